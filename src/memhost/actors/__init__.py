@@ -1,0 +1,1 @@
+"""A mailbox and a supervisor. Knows nothing of memory."""

@@ -1,0 +1,1 @@
+"""The handle on one workspace, and the transport protocol under it."""

@@ -1,0 +1,1 @@
+"""Owns the workspace actors, the Workers, the configuration and the grants."""

@@ -1,0 +1,1 @@
+"""Agent transcripts, read into turns."""

@@ -1,0 +1,1 @@
+"""Values, diagnostics, grants and the operation table. No I/O."""

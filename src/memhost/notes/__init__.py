@@ -1,0 +1,1 @@
+"""Pure functions over Markdown records: front matter, facts, relations, slugs."""

@@ -1,0 +1,1 @@
+"""Engines that turn observations into candidates, and candidates into records."""

@@ -1,0 +1,1 @@
+"""Connections, transactions, migrations and the search index."""

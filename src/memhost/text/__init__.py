@@ -1,0 +1,1 @@
+"""Pure functions over text: redaction, truncation, search terms, token counts."""

@@ -1,0 +1,1 @@
+"""What a Worker holds: its context, turn recorder and filesystem authority."""

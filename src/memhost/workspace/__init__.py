@@ -1,0 +1,1 @@
+"""The actor that orders and batches one workspace's writes, and runs its pipeline."""
