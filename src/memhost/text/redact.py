@@ -1,0 +1,253 @@
+"""Take secrets, host paths, endpoints and binary output out of text.
+
+One RE2 pass over every rule's cue says which rules have work to do; for most text none has.
+Those rules all read the same input and overlapping finds are merged, so one rule cannot cut
+a value in two and hide the rest of it from another.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import re2
+
+from memhost.text import paths, secrets
+from memhost.text.paths import ENDPOINT, PATH
+from memhost.text.secrets import REDACTED, Rule, Span
+
+BINARY = "<binary>"
+
+_MARKERS = (REDACTED, PATH, ENDPOINT, BINARY)
+_MARKER = re.compile("|".join(_MARKERS))
+
+# A replacement can bring new neighbours together, so redaction repeats until nothing changes.
+# The limit keeps it linear when a user's pattern feeds on its own output.
+_MAX_ROUNDS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Redacted:
+    """Text that is safe to keep, and the number of replacements that made it so."""
+
+    text: str
+    count: int
+
+
+class Redactor:
+    """The built-in rules plus the user's. Immutable, and safe to share between threads.
+
+    `patterns` are RE2 patterns, in which `^` and `$` match at every line; an unusable one raises
+    `ValueError`. `literals` are exact strings to hide. Paths under one of the `roots` become
+    relative to it.
+    """
+
+    def __init__(
+        self,
+        *,
+        patterns: Sequence[str] = (),
+        literals: Sequence[str] = (),
+        roots: Sequence[str] = (),
+    ) -> None:
+        own = [*map(_checked, patterns), *map(re2.escape, _spellings(literals))]
+        self._rules = (*secrets.RULES, *_BINARY_RULES, *map(Rule, own))
+        self._roots = paths.Roots(roots)
+        self._screen = _screen(tuple(rule.cue for rule in (*self._rules, *self._roots.rules)))
+        self._screen_sees_fields = not any(map(_TEXT_ANCHOR.search, patterns))
+
+    def with_roots(self, *roots: str) -> Redactor:
+        """A redactor that knows these project folders too. Compiles nothing."""
+        other = copy.copy(self)
+        other._roots = paths.Roots((*self._roots.folders, *roots))
+        return other
+
+    def suspects(self, text: str) -> bool:
+        """False only if `redact` would change none of the fields that `text` joins by newlines."""
+        return (
+            not self._screen_sees_fields
+            or self._screen.Match(text.encode()) is not None
+            or self._roots.named_in(text)
+        )
+
+    def redact(self, text: str) -> Redacted:
+        """Replace all that must not be kept. Redacting the result again changes nothing."""
+        total = 0
+        for _ in range(_MAX_ROUNDS):
+            text, count = _replace(text, self._find(text))
+            if not count:
+                break
+            total += count
+        return Redacted(text, total)
+
+    def _find(self, text: str) -> list[Span]:
+        data = text.encode()
+        rules = (*self._rules, *self._roots.rules)
+        spans = list(self._roots.find_unusual(text))
+        for index in sorted(self._screen.Match(data) or ()):
+            spans += _apply(rules[index], text, data)
+        return spans
+
+
+# Running rules
+
+
+def _apply(rule: Rule, text: str, data: bytes) -> Iterator[Span]:
+    read_to = 0
+    for start, end in _cues(rule.cue, text, data):
+        # Skipping cues in what has been read already is what keeps long values linear.
+        if end > read_to and (span := rule.read(text, start, end)):
+            read_to = span.end
+            yield span
+
+
+def _cues(cue: str, text: str, data: bytes) -> Iterator[tuple[int, int]]:
+    """Where `cue` matches, in characters. Searching bytes is far cheaper in RE2's wrapper."""
+    found = (match.span() for match in _compile(cue).finditer(data))
+    if len(data) == len(text):
+        yield from found
+        return
+    byte = char = 0
+    for first, last in found:
+        start = char + len(data[byte:first].decode(errors="ignore"))
+        byte, char = last, start + len(data[first:last].decode(errors="ignore"))
+        yield start, char
+
+
+def _replace(text: str, spans: list[Span]) -> tuple[str, int]:
+    if not spans:
+        return text, 0
+    # Markers already in the text stand for themselves, so a find inside one changes nothing.
+    markers = [Span(*match.span(), match[0]) for match in _MARKER.finditer(text)]
+    pieces: list[str] = []
+    done = count = 0
+    for start, end, replacement in _merged(markers + spans):
+        if text[start:end] != replacement:
+            pieces += text[done:start], replacement
+            done = end
+            count += 1
+    return "".join([*pieces, text[done:]]), count
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    """Join overlapping spans under the marker of the one that starts first."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if span.start == span.end:
+            continue
+        if not merged or span.start >= merged[-1].end:
+            merged.append(span)
+            continue
+        start, end, replacement = merged[-1]
+        if not _MARKER.search(replacement):  # a relative path, which may repeat what `span` hides
+            replacement = span.replacement
+        merged[-1] = Span(start, max(end, span.end), replacement)
+    return merged
+
+
+# Compiling
+
+
+def _options() -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    options.max_mem = 64 << 20  # a ceiling: the automaton grows only as text calls for it
+    return options
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(cue: str) -> Any:
+    return re2.compile(f"(?m){cue}".encode(), _options())
+
+
+@functools.lru_cache(maxsize=8)
+def _screen(cues: tuple[str, ...]) -> Any:
+    screen = re2.Set.SearchSet(_options())
+    try:
+        for cue in cues:
+            screen.Add(f"(?m){cue}")
+        screen.Compile()
+    except re2.error:
+        raise ValueError(
+            "the redaction patterns and literals are too large together; use fewer or shorter ones"
+        ) from None
+    return screen
+
+
+# These hold at the edge of a field but not beside the newline that joins it to the next.
+_TEXT_ANCHOR = re.compile(r"\\[Az]|\(\?[a-zA-Z]*-[a-zA-Z]*m")
+
+
+def _checked(pattern: str) -> str:
+    try:
+        compiled = re2.compile(pattern.encode(), _options())
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(f"redaction pattern '{pattern}' is not valid RE2: {cause}") from None
+    # The word is there for patterns such as \b, which are empty only beside something.
+    if any(match.start() == match.end() for s in (b"", b"a") for match in compiled.finditer(s)):
+        raise ValueError(
+            f"redaction pattern '{pattern}' matches the empty string; "
+            "make it require at least one character"
+        )
+    return pattern
+
+
+def _spellings(literals: Iterable[str]) -> list[str]:
+    """Each literal as it is, and as it stands inside a JSON string."""
+    spellings = {
+        spelling
+        for literal in literals
+        if literal.strip()
+        for spelling in (literal, json.dumps(literal)[1:-1])
+    }
+    return sorted(spellings)
+
+
+# Binary output
+
+# Bell, backspace, form feed and escape are left out: terminals print those on purpose.
+_JUNK = "\x00-\x06\x0e-\x1a\x1c-\x1f\x7f\ufffd"
+# Junk with short readable gaps. A gap never crosses the end of a JSON string.
+_JUNK_STRETCH = re.compile(rf'[{_JUNK}](?:(?:[^{_JUNK}"]|"(?![,:\]}}])){{0,24}}+[{_JUNK}]++)*+')
+_ESCAPE_TAIL = re.compile(r"(?<=\\)(?:u[0-9a-fA-F]{4}|[bfnrt/])")
+_BASE64 = "[A-Za-z0-9+/]"
+_NEWLINE = r"(?:\r?\n|(?:\\+r)?\\+n)"
+
+
+def _binary(text: str, start: int, end: int) -> Span:
+    return Span(start, end, BINARY)
+
+
+def _junk(text: str, start: int, end: int) -> Span:
+    stretches = _JUNK_STRETCH.finditer(text, max(0, start - 64))
+    return Span(*next(found for found in stretches if found.end() > start).span(), BINARY)
+
+
+def _blob(text: str, start: int, end: int) -> Span | None:
+    if escape := _ESCAPE_TAIL.match(text, start):
+        start = escape.end()
+    sample = text[start : min(end, start + 4096)]
+    one_case = sample in (sample.lower(), sample.upper())  # digests, rulers, padding
+    wordy = sum(map(sample.count, "/_-")) * 8 > len(sample)  # long paths and names
+    if one_case or (wordy and "////" not in sample):
+        return None
+    return Span(start, end, BINARY)
+
+
+_BINARY_RULES = (
+    Rule(rf"[{_JUNK}]{{4}}|[{_JUNK}](?:[^{_JUNK}]{{0,2}}[{_JUNK}]){{5}}", _junk),
+    Rule(r"(?i:\\+u(?:000[0-9a-f]|001[0-9a-f]|fffd)){8,}|(?i:\\+x[0-9a-f]{2}){16,}", _binary),
+    Rule(r"data:(?:[\w.+-]+/[\w.+-]+)?(?:;[\w=.-]+)*;base64,(?:[\w+/=%-]|\\+/){4,}", _binary),
+    Rule(r"[\w+/-]{160,}={0,2}", _blob),
+    Rule(
+        rf"(?:{_BASE64}{{60,}}{_NEWLINE}){{2,}}"
+        rf"(?:{_BASE64}{{60,}}(?:={{1,2}}|{_NEWLINE}{_BASE64}+(?:={{1,2}}|$))?|{_BASE64}+={{1,2}})",
+        _blob,
+    ),
+)
