@@ -1,0 +1,13 @@
+"""What the rule engine knows about language: pure functions over text, and no model.
+
+`sentences` finds the prose in a message, `statements` picks the sentences that are worth keeping,
+and `claims` tells whether two of them agree. Those procedures are shared. All that differs between
+English, Japanese and Chinese is a table for each, in the shape that `grammar` describes.
+"""
+
+from .claims import Bearing, compare
+from .sentences import prose_sentences
+from .statements import Statement, find_statements
+from .words import topic_words
+
+__all__ = ["Bearing", "Statement", "compare", "find_statements", "prose_sentences", "topic_words"]

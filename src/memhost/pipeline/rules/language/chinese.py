@@ -1,0 +1,236 @@
+"""Chinese. Patterns are written in simplified characters and match traditional ones too."""
+
+import re
+
+from .grammar import Cue, Language, Phrases, Veto, one_of
+
+_TRADITIONAL = dict(
+    zip(
+        "决们后远总请别许选择采为换迁统问题发现来败错报误会导这个还没虑议说时暂务须记则规约结论训"
+        "码释档试认应该欢习惯弃废复变设删开关吗么样对于话里项库团队从将让给与并过经确计划写储级边"
+        "启动连挂溃无产专师输格务户据显调查看读办种办尽愿简语汇线几点钟运执载态数终拟称闻阶随严优单",
+        "決們後遠總請別許選擇採為換遷統問題發現來敗錯報誤會導這個還沒慮議說時暫務須記則規約結論訓"
+        "碼釋檔試認應該歡習慣棄廢復變設刪開關嗎麼樣對於話裡項庫團隊從將讓給與並過經確計劃寫儲級邊"
+        "啟動連掛潰無產專師輸格務戶據顯調查看讀辦種辦盡願簡語匯線幾點鐘運執載態數終擬稱聞階隨嚴優單",
+        strict=True,
+    )
+)
+_CLASS_OR_CHARACTER = re.compile(r"\[[^\]]*\]|.")
+
+
+def _either_script(match: re.Match[str]) -> str:
+    piece = match[0]
+    twins = "".join(_TRADITIONAL.get(character, "") for character in piece)
+    if not twins:
+        return piece
+    return f"{piece[:-1]}{twins}]" if len(piece) > 1 else f"[{piece}{twins}]"
+
+
+def _phrases(*patterns: str) -> Phrases:
+    return Phrases(*(_CLASS_OR_CHARACTER.sub(_either_script, pattern) for pattern in patterns))
+
+
+_END = r"[。.！!\s]*$"
+_COLON = r"(?:[:：]|】) ?"
+_FROM_NOW_ON = one_of("以后 今后 从现在起 从现在开始 从今天起 从今往后 往后 下次")
+_ALWAYS = one_of("永远 始终 一律 务必 每次 总是 任何时候 千万 绝对 絕對 一定要")
+_DONT = one_of("不要 禁止 严禁 不准 不许 不得 请勿 切勿 避免")
+_FAILS = one_of(
+    "失败 报错 出错 崩溃 卡死 卡住 挂 超时 死锁 乱码 亂碼 不生效 无法 连不上 起不来 丢 拒绝"
+)
+
+_CUES = (
+    Cue(
+        "decided",
+        "decision",
+        _phrases(
+            r"决定|敲定|商定|说好了|定下来|拍板",
+            r"(?:我们|我|最终|最后|团队)(?:选择|选用|选了|选定|采用|确定|同意)",
+            r"就(?:用|选|定)",
+        ),
+        unless=_phrases(r"(?:由|来|再|你|去|才能|无法|怎么)决定|决定(?:了?是否|于|性|的)"),
+        min_words=1,
+    ),
+    Cue(
+        "a change of course",
+        "decision",
+        _phrases(r"改用|换成|迁移?到|切换到|不再|弃用|废弃|放弃|统一(?:用|使用|采用)"),
+        needs=_phrases(r"我们|咱们|团队|^[^请把]*从|统一|改用|不再(?:使用|用|支持)"),
+        unless=_phrases(r"请|帮我|帮忙|^把|不再(?:报错|出现|失败)|^已"),
+        min_words=1,
+    ),
+    Cue(
+        "a team's habit",
+        "decision",
+        _phrases(
+            r"(?:我们|咱们|团队|项目)(?:这边|里|中)?的?(?:都|一直|一律|只|不)?(?:用|使用|约定|规定)",
+            rf"{_FROM_NOW_ON}，?(?:我们|咱们)|(?:我们|咱们){_FROM_NOW_ON}",
+        ),
+        unless=_phrases(r"用了|用户|的时候|再说|再聊"),
+        user_only=True,
+    ),
+    Cue(
+        "a cause",
+        "pattern",
+        _phrases(r"原因(?:是|在于|[:：])|根因|问题(?:出在|在于)|罪魁|导致的|引起的|造成的|原来是"),
+    ),
+    Cue(
+        "a failure explained",
+        "pattern",
+        _phrases(r"是因为|是由于"),
+        needs=_phrases(_FAILS, "慢|问题"),
+    ),
+    Cue(
+        "always, from now on",
+        "request",
+        _phrases(_FROM_NOW_ON, _ALWAYS),
+        needs=_phrases(r"请|要|必须|别|都(?:用|得|先|加|写)|一律|务必|记得|先|统一|用|禁止"),
+        unless=_phrases(
+            r"再(?:说|聊|看|改|做|处理|讨论)|我(?:总是|每次|永远|以后)|(?:完|了|好)以后",
+            rf"(?:总是|每次).*(?:{_FAILS}|很|太)",
+        ),
+    ),
+    Cue(
+        "don't",
+        "request",
+        _phrases(
+            rf"^(?:请|你)?(?:{_DONT}|别)", r"不允许|禁止|严禁|[，,]请?不要", r"(?:里|中|时)不要"
+        ),
+        unless=_phrases(
+            r"(?:不要|别)(?:担心|擔心|着急|急|客气|客氣|紧|緊|管|忘|的|人)|不得不|被禁止"
+        ),
+    ),
+    Cue(
+        "a standard to meet",
+        "request",
+        _phrases(r"必须|都要|都得|都应该?"),
+        unless=_phrases(r"我(?:们)?(?:必须|都要|都得)|否则|不然|才"),
+    ),
+    Cue(
+        "a taste",
+        "request",
+        _phrases(
+            r"我(?:个人)?(?:更|比较|比較|不)?(?:喜欢|偏好|习惯|倾向|傾向)",
+            r"我希望你|尽量|优先(?:用|使用)",
+            r"用(?:中文|英文|英语|日语)(?:回答|回复|回覆|写|交流)",
+        ),
+    ),
+    Cue(
+        "a failure and its condition",
+        "pattern",
+        _phrases(_FAILS, "否则|不然"),
+        needs=_phrases(rf"(?:不|没|如果|时).*[会就].*{_FAILS}", r"(?:必须|要|得).*(?:否则|不然)"),
+        unless=_phrases(r"帮我|看看|看一下|现在"),
+        min_words=3,
+    ),
+    Cue(
+        "a remedy",
+        "pattern",
+        _phrases(
+            r"就(?:好了|正常了|解决了|能解决)|即可解决|解决(?:办法|方法|方案)是|才能|才会生效"
+        ),
+        unless=_phrases(r"我|怎|你"),
+        min_words=3,
+    ),
+)
+
+_VETOES = (
+    Veto(
+        "a question without its mark",
+        _phrases(rf"(?:吗|呢|么){_END}", r"要不要|是不是|能不能|是否|为什么|怎么|如何|哪"),
+    ),
+    Veto("a supposition", _phrases(r"假如|假设|要是|万一|如果我们|如果决定")),
+    Veto(
+        "a doubt",
+        _phrases(
+            r"可能|也许|或许|大概|好像|似乎|估计|应该是|我觉得|我覺得|我猜|不确定|不清楚|不知道",
+            r"还没|尚未|未定|待定|没有?决定|考虑|建议|提议|不如|打算|还在",
+        ),
+    ),
+    Veto(
+        "someone else's words",
+        _phrases(r"(?:他|她|他们|同事|文档|人|里|上|据|听|聽)(?:说|写着|写道)"),
+    ),
+    Veto("only for the moment", _phrases(r"这次|本次|暂时|(?<!从)今天|明天|先不|先别|目前先|这里")),
+    Veto(
+        "the next step",
+        _phrases(r"决定先|决定(?:去|再)?(?:看|读|检查|檢查|试|查)|接下来|一下"),
+        kinds=("decision", "request"),
+    ),
+    Veto("small talk", _phrases(r"吃|喝|休息|旅游|旅遊|加油|谢谢|謝謝|辛苦")),
+)
+
+_NAME = r"[A-Za-z][\w.+#-]*(?: [\w.]+)*"
+_NOUN = rf"(?:{_NAME}|[^\s，。,、；]{{1,6}})"
+_CHOOSE = r"(?:用|选择?了?|换成|改成|改为|迁移?到|切换到|换到)"
+
+CHINESE = Language(
+    lead_in=_phrases(
+        one_of("好的 好 行 嗯 那 那么 另外 对了 还有 所以 总之 顺便说一下 最后") + r"[，,] ?",
+        r"(?:备注|備註|重要|补充|補充)[:：] ?",
+    ),
+    labels={
+        "decision": _phrases(rf"^【?(?:最终)?(?:决定|结论|决策){_COLON}"),
+        "request": _phrases(rf"^【?(?:规则|约定|规范){_COLON}", r"^请?记住[:：，,] ?"),
+        "pattern": _phrases(rf"^【?(?:注意|教训|经验|經驗|踩坑|坑|小心){_COLON}", r"^注意[，,]"),
+    },
+    list_titles={
+        "decision": _phrases("决定如下|决定事项|决议"),
+        "request": _phrases("约定|规范|規範|规则|规矩"),
+        "pattern": _phrases("踩过的坑|教训"),
+    },
+    borrowed_titles=_phrases(
+        r"引用|摘录|日志|日誌|输出|选项|备选|建议|示例|例如|翻译|写着|写道|说[:：]"
+    ),
+    imperative=_phrases(r"请|要|必须|别|禁止|^(?:用|使用|先|写|保持)"),
+    cues=_CUES,
+    vetoes=_VETOES,
+    pointer=_phrases(
+        r"[这那](?!个?(?:项目|專案|仓库|倉庫|团队)|就|么|边|我们)|它",
+        r"方案 ?[\dA-D一二三]|第[一二三\d][个种]|前者|后者",
+    ),
+    vague=_phrases(r"方案|办法|方法|问题|东西|事情"),
+    gives_reason=_phrases(r"^(?:因为|原因是|理由是|否则|不然|这样)"),
+    gives_fix=_phrases(r"解决|就好|即可|就正常|就可以|修复|就行"),
+    persona=_phrases(r"(?m:^)你是一?[个名位].{0,40}(?:助手|助理|智能体|工程师|专家|AI|程序员)"),
+    template_signs=_phrases(r"输出格式|回复格式|你的任务|以下指令|用户的"),
+    filler=_phrases(
+        rf"{_FROM_NOW_ON}|{_ALWAYS}|{_DONT}|我们|咱们|团队|最终|最后|决定|敲定|确定|记住|记得",
+        r"选择|选用|采用|使用|改用|换成|改成|改为|迁移到|切换到|换到|不再|弃用|放弃|统一|而不是|代替|取代",
+        r"必须|应该|需要|所有|因为|由于|原因|原来|喜欢|偏好|希望|尽量|已经|还是|直接(?=用)",
+        # Lone characters, except within common words.
+        r"(?<![调应引作费通启禁复])用(?![户例])|(?<![重主摘])要(?!求)|(?<![申邀])请(?!求)|(?<![存现])在",
+        r"(?<![区级类识特分])别|(?<!目)的|[我你了吧啊呢都就是把将从和来也不里]",
+    ),
+    aside=_phrases(r"。.+"),
+    reason=_phrases(
+        r"[，,](?:因为|由于|这样|否则|不然|以免).*", r"^(?:因为|由于)[^，,]*[，,](?:所以)?"
+    ),
+    failure=_phrases(rf"(?!超时){_FAILS}", "原因|导致"),
+    negation=_phrases(r"不(?![同过错])|禁止|严禁|勿|避免|弃用|放弃|(?<![区级类识特分])别"),
+    condition=_phrases(r"(?:如果|除非|当)[^，,]*"),
+    light_verb=_phrases(
+        r"(?:保存|存储|存放|(?<![缓緩内內库])存|放)(?:在|到)?", r"写|设为|设置为|做|作为"
+    ),
+    relations={
+        "before": _phrases(rf"({_NOUN}) ?之?前"),
+        "after": _phrases(rf"({_NOUN}) ?(?<![以今最往])之?后"),
+        "from": _phrases(rf"从 ?(?!现在|今)({_NOUN})"),
+    },
+    rejected=_phrases(
+        rf"(?:[，,] ?(?:不再|不要|不|别)(?:使用|用)|而不是|而非|代替|取代|替代) ?({_NOUN})",
+        rf"从 ?({_NOUN}) ?(?=换|改|迁|切换)",
+        rf"(?:不再(?:使用|用)|放弃|弃用) ?({_NOUN})了?[，,](?=改用|换|用)",
+    ),
+    chosen=_phrases(rf"{_CHOOSE} ?({_NOUN})"),
+    values=(
+        _phrases(rf"{_CHOOSE} ?({_NAME}) ?(?:来|做|作为|存|管理|跑|处理|處理)"),
+        # With no subject but "we", "we use X" leaves room for Y.
+        _phrases(rf"{_CHOOSE} ?({_NAME}|空格|制表符) ?[了吧]?{_END}"),
+        _phrases(rf"[存放](?:储|放)?[在到] ?({_NOUN})"),
+        _phrases(rf"(?:端口|分支|格式|队列|数据库)是 ?({_NAME})"),
+        _phrases(r"用(中文|英文|英语|日语|日文)"),
+        _phrases(r"(?:[是为成到用]|端口|埠|Python|Node) ?(\d[\d.]*)"),
+    ),
+    additive=_phrases(r"也|还要|支持|支援|增加"),
+)

@@ -1,0 +1,101 @@
+"""The shape of a language's table."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+Kind = Literal["decision", "request", "pattern"]
+Role = Literal["user", "assistant", "tool"]
+
+
+def one_of(words: str) -> str:
+    """A pattern for any of the space-separated words. `_` is a space within a phrase."""
+    return "(?:" + "|".join(word.replace("_", " ") for word in words.split()) + ")"
+
+
+class Phrases:
+    """Alternative patterns, matched without regard to case and compiled at their first use.
+
+    Word boundaries are ASCII, so that a Latin word has them even where it touches CJK text.
+    """
+
+    def __init__(self, *patterns: str) -> None:
+        self.patterns = patterns
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return re.compile("|".join(self.patterns) or "(?!)", re.IGNORECASE | re.ASCII)
+
+    def found_in(self, text: str) -> bool:
+        return self.regex.search(text) is not None
+
+    def erased_from(self, text: str) -> str:
+        return self.regex.sub(" ", text)
+
+
+@dataclass(frozen=True)
+class Cue:
+    """One way in which people say something that lasts.
+
+    `says` also goes into the prefilter, which is one RE2 automaton. So it has no lookaround, no
+    `$` and no gaps, and `^` only in first place. What else must hold goes in `needs` and `unless`.
+    """
+
+    name: str
+    kind: Kind
+    says: Phrases
+    needs: Phrases | None = None
+    unless: Phrases | None = None
+    user_only: bool = False
+    min_words: int = 2
+
+    def fits(self, sentence: str, role: Role) -> bool:
+        return (
+            (role == "user" or not (self.user_only or self.kind == "request"))
+            and self.says.found_in(sentence)
+            and (self.needs is None or self.needs.found_in(sentence))
+            and not (self.unless and self.unless.found_in(sentence))
+        )
+
+
+@dataclass(frozen=True)
+class Veto:
+    """A reason to stay silent, whatever cue a sentence holds."""
+
+    name: str
+    says: Phrases
+    kinds: tuple[Kind, ...] = ("decision", "request", "pattern")
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    # Finding statements.
+    lead_in: Phrases  # "OK, so": opens a sentence and adds nothing
+    labels: Mapping[Kind, Phrases]  # "Decision:": opens a sentence and names its kind
+    list_titles: Mapping[Kind, Phrases]  # "Our conventions:": names the kind of a list's items
+    borrowed_titles: Phrases  # "The docs say:", "Options:": what follows is not asserted
+    imperative: Phrases  # makes a labelled fact a rule to the agent
+    cues: tuple[Cue, ...]  # the first that fits wins
+    vetoes: tuple[Veto, ...]  # tried on the sentence without its reason
+    pointer: Phrases  # "it", "this file": needs something earlier to point at
+    vague: Phrases  # "option", "plan": words that name nothing
+    gives_reason: Phrases  # a sentence that explains the one before
+    gives_fix: Phrases  # a sentence that remedies the one before
+    persona: Phrases  # "You are an assistant": enough to mark a system prompt
+    template_signs: Phrases  # two of these mark a harness's prompt
+
+    # Comparing them.
+    filler: Phrases  # cue and stop words
+    aside: Phrases  # an afterthought, such as a second sentence
+    reason: Phrases  # "because ...", to the end of that clause
+    failure: Phrases  # marks a lesson, whose reason is its point
+    negation: Phrases
+    condition: Phrases  # a negation in here does not negate the statement
+    light_verb: Phrases  # "keep X in Y" says no more than "X in Y"
+    relations: Mapping[str, Phrases]  # "before X", capturing X: its place in the sentence matters
+    rejected: Phrases  # "instead of X", capturing X
+    chosen: Phrases  # "use X", capturing X
+    values: tuple[Phrases, ...]  # each captures a place that has room for only one value
+    additive: Phrases  # "also", "supports": a second value does not displace the first
