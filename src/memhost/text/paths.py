@@ -8,10 +8,11 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from memhost.text.secrets import CJK, ESCAPE, Rule, Span
+from memhost.text.secrets import CJK, ESCAPE, REDACTED, Rule, Span
 
 PATH = "<path>"
 ENDPOINT = "<endpoint>"
+_MARKERS = (PATH, ENDPOINT, REDACTED)
 
 # First folders that only a file system has, and those that a web application might have too.
 _HOST_TOPS = (
@@ -28,16 +29,29 @@ _HOST_EXTENSIONS = (
 )
 
 _SLASH = r"(?:\\*/)"  # JSON may escape it
+_SYMBOLS = "«\u2010-\u2bff\ufffd"  # typographic quotes, arrows, box drawing
 _BEFORE_PATH = (
-    rf"""(?:^|[\s"'`=:;,|&(\[{{<>@!*«\x00{CJK}\u2010-\u2bff\ufffd]|{ESCAPE}"""
-    r"|\s-[A-Za-z]|:-|://+|file://localhost|://file|/@fs|\.\.\.|(?:---|\+\+\+|--git) [ab])"
+    rf"""(?:^|[\s"'`=:;,|&(\[{{<>@!*\x00{CJK}{_SYMBOLS}]|{ESCAPE}"""
+    r"|\s-[A-Za-z]|:-|://+|file://localhost|://file|/@fs)"
 )
-# RE2 has no \uXXXX, so those are spelled out for both engines.
-_BEFORE_PATH = _BEFORE_PATH.replace(r"\u2010-\u2bff\ufffd", "\u2010-\u2bff\ufffd")
+# Relative paths follow these too, so only a home folder counts: an ellipsis, a diff's header.
+_BEFORE_HOME = r"(?:\.\.\.|(?:---|\+\+\+|--git) [ab]| b)"
+_POSIX_CUE = (
+    rf"{_BEFORE_PATH}{_SLASH}(?:(?:{_HOST_TOPS}|{_SHARED_TOPS}){_SLASH}"
+    rf"|(?:[\w.@+-]+/)+[\w.@+-]*\.(?:{_HOST_EXTENSIONS})\b|[\w.-]+\.sock\b)"
+    r"|file:///[\w.-]+/"
+)
+_DRIVE_CUE = rf"(?:\b|{ESCAPE})[A-Za-z]:(?:\\+/?|/)(?:[\w$.][\w$ ]|[^\x00-\x7f])"
+_SHARE_CUE = r"""(?:^|[\s"'`=(]|\\n)\\\\+[\w.$-]{2,}\\+[\w$]"""
+
+_PAST_LEAD = re.compile(rf"(?:file://|{_BEFORE_PATH})(?={_SLASH}[\w.+-])(?<!:/)(?!/@fs)(?!/file/)")
+_AFTER_DRIVE = re.compile(r"(?:\b|\\n)[A-Za-z]:\Z")
 _STARTS_PATH = re.compile(_BEFORE_PATH + r"\Z")
 _FILE_URL = re.compile(r"file:(?:\\*/){0,3}(?:localhost)?\Z")
-_HTTP_METHOD = re.compile(r"\b(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)(?: +|\([\"'])\Z")
-_ROUTE_CALL = re.compile(r"""(?:\.(?:get|post|put|patch|delete|route)\(|href=|fetch\()\\?["']\Z""")
+_BEFORE_ROUTE = re.compile(
+    r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +\Z"
+    r"""|(?:\.(?i:get|post|put|patch|delete|route)\(|href=|fetch\()\\*["']\Z"""
+)
 
 _LETTER = rf"(?:(?![{CJK}])[\w\u0300-\u036f])"
 _CJK_LETTER = r"[\w\u3099\u309a]"
@@ -106,10 +120,10 @@ def _outside_roots(start: int, names: list[Span]) -> Span:
         return Span(start, names[-1].end, ENDPOINT)
     accounts = (
         name.replacement
-        for parent, name in zip(folders, names[1:], strict=True)
+        for parent, name in zip(folders[:4], names[1:], strict=False)
         if parent.lower() in _ACCOUNT_PARENTS
     )
-    if last in accounts or last.lower() in _HOMES or _ACCOUNT_FOLDER.fullmatch(last):
+    if last in (next(accounts, None), "Users") or _ACCOUNT_FOLDER.fullmatch(last):
         return Span(start, names[-1].end, PATH)
     return Span(start, names[-1].start, PATH + "/")
 
@@ -130,7 +144,7 @@ def _url_start(text: str, at: int) -> int:
 
 
 def _usable(folder: str) -> bool:
-    """Relative, or so wide that account names would be left in what is under it, is no root."""
+    """A root is absolute, and not so wide that relative paths would begin with an account."""
     names = re.findall(r"[^\\/]+", re.sub(r"^[A-Za-z]:", "", folder))
     is_absolute = folder.startswith(("/", "\\\\")) or _DRIVE.match(folder)
     return bool(is_absolute and names) and names[-1].lower() not in _HOMES
@@ -152,7 +166,8 @@ class Roots:
     def __init__(self, folders: Iterable[str]) -> None:
         usable = {folder.rstrip("/\\") for folder in folders if _usable(folder)}
         self.folders = tuple(sorted(usable, key=lambda folder: (-len(folder), folder)))
-        # Cues are the same for all roots, so that they compile once. These roots escape them.
+        # The cues do not depend on the roots, so that they compile once. Roots under a first
+        # folder that the cues do not know are looked for as plain strings.
         self._unusual_tops = {
             "/" + folder.lstrip("/").split("/")[0].split(" ")[0]
             for folder in self.folders
@@ -160,8 +175,8 @@ class Roots:
         }
         self.rules = (
             Rule(_POSIX_CUE, self._posix_cue),
-            Rule(rf"(?:\b|{ESCAPE})[A-Za-z]:(?:\\+/?|/)(?:[\w$.][\w$ ]|[^\x00-\x7f])", self._drive),
-            Rule(r"""(?:^|[\s"'`=(]|\\n)\\\\+[\w.$-]{2,}\\+[\w$]""", self._share),
+            Rule(_DRIVE_CUE, self._drive),
+            Rule(_SHARE_CUE, self._share),
             *_FIXED_RULES,
         )
 
@@ -192,36 +207,33 @@ class Roots:
         return self._posix(text, found.end()) if found else None
 
     def _posix(self, text: str, at: int) -> Span | None:
-        if text.endswith((PATH, "<redacted>", "<binary>", ENDPOINT), 0, at):
+        before = text[max(0, at - 16) : at]
+        if before.endswith(_MARKERS) or _AFTER_DRIVE.search(before):
             return None
-        if relative := self._relative(text, at, 0):
+        if not _BEFORE_ROUTE.search(before) and (relative := self._relative(text, at, 0)):
             return relative
         names = _names(text, at, 0)
-        if not names or _is_drive(text, at):
+        if not names:
             return None
-        path = "".join(f"/{name.replacement}" for name in names)
-        if path != "/Users" and not self._is_on_host(path, text[max(0, at - 12) : at]):
+        if not self._is_on_host("".join(f"/{name.replacement}" for name in names), before):
             return Span(names[-1].end, names[-1].end, "")
         return _outside_roots(_url_start(text, at), names)
 
     def _is_on_host(self, path: str, before: str) -> bool:
         if before.endswith(("#!", "#! ")) and _INTERPRETER.fullmatch(path):
             return False
-        if before.endswith("file://") or _SOCKET.fullmatch(path):
+        if before.endswith("file://") or path == "/Users" or _SOCKET.fullmatch(path):
             return True
         is_home = path.startswith(("/Users/", "/home/"))
-        if before.endswith(("*", "://")) and not is_home:  # a glob; a URL's host
-            return False
-        if before.endswith("://") and not before.endswith(":///"):
+        if before.endswith(("*", "://")):  # a glob or a URL, unless it is bold or an editor's link
             return is_home
-        if _HTTP_METHOD.search(before) or _ROUTE_CALL.search(before):
+        if _BEFORE_ROUTE.search(before):
             return is_home and path.count("/") > 2 and "." in path
-        beside_root = any(path.startswith(top + "/") for top in self._unusual_tops)
         return bool(
-            beside_root
-            or _HOST_PATH.match(path)
+            _HOST_PATH.match(path)
             or _SHARED_PATH.fullmatch(path)
             or _HOST_FILE.fullmatch(path)
+            or any(path.startswith(top + "/") for top in self._unusual_tops)
         )
 
     def _drive(self, text: str, start: int, end: int) -> Span | None:
@@ -231,9 +243,7 @@ class Roots:
         at = drive.start()
         if text.endswith("\\", 0, at) and not text.endswith("?\\", 0, at) and text[at].islower():
             return None  # \d:\d\d in a regular expression
-        backslashes = 1 if "/" in drive[2] else len(drive[2])
-        if "/" in drive[2]:
-            backslashes = 0
+        backslashes = 0 if "/" in drive[2] else len(drive[2])
         if relative := self._relative(text, at, backslashes):
             return relative
         names = _names(text, drive.end(1), backslashes)
@@ -252,23 +262,19 @@ class Roots:
         return _outside_roots(at, names)
 
 
-def _is_drive(text: str, at: int) -> bool:
-    return bool(re.search(r"(?:^|\W)[A-Za-z]:\Z", text[max(0, at - 3) : at])) and (
-        at < 3 or not text[at - 3].isalnum()
-    )
+# Rules that need no roots
 
-
-_POSIX_CUE = (
-    rf"{_BEFORE_PATH}{_SLASH}(?:(?:{_HOST_TOPS}|{_SHARED_TOPS}){_SLASH}"
-    rf"|(?:[\w.@+-]+/)+[\w.@+-]*\.(?:{_HOST_EXTENSIONS})\b|[\w.-]+\.sock\b)"
-    r"|file:///[\w.-]+/"
-)
-_PAST_LEAD = re.compile(rf"(?:file://|{_BEFORE_PATH})(?={_SLASH}[\w.+-])(?<!:/)(?!/@fs)(?!/file/)")
-_ENCODED_START = re.compile(r"(?:[A-Za-z]-)?-+(?:Users|home|mnt)-")
+_ENCODED_START = re.compile(r"(?:(?<!\\)[A-Za-z]-)?-+(?:Users|home|mnt)-")
 
 
 def _endpoint(text: str, start: int, end: int) -> Span:
     return Span(start, start + len(text[start:end].rstrip(".")), ENDPOINT)
+
+
+def _home(text: str, start: int, end: int) -> Span | None:
+    at = text.index("/", start)
+    names = _names(text, at, 0)
+    return _outside_roots(at, names) if names else None
 
 
 def _encoded_folder(text: str, start: int, end: int) -> Span | None:
@@ -281,6 +287,7 @@ def _percent_encoded(text: str, start: int, end: int) -> Span:
 
 
 _FIXED_RULES = (
+    Rule(rf"{_BEFORE_HOME}/(?:Users|home)/[\w.-]+/", _home),
     Rule(
         r"\b(?:(?:https?\+)?unix(?:-abstract)?|ipc|npipe):(?://|[/@])[\w./@%+~-]+"
         r"|(?:\\\\+|//)[.?](?:\\+|/)pipe(?:\\+|/)[\w.{}$-]+(?:(?:\\\\|/|\\[^n\W])[\w.{}$-]+)*",

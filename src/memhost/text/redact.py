@@ -144,7 +144,7 @@ def _merged(spans: list[Span]) -> list[Span]:
             continue
         start, end, replacement = merged[-1]
         if not _MARKER.search(replacement):  # a relative path, which may repeat what `span` hides
-            replacement = span.replacement
+            replacement = span.replacement + ("/" if end > span.end else "")
         merged[-1] = Span(start, max(end, span.end), replacement)
     return merged
 

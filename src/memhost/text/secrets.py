@@ -46,6 +46,7 @@ def _words(words: str) -> str:
 
 
 def _line_before(text: str, at: int) -> str:
+    """The line up to `at`. In JSON, lines end at an escaped newline."""
     return text[max(0, at - _WINDOW) : at].rpartition("\n")[2].rpartition("\\n")[2]
 
 
@@ -107,7 +108,7 @@ _KEY_BODY = re.compile(
     # Whatever stands before the END line, unless it is another field of a JSON object...
     r'(?:(?!-----(?:BEGIN|END)|":).)*+-----END[A-Z0-9 ]*+-*+'
     # ...or, when that line was cut off, all that looks like a key, behind line numbers too.
-    r"|(?:(?:\s|\\++[nr]|[\d>|:→-]++(?=\s)|\d++[:→])*+"
+    r"|(?:(?:\s|\\++[nrt]|[\d>|:→-]++(?=[\s\\])|\d++[:→])*+"
     r"(?:(?:[A-Za-z0-9+/=]|\\++/){16,}+|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\\"]*+))++"
     r"(?:(?:\r?\n|\\++[nr])++[ \t]*+[A-Za-z0-9+/=]++(?![^\r\n\\\".…]))?"
     r"|(?:\r?\n|\\++[nr])++[A-Za-z0-9+/=]++",
@@ -129,8 +130,14 @@ class _Value(NamedTuple):
     quoted: bool
 
 
-_OPENING = re.compile(r"""(?:[bfru$@]{1,2}(?=\\*["']))?(\\*+)("{3}|'{3}|["'`“‘「『])""")
+_OPENING = re.compile(
+    r"""(?:[bfru$@]{1,2}(?=\\*["']))?  # a string prefix
+    ((?:\\(?:\\\\)*+)?)  # each layer of JSON leaves an odd number of backslashes
+    ("{3}|'{3}|["'`“‘「『])""",
+    re.VERBOSE,
+)
 _CLOSING = {"“": "”", "‘": "’", "「": "」", "『": "』"}
+_AFTER_JSON_STRING = re.compile(r'[,:] ?\\*["{\[]|[}\]]+(?:[,\n\\]|\Z)|\Z')
 _AFTER_STRING = re.compile(r"[\s),;:\]}+]|\.[a-z]+\(|\\+n|\Z")
 _BARE = re.compile(
     rf"""[{CJK}][^\s"'`\\、。，]*+
@@ -138,16 +145,17 @@ _BARE = re.compile(
         | [;&,] (?! [\s"'`&\\] | \Z | [A-Za-z][\w.-]{{0,30}}(?:\ \w{{1,12}})?= )  # not a next field
         | ["'`] (?= [A-Za-z0-9] )
         | < (?! / )
-        | (?:\\\\)++ (?! [nrt]\b | \\?" )
-        | \\ [^nrtu"'\\\r\n]  # other escapes end a line or a string of JSON
+        | \\++ (?! r\\+n ) [^n"'\r\n]  # the other escapes end a line or a string of JSON
       )++""",
     re.VERBOSE,
 )
-_REST_OF_LINE = re.compile(r"""(?:[^\s"\\]|\\[^nr"\n]|"(?=\w)|[ \t]++(?=[^\s#"\\]))++""")
+_REST_OF_LINE = re.compile(r"""(?:[^\s"\\]|\\++[^nr"\n]|"(?=\w)|[ \t]++(?=[^\s#"\\]))++""")
+_ANGLED = re.compile(r"<[\w .-]+>")
 _PLACEHOLDER = re.compile(
     r"""\$[A-Z_][A-Z0-9_]* | \$(?i:\w*(?:token|secret|pass|key)[a-z_]*) | \$\d | \$env:\w+
-    | \$[{(].* | \{\{.* | \#?\{[\w.\[\]'"()]*\}? | %[A-Z_]+% | %(?:\(\w+\))?[sv]
-    | <[\w\ .-]+> | <your.* | \[(?i:redacted|filtered|hidden)\] | [*•.…]* | [^\w]""",
+    | \$[{(].* | \{\{.* | %[A-Z_]+%
+    | (?: (?: \#?\{[\w.!\[\]'"()]*\}? | %(?:\(\w+\))?[rsv] ) :? )+  # format strings
+    | <[\w\ .-]+> | \[(?i:redacted|filtered|hidden)\] | [*•.…]* | \W""",
     re.VERBOSE,
 )
 
@@ -160,23 +168,31 @@ def _string_body(escapes: int, quote: str) -> re.Pattern[str]:
         return re.compile(rf"(?:(?!\\*+{close})(?:\\++|.))*+", re.DOTALL)
     if escapes:
         backslash = rf"\\{{{escapes + 1}}}"
-        return re.compile(rf'(?:{backslash}\\{{0,{escapes}}}+.|[^\\\n"]|\\++(?!{close})[^\n])*+')
+        return re.compile(rf'(?:{backslash}\\{{1,{escapes}}}+.|[^\\\n"]|\\++(?!{close})[^\n"])*+')
     # A value may run over several lines, but only if something closes it.
     line = rf"(?:[^\\\n{close}]++|\\.|{close}{close}(?=\w))*+"
-    closed = rf"{line}(?:\n{line}){{0,40}}+(?={close}(?!\w))"
+    leaves_json_string = rf'(?:[^\\"{close}]|\\.)*+(?!{close})"(?:[,:] ?["{{\[]|[}}\]])'
+    closed = rf"(?!{leaves_json_string}){line}(?:\n{line}){{0,40}}+(?={close}(?!\w))"
     return re.compile(rf'{closed}|(?:[^\\\n{close}"]++|\\.)*+')
+
+
+def _closes_a_string(text: str, quote: re.Match[str]) -> bool:
+    """In `input("Password: ")`, the quote after the name opens nothing."""
+    if quote[2] == '"' and _AFTER_JSON_STRING.match(text, quote.end()):
+        return True
+    is_inside = _line_before(text, quote.start()).count(quote[1] + quote[2]) % 2
+    return bool(is_inside and _AFTER_STRING.match(text, quote.end()))
 
 
 def _value(text: str, at: int) -> _Value | None:
     """The value that starts at `at`, read no further than the window. None for a placeholder."""
     limit = at + _WINDOW
     if opening := _OPENING.match(text, at, limit):
-        inside_string = _line_before(text, at).count(opening[1] + opening[2]) % 2
-        if inside_string and _AFTER_STRING.match(text, opening.end()):
-            return None  # input("Password: "): this quote closes, it does not open
+        if _closes_a_string(text, opening):
+            return None
         found = _string_body(len(opening[1]), opening[2]).match(text, opening.end(), limit)
     else:
-        found = _BARE.match(text, at, limit)
+        found = _ANGLED.match(text, at, limit) or _BARE.match(text, at, limit)
     if not found:
         return None
     span = Span(*found.span()) if opening else _trimmed(text, *found.span())
@@ -200,11 +216,15 @@ def _trimmed(text: str, start: int, end: int) -> Span:
     return Span(start, start + len(value.rstrip("." + closers)))
 
 
+# Judging a value
+
 _RANDOM = re.compile(r"[A-Za-z].*\d|\d.*[A-Za-z]{3}|^\d{4,}$|\w[!@#$%^&*+=~]+\w|[a-z][A-Z]{2}")
+# Has digits, but is the name of something: sha256, 32-byte, API_KEY_2.
 _TERM = re.compile(
     r"(?i:(?:sha|md|base|utf|aes|rsa|hs|rs|es|ed|argon|pbkdf|oauth|v|x|u?int)-?\d+[a-z]{0,2}"
     r"(?:-[a-z]+)*|\d+-[a-z-]+|[a-z]+://[^@]*)|.*\(\)|[A-Z]+(?:_[A-Z0-9]+)+"
 )
+# Words that carry a sentence on, where a value might have stood.
 _COMMON = re.compile(
     _words(
         """a an the this that it its i we you they my our your no not yes none null nil undefined
@@ -216,7 +236,7 @@ _COMMON = re.compile(
         read write reset stale gone here there what where which when how one all any each every
         string text value error todo tbd n/a password token key default plain plaintext inherit
         include omit same-origin case-sensitive read-only single-use authentication auth
-        [a-z-]{2,}(?:ed|ing|ly|able|ible|less|tion|ment) expires rotates lives needs"""
+        [a-z-]{2,}(?:ed|ing|ly|able|ible|less|tion|ment|ive|ous|ful) expires rotates lives needs"""
     ),
     re.IGNORECASE,
 )
@@ -263,16 +283,9 @@ _ASSIGNMENT_PARTS = re.compile(
 )
 _NAME_CHARACTERS = "".join(filter(re.compile(r"[\w.-]").match, map(chr, range(128))))
 
-# Names that are about a secret, or about another kind of token or key.
+# Names of something about a secret, not of the secret.
 _HARMLESS_NAME = re.compile(
-    r"(?:.*[_.-])?"
-    + _words(
-        """max min num per has is use show need needs require include allow with eos bos pad unk
-        sep cls mask stop start end prev current last first second page cancel cancellation
-        fencing unexpected public primary foreign sort cache partition storage idempotency"""
-    )
-    + r"[_-]?(?:token|key|pass|credentials)|(?:has|is|use|show|needs?|require)_.*|.*bypass"
-    + r"|(?:old)?pwd(?<!^pwd)|.*_"
+    r"(?:has|is|use|show|needs?|require)_.*|.*bypass|oldpwd|.*_"
     + _words(
         """budget count limit file path dir env var name id url uri endpoint type ttl expiry
         expiration lifetime seconds minutes hours days ms length len size header prefix regex re
@@ -280,21 +293,33 @@ _HARMLESS_NAME = re.compile(
     ),
     re.IGNORECASE,
 )
+# Tokens of models, parsers and pagers, and keys of tables: secret only if long and random.
+_OTHER_KIND = re.compile(
+    r"(?:.*[_.-])?"
+    + _words(
+        """max min num per eos bos pad unk sep cls mask stop start end prev current last first
+        second page node cancel cancellation fencing public primary foreign sort cache partition
+        storage idempotency"""
+    )
+    + r"[_-]?(?:token|key|pass)",
+    re.IGNORECASE,
+)
+# Secret in a shell assignment; elsewhere only if the value is random.
 _VAGUE_NAME = re.compile(
     rf"(?i:.*auth|pass|.*(?:_salt|_pat))|(?!(?i:.*{_KEY_KINDS}[_-]?key)).*_KEY"
 )
-_NOTHING = re.compile(_words("none null nil undefined true false yes no"), re.IGNORECASE)
+_NOTHING = re.compile(r"(?i:none|null|nil|undefined|true|false|yes|no)(?:[),:\]}]\W*)?")
+_OPTION = re.compile(_words("read write include omit same-origin inherit required optional"))
 _TYPE = _words(
-    r"""str string bytes int bool boolean number any unknown object text Optional Option Annotated
-    Secret\w* [A-Z][a-z]*(?:Token|Key|Password|Credentials?|Field|Ref) Token &'?\w+"""
+    r"""[Ss]tr(?:ing)? bytes int bool(?:ean)? number [Aa]ny unknown object text TEXT Optional Option
+    Annotated Secret(?:Str|Bytes|String)? (?:[A-Z][a-z]+)?(?:Token|Credentials?) &'?\w+"""
 )
-_ANNOTATION = re.compile(
-    rf"(?i:{_TYPE})(?![\w!@#$%^&*+-])(?:[\w \[\]|<>.]{{0,60}}= *(?={_QUOTE}))?"
-)
+_ANNOTATION = re.compile(rf"{_TYPE}(?![\w!@#$%^&*+-])(?:[\w \[\]|<>.]{{0,60}}= *(?={_QUOTE}))?")
+# A call, an index, an attribute of a usual holder of settings, a keyword or a collection.
 _EXPRESSION = re.compile(
-    r"""[*&!]?(?:[A-Za-z_$][A-Za-z_]*+(?:\d\d?[a-z_]*+)?(?:\??\.|::|->)?)++!?
-        (?: \( (?: [\s)"'\\{*] | [\w.]++(?:[,=(\[\ ]|\)(?!\w)) | \Z )
-          | \[ (?: ["'\\:] | [\w.+-]++[\]:](?!\w) ) )
+    r"""[*&!(]?(?:[A-Za-z_$][A-Za-z_]*+(?:\d\d?[a-z_]*+)?(?:\??\.|::|->)?)++!?
+        (?: \( (?: [\s)"'\\{*] | [\w.]++(?:[,=(\[\ "']|\)(?!\w)) | \Z )
+          | \[ (?: ["'\\:] | [\w.:+-]++\](?!\w) ) )
     | (?:self|this|cls|os|process|args|opts|options|config|cfg|conf|settings|env|req|request|var)\.
     | (?:await|new|not|lambda|function|async|typeof|yield|if|match)[\ (]
     | [\[{(](?:[\s"'\\\]})]|\Z|\w++[,:\ ]) | [=>]+\s | =(?=["'\w]) | !\w+\ """,
@@ -304,9 +329,12 @@ _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z_.]*\d?")
 _NAMES_A_SECRET = re.compile(rf"(?:.*[_.](?i:{_SECRET_WORD}|key)|.*[a-z](?:Token|Key|Password))")
 _DECLARES = re.compile(r"(?:\b(?:const|let|var|val|final|mut|String) +|[({] *|\w, +)\Z")
 _CONTINUES_CODE = re.compile(r"[,)]|;\s*$| +(?:or|and|if|as|\|\||&&|\?\??|[+*/}]) ?", re.MULTILINE)
+_LINE_START = re.compile(r'(?:^\s*(?:- +|export +)?|(?:^|: ?|\\)")\Z')
 _MORE_WORDS = re.compile(r"[ \t]+[^\s#\\\"]")
-_BLOCK_SCALAR = re.compile(r"[|>][+-]?\r?(?:\n|\\n)( +)")
-_QUOTED_LIST = re.compile(r"""\[\s*+(\\*+["'])((?:[^\]\[\\"']++|\\*+["']\s*+,\s*+\\*+["'])++)""")
+_BLOCK_SCALAR = re.compile(r"[|>][+-]?\r?(?:\n|\\+n)( +)")
+_QUOTED_LIST = re.compile(
+    r"""\[\s*+(\\*+["'])(?![,:}])((?:[^\]\[\\"']++|\\*+["']\s*+,\s*+\\*+["'])++)"""
+)
 _QUERY_VALUE = re.compile(r"""[^\s&#"'`<>\\]++""")
 
 
@@ -327,23 +355,29 @@ def _assigned(text: str, start: int, end: int) -> Span | None:
     if ":" in parts["operator"] and (annotation := _ANNOTATION.match(text, end, end + _WINDOW)):
         return _next_value(text, start, annotation.end()) if "=" in annotation[0] else None
     value = _value(text, end)
-    if not value or _NOTHING.fullmatch(value.text):
-        return None
-    in_shell = name.isupper() and parts["operator"] == "="
-    if _VAGUE_NAME.fullmatch(name) and not in_shell and not _looks_random(value.text):
-        return None
-    if name == "PWD" and value.text.startswith("/"):
+    if not value or not _could_be_secret(value.text, name, parts["operator"]):
         return None
     if value.quoted:
         return _hide(text, end)
     return _bare_assigned(text, value, before, name, parts)
 
 
+def _could_be_secret(value: str, name: str, operator: str) -> bool:
+    if _NOTHING.fullmatch(value) or _OPTION.fullmatch(value):
+        return False
+    if name == "PWD":
+        return not value.startswith(("/", "."))
+    if _OTHER_KIND.fullmatch(name):
+        return len(value) >= 20 and _looks_random(value)
+    in_shell = name.isupper() and operator == "="
+    return in_shell or not _VAGUE_NAME.fullmatch(name) or _looks_random(value)
+
+
 def _nested_value(text: str, at: int) -> Span | None:
     """A YAML block, or a list of strings."""
     if block := _BLOCK_SCALAR.match(text, at):
         end = block.end()
-        indent = re.compile(rf"\r?(?:\n|\\n){block[1]} *")
+        indent = re.compile(rf"\r?(?:\n|\\+n){block[1]} *")
         while line := _REST_OF_LINE.match(text, end):
             if not (more := indent.match(text, line.end())):
                 return Span(block.end(), line.end())
@@ -365,9 +399,10 @@ def _bare_assigned(
         name.isupper() and _is_random_word(value)
     ):
         return None
+    # A JSON number needs quotes around its marker.
     if parts["quote"] and (number := re.match(r"-?[\d.]+(?![\w!@#-])", value.text)):
         return Span(at, at + number.end(), f"{parts['quote']}{REDACTED}{parts['quote']}")
-    starts_line = before.strip(" \t-") in ("", "export")
+    starts_line = bool(_LINE_START.search(before))
     has_spaces = name.lower().endswith(("passphrase", "mnemonic"))
     if operator == "=" and name.isupper():
         return _to_line_end(text, at) if has_spaces and starts_line else _hide(text, at)
@@ -386,22 +421,27 @@ def _is_random_word(value: _Value) -> bool:
 def _is_remark(word: str, name: str, starts_line: bool) -> bool:
     """`token: expired` is a remark, but `password: secret` on a line of its own is a setting."""
     is_setting = starts_line and name.islower() and name.startswith("pass")
-    return bool(_COMMON.fullmatch(word)) and not (
-        is_setting and word not in ("required", "optional")
-    )
+    return not is_setting and bool(_COMMON.fullmatch(word))
+
+
+def _is_plain_word(value: str) -> bool:
+    return len(value) > 3 and value.isalnum()
 
 
 def _is_variable(text: str, value: _Value, before: str, name: str, parts: re.Match[str]) -> bool:
     if not _VARIABLE.fullmatch(value.text) or _looks_random(value.text):
         return False
+    operator, end = parts["operator"], value.span.end
+    is_spaced = operator in (" = ", " := ", " => ")
+    in_code = _CONTINUES_CODE.match(text, end)
     return bool(
         parts["quote"]
         or name.startswith(("self.", "this."))
-        or _NAMES_A_SECRET.fullmatch(value.text)
-        or (value.text == name and parts["operator"].strip() != ":")
-        or (_DECLARES.search(before) and _CONTINUES_CODE.match(text, value.span.end))
-        or (before.isspace() and text.startswith((",", ";"), value.span.end))
-        or (parts["operator"] == " = " and _CONTINUES_CODE.match(text, value.span.end))
+        or (value.text == name and ":" not in operator)
+        or (_NAMES_A_SECRET.fullmatch(value.text) and (is_spaced or in_code))
+        or (in_code and (is_spaced or _DECLARES.search(before)))
+        or (before.isspace() and is_spaced and not _is_plain_word(value.text))
+        or (before.isspace() and text.startswith((",", ";"), end))
     )
 
 
@@ -433,7 +473,9 @@ _PORT = re.compile(r"\d{1,5}(?![\w@!$%*+=^~-])")
 # A later @ belongs to the password too, unless a query, a list or another URL came first.
 _MORE_PASSWORD = re.compile(r"""(?:(?:(?!://|\?\w+=)[^\s"'@,\\]){0,64}+(?<!/)@)*+""")
 _SCHEME = re.compile(r"(?i:bearer|basic|token|digest|negotiate|ntlm|api-?key|bot|oauth|aws4\S+) +")
-_PARAMETERS = re.compile(r"""(?:[\w.%$-]++=(?:\\*+"[^\s"\\,]++\\*+"|[^\s;,"'`\\]*+)[;,]? ?)++""")
+_PARAMETERS = re.compile(r"""(?:[\w.%$-]++=(?:\\*+"[^\s"\\,]++\\*+"|[^\s;,"'`\\]*+)[;,]?[ ]?)++""")
+_HAS_PARAMETERS = re.compile(r'[A-Za-z_]{1,30}=\\*"?\w')
+_FLAG_TALK = re.compile(rf"[-\[|].*|(?:flag|option|argument)s?|(?:[A-Z]+_)*(?i:{_SECRET_WORD}|key)")
 _COOKIES = re.compile(
     r"""[^\s=;"'`\\(]{1,100}+=(?:(?<==)\\*+"[\w%][^\s"\\]*+\\*+"|[^\s"'`\\]|(?<=[;,])[ ]
     |[ ](?=\d\d|[A-Z][a-z]{2}[ ]\d{4}|GMT))++""",
@@ -448,9 +490,8 @@ def _url_password(text: str, start: int, end: int) -> Span | None:
         return None
     password = text[colon + 1 : end - 1]
     on_web = text.endswith(("http", "https", "ws", "wss"), 0, start)
-    if (on_web and not password.isdigit() and _PORT.match(password)) or "@sha256:" in text[
-        end - 1 : end + 7
-    ]:
+    is_port = on_web and not password.isdigit() and _PORT.match(password)
+    if is_port or text.startswith("sha256:", end):  # host:80/@name, and image:tag@digest
         return None
     more = _MORE_PASSWORD.match(text, end)
     span = Span(colon + 1, (more.end() if more else end) - 1)
@@ -495,7 +536,7 @@ def _authorization(text: str, start: int, end: int) -> Span | None:
     value = _value(text, at)
     if not value or _COMMON.fullmatch(value.text) or value.text in ("tokens", "header"):
         return None
-    if "=" in value.text.rstrip("=") and (parameters := _PARAMETERS.match(text, at)):
+    if _HAS_PARAMETERS.match(text, at) and (parameters := _PARAMETERS.match(text, at)):
         return Span(at, at + len(parameters[0].rstrip(";, ")))
     return _hide(text, at)
 
@@ -511,13 +552,8 @@ def _flag_value(text: str, start: int, end: int) -> Span | None:
     flag = text[start:end].strip().lstrip("-")
     if not value or flag.startswith("no-") or _HARMLESS_NAME.fullmatch(flag):
         return None
-    is_talk = (
-        value.text.startswith(("-", "[", "|"))
-        or value.text in ("flag", "option", "argument")
-        or re.fullmatch(rf"(?:[A-Z]+_)*(?i:{_SECRET_WORD}|key)", value.text)
-        or (value.text != "secret" and _COMMON.fullmatch(value.text))
-    )
-    return None if is_talk and value.text != "secret" and not value.quoted else _hide(text, end)
+    is_talk = _FLAG_TALK.fullmatch(value.text) or _COMMON.fullmatch(value.text)
+    return _hide(text, end) if value.quoted or value.text == "secret" or not is_talk else None
 
 
 def _user_password(text: str, start: int, end: int) -> Span | None:
@@ -534,7 +570,10 @@ _SPOKEN_CJK_NAME = (
     "(?:パスワード|パスフレーズ|暗証番号|トークン|シークレット|(?:API ?|アクセス)キー|秘密鍵"
     "|密码|密碼|口令|密钥|密鑰|令牌|비밀번호|암호|토큰)"
 )
-_ENDS_CLAUSE = re.compile(rf"[.,;)\"{CJK}]|[ \t]*(?:$|\\n)| (?:and|but|for|so|on) ", re.MULTILINE)
+_ENDS_CLAUSE = re.compile(
+    rf"[.,;)\"]|[ \t]*(?:$|\\+[n\"]|[{CJK}](?<![でをに]))| ?です| (?:and|but|for|so|on) ",
+    re.MULTILINE,
+)
 _CODE_NAME = re.compile(r"[A-Z]+(?:_[A-Z0-9]+)+|[A-Z]{2,6}s?|bcrypt|scrypt|.*\(\)|[~.]?/.*")
 
 
@@ -555,6 +594,9 @@ def _spoken(text: str, start: int, end: int) -> Span | None:
     return _hide(text, end) if is_long or (is_odd_word and (is_password or value.quoted)) else None
 
 
+# The rules
+
+# From the name of a command to one of its flags.
 _ARGUMENTS = r"(?:[ \t]+[^\s|;&]+)*?[ \t]+"
 
 _TABLE = {
@@ -605,7 +647,7 @@ _TABLE = {
     ),
     "short password flag": Rule(
         rf"{_WORD_START}(?:(?:mysql|mariadb)[a-z-]*{_ARGUMENTS}-p|redis-cli{_ARGUMENTS}-a +"
-        rf"|(?:sshpass|mongo[a-z]*|(?:docker|podman|az|oc) login){_ARGUMENTS}-p *"
+        rf"|(?:sshpass|mongo(?:sh|dump|restore)|(?:docker|podman|az|oc) login){_ARGUMENTS}-p *"
         rf"|sqlcmd{_ARGUMENTS}-P *)",
         _next_value,
     ),

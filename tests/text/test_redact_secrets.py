@@ -1,0 +1,289 @@
+"""In these templates, § is where the secret stands and where the marker must end up."""
+
+import base64
+import json
+
+import pytest
+import yaml
+
+from memhost.text.redact import Redacted, Redactor
+
+REDACTOR = Redactor()
+WORD = "plum" + "heron"
+MIXED = "Zq7" + "vK2m" + "X9pw"
+
+
+def noise(length: int, alphabet: str = "aB3dE6gH9jK2mN5pQ8") -> str:
+    return (alphabet * length)[:length]
+
+
+def assert_hidden(template: str, secret: str) -> None:
+    """In plain text, and inside one and two layers of JSON."""
+    text, expected = template.replace("§", secret), template.replace("§", "<redacted>")
+    for _ in range(3):
+        assert REDACTOR.suspects(text)
+        assert REDACTOR.redact(text) == Redacted(expected, template.count("§"))
+        assert REDACTOR.redact(expected) == Redacted(expected, 0)
+        text, expected = (json.dumps(s, ensure_ascii=False) for s in (text, expected))
+
+
+KEYS = {
+    "memhost": "mh_" + noise(43),
+    "openai": "sk-" + "proj-" + noise(60) + "_-" + noise(20),
+    "anthropic": "sk-" + "ant-api03-" + noise(90),
+    "aws": "AK" + "IA" + noise(16, "Q7ZP2"),
+    "github": "gh" + "p_" + noise(36),
+    "github fine-grained": "github" + "_pat_" + noise(22) + "_" + noise(59),
+    "gitlab": "gl" + "pat-" + noise(20),
+    "slack": "xo" + "xb-" + "1234567890-" + noise(24),
+    "google": "AI" + "za" + noise(35),
+    "stripe": "sk" + "_live_" + noise(24),
+    "npm": "npm" + "_" + noise(36),
+    "pypi": "pypi" + "-Ag" + noise(70),
+    "hugging face": "hf" + "_" + noise(34),
+    "sendgrid": "SG" + "." + noise(22) + "." + noise(43),
+    "telegram": "123456789" + ":AA" + noise(33),
+    "jwt": ".".join(["ey" + "J" + noise(20), "ey" + "J" + noise(40), noise(43)]),
+}
+
+
+@pytest.mark.parametrize("provider", KEYS)
+@pytest.mark.parametrize("template", ["§", "try §.", "鍵は§です", "one\n§\ntwo", "(§, §)"])
+def test_keys_are_known_by_their_shape(provider: str, template: str) -> None:
+    assert_hidden(template, KEYS[provider])
+
+
+@pytest.mark.parametrize("before", ["\\u306f", "\x1b[32m", "%20", "backup_"])
+def test_a_key_is_found_after_an_escape(before: str) -> None:
+    assert REDACTOR.redact(before + KEYS["github"]).text == before + "<redacted>"
+
+
+@pytest.mark.parametrize("secret", [WORD, MIXED])
+@pytest.mark.parametrize(
+    "template",
+    [
+        "export DEPLOY_TOKEN=§",
+        "Run `export DEPLOY_TOKEN=§` first.",
+        "DEPLOY_TOKEN=§ make deploy",
+        "DEPLOY_TOKEN=§; make",
+        "DEPLOY_TOKEN=§&&make",
+        "A=1\nDB_PASS=§\nB=2",
+        "DB_PASSWORD_PROD='§'",
+        "STRIPE_KEY=§",
+        "PGPASSWORD=§ psql",
+        "${DB_PASSWORD:-§}",
+        '$env:API_KEY = "§"',
+        "ENV NPM_TOKEN §",
+        "db:\n  password: §\n  port: 5432",
+        "client_secret: § # rotate yearly",
+        "- name: DB_PASSWORD\n  value: §",
+        "password: |\n  §\nport: 1",
+        '{"apiKey": "§", "n": 1}',
+        '{"api_keys": ["§"]}',
+        "{'token': '§'}",
+        'secret_key = "§"',
+        "aws_secret_access_key = §",
+        'password: str = "§"',
+        'token := "§"',
+        "'password' => '§',",
+        'os.environ["API_TOKEN"] = "§"',
+        'connect(user="app", password="§")',
+        "<password>§</password>",
+        "**Password:** §",
+        "the db password: § (staging)",
+        "//registry.example/:_authToken=§",
+        "aws configure set aws_secret_access_key §",
+        "machine example.com login ann password §",
+        "CREATE USER app WITH PASSWORD '§';",
+        "Server=db;User Id=app;Password=§;Encrypt=true",
+        "host=db password=§ dbname=x",
+        "postgres://app:§@db.example/x",
+        "redis://:§@cache:6379/0",
+        "app:§@tcp(db:3306)/x",
+        "https://example.com/x?access_token=§&page=2",
+        "https://example.com/x?a=1&sig=§#top",
+        "Authorization: Bearer §",
+        'curl -H "Authorization: Basic §" example.com',
+        '{"Authorization": "token §"}',
+        "curl -H 'X-Api-Key: §' example.com",
+        "login --password § --verbose",
+        "login --api-key=§",
+        "curl -s -u ann:§ example.com",
+        "curl --user 'ann:§' example.com",
+        "mysql -u root -p§ shop",
+        "docker login -u ann -p § registry.example",
+        "sshpass -p § ssh box",
+        "the password is §.",
+        "The password for staging is §",
+        "パスワードは § です",
+        "パスワードは「§」です",
+        "密码是§，请保密",
+    ],
+)
+def test_any_value_of_a_secret_name_goes(template: str, secret: str) -> None:
+    assert_hidden(template, secret)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "the token is § now",
+        "send Bearer § with it",
+        "https://maps.example/api?key=§&q=x",
+        '{"auth": "§"}',
+        "use token: § for now",
+        "トークンは§です",
+    ],
+)
+def test_a_random_value_of_a_vague_name_goes(template: str) -> None:
+    assert_hidden(template, MIXED)
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("DEPLOY_TOKEN=§ x", "a;b&c,d"),
+        ("DEPLOY_TOKEN=§", "it's(x"),
+        ("DEPLOY_TOKEN=§", "ab(cd)ef"),
+        ("DEPLOY_TOKEN=§", "123456"),
+        ("DEPLOY_TOKEN=§", "x"),
+        ("DEPLOY_TOKEN=§", "plum_heron_token"),
+        ("DEPLOY_TOKEN=§", "秘密の値"),
+        ("DEPLOY_TOKEN=§", "0f" * 20),
+        ("DEPLOY_TOKEN=§ x", "q" * 5000),
+        ("POSTGRES_PASSWORD=§", "password"),
+        ("client_secret=§", "plum_heron_secret"),
+        ("password: §", "Secret" + "123"),
+        ("password: §", "my" + "password"),
+        ("PASSWORD='§' x", "$2b$12$" + noise(20)),
+        ('PASSWORD="§" x', 'two \\"quoted\\" words'),
+        ('PASSWORD="§', "never closed"),
+        ("PASSPHRASE=§\nA=1", "plum heron stone"),
+        ("password: §\nport: 1", "plum heron stone"),
+        ("password: |\n  §\nport: 1", "plum\n  heron"),
+        ("postgres://app:§@db.example/x", "p@ss:w/o#r?d"),
+        ("postgres://app:§@db.example/x", "123/abc"),
+        ("https://§@git.example/x.git", noise(30)),
+        ("Cookie: §\nAccept: */*", "sid=abc; theme=dark"),
+        ("curl -H 'Cookie: §' x", "sid=abc; theme=dark"),
+        ("Set-Cookie: §", "sid=abc; Expires=Wed, 21 Oct 2026 07:28:00 GMT; HttpOnly"),
+        ("Authorization: Digest §", 'username="ann", response="abc"'),
+        ("https://hooks.slack.com/" + "services/§", "T000/B000/" + noise(24)),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_no_part_of_an_awkward_value_stays(template: str, secret: str) -> None:
+    assert_hidden(template, secret)
+
+
+def test_a_quoted_value_may_span_lines() -> None:
+    assert REDACTOR.redact('SECRET="plum\nheron"\nA=1').text == 'SECRET="<redacted>"\nA=1'
+
+
+BEGIN, END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))
+BODY = base64.encodebytes(bytes(range(130))).decode().strip()
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        f"{BEGIN}\n{BODY}\n{END}",
+        f"{BEGIN} {BODY.replace(chr(10), ' ')} {END}",
+        f"{BEGIN}\nProc-Type: 4,ENCRYPTED\n\n{BODY}",
+        f"{BEGIN}\n{BODY[:82]}",
+        f"{BEGIN}\n     2\t{BODY[:64]}\n     3\t{BODY[:64]}",
+    ],
+    ids=["whole", "on one line", "unterminated", "cut in a line", "with line numbers"],
+)
+def test_private_keys_go_whole(key: str) -> None:
+    assert_hidden("key:\n§\nThat is all of it.", key)
+
+
+def test_a_number_in_json_becomes_a_string() -> None:
+    redacted = REDACTOR.redact('{"password": 123456, "n": 1}').text
+    assert json.loads(redacted) == {"password": "<redacted>", "n": 1}
+
+
+def test_front_matter_stays_parseable() -> None:
+    text = f"token: {WORD}\npassword: '{WORD}'\nkeys: [{KEYS['npm']}]\nfile: /home/ann/x.py\n"
+    assert yaml.safe_load(REDACTOR.redact(text).text) == {
+        "token": "<redacted>",
+        "password": "<redacted>",
+        "keys": ["<redacted>"],
+        "file": "<path>/x.py",
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit " + noise(40, "9f3c1a7e"),
+        "sha256:" + noise(64, "9f3c1a7e"),
+        "123e4567-e89b-12d3-a456-426614174000",
+        "max_tokens=100",
+        "MAX_TOKENS=100",
+        "token_budget: 2000",
+        "TOKEN_BUDGET=2000",
+        "fencing_token: 12",
+        'eos_token = "</s>"',
+        "password: str",
+        "def login(user: str, password: str | None = None) -> Token:",
+        "token = get_token()",
+        "token = await fetch_token(user)",
+        "token = tokens[0]",
+        "self.token = tok",
+        "const token = req.headers.token;",
+        "Client(api_key=api_key, token=tok)",
+        'API_KEY = os.environ["API_KEY"]',
+        'api_key_env = "OPENAI_API_KEY"',
+        'const STORAGE_KEY = "timer-state";',
+        'password = input("Password: ")',
+        'print("token:", token)',
+        "if token == other:",
+        "if not token:\n    return",
+        "TOKEN=$TOKEN",
+        'TOKEN="${TOKEN}"',
+        "TOKEN=$(cat token.txt)",
+        "token: ${{ secrets.TOKEN }}",
+        "API_KEY=<your key>",
+        "PASSWORD=\nUSER=ann",
+        'password = ""',
+        '{"token": null, "secret": false}',
+        "id-token: write",
+        "credentials: 'include'",
+        "the token is expired",
+        "The password is required.",
+        "the password is stored in the vault",
+        "The password is case-insensitive.",
+        "The token is a JWT.",
+        "def read(name, pwd=None):",
+        "Decision: tokens expire hourly",
+        "Token: expires after an hour",
+        "Refresh token: rotate it on every use",
+        "SyntaxError: Unexpected token: punc",
+        "first pass: parse, second pass: check",
+        "--- PASS: TestLogin2 (0.00s)",
+        "パスワードは必須です",
+        "パスワードは bcrypt でハッシュ化する",
+        "密码是必填的",
+        "Authorization: Bearer $TOKEN",
+        'headers = {"Authorization": f"Bearer {token}"}',
+        "Authorization: checked at the gateway",
+        "Use Bearer authentication",
+        "pass the --password flag",
+        "--token TOKEN",
+        "docker login --password-stdin",
+        "mysql -u root -p shop",
+        "docker run -u 1000:1000 -p 80:80 mysql",
+        "task-management-system-design-notes",
+        "postgres://app:${PASSWORD}@db/x",
+        "http://localhost:5173/@vite/client",
+        "http://localhost:8080/find?email=ann@example.com",
+        "ssh://git@example.com:22/x.git",
+        "https://example.com/list?key=name&page=2",
+        f"It starts with {BEGIN} and so on.",
+    ],
+)
+def test_talk_and_code_about_secrets_survives(text: str) -> None:
+    for spelling in (text, json.dumps(text, ensure_ascii=False)):
+        assert REDACTOR.redact(spelling) == Redacted(spelling, 0)
