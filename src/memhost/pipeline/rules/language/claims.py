@@ -33,6 +33,7 @@ class _Claim:
     topic: Terms
     sequence: tuple[str, ...]
     terms: Terms
+    spelling: str  # the terms run together, for in Chinese a negation splits a run in two
     negated: bool
     relations: frozenset[tuple[str, str]]  # ("before", "commit")
     rejected: Terms
@@ -44,10 +45,10 @@ def compare(one: str, other: str) -> Bearing:
     """How two statements' texts bear on each other. The order of the two does not matter."""
     a, b = _parse(one), _parse(other)
     if a.topic.isdisjoint(b.topic):
-        return Bearing.UNRELATED
+        return Bearing.UNRELATED  # the index, which looks by topic words, would never pair them
     if one == other:
         return Bearing.REPEATS
-    if a.terms == b.terms and a.terms:
+    if a.terms and (a.terms == b.terms or a.spelling == b.spelling):
         if a.relations != b.relations or _roles_differ(a.sequence, b.sequence):
             return Bearing.UNRELATED
         return Bearing.REPEATS if a.negated == b.negated else Bearing.CONTRADICTS
@@ -61,7 +62,7 @@ def _roles_differ(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     if [term for term in one if term[0].isdigit()] != [term for term in other if term[0].isdigit()]:
         return True
     moved = [place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b]
-    return len(moved) == 2 and moved[1] - moved[0] > 1
+    return len(one) == len(other) and len(moved) == 2 and moved[1] - moved[0] > 1
 
 
 def _replaces(new: _Claim, old: _Claim) -> bool:
@@ -108,7 +109,7 @@ def _parse(text: str) -> _Claim:
     if not is_lesson:
         point = language.reason.erased_from(point).strip()
         rejected = _captured(language.rejected, point, language)
-        point = language.rejected.erased_from(point).strip()
+        point = " ".join(language.rejected.regex.sub(_what_is_kept, point).split())
 
     negated = language.negation.found_in(language.condition.erased_from(point))
     sequence = _terms(language.light_verb.erased_from(point), language)
@@ -125,6 +126,7 @@ def _parse(text: str) -> _Claim:
         topic=topic,
         sequence=sequence,
         terms=frozenset(sequence),
+        spelling="".join(f" {term} " if term.isascii() else term for term in sequence),
         negated=negated,
         relations=frozenset(relations),
         rejected=chosen if negated else rejected,
@@ -136,8 +138,12 @@ def _parse(text: str) -> _Claim:
 
 
 def _captured(phrases: Phrases, text: str, language: Language) -> Terms:
-    groups = [group for match in phrases.regex.finditer(text) for group in match.groups() if group]
-    return frozenset(term for group in groups for term in _terms(group, language))
+    parts = (match[match.lastindex or 0] for match in phrases.regex.finditer(text))
+    return frozenset(term for part in parts for term in _terms(part, language))
+
+
+def _what_is_kept(match: re.Match[str]) -> str:
+    return match.groupdict().get("kept") or " "
 
 
 def _terms(text: str, language: Language) -> tuple[str, ...]:

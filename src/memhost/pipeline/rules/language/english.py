@@ -4,29 +4,33 @@ from .grammar import Cue, Language, Phrases, Veto, one_of
 
 # Building blocks
 
-_WE = r"(?:we|i|the team|team|everyone)(?:'ve| have| has| had)?"
-_ADVERB = "(?:" + one_of("all also just now finally already ultimately eventually both") + " )?"
+_WE = r"(?:we|i|team|group|committee|maintainers|everyone)(?:'ve| have| has| had)?"
+_ADVERB = r"(?:(?:all|also|just|now|finally|already|ultimately|eventually|both|officially) )?"
 _WE_ARE = rf"(?:we're|we are|were|i'm|i am) {_ADVERB}"
 _WE_WILL = r"(?:we'll|we will|we're going to|we are going to|we're gonna)"
 _DONT = r"(?:don'?t|do not)"
 _CLAUSE = r"[,;:—] ?(?:(?:and|but|so) )?"
 _PAUSE = r"(?:[,:!.]| [-–—]|—) ?"
+_THEN = r"\b(?:[^.!?]|\.\S)*\b"  # later in the same sentence
 _COLON = r"(?::| [-–—]|—) ?"
 
 _ORDER = one_of("""
     use run write keep add put make ask check prefer avoid follow include name format pin commit
     push test update call wrap return log document reply respond answer stick store squash rebase
     sign prefix mention tag bump set create treat validate give show tell explain open leave sort
-    indent be stop link cite handle review branch limit send group raise lint default start
+    indent be stop spell wait confirm notify work split quote label verify clean link cite handle
+    review branch limit send group raise lint default start
 """)
 _HABIT = one_of("""
     use squash rebase deploy release ship pin store keep follow require prefer version tag name
-    format lint host target support enforce track cut branch sign indent vendor publish manage
-    run write review merge commit log document test allow avoid put rotate prefix cache build
+    format lint host target support enforce track cut branch sign indent vendor publish manage run
+    write review merge commit log document test allow avoid put rotate prefix cache build accept
+    reject treat maintain retain bundle generate number
 """)
 _ADOPT = one_of("""
     use keep store adopt standardi[sz]e switch migrate pin drop stick host target deploy require
-    replace put move_\\S+_to version ship support deprecate squash enforce cap limit make_\\S+_the
+    replace put move version ship support deprecate squash enforce cap limit
+    make_\\S+_(?:\\S+_)?(?:the|our) freeze treat enable disable default
 """)
 _ERRAND = one_of("""
     read re-?read look check double-check start_(?:by|with) begin try re-?run retry open inspect
@@ -39,7 +43,14 @@ _BREAKS = one_of("""
     throws? errors_out panics? (?:is|are|gets?)_flaky (?:doesn'?t|does_not|don'?t|won'?t)_work
     (?:won'?t|doesn'?t|will_not)_(?:start|build|compile|load|connect|run) stalls? refuses?
 """)
-_FAILED = one_of("failed failing broke breaking hung hanging crashed crashing timed_out flaky slow")
+_FAILED = one_of("""
+    failed failing failures? broke breaking hung hanging crash(?:ed|ing) tim(?:ed|ing)_out flaky
+    slow
+""")
+_BECAUSE = r"(?:because|due to|since the|since \S+ (?:lacks|has|is|does))"
+_WORKS = r"(?:works?|pass(?:es)?|builds?)"
+_HAVE_TO = r"(?:must|ha(?:ve|s) to|needs? to)"
+_HOW_OFTEN = rf"(?:always |never |only |now |all |{_DONT} )?"
 _EACH = one_of("""
     commits? commit_messages? prs? pull_requests? reviews? functions? endpoints? tests? files?
     answers? replies responses? messages? comments? explanations? summaries branch(?:es)? changes?
@@ -47,7 +58,7 @@ _EACH = one_of("""
 """)
 _FROM_NOW_ON = one_of("""
     from_now_on from_here_on(?:_out)? going_forward moving_forward in_(?:the_)?future henceforth
-    as_a_rule from_today(?:_on)? for_future_reference
+    as_a_(?:general_)?rule from_today(?:_on)? for_future_reference
 """)
 
 # Cues
@@ -62,9 +73,10 @@ _REQUESTS = (
             r"\b(?:please|must|should|you to|sure to|sure you|remember to) (?:always|never)\b",
         ),
         unless=Phrases(
-            r"^(?:always|never) (?:a|an|the|so|too|again|once|good|great|nice|happy|glad|here)\b",
+            r"^(?:always|never) (?:a|an|the|so|too|again|once|good|great|nice|happy|glad)\b",
+            r"^(?:always|never) (?:here|there|up|fun|say never)\b",
             r"^(?:always|never) (?:\w\w+[^e]ed|\w{3,}ing|seen|been|had|heard|thought|knew|got)\b",
-            r"^(?:always|never) (?:fails|works|happens|ends|gets|fun|saw|did|was|there|say never)\b",
+            r"^(?:always|never) (?:fails|works|happens|ends|gets|saw|did|was)\b",
             r"\bshould never (?:have|happen)\b",
         ),
         min_words=1,
@@ -78,7 +90,7 @@ _REQUESTS = (
             r"\byou\b",
             rf"\b(?:please|{_DONT}|always|never|must|should|no|i want)\b",
         ),
-        unless=Phrases(r"\bwe\b"),
+        unless=Phrases(r"\b(?:we|i'll|i will)\b"),
     ),
     Cue(
         "don't",
@@ -91,8 +103,8 @@ _REQUESTS = (
             rf"{_CLAUSE}(?:please )?{_DONT} (?:ever|use|commit|push)\b",
         ),
         unless=Phrases(
-            rf"{_DONT} (?:know|think|see|have|need|get|understand|care|remember|like|really|want)\b"
-            r"(?! (?:you|any|to see))",
+            rf"{_DONT} (?:know|think|see|have|need|get|understand|care|remember|like)\b",
+            rf"{_DONT} (?:really|feel|recall|believe|agree|want(?! (?:you|any|to see)))\b",
             rf"{_DONT} forget\b(?!.*\b(?:before|after|when|whenever|every|each)\b)",
             # "Don't touch the header" is about the task in hand.
             rf"^(?:please )?{_DONT} (?:change|touch|fix|delete|remove|run|start|merge|rename) the"
@@ -112,6 +124,7 @@ _REQUESTS = (
             r"\bi (?:hate|dislike|can'?t stand|don'?t like) (?:it )?when you\b",
             r"\bi (?:like|love) it when you\b",
             r"\bi (?:always want|never want)\b",
+            rf"\bi(?:'d| would)? (?:like|want|expect){_THEN}(?:every time|always|in all)\b",
         ),
         min_words=1,
     ),
@@ -120,11 +133,15 @@ _REQUESTS = (
         "request",
         Phrases(
             r"\b(?:whenever|every time|each time|any ?time|before you|when you|after you)\b",
+            r"\b(?:when in doubt|(?:if|when) (?:you're |you are )?unsure)\b",
+            r"\b(?:where|when) possible\b",
             rf"\b(?:every|each|all|any) (?:new |public |future )?{_EACH}\b",
-            r"\b(?:before|when) (?:commit|push|merg|writ|add|open|delet|review|deploy|edit)\w*ing\b",
+            r"\b(?:before|when) (?:committ|push|merg|writ|add|open|delet|review|deploy|edit)ing\b",
             r"\b(?:by default|at all times|everywhere|in this (?:repo|project|codebase))\b",
         ),
-        needs=Phrases(rf"(?:^|, )(?:please )?(?:{_ORDER}|remember to|only)\b"),
+        needs=Phrases(
+            rf"(?:^|, )(?:please |you (?:should|{_HAVE_TO}) )?(?:{_ORDER}|remember|only)\b"
+        ),
         unless=Phrases(
             r"^(?:please )?(?:run|update|check|show|review|format|test|sort|give|tell) (?:me )?"
             r"(?:all|every|each)\b",
@@ -136,11 +153,12 @@ _REQUESTS = (
         "a standard to meet",
         "request",
         Phrases(
-            r"^(?:all|every|each|any|new) (?:\S+ )?(?:\S+ )?\S+ (?:must|should|needs?|ha(?:s|ve) to)\b",
+            r"^(?:all|every|any|new) (?:\S+ )?(?:\S+ )?\S+ (?:must|should|needs?|ha(?:s|ve) to)\b",
+            r"^each (?:\S+ )?\S+ must\b",
             rf"^(?:\w+ )?{_EACH} (?:must|should|ha(?:s|ve) to|needs? to)\b",
         ),
         unless=Phrases(
-            r"^(?:the|this|that|these|those|my)\b",
+            r"^(?:all )?(?:the|this|that|these|those|my)\b",
             r"\bshould (?:pass|work|be fine)\b",
             r"^all (?:i|you|we)\b",
             r"\bnow\b",
@@ -154,6 +172,8 @@ _REQUESTS = (
             r"^(?:please )?(?:reply|respond|answer|(?:talk|speak|write) to me) (?:only )?in\b",
             r"^(?:please )?write (?:all )?(?:commit messages|comments|docs|docstrings) in\b",
             r"^(?:please )?(?:ask|check with) (?:me )?(?:first )?before\b",
+            r"^(?:please )?be (?:concise|brief|terse)\b",
+            r"^(?:please )?(?:stick to|follow) (?:the|our) existing\b",
             r"^(?:please )?only (?:ever |use |commit |push |deploy )",
             r"^(?:please )?call me (?-i:[A-Z])",
             rf"^no (?:more )?\S+ (?:\S+ )?in (?:your )?{_EACH}\b",
@@ -178,12 +198,20 @@ _DECISIONS = (
             rf"\b{_WE} {_ADVERB}(?:chose|chosen|picked|went with|gone with|adopted|ruled out)\b",
             rf"\b{_WE} {_ADVERB}(?:ended up (?:using|going with|choosing)|voted (?:to|for))\b",
             r"^(?:decided (?:to|on|against)|settled on|going with|went with|opted (?:for|to))\b",
-            r"\b(?:it was|it's been|it has been|it's) (?:decided|agreed|settled)\b",
+            r"\b(?:it|that)(?: was|'s been| has been|'s| is) (?:decided|agreed|settled|final)\b",
+            r"\b(?:plan|decision|choice) is (?:final|made|settled)\b",
+            r"\b(?:the|our) choice (?:is|was)\b",
+            r"\bwe(?:'ve| have)? (?:committed to|selected|locked in|came down on)\b",
             r"\b(?:the|our|final) (?:decision|verdict|consensus|call) (?:is|was)\b",
             r"\bmade the (?:call|decision) to\b",
             r"\b(?:was|were|has been) chosen (?:as|for|over)\b",
         ),
-        unless=Phrases(r"\bpicked (?:up|the wrong)\b", r"\bagreed with\b", r"\bchose the wrong\b"),
+        unless=Phrases(
+            r"\bpicked (?:up|the wrong)\b",
+            r"\bagreed with\b",
+            r"\bchose (?:the wrong|badly|poorly|well)\b",
+            r"\bi (?:just )?adopted\b",
+        ),
         min_words=1,
     ),
     Cue(
@@ -193,6 +221,8 @@ _DECISIONS = (
             rf"\b(?:let'?s|{_WE_WILL}) (?:just )?(?:go with|stick with|stay on|settle on)\b",
             rf"\b{_WE_ARE}(?:going with|sticking (?:with|to)|staying (?:on|with))\b",
             r"\bi'll go with\b",
+            r"^\S+ it is(?:,? then| for)\b",
+            rf"\blet'?s do{_THEN}(?:instead of|rather than)\b",
         ),
         min_words=1,
     ),
@@ -205,9 +235,13 @@ _DECISIONS = (
             r"\bwe(?:'ve| have)? (?:switched|migrated|moved|dropped|ditched|replaced|retired)\b",
             r"\bwe(?:'ve| have)? (?:no longer|stopped \w+ing)\b",
             r"\bwe (?:won'?t|will not|will no longer) (?:be )?(?:us|support|ship|maintain)\w*",
+            rf"\b{_WE_ARE}not (?:going to |gonna )?(?:us|support|ship|maintain|adopt|migrat)\w*",
+            rf"\b{_WE_ARE}using \S+ (?:\S+ )?(?:for|as|instead)\b",
+            r"^(?:switching|moving|migrating) (?:from \S+ )?to \S+ for\b",
         ),
         unless=Phrases(
             r"\bmov(?:ing|ed) (?:on|forward|ahead|fast|slowly)\b",
+            r"\b(?:mov|switch)(?:ing|ed) (?:back |to )?(?:the|an?|my) (?-i:[^A-Z]*$)",
             r"\bno longer (?:see|get|have|need to)\b",
             r"\b(?:dropping|dropped) (?:\S+ )?(?:packets|requests|messages|connections|the ball)\b",
             r"\bkeeping an eye\b",
@@ -218,8 +252,21 @@ _DECISIONS = (
         "let's adopt",
         "decision",
         Phrases(rf"\b(?:let'?s|{_WE_WILL}) (?:just |not |only |always )?{_ADOPT}\b"),
-        unless=Phrases(r"\bkeep (?:\w+ing|in touch|an eye|up)\b", r"\bswitch (?:gears|topics)\b"),
+        unless=Phrases(
+            r"\bkeep (?:\w+in[g']|in touch|an eye|(?:it )?up)",
+            r"\b(?:switch (?:gears|topics|back)|move (?:on|ahead|forward|to the next))\b",
+            # An edit to make now, unless it names a tool, a place or a number.
+            r"\b(?:move|put|replace|drop|switch|enable|disable) (?:the|an?|that) (?-i:[^A-Z\d]*$)",
+        ),
         user_only=True,
+    ),
+    Cue(
+        "a choice with its reason",
+        "decision",
+        Phrases(
+            rf"\b(?:i|we)(?:'ve)? (?:used|kept|made|stored){_THEN}(?:instead of|rather than)\b"
+        ),
+        needs=Phrases(r"\b(?:because|since|so that|to avoid)\b"),
     ),
     Cue(
         "our way from now on",
@@ -232,13 +279,18 @@ _DECISIONS = (
         "a team's habit",
         "decision",
         Phrases(
-            rf"^(?:we|our team|the team) (?:always |never |only |now |all |{_DONT} )?{_HABIT}s?\b",
-            rf"(?:,|\bhere|\brepo|\bproject|\bteam) we (?:always |never |only |{_DONT} )?{_HABIT}\b",
+            rf"^(?:we|our team|the team) {_HOW_OFTEN}{_HABIT}s?\b",
+            rf"(?:,|\bhere|\brepo|\bproject|\bteam) we {_HOW_OFTEN}{_HABIT}\b",
             rf"^for \w+ (?:\w+ )?we {_HABIT}\b",
             r"^(?:this|our|the) (?:repo|project|codebase|team) (?:uses|follows|targets|requires)\b",
             r"\b(?:our|the|team) (?:convention|policy|standard|rule) (?:here )?is\b",
         ),
-        unless=Phrases(r"\bwe keep (?:on )?\w+ing\b", r"\brun (?:into|out)\b", r"^(?:when|if)\b"),
+        unless=Phrases(
+            r"\bwe keep (?:on )?\w+ing\b",
+            r"\brun (?:into|out)\b",
+            r"\b(?:and|but) (?:we |it |then )?(?:gets?|see|nothing|fails?)\b",
+            r"^(?:when|if)\b",
+        ),
         user_only=True,
     ),
     Cue(
@@ -261,11 +313,12 @@ _PATTERNS = (
         "pattern",
         Phrases(
             r"\b(?:root cause|culprit|underlying (?:cause|issue|problem))(?::| (?:was|is|of)\b)",
-            r"\bthe (?:real |actual )?(?:cause|problem|issue|bug) (?:was|turned out)\b",
+            r"\bthe (?:real |actual )?(?:cause|problem|issue|bug) (?:was|turned out|is that)\b",
             r"\bthe (?:cause|reason) (?:of|for) the\b",
             r"\b(?:was|were|is|are) caused by\b",
             r"\btraced (?:\S+ )?(?:\S+ )?(?:back )?to\b",
             r"\b(?:came|comes) down to\b",
+            r"\b(?:crash|error|leak|failure|bug|hang)s? (?:came|comes|stems?|stemmed) from\b",
         ),
         unless=Phrases(
             r"\b(?:was|is) (?:now |already )?(?:fixed|resolved|closed|found|reported|introduced)\b",
@@ -275,43 +328,50 @@ _PATTERNS = (
     Cue(
         "a failure explained",
         "pattern",
-        Phrases(r"\b(?:because|due to)\b"),
-        needs=Phrases(rf"\b(?:{_BREAKS}|{_FAILED}|happens|occurs)\b.*\b(?:because|due to)\b"),
-        unless=Phrases(r"\bbecause i\b", r"^(?:i|my|we)\b"),
+        Phrases(rf"\b(?:{_BREAKS}|{_FAILED}|happens|occurs){_THEN}{_BECAUSE}\b"),
+        unless=Phrases(r"\bbecause (?:i|of my)\b", r"^(?:i|my)\b"),
         min_words=3,
     ),
     Cue(
         "a discovery",
         "pattern",
         Phrases(
-            r"\bturn(?:s|ed) out\b",
-            r"\b(?:learned|learnt|found out) (?:the hard way|that)\b",
+            r"^(?:(?:as )?it )?turn(?:s|ed) out\b",
+            r"\bit turn(?:s|ed) out\b",
+            r"\b(?:learned|learnt) the hard way\b",
+            r"^(?:i|we) (?:learned|learnt|found out|discovered) that\b",
             r"\bthe (?:gotcha|catch|trick|workaround|fix|solution|lesson) (?:here )?(?:is|was)\b",
             r"^(?:workaround:|watch out for|beware of|be careful with)",
         ),
         unless=Phrases(
-            r"\bout (?:that )?(?:i|you|to be (?:fine|nothing|easy)|fine|great|well|ok|amazing)\b",
-            r"\bfix (?:is|was) (?:now |already )?(?:in|ready|\w+ed|simple|easy|done|live|small)\b",
+            r"\bout,? (?:that )?(?:i|you|they|he|she)\b",
+            r"\bout (?:to be )?(?:fine|nothing|easy|great|well|ok|amazing)\b",
+            r"\bfix (?:is|was) (?:now |already |to be )?(?:in|ready|done|live|\w+ed)\b",
+            r"\bfix (?:is|was) (?:simple|easy|small)\b",
         ),
     ),
     Cue(
         "a failure and its condition",
         "pattern",
-        Phrases(rf"\b{_BREAKS}\b"),
-        needs=Phrases(
-            rf"\b{_BREAKS}\b.*\b(?:unless|without|whenever|if)\b",
-            rf"^(?:without|if you)\b.*\b{_BREAKS}\b",
-            rf"\b(?:only {_BREAKS}|{_BREAKS} when (?!i\b))",
+        Phrases(
+            rf"\b{_BREAKS}{_THEN}(?:unless|without|whenever|if)\b",
+            rf"^(?:without|if you){_THEN}{_BREAKS}\b",
+            rf"\b(?:only {_BREAKS}|{_BREAKS} when)\b",
         ),
         # A promise about new code, or a test's own description, is no lesson.
-        unless=Phrases(r"\b(?:now|should|i|me|make|add|see)\b", r"^if (?!you)"),
+        unless=Phrases(
+            r"\b(?:now|should|i|me|make|add|see)\b",
+            r"^if (?!you)",
+            r"\b(?:function|method|helper) (?:throws|rejects)\b",
+            rf"\b(?:an? \S+|an?|to) {_BREAKS}",
+        ),
         min_words=3,
     ),
     Cue(
         "a hidden condition",
         "pattern",
         Phrases(
-            r"\b(?:only works?|works? only) (?:if|when|with|on|after|in|from)\b",
+            rf"\b(?:only {_WORKS}|{_WORKS} only) (?:if|when|with|on|after|in|from)\b",
             r"\bsilently (?:\w+s|ignore|drop|fail|skip)\b",
             r"\b(?:is|are) (?:not thread-safe|incompatible with|not compatible with)\b",
         ),
@@ -321,10 +381,20 @@ _PATTERNS = (
     Cue(
         "a precondition",
         "pattern",
-        Phrases(r"\b(?:have to|has to|need to|needs to|must)\b"),
-        needs=Phrases(r"\b(?:otherwise|or else)\b", rf"\bor\b.*\b{_BREAKS}\b"),
+        Phrases(
+            rf"\b{_HAVE_TO}{_THEN}(?:otherwise|or else)\b",
+            rf"\b{_HAVE_TO}{_THEN}or (?:\S+ ){{1,4}}(?:{_BREAKS}|wrong)\b",
+        ),
         unless=Phrases(r"\b(?:i|we) (?:have|need) to\b"),
         min_words=3,
+    ),
+    Cue(
+        "a warning",
+        "pattern",
+        Phrases(r"^(?:note|be aware|bear in mind) that\b", r"^(?-i:Warning): "),
+        needs=Phrases(rf"\b(?:{_BREAKS}|ignores|not|doesn't|only|requires|overwrites)\b"),
+        unless=Phrases(r"\b(?:i|my|now|you)\b"),
+        min_words=4,
     ),
     Cue(
         "a remedy",
@@ -351,14 +421,15 @@ _VETOES = (
             r"^(?:should|shall|can|could|would|will|do|does|did|have|is|are|was)"
             r" (?:we|i|you|it|they|there|the|this|that)\b",
             r"^(?:why|how|which|who|where|what(?! (?:finally )?(?:worked|fixed)))\b",
-            r"\b(?:any idea|do you know|i wonder|wondering|remind me|tell me (?:why|what))\b",
+            r"\b(?:any idea|do you know|i wonder|wondering)\b",
+            r"\b(?:(?:can|could|would) you|remind me|tell me (?:why|what))\b",
         ),
     ),
     Veto(
         "a supposition",
         Phrases(
             r"\b(?:suppose|supposing|imagine|assuming|hypothetically|what if|let'?s say|i wish)\b",
-            r"\b(?:if|unless|until|once|before|when|had) (?:we|i)(?:'d| had)? "
+            r"\b(?:if|unless|until|once|before|when|had) (?:we|i)(?:'d|'ve| had| have)? "
             r"(?:decid|cho|pick|went|go with|switch|agree|settl|adopt|mov|use)",
             r"\bif (?:it )?turns out\b",
         ),
@@ -368,7 +439,7 @@ _VETOES = (
         "a doubt",
         Phrases(
             r"\b(?:maybe|perhaps|probably|possibly|likely|might|could(?! not)|may (?:be|have))\b",
-            r"\b(?:i think|i guess|i suspect|i believe|i bet|i doubt|not sure|unsure|seems?)\b",
+            r"\b(?:i think|i guess|i suspect|i believe|i bet|i doubt|not sure|i'm unsure|seems?)\b",
             r"\b(?:looks like|appears to|hopefully|unclear|unknown|whether|tbd|undecided|yet)\b",
             r"\b(?:pending|still (?:open|deciding|looking|investigating)|decided nothing)\b",
         ),
@@ -384,7 +455,8 @@ _VETOES = (
     Veto(
         "someone else's words",
         Phrases(
-            r"(?<!\bi )(?<!\bwe )\b(?:says|said|told|claims|claimed|wrote|mentioned|suggests)\b",
+            r"(?<!\bi )(?<!\bwe )\b(?:says|said|told|claims|claimed|wrote|mentioned)\b",
+            r"\b(?:suggests|thinks|wants us)\b",
             r"\b(?:docs|they|people|guidelines|instructions) (?:say|recommend|claim)\b",
             r"\b(?:according to|i heard|supposedly|reads:|states that|as the saying goes)",
             r"^Quoted\W*$",
@@ -393,7 +465,7 @@ _VETOES = (
     Veto(
         "only for the moment",
         Phrases(
-            r"\b(?:for now|right now|this time|this once|for the moment|temporarily|at the moment)\b",
+            r"\b(?:for now|right now|this time|this once|(?:for|at) the moment|temporarily)\b",
             r"(?<!from )\b(?:today|tonight|tomorrow|this (?:morning|afternoon|evening|week))\b",
             r"\b(?:for|in|on) this (?:one|task|pr|change|run|step|commit|ticket|turn|case|demo)\b",
             r"\buntil i\b|\bin (?:a|\d+) (?:minutes?|hours?)\b",
@@ -406,6 +478,9 @@ _VETOES = (
         Phrases(
             r"^(?:i'm|i am|i'll|i will|i've|i have|i just|let me|let's|now)\b",
             r"\b(?:is down|be down|today|tonight|tomorrow|right now|this (?:morning|afternoon))\b",
+            r"^(?:please )?(?:write|add|make|create|fix|find|implement|check|explain)\b",
+            r"\b(?:please|help)\W*$|\bplease (?:fix|look|check|investigate)\b",
+            r"\b(?:i'll|let me|i (?:don't|do not|can't|cannot))\b",
             r"\b(?:my (?:mistake|bad|fault|typo|edit)|a typo|on my (?:end|side))\b",
         ),
         kinds=("pattern",),
@@ -421,10 +496,18 @@ _VETOES = (
         kinds=("decision",),
     ),
     Veto(
+        "a platitude",
+        Phrases(
+            rf"\b(?:{_DONT}|never) (?:ever )?(?:quit|miss|be scared|let (?:\S+ ){{1,5}}you)\b",
+            r"\b(?:each other|a difference|(?:is|are) (?:very |so )?(?:important|key|okay)\W*$)",
+        ),
+    ),
+    Veto("an anecdote", Phrases(r"^(?:yesterday|last \w+),? i\b"), kinds=("decision",)),
+    Veto(
         "small talk",
         Phrases(
             r"\b(?:never ?mind|give up|lunch|dinner|coffee|pizza|vacation|birthday|meeting)\b",
-            rf"\b(?:{_DONT}|never) (?:worry|bother|panic|hesitate|mind|stop|quit|be (?:afraid|shy))\b",
+            rf"\b(?:{_DONT}|never) (?:worry|bother|panic|hesitate|mind|stop|be (?:afraid|shy))\b",
             r"\b(?:dreams?|kids|family|friends?|journey|life|passion|yourself|heart|trip|proud)\b",
         ),
     ),
@@ -439,9 +522,10 @@ _STOP_WORD = one_of("""
     with by as into onto via over under below above and or but so then than if when whenever
     unless because since before after without instead rather not no never always ever anymore
     don'?t doesn'?t didn'?t won'?t can'?t cannot isn'?t aren'?t shouldn'?t mustn'?t please just
-    now also all any every each really very still finally already actually ok okay only which
-    use uses used using decided? decision agreed chose choose chosen picked opted adopt(?:ed|ing)?
-    prefers? preferred want avoid switch(?:ed|ing)? remember against again too both
+    now also all any every each really very still finally already actually ok okay only which use
+    uses used using decided? decision agreed chose choose chosen picked opted adopt(?:ed|ing)?
+    prefers? preferred want avoid switch(?:ed|ing)? remember against again too both away off
+    enabled? disabled?
 """)
 _CUE_PHRASE = one_of("""
     (?:go|going|went|gone|stick|sticking|stay|staying)_with (?:settled?|landed)_on going_to gonna
@@ -461,9 +545,10 @@ _LINK = one_of("""
 """)
 _TOKEN = r"[^\s,;]+"
 _PHRASE = rf"{_TOKEN}(?: (?!{_LINK}\b){_TOKEN}){{0,3}}"
-# A name is capitalised, or a lone word that is no plural: "type hints" and "docstrings" can coexist.
+# A name is capitalised, or a lone word that is no plural: "docstrings" displace nothing.
 _NAME = (
-    rf"(?:(?-i:[A-Z`]){_TOKEN}(?: (?-i:[A-Z\d])[^\s,;]*)*|tabs|spaces|redis|postgres|nats|kubernetes"
+    rf"(?:(?-i:[A-Z`]){_TOKEN}(?: (?-i:[A-Z\d])[^\s,;]*)*"
+    r"|tabs|spaces|redis|postgres|nats|kubernetes"
     r"|(?!an? |the )[^\s,;]*[^\s,;s.](?: v?\d[\d.]*)?)"
 )
 _ENDS = rf"(?=\W*$|[,;]| {_LINK}\b)"
@@ -473,8 +558,9 @@ _SETTING = one_of("""
     endpoint bucket directory path name provider broker cache day window
 """)
 _UNIT = one_of("""
-    ms s seconds? minutes? hours? days? weeks? months? [kmg]i?b spaces char(?:acter)?s columns lines
-    times retries attempts approvals? reviewers? workers replicas threads connections percent [ap]m
+    ms s seconds? minutes? hours? days? weeks? months? [kmg]i?b spaces char(?:acter)?s columns
+    lines times retries attempts approvals? reviewers? workers replicas threads connections
+    percent [ap]m
 """)
 _NUMBER = r"v?\d[\d.:]*"
 _NOT_A_SCOPE = r"^(?:(?!\b(?:for|when|if|unless)\b).)*?"
@@ -492,8 +578,8 @@ ENGLISH = Language(
     ),
     labels={
         "decision": Phrases(
-            rf"^(?:(?:final|design|team|architecture) )?(?:decision|decided|verdict){_COLON}",
-            r"^(?:agreed|it's settled|that settles it): ?",
+            rf"^(?:(?:final|design|team|architecture) )?decision(?: made)?{_COLON}",
+            r"^(?:agreed|decided|verdict|it's settled|that settles it): ?",
         ),
         "request": Phrases(
             rf"^(?:please )?(?:remember(?: this)?|keep in mind|for future reference){_PAUSE}",
@@ -501,9 +587,10 @@ ENGLISH = Language(
             rf"^(?:(?:new|house|team|one) )?(?:rule(?: of thumb)?|convention|policy){_COLON}",
         ),
         "pattern": Phrases(
-            rf"^(?:heads[-\s]up|watch out|beware|(?:be )?careful|gotcha|pitfall|caution){_COLON}",
+            rf"^(?:heads[-\s]up|watch out|beware|(?:be )?careful|caution){_COLON}",
+            rf"^(?:one |an?(?:other)? )?(?:gotcha|pitfall|caveat|footgun){_COLON}",
             r"^(?:heads[-\s]up|watch out|beware|careful), ",
-            rf"^(?:lessons?(?: learn(?:ed|t))?|takeaway|pro[-\s]?tip|tip|note to self){_COLON}",
+            rf"^(?:lessons?(?: learn(?:ed|t))?|takeaway|pro[-\s]?tip|note to self){_COLON}",
             r"^til\b:? (?:that )?",
         ),
     },
@@ -524,7 +611,7 @@ ENGLISH = Language(
     borrowed_titles=Phrases(
         r"\b(?:says?|said|wrote|reads|states|pasted?|quote|excerpt|output|log|email|translate)\b",
         r"\b(?:options|alternatives|ideas|examples?|suggestions|proposals?|recommendations)\b",
-        r"\b(?:from|here's|here is) the (?:\S+ )?(?:docs|readme|documentation|issue|article|wiki)\b",
+        r"\b(?:from|here's|here is) the (?:\S+ )?(?:doc\w*|readme|issue|article|wiki)\b",
         r"\b(?:next steps|to-?do|open questions|proofread|possible|potential)\b",
     ),
     imperative=Phrases(
@@ -534,19 +621,20 @@ ENGLISH = Language(
     cues=(*_REQUESTS, *_DECISIONS, *_PATTERNS),
     vetoes=_VETOES,
     pointer=Phrases(
-        r"\b(?:it|them|those|these)\b(?!(?:'s| was| has been)? (?:turn|decided|agreed|settled|when))",
-        r"\bthis\b(?! (?:repo|project|codebase|team|workspace|company|monorepo))",
+        r"\bit\b(?!(?:'s| was| has been)? (?:turn|decided|agreed|settled|when|is,? then|is for))",
+        r"\b(?:them|those|these)\b",
+        r"\bthis\b(?! (?:repo|project|codebase|team|workspace|company|monorepo|happens because))",
         r"(?<!s )\bthat(?: \w+)?(?: again| then| instead)?\W*$",
-        r"^that\b|\b(?:with|on|do|use) that\b",
+        r"^that\b(?! happens)|\b(?:with|on|do|use) that\b|\bthe \w+ one\b",
         r"\b(?:option|approach|plan|alternative|variant) (?:#?\d|[a-d]\b|one|two|three)",
-        r"\b(?:first|second|third|last|other|same|simpler|your) (?:option|approach|one|suggestion)\b",
+        r"\b(?:first|second|third|last|other|same|your) (?:option|approach|one|suggestion)\b",
     ),
     vague=Phrases(
         r"\b"
         + one_of("""
             options? approach plan idea way one things? stuff former latter first second third
             anything something everything nothing else suggestion proposal yours problem issue
-            bug cause fix simple good fine sure much more forget quit
+            bug cause fix fixed solved simple good fine sure much more forget quit
         """)
         + r"\b"
     ),
@@ -577,7 +665,8 @@ ENGLISH = Language(
     template_signs=Phrases(
         r"(?m:^)(?:#+ )?(?-i:[A-Z]{4,}(?: [A-Z]+){0,5}:)(?=\s*\n)",
         r"\b(?:important (?:tips|rules)|(?:response|output) format|recommended workflow)\b",
-        r"\b(?:(?:your|every|each) (?:response|reply|output) (?:must|should)|format your response)\b",
+        r"\b(?:your|every|each) (?:response|reply|output) (?:must|should)\b",
+        r"\bformat your response\b",
         r"\b(?:your (?:task|job|goal) is|you will be given|you have access to|the user)\b",
         r"\b(?:exactly one|one command at a time|these instructions|system prompt|valid json)\b",
     ),
@@ -597,7 +686,8 @@ ENGLISH = Language(
     ),
     failure=Phrases(rf"\b(?:{_BREAKS}|{_FAILED}|caused?|culprit|happens)\b(?=.* \w)"),
     negation=Phrases(
-        r"(?<![\w-])(?:not|no|never|cannot|dont|avoid|refrain|against)(?![\w-])(?! forget)",
+        r"(?<![\w-])(?:not|no|never|cannot|dont)(?![\w-])(?! forget)",
+        r"\b(?:avoid|refrain|against|disabled?)\b",
         r"n't\b(?! forget)|\bstop(?:ped)? \w+ing\b",
     ),
     condition=Phrases(r"\b(?:if|when|whenever|unless|that (?:is|are|do|has|have))[^,]*"),
@@ -617,20 +707,17 @@ ENGLISH = Language(
     rejected=Phrases(
         rf"(?:\b(?:instead of|rather than)|, (?:not|never)(?! {_ORDER}\b)|\band not) ({_PHRASE})",
         rf"(?<!ing)(?<!ed) over (?!\d|https?\b|ssh\b|tls\b)({_PHRASE})",
-        rf"(?:(?<=switch)|(?<=switched)|(?<=moved)|(?<=ing)|(?<=migrated)|(?<=move)) (?:away )?"
-        rf"(?:from|off) ({_PHRASE})(?= to\b)",
+        rf"\b(?P<kept>{_MOVE} (?:\S+ ){{0,3}}?)(?:from|off) ({_PHRASE})(?= to\b)",
         rf"\b(?:replac(?:e|ed|ing)|dropp(?:ed|ing)|ditch(?:ed|ing)) ({_PHRASE})"
         r"(?= (?:with|for|in favou?r of) )",
     ),
     chosen=Phrases(
-        rf"\b(?:{_CHOOSE}|{_MOVE} +to|in favou?r of) (?!to )({_PHRASE})",
-        rf"(?<=  )(?:to|with|for) ({_PHRASE})",  # what stood after the rejected thing
+        rf"\b(?:{_CHOOSE}|{_MOVE} (?:\S+ ){{0,3}}?to|in favou?r of) (?!to )({_PHRASE})",
+        rf"(?:^|\b(?:we|we're|we've|let's|to) )(?:with|for) ({_PHRASE})",  # replace [X] with Y
     ),
     values=(
         # Alembic for migrations
-        Phrases(
-            rf"(?:^|\b(?:{_CHOOSE}|{_MOVE} +to) )({_NAME})(?: \w+(?:ion|ing))? +(?:for|as|to) "
-        ),
+        Phrases(rf"(?:^|\b(?:{_CHOOSE}|{_MOVE} to) )({_NAME})(?: \w+(?:ion|ing))? (?:for|as|to) "),
         Phrases(rf"^for .*\b{_CHOOSE} ({_NAME}){_ENDS}"),
         # sessions in Redis
         Phrases(rf"\b(?:{_PLACE}|cut)\b.* (?:in|on|under|from) (?!mind|sync)({_PHRASE})\W*$"),
@@ -651,6 +738,7 @@ ENGLISH = Language(
             rf"{_NOT_A_SCOPE}\b(?:is|are|be|to|at|of|below|under|above|{_SETTING}|python|node|java)"
             rf" ({_NUMBER}(?: ?{_UNIT}\b)?)",
             rf"{_NOT_A_SCOPE}\b({_NUMBER} ?{_UNIT}\b|\d+%|v?\d+\.[\d.]+)",
+            rf"\b(?:for|after|every) ({_NUMBER} ?{_UNIT})\b",
         ),
     ),
     additive=Phrases(r"\b(?:also|too|as well|supports?|allows?|accepts?|adds?|includes?)\b"),

@@ -40,7 +40,7 @@ class Cue:
     """One way in which people say something that lasts.
 
     `says` also goes into the prefilter, which is one RE2 automaton. So it has no lookaround, no
-    `$` and no gaps, and `^` only in first place. What else must hold goes in `needs` and `unless`.
+    `$` and no `.*`, and `^` only in first place. What else must hold goes in `needs` and `unless`.
     """
 
     name: str
@@ -95,7 +95,7 @@ class Language:
     condition: Phrases  # a negation in here does not negate the statement
     light_verb: Phrases  # "keep X in Y" says no more than "X in Y"
     relations: Mapping[str, Phrases]  # "before X", capturing X: its place in the sentence matters
-    rejected: Phrases  # "instead of X", capturing X
+    rejected: Phrases  # "instead of X", capturing X last; all but a group `kept` is then erased
     chosen: Phrases  # "use X", capturing X
     values: tuple[Phrases, ...]  # each captures a place that has room for only one value
     additive: Phrases  # "also", "supports": a second value does not displace the first

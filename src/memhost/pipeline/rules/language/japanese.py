@@ -46,9 +46,20 @@ _CUES = (
     Cue(
         "always, from now on",
         "request",
-        Phrases(_FROM_NOW_ON, _ALWAYS, r"(?:とき|時|際|場合|前)(?:は|には)", "たびに"),
+        Phrases(
+            _FROM_NOW_ON,
+            _ALWAYS,
+            r"(?:とき|時|際|場合|前)(?:は|には)",
+            "たびに",
+            "前に",
+            "すべての|全ての",
+        ),
         needs=Phrases(_ORDER + _END),
-        unless=Phrases("よろしく", "ありがと", r"(?:終わった|できた|困った)(?:とき|時|場合)"),
+        unless=Phrases(
+            "よろしく",
+            "ありがと",
+            r"(?:終わった|できた|困った)(?:とき|時|場合)|その前|すべての.*実行|全ての.*実行",
+        ),
     ),
     Cue(
         "a bare rule",
@@ -60,7 +71,13 @@ _CUES = (
     Cue(
         "don't",
         "request",
-        Phrases(r"ないで", r"(?:禁止|厳禁)", r"ないこと", r"ては(?:いけ|だめ|ダメ)", "避けて"),
+        Phrases(
+            r"ないで",
+            r"(?:禁止|厳禁)",
+            r"ない(?:こと|ようにして)",
+            r"ては(?:いけ|だめ|ダメ)",
+            "避けて",
+        ),
         needs=Phrases(rf"(?:{_ORDER}|いけません|いけない|だめ|ダメ|ダメです){_END}"),
         unless=Phrases(r"(?:気に|心配|無理|遠慮)しないで", r"忘れないで"),
     ),
@@ -98,7 +115,13 @@ _CUES = (
     Cue(
         "a cause",
         "pattern",
-        Phrases(r"原因は", r"が原因", r"のせいで", r"(?:回避策|解決策|対処法)は", "原因[:：]"),
+        Phrases(
+            r"原因は",
+            r"が原因",
+            r"のせいで",
+            r"(?:回避策|解決策|対処法)は|ので(?:要)?注意|に注意(?:が必要|して)",
+            "原因[:：]",
+        ),
     ),
     Cue(
         "a failure and its condition",
@@ -145,12 +168,15 @@ _VETOES = (
         ),
         kinds=("decision",),
     ),
-    Veto("small talk", Phrases(r"ランチ|昼ご?飯|夕飯|飲み会|休憩|旅行|お疲れ|よろしく")),
+    Veto("small talk", Phrases(r"(?<!ブ)ランチ|昼ご?飯|夕飯|飲み会|休憩|旅行|お疲れ|よろしく")),
 )
 
 _NOUN = r"[^\sぁ-ゟ、。]+(?: [^\sぁ-ゟ、。]+)*"
 _NAME = r"[A-Za-z][\w.+#-]*(?: [\w.]+)*"
-_CHOOSE = r"(?:を(?:使|採用|利用|選|導入)|で(?:い[きくこ]|行|管理|統一)|[にへ](?:し|する|決|統一|移行|切り替|乗り換|変更))"
+_CHOOSE = one_of("""
+    を(?:使|採用|利用|選|導入) で(?:い[きくこ]|行|管理|統一)
+    [にへ](?:し|する|決|統一|移行|切り替|乗り換|変更)
+""")
 
 JAPANESE = Language(
     lead_in=Phrases(
@@ -174,7 +200,7 @@ JAPANESE = Language(
     borrowed_titles=Phrases(
         r"引用|抜粋|ログ|出力|候補|選択肢|案[:：]|例[:：]|翻訳|書いてあ|書かれ"
     ),
-    imperative=Phrases(rf"(?:{_ORDER}|[うくすつむる]|ない){_END}"),
+    imperative=Phrases(rf"(?:{_ORDER}|[うくつむる]|(?<![でま])す|ない){_END}"),
     cues=_CUES,
     vetoes=_VETOES,
     pointer=Phrases(
@@ -219,5 +245,5 @@ JAPANESE = Language(
         Phrases(r"([月火水木金土日]曜日?)に?(?:リリース|デプロイ|で|に)"),
         Phrases(r"(?:[はを]|ポート|Python|Node)\s?(\d[\d.]*)(?![\d.]*\s?(?:[はの]|番目))"),
     ),
-    additive=Phrases(r"[^てで]も|サポート|対応|追加"),
+    additive=Phrases(r"[^てで]も|サポート|対応|追加", r"サービス(?:で|に)?は.*を使"),
 )

@@ -40,7 +40,7 @@ class Statement:
 
 def find_statements(text: str, role: Role) -> list[Statement]:
     """The decisions, requests and lessons in one message, in order."""
-    if role == "tool" or not _has_cue(text) or (role == "user" and _is_boilerplate(text)):
+    if role == "tool" or not _has_cue(text):
         return []
     statements = []
     sentences = list(split_sentences(text))
@@ -58,7 +58,7 @@ def find_statements(text: str, role: Role) -> list[Statement]:
                 statement = Statement(statement.kind, quote, _open(_plain(quote))[0])
                 taken = following.end
         statements.append(statement)
-    return statements
+    return [] if statements and role == "user" and _is_boilerplate(text) else statements
 
 
 def _has_cue(text: str) -> bool:

@@ -14,7 +14,7 @@ _HIRAGANA = "ぁ-ゟ"
 _KATAKANA = "ァ-ヺーｦ-ﾟ"
 _LETTER = rf"[^\W{_HAN}{_HIRAGANA}{_KATAKANA}]"
 
-# Hiragana is left out: it is nearly all grammar. `app.py`, `3.12`, `C++` and `C#` are one word each.
+# Hiragana is left out: it is nearly all grammar. `app.py`, `3.12`, `C++` and `C#` are words.
 _WORD = re.compile(rf"[{_HAN}]+|[{_KATAKANA}]+|{_LETTER}+(?:[-./=']{_LETTER}+)*(?:\+\+|#)?")
 _MARKER = re.compile(r"<redacted>|<path>/?|\[recalled memory\]|'s\b")
 _KANA = re.compile(rf"[{_HIRAGANA}{_KATAKANA}]")
