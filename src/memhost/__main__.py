@@ -1,0 +1,3 @@
+from memhost.cli import main
+
+main(prog_name="memhost")

@@ -1,0 +1,116 @@
+"""A bounded, first-in first-out mailbox with ask and tell."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import anyio
+
+Message = TypeVar("Message")
+Answer = TypeVar("Answer")
+
+
+class MailboxClosedError(Exception):
+    """The mailbox admits no more messages; for its receiver, none is left either."""
+
+
+class MailboxFullError(Exception):
+    """No room came up in time. The message was not admitted."""
+
+
+class Envelope(Generic[Message, Answer]):
+    """A message and the way back to its sender. The first answer or failure counts."""
+
+    __slots__ = ("_answer", "_error", "_settled", "message")
+    _answer: Answer
+
+    def __init__(self, message: Message) -> None:
+        self.message = message
+        self._error: Exception | None = None
+        self._settled = anyio.Event()
+
+    def answer(self, answer: Answer) -> None:
+        if not self._settled.is_set():
+            self._answer = answer
+            self._settled.set()
+
+    def fail(self, error: Exception) -> None:
+        if not self._settled.is_set():
+            self._error = error
+            self._settled.set()
+
+    async def outcome(self) -> Answer:
+        """Wait for the answer. Cancelling the wait does not withdraw the message."""
+        await self._settled.wait()
+        if self._error is not None:
+            raise self._error
+        return self._answer
+
+
+@dataclass(frozen=True)
+class MailboxStatistics:
+    waiting: int
+    capacity: int
+    blocked_senders: int
+
+
+class Mailbox(Generic[Message, Answer]):
+    """It belongs to whoever supervises its actor, so waiting messages outlive a restart."""
+
+    def __init__(self, capacity: int) -> None:
+        self._in, self._out = anyio.create_memory_object_stream[Envelope[Message, Answer]](capacity)
+
+    async def tell(
+        self, message: Message, *, patience: float | None = None
+    ) -> Envelope[Message, Answer]:
+        """Wait for room, at most `patience` seconds, but not for the answer."""
+        envelope: Envelope[Message, Answer] = Envelope(message)
+        try:
+            try:
+                self._in.send_nowait(envelope)
+            except anyio.WouldBlock:
+                with anyio.fail_after(patience):
+                    await self._in.send(envelope)
+        except TimeoutError:
+            raise MailboxFullError from None
+        except (anyio.ClosedResourceError, anyio.BrokenResourceError):
+            raise MailboxClosedError from None
+        return envelope
+
+    async def ask(self, message: Message, *, patience: float | None = None) -> Answer:
+        envelope = await self.tell(message, patience=patience)
+        return await envelope.outcome()
+
+    async def receive(self) -> Envelope[Message, Answer]:
+        try:
+            return await self._out.receive()
+        except (anyio.EndOfStream, anyio.ClosedResourceError):
+            raise MailboxClosedError from None
+
+    async def receive_batch(self, most: int) -> list[Envelope[Message, Answer]]:
+        """Wait for one message, then take those behind it. Empty once closed and drained."""
+        batch = []
+        with suppress(MailboxClosedError, anyio.WouldBlock, anyio.EndOfStream):
+            batch.append(await self.receive())
+            while len(batch) < most:
+                batch.append(self._out.receive_nowait())
+        return batch
+
+    def close(self) -> None:
+        """Admit no more. What was admitted can still be received."""
+        self._in.close()
+
+    def abandon(self, error: Callable[[], Exception]) -> None:
+        """Close for good, and fail every message that is still waiting."""
+        self.close()
+        with suppress(anyio.WouldBlock, anyio.EndOfStream, anyio.ClosedResourceError):
+            while True:
+                self._out.receive_nowait().fail(error())
+        self._out.close()
+
+    def statistics(self) -> MailboxStatistics:
+        stream = self._out.statistics()
+        return MailboxStatistics(
+            stream.current_buffer_used, int(stream.max_buffer_size), stream.tasks_waiting_send
+        )

@@ -1,0 +1,144 @@
+"""The command line. This file declares the commands; each loads its code only when it runs."""
+
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+_COMMON = [
+    click.option("-w", "--workspace", default="default", show_default=True, help="Workspace id."),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("--data", metavar="DIR", help="Data folder.  [env: MEMHOST_DATA]"),
+    click.option("--config", metavar="FILE", help="TOML file.  [env: MEMHOST_CONFIG]"),
+]
+_KINDS = ["summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema"]
+
+Declaration = Callable[..., None]
+
+
+def _runs(target: str) -> Callable[[Declaration], Declaration]:
+    """Give a command the common options, and run it as `module.function` of this package."""
+
+    def decorate(declaration: Declaration) -> Declaration:
+        @wraps(declaration)
+        def command(**arguments: Any) -> None:
+            module, function = target.split(".")
+            implementation = getattr(import_module(f"memhost.cli.{module}"), function)
+            import_module("memhost.cli.invocation").invoke(implementation, arguments)
+
+        for option in reversed(_COMMON):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _choice(values: list[str]) -> click.Choice[str]:
+    return click.Choice(values, case_sensitive=False)
+
+
+def _limit(default: int) -> Callable[[Declaration], Declaration]:
+    return click.option(
+        "-n", "--limit", type=click.IntRange(1, 1000), default=default, show_default=True
+    )
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="memhost")
+def main() -> None:
+    """Shared long-term memory for teams of AI agents.
+
+    Start with `memhost ingest FOLDER`, then `memhost query TEXT`.
+    """
+
+
+@main.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@_runs("ingest.ingest")
+def ingest() -> None:
+    """Learn from transcripts, and print what was learned.
+
+    PATHS are files or folders: Claude Code, Codex, OpenAI-style, Anthropic-style and plain chat
+    transcripts, or JSON Lines of observations. Only what is new in them is added.
+    """
+
+
+@main.command()
+@click.argument("text", nargs=-1, required=True)
+@click.option("-k", "--kind", "kinds", multiple=True, type=_choice([*_KINDS, "observation"]))
+@_limit(10)
+@_runs("reading.query")
+def query() -> None:
+    """Search records and turns. An empty TEXT lists the newest."""
+
+
+@main.command()
+@click.argument("text", nargs=-1, required=True)
+@click.option("--budget", type=click.IntRange(1), default=2000, show_default=True, help="Tokens.")
+@_runs("reading.context")
+def context() -> None:
+    """Print what an agent should know for a task."""
+
+
+@main.command()
+@click.argument("kind", type=_choice(_KINDS), metavar="KIND")
+@click.argument("slug")
+@click.option("--revision", type=click.IntRange(1), help="An earlier revision.")
+@_runs("reading.show")
+def show() -> None:
+    """Print a record and its evidence."""
+
+
+@main.command("list")
+@click.option("-k", "--kind", "kinds", multiple=True, type=_choice(_KINDS))
+@click.option("--deleted", is_flag=True, help="List the deleted records instead.")
+@_runs("reading.list_records")
+def list_records() -> None:
+    """List the records."""
+
+
+@main.command()
+@_runs("reading.status")
+def status() -> None:
+    """Show what the workspace holds, and its backlog."""
+
+
+@main.command()
+@click.option("--action", "actions", multiple=True, help="Only this action, such as consolidation.")
+@_limit(50)
+@_runs("reading.audit")
+def audit() -> None:
+    """Show the latest entries of the audit log."""
+
+
+@main.command()
+@click.argument("operation")
+@click.argument("request", metavar="[JSON]", default="{}")
+@_runs("call.call")
+def call() -> None:
+    """Perform any operation, and print its reply.
+
+    `-` reads the JSON from standard input. `memhost call workspace.describe` lists the operations.
+    """
+
+
+@main.group()
+def bench() -> None:
+    """Measure memhost beside a baseline, in a scratch folder."""
+
+
+@bench.command("ingest")
+@click.option("--workers", type=click.IntRange(1, 10_000), default=64, show_default=True)
+@click.option("--observations", type=click.IntRange(64, 10**6), default=12_800, show_default=True)
+@click.option("--runs", type=click.IntRange(1, 100), default=5, show_default=True)
+@click.option(
+    "--scratch",
+    type=click.Path(exists=True, file_okay=False, writable=True, path_type=Path),
+    help="A folder on the disk to measure.  [default: the temporary folder]",
+)
+@_runs("bench.ingest")
+def bench_ingest() -> None:
+    """Ingest rate with extraction paused, beside bare batched SQL."""

@@ -1,0 +1,130 @@
+"""`memhost ingest`: the main job."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import indent
+from typing import cast
+
+from memhost.cli.invocation import Invocation
+from memhost.cli.terminal import complain, counted, origin, say, say_labelled, table
+from memhost.client.paging import every
+from memhost.client.workspace_client import WorkspaceClient
+from memhost.interop.transcripts.ingest import FileReport, ingest_paths
+from memhost.model.records import Kind, Record
+from memhost.notes.front_matter import parse_note
+
+_LEARNING = ["record.created", "record.updated", "record.supported", "record.superseded"]
+_ORDER = ["request", "decision", "pattern", "skill", "knowledge", "episode"]
+_RECORDS_SHOWN = 50
+_SOURCES_SHOWN = 3
+_PROBLEMS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    workspace_id: str
+    files: list[FileReport]
+    stored: int
+    rejected: int
+    paused: bool
+    learned: list[Record]
+    """Records that are new, changed or better supported."""
+
+
+async def ingest(run: Invocation, paths: Sequence[Path]) -> int:
+    async with run.host() as host:
+        client, paused = host.client(run.workspace), host.config.pipeline.paused
+        latest = (await client.audit(newest_first=True, limit=1)).items
+        with _progress_bar() as show:
+            reports = await ingest_paths(host, run.workspace, paths, show)
+            files = [report for report in reports if report.format or report.problems]
+            _complain_of(files)
+            if any(file.format for file in files) and not paused:
+                await client.run_pipeline()
+        outcome = Outcome(
+            workspace_id=run.workspace,
+            files=files,
+            stored=sum(file.stored for file in files),
+            rejected=sum(file.rejected for file in files),
+            paused=paused,
+            learned=await _learned_since(client, latest[0].id if latest else 0),
+        )
+        run.report(outcome, _print)
+    return int(not files or any(file.problems for file in files))
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None]]:
+    if not sys.stderr.isatty():
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn
+
+    columns = (SpinnerColumn(), *Progress.get_default_columns())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Reading", total=1.001)  # so that it spins while the pipeline runs
+        yield lambda share: progress.update(
+            task, completed=share, description="Reading" if share < 0.9999 else "Consolidating"
+        )
+
+
+async def _learned_since(client: WorkspaceClient, audit_id: int) -> list[Record]:
+    changes = await every(client.audit, actions=_LEARNING, cursor=str(audit_id))
+    names = dict.fromkeys(tuple(str(entry.subject).split("/", 1)) for entry in changes)
+    records = [await client.read(cast(Kind, kind), slug) for kind, slug in names]
+    return sorted(
+        records, key=lambda r: (_ORDER.index(r.kind) if r.kind in _ORDER else 0, r.claimed_at)
+    )
+
+
+def _complain_of(files: list[FileReport]) -> None:
+    if not files:
+        complain(
+            "no transcripts found; they are .json or .jsonl files, see `memhost ingest --help`"
+        )
+    for file in files:
+        for problem in file.problems[:_PROBLEMS_SHOWN]:
+            complain(f"{file.path}: {problem}")
+        if len(file.problems) > _PROBLEMS_SHOWN:
+            complain(f"{file.path}: and {len(file.problems) - _PROBLEMS_SHOWN} more; see --json")
+        if file.problems and file.worker_id:
+            complain(f"{file.path}: read only up to there; mend it and ingest again for the rest")
+
+
+def _print(outcome: Outcome) -> None:
+    read = [file for file in outcome.files if file.format]
+    if not read:
+        return
+    say(
+        f"Read {counted(len(read), 'transcript')} into workspace {outcome.workspace_id}: "
+        f"{counted(outcome.stored, 'new observation')}, {outcome.rejected:,} rejected.\n"
+    )
+    if grown := [file for file in read if file.stored]:
+        rows = [(Path(file.path).name, file.format, file.stored, file.redactions) for file in grown]
+        table(["transcript", "format", "new", "redactions"], rows)
+        say()
+    if outcome.paused:
+        say("The pipeline is paused; `memhost call pipeline.run` runs it once.")
+    elif not outcome.learned:
+        say("Nothing new was learned.")
+    else:
+        say(f"Learned {counted(len(outcome.learned), 'record')}:")
+    for record in outcome.learned[:_RECORDS_SHOWN]:
+        _print_record(record)
+    if len(outcome.learned) > _RECORDS_SHOWN:
+        say(f"\nAnd {len(outcome.learned) - _RECORDS_SHOWN:,} more; see `memhost list`.")
+
+
+def _print_record(record: Record) -> None:
+    say()
+    state = f"(replaced by {record.replaced_by})" if record.replaced_by else ""
+    say_labelled(f"{record.kind} {record.slug}", state)
+    say(indent(parse_note(record.content).body.strip(), "  "))
+    for source in record.sources[-_SOURCES_SHOWN:]:
+        say(f"  from {origin(source)}", dim=True)
+    if record.support > _SOURCES_SHOWN:
+        say(f"  and {record.support - _SOURCES_SHOWN:,} more", dim=True)

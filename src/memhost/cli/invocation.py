@@ -1,0 +1,67 @@
+"""What every command has in common: its options, its host, and how it fails."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+import click
+import trio
+
+from memhost.cli import terminal
+from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.host import Host, open_host
+from memhost.model.diagnostics import MemhostError
+from memhost.model.values import check_workspace_id
+
+_INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Invocation:
+    workspace: str
+    as_json: bool
+    data: str | None
+    config: str | None
+
+    def host(self) -> AbstractAsyncContextManager[Host]:
+        return open_host(self.data, config=self.config)
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[WorkspaceClient]:
+        async with self.host() as host:
+            yield host.client(self.workspace)
+
+    def report(self, reply: Any, render: Callable[[Any], None]) -> None:
+        (terminal.print_json if self.as_json else render)(reply)
+
+
+def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, Any]) -> None:
+    """Run a command, and exit with the status that it returns."""
+    invocation = Invocation(
+        **{field.name: arguments.pop(field.name) for field in fields(Invocation)}
+    )
+    try:
+        check_workspace_id(invocation.workspace)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--workspace") from None
+    logging.basicConfig(format="memhost: %(message)s")
+    try:
+        status = trio.run(
+            partial(command, invocation, **arguments),
+            restrict_keyboard_interrupt_to_checkpoints=True,
+        )
+    except* MemhostError as group:
+        failure: Any = group
+        while isinstance(failure, ExceptionGroup):
+            failure = failure.exceptions[0]
+        if invocation.as_json:
+            terminal.print_json(failure.diagnostic)
+        terminal.complain(str(failure))
+        status = 1
+    except* KeyboardInterrupt:
+        terminal.complain("interrupted; all that was acknowledged is stored")
+        status = _INTERRUPTED
+    raise SystemExit(status or 0)

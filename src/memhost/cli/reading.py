@@ -1,0 +1,127 @@
+"""The commands that only read."""
+
+from collections.abc import Sequence
+from textwrap import indent
+
+import click
+
+from memhost.cli.invocation import Invocation
+from memhost.cli.terminal import counted, moment, origin, say, say_labelled, table
+from memhost.client.paging import every
+from memhost.model.recall import Hit, MemoryContext, SearchKind
+from memhost.model.records import Kind, Record, RecordHead
+from memhost.model.reports import AuditEntry, WorkspaceStatus
+from memhost.model.values import Page
+
+
+async def query(
+    run: Invocation, text: Sequence[str], kinds: Sequence[SearchKind], limit: int
+) -> None:
+    async with run.client() as client:
+        run.report(await client.query(" ".join(text), kinds=kinds, limit=limit), _print_hits)
+
+
+def _print_hits(hits: Page[Hit]) -> None:
+    if not hits.items:
+        say("Nothing matches.")
+    for hit in hits.items:
+        say_labelled(f"{hit.kind} {hit.slug}", "(replaced)" if hit.status == "replaced" else "")
+        say(f"  {hit.excerpt or hit.title}")
+        if hit.sources:
+            more = f", and {len(hit.sources) - 1} more" if len(hit.sources) > 1 else ""
+            say(f"  from {origin(hit.sources[-1])}{more}", dim=True)
+
+
+async def context(run: Invocation, text: Sequence[str], budget: int) -> None:
+    async with run.client() as client:
+        run.report(await client.context(" ".join(text), budget), _print_context)
+
+
+def _print_context(known: MemoryContext) -> None:
+    if known.text:
+        say(known.text)
+    else:
+        click.echo("Nothing is known yet, or nothing fits in the budget.", err=True)
+
+
+async def show(run: Invocation, kind: Kind, slug: str, revision: int | None) -> None:
+    async with run.client() as client:
+        run.report(await client.read(kind, slug, revision=revision), _print_record)
+
+
+def _print_record(record: Record) -> None:
+    state = f"replaced by {record.replaced_by}" if record.replaced_by else record.status
+    say_labelled(f"{record.kind} {record.slug}", f"{state}, revision {record.revision}")
+    say(f"\n{record.content.rstrip()}")
+    if record.sources:
+        say(f"\nEvidence, from {counted(record.support, 'observation')}", bold=True)
+    for source in record.sources:
+        say(indent(source.quote or "", "  > "))
+        say(f"    {source.role}; {origin(source)}", dim=True)
+
+
+async def list_records(run: Invocation, kinds: Sequence[Kind], deleted: bool) -> None:
+    async with run.client() as client:
+        heads = await every(client.list, kinds=kinds, deleted=deleted)
+        run.report(Page(items=heads), _print_heads)
+
+
+def _print_heads(heads: Page[RecordHead]) -> None:
+    if not heads.items:
+        say("No records. `memhost ingest FOLDER` learns some from transcripts.")
+        return
+    ordered = sorted(heads.items, key=lambda head: (head.kind, head.slug))
+    rows = [(head.kind, head.slug, head.status, head.support, head.title) for head in ordered]
+    table(["kind", "slug", "status", "support", "title"], rows)
+
+
+async def status(run: Invocation) -> None:
+    async with run.client() as client:
+        run.report(await client.status(), _print_status)
+
+
+def _print_status(status: WorkspaceStatus) -> None:
+    backlog = f"{status.pending:,} to extract, {status.staged:,} staged"
+    if status.backlog_age_seconds is not None:
+        backlog += f", the oldest for {status.backlog_age_seconds:,.0f} s"
+    run, lease = status.last_run, status.lease_expires_at
+    stuck = status.set_aside + status.invalid
+    lines = {
+        "workspace": status.workspace_id,
+        "records": ", ".join(f"{n:,} {kind}" for kind, n in status.records.items()) or "none",
+        "observations": f"{status.observations:,}",
+        "backlog": backlog + (" (the pipeline is paused)" if status.paused else ""),
+        "lease": f"held until {moment(lease)}" if lease else "free",
+        "last run": f"{run.run_id} {run.status} at {moment(run.at)}; {_details(run)}"
+        if run
+        else "none",
+    }
+    if stuck:
+        retry = """memhost call pipeline.run '{"retry_set_aside": true}'"""
+        lines["set aside"] = f"{stuck:,}; to try them again: {retry}"
+    for label, text in lines.items():
+        say_labelled(label.ljust(12), text)
+
+
+async def audit(run: Invocation, actions: Sequence[str], limit: int) -> None:
+    async with run.client() as client:
+        run.report(
+            await client.audit(actions=actions, newest_first=True, limit=limit), _print_audit
+        )
+
+
+def _print_audit(entries: Page[AuditEntry]) -> None:
+    if not entries.items:
+        say("The audit log has no such entries.")
+        return
+    rows = [
+        (e.id, moment(e.at), e.action, e.status, e.worker_id or "-", e.run_id or "-", _details(e))
+        for e in reversed(entries.items)
+    ]
+    table(["id", "at", "action", "status", "worker", "run", "details"], rows)
+
+
+def _details(entry: AuditEntry) -> str:
+    counts = entry.counts | {"invalid": entry.invalid}
+    tallies = (f"{name}={count}" for name, count in counts.items() if count)
+    return " ".join(filter(None, [entry.subject, entry.reason, *tallies]))

@@ -1,0 +1,189 @@
+"""`WorkspaceClient`: typed one-liners over the operation table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict, Unpack
+
+from memhost.client.transport import Transport
+from memhost.model import operations as op
+from memhost.model.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
+from memhost.model.recall import Hit, MemoryContext, SearchKind, TaskType
+from memhost.model.records import Kind, Record, RecordHead, Revision, WrittenRecord
+from memhost.model.reports import AuditEntry, Description, WorkspaceStatus
+from memhost.model.staging import AcquiredLease, Change, Committed, Lease, RunReport
+from memhost.model.values import Page
+from memhost.text.recalled import Recalled
+
+
+class Guards(TypedDict, total=False):
+    """What any change to a record may carry."""
+
+    expected_revision: int | None
+    idempotency_key: str | None
+
+
+class WorkspaceClient:
+    """A handle on one workspace. It cannot be widened, and does not know where the data lives.
+
+    Every method raises `MemhostError` on failure.
+    """
+
+    def __init__(self, workspace_id: str, transport: Transport) -> None:
+        self.workspace_id = workspace_id
+        self.recalled = Recalled()
+        """What this handle lately fetched, which the turn recorder will not report as news."""
+        self._transport = transport
+
+    def __repr__(self) -> str:
+        return f"WorkspaceClient({self.workspace_id!r})"
+
+    async def call(self, operation: str, /, **fields: Any) -> Any:
+        """Perform any operation by name, and return its reply model."""
+        return await self._send(op.find_operation(operation), **fields)
+
+    async def _send(
+        self, operation: op.Operation[op.Request, op.Reply], /, **fields: Any
+    ) -> op.Reply:
+        reply = await self._transport.send(operation, operation.parse(fields))
+        if isinstance(reply, MemoryContext):
+            self.recalled.note(reply.text)
+        elif operation is op.READ and isinstance(reply, Record):
+            self.recalled.note(reply.content)
+        elif operation is op.QUERY and isinstance(reply, Page):
+            self.recalled.note("\n".join(hit.excerpt for hit in reply.items))
+        return reply
+
+    # The workspace
+
+    async def describe(self) -> Description:
+        return await self._send(op.DESCRIBE)
+
+    async def status(self) -> WorkspaceStatus:
+        return await self._send(op.STATUS)
+
+    async def audit(
+        self,
+        *,
+        actions: Sequence[str] | None = None,
+        newest_first: bool = False,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> Page[AuditEntry]:
+        return await self._send(
+            op.AUDIT, actions=actions, newest_first=newest_first, limit=limit, cursor=cursor
+        )
+
+    # Observations
+
+    async def push(self, observation: MemoryObservation | Mapping[str, Any]) -> Receipt:
+        """Return once the observation is durable. A rejection raises."""
+        if not isinstance(observation, MemoryObservation):
+            observation = op.PUSH.parse(observation)
+        return await self._transport.send(op.PUSH, observation)
+
+    async def push_batch(
+        self,
+        observations: Sequence[MemoryObservation | Mapping[str, Any]],
+        *,
+        bookmark: Bookmark | None = None,
+    ) -> Page[Receipt]:
+        """A receipt for each, in order. A rejection is in its receipt, and does not raise."""
+        return await self._send(op.PUSH_BATCH, observations=observations, bookmark=bookmark)
+
+    async def bookmark(self, transcript_id: str) -> Bookmark:
+        return await self._send(op.BOOKMARK, transcript_id=transcript_id)
+
+    async def observations(
+        self, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[StoredObservation]:
+        return await self._send(op.OBSERVATIONS, limit=limit, cursor=cursor)
+
+    # Recall
+
+    async def query(
+        self, query: str, *, kinds: Sequence[SearchKind] | None = None, limit: int = 10
+    ) -> Page[Hit]:
+        return await self._send(op.QUERY, query=query, kinds=kinds, limit=limit)
+
+    async def context(
+        self, query: str, token_budget: int = 2000, task_type: TaskType | None = None
+    ) -> MemoryContext:
+        return await self._send(
+            op.CONTEXT, query=query, token_budget=token_budget, task_type=task_type
+        )
+
+    # Records
+
+    async def list(
+        self,
+        *,
+        kinds: Sequence[Kind] | None = None,
+        deleted: bool = False,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> Page[RecordHead]:
+        return await self._send(op.LIST, kinds=kinds, deleted=deleted, limit=limit, cursor=cursor)
+
+    async def read(self, kind: Kind, slug: str, *, revision: int | None = None) -> Record:
+        return await self._send(op.READ, kind=kind, slug=slug, revision=revision)
+
+    async def history(
+        self, kind: Kind, slug: str, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[Revision]:
+        return await self._send(op.HISTORY, kind=kind, slug=slug, limit=limit, cursor=cursor)
+
+    async def write(
+        self, kind: Kind, slug: str, content: str, **guards: Unpack[Guards]
+    ) -> WrittenRecord:
+        return await self._send(op.WRITE, kind=kind, slug=slug, content=content, **guards)
+
+    async def edit(
+        self,
+        kind: Kind,
+        slug: str,
+        old: str | None = None,
+        new: str | None = None,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        **guards: Unpack[Guards],
+    ) -> WrittenRecord:
+        """Replace the one occurrence of `old`, set front-matter keys, or both."""
+        return await self._send(
+            op.EDIT, kind=kind, slug=slug, old=old, new=new, metadata=metadata, **guards
+        )
+
+    async def delete(self, kind: Kind, slug: str, **guards: Unpack[Guards]) -> RecordHead:
+        """Hide the record. Its history stays, and `restore` brings it back."""
+        return await self._send(op.DELETE, kind=kind, slug=slug, **guards)
+
+    async def restore(
+        self, kind: Kind, slug: str, *, revision: int | None = None, **guards: Unpack[Guards]
+    ) -> WrittenRecord:
+        return await self._send(op.RESTORE, kind=kind, slug=slug, revision=revision, **guards)
+
+    # The pipeline
+
+    async def run_pipeline(
+        self, *, wait_seconds: float = 15, retry_set_aside: bool = False
+    ) -> RunReport:
+        """Extract and consolidate all that is pending now, whatever the thresholds."""
+        return await self._send(
+            op.RUN_PIPELINE, wait_seconds=wait_seconds, retry_set_aside=retry_set_aside
+        )
+
+    async def acquire(self, ttl_seconds: float, *, wait_seconds: float = 0) -> AcquiredLease:
+        return await self._send(op.ACQUIRE, ttl_seconds=ttl_seconds, wait_seconds=wait_seconds)
+
+    async def renew(self, lease_id: str, *, ttl_seconds: float | None = None) -> Lease:
+        return await self._send(op.RENEW, lease_id=lease_id, ttl_seconds=ttl_seconds)
+
+    async def release(self, lease_id: str) -> None:
+        await self._send(op.RELEASE, lease_id=lease_id)
+
+    async def commit(
+        self,
+        lease_id: str,
+        *,
+        consumed: Sequence[int] | None = None,
+        changes: Sequence[Change | Mapping[str, Any]] = (),
+    ) -> Committed:
+        return await self._send(op.COMMIT, lease_id=lease_id, consumed=consumed, changes=changes)

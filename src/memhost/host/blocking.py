@@ -1,0 +1,138 @@
+"""`memhost.connect`: the same client for code that is not async."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from memhost.client.delivery import deliver
+from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.configuration import ConfigSource, StrPath
+from memhost.host.host import Host, open_host
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.ids import new_id
+from memhost.model.observations import Receipt
+from memhost.worker.recorder import Recorder
+from memhost.worker.turns import TurnDetails, TurnNames
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _blocking(
+    method: Callable[Concatenate[WorkspaceClient, Arguments], Awaitable[Result]],
+) -> Callable[Concatenate["BlockingClient", Arguments], Result]:
+    @wraps(method)
+    def call(
+        self: "BlockingClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        return self._run(partial(method, self._client, *args, **kwargs))
+
+    return call
+
+
+class BlockingTurn(Recorder):
+    _receipt: Receipt | None = None
+
+    def receipt(self) -> Receipt:
+        if self._receipt is None:
+            raise MemhostError(Code.INVALID_REQUEST, "a turn has a receipt once it has been stored")
+        return self._receipt
+
+
+class BlockingClient:
+    """`WorkspaceClient`'s methods without `await`, for any number of threads."""
+
+    def __init__(
+        self, portal: BlockingPortal, host: Host, workspace_id: str, worker_id: str
+    ) -> None:
+        self.workspace_id = workspace_id
+        self._portal: BlockingPortal | None = portal
+        self._recording = host.recording
+        self._client = host.client(workspace_id)
+        self._exits = ExitStack()
+        self._names = TurnNames(
+            host.recording.clock,
+            workspace_id=workspace_id,
+            runtime_id=host.runtime_id,
+            worker_id=worker_id,
+            session_id=new_id("ses"),
+        )
+
+    def _run(self, function: Callable[[], Awaitable[Result]]) -> Result:
+        if self._portal is None:
+            raise MemhostError(Code.HOST_CLOSED, "this client was closed")
+        return self._portal.call(function)
+
+    @contextmanager
+    def turn(self, **details: Unpack[TurnDetails]) -> Iterator[BlockingTurn]:
+        """Record a turn. Leaving the block waits until it is durable, and raises if it is not."""
+        recording, fields = self._recording, self._names.next(details)
+        turn = BlockingTurn(recording.limits, recording.redact, self._client.recalled)
+        try:
+            yield turn
+        finally:
+            turn.seal()
+            if not turn.empty:
+                batch = [turn.observation(**fields)]
+                [receipt] = self._run(
+                    partial(deliver, self._client, batch, patience=recording.patience)
+                )
+                turn._receipt = turn.with_own_redactions(receipt).raise_if_rejected()
+
+    def close(self) -> None:
+        self._portal = None
+        self._exits.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self.close()
+
+    call = _blocking(WorkspaceClient.call)
+    describe = _blocking(WorkspaceClient.describe)
+    status = _blocking(WorkspaceClient.status)
+    audit = _blocking(WorkspaceClient.audit)
+    push = _blocking(WorkspaceClient.push)
+    push_batch = _blocking(WorkspaceClient.push_batch)
+    bookmark = _blocking(WorkspaceClient.bookmark)
+    observations = _blocking(WorkspaceClient.observations)
+    query = _blocking(WorkspaceClient.query)
+    context = _blocking(WorkspaceClient.context)
+    list = _blocking(WorkspaceClient.list)
+    read = _blocking(WorkspaceClient.read)
+    history = _blocking(WorkspaceClient.history)
+    write = _blocking(WorkspaceClient.write)
+    edit = _blocking(WorkspaceClient.edit)
+    delete = _blocking(WorkspaceClient.delete)
+    restore = _blocking(WorkspaceClient.restore)
+    run_pipeline = _blocking(WorkspaceClient.run_pipeline)
+    acquire = _blocking(WorkspaceClient.acquire)
+    renew = _blocking(WorkspaceClient.renew)
+    release = _blocking(WorkspaceClient.release)
+    commit = _blocking(WorkspaceClient.commit)
+
+
+def connect(
+    workspace_id: str = "default",
+    *,
+    data_dir: StrPath | None = None,
+    config: ConfigSource = None,
+    worker_id: str = "main",
+) -> BlockingClient:
+    """Run a host in a background thread, until the client is closed.
+
+    Without `close()` or a `with` block nothing acknowledged is lost, but the pipeline may have to
+    finish at the next start.
+    """
+    with ExitStack() as exits:
+        portal = exits.enter_context(start_blocking_portal("trio"))
+        host = exits.enter_context(
+            portal.wrap_async_context_manager(open_host(data_dir, config=config))
+        )
+        client = BlockingClient(portal, host, workspace_id, worker_id)
+        client._exits = exits.pop_all()
+        return client

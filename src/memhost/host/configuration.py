@@ -1,0 +1,61 @@
+"""Finding and reading the configuration and the data folder."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import ValidationError
+
+from memhost.model.diagnostics import Code, MemhostError, explain
+from memhost.model.settings import Config
+from memhost.text.redact import Redactor
+
+StrPath = str | os.PathLike[str]
+ConfigSource = Config | Mapping[str, Any] | StrPath | None
+
+_OWN_ENDPOINTS = ("MEMHOST_URL", "MEMHOST_TOKEN", "MEMHOST_DATABASE_URL")
+
+
+def load_config(source: ConfigSource = None) -> Config:
+    """From a TOML file, or its contents as a mapping; by default, from `MEMHOST_CONFIG` if set."""
+    if source is None:
+        source = os.environ.get("MEMHOST_CONFIG") or {}
+    if isinstance(source, Config):
+        return source
+    name = "the configuration" if isinstance(source, Mapping) else os.fspath(source)
+    try:
+        if not isinstance(source, Mapping):
+            source = tomllib.loads(Path(source).expanduser().read_text("utf-8-sig"))
+        return Config.model_validate(source)
+    except ValidationError as error:
+        cause = explain(error)
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8 text; save it as UTF-8"
+    except tomllib.TOMLDecodeError as error:
+        cause = f"it is not valid TOML: {error}"
+    except OSError as error:
+        cause = str(error.strerror)
+    raise MemhostError(Code.INVALID_CONFIGURATION, f"{name}: {cause}")
+
+
+def data_folder(given: StrPath | None) -> Path:
+    chosen = given or os.environ.get("MEMHOST_DATA") or platformdirs.user_data_dir("memhost")
+    return Path(chosen).expanduser().absolute()
+
+
+def build_redactor(config: Config, data: Path) -> Redactor:
+    own = [os.environ.get(name, "") for name in _OWN_ENDPOINTS]
+    if len(data.parts) > 3:  # a shorter one, such as /app/data, is also part of relative paths
+        own.append(str(data))
+    settings = config.redaction
+    try:
+        return Redactor(
+            patterns=settings.patterns,
+            literals=[*settings.literals, *own],
+            roots=[str(Path(root).expanduser()) for root in settings.project_roots],
+        )
+    except ValueError as error:
+        raise MemhostError(Code.INVALID_CONFIGURATION, str(error)) from None

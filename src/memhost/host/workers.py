@@ -1,0 +1,182 @@
+"""Running Workers: what each is granted, and the life of each of its sessions."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+from memhost.actors.supervisor import (
+    ChildSpec,
+    Restart,
+    RestartPolicy,
+    Supervisor,
+    SupervisorClosedError,
+    open_supervisor,
+)
+from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.local import LocalTransport
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.grants import WORKER_PERMISSIONS, Permission, parse_permissions
+from memhost.model.ids import new_id
+from memhost.text.redact import Redactor
+from memhost.worker.context import Family, SpawnOptions, WorkerContext, WorkerFunction
+from memhost.worker.filesystem import FilesystemAuthority
+from memhost.worker.handle import Outcome, Worker
+from memhost.worker.messages import Inbox
+from memhost.worker.turns import Recording, Reporter
+
+logger = logging.getLogger(__name__)
+
+Connect = Callable[[str, frozenset[Permission], str], LocalTransport]
+
+
+@dataclass(frozen=True)
+class Charter:
+    """What one Worker may do. A child's lies within its parent's."""
+
+    worker_id: str
+    workspace_id: str | None
+    permissions: frozenset[Permission]
+    filesystem: FilesystemAuthority | None
+
+    def require_within(self, parent: "Charter") -> None:
+        if self.workspace_id not in (None, parent.workspace_id):
+            excess = "another workspace"
+        elif wider := self.permissions - parent.permissions:
+            excess = f"the permission to {', '.join(sorted(wider))}"
+        elif self.filesystem and not (
+            parent.filesystem and parent.filesystem.covers(self.filesystem)
+        ):
+            excess = "that filesystem authority"
+        else:
+            return
+        raise MemhostError(Code.PERMISSION_DENIED, f"a Worker cannot give its child {excess}")
+
+
+class Workers:
+    def __init__(
+        self, runtime_id: str, connect: Connect, recording: Recording, redactor: Redactor
+    ) -> None:
+        self._runtime_id = runtime_id
+        self._connect = connect
+        self._recording = recording
+        self._redactor = redactor
+        self._inboxes: dict[str, Inbox] = {}
+        self._numbers = count(1)
+
+    def inbox(self, worker_id: str) -> Inbox:
+        if worker_id not in self._inboxes:
+            raise MemhostError(Code.NOT_FOUND, "no running Worker has that id")
+        return self._inboxes[worker_id]
+
+    def spawn(
+        self,
+        supervisor: Supervisor,
+        parent: Charter | None,
+        function: WorkerFunction,
+        args: tuple[Any, ...],
+        filesystem: FilesystemAuthority | None,
+        options: SpawnOptions,
+    ) -> Worker:
+        charter = self._charter(parent, function, filesystem, options)
+        worker_id, outcome, inbox = charter.worker_id, Outcome(), Inbox(charter.worker_id)
+
+        def ended() -> None:
+            del self._inboxes[worker_id]
+            inbox.close()
+
+        try:
+            child = supervisor.start(
+                ChildSpec(
+                    f"Worker {worker_id}",
+                    partial(self._session, charter, partial(_call, function, args), outcome),
+                    Restart(options.get("restart", Restart.TRANSIENT)),
+                    options.get("policy", RestartPolicy()),
+                    on_exit=ended,
+                )
+            )
+        except BaseException as error:
+            inbox.close()
+            if isinstance(error, SupervisorClosedError):
+                raise MemhostError(Code.HOST_CLOSED, "the spawner has shut down") from None
+            raise
+        self._inboxes[worker_id] = inbox
+        return Worker(worker_id, child, outcome, inbox, parent.worker_id if parent else None)
+
+    def _charter(
+        self,
+        parent: Charter | None,
+        function: WorkerFunction,
+        filesystem: FilesystemAuthority | None,
+        options: SpawnOptions,
+    ) -> Charter:
+        if unknown := options.keys() - SpawnOptions.__optional_keys__:
+            raise TypeError(f"spawn() got an unexpected keyword argument {min(unknown)!r}")
+        name = options.get("worker_id")
+        name = name or f"{getattr(function, '__name__', 'worker')}-{next(self._numbers)}"
+        usual = WORKER_PERMISSIONS & parent.permissions if parent else WORKER_PERMISSIONS
+        charter = Charter(
+            worker_id=f"{parent.worker_id}/{name}" if parent else name,
+            workspace_id=options.get("workspace_id", parent.workspace_id if parent else None),
+            permissions=parse_permissions(options.get("permissions", usual)),
+            filesystem=filesystem,
+        )
+        if parent:
+            charter.require_within(parent)
+        if charter.worker_id in self._inboxes:
+            raise MemhostError(
+                Code.INVALID_REQUEST, f"Worker {charter.worker_id} is already running"
+            )
+        # Refuses a bad name or workspace now, rather than in each session.
+        self._connect(
+            "none" if charter.workspace_id is None else charter.workspace_id,
+            charter.permissions,
+            charter.worker_id,
+        )
+        return charter
+
+    async def _session(self, charter: Charter, function: WorkerFunction, outcome: Outcome) -> None:
+        transport = client = None
+        if charter.workspace_id:
+            transport = self._connect(charter.workspace_id, charter.permissions, charter.worker_id)
+            client = WorkspaceClient(charter.workspace_id, transport)
+        identity: dict[str, Any] = {
+            "runtime_id": self._runtime_id,
+            "worker_id": charter.worker_id,
+            "session_id": new_id("ses"),
+            "workspace_id": charter.workspace_id,
+        }
+        reporter = Reporter(client, self._recording_for(charter), **identity)
+        try:
+            async with open_supervisor() as tree:
+                # Started first, so stopped last: it drains after the children have gone.
+                tree.start(
+                    ChildSpec("outbox", reporter.run, Restart.TRANSIENT, drain=reporter.close)
+                )
+                context = WorkerContext(
+                    **identity,
+                    workspace_client=client,
+                    filesystem=charter.filesystem,
+                    _reporter=reporter,
+                    _family=Family(self.inbox, partial(self.spawn, tree, charter)),
+                )
+                outcome.result = await function(context)
+        finally:
+            if transport:
+                transport.revoke()
+            self._inboxes[charter.worker_id].fail_unanswered()
+            if failure := reporter.unreported_failure():
+                logger.error("Worker %s: %s", charter.worker_id, failure)
+                outcome.undelivered = outcome.undelivered or failure
+
+    def _recording_for(self, charter: Charter) -> Recording:
+        if charter.filesystem is None:
+            return self._recording
+        redactor = self._redactor.with_roots(*charter.filesystem._spellings)
+        return replace(self._recording, redact=redactor.redact)
+
+
+async def _call(function: WorkerFunction, args: tuple[Any, ...], context: WorkerContext) -> Any:
+    return await function(context, *args)

@@ -1,0 +1,107 @@
+"""Lists of messages: OpenAI's, Anthropic's, and plain chat with commands in fenced blocks."""
+
+import re
+from typing import Any
+
+from memhost.interop.transcripts.blocks import read_blocks
+from memhost.interop.transcripts.steps import Place, Transcript, text_of
+
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
+_FENCE = re.compile(r"^```([^\n`]*)\n(.*?)(?:^```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_SHELL_LANGUAGE = re.compile(r"bash|shell|command|console|^(?:sh|zsh|)$")
+_ASKS_FOR_COMMANDS = re.compile(r"\bcommands?\b", re.IGNORECASE)
+_MARKED_OUTPUT = re.compile(
+    r"\A\s*(?:<(?:returncode|output|observation|stdout|stderr|exception|warning|tool_\w+)>|"
+    r"(?:observation|output|command output|stdout|stderr|exit ?code|execution result)\b ?:)"
+    r"|bash-\$\Z",
+    re.IGNORECASE,
+)
+_EXIT_CODE = re.compile(r"(?:<returncode>|exit ?code: ?)(-?\d{1,9})", re.IGNORECASE)
+_OUTPUT_TAGS = re.compile(r"<returncode>-?\d+</returncode>|</?output>")
+_WORKING_FOLDER = re.compile(r"\((?:Current directory): (/[^)\n]{1,500})\)")
+
+
+def recognises(message: Any) -> bool:
+    return (
+        isinstance(message, dict)
+        and "role" in message
+        and bool({"content", "tool_calls"} & message.keys())
+    )
+
+
+def messages_in(document: Any) -> list[Any] | None:
+    match document:
+        case list(messages) | {"history": list(messages)} | {"messages": list(messages)}:
+            return messages
+    return None
+
+
+class ChatReader:
+    def __init__(self) -> None:
+        self.transcript = Transcript("plain")
+        self._harnessed = False
+        """Whether a program, not a person, is known to answer the assistant's commands."""
+        self._command: str | None = None
+
+    def feed(self, line: int, message: Any) -> None:
+        if not recognises(message) or message.get("is_demo"):
+            return
+        role, content = str(message["role"]).strip().lower(), message.get("content")
+        place, text = (
+            Place.of(line, message.get("timestamp")),
+            text_of(content).replace("\r\n", "\n"),
+        )
+        author = name if isinstance(name := message.get("name"), str) else None
+        self._note_format(message)
+        if not self.transcript.roots and (folder := _WORKING_FOLDER.search(text)):
+            self.transcript.works_in(folder[1])
+        match _ROLES.get(role, role):
+            case "system" | "developer":
+                self._harnessed |= "```" in text and bool(_ASKS_FOR_COMMANDS.search(text))
+            case "tool":
+                ids = message.get("tool_call_ids")
+                call_id = ids[0] if isinstance(ids, list) and ids else message.get("tool_call_id")
+                self.transcript.result(place, call_id or author, text, None)
+            case "assistant":
+                read_blocks(self.transcript, place, "assistant", content, author)
+                self._note_calls(message, text)
+            case "user" if self._is_output(text):
+                self._take_output(place, text)
+            case "user":
+                self._command = None
+                read_blocks(self.transcript, place, "user", content, author)
+
+    def _note_format(self, message: dict[str, Any]) -> None:
+        content = message.get("content")
+        if message.get("tool_calls") or message.get("function_call"):
+            self.transcript.format = "openai"
+        elif isinstance(content, list) and any(
+            isinstance(block, dict) and block.get("type") in ("tool_use", "thinking")
+            for block in content
+        ):
+            self.transcript.format = "anthropic"
+
+    def _note_calls(self, message: dict[str, Any], text: str) -> None:
+        calls = message.get("tool_calls") or [{"function": message.get("function_call")}]
+        for call in calls if isinstance(calls, list) else ():
+            match call:
+                case {"function": {"name": str(name)} as function}:
+                    self.transcript.call(call.get("id", name), name, function.get("arguments"))
+        fenced = [
+            body for language, body in _FENCE.findall(text) if _SHELL_LANGUAGE.search(language)
+        ]
+        self._command = fenced[-1].strip() if fenced and self.transcript.format == "plain" else None
+
+    def _is_output(self, text: str) -> bool:
+        """In doubt it is output: a missed remark costs less than a file's text taken for a rule."""
+        if self.transcript.steps and _MARKED_OUTPUT.search(text.rstrip()):
+            self._harnessed = True
+            return True
+        return self._command is not None and (self._harnessed or "\n" in text.strip())
+
+    def _take_output(self, place: Place, text: str) -> None:
+        code = _EXIT_CODE.search(text, 0, 100)
+        self.transcript.call(None, "shell", self._command)
+        ok = int(code[1]) == 0 if code else None
+        self.transcript.result(place, None, _OUTPUT_TAGS.sub("", text), ok)
+        self._command = None

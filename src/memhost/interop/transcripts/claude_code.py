@@ -1,0 +1,38 @@
+"""Claude Code's JSON Lines: one event a line."""
+
+from typing import Any
+
+from memhost.interop.transcripts.blocks import read_blocks
+from memhost.interop.transcripts.steps import Place, Transcript
+
+_PROGRAM_WRITTEN = ("isMeta", "isCompactSummary", "isApiErrorMessage")
+
+
+def recognises(event: Any) -> bool:
+    match event:
+        case {"type": "user" | "assistant", "message": dict()}:
+            return True
+    return False
+
+
+class ClaudeCodeReader:
+    def __init__(self) -> None:
+        self.transcript = Transcript("claude-code")
+        self._seen: set[str] = set()
+
+    def feed(self, line: int, event: Any) -> None:
+        if not recognises(event) or any(event.get(flag) for flag in _PROGRAM_WRITTEN):
+            return
+        if isinstance(uuid := event.get("uuid"), str):
+            if uuid in self._seen:  # a resumed session writes its history again
+                return
+            self._seen.add(uuid)
+        transcript, role, author = self.transcript, event["type"], None
+        if event.get("sessionId") and not transcript.session_id:
+            transcript.session_id = str(event["sessionId"])
+        transcript.works_in(event.get("cwd"))
+        if event.get("isSidechain"):
+            # A sub-agent's "user" is the agent that started it, and makes no standing requests.
+            role, author = "assistant", "parent agent" if role == "user" else "sub-agent"
+        place = Place.of(line, event.get("timestamp"))
+        read_blocks(transcript, place, role, event["message"].get("content"), author)

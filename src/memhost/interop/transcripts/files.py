@@ -1,0 +1,139 @@
+"""Finding transcripts, and telling their formats apart by what they hold."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Protocol
+
+from memhost.interop.transcripts import chat, claude_code, codex
+from memhost.interop.transcripts.steps import BrokenLineError, Transcript
+
+MAX_FILE_BYTES = 512 * 1024 * 1024
+
+_LINE_SUFFIXES = (".jsonl", ".ndjson")
+_SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
+
+Numbered = list[tuple[int, Any]]
+
+
+class Reader(Protocol):
+    transcript: Transcript
+
+    def feed(self, line: int, event: Any, /) -> None: ...
+
+
+_READERS: list[tuple[Callable[[Any], bool], Callable[[], Reader]]] = [
+    (claude_code.recognises, claude_code.ClaudeCodeReader),
+    (codex.recognises, codex.CodexReader),
+    (chat.recognises, chat.ChatReader),
+]
+
+
+@dataclass
+class Reading:
+    """What a file held. With neither a transcript, observations nor problems, it is another file."""
+
+    modified: datetime
+    transcript: Transcript | None = None
+    observations: Numbered = field(default_factory=list)
+    problems: list[BrokenLineError] = field(default_factory=list)
+    unit: str = "line"
+
+
+def walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """The JSON files under a folder, in name order. Links to folders are not followed."""
+    for parent, folders, names in os.walk(folder, onerror=on_error):
+        folders[:] = sorted(name for name in folders if name not in _SKIPPED_FOLDERS)
+        for path in (Path(parent, name) for name in sorted(names) if not name.startswith("._")):
+            if path.suffix.lower() in (".json", ".traj", *_LINE_SUFFIXES) and path.is_file():
+                yield path
+
+
+def read_file(path: Path) -> Reading:
+    """Raises `OSError`. A transcript is read up to its first broken line."""
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        data = b"" if status.st_size > MAX_FILE_BYTES else file.read(MAX_FILE_BYTES + 1)
+    if max(status.st_size, len(data)) > MAX_FILE_BYTES:
+        raise OSError(0, f"larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
+    reading = Reading(datetime.fromtimestamp(status.st_mtime, UTC))
+    values = None if path.suffix.lower() in _LINE_SUFFIXES else _document(data, reading)
+    if values is None:
+        values = list(_lines(data, reading.problems))
+    if any(_is_observation(value) for _, value in values):
+        reading.observations = values
+    else:
+        _read_transcript(values, reading)
+    return reading
+
+
+def _is_observation(value: Any) -> bool:
+    return isinstance(value, dict) and bool({"idempotency_key", "excerpts"} & value.keys())
+
+
+def _parse(data: bytes, line: int) -> Any:
+    try:
+        return json.loads(data)
+    except json.JSONDecodeError as error:
+        cause = "it is not UTF-8 text" if b"\0" in data else f"not valid JSON: {error.msg}"
+        raise BrokenLineError(line + error.lineno - 1, cause) from error
+    except UnicodeDecodeError as error:
+        line += data.count(b"\n", 0, error.start)
+        raise BrokenLineError(line, "it is not UTF-8 text") from error
+    except (RecursionError, ValueError) as error:
+        raise BrokenLineError(line, "the JSON is nested too deeply or has a huge number") from error
+
+
+def _document(data: bytes, reading: Reading) -> Numbered | None:
+    """The messages of one JSON document; None if the file is JSON Lines after all."""
+    try:
+        document = _parse(data, 1) if data.strip() else []
+    except BrokenLineError as broken:
+        if getattr(broken.__cause__, "msg", None) == "Extra data" and _starts_with_a_line(data):
+            return None
+        reading.problems.append(broken)
+        return []
+    reading.unit = "message"
+    return list(enumerate(chat.messages_in(document) or [document], start=1))
+
+
+def _starts_with_a_line(data: bytes) -> bool:
+    return data.lstrip().partition(b"\n")[0].rstrip().endswith(b"}")
+
+
+def _lines(data: bytes, problems: list[BrokenLineError]) -> Iterable[tuple[int, Any]]:
+    lines = data.splitlines(keepends=True)
+    for number, line in enumerate(lines, start=1):
+        text = line.removeprefix(b"\xef\xbb\xbf").strip()
+        try:
+            if text:
+                yield number, _parse(text, number)
+        except BrokenLineError as broken:
+            still_being_written = text.startswith(b"{") and not line.endswith((b"\n", b"\r"))
+            if not still_being_written:
+                problems.append(broken)
+
+
+def _read_transcript(values: Numbered, reading: Reading) -> None:
+    # Reading on past a hole would leave the transcript's bookmark beyond it.
+    del reading.problems[1:]
+    end = reading.problems[0].line if reading.problems else None
+    makers = (make for _, value in values for recognises, make in _READERS if recognises(value))
+    if (make := next(makers, None)) is None:
+        return
+    reader = make()
+    reading.transcript = reader.transcript
+    for line, value in values:
+        if line >= (end or line + 1):
+            return
+        try:
+            reader.feed(line, value)
+        except BrokenLineError as broken:
+            reading.problems = [broken]
+            return
+        except RecursionError:
+            reading.problems = [BrokenLineError(line, "the JSON is nested too deeply")]
+            return

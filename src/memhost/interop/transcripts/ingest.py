@@ -1,0 +1,230 @@
+"""Ingesting files: a Worker for each transcript, which reports what is new in it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+import anyio.to_thread
+
+from memhost.client.delivery import batch_size, deliver
+from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.host import Host
+from memhost.interop.transcripts.bookmarks import Progress, find_progress, fingerprints
+from memhost.interop.transcripts.files import Reading, read_file, walk
+from memhost.interop.transcripts.parts import Part, parts_from
+from memhost.interop.transcripts.steps import Transcript
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.ids import digest
+from memhost.model.observations import Bookmark, MemoryObservation, Receipt
+from memhost.model.operations import PUSH
+from memhost.model.values import clean
+from memhost.text.recalled import Recalled
+from memhost.worker.context import WorkerContext
+from memhost.worker.recorder import Recorder
+
+_FILES_AT_ONCE = 16
+_NOT_A_TRANSCRIPT = "not a transcript in a known format, nor JSON Lines of observations"
+
+
+@dataclass
+class FileReport:
+    path: str
+    format: str | None = None
+    """None for a file that was passed over or could not be read."""
+    worker_id: str | None = None
+    stored: int = 0
+    """New observations."""
+    rejected: int = 0
+    redactions: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+async def ingest_paths(
+    host: Host,
+    workspace_id: str,
+    paths: Sequence[Path],
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> list[FileReport]:
+    """Ingest files and folders. What goes wrong with one file is in its report, and stops no other.
+
+    `on_progress` is given the share of the work that is done, from 0 to 1.
+    """
+    reports: list[FileReport] = []
+    files = await anyio.to_thread.run_sync(_gather, paths, reports)
+    shares = dict.fromkeys(files, 0.0)
+    locks = defaultdict[str, anyio.Lock](anyio.Lock)
+    queue, done = iter(files.items()), 0.0
+
+    def advance(path: Path, share: float) -> None:
+        nonlocal done
+        done, shares[path] = done + share - shares[path], share
+        on_progress(done / len(files))
+
+    async def work() -> None:
+        for path, named in queue:
+            job = _FileJob(host, workspace_id, path, locks, partial(advance, path))
+            reports.append(job.report)
+            await job.run(named=named)
+            advance(path, 1)
+
+    async with anyio.create_task_group() as tasks:
+        for _ in range(_FILES_AT_ONCE):
+            tasks.start_soon(work)
+    return reports
+
+
+def _gather(paths: Sequence[Path], reports: list[FileReport]) -> dict[Path, bool]:
+    """Each file, and whether the user named it."""
+
+    def unreadable(error: OSError) -> None:
+        reports.append(FileReport(clean(error.filename), problems=[str(error.strerror)]))
+
+    files: dict[Path, bool] = {}
+    for path in paths:
+        files |= dict.fromkeys(walk(path, unreadable), False) if path.is_dir() else {path: True}
+    return files
+
+
+class _FileJob:
+    def __init__(
+        self,
+        host: Host,
+        workspace_id: str,
+        path: Path,
+        locks: defaultdict[str, anyio.Lock],
+        advance: Callable[[float], None],
+    ) -> None:
+        self.report = FileReport(clean(str(path)))
+        self._host = host
+        self._workspace_id = workspace_id
+        self._path = path
+        self._locks = locks
+        self._advance = advance
+        self._batch_size = batch_size(host.config.limits)
+
+    async def run(self, *, named: bool) -> None:
+        problems = self.report.problems
+        try:
+            reading = await anyio.to_thread.run_sync(read_file, self._path)
+            problems += [f"{reading.unit} {p.line}: {p.cause}" for p in reading.problems]
+            if reading.observations:
+                await self._forward(reading)
+            elif reading.transcript:
+                await self._spawn_worker(reading, reading.transcript)
+            elif named and not problems:
+                problems.append(_NOT_A_TRANSCRIPT)
+        except OSError as error:
+            problems.append(str(error.strerror))
+        except MemhostError as error:
+            problems.append(str(error.__cause__ if error.code == Code.WORKER_FAILED else error))
+
+    async def _spawn_worker(self, reading: Reading, transcript: Transcript) -> None:
+        worker_id = self._host.redactor.redact(clean(self._path.stem)).text[:200]
+        self.report.format, self.report.worker_id = transcript.format, worker_id
+        digests = await anyio.to_thread.run_sync(_digests, transcript)
+        # A sub-agent's file shares its parent's session id, so the opening counts as well.
+        name = digest(clean(transcript.session_id or worker_id), *digests[1:2])[:6].hex()
+        async with self._locks[f"worker {worker_id}"], self._locks[name]:
+            worker = await self._host.spawn(
+                partial(self._report_turns, reading, transcript, name, digests),
+                worker_id=worker_id,
+                workspace_id=self._workspace_id,
+                permissions=["observe"],
+                restart="temporary",
+            )
+            await worker.wait()
+
+    async def _report_turns(
+        self,
+        reading: Reading,
+        transcript: Transcript,
+        name: str,
+        digests: list[str],
+        ctx: WorkerContext,
+    ) -> None:
+        client, limits = ctx.workspace_client, self._host.config.limits
+        assert client
+        progress = await find_progress(
+            client, name, digests, name_is_unique=transcript.session_id is not None
+        )
+        redact, recalled = self._host.redactor.with_roots(*transcript.roots).redact, Recalled()
+
+        def observe(part: Part) -> MemoryObservation:
+            recorder, places = Recorder(limits, redact, recalled), [s.place for s in part.steps]
+            part.record(recorder)
+            self.report.redactions += recorder.redactions
+            return recorder.observation(
+                idempotency_key=f"{progress.transcript_id}/{part.start}/{digests[part.end]}",
+                workspace_id=ctx.workspace_id,
+                runtime_id=ctx.runtime_id,
+                worker_id=ctx.worker_id,
+                session_id=(transcript.session_id or progress.transcript_id)[:200],
+                turn_id=f"t{part.turn}",
+                observed_at=next((place.at for place in places if place.at), reading.modified),
+                segments=[
+                    {
+                        "segment_id": progress.transcript_id,
+                        "range": (places[0].line, places[-1].line),
+                    }
+                ],
+            )
+
+        parts = list(parts_from(transcript.steps, progress.position, limits))
+        for some in self._batches(parts):
+            batch = await anyio.to_thread.run_sync(list, map(observe, some))
+            for receipt in await self._deliver(client, batch, progress, some[-1].end):
+                receipt.raise_if_rejected()
+
+    async def _forward(self, reading: Reading) -> None:
+        """Observations keep the Runtime and Worker that they name, which no Worker may do."""
+        self.report.format = "observations"
+        client, lines = self._host.client(self._workspace_id), reading.observations
+        digests = await anyio.to_thread.run_sync(fingerprints, [value for _, value in lines])
+        progress = await find_progress(client, digests[1], digests)
+        position = progress.position
+        for some in self._batches(lines[position:]):
+            position += len(some)
+            valid = {line: o for line, value in some if (o := self._parse(reading, line, value))}
+            receipts = await self._deliver(client, list(valid.values()), progress, position)
+            for line, receipt in zip(valid, receipts, strict=True):
+                if receipt.status == "rejected" and (why := receipt.diagnostic):
+                    self.report.problems.append(f"{reading.unit} {line}: {MemhostError.of(why)}")
+            if any(receipt.diagnostic and receipt.diagnostic.retryable for receipt in receipts):
+                return
+
+    def _parse(self, reading: Reading, line: int, value: Any) -> MemoryObservation | None:
+        if isinstance(value, dict):
+            value = value | {"workspace_id": self._workspace_id}
+        try:
+            return PUSH.parse(value)
+        except MemhostError as error:
+            self.report.rejected += 1
+            self.report.problems.append(f"{reading.unit} {line}: {error.message}")
+            return None
+
+    def _batches(self, items: list[Any]) -> Iterator[list[Any]]:
+        for start in range(0, len(items), self._batch_size):
+            self._advance(start / len(items))
+            yield items[start : start + self._batch_size]
+
+    async def _deliver(
+        self, client: WorkspaceClient, batch: list[MemoryObservation], progress: Progress, end: int
+    ) -> list[Receipt]:
+        # The bookmark stays before anything rejected, so that a mended file is taken from there.
+        bookmark: Bookmark | None = None if self.report.rejected else progress.bookmark(end)
+        patience = self._host.recording.patience
+        receipts = await deliver(client, batch, patience=patience, bookmark=bookmark)
+        for receipt in receipts:
+            self.report.stored += receipt.diagnostic is None
+            self.report.rejected += receipt.status == "rejected"
+            self.report.redactions += receipt.redactions
+        return receipts
+
+
+def _digests(transcript: Transcript) -> list[str]:
+    """Without line numbers, which blank lines would shift."""
+    return fingerprints(astuple(step)[1:] for step in transcript.steps)

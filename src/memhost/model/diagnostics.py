@@ -1,0 +1,94 @@
+"""Every failure is a `Diagnostic` with a stable code, raised as a `MemhostError`."""
+
+from enum import StrEnum
+
+from pydantic import ValidationError
+
+from memhost.model.values import Value, clean
+
+_PROBLEMS_SHOWN = 5
+
+
+class Code(StrEnum):
+    # The request is at fault.
+    INVALID_REQUEST = "invalid_request"
+    INVALID_CONFIGURATION = "invalid_configuration"
+    OVERSIZED_OBSERVATION = "oversized_observation"
+    LINT_FAILED = "lint_failed"
+    NOT_FOUND = "not_found"
+    # The caller is.
+    UNAUTHENTICATED = "unauthenticated"
+    PERMISSION_DENIED = "permission_denied"
+    UNAUTHORIZED_BINDING = "unauthorized_binding"
+    NO_WORKSPACE = "no_workspace"
+    # Something else got there first.
+    DUPLICATE_OBSERVATION = "duplicate_observation"
+    IDEMPOTENCY_CONFLICT = "idempotency_conflict"
+    REVISION_CONFLICT = "revision_conflict"
+    CONSOLIDATION_LOCK_CONFLICT = "consolidation_lock_conflict"
+    STALE_LEASE = "stale_lease"
+    # The host cannot, for now or for good.
+    BACKLOG_FULL = "backlog_full"
+    ACTOR_CRASHED = "actor_crashed"
+    STORE_UNAVAILABLE = "store_unavailable"
+    STORE_UNREADABLE = "store_unreadable"
+    HOST_CLOSED = "host_closed"
+    INTERNAL_ERROR = "internal_error"
+    # An engine or a Worker failed.
+    INVALID_EXTRACTED_PAYLOAD = "invalid_extracted_payload"
+    WORKER_FAILED = "worker_failed"
+
+
+_RETRYABLE = {
+    Code.BACKLOG_FULL,
+    Code.ACTOR_CRASHED,
+    Code.STORE_UNAVAILABLE,
+    Code.CONSOLIDATION_LOCK_CONFLICT,
+}
+
+
+class Diagnostic(Value):
+    code: Code
+    message: str
+    retryable: bool = False
+    """Whether the same request, unchanged, may succeed later."""
+    retry_after_seconds: float | None = None
+
+
+class MemhostError(Exception):
+    """The one exception that memhost raises. Branch on `code` and `retryable`."""
+
+    def __init__(self, code: Code, message: str, retry_after_seconds: float | None = None) -> None:
+        super().__init__(code, message, retry_after_seconds)
+        self.code = code
+        self.message = message
+        self.retryable = code in _RETRYABLE
+        self.retry_after_seconds = retry_after_seconds
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+    @classmethod
+    def of(cls, diagnostic: Diagnostic) -> "MemhostError":
+        return cls(diagnostic.code, diagnostic.message, diagnostic.retry_after_seconds)
+
+    @property
+    def diagnostic(self) -> Diagnostic:
+        return Diagnostic(
+            code=self.code,
+            message=self.message,
+            retryable=self.retryable,
+            retry_after_seconds=self.retry_after_seconds,
+        )
+
+
+def explain(error: ValidationError) -> str:
+    """Name the fields at fault, without their values: those have not been redacted."""
+    problems = []
+    for problem in error.errors(include_input=False)[:_PROBLEMS_SHOWN]:
+        field = ".".join(clean(str(part))[:40] for part in problem["loc"])
+        reason = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            reason = "unknown field"
+        problems.append(f"{field}: {reason}" if field else reason)
+    return "; ".join(problems)

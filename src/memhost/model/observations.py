@@ -1,0 +1,121 @@
+"""What a Worker reports of one turn, and what it is told in return."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from memhost.model.diagnostics import Diagnostic, MemhostError
+from memhost.model.values import Count, Name, Text, Value, WorkspaceId
+
+MAX_BATCH = 256
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+Role = Literal["user", "assistant", "tool"]
+Trigger = Literal["turn_end", "session_end", "compaction", "manual"]
+
+
+class Excerpt(Value):
+    role: Role
+    text: Text
+    author: Name | None = None
+
+
+class ToolSummary(Value):
+    name: Name
+    call: Text = ""
+    result: Text = ""
+    ok: bool | None = None
+    """None when the reporter does not know."""
+
+
+class Segment(Value):
+    """Where the turn stands in the reporter's own log."""
+
+    segment_id: Name
+    range: tuple[Count, Count]
+
+
+class ModelName(Value):
+    provider: Name
+    name: Name
+
+
+class Privacy(Value):
+    extract: bool = True
+    searchable: bool = True
+
+
+class MemoryObservation(Value):
+    idempotency_key: Name
+    workspace_id: WorkspaceId
+    runtime_id: Name
+    worker_id: Name
+    session_id: Name
+    turn_id: Name
+    observed_at: AwareDatetime
+    excerpts: tuple[Excerpt, ...] = ()
+    tools: tuple[ToolSummary, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    tickets: tuple[Name, ...] = ()
+    objectives: tuple[Name, ...] = ()
+    model: ModelName | None = None
+    trigger: Trigger = "turn_end"
+    privacy: Privacy = Privacy()
+    omitted: Count = 0
+    """How many excerpts and tool summaries the reporter left out to stay within the limits."""
+
+    @model_validator(mode="after")
+    def _reports_something(self) -> Self:
+        if not self.excerpts and not self.tools:
+            raise ValueError("an observation needs an excerpt or a tool summary")
+        return self
+
+    def content(self) -> str:
+        """The JSON that is stored, measured and compared. A retry may differ in its time."""
+        return self.model_dump_json(exclude={"observed_at"}, exclude_defaults=True)
+
+    def size(self) -> int:
+        return len(self.content().encode())
+
+
+class StoredObservation(MemoryObservation):
+    observation_id: str
+    received_at: AwareDatetime
+
+    @property
+    def claimed_at(self) -> datetime:
+        """When its claims were made. A clock that runs ahead cannot outrank later ones."""
+        return max(min(self.observed_at, self.received_at), _EPOCH)
+
+
+class Receipt(Value):
+    status: Literal["queued", "accepted", "rejected"]
+    observation_id: str | None = None
+    correlation_id: str
+    redactions: int = 0
+    diagnostic: Diagnostic | None = None
+
+    def raise_if_rejected(self) -> Self:
+        if self.status == "rejected" and self.diagnostic:
+            raise MemhostError.of(self.diagnostic)
+        return self
+
+
+class Bookmark(Value):
+    """How far a transcript has been read. Retention never removes one."""
+
+    transcript_id: Name
+    position: Count = 0
+    fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")] = ""
+    """A digest of all that lies before `position`, to tell a grown file from another one."""
+
+
+class BookmarkRequest(Value):
+    transcript_id: Name
+
+
+class ObservationBatch(Value):
+    observations: Annotated[list[MemoryObservation], Field(max_length=MAX_BATCH)]
+    bookmark: Bookmark | None = None
+    """Saved in the same transaction, unless an observation is rejected."""

@@ -1,0 +1,92 @@
+"""The operation table: every operation's name, request, reply and permission, declared once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from memhost.model import observations, recall, records, reports, staging
+from memhost.model.diagnostics import Code, MemhostError, explain
+from memhost.model.grants import Permission
+from memhost.model.values import Empty, Page, PageRequest, Value
+
+Request = TypeVar("Request", bound=Value)
+Reply = TypeVar("Reply", bound=Value)
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Generic[Request, Reply]):
+    name: str
+    permission: Permission | None
+    """None: any caller."""
+    request: type[Request]
+    reply: type[Reply]
+    writes: bool = False
+
+    def allows(self, permissions: frozenset[Permission]) -> bool:
+        return self.permission is None or self.permission in permissions
+
+    def parse(self, fields: Mapping[str, Any]) -> Request:
+        try:
+            return self.request.model_validate(fields)
+        except ValidationError as error:
+            raise MemhostError(Code.INVALID_REQUEST, f"{self.name}: {explain(error)}") from None
+
+
+OPERATIONS: dict[str, Operation[Any, Any]] = {}
+
+
+def find_operation(name: str) -> Operation[Any, Any]:
+    if name not in OPERATIONS:
+        raise MemhostError(Code.NOT_FOUND, f"no such operation; there are: {', '.join(OPERATIONS)}")
+    return OPERATIONS[name]
+
+
+def _reads(
+    name: str, needs: str | None, request: type[Request], reply: type[Reply]
+) -> Operation[Request, Reply]:
+    OPERATIONS[name] = Operation(name, Permission(needs) if needs else None, request, reply)
+    return OPERATIONS[name]
+
+
+def _writes(
+    name: str, needs: str, request: type[Request], reply: type[Reply]
+) -> Operation[Request, Reply]:
+    OPERATIONS[name] = Operation(name, Permission(needs), request, reply, writes=True)
+    return OPERATIONS[name]
+
+
+DESCRIBE = _reads("workspace.describe", None, Empty, reports.Description)
+STATUS = _reads("workspace.status", "read", Empty, reports.WorkspaceStatus)
+AUDIT = _reads("audit.list", "read", reports.AuditRequest, Page[reports.AuditEntry])
+
+PUSH = _writes("observation.push", "observe", observations.MemoryObservation, observations.Receipt)
+PUSH_BATCH = _writes(
+    "observation.batch", "observe", observations.ObservationBatch, Page[observations.Receipt]
+)
+BOOKMARK = _reads(
+    "observation.bookmark", "observe", observations.BookmarkRequest, observations.Bookmark
+)
+OBSERVATIONS = _reads(
+    "observation.list",
+    "read",
+    PageRequest,
+    Page[observations.StoredObservation],
+)
+
+QUERY = _reads("memory.query", "read", recall.QueryRequest, Page[recall.Hit])
+LIST = _reads("memory.list", "read", records.ListRequest, Page[records.RecordHead])
+READ = _reads("memory.read", "read", records.ReadRequest, records.Record)
+HISTORY = _reads("memory.history", "read", records.HistoryRequest, Page[records.Revision])
+WRITE = _writes("memory.write", "write", records.WriteRequest, records.WrittenRecord)
+EDIT = _writes("memory.edit", "write", records.EditRequest, records.WrittenRecord)
+DELETE = _writes("memory.delete", "write", records.RecordWrite, records.RecordHead)
+RESTORE = _writes("memory.restore", "write", records.RestoreRequest, records.WrittenRecord)
+CONTEXT = _reads("recall.context", "read", recall.ContextRequest, recall.MemoryContext)
+
+RUN_PIPELINE = _writes("pipeline.run", "maintain", staging.RunRequest, staging.RunReport)
+ACQUIRE = _writes("staging.acquire", "maintain", staging.AcquireRequest, staging.AcquiredLease)
+RENEW = _writes("staging.renew", "maintain", staging.RenewRequest, staging.Lease)
+RELEASE = _writes("staging.release", "maintain", staging.LeaseRequest, Empty)
+COMMIT = _writes("staging.commit", "maintain", staging.CommitRequest, staging.Committed)

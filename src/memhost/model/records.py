@@ -1,0 +1,155 @@
+"""Records, their evidence, and the requests that read and change them."""
+
+import unicodedata
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, AwareDatetime, Field, JsonValue, model_validator
+
+from memhost.model.observations import Role, Segment, StoredObservation
+from memhost.model.values import Count, PageRequest, Text, Value, Write
+
+Kind = Literal[
+    "summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema"
+]
+Status = Literal["open", "resolved", "replaced"]
+Origin = Literal["direct", "pipeline"]
+
+CLAIM_KINDS: tuple[Kind, ...] = ("decision", "request", "pattern")
+"""The kinds that hold one statement, which another can repeat or contradict."""
+
+SUMMARY_SLUG = "summary"
+
+
+class Source(Value):
+    observation_id: str | None = None
+    runtime_id: str | None = None
+    worker_id: str | None = None
+    session_id: str | None = None
+    turn_id: str | None = None
+    segments: tuple[Segment, ...] = ()
+    observed_at: AwareDatetime | None = None
+    role: Role | None = None
+    quote: str | None = None
+
+    @classmethod
+    def of(cls, observation: StoredObservation, role: Role, quote: str) -> "Source":
+        return cls(
+            observation_id=observation.observation_id,
+            runtime_id=observation.runtime_id,
+            worker_id=observation.worker_id,
+            session_id=observation.session_id,
+            turn_id=observation.turn_id,
+            segments=observation.segments,
+            observed_at=observation.observed_at,
+            role=role,
+            quote=quote,
+        )
+
+
+class Fact(Value):
+    category: str
+    content: str
+    tags: list[str] = Field(default_factory=list)
+    context: str | None = None
+
+
+class Relation(Value):
+    type: str
+    target: str
+    context: str | None = None
+
+
+class RecordHead(Value):
+    """A record without its content."""
+
+    kind: Kind
+    slug: str
+    title: str
+    status: Status
+    replaced_by: str | None
+    revision: int
+    deleted: bool
+    origin: Origin
+    """Who last wrote the content. The rule engine leaves `direct` content alone."""
+    support: int
+    """How many observations are its evidence."""
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+    claimed_at: AwareDatetime
+    """When it was last said or directly written, which is what orders contradictions."""
+
+
+class Record(RecordHead):
+    type: str
+    tags: list[str]
+    metadata: dict[str, Any]
+    content: str
+    sources: list[Source]
+    """The latest hundred, oldest first."""
+    facts: list[Fact]
+    relations: list[Relation]
+
+
+class WrittenRecord(Record):
+    warnings: list[str]
+
+
+class Revision(Value):
+    revision: int
+    at: AwareDatetime
+    action: str
+    deleted: bool
+    content: str
+    runtime_id: str
+    worker_id: str | None
+    run_id: str | None
+
+
+def _composed(slug: str) -> str:
+    return unicodedata.normalize("NFC", slug)
+
+
+class RecordName(Value):
+    kind: Kind
+    slug: Annotated[Text, Field(max_length=1000), AfterValidator(_composed)]
+
+
+class ReadRequest(RecordName):
+    revision: Count | None = None
+
+
+class HistoryRequest(RecordName, PageRequest):
+    pass
+
+
+class ListRequest(PageRequest):
+    kinds: list[Kind] | None = None
+    deleted: bool = False
+    """List the deleted records instead."""
+
+
+class RecordWrite(RecordName, Write):
+    expected_revision: Count | None = None
+    """Refuse unless the record is at this revision; 0 means that it must be new."""
+
+
+class WriteRequest(RecordWrite):
+    content: Text
+
+
+class EditRequest(RecordWrite):
+    old: Annotated[Text, Field(min_length=1)] | None = None
+    new: Text | None = None
+    metadata: dict[str, JsonValue] | None = None
+    """Top-level front-matter keys to replace whole; null removes one."""
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if (self.old is None) != (self.new is None) or (self.old is None and not self.metadata):
+            raise ValueError("an edit needs `old` and `new`, or `metadata`")
+        return self
+
+
+class RestoreRequest(RecordWrite):
+    revision: Count | None = None
+    """The revision whose content comes back; by default the last."""

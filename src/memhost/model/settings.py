@@ -1,0 +1,55 @@
+"""The sections of the configuration. `config/memhost.toml` explains each setting."""
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from memhost.model.staging import Lifetime
+from memhost.model.values import Name, Value
+
+
+class Limits(Value):
+    observation_bytes: PositiveInt = 64 * 1024
+    excerpts: PositiveInt = 32
+    excerpt_characters: PositiveInt = 8000
+    tool_summaries: PositiveInt = 64
+    request_bytes: PositiveInt = 4 * 1024 * 1024
+    pending_observations: PositiveInt = 100_000
+    record_characters: PositiveInt = 200_000
+
+
+class PipelineSettings(Value):
+    paused: bool = False
+    min_entries: PositiveInt = 32
+    min_bytes: PositiveInt = 256 * 1024
+    max_age_seconds: NonNegativeFloat = 2
+    lease_seconds: Lifetime = 10
+
+
+class Retention(Value):
+    observation_days: PositiveFloat = 180
+    observation_bytes: PositiveInt = 1024**3
+    idempotency_days: PositiveFloat = 30
+    audit_days: PositiveFloat = 365
+    audit_entries: PositiveInt = 2_000_000
+
+
+class Redaction(Value):
+    patterns: tuple[str, ...] = ()
+    literals: tuple[str, ...] = ()
+    project_roots: tuple[str, ...] = ()
+
+
+class HostSettings(Value):
+    runtime_id: Name = "local"
+    mailbox_capacity: PositiveInt = 4096
+    max_open_workspaces: PositiveInt = 128
+    idle_seconds: PositiveFloat = 60
+    delivery_seconds: PositiveFloat = 30
+    shutdown_seconds: NonNegativeFloat = 5
+
+
+class Config(Value):
+    host: HostSettings = HostSettings()
+    limits: Limits = Limits()
+    pipeline: PipelineSettings = PipelineSettings()
+    retention: Retention = Retention()
+    redaction: Redaction = Redaction()

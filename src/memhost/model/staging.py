@@ -1,0 +1,105 @@
+"""Candidates on their way to becoming records, and the lease that guards them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from memhost.model.records import RecordName, Source
+from memhost.model.values import Count, Name, Text, Value, Write
+
+Seconds = Annotated[float, Field(ge=0, le=3600)]
+Lifetime = Annotated[float, Field(gt=0, le=3600)]
+
+
+class Candidate(Value):
+    """What an engine proposes. It has no source: the backend derives that from the quote."""
+
+    kind: Literal["decision", "request", "pattern", "skill", "episode", "knowledge"]
+    title: Annotated[Text, Field(min_length=1, max_length=200)]
+    text: Annotated[Text, Field(min_length=1, max_length=8000)]
+    quote: Annotated[Text, Field(min_length=1, max_length=2000)]
+    slug: Name | None = None
+    """Set when a later candidate is a fuller version of this one, as with a growing episode."""
+
+
+class StagingEntry(Value):
+    entry_id: int
+    candidate: Candidate
+    source: Source
+    claimed_at: AwareDatetime
+    may_be_echo: bool = False
+    """An assistant said it after memory was recalled into its session."""
+
+
+class Lease(Value):
+    lease_id: str
+    fencing_token: int
+    expires_at: AwareDatetime
+
+
+class AcquiredLease(Lease):
+    entries: list[StagingEntry]
+    """A snapshot of the oldest entries. Those staged later wait for the next lease."""
+    invalid: int
+    """Entries that do not parse. They are left where they are."""
+
+
+class AcquireRequest(Write):
+    ttl_seconds: Lifetime
+    wait_seconds: Seconds = 0
+
+
+class LeaseRequest(Write):
+    lease_id: Name
+
+
+class RenewRequest(LeaseRequest):
+    ttl_seconds: Lifetime | None = None
+    """By default, as long as at first."""
+
+
+class Change(RecordName):
+    """New content for a record, more evidence for it, or its archiving."""
+
+    content: Text | None = None
+    archive: bool = False
+    expected_revision: Count | None = None
+    evidence: list[Count] | None = None
+    """Ids of the consumed entries that become its sources; by default, all of them."""
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if self.archive and self.content is not None:
+            raise ValueError("a change has `content` or `archive`, not both")
+        return self
+
+
+class CommitRequest(LeaseRequest):
+    consumed: list[Count] | None = None
+    changes: Annotated[list[Change], Field(max_length=2000)] = Field(default_factory=list)
+
+
+class ChangeCounts(Value):
+    consumed: int = 0
+    created: int = 0
+    updated: int = 0
+    supported: int = 0
+    superseded: int = 0
+    archived: int = 0
+
+
+class Committed(ChangeCounts):
+    run_id: str
+
+
+class RunRequest(Write):
+    wait_seconds: Seconds = 15
+    """How long to wait for another holder of the lease."""
+    retry_set_aside: bool = False
+
+
+class RunReport(ChangeCounts):
+    """What this call did, not counting what the pipeline had already done by itself."""
+
+    extracted: int = 0
+    set_aside: int = 0

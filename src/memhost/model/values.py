@@ -1,0 +1,73 @@
+"""The base of every value, and the field types that they share."""
+
+import re
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+WORKSPACE_ID = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+MAX_PAGE = 1000
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Value(BaseModel):
+    """Immutable, and closed to unknown fields."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,  # a command pays only for the models that it uses
+    )
+
+
+def clean(text: str) -> str:
+    """Replace NUL and lone surrogates, which stores and UTF-8 cannot hold, with U+FFFD."""
+    if not text.isascii():
+        text = _SURROGATE.sub("\ufffd", text)
+    return text.replace("\0", "\ufffd")
+
+
+def _clean_if_text(value: Any) -> Any:
+    return clean(value) if isinstance(value, str) else value
+
+
+def check_workspace_id(value: str) -> str:
+    if not WORKSPACE_ID.fullmatch(value):
+        raise ValueError(
+            "a workspace id is 1 to 64 of a-z, 0-9, '-' and '_', and starts with a letter or digit"
+        )
+    return value
+
+
+_Cleaned = BeforeValidator(_clean_if_text)
+
+Text = Annotated[str, _Cleaned]
+Name = Annotated[str, Field(min_length=1, max_length=200), _Cleaned]
+WorkspaceId = Annotated[str, AfterValidator(check_workspace_id)]
+Count = Annotated[int, Field(ge=0, lt=2**62)]
+Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
+
+Item = TypeVar("Item")
+
+
+class Empty(Value):
+    """A request or a reply with nothing to say."""
+
+
+class Write(Value):
+    """A request that changes something. A retry under the same key has no second effect."""
+
+    idempotency_key: Name | None = None
+
+
+class PageRequest(Value):
+    limit: Limit = 100
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] | None = None
+
+
+class Page(Value, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None = None

@@ -1,0 +1,89 @@
+"""Facts (`- [category] text #tag (context)`) and relations (`- label [[Target]]`) in a body."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from memhost.model.records import Fact, Relation
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_CATEGORY = re.compile(r"\[([^\[\]()]*)\]\s+(\S.*)", re.DOTALL)
+_CHECKBOX = re.compile(r"\[[ x-]\]")
+_TIME = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
+_NOT_A_CATEGORY = re.compile(rf"[Xx]|\W|_|{_TIME}(?:\s*-\s*{_TIME})?")
+_HASHTAGS = re.compile(r"(?<!\S)#\S+")
+_CODE_SPAN = re.compile(r"`[^`]*`")
+_LINK = re.compile(r"\[\[([^\[\]]*)\]\]")
+_TYPED_LINK = re.compile(
+    rf"""(?:"([^"]+)"|'([^']+)'|([^\s\[]\S*))\s+{_LINK.pattern}(?:\s*\((.*)\))?"""
+)
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # slow to import, and most bodies have nothing to find
+
+    return MarkdownIt("commonmark").disable("inline")
+
+
+def parse_body(body: str) -> tuple[list[Fact], list[Relation]]:
+    facts: list[Fact] = []
+    relations: dict[tuple[str, str], Relation] = {}
+    if "[" not in body and "#" not in body:
+        return [], []
+    in_quotes = in_items = 0
+    for token in _markdown().parse(body):
+        in_quotes += token.nesting * (token.tag == "blockquote")
+        in_items += token.nesting * (token.tag == "li")
+        if token.type == "inline":
+            text = token.content.replace("\n", " ").strip()
+            if not in_quotes and (fact := _fact(text)):
+                facts.append(fact)
+            for relation in _relations(text, in_list=in_items > 0):
+                relations.setdefault((relation.type, relation.target), relation)
+    return facts, list(relations.values())
+
+
+def _fact(text: str) -> Fact | None:
+    if _CHECKBOX.match(text):
+        return None
+    category = None
+    if (marked := _CATEGORY.fullmatch(text)) and not _NOT_A_CATEGORY.fullmatch(marked[1].strip()):
+        category, text = marked[1].strip(), marked[2]
+    if not category and not _tags(text):
+        return None
+    content, context = _split_context(text)
+    if not content:
+        return None
+    return Fact(category=category or "note", content=content, tags=_tags(content), context=context)
+
+
+def _tags(text: str) -> list[str]:
+    words = _HASHTAGS.findall(_CODE_SPAN.sub("", text))
+    return [tag for word in words for part in word.split("#") if (tag := part.rstrip(".,;:!?"))]
+
+
+def _split_context(text: str) -> tuple[str, str | None]:
+    """A closing bracket holds the context, unless it belongs to a call or a link."""
+    depth = 0
+    for at in range(len(text) - 1, -1, -1) if text.endswith(")") else ():
+        depth += (text[at] == ")") - (text[at] == "(")
+        if depth == 0:
+            if text[:at][-1:].strip():
+                break
+            return text[:at].strip(), text[at + 1 : -1].strip() or None
+    return text, None
+
+
+def _relations(text: str, *, in_list: bool) -> Iterator[Relation]:
+    text = _CODE_SPAN.sub(lambda span: span[0].replace("[[", ""), text)
+    targets = [target.strip().replace("::", "/") for target in _LINK.findall(text)]
+    typed = _TYPED_LINK.fullmatch(text) if in_list else None
+    if typed and targets[0] and (typed[5] is None or _split_context(f"({typed[5]})")[0] == ""):
+        label = typed[1] or typed[2] or typed[3]
+        yield Relation(type=label, target=targets[0], context=(typed[5] or "").strip() or None)
+    else:
+        yield from (Relation(type="links_to", target=target) for target in targets if target)

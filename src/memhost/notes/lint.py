@@ -1,0 +1,73 @@
+"""The rules that any record must meet, by whatever path it is written."""
+
+from dataclasses import dataclass
+from typing import cast, get_args
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.records import SUMMARY_SLUG, Kind, Status
+from memhost.notes.front_matter import Note, parse_note
+from memhost.notes.slugs import slug_problem
+from memhost.text.truncate import one_line
+
+_BACKENDS_KEYS = ("revision", "sources", "support", "created_at", "updated_at", "claimed_at")
+# People's own notes use `status` as they please.
+_FREE_STATUS_KINDS = ("knowledge", "schema")
+_BODY_CHARACTERS: dict[Kind, int] = {
+    "summary": 20_000,
+    "decision": 8000,
+    "request": 8000,
+    "pattern": 8000,
+    "episode": 20_000,
+    "skill": 20_000,
+}
+
+
+@dataclass(frozen=True)
+class Linted:
+    content: str
+    note: Note
+    warnings: list[str]
+
+
+def title_of(note: Note, slug: str) -> str:
+    return one_line(note.text("title") or slug.rpartition("/")[2], 300)
+
+
+def status_of(note: Note) -> Status:
+    status = (note.text("status") or "").lower()
+    return cast(Status, status) if status in get_args(Status) else "open"
+
+
+def replacement_of(note: Note) -> str | None:
+    """A slug of the same kind, or `kind:slug`."""
+    return note.text("replaced_by") if status_of(note) == "replaced" else None
+
+
+def lint(kind: Kind, slug: str, content: str) -> Linted:
+    """Raise `lint_failed` with every error, or return the content to store."""
+    note = parse_note(content)
+    if errors := [problem for problem in _problems(kind, slug, note) if problem]:
+        raise MemhostError(Code.LINT_FAILED, "; ".join(errors))
+    if forged := [key for key in _BACKENDS_KEYS if key in note.front_matter]:
+        note = note.with_values(dict.fromkeys(forged))
+        warning = f"dropped from the front matter, as memhost keeps them: {', '.join(forged)}"
+        return Linted(note.render(), note, [warning])
+    return Linted(content, note, [])
+
+
+def _problems(kind: Kind, slug: str, note: Note) -> list[str | None]:
+    problems = [slug_problem(slug)]
+    if kind == "summary" and slug != SUMMARY_SLUG:
+        problems.append(f"a workspace has one summary, with the slug '{SUMMARY_SLUG}'")
+    if not note.body.strip() and not note.front_matter:
+        problems.append("the content is empty")
+    if len(note.body) > _BODY_CHARACTERS.get(kind, len(note.body)):
+        problems.append(
+            f"a {kind} has at most {_BODY_CHARACTERS[kind]} characters; store it as knowledge"
+        )
+    if kind not in _FREE_STATUS_KINDS:
+        if (note.text("status") or "open").lower() not in get_args(Status):
+            problems.append("`status` is one of open, resolved and replaced")
+        if (status_of(note) == "replaced") != bool(note.text("replaced_by")):
+            problems.append("`status: replaced` and `replaced_by` go together")
+    return problems

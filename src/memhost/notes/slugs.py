@@ -1,0 +1,27 @@
+"""A slug names a record: lower-case letters and digits of any script, `-_.`, and `/` between."""
+
+import unicodedata
+from collections.abc import Iterable
+
+MAX_LENGTH = 200
+
+
+def _is_wordlike(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LMN"
+
+
+def slug_problem(slug: str) -> str | None:
+    if len(slug) > MAX_LENGTH:
+        return f"a slug has at most {MAX_LENGTH} characters"
+    if slug != slug.lower() or not all(_is_wordlike(c) or c in "-_./" for c in slug):
+        return "a slug has only lower-case letters, digits, '-', '_', '.' and '/'"
+    if any(segment in ("", ".", "..") for segment in slug.split("/")):
+        return "no segment of a slug may be empty, '.' or '..'"
+    return None
+
+
+def slugify(words: Iterable[str], most: int = 48) -> str:
+    """As many of the words as fit, joined by hyphens; empty if they have no letter or digit."""
+    text = unicodedata.normalize("NFC", " ".join(words).lower())
+    slug = "-".join("".join(c if _is_wordlike(c) else " " for c in text).split())
+    return slug if len(slug) <= most else slug[: most + 1].rsplit("-", 1)[0][:most]

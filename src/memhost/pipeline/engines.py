@@ -1,0 +1,42 @@
+"""What an engine must be. Engines only propose; the backend checks and commits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from memhost.model.staging import Change, StagingEntry
+from memhost.service.extraction import Pending
+from memhost.service.grounding import Proposal
+from memhost.service.shelf import Shelf
+
+Seen = TypeVar("Seen")
+
+
+class Extractor(Protocol):
+    async def extract(self, batch: Sequence[Pending]) -> Sequence[Proposal]:
+        """Propose candidates, each with a quote from the batch.
+
+        A retryable `MemhostError` is waited out. On any other exception the batch is split, and
+        an observation that fails alone is set aside.
+        """
+
+
+class Memory(Protocol):
+    async def look(self, function: Callable[[Shelf], Seen]) -> Seen:
+        """Call `function` in a thread, on one snapshot of the records."""
+
+
+class Consolidator(Protocol):
+    async def consolidate(
+        self, entries: Sequence[StagingEntry], memory: Memory
+    ) -> Sequence[Change]:
+        """Plan what the entries change. It may take its time: the lease is renewed meanwhile.
+
+        Give each change the revision that was read. If one has moved on, it is asked again.
+        """
+
+
+@dataclass(frozen=True)
+class Engines:
+    extractor: Extractor
+    consolidator: Consolidator

@@ -1,0 +1,122 @@
+"""What a tool call did, as far as its name, arguments and output tell."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from memhost.model.observations import ToolSummary
+from memhost.text.recalled import is_memory_tool
+from memhost.text.truncate import one_line
+
+_BOOKKEEPING = re.compile(r"todo|plan|think|heartbeat|^(?:ping|wait|sleep|submit|finish)$", re.I)
+_EDITING = re.compile(r"edit|write|create|patch|replace|insert|append|delete|rename", re.I)
+_SHELL = re.compile(r"bash|shell|^(?:sh|zsh|cmd|run)$|exec|terminal|command", re.I)
+_LOOKING = re.compile(r"read|open|view|glob|grep|find|search|list|goto|scroll|^ls$", re.I)
+_LOOKING_COMMAND = re.compile(
+    r"(?:ls|cat|head|tail|find|tree|grep|rg|pwd|wc|nl|echo|which|cd|sed -n|"
+    r"git (?:status|diff|log|show))\b"
+)
+
+_FILE = r"[^\s\"'`;|&>]*\w"
+_NAMED_FILE = re.compile(
+    r"""(?:^|["{, ])(?:file_?path|file_?name|path|file|notebook_path)"?[:=] ?"?([^"\n]+)""", re.I
+)
+_PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ b/)(.+)", re.M)
+_SHOWN_FILE = re.compile(rf"^\[File: ({_FILE})", re.M)
+_WRITTEN_FILE = re.compile(rf"(?:\b(?:cat|echo|printf)\b[^|;&]*?\s>>?|\btee(?: -a)?)\s*({_FILE})")
+_EDITED_IN_PLACE = re.compile(rf"\bsed -i.*\s({_FILE})$")
+_COMMAND_FIELD = re.compile(r'"(?:command|cmd)": ?"((?:[^"\\]|\\.)*)')
+_SETTING_THE_SCENE = re.compile(r"^(?:cd \S+ && |\w+=\S* |sudo |time )+")
+_RUNNERS = {"python", "python3", "node", "npm", "npx", "pnpm", "yarn", "uv", "cargo", "go", "make"}
+_RUNNERS |= {"git", "docker", "poetry", "pip", "kubectl", "bash", "sh"}
+
+# Only an output's opening is looked at: further down, "error" is as likely a file's content.
+_OPENS_WITH_FAILURE = re.compile(
+    r"\W*(?:error\b|fatal\b|traceback|failed\b|failure\b|\w+(?:error|exception):)"
+    r"|[^\n]{0,80}(?:command not found|no such file|permission denied|syntax error|"
+    r"(?<!\b0) failed\b)",
+    re.I,
+)
+_ERROR_LINES = [
+    re.compile(pattern)
+    for pattern in (
+        r"\b\w+(?:Error|Exception): ",
+        r"(?i)\b(?:error|fatal|panic)\b[^\n]{0,20}:",
+        r"(?i)\b(?:failed|denied|refused|not found|no such|cannot|unable|invalid|timed out)\b",
+        r"\w",
+    )
+]
+_WRAPPER_TAG = re.compile(r"</?(?:tool_use_error|error|output)>")
+
+
+@dataclass(frozen=True)
+class Action:
+    shown: str
+    """The call in a few words."""
+    aim: str
+    """Equal for two tries at the same thing."""
+    changed: tuple[str, ...]
+    """The files that it changed or tried to."""
+    only_looks: bool
+    failed: bool
+    output: str
+
+    @property
+    def error(self) -> str:
+        """The line of output that best says what went wrong."""
+        lines = _WRAPPER_TAG.sub("", self.output).splitlines()
+        found = (line for pattern in _ERROR_LINES for line in lines if pattern.search(line[:300]))
+        return one_line(next(found, "no output"), 200).strip("-: ")
+
+
+def action_of(tool: ToolSummary) -> Action | None:
+    """None for an agent's housekeeping, which says nothing of the task."""
+    if _BOOKKEEPING.search(tool.name) or is_memory_tool(tool.name, tool.call):
+        return None
+    failed = _OPENS_WITH_FAILURE.match(tool.result) is not None if tool.ok is None else not tool.ok
+    call = tool.call[:2000].strip()
+    if _SHELL.search(tool.name) or call.split(" ", 1)[0] == tool.name:
+        return _command(call, failed, tool.result)
+    files = _files_named(call, tool.result)
+    edits = bool(_EDITING.search(tool.name))
+    target = ", ".join(files) or ("" if edits else one_line(call.partition("\n")[0], 80))
+    return Action(
+        shown=f"{tool.name} {target}".strip().removesuffix(" {}"),
+        aim=f"change {target}" if edits else tool.name,
+        changed=files if edits else (),
+        only_looks=not edits and bool(_LOOKING.search(tool.name)),
+        failed=failed,
+        output=tool.result,
+    )
+
+
+def _files_named(call: str, output: str) -> tuple[str, ...]:
+    names = (
+        _PATCHED_FILE.findall(call)
+        or _NAMED_FILE.findall(call)[:1]
+        or _SHOWN_FILE.findall(output[:2000])[:1]
+    )
+    return tuple(dict.fromkeys(one_line(name, 120) for name in names))
+
+
+def _command(call: str, failed: bool, output: str) -> Action:
+    if field := _COMMAND_FIELD.search(call):
+        call = field[1].replace("\\n", "\n").replace('\\"', '"')
+    line = call.partition("\n")[0][:400]
+    changed = _WRITTEN_FILE.findall(line) + _EDITED_IN_PLACE.findall(line)
+    changed = [name for name in changed + _PATCHED_FILE.findall(call) if name != "/dev/null"]
+    command = _SETTING_THE_SCENE.sub("", line)
+    program, *arguments = [word for word in command.split() if word[0] != "-"] or [""]
+    only_looks = not changed and bool(_LOOKING_COMMAND.match(command))
+    if program in _RUNNERS or only_looks:
+        # `make test` is no retry of `make lint`, but `cat src/a.py` is one of `cat a.py`.
+        subject = arguments[1:2] if arguments[:1] == ["run"] else arguments[:1]
+        program = " ".join([program, *(PurePosixPath(word).name for word in subject)])
+    return Action(
+        shown=one_line(line, 100),
+        aim=f"change {', '.join(changed)}" if changed else program,
+        changed=tuple(changed),
+        only_looks=only_looks,
+        failed=failed,
+        output=output,
+    )

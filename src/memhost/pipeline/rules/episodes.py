@@ -1,0 +1,166 @@
+"""Retelling one task: what was asked, changed and run, what failed, and what fixed it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from memhost.model.observations import Role, StoredObservation
+from memhost.notes.slugs import slugify
+from memhost.pipeline.rules.actions import Action, action_of
+from memhost.pipeline.rules.language import prose_sentences
+from memhost.service.grounding import turn_key
+from memhost.text.recalled import PLACEHOLDER
+from memhost.text.terms import content_words, is_cjk, words
+from memhost.text.truncate import one_line
+
+_LISTED = 8
+_FAILURES = 4
+_OUTCOME_CHARACTERS = 400
+_TELLING_WORDS = 3
+
+_ROLE_PROMPT = re.compile(r"\W*(?:you are|you're|system:|setting:|あなたは|你是)", re.I)
+_TASK_LABEL = re.compile(r"\b(?:issue|task|bug|goal|ticket)(?: text| description)?:\s*", re.I)
+_NARRATION = re.compile(
+    r"\W*(?:(?:now|next|first|then|ok(?:ay)?),? )?(?:let'?s|let me|i'll|i will|i need to|"
+    r"i'm going to|we should|we need to|calling|here's|here is|here are)\b",
+    re.I,
+)
+_MARKUP = re.compile(r"\*\*|^(?:#+|[-*•]|\d+\.)\s+")
+
+
+@dataclass(frozen=True)
+class Episode:
+    slug: str
+    title: str
+    text: str
+    task: str
+    """As it stands in the turn."""
+
+    def quote_from(self, observation: StoredObservation) -> str:
+        """The task if this part of the turn holds it, or else the part's own start."""
+        texts = [excerpt.text for excerpt in observation.excerpts]
+        if self.task and any(self.task in text for text in texts):
+            return self.task
+        texts += [text for tool in observation.tools for text in (tool.call, tool.name)]
+        return next((text.strip().partition("\n")[0][:200] for text in texts if text.strip()), "-")
+
+
+def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
+    """None when no tool did anything, or when there is nothing to say of why."""
+    actions = [action for part in parts for tool in part.tools if (action := action_of(tool))]
+    if not actions:
+        return None
+    task, outcome = _task(_said(parts, "user")), _outcome(_said(parts, "assistant"))
+    changed = _distinct(name for a in actions if not a.failed for name in a.changed)
+    troubles = list(_troubles(actions))
+    if not (_tells(task) or _tells(outcome) or changed or troubles):
+        return None
+    ran = _distinct(_code(a.shown) for a in actions if not (a.changed or a.only_looks or a.failed))
+    looked = _distinct(_code(a.shown) for a in actions if a.only_looks and not a.failed)
+    facts = [
+        ("task", one_line(task, 400)),
+        ("changed", _listed(changed)),
+        ("ran", _listed(ran)) if ran or changed else ("looked", _listed(looked)),
+        *troubles,
+        ("outcome", outcome),
+    ]
+    title = task if _tells(task) else outcome or task or actions[0].shown
+    # The slug must not change as the turn grows.
+    name = slugify(_slug_words(task or actions[0].shown), 40) or "task"
+    return Episode(
+        slug=f"{name}-{turn_key(parts[0])[:4].hex()}",
+        title=one_line(title, 100).rstrip(".。") or "A task",
+        text="\n".join(f"- [{category}] {text}" for category, text in facts if text),
+        task=task,
+    )
+
+
+def _said(parts: Sequence[StoredObservation], role: Role) -> list[str]:
+    return [excerpt.text for part in parts for excerpt in part.excerpts if excerpt.role == role]
+
+
+def _tells(text: str) -> bool:
+    return len(content_words(text)) >= _TELLING_WORDS
+
+
+def _slug_words(text: str) -> list[str]:
+    return [text] if any(map(is_cjk, words(text))) else content_words(text)
+
+
+def _task(messages: list[str]) -> str:
+    """The first thing that the user asked, past any harness's preamble."""
+    asked = []
+    for message in messages:
+        labels = list(_TASK_LABEL.finditer(message, 0, 300))
+        if labels:
+            message = message[labels[-1].end() :].partition("\n")[0]
+        elif _ROLE_PROMPT.match(message):
+            continue
+        sentences = prose_sentences(message.replace(PLACEHOLDER, "\n")[:2000])
+        asked += [sentence.strip()[:400] for sentence in sentences[:3]]
+    return next(filter(_tells, asked), asked[0] if asked else "")
+
+
+def _outcome(messages: list[str]) -> str:
+    """The opening of the last message that reports something."""
+    for message in reversed(messages):
+        told = ""
+        for sentence in prose_sentences(message.replace(PLACEHOLDER, "\n")[:3000]):
+            plain = " ".join(_MARKUP.sub("", sentence).split())
+            if _NARRATION.match(plain) or not _tells(plain):
+                continue
+            if told and len(told) + len(plain) > _OUTCOME_CHARACTERS:
+                break
+            told = f"{told} {plain}".strip()
+            if plain[-1] in ":：":
+                break  # a list follows
+        if told:
+            return one_line(told, _OUTCOME_CHARACTERS).rstrip(":：")
+    return ""
+
+
+def _troubles(actions: list[Action]) -> Iterator[tuple[str, str]]:
+    """Each failure, and its fix where the turn shows one."""
+    told: dict[tuple[str, str], None] = {}
+    for at, failure in enumerate(actions):
+        if not failure.failed or (failure.aim, failure.error) in told or len(told) == _FAILURES:
+            continue
+        fix = _fix(failure, actions[at + 1 :])
+        # A search that found nothing is no trouble, unless a better one followed.
+        if fix or not failure.only_looks:
+            told[failure.aim, failure.error] = None
+            yield "failure", f"{_code(failure.shown)} gave {_code(failure.error)}"
+            yield "fix", fix
+
+
+def _fix(failure: Action, later: list[Action]) -> str:
+    retry = next((at for at, a in enumerate(later) if a.aim == failure.aim and not a.failed), None)
+    if retry is None:
+        changed = _distinct(name for a in later if not a.failed for name in a.changed)
+        blamed = [name for name in changed if PurePosixPath(name).name in failure.output]
+        return f"Changed {_listed(blamed)}, but did not run it again" if blamed else ""
+    between = [action for action in later[:retry] if not action.failed]
+    steps = [action for action in between if not action.only_looks]
+    if failure.changed:  # an edit is mended by a second look at the file, not by other edits
+        steps = [a for a in between if not a.changed and failure.changed[0] in a.shown]
+    done = _distinct(
+        f"changing {', '.join(a.changed)}" if a.changed else _code(a.shown) for a in steps
+    )
+    worked = f"{_code(later[retry].shown)} worked"
+    if done:
+        return f"After {_listed(done)}, {worked}"
+    return f"{worked} on another try" if later[retry].shown == failure.shown else worked
+
+
+def _code(text: str) -> str:
+    return f"`{text.replace('`', chr(39))}`"
+
+
+def _distinct(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+def _listed(items: list[str]) -> str:
+    more = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
+    return one_line(", ".join(items[:_LISTED]), 500) + more

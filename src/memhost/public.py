@@ -1,0 +1,68 @@
+"""What `import memhost` gives."""
+
+from memhost.actors.supervisor import Restart, RestartPolicy
+from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.blocking import BlockingClient, connect
+from memhost.host.configuration import load_config
+from memhost.host.host import Host, open_host
+from memhost.model.diagnostics import Code, Diagnostic, MemhostError
+from memhost.model.grants import Permission
+from memhost.model.observations import (
+    Excerpt,
+    MemoryObservation,
+    Receipt,
+    StoredObservation,
+    ToolSummary,
+)
+from memhost.model.recall import Hit, MemoryContext
+from memhost.model.records import Record, Source
+from memhost.model.settings import Config
+from memhost.model.staging import Candidate, Change, StagingEntry
+from memhost.pipeline.engines import Consolidator, Engines, Extractor
+from memhost.pipeline.rules import RULE_ENGINES
+from memhost.service.extraction import Pending
+from memhost.service.grounding import Proposal
+from memhost.worker.context import WorkerContext
+from memhost.worker.filesystem import FilesystemAuthority
+from memhost.worker.handle import Worker
+from memhost.worker.messages import Message
+from memhost.worker.turns import Turn
+
+__all__ = [
+    "RULE_ENGINES",
+    "BlockingClient",
+    "Candidate",
+    "Change",
+    "Code",
+    "Config",
+    "Consolidator",
+    "Diagnostic",
+    "Engines",
+    "Excerpt",
+    "Extractor",
+    "FilesystemAuthority",
+    "Hit",
+    "Host",
+    "MemhostError",
+    "MemoryContext",
+    "MemoryObservation",
+    "Message",
+    "Pending",
+    "Permission",
+    "Proposal",
+    "Receipt",
+    "Record",
+    "Restart",
+    "RestartPolicy",
+    "Source",
+    "StagingEntry",
+    "StoredObservation",
+    "ToolSummary",
+    "Turn",
+    "Worker",
+    "WorkerContext",
+    "WorkspaceClient",
+    "connect",
+    "load_config",
+    "open_host",
+]

@@ -1,0 +1,70 @@
+"""The audit log. An entry is written in the transaction that it tells of."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from memhost.model.diagnostics import MemhostError
+from memhost.model.reports import AuditEntry, AuditRequest
+from memhost.model.values import Page
+from memhost.service.call import Call
+from memhost.service.paging import page
+from memhost.store.transaction import Row, Transaction, marks
+
+_WRITTEN = "at, action, status, reason, subject, runtime_id, worker_id, correlation_id"
+_FIELDS = f"id, {_WRITTEN}, run_id, counts"
+
+
+def record(
+    call: Call,
+    action: str,
+    status: str = "completed",
+    *,
+    reason: str | None = None,
+    subject: str | None = None,
+    run_id: str | None = None,
+    counts: Mapping[str, int] | None = None,
+) -> None:
+    who = (call.grant.runtime_id, call.grant.worker_id, call.caller.correlation_id)
+    tallies = json.dumps(counts) if counts else None
+    row = (call.tx.now, action, status, reason, subject, *who, run_id, tallies)
+    call.tx.insert(f"audit ({_WRITTEN}, run_id, counts)", [row])
+
+
+def record_many(tx: Transaction, rows: Sequence[Row]) -> None:
+    """Rows of time, action, status, reason, subject, Runtime, Worker and correlation id."""
+    tx.insert(f"audit ({_WRITTEN})", rows)
+
+
+def record_rejection(call: Call, action: str, error: MemhostError) -> None:
+    """A caller that is told to retry leaves one entry a minute, not one a try."""
+    repeated = error.retryable and call.tx.value(
+        """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 64)
+           WHERE action = ? AND reason = ? AND at > ?""",
+        action,
+        error.code,
+        call.tx.now - 60,
+    )
+    if not repeated:
+        record(call, action, "rejected", reason=error.code)
+
+
+def list_entries(call: Call, request: AuditRequest) -> Page[AuditEntry]:
+    actions = request.actions or []
+    wanted = f"action IN ({marks(actions)})" if actions else "TRUE"
+    select = f"SELECT {_FIELDS} FROM audit WHERE {wanted}"
+    return page(call.tx, request, _entry, select, *actions, backwards=request.newest_first)
+
+
+def last_run(tx: Transaction) -> AuditEntry | None:
+    row = tx.row(
+        f"SELECT {_FIELDS} FROM audit WHERE action = 'consolidation' ORDER BY id DESC LIMIT 1"
+    )
+    return _entry(row) if row else None
+
+
+def _entry(row: Row) -> AuditEntry:
+    fields = dict(zip(_FIELDS.split(", "), row, strict=True))
+    counts = json.loads(fields["counts"] or "{}")
+    return AuditEntry.model_validate(
+        fields | {"invalid": counts.pop("invalid", 0), "counts": counts}
+    )

@@ -1,0 +1,60 @@
+"""The work that a workspace's pipeline still has to do, and the mark that a restart finds it by."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from memhost.model.settings import PipelineSettings
+from memhost.service.call import Call
+from memhost.store.transaction import Transaction
+
+_HAS_WORK = "(pending_count > 0 OR EXISTS (SELECT 1 FROM staging WHERE invalid = 0))"
+
+
+@dataclass(frozen=True)
+class Backlog:
+    pending: int
+    last_seq: int
+    staged: int
+    staged_bytes: int
+    staged_age: float
+    first_entry_id: int
+    last_entry_id: int
+
+    def due_in(self, settings: PipelineSettings) -> float | None:
+        """Seconds until staging should be consolidated; None while it is empty."""
+        if not self.staged:
+            return None
+        if self.staged >= settings.min_entries or self.staged_bytes >= settings.min_bytes:
+            return 0
+        return max(0, settings.max_age_seconds - self.staged_age)
+
+
+def measure(call: Call) -> Backlog:
+    [row] = call.tx.rows(
+        """SELECT (SELECT pending_count FROM state), (SELECT last_seq FROM state),
+                  count(*), coalesce(sum(size), 0), coalesce(? - min(staged_at), 0),
+                  coalesce(min(id), 0), coalesce(max(id), 0)
+           FROM staging WHERE invalid = 0""",
+        call.tx.now,
+    )
+    return Backlog(*row)
+
+
+# The mark is in another file, so the two cannot commit together. Each step below is made under the
+# workspace's write lock, and in an order that can leave a needless mark but never a missing one.
+
+
+def mark_if_needed(tx: Transaction, mark: Callable[[], None]) -> None:
+    if tx.value(f"SELECT backlog_marked = 0 AND {_HAS_WORK} FROM state"):
+        mark()
+        tx.execute("UPDATE state SET backlog_marked = 1")
+
+
+def disown_mark(tx: Transaction) -> None:
+    """Commit this before `unmark_if_disowned`."""
+    tx.execute(f"UPDATE state SET backlog_marked = 0 WHERE backlog_marked = 1 AND NOT {_HAS_WORK}")
+
+
+def unmark_if_disowned(tx: Transaction, unmark: Callable[[], None]) -> None:
+    if not tx.value("SELECT backlog_marked FROM state"):
+        unmark()

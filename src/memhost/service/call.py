@@ -1,0 +1,26 @@
+"""What a service function is given beside its request."""
+
+from dataclasses import dataclass
+
+from memhost.model.grants import Grant
+from memhost.model.settings import Config
+from memhost.store.transaction import Transaction
+from memhost.text.redact import Redactor
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    grant: Grant
+    correlation_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    tx: Transaction
+    caller: Caller
+    config: Config
+    redactor: Redactor
+
+    @property
+    def grant(self) -> Grant:
+        return self.caller.grant

@@ -1,0 +1,63 @@
+"""Which function serves which operation, and what every write has in common."""
+
+from collections.abc import Callable
+from typing import Any
+
+from memhost.model import operations as op
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.ids import digest
+from memhost.model.values import Write
+from memhost.service import (
+    audit,
+    consolidation,
+    ingest,
+    leases,
+    observations,
+    query,
+    recall,
+    records,
+    status,
+)
+from memhost.service.call import Call
+
+# Pushes are served a batch at a time by `ingest`, and `pipeline.run` by the workspace's actor.
+_FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
+    op.DESCRIBE: status.describe,
+    op.STATUS: status.status,
+    op.AUDIT: audit.list_entries,
+    op.BOOKMARK: ingest.read_bookmark,
+    op.OBSERVATIONS: observations.list_observations,
+    op.QUERY: query.query,
+    op.LIST: records.list_records,
+    op.READ: records.read,
+    op.HISTORY: records.history,
+    op.WRITE: records.write,
+    op.EDIT: records.edit,
+    op.DELETE: records.delete,
+    op.RESTORE: records.restore,
+    op.CONTEXT: recall.context,
+    op.ACQUIRE: leases.acquire,
+    op.RENEW: leases.renew,
+    op.RELEASE: leases.release,
+    op.COMMIT: consolidation.commit,
+}
+
+
+def perform(
+    operation: op.Operation[op.Request, op.Reply], request: op.Request, call: Call
+) -> op.Reply:
+    function: Callable[[Call, op.Request], op.Reply] = _FUNCTIONS[operation]
+    if not isinstance(request, Write) or request.idempotency_key is None:
+        return function(call, request)
+
+    tx, grant = call.tx, call.grant
+    key = digest(grant.runtime_id, grant.worker_id or "", request.idempotency_key)
+    asked = digest(operation.name, call.redactor.redact(request.model_dump_json()).text)
+    if first := tx.row("SELECT digest, reply FROM replies WHERE key = ?", key):
+        if first[0] != asked:
+            message = "this idempotency key was used for another request; use a new key"
+            raise MemhostError(Code.IDEMPOTENCY_CONFLICT, message)
+        return operation.reply.model_validate_json(first[1])
+    reply = function(call, request)
+    tx.insert("replies (key, digest, at, reply)", [(key, asked, tx.now, reply.model_dump_json())])
+    return reply

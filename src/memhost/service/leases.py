@@ -1,0 +1,120 @@
+"""The staging lock.
+
+    free ──acquire──► held ──renew──► held
+    held ──release, commit, or the clock passing `expires_at`──► free
+
+Expiry needs no timer: a lease past its time is simply not honoured. Each grant takes the next
+fencing token and replaces the one row of `lease`, so a holder that was paused past its expiry finds
+its id gone, and can commit nothing.
+"""
+
+import json
+from typing import NamedTuple
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.ids import new_id
+from memhost.model.staging import (
+    AcquiredLease,
+    AcquireRequest,
+    Lease,
+    LeaseRequest,
+    RenewRequest,
+    StagingEntry,
+)
+from memhost.model.values import Empty
+from memhost.service import audit
+from memhost.service.call import Call
+from memhost.store.transaction import Transaction
+
+SNAPSHOT_ENTRIES = 256
+
+
+def run_id(fencing_token: int) -> str:
+    return f"run_{fencing_token}"
+
+
+class Held(NamedTuple):
+    lease_id: str
+    fencing_token: int
+    ttl_seconds: float
+    expires_at: float
+    last_entry_id: int
+
+    @property
+    def run_id(self) -> str:
+        return run_id(self.fencing_token)
+
+    def shown(self) -> Lease:
+        return Lease.model_validate({name: getattr(self, name) for name in Lease.model_fields})
+
+
+def current(tx: Transaction) -> Held | None:
+    row = tx.row(f"SELECT {', '.join(Held._fields)} FROM lease WHERE expires_at > ?", tx.now)
+    return Held(*row) if row else None
+
+
+def require(tx: Transaction, lease_id: str) -> Held:
+    held = current(tx)
+    if held is None or held.lease_id != lease_id:
+        raise MemhostError(Code.STALE_LEASE, "the lease has expired or ended; acquire a new one")
+    return held
+
+
+def conflict(retry_after_seconds: float | None = None) -> MemhostError:
+    message = "another caller holds the staging lease; retry, or pass `wait_seconds`"
+    return MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, retry_after_seconds)
+
+
+def acquire(call: Call, request: AcquireRequest) -> AcquiredLease:
+    tx = call.tx
+    if other := current(tx):
+        raise conflict(other.expires_at - tx.now)
+    entries = entries_up_to(tx, 2**62)
+    held = Held(
+        lease_id=new_id("lease"),
+        fencing_token=tx.value(
+            "UPDATE state SET fencing_token = fencing_token + 1 RETURNING fencing_token"
+        ),
+        ttl_seconds=request.ttl_seconds,
+        expires_at=tx.now + request.ttl_seconds,
+        last_entry_id=entries[-1].entry_id if entries else 0,
+    )
+    end(tx)
+    tx.insert(f"lease ({', '.join(Held._fields)})", [held])
+    invalid = tx.value("SELECT count(*) FROM staging WHERE invalid = 1")
+    counts = {"entries": len(entries), "invalid": invalid}
+    audit.record(call, "staging.acquire", run_id=held.run_id, counts=counts)
+    return AcquiredLease(**dict(held.shown()), entries=entries, invalid=invalid)
+
+
+def renew(call: Call, request: RenewRequest) -> Lease:
+    held = require(call.tx, request.lease_id)
+    held = held._replace(expires_at=call.tx.now + (request.ttl_seconds or held.ttl_seconds))
+    call.tx.execute("UPDATE lease SET expires_at = ?", held.expires_at)
+    return held.shown()
+
+
+def release(call: Call, request: LeaseRequest) -> Empty:
+    held = require(call.tx, request.lease_id)
+    end(call.tx)
+    audit.record(call, "staging.release", run_id=held.run_id)
+    return Empty()
+
+
+def end(tx: Transaction) -> None:
+    tx.execute("DELETE FROM lease")
+
+
+def entries_up_to(tx: Transaction, last_entry_id: int) -> list[StagingEntry]:
+    """The oldest valid entries. One that does not parse is flagged, and never blocks the rest."""
+    entries = []
+    for entry_id, text in tx.rows(
+        "SELECT id, entry FROM staging WHERE invalid = 0 AND id <= ? ORDER BY id LIMIT ?",
+        last_entry_id,
+        SNAPSHOT_ENTRIES,
+    ):
+        try:
+            entries.append(StagingEntry.model_validate({**json.loads(text), "entry_id": entry_id}))
+        except (ValueError, TypeError):
+            tx.execute("UPDATE staging SET invalid = 1 WHERE id = ?", entry_id)
+    return entries

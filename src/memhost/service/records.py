@@ -1,0 +1,167 @@
+"""The `memory.*` operations on single records."""
+
+from dataclasses import replace
+from typing import Any
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.records import (
+    EditRequest,
+    HistoryRequest,
+    ListRequest,
+    ReadRequest,
+    Record,
+    RecordHead,
+    RecordName,
+    RecordWrite,
+    RestoreRequest,
+    Revision,
+    WriteRequest,
+    WrittenRecord,
+)
+from memhost.model.values import Page, clean
+from memhost.notes.body import parse_body
+from memhost.notes.front_matter import normalize, parse_note
+from memhost.notes.lint import replacement_of, status_of, title_of
+from memhost.service import audit, revisions, summary
+from memhost.service.call import Call
+from memhost.service.paging import page
+from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
+from memhost.store.transaction import Row, marks
+
+_REVISION_FIELDS = list(Revision.model_fields)
+
+
+def read(call: Call, request: ReadRequest) -> Record:
+    if request.revision is None:
+        record = Shelf(call.tx).get(request.kind, request.slug)
+        return Record(**_whole(call, record))
+    return Record(**_whole(call, _as_it_was(call, request, request.revision), current=False))
+
+
+def list_records(call: Call, request: ListRequest) -> Page[RecordHead]:
+    kinds = set(request.kinds or ())
+    select = f"{SELECT} WHERE deleted = ?" + (f" AND +kind IN ({marks(kinds)})" if kinds else "")
+    return page(
+        call.tx,
+        request,
+        lambda row: RecordHead(**_head(shelved(row))),
+        select,
+        request.deleted,
+        *kinds,
+    )
+
+
+def history(call: Call, request: HistoryRequest) -> Page[Revision]:
+    def revision(row: Row) -> Revision:
+        return Revision(**dict(zip(_REVISION_FIELDS, row, strict=True)))
+
+    select = f"SELECT {', '.join(_REVISION_FIELDS)} FROM revisions WHERE record_id = ?"
+    return page(call.tx, request, revision, select, _ever(call, request).id, key="revision")
+
+
+def write(call: Call, request: WriteRequest) -> WrittenRecord:
+    record = revisions.claim_name(call, request.kind, request.slug)
+    revisions.check_revision(record, request.expected_revision)
+    return _save(call, record, request.content, "memory.write")
+
+
+def edit(call: Call, request: EditRequest) -> WrittenRecord:
+    record = Shelf(call.tx).get(request.kind, request.slug)
+    revisions.check_revision(record, request.expected_revision)
+    content = record.content
+    if request.old is not None and request.new is not None:
+        old = normalize(request.old)
+        if (found := content.count(old)) != 1:
+            advice = "quote more around it" if found else "read the record again"
+            message = f"`old` must occur once in the record, but occurs {found} times; {advice}"
+            raise MemhostError(Code.INVALID_REQUEST, message)
+        content = content.replace(old, request.new)
+    if request.metadata:
+        content = parse_note(content).with_values(_redacted(call, request.metadata)).render()
+    return _save(call, record, content, "memory.edit")
+
+
+def delete(call: Call, request: RecordWrite) -> RecordHead:
+    record = Shelf(call.tx).get(request.kind, request.slug)
+    revisions.check_revision(record, request.expected_revision)
+    audit.record(call, "memory.delete", subject=record.name)
+    return RecordHead(**_head(revisions.remove(call, record, "memory.delete")))
+
+
+def restore(call: Call, request: RestoreRequest) -> WrittenRecord:
+    record = _ever(call, request)
+    revisions.check_revision(replace(record, deleted=False), request.expected_revision)
+    if request.revision is None and not record.deleted:
+        message = "the record is not deleted; name the `revision` to go back to"
+        raise MemhostError(Code.INVALID_REQUEST, message)
+    earlier = _as_it_was(call, request, request.revision or record.revision)
+    record = replace(record, life=earlier.life, support=Shelf(call.tx).support(earlier))
+    return _save(call, record, earlier.content, "memory.restore")
+
+
+def _save(call: Call, before: Shelved, content: str, action: str) -> WrittenRecord:
+    record, warnings = revisions.save(call, before, content, action)
+    revisions.check_replacement(call.tx, record)
+    audit.record(call, action, subject=record.name)
+    if record.note.body.strip():
+        twins = Shelf(call.tx).with_body(record.note.body)
+        warnings += [f"it repeats {twin.name}" for twin in twins if twin.id != record.id]
+    return WrittenRecord(**_whole(call, record), warnings=warnings)
+
+
+def _redacted(call: Call, value: Any) -> Any:
+    """Before YAML's quoting and folding can disguise a secret."""
+    if isinstance(value, dict):
+        return {_redacted(call, key): _redacted(call, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(call, item) for item in value]
+    return call.redactor.redact(clean(value)).text if isinstance(value, str) else value
+
+
+def _ever(call: Call, name: RecordName) -> Shelved:
+    shelf = Shelf(call.tx)
+    return shelf.find(name.kind, name.slug) or shelf.get(name.kind, name.slug)
+
+
+def _as_it_was(call: Call, name: RecordName, revision: int) -> Shelved:
+    record = _ever(call, name)
+    row = call.tx.row(
+        "SELECT life, at, deleted, content FROM revisions WHERE record_id = ? AND revision = ?",
+        record.id,
+        revision,
+    )
+    if row is None:
+        raise MemhostError(Code.NOT_FOUND, f"the record has revisions 1 to {record.revision}")
+    life, at, deleted, content = row
+    note = parse_note(content)
+    return replace(
+        record,
+        revision=revision,
+        life=life,
+        updated_at=at,
+        deleted=deleted,
+        content=content,
+        title=title_of(note, record.slug),
+        status=status_of(note),
+        replaced_by=replacement_of(note),
+    )
+
+
+def _head(record: Shelved) -> dict[str, Any]:
+    fields = {name: getattr(record, name) for name in RecordHead.model_fields}
+    return fields | {"claimed_at": record.claimed}
+
+
+def _whole(call: Call, record: Shelved, *, current: bool = True) -> dict[str, Any]:
+    shelf, note = Shelf(call.tx), record.note
+    facts, relations = parse_body(note.body)
+    digested = current and record.kind == "summary"
+    return _head(record) | {
+        "type": note.text("type") or ("note" if record.kind == "knowledge" else record.kind),
+        "tags": note.tags,
+        "metadata": note.metadata,
+        "content": summary.with_digest(record.content, shelf) if digested else record.content,
+        "sources": shelf.sources(record),
+        "facts": facts,
+        "relations": relations,
+    }

@@ -1,0 +1,85 @@
+"""Keeping the logs within their age and size. It never touches records or unextracted work."""
+
+from memhost.service import audit
+from memhost.service.call import Call
+from memhost.store import search
+from memhost.store.transaction import marks
+
+_DAY = 86_400
+_AT_A_TIME = 2000
+_REST_SECONDS = 1
+
+
+def enforce_if_due(call: Call) -> None:
+    if call.tx.value("SELECT prune_after FROM state") <= call.tx.now:
+        enforce(call)
+
+
+def enforce(call: Call) -> bool:
+    """Remove a bounded amount, so that no acknowledgement waits long. True if more may be due."""
+    tx = call.tx
+    counts = {"observations": _prune_observations(call), "audit_entries": _prune_audit(call)}
+    oldest_key = tx.now - call.config.retention.idempotency_days * _DAY
+    keys = tx.rows(
+        """DELETE FROM retired_keys WHERE seq IN
+           (SELECT seq FROM retired_keys WHERE received_at < ? LIMIT ?) RETURNING 1""",
+        oldest_key,
+        _AT_A_TIME,
+    )
+    tx.execute("DELETE FROM replies WHERE at < ?", oldest_key)
+    if counts["observations"]:
+        audit.record(call, "retention", counts=counts)
+    more = max(len(keys), *counts.values()) >= _AT_A_TIME
+    tx.execute("UPDATE state SET prune_after = ?", 0 if more else tx.now + _REST_SECONDS)
+    return more
+
+
+def _prune_observations(call: Call) -> int:
+    tx, retention = call.tx, call.config.retention
+    oldest = tx.now - retention.observation_days * _DAY
+    excess = tx.value("SELECT observation_bytes FROM state") - retention.observation_bytes
+    first = tx.value("SELECT received_at FROM observations ORDER BY seq LIMIT 1")
+    if first is None or (first >= oldest and excess <= 0):
+        return 0
+    doomed, freed = [], 0
+    for seq, received_at, size in tx.rows(
+        """SELECT seq, received_at, size FROM observations
+           WHERE seq NOT IN (SELECT seq FROM pending) AND seq NOT IN (SELECT seq FROM set_aside)
+           ORDER BY seq LIMIT ?""",
+        _AT_A_TIME,
+    ):
+        if received_at >= oldest and freed >= excess:
+            break
+        doomed.append(seq)
+        freed += size
+    among = f"seq IN ({marks(doomed)})"
+    tx.execute(
+        f"""INSERT INTO retired_keys (seq, key, digest, received_at)
+            SELECT seq, key, digest, received_at FROM observations WHERE {among}""",
+        *doomed,
+    )
+    search.unindex_observations(tx, doomed)
+    for table in ("observations", "extracted"):
+        tx.execute(f"DELETE FROM {table} WHERE {among}", *doomed)
+    tx.execute(
+        """UPDATE state SET observation_count = observation_count - ?,
+           observation_bytes = observation_bytes - ?""",
+        len(doomed),
+        freed,
+    )
+    return len(doomed)
+
+
+def _prune_audit(call: Call) -> int:
+    tx, retention = call.tx, call.config.retention
+    oldest = tx.now - retention.audit_days * _DAY
+    last = tx.value("SELECT coalesce(max(id), 0) FROM audit")
+    # The last entry always stays, so that ids never start over.
+    expired = "id < ? AND (at < ? OR id <= ?)"
+    bounds = (last, oldest, last - retention.audit_entries)
+    if not tx.value(f"SELECT {expired} FROM audit ORDER BY id LIMIT 1", *bounds):
+        return 0
+    select = f"SELECT id FROM (SELECT id, at FROM audit ORDER BY id LIMIT ?) WHERE {expired}"
+    return len(
+        tx.rows(f"DELETE FROM audit WHERE id IN ({select}) RETURNING 1", _AT_A_TIME, *bounds)
+    )

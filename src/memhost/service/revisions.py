@@ -1,0 +1,149 @@
+"""The one way in which a record changes, whoever changes it."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from datetime import timedelta
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.records import CLAIM_KINDS, Kind
+from memhost.model.staging import StagingEntry
+from memhost.notes.front_matter import normalize
+from memhost.notes.lint import lint, replacement_of, status_of, title_of
+from memhost.service.call import Call
+from memhost.service.shelf import COLUMNS, Shelf, Shelved, body_digest
+from memhost.service.summary import without_digest
+from memhost.store import search
+from memhost.store.transaction import Transaction, marks
+
+
+def check_revision(record: Shelved | None, expected: int | None) -> None:
+    current = record.revision if record and not record.deleted else 0
+    if expected is not None and expected != current:
+        state = f"is at revision {current}" if current else "does not exist"
+        message = f"the record {state}, but revision {expected} was expected; read it again"
+        raise MemhostError(Code.REVISION_CONFLICT, message)
+
+
+def claim_name(call: Call, kind: Kind, slug: str) -> Shelved:
+    """The record to write under this name: the live one, or a blank."""
+    record = Shelf(call.tx).find(kind, slug)
+    if record and not record.deleted:
+        return record
+    if call.redactor.redact(slug).count:
+        raise MemhostError(Code.LINT_FAILED, "the slug holds a secret or a host path")
+    if record:
+        revision = record.revision
+        return Shelved(record.id, kind, slug, revision, life=revision, created_at=call.tx.now)
+    record_id = call.tx.value("SELECT coalesce(max(id), 0) + 1 FROM records")
+    return Shelved(record_id, kind, slug, created_at=call.tx.now)
+
+
+def save(
+    call: Call, before: Shelved, content: str, action: str, run_id: str | None = None
+) -> tuple[Shelved, list[str]]:
+    """Redact, lint, store and index a new revision. Returns it, and the warnings."""
+    if len(content) > (most := call.config.limits.record_characters):
+        raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
+    content = normalize(content)
+    if before.kind == "summary":
+        content = without_digest(content)
+    redacted = call.redactor.redact(content)
+    linted = lint(before.kind, before.slug, redacted.text)
+    after = replace(
+        before,
+        deleted=False,
+        title=title_of(linted.note, before.slug),
+        status=status_of(linted.note),
+        replaced_by=replacement_of(linted.note),
+        origin="pipeline" if run_id else "direct",
+        digest=body_digest(linted.note.body),
+        content=linted.content,
+    )
+    if not run_id and after.digest != before.digest:
+        after = replace(after, claimed_at=call.tx.now, claimed_offset=0)
+    after = _revise(call, after, action, run_id)
+    search.index_record(
+        call.tx,
+        after.id,
+        " ".join([after.title, after.slug, *linted.note.tags]),
+        linted.note.body,
+        claim=after.kind in CLAIM_KINDS,
+    )
+    warnings = [f"secrets or host paths were redacted: {redacted.count}"] if redacted.count else []
+    return after, warnings + linted.warnings
+
+
+def remove(call: Call, record: Shelved, action: str, run_id: str | None = None) -> Shelved:
+    """Deleting is one more revision, so it can be taken back."""
+    return _revise(call, replace(record, deleted=True), action, run_id)
+
+
+def _revise(call: Call, record: Shelved, action: str, run_id: str | None) -> Shelved:
+    tx, grant = call.tx, call.grant
+    if record.revision:
+        search.unindex_record(tx, record.id)
+    record = replace(record, revision=record.revision + 1, updated_at=tx.now)
+    _put(tx, record)
+    what = (record.id, record.revision, record.life, action, record.deleted, record.content)
+    tx.insert(
+        """revisions (record_id, revision, life, action, deleted, content,
+                      at, runtime_id, worker_id, run_id)""",
+        [(*what, tx.now, grant.runtime_id, grant.worker_id, run_id)],
+    )
+    return record
+
+
+def _put(tx: Transaction, record: Shelved) -> None:
+    updates = ", ".join(f"{column} = excluded.{column}" for column in COLUMNS[3:])
+    tx.execute(
+        f"""INSERT INTO records ({", ".join(COLUMNS)}) VALUES ({marks(COLUMNS)})
+            ON CONFLICT (id) DO UPDATE SET {updates}""",
+        *astuple(record),
+    )
+
+
+def add_sources(
+    tx: Transaction, record: Shelved, entries: Sequence[StagingEntry], run_id: str
+) -> int:
+    """Evidence is no change of content, so it makes no revision. An observation counts once."""
+    added = 0
+    for entry in entries:
+        added += len(
+            tx.rows(
+                """INSERT INTO sources
+                   (record_id, life, revision, observation_id, claimed_at, run_id, source)
+                   VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id""",
+                record.id,
+                record.life,
+                record.revision,
+                entry.source.observation_id,
+                entry.claimed_at.timestamp(),
+                run_id,
+                entry.source.model_dump_json(),
+            )
+        )
+    if added:
+        last = max(record.claimed, *(entry.claimed_at for entry in entries))
+        offset = int((last.utcoffset() or timedelta()).total_seconds())
+        supported = replace(
+            record,
+            support=record.support + added,
+            claimed_at=last.timestamp(),
+            claimed_offset=offset,
+        )
+        _put(tx, supported)
+    return added
+
+
+def check_replacement(tx: Transaction, record: Shelved) -> None:
+    """`replaced_by` must name a record, and the chain must end."""
+    shelf, seen = Shelf(tx), {record.id}
+    successor = shelf.replacement(record)
+    if record.replaced_by and successor is None:
+        message = "`replaced_by` names no record; give a slug of the same kind, or `kind:slug`"
+        raise MemhostError(Code.LINT_FAILED, message)
+    while successor:
+        if successor.id in seen:
+            raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
+        seen.add(successor.id)
+        successor = shelf.replacement(successor)

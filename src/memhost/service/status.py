@@ -1,0 +1,38 @@
+"""What a workspace is, and how its pipeline is doing."""
+
+from memhost.model.operations import OPERATIONS
+from memhost.model.reports import API_VERSION, Description, WorkspaceStatus
+from memhost.model.values import Empty
+from memhost.service import audit, backlog, leases
+from memhost.service.call import Call
+
+
+def describe(call: Call, _: Empty) -> Description:
+    permissions = call.grant.permissions
+    return Description(
+        workspace_id=call.grant.workspace_id,
+        api_version=API_VERSION,
+        permissions=sorted(permissions),
+        capabilities=[name for name, op in OPERATIONS.items() if op.allows(permissions)],
+    )
+
+
+def status(call: Call, _: Empty) -> WorkspaceStatus:
+    tx, waiting, lease = call.tx, backlog.measure(call), leases.current(call.tx)
+    ages = tx.column("SELECT ? - received_at FROM pending ORDER BY seq LIMIT 1", tx.now)
+    if waiting.staged:
+        ages.append(waiting.staged_age)
+    by_kind = tx.rows("SELECT kind, count(*) FROM records WHERE deleted = 0 GROUP BY kind")
+    return WorkspaceStatus(
+        workspace_id=call.grant.workspace_id,
+        records=dict(by_kind),
+        observations=tx.value("SELECT observation_count FROM state"),
+        pending=waiting.pending,
+        set_aside=tx.value("SELECT count(*) FROM set_aside"),
+        staged=waiting.staged,
+        invalid=tx.value("SELECT count(*) FROM staging WHERE invalid = 1"),
+        backlog_age_seconds=max(ages, default=None),
+        lease_expires_at=lease.shown().expires_at if lease else None,
+        paused=call.config.pipeline.paused,
+        last_run=audit.last_run(tx),
+    )

@@ -1,0 +1,52 @@
+"""The summary: whatever was written into it, then a digest of the current records.
+
+The digest is made when the summary is read, so it can never lag behind a change or a deletion.
+"""
+
+import re
+
+from memhost.model.records import Kind
+from memhost.service.shelf import Shelf, Shelved
+from memhost.text.recalled import label
+from memhost.text.truncate import one_line
+
+BLANK = "---\ntitle: Workspace summary\n---\n"
+HEADINGS: dict[Kind, str] = {
+    "request": "Standing requests",
+    "decision": "Decisions",
+    "pattern": "Lessons",
+    "episode": "Recent work",
+}
+
+_OPENING = "<!-- memhost keeps what follows up to date -->"
+_CLOSING = "<!-- end of what memhost keeps -->"
+_DIGEST = re.compile(rf"\n?^{_OPENING}$.*?(?:^{_CLOSING}$\n?|\Z)", re.DOTALL | re.MULTILINE)
+_EACH = 10
+_LINE_CHARACTERS = 240
+
+
+def label_of(record: Shelved) -> str:
+    return label(record.kind, record.slug, record.claimed.date().isoformat())
+
+
+def digest_of(shelf: Shelf) -> str:
+    sections = []
+    for kind, heading in HEADINGS.items():
+        if lines := [_line(record) for record in shelf.latest(kind, _EACH)]:
+            sections.append("\n".join([f"## {heading}", *lines]))
+    return "\n\n".join(sections)
+
+
+def _line(record: Shelved) -> str:
+    text = record.title if record.kind == "episode" else record.note.body or record.title
+    return f"- {label_of(record)} {one_line(text, _LINE_CHARACTERS)}"
+
+
+def with_digest(content: str, shelf: Shelf) -> str:
+    digest = digest_of(shelf)
+    return f"{content}\n{_OPENING}\n{digest}\n{_CLOSING}\n" if digest else content
+
+
+def without_digest(content: str) -> str:
+    """So that a summary can be read, changed and written back."""
+    return _DIGEST.sub("", content)

@@ -1,0 +1,81 @@
+"""Recognising memhost's own output, so that what was recalled is not learned again."""
+
+import re
+from collections import deque
+from functools import lru_cache
+
+from memhost.text.terms import words
+
+OPENING = "<memhost-context>"
+CLOSING = "</memhost-context>"
+PLACEHOLDER = "[recalled memory]"
+
+_LABEL = r"\[[a-z]+/[^\s\]]{1,200}, \d{4}-\d\d-\d\d\]"
+# A block whose end was cut off still ends where its labelled lines do.
+_OWN_TEXT = re.compile(
+    rf"{OPENING}(?:[^<]|<(?!/?memhost-context>))*+{CLOSING}|(?:- )?{_LABEL} [^\n]*"
+)
+_HINT = re.compile(r", \d{4}-\d\d-\d\d\] ")
+_TAG = re.compile(r"<(/?memhost-context)>", re.IGNORECASE)
+_MEMORY_TOOL = re.compile(
+    r"memhost|(?:^|__|[.:/])(?:(?:memory|knowledge)[._]?(?:query|read|list|context|history|"
+    r"write|edit|delete)|recall[._]context)$",
+    re.IGNORECASE,
+)
+_MEMORY_COMMAND = re.compile(r"\bmemhost (?:query|context|show|list|call|ingest)\b")
+_SENTENCE = re.compile(r"(?:[^\n.!?。！？]|[.!?](?!\s|$))+[.!?。！？]*")
+_SHORTEST_ECHO = 4
+_RECALLS_KEPT = 8
+
+
+def label(kind: str, slug: str, date: str) -> str:
+    return f"[{kind}/{slug}, {date}]"
+
+
+def defuse(text: str) -> str:
+    """Stored text must not be able to close the block that quotes it."""
+    return _TAG.sub(r"(\1)", text)
+
+
+def is_memory_tool(name: str, call: str) -> bool:
+    return bool(_MEMORY_TOOL.search(name) or ("memhost " in call and _MEMORY_COMMAND.search(call)))
+
+
+def may_hold_recalled(text: str) -> bool:
+    return OPENING in text or _HINT.search(text) is not None
+
+
+def _spelling(text: str) -> str:
+    return f" {' '.join(words(text))} "
+
+
+_spelling_of_shown = lru_cache(maxsize=256)(_spelling)
+
+
+class Recalled:
+    """The memory that one agent was lately shown."""
+
+    def __init__(self) -> None:
+        self._shown: deque[str] = deque(maxlen=_RECALLS_KEPT)
+
+    def note(self, shown: str) -> None:
+        if shown and shown not in self._shown:
+            self._shown.append(shown)
+
+    def without_blocks(self, text: str) -> str:
+        """Take context blocks and their labelled lines out of `text`, and note them."""
+        if not may_hold_recalled(text):
+            return text
+        self.note("\n".join(_OWN_TEXT.findall(text)))
+        return _OWN_TEXT.sub(PLACEHOLDER, text)
+
+    def without_echoes(self, text: str) -> str:
+        """Take out each sentence that only repeats what was shown."""
+        return _SENTENCE.sub(self._unless_echo, text) if self._shown else text
+
+    def _unless_echo(self, sentence: re.Match[str]) -> str:
+        spelling = _spelling(sentence[0])
+        shown = map(_spelling_of_shown, self._shown)
+        if spelling.count(" ") > _SHORTEST_ECHO and any(spelling in text for text in shown):
+            return " " * sentence[0].startswith(" ") + PLACEHOLDER
+        return sentence[0]

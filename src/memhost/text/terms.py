@@ -1,0 +1,96 @@
+"""Search terms.
+
+The index splits on spaces and punctuation and stems English, which is fast but takes an unspaced
+Chinese or Japanese sentence for one word. So CJK runs become overlapping pairs of characters
+first, in documents and queries alike.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+CJK = "\u3005\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+MAX_PHRASES = 48
+
+_CJK_RUN = re.compile(f"[{CJK}]+")
+_ASCII_PUNCTUATION = r"\x00-/:-@\[-`{-\x7f"
+_WORD = re.compile(rf"[{CJK}]+|[^\W{CJK}_][^\s{CJK}{_ASCII_PUNCTUATION}\u2000-\u303f]*")
+_COMMON = frozenset(
+    re.findall(
+        r"\w+",
+        """a about an and are as at be been but by can could did do does for from had has have he
+        her his how i if in is it its me my not of on or our s she should so t that the their them
+        they this to was we were what when where which who why will with would you your""",
+    )
+)
+
+Phrase = tuple[str, ...]
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[at : at + 2] for at in range(len(run) - 1)]
+
+
+def _spaced_pairs(run: re.Match[str]) -> str:
+    # The last character also stands alone, so that every character begins some term.
+    return f" {' '.join([*_pairs(run[0]), run[0][-1]])} "
+
+
+def fold(text: str) -> str:
+    """One spelling for full-width and half-width forms, and for letter case."""
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+def indexable(text: str) -> str:
+    if text.isascii():
+        return text
+    return _CJK_RUN.sub(_spaced_pairs, unicodedata.normalize("NFKC", text))
+
+
+def words(text: str) -> list[str]:
+    """Folded words, with CJK runs in pairs."""
+    return [
+        term
+        for word in _WORD.findall(fold(text))
+        for term in ((_pairs(word) or [word]) if is_cjk(word) else [word])
+    ]
+
+
+def content_words(text: str) -> list[str]:
+    return [word for word in words(text) if word not in _COMMON]
+
+
+def is_cjk(word: str) -> bool:
+    return _CJK_RUN.match(word) is not None
+
+
+def query_phrases(query: str) -> list[Phrase]:
+    """What to look for: each telling word, and each compound such as `src/app.py` whole."""
+    singles = [(word,) for word in content_words(query) or words(query)]
+    compounds = [tuple(parts) for chunk in query.split() if 1 < len(parts := words(chunk)) <= 12]
+    return list(dict.fromkeys(singles + compounds))[:MAX_PHRASES]
+
+
+@lru_cache(maxsize=16)
+def stems_of(query: str) -> frozenset[str]:
+    """What to look for outside the index. A word's first letters stand in for its stem."""
+    return frozenset({phrase[0][:5] for phrase in query_phrases(query)} or {query.strip()})
+
+
+def snippet(text: str, query: str, most: int) -> str:
+    """The stretch of `text`, on one line, that holds most of the query's words."""
+    line = " ".join(text.split())
+    if len(line) <= most:
+        return line
+    folded = line.lower()
+    stems = stems_of(query)
+    starts = [max(0, at - most // 5) for stem in stems if (at := folded.find(stem)) >= 0]
+    start = max(
+        sorted(starts),
+        key=lambda at: sum(stem in folded[at : at + most] for stem in stems),
+        default=0,
+    )
+    if start and (space := line.find(" ", start, start + 12)) >= 0:
+        start = space + 1
+    end = start + most - 2
+    return ("…" if start else "") + line[start:end] + ("…" if end < len(line) else "")

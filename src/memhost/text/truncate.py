@@ -1,0 +1,24 @@
+"""Shortening. Redact first: a cut can hide a secret from its pattern."""
+
+_MARK_ROOM = 40
+
+
+def keep_ends(text: str, most: int) -> str:
+    """At most `most` characters: the head, a mark, and the tail, where errors usually are."""
+    if len(text) <= most:
+        return text
+    if most <= _MARK_ROOM:
+        return text[: most - 1] + "…"
+    head = (most - _MARK_ROOM) // 2
+    tail = most - _MARK_ROOM - head
+    return f"{text[:head]} [… {len(text) - head - tail} characters cut …] {text[-tail:]}"
+
+
+def one_line(text: str, most: int) -> str:
+    """The start of `text` on a single line of at most `most` characters."""
+    line = " ".join(text.split(maxsplit=most)[:most])
+    if len(line) <= most:
+        return line
+    cut = line[: most - 1]
+    whole_words = cut.rpartition(" ")[0]
+    return (whole_words if len(whole_words) > most * 0.6 else cut).rstrip(" ,;:") + "…"

@@ -1,0 +1,87 @@
+"""All that a Worker's function is given. None of it leads to a path, a URL or a token."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict, Unpack
+
+from memhost.actors.supervisor import Restart, RestartPolicy
+from memhost.client.workspace_client import WorkspaceClient
+from memhost.worker.filesystem import FilesystemAuthority
+from memhost.worker.handle import Worker
+from memhost.worker.messages import Inbox, Message
+from memhost.worker.turns import Reporter, Turn, TurnDetails
+
+WorkerFunction = Callable[..., Awaitable[Any]]
+
+
+class SpawnOptions(TypedDict, total=False):
+    worker_id: str
+    """By default, the function's name and a number."""
+    workspace_id: str | None
+    """None for a Worker that only converses. A child has its parent's unless told otherwise."""
+    permissions: Iterable[str]
+    """By default observe, read and write, or as many of them as the parent has."""
+    restart: Restart | Literal["permanent", "transient", "temporary"]
+    """By default transient: started again only if it raises."""
+    policy: RestartPolicy
+
+
+@dataclass(frozen=True)
+class Family:
+    """The host's side of one Worker's dealings with others."""
+
+    inbox: Callable[[str], Inbox]
+    spawn: Callable[
+        [WorkerFunction, tuple[Any, ...], FilesystemAuthority | None, SpawnOptions], Worker
+    ]
+
+
+@dataclass(frozen=True)
+class WorkerContext:
+    runtime_id: str
+    worker_id: str
+    session_id: str
+    """New at each restart."""
+    workspace_id: str | None
+    workspace_client: WorkspaceClient | None
+    filesystem: FilesystemAuthority | None
+    _reporter: Reporter = field(repr=False)
+    _family: Family = field(repr=False)
+
+    @asynccontextmanager
+    async def turn(self, **details: Unpack[TurnDetails]) -> AsyncIterator[Turn]:
+        """Record a turn. It is handed over when the block ends, even by an exception.
+
+        Leaving waits only for room in the outbox; `await turn.receipt()` waits for the store.
+        """
+        turn = self._reporter.begin(details)
+        try:
+            yield turn
+        finally:
+            self._reporter.hand_over(turn)
+        await self._reporter.wait_for_room()
+
+    async def send(self, worker_id: str, body: Any) -> None:
+        """Waits only for room in the other Worker's inbox."""
+        await self._family.inbox(worker_id).send(self.worker_id, body)
+
+    async def ask(self, worker_id: str, body: Any) -> Any:
+        """Waits for the other Worker's `message.reply(...)`."""
+        return await self._family.inbox(worker_id).ask(self.worker_id, body)
+
+    async def receive(self) -> Message:
+        return await self._family.inbox(self.worker_id).receive()
+
+    async def spawn(
+        self,
+        function: WorkerFunction,
+        *args: Any,
+        filesystem: FilesystemAuthority | None = None,
+        **options: Unpack[SpawnOptions],
+    ) -> Worker:
+        """Start a child, named `parent/child`. It is stopped when this Worker's function ends.
+
+        Its workspace, permissions and filesystem must all lie within this Worker's own.
+        """
+        return self._family.spawn(function, args, filesystem, options)

@@ -1,0 +1,122 @@
+"""One workspace's actor: its supervision tree, its life, and where each write goes."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import anyio
+
+from memhost.actors.supervisor import ChildSpec, Restart, RestartPolicy, open_supervisor
+from memhost.model import operations as op
+from memhost.model.diagnostics import MemhostError
+from memhost.model.grants import Grant, Permission
+from memhost.model.values import Page
+from memhost.service.call import Caller
+from memhost.service.dispatch import perform
+from memhost.service.ingest import Push
+from memhost.workspace.backend import Backend
+from memhost.workspace.committer import Committer
+from memhost.workspace.lease_queue import LeaseQueue
+from memhost.workspace.pipeline import Pipeline
+
+_RESTARTS = RestartPolicy(max_restarts=5, within_seconds=30)
+
+
+class WorkspaceActor:
+    """It admits messages as soon as it exists, and serves them once `run` has a free slot."""
+
+    def __init__(self, workspace_id: str, backend: Backend, on_retire: Callable[[], None]) -> None:
+        grant = Grant(
+            workspace_id=workspace_id,
+            permissions=frozenset({Permission.MAINTAIN}),
+            runtime_id=backend.config.host.runtime_id,
+            worker_id="pipeline",
+        )
+        self.callers = 0
+        self._name = f"workspace {workspace_id}"
+        self._settings = backend.config.host
+        self._committer = Committer(
+            backend, Caller(grant, "retention"), lambda: self.pipeline.observations_arrived()
+        )
+        self._leases = LeaseQueue(self._committer)
+        self.pipeline: Pipeline = Pipeline(backend, grant, self._committer, self._leases)
+        self._on_retire = on_retire
+        self._last_used = anyio.current_time()
+        self._retiring = anyio.Event()
+        self._may_stop = anyio.Event()
+
+    async def serve(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
+        self.callers += 1
+        try:
+            return await self._route(caller, operation, request)
+        finally:
+            self.callers -= 1
+            self._last_used = anyio.current_time()
+            if not self.callers and self._retiring.is_set():
+                self._may_stop.set()
+
+    async def _route(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
+        if operation is op.PUSH:
+            [receipt] = await self._committer.push(Push(caller, [request]))
+            return receipt.raise_if_rejected()
+        if operation is op.PUSH_BATCH:
+            push = Push(caller, request.observations, request.bookmark)
+            return Page(items=await self._committer.push(push))
+        if operation is op.ACQUIRE:
+            return await self._leases.acquire(caller, request)
+        if operation is op.RUN_PIPELINE:
+            return await self.pipeline.run(caller, request)
+        function = partial(perform, operation, request)
+        reply = await self._committer.transact(caller, function, operation.name)
+        if operation in (op.RELEASE, op.COMMIT):
+            self._leases.notify_freed()
+        return reply
+
+    def retire(self, *, wait_for_callers: bool = True) -> None:
+        """Take no new callers, and stop. What the mailbox admitted is always served."""
+        if not self._retiring.is_set():
+            self._retiring.set()
+            self._on_retire()
+        if not self.callers or not wait_for_callers:
+            self._may_stop.set()
+
+    async def run(self, slots: anyio.Semaphore) -> None:
+        async with slots, open_supervisor() as supervisor:
+            committing = supervisor.start(
+                ChildSpec(
+                    self._name,
+                    self._committer.run,
+                    Restart.TRANSIENT,
+                    _RESTARTS,
+                    drain=self._committer.mailbox.close,
+                    on_exit=lambda: self._committer_ended(crashed=committing.error is not None),
+                )
+            )
+            chores = [
+                supervisor.start(
+                    ChildSpec(chore.name, chore.run, policy=_RESTARTS, on_exit=self.retire)
+                )
+                for chore in self.pipeline.chores
+            ]
+            await self._until_idle()
+            await self._may_stop.wait()
+            for chore in reversed(chores):
+                await chore.stop()
+            grace = self._settings.shutdown_seconds
+            with anyio.move_on_after(grace), suppress(MemhostError):  # the rest stays in the store
+                await self.pipeline.settle(grace)
+
+    def _committer_ended(self, *, crashed: bool) -> None:
+        """If it was given up, the next caller gets a new actor."""
+        self._committer.abandon(crashed=crashed)
+        self.retire(wait_for_callers=False)
+
+    async def _until_idle(self) -> None:
+        idle_seconds = self._settings.idle_seconds
+        while not self._retiring.is_set():
+            left = self._last_used + idle_seconds - anyio.current_time()
+            if left <= 0 and not self.callers and self.pipeline.resting:
+                self.retire()
+            with anyio.move_on_after(left if left > 0 else idle_seconds):
+                await self._retiring.wait()

@@ -1,0 +1,165 @@
+"""The heart of the actor: take all that waits in the mailbox, commit it once, then answer."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.observations import Receipt
+from memhost.service import audit, backlog, retention
+from memhost.service.call import Call, Caller
+from memhost.service.ingest import Push, ingest
+from memhost.store.sqlite import STORE_FAILURES, Database
+from memhost.store.transaction import Transaction
+from memhost.workspace.backend import Backend, diagnose
+
+Result = TypeVar("Result")
+
+MAX_MESSAGES = 1024
+_WAIT_FOR_ROOM = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    caller: Caller
+    function: Callable[[Call], Any]
+    action: str | None = None
+    """The name under which its rejection is audited."""
+
+
+Message = Push | Job
+
+
+class Committer:
+    def __init__(self, backend: Backend, own: Caller, on_push: Callable[[], None]) -> None:
+        self.mailbox = Mailbox[Message, Any](backend.config.host.mailbox_capacity)
+        self._backend = backend
+        self._own = own
+        self._workspace_id = own.grant.workspace_id
+        self._on_push = on_push
+        self._database: Database | None = None
+        self._why_closed = host_closed
+
+    async def push(self, push: Push) -> list[Receipt]:
+        return cast(list[Receipt], await self._ask(push))
+
+    async def transact(
+        self, caller: Caller, function: Callable[[Call], Result], action: str | None = None
+    ) -> Result:
+        return cast(Result, await self._ask(Job(caller, function, action)))
+
+    async def _ask(self, message: Message) -> Any:
+        try:
+            return await self.mailbox.ask(message, patience=_WAIT_FOR_ROOM)
+        except MailboxFullError:
+            text = "the workspace's mailbox is full; retry shortly"
+            raise MemhostError(Code.BACKLOG_FULL, text, retry_after_seconds=1) from None
+        except MailboxClosedError:
+            raise self._why_closed() from None
+
+    def abandon(self, *, crashed: bool) -> None:
+        if crashed:
+            self._why_closed = _crashed
+        self.mailbox.abandon(self._why_closed)
+
+    async def run(self) -> None:
+        """Serve until the mailbox is closed and drained."""
+        threads = self._backend.threads
+        try:
+            while batch := await self.mailbox.receive_batch(MAX_MESSAGES):
+                await self._serve(batch)
+            await threads.write(self._clear_backlog_mark)
+        finally:
+            await threads.write(self._disconnect)
+
+    async def _serve(self, batch: list[Envelope[Message, Any]]) -> None:
+        messages = [envelope.message for envelope in batch]
+        try:
+            outcomes = await self._backend.threads.write(partial(self._commit, messages))
+        except BaseException as error:
+            for envelope in batch:
+                known = isinstance(error, MemhostError) and MemhostError.of(error.diagnostic)
+                envelope.fail(known or _crashed())
+            if not isinstance(error, MemhostError):
+                raise
+            await self._backend.threads.write(self._disconnect)
+            return
+        for envelope, outcome in zip(batch, outcomes, strict=True):
+            if isinstance(outcome, MemhostError):
+                envelope.fail(outcome)
+            else:
+                envelope.answer(outcome)
+        if any(isinstance(message, Push) for message in messages):
+            self._on_push()
+
+    # What follows runs in a store thread.
+
+    def _connected(self) -> Database:
+        if self._database is None:
+            self._database = self._backend.folder.open_writer(self._workspace_id)
+        return self._database
+
+    def _commit(self, messages: list[Message]) -> list[Any]:
+        """Every sender is still waiting, so the batch may be served in any order: pushes first."""
+        with self._connected().writing() as tx:
+            retention.enforce_if_due(self._backend.call(tx, self._own))
+            receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
+            outcomes = [
+                next(receipts) if isinstance(message, Push) else self._perform(tx, message)
+                for message in messages
+            ]
+            mark = partial(self._backend.folder.mark_backlog, self._workspace_id)
+            backlog.mark_if_needed(tx, mark)
+        return outcomes
+
+    def _ingest(self, tx: Transaction, pushes: list[Push]) -> list[Any]:
+        if not pushes:
+            return []
+        try:
+            with tx.savepoint():
+                return ingest(tx, pushes, self._backend.config, self._backend.redactor)
+        except STORE_FAILURES:
+            raise
+        except Exception as error:
+            if len(pushes) == 1:
+                return [diagnose(error, pushes[0].caller)]
+            return [outcome for push in pushes for outcome in self._ingest(tx, [push])]
+
+    def _perform(self, tx: Transaction, job: Job) -> Any:
+        call = self._backend.call(tx, job.caller)
+        try:
+            with tx.savepoint():
+                return job.function(call)
+        except STORE_FAILURES:
+            raise
+        except Exception as error:
+            failure = diagnose(error, job.caller)
+            if job.action:
+                audit.record_rejection(call, job.action, failure)
+            return failure
+
+    def _clear_backlog_mark(self) -> None:
+        unmark = partial(self._backend.folder.unmark_backlog, self._workspace_id)
+        with suppress(MemhostError):  # a mark that stays costs only a look at the next start
+            with self._connected().writing() as tx:
+                backlog.disown_mark(tx)
+            with self._connected().writing() as tx:
+                backlog.unmark_if_disowned(tx, unmark)
+
+    def _disconnect(self) -> None:
+        database, self._database = self._database, None
+        self._backend.folder.close_readers(self._workspace_id)
+        if database:
+            database.close()
+
+
+def host_closed() -> MemhostError:
+    return MemhostError(Code.HOST_CLOSED, "the host has shut down")
+
+
+def _crashed() -> MemhostError:
+    message = "the workspace's actor crashed and is restarting; retry under the same key"
+    return MemhostError(Code.ACTOR_CRASHED, message)

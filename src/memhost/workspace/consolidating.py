@@ -1,0 +1,107 @@
+"""The pipeline's second stage: take the lease, let the engine plan, commit."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import anyio
+
+from memhost.actors.supervisor import ChildSpec, Restart, open_supervisor
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.staging import (
+    AcquiredLease,
+    AcquireRequest,
+    ChangeCounts,
+    CommitRequest,
+    RenewRequest,
+    StagingEntry,
+)
+from memhost.pipeline.engines import Seen
+from memhost.service import consolidation, leases
+from memhost.service.call import Caller
+from memhost.service.shelf import Shelf
+from memhost.workspace.backend import Backend, diagnose
+from memhost.workspace.committer import Committer
+from memhost.workspace.lease_queue import LeaseQueue
+
+_REPLANS = 3
+
+
+@dataclass(frozen=True)
+class _Snapshots:
+    backend: Backend
+    caller: Caller
+
+    async def look(self, function: Callable[[Shelf], Seen]) -> Seen:
+        return await self.backend.read(self.caller, lambda call: function(Shelf(call.tx)))
+
+
+class Consolidating:
+    def __init__(self, backend: Backend, committer: Committer, queue: LeaseQueue) -> None:
+        self.running = False
+        self._backend = backend
+        self._committer = committer
+        self._queue = queue
+        self._lease_seconds = backend.config.pipeline.lease_seconds
+
+    async def once(self, caller: Caller, wait_seconds: float) -> ChangeCounts:
+        """One run, over the entries of one lease."""
+        request = AcquireRequest(ttl_seconds=self._lease_seconds, wait_seconds=wait_seconds)
+        lease = await self._queue.acquire(caller, request)
+        if not lease.entries:
+            await self._queue.give_back(caller, lease)
+            return ChangeCounts()
+        self.running = True
+        try:
+            async with open_supervisor() as supervisor:
+                renew = partial(self._keep_renewing, caller, lease)
+                supervisor.start(ChildSpec("lease renewal", renew, Restart.TEMPORARY))
+                return await self._plan_and_commit(caller, lease)
+        except Exception as error:
+            failure = diagnose(error, caller)
+            abandon = partial(consolidation.abandon, lease=lease, reason=failure.code)
+            with suppress(MemhostError):
+                await self._committer.transact(caller, abandon)
+            raise failure from None
+        except BaseException:
+            await self._queue.give_back(caller, lease)
+            raise
+        finally:
+            self.running = False
+            self._queue.notify_freed()
+
+    async def _keep_renewing(self, caller: Caller, lease: AcquiredLease) -> None:
+        renew = partial(leases.renew, request=RenewRequest(lease_id=lease.lease_id))
+        while True:
+            await anyio.sleep(self._lease_seconds / 3)
+            with suppress(MemhostError):  # if the lease is lost, the commit will say so
+                await self._committer.transact(caller, renew)
+
+    async def _plan_and_commit(self, caller: Caller, lease: AcquiredLease) -> ChangeCounts:
+        entries, replans = lease.entries, 0
+        while True:
+            try:
+                return await self._attempt(caller, lease, entries)
+            except MemhostError as error:
+                if error.code == Code.REVISION_CONFLICT and replans < _REPLANS:
+                    replans += 1
+                elif error.code != Code.LINT_FAILED:
+                    raise
+                elif len(entries) > 1:
+                    entries = entries[: len(entries) // 2]
+                else:
+                    flag = partial(consolidation.flag_invalid, lease=lease, entry=entries[0])
+                    await self._committer.transact(caller, flag)
+                    return ChangeCounts()
+
+    async def _attempt(
+        self, caller: Caller, lease: AcquiredLease, entries: Sequence[StagingEntry]
+    ) -> ChangeCounts:
+        memory = _Snapshots(self._backend, caller)
+        changes = await self._backend.engines.consolidator.consolidate(entries, memory)
+        consumed = [entry.entry_id for entry in entries]
+        request = CommitRequest(lease_id=lease.lease_id, consumed=consumed, changes=list(changes))
+        return await self._committer.transact(
+            caller, partial(consolidation.commit, request=request)
+        )

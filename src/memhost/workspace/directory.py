@@ -1,0 +1,99 @@
+"""The actors that a host has open. One starts on first use, and makes room when others need it."""
+
+import logging
+from functools import partial
+
+import anyio
+
+from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
+from memhost.model.diagnostics import MemhostError
+from memhost.model.operations import Operation, Reply, Request
+from memhost.service.call import Caller
+from memhost.service.dispatch import perform
+from memhost.workspace.actor import WorkspaceActor
+from memhost.workspace.backend import Backend
+from memhost.workspace.committer import host_closed
+
+logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 10
+_RESUMED_AT_ONCE = 16
+_RESUME_PAUSE = 0.25
+
+
+class Directory:
+    def __init__(self, backend: Backend, supervisor: Supervisor) -> None:
+        self._backend = backend
+        self._supervisor = supervisor
+        self._most = backend.config.host.max_open_workspaces
+        self._slots = anyio.Semaphore(self._most)
+        self._actors: dict[str, WorkspaceActor] = {}  # the least recently used first
+        self._closed = False
+
+    def __len__(self) -> int:
+        return len(self._actors)
+
+    async def serve(
+        self, caller: Caller, operation: Operation[Request, Reply], request: Request
+    ) -> Reply:
+        if self._closed:
+            raise host_closed()
+        if not operation.writes:
+            return await self._backend.read(caller, partial(perform, operation, request))
+        reply: Reply = await self._actor(caller.grant.workspace_id).serve(
+            caller, operation, request
+        )
+        return reply
+
+    def _actor(self, workspace_id: str) -> WorkspaceActor:
+        actor = self._actors.pop(workspace_id, None) or self._start(workspace_id)
+        self._actors[workspace_id] = actor
+        return actor
+
+    def _start(self, workspace_id: str) -> WorkspaceActor:
+        if len(self._actors) >= self._most:
+            # Its successor may start before it has stopped. That is as safe as a second process.
+            min(self._actors.values(), key=lambda actor: actor.callers > 0).retire()
+        actor = WorkspaceActor(workspace_id, self._backend, partial(self._forget, workspace_id))
+        stop = partial(actor.retire, wait_for_callers=False)
+        run = partial(actor.run, self._slots)
+        self._supervisor.start(ChildSpec(workspace_id, run, Restart.TEMPORARY, drain=stop))
+        return actor
+
+    def _forget(self, workspace_id: str) -> None:
+        del self._actors[workspace_id]
+
+    async def _marked(self) -> list[str]:
+        if self._backend.config.pipeline.paused:
+            return []
+        try:
+            return await self._backend.threads.read(self._backend.folder.marked_workspaces)
+        except MemhostError as error:
+            logger.warning("cannot look for unfinished work: %s", error)
+            return []
+
+    def _resume(self, workspace_id: str) -> None:
+        if actor := self._actors.get(workspace_id):
+            actor.pipeline.look_for_work()
+        elif not self._closed:
+            self._actor(workspace_id)
+
+    async def resume_some(self) -> None:
+        """At the start, so that even a short-lived host takes up what a crash left."""
+        for workspace_id in (await self._marked())[:_RESUMED_AT_ONCE]:
+            self._resume(workspace_id)
+
+    async def keep_sweeping(self) -> None:
+        """Take up every backlog, whichever process left it, a few at a time."""
+        while True:
+            for number, workspace_id in enumerate(await self._marked(), start=1):
+                self._resume(workspace_id)
+                if number % _RESUMED_AT_ONCE == 0:
+                    await anyio.sleep(_RESUME_PAUSE)
+            await anyio.sleep(SWEEP_SECONDS)
+
+    def close(self) -> None:
+        """Tell all the actors at once, so that their grace runs side by side."""
+        self._closed = True
+        for actor in list(self._actors.values()):
+            actor.retire(wait_for_callers=False)

@@ -1,0 +1,78 @@
+"""Waiting for the staging lease. The database decides who has it; this only forms the queue."""
+
+from contextlib import suppress
+from functools import partial
+
+import anyio
+import anyio.lowlevel
+
+from memhost.model import operations as op
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.staging import AcquiredLease, AcquireRequest, LeaseRequest
+from memhost.service import leases
+from memhost.service.call import Caller
+from memhost.service.dispatch import perform
+from memhost.workspace.committer import Committer
+
+# A holder in another process cannot tell us when it is done.
+_POLL_SECONDS = 0.25
+
+
+class LeaseQueue:
+    """First come, first served. Only the head of the queue sends to the mailbox."""
+
+    def __init__(self, committer: Committer) -> None:
+        self._committer = committer
+        self._head = anyio.Lock(fast_acquire=True)
+        self._freed = anyio.Event()
+
+    def notify_freed(self) -> None:
+        self._freed.set()
+
+    async def acquire(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
+        """A cancelled caller loses its place, and never leaves the lease held."""
+        if not request.wait_seconds:
+            if self._head.locked():
+                raise leases.conflict(_POLL_SECONDS)
+            return await self._try(caller, request)
+        deadline = anyio.current_time() + request.wait_seconds
+        with anyio.CancelScope(deadline=deadline) as waiting:
+            await self._head.acquire()
+        if waiting.cancelled_caught:
+            raise leases.conflict(_POLL_SECONDS)
+        try:
+            return await self._try_until(deadline, caller, request)
+        finally:
+            self._head.release()
+
+    async def _try_until(
+        self, deadline: float, caller: Caller, request: AcquireRequest
+    ) -> AcquiredLease:
+        while True:
+            self._freed = anyio.Event()
+            try:
+                return await self._try(caller, request)
+            except MemhostError as error:
+                left = deadline - anyio.current_time()
+                if error.code != Code.CONSOLIDATION_LOCK_CONFLICT or left <= 0:
+                    raise
+                with anyio.move_on_after(min(left, _POLL_SECONDS, error.retry_after_seconds or 0)):
+                    await self._freed.wait()
+
+    async def _try(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
+        with anyio.CancelScope(shield=True):
+            attempt = partial(perform, op.ACQUIRE, request)
+            lease = await self._committer.transact(caller, attempt, op.ACQUIRE.name)
+        try:
+            await anyio.lowlevel.checkpoint_if_cancelled()
+        except BaseException:
+            await self.give_back(caller, lease)
+            raise
+        return lease
+
+    async def give_back(self, caller: Caller, lease: AcquiredLease) -> None:
+        """Works when cancelled too. If it fails, the lease still expires."""
+        release = partial(perform, op.RELEASE, LeaseRequest(lease_id=lease.lease_id))
+        with anyio.CancelScope(shield=True), suppress(MemhostError):
+            await self._committer.transact(caller, release)
+        self.notify_freed()
