@@ -64,6 +64,6 @@ def moment(at: datetime) -> str:
 
 def origin(source: Source) -> str:
     places = [f"at {first}-{last}" for first, last in (s.range for s in source.segments[:1])]
-    date = source.observed_at and source.observed_at.date().isoformat()
+    date = source.observed_at.date().isoformat() if source.observed_at else None
     parts = (source.worker_id, source.turn_id and f"turn {source.turn_id}", *places, date)
     return ", ".join(filter(None, parts))

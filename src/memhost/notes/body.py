@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _CATEGORY = re.compile(r"\[([^\[\]()]*)\]\s+(\S.*)", re.DOTALL)
+_FACT_LINE = re.compile(r"^- \[(\w{2,30})\] (.*?)[.。]?$", re.MULTILINE)
 _CHECKBOX = re.compile(r"\[[ x-]\]")
 _TIME = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
 _NOT_A_CATEGORY = re.compile(rf"[Xx]|\W|_|{_TIME}(?:\s*-\s*{_TIME})?")
@@ -27,6 +28,11 @@ def _markdown() -> "MarkdownIt":
     from markdown_it import MarkdownIt  # slow to import, and most bodies have nothing to find
 
     return MarkdownIt("commonmark").disable("inline")
+
+
+def as_prose(body: str) -> str:
+    """Facts as `category: text`, which still reads well when the lines are run together."""
+    return _FACT_LINE.sub(r"\1: \2.", body).strip()
 
 
 def parse_body(body: str) -> tuple[list[Fact], list[Relation]]:

@@ -7,6 +7,7 @@ from memhost.model.observations import Role, StoredObservation
 from memhost.model.recall import Hit, QueryRequest
 from memhost.model.records import Kind, Source
 from memhost.model.values import Page
+from memhost.notes.body import as_prose
 from memhost.service import observations, summary
 from memhost.service.call import Call
 from memhost.service.shelf import Shelf, Shelved
@@ -82,7 +83,7 @@ def best_passage(observation: StoredObservation, text: str) -> tuple[Role, str]:
 
 
 def _record_hit(shelf: Shelf, record: Shelved, score: float, text: str) -> Hit:
-    body = record.note.body
+    body = as_prose(record.note.body)
     if record.kind == "summary":
         body += summary.digest_of(shelf)
     return Hit(

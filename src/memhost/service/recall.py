@@ -7,6 +7,7 @@ from typing import NamedTuple
 from memhost.model.observations import StoredObservation
 from memhost.model.recall import ContextRequest, MemoryContext
 from memhost.model.records import SUMMARY_SLUG
+from memhost.notes.body import as_prose
 from memhost.service import query, summary
 from memhost.service.call import Call
 from memhost.service.shelf import Shelf, Shelved
@@ -18,11 +19,12 @@ from memhost.text.truncate import one_line
 
 _CANDIDATES = 20
 _LATEST = 10
+_REQUESTS = 100
+_EPISODES = 5
 _TURNS = 5
 _SMALLEST_SHARE = 90
 _LARGEST_SHARE = 500
 _SHORTEST_TEXT = 24
-_SEARCHED = [kind for kind in query.RECORD_KINDS if kind not in ("summary", "schema")]
 _HEADINGS = {
     "summary": "Summary",
     "request": "Standing requests",
@@ -55,12 +57,17 @@ def _layers(tx: Transaction, task: str) -> list[list[Item]]:
     """Each layer's items, best first. Replaced records are never among them."""
     shelf = Shelf(tx)
     written = shelf.find("summary", SUMMARY_SLUG)
-    matches = [record for record, _ in query.find_records(tx, task, _SEARCHED, _CANDIDATES)]
+
+    def matching(*kinds: str) -> list[Shelved]:
+        found = query.find_records(tx, task, kinds, _CANDIDATES)
+        return [record for match, _ in found if (record := _current(shelf, match))]
+
     layers = [
         [written] if written and not written.deleted and written.note.body.strip() else [],
-        [record for match in matches if (record := _current(shelf, match))],
-        shelf.latest("request", _CANDIDATES),
+        matching("decision", "request", "pattern", "skill", "knowledge"),
+        shelf.latest("request", _REQUESTS),
         shelf.latest("decision", _LATEST),
+        matching("episode")[:_EPISODES],
         shelf.latest("pattern", _LATEST),
     ]
     return [[_item(record, task) for record in layer] for layer in layers] + [[*_turns(tx, task)]]
@@ -74,7 +81,7 @@ def _current(shelf: Shelf, record: Shelved | None) -> Shelved | None:
 
 
 def _item(record: Shelved, task: str) -> Item:
-    text = record.note.body.strip() or record.title
+    text = as_prose(record.note.body) or record.title
     if record.kind in ("skill", "knowledge"):
         text = f"{record.title}: {snippet(text, task, 1500)}"
     return Item(_HEADINGS.get(record.kind, "Knowledge"), summary.label_of(record), text)

@@ -33,7 +33,7 @@ class Progress:
 async def find_progress(
     client: WorkspaceClient, name: str, digests: list[str], *, name_is_unique: bool = False
 ) -> Progress:
-    """Two runs of one task can open alike. The second is told by its digest, and gets its own id."""
+    """Two runs of one task can open alike: the digest tells them apart, and each gets an id."""
     numbers = count(2)
     transcript_id = name
     while True:

@@ -34,7 +34,7 @@ _READERS: list[tuple[Callable[[Any], bool], Callable[[], Reader]]] = [
 
 @dataclass
 class Reading:
-    """What a file held. With neither a transcript, observations nor problems, it is another file."""
+    """What a file held. With no transcript, observations or problems, it is another file."""
 
     modified: datetime
     transcript: Transcript | None = None

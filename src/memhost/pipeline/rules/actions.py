@@ -11,7 +11,9 @@ from memhost.text.truncate import one_line
 _BOOKKEEPING = re.compile(r"todo|plan|think|heartbeat|^(?:ping|wait|sleep|submit|finish)$", re.I)
 _EDITING = re.compile(r"edit|write|create|patch|replace|insert|append|delete|rename", re.I)
 _SHELL = re.compile(r"bash|shell|^(?:sh|zsh|cmd|run)$|exec|terminal|command", re.I)
-_LOOKING = re.compile(r"read|open|view|glob|grep|find|search|list|goto|scroll|^ls$", re.I)
+_LOOKING = re.compile(
+    r"read|open|view|glob|grep|find|search|list|goto|scroll|^(?:ls|task|agent)$", re.I
+)
 _LOOKING_COMMAND = re.compile(
     r"(?:ls|cat|head|tail|find|tree|grep|rg|pwd|wc|nl|echo|which|cd|sed -n|"
     r"git (?:status|diff|log|show))\b"
@@ -64,9 +66,16 @@ class Action:
     @property
     def error(self) -> str:
         """The line of output that best says what went wrong."""
-        lines = _WRAPPER_TAG.sub("", self.output).splitlines()
+        lines = _WRAPPER_TAG.sub("", self.output).replace(":\n", ": ").splitlines()
         found = (line for pattern in _ERROR_LINES for line in lines if pattern.search(line[:300]))
         return one_line(next(found, "no output"), 200).strip("-: ")
+
+    def blames(self, file: str) -> bool:
+        """Whether its error, or a frame of its trace, names the file."""
+        name = PurePosixPath(file).name
+        return name in self.error or bool(
+            re.search(rf'{re.escape(name)}(?:", line |:\d)', self.output)
+        )
 
 
 def action_of(tool: ToolSummary) -> Action | None:

@@ -15,7 +15,7 @@ from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of, status_of
 from memhost.notes.slugs import slugify
 from memhost.pipeline.engines import Memory
-from memhost.pipeline.rules.language import Bearing, compare, topic_words
+from memhost.pipeline.rules.language import Bearing, compare, is_negated, topic_words
 from memhost.service.shelf import Shelf, Shelved
 
 _RELATED = 24
@@ -102,7 +102,13 @@ class _Desk:
         return self.open(record) if record else self.drafts.get((kind, slug))
 
     def add(self, candidate: Candidate, words: Sequence[str]) -> _Draft:
-        base = candidate.slug or slugify(words) or candidate.kind
+        # Without it, the slug of "Never push to main" would read as its opposite.
+        no = (
+            ["no"]
+            if candidate.kind in ("decision", "request") and is_negated(candidate.text)
+            else []
+        )
+        base = candidate.slug or slugify([*no, *words], 40) or candidate.kind
         slugs = (f"{base}-{number}" if number > 1 else base for number in count(1))
         slug = next(slug for slug in slugs if not self.find(candidate.kind, slug))
         draft = self.drafts[candidate.kind, slug] = _Draft(candidate.kind, slug, _note(candidate))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from memhost.model.observations import Role, StoredObservation
 from memhost.notes.slugs import slugify
@@ -14,18 +13,28 @@ from memhost.text.recalled import PLACEHOLDER
 from memhost.text.terms import content_words, is_cjk, words
 from memhost.text.truncate import one_line
 
+_MERE_RETRY = "on another try"
 _LISTED = 8
 _FAILURES = 4
 _OUTCOME_CHARACTERS = 400
+_HEADING_CHARACTERS = 40
+_MESSAGES_BACK = 4
 _TELLING_WORDS = 3
 
 _ROLE_PROMPT = re.compile(r"\W*(?:you are|you're|system:|setting:|あなたは|你是)", re.I)
-_TASK_LABEL = re.compile(r"\b(?:issue|task|bug|goal|ticket)(?: text| description)?:\s*", re.I)
+_TASK_LABEL = re.compile(
+    r"(?:^|\b(?:this|the|following|your|github) )(?:issue|task|goal|ticket):\s*", re.I | re.M
+)
 _NARRATION = re.compile(
     r"\W*(?:(?:now|next|first|then|ok(?:ay)?),? )?(?:let'?s|let me|i'll|i will|i need to|"
     r"i'm going to|we should|we need to|calling|here's|here is|here are)\b",
     re.I,
 )
+_SUCCESS = re.compile(
+    r"\b(?:fixed|resolved|pass(?:es|ed|ing)?|works|correctly|succe\w+|done)\b|しました|修复|完成|通过",
+    re.I,
+)
+_RESERVATION = re.compile(r"\b(?:but|not|if|should|still|while)\b|n't", re.I)
 _MARKUP = re.compile(r"\*\*|^(?:#+|[-*•]|\d+\.)\s+")
 
 
@@ -92,32 +101,38 @@ def _task(messages: list[str]) -> str:
     """The first thing that the user asked, past any harness's preamble."""
     asked = []
     for message in messages:
-        labels = list(_TASK_LABEL.finditer(message, 0, 300))
-        if labels:
-            message = message[labels[-1].end() :].partition("\n")[0]
+        if labels := list(_TASK_LABEL.finditer(message, 0, 300)):
+            sentences = message[labels[-1].end() :].splitlines()[:1]
         elif _ROLE_PROMPT.match(message):
             continue
-        sentences = prose_sentences(message.replace(PLACEHOLDER, "\n")[:2000])
-        asked += [sentence.strip()[:400] for sentence in sentences[:3]]
+        else:
+            sentences = prose_sentences(message.replace(PLACEHOLDER, "\n")[:2000])[:3]
+        asked += [sentence.strip()[:400] for sentence in sentences]
     return next(filter(_tells, asked), asked[0] if asked else "")
 
 
 def _outcome(messages: list[str]) -> str:
-    """The opening of the last message that reports something."""
-    for message in reversed(messages):
+    """The opening of the closing message; failing that, the last report of a success."""
+    for back, message in enumerate(reversed(messages[-_MESSAGES_BACK:])):
         told = ""
-        for sentence in prose_sentences(message.replace(PLACEHOLDER, "\n")[:3000]):
-            plain = " ".join(_MARKUP.sub("", sentence).split())
-            if _NARRATION.match(plain) or not _tells(plain):
+        for sentence in _reports(message):
+            if back and (not _SUCCESS.search(sentence) or _RESERVATION.search(sentence)):
                 continue
-            if told and len(told) + len(plain) > _OUTCOME_CHARACTERS:
+            if told and len(told) + len(sentence) > _OUTCOME_CHARACTERS:
                 break
-            told = f"{told} {plain}".strip()
-            if plain[-1] in ":：":
-                break  # a list follows
+            told += sentence + (" " if sentence[-1] in ".!?:。！？：" else "; ")
         if told:
-            return one_line(told, _OUTCOME_CHARACTERS).rstrip(":：")
+            return one_line(told, _OUTCOME_CHARACTERS).rstrip(":：;")
     return ""
+
+
+def _reports(message: str) -> Iterator[str]:
+    """Its sentences and list items, without headings or talk of what comes next."""
+    for sentence in prose_sentences(message.replace(PLACEHOLDER, "\n")[:3000]):
+        plain = " ".join(_MARKUP.sub("", sentence).split())
+        is_heading = plain.endswith((":", "：")) and len(plain) < _HEADING_CHARACTERS
+        if _tells(plain) and not is_heading and not _NARRATION.match(plain):
+            yield plain
 
 
 def _troubles(actions: list[Action]) -> Iterator[tuple[str, str]]:
@@ -127,8 +142,8 @@ def _troubles(actions: list[Action]) -> Iterator[tuple[str, str]]:
         if not failure.failed or (failure.aim, failure.error) in told or len(told) == _FAILURES:
             continue
         fix = _fix(failure, actions[at + 1 :])
-        # A search that found nothing is no trouble, unless a better one followed.
-        if fix or not failure.only_looks:
+        # A search that found nothing is no trouble, unless another kind of search worked.
+        if not failure.only_looks or (fix and not fix.endswith(_MERE_RETRY)):
             told[failure.aim, failure.error] = None
             yield "failure", f"{_code(failure.shown)} gave {_code(failure.error)}"
             yield "fix", fix
@@ -138,7 +153,7 @@ def _fix(failure: Action, later: list[Action]) -> str:
     retry = next((at for at, a in enumerate(later) if a.aim == failure.aim and not a.failed), None)
     if retry is None:
         changed = _distinct(name for a in later if not a.failed for name in a.changed)
-        blamed = [name for name in changed if PurePosixPath(name).name in failure.output]
+        blamed = [name for name in changed if failure.blames(name)]
         return f"Changed {_listed(blamed)}, but did not run it again" if blamed else ""
     between = [action for action in later[:retry] if not action.failed]
     steps = [action for action in between if not action.only_looks]
@@ -150,7 +165,7 @@ def _fix(failure: Action, later: list[Action]) -> str:
     worked = f"{_code(later[retry].shown)} worked"
     if done:
         return f"After {_listed(done)}, {worked}"
-    return f"{worked} on another try" if later[retry].shown == failure.shown else worked
+    return f"{worked} {_MERE_RETRY}" if later[retry].shown == failure.shown else worked
 
 
 def _code(text: str) -> str:

@@ -5,9 +5,17 @@ and `claims` tells whether two of them agree. Those procedures are shared. All t
 English, Japanese and Chinese is a table for each, in the shape that `grammar` describes.
 """
 
-from .claims import Bearing, compare
+from .claims import Bearing, compare, is_negated
 from .sentences import prose_sentences
 from .statements import Statement, find_statements
 from .words import topic_words
 
-__all__ = ["Bearing", "Statement", "compare", "find_statements", "prose_sentences", "topic_words"]
+__all__ = [
+    "Bearing",
+    "Statement",
+    "compare",
+    "find_statements",
+    "is_negated",
+    "prose_sentences",
+    "topic_words",
+]

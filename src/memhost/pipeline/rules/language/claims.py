@@ -57,6 +57,10 @@ def compare(one: str, other: str) -> Bearing:
     return Bearing.UNRELATED
 
 
+def is_negated(text: str) -> bool:
+    return _parse(text).negated
+
+
 def _roles_differ(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     """Tell "A calls B" from "B calls A". Neighbours do trade places in a mere rewording."""
     if [term for term in one if term[0].isdigit()] != [term for term in other if term[0].isdigit()]:
