@@ -8,11 +8,12 @@ from pathlib import Path
 import apsw
 
 from memhost.bench.load import TurnText
+from memhost.store.sqlite import SETTINGS
 
 BATCH = 64
 
-_SCHEMA = """
-    PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
+_SCHEMA = f"""
+    PRAGMA journal_mode = WAL; {SETTINGS};
     CREATE TABLE observations (id INTEGER PRIMARY KEY, body TEXT);
     CREATE TABLE audit (id INTEGER PRIMARY KEY, action TEXT);
     CREATE VIRTUAL TABLE search USING fts5 (body, content = '', tokenize = 'porter unicode61');

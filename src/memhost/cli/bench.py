@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from memhost.bench.ingest import IngestFigures, bench_ingest
+from memhost.bench.ingest import IngestFigures, Rate, bench_ingest
 from memhost.cli.invocation import Invocation
-from memhost.cli.terminal import say, table
+from memhost.cli.terminal import counted, say, table
 
 
 async def ingest(
@@ -13,21 +13,25 @@ async def ingest(
     run.report(await bench_ingest(workers, observations, runs, scratch), _print_ingest)
 
 
-def _print_ingest(f: IngestFigures) -> None:
+def _print_ingest(figures: IngestFigures) -> None:
     say(
-        f"{f.observations:,} observations of {f.observation_bytes:,} bytes; median of {f.runs} runs"
+        f"{counted(figures.workers, 'Worker')}, {figures.observations:,} observations of "
+        f"{figures.observation_bytes:,} bytes, median of {counted(figures.runs, 'run')}"
     )
     table(
-        ["", "a second", "share"],
+        ["", "a second", "share", "ack p50", "ack p99"],
         [
-            ("bare SQL, 64 a transaction", f"{f.limit_rate:,.0f}", "100%"),
-            (
-                f"memhost, {f.workers:,} Workers",
-                f"{f.memhost_rate:,.0f}",
-                f"{f.share_of_limit:.0%}",
-            ),
+            ("bare SQL, 64 a transaction", f"{figures.limit_per_second:,.0f}", "100%", "", ""),
+            ("client.push()", *_cells(figures.push)),
+            ("ctx.turn(), with recording", *_cells(figures.turn)),
         ],
     )
-    say(
-        f"acknowledged in {f.acknowledgement_p50_ms:.1f} ms (p99 {f.acknowledgement_p99_ms:.1f} ms)"
-    )
+
+
+def _cells(rate: Rate) -> list[str]:
+    waits = (rate.acknowledgement_p50_ms, rate.acknowledgement_p99_ms)
+    return [
+        f"{rate.per_second:,.0f}",
+        f"{rate.share_of_limit:.0%}",
+        *(f"{w:.1f} ms" for w in waits),
+    ]

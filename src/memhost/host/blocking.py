@@ -70,7 +70,7 @@ class BlockingClient:
     def turn(self, **details: Unpack[TurnDetails]) -> Iterator[BlockingTurn]:
         """Record a turn. Leaving the block waits until it is durable, and raises if it is not."""
         recording, fields = self._recording, self._names.next(details)
-        turn = BlockingTurn(recording.limits, recording.redact, self._client.recalled)
+        turn = BlockingTurn(recording.limits, recording.redactor, self._client.recalled)
         try:
             yield turn
         finally:

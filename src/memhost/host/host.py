@@ -16,6 +16,7 @@ from memhost.host.configuration import (
     data_folder,
     load_config,
 )
+from memhost.host.couriers import Couriers
 from memhost.host.local import LocalTransport
 from memhost.host.workers import Workers
 from memhost.model.diagnostics import Code, MemhostError, explain
@@ -35,17 +36,23 @@ from memhost.workspace.directory import Directory
 
 class Host:
     def __init__(
-        self, backend: Backend, directory: Directory, supervisor: Supervisor, clock: Clock
+        self,
+        backend: Backend,
+        directory: Directory,
+        services: Supervisor,
+        workers: Supervisor,
+        clock: Clock,
     ) -> None:
         self.config = config = backend.config
         self.runtime_id = config.host.runtime_id
         self.redactor = backend.redactor
         self.recording = Recording(
-            config.limits, self.redactor.redact, clock, config.host.delivery_seconds
+            config.limits, self.redactor, clock, config.host.delivery_seconds
         )
         self._directory = directory
-        self._supervisor = supervisor
-        self._workers = Workers(self.runtime_id, self._connect, self.recording, self.redactor)
+        self._supervisor = workers
+        couriers = Couriers(services, self.client, self.recording)
+        self._workers = Workers(self.runtime_id, self._connect, couriers, self.recording)
 
     @property
     def open_workspaces(self) -> int:
@@ -119,4 +126,4 @@ async def open_host(
                 await directory.resume_some()
                 async with open_supervisor() as workers:
                     workers.start(ChildSpec("backlog sweep", directory.keep_sweeping))
-                    yield Host(backend, directory, workers, clock)
+                    yield Host(backend, directory, actors, workers, clock)

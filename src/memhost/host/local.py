@@ -19,7 +19,5 @@ class LocalTransport:
     async def send(self, operation: Operation[Request, Reply], request: Request) -> Reply:
         if self._directory is None:
             raise MemhostError(Code.UNAUTHENTICATED, "this client's Worker has ended")
-        if not operation.allows(self._grant.permissions):
-            message = f"{operation.name} needs the '{operation.permission}' permission"
-            raise MemhostError(Code.PERMISSION_DENIED, message)
+        operation.require(self._grant.permissions)
         return await self._directory.serve(Caller(self._grant, new_id("req")), operation, request)

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+import anyio
+
 from memhost.actors.supervisor import (
     ChildSpec,
     Restart,
@@ -16,16 +18,19 @@ from memhost.actors.supervisor import (
     open_supervisor,
 )
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.couriers import Couriers
 from memhost.host.local import LocalTransport
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.grants import WORKER_PERMISSIONS, Permission, parse_permissions
 from memhost.model.ids import new_id
-from memhost.text.redact import Redactor
+from memhost.model.observations import MemoryObservation, Receipt
+from memhost.model.operations import PUSH
+from memhost.text.recalled import Recalled
 from memhost.worker.context import Family, SpawnOptions, WorkerContext, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Outcome, Worker
 from memhost.worker.messages import Inbox
-from memhost.worker.turns import Recording, Reporter
+from memhost.worker.turns import Outbox, Recording, TurnNames
 
 logger = logging.getLogger(__name__)
 
@@ -57,12 +62,16 @@ class Charter:
 
 class Workers:
     def __init__(
-        self, runtime_id: str, connect: Connect, recording: Recording, redactor: Redactor
+        self,
+        runtime_id: str,
+        connect: Connect,
+        couriers: Couriers,
+        recording: Recording,
     ) -> None:
         self._runtime_id = runtime_id
         self._connect = connect
+        self._couriers = couriers
         self._recording = recording
-        self._redactor = redactor
         self._inboxes: dict[str, Inbox] = {}
         self._numbers = count(1)
 
@@ -148,34 +157,46 @@ class Workers:
             "session_id": new_id("ses"),
             "workspace_id": charter.workspace_id,
         }
-        reporter = Reporter(client, self._recording_for(charter), **identity)
+        outbox = Outbox(
+            partial(self._post, charter),
+            self._recording_for(charter),
+            client.recalled if client else Recalled(),
+            TurnNames(self._recording.clock, **identity),
+        )
         try:
-            async with open_supervisor() as tree:
-                # Started first, so stopped last: it drains after the children have gone.
-                tree.start(
-                    ChildSpec("outbox", reporter.run, Restart.TRANSIENT, drain=reporter.close)
-                )
+            async with open_supervisor() as children:
                 context = WorkerContext(
                     **identity,
                     workspace_client=client,
                     filesystem=charter.filesystem,
-                    _reporter=reporter,
-                    _family=Family(self.inbox, partial(self.spawn, tree, charter)),
+                    _outbox=outbox,
+                    _family=Family(self.inbox, partial(self.spawn, children, charter)),
                 )
                 outcome.result = await function(context)
         finally:
             if transport:
                 transport.revoke()
             self._inboxes[charter.worker_id].fail_unanswered()
-            if failure := reporter.unreported_failure():
-                logger.error("Worker %s: %s", charter.worker_id, failure)
-                outcome.undelivered = outcome.undelivered or failure
+            with anyio.CancelScope(shield=True):
+                if failure := await outbox.close():
+                    logger.error("Worker %s: %s", charter.worker_id, failure)
+                    outcome.undelivered = outcome.undelivered or failure
+
+    def _post(
+        self,
+        charter: Charter,
+        observation: MemoryObservation,
+        on_receipt: Callable[[Receipt], None],
+    ) -> None:
+        """The outbox names the turn after its Worker, so only the permission is left to check."""
+        PUSH.require(charter.permissions)
+        self._couriers.post(observation, on_receipt)
 
     def _recording_for(self, charter: Charter) -> Recording:
         if charter.filesystem is None:
             return self._recording
-        redactor = self._redactor.with_roots(*charter.filesystem._spellings)
-        return replace(self._recording, redact=redactor.redact)
+        redactor = self._recording.redactor.with_roots(*charter.filesystem._spellings)
+        return replace(self._recording, redactor=redactor)
 
 
 async def _call(function: WorkerFunction, args: tuple[Any, ...], context: WorkerContext) -> Any:

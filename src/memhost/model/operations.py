@@ -27,6 +27,11 @@ class Operation(Generic[Request, Reply]):
     def allows(self, permissions: frozenset[Permission]) -> bool:
         return self.permission is None or self.permission in permissions
 
+    def require(self, permissions: frozenset[Permission]) -> None:
+        if not self.allows(permissions):
+            message = f"{self.name} needs the '{self.permission}' permission"
+            raise MemhostError(Code.PERMISSION_DENIED, message)
+
     def parse(self, fields: Mapping[str, Any]) -> Request:
         try:
             return self.request.model_validate(fields)

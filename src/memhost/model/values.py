@@ -31,7 +31,9 @@ def clean(text: str) -> str:
 
 
 def _clean_if_text(value: Any) -> Any:
-    return clean(value) if isinstance(value, str) else value
+    if not isinstance(value, str) or (value.isascii() and "\0" not in value):
+        return value
+    return clean(value)
 
 
 def check_workspace_id(value: str) -> str:

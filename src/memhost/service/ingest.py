@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from memhost.model.diagnostics import Code, Diagnostic, MemhostError
 from memhost.model.ids import digest
-from memhost.model.observations import Bookmark, BookmarkRequest, MemoryObservation, Receipt
+from memhost.model.observations import Bookmark, BookmarkRequest, Receipt
 from memhost.model.settings import Config
 from memhost.service import audit
+from memhost.service.admission import Admitted
 from memhost.service.call import Call, Caller
-from memhost.service.observations import done, observation_id, said
-from memhost.service.scrub import scrub
+from memhost.service.observations import observation_id
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, marks
 from memhost.text.redact import Redactor
@@ -23,7 +23,8 @@ _DUPLICATE = Diagnostic(code=Code.DUPLICATE_OBSERVATION, message="this turn was 
 @dataclass(frozen=True, slots=True)
 class Push:
     caller: Caller
-    observations: Sequence[MemoryObservation]
+    observations: Sequence[Admitted | MemhostError]
+    """One that was refused comes along to be audited."""
     bookmark: Bookmark | None = None
 
 
@@ -31,21 +32,16 @@ def ingest(
     tx: Transaction, pushes: Sequence[Push], config: Config, redactor: Redactor
 ) -> list[list[Receipt]]:
     """A receipt for each observation of each push."""
-    keys = [[_key(observation) for observation in push.observations] for push in pushes]
-    intake = _Intake(tx, config, redactor, [key for some in keys for key in some])
+    keys = [o.key for push in pushes for o in push.observations if isinstance(o, Admitted)]
+    intake = _Intake(tx, config, redactor, keys)
     answers = []
-    for push, some in zip(pushes, keys, strict=True):
-        pairs = zip(push.observations, some, strict=True)
-        receipts = [intake.take(push.caller, observation, key) for observation, key in pairs]
+    for push in pushes:
+        receipts = [intake.take(push.caller, observation) for observation in push.observations]
         if push.bookmark and all(receipt.status != "rejected" for receipt in receipts):
             _save_bookmark(tx, push.caller, push.bookmark)
         answers.append(receipts)
     intake.flush()
     return answers
-
-
-def _key(o: MemoryObservation) -> bytes:
-    return digest(o.workspace_id, o.runtime_id, o.worker_id, o.idempotency_key)
 
 
 class _Intake:
@@ -58,88 +54,58 @@ class _Intake:
         self._seq: int
         [(self._seq, self._backlog)] = tx.rows("SELECT last_seq, pending_count FROM state")
         self._known = _known_keys(tx, keys)
-        self._bytes = 0
-        self._stored: list[Row] = []
-        self._pending: list[Row] = []
-        self._indexed: list[tuple[int, str, str]] = []
+        self._new: list[tuple[int, Admitted]] = []
         self._audited: list[Row] = []
 
-    def take(self, caller: Caller, observation: MemoryObservation, key: bytes) -> Receipt:
-        try:
-            return self._accept(caller, observation, key)
-        except MemhostError as error:
-            call = Call(self._tx, caller, self._config, self._redactor)
-            audit.record_rejection(call, _ACTION, error)
-            return Receipt(
-                status="rejected", correlation_id=caller.correlation_id, diagnostic=error.diagnostic
-            )
+    def take(self, caller: Caller, o: Admitted | MemhostError) -> Receipt:
+        if isinstance(o, MemhostError):
+            return self._reject(caller, o)
+        if o.key in self._known:
+            seq, first = self._known[o.key]
+            if first == o.digest:
+                return self._accept(caller, o, seq, _DUPLICATE)
+            message = "this idempotency key was used for other content; use a new key"
+            return self._reject(caller, MemhostError(Code.IDEMPOTENCY_CONFLICT, message))
+        if o.queued and self._backlog >= self._config.limits.pending_observations:
+            message = f"{self._backlog} observations already wait for extraction; retry shortly"
+            return self._reject(caller, MemhostError(Code.BACKLOG_FULL, message, 1))
+        self._seq += 1
+        self._backlog += o.queued
+        self._known[o.key] = (self._seq, o.digest)
+        self._new.append((self._seq, o))
+        return self._accept(caller, o, self._seq)
 
-    def _accept(self, caller: Caller, claimed: MemoryObservation, key: bytes) -> Receipt:
-        if not caller.grant.speaks_for(claimed.workspace_id, claimed.runtime_id, claimed.worker_id):
-            message = "the observation's workspace, Runtime or Worker is not the caller's"
-            raise MemhostError(Code.UNAUTHORIZED_BINDING, message)
-        observation, content, redactions = scrub(claimed, self._config.limits, self._redactor)
-        fingerprint = digest(content)
-        if key in self._known:
-            seq, first = self._known[key]
-            if first != fingerprint:
-                message = "this idempotency key was used for other content; use a new key"
-                raise MemhostError(Code.IDEMPOTENCY_CONFLICT, message)
-            queued, diagnostic = False, _DUPLICATE
-        else:
-            queued, diagnostic = (
-                observation.privacy.extract and observation.privacy.searchable,
-                None,
-            )
-            seq = self._append(observation, key, fingerprint, content, queued)
+    def _accept(
+        self, caller: Caller, o: Admitted, seq: int, remark: Diagnostic | None = None
+    ) -> Receipt:
         receipt = Receipt(
-            status="queued" if queued else "accepted",
-            observation_id=observation_id(seq, key),
+            status="queued" if o.queued and not remark else "accepted",
+            observation_id=observation_id(seq, o.key),
             correlation_id=caller.correlation_id,
-            redactions=redactions,
-            diagnostic=diagnostic,
+            redactions=o.redactions,
+            diagnostic=remark,
         )
-        outcome = (receipt.status, diagnostic and diagnostic.code, receipt.observation_id)
-        who = (observation.runtime_id, observation.worker_id, caller.correlation_id)
+        outcome = (receipt.status, remark and remark.code, receipt.observation_id)
+        who = (o.runtime_id, o.worker_id, caller.correlation_id)
         self._audited.append((self._tx.now, _ACTION, *outcome, *who))
         return receipt
 
-    def _append(
-        self, o: MemoryObservation, key: bytes, fingerprint: bytes, content: str, queued: bool
-    ) -> int:
-        if queued and self._backlog >= self._config.limits.pending_observations:
-            message = f"{self._backlog} observations already wait for extraction; retry shortly"
-            raise MemhostError(Code.BACKLOG_FULL, message, retry_after_seconds=1)
-        self._seq += 1
-        seq, now, size = self._seq, self._tx.now, len(content.encode())
-        self._known[key] = (seq, fingerprint)
-        self._bytes += size
-        self._stored.append(
-            (
-                seq,
-                key,
-                fingerprint,
-                now,
-                o.observed_at.isoformat(),
-                o.privacy.searchable,
-                size,
-                content,
-            )
+    def _reject(self, caller: Caller, error: MemhostError) -> Receipt:
+        audit.record_rejection(Call(self._tx, caller, self._config, self._redactor), _ACTION, error)
+        return Receipt(
+            status="rejected", correlation_id=caller.correlation_id, diagnostic=error.diagnostic
         )
-        if o.privacy.searchable:
-            self._indexed.append((seq, said(o), done(o)))
-        if queued:
-            self._backlog += 1
-            self._pending.append((seq, now))
-        return seq
 
     def flush(self) -> None:
-        tx = self._tx
+        tx, new = self._tx, self._new
         tx.insert(
             "observations (seq, key, digest, received_at, observed_at, searchable, size, content)",
-            self._stored,
+            [
+                (seq, o.key, o.digest, tx.now, o.observed_at, o.searchable, o.size, o.content)
+                for seq, o in new
+            ],
         )
-        tx.insert("pending (seq, received_at)", self._pending)
+        tx.insert("pending (seq, received_at)", [(seq, tx.now) for seq, o in new if o.queued])
         audit.record_many(tx, self._audited)
         tx.execute(
             """UPDATE state SET last_seq = ?, pending_count = ?,
@@ -147,10 +113,10 @@ class _Intake:
                observation_bytes = observation_bytes + ?""",
             self._seq,
             self._backlog,
-            len(self._stored),
-            self._bytes,
+            len(new),
+            sum(o.size for _, o in new),
         )
-        search.index_observations(tx, self._indexed)
+        search.index_observations(tx, [(seq, o.said, o.done) for seq, o in new if o.searchable])
 
 
 def _known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, bytes]]:

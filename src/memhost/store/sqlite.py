@@ -17,6 +17,7 @@ Clock = Callable[[], float]
 Schema = Literal["workspace", "control"]
 
 BUSY_SECONDS = 10
+SETTINGS = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000"
 
 _UNREADABLE = (apsw.CorruptError, apsw.NotADBError)
 _UNAVAILABLE: dict[type[Exception], str] = {
@@ -68,7 +69,7 @@ class Database:
     def _prepare(self, migrations: list[str]) -> None:
         self._connection.set_busy_timeout(BUSY_SECONDS * 1000)
         version = self._version(migrations)
-        self._connection.execute("PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY")
+        self._connection.execute(SETTINGS).fetchall()
         if version == len(migrations):
             return
         self._switch_to_wal()

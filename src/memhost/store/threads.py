@@ -16,8 +16,8 @@ import anyio.to_thread
 
 Result = TypeVar("Result")
 
-_LOOK_EVERY = 0.002
-_STAND_STILL = 0.010
+_LOOK_EVERY = 0.008
+_STAND_STILL = 0.020
 
 
 class StoreThreads:

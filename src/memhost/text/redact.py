@@ -66,6 +66,10 @@ class Redactor:
         other._roots = paths.Roots((*self._roots.folders, *roots))
         return other
 
+    @property
+    def has_roots(self) -> bool:
+        return bool(self._roots.folders)
+
     def suspects(self, text: str) -> bool:
         """False only if `redact` would change none of the fields that `text` joins by newlines."""
         return (

@@ -1,7 +1,6 @@
 """All that a Worker's function is given. None of it leads to a path, a URL or a token."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -10,7 +9,7 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker
 from memhost.worker.messages import Inbox, Message
-from memhost.worker.turns import Reporter, Turn, TurnDetails
+from memhost.worker.turns import Outbox, Turn, TurnDetails
 
 WorkerFunction = Callable[..., Awaitable[Any]]
 
@@ -46,21 +45,15 @@ class WorkerContext:
     workspace_id: str | None
     workspace_client: WorkspaceClient | None
     filesystem: FilesystemAuthority | None
-    _reporter: Reporter = field(repr=False)
+    _outbox: Outbox = field(repr=False)
     _family: Family = field(repr=False)
 
-    @asynccontextmanager
-    async def turn(self, **details: Unpack[TurnDetails]) -> AsyncIterator[Turn]:
-        """Record a turn. It is handed over when the block ends, even by an exception.
+    def turn(self, **details: Unpack[TurnDetails]) -> Turn:
+        """Record a turn in an `async with` block. It is handed over even if the block raises.
 
         Leaving waits only for room in the outbox; `await turn.receipt()` waits for the store.
         """
-        turn = self._reporter.begin(details)
-        try:
-            yield turn
-        finally:
-            self._reporter.hand_over(turn)
-        await self._reporter.wait_for_room()
+        return self._outbox.begin(details)
 
     async def send(self, worker_id: str, body: Any) -> None:
         """Waits only for room in the other Worker's inbox."""

@@ -1,39 +1,42 @@
-"""Turning what happened in a turn into one observation that is redacted and within the limits."""
+"""Turning what happened in a turn into one observation within the limits."""
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import Excerpt, MemoryObservation, Receipt, Role, ToolSummary
+from memhost.model.observations import MemoryObservation, Receipt, Role
 from memhost.model.operations import PUSH
 from memhost.model.settings import Limits
 from memhost.model.values import clean
 from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool
-from memhost.text.redact import Redacted
+from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends
 
 CALL_CHARACTERS = 1000
 RESULT_CHARACTERS = 2000
 _NAME_CHARACTERS = 200
 _SHORTEST_CUT = 16
+_CUT_TO_FIT = {"text", "call", "result"}
+_MOST_BYTES_A_CHARACTER = 6  # a control character, escaped in JSON
+_MOST_BYTES_BESIDE_TEXT = 8192
 
-Part = TypeVar("Part")
+Part = dict[str, Any]
+"""The fields of an excerpt or a tool summary."""
 
 
 class Recorder:
-    """Each text is redacted whole, and only then cut to its head and tail."""
+    """No text is cut to its head and tail before it has been redacted whole."""
 
-    def __init__(
-        self, limits: Limits, redact: Callable[[str], Redacted], recalled: Recalled
-    ) -> None:
+    def __init__(self, limits: Limits, redactor: Redactor, recalled: Recalled) -> None:
         self.redactions = 0
         self._limits = limits
-        self._redact = redact
+        self._redactor = redactor
         self._recalled = recalled
-        self._excerpts: list[Excerpt] = []
-        self._tools: list[ToolSummary] = []
-        self._left_out = 0
+        self._excerpts: list[Part] = []
+        self._tools: list[Part] = []
+        self._omitted = 0
+        self._characters = 0
         self._sealed = False
 
     @property
@@ -42,10 +45,13 @@ class Recorder:
 
     def user(self, text: str, *, author: str | None = None) -> None:
         """What a person said. Only these words can become a standing request."""
-        self._say("user", text, author)
+        self._say("user", self._recalled.without_blocks(_as_text(text)), author)
 
     def assistant(self, text: str, *, author: str | None = None) -> None:
-        self._say("assistant", text, author)
+        recalled = self._recalled
+        self._say(
+            "assistant", recalled.without_echoes(recalled.without_blocks(_as_text(text))), author
+        )
 
     def tool(
         self, name: str, call: object = "", result: object = "", ok: bool | None = None
@@ -55,26 +61,33 @@ class Recorder:
         if is_memory_tool(name, called):
             self._recalled.note(output)
             output = PLACEHOLDER
-        summary = ToolSummary(
-            name=self._bounded(name, _NAME_CHARACTERS) or "tool",
-            call=self._bounded(called, CALL_CHARACTERS),
-            result=self._bounded(output, RESULT_CHARACTERS),
-            ok=ok,
-        )
-        self._add(self._tools, summary, self._limits.tool_summaries, lambda t: t.ok is False)
+        summary = {
+            "name": self._bounded(clean(name), _NAME_CHARACTERS) or "tool",
+            "call": self._bounded(called, CALL_CHARACTERS),
+            "result": self._bounded(self._recalled.without_blocks(output), RESULT_CHARACTERS),
+            "ok": ok,
+        }
+        self._add(self._tools, summary, self._limits.tool_summaries, lambda t: t["ok"] is False)
 
     def _say(self, role: Role, text: str, author: str | None) -> None:
-        text = self._bounded(_as_text(text), self._limits.excerpt_characters, role == "assistant")
-        if text.strip():
-            name = self._bounded(author, _NAME_CHARACTERS) if author else None
-            excerpt = Excerpt(role=role, text=text, author=name)
-            self._add(self._excerpts, excerpt, self._limits.excerpts, lambda e: e.role == "user")
+        if text and not text.isspace():
+            excerpt = {"role": role, "text": self._bounded(text, self._limits.excerpt_characters)}
+            if author:
+                excerpt["author"] = self._bounded(clean(author), _NAME_CHARACTERS)
+            self._add(self._excerpts, excerpt, self._limits.excerpts, lambda e: e["role"] == "user")
 
-    def _bounded(self, text: str, most: int, may_echo: bool = False) -> str:
-        redacted = self._redact(self._recalled.without_blocks(clean(text)))
+    def _bounded(self, text: str, most: int) -> str:
+        # The host redacts all that it is given. Here it is needed only before a cut, or to make
+        # paths relative to project folders that the host does not know.
+        if len(text) > most or self._redactor.has_roots:
+            text = keep_ends(self._redacted(text), most)
+        self._characters += len(text)
+        return text
+
+    def _redacted(self, text: str) -> str:
+        redacted = self._redactor.redact(text)
         self.redactions += redacted.count
-        text = self._recalled.without_echoes(redacted.text) if may_echo else redacted.text
-        return keep_ends(text, most)
+        return redacted.text
 
     def _add(
         self, parts: list[Part], part: Part, most: int, precious: Callable[[Part], bool]
@@ -86,7 +99,7 @@ class Recorder:
         if len(parts) > most:
             outwards = sorted(range(len(parts) - 1), key=lambda at: abs(at - most // 2))
             del parts[next((at for at in outwards if not precious(parts[at])), outwards[0])]
-            self._left_out += 1
+            self._omitted += 1
 
     def seal(self) -> None:
         """Refuse further recording, which nobody would report."""
@@ -100,33 +113,33 @@ class Recorder:
 
     def observation(self, **fields: Any) -> MemoryObservation:
         """Complete it with the fields that name the turn, cutting further until it fits."""
-        excerpts, tools = self._excerpts, self._tools
-        if self._left_out:
-            fields["omitted"] = self._left_out
+        fields |= {"excerpts": self._excerpts, "tools": self._tools, "omitted": self._omitted}
+        room = self._limits.observation_bytes
+        if self._characters * _MOST_BYTES_A_CHARACTER + _MOST_BYTES_BESIDE_TEXT <= room:
+            return PUSH.parse(fields)
         most = self._limits.excerpt_characters
-        while True:
-            observation = PUSH.parse({**fields, "excerpts": excerpts, "tools": tools})
-            if most < _SHORTEST_CUT or observation.size() <= self._limits.observation_bytes:
-                return observation
+        for part in self._excerpts + self._tools:
+            for key in part.keys() & _CUT_TO_FIT:
+                part[key] = keep_ends(self._redacted(part[key]), most)
+        observation = PUSH.parse(fields)
+        while most >= _SHORTEST_CUT and observation.size() > room:
             # Tool output gives way first, and people's words last.
-            excerpts = [
-                _cut(excerpt, most if excerpt.role == "user" else most // 2, "text")
+            fields["tools"] = [_cut(tool, most // 8, "call", "result") for tool in self._tools]
+            fields["excerpts"] = [
+                _cut(excerpt, most if excerpt["role"] == "user" else most // 2, "text")
                 for excerpt in self._excerpts
             ]
-            tools = [_cut(tool, most // 8, "call", "result") for tool in self._tools]
-            most = most * 3 // 4
+            observation, most = PUSH.parse(fields), most * 3 // 4
+        return observation
 
 
-Summary = TypeVar("Summary", Excerpt, ToolSummary)
-
-
-def _cut(part: Summary, most: int, *fields: str) -> Summary:
-    return part.model_copy(update={name: keep_ends(getattr(part, name), most) for name in fields})
+def _cut(part: Part, most: int, *keys: str) -> Part:
+    return part | {key: keep_ends(part[key], most) for key in keys}
 
 
 def _as_text(value: object) -> str:
     if isinstance(value, str):
-        return value
+        return clean(value)
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return "" if value is None else json.dumps(value, ensure_ascii=False, default=str)
+        return clean(value.decode(errors="replace"))
+    return "" if value is None else clean(json.dumps(value, ensure_ascii=False, default=str))

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 import anyio
 import anyio.lowlevel
 
-from memhost.client.delivery import batch_size, deliver, rejection
-from memhost.client.workspace_client import WorkspaceClient
+from memhost.client.delivery import rejection
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.observations import (
     MemoryObservation,
@@ -23,11 +22,13 @@ from memhost.model.observations import (
 )
 from memhost.model.settings import Limits
 from memhost.text.recalled import Recalled
-from memhost.text.redact import Redacted
+from memhost.text.redact import Redactor
 from memhost.worker.recorder import Recorder
 
 OUTBOX_CAPACITY = 128
 _FAILURES_KEPT = 100
+
+Post = Callable[[MemoryObservation, Callable[[Receipt], None]], None]
 
 
 class TurnDetails(TypedDict, total=False):
@@ -49,7 +50,7 @@ class Recording:
     """The host's terms for recording and delivering turns."""
 
     limits: Limits
-    redact: Callable[[str], Redacted]
+    redactor: Redactor
     clock: Callable[[], float]
     patience: float
 
@@ -73,13 +74,24 @@ class TurnNames:
 
 
 class Turn(Recorder):
-    def __init__(self, recording: Recording, recalled: Recalled, fields: dict[str, Any]) -> None:
-        super().__init__(recording.limits, recording.redact, recalled)
+    def __init__(
+        self, outbox: "Outbox", recording: Recording, recalled: Recalled, fields: dict[str, Any]
+    ) -> None:
+        super().__init__(recording.limits, recording.redactor, recalled)
         self.turn_id: str = fields["turn_id"]
+        self._outbox = outbox
         self._fields = fields
         self._settled = anyio.Event()
         self._receipt: Receipt | None = None
         self._receipt_seen = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, exception_type: type[BaseException] | None, *_: object) -> None:
+        self._outbox.hand_over(self)
+        if exception_type is None:
+            await self._outbox.wait_for_room()
 
     async def receipt(self) -> Receipt:
         """Wait until the turn is durable. Raises if it was rejected or could not be delivered."""
@@ -95,67 +107,45 @@ class Turn(Recorder):
         self._settled.set()
 
 
-class Reporter:
-    """Delivers one session's turns in order. Those that wait together travel together."""
+class Outbox:
+    """One session's turns that have been handed over and have no receipt yet."""
 
     def __init__(
-        self, client: WorkspaceClient | None, recording: Recording, **identity: str | None
+        self, post: Post, recording: Recording, recalled: Recalled, names: TurnNames
     ) -> None:
-        self._client = client
+        self._post = post
         self._recording = recording
-        self._names = TurnNames(recording.clock, **identity)
-        self._recalled = client.recalled if client else Recalled()
-        self._outbox: deque[tuple[Turn, MemoryObservation]] = deque()
+        self._recalled = recalled
+        self._names = names
+        self._unsettled: deque[Turn] = deque()
         self._failed: list[Turn] = []
         self._closed = False
-        self._arrival = anyio.Event()
-        self._room = anyio.Event()
 
     def begin(self, details: TurnDetails) -> Turn:
         self._require_open()
-        return Turn(self._recording, self._recalled, self._names.next(details))
+        return Turn(self, self._recording, self._recalled, self._names.next(details))
 
     def hand_over(self, turn: Turn) -> None:
         """Never waits, so that cancellation cannot lose a turn."""
         self._require_open()
         turn.seal()
-        if self._client is None:
+        if turn._fields["workspace_id"] is None:
             turn._settle(rejection(MemhostError(Code.NO_WORKSPACE, "this Worker has no workspace")))
         elif turn.empty:
             turn._settle(rejection(MemhostError(Code.INVALID_REQUEST, "the turn recorded nothing")))
         else:
             try:
-                self._outbox.append((turn, turn.observation(**turn._fields)))
+                self._post(turn.observation(**turn._fields), self._settle_oldest)
+                self._unsettled.append(turn)
             except MemhostError as error:
                 self._settle(turn, rejection(error))
-            self._arrival.set()
-
-    async def wait_for_room(self) -> None:
-        await anyio.lowlevel.checkpoint()
-        while len(self._outbox) > OUTBOX_CAPACITY:
-            await self._room.wait()
 
     def _require_open(self) -> None:
         if self._closed:
             raise MemhostError(Code.UNAUTHENTICATED, "this Worker has ended")
 
-    async def run(self) -> None:
-        """Deliver until closed and empty."""
-        while self._outbox or not self._closed:
-            if self._outbox:
-                await self._deliver_some()
-            else:
-                self._arrival = anyio.Event()
-                await self._arrival.wait()
-
-    async def _deliver_some(self) -> None:
-        assert self._client
-        size = min(len(self._outbox), batch_size(self._recording.limits))
-        batch = [self._outbox[at][1] for at in range(size)]
-        for receipt in await deliver(self._client, batch, patience=self._recording.patience):
-            self._settle(self._outbox.popleft()[0], receipt)
-        self._room.set()
-        self._room = anyio.Event()
+    def _settle_oldest(self, receipt: Receipt) -> None:
+        self._settle(self._unsettled.popleft(), receipt)
 
     def _settle(self, turn: Turn, receipt: Receipt) -> None:
         turn._settle(receipt)
@@ -163,12 +153,17 @@ class Reporter:
             unseen = [failed for failed in self._failed if not failed._receipt_seen]
             self._failed = [*unseen, turn][:_FAILURES_KEPT]
 
-    def close(self) -> None:
-        self._closed = True
-        self._arrival.set()
+    async def wait_for_room(self) -> None:
+        if not self._unsettled:  # nothing else would make a loop of such turns yield
+            await anyio.lowlevel.checkpoint()
+        while len(self._unsettled) > OUTBOX_CAPACITY:
+            await self._unsettled[0]._settled.wait()
 
-    def unreported_failure(self) -> MemhostError | None:
-        """The first failure that the Worker did not learn of through `receipt()`."""
+    async def close(self) -> MemhostError | None:
+        """Wait for every receipt. Returns the first failure that the Worker did not ask about."""
+        self._closed = True
+        while self._unsettled:
+            await self._unsettled[0]._settled.wait()
         for turn in self._failed:
             if not turn._receipt_seen and turn._receipt and (why := turn._receipt.diagnostic):
                 return MemhostError(why.code, f"a turn was not stored: {why.message}")

@@ -11,7 +11,9 @@ from memhost.actors.supervisor import ChildSpec, Restart, RestartPolicy, open_su
 from memhost.model import operations as op
 from memhost.model.diagnostics import MemhostError
 from memhost.model.grants import Grant, Permission
+from memhost.model.observations import Bookmark, MemoryObservation, Receipt
 from memhost.model.values import Page
+from memhost.service.admission import admit
 from memhost.service.call import Caller
 from memhost.service.dispatch import perform
 from memhost.service.ingest import Push
@@ -35,6 +37,7 @@ class WorkspaceActor:
         )
         self.callers = 0
         self._name = f"workspace {workspace_id}"
+        self._backend = backend
         self._settings = backend.config.host
         self._committer = Committer(
             backend, Caller(grant, "retention"), lambda: self.pipeline.observations_arrived()
@@ -58,11 +61,10 @@ class WorkspaceActor:
 
     async def _route(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
         if operation is op.PUSH:
-            [receipt] = await self._committer.push(Push(caller, [request]))
+            [receipt] = await self._push(caller, [request], None)
             return receipt.raise_if_rejected()
         if operation is op.PUSH_BATCH:
-            push = Push(caller, request.observations, request.bookmark)
-            return Page(items=await self._committer.push(push))
+            return Page(items=await self._push(caller, request.observations, request.bookmark))
         if operation is op.ACQUIRE:
             return await self._leases.acquire(caller, request)
         if operation is op.RUN_PIPELINE:
@@ -72,6 +74,13 @@ class WorkspaceActor:
         if operation in (op.RELEASE, op.COMMIT):
             self._leases.notify_freed()
         return reply
+
+    async def _push(
+        self, caller: Caller, observations: list[MemoryObservation], bookmark: Bookmark | None
+    ) -> list[Receipt]:
+        limits, redactor = self._backend.config.limits, self._backend.redactor
+        admitted = [admit(caller.grant, claimed, limits, redactor) for claimed in observations]
+        return await self._committer.push(Push(caller, admitted, bookmark))
 
     def retire(self, *, wait_for_callers: bool = True) -> None:
         """Take no new callers, and stop. What the mailbox admitted is always served."""

@@ -151,13 +151,12 @@ class _FileJob:
         progress = await find_progress(
             client, name, digests, name_is_unique=transcript.session_id is not None
         )
-        redact, recalled = self._host.redactor.with_roots(*transcript.roots).redact, Recalled()
+        redactor, recalled = self._host.redactor.with_roots(*transcript.roots), Recalled()
 
         def observe(part: Part) -> MemoryObservation:
-            recorder, places = Recorder(limits, redact, recalled), [s.place for s in part.steps]
+            recorder, places = Recorder(limits, redactor, recalled), [s.place for s in part.steps]
             part.record(recorder)
-            self.report.redactions += recorder.redactions
-            return recorder.observation(
+            observation = recorder.observation(
                 idempotency_key=f"{progress.transcript_id}/{part.start}/{digests[part.end]}",
                 workspace_id=ctx.workspace_id,
                 runtime_id=ctx.runtime_id,
@@ -172,6 +171,8 @@ class _FileJob:
                     }
                 ],
             )
+            self.report.redactions += recorder.redactions
+            return observation
 
         parts = list(parts_from(transcript.steps, progress.position, limits))
         for some in self._batches(parts):

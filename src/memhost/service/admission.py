@@ -1,11 +1,18 @@
-"""What happens to an observation before anything else: limits, then redaction."""
+"""What happens to an observation before the mailbox: binding, limits, redaction.
+
+It needs no transaction, and doing it first leaves the store's thread little but SQL, which runs
+beside the event loop.
+"""
 
 from typing import Any, NamedTuple
 
 from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.grants import Grant
+from memhost.model.ids import digest
 from memhost.model.observations import Excerpt, MemoryObservation, ToolSummary
 from memhost.model.settings import Limits
 from memhost.model.values import Value
+from memhost.service.observations import done, said
 from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool, may_hold_recalled
 from memhost.text.redact import Redactor
 
@@ -14,15 +21,63 @@ _FIXED_FIELDS = {"workspace_id", "role", "trigger"}
 _NAME_CHARACTERS = 200
 
 
-class Scrubbed(NamedTuple):
-    observation: MemoryObservation
+class Admitted(NamedTuple):
+    """An observation as it will be stored."""
+
+    key: bytes
+    digest: bytes
     content: str
+    size: int
+    observed_at: str
+    runtime_id: str
+    worker_id: str
+    searchable: bool
+    queued: bool
+    said: str
+    done: str
     redactions: int
 
 
-def scrub(observation: MemoryObservation, limits: Limits, redactor: Redactor) -> Scrubbed:
-    """Raises `oversized_observation`. Most observations are clean, and pass with one scan."""
-    texts = _texts(observation)
+def admit(
+    grant: Grant, claimed: MemoryObservation, limits: Limits, redactor: Redactor
+) -> Admitted | MemhostError:
+    if not grant.speaks_for(claimed.workspace_id, claimed.runtime_id, claimed.worker_id):
+        message = "the observation's workspace, Runtime or Worker is not the caller's"
+        return MemhostError(Code.UNAUTHORIZED_BINDING, message)
+    texts = _texts(claimed)
+    try:
+        content = _content_within(limits, claimed, texts)
+    except MemhostError as oversized:
+        return oversized
+
+    # Most observations are clean, and pass with one scan.
+    everything, o = "\n".join(texts), claimed
+    counts: list[int] = []
+    if redactor.suspects(everything):
+        o = _redacted(o, redactor, counts)
+    if may_hold_recalled(everything) or any(is_memory_tool(t.name, t.call) for t in o.tools):
+        o = _without_recalled(o)
+    if o is not claimed:
+        content = o.content()
+    return Admitted(
+        # From the key as it came: two keys that differ in a redacted part are still two keys.
+        key=digest(o.workspace_id, claimed.runtime_id, claimed.worker_id, claimed.idempotency_key),
+        digest=digest(content),
+        content=content,
+        size=len(content.encode()),
+        observed_at=o.observed_at.isoformat(),
+        runtime_id=o.runtime_id,
+        worker_id=o.worker_id,
+        searchable=o.privacy.searchable,
+        queued=o.privacy.extract and o.privacy.searchable,
+        said=said(o),
+        done=done(o),
+        redactions=sum(counts),
+    )
+
+
+def _content_within(limits: Limits, observation: MemoryObservation, texts: list[str]) -> str:
+    """The cheap checks come first, so that a huge observation is refused quickly."""
     _at_most(len(observation.excerpts), limits.excerpts, "excerpts")
     _at_most(len(observation.tools), limits.tool_summaries, "tool summaries")
     for excerpt in observation.excerpts:
@@ -30,15 +85,7 @@ def scrub(observation: MemoryObservation, limits: Limits, redactor: Redactor) ->
     _at_most(sum(map(len, texts)), limits.observation_bytes, "bytes")
     content = observation.content()
     _at_most(len(content.encode()), limits.observation_bytes, "bytes")
-
-    everything, original, counts = "\n".join(texts), observation, list[int]()
-    if redactor.suspects(everything):
-        observation = _redacted(observation, redactor, counts)
-    if may_hold_recalled(everything) or any(is_memory_tool(t.name, t.call) for t in original.tools):
-        observation = _without_recalled(observation)
-    if observation is not original:
-        content = observation.content()
-    return Scrubbed(observation, content, sum(counts))
+    return content
 
 
 def _at_most(amount: int, limit: int, unit: str) -> None:
