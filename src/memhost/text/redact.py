@@ -17,11 +17,23 @@ from typing import Any
 
 import re2
 
-from memhost.text import paths, secrets
-from memhost.text.paths import ENDPOINT, PATH
-from memhost.text.secrets import REDACTED, Rule, Span
+from memhost.text.redaction import (
+    assignments,
+    binary,
+    commands,
+    headers,
+    paths,
+    prose,
+    shapes,
+    urls,
+)
+from memhost.text.redaction.rule import BINARY, ENDPOINT, PATH, REDACTED, Rule, Span
 
-BINARY = "<binary>"
+_SECRET_RULES = tuple(
+    rule
+    for kind in (shapes, assignments, urls, headers, commands, prose)
+    for rule in kind.RULES.values()
+)
 
 _MARKERS = (REDACTED, PATH, ENDPOINT, BINARY)
 _MARKER = re.compile("|".join(_MARKERS))
@@ -55,7 +67,7 @@ class Redactor:
         roots: Sequence[str] = (),
     ) -> None:
         own = [*map(_checked, patterns), *map(re2.escape, _spellings(literals))]
-        self._rules = (*secrets.RULES, *_BINARY_RULES, *map(Rule, own))
+        self._rules = (*_SECRET_RULES, *binary.RULES, *map(Rule, own))
         self._roots = paths.Roots(roots)
         self._screen = _screen(tuple(rule.cue for rule in (*self._rules, *self._roots.rules)))
         self._screen_sees_fields = not any(map(_TEXT_ANCHOR.search, patterns))
@@ -211,47 +223,3 @@ def _spellings(literals: Iterable[str]) -> list[str]:
         for spelling in (literal, json.dumps(literal)[1:-1])
     }
     return sorted(spellings)
-
-
-# Binary output
-
-# Bell, backspace, form feed and escape are left out: terminals print those on purpose.
-_JUNK = "\x00-\x06\x0e-\x1a\x1c-\x1f\x7f\ufffd"
-# Junk with short readable gaps. A gap never crosses the end of a JSON string.
-_JUNK_STRETCH = re.compile(rf'[{_JUNK}](?:(?:[^{_JUNK}"]|"(?![,:\]}}])){{0,24}}+[{_JUNK}]++)*+')
-_ESCAPE_TAIL = re.compile(r"(?<=\\)(?:u[0-9a-fA-F]{4}|[bfnrt/])")
-_BASE64 = "[A-Za-z0-9+/]"
-_NEWLINE = r"(?:\r?\n|(?:\\+r)?\\+n)"
-
-
-def _binary(text: str, start: int, end: int) -> Span:
-    return Span(start, end, BINARY)
-
-
-def _junk(text: str, start: int, end: int) -> Span:
-    stretches = _JUNK_STRETCH.finditer(text, max(0, start - 64))
-    return Span(*next(found for found in stretches if found.end() > start).span(), BINARY)
-
-
-def _blob(text: str, start: int, end: int) -> Span | None:
-    if escape := _ESCAPE_TAIL.match(text, start):
-        start = escape.end()
-    sample = text[start : min(end, start + 4096)]
-    one_case = sample in (sample.lower(), sample.upper())  # digests, rulers, padding
-    wordy = sum(map(sample.count, "/_-")) * 8 > len(sample)  # long paths and names
-    if one_case or (wordy and "////" not in sample):
-        return None
-    return Span(start, end, BINARY)
-
-
-_BINARY_RULES = (
-    Rule(rf"[{_JUNK}]{{4}}|[{_JUNK}](?:[^{_JUNK}]{{0,2}}[{_JUNK}]){{5}}", _junk),
-    Rule(r"(?i:\\+u(?:000[0-9a-f]|001[0-9a-f]|fffd)){8,}|(?i:\\+x[0-9a-f]{2}){16,}", _binary),
-    Rule(r"data:(?:[\w.+-]+/[\w.+-]+)?(?:;[\w=.-]+)*;base64,(?:[\w+/=%-]|\\+/){4,}", _binary),
-    Rule(r"[\w+/-]{160,}={0,2}", _blob),
-    Rule(
-        rf"(?:{_BASE64}{{60,}}{_NEWLINE}){{2,}}"
-        rf"(?:{_BASE64}{{60,}}(?:={{1,2}}|{_NEWLINE}{_BASE64}+(?:={{1,2}}|$))?|{_BASE64}+={{1,2}})",
-        _blob,
-    ),
-)

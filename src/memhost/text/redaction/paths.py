@@ -8,10 +8,8 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from memhost.text.secrets import CJK, ESCAPE, REDACTED, Rule, Span
+from memhost.text.redaction.rule import CJK, ENDPOINT, ESCAPE, PATH, REDACTED, Rule, Span
 
-PATH = "<path>"
-ENDPOINT = "<endpoint>"
 _MARKERS = (PATH, ENDPOINT, REDACTED)
 
 # First folders that only a file system has, and those that a web application might have too.

@@ -1,0 +1,1 @@
+"""The built-in rules, a file for each kind of find. `memhost.text.redact` runs them."""

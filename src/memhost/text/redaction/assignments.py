@@ -1,0 +1,224 @@
+"""Secrets known by the name they are assigned to, in configuration and in code."""
+
+import re
+
+from memhost.text.redaction.names import HARMLESS_NAME, KEY_KINDS, SECRET_WORD
+from memhost.text.redaction.rule import (
+    QUOTE,
+    REDACTED,
+    WINDOW,
+    WORD_START,
+    Rule,
+    Span,
+    any_word,
+    line_before,
+)
+from memhost.text.redaction.urls import query_value
+from memhost.text.redaction.values import (
+    COMMON,
+    EXPRESSION,
+    PLACEHOLDER,
+    REST_OF_LINE,
+    Value,
+    hide,
+    last_string,
+    looks_random,
+    next_value,
+    read_value,
+)
+
+_QUALIFIER = any_word(
+    r"value base b64 base64 hex data hash prod production staging dev old new \d+"
+)
+_NAME = (
+    rf"(?:(?i:{SECRET_WORD}(?:[_-]?{_QUALIFIER})?|api key|[_.-](?:pass|pw|auth)|pwd)"
+    rf"""|{WORD_START}pass|"auth|[A-Z0-9]_(?:KEY|PAT|SALT)|[A-Z]PASS"""
+    r"|(?:PASSWORD|SECRET|TOKEN|API_KEY)(?:_[A-Z0-9]+)+)"
+)
+_ASSIGNS = r"(?:=>|:=|:-|[:=：])"
+_ASSIGNMENT = rf"{_NAME}(?:{QUOTE}\]?|\*\*)?[ \t]*{_ASSIGNS}(?:\*\* )?[ \t]*"
+_ASSIGNMENT_PARTS = re.compile(
+    rf"(?P<quote>{QUOTE})?(?:\]|\*\*)?(?P<operator>[ \t]*{_ASSIGNS}(?:\*\* )?[ \t]*)\Z"
+)
+_NAME_CHARACTERS = "".join(filter(re.compile(r"[\w.-]").match, map(chr, range(128))))
+
+# Tokens of models, parsers and pagers, and keys of tables: secret only if long and random.
+_OTHER_KIND = re.compile(
+    r"(?:.*[_.-])?"
+    + any_word(
+        """max min num per eos bos pad unk sep cls mask stop start end prev current last first
+        second page node cancel cancellation fencing public primary foreign sort cache partition
+        storage idempotency"""
+    )
+    + r"[_-]?(?:token|key|pass)",
+    re.IGNORECASE,
+)
+# Secret in a shell assignment; elsewhere only if the value is random.
+_VAGUE_NAME = re.compile(rf"(?i:.*auth|pass|.*(?:_salt|_pat))|(?!(?i:.*{KEY_KINDS}[_-]?key)).*_KEY")
+_NOTHING = re.compile(r"(?i:none|null|nil|undefined|true|false|yes|no)(?:[),:\]}]\W*)?")
+_OPTION = re.compile(any_word("read write include omit same-origin inherit required optional"))
+_TYPE = any_word(
+    r"""[Ss]tr(?:ing)? bytes int bool(?:ean)? number [Aa]ny unknown object text TEXT Optional Option
+    Annotated Secret(?:Str|Bytes|String)? (?:[A-Z][a-z]+)?(?:Token|Credentials?) &'?\w+"""
+)
+_ANNOTATION = re.compile(rf"{_TYPE}(?![\w!@#$%^&*+-])(?:[\w \[\]|<>.]{{0,60}}= *(?={QUOTE}))?")
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z_.]*\d?")
+_NAMES_A_SECRET = re.compile(rf"(?:.*[_.](?i:{SECRET_WORD}|key)|.*[a-z](?:Token|Key|Password))")
+_DECLARES = re.compile(r"(?:\b(?:const|let|var|val|final|mut|String) +|[({] *|\w, +)\Z")
+_CONTINUES_CODE = re.compile(r"[,)]|;\s*$| +(?:or|and|if|as|\|\||&&|\?\??|[+*/}]) ?", re.MULTILINE)
+_LINE_START = re.compile(r'(?:^\s*(?:- +|export +)?|(?:^|: ?|\\)")\Z')
+_MORE_WORDS = re.compile(r"[ \t]+[^\s#\\\"]")
+_BLOCK_SCALAR = re.compile(r"[|>][+-]?\r?(?:\n|\\+n)( +)")
+_QUOTED_LIST = re.compile(
+    r"""\[\s*+(\\*+["'])(?![,:}])((?:[^\]\[\\"']++|\\*+["']\s*+,\s*+\\*+["'])++)"""
+)
+
+
+def _assigned(text: str, start: int, end: int) -> Span | None:
+    """The value in `name = value`, in any of the languages that people configure things in."""
+    parts = _ASSIGNMENT_PARTS.search(text, start, end)
+    if not parts:
+        return None
+    line = line_before(text, parts.start())
+    before = line.rstrip(_NAME_CHARACTERS)
+    name = line[len(before) :]
+    if HARMLESS_NAME.fullmatch(name) or before.lower().endswith("unexpected "):
+        return None
+    if before.endswith("/") and parts["operator"] == ":":  # arn:.../secret:name, user in a URL
+        return None
+    if nested := _nested_value(text, end):
+        return nested
+    if ":" in parts["operator"] and (annotation := _ANNOTATION.match(text, end, end + WINDOW)):
+        return next_value(text, start, annotation.end()) if "=" in annotation[0] else None
+    value = read_value(text, end)
+    if not value or not _could_be_secret(value.text, name, parts["operator"]):
+        return None
+    if value.quoted:
+        return hide(text, end)
+    return _bare_assigned(text, value, before, name, parts)
+
+
+def _could_be_secret(value: str, name: str, operator: str) -> bool:
+    if _NOTHING.fullmatch(value) or _OPTION.fullmatch(value):
+        return False
+    if name == "PWD":
+        return not value.startswith(("/", "."))
+    if _OTHER_KIND.fullmatch(name):
+        return len(value) >= 20 and looks_random(value)
+    in_shell = name.isupper() and operator == "="
+    return in_shell or not _VAGUE_NAME.fullmatch(name) or looks_random(value)
+
+
+def _nested_value(text: str, at: int) -> Span | None:
+    """A YAML block, or a list of strings."""
+    if block := _BLOCK_SCALAR.match(text, at):
+        end = block.end()
+        indent = re.compile(rf"\r?(?:\n|\\+n){block[1]} *")
+        while line := REST_OF_LINE.match(text, end):
+            if not (more := indent.match(text, line.end())):
+                return Span(block.end(), line.end())
+            end = more.end()
+        return Span(block.end(), end)
+    strings = _QUOTED_LIST.match(text, at)
+    return Span(*strings.span(2)) if strings else None
+
+
+def _bare_assigned(
+    text: str, value: Value, before: str, name: str, parts: re.Match[str]
+) -> Span | None:
+    """Without quotes, a value has to be told from code and from prose."""
+    at, end, _ = value.span
+    operator = parts["operator"]
+    if before.endswith(("?", "&")) and operator == "=":
+        return query_value(text, at, at)
+    if EXPRESSION.match(text, at, at + WINDOW) and not (name.isupper() and _is_random_word(value)):
+        return None
+    # A JSON number needs quotes around its marker.
+    if parts["quote"] and (number := re.match(r"-?[\d.]+(?![\w!@#-])", value.text)):
+        return Span(at, at + number.end(), f"{parts['quote']}{REDACTED}{parts['quote']}")
+    starts_line = bool(_LINE_START.search(before))
+    has_spaces = name.lower().endswith(("passphrase", "mnemonic"))
+    if operator == "=" and name.isupper():
+        return _to_line_end(text, at) if has_spaces and starts_line else hide(text, at)
+    if _is_variable(text, value, before, name, parts):
+        return None
+    if operator == "=" or not _MORE_WORDS.match(text, end):
+        is_word = operator != "=" and name.isalpha() and _is_remark(value.text, name, starts_line)
+        return None if is_word else hide(text, at)
+    return _several_words(text, value, name, starts_line)
+
+
+def _is_random_word(value: Value) -> bool:
+    return looks_random(value.text) and not re.search(r"[(\[]", value.text)
+
+
+def _is_remark(word: str, name: str, starts_line: bool) -> bool:
+    """`token: expired` is a remark, but `password: secret` on a line of its own is a setting."""
+    is_setting = starts_line and name.islower() and name.startswith("pass")
+    return not is_setting and bool(COMMON.fullmatch(word))
+
+
+def _is_plain_word(value: str) -> bool:
+    return len(value) > 3 and value.isalnum()
+
+
+def _is_variable(text: str, value: Value, before: str, name: str, parts: re.Match[str]) -> bool:
+    if not _VARIABLE.fullmatch(value.text) or looks_random(value.text):
+        return False
+    operator, end = parts["operator"], value.span.end
+    is_spaced = operator in (" = ", " := ", " => ")
+    in_code = _CONTINUES_CODE.match(text, end)
+    return bool(
+        parts["quote"]
+        or name.startswith(("self.", "this."))
+        or (value.text == name and ":" not in operator)
+        or (_NAMES_A_SECRET.fullmatch(value.text) and (is_spaced or in_code))
+        or (in_code and (is_spaced or _DECLARES.search(before)))
+        or (before.isspace() and is_spaced and not _is_plain_word(value.text))
+        or (before.isspace() and text.startswith((",", ";"), end))
+    )
+
+
+def _several_words(text: str, value: Value, name: str, starts_line: bool) -> Span | None:
+    """After `name:`, several words are a YAML value, a value and a remark, or only a remark."""
+    at = value.span.start
+    is_setting = starts_line and name.lower() != "token" and not name.istitle()
+    if is_setting and (value.text == "correct" or not COMMON.fullmatch(value.text)):
+        return _to_line_end(text, at)
+    is_plain = name.lower() in ("token", "secret", "credential", "credentials")
+    if looks_random(value.text) or not (is_plain or COMMON.fullmatch(value.text)):
+        return hide(text, at)
+    return None
+
+
+def _to_line_end(text: str, at: int) -> Span | None:
+    found = REST_OF_LINE.match(text, at)
+    return Span(*found.span()) if found else None
+
+
+def _element(text: str, start: int, end: int) -> Span | None:
+    start, end = text.index(">", start) + 1, end - len("</")
+    return None if PLACEHOLDER.fullmatch(text, start, end) else Span(start, end)
+
+
+RULES = {
+    "assignment": Rule(_ASSIGNMENT, _assigned),
+    "XML element": Rule(rf"<[\w:.-]*(?i:{SECRET_WORD})>[^<\n]+</", _element),
+    "name and value fields": Rule(
+        rf"(?i:name|key){QUOTE}?[:=] *{QUOTE}?[\w.-]*(?i:{SECRET_WORD}){QUOTE}?,?"
+        rf"(?:\s|\\+n)+{QUOTE}?(?i:value){QUOTE}?[:=] *",
+        next_value,
+    ),
+    "variable set by a command": Rule(
+        rf"\b(?:ENV|setx|setenv|set -g?x) +[A-Z0-9_]*{SECRET_WORD.upper()} +"
+        rf"|\b(?:config|configure) set +\S*(?i:{SECRET_WORD}) +|\brequirepass +"
+        r"|\b(?:machine \S+\s+login \S+\s+password) +",
+        next_value,
+    ),
+    "string passed to a setter": Rule(
+        rf"(?i:(?:setenv|putenv|setdefault)\({QUOTE}\w*{SECRET_WORD}{QUOTE}, *"
+        rf"|set_?{SECRET_WORD}\(|identified (?:with \w+ )?by +|with (?:login )?password +){QUOTE}"
+        r"|\bPASSWORD +'",
+        last_string,
+    ),
+}

@@ -1,0 +1,55 @@
+"""Secrets in URLs: passwords, tokens in the place of a user, and query parameters."""
+
+import re
+
+from memhost.text.redaction.rule import WINDOW, Rule, Span
+from memhost.text.redaction.values import PLACEHOLDER, looks_random, read_value, trimmed
+
+_PORT = re.compile(r"\d{1,5}(?![\w@!$%*+=^~-])")
+# A later @ belongs to the password too, unless a query, a list or another URL came first.
+_MORE_PASSWORD = re.compile(r"""(?:(?:(?!://|\?\w+=)[^\s"'@,\\]){0,64}+(?<!/)@)*+""")
+_QUERY_VALUE = re.compile(r"""[^\s&#"'`<>\\]++""")
+
+
+def _url_password(text: str, start: int, end: int) -> Span | None:
+    start = text.rindex("://", start, end)
+    colon = text.find(":", start + 1, end)
+    if colon < 0 or "/" in text[start + 3 : colon] or text[start + 3] == "[":
+        return None
+    password = text[colon + 1 : end - 1]
+    on_web = text.endswith(("http", "https", "ws", "wss"), 0, start)
+    is_port = on_web and not password.isdigit() and _PORT.match(password)
+    if is_port or text.startswith("sha256:", end):  # host:80/@name, and image:tag@digest
+        return None
+    more = _MORE_PASSWORD.match(text, end)
+    span = Span(colon + 1, (more.end() if more else end) - 1)
+    return None if PLACEHOLDER.fullmatch(text, span.start, span.end) else span
+
+
+def _url_token(text: str, start: int, end: int) -> Span | None:
+    span = Span(start + len("://"), end - len("@"))
+    return span if any(map(str.isdigit, text[span.start : span.end])) else None
+
+
+def _dsn_password(text: str, start: int, end: int) -> Span:
+    return Span(start + len(":"), text.rindex("@", start, end))
+
+
+def query_value(text: str, start: int, end: int) -> Span | None:
+    found = _QUERY_VALUE.match(text, end)
+    return trimmed(text, *found.span()) if found and read_value(text, end) else None
+
+
+def _random_query_value(text: str, start: int, end: int) -> Span | None:
+    found = _QUERY_VALUE.match(text, end, end + WINDOW)
+    is_secret = found and (len(found[0]) >= 20 or (len(found[0]) >= 8 and looks_random(found[0])))
+    return query_value(text, start, end) if is_secret else None
+
+
+RULES = {
+    "URL password": Rule(r'://[^\s/:"]*:[^\s"@]*@', _url_password),
+    "URL with a token as its user": Rule(r"://[\w-]{20,}@", _url_token),
+    "Go DSN": Rule(r':[^\s:"]+@(?:tcp|unix)\(', _dsn_password),
+    "signed URL": Rule(r"[?&;](?i:sig|(?:x-[a-z]+-)?signature|jwt|auth|session_?id)=", query_value),
+    "vague query parameter": Rule(r"[?&](?:key|code)=", _random_query_value),
+}

@@ -1,0 +1,154 @@
+"""Reading the value that follows a cue: where it ends, and whether it looks like a secret."""
+
+import functools
+import re
+from typing import NamedTuple
+
+from memhost.text.redaction.rule import CJK, WINDOW, Span, any_word, line_before
+
+
+class Value(NamedTuple):
+    span: Span
+    text: str  # no more than its first WINDOW characters
+    quoted: bool
+
+
+OPENING = re.compile(
+    r"""(?:[bfru$@]{1,2}(?=\\*["']))?  # a string prefix
+    ((?:\\(?:\\\\)*+)?)  # each layer of JSON leaves an odd number of backslashes
+    ("{3}|'{3}|["'`“‘「『])""",
+    re.VERBOSE,
+)
+_CLOSING = {"“": "”", "‘": "’", "「": "」", "『": "』"}
+_AFTER_JSON_STRING = re.compile(r'[,:] ?\\*["{\[]|[}\]]+(?:[,\n\\]|\Z)|\Z')
+_AFTER_STRING = re.compile(r"[\s),;:\]}+]|\.[a-z]+\(|\\+n|\Z")
+_BARE = re.compile(
+    rf"""[{CJK}][^\s"'`\\、。，]*+
+    | (?: [^\s"'`\\;&,<{CJK}]++
+        | [;&,] (?! [\s"'`&\\] | \Z | [A-Za-z][\w.-]{{0,30}}(?:\ \w{{1,12}})?= )  # not a next field
+        | ["'`] (?= [A-Za-z0-9] )
+        | < (?! / )
+        | \\++ (?! r\\+n ) [^n"'\r\n]  # the other escapes end a line or a string of JSON
+      )++""",
+    re.VERBOSE,
+)
+REST_OF_LINE = re.compile(r"""(?:[^\s"\\]|\\++[^nr"\n]|"(?=\w)|[ \t]++(?=[^\s#"\\]))++""")
+_ANGLED = re.compile(r"<[\w .-]+>")
+PLACEHOLDER = re.compile(
+    r"""\$[A-Z_][A-Z0-9_]* | \$(?i:\w*(?:token|secret|pass|key)[a-z_]*) | \$\d | \$env:\w+
+    | \$[{(].* | \{\{.* | %[A-Z_]+%
+    | (?: (?: \#?\{[\w.!\[\]'"()]*\}? | %(?:\(\w+\))?[rsv] ) :? )+  # format strings
+    | <[\w\ .-]+> | \[(?i:redacted|filtered|hidden)\] | [*•.…]* | \W""",
+    re.VERBOSE,
+)
+
+
+@functools.lru_cache(maxsize=64)
+def _string_body(escapes: int, quote: str) -> re.Pattern[str]:
+    """Up to the closing quote, at the depth of JSON escaping that the opening quote had."""
+    close = re.escape(_CLOSING.get(quote, quote))
+    if len(quote) == 3:
+        return re.compile(rf"(?:(?!\\*+{close})(?:\\++|.))*+", re.DOTALL)
+    if escapes:
+        backslash = rf"\\{{{escapes + 1}}}"
+        return re.compile(rf'(?:{backslash}\\{{1,{escapes}}}+.|[^\\\n"]|\\++(?!{close})[^\n"])*+')
+    # A value may run over several lines, but only if something closes it.
+    line = rf"(?:[^\\\n{close}]++|\\.|{close}{close}(?=\w))*+"
+    leaves_json_string = rf'(?:[^\\"{close}]|\\.)*+(?!{close})"(?:[,:] ?["{{\[]|[}}\]])'
+    closed = rf"(?!{leaves_json_string}){line}(?:\n{line}){{0,40}}+(?={close}(?!\w))"
+    return re.compile(rf'{closed}|(?:[^\\\n{close}"]++|\\.)*+')
+
+
+def _closes_a_string(text: str, quote: re.Match[str]) -> bool:
+    """In `input("Password: ")`, the quote after the name opens nothing."""
+    if quote[2] == '"' and _AFTER_JSON_STRING.match(text, quote.end()):
+        return True
+    is_inside = line_before(text, quote.start()).count(quote[1] + quote[2]) % 2
+    return bool(is_inside and _AFTER_STRING.match(text, quote.end()))
+
+
+def read_value(text: str, at: int) -> Value | None:
+    """The value that starts at `at`, read no further than the window. None for a placeholder."""
+    limit = at + WINDOW
+    if opening := OPENING.match(text, at, limit):
+        if _closes_a_string(text, opening):
+            return None
+        found = _string_body(len(opening[1]), opening[2]).match(text, opening.end(), limit)
+    else:
+        found = _ANGLED.match(text, at, limit) or _BARE.match(text, at, limit)
+    if not found:
+        return None
+    span = Span(*found.span()) if opening else trimmed(text, *found.span())
+    value = text[span.start : span.end]
+    return None if PLACEHOLDER.fullmatch(value) else Value(span, value, bool(opening))
+
+
+def hide(text: str, at: int) -> Span | None:
+    """All of the value that starts at `at`, however long."""
+    if opening := OPENING.match(text, at, at + WINDOW):
+        found = _string_body(len(opening[1]), opening[2]).match(text, opening.end())
+        return Span(*found.span()) if found else None
+    found = _BARE.match(text, at)
+    return trimmed(text, *found.span()) if found else None
+
+
+def trimmed(text: str, start: int, end: int) -> Span:
+    """Without the full stop, and the brackets that were opened before the value."""
+    value = text[start:end]
+    closers = "".join(close for open_, close in ("()", "[]", "{}") if open_ not in value)
+    return Span(start, start + len(value.rstrip("." + closers)))
+
+
+# Judging a value
+
+# A call, an index, an attribute of a usual holder of settings, a keyword or a collection.
+EXPRESSION = re.compile(
+    r"""[*&!(]?(?:[A-Za-z_$][A-Za-z_]*+(?:\d\d?[a-z_]*+)?(?:\??\.|::|->)?)++!?
+        (?: \( (?: [\s)"'\\{*] | [\w.]++(?:[,=(\[\ "']|\)(?!\w)) | \Z )
+          | \[ (?: ["'\\:] | [\w.:+-]++\](?!\w) ) )
+    | (?:self|this|cls|os|process|args|opts|options|config|cfg|conf|settings|env|req|request|var)\.
+    | (?:await|new|not|lambda|function|async|typeof|yield|if|match)[\ (]
+    | [\[{(](?:[\s"'\\\]})]|\Z|\w++[,:\ ]) | [=>]+\s | =(?=["'\w]) | !\w+\ """,
+    re.VERBOSE,
+)
+_RANDOM = re.compile(r"[A-Za-z].*\d|\d.*[A-Za-z]{3}|^\d{4,}$|\w[!@#$%^&*+=~]+\w|[a-z][A-Z]{2}")
+# Has digits, but is the name of something: sha256, 32-byte, API_KEY_2.
+TERM = re.compile(
+    r"(?i:(?:sha|md|base|utf|aes|rsa|hs|rs|es|ed|argon|pbkdf|oauth|v|x|u?int)-?\d+[a-z]{0,2}"
+    r"(?:-[a-z]+)*|\d+-[a-z-]+|[a-z]+://[^@]*)|.*\(\)|[A-Z]+(?:_[A-Z0-9]+)+"
+)
+# Words that carry a sentence on, where a value might have stood.
+COMMON = re.compile(
+    any_word(
+        """a an the this that it its i we you they my our your no not yes none null nil undefined
+        true false on off and or but if in is are was were be to for from of with by as at via
+        see use ask set unset get do don't must should can will may has have always never only
+        now still also just same other new old wrong bad good fine ok weak strong long short too
+        valid invalid correct incorrect empty blank missing unknown optional required present
+        secret private public safe secure sensitive mandatory necessary visible hidden kept sent
+        read write reset stale gone here there what where which when how one all any each every
+        string text value error todo tbd n/a password token key default plain plaintext inherit
+        include omit same-origin case-sensitive read-only single-use authentication auth
+        [a-z-]{2,}(?:ed|ing|ly|able|ible|less|tion|ment|ive|ous|ful) expires rotates lives needs"""
+    ),
+    re.IGNORECASE,
+)
+
+
+def looks_random(value: str) -> bool:
+    return len(value) >= 4 and bool(_RANDOM.search(value)) and not TERM.fullmatch(value)
+
+
+def next_value(text: str, start: int, end: int) -> Span | None:
+    """The value right after the cue, whatever its shape."""
+    return hide(text, end) if read_value(text, end) else None
+
+
+def next_random_value(text: str, start: int, end: int) -> Span | None:
+    value = read_value(text, end)
+    return hide(text, end) if value and len(value.text) > 7 and looks_random(value.text) else None
+
+
+def last_string(text: str, start: int, end: int) -> Span | None:
+    """For a cue that ends with the value's opening quote."""
+    return next_value(text, start, start + len(text[start : end - 1].rstrip("\\")))
