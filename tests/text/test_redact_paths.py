@@ -23,6 +23,11 @@ def assert_becomes(redactor: Redactor, text: str, expected: str) -> None:
     ("text", "expected"),
     [
         ("/home/ann/proj/x.py", "<path>/x.py"),
+        ("-I/home/ann/include", "-I<path>/include"),
+        (r"D:\a\shop\shop\x.cs(10,5)", "<path>/x.cs(10,5)"),
+        ("file:///c%3A/Users/ann/x.py", "<path>/x.py"),
+        ("vscode-remote://wsl+Ubuntu/home/ann/x.py", "<path>/x.py"),
+        ('curl -d "@/tmp/body.json"', 'curl -d "@<path>/body.json"'),
         ('File "/usr/lib/python3.11/json/decoder.py", line 5', 'File "<path>/decoder.py", line 5'),
         ("at run (/Users/ann/x.js:10:5)", "at run (<path>/x.js:10:5)"),
         ("See /var/log/app.log.", "See <path>/app.log."),
@@ -160,3 +165,8 @@ def test_sockets_and_pipes_go_whole(endpoint: str) -> None:
 )
 def test_what_only_resembles_a_host_path_survives(text: str) -> None:
     assert_becomes(ROOTED, text, text)
+
+
+@pytest.mark.parametrize("text", ['import a from "@/lib/auth"', "import '@/components/list.tsx'"])
+def test_import_aliases_survive(text: str) -> None:
+    assert_becomes(REDACTOR, text, text)

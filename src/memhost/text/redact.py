@@ -22,6 +22,7 @@ from memhost.text.redaction import (
     binary,
     commands,
     headers,
+    neighbours,
     paths,
     prose,
     shapes,
@@ -31,7 +32,7 @@ from memhost.text.redaction.rule import BINARY, ENDPOINT, PATH, REDACTED, Rule, 
 
 _SECRET_RULES = tuple(
     rule
-    for kind in (shapes, assignments, urls, headers, commands, prose)
+    for kind in (shapes, assignments, neighbours, urls, headers, commands, prose)
     for rule in kind.RULES.values()
 )
 

@@ -35,7 +35,7 @@ _NAME = (
     rf"""|{WORD_START}pass|"auth|[A-Z0-9]_(?:KEY|PAT|SALT)|[A-Z]PASS"""
     r"|(?:PASSWORD|SECRET|TOKEN|API_KEY)(?:_[A-Z0-9]+)+)"
 )
-_ASSIGNS = r"(?:=>|:=|:-|[:=：])"
+_ASSIGNS = r"(?:=>|[:?]=|:-|[:=：])"
 _ASSIGNMENT = rf"{_NAME}(?:{QUOTE}\]?|\*\*)?[ \t]*{_ASSIGNS}(?:\*\* )?[ \t]*"
 _ASSIGNMENT_PARTS = re.compile(
     rf"(?P<quote>{QUOTE})?(?:\]|\*\*)?(?P<operator>[ \t]*{_ASSIGNS}(?:\*\* )?[ \t]*)\Z"
@@ -68,6 +68,15 @@ _DECLARES = re.compile(r"(?:\b(?:const|let|var|val|final|mut|String) +|[({] *|\w
 _CONTINUES_CODE = re.compile(r"[,)]|;\s*$| +(?:or|and|if|as|\|\||&&|\?\??|[+*/}]) ?", re.MULTILINE)
 _LINE_START = re.compile(r'(?:^\s*(?:- +|export +)?|(?:^|: ?|\\)")\Z')
 _MORE_WORDS = re.compile(r"[ \t]+[^\s#\\\"]")
+_YAML_ANCHOR = re.compile(r"(?<=: )&(?!mut |dyn )[\w-]+ +(?=[\w\"'\\])")
+_VERSION = re.compile(
+    r"(?:[\^~]|[<>=~]=?) ?\d+(?:\.[\dx*]+)+(?:-[\w.]+)?|\d{1,2}\.\d{1,3}\.\d{1,3}"
+)
+_QUANTITY_NAME = re.compile(r"(?i:.*_(?:max|min|expires?|expir[a-z]+|timeout|ttl|retries)(?:_.*)?)")
+_QUANTITY = re.compile(r"\d+(?:ms|[smhd])?")
+_KEY_NAME = re.compile(r"(?<![\w.-])([\w.-]++)\W*+\Z")
+_LONG_KEY = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/=-]{20,}")
+_RUN = re.compile(r"[a-z]+|[A-Z]+|\d+")
 _BLOCK_SCALAR = re.compile(r"[|>][+-]?\r?(?:\n|\\+n)( +)")
 _QUOTED_LIST = re.compile(
     r"""\[\s*+(\\*+["'])(?![,:}])((?:[^\]\[\\"']++|\\*+["']\s*+,\s*+\\*+["'])++)"""
@@ -86,6 +95,10 @@ def _assigned(text: str, start: int, end: int) -> Span | None:
         return None
     if before.endswith("/") and parts["operator"] == ":":  # arn:.../secret:name, user in a URL
         return None
+    if parts["operator"] == ":" and text.startswith(":", end):  # token::Kind
+        return None
+    if anchor := _YAML_ANCHOR.match(text, end, end + WINDOW):
+        end = anchor.end()
     if nested := _nested_value(text, end):
         return nested
     if ":" in parts["operator"] and (annotation := _ANNOTATION.match(text, end, end + WINDOW)):
@@ -100,6 +113,10 @@ def _assigned(text: str, start: int, end: int) -> Span | None:
 
 def _could_be_secret(value: str, name: str, operator: str) -> bool:
     if _NOTHING.fullmatch(value) or _OPTION.fullmatch(value):
+        return False
+    if _VERSION.fullmatch(value):  # of a package such as jsonwebtoken
+        return False
+    if _QUANTITY_NAME.fullmatch(name) and _QUANTITY.fullmatch(value):
         return False
     if name == "PWD":
         return not value.startswith(("/", "."))
@@ -171,6 +188,7 @@ def _is_variable(text: str, value: Value, before: str, name: str, parts: re.Matc
     return bool(
         parts["quote"]
         or name.startswith(("self.", "this."))
+        or value.text.endswith(f".{name}")
         or (value.text == name and ":" not in operator)
         or (_NAMES_A_SECRET.fullmatch(value.text) and (is_spaced or in_code))
         or (in_code and (is_spaced or _DECLARES.search(before)))
@@ -201,7 +219,21 @@ def _element(text: str, start: int, end: int) -> Span | None:
     return None if PLACEHOLDER.fullmatch(text, start, end) else Span(start, end)
 
 
+def _long_key(text: str, start: int, end: int) -> Span | None:
+    """Most things called a key are no secret, so the value has to look machine-made."""
+    value = read_value(text, end)
+    if not value or not _LONG_KEY.fullmatch(value.text):
+        return None
+    name = _KEY_NAME.search(line_before(text, end))
+    if not name or _OTHER_KIND.fullmatch(name[1]):
+        return None
+    # Random base64 changes between capitals, small letters and digits far more often than words.
+    is_random = len(_RUN.findall(value.text)) * 5 >= len(value.text) * 2
+    return hide(text, end) if is_random else None
+
+
 RULES = {
+    "key of any kind": Rule(rf"(?:[_.-][Kk]ey|[a-z]Key){QUOTE}?[ \t]*[:=][ \t]*", _long_key),
     "assignment": Rule(_ASSIGNMENT, _assigned),
     "XML element": Rule(rf"<[\w:.-]*(?i:{SECRET_WORD})>[^<\n]+</", _element),
     "name and value fields": Rule(

@@ -4,8 +4,10 @@ import re
 
 from memhost.text.redaction.names import HARMLESS_NAME, SECRET_WORD
 from memhost.text.redaction.rule import ARGUMENTS, QUOTE, WINDOW, WORD_START, Rule, Span
-from memhost.text.redaction.values import COMMON, hide, next_value, read_value
+from memhost.text.redaction.values import COMMON, hide, last_string, next_value, read_value
 
+_ECHO = re.compile(r"echo +(?:-n +)?")
+_PIPE = re.compile(rf"{QUOTE}? *\|")
 _FLAG_TALK = re.compile(rf"[-\[|].*|(?:flag|option|argument)s?|(?:[A-Z]+_)*(?i:{SECRET_WORD}|key)")
 
 
@@ -26,6 +28,19 @@ def _user_password(text: str, start: int, end: int) -> Span | None:
     return Span(end, found.end) if found and read_value(text, end) else None
 
 
+def _listed_flag_value(text: str, start: int, end: int) -> Span | None:
+    """`["--password", "x"]`, but not the next flag, as in `add_argument("--token", "-t")`."""
+    is_flag = text.startswith("-", end) or "--no-" in text[start:end]
+    return None if is_flag else last_string(text, start, end)
+
+
+def _piped(text: str, start: int, end: int) -> Span | None:
+    """What `echo` prints, if it is the command that feeds the pipe."""
+    *_, echo = _ECHO.finditer(text, start, end)
+    found = next_value(text, start, echo.end())
+    return found if found and _PIPE.match(text, found.end, end) else None
+
+
 RULES = {
     "flag": Rule(rf"--(?:[a-z0-9]+-)*(?:{SECRET_WORD}|pass)[ \t]+", _flag_value),
     "user and password flag": Rule(
@@ -33,9 +48,26 @@ RULES = {
         r"[^\s:]*:",
         _user_password,
     ),
+    "secret as an argument": Rule(
+        rf"{WORD_START}(?:gh secret set{ARGUMENTS}(?:--body|-b)|redis-cli{ARGUMENTS}(?i:auth)) +",
+        next_value,
+    ),
+    "keystore password": Rule(r" -(?:src|dest)?(?:store|key)pass +", _flag_value),
+    "PowerShell secure string": Rule(
+        rf"(?i:ConvertTo-SecureString(?: +-(?:String|AsPlainText|Force))*) +{QUOTE}", last_string
+    ),
+    "flag in a list": Rule(
+        rf"{QUOTE}--(?:[a-z0-9]+-)*{SECRET_WORD}{QUOTE}, *{QUOTE}", _listed_flag_value
+    ),
+    "piped password": Rule(
+        rf"{WORD_START}echo +(?:-n +)?[^|\n]+\| *(?:sudo +-S\b"
+        rf"|[\w-]+{ARGUMENTS}--(?:password-stdin|with-token))",
+        _piped,
+    ),
     "short password flag": Rule(
         rf"{WORD_START}(?:(?:mysql|mariadb)[a-z-]*{ARGUMENTS}-p|redis-cli{ARGUMENTS}-a +"
-        rf"|(?:sshpass|mongo(?:sh|dump|restore)|(?:docker|podman|az|oc) login){ARGUMENTS}-p *"
+        rf"|(?:sshpass|mongo(?:sh|dump|restore)|twine upload"
+        rf"|(?:docker|podman|az|oc|helm registry) login){ARGUMENTS}-p *"
         rf"|sqlcmd{ARGUMENTS}-P *)",
         next_value,
     ),

@@ -14,6 +14,8 @@ from memhost.text.redaction.values import (
 )
 
 _SCHEME = re.compile(r"(?i:bearer|basic|token|digest|negotiate|ntlm|api-?key|bot|oauth|aws4\S+) +")
+# Any word is a scheme if what follows it is long and has a digit in it.
+_OTHER_SCHEME = re.compile(r"[A-Za-z][A-Za-z-]{1,23} +(?=[\w+/=.:-]{12})(?=[A-Za-z_+/=.:-]*\d)")
 _PARAMETERS = re.compile(r"""(?:[\w.%$-]++=(?:\\*+"[^\s"\\,]++\\*+"|[^\s;,"'`\\]*+)[;,]?[ ]?)++""")
 _HAS_PARAMETERS = re.compile(r'[A-Za-z_]{1,30}=\\*"?\w')
 _COOKIES = re.compile(
@@ -31,7 +33,7 @@ def _past_quote(text: str, at: int) -> int:
 def _authorization(text: str, start: int, end: int) -> Span | None:
     """The credentials. The scheme stays, since it says how the service authenticates."""
     at = _past_quote(text, end)
-    scheme = _SCHEME.match(text, at, at + WINDOW)
+    scheme = _SCHEME.match(text, at, at + WINDOW) or _OTHER_SCHEME.match(text, at, at + WINDOW)
     if not scheme:
         value = read_value(text, end)
         if not value or _SCHEME.fullmatch(value.text + " ") or EXPRESSION.match(value.text):

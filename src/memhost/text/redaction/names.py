@@ -14,7 +14,7 @@ SECRET_WORD = (
 
 # Names of something about a secret, not of the secret.
 HARMLESS_NAME = re.compile(
-    r"(?:has|is|use|show|needs?|require)_.*|.*bypass|oldpwd|.*_"
+    r"(?:has|is|use|show|needs?|require)_.*|.*bypass|existing_?secret|oldpwd|.*_"
     + any_word(
         """budget count limit file path dir env var name id url uri endpoint type ttl expiry
         expiration lifetime seconds minutes hours days ms length len size header prefix regex re

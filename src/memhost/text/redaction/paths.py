@@ -30,7 +30,7 @@ _SLASH = r"(?:\\*/)"  # JSON may escape it
 _SYMBOLS = "«\u2010-\u2bff\ufffd"  # typographic quotes, arrows, box drawing
 _BEFORE_PATH = (
     rf"""(?:^|[\s"'`=:;,|&(\[{{<>@!*\x00{CJK}{_SYMBOLS}]|{ESCAPE}"""
-    r"|\s-[A-Za-z]|:-|://+|file://localhost|://file|/@fs)"
+    r"|(?:^|[\s\"']|\\n)-[A-Za-z]|:-|://+|file://localhost|://file|/@fs)"
 )
 # Relative paths follow these too, so only a home folder counts: an ellipsis, a diff's header.
 _BEFORE_HOME = r"(?:\.\.\.|(?:---|\+\+\+|--git) [ab]| b)"
@@ -39,7 +39,10 @@ _POSIX_CUE = (
     rf"|(?:[\w.@+-]+/)+[\w.@+-]*\.(?:{_HOST_EXTENSIONS})\b|[\w.-]+\.sock\b)"
     r"|file:///[\w.-]+/"
 )
-_DRIVE_CUE = rf"(?:\b|{ESCAPE})[A-Za-z]:(?:\\+/?|/)(?:[\w$.][\w$ ]|[^\x00-\x7f])"
+_DRIVE_CUE = (
+    rf"(?:\b|{ESCAPE})(?:[A-Za-z]:(?:\\+/?|/)(?:[\w$.][\w$ ]|[^\x00-\x7f])"
+    r"|[C-Z]:(?:\\+|/)\w(?:\\+|/)\w\w)"
+)
 _SHARE_CUE = r"""(?:^|[\s"'`=(]|\\n)\\\\+[\w.$-]{2,}\\+[\w$]"""
 
 _PAST_LEAD = re.compile(rf"(?:file://|{_BEFORE_PATH})(?={_SLASH}[\w.+-])(?<!:/)(?!/@fs)(?!/file/)")
@@ -64,6 +67,7 @@ _ACCOUNT_PARENTS = (*_HOMES, "media", "mail")
 _ACCOUNT_FOLDER = re.compile(r"pytest-of-.*|-(?:Users|home)-.*|[A-Za-z]--Users-.*")
 
 _HOST_PATH = re.compile(rf"/(?:{_HOST_TOPS})/")
+_OUTSIDE_PROJECTS = re.compile(rf"(?!/(?:lib|bin)/)/(?:{_HOST_TOPS})/")
 _SHARED_PATH = re.compile(rf"/(?:{_SHARED_TOPS})/(?:.*\.[A-Za-z]\w{{0,7}}|[^/]+/[^/]+/[^\d]+)")
 _HOST_FILE = re.compile(rf"/(?!(?:{_ROUTE_TOPS})/)[^/]+/.*\.(?:{_HOST_EXTENSIONS})")
 _SOCKET = re.compile(r".*\.(?:sock|socket)|\.s\.PGSQL\.\d+")
@@ -223,6 +227,8 @@ class Roots:
         if before.endswith("file://") or path == "/Users" or _SOCKET.fullmatch(path):
             return True
         is_home = path.startswith(("/Users/", "/home/"))
+        if before.endswith(('"@', "'@")) and not _OUTSIDE_PROJECTS.match(path):
+            return False  # a bundler's alias for the source folder
         if before.endswith(("*", "://")):  # a glob or a URL, unless it is bold or an editor's link
             return is_home
         if _BEFORE_ROUTE.search(before):
@@ -275,6 +281,11 @@ def _home(text: str, start: int, end: int) -> Span | None:
     return _outside_roots(at, names) if names else None
 
 
+def _editor_url(text: str, start: int, end: int) -> Span | None:
+    names = _names(text, end - len("/"), 0)
+    return _outside_roots(start, names) if names else None
+
+
 def _encoded_folder(text: str, start: int, end: int) -> Span | None:
     found = _ENCODED_START.search(text, start, end)
     return Span(found.start(), end, PATH) if found else None
@@ -291,6 +302,7 @@ _FIXED_RULES = (
         r"|(?:\\\\+|//)[.?](?:\\+|/)pipe(?:\\+|/)[\w.{}$-]+(?:(?:\\\\|/|\\[^n\W])[\w.{}$-]+)*",
         _endpoint,
     ),
+    Rule(r"file:///[A-Za-z]%3[Aa]/|vscode-remote://[\w+%.-]+/", _editor_url),
     # Coding agents name a project's folder after its path, with dashes for slashes.
     Rule(
         r"(?:(?:^|[^\w-]|\\[nt])(?:-?-Users|-home-\w+|-mnt-[a-z]-Users)|\b[A-Za-z]--Users)"

@@ -6,8 +6,11 @@ from memhost.text.redaction.rule import WINDOW, Rule, Span
 from memhost.text.redaction.values import PLACEHOLDER, looks_random, read_value, trimmed
 
 _PORT = re.compile(r"\d{1,5}(?![\w@!$%*+=^~-])")
+# A quote is part of a password unless what follows shows that it closed a string.
+_INNER_QUOTE = r'"+[^\s"@,:;>)\]}+]'
+_PORT_AND_QUOTE = re.compile(r'\d{1,5}\\*"')
 # A later @ belongs to the password too, unless a query, a list or another URL came first.
-_MORE_PASSWORD = re.compile(r"""(?:(?:(?!://|\?\w+=)[^\s"'@,\\]){0,64}+(?<!/)@)*+""")
+_MORE_PASSWORD = re.compile(r"""(?:(?:(?!://|\?\w+=)[^\s"'@,\\]|\\*+"(?=\w)){0,64}+(?<!/)@)*+""")
 _QUERY_VALUE = re.compile(r"""[^\s&#"'`<>\\]++""")
 
 
@@ -21,8 +24,15 @@ def _url_password(text: str, start: int, end: int) -> Span | None:
     is_port = on_web and not password.isdigit() and _PORT.match(password)
     if is_port or text.startswith("sha256:", end):  # host:80/@name, and image:tag@digest
         return None
+    if _PORT_AND_QUOTE.match(password):
+        return None
     more = _MORE_PASSWORD.match(text, end)
     span = Span(colon + 1, (more.end() if more else end) - 1)
+    return None if PLACEHOLDER.fullmatch(text[span.start : span.end].strip('\\"')) else span
+
+
+def _oracle_password(text: str, start: int, end: int) -> Span | None:
+    span = Span(text.index("/", start) + 1, end - len("@"))
     return None if PLACEHOLDER.fullmatch(text, span.start, span.end) else span
 
 
@@ -47,7 +57,8 @@ def _random_query_value(text: str, start: int, end: int) -> Span | None:
 
 
 RULES = {
-    "URL password": Rule(r'://[^\s/:"]*:[^\s"@]*@', _url_password),
+    "URL password": Rule(rf'://[^\s/:"]*:(?:[^\s"@]|{_INNER_QUOTE})*"*@', _url_password),
+    "Oracle connection": Rule(r"(?:jdbc:oracle:\w+:|\bsqlplus +)\w+/[^\s@\"]+@", _oracle_password),
     "URL with a token as its user": Rule(r"://[\w-]{20,}@", _url_token),
     "Go DSN": Rule(r':[^\s:"]+@(?:tcp|unix)\(', _dsn_password),
     "signed URL": Rule(r"[?&;](?i:sig|(?:x-[a-z]+-)?signature|jwt|auth|session_?id)=", query_value),

@@ -1,0 +1,44 @@
+"""Secrets that stand next to their name with no assignment between: arguments, defaults, columns.
+
+Innocent words stand in all of these places too, so the value has to look like a secret.
+"""
+
+import re
+
+from memhost.text.redaction.names import SECRET_WORD
+from memhost.text.redaction.rule import QUOTE, Rule, Span
+from memhost.text.redaction.values import EXPRESSION, hide, looks_random, read_value
+
+_NAME = rf"(?i:{SECRET_WORD})"
+_NEXT_LINE = r"(?:\r?\n|(?:\\+r)?\\+n)[ \t]*"
+_MIXED = re.compile(r"(?=.*\d)(?=.*[A-Za-z]{2})\S{8,}")
+# Names, files, dates and ids: what else a table or a call puts beside the word "token".
+_INNOCENT = re.compile(
+    r"[a-z]+\d?(?:[_.:/-]+(?:[a-z]+\d?|\d+[a-z]{0,2}))+|[~.]*/.*|.*\.[a-z]{1,4}(?::\d+)*"
+    r"|[\d.]+[A-Za-z/]{1,5}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?:[A-Z][a-z]+){2,}\d"
+)
+
+
+def _neighbour(text: str, start: int, end: int) -> Span | None:
+    value = read_value(text, end)
+    if not value or not _MIXED.fullmatch(value.text) or not looks_random(value.text):
+        return None
+    is_code = not value.quoted and EXPRESSION.match(value.text)
+    return None if is_code or _INNOCENT.fullmatch(value.text) else hide(text, end)
+
+
+def _string(text: str, start: int, end: int) -> Span | None:
+    """For a cue that ends with the value's opening quote."""
+    return _neighbour(text, start, start + len(text[start : end - 1].rstrip("\\")))
+
+
+RULES = {
+    "argument after the name": Rule(rf"\({QUOTE}[\w.-]*{_NAME}{QUOTE}, *{QUOTE}", _string),
+    "user and password pair": Rule(
+        rf"(?:auth ?= ?|(?:Basic|Digest)Auth)\({QUOTE}[\w.@-]+{QUOTE}, *{QUOTE}", _string
+    ),
+    "fallback": Rule(rf"{_NAME}(?:{QUOTE}[\])])? (?:\|\||\?\?|or) {QUOTE}", _string),
+    "declaration": Rule(rf"#define +\w*{_NAME} +{QUOTE}|{_NAME} string = {QUOTE}", _string),
+    "string on the next line": Rule(rf"{_NAME}{QUOTE}? ?[:=](?: \()?{_NEXT_LINE}{QUOTE}", _string),
+    "column": Rule(rf"{_NAME}(?: {{2,}}| +[|│] +)", _neighbour),
+}
