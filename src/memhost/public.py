@@ -18,7 +18,7 @@ from memhost.model.recall import Hit, MemoryContext
 from memhost.model.records import Record, Source
 from memhost.model.settings import Config
 from memhost.model.staging import Candidate, Change, StagingEntry
-from memhost.pipeline.engines import Consolidator, Engines, Extractor
+from memhost.pipeline.engines import Consolidator, Engines, Extractor, Memory
 from memhost.pipeline.rules import RULE_ENGINES
 from memhost.service.extraction import Pending
 from memhost.service.grounding import Proposal
@@ -44,6 +44,7 @@ __all__ = [
     "Hit",
     "Host",
     "MemhostError",
+    "Memory",
     "MemoryContext",
     "MemoryObservation",
     "Message",

@@ -1,5 +1,6 @@
 """`memhost.connect`: the same client for code that is not async."""
 
+import atexit
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
@@ -83,6 +84,7 @@ class BlockingClient:
                 turn._receipt = turn.with_own_redactions(receipt).raise_if_rejected()
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._portal = None
         self._exits.close()
 
@@ -123,11 +125,7 @@ def connect(
     config: ConfigSource = None,
     worker_id: str = "main",
 ) -> BlockingClient:
-    """Run a host in a background thread, until the client is closed.
-
-    Without `close()` or a `with` block nothing acknowledged is lost, but the pipeline may have to
-    finish at the next start.
-    """
+    """Run a host in a background thread, until the client is closed or the program ends."""
     with ExitStack() as exits:
         portal = exits.enter_context(start_blocking_portal("trio"))
         host = exits.enter_context(
@@ -135,4 +133,5 @@ def connect(
         )
         client = BlockingClient(portal, host, workspace_id, worker_id)
         client._exits = exits.pop_all()
+        atexit.register(client.close)
         return client

@@ -12,18 +12,18 @@ from memhost.service.shelf import Shelf
 Seen = TypeVar("Seen")
 
 
+class Memory(Protocol):
+    async def look(self, function: Callable[[Shelf], Seen]) -> Seen:
+        """Call `function` in a thread, on one snapshot of the records."""
+
+
 class Extractor(Protocol):
-    async def extract(self, batch: Sequence[Pending]) -> Sequence[Proposal]:
+    async def extract(self, batch: Sequence[Pending], memory: Memory) -> Sequence[Proposal]:
         """Propose candidates, each with a quote from the batch.
 
         A retryable `MemhostError` is waited out. On any other exception the batch is split, and
         an observation that fails alone is set aside.
         """
-
-
-class Memory(Protocol):
-    async def look(self, function: Callable[[Shelf], Seen]) -> Seen:
-        """Call `function` in a thread, on one snapshot of the records."""
 
 
 class Consolidator(Protocol):

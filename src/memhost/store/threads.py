@@ -21,11 +21,12 @@ _STAND_STILL = 0.020
 
 
 class StoreThreads:
-    """Reads and writes have separate limits, so that neither queues behind the other."""
+    """Writes, reads and the engines' work have separate limits, so none queues behind another."""
 
-    def __init__(self, writers: int = 32, readers: int = 8) -> None:
-        self._writers = anyio.CapacityLimiter(writers)
-        self._readers = anyio.CapacityLimiter(readers)
+    def __init__(self) -> None:
+        self._writers = anyio.CapacityLimiter(32)
+        self._readers = anyio.CapacityLimiter(8)
+        self._engines = anyio.CapacityLimiter(2)
         self._in_flight = 0
         self._work_started = anyio.Event()
         self._work_done = threading.Event()
@@ -35,6 +36,9 @@ class StoreThreads:
 
     async def read(self, work: Callable[[], Result]) -> Result:
         return await self._run(work, self._readers)
+
+    async def compute(self, work: Callable[[], Result]) -> Result:
+        return await self._run(work, self._engines)
 
     async def _run(self, work: Callable[[], Result], limiter: anyio.CapacityLimiter) -> Result:
         """Work that has started is finished, even if the caller is cancelled."""

@@ -1,5 +1,6 @@
 """One workspace's actor: its supervision tree, its life, and where each write goes."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -22,11 +23,12 @@ from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
 from memhost.workspace.pipeline import Pipeline
 
+_LOOK_AGAIN = 1
 _RESTARTS = RestartPolicy(max_restarts=5, within_seconds=30)
 
 
 class WorkspaceActor:
-    """It admits messages as soon as it exists, and serves them once `run` has a free slot."""
+    """It admits messages as soon as it exists, and serves them once it is run."""
 
     def __init__(self, workspace_id: str, backend: Backend, on_retire: Callable[[], None]) -> None:
         grant = Grant(
@@ -45,7 +47,7 @@ class WorkspaceActor:
         self._leases = LeaseQueue(self._committer)
         self.pipeline: Pipeline = Pipeline(backend, grant, self._committer, self._leases)
         self._on_retire = on_retire
-        self._last_used = anyio.current_time()
+        self._last_used = -math.inf  # one that only resumes a backlog stops when that is done
         self._retiring = anyio.Event()
         self._may_stop = anyio.Event()
 
@@ -90,8 +92,8 @@ class WorkspaceActor:
         if not self.callers or not wait_for_callers:
             self._may_stop.set()
 
-    async def run(self, slots: anyio.Semaphore) -> None:
-        async with slots, open_supervisor() as supervisor:
+    async def run(self) -> None:
+        async with open_supervisor() as supervisor:
             committing = supervisor.start(
                 ChildSpec(
                     self._name,
@@ -127,5 +129,5 @@ class WorkspaceActor:
             left = self._last_used + idle_seconds - anyio.current_time()
             if left <= 0 and not self.callers and self.pipeline.resting:
                 self.retire()
-            with anyio.move_on_after(left if left > 0 else idle_seconds):
+            with anyio.move_on_after(left if left > 0 else _LOOK_AGAIN):
                 await self._retiring.wait()

@@ -10,6 +10,7 @@ from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.settings import Config
 from memhost.pipeline.engines import Engines
 from memhost.service.call import Call, Caller
+from memhost.service.shelf import Shelf
 from memhost.store.data_folder import DataFolder
 from memhost.store.threads import StoreThreads
 from memhost.store.transaction import Transaction
@@ -31,15 +32,30 @@ class Backend:
     def call(self, tx: Transaction, caller: Caller) -> Call:
         return Call(tx, caller, self.config, self.redactor)
 
-    async def read(self, caller: Caller, function: Callable[[Call], Result]) -> Result:
+    async def read(
+        self, caller: Caller, function: Callable[[Call], Result], *, slow: bool = False
+    ) -> Result:
         def on_a_snapshot() -> Result:
             with self.folder.snapshot(caller.grant.workspace_id) as tx:
                 return function(self.call(tx, caller))
 
         try:
-            return await self.threads.read(on_a_snapshot)
+            return await (self.threads.compute if slow else self.threads.read)(on_a_snapshot)
         except Exception as error:
             raise diagnose(error, caller) from error.__cause__
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """The `Memory` that engines are given."""
+
+    backend: Backend
+    caller: Caller
+
+    async def look(self, function: Callable[[Shelf], Result]) -> Result:
+        return await self.backend.read(
+            self.caller, lambda call: function(Shelf(call.tx)), slow=True
+        )
 
 
 def diagnose(error: Exception, caller: Caller) -> MemhostError:

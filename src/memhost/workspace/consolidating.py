@@ -1,8 +1,7 @@
 """The pipeline's second stage: take the lease, let the engine plan, commit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 import anyio
@@ -17,24 +16,13 @@ from memhost.model.staging import (
     RenewRequest,
     StagingEntry,
 )
-from memhost.pipeline.engines import Seen
 from memhost.service import consolidation, leases
 from memhost.service.call import Caller
-from memhost.service.shelf import Shelf
-from memhost.workspace.backend import Backend, diagnose
+from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
 
 _REPLANS = 3
-
-
-@dataclass(frozen=True)
-class _Snapshots:
-    backend: Backend
-    caller: Caller
-
-    async def look(self, function: Callable[[Shelf], Seen]) -> Seen:
-        return await self.backend.read(self.caller, lambda call: function(Shelf(call.tx)))
 
 
 class Consolidating:
@@ -98,7 +86,7 @@ class Consolidating:
     async def _attempt(
         self, caller: Caller, lease: AcquiredLease, entries: Sequence[StagingEntry]
     ) -> ChangeCounts:
-        memory = _Snapshots(self._backend, caller)
+        memory = Snapshots(self._backend, caller)
         changes = await self._backend.engines.consolidator.consolidate(entries, memory)
         consumed = [entry.entry_id for entry in entries]
         request = CommitRequest(lease_id=lease.lease_id, consumed=consumed, changes=list(changes))

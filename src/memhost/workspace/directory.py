@@ -28,6 +28,8 @@ class Directory:
         self._most = backend.config.host.max_open_workspaces
         self._slots = anyio.Semaphore(self._most)
         self._actors: dict[str, WorkspaceActor] = {}  # the least recently used first
+        self._last_seated = anyio.Event()
+        self._last_seated.set()
         self._closed = False
 
     def __len__(self) -> int:
@@ -56,9 +58,18 @@ class Directory:
             min(self._actors.values(), key=lambda actor: actor.callers > 0).retire()
         actor = WorkspaceActor(workspace_id, self._backend, partial(self._forget, workspace_id))
         stop = partial(actor.retire, wait_for_callers=False)
-        run = partial(actor.run, self._slots)
+        ahead, self._last_seated = self._last_seated, anyio.Event()
+        run = partial(self._run, actor, ahead, self._last_seated)
         self._supervisor.start(ChildSpec(workspace_id, run, Restart.TEMPORARY, drain=stop))
         return actor
+
+    async def _run(self, actor: WorkspaceActor, ahead: anyio.Event, seated: anyio.Event) -> None:
+        # Slots go in order of starting. A newcomer must not take the one that an earlier actor
+        # freed for itself, as nothing would free another.
+        await ahead.wait()
+        async with self._slots:
+            seated.set()
+            await actor.run()
 
     def _forget(self, workspace_id: str) -> None:
         del self._actors[workspace_id]

@@ -10,7 +10,7 @@ from memhost.model.diagnostics import MemhostError
 from memhost.service import extraction
 from memhost.service.call import Caller
 from memhost.service.extraction import Pending
-from memhost.workspace.backend import Backend, diagnose
+from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
 
 
@@ -29,7 +29,9 @@ class Extracting:
     async def _extract(self, caller: Caller, batch: Sequence[Pending]) -> Counter[str]:
         observations = [pending.observation for pending in batch]
         try:
-            proposals = await self._backend.engines.extractor.extract(batch)
+            proposals = await self._backend.engines.extractor.extract(
+                batch, Snapshots(self._backend, caller)
+            )
         except Exception as error:
             if isinstance(error, MemhostError) and error.retryable:
                 raise

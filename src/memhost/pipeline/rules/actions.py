@@ -66,9 +66,14 @@ class Action:
     @property
     def error(self) -> str:
         """The line of output that best says what went wrong."""
-        lines = _WRAPPER_TAG.sub("", self.output).replace(":\n", ": ").splitlines()
-        found = (line for pattern in _ERROR_LINES for line in lines if pattern.search(line[:300]))
-        return one_line(next(found, "no output"), 200).strip("-: ")
+        lines = _WRAPPER_TAG.sub("", self.output).splitlines()
+        found = (
+            at for pattern in _ERROR_LINES for at, x in enumerate(lines) if pattern.search(x[:300])
+        )
+        if (at := next(found, None)) is None:
+            return "no output"
+        goes_on = lines[at].rstrip().endswith(":")
+        return one_line(" ".join(lines[at : at + 1 + goes_on]), 200).strip("-: ")
 
     def blames(self, file: str) -> bool:
         """Whether its error, or a frame of its trace, names the file."""

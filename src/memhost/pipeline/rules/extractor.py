@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-import anyio.to_thread
-
 from memhost.model.observations import StoredObservation
 from memhost.model.staging import Candidate
+from memhost.pipeline.engines import Memory
 from memhost.pipeline.rules.episodes import episode_of
 from memhost.pipeline.rules.language import find_statements
 from memhost.service.extraction import Pending
@@ -16,8 +15,8 @@ _TITLE_CHARACTERS = 100
 
 
 class RuleExtractor:
-    async def extract(self, batch: Sequence[Pending]) -> list[Proposal]:
-        return await anyio.to_thread.run_sync(propose, batch)
+    async def extract(self, batch: Sequence[Pending], memory: Memory) -> list[Proposal]:
+        return await memory.look(lambda _: propose(batch))
 
 
 def propose(batch: Sequence[Pending]) -> list[Proposal]:

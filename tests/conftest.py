@@ -1,0 +1,41 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import memhost
+from tests.builders import PAUSED, Clock
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch, tmp_path):
+    """No test may see the user's memory or configuration."""
+    for name in list(os.environ):
+        if name.startswith("MEMHOST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("MEMHOST_DATA", str(tmp_path / "data"))
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def host(data, clock):
+    """Its pipeline runs only when asked."""
+    async with memhost.open_host(data, config=PAUSED, clock=clock) as host:
+        yield host
+
+
+@pytest.fixture
+def client(host):
+    return host.client("acme")

@@ -1,0 +1,75 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memhost.notes.body import parse_body
+from memhost.notes.front_matter import Note, parse_note
+from memhost.notes.slugs import slug_problem, slugify
+from tests.failures import fails
+
+words = st.text(st.characters(exclude_categories=["Cs", "Cc"]), max_size=20)
+
+
+@given(title=words | st.sampled_from(["no", "2026-03-01", "#ops", "a: b", "---"]), body=words)
+def test_a_rendered_note_parses_back_the_same(title, body):
+    for note in (Note({"title": title}, body), Note({}, f"---\n{body}\n---\n")):
+        assert parse_note(note.render()) == note
+
+
+@pytest.mark.parametrize(
+    ("block", "cause"),
+    [
+        ("- a list", "key: value"),
+        ("when: 2026-13-45", "month"),
+        ("a: &x [1]\nb: *x", "aliases"),
+        ("a: " + "[" * 5000 + "]" * 5000, "nest"),
+        ("a: " + "b" * 40_000, "longer"),
+        ("a: !!python/object:os.system x", "line 2"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_unreadable_front_matter_is_refused_with_the_cause(block, cause):
+    with fails("lint_failed", cause):
+        parse_note(f"---\n{block}\n---\ntext")
+
+
+@pytest.mark.parametrize("value", ["'a, #b'", "[a, '#b', null]", '\'["a", "b"]\''])
+def test_tags_may_be_written_in_several_ways(value):
+    assert parse_note(f"---\ntags: {value}\n---\n").tags == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("line", "facts"),
+    [
+        ("- [rule] wrapped\n  line (a (b))", [("rule", "wrapped line", "a (b)")]),
+        ("- [rule] call foo()", [("rule", "call foo()", None)]),
+        ("Plain text with a #tag", [("note", "Plain text with a #tag", None)]),
+        ("- [x] done #tag", []),
+        ("- [00:12] a time", []),
+        ("- `#code`", []),
+        ("> - [rule] quoted", []),
+        ("```\n- [rule] fenced\n```", []),
+    ],
+)
+def test_facts(line, facts):
+    assert [(f.category, f.content, f.context) for f in parse_body(line)[0]] == facts
+
+
+@pytest.mark.parametrize(
+    ("line", "relations"),
+    [
+        ("- uses [[A]] (why)", [("uses", "A", "why")]),
+        ('- "part of" [[p::A]]', [("part of", "p/A", None)]),
+        ("- see [[A]] and [[B]], [[A]]", [("links_to", "A", None), ("links_to", "B", None)]),
+        ("- [rule] [[A]]", [("links_to", "A", None)]),
+        ("- `[[A]]`", []),
+    ],
+)
+def test_relations(line, relations):
+    assert [(r.type, r.target, r.context) for r in parse_body(line)[1]] == relations
+
+
+@given(st.lists(st.text(max_size=30), max_size=8))
+def test_slugify_gives_a_valid_slug_or_nothing(parts):
+    slug = slugify(parts)
+    assert slug == "" or slug_problem(slug) is None

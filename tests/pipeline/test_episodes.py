@@ -1,0 +1,86 @@
+import pytest
+
+from tests.builders import learn, observation, records
+
+TASK = {"role": "user", "text": "Fix the rounding of totals. Thanks!"}
+FAILS = {
+    "name": "bash",
+    "call": "pytest -q",
+    "result": "..F\nE  AssertionError: 9.99 != 10",
+    "ok": False,
+}
+EDIT = {"name": "Edit", "call": '{"file_path": "shop/totals.py", "old": "int"}', "ok": True}
+PASSES = FAILS | {"result": "3 passed", "ok": True}
+DONE = {"role": "assistant", "text": "Totals now round half up. Let me know if that suits."}
+STORY = {
+    "task": "Fix the rounding of totals.",
+    "changed": "shop/totals.py",
+    "ran": "`pytest -q`",
+    "failure": "`pytest -q` gave `E AssertionError: 9.99 != 10`",
+    "fix": "After changing shop/totals.py, `pytest -q` worked",
+    "outcome": "Totals now round half up.",
+}
+
+
+async def stories(client):
+    return [{f.category: f.content for f in e.facts} for e in await records(client, "episode")]
+
+
+async def test_an_episode_tells_the_failure_and_what_fixed_it(client):
+    await learn(client, observation(excerpts=[TASK, DONE], tools=[FAILS, EDIT, PASSES]))
+    assert await stories(client) == [STORY]
+    assert (await records(client))[0].sources[0].quote == STORY["task"]
+
+
+@pytest.mark.parametrize("run_between", [True, False])
+async def test_a_turn_in_parts_is_one_episode(client, run_between):
+    parts = [
+        {"excerpts": [TASK]},
+        {"tools": [FAILS]},
+        {"tools": [EDIT, PASSES], "excerpts": [DONE]},
+    ]
+    for part in parts:
+        await (learn if run_between else type(client).push)(
+            client, observation(turn_id="t", **part)
+        )
+    await client.run_pipeline()
+    assert await stories(client) == [STORY]
+
+
+async def test_a_fix_is_claimed_only_when_the_same_thing_then_worked(client):
+    other = PASSES | {"call": "ruff check"}
+    await learn(client, observation(excerpts=[TASK], tools=[FAILS, EDIT, other]))
+    [story] = await stories(client)
+    assert (story["failure"], "fix" in story) == (STORY["failure"], False)
+
+
+async def test_a_failure_is_read_from_the_output_when_nobody_says(client):
+    tools = [
+        {
+            "name": "run",
+            "call": "make",
+            "result": "Traceback (most recent call last):\nKeyError: 'a'",
+        },
+        {"name": "read", "call": "log.py", "result": "import logging\n\ndef error(): ..."},
+    ]
+    await learn(client, observation(excerpts=[TASK], tools=tools))
+    assert [story["failure"] for story in await stories(client)] == ["`make` gave `KeyError: 'a'`"]
+
+
+async def test_talk_and_housekeeping_are_no_episode(client):
+    await learn(client, observation(excerpts=[TASK, DONE], tools=[{"name": "TodoWrite"}]))
+    assert await records(client) == []
+
+
+async def test_the_same_routine_again_supports_one_episode(client):
+    await learn(client, *[observation(excerpts=[TASK], tools=[PASSES]) for _ in range(2)])
+    await learn(client, observation(excerpts=[TASK], tools=[PASSES]))
+    assert [episode.support for episode in await records(client)] == [3]
+
+
+async def test_a_harness_preamble_is_not_the_task(client):
+    prompt = (
+        "You are a coding agent. Solve the following issue:\nTotals are rounded down\nRules: ..."
+    )
+    await learn(client, observation(prompt, tools=[EDIT]))
+    assert [episode.title for episode in await records(client)] == ["Totals are rounded down"]
