@@ -6,7 +6,7 @@ TASK = {"role": "user", "text": "Fix the rounding of totals. Thanks!"}
 FAILS = {
     "name": "bash",
     "call": "pytest -q",
-    "result": "..F\nE  AssertionError: 9.99 != 10",
+    "result": "..F\n\x1b[31mE  AssertionError\x1b[0m: 9.99 != 10",
     "ok": False,
 }
 EDIT = {"name": "Edit", "call": '{"file_path": "shop/totals.py", "old": "int"}', "ok": True}

@@ -37,6 +37,12 @@ async def test_a_record_quotes_the_turn_that_it_came_from(client, text, kind):
     assert source.observed_at.isoformat() == said["observed_at"]
 
 
+async def test_no_break_spaces_hide_no_statement_and_stay_in_its_quote(client):
+    await learn(client, said := "We chose NATS for jobs.".replace(" ", "\u00a0"))
+    [record] = await records(client)
+    assert (body(record), record.sources[0].quote) == ("We chose NATS for jobs.", said)
+
+
 async def test_fifty_workers_saying_one_thing_twice_make_one_record(host, client):
     receipts = []
 

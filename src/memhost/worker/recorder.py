@@ -9,6 +9,7 @@ from memhost.model.observations import MemoryObservation, Receipt, Role
 from memhost.model.operations import PUSH
 from memhost.model.settings import Limits
 from memhost.model.values import clean
+from memhost.text.plain import without_colours
 from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool
 from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends
@@ -139,7 +140,7 @@ def _cut(part: Part, most: int, *keys: str) -> Part:
 
 def _as_text(value: object) -> str:
     if isinstance(value, str):
-        return clean(value)
+        return without_colours(clean(value))
     if isinstance(value, bytes):
-        return clean(value.decode(errors="replace"))
+        return _as_text(value.decode(errors="replace"))
     return "" if value is None else clean(json.dumps(value, ensure_ascii=False, default=str))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from memhost.model.observations import ToolSummary
+from memhost.text.plain import without_colours
 from memhost.text.recalled import is_memory_tool
 from memhost.text.truncate import one_line
 
@@ -87,11 +88,12 @@ def action_of(tool: ToolSummary) -> Action | None:
     """None for an agent's housekeeping, which says nothing of the task."""
     if _BOOKKEEPING.search(tool.name) or is_memory_tool(tool.name, tool.call):
         return None
-    failed = _OPENS_WITH_FAILURE.match(tool.result) is not None if tool.ok is None else not tool.ok
+    output = without_colours(tool.result)
+    failed = _OPENS_WITH_FAILURE.match(output) is not None if tool.ok is None else not tool.ok
     call = tool.call[:2000].strip()
     if _SHELL.search(tool.name) or call.split(" ", 1)[0] == tool.name:
-        return _command(call, failed, tool.result)
-    files = _files_named(call, tool.result)
+        return _command(call, failed, output)
+    files = _files_named(call, output)
     edits = bool(_EDITING.search(tool.name))
     target = ", ".join(files) or ("" if edits else one_line(call.partition("\n")[0], 80))
     return Action(
@@ -100,7 +102,7 @@ def action_of(tool: ToolSummary) -> Action | None:
         changed=files if edits else (),
         only_looks=not edits and bool(_LOOKING.search(tool.name)),
         failed=failed,
-        output=tool.result,
+        output=output,
     )
 
 

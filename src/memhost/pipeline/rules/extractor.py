@@ -9,6 +9,7 @@ from memhost.pipeline.rules.episodes import episode_of
 from memhost.pipeline.rules.language import find_statements
 from memhost.service.extraction import Pending
 from memhost.service.grounding import Proposal, turn_key
+from memhost.text.plain import with_plain_spaces
 from memhost.text.truncate import one_line
 
 _TITLE_CHARACTERS = 100
@@ -32,10 +33,12 @@ def propose(batch: Sequence[Pending]) -> list[Proposal]:
 
 def _statements(observation: StoredObservation) -> Iterator[Proposal]:
     for excerpt in observation.excerpts:
-        for found in find_statements(excerpt.text, excerpt.role):
+        plain = with_plain_spaces(excerpt.text)
+        for found in find_statements(plain, excerpt.role):
+            quote = excerpt.text[plain.index(found.quote) :][: len(found.quote)]
             text = " ".join(found.text.split())
             title = one_line(text, _TITLE_CHARACTERS).rstrip(".。")
-            candidate = Candidate(kind=found.kind, title=title, text=text, quote=found.quote)
+            candidate = Candidate(kind=found.kind, title=title, text=text, quote=quote)
             yield Proposal(candidate, observation.observation_id)
 
 

@@ -1,0 +1,15 @@
+"""Text as its reader saw it."""
+
+import re
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def with_plain_spaces(text: str) -> str:
+    """Pasted text often has no-break spaces. Every character keeps its place."""
+    return text if text.isascii() else _ODD_SPACE.sub(" ", text)
