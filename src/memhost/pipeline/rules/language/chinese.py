@@ -2,7 +2,7 @@
 
 import re
 
-from .grammar import Cue, Language, Phrases, Veto, one_of
+from .grammar import Comparison, Cue, Language, Phrases, Veto, one_of
 
 _TWINS = """
     决決 们們 后後 远遠 总總 请請 别別 许許 选選 择擇 采採 为為 换換 迁遷 统統 问問 题題 现現
@@ -42,8 +42,9 @@ _CUES = (
         "decided",
         "decision",
         _phrases(
-            r"决定|敲定|商定|说好了|定下来|拍板|定为|定了|达成一致",
+            r"决定|敲定|商定|(?:说|商量)好了|定下来|拍板|定为|定了|达成一致",
             r"(?:我们|我|最终|最后|团队)(?:还是|一致)?(?:选择|选用|选了|选定|采用|确定|同意|约定)",
+            r"(?:我们|团队)(?:最终|最后)用|继续(?:用|使用)[^。]{1,30}不换",
             r"就(?:用|选|定)",
         ),
         unless=_phrases(r"(?:由|来|再|你|去|才能|无法|怎么)决定|决定(?:了?是否|于|性|的)"),
@@ -71,7 +72,8 @@ _CUES = (
         "a cause",
         "pattern",
         _phrases(
-            r"原因(?:是|在于|[:：])|根因|根源|问题(?:出在|在于)|罪魁|导致的|引起的|造成的|原来是"
+            r"原因(?:是|在于|[:：])|根因|根源|问题(?:出在|在于)|罪魁|导致的|引起的|造成的|原来是",
+            r"(?:后来|最后|结果|查下来)发现是",
         ),
     ),
     Cue(
@@ -94,7 +96,9 @@ _CUES = (
         "don't",
         "request",
         _phrases(
-            rf"^(?:请|你)?(?:{_DONT}|别)", r"不允许|禁止|严禁|[，,]请?不要", r"(?:里|中|时)不要"
+            rf"^(?:请|你)?(?:{_DONT}|别)",
+            r"不允许|禁止|严禁|[，,]请?不要",
+            r"(?:里|中|时候?)(?:不要|别再?用)",
         ),
         unless=_phrases(r"(?:不要|别)(?:担心|着急|急|客气|紧|管|忘|的|人)|不得不|被禁止"),
     ),
@@ -144,7 +148,7 @@ _VETOES = (
         "a doubt",
         _phrases(
             r"可能|也许|或许|大概|好像|似乎|估计|应该是|我觉得|我猜|不确定|不清楚|不知道",
-            r"还没|尚未|未定|待定|没有?决定|考虑|建议|提议|不如|打算|还在",
+            r"还没|尚未|未定|待定|没有?决定|考虑(?!到)|建议|提议|不如|打算(?!.*定了)|还在",
         ),
     ),
     Veto(
@@ -172,7 +176,11 @@ CHINESE = Language(
     labels={
         "decision": _phrases(rf"^【?(?:最终)?(?:决定|结论|决策){_COLON}"),
         "request": _phrases(rf"^【?(?:规则|约定|规范){_COLON}", r"^请?记住[:：，,] ?"),
-        "pattern": _phrases(rf"^【?(?:注意|教训|经验|踩坑|坑|小心){_COLON}", r"^注意[，,]"),
+        "pattern": _phrases(
+            rf"^【?(?:注意|教训|经验|踩坑|坑|小心){_COLON}",
+            r"^(?:注意|小心|当心)[，,]",
+            rf"^(?:踩了|有|遇到)一?个坑(?:{_COLON}|[，,])",
+        ),
     },
     list_titles={
         "decision": _phrases("决定如下|决定事项|决议"),
@@ -185,8 +193,12 @@ CHINESE = Language(
     imperative=_phrases(r"请|要|必须|别|禁止|^(?:用|使用|先|写|保持)"),
     cues=_CUES,
     vetoes=_VETOES,
+    polite=_phrases(r"能不能|可不可以|能否|可以吗|好吗|行吗|好不好"),
+    lasting=_phrases(
+        r"^(?!.*(?:什么|原因|再说|再聊|支持|我们))[你请]?(?:以后|今后|从现在|往后|每次.*都)"
+    ),
     pointer=_phrases(
-        r"[这那](?!个?(?:项目|專案|仓库|团队)|就|么|边|我们)|它",
+        r"[这那](?!个?(?:项目|專案|仓库|团队)|就|么|边|块|我们)|它",
         r"方案 ?[\dA-D一二三]|第[一二三\d][个种]|前者|后者",
     ),
     vague=_phrases(r"方案|办法|方法|问题|东西|事情"),
@@ -203,34 +215,38 @@ CHINESE = Language(
         r"(?<![超小同及临暂实])时(?![间間区區长長])|的时候",
         r"(?<![区级类识特分])别|(?<!目)的|[我你了吧啊呢都就是把将从和来也不里]",
     ),
-    aside=_phrases(r"。.+"),
     reason=_phrases(
         r"[，,](?:因为|由于|这样|否则|不然|以免).*", r"^(?:因为|由于)[^，,]*[，,](?:所以)?"
     ),
-    failure=_phrases(rf"(?!超时){_FAILS}", "原因|导致"),
-    negation=_phrases(r"不(?![同过错])|禁止|严禁|勿|避免|弃用|放弃|(?<![区级类识特分])别"),
-    condition=_phrases(r"(?:如果|除非|当)[^，,]*"),
-    light_verb=_phrases(
-        r"(?:保存|存储|存放|(?<![缓内库])存|放)(?:在|到)?", r"写|设为|设置为|做|作为"
+    comparison=Comparison(
+        aside=_phrases(r"。.+"),
+        failure=_phrases(rf"(?!超时){_FAILS}", "原因|导致"),
+        negation=_phrases(r"不(?![同过错])|禁止|严禁|勿|避免|弃用|放弃|(?<![区级类识特分])别"),
+        double_negation=_phrases(r"不[能得可要]不|(?:不要|别)忘"),
+        condition=_phrases(r"(?:如果|除非|当)[^，,]*"),
+        light_verb=_phrases(
+            r"(?:保存|存储|存放|(?<![缓内库])存|放)(?:在|到)?", r"写|设为|设置为|做|作为"
+        ),
+        relations={
+            "before": _phrases(rf"({_NOUN}) ?之?前"),
+            "after": _phrases(rf"({_NOUN}) ?(?<![以今最往])之?后"),
+            "from": _phrases(rf"从 ?(?!现在|今)({_NOUN})"),
+        },
+        rejected=_phrases(
+            rf"(?:[，,] ?(?:不再|不要|不|别)(?:使用|用)|而不是|而非|代替|取代|替代) ?({_NOUN})",
+            rf"从 ?({_NOUN}) ?(?=换|改|迁|切换)",
+            rf"(?:不再(?:使用|用)|放弃|弃用) ?({_NOUN})了?[，,](?=改用|换|用)",
+        ),
+        chosen=_phrases(rf"{_CHOOSE} ?({_NOUN})"),
+        values=(
+            _phrases(rf"{_CHOOSE} ?({_NAME}) ?(?:来|做|作为|存|管理|跑|处理)"),
+            _phrases(rf"{_CHOOSE} ?({_NAME}|空格|制表符) ?[了吧]?{_END}"),
+            _phrases(rf"[存放](?:储|放)?[在到] ?({_NOUN})"),
+            _phrases(rf"(?:端口|分支|格式|队列|数据库)是 ?({_NAME})"),
+            _phrases(r"用(中文|英文|英语|日语|日文)"),
+            _phrases(r"(?:[是为成到用]|端口|埠|Python|Node) ?(\d[\d.]*)"),
+        ),
+        broad_purpose=_phrases(r"(?:前端|后端|项目|开发|客户端|服务端)(?:决定|改|使)?用"),
+        additive=_phrases(r"也|还要|支持|支援|增加", r"(?:服务|系统)使?用"),
     ),
-    relations={
-        "before": _phrases(rf"({_NOUN}) ?之?前"),
-        "after": _phrases(rf"({_NOUN}) ?(?<![以今最往])之?后"),
-        "from": _phrases(rf"从 ?(?!现在|今)({_NOUN})"),
-    },
-    rejected=_phrases(
-        rf"(?:[，,] ?(?:不再|不要|不|别)(?:使用|用)|而不是|而非|代替|取代|替代) ?({_NOUN})",
-        rf"从 ?({_NOUN}) ?(?=换|改|迁|切换)",
-        rf"(?:不再(?:使用|用)|放弃|弃用) ?({_NOUN})了?[，,](?=改用|换|用)",
-    ),
-    chosen=_phrases(rf"{_CHOOSE} ?({_NOUN})"),
-    values=(
-        _phrases(rf"{_CHOOSE} ?({_NAME}) ?(?:来|做|作为|存|管理|跑|处理)"),
-        _phrases(rf"{_CHOOSE} ?({_NAME}|空格|制表符) ?[了吧]?{_END}"),
-        _phrases(rf"[存放](?:储|放)?[在到] ?({_NOUN})"),
-        _phrases(rf"(?:端口|分支|格式|队列|数据库)是 ?({_NAME})"),
-        _phrases(r"用(中文|英文|英语|日语|日文)"),
-        _phrases(r"(?:[是为成到用]|端口|埠|Python|Node) ?(\d[\d.]*)"),
-    ),
-    additive=_phrases(r"也|还要|支持|支援|增加", r"(?:服务|系统)使?用"),
 )

@@ -10,11 +10,12 @@ import unicodedata
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
+from itertools import pairwise
 
 import snowballstemmer
 
 from .grammar import Language, Phrases
-from .names import canonical, may_be_rivals
+from .names import canonical, dimension, may_be_rivals
 from .words import content_words, language_of, topic_words
 
 Terms = frozenset[str]
@@ -39,6 +40,7 @@ class _Claim:
     rejected: Terms
     chosen: Terms
     values: tuple[Terms, ...]
+    broad: bool  # its purpose has room for many tools
 
 
 def compare(one: str, other: str) -> Bearing:
@@ -51,6 +53,8 @@ def compare(one: str, other: str) -> Bearing:
     if a.terms and (a.terms == b.terms or a.spelling == b.spelling):
         if a.relations != b.relations or _roles_differ(a.sequence, b.sequence):
             return Bearing.UNRELATED
+        if a.rejected and b.rejected and a.rejected.isdisjoint(b.rejected):
+            return Bearing.UNRELATED  # one tool can replace two others
         return Bearing.REPEATS if a.negated == b.negated else Bearing.CONTRADICTS
     if _replaces(a, b) or _replaces(b, a) or _value_differs(a, b):
         return Bearing.CONTRADICTS
@@ -93,8 +97,17 @@ def _value_differs(a: _Claim, b: _Claim) -> bool:
         _fills_one_place(only_a, a)
         and _fills_one_place(only_b, b)
         and {name for name, _ in a.relations} == {name for name, _ in b.relations}
-        and may_be_rivals(only_a, only_b)
+        and may_be_rivals(only_a, only_b, broad=a.broad or b.broad)
+        and len({_unit(a, only_a), _unit(b, only_b)} - {None}) < 2
     )
+
+
+def _unit(claim: _Claim, terms: Terms) -> str | None:
+    """What the number among the terms measures, so that 400 lines do not displace 10 files."""
+    for term, following in pairwise(claim.sequence):
+        if term in terms and term[0].isdigit():
+            return dimension(following)
+    return None
 
 
 def _fills_one_place(terms: Terms, claim: _Claim) -> bool:
@@ -106,25 +119,27 @@ def _parse(text: str) -> _Claim:
     topic = frozenset(topic_words(text))
     text = text.replace("’", "'")
     language = language_of(text)
-    point = language.aside.erased_from(text).strip()
+    table = language.comparison
+    point = table.aside.erased_from(text).strip()
     # Two causes of one failure are two lessons, and it can fail on more than one version.
-    is_lesson = language.failure.found_in(point)
+    is_lesson = table.failure.found_in(point)
     rejected: Terms = frozenset()
     if not is_lesson:
         point = language.reason.erased_from(point).strip()
-        rejected = _captured(language.rejected, point, language)
-        point = " ".join(language.rejected.regex.sub(_what_is_kept, point).split())
+        rejected = _captured(table.rejected, point, language)
+        point = " ".join(table.rejected.regex.sub(_what_is_kept, point).split())
 
-    negated = language.negation.found_in(language.condition.erased_from(point))
-    sequence = _terms(language.light_verb.erased_from(point), language)
-    chosen = _captured(language.chosen, point, language)
-    values = [_captured(place, point, language) for place in language.values]
+    asserted = table.condition.erased_from(table.double_negation.erased_from(point))
+    negated = table.negation.found_in(asserted)
+    sequence = _terms(table.light_verb.erased_from(point), language)
+    chosen = _captured(table.chosen, point, language)
+    values = [_captured(place, point, language) for place in table.values]
     relations = {
         (name, term)
-        for name, phrases in language.relations.items()
+        for name, phrases in table.relations.items()
         for term in _captured(phrases, point, language)
     }
-    if any(map(language.negation.found_in, language.condition.regex.findall(point))):
+    if any(map(table.negation.found_in, table.condition.regex.findall(point))):
         relations.add(("if", "not"))
     return _Claim(
         topic=topic,
@@ -135,9 +150,8 @@ def _parse(text: str) -> _Claim:
         relations=frozenset(relations),
         rejected=chosen if negated else rejected,
         chosen=chosen,
-        values=()
-        if is_lesson or language.additive.found_in(point)
-        else tuple(filter(None, values)),
+        broad=table.broad_purpose.found_in(point),
+        values=() if is_lesson or table.additive.found_in(point) else tuple(filter(None, values)),
     )
 
 

@@ -69,15 +69,34 @@ class Veto:
     kinds: tuple[Kind, ...] = ("decision", "request", "pattern")
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """What it takes to tell whether two statements agree."""
+
+    aside: Phrases  # an afterthought, such as a second sentence
+    failure: Phrases  # marks a lesson, whose reason is its point
+    negation: Phrases
+    double_negation: Phrases  # "never disable": affirms
+    condition: Phrases  # a negation in here does not negate the statement
+    light_verb: Phrases  # "keep X in Y" says no more than "X in Y"
+    relations: Mapping[str, Phrases]  # "before X", capturing X: its place in the sentence matters
+    rejected: Phrases  # "instead of X", capturing X last; all but a group `kept` is then erased
+    chosen: Phrases  # "use X", capturing X
+    values: tuple[Phrases, ...]  # each captures a place that has room for only one value
+    broad_purpose: Phrases  # "for the frontend": has room for many tools
+    additive: Phrases  # "also", "supports": a second value does not displace the first
+
+
 @dataclass(frozen=True, eq=False)
 class Language:
-    # Finding statements.
     lead_in: Phrases  # "OK, so": opens a sentence and adds nothing
     labels: Mapping[Kind, Phrases]  # "Decision:": opens a sentence and names its kind
     list_titles: Mapping[Kind, Phrases]  # "Our conventions:": names the kind of a list's items
     borrowed_titles: Phrases  # "The docs say:", "Options:": what follows is not asserted
     imperative: Phrases  # makes a labelled fact a rule to the agent
     cues: tuple[Cue, ...]  # the first that fits wins
+    polite: Phrases  # "Could you please": makes a question of an order
+    lasting: Phrases  # "always": makes such an order, without its frame, a request
     vetoes: tuple[Veto, ...]  # tried on the sentence without its reason
     pointer: Phrases  # "it", "this file": needs something earlier to point at
     vague: Phrases  # "option", "plan": words that name nothing
@@ -85,17 +104,6 @@ class Language:
     gives_fix: Phrases  # a sentence that remedies the one before
     persona: Phrases  # "You are an assistant": enough to mark a system prompt
     template_signs: Phrases  # two of these mark a harness's prompt
-
-    # Comparing them.
     filler: Phrases  # cue and stop words
-    aside: Phrases  # an afterthought, such as a second sentence
     reason: Phrases  # "because ...", to the end of that clause
-    failure: Phrases  # marks a lesson, whose reason is its point
-    negation: Phrases
-    condition: Phrases  # a negation in here does not negate the statement
-    light_verb: Phrases  # "keep X in Y" says no more than "X in Y"
-    relations: Mapping[str, Phrases]  # "before X", capturing X: its place in the sentence matters
-    rejected: Phrases  # "instead of X", capturing X last; all but a group `kept` is then erased
-    chosen: Phrases  # "use X", capturing X
-    values: tuple[Phrases, ...]  # each captures a place that has room for only one value
-    additive: Phrases  # "also", "supports": a second value does not displace the first
+    comparison: Comparison

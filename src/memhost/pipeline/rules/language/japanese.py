@@ -1,6 +1,6 @@
 """Japanese. The verb comes last, so cues look at how a sentence ends, and reasons come first."""
 
-from .grammar import Cue, Language, Phrases, Veto, one_of
+from .grammar import Comparison, Cue, Language, Phrases, Veto, one_of
 
 _END = r"(?:ね|よ|な)?[。．.！!\s]*$"
 _COLON = r"(?:[:：]|】) ?"
@@ -25,7 +25,7 @@ _CUES = (
             r"(?:に|と|で|を|が)(?:決めました|決めた|決定|決まりました|決まった|合意し|確定)",
             r"を(?:採用|選定|選択|導入)(?:しました|した|します|する)",
             r"を選(?:びました|んだ|びます)",
-            r"で(?:いきます|行きます|いきましょう|行きましょう|いこう|行こう|いく|行く|進めます)",
+            r"で(?:いきます|行きます|いきましょう|行きましょう|いこう|行こう|いく|行く|進め(?:ます|ましょう|よう))",
             r"(?:に|で)統一(?:しま|する|した|しよう)",
             r"方針(?:です|にし|とし|で)",
         ),
@@ -74,7 +74,7 @@ _CUES = (
         Phrases(
             r"ないで",
             r"(?:禁止|厳禁)",
-            r"ない(?:こと|ようにして)",
+            r"ない(?:こと|ように)",
             r"ては(?:いけ|だめ|ダメ)",
             "避けて",
         ),
@@ -91,7 +91,7 @@ _CUES = (
             r"(?:が|を)(?:好み|好きです|好みます)",
         ),
         needs=Phrases(
-            r"コミット|コメント|回答|返答|返事|返信|説明|PR|テスト|コード|命名|名は|統一"
+            r"コミット|コメント|回答|返答|返事|返信|説明|PR|テスト|コード|命名|名は|統一|関数|変数|ログ"
         ),
         unless=Phrases(r"(?:通る|動く|できる|される)ようにして", r"して(?:い|あり)ま"),
     ),
@@ -119,9 +119,19 @@ _CUES = (
             r"原因は",
             r"が原因",
             r"のせいで",
-            r"(?:回避策|解決策|対処法)は|ので(?:要)?注意|に注意(?:が必要|して)",
+            r"(?:による|に起因する)もの(?:でした|です|だった)",
+            r"(?:回避策|解決策|対処法)は|ので、?(?:要?注意|気を[つ付]け)|に注意(?:が必要|して)",
             "原因[:：]",
         ),
+    ),
+    Cue(
+        "a failure explained",
+        "pattern",
+        Phrases("のは"),
+        needs=Phrases(
+            rf"(?:{_FAILS}|遅|エラー).*のは.*(?:から|ため|せい)(?:でした|です|だった|だ){_END}"
+        ),
+        min_words=3,
     ),
     Cue(
         "a failure and its condition",
@@ -135,7 +145,8 @@ _CUES = (
         "a remedy",
         "pattern",
         Phrases(
-            r"(?:と|ば|たら|ことで)、?(?:直り|直る|直った|治り|解決|解消|回避でき)",
+            r"(?:と|ば|たら|ことで)、?(?:[^、。]{1,16}[がはを])?(?:直り|直る|直った|治り|解決|解消|回避でき)",
+            r"たら、?[^、。]{0,16}(?:動く|通る|つながる|繋がる)ようにな",
             r"ことが(?:分かり|わかり|分かっ|わかっ|判明)",
         ),
         min_words=3,
@@ -203,6 +214,10 @@ JAPANESE = Language(
     imperative=Phrases(rf"(?:{_ORDER}|[うくつむる]|(?<![でま])す|ない){_END}"),
     cues=_CUES,
     vetoes=_VETOES,
+    polite=Phrases(r"(?:もらえ|いただけ|頂け|くれ)(?:ますか|ませんか|ますでしょうか|る？|ない？)"),
+    lasting=Phrases(
+        r"^(?!.*(?:なぜ|理由|原因|教えて|調べて)).*(?:今後は|これからは|次回?から|必ず|常に|毎回)"
+    ),
     pointer=Phrases(
         r"それ(?!ぞれ)|これ(?!から)|あれ(?!ば)|そっち|こっち|そちら|そう(?:する|し)",
         r"[こそあ]の(?!プロジェクト|リポジトリ|チーム)",
@@ -220,30 +235,36 @@ JAPANESE = Language(
         r"採用|決定|決[めま]|合意|方針|使用|利用|使(?=[ぁ-ゟ])|選(?=[びんぶ])|行(?=[きくこ])",
         r"移行|切り替|乗り換|統一|禁止|厳禁|廃止|原因|好[みき]|避け|代わり",
     ),
-    aside=Phrases(r"。.+"),
     reason=Phrases(r"^.*(?:ので、?|(?<!の)ため、|[だたるい]から、)(?=.{4})"),
-    failure=Phrases(_FAILS, "原因"),
-    negation=Phrases(r"ない|ません|禁止|厳禁|廃止|やめ|避け"),
-    condition=Phrases(r"[^、]*(?:場合|とき|ないと|なければ)"),
-    light_verb=Phrases(r"(?<=に)(?:保存|格納|置|変更|設定)", r"(?<=で)(?:書|管理)"),
-    relations={
-        "before": Phrases(rf"({_NOUN})\s?(?:の|する)前"),
-        "after": Phrases(rf"({_NOUN})\s?(?:の|した)後"),
-        "from": Phrases(rf"({_NOUN})\s?から"),
-        "without": Phrases(rf"({_NOUN})\s?(?:なし|せず)"),
-    },
-    rejected=Phrases(
-        rf"({_NOUN})\s?(?:ではなく|じゃなくて?|の代わりに|よりも?|[はを]やめて)、?",
-        rf"({_NOUN})\s?から(?=.*(?:移行|切り替|乗り換|変更))",
+    comparison=Comparison(
+        aside=Phrases(r"。.+"),
+        failure=Phrases(_FAILS, "原因"),
+        negation=Phrases(r"ない|ません|禁止|厳禁|廃止|やめ|避け"),
+        double_negation=Phrases(
+            r"な(?:ければ|いと|くては)(?:いけ|なり|なら)(?:ない|ません)|忘れない"
+        ),
+        condition=Phrases(r"[^、]*(?:場合|とき|ないと|なければ)"),
+        light_verb=Phrases(r"(?<=に)(?:保存|格納|置|変更|設定)", r"(?<=で)(?:書|管理)"),
+        relations={
+            "before": Phrases(rf"({_NOUN})\s?(?:の|する)前"),
+            "after": Phrases(rf"({_NOUN})\s?(?:の|した)後"),
+            "from": Phrases(rf"({_NOUN})\s?から"),
+            "without": Phrases(rf"({_NOUN})\s?(?:なし|せず)"),
+        },
+        rejected=Phrases(
+            rf"({_NOUN})\s?(?:ではなく|じゃなくて?|の代わりに|よりも?|[はを]やめて)、?",
+            rf"({_NOUN})\s?から(?=.*(?:移行|切り替|乗り換|変更))",
+        ),
+        chosen=Phrases(rf"({_NOUN})\s?(?:{_CHOOSE}|は(?:もう)?(?:使|廃止|やめ))"),
+        values=(
+            Phrases(rf"(?:は|に|として)、?\s*({_NAME}|タブ|スペース)\s?{_CHOOSE}"),
+            Phrases(rf"({_NOUN})\s?に(?:保存|格納|置)"),
+            Phrases(rf"(?:ポート|ブランチ|リージョン|形式|キュー|データベース)は\s?({_NAME})"),
+            Phrases(r"(日本語|英語|中国語)で"),
+            Phrases(r"([月火水木金土日]曜日?)に?(?:リリース|デプロイ|で|に)"),
+            Phrases(r"(?:[はを]|ポート|Python|Node)\s?(\d[\d.]*)(?![\d.]*\s?(?:[はの]|番目))"),
+        ),
+        broad_purpose=Phrases(r"(?:フロント|エンド|アプリ|サーバー?|開発|本番|API ?)(?:で|に)?は"),
+        additive=Phrases(r"[^てで]も|サポート|対応|追加", r"サービス(?:で|に)?は.*を使"),
     ),
-    chosen=Phrases(rf"({_NOUN})\s?(?:{_CHOOSE}|は(?:もう)?(?:使|廃止|やめ))"),
-    values=(
-        Phrases(rf"(?:は|に|として)、?\s*({_NAME}|タブ|スペース)\s?{_CHOOSE}"),
-        Phrases(rf"({_NOUN})\s?に(?:保存|格納|置)"),
-        Phrases(rf"(?:ポート|ブランチ|リージョン|形式|キュー|データベース)は\s?({_NAME})"),
-        Phrases(r"(日本語|英語|中国語)で"),
-        Phrases(r"([月火水木金土日]曜日?)に?(?:リリース|デプロイ|で|に)"),
-        Phrases(r"(?:[はを]|ポート|Python|Node)\s?(\d[\d.]*)(?![\d.]*\s?(?:[はの]|番目))"),
-    ),
-    additive=Phrases(r"[^てで]も|サポート|対応|追加", r"サービス(?:で|に)?は.*を使"),
 )

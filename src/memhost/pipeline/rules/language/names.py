@@ -29,8 +29,13 @@ _ALIASES = {
 # Each line is one job. A tool that does two jobs is on two lines.
 _FAMILIES = (
     "postgres mysql mariadb sqlite mongodb dynamodb redis valkey memcached s3 elasticsearch",
-    "kafka rabbitmq nats sqs redis postgres celery",
-    "pytest unittest jest vitest mocha junit",
+    "postgres mysql mongodb dynamodb cockroachdb cassandra spanner aurora oracle firestore",
+    "postgres clickhouse bigquery snowflake redshift duckdb",
+    "postgres elasticsearch opensearch meilisearch typesense algolia solr",
+    "redis valkey memcached dragonfly memory cookies",
+    "s3 gcs r2 minio disk",
+    "kafka rabbitmq nats sqs redis postgres celery pulsar kinesis sidekiq rq dramatiq bullmq",
+    "pytest unittest jest vitest mocha junit jasmine ava",
     "playwright cypress selenium",
     "ruff flake8 pylint eslint biome",
     "ruff black prettier biome",
@@ -38,14 +43,28 @@ _FAMILIES = (
     "npm pnpm yarn bun",
     "pip poetry uv pipenv conda",
     "docker podman kubernetes nomad",
-    "terraform pulumi cloudformation",
-    "react vue svelte angular htmx",
+    "terraform opentofu pulumi cloudformation cdk",
+    "vite webpack rollup esbuild parcel turbopack rspack",
+    "sentry rollbar bugsnag datadog",
+    "grafana kibana datadog",
+    "prometheus datadog cloudwatch",
+    "stripe paddle adyen braintree paypal",
+    "react vue svelte angular htmx solid preact",
     "tailwind bootstrap sass",
-    "django flask fastapi express rails",
+    "django flask fastapi express rails fastify nestjs litestar",
     "python go rust java kotlin ruby javascript typescript node bash",
-    "json yaml toml xml csv protobuf parquet",
+    "json yaml toml xml csv protobuf parquet avro msgpack",
+    "markdown asciidoc rst html",
     "english japanese chinese german french spanish",
-    "utc jst pst",
+    "utc jst pst local",
+)
+
+# Stems of units.
+_DIMENSIONS = (
+    "ms s second minut hour day week month year 秒 分 時間 日 天 分钟 小时",
+    "kb mb gb kib mib gib",
+    "char charact column",
+    "am pm",
 )
 
 
@@ -53,10 +72,21 @@ def canonical(word: str) -> str:
     return _ALIASES.get(word, word)
 
 
-def may_be_rivals(one: frozenset[str], other: frozenset[str]) -> bool:
-    """False if both sets of stems name known tools and those do different jobs."""
-    jobs = [job for job in _jobs() if job & one]
-    return not jobs or any(job & other for job in jobs) or not any(job & other for job in _jobs())
+def dimension(unit: str) -> str:
+    """The same word for units that measure the same thing."""
+    return next((units for units in _DIMENSIONS if unit in units.split()), unit)
+
+
+def may_be_rivals(one: frozenset[str], other: frozenset[str], *, broad: bool) -> bool:
+    """Whether two sets of stems may name tools for one job.
+
+    Known tools have to share a job. Two unknown ones are trusted to, unless their purpose is broad.
+    """
+    amounts = all(any(term[0].isdigit() for term in terms) for terms in (one, other))
+    jobs = [job for job in _jobs() if job & (one | other)]
+    if jobs:
+        return any(job & one and job & other for job in jobs)
+    return amounts or not broad
 
 
 @cache

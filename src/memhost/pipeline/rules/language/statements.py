@@ -75,6 +75,7 @@ def _prefilter() -> Callable[[bytes], object]:
         lead_ins += language.lead_in.patterns
         for phrases in (
             *(cue.says for cue in language.cues),
+            language.polite,
             *language.labels.values(),
             *language.list_titles.values(),
         ):
@@ -145,9 +146,13 @@ def _own_words(text: str) -> str:
 
 def _kind_of(text: str, label: Kind | None, role: Role) -> Kind | None:
     said = _own_words(text)
+    language = language_of(said)
+    if role == "user" and language.polite.found_in(said):
+        order = language.polite.erased_from(said).strip(" ?？")
+        if language.lasting.found_in(order):
+            return "request" if _holds(order, "request", 2, language) else None
     if said.rstrip("!！)）").endswith(("?", "？", ":", "：")):
         return None
-    language = language_of(said)
     cue = next((cue for cue in language.cues if cue.fits(said, role)), None)
     if label == "pattern" and not (cue and cue.kind == "request"):
         kind: Kind = "pattern"
@@ -160,12 +165,15 @@ def _kind_of(text: str, label: Kind | None, role: Role) -> Kind | None:
         kind = "request" if language.imperative.found_in(said) else "decision"
     else:
         return None
+    min_words = 1 if label == "decision" else cue.min_words if cue else 2
+    return kind if _holds(said, kind, min_words, language) else None
+
+
+def _holds(said: str, kind: Kind, min_words: int, language: Language) -> bool:
     point = language.reason.erased_from(said).strip()
     if any(kind in veto.kinds and veto.says.found_in(point) for veto in language.vetoes):
-        return None
-    min_words = 1 if label == "decision" else cue.min_words if cue else 2
-    whole = said if kind == "pattern" else point
-    return kind if _stands_alone(whole, min_words, language) else None
+        return False
+    return _stands_alone(said if kind == "pattern" else point, min_words, language)
 
 
 def _stands_alone(text: str, min_words: int, language: Language) -> bool:
