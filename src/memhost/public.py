@@ -16,7 +16,7 @@ from memhost.model.observations import (
 )
 from memhost.model.recall import Hit, MemoryContext
 from memhost.model.records import Record, Source
-from memhost.model.settings import Config
+from memhost.model.settings import Config, WorkspaceBackendRef
 from memhost.model.staging import Candidate, Change, StagingEntry
 from memhost.pipeline.engines import Consolidator, Engines, Extractor, Memory
 from memhost.pipeline.rules import RULE_ENGINES
@@ -62,6 +62,7 @@ __all__ = [
     "Turn",
     "Worker",
     "WorkerContext",
+    "WorkspaceBackendRef",
     "WorkspaceClient",
     "connect",
     "load_config",

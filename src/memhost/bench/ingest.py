@@ -33,6 +33,7 @@ class IngestFigures(Value):
     observation_bytes: int
     runs: int
     limit_per_second: float
+    """Of the baseline."""
     push: Rate
     """Of observations made beforehand, as the limit's rows are."""
     turn: Rate

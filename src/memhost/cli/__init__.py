@@ -1,25 +1,33 @@
 """The command line. This file declares the commands; each loads its code only when it runs."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
-_COMMON = [
-    click.option("-w", "--workspace", default="default", show_default=True, help="Workspace id."),
+_WORKSPACE = click.option(
+    "-w", "--workspace", default="default", show_default=True, help="Workspace id."
+)
+_STORE = [
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option("--data", metavar="DIR", help="Data folder.  [env: MEMHOST_DATA]"),
     click.option("--config", metavar="FILE", help="TOML file.  [env: MEMHOST_CONFIG]"),
+]
+_LOCAL = [_WORKSPACE, *_STORE]
+_ANYWHERE = [
+    *_LOCAL,
+    click.option("--url", metavar="URL", help="A gateway.  [env: MEMHOST_URL]"),
+    click.option("--token", metavar="TOKEN", help="Its token.  [env: MEMHOST_TOKEN]"),
 ]
 _KINDS = ["summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema"]
 
 Declaration = Callable[..., None]
 
 
-def _runs(target: str) -> Callable[[Declaration], Declaration]:
+def _runs(target: str, common: list[Any] = _ANYWHERE) -> Callable[[Declaration], Declaration]:
     """Give a command the common options, and run it as `module.function` of this package."""
 
     def decorate(declaration: Declaration) -> Declaration:
@@ -29,7 +37,7 @@ def _runs(target: str) -> Callable[[Declaration], Declaration]:
             implementation = getattr(import_module(f"memhost.cli.{module}"), function)
             import_module("memhost.cli.invocation").invoke(implementation, arguments)
 
-        for option in reversed(_COMMON):
+        for option in reversed(common):
             command = option(command)
         return command
 
@@ -125,20 +133,98 @@ def call() -> None:
     """
 
 
+@main.command()
+@_runs("reading.workers")
+def workers() -> None:
+    """Show each Worker's last contact, contributions and rejections."""
+
+
+@main.command()
+@click.option("--bind", metavar="HOST:PORT", help="Where to listen.  [default: 127.0.0.1:8420]")
+@click.option("--certfile", metavar="FILE", help="Serve TLS with this certificate, in PEM.")
+@click.option("--keyfile", metavar="FILE", help="The certificate's key.")
+@_runs("serve.serve", _LOCAL)
+def serve() -> None:
+    """Serve the data folder's workspaces over HTTP, until SIGTERM or Ctrl-C."""
+
+
+@main.group()
+def token() -> None:
+    """Manage the gateway's tokens. This needs the data folder."""
+
+
+@token.command("create")
+@click.option("--runtime", required=True, metavar="ID", help="The Runtime that it speaks for.")
+@click.option(
+    "-w",
+    "--workspace",
+    "workspaces",
+    multiple=True,
+    default=["default"],
+    show_default=True,
+    help="A workspace, or a prefix such as 'team-*'. Repeatable.",
+)
+@click.option(
+    "--allow",
+    default="observe,read,write",
+    show_default=True,
+    help="Any of observe, read, write, maintain, admin and metrics.",
+)
+@click.option(
+    "--worker", "workers", multiple=True, metavar="ID", help="Only this Worker. Repeatable."
+)
+@click.option("--expires", metavar="SPAN", help="Such as 12h or 30d.  [default: never]")
+@_runs("tokens.create", _STORE)
+def create_token() -> None:
+    """Make a token, and print it alone. It cannot be shown again."""
+
+
+@token.command("list")
+@_runs("tokens.list_tokens", _LOCAL)
+def list_tokens() -> None:
+    """List the tokens, without their secrets."""
+
+
+@token.command("revoke")
+@click.argument("which", metavar="ID_OR_TOKEN")
+@_runs("tokens.revoke", _LOCAL)
+def revoke_token() -> None:
+    """Revoke a token. A running gateway refuses it from its next request."""
+
+
 @main.group()
 def bench() -> None:
     """Measure memhost beside a baseline, in a scratch folder."""
 
 
+def _load_options(observations: int) -> Callable[[Declaration], Declaration]:
+    options = [
+        click.option("--workers", type=click.IntRange(1, 10_000), default=64, show_default=True),
+        click.option(
+            "--observations",
+            type=click.IntRange(64, 10**6),
+            default=observations,
+            show_default=True,
+        ),
+        click.option("--runs", type=click.IntRange(1, 100), default=5, show_default=True),
+        click.option(
+            "--scratch",
+            type=click.Path(exists=True, file_okay=False, writable=True, path_type=Path),
+            help="A folder on the disk to measure.  [default: the temporary folder]",
+        ),
+    ]
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+
+
 @bench.command("ingest")
-@click.option("--workers", type=click.IntRange(1, 10_000), default=64, show_default=True)
-@click.option("--observations", type=click.IntRange(64, 10**6), default=12_800, show_default=True)
-@click.option("--runs", type=click.IntRange(1, 100), default=5, show_default=True)
-@click.option(
-    "--scratch",
-    type=click.Path(exists=True, file_okay=False, writable=True, path_type=Path),
-    help="A folder on the disk to measure.  [default: the temporary folder]",
-)
-@_runs("bench.ingest")
+@_load_options(12_800)
+@_runs("bench.ingest", _LOCAL)
 def bench_ingest() -> None:
     """Ingest rate with extraction paused, beside bare batched SQL."""
+
+
+@bench.command("remote")
+@_load_options(6400)
+@_runs("bench.remote", _LOCAL)
+def bench_remote() -> None:
+    """Ingest rate through a gateway on loopback, beside an empty route."""

@@ -1,8 +1,10 @@
 """`memhost bench`."""
 
+from functools import partial
 from pathlib import Path
 
 from memhost.bench.ingest import IngestFigures, Rate, bench_ingest
+from memhost.bench.remote import bench_remote
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import counted, say, table
 
@@ -10,10 +12,20 @@ from memhost.cli.terminal import counted, say, table
 async def ingest(
     run: Invocation, workers: int, observations: int, runs: int, scratch: Path | None
 ) -> None:
-    run.report(await bench_ingest(workers, observations, runs, scratch), _print_ingest)
+    run.report(
+        await bench_ingest(workers, observations, runs, scratch),
+        partial(_print, "bare SQL, 64 a transaction"),
+    )
 
 
-def _print_ingest(figures: IngestFigures) -> None:
+async def remote(
+    run: Invocation, workers: int, observations: int, runs: int, scratch: Path | None
+) -> None:
+    figures = await bench_remote(workers, observations, runs, scratch)
+    run.report(figures, partial(_print, "an empty route, called for each"))
+
+
+def _print(baseline: str, figures: IngestFigures) -> None:
     say(
         f"{counted(figures.workers, 'Worker')}, {figures.observations:,} observations of "
         f"{figures.observation_bytes:,} bytes, median of {counted(figures.runs, 'run')}"
@@ -21,7 +33,7 @@ def _print_ingest(figures: IngestFigures) -> None:
     table(
         ["", "a second", "share", "ack p50", "ack p99"],
         [
-            ("bare SQL, 64 a transaction", f"{figures.limit_per_second:,.0f}", "100%", "", ""),
+            (baseline, f"{figures.limit_per_second:,.0f}", "100%", "", ""),
             ("client.push()", *_cells(figures.push)),
             ("ctx.turn(), with recording", *_cells(figures.turn)),
         ],

@@ -8,6 +8,8 @@ from pathlib import Path
 from textwrap import indent
 from typing import cast
 
+import anyio
+
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import complain, counted, origin, say, say_labelled, table
 from memhost.client.paging import every
@@ -18,6 +20,7 @@ from memhost.notes.front_matter import parse_note
 
 _LEARNING = ["record.created", "record.updated", "record.supported", "record.superseded"]
 _ORDER = ["request", "decision", "pattern", "skill", "knowledge", "episode"]
+_PIPELINE_PATIENCE = 30
 _RECORDS_SHOWN = 50
 _SOURCES_SHOWN = 3
 _PROBLEMS_SHOWN = 10
@@ -30,27 +33,35 @@ class Outcome:
     stored: int
     rejected: int
     paused: bool
-    learned: list[Record]
-    """Records that are new, changed or better supported."""
+    learned: list[Record] | None
+    """Records that are new, changed or better supported; None if the token may not read them."""
 
 
 async def ingest(run: Invocation, paths: Sequence[Path]) -> int:
     async with run.host() as host:
-        client, paused = host.client(run.workspace), host.config.pipeline.paused
-        latest = (await client.audit(newest_first=True, limit=1)).items
+        client = host.client(run.workspace)
+        offered = (await client.describe()).capabilities
+        may_read, may_run = "audit.list" in offered, "pipeline.run" in offered
+        paused = may_read and (await client.status()).paused
+        latest = (await client.audit(newest_first=True, limit=1)).items if may_read else []
         with _progress_bar() as show:
             reports = await ingest_paths(host, run.workspace, paths, show)
             files = [report for report in reports if report.format or report.problems]
             _complain_of(files)
             if any(file.format for file in files) and not paused:
-                await client.run_pipeline()
+                if may_run:
+                    await client.run_pipeline()
+                elif may_read:
+                    await _wait_for_the_pipeline(client)
         outcome = Outcome(
             workspace_id=run.workspace,
             files=files,
             stored=sum(file.stored for file in files),
             rejected=sum(file.rejected for file in files),
             paused=paused,
-            learned=await _learned_since(client, latest[0].id if latest else 0),
+            learned=await _learned_since(client, latest[0].id if latest else 0)
+            if may_read
+            else None,
         )
         run.report(outcome, _print)
     return int(not files or any(file.problems for file in files))
@@ -70,6 +81,16 @@ def _progress_bar() -> Iterator[Callable[[float], None]]:
         yield lambda share: progress.update(
             task, completed=share, description="Reading" if share < 0.9999 else "Consolidating"
         )
+
+
+async def _wait_for_the_pipeline(client: WorkspaceClient) -> None:
+    """A token without `maintain` cannot run it, but it runs by itself."""
+    deadline = anyio.current_time() + _PIPELINE_PATIENCE
+    while (status := await client.status()).pending or status.staged:
+        if anyio.current_time() > deadline:
+            complain("the gateway's pipeline is still at work; `memhost list` will show more later")
+            return
+        await anyio.sleep(0.2)
 
 
 async def _learned_since(client: WorkspaceClient, audit_id: int) -> list[Record]:
@@ -107,6 +128,9 @@ def _print(outcome: Outcome) -> None:
         rows = [(Path(file.path).name, file.format, file.stored, file.redactions) for file in grown]
         table(["transcript", "format", "new", "redactions"], rows)
         say()
+    if outcome.learned is None:
+        say("This token may not read what was learned.")
+        return
     if outcome.paused:
         say("The pipeline is paused; `memhost call pipeline.run` runs it once.")
     elif not outcome.learned:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,10 @@ import trio
 
 from memhost.cli import terminal
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.configuration import data_folder
 from memhost.host.host import Host, open_host
 from memhost.model.diagnostics import MemhostError
+from memhost.model.settings import Config
 from memhost.model.values import check_workspace_id
 
 _INTERRUPTED = 130
@@ -21,13 +23,19 @@ _INTERRUPTED = 130
 
 @dataclass(frozen=True)
 class Invocation:
-    workspace: str
     as_json: bool
     data: str | None
     config: str | None
+    workspace: str = "default"
+    url: str | None = None
+    token: str | None = field(default=None, repr=False)
 
     def host(self) -> AbstractAsyncContextManager[Host]:
-        return open_host(self.data, config=self.config)
+        return open_host(self.data, url=self.url, token=self.token, config=self.config)
+
+    def local_host(self, config: Config | None = None) -> AbstractAsyncContextManager[Host]:
+        """For what only the store's owner can do, whatever `MEMHOST_URL` says."""
+        return open_host(data_folder(self.data), config=config or self.config)
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[WorkspaceClient]:
@@ -40,9 +48,8 @@ class Invocation:
 
 def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, Any]) -> None:
     """Run a command, and exit with the status that it returns."""
-    invocation = Invocation(
-        **{field.name: arguments.pop(field.name) for field in fields(Invocation)}
-    )
+    common = arguments.keys() & {option.name for option in fields(Invocation)}
+    invocation = Invocation(**{name: arguments.pop(name) for name in common})
     try:
         check_workspace_id(invocation.workspace)
     except ValueError as error:

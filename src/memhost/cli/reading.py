@@ -10,7 +10,7 @@ from memhost.cli.terminal import counted, moment, origin, say, say_labelled, tab
 from memhost.client.paging import every
 from memhost.model.recall import Hit, MemoryContext, SearchKind
 from memhost.model.records import Kind, Record, RecordHead
-from memhost.model.reports import AuditEntry, WorkspaceStatus
+from memhost.model.reports import AuditEntry, WorkerActivity, WorkspaceStatus
 from memhost.model.values import Page
 
 
@@ -119,6 +119,32 @@ def _print_audit(entries: Page[AuditEntry]) -> None:
         for e in reversed(entries.items)
     ]
     table(["id", "at", "action", "status", "worker", "run", "details"], rows)
+
+
+async def workers(run: Invocation) -> None:
+    async with run.client() as client:
+        run.report(Page(items=await every(client.workers)), _print_workers)
+
+
+def _print_workers(workers: Page[WorkerActivity]) -> None:
+    if not workers.items:
+        say("No Worker has reported to this workspace.")
+        return
+    table(
+        ["runtime", "worker", "last contact", "turns", "records supported", "writes", "rejections"],
+        [
+            (
+                w.runtime_id,
+                w.worker_id,
+                moment(w.last_contact),
+                w.observations,
+                w.records_supported,
+                w.writes,
+                w.rejections,
+            )
+            for w in sorted(workers.items, key=lambda worker: worker.last_contact, reverse=True)
+        ],
+    )
 
 
 def _details(entry: AuditEntry) -> str:

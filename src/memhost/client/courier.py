@@ -1,53 +1,80 @@
 """Carrying the turns of all of a host's Workers to one workspace, in order and in batches."""
 
+import math
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import anyio
 import anyio.lowlevel
 
-from memhost.client.delivery import deliver, rejection
+from memhost.client.delivery import attempt, pause_before_retry, rejection, retryable
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.observations import MemoryObservation, Receipt
 
 
-class _Parcel(NamedTuple):
+@dataclass(slots=True)
+class Parcel:
     observation: MemoryObservation
     on_receipt: Callable[[Receipt], None]
-    deadline: float
+    deadline: float = math.inf
+    """Until someone waits for it, a turn is retried for as long as it takes."""
+
+    def hurry(self, patience: float) -> None:
+        self.deadline = min(self.deadline, anyio.current_time() + patience)
 
 
 class Courier:
     """No timer: a lone turn leaves at once, and those that arrive meanwhile leave together."""
 
-    def __init__(self, client: WorkspaceClient, batch_size: int, patience: float) -> None:
+    def __init__(self, client: WorkspaceClient, batch_size: int) -> None:
         self._client = client
         self._batch_size = batch_size
-        self._patience = patience
-        self._waiting: deque[_Parcel] = deque()
+        self._waiting: deque[Parcel] = deque()
 
-    def post(self, observation: MemoryObservation, on_receipt: Callable[[Receipt], None]) -> None:
-        deadline = anyio.current_time() + self._patience
-        self._waiting.append(_Parcel(observation, on_receipt, deadline))
+    def post(self, parcel: Parcel) -> None:
+        self._waiting.append(parcel)
 
-    async def run(self) -> None:
+    async def run(self, last_call: Callable[[], float]) -> None:
         """Deliver until nothing waits. Whatever happens, every turn gets a receipt."""
+        failures = 0
         try:
             while self._waiting:
-                await self._deliver(min(len(self._waiting), self._batch_size))
+                if setback := await self._deliver_some():
+                    self._give_up(setback, everything=anyio.current_time() >= last_call())
+                    await anyio.sleep(
+                        pause_before_retry(failures, [setback]) if self._waiting else 0
+                    )
+                failures = failures + 1 if setback else 0
                 # Lets the Workers that were just answered bring their next turns, all together.
                 for _ in range(2):
                     await anyio.lowlevel.checkpoint()
         finally:
-            while self._waiting:
+            if self._waiting:
                 error = MemhostError(Code.INTERNAL_ERROR, "the turn's delivery was cut short")
-                self._waiting.popleft().on_receipt(rejection(error))
+                self._give_up(rejection(error), everything=True)
 
-    async def _deliver(self, size: int) -> None:
-        parcels = [self._waiting[at] for at in range(size)]
-        patience = parcels[-1].deadline - anyio.current_time()
-        observations = [parcel.observation for parcel in parcels]
-        for receipt in await deliver(self._client, observations, patience=patience):
-            self._waiting.popleft().on_receipt(receipt)
+    async def _deliver_some(self) -> Receipt | None:
+        """Returns a rejection that is worth retrying, if there was one."""
+        size = min(len(self._waiting), self._batch_size)
+        receipts = await attempt(
+            self._client, [self._waiting[at].observation for at in range(size)]
+        )
+        again, setback = [], None
+        for receipt in receipts:
+            parcel = self._waiting.popleft()
+            if retryable(receipt):
+                again.append(parcel)
+                setback = receipt
+            else:
+                parcel.on_receipt(receipt)
+        self._waiting.extendleft(reversed(again))
+        return setback
+
+    def _give_up(self, receipt: Receipt, *, everything: bool) -> None:
+        now = math.inf if everything else anyio.current_time()
+        parcels, self._waiting = self._waiting, deque(p for p in self._waiting if p.deadline > now)
+        for parcel in parcels:
+            if parcel.deadline <= now:
+                parcel.on_receipt(receipt)

@@ -1,7 +1,8 @@
 """Pushing observations until each has a final receipt."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import count
 
 import anyio
 
@@ -11,13 +12,42 @@ from memhost.model.ids import new_id
 from memhost.model.observations import MAX_BATCH, Bookmark, MemoryObservation, Receipt
 from memhost.model.settings import Limits
 
-_FIRST_DELAY = 0.05
+_FIRST_DELAY = 0.1
 _MAX_DELAY = 2.0
+_jitter = random.SystemRandom()
 
 
 def batch_size(limits: Limits) -> int:
     """How many observations surely fit in one request."""
     return max(1, min(MAX_BATCH, limits.request_bytes // limits.observation_bytes))
+
+
+def back_off(failures: int, asked_for: float | None) -> float:
+    """Never sooner than was asked for, and spread out, so that callers do not return together."""
+    delay = min(_MAX_DELAY, _FIRST_DELAY * 2.0 ** min(failures, 16))
+    return max(delay, asked_for or 0) * _jitter.uniform(1, 1.5)
+
+
+def pause_before_retry(failures: int, receipts: Iterable[Receipt]) -> float:
+    asked = (r.diagnostic.retry_after_seconds or 0 for r in receipts if r.diagnostic)
+    return back_off(failures, max(asked, default=0))
+
+
+def retryable(receipt: Receipt) -> bool:
+    return receipt.diagnostic is not None and receipt.diagnostic.retryable
+
+
+def rejection(error: MemhostError) -> Receipt:
+    return Receipt(status="rejected", correlation_id=new_id("req"), diagnostic=error.diagnostic)
+
+
+async def attempt(
+    client: WorkspaceClient, observations: list[MemoryObservation], bookmark: Bookmark | None = None
+) -> list[Receipt]:
+    try:
+        return (await client.push_batch(observations, bookmark=bookmark)).items
+    except MemhostError as error:
+        return [rejection(error)] * len(observations)
 
 
 async def deliver(
@@ -28,31 +58,16 @@ async def deliver(
     bookmark: Bookmark | None = None,
 ) -> list[Receipt]:
     """Retry what may succeed later, for `patience` seconds. Every failure is in a receipt."""
-    deadline, delay = anyio.current_time() + patience, _FIRST_DELAY
+    deadline = anyio.current_time() + patience
     receipts: dict[int, Receipt] = {}
     unsent = list(range(len(observations)))
-    while True:
-        answers = await _attempt(client, [observations[at] for at in unsent], bookmark)
+    for failures in count():
+        answers = await attempt(client, [observations[at] for at in unsent], bookmark)
         receipts.update(zip(unsent, answers, strict=True))
-        problems = {at: r.diagnostic for at, r in receipts.items() if r.status == "rejected"}
-        retryable = {at: p for at, p in problems.items() if p and p.retryable}
-        wait = max([delay, *(problem.retry_after_seconds or 0 for problem in retryable.values())])
-        if not retryable or anyio.current_time() + wait > deadline:
-            return list(receipts.values())
-        if len(retryable) < len(problems):
+        unsent = [at for at in unsent if retryable(receipts[at])]
+        if not unsent or anyio.current_time() >= deadline:
+            break
+        if any(r.status == "rejected" and not retryable(r) for r in answers):
             bookmark = None  # it must not pass an observation that was refused for good
-        await anyio.sleep(wait * random.uniform(1, 1.25))
-        unsent, delay = list(retryable), min(delay * 2, _MAX_DELAY)
-
-
-async def _attempt(
-    client: WorkspaceClient, observations: list[MemoryObservation], bookmark: Bookmark | None
-) -> list[Receipt]:
-    try:
-        return (await client.push_batch(observations, bookmark=bookmark)).items
-    except MemhostError as error:
-        return [rejection(error)] * len(observations)
-
-
-def rejection(error: MemhostError) -> Receipt:
-    return Receipt(status="rejected", correlation_id=new_id("req"), diagnostic=error.diagnostic)
+        await anyio.sleep(pause_before_retry(failures, answers))
+    return list(receipts.values())

@@ -1,14 +1,15 @@
 """`WorkspaceClient`: typed one-liners over the operation table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
+from memhost.client.events import EventStream
 from memhost.client.transport import Transport
 from memhost.model import operations as op
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
 from memhost.model.recall import Hit, MemoryContext, SearchKind, TaskType
 from memhost.model.records import Kind, Record, RecordHead, Revision, WrittenRecord
-from memhost.model.reports import AuditEntry, Description, WorkspaceStatus
+from memhost.model.reports import AuditEntry, Description, Events, WorkerActivity, WorkspaceStatus
 from memhost.model.staging import AcquiredLease, Change, Committed, Lease, RunReport
 from memhost.model.values import Page
 from memhost.text.recalled import Recalled
@@ -71,6 +72,16 @@ class WorkspaceClient:
         return await self._send(
             op.AUDIT, actions=actions, newest_first=newest_first, limit=limit, cursor=cursor
         )
+
+    async def workers(self, *, limit: int = 100, cursor: str | None = None) -> Page[WorkerActivity]:
+        return await self._send(op.WORKERS, limit=limit, cursor=cursor)
+
+    async def poll_events(self, after: int | None = None, *, wait_seconds: float = 0) -> Events:
+        return await self._send(op.EVENTS, after=after, wait_seconds=wait_seconds)
+
+    def events(self, after: int | None = None) -> AsyncIterator[AuditEntry]:
+        """Follow the events past this id, or from now on. The iterator holds nothing open."""
+        return EventStream(self.poll_events, after)
 
     # Observations
 

@@ -15,6 +15,7 @@ from memhost.host.host import Host, open_host
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.ids import new_id
 from memhost.model.observations import Receipt
+from memhost.model.reports import AuditEntry
 from memhost.worker.recorder import Recorder
 from memhost.worker.turns import TurnDetails, TurnNames
 
@@ -81,7 +82,13 @@ class BlockingClient:
                 [receipt] = self._run(
                     partial(deliver, self._client, batch, patience=recording.patience)
                 )
-                turn._receipt = turn.with_own_redactions(receipt).raise_if_rejected()
+                turn._receipt = receipt.plus_redactions(turn.redactions).raise_if_rejected()
+
+    def events(self, after: int | None = None) -> Iterator[AuditEntry]:
+        """Follow the workspace's events, as `WorkspaceClient.events` does."""
+        stream = self._client.events(after)
+        while True:
+            yield self._run(stream.__anext__)
 
     def close(self) -> None:
         atexit.unregister(self.close)
@@ -98,6 +105,8 @@ class BlockingClient:
     describe = _blocking(WorkspaceClient.describe)
     status = _blocking(WorkspaceClient.status)
     audit = _blocking(WorkspaceClient.audit)
+    workers = _blocking(WorkspaceClient.workers)
+    poll_events = _blocking(WorkspaceClient.poll_events)
     push = _blocking(WorkspaceClient.push)
     push_batch = _blocking(WorkspaceClient.push_batch)
     bookmark = _blocking(WorkspaceClient.bookmark)
@@ -122,6 +131,8 @@ def connect(
     workspace_id: str = "default",
     *,
     data_dir: StrPath | None = None,
+    url: str | None = None,
+    token: str | None = None,
     config: ConfigSource = None,
     worker_id: str = "main",
 ) -> BlockingClient:
@@ -129,7 +140,9 @@ def connect(
     with ExitStack() as exits:
         portal = exits.enter_context(start_blocking_portal("trio"))
         host = exits.enter_context(
-            portal.wrap_async_context_manager(open_host(data_dir, config=config))
+            portal.wrap_async_context_manager(
+                open_host(data_dir, url=url, token=token, config=config)
+            )
         )
         client = BlockingClient(portal, host, workspace_id, worker_id)
         client._exits = exits.pop_all()

@@ -2,13 +2,14 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 from pydantic import ValidationError
 
+from memhost.host.backends import Endpoint
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.settings import Config
 from memhost.text.redact import Redactor
@@ -46,8 +47,9 @@ def data_folder(given: StrPath | None) -> Path:
     return Path(chosen).expanduser().absolute()
 
 
-def build_redactor(config: Config, data: Path) -> Redactor:
+def build_redactor(config: Config, data: Path, endpoints: Iterable[Endpoint]) -> Redactor:
     own = [os.environ.get(name, "") for name in _OWN_ENDPOINTS]
+    own += [text for endpoint in endpoints for text in (endpoint.url.rstrip("/"), endpoint.token)]
     if len(data.parts) > 3:  # a shorter one, such as /app/data, is also part of relative paths
         own.append(str(data))
     settings = config.redaction

@@ -1,14 +1,15 @@
 """`open_host`, and the `Host` that it gives."""
 
 import time
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, closing
-from typing import Any, Unpack
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic import ValidationError
 
 from memhost.actors.supervisor import ChildSpec, Supervisor, open_supervisor
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.backends import Endpoint, choose, resolve_backends
 from memhost.host.configuration import (
     ConfigSource,
     StrPath,
@@ -17,7 +18,8 @@ from memhost.host.configuration import (
     load_config,
 )
 from memhost.host.couriers import Couriers
-from memhost.host.local import LocalTransport
+from memhost.host.scoped import Link, ScopedTransport
+from memhost.host.tokens import Tokens
 from memhost.host.workers import Workers
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.grants import Grant, Permission, parse_permissions
@@ -33,31 +35,42 @@ from memhost.worker.turns import Recording
 from memhost.workspace.backend import Backend
 from memhost.workspace.directory import Directory
 
+if TYPE_CHECKING:
+    from memhost.host.remote.link import RemoteLink
+
 
 class Host:
     def __init__(
         self,
-        backend: Backend,
         directory: Directory,
+        links: Mapping[str, Link | None],
+        runtime_id: str,
         services: Supervisor,
         workers: Supervisor,
         clock: Clock,
     ) -> None:
+        backend = directory.backend
         self.config = config = backend.config
-        self.runtime_id = config.host.runtime_id
+        self.runtime_id = runtime_id
+        self.tokens = Tokens(backend)
         self.redactor = backend.redactor
         self.recording = Recording(
             config.limits, self.redactor, clock, config.host.delivery_seconds
         )
-        self._directory = directory
+        self.directory = directory
+        """The workspaces in this host's own data folder."""
+        self._links = links
         self._supervisor = workers
-        couriers = Couriers(services, self.client, self.recording)
-        self._workers = Workers(self.runtime_id, self._connect, couriers, self.recording)
+        self._couriers = Couriers(services, self.client, config)
+        self._workers = Workers(runtime_id, self._connect, self._couriers, self.recording)
 
     @property
     def open_workspaces(self) -> int:
         """How many workspaces have a running actor."""
-        return len(self._directory)
+        return len(self.directory)
+
+    def is_local(self, workspace_id: str) -> bool:
+        return choose(self._links, workspace_id) is self.directory
 
     def client(
         self,
@@ -68,6 +81,10 @@ class Host:
     ) -> WorkspaceClient:
         """A client without a Worker. With a `worker_id`, it may report for that Worker alone."""
         transport = self._connect(workspace_id, parse_permissions(permissions), worker_id)
+        if transport is None:
+            raise MemhostError(
+                Code.NO_WORKSPACE, "the configuration gives this workspace no backend"
+            )
         return WorkspaceClient(workspace_id, transport)
 
     async def spawn(
@@ -84,46 +101,71 @@ class Host:
 
     def _connect(
         self, workspace_id: str, permissions: frozenset[Permission], worker_id: str | None
-    ) -> LocalTransport:
+    ) -> ScopedTransport | None:
         try:
             grant = Grant(
                 workspace_id=workspace_id,
                 permissions=permissions,
                 runtime_id=self.runtime_id,
                 worker_id=worker_id,
+                any_runtime=worker_id is None,
             )
         except ValidationError as error:
             raise MemhostError(Code.INVALID_REQUEST, explain(error)) from None
-        # Names are stored as they are, in the audit log and in history.
-        if any(
-            self.redactor.redact(name or "").count for name in (grant.runtime_id, grant.worker_id)
-        ):
-            message = "a Runtime's or Worker's id may hold no secret or host path"
-            raise MemhostError(Code.INVALID_REQUEST, message)
-        return LocalTransport(self._directory, grant)
+        self.directory.backend.require_plain_names(grant.runtime_id, grant.worker_id)
+        link = choose(self._links, workspace_id)
+        return None if link is None else ScopedTransport(link, grant)
 
 
 @asynccontextmanager
 async def open_host(
     data_dir: StrPath | None = None,
     *,
+    url: str | None = None,
+    token: str | None = None,
     config: ConfigSource = None,
     engines: Engines = RULE_ENGINES,
     clock: Clock = time.time,
 ) -> AsyncIterator[Host]:
-    """Run a host on a data folder, under Trio or asyncio.
+    """Run a host, under Trio or asyncio: on a data folder, or as a Runtime of the gateway at `url`.
 
     Leaving the block stops the Workers, the last spawned first, and delivers their turns. Then each
     workspace commits what it admitted, and has `shutdown_seconds` to finish its pipeline.
     """
     settings, path = load_config(config), data_folder(data_dir)
-    redactor, threads = build_redactor(settings, path), StoreThreads()
-    with closing(DataFolder(path, clock)) as folder:
+    backends = resolve_backends(settings, url, token, has_data_dir=data_dir is not None)
+    endpoints = {backend for backend in backends.values() if isinstance(backend, Endpoint)}
+    redactor, threads = build_redactor(settings, path, endpoints), StoreThreads()
+    async with AsyncExitStack() as stack:
+        folder = stack.enter_context(closing(DataFolder(path, clock)))
         backend = Backend(folder, threads, settings, redactor, engines)
-        async with open_supervisor() as actors:
-            actors.start(ChildSpec("store threads", threads.share_the_interpreter))
-            with closing(Directory(backend, actors)) as directory:
-                await directory.resume_some()
-                async with open_supervisor() as workers:
-                    workers.start(ChildSpec("backlog sweep", directory.keep_sweeping))
-                    yield Host(backend, directory, actors, workers, clock)
+        services = await stack.enter_async_context(open_supervisor())
+        services.start(ChildSpec("store threads", threads.share_the_interpreter))
+        directory = stack.enter_context(closing(Directory(backend, services)))
+        remotes = {e: await _open_remote(stack, e, services, backend) for e in endpoints}
+        ways: dict[object, Link | None] = {"local": directory, "none": None}
+        ways |= remotes.items()
+        links = {pattern: ways[backend] for pattern, backend in backends.items()}
+        usual = remotes[backends["*"]] if isinstance(backends["*"], Endpoint) else None
+        runtime_id = (usual and usual.runtime_id) or settings.host.runtime_id
+
+        workers = await stack.enter_async_context(open_supervisor())
+        if "local" in backends.values():
+            await directory.resume_some()
+            workers.start(ChildSpec("backlog sweep", directory.keep_sweeping))
+        host = Host(directory, links, runtime_id, services, workers, clock)
+        stack.callback(host._couriers.close)
+        yield host
+
+
+async def _open_remote(
+    stack: AsyncExitStack, endpoint: Endpoint, services: Supervisor, backend: Backend
+) -> "RemoteLink":
+    # httpx is slow to import, and an embedded host never needs it.
+    from memhost.host.remote.link import RemoteLink
+    from memhost.host.remote.wire import Wire
+
+    wire = await stack.enter_async_context(aclosing(Wire(endpoint, backend.config.remote)))
+    link = RemoteLink(wire, services, backend.config, backend.redactor)
+    await link.introduce()
+    return link

@@ -17,13 +17,13 @@ from memhost.actors.supervisor import (
     SupervisorClosedError,
     open_supervisor,
 )
+from memhost.client.courier import Parcel
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.couriers import Couriers
-from memhost.host.local import LocalTransport
+from memhost.host.scoped import ScopedTransport
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.grants import WORKER_PERMISSIONS, Permission, parse_permissions
 from memhost.model.ids import new_id
-from memhost.model.observations import MemoryObservation, Receipt
 from memhost.model.operations import PUSH
 from memhost.text.recalled import Recalled
 from memhost.worker.context import Family, SpawnOptions, WorkerContext, WorkerFunction
@@ -34,7 +34,7 @@ from memhost.worker.turns import Outbox, Recording, TurnNames
 
 logger = logging.getLogger(__name__)
 
-Connect = Callable[[str, frozenset[Permission], str], LocalTransport]
+Connect = Callable[[str, frozenset[Permission], str], ScopedTransport | None]
 
 
 @dataclass(frozen=True)
@@ -139,18 +139,15 @@ class Workers:
                 Code.INVALID_REQUEST, f"Worker {charter.worker_id} is already running"
             )
         # Refuses a bad name or workspace now, rather than in each session.
-        self._connect(
-            "none" if charter.workspace_id is None else charter.workspace_id,
-            charter.permissions,
-            charter.worker_id,
-        )
-        return charter
+        workspace_id = "none" if charter.workspace_id is None else charter.workspace_id
+        has_backend = self._connect(workspace_id, charter.permissions, charter.worker_id)
+        return charter if has_backend else replace(charter, workspace_id=None)
 
     async def _session(self, charter: Charter, function: WorkerFunction, outcome: Outcome) -> None:
         transport = client = None
         if charter.workspace_id:
             transport = self._connect(charter.workspace_id, charter.permissions, charter.worker_id)
-            client = WorkspaceClient(charter.workspace_id, transport)
+            client = WorkspaceClient(charter.workspace_id, transport) if transport else None
         identity: dict[str, Any] = {
             "runtime_id": self._runtime_id,
             "worker_id": charter.worker_id,
@@ -182,15 +179,10 @@ class Workers:
                     logger.error("Worker %s: %s", charter.worker_id, failure)
                     outcome.undelivered = outcome.undelivered or failure
 
-    def _post(
-        self,
-        charter: Charter,
-        observation: MemoryObservation,
-        on_receipt: Callable[[Receipt], None],
-    ) -> None:
+    def _post(self, charter: Charter, parcel: Parcel) -> None:
         """The outbox names the turn after its Worker, so only the permission is left to check."""
         PUSH.require(charter.permissions)
-        self._couriers.post(observation, on_receipt)
+        self._couriers.post(parcel)
 
     def _recording_for(self, charter: Charter) -> Recording:
         if charter.filesystem is None:

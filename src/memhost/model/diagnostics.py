@@ -14,6 +14,9 @@ class Code(StrEnum):
     INVALID_REQUEST = "invalid_request"
     INVALID_CONFIGURATION = "invalid_configuration"
     OVERSIZED_OBSERVATION = "oversized_observation"
+    OVERSIZED_REQUEST = "oversized_request"
+    REQUEST_TIMEOUT = "request_timeout"
+    METHOD_NOT_ALLOWED = "method_not_allowed"
     LINT_FAILED = "lint_failed"
     NOT_FOUND = "not_found"
     # The caller is.
@@ -32,6 +35,8 @@ class Code(StrEnum):
     ACTOR_CRASHED = "actor_crashed"
     STORE_UNAVAILABLE = "store_unavailable"
     STORE_UNREADABLE = "store_unreadable"
+    GATEWAY_UNAVAILABLE = "gateway_unavailable"
+    UNSUPPORTED_OPERATION = "unsupported_operation"
     HOST_CLOSED = "host_closed"
     INTERNAL_ERROR = "internal_error"
     # An engine or a Worker failed.
@@ -43,6 +48,8 @@ _RETRYABLE = {
     Code.BACKLOG_FULL,
     Code.ACTOR_CRASHED,
     Code.STORE_UNAVAILABLE,
+    Code.GATEWAY_UNAVAILABLE,
+    Code.REQUEST_TIMEOUT,
     Code.CONSOLIDATION_LOCK_CONFLICT,
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.observations import MemoryObservation
 from memhost.model.values import Name, Value, WorkspaceId
 
 
@@ -37,9 +38,29 @@ class Grant(Value):
     permissions: frozenset[Permission]
     runtime_id: Name
     worker_id: Name | None = None
-    """None for the host's owner, who may report for any Runtime and Worker."""
+    """The Worker that is calling, if one is. It may report only for itself."""
+    session_id: Name | None = None
+    workers: tuple[Name, ...] = ()
+    """If any are named, only they and their children may be reported for."""
+    any_runtime: bool = False
+    """For the host's owner, who has the store anyway."""
 
-    def speaks_for(self, workspace_id: str, runtime_id: str, worker_id: str) -> bool:
-        return workspace_id == self.workspace_id and (
-            self.worker_id is None or (runtime_id, worker_id) == (self.runtime_id, self.worker_id)
+    def speaks_for_worker(self, worker_id: str) -> bool:
+        return self.worker_id in (None, worker_id) and (
+            not self.workers or any(f"{worker_id}/".startswith(f"{own}/") for own in self.workers)
         )
+
+    def refusal_of(self, claimed: MemoryObservation) -> MemhostError | None:
+        if (
+            claimed.workspace_id == self.workspace_id
+            and (self.any_runtime or claimed.runtime_id == self.runtime_id)
+            and self.speaks_for_worker(claimed.worker_id)
+            and self.session_id in (None, claimed.session_id)
+        ):
+            return None
+        return unauthorized_binding()
+
+
+def unauthorized_binding() -> MemhostError:
+    message = "the workspace, Runtime, Worker or session that is claimed is not the caller's"
+    return MemhostError(Code.UNAUTHORIZED_BINDING, message)

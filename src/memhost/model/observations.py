@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from memhost.model.diagnostics import Diagnostic, MemhostError
-from memhost.model.values import Count, Name, Text, Value, WorkspaceId
+from memhost.model.values import Count, FailFast, Name, Text, Value, WorkspaceId
 
 MAX_BATCH = 256
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -54,11 +54,11 @@ class MemoryObservation(Value):
     session_id: Name
     turn_id: Name
     observed_at: AwareDatetime
-    excerpts: tuple[Excerpt, ...] = ()
-    tools: tuple[ToolSummary, ...] = ()
-    segments: tuple[Segment, ...] = ()
-    tickets: tuple[Name, ...] = ()
-    objectives: tuple[Name, ...] = ()
+    excerpts: FailFast[tuple[Excerpt, ...]] = ()
+    tools: FailFast[tuple[ToolSummary, ...]] = ()
+    segments: FailFast[tuple[Segment, ...]] = ()
+    tickets: FailFast[tuple[Name, ...]] = ()
+    objectives: FailFast[tuple[Name, ...]] = ()
     model: ModelName | None = None
     trigger: Trigger = "turn_end"
     privacy: Privacy = Privacy()
@@ -74,6 +74,10 @@ class MemoryObservation(Value):
     def content(self) -> str:
         """The JSON that is stored, measured and compared. A retry may differ in its time."""
         return self.model_dump_json(exclude={"observed_at"}, exclude_defaults=True)
+
+    def characters(self) -> int:
+        said = sum([len(excerpt.text) for excerpt in self.excerpts])
+        return said + sum([len(tool.call) + len(tool.result) for tool in self.tools])
 
     def size(self) -> int:
         return len(self.content().encode())
@@ -95,6 +99,10 @@ class Receipt(Value):
     correlation_id: str
     redactions: int = 0
     diagnostic: Diagnostic | None = None
+
+    def plus_redactions(self, count: int) -> Self:
+        """The backend counts only what was left for it to find."""
+        return self.model_copy(update={"redactions": self.redactions + count}) if count else self
 
     def raise_if_rejected(self) -> Self:
         if self.status == "rejected" and self.diagnostic:

@@ -65,6 +65,8 @@ def _writes(
 DESCRIBE = _reads("workspace.describe", None, Empty, reports.Description)
 STATUS = _reads("workspace.status", "read", Empty, reports.WorkspaceStatus)
 AUDIT = _reads("audit.list", "read", reports.AuditRequest, Page[reports.AuditEntry])
+EVENTS = _reads("events.poll", "read", reports.EventsRequest, reports.Events)
+WORKERS = _reads("worker.list", "read", PageRequest, Page[reports.WorkerActivity])
 
 PUSH = _writes("observation.push", "observe", observations.MemoryObservation, observations.Receipt)
 PUSH_BATCH = _writes(

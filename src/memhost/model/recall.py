@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from memhost.model.records import Kind, Source, Status
-from memhost.model.values import Limit, Text, Value
+from memhost.model.values import FailFast, Limit, Text, Value
 
 SearchKind = Kind | Literal["observation"]
 TaskType = Literal["exploration", "implementation", "debugging", "review", "refactoring"]
@@ -15,7 +15,7 @@ Query = Annotated[Text, Field(max_length=100_000)]
 class QueryRequest(Value):
     query: Query
     """Plain words, never a search syntax. Empty lists the newest."""
-    kinds: list[SearchKind] | None = None
+    kinds: FailFast[list[SearchKind]] | None = None
     limit: Limit = 10
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, AwareDatetime, Field, JsonValue, model_validator
 
 from memhost.model.observations import Role, Segment, StoredObservation
-from memhost.model.values import Count, PageRequest, Text, Value, Write
+from memhost.model.values import Count, FailFast, PageRequest, Text, Value, Write
 
 Kind = Literal[
     "summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema"
@@ -123,7 +123,7 @@ class HistoryRequest(RecordName, PageRequest):
 
 
 class ListRequest(PageRequest):
-    kinds: list[Kind] | None = None
+    kinds: FailFast[list[Kind]] | None = None
     deleted: bool = False
     """List the deleted records instead."""
 

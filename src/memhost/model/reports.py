@@ -5,13 +5,16 @@ from typing import Annotated
 from pydantic import AwareDatetime, Field
 
 from memhost.model.grants import Permission
-from memhost.model.values import Name, PageRequest, Value
+from memhost.model.values import Count, Name, PageRequest, Value
 
 API_VERSION = 1
+EVENT_WAIT_SECONDS = 1
+"""Short, because a grant is checked anew with each wait."""
 
 
 class Description(Value):
     workspace_id: str
+    runtime_id: str
     api_version: int
     permissions: list[Permission]
     capabilities: list[str]
@@ -39,6 +42,29 @@ class AuditEntry(Value):
 class AuditRequest(PageRequest):
     actions: Annotated[list[Name], Field(max_length=50)] | None = None
     newest_first: bool = False
+
+
+class EventsRequest(Value):
+    after: Count | None = None
+    """An event's id, or a reply's `last_id`. By default, only what happens from now on."""
+    wait_seconds: Annotated[float, Field(ge=0, le=EVENT_WAIT_SECONDS)] = 0
+
+
+class Events(Value):
+    items: list[AuditEntry]
+    last_id: int
+    """Where to go on from."""
+
+
+class WorkerActivity(Value):
+    runtime_id: str
+    worker_id: str
+    last_contact: AwareDatetime
+    """Its last write, whether taken or refused."""
+    observations: int
+    records_supported: int
+    writes: int
+    rejections: int
 
 
 class WorkspaceStatus(Value):

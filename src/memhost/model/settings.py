@@ -1,8 +1,11 @@
 """The sections of the configuration. `config/memhost.toml` explains each setting."""
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from memhost.model.staging import Lifetime
+from memhost.model.tokens import WorkspacePattern
 from memhost.model.values import Name, Value
 
 
@@ -47,9 +50,43 @@ class HostSettings(Value):
     shutdown_seconds: NonNegativeFloat = 5
 
 
+class RemoteSettings(Value):
+    timeout_seconds: PositiveFloat = 15
+    attempts: PositiveInt = 4
+    ca_file: str = ""
+
+
+class GatewaySettings(Value):
+    bind: str = "127.0.0.1:8420"
+    certfile: str = ""
+    keyfile: str = ""
+    body_seconds: PositiveFloat = 10
+    drain_seconds: NonNegativeFloat = 10
+    requests_per_token: PositiveInt = 2048
+
+
+class WorkspaceBackendRef(Value):
+    """Where a workspace lives. It names its secret, and never holds it."""
+
+    kind: Literal["none", "local", "rest"] = "rest"
+    url: str | None = None
+    token_env: str = "MEMHOST_TOKEN"
+    token_file: str | None = None
+    ca_file: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_url_if_remote(self) -> Self:
+        if (self.kind == "rest") != (self.url is not None):
+            raise ValueError("a `rest` backend needs a `url`, and no other kind takes one")
+        return self
+
+
 class Config(Value):
     host: HostSettings = HostSettings()
     limits: Limits = Limits()
     pipeline: PipelineSettings = PipelineSettings()
     retention: Retention = Retention()
     redaction: Redaction = Redaction()
+    gateway: GatewaySettings = GatewaySettings()
+    remote: RemoteSettings = RemoteSettings()
+    workspaces: dict[WorkspacePattern, WorkspaceBackendRef] = Field(default_factory=dict)

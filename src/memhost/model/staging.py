@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from memhost.model.records import RecordName, Source
-from memhost.model.values import Count, Name, Text, Value, Write
+from memhost.model.values import Count, FailFast, Name, Text, Value, Write
 
 Seconds = Annotated[float, Field(ge=0, le=3600)]
 Lifetime = Annotated[float, Field(gt=0, le=3600)]
@@ -64,7 +64,7 @@ class Change(RecordName):
     content: Text | None = None
     archive: bool = False
     expected_revision: Count | None = None
-    evidence: list[Count] | None = None
+    evidence: FailFast[list[Count]] | None = None
     """Ids of the consumed entries that become its sources; by default, all of them."""
 
     @model_validator(mode="after")
@@ -75,7 +75,7 @@ class Change(RecordName):
 
 
 class CommitRequest(LeaseRequest):
-    consumed: list[Count] | None = None
+    consumed: FailFast[list[Count]] | None = None
     changes: Annotated[list[Change], Field(max_length=2000)] = Field(default_factory=list)
 
 

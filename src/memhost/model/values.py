@@ -53,6 +53,8 @@ Count = Annotated[int, Field(ge=0, lt=2**62)]
 Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
 
 Item = TypeVar("Item")
+FailFast = Annotated[Item, Field(fail_fast=True)]
+"""A list whose first bad item is reported alone, so that a million cost no more."""
 
 
 class Empty(Value):

@@ -38,17 +38,25 @@ class Admitted(NamedTuple):
     redactions: int
 
 
+class Refused(NamedTuple):
+    """It goes into the mailbox only to be audited, under names that its caller may use."""
+
+    error: MemhostError
+    runtime_id: str
+    worker_id: str | None
+
+
 def admit(
     grant: Grant, claimed: MemoryObservation, limits: Limits, redactor: Redactor
-) -> Admitted | MemhostError:
-    if not grant.speaks_for(claimed.workspace_id, claimed.runtime_id, claimed.worker_id):
-        message = "the observation's workspace, Runtime or Worker is not the caller's"
-        return MemhostError(Code.UNAUTHORIZED_BINDING, message)
+) -> Admitted | Refused:
+    if refusal := grant.refusal_of(claimed):
+        return Refused(refusal, grant.runtime_id, grant.worker_id)
     texts = _texts(claimed)
     try:
         content = _content_within(limits, claimed, texts)
     except MemhostError as oversized:
-        return oversized
+        names = [redactor.redact(name).text for name in (claimed.runtime_id, claimed.worker_id)]
+        return Refused(oversized, names[0][:_NAME_CHARACTERS], names[1][:_NAME_CHARACTERS])
 
     # Most observations are clean, and pass with one scan.
     everything, o = "\n".join(texts), claimed
@@ -74,6 +82,14 @@ def admit(
         done=done(o),
         redactions=sum(counts),
     )
+
+
+def redacted(observation: MemoryObservation, redactor: Redactor) -> tuple[MemoryObservation, int]:
+    """For an observation that is about to leave this host."""
+    counts: list[int] = []
+    if redactor.suspects("\n".join(_texts(observation))):
+        observation = _redacted(observation, redactor, counts)
+    return observation, sum(counts)
 
 
 def _content_within(limits: Limits, observation: MemoryObservation, texts: list[str]) -> str:

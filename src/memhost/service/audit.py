@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from memhost.model.diagnostics import MemhostError
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.reports import AuditEntry, AuditRequest
 from memhost.model.values import Page
 from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, marks
 
+_REFUSALS = (Code.PERMISSION_DENIED, Code.UNAUTHORIZED_BINDING)
 _WRITTEN = "at, action, status, reason, subject, runtime_id, worker_id, correlation_id"
 _FIELDS = f"id, {_WRITTEN}, run_id, counts"
 
@@ -36,12 +37,15 @@ def record_many(tx: Transaction, rows: Sequence[Row]) -> None:
 
 
 def record_rejection(call: Call, action: str, error: MemhostError) -> None:
-    """A caller that is told to retry leaves one entry a minute, not one a try."""
-    repeated = error.retryable and call.tx.value(
-        """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 64)
-           WHERE action = ? AND reason = ? AND at > ?""",
+    """A caller that is refused or told to retry leaves one entry a minute, not one a try."""
+    repeated = (error.retryable or error.code in _REFUSALS) and call.tx.value(
+        """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 256)
+           WHERE action = ? AND reason = ? AND runtime_id = ? AND worker_id IS NOT DISTINCT FROM ?
+           AND at > ?""",
         action,
         error.code,
+        call.grant.runtime_id,
+        call.grant.worker_id,
         call.tx.now - 60,
     )
     if not repeated:
@@ -55,11 +59,12 @@ def list_entries(call: Call, request: AuditRequest) -> Page[AuditEntry]:
     return page(call.tx, request, _entry, select, *actions, backwards=request.newest_first)
 
 
+def entries(tx: Transaction, clause: str, *values: object) -> list[AuditEntry]:
+    return [_entry(row) for row in tx.rows(f"SELECT {_FIELDS} FROM audit WHERE {clause}", *values)]
+
+
 def last_run(tx: Transaction) -> AuditEntry | None:
-    row = tx.row(
-        f"SELECT {_FIELDS} FROM audit WHERE action = 'consolidation' ORDER BY id DESC LIMIT 1"
-    )
-    return _entry(row) if row else None
+    return next(iter(entries(tx, "action = 'consolidation' ORDER BY id DESC LIMIT 1")), None)
 
 
 def _entry(row: Row) -> AuditEntry:

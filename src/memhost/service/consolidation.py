@@ -40,6 +40,11 @@ def commit(call: Call, request: CommitRequest) -> Committed:
     return Committed(run_id=held.run_id, **counts)
 
 
+def announce(call: Call, lease: AcquiredLease) -> None:
+    counts = {"entries": len(lease.entries), "invalid": lease.invalid}
+    audit.record(call, _ACTION, "started", run_id=leases.run_id(lease.fencing_token), counts=counts)
+
+
 def abandon(call: Call, lease: AcquiredLease, reason: str) -> None:
     """End a run that failed. Its entries stay for the next."""
     held = leases.current(call.tx)

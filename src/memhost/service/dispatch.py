@@ -10,6 +10,7 @@ from memhost.model.values import Write
 from memhost.service import (
     audit,
     consolidation,
+    events,
     ingest,
     leases,
     observations,
@@ -17,6 +18,7 @@ from memhost.service import (
     recall,
     records,
     status,
+    workers,
 )
 from memhost.service.call import Call
 
@@ -25,6 +27,8 @@ _FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
     op.DESCRIBE: status.describe,
     op.STATUS: status.status,
     op.AUDIT: audit.list_entries,
+    op.EVENTS: events.since,
+    op.WORKERS: workers.list_workers,
     op.BOOKMARK: ingest.read_bookmark,
     op.OBSERVATIONS: observations.list_observations,
     op.QUERY: query.query,
@@ -43,6 +47,15 @@ _FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
 }
 
 
+def _key(call: Call, idempotency_key: str) -> bytes:
+    return digest(call.grant.runtime_id, call.grant.worker_id or "", idempotency_key)
+
+
+def forget(call: Call, request: Write) -> None:
+    """For a write that was taken back before its caller heard of it, so that a retry is new."""
+    call.tx.execute("DELETE FROM replies WHERE key = ?", _key(call, request.idempotency_key or ""))
+
+
 def perform(
     operation: op.Operation[op.Request, op.Reply], request: op.Request, call: Call
 ) -> op.Reply:
@@ -50,8 +63,7 @@ def perform(
     if not isinstance(request, Write) or request.idempotency_key is None:
         return function(call, request)
 
-    tx, grant = call.tx, call.grant
-    key = digest(grant.runtime_id, grant.worker_id or "", request.idempotency_key)
+    tx, key = call.tx, _key(call, request.idempotency_key)
     asked = digest(operation.name, call.redactor.redact(request.model_dump_json()).text)
     if first := tx.row("SELECT digest, reply FROM replies WHERE key = ?", key):
         if first[0] != asked:

@@ -8,7 +8,7 @@ from memhost.model.ids import digest
 from memhost.model.observations import Bookmark, BookmarkRequest, Receipt
 from memhost.model.settings import Config
 from memhost.service import audit
-from memhost.service.admission import Admitted
+from memhost.service.admission import Admitted, Refused
 from memhost.service.call import Call, Caller
 from memhost.service.observations import observation_id
 from memhost.store import search
@@ -23,8 +23,7 @@ _DUPLICATE = Diagnostic(code=Code.DUPLICATE_OBSERVATION, message="this turn was 
 @dataclass(frozen=True, slots=True)
 class Push:
     caller: Caller
-    observations: Sequence[Admitted | MemhostError]
-    """One that was refused comes along to be audited."""
+    observations: Sequence[Admitted | Refused]
     bookmark: Bookmark | None = None
 
 
@@ -57,18 +56,18 @@ class _Intake:
         self._new: list[tuple[int, Admitted]] = []
         self._audited: list[Row] = []
 
-    def take(self, caller: Caller, o: Admitted | MemhostError) -> Receipt:
-        if isinstance(o, MemhostError):
-            return self._reject(caller, o)
+    def take(self, caller: Caller, o: Admitted | Refused) -> Receipt:
+        if isinstance(o, Refused):
+            return self._reject(caller, o, o.error)
         if o.key in self._known:
             seq, first = self._known[o.key]
             if first == o.digest:
                 return self._accept(caller, o, seq, _DUPLICATE)
             message = "this idempotency key was used for other content; use a new key"
-            return self._reject(caller, MemhostError(Code.IDEMPOTENCY_CONFLICT, message))
+            return self._reject(caller, o, MemhostError(Code.IDEMPOTENCY_CONFLICT, message))
         if o.queued and self._backlog >= self._config.limits.pending_observations:
             message = f"{self._backlog} observations already wait for extraction; retry shortly"
-            return self._reject(caller, MemhostError(Code.BACKLOG_FULL, message, 1))
+            return self._reject(caller, o, MemhostError(Code.BACKLOG_FULL, message, 1))
         self._seq += 1
         self._backlog += o.queued
         self._known[o.key] = (self._seq, o.digest)
@@ -90,7 +89,9 @@ class _Intake:
         self._audited.append((self._tx.now, _ACTION, *outcome, *who))
         return receipt
 
-    def _reject(self, caller: Caller, error: MemhostError) -> Receipt:
+    def _reject(self, caller: Caller, o: Admitted | Refused, error: MemhostError) -> Receipt:
+        names = {"runtime_id": o.runtime_id, "worker_id": o.worker_id}
+        caller = Caller(caller.grant.model_copy(update=names), caller.correlation_id)
         audit.record_rejection(Call(self._tx, caller, self._config, self._redactor), _ACTION, error)
         return Receipt(
             status="rejected", correlation_id=caller.correlation_id, diagnostic=error.diagnostic

@@ -11,6 +11,7 @@ def describe(call: Call, _: Empty) -> Description:
     permissions = call.grant.permissions
     return Description(
         workspace_id=call.grant.workspace_id,
+        runtime_id=call.grant.runtime_id,
         api_version=API_VERSION,
         permissions=sorted(permissions),
         capabilities=[name for name, op in OPERATIONS.items() if op.allows(permissions)],

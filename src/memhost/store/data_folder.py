@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.values import check_workspace_id
 from memhost.store.sqlite import Clock, Database, diagnosed
 from memhost.store.transaction import Transaction
@@ -41,8 +42,8 @@ class DataFolder:
 
     def open_writer(self, workspace_id: str) -> Database:
         file = self._file(workspace_id)
+        self._make_folder()
         with diagnosed():
-            self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
             file.parent.mkdir(mode=0o700, exist_ok=True)
         return Database(file, "workspace", self._clock)
 
@@ -82,24 +83,35 @@ class DataFolder:
             reader.close()
 
     @contextmanager
-    def _control_file(self) -> Iterator[Database]:
-        with self._control_lock:
-            if self._control is None:
-                self._control = Database(self._path / "control.db", "control", self._clock)
-            yield self._control
+    def control(self, *, write: bool) -> Iterator[Transaction]:
+        """A transaction on the control file. Reading one that is not there does not make it."""
+        file = self._path / "control.db"
+        with self._control_lock, ExitStack() as stack:
+            if self._control is None and not self._closed and (write or self._exists(file)):
+                self._make_folder()
+                self._control = Database(file, "control", self._clock)
+            if write and self._control is None:
+                raise MemhostError(Code.HOST_CLOSED, "the host has shut down")
+            database = self._control or stack.enter_context(
+                closing(Database(None, "control", self._clock))
+            )
+            with database.writing() if write else database.reading() as tx:
+                yield tx
+
+    def _make_folder(self) -> None:
+        with diagnosed():
+            self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def mark_backlog(self, workspace_id: str) -> None:
-        with self._control_file() as control, control.writing() as tx:
+        with self.control(write=True) as tx:
             tx.execute("INSERT INTO backlog VALUES (?) ON CONFLICT DO NOTHING", workspace_id)
 
     def unmark_backlog(self, workspace_id: str) -> None:
-        with self._control_file() as control, control.writing() as tx:
+        with self.control(write=True) as tx:
             tx.execute("DELETE FROM backlog WHERE workspace_id = ?", workspace_id)
 
     def marked_workspaces(self) -> list[str]:
-        if not self._exists(self._path / "control.db"):
-            return []
-        with self._control_file() as control, control.reading() as tx:
+        with self.control(write=False) as tx:
             return tx.column("SELECT workspace_id FROM backlog")
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import MemoryObservation, Receipt, Role
+from memhost.model.observations import MemoryObservation, Role
 from memhost.model.operations import PUSH
 from memhost.model.settings import Limits
 from memhost.model.values import clean
@@ -105,12 +105,6 @@ class Recorder:
     def seal(self) -> None:
         """Refuse further recording, which nobody would report."""
         self._sealed = True
-
-    def with_own_redactions(self, receipt: Receipt) -> Receipt:
-        """The backend counts only what was left for it to find."""
-        if not self.redactions:
-            return receipt
-        return receipt.model_copy(update={"redactions": receipt.redactions + self.redactions})
 
     def observation(self, **fields: Any) -> MemoryObservation:
         """Complete it with the fields that name the turn, cutting further until it fits."""

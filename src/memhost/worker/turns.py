@@ -1,19 +1,19 @@
 """A Worker's turns, from their beginning to their receipt."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from typing import Any, Self, TypedDict
 
 import anyio
 import anyio.lowlevel
 
+from memhost.client.courier import Parcel
 from memhost.client.delivery import rejection
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.diagnostics import Code, Diagnostic, MemhostError
 from memhost.model.observations import (
-    MemoryObservation,
     ModelName,
     Privacy,
     Receipt,
@@ -26,9 +26,6 @@ from memhost.text.redact import Redactor
 from memhost.worker.recorder import Recorder
 
 OUTBOX_CAPACITY = 128
-_FAILURES_KEPT = 100
-
-Post = Callable[[MemoryObservation, Callable[[Receipt], None]], None]
 
 
 class TurnDetails(TypedDict, total=False):
@@ -80,10 +77,10 @@ class Turn(Recorder):
         super().__init__(recording.limits, recording.redactor, recalled)
         self.turn_id: str = fields["turn_id"]
         self._outbox = outbox
+        self._number = next(outbox._numbers)
         self._fields = fields
         self._settled = anyio.Event()
         self._receipt: Receipt | None = None
-        self._receipt_seen = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -97,13 +94,13 @@ class Turn(Recorder):
         """Wait until the turn is durable. Raises if it was rejected or could not be delivered."""
         if not self._sealed:
             raise MemhostError(Code.INVALID_REQUEST, "a turn has a receipt only after its block")
-        await self._settled.wait()
+        await self._outbox.wait_for(self)
         assert self._receipt
-        self._receipt_seen = True
+        self._outbox._unreported.pop(self._number, None)
         return self._receipt.raise_if_rejected()
 
     def _settle(self, receipt: Receipt) -> None:
-        self._receipt = self.with_own_redactions(receipt)
+        self._receipt = receipt.plus_redactions(self.redactions)
         self._settled.set()
 
 
@@ -111,14 +108,19 @@ class Outbox:
     """One session's turns that have been handed over and have no receipt yet."""
 
     def __init__(
-        self, post: Post, recording: Recording, recalled: Recalled, names: TurnNames
+        self,
+        post: Callable[[Parcel], None],
+        recording: Recording,
+        recalled: Recalled,
+        names: TurnNames,
     ) -> None:
         self._post = post
         self._recording = recording
         self._recalled = recalled
         self._names = names
-        self._unsettled: deque[Turn] = deque()
-        self._failed: list[Turn] = []
+        self._numbers = count()
+        self._unsettled: dict[Turn, Parcel] = {}
+        self._unreported: dict[int, Diagnostic | None] = {}
         self._closed = False
 
     def begin(self, details: TurnDetails) -> Turn:
@@ -135,8 +137,9 @@ class Outbox:
             turn._settle(rejection(MemhostError(Code.INVALID_REQUEST, "the turn recorded nothing")))
         else:
             try:
-                self._post(turn.observation(**turn._fields), self._settle_oldest)
-                self._unsettled.append(turn)
+                parcel = Parcel(turn.observation(**turn._fields), partial(self._settle, turn))
+                self._post(parcel)
+                self._unsettled[turn] = parcel
             except MemhostError as error:
                 self._settle(turn, rejection(error))
 
@@ -144,27 +147,32 @@ class Outbox:
         if self._closed:
             raise MemhostError(Code.UNAUTHENTICATED, "this Worker has ended")
 
-    def _settle_oldest(self, receipt: Receipt) -> None:
-        self._settle(self._unsettled.popleft(), receipt)
-
     def _settle(self, turn: Turn, receipt: Receipt) -> None:
+        self._unsettled.pop(turn, None)
         turn._settle(receipt)
         if receipt.status == "rejected":
-            unseen = [failed for failed in self._failed if not failed._receipt_seen]
-            self._failed = [*unseen, turn][:_FAILURES_KEPT]
+            self._unreported[turn._number] = receipt.diagnostic
+
+    async def wait_for(self, turn: Turn) -> None:
+        """From now on, the turns on their way have only so long."""
+        if turn in self._unsettled:
+            for parcel in self._unsettled.values():
+                parcel.hurry(self._recording.patience)
+        await turn._settled.wait()
 
     async def wait_for_room(self) -> None:
         if not self._unsettled:  # nothing else would make a loop of such turns yield
             await anyio.lowlevel.checkpoint()
         while len(self._unsettled) > OUTBOX_CAPACITY:
-            await self._unsettled[0]._settled.wait()
+            await self.wait_for(next(iter(self._unsettled)))
 
     async def close(self) -> MemhostError | None:
-        """Wait for every receipt. Returns the first failure that the Worker did not ask about."""
+        """Wait for every receipt. Returns the failures that the Worker did not ask about."""
         self._closed = True
         while self._unsettled:
-            await self._unsettled[0]._settled.wait()
-        for turn in self._failed:
-            if not turn._receipt_seen and turn._receipt and (why := turn._receipt.diagnostic):
-                return MemhostError(why.code, f"a turn was not stored: {why.message}")
+            await self.wait_for(next(reversed(self._unsettled)))
+        if why := next(iter(self._unreported.values()), None):
+            count = len(self._unreported)
+            lost = "a turn was" if count == 1 else f"{count} turns were"
+            return MemhostError(why.code, f"{lost} not stored: {why.message}")
         return None

@@ -15,6 +15,7 @@ from memhost.model.grants import Grant, Permission
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt
 from memhost.model.values import Page
 from memhost.service.admission import admit
+from memhost.service.audit import record_rejection
 from memhost.service.call import Caller
 from memhost.service.dispatch import perform
 from memhost.service.ingest import Push
@@ -24,6 +25,7 @@ from memhost.workspace.lease_queue import LeaseQueue
 from memhost.workspace.pipeline import Pipeline
 
 _LOOK_AGAIN = 1
+_ADMITTED_ON_THE_LOOP = 256 * 1024  # characters; redacting more could hold up other callers
 _RESTARTS = RestartPolicy(max_restarts=5, within_seconds=30)
 
 
@@ -35,7 +37,6 @@ class WorkspaceActor:
             workspace_id=workspace_id,
             permissions=frozenset({Permission.MAINTAIN}),
             runtime_id=backend.config.host.runtime_id,
-            worker_id="pipeline",
         )
         self.callers = 0
         self._name = f"workspace {workspace_id}"
@@ -44,7 +45,7 @@ class WorkspaceActor:
         self._committer = Committer(
             backend, Caller(grant, "retention"), lambda: self.pipeline.observations_arrived()
         )
-        self._leases = LeaseQueue(self._committer)
+        self._leases = LeaseQueue(self._committer, backend.counters)
         self.pipeline: Pipeline = Pipeline(backend, grant, self._committer, self._leases)
         self._on_retire = on_retire
         self._last_used = -math.inf  # one that only resumes a backlog stops when that is done
@@ -81,8 +82,19 @@ class WorkspaceActor:
         self, caller: Caller, observations: list[MemoryObservation], bookmark: Bookmark | None
     ) -> list[Receipt]:
         limits, redactor = self._backend.config.limits, self._backend.redactor
-        admitted = [admit(caller.grant, claimed, limits, redactor) for claimed in observations]
+        checks = (admit(caller.grant, claimed, limits, redactor) for claimed in observations)
+        if sum(o.characters() for o in observations) <= _ADMITTED_ON_THE_LOOP:
+            admitted = list(checks)
+        else:
+            admitted = await self._backend.threads.compute(lambda: list(checks))
         return await self._committer.push(Push(caller, admitted, bookmark))
+
+    async def audit_refusal(self, caller: Caller, action: str, error: MemhostError) -> None:
+        await self._committer.transact(caller, lambda call: record_rejection(call, action, error))
+
+    @property
+    def waiting(self) -> int:
+        return self._committer.mailbox.statistics().waiting
 
     def retire(self, *, wait_for_callers: bool = True) -> None:
         """Take no new callers, and stop. What the mailbox admitted is always served."""

@@ -2,8 +2,9 @@
 
 import logging
 import traceback
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from memhost.model.diagnostics import Code, MemhostError
@@ -21,6 +22,16 @@ Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
 
 
+@dataclass
+class Counters:
+    """Since the host started, over all its workspaces."""
+
+    batch_sizes: Counter[int] = field(default_factory=Counter)
+    """How many transactions held each number of observations and other messages."""
+    crashes: int = 0
+    lease_conflicts: int = 0
+
+
 @dataclass(frozen=True)
 class Backend:
     folder: DataFolder
@@ -28,6 +39,13 @@ class Backend:
     config: Config
     redactor: Redactor
     engines: Engines
+    counters: Counters = field(default_factory=Counters)
+
+    def require_plain_names(self, *names: str | None) -> None:
+        """Names are stored as they are, in the audit log and in history."""
+        if any(self.redactor.redact(name).count for name in names if name):
+            message = "a Runtime's or Worker's id may hold no secret or host path"
+            raise MemhostError(Code.INVALID_REQUEST, message)
 
     def call(self, tx: Transaction, caller: Caller) -> Call:
         return Call(tx, caller, self.config, self.redactor)
@@ -42,7 +60,7 @@ class Backend:
         try:
             return await (self.threads.compute if slow else self.threads.read)(on_a_snapshot)
         except Exception as error:
-            raise diagnose(error, caller) from error.__cause__
+            raise diagnose(error, caller.correlation_id) from error.__cause__
 
 
 @dataclass(frozen=True)
@@ -58,10 +76,10 @@ class Snapshots:
         )
 
 
-def diagnose(error: Exception, caller: Caller) -> MemhostError:
+def diagnose(error: Exception, correlation_id: str) -> MemhostError:
     """Log where an unexpected error arose, but not its text, which has not been redacted."""
     if isinstance(error, MemhostError):
         return error
-    summary = f"unexpected {type(error).__name__} in {caller.correlation_id}"
+    summary = f"unexpected {type(error).__name__} in {correlation_id}"
     logger.error("%s\n%s", summary, "".join(traceback.format_tb(error.__traceback__)))
     return MemhostError(Code.INTERNAL_ERROR, f"{summary}; the host's log says where")

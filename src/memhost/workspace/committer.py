@@ -76,7 +76,9 @@ class Committer:
             await threads.write(self._disconnect)
 
     async def _serve(self, batch: list[Envelope[Message, Any]]) -> None:
-        messages = [envelope.message for envelope in batch]
+        messages, counters = [envelope.message for envelope in batch], self._backend.counters
+        size = sum(len(m.observations) if isinstance(m, Push) else 1 for m in messages)
+        counters.batch_sizes[size] += 1
         try:
             outcomes = await self._backend.threads.write(partial(self._commit, messages))
         except BaseException as error:
@@ -84,6 +86,7 @@ class Committer:
                 known = isinstance(error, MemhostError) and MemhostError.of(error.diagnostic)
                 envelope.fail(known or _crashed())
             if not isinstance(error, MemhostError):
+                counters.crashes += 1
                 raise
             await self._backend.threads.write(self._disconnect)
             return
@@ -125,7 +128,7 @@ class Committer:
             raise
         except Exception as error:
             if len(pushes) == 1:
-                return [diagnose(error, pushes[0].caller)]
+                return [diagnose(error, pushes[0].caller.correlation_id)]
             return [outcome for push in pushes for outcome in self._ingest(tx, [push])]
 
     def _perform(self, tx: Transaction, job: Job) -> Any:
@@ -136,7 +139,7 @@ class Committer:
         except STORE_FAILURES:
             raise
         except Exception as error:
-            failure = diagnose(error, job.caller)
+            failure = diagnose(error, job.caller.correlation_id)
             if job.action:
                 audit.record_rejection(call, job.action, failure)
             return failure

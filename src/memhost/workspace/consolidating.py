@@ -38,22 +38,23 @@ class Consolidating:
         request = AcquireRequest(ttl_seconds=self._lease_seconds, wait_seconds=wait_seconds)
         lease = await self._queue.acquire(caller, request)
         if not lease.entries:
-            await self._queue.give_back(caller, lease)
+            await self._queue.give_back(caller, lease, request)
             return ChangeCounts()
         self.running = True
         try:
+            await self._committer.transact(caller, partial(consolidation.announce, lease=lease))
             async with open_supervisor() as supervisor:
                 renew = partial(self._keep_renewing, caller, lease)
                 supervisor.start(ChildSpec("lease renewal", renew, Restart.TEMPORARY))
                 return await self._plan_and_commit(caller, lease)
         except Exception as error:
-            failure = diagnose(error, caller)
+            failure = diagnose(error, caller.correlation_id)
             abandon = partial(consolidation.abandon, lease=lease, reason=failure.code)
             with suppress(MemhostError):
                 await self._committer.transact(caller, abandon)
             raise failure from None
         except BaseException:
-            await self._queue.give_back(caller, lease)
+            await self._queue.give_back(caller, lease, request)
             raise
         finally:
             self.running = False

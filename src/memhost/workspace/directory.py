@@ -1,13 +1,16 @@
 """The actors that a host has open. One starts on first use, and makes room when others need it."""
 
 import logging
+from contextlib import suppress
 from functools import partial
+from typing import cast
 
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
 from memhost.model.diagnostics import MemhostError
-from memhost.model.operations import Operation, Reply, Request
+from memhost.model.operations import EVENTS, Operation, Reply, Request
+from memhost.model.reports import Events, EventsRequest
 from memhost.service.call import Caller
 from memhost.service.dispatch import perform
 from memhost.workspace.actor import WorkspaceActor
@@ -17,13 +20,14 @@ from memhost.workspace.committer import host_closed
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 10
+_EVENT_POLL_SECONDS = 0.2
 _RESUMED_AT_ONCE = 16
 _RESUME_PAUSE = 0.25
 
 
 class Directory:
     def __init__(self, backend: Backend, supervisor: Supervisor) -> None:
-        self._backend = backend
+        self.backend = backend
         self._supervisor = supervisor
         self._most = backend.config.host.max_open_workspaces
         self._slots = anyio.Semaphore(self._most)
@@ -40,12 +44,39 @@ class Directory:
     ) -> Reply:
         if self._closed:
             raise host_closed()
+        if isinstance(request, EventsRequest):
+            return cast(Reply, await self._wait_for_events(caller, request))
         if not operation.writes:
-            return await self._backend.read(caller, partial(perform, operation, request))
+            return await self.backend.read(caller, partial(perform, operation, request))
         reply: Reply = await self._actor(caller.grant.workspace_id).serve(
             caller, operation, request
         )
         return reply
+
+    async def _wait_for_events(self, caller: Caller, request: EventsRequest) -> Events:
+        """It polls, since any process on the data folder may be the one to write them."""
+        deadline = anyio.current_time() + request.wait_seconds
+        while True:
+            found = await self.backend.read(caller, partial(perform, EVENTS, request))
+            left = deadline - anyio.current_time()
+            if found.items or left <= 0:
+                return found
+            request = EventsRequest(after=found.last_id)
+            await anyio.sleep(min(left, _EVENT_POLL_SECONDS))
+
+    async def audit_refusal(self, caller: Caller, action: str, error: MemhostError) -> None:
+        """Only in a workspace that exists: a refusal must not bring one into being."""
+        workspace_id, threads = caller.grant.workspace_id, self.backend.threads
+        with suppress(MemhostError):
+            if (
+                await threads.read(partial(self.backend.folder.has, workspace_id))
+                and not self._closed
+            ):
+                await self._actor(workspace_id).audit_refusal(caller, action, error)
+
+    @property
+    def mailbox_depth(self) -> int:
+        return sum(actor.waiting for actor in self._actors.values())
 
     def _actor(self, workspace_id: str) -> WorkspaceActor:
         actor = self._actors.pop(workspace_id, None) or self._start(workspace_id)
@@ -56,7 +87,7 @@ class Directory:
         if len(self._actors) >= self._most:
             # Its successor may start before it has stopped. That is as safe as a second process.
             min(self._actors.values(), key=lambda actor: actor.callers > 0).retire()
-        actor = WorkspaceActor(workspace_id, self._backend, partial(self._forget, workspace_id))
+        actor = WorkspaceActor(workspace_id, self.backend, partial(self._forget, workspace_id))
         stop = partial(actor.retire, wait_for_callers=False)
         ahead, self._last_seated = self._last_seated, anyio.Event()
         run = partial(self._run, actor, ahead, self._last_seated)
@@ -75,10 +106,10 @@ class Directory:
         del self._actors[workspace_id]
 
     async def _marked(self) -> list[str]:
-        if self._backend.config.pipeline.paused:
+        if self.backend.config.pipeline.paused:
             return []
         try:
-            return await self._backend.threads.read(self._backend.folder.marked_workspaces)
+            return await self.backend.threads.read(self.backend.folder.marked_workspaces)
         except MemhostError as error:
             logger.warning("cannot look for unfinished work: %s", error)
             return []

@@ -38,7 +38,7 @@ class Extracting:
             if middle := len(batch) // 2:
                 first = await self._extract(caller, batch[:middle])
                 return first + await self._extract(caller, batch[middle:])
-            diagnose(error, caller)
+            diagnose(error, caller.correlation_id)
             set_aside = partial(extraction.set_aside, observation=observations[0])
             return Counter(set_aside=await self._committer.transact(caller, set_aside))
         stage = partial(extraction.stage, batch=observations, proposals=proposals)

@@ -10,8 +10,9 @@ from memhost.model import operations as op
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.staging import AcquiredLease, AcquireRequest, LeaseRequest
 from memhost.service import leases
-from memhost.service.call import Caller
-from memhost.service.dispatch import perform
+from memhost.service.call import Call, Caller
+from memhost.service.dispatch import forget, perform
+from memhost.workspace.backend import Counters
 from memhost.workspace.committer import Committer
 
 # A holder in another process cannot tell us when it is done.
@@ -21,7 +22,8 @@ _POLL_SECONDS = 0.25
 class LeaseQueue:
     """First come, first served. Only the head of the queue sends to the mailbox."""
 
-    def __init__(self, committer: Committer) -> None:
+    def __init__(self, committer: Committer, counters: Counters) -> None:
+        self._counters = counters
         self._committer = committer
         self._head = anyio.Lock(fast_acquire=True)
         self._freed = anyio.Event()
@@ -31,6 +33,13 @@ class LeaseQueue:
 
     async def acquire(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         """A cancelled caller loses its place, and never leaves the lease held."""
+        try:
+            return await self._queue_up(caller, request)
+        except MemhostError as error:
+            self._counters.lease_conflicts += error.code == Code.CONSOLIDATION_LOCK_CONFLICT
+            raise
+
+    async def _queue_up(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         if not request.wait_seconds:
             if self._head.locked():
                 raise leases.conflict(_POLL_SECONDS)
@@ -66,13 +75,17 @@ class LeaseQueue:
         try:
             await anyio.lowlevel.checkpoint_if_cancelled()
         except BaseException:
-            await self.give_back(caller, lease)
+            await self.give_back(caller, lease, request)
             raise
         return lease
 
-    async def give_back(self, caller: Caller, lease: AcquiredLease) -> None:
+    async def give_back(self, caller: Caller, lease: AcquiredLease, asked: AcquireRequest) -> None:
         """Works when cancelled too. If it fails, the lease still expires."""
-        release = partial(perform, op.RELEASE, LeaseRequest(lease_id=lease.lease_id))
+
+        def release(call: Call) -> None:
+            perform(op.RELEASE, LeaseRequest(lease_id=lease.lease_id), call)
+            forget(call, asked)
+
         with anyio.CancelScope(shield=True), suppress(MemhostError):
             await self._committer.transact(caller, release)
         self.notify_freed()

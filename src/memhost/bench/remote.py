@@ -1,0 +1,92 @@
+"""`memhost bench remote`: remote Workers, beside an empty route that is called for each turn."""
+
+import ssl
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import anyio
+import httpx
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from memhost.bench import load
+from memhost.bench.ingest import WORKSPACE, IngestFigures, Series
+from memhost.host.host import open_host
+
+
+async def bench_remote(
+    workers: int, observations: int, runs: int, under: Path | None
+) -> IngestFigures:
+    turns = load.turn_texts(observations)
+    baselines, push, turn = [], Series(recorded=False), Series(recorded=True)
+    for _ in range(runs):
+        await _through_a_gateway(push, turns, workers, under)
+        async with _server("memhost.bench.empty_route") as url:
+            baselines.append(await _empty_route_rate(url, turns, workers))
+        await _through_a_gateway(turn, turns, workers, under)
+    return IngestFigures(
+        workers=workers,
+        observations=observations,
+        observation_bytes=load.TURN_BYTES,
+        runs=runs,
+        limit_per_second=median(baselines),
+        push=push.beside(baselines),
+        turn=turn.beside(baselines),
+    )
+
+
+@asynccontextmanager
+async def _server(module: str, *arguments: str) -> AsyncIterator[str]:
+    """A process on loopback, whose first line ends with its URL."""
+    command = [sys.executable, "-m", module, *arguments]
+    async with await anyio.open_process(command, stdin=None, stderr=subprocess.DEVNULL) as process:
+        try:
+            assert process.stdout
+            line = await BufferedByteReceiveStream(process.stdout).receive_until(b"\n", 1000)
+            yield line.decode().split()[-1]
+        finally:
+            process.terminate()
+
+
+async def _through_a_gateway(
+    series: Series, turns: Sequence[load.TurnText], workers: int, under: Path | None
+) -> None:
+    with TemporaryDirectory(prefix="memhost-bench-", dir=under) as data:
+        config = anyio.Path(data, "memhost.toml")
+        await config.write_text(
+            f"pipeline.paused = true\nlimits.pending_observations = {len(turns)}"
+        )
+        async with open_host(data, config={}) as owner:
+            token, _ = await owner.tokens.create("bench", [WORKSPACE])
+        flags = ["--bind", "127.0.0.1:0", "--data", data, "--config", str(config)]
+        async with (
+            _server("memhost", "serve", *flags) as url,
+            open_host(url=url, token=token, config={}) as runtime,
+        ):
+            await series.measure(runtime, turns, workers)
+
+
+async def _empty_route_rate(url: str, turns: Sequence[load.TurnText], workers: int) -> float:
+    identity = {"workspace_id": WORKSPACE, "runtime_id": "bench", "worker_id": "w"}
+    bodies = [o.model_dump_json().encode() for o in load.observations(turns, **identity)]
+    # A client each: one shared pool of this size is itself a bottleneck, and would flatter us.
+    unused = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    clients = [
+        httpx.AsyncClient(verify=unused, timeout=60, trust_env=False) for _ in range(workers)
+    ]
+
+    async def call_each(client: httpx.AsyncClient, share: list[bytes]) -> None:
+        async with client:
+            for body in share:
+                (await client.post(url, content=body)).raise_for_status()
+
+    started = time.perf_counter()
+    async with anyio.create_task_group() as tasks:
+        for number, client in enumerate(clients):
+            tasks.start_soon(call_each, client, bodies[number::workers])
+    return len(bodies) / (time.perf_counter() - started)

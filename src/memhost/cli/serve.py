@@ -1,0 +1,29 @@
+"""`memhost serve`."""
+
+import json
+import logging
+import signal
+
+import click
+import trio
+
+from memhost.cli.invocation import Invocation
+from memhost.gateway.server import serve as serve_gateway
+from memhost.gateway.visits import JsonLines
+from memhost.host.configuration import load_config
+
+
+async def serve(run: Invocation, **flags: str | None) -> None:
+    config = load_config(run.config)
+    given = {name: value for name, value in flags.items() if value is not None}
+    config = config.model_copy(update={"gateway": config.gateway.model_copy(update=given)})
+    for handler in logging.root.handlers:
+        handler.setFormatter(JsonLines())
+    logging.getLogger("memhost").setLevel(logging.INFO)
+    stopping = trio.Event()
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        async with run.local_host(config) as host, trio.open_nursery() as nursery:
+            url = await nursery.start(serve_gateway, host, stopping)
+            click.echo(json.dumps({"url": url}) if run.as_json else f"memhost is serving on {url}")
+            await anext(signals)
+            stopping.set()

@@ -1,0 +1,1 @@
+"""The thin HTTP gateway: it authenticates, parses and passes on. No memory logic is here."""

@@ -1,0 +1,161 @@
+"""What happens to each request before Quart sees it, and after.
+
+Two of these steps mend faults of Quart-Trio, which show only on a real socket:
+
+- Quart buffers a chunked body whatever its limit, so the body is read and counted here.
+- Quart cancels the task that is still in the last `send`, and with it Hypercorn's end-of-response
+  work. Idle connections then never close, and kept-alive ones can hang. So that send is shielded.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import trio
+
+from memhost.gateway.replies import problem
+from memhost.gateway.visits import Visit, log
+from memhost.host.host import Host
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.problems import OBSERVATIONS_PATH
+
+Event = dict[str, Any]
+Receive = Callable[[], Awaitable[Event]]
+Send = Callable[[Event], Awaitable[None]]
+App = Callable[[Event, Receive, Send], Awaitable[None]]
+
+OPEN_PATHS = ("/healthz", "/readyz")
+_LINGER_SECONDS = 1
+_BODIES_PER_TOKEN = 8
+"""A token's requests may together hold this many bodies of the largest size."""
+
+
+class Door:
+    def __init__(self, app: App, host: Host) -> None:
+        self._app = app
+        self._tokens = host.tokens
+        self._settings = host.config.gateway
+        self._most_bytes = host.config.limits.request_bytes
+        self._requests = Counter[str]()
+        self._bytes = Counter[str]()
+
+    async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        visit, started = Visit(), time.perf_counter()
+        try:
+            await self._handle(visit, scope, receive, _finishing(visit, send))
+        finally:
+            if scope["path"] not in OPEN_PATHS:
+                log(visit, time.perf_counter() - started)
+
+    async def _handle(self, visit: Visit, scope: Event, receive: Receive, send: Send) -> None:
+        headers, account = dict(scope["headers"]), None
+        try:
+            try:
+                if scope["path"] in OPEN_PATHS and scope["method"] in ("GET", "HEAD"):
+                    body: bytes | None = b""
+                else:
+                    account = await self._let_in(visit, headers)
+                    body = await self._read(visit, account, scope["path"], headers, receive)
+            except MemhostError as error:
+                await _turn_away(visit, error, receive, send)
+                return
+            if body is not None:
+                await self._app(scope | {"memhost.visit": visit}, _replaying(body, receive), send)
+        finally:
+            if account:
+                self._requests[account] -= 1
+                self._bytes[account] -= visit.body_bytes
+
+    async def _let_in(self, visit: Visit, headers: dict[bytes, bytes]) -> str:
+        """Before the body, so that a stranger cannot make the gateway hold one."""
+        scheme, _, secret = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+        if scheme.lower() != "bearer":
+            raise MemhostError(Code.UNAUTHENTICATED, "send `Authorization: Bearer TOKEN`")
+        visit.secret = secret.strip()
+        visit.token = token = await self._tokens.authenticate(visit.secret)
+        if self._requests[token.token_id] >= self._settings.requests_per_token:
+            raise _too_busy()
+        self._requests[token.token_id] += 1
+        return token.token_id
+
+    async def _read(
+        self, visit: Visit, account: str, path: str, headers: dict[bytes, bytes], receive: Receive
+    ) -> bytes | None:
+        """None if the caller has gone."""
+        code = Code.OVERSIZED_OBSERVATION if path == OBSERVATIONS_PATH else Code.OVERSIZED_REQUEST
+        length, chunks, more = headers.get(b"content-length", b""), list[bytes](), True
+        declared = int(length[:19]) if length.isdigit() else 0
+        with trio.move_on_after(self._settings.body_seconds):
+            while max(visit.body_bytes, declared) <= self._most_bytes:
+                if not more:
+                    return b"".join(chunks)
+                event = await receive()
+                if event["type"] != "http.request":
+                    return None
+                more = event.get("more_body", False)
+                chunks.append(event.get("body", b""))
+                visit.body_bytes += len(chunks[-1])
+                self._bytes[account] += len(chunks[-1])
+                if self._bytes[account] > _BODIES_PER_TOKEN * self._most_bytes:
+                    raise _too_busy()
+            raise MemhostError(code, f"a request may have {self._most_bytes} bytes")
+        message = f"the body did not arrive within {self._settings.body_seconds:g} seconds"
+        raise MemhostError(Code.REQUEST_TIMEOUT, message)
+
+
+def _too_busy() -> MemhostError:
+    return MemhostError(Code.BACKLOG_FULL, "this token has too much in flight; retry shortly", 1)
+
+
+def _finishing(visit: Visit, send: Send) -> Send:
+    async def shielded_at_the_end(event: Event) -> None:
+        if event["type"] == "http.response.start":
+            visit.status = event["status"]
+            added = (b"memhost-correlation-id", visit.correlation_id.encode())
+            event = event | {"headers": [*event["headers"], added]}
+        last = event["type"] == "http.response.body" and not event.get("more_body")
+        with trio.CancelScope(shield=last):
+            await send(event)
+
+    return shielded_at_the_end
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread = [{"type": "http.request", "body": body, "more_body": False}]
+
+    async def replay() -> Event:
+        while not unread:
+            if (event := await receive())["type"] != "http.request":
+                return event
+        return unread.pop()
+
+    return replay
+
+
+async def _turn_away(visit: Visit, error: MemhostError, receive: Receive, send: Send) -> None:
+    """Answer at once, but go on reading for a moment: closing on unread data loses the answer."""
+    body, status, headers = problem(error, visit.correlation_id)
+    visit.code = error.code
+    headers |= {"Content-Length": str(len(body)), "Connection": "close"}
+    fields = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
+    await send({"type": "http.response.start", "status": status, "headers": fields})
+    await send({"type": "http.response.body", "body": body, "more_body": True})
+    async with trio.open_nursery() as nursery:
+        drained = trio.Event()
+        nursery.start_soon(_discard, receive, drained)
+        with trio.move_on_after(_LINGER_SECONDS):
+            await drained.wait()
+        await send({"type": "http.response.body", "body": b""})
+        nursery.cancel_scope.cancel()
+
+
+async def _discard(receive: Receive, drained: trio.Event) -> None:
+    event: Event = {"type": "http.request"}
+    while event["type"] == "http.request":
+        event = await receive()
+        if not event.get("more_body"):
+            drained.set()

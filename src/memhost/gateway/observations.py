@@ -1,0 +1,46 @@
+"""The observation endpoint's batches, which may mix workspaces and hold malformed items."""
+
+from typing import Any
+
+import trio
+
+from memhost.gateway.access import Access, Claims
+from memhost.gateway.replies import as_seen_from_afar
+from memhost.gateway.visits import Visit
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.observations import MAX_BATCH, MemoryObservation, ObservationBatch, Receipt
+from memhost.model.operations import PUSH, PUSH_BATCH
+
+
+async def push_all(access: Access, visit: Visit, claims: Claims, items: list[Any]) -> list[Receipt]:
+    """A receipt for each, in order. Workspaces are served side by side."""
+    if len(items) > MAX_BATCH:
+        raise MemhostError(Code.OVERSIZED_OBSERVATION, f"a batch may have {MAX_BATCH} observations")
+    receipts: dict[int, Receipt] = {}
+    by_workspace: dict[str, dict[int, MemoryObservation]] = {}
+
+    def rejected(error: MemhostError) -> Receipt:
+        why = as_seen_from_afar(error).diagnostic
+        return Receipt(status="rejected", correlation_id=visit.correlation_id, diagnostic=why)
+
+    async def push(workspace_id: str, observations: dict[int, MemoryObservation]) -> None:
+        batch = ObservationBatch.model_construct(observations=list(observations.values()))
+        try:
+            caller = await access.authorize(visit, claims, workspace_id, PUSH)
+            answers = (await access.serve(visit, caller, PUSH_BATCH, batch)).items
+        except MemhostError as error:
+            answers = [rejected(error)] * len(observations)
+        receipts.update(zip(observations, answers, strict=True))
+
+    for at, item in enumerate(items):
+        try:
+            observation = PUSH.parse(item)
+            by_workspace.setdefault(observation.workspace_id, {})[at] = observation
+        except MemhostError as error:
+            receipts[at] = rejected(error)
+    async with trio.open_nursery() as nursery:
+        for workspace_id, observations in by_workspace.items():
+            nursery.start_soon(push, workspace_id, observations)
+    if len(by_workspace) == 1:
+        [visit.workspace_id] = by_workspace
+    return [receipts[at] for at in range(len(items))]

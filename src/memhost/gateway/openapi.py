@@ -1,0 +1,98 @@
+"""The OpenAPI document, derived from the operation table."""
+
+from functools import cache
+from typing import Any
+
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
+
+from memhost.model.observations import MAX_BATCH, MemoryObservation, Receipt
+from memhost.model.operations import OPERATIONS
+from memhost.model.problems import OBSERVATIONS_PATH, PROBLEM_TYPE, Problem
+from memhost.model.reports import API_VERSION
+from memhost.model.tokens import Token
+from memhost.model.values import WORKSPACE_ID, Value
+
+Json = dict[str, Any]
+
+_WORKSPACE = {
+    "name": "workspace_id",
+    "in": "path",
+    "required": True,
+    "schema": {"type": "string", "pattern": f"^{WORKSPACE_ID.pattern}$"},
+}
+_HEADERS = [
+    {"name": name, "in": "header", "schema": {"type": "string", "maxLength": 200}}
+    for name in ("Idempotency-Key", "Memhost-Worker", "Memhost-Session")
+]
+_LAST_EVENT = {"name": "Last-Event-ID", "in": "header", "schema": {"type": "integer", "minimum": 0}}
+
+
+def _content(schema: Json, media_type: str = "application/json") -> Json:
+    return {"content": {media_type: {"schema": schema}}}
+
+
+@cache
+def document() -> Json:
+    replies = [Problem, Token, *(operation.reply for operation in OPERATIONS.values())]
+    models: list[tuple[type[Value], JsonSchemaMode]] = [
+        *((operation.request, "validation") for operation in OPERATIONS.values()),
+        *((reply, "serialization") for reply in replies),
+    ]
+    refs, schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")
+
+    def route(name: str, summary: str, reply: Json, body: Json | None = None, **more: Any) -> Json:
+        failure = {
+            "description": "A failure",
+            **_content(refs[Problem, "serialization"], PROBLEM_TYPE),
+        }
+        responses = {"200": {"description": "Done", **reply}, "default": failure}
+        sent = {"requestBody": {"required": True, **_content(body)}} if body else {}
+        return {"operationId": name, "summary": summary, "responses": responses, **sent, **more}
+
+    paths: Json = {
+        f"/v1/workspaces/{{workspace_id}}/{name}": {
+            "post": route(
+                name,
+                f"Needs {operation.permission or 'any permission'}",
+                _content(refs[operation.reply, "serialization"]),
+                refs[operation.request, "validation"],
+                parameters=[_WORKSPACE, *_HEADERS],
+            )
+        }
+        for name, operation in OPERATIONS.items()
+    }
+    receipt, observation = refs[Receipt, "serialization"], refs[MemoryObservation, "validation"]
+    push = route(
+        "observations",
+        "One observation, or a batch with a receipt for each. Needs observe",
+        _content({"oneOf": [receipt, {"type": "array", "items": receipt}]}),
+        {"oneOf": [observation, {"type": "array", "items": observation, "maxItems": MAX_BATCH}]},
+        parameters=_HEADERS,
+    )
+    push["responses"]["202"] = {
+        "description": "Stored, and due for extraction",
+        **_content(receipt),
+    }
+    stream = _content({"type": "string"}, "text/event-stream")
+    text, anything = _content({"type": "string"}, "text/plain"), _content({"type": "object"})
+    token = _content(refs[Token, "serialization"])
+    paths |= {
+        OBSERVATIONS_PATH: {"post": push},
+        "/v1/workspaces/{workspace_id}/events": {
+            "get": route("events", "Needs read", stream, parameters=[_WORKSPACE, _LAST_EVENT])
+        },
+        "/v1/token.describe": {"post": route("token.describe", "The caller's own token", token)},
+        "/metrics": {"get": route("metrics", "Needs metrics", text)},
+        "/healthz": {"get": route("healthz", "The process is up", anything, security=[])},
+        "/readyz": {"get": route("readyz", "The store answers", anything, security=[])},
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "memhost", "version": str(API_VERSION)},
+        "paths": paths,
+        "security": [{"token": []}],
+        "components": {
+            "schemas": schemas["$defs"],
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }

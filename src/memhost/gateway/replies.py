@@ -1,0 +1,24 @@
+"""How a failure looks on the wire."""
+
+import math
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.problems import PROBLEM_TYPE, Problem
+
+
+def as_seen_from_afar(error: MemhostError) -> MemhostError:
+    """To a remote caller, a host that stops is one that will be back."""
+    if error.code == Code.HOST_CLOSED:
+        return MemhostError(Code.GATEWAY_UNAVAILABLE, "the gateway is shutting down")
+    return error
+
+
+def problem(error: MemhostError, correlation_id: str) -> tuple[bytes, int, dict[str, str]]:
+    """Body, status and headers."""
+    document = Problem.of(as_seen_from_afar(error), correlation_id)
+    headers = {"Content-Type": PROBLEM_TYPE}
+    if error.retry_after_seconds is not None:
+        headers["Retry-After"] = str(math.ceil(error.retry_after_seconds))
+    if error.code == Code.UNAUTHENTICATED:
+        headers["WWW-Authenticate"] = "Bearer"
+    return document.model_dump_json().encode(), document.status, headers

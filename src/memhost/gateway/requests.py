@@ -1,0 +1,60 @@
+"""Reading the current request: its JSON, its headers, its workspace id."""
+
+import json
+from typing import Any, cast
+from urllib.parse import unquote
+
+from pydantic import TypeAdapter, ValidationError
+from quart import request
+
+from memhost.gateway.access import Claims
+from memhost.gateway.visits import Visit
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.values import Name, check_workspace_id
+
+_NAME = TypeAdapter[str](Name)
+
+
+def current_visit() -> Visit:
+    return cast(Visit, cast(dict[str, Any], request.scope)["memhost.visit"])
+
+
+def workspace(workspace_id: str) -> str:
+    try:
+        current_visit().workspace_id = check_workspace_id(workspace_id)
+    except ValueError as error:
+        raise MemhostError(Code.INVALID_REQUEST, str(error)) from None
+    return workspace_id
+
+
+async def json_body() -> Any:
+    """An empty body is an empty object."""
+    body = await request.get_data(as_text=False)
+    try:
+        return json.loads(body.decode("utf-8-sig") or "{}")
+    except UnicodeDecodeError:
+        cause = "is not UTF-8"
+    except json.JSONDecodeError as error:
+        cause = f"is not valid JSON: {error}"
+    except (RecursionError, ValueError):
+        cause = "is nested too deeply or has a huge number"
+    raise MemhostError(Code.INVALID_REQUEST, f"the body {cause}")
+
+
+def _name_in(header: str) -> str | None:
+    if not (value := request.headers.get(header)):
+        return None
+    try:
+        return _NAME.validate_python(unquote(value))
+    except ValidationError:
+        raise MemhostError(Code.INVALID_REQUEST, f"{header} has at most 200 characters") from None
+
+
+def claims() -> Claims:
+    return Claims(_name_in("Memhost-Worker"), _name_in("Memhost-Session"))
+
+
+def with_idempotency_key(fields: Any) -> Any:
+    """The header stands in for the field. Where both are given, the field's is the finer one."""
+    key = request.headers.get("Idempotency-Key")
+    return {"idempotency_key": key} | fields if key and isinstance(fields, dict) else fields

@@ -1,0 +1,1 @@
+"""Reaching workspaces through a gateway."""

@@ -1,0 +1,181 @@
+"""The HTTP transport: each operation as a request to a gateway, under the Runtime's token."""
+
+from contextlib import suppress
+from typing import Any, cast
+from urllib.parse import quote
+
+import anyio
+from pydantic import ValidationError
+
+from memhost.actors.supervisor import Supervisor
+from memhost.client.delivery import rejection
+from memhost.host.remote.merger import Merger
+from memhost.host.remote.wire import Wire
+from memhost.model import operations as op
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.grants import Grant
+from memhost.model.ids import new_id
+from memhost.model.observations import Bookmark, MemoryObservation, Receipt
+from memhost.model.problems import OBSERVATIONS_PATH, error_from
+from memhost.model.reports import Description
+from memhost.model.settings import Config
+from memhost.model.values import Page, Value, Write
+from memhost.service.admission import redacted
+from memhost.service.call import Caller
+from memhost.text.redact import Redactor
+
+_PIPELINE_SECONDS = 3600
+_INTRODUCTION_SECONDS = 2
+_WRITTEN_FIELDS = {"content", "new"}
+
+
+class RemoteLink:
+    def __init__(
+        self, wire: Wire, supervisor: Supervisor, config: Config, redactor: Redactor
+    ) -> None:
+        self.runtime_id: str | None = None
+        """The token's, once the gateway has told it."""
+        self._wire = wire
+        self._config = config
+        self._redactor = redactor
+        self._merger = Merger(supervisor, self._send_batch, config.limits.request_bytes)
+        self._offered: set[str] = set()
+
+    async def introduce(self) -> None:
+        """Learn the Runtime's id now if the gateway is up. A Runtime starts either way."""
+        with anyio.move_on_after(_INTRODUCTION_SECONDS), suppress(MemhostError):
+            self._learn(await self._wire.post_once("/v1/token.describe", b"{}"))
+
+    def _learn(self, token: Any) -> None:
+        self.runtime_id = _parsed(_Introduction, token).runtime_id
+
+    async def serve(
+        self, caller: Caller, operation: op.Operation[op.Request, op.Reply], request: op.Request
+    ) -> op.Reply:
+        return cast(op.Reply, await self._route(caller.grant, operation, request))
+
+    async def _route(self, grant: Grant, operation: op.Operation[Any, Any], request: Any) -> Value:
+        if operation is op.PUSH:
+            [receipt] = await self._push(grant, [request], None)
+            return receipt.raise_if_rejected()
+        if operation is op.PUSH_BATCH:
+            return Page(items=await self._push(grant, request.observations, request.bookmark))
+        if operation is op.DESCRIBE:
+            return await self._describe(grant)
+        if isinstance(request, Write):
+            # The gateway redacts too, but it does not know this host's own patterns and secrets.
+            update = {
+                name: self._redactor.redact(text).text
+                for name in _WRITTEN_FIELDS
+                if (text := getattr(request, name, None))
+            }
+            update["idempotency_key"] = request.idempotency_key or new_id("retry")
+            request = request.model_copy(update=update)
+        slow_by = getattr(request, "wait_seconds", 0) + _PIPELINE_SECONDS * (
+            operation is op.RUN_PIPELINE
+        )
+        return _parsed(operation.reply, await self._post(grant, operation, _json(request), slow_by))
+
+    async def _post(
+        self, grant: Grant, operation: op.Operation[Any, Any], body: bytes, slow_by: float = 0
+    ) -> Any:
+        if len(body) > (most := self._config.limits.request_bytes):
+            raise MemhostError(Code.OVERSIZED_REQUEST, f"a request may have {most} bytes")
+        path = f"/v1/workspaces/{grant.workspace_id}/{operation.name}"
+        headers = {"Memhost-Worker": quote(grant.worker_id)} if grant.worker_id else {}
+        try:
+            return await self._wire.post(path, body, headers, slow_by)
+        except MemhostError as error:
+            # Not found: the record, or the operation itself?
+            unsure = operation is not op.DESCRIBE and operation.name not in self._offered
+            if error.code == Code.NOT_FOUND and unsure:
+                await self._describe(grant)
+                if operation.name not in self._offered:
+                    message = f"the gateway does not offer {operation.name}; upgrade it"
+                    raise MemhostError(Code.UNSUPPORTED_OPERATION, message) from None
+            raise
+
+    async def _describe(self, grant: Grant) -> Description:
+        """What the token may do, narrowed to what this client may."""
+        token = _parsed(Description, await self._post(grant, op.DESCRIBE, b"{}"))
+        self._offered.update(token.capabilities)
+        allowed = {name for name, one in op.OPERATIONS.items() if one.allows(grant.permissions)}
+        narrowed = {
+            "permissions": [name for name in token.permissions if name in grant.permissions],
+            "capabilities": [name for name in token.capabilities if name in allowed],
+        }
+        return token.model_copy(update=narrowed)
+
+    async def _push(
+        self, grant: Grant, observations: list[MemoryObservation], bookmark: Bookmark | None
+    ) -> list[Receipt]:
+        if self.runtime_id is None:
+            self._learn(await self._wire.post("/v1/token.describe", b"{}"))
+        prepared = [self._prepare(grant, observation) for observation in observations]
+        bodies = [one[0] for one in prepared if isinstance(one, tuple)]
+        if bookmark and len(bodies) == len(prepared):
+            answers = iter(await self._push_with_bookmark(grant, bodies, bookmark))
+        else:
+            answers = iter(await self._merger.push(bodies))
+        return [
+            next(answers).plus_redactions(one[1]) if isinstance(one, tuple) else rejection(one)
+            for one in prepared
+        ]
+
+    def _prepare(
+        self, grant: Grant, claimed: MemoryObservation
+    ) -> tuple[bytes, int] | MemhostError:
+        """Its JSON and how much was redacted. Batches mix Workers, so their binding is checked here."""
+        if refusal := grant.refusal_of(claimed):
+            return refusal
+        observation, count = redacted(claimed, self._redactor)
+        if count or claimed.runtime_id == grant.runtime_id != self.runtime_id:
+            # Turns made before the gateway could be asked still bear the host's own name. Two keys
+            # must not become one by redaction.
+            own = claimed.runtime_id == grant.runtime_id
+            names = {
+                "runtime_id": self.runtime_id if own else claimed.runtime_id,
+                "idempotency_key": claimed.idempotency_key,
+            }
+            observation = observation.model_copy(update=names)
+        body = _json(observation)
+        if len(body) + 2 > (most := self._config.limits.request_bytes):
+            return MemhostError(Code.OVERSIZED_OBSERVATION, f"a request may have {most} bytes")
+        return body, count
+
+    async def _push_with_bookmark(
+        self, grant: Grant, bodies: list[bytes], bookmark: Bookmark
+    ) -> list[Receipt]:
+        body = b'{"observations":[%b],"bookmark":%b}' % (b",".join(bodies), _json(bookmark))
+        return _receipts(_parsed(_Items, await self._post(grant, op.PUSH_BATCH, body)).items)
+
+    async def _send_batch(self, body: bytes) -> list[Receipt]:
+        return _receipts(await self._wire.post(OBSERVATIONS_PATH, body))
+
+
+class _Introduction(Value):
+    runtime_id: str
+
+
+class _Items(Value):
+    items: list[Any]
+
+
+def _json(value: Value) -> bytes:
+    """Without defaults, so that an older gateway meets no field that the caller did not use."""
+    return value.model_dump_json(exclude_defaults=True).encode()
+
+
+def _parsed(model: type[op.Reply], fields: Any) -> op.Reply:
+    try:
+        return model.model_validate(fields, extra="ignore")  # a newer gateway may say more
+    except ValidationError:
+        message = "the gateway's reply is not one that this version understands"
+        raise MemhostError(Code.UNSUPPORTED_OPERATION, message) from None
+
+
+def _receipts(items: Any) -> list[Receipt]:
+    for item in items:
+        if item.get("diagnostic"):
+            item["diagnostic"] = error_from(item["diagnostic"]).diagnostic
+    return [_parsed(Receipt, item) for item in items]

@@ -1,0 +1,32 @@
+"""The transport under every client of a host. It holds the grant, out of the caller's reach."""
+
+from typing import Protocol
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.grants import Grant
+from memhost.model.ids import new_id
+from memhost.model.operations import Operation, Reply, Request
+from memhost.service.call import Caller
+
+
+class Link(Protocol):
+    """The way to a workspace: this host's own directory, or a gateway."""
+
+    async def serve(
+        self, caller: Caller, operation: Operation[Request, Reply], request: Request
+    ) -> Reply: ...
+
+
+class ScopedTransport:
+    def __init__(self, link: Link, grant: Grant) -> None:
+        self._link: Link | None = link
+        self._grant = grant
+
+    def revoke(self) -> None:
+        self._link = None
+
+    async def send(self, operation: Operation[Request, Reply], request: Request) -> Reply:
+        if self._link is None:
+            raise MemhostError(Code.UNAUTHENTICATED, "this client's Worker has ended")
+        operation.require(self._grant.permissions)
+        return await self._link.serve(Caller(self._grant, new_id("req")), operation, request)

@@ -1,0 +1,17 @@
+"""Events: the few audit entries that a person would want to hear of."""
+
+from memhost.model.reports import Events, EventsRequest
+from memhost.model.values import MAX_PAGE
+from memhost.service import audit
+from memhost.service.call import Call
+
+_WORTH_HEARING = "action = 'consolidation' OR (action = 'extraction' AND reason IS NOT NULL)"
+
+
+def since(call: Call, request: EventsRequest) -> Events:
+    last = call.tx.value("SELECT coalesce(max(id), 0) FROM audit")
+    after = last if request.after is None else request.after
+    items = audit.entries(
+        call.tx, f"id > ? AND ({_WORTH_HEARING}) ORDER BY id LIMIT ?", after, MAX_PAGE
+    )
+    return Events(items=items, last_id=items[-1].id if len(items) == MAX_PAGE else last)

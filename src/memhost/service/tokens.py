@@ -1,0 +1,49 @@
+"""Making, listing, revoking and checking tokens, in the control file."""
+
+import hashlib
+import json
+import secrets
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.tokens import Token, TokenTerms
+from memhost.store.transaction import Row, Transaction
+
+_SELECT = "SELECT token_id, terms, created_at, revoked_at FROM tokens"
+
+
+def _hash(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode(errors="replace")).digest()
+
+
+def _token(row: Row) -> Token:
+    token_id, terms, created_at, revoked_at = row
+    known = {"token_id": token_id, "created_at": created_at, "revoked_at": revoked_at}
+    return Token.model_validate(json.loads(terms) | known)
+
+
+def create(tx: Transaction, terms: TokenTerms) -> tuple[str, Token]:
+    """Returns the secret, which is never seen again."""
+    secret = f"mh_{secrets.token_urlsafe(32)}"
+    row = (f"tok_{secrets.token_hex(6)}", terms.model_dump_json(), tx.now, None)
+    tx.insert("tokens (token_id, terms, created_at, revoked_at, hash)", [(*row, _hash(secret))])
+    return secret, _token(row)
+
+
+def list_all(tx: Transaction) -> list[Token]:
+    return [_token(row) for row in tx.rows(f"{_SELECT} ORDER BY created_at, rowid")]
+
+
+def revoke(tx: Transaction, id_or_secret: str) -> Token:
+    which, values = "WHERE token_id = ? OR hash = ?", (id_or_secret, _hash(id_or_secret))
+    tx.execute(f"UPDATE tokens SET revoked_at = coalesce(revoked_at, ?) {which}", tx.now, *values)
+    if row := tx.row(f"{_SELECT} {which}", *values):
+        return _token(row)
+    raise MemhostError(Code.NOT_FOUND, "no such token; `memhost token list` shows their ids")
+
+
+def authenticate(tx: Transaction, secret: str) -> Token:
+    row = tx.row(f"{_SELECT} WHERE hash = ? AND revoked_at IS NULL", _hash(secret))
+    token = _token(row) if row else None
+    if token is None or (token.expires_at and token.expires_at.timestamp() <= tx.now):
+        raise MemhostError(Code.UNAUTHENTICATED, "the token is unknown, expired or revoked")
+    return token

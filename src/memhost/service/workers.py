@@ -1,0 +1,37 @@
+"""`worker.list`. It is counted from the audit log when asked, so that ingest pays nothing for it."""
+
+from memhost.model.reports import WorkerActivity
+from memhost.model.values import Page, PageRequest
+from memhost.service.call import Call
+from memhost.service.paging import page
+from memhost.store.transaction import Row
+
+_ACTIVITY = """
+    SELECT * FROM (
+        SELECT min(id) AS id, runtime_id, worker_id, max(at),
+               count(*) FILTER (WHERE action = 'observation.push' AND reason IS NULL),
+               count(*) FILTER (WHERE action LIKE 'memory.%' AND reason IS NULL),
+               count(*) FILTER (WHERE status = 'rejected')
+        FROM audit WHERE worker_id IS NOT NULL GROUP BY runtime_id, worker_id
+    ) WHERE TRUE"""
+_SUPPORT = """
+    SELECT source ->> 'runtime_id', source ->> 'worker_id', count(DISTINCT record_id)
+    FROM sources GROUP BY 1, 2"""
+
+
+def list_workers(call: Call, request: PageRequest) -> Page[WorkerActivity]:
+    supported = {(runtime, worker): count for runtime, worker, count in call.tx.rows(_SUPPORT)}
+
+    def activity(row: Row) -> WorkerActivity:
+        _, runtime_id, worker_id, last_contact, observations, writes, rejections = row
+        return WorkerActivity(
+            runtime_id=runtime_id,
+            worker_id=worker_id,
+            last_contact=last_contact,
+            observations=observations,
+            records_supported=supported.get((runtime_id, worker_id), 0),
+            writes=writes,
+            rejections=rejections,
+        )
+
+    return page(call.tx, request, activity, _ACTIVITY)
