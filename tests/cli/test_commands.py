@@ -90,6 +90,8 @@ def test_a_turn_pushed_by_one_command_is_a_record_for_the_next():
         (["call", "memory.nothing"], 1, "memory.read"),
         (["call", "memory.read", "{}"], 1, "kind: Field required"),
         (["status", "--config", "missing.toml"], 1, "missing.toml"),
+        (["status", "--data", "~no-such-user/x"], 1, "home folder"),
+        (["ingest", "x" * 300], 1, "too long"),
         (["call", "memory.read", "{"], 2, "not valid JSON"),
         (["call", "memory.read", "[]"], 2, "must be an object"),
         (["list", "-w", "../x"], 2, "workspace id"),
@@ -155,3 +157,25 @@ def test_the_benchmark_measures_both_sides_and_leaves_nothing(tmp_path):
     assert figures["push"]["share_of_limit"] == pytest.approx(share)
     assert "ctx.turn()" in memhost("bench", "ingest", *arguments).stdout
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_remote_benchmark_measures_both_sides():
+    figures = as_json("bench", "remote", "--workers", "4", "--observations", "64", "--runs", "1")
+    share = figures["turn"]["per_second"] / figures["limit_per_second"]
+    assert figures["turn"]["share_of_limit"] == pytest.approx(share)
+
+
+def test_a_token_is_printed_alone_once_and_can_be_listed_and_revoked():
+    flags = ["--runtime", "ci", "-w", "a", "-w", "team-*", "--allow", "Read, observe"]
+    [secret] = memhost(
+        "token", "create", *flags, "--worker", "coder", "--expires", "2h"
+    ).stdout.splitlines()
+    [token] = as_json("token", "list")["items"]
+    assert (token["workspaces"], sorted(token["permissions"])) == (
+        ["a", "team-*"],
+        ["observe", "read"],
+    )
+    assert "active until" in (listed := memhost("token", "list").stdout)
+    assert secret not in listed
+    memhost("token", "revoke", token["token_id"])
+    assert "revoked" in memhost("token", "list").stdout

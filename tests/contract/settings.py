@@ -10,6 +10,7 @@ import pytest
 
 import memhost
 from tests.builders import PAUSED, Clock
+from tests.gateways import gateway_in_a_thread
 
 
 @dataclass
@@ -22,9 +23,6 @@ class World:
     def client(self):
         return self.host.client("acme")
 
-    async def client_with(self, **grant):
-        return self.host.client("acme", **grant)
-
 
 @asynccontextmanager
 async def embedded(data, config):
@@ -33,12 +31,21 @@ async def embedded(data, config):
         yield World(host, clock, data)
 
 
+@asynccontextmanager
+async def remote(data, config):
+    """A Runtime, and in another thread a gateway on a real socket."""
+    clock = Clock()
+    with gateway_in_a_thread(data, config, clock) as (url, token):
+        async with memhost.open_host(url=url, token=token, config=config, clock=clock) as host:
+            yield World(host, clock, data)
+
+
 def contract(test=None, *, config=PAUSED):
     if test is None:
         return partial(contract, config=config)
 
     @pytest.mark.parametrize("library", ["trio", "asyncio"])
-    @pytest.mark.parametrize("setting", [embedded])
+    @pytest.mark.parametrize("setting", [embedded, remote])
     def run(setting, library, data):
         async def main():
             async with setting(data, config) as world:

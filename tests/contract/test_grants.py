@@ -11,7 +11,7 @@ RECORD = {"kind": "knowledge", "slug": "a"}
 REQUESTS = {
     "observation.push": observation("Hello"),
     "observation.batch": {"observations": []},
-    "observation.bookmark": {"transcript_id": "log"},
+    "observation.bookmark": {"transcript_id": "log", "fingerprints": []},
     "memory.query": {"query": "a"},
     "memory.read": RECORD,
     "memory.history": RECORD,
@@ -30,7 +30,7 @@ REQUESTS = {
 @contract
 async def test_no_permission_implies_another(world):
     for permission in Permission:
-        lacking = await world.client_with(permissions=set(Permission) - {permission})
+        lacking = world.host.client("acme", permissions=set(Permission) - {permission})
         needing = [name for name, op in OPERATIONS.items() if op.permission == permission]
         for name in needing:
             with fails("permission_denied", permission):

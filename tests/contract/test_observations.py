@@ -98,7 +98,7 @@ async def test_a_malformed_observation_is_refused_with_the_field_at_fault(world)
 
 @contract
 async def test_a_client_reports_only_for_its_own_worker_and_workspace(world):
-    client = await world.client_with(worker_id="coder")
+    client = world.host.client("acme", worker_id="coder")
     for claim in [{"worker_id": "boss"}, {"runtime_id": "elsewhere"}, {"workspace_id": "other"}]:
         with fails("unauthorized_binding"):
             await client.push(observation("Hello", **claim))
@@ -186,12 +186,12 @@ async def test_concurrent_pushes_are_all_kept_and_page_in_order(world):
 
 
 @contract
-async def test_a_bookmark_moves_only_forwards_and_only_with_a_whole_batch(world):
-    async def position_after(position, *batch):
-        mark = Bookmark(transcript_id="log", position=position, fingerprint="ab")
+async def test_a_bookmark_is_saved_only_with_a_whole_batch(world):
+    async def furthest_after(fingerprint, *batch):
+        mark = Bookmark(transcript_id="log", fingerprints=[fingerprint], label="1")
         await world.client.push_batch(batch, bookmark=mark)
-        return (await world.client.bookmark("log")).position
+        return (await world.client.bookmark("log", ["aa", "bb", "cc"])).fingerprints
 
-    assert await position_after(4, observation("x" * 9000)) == 0
-    assert await position_after(4, observation("a")) == 4
-    assert await position_after(2, observation("b")) == 4
+    assert await furthest_after("cc", observation("x " * 9000)) == []
+    assert await furthest_after("bb", observation("a")) == ["bb"]
+    assert await furthest_after("aa", observation("b")) == ["bb"]

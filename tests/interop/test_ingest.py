@@ -106,6 +106,21 @@ async def test_two_runs_that_open_alike_are_both_kept_and_both_can_grow(host, cl
     assert await stored(host, folder) == 1
 
 
+async def test_a_shorter_fork_of_a_session_adds_what_is_its_own(host, client, folder):
+    await ingest(host, EXAMPLES / "backend.jsonl")
+    (folder / "fork.jsonl").write_bytes(LINES[0] + LINES[-2].replace(b"Thanks", b"Kafka"))
+    assert await stored(host, folder) == 1
+    assert (await every(client.observations))[-1].excerpts[0].text.startswith("Kafka")
+
+
+async def test_a_last_message_that_grew_in_place_is_all_that_is_added(host, client, folder):
+    for reply in ["Work", "Working on it."]:
+        (folder / "run.json").write_text(chat("We chose NATS for jobs.", reply))
+        await ingest(host, folder)
+    assert [record.support for record in await records(client)] == [1]
+    assert (await knowledge(client))[0][-1] == ("t1", "Working on it.")
+
+
 async def test_a_very_long_turn_is_split_and_loses_no_step(host, client, folder):
     replies = [{"role": "assistant", "content": f"{n} " + "語" * 3000} for n in range(100)]
     (folder / "long.json").write_text(json.dumps([{"role": "user", "content": "Go"}, *replies]))
@@ -146,6 +161,8 @@ async def test_other_files_are_passed_over_and_broken_ones_stop_nothing(host, fo
     files = {
         "README.md": b"# Notes",
         "package.json": b'{"name": "shop"}',
+        "tsconfig.json": b'{\n// strict\n"strict": true}',
+        "payment.json": b'{"idempotency_key": "a", "message": "paid"}',
         "empty.jsonl": b"",
         "cut.json": b'[\n{"role": "user",\n "content": "Hel',
         "deep.json": b"[" * 100_000,

@@ -78,6 +78,11 @@ class Mailbox(Generic[Message, Answer]):
             raise MailboxClosedError from None
         return envelope
 
+    def offer(self, message: Message) -> None:
+        """For clean-up that cannot wait and may be lost: dropped if there is no room."""
+        with suppress(anyio.WouldBlock, anyio.ClosedResourceError, anyio.BrokenResourceError):
+            self._in.send_nowait(Envelope(message))
+
     async def ask(self, message: Message, *, patience: float | None = None) -> Answer:
         envelope = await self.tell(message, patience=patience)
         return await envelope.outcome()

@@ -5,6 +5,7 @@ with each recent restart. One that passes its restart intensity is given up alon
 never notice, and whoever waits for it learns why. Children stop in reverse order of starting.
 """
 
+import asyncio
 import logging
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -60,7 +61,7 @@ class Child:
     def __init__(self, spec: ChildSpec) -> None:
         self.spec = spec
         self.restarts = 0
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
         """Why the last run ended, if it raised or was given up."""
         self._stopping = False
         self._ended = anyio.Event()
@@ -83,6 +84,10 @@ class Child:
             self._scope.cancel()
         await self.wait()
 
+    def _abort(self) -> None:
+        self._stopping = True
+        self._scope.cancel()
+
     async def _supervise(self) -> None:
         try:
             with self._scope:
@@ -99,7 +104,9 @@ class Child:
         self.error = None
         try:
             await self.spec.run()
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, asyncio.CancelledError) and not _is_stray(self._scope):
+                raise
             self.error = error
             # The exception's text may hold anything, so only its type is logged.
             logger.warning("%s crashed with %s", self.spec.name, type(error).__name__)
@@ -119,6 +126,12 @@ class Child:
         await anyio.sleep(policy.delay(len(recent)))
         recent.append(now)
         return True
+
+
+def _is_stray(scope: anyio.CancelScope) -> bool:
+    """Awaiting some other, cancelled asyncio task raises the same as being cancelled does."""
+    task = asyncio.current_task()
+    return not scope.cancel_called and task is not None and not task.cancelling()
 
 
 class SupervisorClosedError(Exception):
@@ -147,8 +160,13 @@ class Supervisor:
 
     async def _shut_down(self) -> None:
         self._closed = True
-        for child in reversed(list(self._children)):
-            await child.stop()
+        try:
+            for child in reversed(list(self._children)):
+                await child.stop()
+        finally:
+            # Only something that no shield stops, such as a second Ctrl-C, leaves any.
+            for child in self._children:
+                child._abort()
 
 
 @asynccontextmanager

@@ -48,6 +48,13 @@ def _choice(values: list[str]) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
 
 
+def _or_standard_input(
+    _context: click.Context, _argument: click.Parameter, text: str
+) -> str | bytes:
+    """Read before the event loop starts, while Ctrl-C can still interrupt it."""
+    return click.get_binary_stream("stdin").read() if text == "-" else text
+
+
 def _limit(default: int) -> Callable[[Declaration], Declaration]:
     return click.option(
         "-n", "--limit", type=click.IntRange(1, 1000), default=default, show_default=True
@@ -124,7 +131,7 @@ def audit() -> None:
 
 @main.command()
 @click.argument("operation")
-@click.argument("request", metavar="[JSON]", default="{}")
+@click.argument("request", metavar="[JSON]", default="{}", callback=_or_standard_input)
 @_runs("call.call")
 def call() -> None:
     """Perform any operation, and print its reply.

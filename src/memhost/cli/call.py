@@ -1,7 +1,6 @@
 """`memhost call`."""
 
 import json
-import sys
 
 import click
 
@@ -9,9 +8,9 @@ from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import print_json
 
 
-async def call(run: Invocation, operation: str, request: str) -> None:
+async def call(run: Invocation, operation: str, request: str | bytes) -> None:
     try:
-        fields = json.loads(sys.stdin.buffer.read() if request == "-" else request)
+        fields = json.loads(request)
     except (ValueError, RecursionError) as error:
         raise click.BadParameter(f"not valid JSON: {error}", param_hint="JSON") from None
     if not isinstance(fields, dict):

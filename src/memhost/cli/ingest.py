@@ -15,6 +15,7 @@ from memhost.cli.terminal import complain, counted, origin, say, say_labelled, t
 from memhost.client.paging import every
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.interop.transcripts.ingest import FileReport, ingest_paths
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.records import Kind, Record
 from memhost.notes.front_matter import parse_note
 
@@ -50,7 +51,7 @@ async def ingest(run: Invocation, paths: Sequence[Path]) -> int:
             _complain_of(files)
             if any(file.format for file in files) and not paused:
                 if may_run:
-                    await client.run_pipeline()
+                    await _run_the_pipeline(client)
                 elif may_read:
                     await _wait_for_the_pipeline(client)
         outcome = Outcome(
@@ -81,6 +82,15 @@ def _progress_bar() -> Iterator[Callable[[float], None]]:
         yield lambda share: progress.update(
             task, completed=share, description="Reading" if share < 0.9999 else "Consolidating"
         )
+
+
+async def _run_the_pipeline(client: WorkspaceClient) -> None:
+    try:
+        await client.run_pipeline()
+    except MemhostError as error:
+        if error.code != Code.CONSOLIDATION_LOCK_CONFLICT:
+            raise
+        complain("the turns are stored, and become records once another caller's lease has ended")
 
 
 async def _wait_for_the_pipeline(client: WorkspaceClient) -> None:

@@ -71,7 +71,8 @@ def _state(token: Token) -> str:
         return f"revoked {moment(token.revoked_at)}"
     if token.expires_at is None:
         return "active"
-    return f"{'active until' if token.expires_at > datetime.now(UTC) else 'expired'} {moment(token.expires_at)}"
+    state = "active until" if token.expires_at > datetime.now(UTC) else "expired"
+    return f"{state} {moment(token.expires_at)}"
 
 
 async def revoke(run: Invocation, which: str) -> None:

@@ -100,8 +100,8 @@ class WorkspaceClient:
         """A receipt for each, in order. A rejection is in its receipt, and does not raise."""
         return await self._send(op.PUSH_BATCH, observations=observations, bookmark=bookmark)
 
-    async def bookmark(self, transcript_id: str) -> Bookmark:
-        return await self._send(op.BOOKMARK, transcript_id=transcript_id)
+    async def bookmark(self, transcript_id: str, fingerprints: Sequence[str]) -> Bookmark:
+        return await self._send(op.BOOKMARK, transcript_id=transcript_id, fingerprints=fingerprints)
 
     async def observations(
         self, *, limit: int = 100, cursor: str | None = None

@@ -33,7 +33,7 @@ def _content(schema: Json, media_type: str = "application/json") -> Json:
 
 @cache
 def document() -> Json:
-    replies = [Problem, Token, *(operation.reply for operation in OPERATIONS.values())]
+    replies: list[type[Value]] = [Problem, Token, *(op.reply for op in OPERATIONS.values())]
     models: list[tuple[type[Value], JsonSchemaMode]] = [
         *((operation.request, "validation") for operation in OPERATIONS.values()),
         *((reply, "serialization") for reply in replies),

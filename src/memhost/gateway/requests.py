@@ -29,7 +29,7 @@ def workspace(workspace_id: str) -> str:
 
 async def json_body() -> Any:
     """An empty body is an empty object."""
-    body = await request.get_data(as_text=False)
+    body = cast(bytes, await request.get_data())
     try:
         return json.loads(body.decode("utf-8-sig") or "{}")
     except UnicodeDecodeError:

@@ -37,7 +37,7 @@ Resolved = Endpoint | Literal["local", "none"]
 def resolve_backends(
     config: Config, url: str | None, token: str | None, *, has_data_dir: bool
 ) -> dict[str, Resolved]:
-    """By workspace id or pattern. `*` is always there: an argument, then the file, then the rest."""
+    """By workspace id or pattern. `*` is always there: from arguments, file or environment."""
     backends = {pattern: _resolve(ref) for pattern, ref in config.workspaces.items()}
     if not url and "*" not in backends and not has_data_dir:
         url = os.environ.get("MEMHOST_URL")
@@ -46,6 +46,13 @@ def resolve_backends(
         backends["*"] = Endpoint(url.strip(), secret.strip(), config.remote.ca_file or None)
     backends.setdefault("*", "local")
     return backends
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise _unusable("a path starts with ~, but names no user's home folder") from None
 
 
 def choose(by_pattern: Mapping[str, Choice], workspace_id: str) -> Choice:
@@ -59,7 +66,7 @@ def _resolve(ref: WorkspaceBackendRef) -> Resolved:
         return ref.kind
     if ref.token_file:
         try:
-            token = Path(ref.token_file).expanduser().read_text("utf-8-sig")
+            token = expanded(ref.token_file).read_text("utf-8-sig")
         except (OSError, UnicodeError):
             raise _unusable("a `token_file` cannot be read as UTF-8 text") from None
     elif not (token := os.environ.get(ref.token_env, "")):

@@ -9,7 +9,7 @@ from typing import Any
 import platformdirs
 from pydantic import ValidationError
 
-from memhost.host.backends import Endpoint
+from memhost.host.backends import Endpoint, expanded
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.settings import Config
 from memhost.text.redact import Redactor
@@ -29,7 +29,7 @@ def load_config(source: ConfigSource = None) -> Config:
     name = "the configuration" if isinstance(source, Mapping) else os.fspath(source)
     try:
         if not isinstance(source, Mapping):
-            source = tomllib.loads(Path(source).expanduser().read_text("utf-8-sig"))
+            source = tomllib.loads(expanded(source).read_text("utf-8-sig"))
         return Config.model_validate(source)
     except ValidationError as error:
         cause = explain(error)
@@ -44,7 +44,7 @@ def load_config(source: ConfigSource = None) -> Config:
 
 def data_folder(given: StrPath | None) -> Path:
     chosen = given or os.environ.get("MEMHOST_DATA") or platformdirs.user_data_dir("memhost")
-    return Path(chosen).expanduser().absolute()
+    return expanded(chosen).absolute()
 
 
 def build_redactor(config: Config, data: Path, endpoints: Iterable[Endpoint]) -> Redactor:
@@ -57,7 +57,7 @@ def build_redactor(config: Config, data: Path, endpoints: Iterable[Endpoint]) ->
         return Redactor(
             patterns=settings.patterns,
             literals=[*settings.literals, *own],
-            roots=[str(Path(root).expanduser()) for root in settings.project_roots],
+            roots=[str(expanded(root)) for root in settings.project_roots],
         )
     except ValueError as error:
         raise MemhostError(Code.INVALID_CONFIGURATION, str(error)) from None

@@ -137,6 +137,7 @@ async def open_host(
     endpoints = {backend for backend in backends.values() if isinstance(backend, Endpoint)}
     redactor, threads = build_redactor(settings, path, endpoints), StoreThreads()
     async with AsyncExitStack() as stack:
+        stack.callback(threads.close)
         folder = stack.enter_context(closing(DataFolder(path, clock)))
         backend = Backend(folder, threads, settings, redactor, engines)
         services = await stack.enter_async_context(open_supervisor())

@@ -110,17 +110,20 @@ class Receipt(Value):
         return self
 
 
-class Bookmark(Value):
-    """How far a transcript has been read. Retention never removes one."""
-
-    transcript_id: Name
-    position: Count = 0
-    fingerprint: Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")] = ""
-    """A digest of all that lies before `position`, to tell a grown file from another one."""
+Fingerprint = Annotated[str, Field(pattern="^[0-9a-f]{1,64}$")]
 
 
 class BookmarkRequest(Value):
     transcript_id: Name
+    fingerprints: Annotated[FailFast[list[Fingerprint]], Field(max_length=32_768)]
+    """Each is a digest of the transcript up to some point, in the transcript's order."""
+
+
+class Bookmark(BookmarkRequest):
+    """Points up to which a transcript has been read. Retention never removes them."""
+
+    label: Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")] = ""
+    """Whatever the reader needs back in order to go on from there."""
 
 
 class ObservationBatch(Value):

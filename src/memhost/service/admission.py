@@ -11,7 +11,7 @@ from memhost.model.grants import Grant
 from memhost.model.ids import digest
 from memhost.model.observations import Excerpt, MemoryObservation, ToolSummary
 from memhost.model.settings import Limits
-from memhost.model.values import Value
+from memhost.model.values import Value, clean
 from memhost.service.observations import done, said
 from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool, may_hold_recalled
 from memhost.text.redact import Redactor
@@ -90,6 +90,14 @@ def redacted(observation: MemoryObservation, redactor: Redactor) -> tuple[Memory
     if redactor.suspects("\n".join(_texts(observation))):
         observation = _redacted(observation, redactor, counts)
     return observation, sum(counts)
+
+
+def redacted_json(value: Any, redactor: Redactor) -> Any:
+    if isinstance(value, dict):
+        return dict(redacted_json([list(pair) for pair in value.items()], redactor))
+    if isinstance(value, list):
+        return [redacted_json(item, redactor) for item in value]
+    return redactor.redact(clean(value)).text if isinstance(value, str) else value
 
 
 def _content_within(limits: Limits, observation: MemoryObservation, texts: list[str]) -> str:

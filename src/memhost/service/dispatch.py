@@ -9,9 +9,9 @@ from memhost.model.ids import digest
 from memhost.model.values import Write
 from memhost.service import (
     audit,
+    bookmarks,
     consolidation,
     events,
-    ingest,
     leases,
     observations,
     query,
@@ -29,7 +29,7 @@ _FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
     op.AUDIT: audit.list_entries,
     op.EVENTS: events.since,
     op.WORKERS: workers.list_workers,
-    op.BOOKMARK: ingest.read_bookmark,
+    op.BOOKMARK: bookmarks.furthest,
     op.OBSERVATIONS: observations.list_observations,
     op.QUERY: query.query,
     op.LIST: records.list_records,

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memhost.model.diagnostics import Code, Diagnostic, MemhostError
-from memhost.model.ids import digest
-from memhost.model.observations import Bookmark, BookmarkRequest, Receipt
+from memhost.model.observations import Bookmark, Receipt
 from memhost.model.settings import Config
-from memhost.service import audit
+from memhost.service import audit, bookmarks
 from memhost.service.admission import Admitted, Refused
 from memhost.service.call import Call, Caller
 from memhost.service.observations import observation_id
@@ -37,7 +36,7 @@ def ingest(
     for push in pushes:
         receipts = [intake.take(push.caller, observation) for observation in push.observations]
         if push.bookmark and all(receipt.status != "rejected" for receipt in receipts):
-            _save_bookmark(tx, push.caller, push.bookmark)
+            bookmarks.save(tx, push.caller, push.bookmark)
         answers.append(receipts)
     intake.flush()
     return answers
@@ -128,22 +127,3 @@ def _known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, by
             select = f"SELECT key, seq, digest FROM {table} WHERE key IN ({marks(some)})"
             known |= {key: (seq, content) for key, seq, content in tx.rows(select, *some)}
     return known
-
-
-def _save_bookmark(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
-    tx.execute(
-        """INSERT INTO bookmarks (key, position, fingerprint) VALUES (?, ?, ?)
-           ON CONFLICT (key) DO UPDATE
-           SET position = excluded.position, fingerprint = excluded.fingerprint
-           WHERE excluded.position > bookmarks.position""",
-        digest(caller.grant.runtime_id, bookmark.transcript_id),
-        bookmark.position,
-        bookmark.fingerprint,
-    )
-
-
-def read_bookmark(call: Call, request: BookmarkRequest) -> Bookmark:
-    key = digest(call.grant.runtime_id, request.transcript_id)
-    row = call.tx.row("SELECT position, fingerprint FROM bookmarks WHERE key = ?", key)
-    position, fingerprint = row or (0, "")
-    return Bookmark(transcript_id=request.transcript_id, position=position, fingerprint=fingerprint)

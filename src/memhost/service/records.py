@@ -18,11 +18,12 @@ from memhost.model.records import (
     WriteRequest,
     WrittenRecord,
 )
-from memhost.model.values import Page, clean
+from memhost.model.values import Page
 from memhost.notes.body import parse_body
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.service import audit, revisions, summary
+from memhost.service.admission import redacted_json
 from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
@@ -77,7 +78,9 @@ def edit(call: Call, request: EditRequest) -> WrittenRecord:
             raise MemhostError(Code.INVALID_REQUEST, message)
         content = content.replace(old, request.new)
     if request.metadata:
-        content = parse_note(content).with_values(_redacted(call, request.metadata)).render()
+        # Before YAML's quoting and folding can disguise a secret.
+        values = redacted_json(request.metadata, call.redactor)
+        content = parse_note(content).with_values(values).render()
     return _save(call, record, content, "memory.edit")
 
 
@@ -107,15 +110,6 @@ def _save(call: Call, before: Shelved, content: str, action: str) -> WrittenReco
         twins = Shelf(call.tx).with_body(record.note.body)
         warnings += [f"it repeats {twin.name}" for twin in twins if twin.id != record.id]
     return WrittenRecord(**_whole(call, record), warnings=warnings)
-
-
-def _redacted(call: Call, value: Any) -> Any:
-    """Before YAML's quoting and folding can disguise a secret."""
-    if isinstance(value, dict):
-        return {_redacted(call, key): _redacted(call, item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(call, item) for item in value]
-    return call.redactor.redact(clean(value)).text if isinstance(value, str) else value
 
 
 def _ever(call: Call, name: RecordName) -> Shelved:

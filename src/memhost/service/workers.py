@@ -1,4 +1,4 @@
-"""`worker.list`. It is counted from the audit log when asked, so that ingest pays nothing for it."""
+"""`worker.list`. Counted from the audit log when asked, so that ingest pays nothing for it."""
 
 from memhost.model.reports import WorkerActivity
 from memhost.model.values import Page, PageRequest

@@ -1,5 +1,6 @@
 """The data folder: a file for each workspace, and a control file that marks backlogs."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -11,6 +12,16 @@ from memhost.store.sqlite import Clock, Database, diagnosed
 from memhost.store.transaction import Transaction
 
 IDLE_READERS = 16
+
+
+def writers_that_fit() -> int:
+    """At three files each, in under half of what the process may open (only 256 on macOS)."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    most, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return max(1, most // 8) if most > 0 else sys.maxsize
 
 
 class DataFolder:

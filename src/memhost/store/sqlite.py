@@ -24,7 +24,7 @@ _UNAVAILABLE: dict[type[Exception], str] = {
     apsw.BusyError: "another process has held its lock too long",
     apsw.FullError: "the disk is full",
     apsw.IOError: "the disk reported an error",
-    apsw.CantOpenError: "its file cannot be opened; check the data folder's permissions",
+    apsw.CantOpenError: "its file cannot be opened; check permissions and the open-file limit",
     apsw.ReadOnlyError: "its file is read-only",
     apsw.NoMemError: "memory ran out",
     apsw.ProtocolError: "its lock could not be taken",

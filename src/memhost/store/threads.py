@@ -6,9 +6,11 @@ for ever. The switch interval is the application's to set, not ours. Instead, wh
 to be computing while store work is in flight, it stands still for a moment.
 """
 
+import asyncio
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import anyio
@@ -27,6 +29,9 @@ class StoreThreads:
         self._writers = anyio.CapacityLimiter(32)
         self._readers = anyio.CapacityLimiter(8)
         self._engines = anyio.CapacityLimiter(2)
+        # anyio's own threads can outlive an asyncio loop, and then the process never exits.
+        on_asyncio = anyio.get_cancelled_exc_class() is asyncio.CancelledError
+        self._pool = ThreadPoolExecutor(64, "memhost") if on_asyncio else None
         self._in_flight = 0
         self._work_started = anyio.Event()
         self._work_done = threading.Event()
@@ -52,9 +57,16 @@ class StoreThreads:
         self._in_flight += 1
         self._work_started.set()
         try:
-            return await anyio.to_thread.run_sync(work_and_signal, limiter=limiter)
+            if self._pool is None:
+                return await anyio.to_thread.run_sync(work_and_signal, limiter=limiter)
+            async with limiter:
+                return await _to_its_end(asyncio.wrap_future(self._pool.submit(work_and_signal)))
         finally:
             self._in_flight -= 1
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(wait=False)
 
     async def share_the_interpreter(self) -> None:
         """Runs for as long as the host does."""
@@ -68,3 +80,15 @@ class StoreThreads:
             busy = time.thread_time() - computing > (time.perf_counter() - wall) / 2
             if busy and self._in_flight:
                 self._work_done.wait(_STAND_STILL)
+
+
+async def _to_its_end(work: "asyncio.Future[Result]") -> Result:
+    """A cancelled task must not go on to close a connection that its thread still uses."""
+    with anyio.CancelScope(shield=True):
+        try:
+            await asyncio.wait([work])
+        except asyncio.CancelledError:
+            await asyncio.wait([work])
+            work.exception()  # marks it as seen
+            raise
+    return work.result()

@@ -37,13 +37,16 @@ class Transaction:
     def execute(self, sql: str, *values: Any) -> None:
         self.rows(sql, *values)
 
-    def insert(self, table_and_columns: str, rows: Sequence[Sequence[Any]]) -> None:
+    def insert(
+        self, table_and_columns: str, rows: Sequence[Sequence[Any]], clause: str = ""
+    ) -> None:
         """Many rows a statement: each statement gives up the GIL, and must win it back."""
         for start in range(0, len(rows), _ROWS_A_STATEMENT):
             some = rows[start : start + _ROWS_A_STATEMENT]
             tuples = ",".join([f"({marks(some[0])})"] * len(some))
             values = [value for row in some for value in row]
-            self._connection.execute(f"INSERT INTO {table_and_columns} VALUES {tuples}", values)
+            statement = f"INSERT INTO {table_and_columns} VALUES {tuples} {clause}"
+            self._connection.execute(statement, values)
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

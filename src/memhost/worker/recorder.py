@@ -137,4 +137,7 @@ def _as_text(value: object) -> str:
         return without_colours(clean(value))
     if isinstance(value, bytes):
         return _as_text(value.decode(errors="replace"))
-    return "" if value is None else clean(json.dumps(value, ensure_ascii=False, default=str))
+    try:
+        return "" if value is None else clean(json.dumps(value, ensure_ascii=False, default=str))
+    except (TypeError, ValueError):  # keys that JSON cannot have, or a cycle
+        return clean(repr(value))

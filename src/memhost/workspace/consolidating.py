@@ -38,7 +38,7 @@ class Consolidating:
         request = AcquireRequest(ttl_seconds=self._lease_seconds, wait_seconds=wait_seconds)
         lease = await self._queue.acquire(caller, request)
         if not lease.entries:
-            await self._queue.give_back(caller, lease, request)
+            self._queue.give_back(caller, [lease], request)
             return ChangeCounts()
         self.running = True
         try:
@@ -54,7 +54,7 @@ class Consolidating:
                 await self._committer.transact(caller, abandon)
             raise failure from None
         except BaseException:
-            await self._queue.give_back(caller, lease, request)
+            self._queue.give_back(caller, [lease], request)
             raise
         finally:
             self.running = False

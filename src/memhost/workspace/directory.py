@@ -13,6 +13,7 @@ from memhost.model.operations import EVENTS, Operation, Reply, Request
 from memhost.model.reports import Events, EventsRequest
 from memhost.service.call import Caller
 from memhost.service.dispatch import perform
+from memhost.store.data_folder import writers_that_fit
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.backend import Backend
 from memhost.workspace.committer import host_closed
@@ -29,7 +30,7 @@ class Directory:
     def __init__(self, backend: Backend, supervisor: Supervisor) -> None:
         self.backend = backend
         self._supervisor = supervisor
-        self._most = backend.config.host.max_open_workspaces
+        self._most = min(backend.config.host.max_open_workspaces, writers_that_fit())
         self._slots = anyio.Semaphore(self._most)
         self._actors: dict[str, WorkspaceActor] = {}  # the least recently used first
         self._last_seated = anyio.Event()

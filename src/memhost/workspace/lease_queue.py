@@ -1,10 +1,6 @@
 """Waiting for the staging lease. The database decides who has it; this only forms the queue."""
 
-from contextlib import suppress
-from functools import partial
-
 import anyio
-import anyio.lowlevel
 
 from memhost.model import operations as op
 from memhost.model.diagnostics import Code, MemhostError
@@ -13,7 +9,7 @@ from memhost.service import leases
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import forget, perform
 from memhost.workspace.backend import Counters
-from memhost.workspace.committer import Committer
+from memhost.workspace.committer import Committer, Job
 
 # A holder in another process cannot tell us when it is done.
 _POLL_SECONDS = 0.25
@@ -69,23 +65,31 @@ class LeaseQueue:
                     await self._freed.wait()
 
     async def _try(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
-        with anyio.CancelScope(shield=True):
-            attempt = partial(perform, op.ACQUIRE, request)
-            lease = await self._committer.transact(caller, attempt, op.ACQUIRE.name)
-        try:
-            await anyio.lowlevel.checkpoint_if_cancelled()
-        except BaseException:
-            await self.give_back(caller, lease, request)
-            raise
-        return lease
+        granted: list[AcquiredLease] = []
 
-    async def give_back(self, caller: Caller, lease: AcquiredLease, asked: AcquireRequest) -> None:
-        """Works when cancelled too. If it fails, the lease still expires."""
+        def attempt(call: Call) -> AcquiredLease:
+            granted.append(perform(op.ACQUIRE, request, call))
+            return granted[0]
+
+        try:
+            return await self._committer.transact(caller, attempt, op.ACQUIRE.name)
+        except anyio.get_cancelled_exc_class():
+            self.give_back(caller, granted, request)
+            raise
+
+    def give_back(
+        self, caller: Caller, granted: list[AcquiredLease], asked: AcquireRequest
+    ) -> None:
+        """It does not wait, as asyncio's cancellation passes every shield.
+
+        The mailbox's order does the rest: the release comes after the grant, if there is one, and
+        before the next caller's try. Should it be lost, the lease still expires.
+        """
 
         def release(call: Call) -> None:
-            perform(op.RELEASE, LeaseRequest(lease_id=lease.lease_id), call)
-            forget(call, asked)
+            for lease in granted:
+                perform(op.RELEASE, LeaseRequest(lease_id=lease.lease_id), call)
+                forget(call, asked)
 
-        with anyio.CancelScope(shield=True), suppress(MemhostError):
-            await self._committer.transact(caller, release)
+        self._committer.mailbox.offer(Job(caller, release))
         self.notify_freed()

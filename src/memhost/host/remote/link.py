@@ -19,14 +19,15 @@ from memhost.model.observations import Bookmark, MemoryObservation, Receipt
 from memhost.model.problems import OBSERVATIONS_PATH, error_from
 from memhost.model.reports import Description
 from memhost.model.settings import Config
+from memhost.model.staging import Change
 from memhost.model.values import Page, Value, Write
-from memhost.service.admission import redacted
+from memhost.service.admission import redacted, redacted_json
 from memhost.service.call import Caller
 from memhost.text.redact import Redactor
 
 _PIPELINE_SECONDS = 3600
 _INTRODUCTION_SECONDS = 2
-_WRITTEN_FIELDS = {"content", "new"}
+_WRITTEN_FIELDS = {"content", "new", "metadata", "changes"}
 
 
 class RemoteLink:
@@ -54,7 +55,7 @@ class RemoteLink:
     ) -> op.Reply:
         return cast(op.Reply, await self._route(caller.grant, operation, request))
 
-    async def _route(self, grant: Grant, operation: op.Operation[Any, Any], request: Any) -> Value:
+    async def _route(self, grant: Grant, operation: op.Operation[Any, Any], request: Any) -> Any:
         if operation is op.PUSH:
             [receipt] = await self._push(grant, [request], None)
             return receipt.raise_if_rejected()
@@ -65,9 +66,7 @@ class RemoteLink:
         if isinstance(request, Write):
             # The gateway redacts too, but it does not know this host's own patterns and secrets.
             update = {
-                name: self._redactor.redact(text).text
-                for name in _WRITTEN_FIELDS
-                if (text := getattr(request, name, None))
+                name: self._redacted(value) for name, value in request if name in _WRITTEN_FIELDS
             }
             update["idempotency_key"] = request.idempotency_key or new_id("retry")
             request = request.model_copy(update=update)
@@ -75,6 +74,13 @@ class RemoteLink:
             operation is op.RUN_PIPELINE
         )
         return _parsed(operation.reply, await self._post(grant, operation, _json(request), slow_by))
+
+    def _redacted(self, value: Any) -> Any:
+        if isinstance(value, list) and value and isinstance(value[0], Change):
+            return [
+                one.model_copy(update={"content": self._redacted(one.content)}) for one in value
+            ]
+        return redacted_json(value, self._redactor)
 
     async def _post(
         self, grant: Grant, operation: op.Operation[Any, Any], body: bytes, slow_by: float = 0
@@ -125,7 +131,7 @@ class RemoteLink:
     def _prepare(
         self, grant: Grant, claimed: MemoryObservation
     ) -> tuple[bytes, int] | MemhostError:
-        """Its JSON and how much was redacted. Batches mix Workers, so their binding is checked here."""
+        """Its JSON and its redactions. Batches mix Workers, so the binding is checked here."""
         if refusal := grant.refusal_of(claimed):
             return refusal
         observation, count = redacted(claimed, self._redactor)

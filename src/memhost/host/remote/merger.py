@@ -1,4 +1,4 @@
-"""Merging concurrent pushes into batch requests. There is no timer, so a lone one is not delayed."""
+"""Merging concurrent pushes into batch requests. With no timer, a lone one is not delayed."""
 
 from collections import deque
 from collections.abc import Awaitable, Callable

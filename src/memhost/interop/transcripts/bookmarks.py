@@ -1,12 +1,12 @@
-"""Finding where the last ingest of a transcript stopped, whatever the file is called now."""
+"""Finding where the last ingest of a transcript stopped, by its content and not its path."""
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import count
 
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.model.observations import Bookmark
+
+_ASKED_AT_ONCE = 2000
 
 
 def fingerprints(items: Iterable[object]) -> list[str]:
@@ -18,29 +18,13 @@ def fingerprints(items: Iterable[object]) -> list[str]:
     return digests
 
 
-@dataclass(frozen=True)
-class Progress:
-    transcript_id: str
-    position: int
-    digests: list[str]
-
-    def bookmark(self, position: int) -> Bookmark:
-        return Bookmark(
-            transcript_id=self.transcript_id, position=position, fingerprint=self.digests[position]
-        )
-
-
-async def find_progress(
-    client: WorkspaceClient, name: str, digests: list[str], *, name_is_unique: bool = False
-) -> Progress:
-    """Two runs of one task can open alike: the digest tells them apart, and each gets an id."""
-    numbers = count(2)
-    transcript_id = name
-    while True:
-        mark = await client.bookmark(transcript_id)
-        if mark.position >= len(digests):
-            if name_is_unique:  # an older copy of what was read
-                return Progress(transcript_id, len(digests) - 1, digests)
-        elif digests[mark.position] == mark.fingerprint:
-            return Progress(transcript_id, mark.position, digests)
-        transcript_id = f"{name}-{next(numbers)}"
+async def furthest_read(
+    client: WorkspaceClient, transcript_id: str, digests: list[str]
+) -> tuple[int, Bookmark | None]:
+    """How many items were read before, and the bookmark that says so."""
+    for end in range(len(digests), 1, -_ASKED_AT_ONCE):
+        start = max(1, end - _ASKED_AT_ONCE)
+        found = await client.bookmark(transcript_id, digests[start:end])
+        if found.fingerprints:
+            return digests.index(found.fingerprints[-1], start), found
+    return 0, None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -15,6 +16,9 @@ MAX_FILE_BYTES = 512 * 1024 * 1024
 
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
+
+_KEY = re.compile(rb'"\w+"\s*:')
+_TRANSCRIPT_KEY = re.compile(rb'"(?:role|messages?|history|payload|excerpts|worker_id)"\s*:')
 
 Numbered = list[tuple[int, Any]]
 
@@ -52,7 +56,7 @@ def walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
                 yield path
 
 
-def read_file(path: Path) -> Reading:
+def read_file(path: Path, named: bool = True) -> Reading:
     """Raises `OSError`. A transcript is read up to its first broken line."""
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
@@ -60,6 +64,8 @@ def read_file(path: Path) -> Reading:
     if max(status.st_size, len(data)) > MAX_FILE_BYTES:
         raise OSError(0, f"larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
     reading = Reading(datetime.fromtimestamp(status.st_mtime, UTC))
+    if not named and _KEY.search(data, 0, 1000) and not _TRANSCRIPT_KEY.search(data):
+        return reading  # such as a tsconfig.json, whose comments are not ours to complain of
     values = None if path.suffix.lower() in _LINE_SUFFIXES else _document(data, reading)
     if values is None:
         values = list(_lines(data, reading.problems))
@@ -71,7 +77,8 @@ def read_file(path: Path) -> Reading:
 
 
 def _is_observation(value: Any) -> bool:
-    return isinstance(value, dict) and bool({"idempotency_key", "excerpts"} & value.keys())
+    telling = {"idempotency_key", "excerpts", "worker_id", "observed_at"}
+    return isinstance(value, dict) and len(telling & value.keys()) > 1
 
 
 def _parse(data: bytes, line: int) -> Any:

@@ -13,7 +13,7 @@ import anyio.to_thread
 from memhost.client.delivery import batch_size, deliver
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
-from memhost.interop.transcripts.bookmarks import Progress, find_progress, fingerprints
+from memhost.interop.transcripts.bookmarks import fingerprints, furthest_read
 from memhost.interop.transcripts.files import Reading, read_file, walk
 from memhost.interop.transcripts.parts import Part, parts_from
 from memhost.interop.transcripts.steps import Transcript
@@ -27,6 +27,7 @@ from memhost.worker.context import WorkerContext
 from memhost.worker.recorder import Recorder
 
 _FILES_AT_ONCE = 16
+_MOST_POINTS = 8000
 _NOT_A_TRANSCRIPT = "not a transcript in a known format, nor JSON Lines of observations"
 
 
@@ -85,8 +86,15 @@ def _gather(paths: Sequence[Path], reports: list[FileReport]) -> dict[Path, bool
 
     files: dict[Path, bool] = {}
     for path in paths:
-        files |= dict.fromkeys(walk(path, unreadable), False) if path.is_dir() else {path: True}
+        files |= dict.fromkeys(walk(path, unreadable), False) if _is_folder(path) else {path: True}
     return files
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return path.is_dir()
+    except OSError:  # opening it as a file will give the cause
+        return False
 
 
 class _FileJob:
@@ -109,7 +117,7 @@ class _FileJob:
     async def run(self, *, named: bool) -> None:
         problems = self.report.problems
         try:
-            reading = await anyio.to_thread.run_sync(read_file, self._path)
+            reading = await anyio.to_thread.run_sync(read_file, self._path, named)
             problems += [f"{reading.unit} {p.line}: {p.cause}" for p in reading.problems]
             if reading.observations:
                 await self._forward(reading)
@@ -126,8 +134,7 @@ class _FileJob:
         worker_id = self._host.redactor.redact(clean(self._path.stem)).text[:200]
         self.report.format, self.report.worker_id = transcript.format, worker_id
         digests = await anyio.to_thread.run_sync(_digests, transcript)
-        # A sub-agent's file shares its parent's session id, so the opening counts as well.
-        name = digest(clean(transcript.session_id or worker_id), *digests[1:2])[:6].hex()
+        name = digest(clean(transcript.session_id or worker_id)).hex()
         async with self._locks[f"worker {worker_id}"], self._locks[name]:
             worker = await self._host.spawn(
                 partial(self._report_turns, reading, transcript, name, digests),
@@ -148,25 +155,27 @@ class _FileJob:
     ) -> None:
         client, limits = ctx.workspace_client, self._host.config.limits
         assert client
-        progress = await find_progress(
-            client, name, digests, name_is_unique=transcript.session_id is not None
-        )
+        position, found = await furthest_read(client, name, digests)
+        if not (parts := list(parts_from(transcript.steps, position, limits))):
+            return
+        # Tells apart runs, and a session's sub-agents, that share a name.
+        label = found.label if found else digests[parts[0].end][:12]
         redactor, recalled = self._host.redactor.with_roots(*transcript.roots), Recalled()
 
         def observe(part: Part) -> MemoryObservation:
             recorder, places = Recorder(limits, redactor, recalled), [s.place for s in part.steps]
             part.record(recorder)
             observation = recorder.observation(
-                idempotency_key=f"{progress.transcript_id}/{part.start}/{digests[part.end]}",
+                idempotency_key=f"{label}/{part.start}/{digests[part.end]}",
                 workspace_id=ctx.workspace_id,
                 runtime_id=ctx.runtime_id,
                 worker_id=ctx.worker_id,
-                session_id=(transcript.session_id or progress.transcript_id)[:200],
+                session_id=(transcript.session_id or label)[:200],
                 turn_id=f"t{part.turn}",
                 observed_at=next((place.at for place in places if place.at), reading.modified),
                 segments=[
                     {
-                        "segment_id": progress.transcript_id,
+                        "segment_id": label,
                         "range": (places[0].line, places[-1].line),
                     }
                 ],
@@ -174,10 +183,13 @@ class _FileJob:
             self.report.redactions += recorder.redactions
             return observation
 
-        parts = list(parts_from(transcript.steps, progress.position, limits))
         for some in self._batches(parts):
             batch = await anyio.to_thread.run_sync(list, map(observe, some))
-            for receipt in await self._deliver(client, batch, progress, some[-1].end):
+            points = digests[_first_point(transcript, some) : some[-1].end + 1]
+            bookmark = Bookmark(
+                transcript_id=name, fingerprints=points[-_MOST_POINTS:], label=label
+            )
+            for receipt in await self._deliver(client, batch, bookmark):
                 receipt.raise_if_rejected()
 
     async def _forward(self, reading: Reading) -> None:
@@ -185,12 +197,12 @@ class _FileJob:
         self.report.format = "observations"
         client, lines = self._host.client(self._workspace_id), reading.observations
         digests = await anyio.to_thread.run_sync(fingerprints, [value for _, value in lines])
-        progress = await find_progress(client, digests[1], digests)
-        position = progress.position
+        position, _ = await furthest_read(client, "observations", digests)
         for some in self._batches(lines[position:]):
             position += len(some)
             valid = {line: o for line, value in some if (o := self._parse(reading, line, value))}
-            receipts = await self._deliver(client, list(valid.values()), progress, position)
+            bookmark = Bookmark(transcript_id="observations", fingerprints=[digests[position]])
+            receipts = await self._deliver(client, list(valid.values()), bookmark)
             for line, receipt in zip(valid, receipts, strict=True):
                 if receipt.status == "rejected" and (why := receipt.diagnostic):
                     self.report.problems.append(f"{reading.unit} {line}: {MemhostError.of(why)}")
@@ -213,17 +225,27 @@ class _FileJob:
             yield items[start : start + self._batch_size]
 
     async def _deliver(
-        self, client: WorkspaceClient, batch: list[MemoryObservation], progress: Progress, end: int
+        self, client: WorkspaceClient, batch: list[MemoryObservation], bookmark: Bookmark
     ) -> list[Receipt]:
         # The bookmark stays before anything rejected, so that a mended file is taken from there.
-        bookmark: Bookmark | None = None if self.report.rejected else progress.bookmark(end)
+        mark = None if self.report.rejected else bookmark
         patience = self._host.recording.patience
-        receipts = await deliver(client, batch, patience=patience, bookmark=bookmark)
+        receipts = await deliver(client, batch, patience=patience, bookmark=mark)
         for receipt in receipts:
             self.report.stored += receipt.diagnostic is None
             self.report.rejected += receipt.status == "rejected"
             self.report.redactions += receipt.redactions
         return receipts
+
+
+def _first_point(transcript: Transcript, batch: list[Part]) -> int:
+    """From which step on a batch is bookmarked.
+
+    A session's id is its own, so every step is: an older copy or a fork is then known too. Runs
+    that only share a name may open alike, so there it is the end, and the step before it in case
+    the last message is still growing.
+    """
+    return batch[0].start + 1 if transcript.session_id else max(1, batch[-1].end - 1)
 
 
 def _digests(transcript: Transcript) -> list[str]:

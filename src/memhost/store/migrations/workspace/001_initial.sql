@@ -48,11 +48,8 @@ CREATE INDEX extracted_by_session ON extracted (session, seq);
 CREATE INDEX recalls_by_session ON extracted (session, seq) WHERE recalled = 1;
 CREATE INDEX extracted_by_turn ON extracted (turn, seq);
 
-CREATE TABLE bookmarks (
-    key BLOB PRIMARY KEY,
-    position INTEGER NOT NULL,
-    fingerprint TEXT NOT NULL
-) WITHOUT ROWID;
+-- The key is a digest of Runtime, transcript and fingerprint.
+CREATE TABLE bookmarks (key BLOB PRIMARY KEY, label TEXT NOT NULL) WITHOUT ROWID;
 
 -- Replies to keyed writes other than observations.
 CREATE TABLE replies (key BLOB PRIMARY KEY, digest BLOB NOT NULL, at REAL NOT NULL, reply TEXT NOT NULL);

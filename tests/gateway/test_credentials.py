@@ -1,0 +1,96 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from memhost.model.operations import OPERATIONS
+from memhost.model.problems import OBSERVATIONS_PATH as PUSH
+from tests.builders import bytes_in, observation, until
+from tests.failures import fails
+from tests.gateways import ALL
+
+ROUTES = [
+    *(("POST", f"/v1/workspaces/acme/{name}", op.permission) for name, op in OPERATIONS.items()),
+    ("POST", PUSH, "observe"),
+    ("GET", "/v1/workspaces/acme/events", "read"),
+]
+
+
+async def refusal(gateway, token, method, path):
+    async with gateway.http(token) as http:
+        response = await http.request(method, path, json=observation("Hello"))
+    return response.status_code, response.json()["code"]
+
+
+@pytest.mark.parametrize(("method", "path", "needs"), ROUTES, ids=[path for _, path, _ in ROUTES])
+async def test_each_route_needs_a_token_its_workspace_and_its_permission(
+    gateway, data, method, path, needs
+):
+    foreign = await gateway.token(workspaces=["acm", "acme-*"])
+    wrong_workspace = (
+        "unauthorized_binding"
+        if needs == "observe" and "bookmark" not in path
+        else "permission_denied"
+    )
+    assert await refusal(gateway, None, method, path) == (401, "unauthenticated")
+    assert await refusal(gateway, "mh_" + "a" * 43, method, path) == (401, "unauthenticated")
+    assert await refusal(gateway, foreign, method, path) == (403, wrong_workspace)
+    if needs:
+        lacking = await gateway.token([name for name in ALL if name != needs])
+        assert await refusal(gateway, lacking, method, path) == (403, "permission_denied")
+    assert not (data / "workspaces").exists()
+
+
+async def test_only_health_and_readiness_are_open(gateway):
+    for path in ["/metrics", "/openapi.json", "/anything"]:
+        assert await refusal(gateway, None, "GET", path) == (401, "unauthenticated")
+    reader = await gateway.token(["read", "admin"])
+    assert await refusal(gateway, reader, "GET", "/metrics") == (403, "permission_denied")
+
+
+async def test_a_token_is_stored_only_hashed_and_ends_by_expiry_or_revocation(gateway, data, clock):
+    brief = await gateway.token(expires_at=datetime.fromtimestamp(clock() + 60, UTC))
+    lasting = await gateway.token()
+
+    async def works(token):
+        async with gateway.http(token) as http:
+            return (await http.post("/v1/token.describe")).is_success
+
+    assert [await works(brief), await works(lasting)] == [True, True]
+    clock.advance(60)
+    assert [await works(brief), await works(lasting)] == [False, True]
+    await gateway.host.tokens.revoke((await gateway.host.tokens.list())[1].token_id)
+    assert not await works(lasting)
+    assert lasting[3:].encode() not in bytes_in(data)
+    with fails("not_found"):
+        await gateway.host.tokens.revoke("tok_none")
+
+
+async def test_a_token_for_named_workers_speaks_only_for_them_and_their_children(gateway):
+    names = ["coder", "coder/helper", "coder-2", "boss"]
+    async with gateway.http(await gateway.token(workers=["coder"])) as http:
+        receipts = (
+            await http.post(PUSH, json=[observation("a", worker_id=n) for n in names])
+        ).json()
+        posing = await http.post(
+            "/v1/workspaces/acme/memory.list", headers={"Memhost-Worker": "boss"}
+        )
+    assert [r["status"] for r in receipts] == ["queued", "queued", "rejected", "rejected"]
+    assert posing.json()["code"] == "unauthorized_binding"
+
+
+async def test_a_refusal_is_audited_once_a_minute_and_does_not_tell_what_exists(gateway, http):
+    owner = gateway.host.client("secret")
+    await owner.write("skill", "a", "text")
+    for _ in range(20):
+        answers = [
+            await http.post(f"/v1/workspaces/{name}/memory.list") for name in ["secret", "absent"]
+        ]
+    existing, absent = ({**answer.json(), "correlation_id": None} for answer in answers)
+    assert existing == absent
+
+    async def refusals():
+        return (await owner.audit(actions=["memory.list"])).items
+
+    assert [(entry.status, entry.reason) for entry in await until(refusals)] == [
+        ("rejected", "permission_denied")
+    ]

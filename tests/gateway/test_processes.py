@@ -1,0 +1,117 @@
+"""`memhost serve` and its Runtimes, each in a process of its own."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+import trio
+
+import memhost
+from memhost.client.paging import every
+from tests.gateways import gateway_process, token_for
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "gateway.log"
+
+
+def test_a_runtime_runs_the_main_job_and_leaves_nothing_on_its_machine(data, log, tmp_path):
+    home, work = tmp_path / "home", tmp_path / "work"
+    home.mkdir(), work.mkdir()
+    with gateway_process(data, log) as (gateway, url):
+        environment = {"HOME": str(home), "MEMHOST_TOKEN": token_for(data, "-w", "shop")}
+
+        def run(*words, status=0):
+            command = [sys.executable, "-m", "memhost", *words, "-w", "shop", "--url", url]
+            ended = subprocess.run(
+                command, cwd=work, env=environment, capture_output=True, text=True, check=False
+            )
+            assert ended.returncode == status, ended.stderr
+            return ended.stdout + ended.stderr
+
+        transcripts = ROOT / "examples" / "transcripts"
+        assert "decision api-port-8080  (replaced by api-port-9090)" in run("ingest", transcripts)
+        assert "0 new observations" in run("ingest", transcripts)
+        assert "the API port is 9090" in run("context", "port")
+        assert re.search(r"ci-1 +backend +\S+ \S+ +2 +5 +0 +0", run("workers"))
+
+        revoke = ["token", "revoke", environment["MEMHOST_TOKEN"], "--data", data]
+        subprocess.run([sys.executable, "-m", "memhost", *revoke], check=True, capture_output=True)
+        assert "unauthenticated" in run("list", status=1)
+        gateway.send_signal(signal.SIGTERM)
+        assert gateway.wait(30) == 0
+    assert [*home.iterdir(), *work.iterdir()] == []
+    assert {json.loads(line)["level"] for line in log.read_text().splitlines()} == {"info"}
+
+
+async def test_sigterm_lets_a_request_in_flight_finish(data, log):
+    with gateway_process(data, log) as (gateway, url):
+        token = token_for(data, "--allow", "maintain,read")
+        async with memhost.open_host(url=url, token=token) as host, trio.open_nursery() as tasks:
+            client, granted = host.client("default"), []
+            await client.acquire(2)
+
+            async def wait_for_the_lease():
+                granted.append(await client.acquire(1, wait_seconds=8))
+
+            tasks.start_soon(wait_for_the_lease)
+            while "rejected" not in {entry.status for entry in (await client.audit()).items}:
+                pass
+            gateway.send_signal(signal.SIGTERM)
+        assert (granted[0].fencing_token, gateway.wait(30)) == (2, 0)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+async def test_with_the_gateway_restarted_mid_load_every_turn_is_stored_once(data, log, how):
+    under_way = trio.Event()
+
+    async def member(ctx):
+        for number in range(30):
+            async with ctx.turn() as turn:
+                turn.user(f"{ctx.worker_id} {number}")
+            await turn.receipt()
+            if number == 5:
+                under_way.set()
+
+    with gateway_process(data, log) as (first, url):
+        async with memhost.open_host(url=url, token=token_for(data)) as host:
+            team = [
+                await host.spawn(member, workspace_id="default", restart="temporary")
+                for _ in range(20)
+            ]
+            await under_way.wait()
+            first.send_signal(how)
+            await trio.to_thread.run_sync(first.wait)
+            assert any(worker.running for worker in team)
+            with gateway_process(data, log, port=url.rpartition(":")[2]):
+                for worker in team:
+                    await worker.wait()
+                said = [
+                    o.excerpts[0].text for o in await every(host.client("default").observations)
+                ]
+    assert len(said) == len(set(said)) == 600
+
+
+def test_the_curl_examples_in_the_docs_work(data, log):
+    scripts = re.findall(
+        r"^```sh\n(curl.*?)^```", (ROOT / "docs" / "http.md").read_text(), re.S | re.M
+    )
+    with gateway_process(data, log) as (_, url):
+        token = token_for(data, "-w", "acme", "--allow", "observe,read,write,maintain")
+        environment = os.environ | {"MEMHOST_URL": url, "MEMHOST_TOKEN": token}
+        printed = [
+            subprocess.check_output(["sh", "-ec", s], env=environment, text=True) for s in scripts
+        ]
+        assert httpx.get(f"{url}/healthz").is_success
+    assert '"queued"' in printed[0]
+    assert '"slug":"keep-sessions-redis"' in printed[1]
+    assert '"status":"completed"' in printed[2]
