@@ -1,6 +1,6 @@
 """The contract is what a `WorkspaceClient` promises. Each test runs in every setting."""
 
-from contextlib import asynccontextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,20 +24,16 @@ class World:
         return self.host.client("acme")
 
 
-@asynccontextmanager
-async def embedded(data, config):
-    clock = Clock()
-    async with memhost.open_host(data, config=config, clock=clock) as host:
-        yield World(host, clock, data)
+@contextmanager
+def embedded(data, config, clock):
+    yield {"data_dir": data}
 
 
-@asynccontextmanager
-async def remote(data, config):
-    """A Runtime, and in another thread a gateway on a real socket."""
-    clock = Clock()
+@contextmanager
+def remote(data, config, clock):
+    """A gateway on a real socket, in another thread."""
     with gateway_in_a_thread(data, config, clock) as (url, token):
-        async with memhost.open_host(url=url, token=token, config=config, clock=clock) as host:
-            yield World(host, clock, data)
+        yield {"url": url, "token": token}
 
 
 def contract(test=None, *, config=PAUSED):
@@ -46,11 +42,12 @@ def contract(test=None, *, config=PAUSED):
 
     @pytest.mark.parametrize("library", ["trio", "asyncio"])
     @pytest.mark.parametrize("setting", [embedded, remote])
-    def run(setting, library, data):
-        async def main():
-            async with setting(data, config) as world:
-                await test(world)
+    def run(setting, library, data, clock):
+        async def main(where):
+            async with memhost.open_host(**where, config=config, clock=clock) as host:
+                await test(World(host, clock, data))
 
-        anyio.run(main, backend=library)
+        with setting(data, config, clock) as where:
+            anyio.run(main, where, backend=library)
 
     return run

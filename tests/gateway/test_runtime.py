@@ -18,7 +18,7 @@ from tests.gateways import running_gateway
 
 
 class Proxy:
-    """Between a Runtime and the gateway. `tamper` is given each reply, and may change or drop it."""
+    """Between a Runtime and the gateway. `tamper` may change or drop each reply."""
 
     def __init__(self, gateway):
         self.gateway, self.sent, self.tamper = gateway, b"", lambda reply: reply

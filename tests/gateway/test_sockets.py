@@ -120,7 +120,8 @@ async def test_a_client_that_stops_reading_cannot_block_shutdown(data, clock):
             body = '{"kind": "knowledge", "slug": "a"}'
             await deaf.connect(("127.0.0.1", gateway.port))
             await deaf.send(
-                f"POST /v1/workspaces/acme/memory.history HTTP/1.1\r\nHost: test\r\nContent-Length: {len(body)}\r\n"
+                f"POST /v1/workspaces/acme/memory.history HTTP/1.1\r\nHost: test\r\n"
+                f"Content-Length: {len(body)}\r\n"
                 f"Authorization: Bearer {await gateway.token()}\r\n\r\n{body}".encode()
             )
             assert await deaf.recv(12) == b"HTTP/1.1 200"

@@ -32,6 +32,11 @@ def test_many_threads_share_one_connection():
         assert memory.call("workspace.status").observations == 50
 
 
+async def test_inside_trio_it_points_to_the_async_way():
+    with fails("invalid_request", "open_host"):
+        memhost.connect()
+
+
 def test_a_bad_argument_is_a_diagnostic():
     with fails("invalid_request"):
         memhost.connect("Not An Id")

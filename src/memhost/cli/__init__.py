@@ -1,5 +1,6 @@
 """The command line. This file declares the commands; each loads its code only when it runs."""
 
+import sys
 from collections.abc import Callable
 from functools import reduce, wraps
 from importlib import import_module
@@ -52,7 +53,7 @@ def _or_standard_input(
     _context: click.Context, _argument: click.Parameter, text: str
 ) -> str | bytes:
     """Read before the event loop starts, while Ctrl-C can still interrupt it."""
-    return click.get_binary_stream("stdin").read() if text == "-" else text
+    return sys.stdin.buffer.read() if text == "-" else text
 
 
 def _limit(default: int) -> Callable[[Declaration], Declaration]:

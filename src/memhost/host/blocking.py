@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
+import trio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from memhost.client.delivery import deliver
@@ -137,6 +138,9 @@ def connect(
     worker_id: str = "main",
 ) -> BlockingClient:
     """Run a host in a background thread, until the client is closed or the program ends."""
+    if trio.lowlevel.in_trio_run():
+        message = "connect() would block Trio's event loop; use `async with memhost.open_host()`"
+        raise MemhostError(Code.INVALID_REQUEST, message)
     with ExitStack() as exits:
         portal = exits.enter_context(start_blocking_portal("trio"))
         host = exits.enter_context(

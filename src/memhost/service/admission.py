@@ -92,12 +92,20 @@ def redacted(observation: MemoryObservation, redactor: Redactor) -> tuple[Memory
     return observation, sum(counts)
 
 
-def redacted_json(value: Any, redactor: Redactor) -> Any:
+def redacted_json(value: Any, redactor: Redactor, counts: list[int]) -> Any:
     if isinstance(value, dict):
-        return dict(redacted_json([list(pair) for pair in value.items()], redactor))
+        return dict(redacted_json([list(pair) for pair in value.items()], redactor, counts))
     if isinstance(value, list):
-        return [redacted_json(item, redactor) for item in value]
-    return redactor.redact(clean(value)).text if isinstance(value, str) else value
+        return [redacted_json(item, redactor, counts) for item in value]
+    if not isinstance(value, str):
+        return value
+    result = redactor.redact(clean(value))
+    counts.append(result.count)
+    return result.text
+
+
+def redaction_warnings(count: int) -> list[str]:
+    return [f"secrets or host paths were redacted: {count}"] if count else []
 
 
 def _content_within(limits: Limits, observation: MemoryObservation, texts: list[str]) -> str:

@@ -23,7 +23,7 @@ from memhost.notes.body import parse_body
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.service import audit, revisions, summary
-from memhost.service.admission import redacted_json
+from memhost.service.admission import redacted_json, redaction_warnings
 from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
@@ -69,7 +69,7 @@ def write(call: Call, request: WriteRequest) -> WrittenRecord:
 def edit(call: Call, request: EditRequest) -> WrittenRecord:
     record = Shelf(call.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
-    content = record.content
+    content, counts = record.content, list[int]()
     if request.old is not None and request.new is not None:
         old = normalize(request.old)
         if (found := content.count(old)) != 1:
@@ -79,9 +79,11 @@ def edit(call: Call, request: EditRequest) -> WrittenRecord:
         content = content.replace(old, request.new)
     if request.metadata:
         # Before YAML's quoting and folding can disguise a secret.
-        values = redacted_json(request.metadata, call.redactor)
+        values = redacted_json(request.metadata, call.redactor, counts)
         content = parse_note(content).with_values(values).render()
-    return _save(call, record, content, "memory.edit")
+    edited = _save(call, record, content, "memory.edit")
+    edited.warnings[:0] = redaction_warnings(sum(counts))
+    return edited
 
 
 def delete(call: Call, request: RecordWrite) -> RecordHead:

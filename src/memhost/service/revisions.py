@@ -9,6 +9,7 @@ from memhost.model.records import CLAIM_KINDS, Kind
 from memhost.model.staging import StagingEntry
 from memhost.notes.front_matter import normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
+from memhost.service.admission import redaction_warnings
 from memhost.service.call import Call
 from memhost.service.shelf import COLUMNS, Shelf, Shelved, body_digest
 from memhost.service.summary import without_digest
@@ -69,8 +70,7 @@ def save(
         linted.note.body,
         claim=after.kind in CLAIM_KINDS,
     )
-    warnings = [f"secrets or host paths were redacted: {redacted.count}"] if redacted.count else []
-    return after, warnings + linted.warnings
+    return after, redaction_warnings(redacted.count) + linted.warnings
 
 
 def remove(call: Call, record: Shelved, action: str, run_id: str | None = None) -> Shelved:

@@ -17,11 +17,11 @@ from memhost.model.grants import Grant
 from memhost.model.ids import new_id
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt
 from memhost.model.problems import OBSERVATIONS_PATH, error_from
+from memhost.model.records import WrittenRecord
 from memhost.model.reports import Description
 from memhost.model.settings import Config
-from memhost.model.staging import Change
 from memhost.model.values import Page, Value, Write
-from memhost.service.admission import redacted, redacted_json
+from memhost.service.admission import redacted, redacted_json, redaction_warnings
 from memhost.service.call import Caller
 from memhost.text.redact import Redactor
 
@@ -63,24 +63,24 @@ class RemoteLink:
             return Page(items=await self._push(grant, request.observations, request.bookmark))
         if operation is op.DESCRIBE:
             return await self._describe(grant)
+        counts: list[int] = []
         if isinstance(request, Write):
             # The gateway redacts too, but it does not know this host's own patterns and secrets.
-            update = {
-                name: self._redacted(value) for name, value in request if name in _WRITTEN_FIELDS
-            }
-            update["idempotency_key"] = request.idempotency_key or new_id("retry")
-            request = request.model_copy(update=update)
-        slow_by = getattr(request, "wait_seconds", 0) + _PIPELINE_SECONDS * (
-            operation is op.RUN_PIPELINE
+            written = request.model_dump(include=_WRITTEN_FIELDS, exclude_defaults=True)
+            fields = dict(request) | redacted_json(written, self._redactor, counts)
+            key = request.idempotency_key or new_id("retry")
+            request = operation.parse(fields | {"idempotency_key": key})
+        slow_by = (
+            _PIPELINE_SECONDS
+            if operation is op.RUN_PIPELINE
+            else getattr(request, "wait_seconds", 0)
         )
-        return _parsed(operation.reply, await self._post(grant, operation, _json(request), slow_by))
-
-    def _redacted(self, value: Any) -> Any:
-        if isinstance(value, list) and value and isinstance(value[0], Change):
-            return [
-                one.model_copy(update={"content": self._redacted(one.content)}) for one in value
-            ]
-        return redacted_json(value, self._redactor)
+        reply = _parsed(
+            operation.reply, await self._post(grant, operation, _json(request), slow_by)
+        )
+        if isinstance(reply, WrittenRecord):
+            reply.warnings[:0] = redaction_warnings(sum(counts))
+        return reply
 
     async def _post(
         self, grant: Grant, operation: op.Operation[Any, Any], body: bytes, slow_by: float = 0

@@ -89,7 +89,10 @@ class Wire:
 
 
 def _unreachable(error: Exception) -> MemhostError:
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+    root: BaseException | None = error
+    while root and not isinstance(root, ssl.SSLCertVerificationError):
+        root = root.__cause__ or root.__context__
+    if root:
         message = "the gateway's certificate is not trusted; name its authority in `ca_file`"
         return MemhostError(Code.INVALID_CONFIGURATION, message)
     if isinstance(error, TimeoutError | httpx.TimeoutException):
