@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import anyio
 
@@ -15,26 +15,36 @@ from memhost.model.settings import Config
 
 class Couriers:
     def __init__(
-        self, supervisor: Supervisor, client: Callable[[str], WorkspaceClient], config: Config
+        self,
+        supervisor: Supervisor,
+        client: Callable[[str], WorkspaceClient],
+        is_local: Callable[[str], bool],
+        config: Config,
     ) -> None:
         self._supervisor = supervisor
         self._client = client
+        self._is_local = lru_cache(256)(is_local)
         self._config = config
-        self._busy: dict[str, Courier] = {}
+        self._busy: dict[tuple[str, int], Courier] = {}
         self._last_call = math.inf
 
     def post(self, parcel: Parcel) -> None:
-        workspace_id = parcel.observation.workspace_id
-        (self._busy.get(workspace_id) or self._start(workspace_id)).post(parcel)
+        """A remote workspace has two, so that Runtime and gateway work at the same time.
 
-    def _start(self, workspace_id: str) -> Courier:
-        courier = Courier(self._client(workspace_id), batch_size(self._config.limits))
+        A Worker always gets the same one, which keeps its turns in order.
+        """
+        workspace_id, worker_id = parcel.observation.workspace_id, parcel.observation.worker_id
+        route = (workspace_id, 0 if self._is_local(workspace_id) else hash(worker_id) % 2)
+        (self._busy.get(route) or self._start(route)).post(parcel)
+
+    def _start(self, route: tuple[str, int]) -> Courier:
+        courier = Courier(self._client(route[0]), batch_size(self._config.limits))
         run, done = (
             partial(courier.run, lambda: self._last_call),
-            partial(self._busy.pop, workspace_id),
+            partial(self._busy.pop, route),
         )
         self._supervisor.start(ChildSpec("courier", run, Restart.TEMPORARY, on_exit=done))
-        self._busy[workspace_id] = courier
+        self._busy[route] = courier
         return courier
 
     def close(self) -> None:

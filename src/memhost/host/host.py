@@ -61,7 +61,7 @@ class Host:
         """The workspaces in this host's own data folder."""
         self._links = links
         self._supervisor = workers
-        self._couriers = Couriers(services, self.client, config)
+        self._couriers = Couriers(services, self.client, self.is_local, config)
         self._workers = Workers(runtime_id, self._connect, self._couriers, self.recording)
 
     @property

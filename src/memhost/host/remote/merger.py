@@ -1,7 +1,7 @@
 """Merging concurrent pushes into batch requests. With no timer, a lone one is not delayed."""
 
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 
 from memhost.actors.mailbox import Envelope
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor, SupervisorClosedError
@@ -9,11 +9,16 @@ from memhost.client.delivery import rejection
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.observations import MAX_BATCH, Receipt
 
-# While the gateway stores one batch, the Runtime prepares another.
 _REQUESTS_AT_ONCE = 2
+_CROWD = 32
 _MOST_WAITING = 16 * MAX_BATCH
 
-Pending = Envelope[bytes, Receipt]
+Pending = Envelope[list[bytes], list[Receipt]]
+"""Observations, each as JSON, that fit in one request and travel together."""
+
+
+def _size(observations: list[bytes]) -> int:
+    return sum(map(len, observations)) + len(observations)
 
 
 class Merger:
@@ -22,13 +27,27 @@ class Merger:
     ) -> None:
         self._supervisor = supervisor
         self._send = send
-        self._room = room
-        self._waiting: deque[Pending] = deque()
-        self._senders = 0
+        self._room = room - 1  # for the array's own bracket
+        self._queue: deque[Pending] = deque()
+        self._waiting = self._senders = self._in_flight = 0
 
     async def push(self, observations: list[bytes]) -> list[Receipt]:
-        """Each is an observation's JSON. A failure of the request becomes a receipt for each."""
-        if len(self._waiting) >= _MOST_WAITING:
+        """A failure of the request becomes a receipt for each."""
+        receipts = []
+        for some in self._requests_for(observations):
+            receipts += await self._enqueue(some).outcome()
+        return receipts
+
+    def _requests_for(self, observations: list[bytes]) -> Iterator[list[bytes]]:
+        if len(observations) > 1 and _size(observations) > self._room:
+            middle = len(observations) // 2
+            yield from self._requests_for(observations[:middle])
+            yield from self._requests_for(observations[middle:])
+        elif observations:
+            yield observations
+
+    def _enqueue(self, observations: list[bytes]) -> Pending:
+        if self._waiting >= _MOST_WAITING:
             raise MemhostError(Code.BACKLOG_FULL, "too many pushes wait for the gateway", 1)
         if self._senders < _REQUESTS_AT_ONCE:
             try:
@@ -36,31 +55,42 @@ class Merger:
             except SupervisorClosedError:
                 raise MemhostError(Code.HOST_CLOSED, "the host has shut down") from None
             self._senders += 1
-        pending: list[Pending] = [Envelope(observation) for observation in observations]
-        self._waiting += pending
-        return [await one.outcome() for one in pending]
+        self._queue.append(Envelope(observations))
+        self._waiting += len(observations)
+        return self._queue[-1]
 
     async def _run(self) -> None:
         batch: list[Pending] = []
         try:
             while batch := self._take():
-                try:
-                    receipts = await self._send(b"[%b]" % b",".join(one.message for one in batch))
-                except MemhostError as error:
-                    receipts = [rejection(error)] * len(batch)
-                for one, receipt in zip(batch, receipts, strict=True):
-                    one.answer(receipt)
+                receipts = await self._request([one for push in batch for one in push.message])
+                for push in batch:
+                    push.answer([receipts.popleft() for _ in push.message])
         finally:
             self._senders -= 1
             while batch := batch or self._take():
                 batch.pop().fail(MemhostError(Code.GATEWAY_UNAVAILABLE, "the push was cut short"))
 
+    async def _request(self, observations: list[bytes]) -> deque[Receipt]:
+        self._in_flight += 1
+        try:
+            return deque(await self._send(b"[%b]" % b",".join(observations)))
+        except MemhostError as error:
+            return deque([rejection(error)] * len(observations))
+        finally:
+            self._in_flight -= 1
+
     def _take(self) -> list[Pending]:
+        # A crowd goes in two halves: the gateway stores one while the other prepares its next.
+        crowded = self._waiting >= _CROWD and not self._in_flight
+        most = self._waiting // 2 if crowded else MAX_BATCH
         batch: list[Pending] = []
-        size = 1
-        while self._waiting and len(batch) < MAX_BATCH:
-            size += len(self._waiting[0].message) + 1
-            if batch and size > self._room:
+        count = size = 0
+        while self._queue:
+            next_ = self._queue[0].message
+            count, size = count + len(next_), size + _size(next_)
+            if batch and (count > min(most, MAX_BATCH) or size > self._room):
                 break
-            batch.append(self._waiting.popleft())
+            self._waiting -= len(next_)
+            batch.append(self._queue.popleft())
         return batch
