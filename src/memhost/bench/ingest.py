@@ -39,6 +39,20 @@ class IngestFigures(Value):
     turn: Rate
     """With the recording of each turn timed as well."""
 
+    @classmethod
+    def of(
+        cls, workers: int, observations: int, limits: list[float], push: "Series", turn: "Series"
+    ) -> "IngestFigures":
+        return cls(
+            workers=workers,
+            observations=observations,
+            observation_bytes=load.TURN_BYTES,
+            runs=len(limits),
+            limit_per_second=median(limits),
+            push=push.beside(limits),
+            turn=turn.beside(limits),
+        )
+
 
 @dataclass
 class Series:
@@ -98,12 +112,4 @@ async def bench_ingest(
             limits.append(await anyio.to_thread.run_sync(bare_sql_rate, Path(scratch), turns))
             async with open_host(Path(scratch, "turn"), config=config) as host:
                 await turn.measure(host, turns, workers)
-    return IngestFigures(
-        workers=workers,
-        observations=observations,
-        observation_bytes=load.TURN_BYTES,
-        runs=runs,
-        limit_per_second=median(limits),
-        push=push.beside(limits),
-        turn=turn.beside(limits),
-    )
+    return IngestFigures.of(workers, observations, limits, push, turn)

@@ -7,7 +7,6 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import anyio
@@ -29,15 +28,7 @@ async def bench_remote(
         async with _server("memhost.bench.empty_route") as url:
             baselines.append(await _empty_route_rate(url, turns, workers))
         await _through_a_gateway(turn, turns, workers, under)
-    return IngestFigures(
-        workers=workers,
-        observations=observations,
-        observation_bytes=load.TURN_BYTES,
-        runs=runs,
-        limit_per_second=median(baselines),
-        push=push.beside(baselines),
-        turn=turn.beside(baselines),
-    )
+    return IngestFigures.of(workers, observations, baselines, push, turn)
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """A Worker's turns, from their beginning to their receipt."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -25,7 +26,10 @@ from memhost.text.recalled import Recalled
 from memhost.text.redact import Redactor
 from memhost.worker.recorder import Recorder
 
+logger = logging.getLogger(__name__)
+
 OUTBOX_CAPACITY = 128
+_FAILURES_KEPT = 1000
 
 
 class TurnDetails(TypedDict, total=False):
@@ -120,7 +124,8 @@ class Outbox:
         self._names = names
         self._numbers = count()
         self._unsettled: dict[Turn, Parcel] = {}
-        self._unreported: dict[int, Diagnostic | None] = {}
+        self._unreported: dict[int, Diagnostic] = {}
+        self._more_failures = 0
         self._closed = False
 
     def begin(self, details: TurnDetails) -> Turn:
@@ -150,8 +155,16 @@ class Outbox:
     def _settle(self, turn: Turn, receipt: Receipt) -> None:
         self._unsettled.pop(turn, None)
         turn._settle(receipt)
-        if receipt.status == "rejected":
-            self._unreported[turn._number] = receipt.diagnostic
+        if receipt.status != "rejected" or not (why := receipt.diagnostic):
+            return
+        if len(self._unreported) == 1:  # a Worker that runs for days must not fail in silence
+            logger.warning(
+                "turns of Worker %s are failing: %s", turn._fields["worker_id"], why.code
+            )
+        if len(self._unreported) < _FAILURES_KEPT:
+            self._unreported[turn._number] = why
+        else:
+            self._more_failures += 1
 
     async def wait_for(self, turn: Turn) -> None:
         """From now on, the turns on their way have only so long."""
@@ -172,7 +185,7 @@ class Outbox:
         while self._unsettled:
             await self.wait_for(next(reversed(self._unsettled)))
         if why := next(iter(self._unreported.values()), None):
-            count = len(self._unreported)
+            count = len(self._unreported) + self._more_failures
             lost = "a turn was" if count == 1 else f"{count} turns were"
             return MemhostError(why.code, f"{lost} not stored: {why.message}")
         return None
