@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
+import trio
 
 from memhost.model.operations import OPERATIONS
 from memhost.model.problems import OBSERVATIONS_PATH as PUSH
@@ -94,3 +95,51 @@ async def test_a_refusal_is_audited_once_a_minute_and_does_not_tell_what_exists(
     assert [(entry.status, entry.reason) for entry in await until(refusals)] == [
         ("rejected", "permission_denied")
     ]
+
+
+async def test_refused_pushes_make_no_workspace_and_flood_no_audit_log(gateway, http, data):
+    async def pose(times):
+        for number in range(times):
+            posing = observation("Hello", runtime_id="other")
+            assert (
+                await http.post(PUSH, json=posing, headers={"Memhost-Worker": f"w{number}"})
+            ).is_error
+
+    owner = gateway.host.client("acme")
+    async with gateway.http(await gateway.token()) as first:
+        await first.post(PUSH, json=observation("Hello", runtime_id="other"))
+    assert not (data / "workspaces").exists()
+    await owner.write("skill", "a", "text")
+    await pose(10)
+    assert [entry.reason for entry in (await owner.audit()).items] == [None, "unauthorized_binding"]
+
+
+async def test_a_token_for_several_workers_must_say_which_one_writes(gateway):
+    write, record = (
+        "/v1/workspaces/acme/memory.write",
+        {"kind": "skill", "slug": "a", "content": "x"},
+    )
+    async with gateway.http(await gateway.token(workers=["a", "b"])) as http:
+        assert (await http.post(write, json=record)).json()["code"] == "unauthorized_binding"
+        assert (await http.post(write, json=record, headers={"Memhost-Worker": "b"})).is_success
+
+
+async def test_a_token_revoked_while_it_waits_does_not_get_the_lease(gateway, http):
+    owner = gateway.host.client("acme")
+    held = await owner.acquire(60)
+
+    async def is_waiting():
+        return (await owner.audit(newest_first=True)).items[0].status == "rejected"
+
+    async def revoke_and_release():
+        await until(is_waiting)
+        await gateway.host.tokens.revoke(http.headers["authorization"].split()[1])
+        await owner.release(held.lease_id)
+
+    async with trio.open_nursery() as tasks:
+        tasks.start_soon(revoke_and_release)
+        asked = {"ttl_seconds": 60, "wait_seconds": 20}
+        assert (
+            await http.post("/v1/workspaces/acme/staging.acquire", json=asked)
+        ).status_code == 401
+    assert (await owner.status()).lease_expires_at is None

@@ -60,6 +60,11 @@ async def test_a_batch_may_mix_workspaces_and_its_bad_items_fail_alone(gateway):
         (f"{ACME}/memory.query", b'{"query": ', (400, "invalid_request")),
         (f"{ACME}/memory.query", b'{"query": "\xff"}', (400, "invalid_request")),
         (f"{ACME}/memory.query", b"[" * 500_000, (400, "invalid_request")),
+        (
+            f"{ACME}/memory.list",
+            b'{"kinds": [%b"skill"]}' % (b'"skill",' * 130_000),
+            (400, "invalid_request"),
+        ),
         (f"{ACME}/memory.query", b"9" * 10_000, (400, "invalid_request")),
         (f"{ACME}/memory.query", b"null", (400, "invalid_request")),
         (f"{ACME}/staging.acquire", b'{"ttl_seconds": NaN}', (400, "invalid_request")),
@@ -76,6 +81,18 @@ async def test_bad_input_gets_a_typed_refusal_and_stores_nothing(http, data, pat
     assert outcome(await http.post(path, content=body)) == expected
     assert (await http.post(f"{ACME}/memory.list")).json() == {"items": [], "next_cursor": None}
     assert not (data / "workspaces").exists()
+
+
+async def test_json_inside_a_text_does_not_count_as_values(http):
+    record = {"kind": "knowledge", "slug": "a", "content": 'a\\ "' + "," * 150_000}
+    assert (await http.post(f"{ACME}/memory.write", json=record)).json()["content"] == record[
+        "content"
+    ]
+
+
+async def test_a_refusal_does_not_repeat_a_secret_that_came_as_a_field_name(http):
+    refused = await http.post(f"{ACME}/memory.list", json={made_up_key(): 1})
+    assert refused.json()["detail"] == "memory.list: ?: unknown field"
 
 
 async def test_headers_name_the_worker_and_make_a_retry_safe(http):

@@ -163,7 +163,7 @@ async def test_what_cannot_be_delivered_at_shutdown_is_reported(proxy, caplog):
     async with proxy.runtime(host={"shutdown_seconds": 0}, remote={"attempts": 1}) as host:
         worker = await host.spawn(talker, 3, workspace_id="acme", worker_id="a")
         await wait_all_tasks_blocked()
-    with fails("gateway_unavailable", "3 turns were not stored"):
+    with fails("host_closed", "3 turns were not stored"):
         await worker.wait()
     assert [r.levelno for r in caplog.records if "3 turns" in r.getMessage()] == [logging.ERROR]
 
@@ -194,8 +194,10 @@ async def test_a_runtimes_own_secrets_never_leave_it(proxy):
 async def test_one_host_mixes_remote_local_and_absent_workspaces(gateway, tmp_path, monkeypatch):
     async def member(ctx):
         await talker(ctx, 1)
+        runtimes.append(ctx.runtime_id)
         return ctx.workspace_client and (await ctx.workspace_client.describe()).permissions
 
+    runtimes = []
     (tmp_path / "token").write_text(
         f"\ufeff{await gateway.token(['observe', 'maintain'], ['team-a'])}\r\n"
     )
@@ -205,9 +207,12 @@ async def test_one_host_mixes_remote_local_and_absent_workspaces(gateway, tmp_pa
         "team-a": {"url": gateway.url, "token_file": str(tmp_path / "token")},
         "private": {"kind": "none"},
     }
-    async with memhost.open_host(tmp_path / "own", config={"workspaces": workspaces}) as host:
+    async with memhost.open_host(
+        tmp_path / "own", config={"workspaces": workspaces, "host": {"runtime_id": "own"}}
+    ) as host:
         names = ["team-a", "team-b", "mine", "private"]
         seen = [await (await host.spawn(member, workspace_id=name)).wait() for name in names]
+    assert runtimes == ["local", "local", "own", "own"]
     everyday = ["observe", "read", "write"]
     assert seen == [["observe"], everyday, everyday, None]
     assert [(await gateway.host.client(name).status()).observations for name in names] == [

@@ -8,6 +8,7 @@ import pytest
 import trio
 
 from memhost.gateway import server
+from memhost.gateway.visits import JsonLines
 from memhost.model.problems import OBSERVATIONS_PATH as PUSH
 from tests.builders import PAUSED, observation
 from tests.gateways import running_gateway
@@ -134,3 +135,27 @@ async def test_an_open_event_stream_ends_when_the_gateway_stops(gateway):
         await stream.receive_some()
         gateway.stopping.set()
         assert (await until_closed(stream)).endswith(b"0\r\n\r\n")
+
+
+WEBSOCKET = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
+WEBSOCKET += b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: a\r\n"
+
+
+@pytest.mark.parametrize(
+    ("target", "headers", "status"),
+    [
+        (b"/healthz", b"Connection: Upgrade\r\nUpgrade: h2c\r\nHTTP2-Settings: abc\r\n", b"200"),
+        (b"/plover", WEBSOCKET, b"403"),
+        (b"/plover", WEBSOCKET + b"Sec-WebSocket-Protocol: \xff\r\n", b""),
+        (b"?plover", b"", b"400"),
+    ],
+    ids=["h2c", "websocket", "broken-websocket", "no-path"],
+)
+async def test_an_odd_request_costs_at_most_its_own_connection(
+    short_idle_limit, gateway, http, caplog, target, headers, status
+):
+    async with await trio.open_tcp_stream("127.0.0.1", gateway.port) as stream:
+        await stream.send_all(b"GET %b HTTP/1.1\r\nHost: test\r\n%b\r\n" % (target, headers))
+        assert (await stream.receive_some())[9:12] == status
+    assert (await http.get("/healthz")).is_success
+    assert "plover" not in str([JsonLines().format(record) for record in caplog.records])

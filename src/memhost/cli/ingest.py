@@ -122,7 +122,7 @@ def _complain_of(files: list[FileReport]) -> None:
             complain(f"{file.path}: {problem}")
         if len(file.problems) > _PROBLEMS_SHOWN:
             complain(f"{file.path}: and {len(file.problems) - _PROBLEMS_SHOWN} more; see --json")
-        if file.problems and file.worker_id:
+        if file.problems and file.worker_id and file.problems[0].startswith(("line ", "message ")):
             complain(f"{file.path}: read only up to there; mend it and ingest again for the rest")
 
 

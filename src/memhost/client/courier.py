@@ -29,6 +29,7 @@ class Courier:
     """No timer: a lone turn leaves at once, and those that arrive meanwhile leave together."""
 
     def __init__(self, client: WorkspaceClient, batch_size: int) -> None:
+        self.scope = anyio.CancelScope()
         self._client = client
         self._batch_size = batch_size
         self._waiting: deque[Parcel] = deque()
@@ -36,24 +37,24 @@ class Courier:
     def post(self, parcel: Parcel) -> None:
         self._waiting.append(parcel)
 
-    async def run(self, last_call: Callable[[], float]) -> None:
-        """Deliver until nothing waits. Whatever happens, every turn gets a receipt."""
+    async def run(self) -> None:
+        """Deliver until nothing waits, or `scope` ends. Either way every turn gets a receipt."""
         failures = 0
         try:
-            while self._waiting:
-                if setback := await self._deliver_some():
-                    self._give_up(setback, everything=anyio.current_time() >= last_call())
-                    await anyio.sleep(
-                        pause_before_retry(failures, [setback]) if self._waiting else 0
-                    )
-                failures = failures + 1 if setback else 0
-                # Lets the Workers that were just answered bring their next turns, all together.
-                for _ in range(2):
-                    await anyio.lowlevel.checkpoint()
+            with self.scope:
+                while self._waiting:
+                    if setback := await self._deliver_some():
+                        self._give_up(setback, anyio.current_time())
+                    if setback and self._waiting:
+                        await anyio.sleep(pause_before_retry(failures, [setback]))
+                    failures = failures + 1 if setback else 0
+                    # Lets the Workers that were just answered bring their next turns, together.
+                    for _ in range(2):
+                        await anyio.lowlevel.checkpoint()
         finally:
             if self._waiting:
-                error = MemhostError(Code.INTERNAL_ERROR, "the turn's delivery was cut short")
-                self._give_up(rejection(error), everything=True)
+                error = MemhostError(Code.HOST_CLOSED, "the host shut down before a receipt came")
+                self._give_up(rejection(error), math.inf)
 
     async def _deliver_some(self) -> Receipt | None:
         """Returns a rejection that is worth retrying, if there was one."""
@@ -72,8 +73,7 @@ class Courier:
         self._waiting.extendleft(reversed(again))
         return setback
 
-    def _give_up(self, receipt: Receipt, *, everything: bool) -> None:
-        now = math.inf if everything else anyio.current_time()
+    def _give_up(self, receipt: Receipt, now: float) -> None:
         parcels, self._waiting = self._waiting, deque(p for p in self._waiting if p.deadline > now)
         for parcel in parcels:
             if parcel.deadline <= now:

@@ -1,18 +1,22 @@
 """From a token to a grant, and from there to the workspace, in fair shares."""
 
 from collections import defaultdict
-from contextlib import nullcontext
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import trio
 
+from memhost.gateway.replies import rejected
 from memhost.gateway.visits import Visit
 from memhost.host.host import Host
 from memhost.model import operations as op
 from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.grants import Grant, unauthorized_binding
+from memhost.model.grants import Grant, Permission, unauthorized_binding
+from memhost.model.observations import ObservationBatch, Receipt
+from memhost.model.staging import AcquiredLease, LeaseRequest
+from memhost.model.tokens import Token
 from memhost.service.call import Caller
 
 # Of the store's eight reading threads, so that one token's searches cannot take them all.
@@ -51,29 +55,38 @@ class Access:
             session_id=claims.session_id,
             workers=token.workers,
         )
-        named = claims.worker_id is None or grant.speaks_for_worker(claims.worker_id)
-        if named and claims.worker_id:
-            self._host.directory.backend.require_plain_names(claims.worker_id)
-            grant = grant.model_copy(update={"worker_id": claims.worker_id})
-        elif len(token.workers) == 1 and operation not in _PUSHES:
-            grant = grant.model_copy(update={"worker_id": token.workers[0]})
-        caller = Caller(grant, visit.correlation_id)
         covered = token.covers(workspace_id) and self._host.is_local(workspace_id)
+        worker_id = claims.worker_id
+        if worker_id is None and len(token.workers) == 1 and operation not in _PUSHES:
+            [worker_id] = token.workers
+        named = worker_id is None or grant.speaks_for_worker(worker_id)
+        if named and covered and worker_id:  # a stranger's words stay out of the audit log
+            self._host.directory.backend.require_plain_names(worker_id)
+            grant = grant.model_copy(update={"worker_id": worker_id})
+        caller = Caller(grant, visit.correlation_id)
         try:
             if not named or (not covered and operation in _PUSHES):
                 raise unauthorized_binding()
             if not covered:
                 raise MemhostError(Code.PERMISSION_DENIED, "the token is not for this workspace")
             operation.require(token.permissions)
+            if token.workers and not worker_id and operation.permission == Permission.WRITE:
+                message = "name one of the token's Workers in the Memhost-Worker header"
+                raise MemhostError(Code.UNAUTHORIZED_BINDING, message)
         except MemhostError as refusal:
-            if self._is_news(token.token_id, workspace_id, operation.name, refusal.code):
-                audit = partial(self._host.directory.audit_refusal, caller, operation.name, refusal)
-                if covered:
-                    await audit()
-                else:  # or the time that it takes would tell
-                    self._nursery.start_soon(audit)
+            await self._audit(token, caller, operation.name, refusal, wait=covered)
             raise
         return caller
+
+    async def _audit(
+        self, token: Token, caller: Caller, action: str, refusal: MemhostError, *, wait: bool
+    ) -> None:
+        if self._is_news(token.token_id, caller.grant.workspace_id, action, refusal.code):
+            audit = partial(self._host.directory.audit_refusal, caller, action, refusal)
+            if wait:
+                await audit()
+            else:  # or the time that it takes would tell whether the workspace exists
+                self._nursery.start_soon(audit)
 
     def _is_news(self, token_id: str, *refusal: str) -> bool:
         """Each kind of refusal is audited once a minute, and a token has only so many kinds."""
@@ -94,6 +107,35 @@ class Access:
         request: op.Request,
     ) -> op.Reply:
         assert visit.token
-        waits = operation.writes or operation.name == op.EVENTS.name
-        async with nullcontext() if waits else self._reads[visit.token.token_id]:
-            return await self._host.directory.serve(caller, operation, request)
+        directory = self._host.directory
+        if not operation.writes and operation.name != op.EVENTS.name:
+            async with self._reads[visit.token.token_id]:
+                return await directory.serve(caller, operation, request)
+        reply = await directory.serve(caller, operation, request)
+        if getattr(request, "wait_seconds", 0):
+            await self._check_again(visit, caller, reply)
+        return reply
+
+    async def _check_again(self, visit: Visit, caller: Caller, reply: object) -> None:
+        """A token that ended during a wait gets nothing of what it waited for."""
+        try:
+            await self._host.tokens.authenticate(visit.secret)
+        except MemhostError:
+            if isinstance(reply, AcquiredLease):
+                release = LeaseRequest(lease_id=reply.lease_id)
+                with suppress(MemhostError):
+                    await self._host.directory.serve(caller, op.RELEASE, release)
+            raise
+
+    async def push(self, visit: Visit, caller: Caller, batch: ObservationBatch) -> list[Receipt]:
+        """Those that are not the caller's stop here, so that they cannot create a workspace."""
+        assert visit.token
+        refusals = [caller.grant.refusal_of(observation) for observation in batch.observations]
+        if not (refusal := next(filter(None, refusals), None)):
+            return (await self.serve(visit, caller, op.PUSH_BATCH, batch)).items
+        own = [o for o, refused in zip(batch.observations, refusals, strict=True) if not refused]
+        stored = iter(
+            await self.push(visit, caller, ObservationBatch(observations=own)) if own else ()
+        )
+        await self._audit(visit.token, caller, op.PUSH.name, refusal, wait=True)
+        return [rejected(visit, refused) if refused else next(stored) for refused in refusals]

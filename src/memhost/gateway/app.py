@@ -27,10 +27,11 @@ from memhost.model.grants import Permission
 from memhost.model.observations import ObservationBatch
 from memhost.model.problems import OBSERVATIONS_PATH
 from memhost.model.reports import EVENT_WAIT_SECONDS, EventsRequest
+from memhost.model.values import Page
 from memhost.service.call import Caller
 from memhost.workspace.backend import diagnose
 
-_HEARTBEAT_SECONDS = 15
+_HEARTBEAT_SECONDS = 5
 
 
 def _json(value: Any, status: int = 200) -> Response:
@@ -52,15 +53,12 @@ class Routes:
         if "idempotency_key" in operation.request.model_fields:
             fields = requests.with_idempotency_key(fields)
         asked = operation.parse(fields)
-        if operation is op.PUSH:  # as a batch of one, so that a rejection is counted too
-            batch = ObservationBatch(observations=[asked])
-            [receipt] = (await self._access.serve(visit, caller, op.PUSH_BATCH, batch)).items
-            self._metrics.count([receipt], started)
-            return _json(receipt.raise_if_rejected())
-        reply = await self._access.serve(visit, caller, operation, asked)
-        if operation is op.PUSH_BATCH:
-            self._metrics.count(reply.items, started)
-        return _json(reply)
+        if operation not in (op.PUSH, op.PUSH_BATCH):
+            return _json(await self._access.serve(visit, caller, operation, asked))
+        batch = ObservationBatch(observations=[asked]) if operation is op.PUSH else asked
+        receipts = await self._access.push(visit, caller, batch)
+        self._metrics.count(receipts, started)
+        return _json(Page(items=receipts) if batch is asked else receipts[0].raise_if_rejected())
 
     async def observations(self) -> Response:
         body, started = await requests.json_body(), time.perf_counter()
@@ -95,7 +93,6 @@ class Routes:
                     yield b": following\n\n"
                 waiting = EventsRequest(after=after, wait_seconds=EVENT_WAIT_SECONDS)
                 found = await self._access.serve(visit, caller, op.EVENTS, waiting)
-                await self._host.tokens.authenticate(visit.secret)
                 for event in found.items:
                     yield b"id: %d\ndata: %b\n\n" % (event.id, to_json(event))
                 after = found.last_id

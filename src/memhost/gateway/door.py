@@ -8,7 +8,7 @@ Two of these steps mend faults of Quart-Trio, which show only on a real socket:
 """
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -27,6 +27,8 @@ App = Callable[[Event, Receive, Send], Awaitable[None]]
 
 OPEN_PATHS = ("/healthz", "/readyz")
 _LINGER_SECONDS = 1
+_LARGE_BODY = 256 * 1024
+_LARGE_BYTES_A_SECOND = 20 * 1024 * 1024
 _BODIES_PER_TOKEN = 8
 """A token's requests may together hold this many bodies of the largest size."""
 
@@ -39,10 +41,11 @@ class Door:
         self._most_bytes = host.config.limits.request_bytes
         self._requests = Counter[str]()
         self._bytes = Counter[str]()
+        self._pacing = defaultdict[str, trio.Lock](trio.Lock)
 
     async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
+        if scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
             return
         visit, started = Visit(), time.perf_counter()
         try:
@@ -55,11 +58,14 @@ class Door:
         headers, account = dict(scope["headers"]), None
         try:
             try:
+                if not scope["path"].startswith("/"):
+                    raise MemhostError(Code.INVALID_REQUEST, "a request's target starts with /")
                 if scope["path"] in OPEN_PATHS and scope["method"] in ("GET", "HEAD"):
                     body: bytes | None = b""
                 else:
                     account = await self._let_in(visit, headers)
                     body = await self._read(visit, account, scope["path"], headers, receive)
+                    await self._pace(account, visit.body_bytes)
             except MemhostError as error:
                 await _turn_away(visit, error, receive, send)
                 return
@@ -105,6 +111,12 @@ class Door:
             raise MemhostError(code, f"a request may have {self._most_bytes} bytes")
         message = f"the body did not arrive within {self._settings.body_seconds:g} seconds"
         raise MemhostError(Code.REQUEST_TIMEOUT, message)
+
+    async def _pace(self, account: str, size: int) -> None:
+        """Parsing holds the event loop, so one token's large bodies go in one by one."""
+        if size > _LARGE_BODY:
+            async with self._pacing[account]:
+                await trio.sleep(size / _LARGE_BYTES_A_SECOND)
 
 
 def _too_busy() -> MemhostError:

@@ -5,11 +5,14 @@ from typing import Any
 import trio
 
 from memhost.gateway.access import Access, Claims
-from memhost.gateway.replies import as_seen_from_afar
+from memhost.gateway.replies import rejected
 from memhost.gateway.visits import Visit
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.observations import MAX_BATCH, MemoryObservation, ObservationBatch, Receipt
-from memhost.model.operations import PUSH, PUSH_BATCH
+from memhost.model.operations import PUSH
+
+# So that one batch cannot take every actor's slot and every writing thread.
+_WORKSPACES_AT_ONCE = 4
 
 
 async def push_all(access: Access, visit: Visit, claims: Claims, items: list[Any]) -> list[Receipt]:
@@ -19,17 +22,16 @@ async def push_all(access: Access, visit: Visit, claims: Claims, items: list[Any
     receipts: dict[int, Receipt] = {}
     by_workspace: dict[str, dict[int, MemoryObservation]] = {}
 
-    def rejected(error: MemhostError) -> Receipt:
-        why = as_seen_from_afar(error).diagnostic
-        return Receipt(status="rejected", correlation_id=visit.correlation_id, diagnostic=why)
+    at_once = trio.Semaphore(_WORKSPACES_AT_ONCE)
 
     async def push(workspace_id: str, observations: dict[int, MemoryObservation]) -> None:
         batch = ObservationBatch.model_construct(observations=list(observations.values()))
         try:
             caller = await access.authorize(visit, claims, workspace_id, PUSH)
-            answers = (await access.serve(visit, caller, PUSH_BATCH, batch)).items
+            async with at_once:
+                answers = await access.push(visit, caller, batch)
         except MemhostError as error:
-            answers = [rejected(error)] * len(observations)
+            answers = [rejected(visit, error)] * len(observations)
         receipts.update(zip(observations, answers, strict=True))
 
     for at, item in enumerate(items):
@@ -37,7 +39,7 @@ async def push_all(access: Access, visit: Visit, claims: Claims, items: list[Any
             observation = PUSH.parse(item)
             by_workspace.setdefault(observation.workspace_id, {})[at] = observation
         except MemhostError as error:
-            receipts[at] = rejected(error)
+            receipts[at] = rejected(visit, error)
     async with trio.open_nursery() as nursery:
         for workspace_id, observations in by_workspace.items():
             nursery.start_soon(push, workspace_id, observations)

@@ -2,7 +2,9 @@
 
 import math
 
+from memhost.gateway.visits import Visit
 from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.observations import Receipt
 from memhost.model.problems import PROBLEM_TYPE, Problem
 
 
@@ -11,6 +13,11 @@ def as_seen_from_afar(error: MemhostError) -> MemhostError:
     if error.code == Code.HOST_CLOSED:
         return MemhostError(Code.GATEWAY_UNAVAILABLE, "the gateway is shutting down")
     return error
+
+
+def rejected(visit: Visit, error: MemhostError) -> Receipt:
+    why = as_seen_from_afar(error).diagnostic
+    return Receipt(status="rejected", correlation_id=visit.correlation_id, diagnostic=why)
 
 
 def problem(error: MemhostError, correlation_id: str) -> tuple[bytes, int, dict[str, str]]:

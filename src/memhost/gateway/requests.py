@@ -12,6 +12,8 @@ from memhost.gateway.visits import Visit
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.values import Name, check_workspace_id
 
+MAX_VALUES = 120_000
+"""Over what the fullest batch holds. Parsed, a tiny value takes fifty times its bytes."""
 _NAME = TypeAdapter[str](Name)
 
 
@@ -30,6 +32,8 @@ def workspace(workspace_id: str) -> str:
 async def json_body() -> Any:
     """An empty body is an empty object."""
     body = cast(bytes, await request.get_data())
+    if len(body) > MAX_VALUES and _count_values(body) > MAX_VALUES:
+        raise MemhostError(Code.INVALID_REQUEST, f"a body may hold {MAX_VALUES} JSON values")
     try:
         return json.loads(body.decode("utf-8-sig") or "{}")
     except UnicodeDecodeError:
@@ -39,6 +43,15 @@ async def json_body() -> Any:
     except (RecursionError, ValueError):
         cause = "is nested too deeply or has a huge number"
     raise MemhostError(Code.INVALID_REQUEST, f"the body {cause}")
+
+
+def _count_values(body: bytes) -> int:
+    """Roughly, and without building any of them."""
+    plain = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if (quotes := plain.count(b'"')) > 4 * MAX_VALUES:  # a key and a string for each
+        return quotes
+    between_strings = b"".join(plain.split(b'"')[::2])
+    return between_strings.count(b",") + between_strings.count(b"[")
 
 
 def _name_in(header: str) -> str | None:

@@ -59,7 +59,7 @@ class BlockingClient:
         self._names = TurnNames(
             host.recording.clock,
             workspace_id=workspace_id,
-            runtime_id=host.runtime_id,
+            runtime_id=host.runtime_id_in(workspace_id),
             worker_id=worker_id,
             session_id=new_id("ses"),
         )

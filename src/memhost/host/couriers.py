@@ -39,14 +39,18 @@ class Couriers:
 
     def _start(self, route: tuple[str, int]) -> Courier:
         courier = Courier(self._client(route[0]), batch_size(self._config.limits))
-        run, done = (
-            partial(courier.run, lambda: self._last_call),
-            partial(self._busy.pop, route),
-        )
-        self._supervisor.start(ChildSpec("courier", run, Restart.TEMPORARY, on_exit=done))
+        done = partial(self._busy.pop, route)
+        self._supervisor.start(ChildSpec("courier", courier.run, Restart.TEMPORARY, on_exit=done))
         self._busy[route] = courier
+        self._limit(route)
         return courier
 
     def close(self) -> None:
-        """The host is shutting down: retry only a little longer."""
-        self._last_call = anyio.current_time() + self._config.host.shutdown_seconds
+        """The host is shutting down, and will not wait long for a gateway."""
+        self._last_call = anyio.current_time() + max(1, self._config.host.shutdown_seconds)
+        for route in self._busy:
+            self._limit(route)
+
+    def _limit(self, route: tuple[str, int]) -> None:
+        if not self._is_local(route[0]):
+            self._busy[route].scope.deadline = self._last_call

@@ -44,14 +44,15 @@ class Host:
         self,
         directory: Directory,
         links: Mapping[str, Link | None],
-        runtime_id: str,
+        runtime_ids: Mapping[str, str],
         services: Supervisor,
         workers: Supervisor,
         clock: Clock,
     ) -> None:
         backend = directory.backend
         self.config = config = backend.config
-        self.runtime_id = runtime_id
+        self.runtime_id = runtime_ids["*"]
+        self._runtime_ids = runtime_ids
         self.tokens = Tokens(backend)
         self.redactor = backend.redactor
         self.recording = Recording(
@@ -62,12 +63,16 @@ class Host:
         self._links = links
         self._supervisor = workers
         self._couriers = Couriers(services, self.client, self.is_local, config)
-        self._workers = Workers(runtime_id, self._connect, self._couriers, self.recording)
+        self._workers = Workers(self.runtime_id, self._connect, self._couriers, self.recording)
 
     @property
     def open_workspaces(self) -> int:
         """How many workspaces have a running actor."""
         return len(self.directory)
+
+    def runtime_id_in(self, workspace_id: str) -> str:
+        """For a remote workspace, its token's."""
+        return choose(self._runtime_ids, workspace_id)
 
     def is_local(self, workspace_id: str) -> bool:
         return choose(self._links, workspace_id) is self.directory
@@ -106,7 +111,7 @@ class Host:
             grant = Grant(
                 workspace_id=workspace_id,
                 permissions=permissions,
-                runtime_id=self.runtime_id,
+                runtime_id=self.runtime_id_in(workspace_id),
                 worker_id=worker_id,
                 any_runtime=worker_id is None,
             )
@@ -147,14 +152,14 @@ async def open_host(
         ways: dict[object, Link | None] = {"local": directory, "none": None}
         ways |= remotes.items()
         links = {pattern: ways[backend] for pattern, backend in backends.items()}
-        usual = remotes[backends["*"]] if isinstance(backends["*"], Endpoint) else None
-        runtime_id = (usual and usual.runtime_id) or settings.host.runtime_id
+        told: dict[object, str | None] = {e: link.runtime_id for e, link in remotes.items()}
+        runtime_ids = {p: told.get(way) or settings.host.runtime_id for p, way in backends.items()}
 
         workers = await stack.enter_async_context(open_supervisor())
         if "local" in backends.values():
             await directory.resume_some()
             workers.start(ChildSpec("backlog sweep", directory.keep_sweeping))
-        host = Host(directory, links, runtime_id, services, workers, clock)
+        host = Host(directory, links, runtime_ids, services, workers, clock)
         stack.callback(host._couriers.close)
         yield host
 

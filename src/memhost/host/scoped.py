@@ -21,6 +21,7 @@ class ScopedTransport:
     def __init__(self, link: Link, grant: Grant) -> None:
         self._link: Link | None = link
         self._grant = grant
+        self.runtime_id = grant.runtime_id
 
     def revoke(self) -> None:
         self._link = None

@@ -149,7 +149,7 @@ class Workers:
             transport = self._connect(charter.workspace_id, charter.permissions, charter.worker_id)
             client = WorkspaceClient(charter.workspace_id, transport) if transport else None
         identity: dict[str, Any] = {
-            "runtime_id": self._runtime_id,
+            "runtime_id": transport.runtime_id if transport else self._runtime_id,
             "worker_id": charter.worker_id,
             "session_id": new_id("ses"),
             "workspace_id": charter.workspace_id,

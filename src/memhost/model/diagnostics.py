@@ -1,12 +1,15 @@
 """Every failure is a `Diagnostic` with a stable code, raised as a `MemhostError`."""
 
+import re
 from enum import StrEnum
 
 from pydantic import ValidationError
 
-from memhost.model.values import Value, clean
+from memhost.model.values import Value
 
 _PROBLEMS_SHOWN = 5
+_PROBLEMS_LOOKED_AT = 100
+_PLAIN_NAME = re.compile(r"[A-Za-z_*-]{1,24}[0-9]?|[0-9]{1,6}")  # a secret may be sent as a key
 
 
 class Code(StrEnum):
@@ -91,9 +94,13 @@ class MemhostError(Exception):
 
 def explain(error: ValidationError) -> str:
     """Name the fields at fault, without their values: those have not been redacted."""
+    if error.error_count() > _PROBLEMS_LOOKED_AT:
+        return f"{error.error_count()} fields are unknown or wrong"
     problems = []
     for problem in error.errors(include_input=False)[:_PROBLEMS_SHOWN]:
-        field = ".".join(clean(str(part))[:40] for part in problem["loc"])
+        field = ".".join(
+            str(part) if _PLAIN_NAME.fullmatch(str(part)) else "?" for part in problem["loc"]
+        )
         reason = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             reason = "unknown field"
