@@ -1,5 +1,6 @@
 """`memhost bench ingest`: Workers that wait for each receipt, beside bare SQL in the same run."""
 
+import gc
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -70,6 +71,11 @@ class Series:
             for name, share in shares.items()
         }
         function = load.record_each if self.recorded else load.push_each
+        # Not timed, here or in a baseline: making the store, and collecting after the load.
+        await host.client(WORKSPACE).push(
+            load.observations(turns[:1], worker_id="first", **identity)[0]
+        )
+        gc.collect()
         started = time.perf_counter()
         team = [
             await host.spawn(
@@ -85,7 +91,7 @@ class Series:
         for worker in team:
             await worker.wait()
         self.rates.append(len(turns) / (time.perf_counter() - started))
-        if (stored := (await host.client(WORKSPACE).status()).observations) != len(turns):
+        if (stored := (await host.client(WORKSPACE).status()).observations - 1) != len(turns):
             raise MemhostError(Code.INTERNAL_ERROR, f"{stored} of {len(turns)} turns were stored")
 
     def beside(self, limits: Sequence[float]) -> Rate:
@@ -102,7 +108,7 @@ async def bench_ingest(
     workers: int, observations: int, runs: int, under: Path | None
 ) -> IngestFigures:
     turns = load.turn_texts(observations)
-    config = {"pipeline": {"paused": True}, "limits": {"pending_observations": observations}}
+    config = {"pipeline": {"paused": True}, "limits": {"pending_observations": observations + 1}}
     limits, push, turn = [], Series(recorded=False), Series(recorded=True)
     for _ in range(runs):
         with TemporaryDirectory(prefix="memhost-bench-", dir=under) as scratch:

@@ -1,11 +1,12 @@
 """`memhost bench remote`: remote Workers, beside an empty route that is called for each turn."""
 
+import gc
 import ssl
 import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -50,7 +51,7 @@ async def _through_a_gateway(
     with TemporaryDirectory(prefix="memhost-bench-", dir=under) as data:
         config = anyio.Path(data, "memhost.toml")
         await config.write_text(
-            f"pipeline.paused = true\nlimits.pending_observations = {len(turns)}"
+            f"pipeline.paused = true\nlimits.pending_observations = {len(turns) + 1}"
         )
         async with open_host(data, config={}) as owner:
             token, _ = await owner.tokens.create("bench", [WORKSPACE])
@@ -72,10 +73,12 @@ async def _empty_route_rate(url: str, turns: Sequence[load.TurnText], workers: i
     ]
 
     async def call_each(client: httpx.AsyncClient, share: list[bytes]) -> None:
-        async with client:
+        async with aclosing(client):
             for body in share:
                 (await client.post(url, content=body)).raise_for_status()
 
+    await clients[0].post(url, content=bodies[0])
+    gc.collect()
     started = time.perf_counter()
     async with anyio.create_task_group() as tasks:
         for number, client in enumerate(clients):

@@ -83,7 +83,10 @@ class WorkspaceActor:
     ) -> list[Receipt]:
         limits, redactor = self._backend.config.limits, self._backend.redactor
         checks = (admit(caller.grant, claimed, limits, redactor) for claimed in observations)
-        if sum(o.characters() for o in observations) <= _ADMITTED_ON_THE_LOOP:
+        if (
+            len(observations) == 1
+            or sum(o.characters() for o in observations) <= _ADMITTED_ON_THE_LOOP
+        ):
             admitted = list(checks)
         else:
             admitted = await self._backend.threads.compute(lambda: list(checks))

@@ -45,9 +45,9 @@ class Directory:
     ) -> Reply:
         if self._closed:
             raise host_closed()
-        if isinstance(request, EventsRequest):
-            return cast(Reply, await self._wait_for_events(caller, request))
         if not operation.writes:
+            if isinstance(request, EventsRequest):
+                return cast(Reply, await self._wait_for_events(caller, request))
             return await self.backend.read(caller, partial(perform, operation, request))
         reply: Reply = await self._actor(caller.grant.workspace_id).serve(
             caller, operation, request
