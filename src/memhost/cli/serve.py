@@ -1,8 +1,10 @@
 """`memhost serve`."""
 
+import gc
 import json
 import logging
 import signal
+import sys
 
 import click
 import trio
@@ -20,6 +22,10 @@ async def serve(run: Invocation, **flags: str | None) -> None:
     for handler in logging.root.handlers:
         handler.setFormatter(JsonLines())
     logging.getLogger("memhost").setLevel(logging.INFO)
+    # This process is ours to tune, as a library's host is not: hand the GIL to the store's threads
+    # sooner, and keep what was imported out of every later garbage collection.
+    sys.setswitchinterval(0.0005)
+    gc.freeze()
     stopping = trio.Event()
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         async with run.local_host(config) as host, trio.open_nursery() as nursery:

@@ -40,9 +40,11 @@ async def push_all(access: Access, visit: Visit, claims: Claims, items: list[Any
             by_workspace.setdefault(observation.workspace_id, {})[at] = observation
         except MemhostError as error:
             receipts[at] = rejected(visit, error)
-    async with trio.open_nursery() as nursery:
-        for workspace_id, observations in by_workspace.items():
-            nursery.start_soon(push, workspace_id, observations)
     if len(by_workspace) == 1:
-        [visit.workspace_id] = by_workspace
+        [(visit.workspace_id, observations)] = by_workspace.items()
+        await push(visit.workspace_id, observations)
+    else:
+        async with trio.open_nursery() as nursery:
+            for workspace_id, observations in by_workspace.items():
+                nursery.start_soon(push, workspace_id, observations)
     return [receipts[at] for at in range(len(items))]

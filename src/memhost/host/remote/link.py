@@ -184,4 +184,4 @@ def _receipts(items: Any) -> list[Receipt]:
     for item in items:
         if item.get("diagnostic"):
             item["diagnostic"] = error_from(item["diagnostic"]).diagnostic
-    return [_parsed(Receipt, item) for item in items]
+    return _parsed(Page[Receipt], {"items": items}).items
