@@ -38,7 +38,7 @@ def retryable(receipt: Receipt) -> bool:
 
 
 def rejection(error: MemhostError) -> Receipt:
-    return Receipt(status="rejected", correlation_id=new_id("req"), diagnostic=error.diagnostic)
+    return Receipt.rejecting(error, new_id("req"))
 
 
 async def attempt(

@@ -16,8 +16,7 @@ def as_seen_from_afar(error: MemhostError) -> MemhostError:
 
 
 def rejected(visit: Visit, error: MemhostError) -> Receipt:
-    why = as_seen_from_afar(error).diagnostic
-    return Receipt(status="rejected", correlation_id=visit.correlation_id, diagnostic=why)
+    return Receipt.rejecting(as_seen_from_afar(error), visit.correlation_id)
 
 
 def problem(error: MemhostError, correlation_id: str) -> tuple[bytes, int, dict[str, str]]:

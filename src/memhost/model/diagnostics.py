@@ -92,6 +92,10 @@ class MemhostError(Exception):
         )
 
 
+def host_closed() -> MemhostError:
+    return MemhostError(Code.HOST_CLOSED, "the host has shut down")
+
+
 def explain(error: ValidationError) -> str:
     """Name the fields at fault, without their values: those have not been redacted."""
     if error.error_count() > _PROBLEMS_LOOKED_AT:

@@ -100,6 +100,10 @@ class Receipt(Value):
     redactions: int = 0
     diagnostic: Diagnostic | None = None
 
+    @classmethod
+    def rejecting(cls, error: MemhostError, correlation_id: str) -> Self:
+        return cls(status="rejected", correlation_id=correlation_id, diagnostic=error.diagnostic)
+
     def plus_redactions(self, count: int) -> Self:
         """The backend counts only what was left for it to find."""
         return self.model_copy(update={"redactions": self.redactions + count}) if count else self

@@ -92,9 +92,7 @@ class _Intake:
         names = {"runtime_id": o.runtime_id, "worker_id": o.worker_id}
         caller = Caller(caller.grant.model_copy(update=names), caller.correlation_id)
         audit.record_rejection(Call(self._tx, caller, self._config, self._redactor), _ACTION, error)
-        return Receipt(
-            status="rejected", correlation_id=caller.correlation_id, diagnostic=error.diagnostic
-        )
+        return Receipt.rejecting(error, caller.correlation_id)
 
     def flush(self) -> None:
         tx, new = self._tx, self._new

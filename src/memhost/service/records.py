@@ -36,7 +36,8 @@ def read(call: Call, request: ReadRequest) -> Record:
     if request.revision is None:
         record = Shelf(call.tx).get(request.kind, request.slug)
         return Record(**_whole(call, record))
-    return Record(**_whole(call, _as_it_was(call, request, request.revision), current=False))
+    earlier = _as_it_was(call, _ever(call, request), request.revision)
+    return Record(**_whole(call, earlier, current=False))
 
 
 def list_records(call: Call, request: ListRequest) -> Page[RecordHead]:
@@ -99,7 +100,7 @@ def restore(call: Call, request: RestoreRequest) -> WrittenRecord:
     if request.revision is None and not record.deleted:
         message = "the record is not deleted; name the `revision` to go back to"
         raise MemhostError(Code.INVALID_REQUEST, message)
-    earlier = _as_it_was(call, request, request.revision or record.revision)
+    earlier = _as_it_was(call, record, request.revision or record.revision)
     record = replace(record, life=earlier.life, support=Shelf(call.tx).support(earlier))
     return _save(call, record, earlier.content, "memory.restore")
 
@@ -119,8 +120,7 @@ def _ever(call: Call, name: RecordName) -> Shelved:
     return shelf.find(name.kind, name.slug) or shelf.get(name.kind, name.slug)
 
 
-def _as_it_was(call: Call, name: RecordName, revision: int) -> Shelved:
-    record = _ever(call, name)
+def _as_it_was(call: Call, record: Shelved, revision: int) -> Shelved:
     row = call.tx.row(
         "SELECT life, at, deleted, content FROM revisions WHERE record_id = ? AND revision = ?",
         record.id,

@@ -1,4 +1,4 @@
-"""The data folder: a file for each workspace, and a control file that marks backlogs."""
+"""The data folder: a file for each workspace, and a control file for tokens and backlog marks."""
 
 import sys
 import threading
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.diagnostics import host_closed
 from memhost.model.values import check_workspace_id
 from memhost.store.sqlite import Clock, Database, diagnosed
 from memhost.store.transaction import Transaction
@@ -102,7 +102,7 @@ class DataFolder:
                 self._make_folder()
                 self._control = Database(file, "control", self._clock)
             if write and self._control is None:
-                raise MemhostError(Code.HOST_CLOSED, "the host has shut down")
+                raise host_closed()
             database = self._control or stack.enter_context(
                 closing(Database(None, "control", self._clock))
             )

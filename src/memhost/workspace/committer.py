@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.diagnostics import Code, MemhostError, host_closed
 from memhost.model.observations import Receipt
 from memhost.service import audit, backlog, retention
 from memhost.service.call import Call, Caller
@@ -157,10 +157,6 @@ class Committer:
         self._backend.folder.close_readers(self._workspace_id)
         if database:
             database.close()
-
-
-def host_closed() -> MemhostError:
-    return MemhostError(Code.HOST_CLOSED, "the host has shut down")
 
 
 def _crashed() -> MemhostError:

@@ -8,7 +8,7 @@ from typing import cast
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
-from memhost.model.diagnostics import MemhostError
+from memhost.model.diagnostics import MemhostError, host_closed
 from memhost.model.operations import EVENTS, Operation, Reply, Request
 from memhost.model.reports import Events, EventsRequest
 from memhost.service.call import Caller
@@ -16,7 +16,6 @@ from memhost.service.dispatch import perform
 from memhost.store.data_folder import writers_that_fit
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.backend import Backend
-from memhost.workspace.committer import host_closed
 
 logger = logging.getLogger(__name__)
 

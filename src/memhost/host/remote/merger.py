@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from memhost.actors.mailbox import Envelope
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor, SupervisorClosedError
 from memhost.client.delivery import rejection
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.diagnostics import Code, MemhostError, host_closed
 from memhost.model.observations import MAX_BATCH, Receipt
 
 _REQUESTS_AT_ONCE = 2
@@ -53,7 +53,7 @@ class Merger:
             try:
                 self._supervisor.start(ChildSpec("batch sender", self._run, Restart.TEMPORARY))
             except SupervisorClosedError:
-                raise MemhostError(Code.HOST_CLOSED, "the host has shut down") from None
+                raise host_closed() from None
             self._senders += 1
         self._queue.append(Envelope(observations))
         self._waiting += len(observations)

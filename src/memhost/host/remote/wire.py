@@ -11,7 +11,7 @@ import httpx
 
 from memhost.client.delivery import back_off
 from memhost.host.backends import Endpoint
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.diagnostics import Code, MemhostError, host_closed
 from memhost.model.problems import error_from
 from memhost.model.settings import RemoteSettings
 
@@ -72,7 +72,7 @@ class Wire:
         self, path: str, body: bytes, headers: Mapping[str, str] | None = None, slow_by: float = 0
     ) -> Any:
         if self._closed:
-            raise MemhostError(Code.HOST_CLOSED, "the host has shut down")
+            raise host_closed()
         connecting = httpx.Timeout(None, connect=_CONNECT_SECONDS)
         try:
             with anyio.fail_after(self._settings.timeout_seconds + slow_by):

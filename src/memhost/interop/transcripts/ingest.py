@@ -10,7 +10,7 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from memhost.client.delivery import batch_size, deliver
+from memhost.client.delivery import batch_size, deliver, retryable
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
 from memhost.interop.transcripts.bookmarks import fingerprints, furthest_read
@@ -206,7 +206,7 @@ class _FileJob:
             for line, receipt in zip(valid, receipts, strict=True):
                 if receipt.status == "rejected" and (why := receipt.diagnostic):
                     self.report.problems.append(f"{reading.unit} {line}: {MemhostError.of(why)}")
-            if any(receipt.diagnostic and receipt.diagnostic.retryable for receipt in receipts):
+            if any(map(retryable, receipts)):
                 return
 
     def _parse(self, reading: Reading, line: int, value: Any) -> MemoryObservation | None:
