@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 import trio
+import trustme
 
 import memhost
 from memhost.client.paging import every
@@ -115,3 +116,16 @@ def test_the_curl_examples_in_the_docs_work(data, log):
     assert '"queued"' in printed[0]
     assert '"slug":"keep-sessions-redis"' in printed[1]
     assert '"status":"completed"' in printed[2]
+
+
+async def test_serve_takes_a_certificate_and_its_key_as_flags(data, log, tmp_path):
+    authority = trustme.CA()
+    issued = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(ca := str(tmp_path / "ca.pem"))
+    issued.cert_chain_pems[0].write_to_path(certificate := str(tmp_path / "certificate.pem"))
+    issued.private_key_pem.write_to_path(key := str(tmp_path / "key.pem"))
+    with gateway_process(data, log, "--certfile", certificate, "--keyfile", key) as (_, url):
+        assert url.startswith("https://")
+        config = {"remote": {"ca_file": ca}}
+        async with memhost.open_host(url=url, token=token_for(data), config=config) as host:
+            assert (await host.client("default").status()).workspace_id == "default"

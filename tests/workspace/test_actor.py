@@ -9,6 +9,7 @@ import memhost
 from memhost import MemhostError
 from tests.builders import PAUSED, STAGE_ONLY, Clock, observation, records
 from tests.failures import fails
+from tests.gateways import running_gateway
 
 DECISION = "We decided to keep sessions in Redis."
 
@@ -241,3 +242,17 @@ async def test_each_threshold_starts_consolidation(data, threshold, autojump_clo
             await trio.sleep(30)
             seen.append(((await client.status()).staged, len(await records(client))))
     assert seen == [(1, 0), (0, 2)]
+
+
+async def test_a_crash_shows_in_the_metrics(data, clock):
+    async with (
+        running_gateway(data, PAUSED, clock) as gateway,
+        gateway.http(await gateway.token()) as http,
+    ):
+        client = gateway.host.client("acme")
+        await client.push(observation("Hello"))
+        clock.crash(1)
+        with fails("actor_crashed"):
+            await client.push(observation("Again"))
+        await client.push(observation("Again"))
+        assert "memhost_actor_restarts_total 1.0" in (await http.get("/metrics")).text
