@@ -7,7 +7,7 @@ import re
 
 from memhost.text.redaction.names import SECRET_WORD
 from memhost.text.redaction.rule import QUOTE, Rule, Span
-from memhost.text.redaction.values import EXPRESSION, hide, looks_random, read_value
+from memhost.text.redaction.values import EXPRESSION, hide, looks_random, quote_start, read_value
 
 _NAME = rf"(?i:{SECRET_WORD})"
 _NEXT_LINE = r"(?:\r?\n|(?:\\+r)?\\+n)[ \t]*"
@@ -28,8 +28,7 @@ def _neighbour(text: str, start: int, end: int) -> Span | None:
 
 
 def _string(text: str, start: int, end: int) -> Span | None:
-    """For a cue that ends with the value's opening quote."""
-    return _neighbour(text, start, start + len(text[start : end - 1].rstrip("\\")))
+    return _neighbour(text, start, quote_start(text, start, end))
 
 
 RULES = {

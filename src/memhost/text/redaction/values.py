@@ -149,6 +149,10 @@ def next_random_value(text: str, start: int, end: int) -> Span | None:
     return hide(text, end) if value and len(value.text) > 7 and looks_random(value.text) else None
 
 
+def quote_start(text: str, start: int, end: int) -> int:
+    """Where the value starts, for a cue that ends with its opening quote, escaped or not."""
+    return start + len(text[start : end - 1].rstrip("\\"))
+
+
 def last_string(text: str, start: int, end: int) -> Span | None:
-    """For a cue that ends with the value's opening quote."""
-    return next_value(text, start, start + len(text[start : end - 1].rstrip("\\")))
+    return next_value(text, start, quote_start(text, start, end))
