@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench chaos
 
 demo: $(READY)
 	rm -rf .demo
@@ -11,7 +11,7 @@ demo: $(READY)
 	@echo 'Next: $(BIN)/memhost context "which port does the API use?" --data .demo'
 
 test: $(READY)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -21,6 +21,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/memhost bench ingest
+
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos $(CHAOS)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 import memhost
+from tests import postgres
 from tests.builders import PAUSED, Clock
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -22,6 +23,27 @@ def _own_environment(monkeypatch, tmp_path):
 @pytest.fixture
 def data(tmp_path):
     return tmp_path / "data"
+
+
+@pytest.fixture(scope="session")
+def needs_postgres():
+    if not postgres.programs():
+        (pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip)(postgres.NOT_INSTALLED)
+
+
+@pytest.fixture(scope="session")
+def cluster(needs_postgres):
+    """Shared, so a test that stops a server starts its own."""
+    with postgres.Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def database_url(cluster):
+    """An empty database."""
+    name = cluster.create_database()
+    yield cluster.url(name)
+    postgres.sql(cluster.url(), f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

@@ -1,0 +1,71 @@
+"""A throw-away PostgreSQL server on loopback."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+# PostgreSQL refuses to run as root.
+_OWNER = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
+NOT_INSTALLED = "PostgreSQL's server is not installed: no initdb on PATH or in /usr/lib/postgresql"
+
+
+def programs():
+    """The folder of `initdb` and `pg_ctl`, or None."""
+    if on_path := shutil.which("initdb"):
+        return Path(on_path).resolve().parent
+    debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    newest = max(debian, key=lambda path: float(path.parts[-3]), default=None)
+    return newest and newest.parent
+
+
+class Cluster:
+    def __init__(self, *, fsync=False, under=None):
+        self.folder = Path(tempfile.mkdtemp(prefix="memhost-postgres-", dir=under))
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self._options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync={'on' if fsync else 'off'}"
+        self._numbers = itertools.count(1)
+
+    def __enter__(self):
+        if _OWNER:
+            shutil.chown(self.folder, _OWNER["user"])
+        self._run("initdb", "-A", "trust", "-U", "test", "-E", "UTF8", "--locale=C", "-N")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        if (self.folder / "data" / "postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self.folder)
+
+    def _run(self, program, *arguments):
+        command = [programs() / program, "-D", "data", *arguments]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **_OWNER)
+
+    def start(self):
+        self._run("pg_ctl", "-w", "-l", "log", "-o", self._options, "start")
+
+    def stop(self, mode="immediate"):
+        """`immediate` is a crash: the next start recovers from the write-ahead log."""
+        self._run("pg_ctl", "-w", "-m", mode, "stop")
+
+    def url(self, database="postgres", *, port=None):
+        return f"postgresql://test@127.0.0.1:{port or self.port}/{database}"
+
+    def create_database(self, options=""):
+        """Returns its name."""
+        name = f"memory_{next(self._numbers)}"
+        sql(self.url(), f"CREATE DATABASE {name} {options}")
+        return name
+
+
+def sql(url, statement, values=None):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement, values)
+        return cursor.fetchall() if cursor.description else None
