@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 import memhost
-from tests import postgres
+from tests import postgres, stores
 from tests.builders import PAUSED, Clock
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -44,6 +44,11 @@ def database_url(cluster):
     name = cluster.create_database()
     yield cluster.url(name)
     postgres.sql(cluster.url(), f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=stores.KINDS)
+def place(request):
+    return stores.place_for(request.param, request)
 
 
 @pytest.fixture

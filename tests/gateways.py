@@ -4,6 +4,7 @@ import json
 import ssl
 import subprocess
 import sys
+import time
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from anyio.from_thread import start_blocking_portal
 
 import memhost
 from memhost.gateway.server import serve
+from tests.builders import PAUSED
 
 ALL = list(memhost.Permission)
 
@@ -37,11 +39,11 @@ class Gateway:
 
 
 @asynccontextmanager
-async def running_gateway(data, config, clock):
+async def running_gateway(data_dir=None, config=PAUSED, clock=time.time, **options):
     config = config | {"gateway": {"bind": "127.0.0.1:0"} | config.get("gateway", {})}
     stopping = trio.Event()
     async with (
-        memhost.open_host(data, config=config, clock=clock) as host,
+        memhost.open_host(data_dir, config=config, clock=clock, **options) as host,
         trio.open_nursery() as nursery,
     ):
         try:
@@ -51,11 +53,11 @@ async def running_gateway(data, config, clock):
 
 
 @contextmanager
-def gateway_in_a_thread(data, config, clock):
+def gateway_in_a_thread(*arguments, **options):
     """Gives its URL, and a token that may do anything."""
     with (
         start_blocking_portal("trio") as portal,
-        portal.wrap_async_context_manager(running_gateway(data, config, clock)) as gateway,
+        portal.wrap_async_context_manager(running_gateway(*arguments, **options)) as gateway,
     ):
         yield gateway.url, portal.call(gateway.token, ALL, ["*"])
 

@@ -3,36 +3,39 @@
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import anyio
 import pytest
 
 import memhost
-from tests.builders import PAUSED, Clock
+from tests.builders import PAUSED
 from tests.gateways import gateway_in_a_thread
+from tests.stores import Place
 
 
 @dataclass
 class World:
     host: memhost.Host
-    clock: Clock
-    data: Path
+    place: Place
 
     @property
     def client(self):
         return self.host.client("acme")
 
+    @property
+    def clock(self):
+        return self.place.clock
+
 
 @contextmanager
-def embedded(data, config, clock):
-    yield {"data_dir": data}
+def embedded(place, config):
+    yield place.options
 
 
 @contextmanager
-def remote(data, config, clock):
+def remote(place, config):
     """A gateway on a real socket, in another thread."""
-    with gateway_in_a_thread(data, config, clock) as (url, token):
+    with gateway_in_a_thread(config=config, clock=place.clock, **place.options) as (url, token):
         yield {"url": url, "token": token}
 
 
@@ -42,12 +45,12 @@ def contract(test=None, *, config=PAUSED):
 
     @pytest.mark.parametrize("library", ["trio", "asyncio"])
     @pytest.mark.parametrize("setting", [embedded, remote])
-    def run(setting, library, data, clock):
+    def run(setting, library, place):
         async def main(where):
-            async with memhost.open_host(**where, config=config, clock=clock) as host:
-                await test(World(host, clock, data))
+            async with memhost.open_host(**where, config=config, clock=place.clock) as host:
+                await test(World(host, place))
 
-        with setting(data, config, clock) as where:
+        with setting(place, config) as where:
             anyio.run(main, where, backend=library)
 
     return run

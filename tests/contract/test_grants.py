@@ -54,7 +54,7 @@ async def test_a_workspace_reads_as_empty_and_leaves_no_file_before_its_first_wr
     assert ((await client.context("a")).text, (await client.status()).observations) == ("", 0)
     with fails("not_found"):
         await client.read("knowledge", "a")
-    assert not (world.data / "workspaces").exists()
+    assert world.place.workspaces() == []
 
 
 @contract(config={"pipeline": {"min_entries": 7}})

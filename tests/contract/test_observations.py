@@ -2,7 +2,7 @@ import anyio
 
 from memhost.client.paging import every
 from memhost.model.observations import Bookmark
-from tests.builders import PAUSED, bytes_in, made_up_key, observation
+from tests.builders import PAUSED, made_up_key, observation
 from tests.contract.settings import contract
 from tests.failures import fails
 
@@ -169,7 +169,7 @@ async def test_no_field_of_an_observation_can_carry_a_secret_to_the_disk(world):
     )
     await world.client.run_pipeline()
     assert len((await world.client.observations()).items) == 1
-    assert b"Zq7Zq7" not in bytes_in(world.data)
+    assert b"Zq7Zq7" not in world.place.everything()
 
 
 @contract

@@ -1,7 +1,7 @@
 import anyio
 
 from memhost import MemhostError
-from tests.builders import bytes_in, made_up_key
+from tests.builders import made_up_key
 from tests.contract.settings import contract
 from tests.failures import fails
 
@@ -167,7 +167,7 @@ async def test_every_way_to_write_a_record_redacts(world):
         await client.write("knowledge", key.lower(), "text")
     assert written.content == "use <redacted> here"
     assert "redacted" in written.warnings[0]
-    assert b"zq7zq7" not in bytes_in(world.data).lower()
+    assert b"zq7zq7" not in world.place.everything().lower()
 
 
 @contract

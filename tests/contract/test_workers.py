@@ -1,6 +1,6 @@
 import anyio
 
-from tests.builders import bytes_in, made_up_key, observation
+from tests.builders import made_up_key, observation
 from tests.contract.settings import contract
 from tests.failures import fails
 
@@ -107,6 +107,6 @@ async def test_no_part_of_a_pasted_credential_reaches_the_disk(world):
 
     assert await run(world, careless) == {3}
     await world.client.run_pipeline()
-    stored = bytes_in(world.data).lower()
+    stored = world.place.everything().lower()
     assert not [part for part in (b"heron", b"plover", b"zq7z", b"api03") if part in stored]
     assert commit.encode() in stored

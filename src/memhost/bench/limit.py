@@ -8,7 +8,7 @@ from pathlib import Path
 import apsw
 
 from memhost.bench.load import TurnText
-from memhost.store.sqlite import SETTINGS
+from memhost.store.sqlite.database import SETTINGS
 
 BATCH = 64
 

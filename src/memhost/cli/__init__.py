@@ -15,6 +15,7 @@ _WORKSPACE = click.option(
 _STORE = [
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option("--data", metavar="DIR", help="Data folder.  [env: MEMHOST_DATA]"),
+    click.option("--database-url", metavar="URL", help="PostgreSQL.  [env: MEMHOST_DATABASE_URL]"),
     click.option("--config", metavar="FILE", help="TOML file.  [env: MEMHOST_CONFIG]"),
 ]
 _LOCAL = [_WORKSPACE, *_STORE]

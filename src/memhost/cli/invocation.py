@@ -12,8 +12,8 @@ import trio
 
 from memhost.cli import terminal
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.host.configuration import data_folder
 from memhost.host.host import Host, open_host
+from memhost.host.stores import StoreLocation
 from memhost.model.diagnostics import MemhostError
 from memhost.model.settings import Config
 from memhost.model.values import check_workspace_id
@@ -26,16 +26,26 @@ class Invocation:
     as_json: bool
     data: str | None
     config: str | None
+    database_url: str | None = field(repr=False)
     workspace: str = "default"
     url: str | None = None
     token: str | None = field(default=None, repr=False)
 
     def host(self) -> AbstractAsyncContextManager[Host]:
-        return open_host(self.data, url=self.url, token=self.token, config=self.config)
+        return open_host(
+            self.data,
+            database_url=self.database_url,
+            url=self.url,
+            token=self.token,
+            config=self.config,
+        )
 
     def local_host(self, config: Config | None = None) -> AbstractAsyncContextManager[Host]:
         """For what only the store's owner can do, whatever `MEMHOST_URL` says."""
-        return open_host(data_folder(self.data), config=config or self.config)
+        store = StoreLocation.of(self.data, self.database_url)
+        return open_host(
+            store.folder, database_url=store.database_url, config=config or self.config
+        )
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[WorkspaceClient]:

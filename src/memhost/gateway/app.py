@@ -118,7 +118,7 @@ class Routes:
             raise MemhostError(Code.GATEWAY_UNAVAILABLE, "the gateway is shutting down")
         backend = self._host.directory.backend
         try:
-            await backend.threads.write(backend.folder.marked_workspaces)
+            await backend.threads.write(backend.store.marked_workspaces)
         except MemhostError as error:
             raise MemhostError(Code.STORE_UNAVAILABLE, error.message) from None
         return _json({"status": "ready"})

@@ -41,7 +41,7 @@ class Metrics(Collector):
 
     async def render(self) -> bytes:
         backend, ages = self._host.directory.backend, [0.0]
-        marked = await backend.threads.read(backend.folder.marked_workspaces)
+        marked = await backend.threads.read(backend.store.marked_workspaces)
         for workspace_id in marked[:_BACKLOGS_LOOKED_AT]:
             with suppress(MemhostError):  # one unreadable workspace must not blind the monitoring
                 ages.append(

@@ -35,11 +35,11 @@ Resolved = Endpoint | Literal["local", "none"]
 
 
 def resolve_backends(
-    config: Config, url: str | None, token: str | None, *, has_data_dir: bool
+    config: Config, url: str | None, token: str | None, *, has_store: bool
 ) -> dict[str, Resolved]:
     """By workspace id or pattern. `*` is always there: from arguments, file or environment."""
     backends = {pattern: _resolve(ref) for pattern, ref in config.workspaces.items()}
-    if not url and "*" not in backends and not has_data_dir:
+    if not url and "*" not in backends and not has_store:
         url = os.environ.get("MEMHOST_URL")
     if url:
         secret = token or os.environ.get("MEMHOST_TOKEN", "")

@@ -132,6 +132,7 @@ def connect(
     workspace_id: str = "default",
     *,
     data_dir: StrPath | None = None,
+    database_url: str | None = None,
     url: str | None = None,
     token: str | None = None,
     config: ConfigSource = None,
@@ -145,7 +146,7 @@ def connect(
         portal = exits.enter_context(start_blocking_portal("trio"))
         host = exits.enter_context(
             portal.wrap_async_context_manager(
-                open_host(data_dir, url=url, token=token, config=config)
+                open_host(data_dir, database_url=database_url, url=url, token=token, config=config)
             )
         )
         client = BlockingClient(portal, host, workspace_id, worker_id)

@@ -47,8 +47,10 @@ def data_folder(given: StrPath | None) -> Path:
     return expanded(chosen).absolute()
 
 
-def build_redactor(config: Config, data: Path, endpoints: Iterable[Endpoint]) -> Redactor:
-    own = [os.environ.get(name, "") for name in _OWN_ENDPOINTS]
+def build_redactor(
+    config: Config, data: Path, database_url: str | None, endpoints: Iterable[Endpoint]
+) -> Redactor:
+    own = [database_url or "", *(os.environ.get(name, "") for name in _OWN_ENDPOINTS)]
     own += [text for endpoint in endpoints for text in (endpoint.url.rstrip("/"), endpoint.token)]
     if len(data.parts) > 3:  # a shorter one, such as /app/data, is also part of relative paths
         own.append(str(data))

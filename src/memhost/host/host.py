@@ -14,19 +14,18 @@ from memhost.host.configuration import (
     ConfigSource,
     StrPath,
     build_redactor,
-    data_folder,
     load_config,
 )
 from memhost.host.couriers import Couriers
 from memhost.host.scoped import Link, ScopedTransport
+from memhost.host.stores import StoreLocation
 from memhost.host.tokens import Tokens
 from memhost.host.workers import Workers
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.grants import Grant, Permission, parse_permissions
 from memhost.pipeline.engines import Engines
 from memhost.pipeline.rules import RULE_ENGINES
-from memhost.store.data_folder import DataFolder
-from memhost.store.sqlite import Clock
+from memhost.store.protocol import Clock
 from memhost.store.threads import StoreThreads
 from memhost.worker.context import SpawnOptions, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority
@@ -59,7 +58,7 @@ class Host:
             config.limits, self.redactor, clock, config.host.delivery_seconds
         )
         self.directory = directory
-        """The workspaces in this host's own data folder."""
+        """The workspaces in this host's own store."""
         self._links = links
         self._supervisor = workers
         self._couriers = Couriers(services, self.client, self.is_local, config)
@@ -126,25 +125,29 @@ class Host:
 async def open_host(
     data_dir: StrPath | None = None,
     *,
+    database_url: str | None = None,
     url: str | None = None,
     token: str | None = None,
     config: ConfigSource = None,
     engines: Engines = RULE_ENGINES,
     clock: Clock = time.time,
 ) -> AsyncIterator[Host]:
-    """Run a host, under Trio or asyncio: on a data folder, or as a Runtime of the gateway at `url`.
+    """Run a host, under Trio or asyncio: on a data folder, on PostgreSQL, or as a Runtime.
+
+    A Runtime reaches its workspaces through the gateway at `url`. PostgreSQL goes by its own clock.
 
     Leaving the block stops the Workers, the last spawned first, and delivers their turns. Then each
     workspace commits what it admitted, and has `shutdown_seconds` to finish its pipeline.
     """
-    settings, path = load_config(config), data_folder(data_dir)
-    backends = resolve_backends(settings, url, token, has_data_dir=data_dir is not None)
+    settings, location = load_config(config), StoreLocation.of(data_dir, database_url)
+    backends = resolve_backends(settings, url, token, has_store=bool(data_dir or database_url))
     endpoints = {backend for backend in backends.values() if isinstance(backend, Endpoint)}
-    redactor, threads = build_redactor(settings, path, endpoints), StoreThreads()
+    redactor = build_redactor(settings, location.folder, location.database_url, endpoints)
+    threads = StoreThreads()
     async with AsyncExitStack() as stack:
         stack.callback(threads.close)
-        folder = stack.enter_context(closing(DataFolder(path, clock)))
-        backend = Backend(folder, threads, settings, redactor, engines)
+        store = stack.enter_context(closing(location.open(clock, settings.store)))
+        backend = Backend(store, threads, settings, redactor, engines)
         services = await stack.enter_async_context(open_supervisor())
         services.start(ChildSpec("store threads", threads.share_the_interpreter))
         directory = stack.enter_context(closing(Directory(backend, services)))

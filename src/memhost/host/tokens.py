@@ -1,4 +1,4 @@
-"""`host.tokens`: for whoever has the data folder. No operation or route reaches these."""
+"""`host.tokens`: for whoever has the store. No operation or route reaches these."""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -57,7 +57,7 @@ class Tokens:
 
     async def _use(self, function: Callable[[Transaction], Result], write: bool = False) -> Result:
         def in_a_transaction() -> Result:
-            with self._backend.folder.control(write=write) as tx:
+            with self._backend.store.control(write=write) as tx:
                 return function(tx)
 
         # Not among the readers, whom slow searches can keep busy.

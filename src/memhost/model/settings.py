@@ -1,6 +1,6 @@
 """The sections of the configuration. `config/memhost.toml` explains each setting."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -25,6 +25,14 @@ class PipelineSettings(Value):
     min_bytes: PositiveInt = 256 * 1024
     max_age_seconds: NonNegativeFloat = 2
     lease_seconds: Lifetime = 10
+
+
+class StoreSettings(Value):
+    lock_seconds: Lifetime = 10
+    connections: Annotated[int, Field(ge=2)] = 16
+    connect_seconds: Lifetime = 5
+    statement_seconds: Lifetime = 60
+    idle_transaction_seconds: Lifetime = 5
 
 
 class Retention(Value):
@@ -83,6 +91,7 @@ class WorkspaceBackendRef(Value):
 
 class Config(Value):
     host: HostSettings = HostSettings()
+    store: StoreSettings = StoreSettings()
     limits: Limits = Limits()
     pipeline: PipelineSettings = PipelineSettings()
     retention: Retention = Retention()

@@ -39,7 +39,7 @@ def record_many(tx: Transaction, rows: Sequence[Row]) -> None:
 def record_rejection(call: Call, action: str, error: MemhostError) -> None:
     """A caller that is refused or told to retry leaves one entry a minute, not one a try."""
     repeated = (error.retryable or error.code in _REFUSALS) and call.tx.value(
-        """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 256)
+        """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 256) AS latest
            WHERE action = ? AND reason = ? AND runtime_id = ? AND worker_id IS NOT DISTINCT FROM ?
            AND at > ?""",
         action,

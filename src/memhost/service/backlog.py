@@ -40,8 +40,8 @@ def measure(call: Call) -> Backlog:
     return Backlog(*row)
 
 
-# The mark is in another file, so the two cannot commit together. Each step below is made under the
-# workspace's write lock, and in an order that can leave a needless mark but never a missing one.
+# On SQLite the mark is in another file, so the two cannot commit together. Each step is made under
+# the workspace's write lock, in an order that can leave a needless mark but never a missing one.
 
 
 def mark_if_needed(tx: Transaction, mark: Callable[[], None]) -> None:

@@ -1,7 +1,7 @@
 """The store's side of extraction: handing out pending observations, and staging the result.
 
-An observation leaves `pending` in the transaction that stages its candidates. So however many
-processes extract it, and wherever one dies, it takes effect exactly once.
+An observation leaves `pending` in the transaction that stages its candidates, under a current
+claim. So wherever a host dies or freezes, the observation takes effect exactly once.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from memhost.model.diagnostics import Code
 from memhost.model.observations import StoredObservation
-from memhost.service import audit, leases, observations
+from memhost.service import audit, claims, leases, observations
 from memhost.service.call import Call
 from memhost.service.grounding import Proposal, ground, session_key, turn_key
 from memhost.service.observations import seq_of
@@ -25,6 +25,11 @@ class Pending:
     observation: StoredObservation
     earlier: Sequence[StoredObservation] = ()
     """What was extracted of the same turn before, when a turn came in several parts."""
+
+
+def first(call: Call, up_to: int) -> int | None:
+    seq: int | None = call.tx.value("SELECT min(seq) FROM pending WHERE seq <= ?", up_to)
+    return seq
 
 
 def next_batch(call: Call, up_to: int) -> list[Pending]:
@@ -44,10 +49,12 @@ def _earlier_parts(tx: Transaction, turn: bytes) -> list[StoredObservation]:
     return observations.load(tx, first + tx.column(f"{select} DESC LIMIT ?", turn, _EARLIER_PARTS))
 
 
-def stage(call: Call, batch: Sequence[StoredObservation], proposals: Sequence[Proposal]) -> int:
+def stage(
+    call: Call, claim_id: str, batch: Sequence[StoredObservation], proposals: Sequence[Proposal]
+) -> int:
     """Returns how many of the observations were still this caller's to stage."""
     tx = call.tx
-    taken = _take(tx, batch)
+    taken = _take(tx, claim_id, batch)
     if not taken:
         return 0
     tx.insert(
@@ -63,8 +70,7 @@ def stage(call: Call, batch: Sequence[StoredObservation], proposals: Sequence[Pr
             ungrounded += 1
         elif entry.source.observation_id in taken:
             texts.append(entry.model_dump_json(exclude={"entry_id"}))
-    rows = [(tx.now, len(text.encode()), text) for text in texts]
-    tx.insert("staging (staged_at, size, entry)", rows)
+    _add_entries(tx, texts)
     if texts or ungrounded:
         counts = {"observations": len(taken), "staged": len(texts), "invalid": ungrounded}
         reason = Code.INVALID_EXTRACTED_PAYLOAD if ungrounded else None
@@ -72,9 +78,20 @@ def stage(call: Call, batch: Sequence[StoredObservation], proposals: Sequence[Pr
     return len(taken)
 
 
-def set_aside(call: Call, observation: StoredObservation) -> int:
+def _add_entries(tx: Transaction, texts: Sequence[str]) -> None:
+    if texts:
+        [used] = tx.rows(
+            "SELECT last_entry_id, (SELECT coalesce(max(id), 0) FROM staging) FROM state"
+        )
+        numbered = enumerate(texts, start=max(used) + 1)
+        rows = [(entry_id, tx.now, len(text.encode()), text) for entry_id, text in numbered]
+        tx.insert("staging (id, staged_at, size, entry)", rows)
+        tx.execute("UPDATE state SET last_entry_id = ?", rows[-1][0])
+
+
+def set_aside(call: Call, claim_id: str, observation: StoredObservation) -> int:
     """Keep an observation that the engine fails on from blocking those behind it."""
-    if not _take(call.tx, [observation]):
+    if not _take(call.tx, claim_id, [observation]):
         return 0
     row = (seq_of(observation), observation.received_at.timestamp())
     call.tx.insert("set_aside (seq, received_at)", [row])
@@ -84,16 +101,17 @@ def set_aside(call: Call, observation: StoredObservation) -> int:
 
 
 def retry_set_aside(call: Call) -> None:
-    call.tx.execute(
-        """UPDATE state SET pending_count = pending_count + (SELECT count(*) FROM set_aside);
-           INSERT INTO pending SELECT seq, received_at FROM set_aside;
-           DELETE FROM set_aside"""
-    )
+    rows = call.tx.rows("DELETE FROM set_aside RETURNING seq, received_at")
+    call.tx.insert("pending (seq, received_at)", rows)
+    call.tx.execute("UPDATE state SET pending_count = pending_count + ?", len(rows))
     if not leases.current(call.tx):  # or they would slip into its snapshot unseen
         call.tx.execute("UPDATE staging SET invalid = 0 WHERE invalid = 1")
 
 
-def _take(tx: Transaction, batch: Sequence[StoredObservation]) -> dict[str, StoredObservation]:
+def _take(
+    tx: Transaction, claim_id: str, batch: Sequence[StoredObservation]
+) -> dict[str, StoredObservation]:
+    claims.require(tx, claim_id)
     by_seq = {seq_of(observation): observation for observation in batch}
     seqs = tx.column(f"DELETE FROM pending WHERE seq IN ({marks(by_seq)}) RETURNING seq", *by_seq)
     tx.execute("UPDATE state SET pending_count = pending_count - ?", len(seqs))

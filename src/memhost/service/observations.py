@@ -38,12 +38,12 @@ def load(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
 
 
 def newest(tx: Transaction, limit: int) -> list[StoredObservation]:
-    rows = tx.rows(f"{_SELECT} WHERE searchable ORDER BY seq DESC LIMIT ?", limit)
+    rows = tx.rows(f"{_SELECT} WHERE searchable = 1 ORDER BY seq DESC LIMIT ?", limit)
     return [_stored(row) for row in rows]
 
 
 def list_observations(call: Call, request: PageRequest) -> Page[StoredObservation]:
-    return page(call.tx, request, _stored, f"{_SELECT} WHERE searchable", key="seq")
+    return page(call.tx, request, _stored, f"{_SELECT} WHERE searchable = 1", key="seq")
 
 
 def _stored(row: Row) -> StoredObservation:

@@ -42,7 +42,10 @@ def read(call: Call, request: ReadRequest) -> Record:
 
 def list_records(call: Call, request: ListRequest) -> Page[RecordHead]:
     kinds = set(request.kinds or ())
-    select = f"{SELECT} WHERE deleted = ?" + (f" AND +kind IN ({marks(kinds)})" if kinds else "")
+    # Not by the index on `kind`, which would sort all of a kind for each page.
+    select = f"{SELECT} WHERE deleted = ?" + (
+        f" AND kind || '' IN ({marks(kinds)})" if kinds else ""
+    )
     return page(
         call.tx,
         request,

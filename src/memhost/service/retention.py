@@ -44,7 +44,8 @@ def _prune_observations(call: Call) -> int:
     doomed, freed = [], 0
     for seq, received_at, size in tx.rows(
         """SELECT seq, received_at, size FROM observations
-           WHERE seq NOT IN (SELECT seq FROM pending) AND seq NOT IN (SELECT seq FROM set_aside)
+           WHERE NOT EXISTS (SELECT 1 FROM pending WHERE seq = observations.seq)
+           AND NOT EXISTS (SELECT 1 FROM set_aside WHERE seq = observations.seq)
            ORDER BY seq LIMIT ?""",
         _AT_A_TIME,
     ):
@@ -79,7 +80,8 @@ def _prune_audit(call: Call) -> int:
     bounds = (last, oldest, last - retention.audit_entries)
     if not tx.value(f"SELECT {expired} FROM audit ORDER BY id LIMIT 1", *bounds):
         return 0
-    select = f"SELECT id FROM (SELECT id, at FROM audit ORDER BY id LIMIT ?) WHERE {expired}"
+    first = "SELECT id, at FROM audit ORDER BY id LIMIT ?"
+    select = f"SELECT id FROM ({first}) AS first WHERE {expired}"
     return len(
         tx.rows(f"DELETE FROM audit WHERE id IN ({select}) RETURNING 1", _AT_A_TIME, *bounds)
     )

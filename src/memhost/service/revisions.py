@@ -14,7 +14,7 @@ from memhost.service.call import Call
 from memhost.service.shelf import COLUMNS, Shelf, Shelved, body_digest
 from memhost.service.summary import without_digest
 from memhost.store import search
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction
 
 
 def check_revision(record: Shelved | None, expected: int | None) -> None:
@@ -83,7 +83,10 @@ def _revise(call: Call, record: Shelved, action: str, run_id: str | None) -> She
     if record.revision:
         search.unindex_record(tx, record.id)
     record = replace(record, revision=record.revision + 1, updated_at=tx.now)
-    _put(tx, record)
+    if record.revision == 1:
+        tx.insert(f"records ({', '.join(COLUMNS)})", [astuple(record)])
+    else:
+        _update(tx, record)
     what = (record.id, record.revision, record.life, action, record.deleted, record.content)
     tx.insert(
         """revisions (record_id, revision, life, action, deleted, content,
@@ -93,35 +96,32 @@ def _revise(call: Call, record: Shelved, action: str, run_id: str | None) -> She
     return record
 
 
-def _put(tx: Transaction, record: Shelved) -> None:
-    updates = ", ".join(f"{column} = excluded.{column}" for column in COLUMNS[3:])
-    tx.execute(
-        f"""INSERT INTO records ({", ".join(COLUMNS)}) VALUES ({marks(COLUMNS)})
-            ON CONFLICT (id) DO UPDATE SET {updates}""",
-        *astuple(record),
-    )
+def _update(tx: Transaction, record: Shelved) -> None:
+    updates = ", ".join(f"{column} = ?" for column in COLUMNS[3:])
+    tx.execute(f"UPDATE records SET {updates} WHERE id = ?", *astuple(record)[3:], record.id)
 
 
 def add_sources(
     tx: Transaction, record: Shelved, entries: Sequence[StagingEntry], run_id: str
 ) -> int:
     """Evidence is no change of content, so it makes no revision. An observation counts once."""
-    added = 0
-    for entry in entries:
-        added += len(
-            tx.rows(
-                """INSERT INTO sources
-                   (record_id, life, revision, observation_id, claimed_at, run_id, source)
-                   VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id""",
-                record.id,
-                record.life,
-                record.revision,
-                entry.source.observation_id,
-                entry.claimed_at.timestamp(),
-                run_id,
-                entry.source.model_dump_json(),
+    last_id = tx.value("SELECT coalesce(max(id), 0) FROM sources")
+    owner = (record.id, record.life, record.revision, run_id)
+    tx.insert(
+        "sources (id, record_id, life, revision, run_id, observation_id, claimed_at, source)",
+        [
+            (
+                n,
+                *owner,
+                e.source.observation_id,
+                e.claimed_at.timestamp(),
+                e.source.model_dump_json(),
             )
-        )
+            for n, e in enumerate(entries, start=last_id + 1)
+        ],
+        "ON CONFLICT DO NOTHING",
+    )
+    added: int = tx.value("SELECT count(*) FROM sources WHERE id > ?", last_id)
     if added:
         last = max(record.claimed, *(entry.claimed_at for entry in entries))
         offset = int((last.utcoffset() or timedelta()).total_seconds())
@@ -131,7 +131,7 @@ def add_sources(
             claimed_at=last.timestamp(),
             claimed_offset=offset,
         )
-        _put(tx, supported)
+        _update(tx, supported)
     return added
 
 

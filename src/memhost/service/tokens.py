@@ -1,4 +1,4 @@
-"""Making, listing, revoking and checking tokens, in the control file."""
+"""Making, listing, revoking and checking tokens."""
 
 import hashlib
 import json
@@ -24,13 +24,15 @@ def _token(row: Row) -> Token:
 def create(tx: Transaction, terms: TokenTerms) -> tuple[str, Token]:
     """Returns the secret, which is never seen again."""
     secret = f"mh_{secrets.token_urlsafe(32)}"
-    row = (f"tok_{secrets.token_hex(6)}", terms.model_dump_json(), tx.now, None)
+    # Never at the same instant as another, so that they are listed in the order of their making.
+    latest = tx.value("SELECT coalesce(max(created_at), 0) FROM tokens")
+    row = (f"tok_{secrets.token_hex(6)}", terms.model_dump_json(), max(tx.now, latest + 1e-6), None)
     tx.insert("tokens (token_id, terms, created_at, revoked_at, hash)", [(*row, _hash(secret))])
     return secret, _token(row)
 
 
 def list_all(tx: Transaction) -> list[Token]:
-    return [_token(row) for row in tx.rows(f"{_SELECT} ORDER BY created_at, rowid")]
+    return [_token(row) for row in tx.rows(f"{_SELECT} ORDER BY created_at, token_id")]
 
 
 def revoke(tx: Transaction, id_or_secret: str) -> Token:

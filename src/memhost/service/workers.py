@@ -13,7 +13,7 @@ _ACTIVITY = """
                count(*) FILTER (WHERE action LIKE 'memory.%' AND reason IS NULL),
                count(*) FILTER (WHERE status = 'rejected')
         FROM audit WHERE worker_id IS NOT NULL GROUP BY runtime_id, worker_id
-    ) WHERE TRUE"""
+    ) AS activity WHERE TRUE"""
 _SUPPORT = """
     SELECT source ->> 'runtime_id', source ->> 'worker_id', count(DISTINCT record_id)
     FROM sources GROUP BY 1, 2"""

@@ -1,1 +1,1 @@
-"""Connections, transactions, migrations and the search index."""
+"""Transactions, migrations and search, on SQLite and on PostgreSQL."""

@@ -1,10 +1,15 @@
-"""What the service layer sees of the database."""
+"""What the service layer sees of the database.
 
-from collections.abc import Iterator, Sequence, Sized
+Its SQL is what SQLite and PostgreSQL both understand, with `?` for values. It names the tables of
+one workspace, and cannot reach another's. Truth values are stored as 0 and 1.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Protocol
 
-import apsw
+from memhost.text.terms import Phrase
 
 _ROWS_A_STATEMENT = 256
 
@@ -12,18 +17,55 @@ Row = tuple[Any, ...]
 
 
 def marks(values: Sized) -> str:
-    """Placeholders for `IN (...)`."""
-    return ",".join("?" * len(values))
+    """Placeholders for `IN (...)`. PostgreSQL takes no empty list, and nothing is in `(NULL)`."""
+    return ",".join("?" * len(values)) or "NULL"
 
 
-class Transaction:
-    def __init__(self, connection: apsw.Connection, now: float) -> None:
-        self._connection = connection
-        self.now = now
-        """The store's clock, read once the transaction had its lock."""
+class TextIndex(NamedTuple):
+    table: str
+    weights: Mapping[str, float]
+    """What a match in each column counts for."""
 
-    def rows(self, sql: str, *values: Any) -> list[Row]:
-        return self._connection.execute(sql, values).fetchall()
+
+class FullText(Protocol):
+    """A document is named by its `rowid`, which plain SQL can select from the index's table."""
+
+    def add(self, index: TextIndex, documents: Sequence[Row]) -> None:
+        """Rows of a rowid and each column's text."""
+
+    def remove(self, index: TextIndex, rowids: Sequence[int]) -> None: ...
+
+    def clear(self, index: TextIndex) -> None: ...
+
+    def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
+        """A subquery and its values: `document` and BM25 `score` of all with any of the phrases."""
+
+
+class Transaction(ABC):
+    failures: ClassVar[tuple[type[Exception], ...]]
+    """Errors of the store as a whole, as opposed to one statement's."""
+    now: float
+    """The store's clock, read once the transaction had its lock."""
+
+    @abstractmethod
+    def rows(self, sql: str, *values: Any) -> list[Row]: ...
+
+    @abstractmethod
+    def stream(self, sql: str) -> Iterator[Row]:
+        """For more rows than should be in memory at once."""
+
+    @abstractmethod
+    def damage(self) -> list[str]:
+        """What the database's own check of its files finds."""
+
+    @property
+    @abstractmethod
+    def full_text(self) -> FullText: ...
+
+    @property
+    @abstractmethod
+    def is_open(self) -> bool:
+        """Some errors, such as a full disk or a lost connection, roll everything back."""
 
     def row(self, sql: str, *values: Any) -> Row | None:
         return next(iter(self.rows(sql, *values)), None)
@@ -45,8 +87,7 @@ class Transaction:
             some = rows[start : start + _ROWS_A_STATEMENT]
             tuples = ",".join([f"({marks(some[0])})"] * len(some))
             values = [value for row in some for value in row]
-            statement = f"INSERT INTO {table_and_columns} VALUES {tuples} {clause}"
-            self._connection.execute(statement, values)
+            self.rows(f"INSERT INTO {table_and_columns} VALUES {tuples} {clause}", *values)
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -55,8 +96,7 @@ class Transaction:
         try:
             yield
         except BaseException:
-            # Some errors, such as a full disk, have rolled everything back already.
-            if self._connection.in_transaction:
+            if self.is_open:
                 self.execute("ROLLBACK TO message; RELEASE message")
             raise
         self.execute("RELEASE message")

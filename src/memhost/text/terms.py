@@ -64,6 +64,11 @@ def is_cjk(word: str) -> bool:
     return _CJK_RUN.match(word) is not None
 
 
+def begins_a_pair(phrase: Phrase) -> bool:
+    """A lone CJK character is looked for as the start of a term."""
+    return len(phrase) == 1 and len(phrase[0]) == 1 and is_cjk(phrase[0])
+
+
 def query_phrases(query: str) -> list[Phrase]:
     """What to look for: each telling word, and each compound such as `src/app.py` whole."""
     singles = [(word,) for word in content_words(query) or words(query)]

@@ -12,7 +12,7 @@ from memhost.model.settings import Config
 from memhost.pipeline.engines import Engines
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Shelf
-from memhost.store.data_folder import DataFolder
+from memhost.store.protocol import Store
 from memhost.store.threads import StoreThreads
 from memhost.store.transaction import Transaction
 from memhost.text.redact import Redactor
@@ -34,7 +34,7 @@ class Counters:
 
 @dataclass(frozen=True)
 class Backend:
-    folder: DataFolder
+    store: Store
     threads: StoreThreads
     config: Config
     redactor: Redactor
@@ -54,7 +54,7 @@ class Backend:
         self, caller: Caller, function: Callable[[Call], Result], *, slow: bool = False
     ) -> Result:
         def on_a_snapshot() -> Result:
-            with self.folder.snapshot(caller.grant.workspace_id) as tx:
+            with self.store.snapshot(caller.grant.workspace_id) as tx:
                 return function(self.call(tx, caller))
 
         try:

@@ -12,7 +12,6 @@ from memhost.model.observations import Receipt
 from memhost.service import audit, backlog, retention
 from memhost.service.call import Call, Caller
 from memhost.service.ingest import Push, ingest
-from memhost.store.sqlite import STORE_FAILURES, Database
 from memhost.store.transaction import Transaction
 from memhost.workspace.backend import Backend, diagnose
 
@@ -38,9 +37,8 @@ class Committer:
         self.mailbox = Mailbox[Message, Any](backend.config.host.mailbox_capacity)
         self._backend = backend
         self._own = own
-        self._workspace_id = own.grant.workspace_id
         self._on_push = on_push
-        self._database: Database | None = None
+        self._writer = backend.store.writer(own.grant.workspace_id)
         self._why_closed = host_closed
 
     async def push(self, push: Push) -> list[Receipt]:
@@ -73,7 +71,7 @@ class Committer:
                 await self._serve(batch)
             await threads.write(self._clear_backlog_mark)
         finally:
-            await threads.write(self._disconnect)
+            await threads.write(self._writer.close)
 
     async def _serve(self, batch: list[Envelope[Message, Any]]) -> None:
         messages, counters = [envelope.message for envelope in batch], self._backend.counters
@@ -88,7 +86,7 @@ class Committer:
             if not isinstance(error, MemhostError):
                 counters.crashes += 1
                 raise
-            await self._backend.threads.write(self._disconnect)
+            await self._backend.threads.write(self._writer.close)
             return
         for envelope, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, MemhostError):
@@ -100,22 +98,22 @@ class Committer:
 
     # What follows runs in a store thread.
 
-    def _connected(self) -> Database:
-        if self._database is None:
-            self._database = self._backend.folder.open_writer(self._workspace_id)
-        return self._database
+    def _creates(self, message: Message) -> bool:
+        """Only a caller's write does. The pipeline must not bring a deleted workspace back."""
+        return isinstance(message, Push) or (
+            message.action is not None and message.caller.grant is not self._own.grant
+        )
 
     def _commit(self, messages: list[Message]) -> list[Any]:
         """Every sender is still waiting, so the batch may be served in any order: pushes first."""
-        with self._connected().writing() as tx:
+        with self._writer.writing(create=any(map(self._creates, messages))) as tx:
             retention.enforce_if_due(self._backend.call(tx, self._own))
             receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
             outcomes = [
                 next(receipts) if isinstance(message, Push) else self._perform(tx, message)
                 for message in messages
             ]
-            mark = partial(self._backend.folder.mark_backlog, self._workspace_id)
-            backlog.mark_if_needed(tx, mark)
+            backlog.mark_if_needed(tx, self._writer.mark_backlog)
         return outcomes
 
     def _ingest(self, tx: Transaction, pushes: list[Push]) -> list[Any]:
@@ -124,7 +122,7 @@ class Committer:
         try:
             with tx.savepoint():
                 return ingest(tx, pushes, self._backend.config, self._backend.redactor)
-        except STORE_FAILURES:
+        except tx.failures:
             raise
         except Exception as error:
             if len(pushes) == 1:
@@ -136,7 +134,7 @@ class Committer:
         try:
             with tx.savepoint():
                 return job.function(call)
-        except STORE_FAILURES:
+        except tx.failures:
             raise
         except Exception as error:
             failure = diagnose(error, job.caller.correlation_id)
@@ -145,18 +143,11 @@ class Committer:
             return failure
 
     def _clear_backlog_mark(self) -> None:
-        unmark = partial(self._backend.folder.unmark_backlog, self._workspace_id)
         with suppress(MemhostError):  # a mark that stays costs only a look at the next start
-            with self._connected().writing() as tx:
+            with self._writer.writing(create=False) as tx:
                 backlog.disown_mark(tx)
-            with self._connected().writing() as tx:
-                backlog.unmark_if_disowned(tx, unmark)
-
-    def _disconnect(self) -> None:
-        database, self._database = self._database, None
-        self._backend.folder.close_readers(self._workspace_id)
-        if database:
-            database.close()
+            with self._writer.writing(create=False) as tx:
+                backlog.unmark_if_disowned(tx, self._writer.unmark_backlog)
 
 
 def _crashed() -> MemhostError:

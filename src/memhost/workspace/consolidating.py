@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-import anyio
-
-from memhost.actors.supervisor import ChildSpec, Restart, open_supervisor
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.staging import (
     AcquiredLease,
@@ -21,6 +18,7 @@ from memhost.service.call import Caller
 from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
+from memhost.workspace.renewal import renewing
 
 _REPLANS = 3
 
@@ -43,9 +41,10 @@ class Consolidating:
         self.running = True
         try:
             await self._committer.transact(caller, partial(consolidation.announce, lease=lease))
-            async with open_supervisor() as supervisor:
-                renew = partial(self._keep_renewing, caller, lease)
-                supervisor.start(ChildSpec("lease renewal", renew, Restart.TEMPORARY))
+            renew = partial(leases.renew, request=RenewRequest(lease_id=lease.lease_id))
+            async with renewing(
+                partial(self._committer.transact, caller, renew), self._lease_seconds
+            ):
                 return await self._plan_and_commit(caller, lease)
         except Exception as error:
             failure = diagnose(error, caller.correlation_id)
@@ -59,13 +58,6 @@ class Consolidating:
         finally:
             self.running = False
             self._queue.notify_freed()
-
-    async def _keep_renewing(self, caller: Caller, lease: AcquiredLease) -> None:
-        renew = partial(leases.renew, request=RenewRequest(lease_id=lease.lease_id))
-        while True:
-            await anyio.sleep(self._lease_seconds / 3)
-            with suppress(MemhostError):  # if the lease is lost, the commit will say so
-                await self._committer.transact(caller, renew)
 
     async def _plan_and_commit(self, caller: Caller, lease: AcquiredLease) -> ChangeCounts:
         entries, replans = lease.entries, 0

@@ -13,7 +13,6 @@ from memhost.model.operations import EVENTS, Operation, Reply, Request
 from memhost.model.reports import Events, EventsRequest
 from memhost.service.call import Caller
 from memhost.service.dispatch import perform
-from memhost.store.data_folder import writers_that_fit
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.backend import Backend
 
@@ -29,7 +28,7 @@ class Directory:
     def __init__(self, backend: Backend, supervisor: Supervisor) -> None:
         self.backend = backend
         self._supervisor = supervisor
-        self._most = min(backend.config.host.max_open_workspaces, writers_that_fit())
+        self._most = min(backend.config.host.max_open_workspaces, backend.store.most_writers)
         self._slots = anyio.Semaphore(self._most)
         self._actors: dict[str, WorkspaceActor] = {}  # the least recently used first
         self._last_seated = anyio.Event()
@@ -54,7 +53,7 @@ class Directory:
         return reply
 
     async def _wait_for_events(self, caller: Caller, request: EventsRequest) -> Events:
-        """It polls, since any process on the data folder may be the one to write them."""
+        """It polls, since any host on the store may be the one to write them."""
         deadline = anyio.current_time() + request.wait_seconds
         while True:
             found = await self.backend.read(caller, partial(perform, EVENTS, request))
@@ -69,7 +68,7 @@ class Directory:
         workspace_id, threads = caller.grant.workspace_id, self.backend.threads
         with suppress(MemhostError):
             if (
-                await threads.read(partial(self.backend.folder.has, workspace_id))
+                await threads.read(partial(self.backend.store.has, workspace_id))
                 and not self._closed
             ):
                 await self._actor(workspace_id).audit_refusal(caller, action, error)
@@ -109,7 +108,7 @@ class Directory:
         if self.backend.config.pipeline.paused:
             return []
         try:
-            return await self.backend.threads.read(self.backend.folder.marked_workspaces)
+            return await self.backend.threads.read(self.backend.store.marked_workspaces)
         except MemhostError as error:
             logger.warning("cannot look for unfinished work: %s", error)
             return []

@@ -1,6 +1,7 @@
 """When the two stages run: by themselves as work falls due, on request, and before a stop."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
@@ -93,7 +94,7 @@ class Pipeline:
         # With consolidation held up, staging must not grow without bound.
         if waiting.staged >= self._backend.config.limits.pending_observations:
             return 1
-        await self._extracting.next_batch(self._itself(), waiting.last_seq)
+        await self._extracting.next_batch(self._itself(), waiting.last_seq, math.inf)
         self._consolidation.wake()
         return 0
 
@@ -107,7 +108,7 @@ class Pipeline:
         """Finish what is waiting now. What arrives meanwhile cannot keep it from returning."""
         if request.retry_set_aside:
             await self._committer.transact(caller, extraction.retry_set_aside)
-        counts = await self._extract_all(caller)
+        counts = await self._extract_all(caller, request.wait_seconds)
         counts += await self._consolidate_all(caller, request.wait_seconds)
         while await self._committer.transact(caller, retention.enforce):
             pass
@@ -118,14 +119,14 @@ class Pipeline:
         if not self.chores:
             return
         caller = self._itself()
-        await self._extract_all(caller)
+        await self._extract_all(caller, wait_seconds=0)
         due_in = (await self._backlog()).due_in(self._backend.config.pipeline)
         if due_in is not None and due_in <= grace_seconds:
             await self._consolidate_all(caller, wait_seconds=0)
 
-    async def _extract_all(self, caller: Caller) -> Counter[str]:
+    async def _extract_all(self, caller: Caller, wait_seconds: float) -> Counter[str]:
         counts, up_to = Counter[str](), (await self._backlog()).last_seq
-        while (done := await self._extracting.next_batch(caller, up_to)) is not None:
+        while (done := await self._extracting.next_batch(caller, up_to, wait_seconds)) is not None:
             counts += done
             self._consolidation.wake()
         return counts

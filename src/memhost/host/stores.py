@@ -1,0 +1,36 @@
+"""Choosing the host's own store, and opening it."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from memhost.host.configuration import StrPath, data_folder
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.settings import StoreSettings
+from memhost.store.protocol import Clock, Store
+from memhost.store.sqlite.data_folder import DataFolder
+
+
+@dataclass(frozen=True)
+class StoreLocation:
+    folder: Path
+    database_url: str | None = field(repr=False)
+    """If there is one, the folder is not used."""
+
+    @classmethod
+    def of(cls, data_dir: StrPath | None, database_url: str | None) -> "StoreLocation":
+        """An argument wins over the environment, and then a database over a folder."""
+        if not database_url and not data_dir:
+            database_url = os.environ.get("MEMHOST_DATABASE_URL")
+        return cls(data_folder(data_dir), (database_url or "").strip() or None)
+
+    def open(self, clock: Clock, settings: StoreSettings) -> Store:
+        """It connects only when it is first used."""
+        if not self.database_url:
+            return DataFolder(self.folder, clock, settings)
+        try:
+            from memhost.store.postgres.store import PostgresStore
+        except ImportError:
+            message = "PostgreSQL needs the `postgres` extra: pip install '.[postgres]'"
+            raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
+        return PostgresStore(self.database_url, settings)

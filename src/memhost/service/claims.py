@@ -1,0 +1,37 @@
+"""The right to extract a workspace's pending observations, which one host has at a time.
+
+It keeps hosts from paying for the same work twice, and keeps a turn's parts in order. Like the
+lease, it expires by the store's clock, and a holder that has lost it can stage nothing.
+"""
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.service.call import Call
+from memhost.store.transaction import Transaction
+
+
+def take(call: Call, claim_id: str) -> None:
+    tx = call.tx
+    if expires_at := tx.value("SELECT expires_at FROM claim WHERE expires_at > ?", tx.now):
+        message = "another host is extracting this workspace's observations; retry shortly"
+        raise MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, expires_at - tx.now)
+    tx.execute("DELETE FROM claim")
+    tx.insert("claim (claim_id, expires_at)", [(claim_id, _expiry(call))])
+
+
+def require(tx: Transaction, claim_id: str) -> None:
+    if not tx.value("SELECT 1 FROM claim WHERE claim_id = ? AND expires_at > ?", claim_id, tx.now):
+        message = "the claim on extraction has expired or was voided"
+        raise MemhostError(Code.STALE_LEASE, message)
+
+
+def renew(call: Call, claim_id: str) -> None:
+    require(call.tx, claim_id)
+    call.tx.execute("UPDATE claim SET expires_at = ?", _expiry(call))
+
+
+def release(call: Call, claim_id: str) -> None:
+    call.tx.execute("DELETE FROM claim WHERE claim_id = ?", claim_id)
+
+
+def _expiry(call: Call) -> float:
+    return call.tx.now + call.config.pipeline.lease_seconds

@@ -1,0 +1,183 @@
+"""Connections to the server, which heal by themselves.
+
+No connection keeps state between transactions, so a pooler in transaction mode may stand between.
+"""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.adapt import AdaptersMap, Dumper, Loader
+from psycopg.conninfo import conninfo_to_dict
+from psycopg_pool import ConnectionPool
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.settings import StoreSettings
+from memhost.store.postgres import schema
+from memhost.store.postgres.failures import diagnosed
+from memhost.store.transaction import Row
+
+
+class _TruthAsNumber(Dumper):
+    oid = psycopg.postgres.types["int2"].oid
+
+    def dump(self, obj: bool) -> bytes:
+        return b"1" if obj else b"0"
+
+
+class _NumericAsNumber(Loader):
+    """A sum of integers is `numeric`, which psycopg would make a `Decimal`."""
+
+    def load(self, data: Any) -> int | float:
+        text = bytes(data)
+        return float(text) if b"." in text else int(text)
+
+
+class Connection(psycopg.Connection[Row]):
+    patience: float | None = None
+    """The server's own timeouts say nothing when it is frozen, or the network drops packets."""
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        try:
+            return super().wait(gen, interval, timeout or self.patience)
+        except psycopg.Error:
+            if self.info.transaction_status != psycopg.pq.TransactionStatus.ACTIVE:
+                raise
+            self.pgconn.finish()
+            raise errors.ConnectionTimeout from None
+
+
+class Server:
+    def __init__(self, url: str, settings: StoreSettings) -> None:
+        self.version = ""
+        self._settings = settings
+        self._options = _options(url, settings)
+        self._local_settings = _local_settings(settings)
+        # Two pools, so that writers who wait for a lock cannot hold up reads.
+        self._pools = {write: self._pool() for write in (False, True)}
+        self._reachable = False
+        self._connecting = threading.Lock()
+
+    def _pool(self) -> ConnectionPool[Connection]:
+        return ConnectionPool(
+            connection_class=Connection,
+            kwargs=self._options,
+            min_size=0,
+            max_size=self._settings.connections // 2,
+            timeout=self._settings.connect_seconds,
+            reconnect_timeout=0,  # or its back-off would outlast an outage by minutes
+            num_workers=2,
+            open=False,
+        )
+
+    def _reach(self) -> None:
+        """At the start and after a loss. Unlike a pool, this fails at once and with the cause."""
+        if self._reachable:
+            return
+        if not self._connecting.acquire(timeout=self._settings.connect_seconds):
+            raise errors.ConnectionTimeout
+        try:
+            if not self._reachable:
+                with Connection.connect(**self._options) as connection:
+                    schema.migrate(connection, self._local_settings)
+                    self.version = str(connection.info.server_version // 10_000)
+                for pool in self._pools.values():
+                    pool.drain() if not pool.closed else pool.open()
+                self._reachable = True
+        finally:
+            self._connecting.release()
+
+    @contextmanager
+    def _connection(self, *, write: bool) -> Iterator[Connection]:
+        self._reach()
+        pool = self._pools[write]
+        try:
+            connection = pool.getconn()
+        except psycopg.OperationalError:
+            self._reachable = False
+            raise
+        try:
+            yield connection
+        except errors.ReadOnlySqlTransaction:
+            connection.close()  # after a failover, the URL may lead to the new primary
+            raise
+        finally:
+            with suppress(psycopg.Error):
+                connection.rollback()
+            if connection.closed:
+                self._reachable = False
+            pool.putconn(connection)
+
+    @contextmanager
+    def transaction(self, opening: str, *, write: bool) -> Iterator[tuple[Connection, Row]]:
+        """Begins in one round trip. Gives the row of the last statement of `opening`."""
+        mode = "READ COMMITTED READ WRITE" if write else "REPEATABLE READ READ ONLY"
+        begin = f"BEGIN ISOLATION LEVEL {mode}; {self._local_settings}; {opening}"
+        with diagnosed(), ExitStack() as stack:
+            try:
+                connection, row = self._begin(stack, begin, write=write)
+            except psycopg.Error as error:
+                if self._reachable or isinstance(error, errors.ConnectionTimeout):
+                    raise
+                # The connection had died while it lay in the pool, and nothing has happened yet.
+                connection, row = self._begin(stack, begin, write=write)
+            yield connection, row
+            if connection.info.transaction_status != psycopg.pq.TransactionStatus.INTRANS:
+                raise psycopg.OperationalError  # COMMIT would roll back, and call that a success
+            connection.commit()
+
+    def _begin(self, stack: ExitStack, begin: str, *, write: bool) -> tuple[Connection, Row]:
+        settings = self._settings
+        with ExitStack() as attempt:
+            connection = attempt.enter_context(self._connection(write=write))
+            connection.patience = settings.connect_seconds + write * settings.lock_seconds
+            [row] = connection.execute(begin).set_result(-1)
+            connection.patience = settings.connect_seconds + settings.statement_seconds
+            stack.push(attempt.pop_all())
+        return connection, row
+
+    def close(self) -> None:
+        self._reachable = True  # so that nothing opens the pools again
+        for pool in self._pools.values():
+            pool.close()
+
+
+def _options(url: str, settings: StoreSettings) -> dict[str, Any]:
+    try:
+        given = conninfo_to_dict(url)
+    except (psycopg.ProgrammingError, UnicodeError):
+        message = "a database URL looks like postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+        raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
+    adapters = AdaptersMap(psycopg.adapters)
+    adapters.register_dumper(bool, _TruthAsNumber)
+    adapters.register_loader("numeric", _NumericAsNumber)
+    return {
+        "application_name": "memhost",
+        "connect_timeout": math.ceil(settings.connect_seconds),
+        **given,
+        "client_encoding": "utf8",
+        "autocommit": True,
+        "prepare_threshold": None,  # a plan made for a small table would outlive its growth
+        "cursor_factory": psycopg.RawCursor,
+        "context": adapters,
+    }
+
+
+def _local_settings(settings: StoreSettings) -> str:
+    values = {
+        "search_path": "memhost",
+        "lock_timeout": math.ceil(settings.lock_seconds * 1000),
+        "statement_timeout": math.ceil(settings.statement_seconds * 1000),
+        "idle_in_transaction_session_timeout": math.ceil(settings.idle_transaction_seconds * 1000),
+        "extra_float_digits": 3,
+        "enable_seqscan": "off",  # every statement has an index, whatever stale statistics say
+        "jit": "off",
+    }
+    # `off` would acknowledge what is not yet on disk. A stricter level is the administrator's.
+    durable = """SELECT set_config('synchronous_commit', 'on', true)
+                 WHERE current_setting('synchronous_commit') = 'off'"""
+    return "; ".join([*(f"SET LOCAL {name} = {value}" for name, value in values.items()), durable])

@@ -1,0 +1,155 @@
+"""Workspaces in one database. A write takes its workspace's lock, so any host can serve any."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from memhost.model.checks import Finding
+from memhost.model.diagnostics import MemhostError
+from memhost.model.settings import StoreSettings
+from memhost.model.values import check_workspace_id
+from memhost.store import versions
+from memhost.store.postgres import schema
+from memhost.store.postgres.failures import LockHeldError
+from memhost.store.postgres.server import Server
+from memhost.store.postgres.transaction import PostgresTransaction
+from memhost.store.protocol import Writer
+from memhost.store.sqlite.database import scratch
+from memhost.store.transaction import Transaction
+
+_CONTROL = "(control)"
+_CHOOSE = "set_config('memhost.workspace', id::text, true)::bigint"
+_RISKS = {
+    "fsync": "a crash of its machine can lose acknowledged writes",
+    "full_page_writes": "a crash of its machine can damage the data",
+    "autovacuum": "its tables will grow and slow down",
+}
+_SKEW_SECONDS = 60
+
+
+class PostgresStore:
+    most_writers = sys.maxsize
+
+    def __init__(self, url: str, settings: StoreSettings) -> None:
+        self._server = Server(url, settings)
+        self._settings = settings
+
+    @property
+    def description(self) -> str:
+        return f"PostgreSQL {self._server.version}".strip()
+
+    @contextmanager
+    def transaction(self, name: str, *, write: bool) -> Iterator[PostgresTransaction]:
+        # The version is read after the lock too, since another host may migrate at any time.
+        opening = f"""
+            {f"SELECT pg_advisory_xact_lock({schema.lock(name)});" if write else ""}
+            SELECT number, clock(), (SELECT {_CHOOSE} FROM workspaces WHERE name = '{name}')
+            FROM version"""
+        with ExitStack() as stack:
+            try:
+                connection, (version, now, workspace) = stack.enter_context(
+                    self._server.transaction(opening, write=write)
+                )
+            except LockHeldError:
+                self._end_a_frozen_holder(name)
+                raise
+            versions.refuse_newer(version, len(schema.migrations()))
+            yield PostgresTransaction(connection, now, workspace)
+
+    def _end_a_frozen_holder(self, name: str) -> None:
+        """The server's idle timeout misses a host that froze in the middle of a message."""
+        with suppress(MemhostError), self.control(write=False) as tx:
+            tx.execute(
+                f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+                    WHERE locktype = 'advisory' AND granted AND datname = current_database()
+                    AND (classid::bigint << 32 | objid::bigint) = {schema.lock(name)}
+                    AND wait_event_type = 'Client'
+                    AND state_change < clock_timestamp() - make_interval(secs => ?)""",
+                self._settings.idle_transaction_seconds,
+            )
+
+    def writer(self, workspace_id: str) -> Writer:
+        return _Writer(self, check_workspace_id(workspace_id))
+
+    @contextmanager
+    def snapshot(self, workspace_id: str) -> Iterator[Transaction]:
+        with self.transaction(check_workspace_id(workspace_id), write=False) as tx:
+            if tx.workspace is not None:
+                yield tx
+                return
+        with scratch("workspace", tx.now) as empty:
+            yield empty
+
+    def control(self, *, write: bool) -> AbstractContextManager[Transaction]:
+        return self.transaction(_CONTROL, write=write)
+
+    def has(self, workspace_id: str) -> bool:
+        with self.transaction(check_workspace_id(workspace_id), write=False) as tx:
+            return tx.workspace is not None
+
+    def workspaces(self) -> list[str]:
+        with self.control(write=False) as tx:
+            return tx.column("SELECT name FROM workspaces ORDER BY name")
+
+    def marked_workspaces(self) -> list[str]:
+        with self.control(write=False) as tx:
+            return tx.column(
+                """SELECT name FROM all_state JOIN workspaces ON id = workspace
+                   WHERE backlog_marked = 1"""
+            )
+
+    def delete(self, workspace_id: str) -> bool:
+        with self.transaction(check_workspace_id(workspace_id), write=True) as tx:
+            if tx.workspace is None:
+                return False
+            for table in tx.column(schema.SHARED_TABLES):
+                tx.execute(f"DELETE FROM {table} WHERE workspace = ?", tx.workspace)
+            tx.execute("DELETE FROM workspaces WHERE id = ?", tx.workspace)
+            return True
+
+    def examine(self) -> list[Finding]:
+        with self.control(write=False) as tx:
+            off = [name for name in _RISKS if tx.value("SELECT current_setting(?)", name) == "off"]
+            standby, skew = tx.value("SELECT pg_is_in_recovery()"), abs(time.time() - tx.now)
+        warning = partial(Finding, check="configuration", severity="warning")
+        findings = [
+            warning(message=f"PostgreSQL has {name} off: {_RISKS[name]}", advice="turn it on")
+            for name in off
+        ]
+        if standby:
+            message, advice = "PostgreSQL is a standby", "point the URL at the primary"
+            findings.append(Finding(check="configuration", message=message, advice=advice))
+        if skew > _SKEW_SECONDS:
+            message = f"this machine's clock and PostgreSQL's are {skew:.0f} seconds apart"
+            findings.append(warning(message=message, advice="set both by NTP"))
+        return findings
+
+    def close(self) -> None:
+        self._server.close()
+
+
+@dataclass(frozen=True)
+class _Writer:
+    """It holds nothing between transactions, and `state.backlog_marked` is its only mark."""
+
+    store: PostgresStore
+    workspace_id: str
+
+    @contextmanager
+    def writing(self, *, create: bool = True) -> Iterator[Transaction]:
+        with self.store.transaction(self.workspace_id, write=True) as tx:
+            if tx.workspace is None and create:
+                new = f"INSERT INTO workspaces (name) VALUES (?) RETURNING {_CHOOSE}"
+                tx.workspace = tx.value(new, self.workspace_id)
+                tx.execute("INSERT INTO state DEFAULT VALUES")
+            with scratch("workspace", tx.now) if tx.workspace is None else nullcontext(tx) as own:
+                yield own
+
+    def mark_backlog(self) -> None: ...
+
+    def unmark_backlog(self) -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,231 @@
+"""The data folder: a file for each workspace, and a control file for tokens and backlog marks."""
+
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+import apsw
+
+from memhost.model.checks import Finding
+from memhost.model.diagnostics import Code, MemhostError, host_closed
+from memhost.model.settings import StoreSettings
+from memhost.model.values import WORKSPACE_ID, check_workspace_id
+from memhost.store.protocol import Clock, Writer
+from memhost.store.sqlite.database import Database, scratch
+from memhost.store.sqlite.failures import diagnosed
+from memhost.store.sqlite.files import DatabaseFile
+from memhost.store.transaction import Transaction
+
+IDLE_READERS = 16
+_LITTLE_ROOM = 100 * 1024**2
+
+
+def _writers_that_fit() -> int:
+    """At three files each, in under half of what the process may open (only 256 on macOS)."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    most, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return max(1, most // 8) if most > 0 else sys.maxsize
+
+
+class DataFolder:
+    """Nothing is created before the first write."""
+
+    def __init__(self, path: Path, clock: Clock, settings: StoreSettings) -> None:
+        self.description = f"SQLite {apsw.sqlite_lib_version()}"
+        self.most_writers = _writers_that_fit()
+        self._path = path
+        self._clock = clock
+        self._named = partial(DatabaseFile, clock=clock, lock_seconds=settings.lock_seconds)
+        self._idle_readers: list[tuple[str, Database]] = []
+        self._readers_lock = threading.Lock()
+        self._control: Database | None = None
+        self._control_lock = threading.Lock()
+        self._closed = False
+
+    def file(self, workspace_id: str) -> DatabaseFile:
+        name = f"{check_workspace_id(workspace_id)}.db"
+        return self._named(self._path / "workspaces" / name, "workspace")
+
+    def open(self, file: DatabaseFile, *, create: bool) -> Database | None:
+        if create:
+            with diagnosed():
+                self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                file.path.parent.mkdir(mode=0o700, exist_ok=True)
+        return file.open(create=create)
+
+    def writer(self, workspace_id: str) -> Writer:
+        return _Writer(self, workspace_id)
+
+    @contextmanager
+    def _reader(self, workspace_id: str) -> Iterator[Database | None]:
+        reader = self._take_reader(workspace_id) or self.file(workspace_id).open(create=False)
+        sound = True
+        try:
+            yield reader
+        except MemhostError as error:
+            sound = error.code != Code.STORE_UNREADABLE
+            raise
+        finally:
+            if reader and sound and not reader.empty and not self._closed:
+                self._keep_reader(workspace_id, reader)
+            elif reader:
+                self.file(workspace_id).close(reader)
+
+    @contextmanager
+    def snapshot(self, workspace_id: str) -> Iterator[Transaction]:
+        with (
+            self._reader(workspace_id) as reader,
+            reader.reading() if reader else scratch("workspace", self._clock()) as tx,
+        ):
+            yield tx
+
+    def _take_reader(self, workspace_id: str) -> Database | None:
+        with self._readers_lock:
+            for at, (owner, _) in enumerate(self._idle_readers):
+                if owner == workspace_id:
+                    return self._idle_readers.pop(at)[1]
+        return None
+
+    def _keep_reader(self, workspace_id: str, reader: Database) -> None:
+        with self._readers_lock:
+            self._idle_readers.append((workspace_id, reader))
+            surplus = self._idle_readers[:-IDLE_READERS]
+            del self._idle_readers[:-IDLE_READERS]
+        for _, stale in surplus:
+            stale.close()
+
+    def close_readers(self, workspace_id: str) -> None:
+        while reader := self._take_reader(workspace_id):
+            reader.close()
+
+    @contextmanager
+    def control(self, *, write: bool) -> Iterator[Transaction]:
+        with self._control_lock:
+            if self._control is None and not self._closed:
+                file = self._named(self._path / "control.db", "control")
+                self._control = self.open(file, create=write)
+            if self._control:
+                transaction = self._control.writing() if write else self._control.reading()
+            elif write:
+                raise host_closed()
+            else:
+                transaction = scratch("control", self._clock())
+            with transaction as tx:
+                yield tx
+
+    def has(self, workspace_id: str) -> bool:
+        try:
+            with self._reader(workspace_id) as reader:
+                if reader is None:
+                    return False
+                with reader.reading():
+                    return not reader.empty
+        except MemhostError as error:
+            if error.code != Code.STORE_UNREADABLE:
+                raise
+            return True
+
+    def workspaces(self) -> list[str]:
+        with diagnosed():
+            try:
+                files = sorted((self._path / "workspaces").iterdir())
+            except FileNotFoundError:
+                return []
+        names = [file.stem for file in files if file.suffix == ".db"]
+        return [name for name in names if WORKSPACE_ID.fullmatch(name) and self.has(name)]
+
+    def marked_workspaces(self) -> list[str]:
+        with self.control(write=False) as tx:
+            return tx.column("SELECT workspace_id FROM backlog")
+
+    def delete(self, workspace_id: str) -> bool:
+        self.close_readers(workspace_id)
+        existed = self.file(workspace_id).empty()
+        with closing(self.writer(workspace_id)) as writer, writer.writing(create=False) as tx:
+            if existed and not tx.value("SELECT backlog_marked FROM state"):
+                writer.unmark_backlog()
+        return existed
+
+    def examine(self) -> list[Finding]:
+        findings = []
+        try:
+            with self.control(write=False) as tx:
+                if tx.damage():
+                    raise apsw.CorruptError
+        except MemhostError as error:
+            if error.code != Code.STORE_UNREADABLE:
+                raise
+            advice = (
+                "unless memhost only needs upgrading: stop every process, move control.db* out of "
+                "the data folder, run `memhost doctor --repair`, and restore or make new tokens"
+            )
+            message = f"control.db: {error.message.removesuffix('; run `memhost doctor`')}"
+            findings.append(Finding(check="integrity", message=message, advice=advice))
+        warning = partial(Finding, check="configuration", severity="warning")
+        if self._path.is_dir():
+            if (free := shutil.disk_usage(self._path).free) < _LITTLE_ROOM:
+                message = f"the data folder's disk has {free // 1024**2} MiB free"
+                findings.append(warning(message=message, advice="make room on it"))
+            if sys.platform != "win32" and (self._path / "control.db").exists() and self._is_open():
+                message = "other users of this machine can read the data folder"
+                findings.append(warning(message=message, advice="run `chmod 700` on it"))
+        return findings
+
+    def _is_open(self) -> bool:
+        return all(
+            folder.exists() and folder.stat().st_mode & 0o001
+            for folder in (self._path, self._path / "workspaces")
+        )
+
+    def close(self) -> None:
+        self._closed = True
+        with self._readers_lock:
+            while self._idle_readers:
+                self._idle_readers.pop()[1].close()
+        with self._control_lock:
+            if self._control:
+                self._control.close()
+                self._control = None
+
+
+class _Writer:
+    def __init__(self, folder: DataFolder, workspace_id: str) -> None:
+        self._folder = folder
+        self._workspace_id = workspace_id
+        self._file = folder.file(workspace_id)
+        self._database: Database | None = None
+
+    @contextmanager
+    def writing(self, *, create: bool = True) -> Iterator[Transaction]:
+        database = self._database = self._database or self._folder.open(self._file, create=create)
+        with (
+            database.writing(create=create)
+            if database
+            else scratch("workspace", self._file.clock()) as tx
+        ):
+            yield tx
+        if database and database.empty:
+            self.close()
+
+    def mark_backlog(self) -> None:
+        with self._folder.control(write=True) as tx:
+            tx.execute("INSERT INTO backlog VALUES (?) ON CONFLICT DO NOTHING", self._workspace_id)
+
+    def unmark_backlog(self) -> None:
+        with self._folder.control(write=True) as tx:
+            # With no file there is no lock, and a file that has come since may need the mark.
+            if self._database or not self._file.exists():
+                tx.execute("DELETE FROM backlog WHERE workspace_id = ?", self._workspace_id)
+
+    def close(self) -> None:
+        database, self._database = self._database, None
+        self._folder.close_readers(self._workspace_id)
+        if database:
+            self._file.close(database)

@@ -1,0 +1,18 @@
+"""Numbered migrations. A store's version is the number of scripts that it has been through."""
+
+from functools import cache
+from importlib.resources import files
+
+from memhost.model.diagnostics import Code, MemhostError
+
+
+@cache
+def scripts(package: str, folder: str) -> list[str]:
+    found = sorted(files(package).joinpath(folder).iterdir(), key=lambda script: script.name)
+    return [script.read_text("utf-8") for script in found]
+
+
+def refuse_newer(version: int, latest: int, what: str = "store") -> None:
+    if version > latest:
+        message = f"the {what} was written by a newer memhost and was left as it is; upgrade"
+        raise MemhostError(Code.STORE_UNREADABLE, message)

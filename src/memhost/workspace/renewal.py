@@ -1,0 +1,22 @@
+"""Keeping a lease or a claim alive while an engine takes its time."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+
+from memhost.actors.supervisor import ChildSpec, Restart, open_supervisor
+from memhost.model.diagnostics import MemhostError
+
+
+@asynccontextmanager
+async def renewing(renew: Callable[[], Awaitable[object]], lifetime: float) -> AsyncIterator[None]:
+    async def keep_renewing() -> None:
+        while True:
+            await anyio.sleep(lifetime / 3)
+            with suppress(MemhostError):  # if it is lost, the commit will say so
+                await renew()
+
+    async with open_supervisor() as supervisor:
+        supervisor.start(ChildSpec("renewal", keep_renewing, Restart.TEMPORARY))
+        yield
