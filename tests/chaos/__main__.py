@@ -1,0 +1,58 @@
+"""`python -m tests.chaos`."""
+
+import random
+import signal
+
+import click
+import trio
+
+from tests import postgres
+from tests.chaos.board import Phase
+from tests.chaos.run import Plan, run
+from tests.chaos.sites import LIMIT, SITES, TMPFS
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--store", type=click.Choice([*SITES, "both"]), default="both")
+@click.option("--writers", type=click.IntRange(1, 1000), default=200)
+@click.option("--kills", type=click.IntRange(min=len(Phase)), default=50)
+@click.option("--seed", type=int, help="Chooses the faults' order and aim. By default, a new one.")
+@click.option(
+    "--full-disk",
+    type=click.Choice([TMPFS, LIMIT]),
+    help="By default a limit on SQLite and a tmpfs on PostgreSQL. A limit where mounting fails.",
+)
+def main(store, seed, **options):
+    """Inflict faults on two gateways under load, then check that nothing was lost or doubled."""
+    stores = list(SITES) if store == "both" else [store]
+    if "postgres" in stores and not postgres.programs():
+        raise click.ClickException(f"{postgres.NOT_INSTALLED}; or pass --store sqlite")
+    seed = random.randrange(10**6) if seed is None else seed
+    click.echo(f"seed {seed}")
+    failed = False
+    for name in stores:
+        report = trio.run(_run_unless_ended, Plan(name, seed=seed, **options))
+        if report is None:
+            raise click.Abort
+        click.echo(report)
+        failed |= bool(report.violations)
+    raise SystemExit(int(failed))
+
+
+async def _run_unless_ended(plan):
+    """A signal becomes a cancellation, so that the run cleans up."""
+
+    async def cancel_on_signal():
+        await anext(signals)
+        nursery.cancel_scope.cancel()
+
+    report = None
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(cancel_on_signal)
+            report = await run(plan)
+            nursery.cancel_scope.cancel()
+    return report
+
+
+main()

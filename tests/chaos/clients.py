@@ -1,0 +1,115 @@
+"""What clients do. Each request has a key, and its outcome goes in the ledger."""
+
+import itertools
+from contextlib import contextmanager
+
+import trio
+
+from memhost import MemhostError
+from tests.chaos.ledger import RUNTIME, WORKSPACE, Pushed, Written
+
+TOPICS = 20
+END = "Finis"
+_PAGES = 3
+_HONEST_SECONDS, _OVERSTAYED_SECONDS = 1, 0.1
+
+
+def statement(topic):
+    """The rule engine makes one staging entry of it, which becomes one source of one record."""
+    return f"We decided to use lib{topic} for task{topic}."
+
+
+@contextmanager
+def unless(code):
+    try:
+        yield
+    except MemhostError as error:
+        if error.code != code:
+            raise
+
+
+class Client:
+    def __init__(self, number, line, ledger, random):
+        """`line.call(operation, **fields)` gives the reply as JSON."""
+        self._name, self._page = f"w{number}", f"page-{number % _PAGES}"
+        self._line, self._ledger, self._random = line, ledger, random
+        self._keys = (f"{self._name}n{count}x" for count in itertools.count())
+        self._page_exists = False
+
+    async def _call(self, operation, **fields):
+        return await self._line.call(operation, idempotency_key=next(self._keys), **fields)
+
+    async def push(self):
+        key, text = next(self._keys), statement(self._random.randrange(TOPICS))
+        receipt = await self._line.call(
+            "observation.push",
+            idempotency_key=key,
+            workspace_id=WORKSPACE,
+            runtime_id=RUNTIME,
+            worker_id=self._name,
+            session_id="s1",
+            turn_id=key,
+            observed_at="2026-03-01T09:30:00+09:00",
+            excerpts=[{"role": "user", "text": text}],
+        )
+        self._ledger.pushed[key] = Pushed(receipt["observation_id"], text)
+        self._ledger.duplicate_receipts += receipt["status"] == "accepted"
+
+    async def change_page(self):
+        """Pages are shared. Most changes name no revision, so only the key stops a second one."""
+        if not self._page_exists:
+            return await self.write()
+        return await self._random.choice([self.write, self.edit, self.edit, self.guarded_edit])()
+
+    async def write(self):
+        word = next(self._keys)
+        await self._change("memory.write", word, content=f"{word} {END}\n")
+        self._page_exists = True
+
+    async def edit(self, **guard):
+        word = next(self._keys)
+        await self._change("memory.edit", word, old=END, new=f"{word} {END}", **guard)
+
+    async def guarded_edit(self):
+        page = await self._line.call("memory.read", kind="knowledge", slug=self._page)
+        with unless("revision_conflict"):
+            await self.edit(expected_revision=page["revision"])
+
+    async def _change(self, operation, word, **fields):
+        page = await self._call(operation, kind="knowledge", slug=self._page, **fields)
+        self._ledger.written.append(
+            Written(self._page, page["revision"], page["content"], word, "old" in fields)
+        )
+
+    async def acquire(self, ttl_seconds):
+        lease = await self._call("staging.acquire", ttl_seconds=ttl_seconds, wait_seconds=1)
+        self._ledger.granted.append((lease["fencing_token"], lease["lease_id"]))
+        return lease
+
+    async def commit(self, lease):
+        """Into a record of its own, so that no constraint can hide an entry that is used twice."""
+        token = lease["fencing_token"]
+        tally = {"kind": "knowledge", "slug": f"tally-{token}", "content": f"Tally {token}\n"}
+        changes = [tally] if lease["entries"] else []
+        await self._call("staging.commit", lease_id=lease["lease_id"], changes=changes)
+        self._ledger.committed.append(token)
+
+    async def consolidate(self):
+        with unless("consolidation_lock_conflict"), unless("stale_lease"):
+            lease = await self.acquire(_HONEST_SECONDS)
+            if self._random.random() < 0.5:
+                await self._call("staging.renew", lease_id=lease["lease_id"])
+            if self._random.random() < 0.8:
+                await self.commit(lease)
+            else:
+                await self._call("staging.release", lease_id=lease["lease_id"])
+
+    async def overstay(self):
+        with unless("consolidation_lock_conflict"):
+            lease = await self.acquire(_OVERSTAYED_SECONDS)
+            # Counted from the reply, so it is over for certain. Another may hold it by now, or not.
+            await trio.sleep(_OVERSTAYED_SECONDS + self._random.uniform(0.02, 0.4))
+            token = lease["fencing_token"]
+            with unless("stale_lease"):
+                await self.commit(lease)
+            self._ledger.overstayed[token] = token in self._ledger.committed

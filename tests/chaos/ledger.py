@@ -1,0 +1,38 @@
+"""What the clients were told. The checker holds the store to it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+WORKSPACE = "acme"
+RUNTIME = "local"
+
+
+class Pushed(NamedTuple):
+    observation_id: str
+    text: str
+
+
+class Written(NamedTuple):
+    slug: str
+    revision: int
+    content: str
+    word: str
+    """What this write brought, and no other."""
+    is_edit: bool
+
+
+@dataclass
+class Ledger:
+    pushed: dict[str, Pushed] = field(default_factory=dict)
+    """By idempotency key, which is also the turn's id."""
+    written: list[Written] = field(default_factory=list)
+    granted: list[tuple[int, str]] = field(default_factory=list)
+    """Fencing tokens and lease ids."""
+    committed: list[int] = field(default_factory=list)
+    overstayed: dict[int, bool] = field(default_factory=dict)
+    """For each token used after its expiry, whether the commit was acknowledged."""
+    duplicate_receipts: int = 0
+    retries: Counter[str] = field(default_factory=Counter)
+    surprises: Counter[str] = field(default_factory=Counter)
+    """Failures that no fault excuses: they were neither expected nor retryable."""

@@ -1,0 +1,112 @@
+"""The real command line, with its store and engines wrapped so that they mark and obey a board.
+
+python -m tests.chaos.rigged BOARD SWEEP_SECONDS serve ...
+"""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import trio
+
+from memhost import cli
+from memhost.host import host
+from memhost.pipeline.rules.consolidator import RuleConsolidator
+from memhost.pipeline.rules.extractor import RuleExtractor
+from memhost.service import consolidation, extraction
+from memhost.workspace import committer, directory
+from tests.chaos.board import Board, Moment, Phase, Trap
+from tests.chaos.witness import witnessing, wrap_writes
+
+
+class PlantedCrashError(Exception):
+    pass
+
+
+class Rig:
+    def __init__(self, board):
+        self._board = board
+        self._in_transaction = threading.Lock()
+        self._thread = threading.local()
+
+    def install(self):
+        committer.ingest = self._in_store(Phase.INGEST, committer.ingest)
+        extraction.stage = self._in_store(Phase.EXTRACTION, extraction.stage)
+        consolidation.commit = self._in_store(Phase.CONSOLIDATION, consolidation.commit)
+        RuleExtractor.extract = self._in_engine(Phase.EXTRACTION, RuleExtractor.extract)
+        RuleConsolidator.consolidate = self._in_engine(
+            Phase.CONSOLIDATION, RuleConsolidator.consolidate
+        )
+        build_backend = host.Backend
+
+        def backend(store, *arguments, **options):
+            wrap_writes(store, self._transaction)
+            return build_backend(store, *arguments, **options)
+
+        host.Backend = backend
+
+    @contextmanager
+    def _transaction(self, transaction):
+        with self._in_transaction, ExitStack() as marks:
+            self._thread.marks = marks
+            self._thread.phases = phases = set()
+            with witnessing(transaction) as tx:
+                yield tx
+                for phase in phases:
+                    _suffer(self._board.spring(phase, Moment.BEFORE_COMMIT))
+            for phase in phases:
+                _suffer(self._board.spring(phase, Moment.AFTER_COMMIT))
+
+    def _in_store(self, phase, function):
+        """The mark stays until the transaction has ended."""
+
+        def marked(*arguments, **options):
+            self._thread.phases.add(phase)
+            self._thread.marks.enter_context(self._board.marking(phase))
+            return function(*arguments, **options)
+
+        return marked
+
+    def _in_engine(self, phase, method):
+        async def marked(*arguments):
+            with self._board.marking(phase):
+                result = await method(*arguments)
+                trap = self._board.spring(phase, Moment.IN_ENGINE)
+                if trap is Trap.HANG:
+                    await trio.sleep_forever()
+                elif trap:
+                    await trio.to_thread.run_sync(self._suffer_between_transactions, trap)
+                return result
+
+        return marked
+
+    def _suffer_between_transactions(self, trap):
+        with self._in_transaction:
+            _suffer(trap)
+
+
+def _suffer(trap):
+    # A signal sent to the whole process would let this thread run on for a moment.
+    if trap is Trap.KILL:
+        signal.raise_signal(signal.SIGKILL)
+    elif trap is Trap.PAUSE:
+        signal.raise_signal(signal.SIGSTOP)
+    elif trap is Trap.CRASH:
+        raise PlantedCrashError
+
+
+def _end_with_the_parent():
+    """Even a parent that is killed closes its end of the pipe."""
+    os.read(sys.stdin.fileno(), 1)
+    signal.raise_signal(signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    board, sweep_seconds, *arguments = sys.argv[1:]
+    Rig(Board(Path(board))).install()
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    directory.SWEEP_SECONDS = float(sweep_seconds)
+    cli.main(arguments)

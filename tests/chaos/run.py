@@ -1,0 +1,122 @@
+"""One run: load, faults, a last backlog that nobody asks about, and the check."""
+
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+from random import Random
+
+import trio
+
+import memhost
+from memhost.workspace.directory import SWEEP_SECONDS
+from tests.builders import PAUSED
+from tests.chaos import faults
+from tests.chaos.balancer import Balancer
+from tests.chaos.board import Moment, Phase, Trap
+from tests.chaos.checker import check
+from tests.chaos.clients import Client
+from tests.chaos.ledger import Ledger
+from tests.chaos.report import Report
+from tests.chaos.scene import open_scene
+from tests.chaos.waiting import PATIENCE_SECONDS, HarnessError, until
+
+_PUSHES_A_SECOND = 150
+_LEAST_REST_SECONDS = 0.2
+_WRITERS_AN_EDITOR = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    store: str
+    writers: int
+    kills: int
+    seed: int
+    full_disk: str | None = None
+    lease_seconds: float = 2
+    """Also the lock and idle-transaction timeouts."""
+    sweep_seconds: float = SWEEP_SECONDS
+
+
+async def run(plan):
+    ledger, started = Ledger(), trio.current_time()
+    report = Report(plan, ledger)
+    async with open_scene(plan, ledger, report) as scene:
+        try:
+            await _inflict_under_load(scene, plan)
+            await _drain_unprompted(scene)
+        except* HarnessError as group:
+            report.violations += [("harness", str(error)) for error in group.exceptions]
+        for gateway in scene.gateways:
+            gateway.kill()
+        # After a run that broke off, requests are unanswered and the store may be down.
+        if not report.violations:
+            async with memhost.open_host(**scene.site.location, config=PAUSED) as host:
+                report.violations, report.stored = await check(host, ledger)
+    report.seconds = trio.current_time() - started
+    return report
+
+
+async def _inflict_under_load(scene, plan):
+    stopping, ledger = trio.Event(), scene.ledger
+    between_pushes = max(_LEAST_REST_SECONDS, plan.writers / _PUSHES_A_SECOND)
+    habits = [(Client.push, between_pushes)] * plan.writers
+    habits += [(Client.change_page, 0.3)] * max(4, plan.writers // _WRITERS_AN_EDITOR)
+    habits += [(Client.consolidate, 1.5), (Client.overstay, 1.5)] * 2
+    with trio.CancelScope() as winding_up:
+        async with trio.open_nursery() as nursery:
+            for number, (habit, rest_seconds) in enumerate(habits):
+                random = Random(f"{plan.seed}/{number}")
+                nursery.start_soon(_work, scene, number, habit, rest_seconds, random, stopping)
+            await until("the first push is acknowledged", lambda: ledger.pushed)
+            for name, fault in faults.schedule(plan.store, plan.kills, scene.random):
+                await _inflict(scene, name, fault)
+            await until(
+                "every kind of client has had its turn",
+                lambda: ledger.written and ledger.committed and ledger.overstayed,
+            )
+            for gateway in scene.gateways:
+                gateway.board.set_trap(Trap.HANG, Phase.EXTRACTION, Moment.IN_ENGINE)
+            await until("extraction hangs", lambda: any(g.board.sprung() for g in scene.gateways))
+            stopping.set()
+            winding_up.relative_deadline = PATIENCE_SECONDS
+    if winding_up.cancelled_caught:
+        raise HarnessError("some clients never had their last request answered")
+
+
+async def _work(scene, number, habit, rest_seconds, random, stopping):
+    """A request that was begun is seen through, so in the end none has an unknown outcome."""
+    async with aclosing(Balancer(scene.gateways, scene.token, scene.ledger, random)) as line:
+        client = Client(number, line, scene.ledger, random)
+        while True:
+            with trio.move_on_after(random.uniform(0, 2 * rest_seconds)):
+                await stopping.wait()
+            if stopping.is_set():
+                return
+            await habit(client)
+
+
+async def _inflict(scene, name, fault):
+    await fault(scene, *scene.random.sample(scene.gateways, 2))
+    scene.report.faults[name] += 1
+    for gateway in scene.gateways:
+        await until(f"{gateway.name} writes again after: {name}", partial(scene.writes, gateway))
+
+
+async def _drain_unprompted(scene):
+    """Both gateways die over a backlog. One comes back, and is asked for nothing but its status."""
+
+    async def drained():
+        status = await scene.status(survivor)
+        return not status["pending"] and not status["staged"]
+
+    survivor = scene.random.choice(scene.gateways)
+    status = await scene.status(survivor)
+    scene.report.last_backlog = status["pending"] + status["staged"]
+    if not scene.report.last_backlog:
+        raise HarnessError("no backlog was left to drain")
+    for gateway in scene.gateways:
+        gateway.kill()
+    died = trio.current_time()
+    await survivor.start()
+    await until("the backlog has drained", drained, every=0.1)
+    scene.report.drain_seconds = trio.current_time() - died

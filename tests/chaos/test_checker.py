@@ -1,0 +1,147 @@
+"""The checker passes an honest history, and catches each fault that is planted in one."""
+
+from random import Random
+
+import pytest
+
+import memhost
+from memhost.store import search
+from tests.builders import PAUSED
+from tests.chaos.checker import check
+from tests.chaos.clients import Client
+from tests.chaos.ledger import WORKSPACE, Ledger
+from tests.chaos.witness import witnessing, wrap_writes
+
+
+class History:
+    def __init__(self, host, place):
+        self.host, self.place, self.ledger = host, place, Ledger()
+        self.memory = host.client(WORKSPACE)
+        self.client = Client(0, self, self.ledger, Random(1))
+        wrap_writes(host.directory.backend.store, witnessing)
+
+    async def call(self, operation, **fields):
+        return (await self.memory.call(operation, **fields)).model_dump(mode="json")
+
+    def plant(self, *statements):
+        with self.place.tampering() as tx:
+            for statement in statements:
+                tx.execute(statement)
+
+    async def violations(self):
+        return (await check(self.host, self.ledger))[0]
+
+    async def kinds(self):
+        return {kind for kind, _ in await self.violations()}
+
+
+@pytest.fixture
+async def blank(place):
+    async with memhost.open_host(**place.options, config=PAUSED, clock=place.clock) as host:
+        yield History(host, place)
+
+
+@pytest.fixture
+async def history(blank):
+    client = blank.client
+    for step in [*[client.push] * 4, client.write, client.edit, client.write, client.edit]:
+        await step()
+    await blank.memory.run_pipeline()
+    return blank
+
+
+async def test_an_honest_history_passes(history):
+    await history.client.acquire(10)
+    history.place.clock.advance(10)
+    renewed = await history.client.acquire(10)
+    await history.memory.renew(renewed["lease_id"], ttl_seconds=30)
+    history.place.clock.advance(20)
+    await history.client.commit(renewed)
+    assert await history.violations() == []
+
+
+async def test_a_run_that_acknowledged_nothing_fails(blank):
+    assert await blank.violations() == [("harness", "nothing was acknowledged")]
+
+
+async def test_a_lost_observation_is_caught(history):
+    history.plant("DELETE FROM observations WHERE seq = 2")
+    assert ("lost", "copies of observation w0n1x: 0, not 1") in await history.violations()
+
+
+async def test_an_observation_that_never_took_effect_is_caught(history):
+    await history.client.push()
+    history.plant("DELETE FROM pending", "UPDATE state SET pending_count = 0")
+    await history.memory.run_pipeline()
+    assert await history.kinds() == {"lost"}
+
+
+async def test_a_backlog_that_is_left_is_caught(history):
+    await history.client.push()
+    assert ("backlog", "1 left in pending") in await history.violations()
+
+
+async def test_a_double_commit_is_caught_although_it_adds_no_source(history):
+    history.plant(
+        "DELETE FROM extracted WHERE seq = 2",
+        "INSERT INTO pending (seq, received_at) VALUES (2, 0)",
+        "UPDATE state SET pending_count = 1",
+    )
+    assert (await history.memory.run_pipeline()).consumed == 1
+    assert await history.violations() == [
+        ("duplicated", f"`{stage}` in the audit log: 5, not 4")
+        for stage in ("observations", "staged", "consumed")
+    ]
+
+
+async def test_an_edit_that_was_made_twice_is_caught(history):
+    await history.memory.edit("knowledge", "page-0", "Finis", "w0n7x Finis")
+    assert await history.kinds() == {"duplicated"}
+
+
+async def test_a_lost_write_is_caught(history):
+    history.plant("UPDATE revisions SET content = 'Other' WHERE revision = 2")
+    assert await history.kinds() == {"lost"}
+
+
+async def test_a_second_grant_during_a_renewed_lease_is_caught(history):
+    first = await history.client.acquire(60)
+    await history.memory.renew(first["lease_id"], ttl_seconds=120)
+    history.place.clock.advance(90)
+    history.plant("DELETE FROM lease")
+    await history.client.acquire(60)
+    assert await history.violations() == [("overlap", "run_3 was granted while run_2 was held")]
+
+
+async def test_a_commit_after_expiry_is_caught(history):
+    lease = await history.client.acquire(10)
+    history.place.clock.advance(10)
+    history.plant("UPDATE lease SET expires_at = expires_at + 3600")
+    await history.client.commit(lease)
+    assert await history.kinds() == {"stale commit"}
+
+
+async def test_a_store_whose_clock_stands_still_is_caught_by_a_client_that_overstays(history):
+    await history.client.overstay()
+    assert await history.kinds() == {"stale commit"}
+
+
+async def test_a_gap_in_the_revisions_is_caught(history):
+    history.plant("DELETE FROM revisions WHERE revision = 2")
+    assert "revision gap" in await history.kinds()
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        pytest.param(lambda tx: search.unindex_observations(tx, [2]), id="observation missing"),
+        pytest.param(lambda tx: search.unindex_record(tx, 1), id="record missing"),
+        pytest.param(
+            lambda tx: search.index_observations(tx, [(99, "We decided so", "")]), id="surplus"
+        ),
+    ],
+)
+async def test_an_index_that_differs_is_caught(history, spoil):
+    with history.place.tampering() as tx:
+        spoil(tx)
+    assert await history.kinds() == {"index"}
