@@ -46,8 +46,9 @@ def test_python_in_the_docs_runs(code, tmp_path):
 
 
 @pytest.mark.parametrize("session", blocks("console"))
-def test_commands_in_the_docs_succeed(session, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_commands_in_the_docs_succeed(session, monkeypatch, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
     for line in session.splitlines():
         result = CliRunner().invoke(cli.main, shlex.split(line.removeprefix("$ memhost ")))
         assert (result.exit_code, bool(result.stdout)) == (0, True), line

@@ -4,27 +4,14 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import get_args
 
 import pytest
-from click.testing import CliRunner
 
 from memhost import cli
 from memhost.model.records import Kind
 from tests.builders import observation
-
-EXAMPLES = str(Path(__file__).parents[2] / "examples" / "transcripts")
-
-
-def memhost(*arguments, status=0, **options):
-    result = CliRunner().invoke(cli.main, arguments, catch_exceptions=False, **options)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def as_json(*arguments, **options):
-    return json.loads(memhost(*arguments, "--json", **options).stdout)
+from tests.cli.commands import EXAMPLES, as_json, memhost
 
 
 def test_ingest_prints_what_was_learned_and_from_where_and_then_nothing_new():

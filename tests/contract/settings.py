@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import anyio
 import pytest
@@ -17,6 +18,7 @@ from tests.stores import Place
 class World:
     host: memhost.Host
     place: Place
+    scratch: Path
 
     @property
     def client(self):
@@ -45,10 +47,10 @@ def contract(test=None, *, config=PAUSED):
 
     @pytest.mark.parametrize("library", ["trio", "asyncio"])
     @pytest.mark.parametrize("setting", [embedded, remote])
-    def run(setting, library, place):
+    def run(setting, library, place, tmp_path):
         async def main(where):
             async with memhost.open_host(**where, config=config, clock=place.clock) as host:
-                await test(World(host, place))
+                await test(World(host, place, tmp_path))
 
         with setting(place, config) as where:
             anyio.run(main, where, backend=library)

@@ -13,6 +13,8 @@ ROUTES = [
     *(("POST", f"/v1/workspaces/acme/{name}", op.permission) for name, op in OPERATIONS.items()),
     ("POST", PUSH, "observe"),
     ("GET", "/v1/workspaces/acme/events", "read"),
+    ("GET", "/v1/workspaces/acme/backup", "admin"),
+    ("PUT", "/v1/workspaces/acme/backup", "admin"),
 ]
 
 

@@ -9,8 +9,10 @@ from tests.builders import Clock
 from tests.gateways import gateway_in_a_thread
 
 SCHEMA = schemathesis.openapi.from_dict(document())
-# The event stream has no end to wait for; test_routes.py covers it.
-ROUTES = [r.ok() for r in SCHEMA.get_all_operations() if not r.ok().path.endswith("/events")]
+# The event stream has no end to wait for, and a backup is no JSON. Other tests cover them.
+ROUTES = [
+    r.ok() for r in SCHEMA.get_all_operations() if not r.ok().path.endswith(("/events", "/backup"))
+]
 
 
 @pytest.fixture(scope="module")

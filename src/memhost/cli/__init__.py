@@ -19,11 +19,12 @@ _STORE = [
     click.option("--config", metavar="FILE", help="TOML file.  [env: MEMHOST_CONFIG]"),
 ]
 _LOCAL = [_WORKSPACE, *_STORE]
-_ANYWHERE = [
-    *_LOCAL,
+_GATEWAY = [
     click.option("--url", metavar="URL", help="A gateway.  [env: MEMHOST_URL]"),
     click.option("--token", metavar="TOKEN", help="Its token.  [env: MEMHOST_TOKEN]"),
 ]
+_ANYWHERE = [*_LOCAL, *_GATEWAY]
+_YES = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 _KINDS = ["summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema"]
 
 Declaration = Callable[..., None]
@@ -154,12 +155,45 @@ def workers() -> None:
 @click.option("--keyfile", metavar="FILE", help="The certificate's key.")
 @_runs("serve.serve", _LOCAL)
 def serve() -> None:
-    """Serve the data folder's workspaces over HTTP, until SIGTERM or Ctrl-C."""
+    """Serve the store's workspaces over HTTP, until SIGTERM or Ctrl-C."""
+
+
+def _target(default: str) -> Callable[[Declaration], Declaration]:
+    return click.option("-w", "--workspace", "target", help=f"Workspace id.  [default: {default}]")
+
+
+@main.command()
+@click.argument("path", type=click.Path(path_type=Path, readable=False))
+@click.option("--all", "everything", is_flag=True, help="Every workspace and the tokens.")
+@_YES
+@_runs("backups.backup")
+def backup() -> None:
+    """Save a workspace to the file PATH, or with --all everything to the folder PATH.
+
+    Hosts can go on serving. A backup of either store can be restored to either.
+    """
+
+
+@main.command()
+@click.argument("path", type=click.Path(path_type=Path, readable=False))
+@_target("the one that was saved")
+@_YES
+@_runs("backups.restore", [*_STORE, *_GATEWAY])
+def restore() -> None:
+    """Put a backup, or a folder of them, in the store. It asks before it replaces a workspace."""
+
+
+@main.command()
+@_target("all of the store's")
+@click.option("--repair", is_flag=True, help="First make the search index and counters anew.")
+@_runs("doctor.doctor", [*_STORE, *_GATEWAY])
+def doctor() -> None:
+    """Check the configuration, integrity, index and stuck work, and say what to do."""
 
 
 @main.group()
 def token() -> None:
-    """Manage the gateway's tokens. This needs the data folder."""
+    """Manage the gateway's tokens. This needs the store itself."""
 
 
 @token.command("create")

@@ -12,6 +12,7 @@ import trio
 
 from memhost.cli import terminal
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
 from memhost.host.stores import StoreLocation
 from memhost.model.diagnostics import MemhostError
@@ -31,13 +32,14 @@ class Invocation:
     url: str | None = None
     token: str | None = field(default=None, repr=False)
 
-    def host(self) -> AbstractAsyncContextManager[Host]:
+    def host(self, *, paused: bool = False) -> AbstractAsyncContextManager[Host]:
+        """`paused` is for a command that should leave the backlog as it finds it."""
+        config = load_config(self.config)
+        if paused:
+            pipeline = config.pipeline.model_copy(update={"paused": True})
+            config = config.model_copy(update={"pipeline": pipeline})
         return open_host(
-            self.data,
-            database_url=self.database_url,
-            url=self.url,
-            token=self.token,
-            config=self.config,
+            self.data, database_url=self.database_url, url=self.url, token=self.token, config=config
         )
 
     def local_host(self, config: Config | None = None) -> AbstractAsyncContextManager[Host]:
@@ -61,7 +63,7 @@ def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, A
     common = arguments.keys() & {option.name for option in fields(Invocation)}
     invocation = Invocation(**{name: arguments.pop(name) for name in common})
     try:
-        check_workspace_id(invocation.workspace)
+        check_workspace_id(arguments.get("target") or invocation.workspace)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--workspace") from None
     logging.basicConfig(format="memhost: %(message)s")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -36,6 +37,11 @@ def say_labelled(label: str, text: str = "") -> None:
 
 def complain(text: str) -> None:
     click.secho(f"memhost: {inert(text)}", fg="red", err=True)
+
+
+def confirmed(question: str) -> bool:
+    """No, where there is no one to ask."""
+    return sys.stdin.isatty() and click.confirm(inert(question), err=True)
 
 
 def print_json(value: Any) -> None:

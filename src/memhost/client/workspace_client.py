@@ -6,6 +6,7 @@ from typing import Any, TypedDict, Unpack
 from memhost.client.events import EventStream
 from memhost.client.transport import Transport
 from memhost.model import operations as op
+from memhost.model.checks import Checkup
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
 from memhost.model.recall import Hit, MemoryContext, SearchKind, TaskType
 from memhost.model.records import Kind, Record, RecordHead, Revision, WrittenRecord
@@ -82,6 +83,18 @@ class WorkspaceClient:
     def events(self, after: int | None = None) -> AsyncIterator[AuditEntry]:
         """Follow the events past this id, or from now on. The iterator holds nothing open."""
         return EventStream(self.poll_events, after)
+
+    async def check(self) -> Checkup:
+        """Read all of the workspace, and say what is damaged or stuck."""
+        return await self._send(op.CHECK)
+
+    async def repair(self) -> None:
+        """Make the search index and the counters anew."""
+        await self._send(op.REPAIR)
+
+    async def delete_workspace(self, *, idempotency_key: str | None = None) -> None:
+        """Remove all of it, for good. A later write starts an empty one."""
+        await self._send(op.DELETE_WORKSPACE, idempotency_key=idempotency_key)
 
     # Observations
 

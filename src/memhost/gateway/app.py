@@ -14,10 +14,11 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from memhost.gateway import requests
 from memhost.gateway.access import Access
+from memhost.gateway.backups import BackupRoutes
 from memhost.gateway.metrics import Metrics
 from memhost.gateway.observations import push_all
 from memhost.gateway.openapi import document
-from memhost.gateway.replies import problem
+from memhost.gateway.replies import as_json, problem
 from memhost.gateway.requests import current_visit
 from memhost.gateway.visits import Visit
 from memhost.host.host import Host
@@ -34,14 +35,11 @@ from memhost.workspace.backend import diagnose
 _HEARTBEAT_SECONDS = 5
 
 
-def _json(value: Any, status: int = 200) -> Response:
-    return Response(to_json(value), status, content_type="application/json")
-
-
 class Routes:
     def __init__(self, host: Host, nursery: trio.Nursery, stopping: trio.Event) -> None:
         self._host = host
         self._access = Access(host, nursery)
+        self.backups = BackupRoutes(host, self._access)
         self._metrics = Metrics(host)
         self._stopping = stopping
 
@@ -54,11 +52,11 @@ class Routes:
             fields = requests.with_idempotency_key(fields)
         asked = operation.parse(fields)
         if operation not in (op.PUSH, op.PUSH_BATCH):
-            return _json(await self._access.serve(visit, caller, operation, asked))
+            return as_json(await self._access.serve(visit, caller, operation, asked))
         batch = ObservationBatch(observations=[asked]) if operation is op.PUSH else asked
         receipts = await self._access.push(visit, caller, batch)
         self._metrics.count(receipts, started)
-        return _json(Page(items=receipts) if batch is asked else receipts[0].raise_if_rejected())
+        return as_json(Page(items=receipts) if batch is asked else receipts[0].raise_if_rejected())
 
     async def observations(self) -> Response:
         body, started = await requests.json_body(), time.perf_counter()
@@ -66,8 +64,8 @@ class Routes:
         receipts = await push_all(self._access, current_visit(), requests.claims(), items)
         self._metrics.count(receipts, started)
         if isinstance(body, list):
-            return _json(receipts)
-        return _json(
+            return as_json(receipts)
+        return as_json(
             receipts[0].raise_if_rejected(), 202 if receipts[0].status == "queued" else 200
         )
 
@@ -98,7 +96,7 @@ class Routes:
                 after = found.last_id
 
     async def token(self) -> Response:
-        return _json(current_visit().token)
+        return as_json(current_visit().token)
 
     async def metrics(self) -> Response:
         token = current_visit().token
@@ -108,10 +106,10 @@ class Routes:
         return Response(text, content_type="text/plain; version=0.0.4; charset=utf-8")
 
     async def openapi(self) -> Response:
-        return _json(document())
+        return as_json(document())
 
     async def healthz(self) -> Response:
-        return _json({"status": "ok"})
+        return as_json({"status": "ok"})
 
     async def readyz(self) -> Response:
         if self._stopping.is_set():
@@ -121,7 +119,7 @@ class Routes:
             await backend.threads.write(backend.store.marked_workspaces)
         except MemhostError as error:
             raise MemhostError(Code.STORE_UNAVAILABLE, error.message) from None
-        return _json({"status": "ready"})
+        return as_json({"status": "ready"})
 
 
 def build_app(host: Host, nursery: trio.Nursery, stopping: trio.Event) -> QuartTrio:
@@ -136,6 +134,10 @@ def build_app(host: Host, nursery: trio.Nursery, stopping: trio.Event) -> QuartT
     app.add_url_rule(OBSERVATIONS_PATH, "observations", routes.observations, methods=["POST"])
     app.add_url_rule("/v1/token.describe", "token.describe", routes.token, methods=["POST"])
     app.add_url_rule(f"{workspace}/events", "events", routes.events)
+    app.add_url_rule(f"{workspace}/backup", op.BACKUP.name, routes.backups.download)
+    app.add_url_rule(
+        f"{workspace}/backup", op.RESTORE_BACKUP.name, routes.backups.upload, methods=["PUT"]
+    )
     app.add_url_rule("/openapi.json", "openapi", routes.openapi)
     for name in ("metrics", "healthz", "readyz"):
         app.add_url_rule(f"/{name}", name, getattr(routes, name))

@@ -10,11 +10,13 @@ Two of these steps mend faults of Quart-Trio, which show only on a real socket:
 import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import trio
 
 from memhost.gateway.replies import problem
+from memhost.gateway.uploads import is_upload, read_upload
 from memhost.gateway.visits import Visit, log
 from memhost.host.host import Host
 from memhost.model.diagnostics import Code, MemhostError
@@ -37,6 +39,7 @@ class Door:
     def __init__(self, app: App, host: Host) -> None:
         self._app = app
         self._tokens = host.tokens
+        self._config = host.config
         self._settings = host.config.gateway
         self._most_bytes = host.config.limits.request_bytes
         self._requests = Counter[str]()
@@ -49,7 +52,8 @@ class Door:
             return
         visit, started = Visit(), time.perf_counter()
         try:
-            await self._handle(visit, scope, receive, _finishing(visit, send))
+            with visit.exits:
+                await self._handle(visit, scope, receive, _finishing(visit, send))
         finally:
             if scope["path"] not in OPEN_PATHS:
                 log(visit, time.perf_counter() - started)
@@ -62,6 +66,11 @@ class Door:
                     raise MemhostError(Code.INVALID_REQUEST, "a request's target starts with /")
                 if scope["path"] in OPEN_PATHS and scope["method"] in ("GET", "HEAD"):
                     body: bytes | None = b""
+                elif is_upload(scope):
+                    account, body = await self._let_in(visit, headers), b""
+                    visit.read_upload = partial(
+                        read_upload, receive, _declared(headers), self._config
+                    )
                 else:
                     account = await self._let_in(visit, headers)
                     body = await self._read(visit, account, scope["path"], headers, receive)
@@ -70,7 +79,11 @@ class Door:
                 await _turn_away(visit, error, receive, send)
                 return
             if body is not None:
-                await self._app(scope | {"memhost.visit": visit}, _replaying(body, receive), send)
+                replay = _replaying(body, trio.sleep_forever if visit.read_upload else receive)
+                await self._app(scope | {"memhost.visit": visit}, replay, send)
+                if visit.read_upload:  # Hypercorn waits for room to pass on a body that was refused
+                    with trio.move_on_after(_LINGER_SECONDS):
+                        await _discard(receive, trio.Event())
         finally:
             if account:
                 self._requests[account] -= 1
@@ -93,8 +106,7 @@ class Door:
     ) -> bytes | None:
         """None if the caller has gone."""
         code = Code.OVERSIZED_OBSERVATION if path == OBSERVATIONS_PATH else Code.OVERSIZED_REQUEST
-        length, chunks, more = headers.get(b"content-length", b""), list[bytes](), True
-        declared = int(length[:19]) if length.isdigit() else 0
+        declared, chunks, more = _declared(headers), list[bytes](), True
         with trio.move_on_after(self._settings.body_seconds):
             while max(visit.body_bytes, declared) <= self._most_bytes:
                 if not more:
@@ -117,6 +129,11 @@ class Door:
         if size > _LARGE_BODY:
             async with self._pacing[account]:
                 await trio.sleep(size / _LARGE_BYTES_A_SECOND)
+
+
+def _declared(headers: dict[bytes, bytes]) -> int:
+    length = headers.get(b"content-length", b"")
+    return int(length[:19]) if length.isdigit() else 0
 
 
 def _too_busy() -> MemhostError:

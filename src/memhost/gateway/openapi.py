@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
+from memhost.model.backups import BACKUP_TYPE, BackupLabel
 from memhost.model.observations import MAX_BATCH, MemoryObservation, Receipt
 from memhost.model.operations import OPERATIONS
 from memhost.model.problems import OBSERVATIONS_PATH, PROBLEM_TYPE, Problem
@@ -24,6 +25,7 @@ _HEADERS = [
     {"name": name, "in": "header", "schema": {"type": "string", "maxLength": 200}}
     for name in ("Idempotency-Key", "Memhost-Worker", "Memhost-Session")
 ]
+_REPLACE = {"name": "replace", "in": "query", "schema": {"type": "boolean", "default": False}}
 _LAST_EVENT = {"name": "Last-Event-ID", "in": "header", "schema": {"type": "integer", "minimum": 0}}
 
 
@@ -33,7 +35,12 @@ def _content(schema: Json, media_type: str = "application/json") -> Json:
 
 @cache
 def document() -> Json:
-    replies: list[type[Value]] = [Problem, Token, *(op.reply for op in OPERATIONS.values())]
+    replies: list[type[Value]] = [
+        Problem,
+        Token,
+        BackupLabel,
+        *(op.reply for op in OPERATIONS.values()),
+    ]
     models: list[tuple[type[Value], JsonSchemaMode]] = [
         *((operation.request, "validation") for operation in OPERATIONS.values()),
         *((reply, "serialization") for reply in replies),
@@ -76,7 +83,18 @@ def document() -> Json:
     stream = _content({"type": "string"}, "text/event-stream")
     text, anything = _content({"type": "string"}, "text/plain"), _content({"type": "object"})
     token = _content(refs[Token, "serialization"])
+    backup = _content({"type": "string", "format": "binary"}, BACKUP_TYPE)
     paths |= {
+        "/v1/workspaces/{workspace_id}/backup": {
+            "get": route("workspace.backup", "Needs admin", backup, parameters=[_WORKSPACE]),
+            "put": route(
+                "workspace.restore",
+                "Needs admin",
+                _content(refs[BackupLabel, "serialization"]),
+                parameters=[_WORKSPACE, _REPLACE, *_HEADERS],
+                requestBody={"required": True, **backup},
+            ),
+        },
         OBSERVATIONS_PATH: {"post": push},
         "/v1/workspaces/{workspace_id}/events": {
             "get": route("events", "Needs read", stream, parameters=[_WORKSPACE, _LAST_EVENT])

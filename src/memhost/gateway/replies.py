@@ -1,6 +1,10 @@
-"""How a failure looks on the wire."""
+"""How a reply looks on the wire."""
 
 import math
+from typing import Any
+
+from pydantic_core import to_json
+from quart import Response
 
 from memhost.gateway.visits import Visit
 from memhost.model.diagnostics import Code, MemhostError
@@ -28,3 +32,7 @@ def problem(error: MemhostError, correlation_id: str) -> tuple[bytes, int, dict[
     if error.code == Code.UNAUTHENTICATED:
         headers["WWW-Authenticate"] = "Bearer"
     return document.model_dump_json().encode(), document.status, headers
+
+
+def as_json(value: Any, status: int = 200) -> Response:
+    return Response(to_json(value), status, content_type="application/json")

@@ -3,7 +3,10 @@
 import json
 import logging
 import time
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from typing import IO
 
 from memhost.model.ids import new_id
 from memhost.model.tokens import Token
@@ -23,6 +26,9 @@ class Visit:
     status: int | None = None
     code: str | None = None
     body_bytes: int = 0
+    read_upload: Callable[[IO[bytes]], Awaitable[None]] | None = None
+    exits: ExitStack = field(default_factory=ExitStack)
+    """What to close once the reply has been sent."""
 
 
 def log(visit: Visit, seconds: float) -> None:

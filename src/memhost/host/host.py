@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from memhost.actors.supervisor import ChildSpec, Supervisor, open_supervisor
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.backends import Endpoint, choose, resolve_backends
+from memhost.host.backups import Backups
 from memhost.host.configuration import (
     ConfigSource,
     StrPath,
@@ -23,8 +24,10 @@ from memhost.host.tokens import Tokens
 from memhost.host.workers import Workers
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.grants import Grant, Permission, parse_permissions
+from memhost.model.ids import new_id
 from memhost.pipeline.engines import Engines
 from memhost.pipeline.rules import RULE_ENGINES
+from memhost.service.call import Caller
 from memhost.store.protocol import Clock
 from memhost.store.threads import StoreThreads
 from memhost.worker.context import SpawnOptions, WorkerFunction
@@ -53,6 +56,7 @@ class Host:
         self.runtime_id = runtime_ids["*"]
         self._runtime_ids = runtime_ids
         self.tokens = Tokens(backend)
+        self.backups = Backups(backend, self._as_owner)
         self.redactor = backend.redactor
         self.recording = Recording(
             config.limits, self.redactor, clock, config.host.delivery_seconds
@@ -76,6 +80,11 @@ class Host:
     def is_local(self, workspace_id: str) -> bool:
         return choose(self._links, workspace_id) is self.directory
 
+    async def workspaces(self) -> list[str]:
+        """The ids of those in this host's own store."""
+        backend = self.directory.backend
+        return await backend.run(backend.store.workspaces, "workspaces")
+
     def client(
         self,
         workspace_id: str,
@@ -86,9 +95,7 @@ class Host:
         """A client without a Worker. With a `worker_id`, it may report for that Worker alone."""
         transport = self._connect(workspace_id, parse_permissions(permissions), worker_id)
         if transport is None:
-            raise MemhostError(
-                Code.NO_WORKSPACE, "the configuration gives this workspace no backend"
-            )
+            raise _no_backend()
         return WorkspaceClient(workspace_id, transport)
 
     async def spawn(
@@ -106,6 +113,19 @@ class Host:
     def _connect(
         self, workspace_id: str, permissions: frozenset[Permission], worker_id: str | None
     ) -> ScopedTransport | None:
+        grant = self._grant(workspace_id, permissions, worker_id)
+        link = choose(self._links, workspace_id)
+        return None if link is None else ScopedTransport(link, grant)
+
+    def _as_owner(self, workspace_id: str) -> tuple[Link, Caller]:
+        grant = self._grant(workspace_id, frozenset(Permission), None)
+        if (link := choose(self._links, workspace_id)) is None:
+            raise _no_backend()
+        return link, Caller(grant, new_id("req"))
+
+    def _grant(
+        self, workspace_id: str, permissions: frozenset[Permission], worker_id: str | None
+    ) -> Grant:
         try:
             grant = Grant(
                 workspace_id=workspace_id,
@@ -117,8 +137,11 @@ class Host:
         except ValidationError as error:
             raise MemhostError(Code.INVALID_REQUEST, explain(error)) from None
         self.directory.backend.require_plain_names(grant.runtime_id, grant.worker_id)
-        link = choose(self._links, workspace_id)
-        return None if link is None else ScopedTransport(link, grant)
+        return grant
+
+
+def _no_backend() -> MemhostError:
+    return MemhostError(Code.NO_WORKSPACE, "the configuration gives this workspace no backend")
 
 
 @asynccontextmanager

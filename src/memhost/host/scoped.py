@@ -1,7 +1,8 @@
 """The transport under every client of a host. It holds the grant, out of the caller's reach."""
 
-from typing import Protocol
+from typing import IO, Protocol
 
+from memhost.model.backups import BackupLabel, RestoreBackup
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.grants import Grant
 from memhost.model.ids import new_id
@@ -15,6 +16,12 @@ class Link(Protocol):
     async def serve(
         self, caller: Caller, operation: Operation[Request, Reply], request: Request
     ) -> Reply: ...
+
+    async def back_up(self, caller: Caller, file: IO[bytes]) -> None: ...
+
+    async def restore(
+        self, caller: Caller, file: IO[bytes], request: RestoreBackup
+    ) -> BackupLabel: ...
 
 
 class ScopedTransport:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from memhost.model.values import Value
 
 
@@ -11,7 +13,15 @@ class Finding(Value):
     message: str
     advice: str
     """What to do about it."""
+    workspace_id: str | None = None
 
 
 class Checkup(Value):
     findings: list[Finding]
+
+
+class Examination(Checkup):
+    store: str | None = None
+    """What it is, if it could be reached."""
+    workspaces: list[str] = Field(default_factory=list)
+    repaired: list[str] = Field(default_factory=list)

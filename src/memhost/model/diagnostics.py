@@ -32,6 +32,7 @@ class Code(StrEnum):
     IDEMPOTENCY_CONFLICT = "idempotency_conflict"
     REVISION_CONFLICT = "revision_conflict"
     CONSOLIDATION_LOCK_CONFLICT = "consolidation_lock_conflict"
+    WORKSPACE_EXISTS = "workspace_exists"
     STALE_LEASE = "stale_lease"
     # The host cannot, for now or for good.
     BACKLOG_FULL = "backlog_full"

@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from memhost.model import observations, recall, records, reports, staging
+from memhost.model import backups, checks, observations, recall, records, reports, staging
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.grants import Permission
-from memhost.model.values import Empty, Page, PageRequest, Value
+from memhost.model.values import Empty, Page, PageRequest, Value, Write
 
 Request = TypeVar("Request", bound=Value)
 Reply = TypeVar("Reply", bound=Value)
@@ -97,3 +97,16 @@ ACQUIRE = _writes("staging.acquire", "maintain", staging.AcquireRequest, staging
 RENEW = _writes("staging.renew", "maintain", staging.RenewRequest, staging.Lease)
 RELEASE = _writes("staging.release", "maintain", staging.LeaseRequest, Empty)
 COMMIT = _writes("staging.commit", "maintain", staging.CommitRequest, staging.Committed)
+
+CHECK = _reads("workspace.check", "maintain", Empty, checks.Checkup)
+REPAIR = _writes("workspace.repair", "admin", Write, Empty)
+DELETE_WORKSPACE = _writes("workspace.delete", "admin", Write, Empty)
+
+SLOW: set[Operation[Any, Any]] = {RUN_PIPELINE, CHECK, REPAIR, DELETE_WORKSPACE}
+"""They take as long as the workspace is large."""
+
+# These two carry a file instead of JSON, so they have routes of their own and are not in the table.
+BACKUP = Operation("workspace.backup", Permission.ADMIN, Empty, backups.BackupLabel)
+RESTORE_BACKUP = Operation(
+    "workspace.restore", Permission.ADMIN, backups.RestoreBackup, backups.BackupLabel, writes=True
+)

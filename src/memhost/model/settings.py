@@ -15,6 +15,7 @@ class Limits(Value):
     excerpt_characters: PositiveInt = 8000
     tool_summaries: PositiveInt = 64
     request_bytes: PositiveInt = 4 * 1024 * 1024
+    backup_bytes: PositiveInt = 16 * 1024**3
     pending_observations: PositiveInt = 100_000
     record_characters: PositiveInt = 200_000
 

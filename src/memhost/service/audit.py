@@ -63,6 +63,10 @@ def entries(tx: Transaction, clause: str, *values: object) -> list[AuditEntry]:
     return [_entry(row) for row in tx.rows(f"SELECT {_FIELDS} FROM audit WHERE {clause}", *values)]
 
 
+def last_id(tx: Transaction) -> int:
+    return int(tx.value("SELECT coalesce(max(id), 0) FROM audit"))
+
+
 def last_run(tx: Transaction) -> AuditEntry | None:
     return next(iter(entries(tx, "action = 'consolidation' ORDER BY id DESC LIMIT 1")), None)
 

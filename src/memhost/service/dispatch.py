@@ -1,6 +1,7 @@
 """Which function serves which operation, and what every write has in common."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from memhost.model import operations as op
@@ -10,6 +11,7 @@ from memhost.model.values import Write
 from memhost.service import (
     audit,
     bookmarks,
+    checks,
     consolidation,
     events,
     leases,
@@ -17,12 +19,14 @@ from memhost.service import (
     query,
     recall,
     records,
+    repair,
     status,
     workers,
 )
 from memhost.service.call import Call
 
-# Pushes are served a batch at a time by `ingest`, and `pipeline.run` by the workspace's actor.
+# Pushes are served a batch at a time by `ingest`; `pipeline.run` and `workspace.delete` are more
+# than one transaction, and belong to the `workspace` package.
 _FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
     op.DESCRIBE: status.describe,
     op.STATUS: status.status,
@@ -44,6 +48,8 @@ _FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
     op.RENEW: leases.renew,
     op.RELEASE: leases.release,
     op.COMMIT: consolidation.commit,
+    op.CHECK: checks.check,
+    op.REPAIR: repair.repair,
 }
 
 
@@ -62,14 +68,23 @@ def perform(
     function: Callable[[Call, op.Request], op.Reply] = _FUNCTIONS[operation]
     if not isinstance(request, Write) or request.idempotency_key is None:
         return function(call, request)
+    asked = f"{operation.name}\0{call.redactor.redact(request.model_dump_json()).text}"
+    return once(call, request, asked, operation.reply, partial(function, call, request))
 
+
+def once(
+    call: Call, request: Write, asked: str, reply_type: type[op.Reply], act: Callable[[], op.Reply]
+) -> op.Reply:
+    """Under a key that was used for the same thing before, the first reply comes back instead."""
+    if request.idempotency_key is None:
+        return act()
     tx, key = call.tx, _key(call, request.idempotency_key)
-    asked = digest(operation.name, call.redactor.redact(request.model_dump_json()).text)
     if first := tx.row("SELECT digest, reply FROM replies WHERE key = ?", key):
-        if first[0] != asked:
+        if first[0] != digest(asked):
             message = "this idempotency key was used for another request; use a new key"
             raise MemhostError(Code.IDEMPOTENCY_CONFLICT, message)
-        return operation.reply.model_validate_json(first[1])
-    reply = function(call, request)
-    tx.insert("replies (key, digest, at, reply)", [(key, asked, tx.now, reply.model_dump_json())])
+        return reply_type.model_validate_json(first[1])
+    reply = act()
+    row = (key, digest(asked), tx.now, reply.model_dump_json())
+    tx.insert("replies (key, digest, at, reply)", [row], "ON CONFLICT DO NOTHING")
     return reply

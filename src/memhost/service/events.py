@@ -5,11 +5,12 @@ from memhost.model.values import MAX_PAGE
 from memhost.service import audit
 from memhost.service.call import Call
 
-_WORTH_HEARING = "action = 'consolidation' OR (action = 'extraction' AND reason IS NOT NULL)"
+_WORTH_HEARING = """action = 'consolidation' OR (action = 'extraction' AND reason IS NOT NULL)
+    OR (action = 'workspace.restore' AND reason IS NULL)"""
 
 
 def since(call: Call, request: EventsRequest) -> Events:
-    last = call.tx.value("SELECT coalesce(max(id), 0) FROM audit")
+    last = audit.last_id(call.tx)
     after = last if request.after is None else request.after
     items = audit.entries(
         call.tx, f"id > ? AND ({_WORTH_HEARING}) ORDER BY id LIMIT ?", after, MAX_PAGE

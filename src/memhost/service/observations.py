@@ -1,7 +1,7 @@
 """Reading the observation log."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from memhost.model.observations import MemoryObservation, StoredObservation
 from memhost.model.values import Page, PageRequest
@@ -40,6 +40,15 @@ def load(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
 def newest(tx: Transaction, limit: int) -> list[StoredObservation]:
     rows = tx.rows(f"{_SELECT} WHERE searchable = 1 ORDER BY seq DESC LIMIT ?", limit)
     return [_stored(row) for row in rows]
+
+
+def every(tx: Transaction) -> Iterator[tuple[int, StoredObservation | None]]:
+    """Seqs and observations, in no order; None for one that cannot be read."""
+    for row in tx.stream(_SELECT):
+        try:
+            yield row[0], _stored(row)
+        except (ValueError, TypeError):
+            yield row[0], None
 
 
 def list_observations(call: Call, request: PageRequest) -> Page[StoredObservation]:

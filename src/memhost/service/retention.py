@@ -74,7 +74,7 @@ def _prune_observations(call: Call) -> int:
 def _prune_audit(call: Call) -> int:
     tx, retention = call.tx, call.config.retention
     oldest = tx.now - retention.audit_days * _DAY
-    last = tx.value("SELECT coalesce(max(id), 0) FROM audit")
+    last = audit.last_id(tx)
     # The last entry always stays, so that ids never start over.
     expired = "id < ? AND (at < ? OR id <= ?)"
     bounds = (last, oldest, last - retention.audit_entries)

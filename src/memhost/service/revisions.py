@@ -7,7 +7,7 @@ from datetime import timedelta
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.records import CLAIM_KINDS, Kind
 from memhost.model.staging import StagingEntry
-from memhost.notes.front_matter import normalize
+from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.service.admission import redaction_warnings
 from memhost.service.call import Call
@@ -63,14 +63,13 @@ def save(
     if not run_id and after.digest != before.digest:
         after = replace(after, claimed_at=call.tx.now, claimed_offset=0)
     after = _revise(call, after, action, run_id)
-    search.index_record(
-        call.tx,
-        after.id,
-        " ".join([after.title, after.slug, *linted.note.tags]),
-        linted.note.body,
-        claim=after.kind in CLAIM_KINDS,
-    )
+    search.index_records(call.tx, [index_row(after, linted.note)])
     return after, redaction_warnings(redacted.count) + linted.warnings
+
+
+def index_row(record: Shelved, note: Note) -> tuple[int, str, str, bool]:
+    title = " ".join([record.title, record.slug, *note.tags])
+    return record.id, title, note.body, record.kind in CLAIM_KINDS
 
 
 def remove(call: Call, record: Shelved, action: str, run_id: str | None = None) -> Shelved:

@@ -21,11 +21,12 @@ def unindex_observations(tx: Transaction, seqs: Sequence[int]) -> None:
     tx.full_text.remove(EVERYTHING, seqs)
 
 
-def index_record(tx: Transaction, record_id: int, title: str, body: str, *, claim: bool) -> None:
-    body = indexable(body)
-    tx.full_text.add(EVERYTHING, [(-record_id, indexable(title), body, "")])
-    if claim:
-        tx.full_text.add(CLAIMS, [(record_id, body)])
+def index_records(tx: Transaction, rows: Sequence[tuple[int, str, str, bool]]) -> None:
+    """Rows of id, title, body, and whether it is a claim."""
+    tx.full_text.add(
+        EVERYTHING, [(-n, indexable(title), indexable(body), "") for n, title, body, _ in rows]
+    )
+    tx.full_text.add(CLAIMS, [(n, indexable(body)) for n, _, body, claim in rows if claim])
 
 
 def unindex_record(tx: Transaction, record_id: int) -> None:

@@ -5,8 +5,9 @@ one workspace, and cannot reach another's. Truth values are stored as 0 and 1.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from memhost.text.terms import Phrase
@@ -19,6 +20,12 @@ Row = tuple[Any, ...]
 def marks(values: Sized) -> str:
     """Placeholders for `IN (...)`. PostgreSQL takes no empty list, and nothing is in `(NULL)`."""
     return ",".join("?" * len(values)) or "NULL"
+
+
+def batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    remaining = iter(rows)
+    while batch := list(islice(remaining, _ROWS_A_STATEMENT)):
+        yield batch
 
 
 class TextIndex(NamedTuple):
@@ -79,12 +86,9 @@ class Transaction(ABC):
     def execute(self, sql: str, *values: Any) -> None:
         self.rows(sql, *values)
 
-    def insert(
-        self, table_and_columns: str, rows: Sequence[Sequence[Any]], clause: str = ""
-    ) -> None:
+    def insert(self, table_and_columns: str, rows: Iterable[Row], clause: str = "") -> None:
         """Many rows a statement: each statement gives up the GIL, and must win it back."""
-        for start in range(0, len(rows), _ROWS_A_STATEMENT):
-            some = rows[start : start + _ROWS_A_STATEMENT]
+        for some in batches(rows):
             tuples = ",".join([f"({marks(some[0])})"] * len(some))
             values = [value for row in some for value in row]
             self.rows(f"INSERT INTO {table_and_columns} VALUES {tuples} {clause}", *values)

@@ -15,8 +15,7 @@ from memhost.model.grants import Grant, Permission
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt
 from memhost.model.values import Page
 from memhost.service.admission import admit
-from memhost.service.audit import record_rejection
-from memhost.service.call import Caller
+from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
 from memhost.service.ingest import Push
 from memhost.workspace.backend import Backend
@@ -74,6 +73,8 @@ class WorkspaceActor:
             return await self.pipeline.run(caller, request)
         function = partial(perform, operation, request)
         reply = await self._committer.transact(caller, function, operation.name)
+        if operation is op.REPAIR:
+            self.pipeline.look_for_work()
         if operation in (op.RELEASE, op.COMMIT):
             self._leases.notify_freed()
         return reply
@@ -92,8 +93,8 @@ class WorkspaceActor:
             admitted = await self._backend.threads.compute(lambda: list(checks))
         return await self._committer.push(Push(caller, admitted, bookmark))
 
-    async def audit_refusal(self, caller: Caller, action: str, error: MemhostError) -> None:
-        await self._committer.transact(caller, lambda call: record_rejection(call, action, error))
+    async def transact(self, caller: Caller, function: Callable[[Call], object]) -> None:
+        await self._committer.transact(caller, function)
 
     @property
     def waiting(self) -> int:

@@ -62,6 +62,13 @@ class Backend:
         except Exception as error:
             raise diagnose(error, caller.correlation_id) from error.__cause__
 
+    async def run(self, work: Callable[[], Result], correlation_id: str) -> Result:
+        """Store work that is no read of a workspace, and does not pass its mailbox."""
+        try:
+            return await self.threads.write(work)
+        except Exception as error:
+            raise diagnose(error, correlation_id) from None
+
 
 @dataclass(frozen=True)
 class Snapshots:

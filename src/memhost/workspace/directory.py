@@ -1,18 +1,23 @@
 """The actors that a host has open. One starts on first use, and makes room when others need it."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import cast
+from typing import IO, cast
 
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
+from memhost.model.backups import BackupLabel, RestoreBackup
 from memhost.model.diagnostics import MemhostError, host_closed
-from memhost.model.operations import EVENTS, Operation, Reply, Request
+from memhost.model.operations import DELETE_WORKSPACE, EVENTS, SLOW, Operation, Reply, Request
 from memhost.model.reports import Events, EventsRequest
-from memhost.service.call import Caller
+from memhost.model.values import Empty, Write
+from memhost.service import audit
+from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
+from memhost.workspace import custody
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.backend import Backend
 
@@ -46,11 +51,41 @@ class Directory:
         if not operation.writes:
             if isinstance(request, EventsRequest):
                 return cast(Reply, await self._wait_for_events(caller, request))
-            return await self.backend.read(caller, partial(perform, operation, request))
+            function = partial(perform, operation, request)
+            return await self.backend.read(caller, function, slow=operation in SLOW)
+        if operation.name == DELETE_WORKSPACE.name:
+            return cast(Reply, await self._delete(caller, cast(Write, request)))
         reply: Reply = await self._actor(caller.grant.workspace_id).serve(
             caller, operation, request
         )
         return reply
+
+    async def back_up(self, caller: Caller, file: IO[bytes]) -> None:
+        work = partial(custody.back_up, self.backend, caller, file)
+        label = await self.backend.run(work, caller.correlation_id)
+        # A store that can no longer be written to is the one most in need of a backup.
+        await self._tell(
+            caller, partial(audit.record, action="workspace.backup", counts=label.counts)
+        )
+
+    async def restore(self, caller: Caller, file: IO[bytes], request: RestoreBackup) -> BackupLabel:
+        work = partial(custody.restore, self.backend, caller, file, request)
+        label = await self.backend.run(work, caller.correlation_id)
+        self._resume(caller.grant.workspace_id)
+        return label
+
+    async def _delete(self, caller: Caller, request: Write) -> Empty:
+        work = partial(custody.delete, self.backend, caller, request)
+        reply = await self.backend.run(work, caller.correlation_id)
+        if caller.grant.workspace_id in self._actors:
+            await self._tell(caller, lambda _: None)  # it finds the file empty, and lets go of it
+        return reply
+
+    async def _tell(self, caller: Caller, function: Callable[[Call], object]) -> None:
+        """A transaction that may be lost, and that brings no workspace into being."""
+        if not self._closed:
+            with suppress(MemhostError):
+                await self._actor(caller.grant.workspace_id).transact(caller, function)
 
     async def _wait_for_events(self, caller: Caller, request: EventsRequest) -> Events:
         """It polls, since any host on the store may be the one to write them."""
@@ -64,14 +99,13 @@ class Directory:
             await anyio.sleep(min(left, _EVENT_POLL_SECONDS))
 
     async def audit_refusal(self, caller: Caller, action: str, error: MemhostError) -> None:
-        """Only in a workspace that exists: a refusal must not bring one into being."""
-        workspace_id, threads = caller.grant.workspace_id, self.backend.threads
+        """Only in a workspace that exists: strangers must not be able to start actors."""
+        exists = partial(self.backend.store.has, caller.grant.workspace_id)
         with suppress(MemhostError):
-            if (
-                await threads.read(partial(self.backend.store.has, workspace_id))
-                and not self._closed
-            ):
-                await self._actor(workspace_id).audit_refusal(caller, action, error)
+            if await self.backend.threads.read(exists):
+                await self._tell(
+                    caller, partial(audit.record_rejection, action=action, error=error)
+                )
 
     @property
     def mailbox_depth(self) -> int:

@@ -1,7 +1,7 @@
 """The HTTP transport: each operation as a request to a gateway, under the Runtime's token."""
 
 from contextlib import suppress
-from typing import Any, cast
+from typing import IO, Any, cast
 from urllib.parse import quote
 
 import anyio
@@ -12,6 +12,7 @@ from memhost.client.delivery import rejection
 from memhost.host.remote.merger import Merger
 from memhost.host.remote.wire import Wire
 from memhost.model import operations as op
+from memhost.model.backups import BackupLabel, RestoreBackup
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.grants import Grant
 from memhost.model.ids import new_id
@@ -25,7 +26,7 @@ from memhost.service.admission import redacted, redacted_json, redaction_warning
 from memhost.service.call import Caller
 from memhost.text.redact import Redactor
 
-_PIPELINE_SECONDS = 3600
+_SLOW_SECONDS = 3600
 _INTRODUCTION_SECONDS = 2
 _WRITTEN_FIELDS = {"content", "new", "metadata", "changes"}
 
@@ -70,17 +71,22 @@ class RemoteLink:
             fields = dict(request) | redacted_json(written, self._redactor, counts)
             key = request.idempotency_key or new_id("retry")
             request = operation.parse(fields | {"idempotency_key": key})
-        slow_by = (
-            _PIPELINE_SECONDS
-            if operation is op.RUN_PIPELINE
-            else getattr(request, "wait_seconds", 0)
-        )
+        slow_by = _SLOW_SECONDS if operation in op.SLOW else getattr(request, "wait_seconds", 0)
         reply = _parsed(
             operation.reply, await self._post(grant, operation, _json(request), slow_by)
         )
         if isinstance(reply, WrittenRecord):
             reply.warnings[:0] = redaction_warnings(sum(counts))
         return reply
+
+    async def back_up(self, caller: Caller, file: IO[bytes]) -> None:
+        await self._wire.download(_backup_path(caller), file, _SLOW_SECONDS)
+
+    async def restore(self, caller: Caller, file: IO[bytes], request: RestoreBackup) -> BackupLabel:
+        # Asked first, since a refusal in the middle of an upload can look like a broken connection.
+        op.RESTORE_BACKUP.require(frozenset((await self._describe(caller.grant)).permissions))
+        path = f"{_backup_path(caller)}?replace={str(request.replace).lower()}"
+        return _parsed(BackupLabel, await self._wire.upload(path, file, _SLOW_SECONDS))
 
     async def _post(
         self, grant: Grant, operation: op.Operation[Any, Any], body: bytes, slow_by: float = 0
@@ -165,6 +171,10 @@ class _Introduction(Value):
 
 class _Items(Value):
     items: list[Any]
+
+
+def _backup_path(caller: Caller) -> str:
+    return f"/v1/workspaces/{caller.grant.workspace_id}/backup"
 
 
 def _json(value: Value) -> bytes:

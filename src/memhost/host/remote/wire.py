@@ -1,22 +1,26 @@
-"""One JSON exchange with a gateway, with its retries. No failure names the gateway or the token."""
+"""One exchange with a gateway, with its retries. No failure names the gateway or the token."""
 
+import errno
 import json
+import os
 import ssl
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import aclosing, contextmanager, suppress
+from typing import IO, Any
 
 import anyio
 import httpx
 
 from memhost.client.delivery import back_off
 from memhost.host.backends import Endpoint
+from memhost.model.backups import BACKUP_TYPE
 from memhost.model.diagnostics import Code, MemhostError, host_closed
 from memhost.model.problems import error_from
 from memhost.model.settings import RemoteSettings
 
 _CONNECT_SECONDS = 5
 _LONGEST_PAUSE = 30
+_CHUNK = 256 * 1024
 # What a proxy in front of the gateway may answer by itself.
 _PROXY_CODES = {
     401: Code.UNAUTHENTICATED,
@@ -40,6 +44,7 @@ class Wire:
                     "Content-Type": "application/json",
                 },
                 verify=ssl.create_default_context(cafile=endpoint.ca_file),
+                timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
                 # Under the gateway's own idle limit, so that it never closes one as it is reused.
                 limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
             )
@@ -71,21 +76,53 @@ class Wire:
     async def post_once(
         self, path: str, body: bytes, headers: Mapping[str, str] | None = None, slow_by: float = 0
     ) -> Any:
+        with self._exchange(slow_by):
+            response = await self._http.post(path, content=body, headers=headers)
+        return _answer(response)
+
+    async def download(self, path: str, file: IO[bytes], slow_by: float) -> None:
+        with self._exchange(slow_by):
+            async with self._http.stream("GET", path) as response:
+                if not response.is_success or response.headers.get("Content-Type") != BACKUP_TYPE:
+                    await response.aread()
+                    _answer(response)
+                    raise _not_from_memhost(response)
+                async for chunk in response.aiter_bytes(_CHUNK):
+                    await anyio.wrap_file(file).write(chunk)
+
+    async def upload(self, path: str, file: IO[bytes], slow_by: float) -> Any:
+        async def chunks() -> AsyncGenerator[bytes]:
+            while chunk := await anyio.wrap_file(file).read(_CHUNK):
+                yield chunk
+
+        headers = {
+            "Content-Type": BACKUP_TYPE,
+            "Content-Length": str(os.fstat(file.fileno()).st_size),
+        }
+        with self._exchange(slow_by):
+            async with aclosing(chunks()) as body:
+                response = await self._http.put(path, content=body, headers=headers)
+        return _answer(response)
+
+    @contextmanager
+    def _exchange(self, slow_by: float) -> Iterator[None]:
         if self._closed:
             raise host_closed()
-        connecting = httpx.Timeout(None, connect=_CONNECT_SECONDS)
         try:
             with anyio.fail_after(self._settings.timeout_seconds + slow_by):
-                response = await self._http.post(
-                    path, content=body, headers=headers, timeout=connecting
-                )
+                yield
         except (httpx.HTTPError, OSError) as error:
+            if getattr(error, "errno", None) == errno.ENOSPC:  # of this machine's disk
+                raise
             raise _unreachable(error) from None
-        with suppress(ValueError, TypeError, LookupError, RecursionError):
-            if response.is_success:
-                return json.loads(response.content)
-            raise error_from(json.loads(response.content))
-        raise _not_from_memhost(response)
+
+
+def _answer(response: httpx.Response) -> Any:
+    with suppress(ValueError, TypeError, LookupError, RecursionError):
+        if response.is_success:
+            return json.loads(response.content)
+        raise error_from(json.loads(response.content))
+    raise _not_from_memhost(response)
 
 
 def _unreachable(error: Exception) -> MemhostError:

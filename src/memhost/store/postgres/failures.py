@@ -35,6 +35,7 @@ _REFUSALS = {
 STORE_FAILURES: tuple[type[Exception], ...] = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
+    errors.InternalError_,  # as for a file error that PostgreSQL has no code for
     *_DAMAGE,
     *_CAUSES,
 )
@@ -45,7 +46,7 @@ class LockHeldError(MemhostError):
 
 
 @contextmanager
-def diagnosed() -> Iterator[None]:
+def diagnosed(failures: tuple[type[Exception], ...] = STORE_FAILURES) -> Iterator[None]:
     try:
         yield
     except _DAMAGE:
@@ -53,7 +54,7 @@ def diagnosed() -> Iterator[None]:
         raise MemhostError(Code.STORE_UNREADABLE, message) from None
     except PoolClosed:
         raise host_closed() from None
-    except STORE_FAILURES as error:
+    except failures as error:
         message = f"PostgreSQL cannot be used: {_cause(error)}"
         kind = LockHeldError if isinstance(error, errors.LockNotAvailable) else MemhostError
         raise kind(Code.STORE_UNAVAILABLE, message) from None

@@ -68,11 +68,12 @@ def _give_a_view(connection: psycopg.Connection[Any], table: str) -> None:
         f"""SELECT string_agg(attname, ', ' ORDER BY attnum) FROM pg_attribute
             WHERE attrelid = '{table}'::regclass AND attnum > 1 AND NOT attisdropped""",
     )
-    # The subquery hides the workspace from the planner, and `n_distinct` makes it assume the
+    # The subquery hides the workspace from the planner, and these statistics make it assume the
     # largest. If it took one for tiny, it would walk through all of it to find a single key.
     connection.execute(
         f"""ALTER TABLE {table} ALTER workspace SET DEFAULT own_workspace(),
-                                ALTER workspace SET (n_distinct = 1);
+                                ALTER workspace SET (n_distinct = 1),
+                                ALTER workspace SET STATISTICS 1;
             CREATE VIEW {table.removeprefix("all_")} AS
             SELECT {columns} FROM {table} WHERE workspace = (SELECT own_workspace())"""
     )

@@ -3,6 +3,7 @@
 No connection keeps state between transactions, so a pooler in transaction mode may stand between.
 """
 
+import logging
 import math
 import threading
 from collections.abc import Iterator
@@ -20,6 +21,9 @@ from memhost.model.settings import StoreSettings
 from memhost.store.postgres import schema
 from memhost.store.postgres.failures import diagnosed
 from memhost.store.transaction import Row
+
+# Its warnings quote libpq, address and all. Each failure reaches a caller as a diagnostic anyway.
+logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
 
 class _TruthAsNumber(Dumper):
@@ -118,13 +122,14 @@ class Server:
         mode = "READ COMMITTED READ WRITE" if write else "REPEATABLE READ READ ONLY"
         begin = f"BEGIN ISOLATION LEVEL {mode}; {self._local_settings}; {opening}"
         with diagnosed(), ExitStack() as stack:
-            try:
-                connection, row = self._begin(stack, begin, write=write)
-            except psycopg.Error as error:
-                if self._reachable or isinstance(error, errors.ConnectionTimeout):
-                    raise
-                # The connection had died while it lay in the pool, and nothing has happened yet.
-                connection, row = self._begin(stack, begin, write=write)
+            with diagnosed((psycopg.Error,)):  # so far, no error can be a statement's own fault
+                try:
+                    connection, row = self._begin(stack, begin, write=write)
+                except psycopg.Error as error:
+                    if self._reachable or isinstance(error, errors.ConnectionTimeout):
+                        raise
+                    # The connection had died while it lay in the pool; nothing has happened yet.
+                    connection, row = self._begin(stack, begin, write=write)
             yield connection, row
             if connection.info.transaction_status != psycopg.pq.TransactionStatus.INTRANS:
                 raise psycopg.OperationalError  # COMMIT would roll back, and call that a success
@@ -175,6 +180,7 @@ def _local_settings(settings: StoreSettings) -> str:
         "idle_in_transaction_session_timeout": math.ceil(settings.idle_transaction_seconds * 1000),
         "extra_float_digits": 3,
         "enable_seqscan": "off",  # every statement has an index, whatever stale statistics say
+        "random_page_cost": 0.5,  # so that many keys are looked up, and not filtered for
         "jit": "off",
     }
     # `off` would acknowledge what is not yet on disk. A stricter level is the administrator's.

@@ -42,6 +42,10 @@ class SqliteTransaction(Transaction):
         return self._connection.execute(sql)
 
     def damage(self) -> list[str]:
+        # FTS5 checks by what it last read of an index, and would take a change since for damage.
+        for table in self.column("SELECT name FROM pragma_table_list WHERE type = 'virtual'"):
+            with suppress(*DAMAGE):
+                self.execute(f"SELECT 1 FROM {table} WHERE {table} MATCH 'a' LIMIT 1")
         return [line for line in self.column("PRAGMA integrity_check(10)") if line != "ok"]
 
     @property

@@ -1,0 +1,97 @@
+"""`memhost backup` and `memhost restore`."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from memhost.cli.invocation import Invocation
+from memhost.cli.terminal import complain, confirmed, counted, moment, say
+from memhost.host.host import Host
+from memhost.model.backups import BackupLabel
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.values import Page
+
+_SUFFIX = ".jsonl.gz"
+_TOKENS = f"_tokens{_SUFFIX}"  # no workspace's id starts so
+
+
+async def backup(run: Invocation, path: Path, everything: bool, yes: bool) -> int:
+    if everything:
+        return await _back_up_everything(run, path, yes)
+    async with run.host(paused=True) as host:
+        if path.is_dir():
+            path /= f"{run.workspace}{_SUFFIX}"
+        _may_overwrite(path, yes)
+        run.report(await host.backups.save(run.workspace, path), partial(_print, "Saved"))
+    return 0
+
+
+async def _back_up_everything(run: Invocation, folder: Path, yes: bool) -> int:
+    saved, status = [], 0
+    async with run.host(paused=True) as host:
+        if not host.is_local("*"):
+            raise click.UsageError(
+                "--all needs the store itself; through a gateway, name one with -w"
+            )
+        names = await host.workspaces()
+        _may_overwrite(folder / _TOKENS, yes)
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise MemhostError(Code.INVALID_REQUEST, f"{folder}: {error.strerror}") from None
+        for name in names:
+            try:
+                saved.append(await host.backups.save(name, folder / f"{name}{_SUFFIX}"))
+            except MemhostError as error:
+                complain(f"{name}: {error}")
+                status = 1
+        saved.append(await host.backups.save_tokens(folder / _TOKENS))
+    run.report(Page(items=saved), lambda page: _print("Saved", *page.items))
+    return status
+
+
+def _may_overwrite(path: Path, yes: bool) -> None:
+    if path.is_file() and not yes and not confirmed(f"Replace {path}?"):
+        raise MemhostError(Code.INVALID_REQUEST, f"{path} exists; --yes replaces it")
+
+
+async def restore(run: Invocation, path: Path, target: str | None, yes: bool) -> int:
+    async with run.host(paused=True) as host:
+        if not path.is_dir():
+            run.report(await _restore(host, path, target, yes), partial(_print, "Restored"))
+            return 0
+        files = sorted(path.glob(f"{target or '*'}{_SUFFIX}"))
+        if not files:
+            raise MemhostError(Code.NOT_FOUND, f"{path} holds no {target or '*'}{_SUFFIX}")
+        restored, status = [], 0
+        for file in files:
+            try:
+                restored.append(await _restore(host, file, None, yes))
+            except MemhostError as error:
+                complain(f"{file.name}: {error}")
+                status = 1
+    run.report(Page(items=restored), lambda page: _print("Restored", *page.items))
+    return status
+
+
+async def _restore(host: Host, file: Path, target: str | None, yes: bool) -> BackupLabel:
+    label = host.backups.describe(file)
+    if label.workspace_id is None and not host.is_local("*"):
+        raise MemhostError(Code.PERMISSION_DENIED, "tokens are restored only on the store itself")
+    try:
+        return await host.backups.restore(file, target, replace=yes)
+    except MemhostError as error:
+        if error.code != Code.WORKSPACE_EXISTS:
+            raise
+        name, made = target or label.workspace_id, moment(label.made_at)
+        if not confirmed(f"Replace all of {name} with its backup of {made}?"):
+            advice = "pass --yes to do that, or another name with -w"
+            raise MemhostError(error.code, f"{error.message}; {advice}") from None
+    return await host.backups.restore(file, target, replace=True)
+
+
+def _print(verb: str, *labels: BackupLabel) -> None:
+    for label in labels:
+        held = ", ".join(counted(n, noun.removesuffix("s")) for noun, n in label.counts.items())
+        say(f"{verb} {label.workspace_id}: {held}." if label.workspace_id else f"{verb} {held}.")

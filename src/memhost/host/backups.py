@@ -1,0 +1,92 @@
+"""`host.backups`: workspaces and tokens, to and from files on this machine."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
+
+from memhost.host.backends import expanded
+from memhost.host.configuration import StrPath
+from memhost.host.scoped import Link
+from memhost.model import operations as op
+from memhost.model.backups import BackupLabel
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.service import backups
+from memhost.service.call import Caller
+from memhost.store import backup_file
+from memhost.workspace.backend import Backend
+
+
+class Backups:
+    """For a remote workspace, the token needs `admin`."""
+
+    def __init__(self, backend: Backend, reach: Callable[[str], tuple[Link, Caller]]) -> None:
+        self._backend = backend
+        self._reach = reach
+
+    async def save(self, workspace_id: str, path: StrPath) -> BackupLabel:
+        """One consistent snapshot, while writes go on. The file appears whole or not at all."""
+        link, caller = self._reach(workspace_id)
+        with _new_file(expanded(path)) as file:
+            await link.back_up(caller, file)
+            file.seek(0)
+            return backup_file.label_of(file)
+
+    async def save_tokens(self, path: StrPath) -> BackupLabel:
+        """Their hashes and terms, from this host's own store."""
+
+        def save() -> BackupLabel:
+            with _new_file(expanded(path)) as file, self._backend.store.control(write=False) as tx:
+                return backups.save_tokens(tx, file)
+
+        return await self._backend.run(save, "backup")
+
+    def describe(self, path: StrPath) -> BackupLabel:
+        with _about(path), expanded(path).open("rb") as file:
+            return backup_file.label_of(file)
+
+    async def restore(
+        self, path: StrPath, workspace_id: str | None = None, *, replace: bool = False
+    ) -> BackupLabel:
+        """By default under the name that it had. It voids every lease on the workspace."""
+        label = self.describe(path)
+        with _about(path), expanded(path).open("rb") as file:
+            if label.workspace_id is None:
+                await self._backend.run(lambda: self._restore_tokens(file), "restore")
+                return label
+            link, caller = self._reach(workspace_id or label.workspace_id)
+            return await link.restore(caller, file, op.RESTORE_BACKUP.parse({"replace": replace}))
+
+    def _restore_tokens(self, file: IO[bytes]) -> None:
+        with (
+            backup_file.unpacked(file, "control") as backup,
+            self._backend.store.control(write=True) as tx,
+        ):
+            backups.restore_tokens(tx, backup)
+
+
+@contextmanager
+def _about(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MemhostError(Code.INVALID_REQUEST, f"{path}: {error.strerror}") from None
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[IO[bytes]]:
+    """Readable by its owner alone, and on disk before it takes the name."""
+    with _about(path):
+        if path.exists() and not path.is_file():
+            raise MemhostError(Code.INVALID_REQUEST, f"{path} is not a regular file")
+        with NamedTemporaryFile(dir=path.parent, prefix=".memhost-", delete=False) as file:
+            try:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+                file.close()
+                Path(file.name).replace(path)
+            finally:
+                Path(file.name).unlink(missing_ok=True)

@@ -1,0 +1,79 @@
+"""Examining a host's configuration, its store and its workspaces."""
+
+import ssl
+from collections.abc import Iterator
+
+from memhost.host.backends import expanded
+from memhost.host.host import Host
+from memhost.model.checks import Examination, Finding
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.settings import Config
+from memhost.service.checks import RESTORE
+
+_ADVICE = {
+    Code.PERMISSION_DENIED: "use a token for this workspace with `maintain`, and `admin` to repair",
+    Code.UNAUTHENTICATED: "make a token with `memhost token create`",
+}
+
+
+def unusable_configuration(error: MemhostError) -> Examination:
+    advice = "correct it; config/memhost.toml lists every setting"
+    return Examination(
+        findings=[Finding(check="configuration", message=error.message, advice=advice)]
+    )
+
+
+async def examine(host: Host, workspace_id: str | None, *, repair: bool) -> Examination:
+    """Without an id, every workspace of the host's own store."""
+    backend, findings = host.directory.backend, list(_settings(host.config))
+    names, store, repaired = [workspace_id or "default"], "The gateway", []
+    if host.is_local(workspace_id or "*"):
+        try:
+            findings += await backend.run(backend.store.examine, "doctor")
+            names = [name for name in await host.workspaces() if workspace_id in (None, name)]
+        except MemhostError as error:
+            return Examination(findings=[*findings, _failure(error)])
+        if workspace_id and not names:
+            raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
+        store = backend.store.description
+    for name in names:
+        try:
+            if repair:
+                await host.client(name).repair()
+                repaired.append(name)
+            found = (await host.client(name).check()).findings
+        except MemhostError as error:
+            found = [_failure(error)]
+        findings += [finding.model_copy(update={"workspace_id": name}) for finding in found]
+    return Examination(store=store, workspaces=names, repaired=repaired, findings=findings)
+
+
+def _failure(error: MemhostError) -> Finding:
+    message, _, own_advice = error.message.partition("; ")
+    if error.code == Code.STORE_UNREADABLE:
+        advice = "upgrade memhost" if own_advice == "upgrade" else RESTORE
+        return Finding(check="integrity", message=message, advice=advice)
+    advice = _ADVICE.get(error.code) or own_advice or "mend that, and run `memhost doctor` again"
+    return Finding(check="configuration", message=message, advice=advice)
+
+
+def _settings(config: Config) -> Iterator[Finding]:
+    gateway, store = config.gateway, config.store
+    if gateway.certfile or gateway.keyfile:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(
+                expanded(gateway.certfile),
+                expanded(gateway.keyfile or gateway.certfile),
+                lambda: "",
+            )
+        except OSError:
+            message = "the gateway's `certfile` and `keyfile` cannot be loaded"
+            advice = "name a readable PEM certificate and its key"
+            yield Finding(check="configuration", message=message, advice=advice)
+    if store.idle_transaction_seconds >= store.lock_seconds:
+        yield Finding(
+            check="configuration",
+            severity="warning",
+            message="on PostgreSQL, writes will time out behind a frozen host",
+            advice="set `idle_transaction_seconds` under `lock_seconds`",
+        )

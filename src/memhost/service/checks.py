@@ -1,0 +1,102 @@
+"""`workspace.check`: is the workspace whole, does its index match, and is any work stuck?"""
+
+from collections.abc import Iterator
+
+from memhost.model.checks import Checkup, Finding
+from memhost.model.diagnostics import MemhostError
+from memhost.model.records import CLAIM_KINDS
+from memhost.model.values import Empty
+from memhost.service import observations, status
+from memhost.service.call import Call
+from memhost.service.repair import COUNTERS
+from memhost.service.shelf import SELECT, shelved
+from memhost.store.transaction import Transaction
+
+RESTORE = "keep a copy of the store, then put a backup in its place with `memhost restore`"
+_REPAIR = "run `memhost doctor --repair`"
+_STUCK_SECONDS = 120
+
+_BROKEN_ROWS = {
+    "records with a revision missing": """
+        SELECT count(*) FROM records
+        WHERE revision <> (SELECT count(*) FROM revisions WHERE record_id = records.id)""",
+    "records whose sources do not add up to their support": """
+        SELECT count(*) FROM records WHERE support <>
+        (SELECT count(*) FROM sources WHERE record_id = records.id AND life = records.life)""",
+    "pending observations that are missing": """
+        SELECT count(*) FROM pending
+        WHERE NOT EXISTS (SELECT 1 FROM observations WHERE seq = pending.seq)""",
+}
+_SHOULD_BE_INDEXED = {
+    "search_index": """
+        SELECT seq AS id FROM observations WHERE searchable = 1
+        UNION ALL SELECT -id FROM records WHERE deleted = 0""",
+    "claim_index": f"""
+        SELECT id FROM records
+        WHERE deleted = 0 AND kind IN ({", ".join(map(repr, sorted(CLAIM_KINDS)))})""",
+}
+
+
+def check(call: Call, _: Empty) -> Checkup:
+    if damage := call.tx.damage():
+        if all("fts5" in line.lower() for line in damage):
+            found = Finding(check="index", message="the search index is damaged", advice=_REPAIR)
+        else:
+            found = Finding(check="integrity", message="its file is damaged", advice=RESTORE)
+        return Checkup(findings=[found])
+    return Checkup(findings=[*_integrity(call.tx), *_index(call.tx), *_stuck_work(call)])
+
+
+def _integrity(tx: Transaction) -> Iterator[Finding]:
+    counts = {what: tx.value(select) for what, select in _BROKEN_ROWS.items()}
+    counts["observations that cannot be read"] = sum(not o for _, o in observations.every(tx))
+    counts["records that cannot be read"] = sum(1 for _ in _unreadable_records(tx))
+    for what, count in counts.items():
+        if count:
+            yield Finding(check="integrity", message=f"{what}: {count}", advice=RESTORE)
+    for name, count in COUNTERS.items():
+        if tx.value(f"SELECT {name} <> ({count}) FROM state"):
+            yield Finding(check="integrity", message=f"the counter {name} is off", advice=_REPAIR)
+
+
+def _unreadable_records(tx: Transaction) -> Iterator[int]:
+    for record in map(shelved, tx.stream(SELECT)):
+        try:
+            record.note.render()
+        except MemhostError:
+            yield record.id
+
+
+def _index(tx: Transaction) -> Iterator[Finding]:
+    missing = stale = 0
+    for table, expected in _SHOULD_BE_INDEXED.items():
+        wanted, held = f"SELECT id FROM ({expected}) AS wanted", f"SELECT rowid FROM {table}"
+        missing += tx.value(f"SELECT count(*) FROM ({wanted} EXCEPT {held}) AS missing")
+        stale += tx.value(f"SELECT count(*) FROM ({held} EXCEPT {wanted}) AS stale")
+    if missing or stale:
+        message = (
+            f"entries that the search index lacks: {missing}; that it should not have: {stale}"
+        )
+        yield Finding(check="index", message=message, advice=_REPAIR)
+
+
+def _stuck_work(call: Call) -> Iterator[Finding]:
+    def warning(message: str, advice: str) -> Finding:
+        return Finding(check="work", severity="warning", message=message, advice=advice)
+
+    now = status.status(call, Empty())
+    run = f"memhost call pipeline.run -w {now.workspace_id}"
+    if (
+        age := now.backlog_age_seconds or 0
+    ) > _STUCK_SECONDS + call.config.pipeline.max_age_seconds:
+        advice = f"start a host whose pipeline is not paused, or run `{run}`"
+        if now.lease_expires_at:
+            until = now.lease_expires_at.isoformat(" ", "seconds")
+            advice = f"the lease is held until {until}; `memhost audit` shows by whom"
+        waiting = f"{now.pending} observations and {now.staged} staging entries"
+        yield warning(f"{waiting} have waited up to {age / 60:.0f} minutes", advice)
+    if now.set_aside or now.invalid:
+        yield warning(
+            f"observations set aside: {now.set_aside}; invalid staging entries: {now.invalid}",
+            f"""`memhost audit` says why; to retry, run `{run} '{{"retry_set_aside": true}}'`""",
+        )

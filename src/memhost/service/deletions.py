@@ -1,0 +1,30 @@
+"""What is remembered of deleted workspaces, so that a retry cannot delete a successor."""
+
+from memhost.model.ids import digest, new_id
+from memhost.service.call import Call
+
+_DAY = 86_400
+
+
+def _key(call: Call, idempotency_key: str) -> bytes:
+    grant = call.grant
+    return digest(grant.workspace_id, grant.runtime_id, grant.worker_id or "", idempotency_key)
+
+
+def was_done(call: Call, idempotency_key: str | None) -> bool:
+    select = "SELECT 1 FROM deletions WHERE key = ?"
+    return bool(idempotency_key and call.tx.value(select, _key(call, idempotency_key)))
+
+
+def record(call: Call, idempotency_key: str | None) -> None:
+    tx, grant = call.tx, call.grant
+    tx.execute(
+        "DELETE FROM deletions WHERE at < ?", tx.now - call.config.retention.audit_days * _DAY
+    )
+    row = (
+        _key(call, idempotency_key or new_id("key")),
+        tx.now,
+        grant.workspace_id,
+        grant.runtime_id,
+    )
+    tx.insert("deletions (key, at, workspace_id, runtime_id)", [row], "ON CONFLICT DO NOTHING")

@@ -1,0 +1,47 @@
+"""`workspace.repair`: making anew all that can be derived from the rest."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from memhost.model.diagnostics import MemhostError
+from memhost.model.values import Empty, Write
+from memhost.service import audit, observations, revisions
+from memhost.service.call import Call
+from memhost.service.shelf import SELECT, shelved
+from memhost.store import search
+from memhost.store.transaction import Row, Transaction, batches
+
+COUNTERS = {
+    "observation_count": "SELECT count(*) FROM observations",
+    "observation_bytes": "SELECT coalesce(sum(size), 0) FROM observations",
+    "pending_count": "SELECT count(*) FROM pending",
+}
+
+
+def repair(call: Call, _: Write) -> Empty:
+    rebuild(call.tx)
+    audit.record(call, "workspace.repair")
+    return Empty()
+
+
+def rebuild(tx: Transaction) -> None:
+    """Rows that cannot be read stay, unindexed, for `workspace.check` to name."""
+    counted = ", ".join(f"{name} = ({count})" for name, count in COUNTERS.items())
+    tx.execute(f"UPDATE state SET backlog_marked = 0, {counted}")  # it will be marked anew
+    for index in (search.EVERYTHING, search.CLAIMS):
+        tx.full_text.clear(index)
+    texts = (
+        (seq, observations.said(o), observations.done(o))
+        for seq, o in observations.every(tx)
+        if o and o.privacy.searchable
+    )
+    for some in batches(texts):
+        search.index_observations(tx, some)
+    for some in batches(_record_texts(tx)):
+        search.index_records(tx, some)
+
+
+def _record_texts(tx: Transaction) -> Iterator[Row]:
+    for record in map(shelved, tx.stream(f"{SELECT} WHERE deleted = 0")):
+        with suppress(MemhostError):
+            yield revisions.index_row(record, record.note)

@@ -1,0 +1,62 @@
+"""Backing up, restoring and deleting a whole workspace.
+
+These may take minutes, so they run in a thread beside the actor, as a second process would.
+"""
+
+from contextlib import closing
+from functools import partial
+from typing import IO
+
+from memhost.model.backups import BackupLabel, RestoreBackup
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.values import Empty, Write
+from memhost.service import backlog, backups, deletions
+from memhost.service.call import Caller
+from memhost.service.dispatch import once
+from memhost.store import backup_file
+from memhost.workspace.backend import Backend
+
+
+def back_up(backend: Backend, caller: Caller, file: IO[bytes]) -> BackupLabel:
+    with backend.store.snapshot(caller.grant.workspace_id) as tx:
+        return backups.save(backend.call(tx, caller), file)
+
+
+def restore(
+    backend: Backend, caller: Caller, file: IO[bytes], request: RestoreBackup
+) -> BackupLabel:
+    """One transaction: readers see the old workspace until they see all of the new one."""
+    store, workspace_id = backend.store, caller.grant.workspace_id
+    label = backup_file.label_of(file)
+    with backup_file.unpacked(file, "workspace", backend.config.limits.backup_bytes) as backup:
+
+        def attempt() -> BackupLabel:
+            with closing(store.writer(workspace_id)) as writer, writer.writing() as tx:
+                call = backend.call(tx, caller)
+                put = partial(backups.restore, call, backup, label, replace=request.replace)
+                restored = once(call, request, label.model_dump_json(), BackupLabel, put)
+                backlog.mark_if_needed(tx, writer.mark_backlog)
+                return restored
+
+        try:
+            return attempt()
+        except MemhostError as error:
+            if error.code != Code.STORE_UNREADABLE:
+                raise
+            if not request.replace:
+                message = "the workspace exists but cannot be read, and a restore would replace it"
+                raise MemhostError(Code.WORKSPACE_EXISTS, message) from None
+        store.delete(workspace_id)  # which empties a damaged file, and refuses a newer one
+        return attempt()
+
+
+def delete(backend: Backend, caller: Caller, request: Write) -> Empty:
+    store = backend.store
+    with store.control(write=False) as tx:
+        if deletions.was_done(backend.call(tx, caller), request.idempotency_key):
+            return Empty()
+    if not store.delete(caller.grant.workspace_id):
+        raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
+    with store.control(write=True) as tx:
+        deletions.record(backend.call(tx, caller), request.idempotency_key)
+    return Empty()

@@ -1,0 +1,117 @@
+"""`memhost backup`, `restore` and `doctor`."""
+
+import json
+import stat
+
+import pytest
+
+from memhost import connect
+from tests.builders import PAUSED, observation
+from tests.cli.commands import EXAMPLES, as_json, memhost
+from tests.gateways import gateway_in_a_thread
+
+
+def test_everything_moves_to_postgres_with_two_commands(database_url, tmp_path, monkeypatch):
+    for name in ("shop", "blog"):
+        memhost("ingest", EXAMPLES, "-w", name)
+    memhost("token", "create", "--runtime", "ci")
+    before = [as_json("list", "-w", "shop"), as_json("token", "list")]
+    saved = memhost("backup", "--all", folder := str(tmp_path / "all")).stdout.splitlines()
+    assert [line.partition(",")[0] for line in saved] == [
+        "Saved blog: 7 observations",
+        "Saved shop: 7 observations",
+        "Saved 1 token.",
+    ]
+    monkeypatch.setenv("MEMHOST_DATABASE_URL", database_url)
+    assert as_json("list", "-w", "shop")["items"] == []
+    memhost("restore", folder)
+    assert [as_json("list", "-w", "shop"), as_json("token", "list")] == before
+    assert as_json("doctor")["workspaces"] == ["blog", "shop"]
+
+
+def test_nothing_is_replaced_unasked(tmp_path):
+    memhost("ingest", EXAMPLES)
+    (file := tmp_path / "notes.md").write_text("Mine")
+    assert "--yes replaces it" in memhost("backup", str(file), status=1).stderr
+    assert file.read_text() == "Mine"
+    memhost("backup", str(file), "--yes")
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert "pass --yes" in memhost("restore", str(file), status=1).stderr
+    assert as_json("restore", str(file), "--yes")["workspace_id"] == "default"
+    assert as_json("restore", str(file), "-w", "copy")["workspace_id"] == "copy"
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["backup", "out.gz", "-w", "absent"], "nothing has been written"),
+        (["backup", "no/such/folder/out.gz"], "No such file"),
+        (["restore", "absent.gz"], "No such file"),
+        (["restore", "."], "holds no"),
+        (["restore", f"{EXAMPLES}/deploy.jsonl"], "not a file that `memhost backup` wrote"),
+        (["doctor", "-w", "absent"], "nothing has been written"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_no_file(words, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cause in memhost(*words, status=1).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_doctor_names_the_damaged_workspace_and_backup_saves_the_others(data, tmp_path):
+    memhost("ingest", EXAMPLES, "-w", "good")
+    assert memhost("doctor").stdout.endswith("1 workspace: all is well.\n")
+    (data / "workspaces" / "bad.db").write_bytes(b"not a database " * 500)
+    printed = memhost("doctor", status=1).stdout
+    assert "error: integrity in bad: the store's file is damaged" in printed
+    assert "`memhost restore`" in printed
+    partly = memhost("backup", "--all", str(tmp_path / "all"), status=1)
+    assert ("Saved good" in partly.stdout, "bad: store_unreadable" in partly.stderr) == (True, True)
+
+
+def test_doctors_advice_mends_a_damaged_control_file(data, tmp_path):
+    (config := tmp_path / "paused.toml").write_text("[pipeline]\npaused = true")
+    pushed = json.dumps(observation("We chose NATS.", workspace_id="default"))
+    memhost("call", "observation.push", pushed, "--config", str(config))
+    (data / "control.db").write_bytes(b"not a database " * 500)
+    assert "move control.db* out" in memhost("doctor", status=1).stdout
+    (data / "control.db").unlink()
+    assert "Repaired default." in memhost("doctor", "--repair").stdout
+    memhost("status")  # any host takes up a backlog that is marked
+    assert len(as_json("list", "-k", "decision")["items"]) == 1
+
+
+def test_doctor_reports_stuck_work_without_taking_it_up_and_repairs_an_index(place):
+    with connect("acme", **place.options, config=PAUSED) as memory:
+        memory.push(observation("A plover"))
+    with place.tampering() as tx:
+        tx.execute("UPDATE pending SET received_at = received_at - 3600")
+        tx.execute("DELETE FROM search_index WHERE rowid = 1")
+
+    def checks(*flags, status):
+        found = as_json("doctor", *place.flags, *flags, status=status)["findings"]
+        return [finding["check"] for finding in found if finding["workspace_id"]]
+
+    assert checks(status=1) == ["index", "work"]
+    assert checks("--repair", status=0) == ["work"]
+
+
+def test_doctor_explains_a_bad_configuration_and_a_risky_server(database_url, tmp_path):
+    (config := tmp_path / "memhost.toml").write_text("[pipeline]\npasued = true")
+    assert "pasued: unknown field" in memhost("doctor", "--config", str(config), status=1).stdout
+    config.write_text('[gateway]\ncertfile = "absent.pem"')
+    assert "`certfile`" in memhost("doctor", "--config", str(config), status=1).stdout
+    assert "has fsync off" in memhost("doctor", "--database-url", database_url).stdout
+    absent = memhost("doctor", "--database-url", f"{database_url}_absent", status=1).stdout
+    assert "does not exist\n  To do: create it" in absent
+
+
+def test_all_three_work_through_a_gateway(tmp_path):
+    with gateway_in_a_thread(tmp_path / "served") as (url, token):
+        remote, file = ["--url", url, "--token", token], str(tmp_path / "default.gz")
+        memhost("ingest", EXAMPLES, *remote)
+        memhost("backup", file, *remote)
+        memhost("restore", file, "-w", "copy", *remote)
+        assert as_json("doctor", "-w", "copy", *remote)["findings"] == []
+        assert as_json("list", "-w", "copy", *remote) == as_json("list", *remote)
+        memhost("backup", "--all", str(tmp_path / "all"), *remote, status=2)
