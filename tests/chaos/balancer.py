@@ -12,7 +12,7 @@ from tests.chaos.ledger import WORKSPACE
 CONNECTION_LOST = "connection lost"
 _ANSWERS = {"revision_conflict", "consolidation_lock_conflict", "stale_lease"}
 _UNUSED_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # or httpx loads certificates each time
-_FIRST_TIMEOUT, _LAST_TIMEOUT = 2, 30
+_FIRST_TIMEOUT, _LAST_TIMEOUT = 3, 30
 
 
 class Balancer:

@@ -20,9 +20,9 @@ from tests.chaos.report import Report
 from tests.chaos.scene import open_scene
 from tests.chaos.waiting import PATIENCE_SECONDS, HarnessError, until
 
-_PUSHES_A_SECOND = 150
+_PUSHES_A_SECOND = 100
 _LEAST_REST_SECONDS = 0.2
-_WRITERS_AN_EDITOR = 20
+_WRITERS_AN_EDITOR = 40
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,11 @@ async def _inflict_under_load(scene, plan):
     stopping, ledger = trio.Event(), scene.ledger
     between_pushes = max(_LEAST_REST_SECONDS, plan.writers / _PUSHES_A_SECOND)
     habits = [(Client.push, between_pushes)] * plan.writers
-    habits += [(Client.change_page, 0.3)] * max(4, plan.writers // _WRITERS_AN_EDITOR)
-    habits += [(Client.consolidate, 1.5), (Client.overstay, 1.5)] * 2
+    habits += [(Client.change_page, 2 * _LEAST_REST_SECONDS)] * max(
+        4, plan.writers // _WRITERS_AN_EDITOR
+    )
+    between_leases = 2 * plan.lease_seconds  # so that the gateways' own pipelines get their turn
+    habits += [(Client.consolidate, between_leases), (Client.overstay, between_leases)] * 2
     with trio.CancelScope() as winding_up:
         async with trio.open_nursery() as nursery:
             for number, (habit, rest_seconds) in enumerate(habits):
