@@ -1,5 +1,6 @@
 """`python -m tests.chaos`."""
 
+import logging
 import random
 import signal
 
@@ -29,6 +30,8 @@ def main(store, seed, **options):
         raise click.ClickException(f"{postgres.NOT_INSTALLED}; or pass --store sqlite")
     seed = random.randrange(10**6) if seed is None else seed
     click.echo(f"seed {seed}")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    logging.getLogger("tests.chaos").setLevel(logging.INFO)
     failed = False
     for name in stores:
         report = trio.run(_run_unless_ended, Plan(name, seed=seed, **options))

@@ -1,5 +1,6 @@
 """One run: load, faults, a last backlog that nobody asks about, and the check."""
 
+import logging
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,8 @@ from tests.chaos.ledger import Ledger
 from tests.chaos.report import Report
 from tests.chaos.scene import open_scene
 from tests.chaos.waiting import PATIENCE_SECONDS, HarnessError, until
+
+logger = logging.getLogger(__name__)
 
 _PUSHES_A_SECOND = 100
 _LEAST_REST_SECONDS = 0.2
@@ -71,7 +74,9 @@ async def _inflict_under_load(scene, plan):
                 random = Random(f"{plan.seed}/{number}")
                 nursery.start_soon(_work, scene, number, habit, rest_seconds, random, stopping)
             await until("the first push is acknowledged", lambda: ledger.pushed)
-            for name, fault in faults.schedule(plan.store, plan.kills, scene.random):
+            schedule = faults.schedule(plan.store, plan.kills, scene.random)
+            for number, (name, fault) in enumerate(schedule, start=1):
+                logger.info("%d of %d: %s", number, len(schedule), name)
                 await _inflict(scene, name, fault)
             await until(
                 "every kind of client has had its turn",
