@@ -36,4 +36,6 @@ async def check(host, ledger):
         figures = {
             name: tx.value(f"SELECT count(*) FROM {rows}") for name, rows in _FIGURES.items()
         }
+    for finding in (await host.client(WORKSPACE).call("workspace.check")).findings:
+        violations.append((finding.check, f"workspace.check says: {finding.message}"))
     return violations, figures

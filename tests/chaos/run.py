@@ -113,18 +113,26 @@ async def _inflict(scene, name, fault):
 async def _drain_unprompted(scene):
     """Both gateways die over a backlog. One comes back, and is asked for nothing but its status."""
 
-    async def drained():
+    async def backlog():
         status = await scene.status(survivor)
-        return not status["pending"] and not status["staged"]
+        return status["pending"], status["staged"]
+
+    async def differs_from(earlier):
+        return await backlog() != earlier
 
     survivor = scene.random.choice(scene.gateways)
-    status = await scene.status(survivor)
-    scene.report.last_backlog = status["pending"] + status["staged"]
+    scene.report.last_backlog = sum(await backlog())
     if not scene.report.last_backlog:
         raise HarnessError("no backlog was left to drain")
     for gateway in scene.gateways:
         gateway.kill()
     died = trio.current_time()
     await survivor.start()
-    await until("the backlog has drained", drained, every=0.1)
-    scene.report.drain_seconds = trio.current_time() - died
+    # A long backlog may take any time, as long as it moves. One that moves in circles is caught
+    # by the number of steps, since each observation has two to take.
+    for _ in range(2 * scene.report.last_backlog + 1):
+        if not any(left := await backlog()):
+            scene.report.drain_seconds = trio.current_time() - died
+            return
+        await until("the backlog moves", partial(differs_from, left), every=0.1)
+    raise HarnessError("the backlog keeps changing, and does not drain")
