@@ -40,6 +40,8 @@ class Code(StrEnum):
     STORE_UNAVAILABLE = "store_unavailable"
     STORE_UNREADABLE = "store_unreadable"
     GATEWAY_UNAVAILABLE = "gateway_unavailable"
+    MODEL_UNAVAILABLE = "model_unavailable"
+    MODEL_REQUIRED = "model_required"
     UNSUPPORTED_OPERATION = "unsupported_operation"
     HOST_CLOSED = "host_closed"
     INTERNAL_ERROR = "internal_error"
@@ -53,6 +55,7 @@ _RETRYABLE = {
     Code.ACTOR_CRASHED,
     Code.STORE_UNAVAILABLE,
     Code.GATEWAY_UNAVAILABLE,
+    Code.MODEL_UNAVAILABLE,
     Code.REQUEST_TIMEOUT,
     Code.CONSOLIDATION_LOCK_CONFLICT,
 }

@@ -2,11 +2,18 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from memhost.model.staging import Lifetime
 from memhost.model.tokens import WorkspacePattern
-from memhost.model.values import Name, Value
+from memhost.model.values import Count, Name, Value
 
 
 class Limits(Value):
@@ -26,6 +33,36 @@ class PipelineSettings(Value):
     min_bytes: PositiveInt = 256 * 1024
     max_age_seconds: NonNegativeFloat = 2
     lease_seconds: Lifetime = 10
+    attempts: PositiveInt = 3
+    retry_seconds: NonNegativeFloat = 0.5
+
+
+class TidySettings(Value):
+    every_hours: PositiveFloat = 1
+    superseded_days: PositiveFloat = 30
+    outdated_days: PositiveFloat = 180
+    unused_days: PositiveFloat = 90
+    noisy_characters: PositiveInt = 6000
+    much_used_reads: PositiveInt = 20
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class ModelSettings(Value):
+    provider: Annotated[Literal["openai", "anthropic"], BeforeValidator(_folded)] = "openai"
+    base_url: str = ""
+    name: Name
+    api_key_env: str = ""
+    language: Annotated[str, Field(max_length=60)] = ""
+    daily_tokens: Count | None = None
+    context_tokens: Annotated[int, Field(ge=2048)] = 16_384
+    reply_tokens: Annotated[int, Field(ge=64)] = 4096
+    timeout_seconds: Lifetime = 180
+    concurrent_calls: PositiveInt = 4
+    steps: PositiveInt = 8
+    retire_share: Annotated[float, Field(ge=0, le=1)] = 0.25
 
 
 class StoreSettings(Value):
@@ -95,6 +132,8 @@ class Config(Value):
     store: StoreSettings = StoreSettings()
     limits: Limits = Limits()
     pipeline: PipelineSettings = PipelineSettings()
+    model: ModelSettings | None = None
+    tidy: TidySettings = TidySettings()
     retention: Retention = Retention()
     redaction: Redaction = Redaction()
     gateway: GatewaySettings = GatewaySettings()
