@@ -1,0 +1,13 @@
+"""Each provider's protocol, behind `Chat`."""
+
+from memhost.model.settings import ModelSettings
+from memhost.pipeline.model.chat import Chat
+from memhost.pipeline.model.providers.anthropic import AnthropicChat
+from memhost.pipeline.model.providers.openai import OpenAIChat
+
+__all__ = ["open_chat"]
+
+
+def open_chat(settings: ModelSettings) -> Chat:
+    """Sends nothing and reads no key, so a host starts while its provider is down."""
+    return AnthropicChat(settings) if settings.provider == "anthropic" else OpenAIChat(settings)
