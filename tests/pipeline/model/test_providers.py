@@ -1,8 +1,9 @@
 import itertools
 import json
 import socket
+import ssl
 import threading
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -10,6 +11,7 @@ from email.utils import format_datetime
 import anyio
 import httpx
 import pytest
+import trustme
 
 from memhost import Code
 from memhost.model.settings import ModelSettings
@@ -87,9 +89,11 @@ async def test_a_schema_is_narrowed_to_what_the_provider_takes(model):
 
     text = {"type": "string", "maxLength": 80, "default": ""}
     schema = closed(items={"type": "array", "items": {"$ref": "#/$defs/Item", "title": "One"}})
+    schema["properties"]["items"]["maxItems"] = 5000
     schema["$defs"] = {"Item": closed(default={"oneOf": [text, {"type": "null"}]})}
     completion = await ask(model, replace(HELLO, schema=schema), say({"items": []}))
     assert json_object_in(completion.message.text) == {"items": []}
+    assert model.requests[0].schema["properties"]["items"]["description"] == '{"maxItems": 5000}'
     sent = model.requests[0].schema["$defs"]["Item"]["properties"]["default"]["anyOf"][0]
     assert sent.get("maxLength") == 80 or '"maxLength": 80' in sent["description"]
 
@@ -183,6 +187,11 @@ async def test_a_model_that_refuses_max_tokens_is_next_sent_its_new_name(model):
             await chat.complete(HELLO)
         await chat.complete(HELLO)
     assert [asked.body.get("max_completion_tokens") for asked in model.requests] == [None, 100]
+
+
+def test_openai_itself_is_never_sent_max_tokens():
+    request = open_chat(ModelSettings(name="any"))._request(HELLO)  # built, and not sent
+    assert (request["max_completion_tokens"], "max_tokens" in request) == (100, False)
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/v1", "/v1/", "/v1 "])
@@ -384,6 +393,21 @@ async def test_a_server_that_is_down_has_billed_nothing(model):
             await ask(model, base_url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
     assert not caught.value.may_be_billed
     assert "127.0.0.1" not in str(caught.value)
+
+
+async def test_an_untrusted_certificate_is_named_as_the_cause(model):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+
+    def shake_hands():
+        with suppress(OSError), listener.accept()[0] as plain:
+            context.wrap_socket(plain, server_side=True).close()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=shake_hands, daemon=True).start()
+        with pytest.raises(OutageError, match="SSL_CERT_FILE") as caught:
+            await ask(model, base_url=f"https://127.0.0.1:{listener.getsockname()[1]}")
+    assert not caught.value.may_be_billed
 
 
 async def test_the_deadline_holds_while_a_reply_trickles_in(model):

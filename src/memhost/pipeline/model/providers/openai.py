@@ -14,6 +14,8 @@ from memhost.pipeline.model.providers.exchange import Exchange, endpoint
 _OFFICIAL_URL = "https://api.openai.com"
 _OPENAI_HOSTS = (".openai.com", ".openai.azure.com")
 _REFUSED_KEYWORDS = ("default", "discriminator", "examples", "uniqueItems")
+# llama.cpp spells a bound out in its grammar, and drops a grammar that grows too long.
+_LARGEST_BOUND = {"maxLength": 1000, "maxItems": 100}
 
 
 class _Function(BaseModel):
@@ -95,7 +97,7 @@ class OpenAIChat:
             self._limit: prompt.max_tokens,
         }
         if prompt.schema is not None:
-            schema = narrowed(prompt.schema, lambda keyword, _: keyword not in _REFUSED_KEYWORDS)
+            schema = narrowed(prompt.schema, _takes)
             request["response_format"] = {
                 "type": "json_schema",
                 "json_schema": {"name": "reply", "strict": True, "schema": schema},
@@ -114,6 +116,12 @@ class OpenAIChat:
                 for tool in prompt.tools
             ]
         return request
+
+
+def _takes(keyword: str, value: Any) -> bool:
+    if keyword in _LARGEST_BOUND:
+        return bool(value <= _LARGEST_BOUND[keyword])
+    return keyword not in _REFUSED_KEYWORDS
 
 
 def _sent(message: Message) -> dict[str, Any]:
