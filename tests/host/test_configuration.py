@@ -13,7 +13,9 @@ EXAMPLE = Path(__file__).parents[2] / "config" / "memhost.toml"
 
 def test_the_example_names_every_setting_at_its_default():
     assert memhost.load_config(EXAMPLE) == memhost.Config()
-    assert tomllib.loads(EXAMPLE.read_text()) == memhost.Config().model_dump(mode="json")
+    assert tomllib.loads(EXAMPLE.read_text()) == memhost.Config().model_dump(
+        mode="json", exclude_none=True
+    )
 
 
 def test_a_file_saved_on_windows_is_found_through_the_environment(tmp_path, monkeypatch):

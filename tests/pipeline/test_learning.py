@@ -130,6 +130,7 @@ async def test_neighbouring_topics_never_merge_and_an_idle_pass_changes_nothing(
         "billing uses Redis for rate limits",
     ]
     await learn(client, *[f"Remember: {fact}" for fact in facts])
+    await client.run_pipeline()  # audited, as a skip
     before = (await records(client), await client.audit())
     for _ in range(10):
         await client.run_pipeline()

@@ -53,6 +53,11 @@ async def fill_every_table(place):
         await host.client("acme").push(observation("Still pending"))
     with place.tampering() as tx:
         tx.insert("set_aside (seq, received_at)", [(2, 1.5)])
+        tx.insert("deferred (seq, last_entry_id)", [(3, 9)])
+        tx.insert("spend (day, tokens, calls, refused_at_cap)", [(20_000, 1234, 2, -1)])
+        tx.insert("usage (record_id, reads)", [(1, 5)], "ON CONFLICT DO NOTHING")
+        tx.insert("muted (run_id, runtime_id, worker_id, last_seq)", [("run_9", "local", "w", 1)])
+        tx.insert("erased (fingerprint, seq)", [(b"\x00\xff", 1)])
 
 
 async def test_a_workspace_moves_to_postgres_and_back_with_every_row(database_url, tmp_path):
@@ -62,14 +67,15 @@ async def test_a_workspace_moves_to_postgres_and_back_with_every_row(database_ur
         Place.in_folder(tmp_path / "last"),
     ]
     await fill_every_table(places[0])
-    original, found = tables_of(places[0]), []
-    assert all(original.values())
+    found = []
     for source, target in itertools.pairwise(places):
+        original = tables_of(source)
+        assert all(original.values())
         async with opened(source) as old, opened(target) as new:
             await old.backups.save("acme", tmp_path / "moving.gz")
             await new.backups.restore(tmp_path / "moving.gz")
+            moved = tables_of(target)
             found.append([hit.slug for hit in (await new.client("acme").query("本番 redis")).items])
-        moved = tables_of(target)
         assert set(moved["audit"]) > set(original["audit"])
         assert moved | {"audit": original["audit"]} == original
     assert found[0] == found[1]

@@ -50,7 +50,7 @@ async def test_the_audit_log_is_bounded_by_count_and_age_and_its_ids_only_rise(d
     async with retaining(data, clock, audit_entries=3, audit_days=1) as host:
         client = host.client("acme")
         await learn(client, *["Hello"] * 8)
-        assert [entry.id for entry in (await client.audit()).items] == [6, 7, 8]
+        assert [entry.id for entry in (await client.audit()).items] == [7, 8, 9]
         clock.advance(2 * DAY)
         await learn(client, "Hello")
-        assert [entry.id for entry in (await client.audit()).items] == [9]
+        assert [entry.id for entry in (await client.audit()).items] == [10]

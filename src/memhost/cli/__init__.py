@@ -25,6 +25,8 @@ _GATEWAY = [
 ]
 _ANYWHERE = [*_LOCAL, *_GATEWAY]
 _YES = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+_DRY_RUN = click.option("--dry-run", is_flag=True, help="Only say what it would do.")
+_RUNTIME = click.option("--runtime", "runtime_id", metavar="ID", help="Only in this Runtime.")
 _KINDS = ["summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema"]
 
 Declaration = Callable[..., None]
@@ -119,9 +121,9 @@ def list_records() -> None:
 
 
 @main.command()
-@_runs("reading.status")
+@_runs("status.status")
 def status() -> None:
-    """Show what the workspace holds, and its backlog."""
+    """Show what the workspace holds, its backlog and its spend."""
 
 
 @main.command()
@@ -147,6 +149,78 @@ def call() -> None:
 @_runs("reading.workers")
 def workers() -> None:
     """Show each Worker's last contact, contributions and rejections."""
+
+
+@main.command()
+@click.option("--after", type=click.IntRange(0), metavar="ID", help="Start past this audit entry.")
+@_runs("upkeep.watch")
+def watch() -> None:
+    """Follow the runs, and whatever needs attention, until Ctrl-C."""
+
+
+@main.command()
+@click.argument("kind", type=_choice(_KINDS), metavar="KIND")
+@click.argument("slug")
+@_runs("provenance.why")
+def why() -> None:
+    """Show the quotes, Workers, turns and runs behind a record, and what it replaced."""
+
+
+@main.command()
+@click.option("--run", "run_id", metavar="ID", help="A run, as `why` and `audit` name it.")
+@click.option("--worker", "worker_id", metavar="ID", help="All that a Worker contributed.")
+@_RUNTIME
+@_DRY_RUN
+@_YES
+@_runs("provenance.undo")
+def undo() -> None:
+    """Revert a run or a Worker, as new revisions. What others support or changed since stays."""
+
+
+@main.command()
+@click.option(
+    "--text", callback=_or_standard_input, help="`-` keeps it out of the shell's history."
+)
+@click.option("--worker", "worker_id", metavar="ID")
+@click.option("--session", "session_id", metavar="ID")
+@_RUNTIME
+@_DRY_RUN
+@_YES
+@_runs("provenance.erase")
+def erase() -> None:
+    """Remove text, a Worker or a session from everything, history included, and verify it."""
+
+
+@main.command()
+@_runs("upkeep.hints")
+def hints() -> None:
+    """List the records that could be tidied, and what the pipeline will do about each."""
+
+
+@main.group()
+def staging() -> None:
+    """See and clear what waits for consolidation, and what was set aside."""
+
+
+@staging.command("list")
+@_runs("upkeep.list_staging")
+def list_staging() -> None:
+    """List the staging entries, and the observations that extraction failed on."""
+
+
+@staging.command("drop")
+@click.argument("entry_ids", nargs=-1, type=click.IntRange(0), metavar="[ID]...")
+@click.option("--invalid", is_flag=True, help="Every invalid entry.")
+@_YES
+@_runs("upkeep.drop")
+def drop_staging() -> None:
+    """Remove staging entries for good."""
+
+
+@staging.command("retry")
+@_runs("upkeep.retry")
+def retry_staging() -> None:
+    """Try again what was set aside."""
 
 
 @main.command()

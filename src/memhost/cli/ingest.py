@@ -21,6 +21,11 @@ from memhost.notes.front_matter import parse_note
 
 _LEARNING = ["record.created", "record.updated", "record.supported", "record.superseded"]
 _ORDER = ["request", "decision", "pattern", "skill", "knowledge", "episode"]
+_LATER = {
+    Code.CONSOLIDATION_LOCK_CONFLICT: "once another caller's lease has ended",
+    Code.MODEL_REQUIRED: "when a host that has this workspace's model takes them up",
+    Code.MODEL_UNAVAILABLE: "once the model answers",
+}
 _PIPELINE_PATIENCE = 30
 _RECORDS_SHOWN = 50
 _SOURCES_SHOWN = 3
@@ -34,6 +39,8 @@ class Outcome:
     stored: int
     rejected: int
     paused: bool
+    delayed: Code | None
+    """Why the pipeline could not finish."""
     learned: list[Record] | None
     """Records that are new, changed or better supported; None if the token may not read them."""
 
@@ -45,13 +52,14 @@ async def ingest(run: Invocation, paths: Sequence[Path]) -> int:
         may_read, may_run = "audit.list" in offered, "pipeline.run" in offered
         paused = may_read and (await client.status()).paused
         latest = (await client.audit(newest_first=True, limit=1)).items if may_read else []
+        delayed = None
         with _progress_bar() as show:
             reports = await ingest_paths(host, run.workspace, paths, show)
             files = [report for report in reports if report.format or report.problems]
             _complain_of(files)
             if any(file.format for file in files) and not paused:
                 if may_run:
-                    await _run_the_pipeline(client)
+                    delayed = await _run_the_pipeline(client)
                 elif may_read:
                     await _wait_for_the_pipeline(client)
         outcome = Outcome(
@@ -60,12 +68,17 @@ async def ingest(run: Invocation, paths: Sequence[Path]) -> int:
             stored=sum(file.stored for file in files),
             rejected=sum(file.rejected for file in files),
             paused=paused,
+            delayed=delayed.code if delayed else None,
             learned=await _learned_since(client, latest[0].id if latest else 0)
             if may_read
             else None,
         )
         run.report(outcome, _print)
-    return int(not files or any(file.problems for file in files))
+    return int(
+        not files
+        or outcome.delayed == Code.MODEL_UNAVAILABLE
+        or any(file.problems for file in files)
+    )
 
 
 @contextmanager
@@ -84,13 +97,17 @@ def _progress_bar() -> Iterator[Callable[[float], None]]:
         )
 
 
-async def _run_the_pipeline(client: WorkspaceClient) -> None:
+async def _run_the_pipeline(client: WorkspaceClient) -> MemhostError | None:
+    """Returns why the turns are not records yet, if they are not."""
     try:
         await client.run_pipeline()
     except MemhostError as error:
-        if error.code != Code.CONSOLIDATION_LOCK_CONFLICT:
+        if error.code not in _LATER:
             raise
-        complain("the turns are stored, and become records once another caller's lease has ended")
+        cause = f": {error.message}" if error.code == Code.MODEL_UNAVAILABLE else ""
+        complain(f"the turns are stored, and become records {_LATER[error.code]}{cause}")
+        return error
+    return None
 
 
 async def _wait_for_the_pipeline(client: WorkspaceClient) -> None:
@@ -106,7 +123,13 @@ async def _wait_for_the_pipeline(client: WorkspaceClient) -> None:
 async def _learned_since(client: WorkspaceClient, audit_id: int) -> list[Record]:
     changes = await every(client.audit, actions=_LEARNING, cursor=str(audit_id))
     names = dict.fromkeys(tuple(str(entry.subject).split("/", 1)) for entry in changes)
-    records = [await client.read(cast(Kind, kind), slug) for kind, slug in names]
+    records = []
+    for kind, slug in names:
+        try:
+            records.append(await client.read(cast(Kind, kind), slug))
+        except MemhostError as error:
+            if error.code != Code.NOT_FOUND:  # archived since
+                raise
     return sorted(
         records, key=lambda r: (_ORDER.index(r.kind) if r.kind in _ORDER else 0, r.claimed_at)
     )
@@ -144,7 +167,7 @@ def _print(outcome: Outcome) -> None:
     if outcome.paused:
         say("The pipeline is paused; `memhost call pipeline.run` runs it once.")
     elif not outcome.learned:
-        say("Nothing new was learned.")
+        say("Nothing was learned yet." if outcome.delayed else "Nothing new was learned.")
     else:
         say(f"Learned {counted(len(outcome.learned), 'record')}:")
     for record in outcome.learned[:_RECORDS_SHOWN]:

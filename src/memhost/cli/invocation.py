@@ -39,14 +39,21 @@ class Invocation:
             pipeline = config.pipeline.model_copy(update={"paused": True})
             config = config.model_copy(update={"pipeline": pipeline})
         return open_host(
-            self.data, database_url=self.database_url, url=self.url, token=self.token, config=config
+            self.data,
+            database_url=self.database_url,
+            url=self.url,
+            token=self.token,
+            config=config,
+            brief=True,
         )
 
-    def local_host(self, config: Config | None = None) -> AbstractAsyncContextManager[Host]:
+    def local_host(
+        self, config: Config | None = None, *, brief: bool = True
+    ) -> AbstractAsyncContextManager[Host]:
         """For what only the store's owner can do, whatever `MEMHOST_URL` says."""
         store = StoreLocation.of(self.data, self.database_url)
         return open_host(
-            store.folder, database_url=store.database_url, config=config or self.config
+            store.folder, database_url=store.database_url, config=config or self.config, brief=brief
         )
 
     @asynccontextmanager

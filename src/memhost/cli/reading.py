@@ -6,11 +6,12 @@ from textwrap import indent
 import click
 
 from memhost.cli.invocation import Invocation
+from memhost.cli.status import details
 from memhost.cli.terminal import counted, moment, origin, say, say_labelled, table
 from memhost.client.paging import every
 from memhost.model.recall import Hit, MemoryContext, SearchKind
 from memhost.model.records import Kind, Record, RecordHead
-from memhost.model.reports import AuditEntry, WorkerActivity, WorkspaceStatus
+from memhost.model.reports import AuditEntry, WorkerActivity
 from memhost.model.values import Page
 
 
@@ -75,34 +76,6 @@ def _print_heads(heads: Page[RecordHead]) -> None:
     table(["kind", "slug", "status", "support", "title"], rows)
 
 
-async def status(run: Invocation) -> None:
-    async with run.client() as client:
-        run.report(await client.status(), _print_status)
-
-
-def _print_status(status: WorkspaceStatus) -> None:
-    backlog = f"{status.pending:,} to extract, {status.staged:,} staged"
-    if status.backlog_age_seconds is not None:
-        backlog += f", the oldest for {status.backlog_age_seconds:,.0f} s"
-    run, lease = status.last_run, status.lease_expires_at
-    stuck = status.set_aside + status.invalid
-    lines = {
-        "workspace": status.workspace_id,
-        "records": ", ".join(f"{n:,} {kind}" for kind, n in status.records.items()) or "none",
-        "observations": f"{status.observations:,}",
-        "backlog": backlog + (" (the pipeline is paused)" if status.paused else ""),
-        "lease": f"held until {moment(lease)}" if lease else "free",
-        "last run": f"{run.run_id} {run.status} at {moment(run.at)}; {_details(run)}"
-        if run
-        else "none",
-    }
-    if stuck:
-        retry = """memhost call pipeline.run '{"retry_set_aside": true}'"""
-        lines["set aside"] = f"{stuck:,}; to try them again: {retry}"
-    for label, text in lines.items():
-        say_labelled(label.ljust(12), text)
-
-
 async def audit(run: Invocation, actions: Sequence[str], limit: int) -> None:
     async with run.client() as client:
         run.report(
@@ -115,7 +88,7 @@ def _print_audit(entries: Page[AuditEntry]) -> None:
         say("The audit log has no such entries.")
         return
     rows = [
-        (e.id, moment(e.at), e.action, e.status, e.worker_id or "-", e.run_id or "-", _details(e))
+        (e.id, moment(e.at), e.action, e.status, e.worker_id or "-", e.run_id or "-", details(e))
         for e in reversed(entries.items)
     ]
     table(["id", "at", "action", "status", "worker", "run", "details"], rows)
@@ -145,9 +118,3 @@ def _print_workers(workers: Page[WorkerActivity]) -> None:
             for w in sorted(workers.items, key=lambda worker: worker.last_contact, reverse=True)
         ],
     )
-
-
-def _details(entry: AuditEntry) -> str:
-    counts = entry.counts | {"invalid": entry.invalid}
-    tallies = (f"{name}={count}" for name, count in counts.items() if count)
-    return " ".join(filter(None, [entry.subject, entry.reason, *tallies]))

@@ -28,7 +28,7 @@ async def serve(run: Invocation, **flags: str | None) -> None:
     gc.freeze()
     stopping = trio.Event()
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-        async with run.local_host(config) as host, trio.open_nursery() as nursery:
+        async with run.local_host(config, brief=False) as host, trio.open_nursery() as nursery:
             url = await nursery.start(serve_gateway, host, stopping)
             click.echo(json.dumps({"url": url}) if run.as_json else f"memhost is serving on {url}")
             await anext(signals)

@@ -44,8 +44,8 @@ def confirmed(question: str) -> bool:
     return sys.stdin.isatty() and click.confirm(inert(question), err=True)
 
 
-def print_json(value: Any) -> None:
-    text = json.dumps(to_jsonable_python(value), ensure_ascii=False, indent=2)
+def print_json(value: Any, *, compact: bool = False) -> None:
+    text = json.dumps(to_jsonable_python(value), ensure_ascii=False, indent=None if compact else 2)
     click.echo(_CONTROL_IN_JSON.sub(_escaped, text).encode())
 
 

@@ -1,17 +1,19 @@
 """`WorkspaceClient`: typed one-liners over the operation table."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from memhost.client.events import EventStream
 from memhost.client.transport import Transport
 from memhost.model import operations as op
 from memhost.model.checks import Checkup
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
+from memhost.model.provenance import EraseReport, UndoReport, Why
 from memhost.model.recall import Hit, MemoryContext, SearchKind, TaskType
 from memhost.model.records import Kind, Record, RecordHead, Revision, WrittenRecord
 from memhost.model.reports import AuditEntry, Description, Events, WorkerActivity, WorkspaceStatus
 from memhost.model.staging import AcquiredLease, Change, Committed, Lease, RunReport
+from memhost.model.upkeep import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
 from memhost.model.values import Page
 from memhost.text.recalled import Recalled
 
@@ -184,7 +186,60 @@ class WorkspaceClient:
     ) -> WrittenRecord:
         return await self._send(op.RESTORE, kind=kind, slug=slug, revision=revision, **guards)
 
+    # Where records came from, and taking them back
+
+    async def why(self, kind: Kind, slug: str) -> Why:
+        return await self._send(op.WHY, kind=kind, slug=slug)
+
+    async def undo(
+        self,
+        *,
+        run_id: str | None = None,
+        worker_id: str | None = None,
+        runtime_id: str | None = None,
+        dry_run: bool = False,
+    ) -> UndoReport:
+        """Revert one run, or what one Worker contributed, as new revisions."""
+        return await self._send(
+            op.UNDO, run_id=run_id, worker_id=worker_id, runtime_id=runtime_id, dry_run=dry_run
+        )
+
+    async def erase(
+        self,
+        *,
+        text: str | None = None,
+        worker_id: str | None = None,
+        session_id: str | None = None,
+        runtime_id: str | None = None,
+        dry_run: bool = False,
+    ) -> EraseReport:
+        """Remove it from everything, history included, for good. Look at `verified`."""
+        names = {"worker_id": worker_id, "session_id": session_id, "runtime_id": runtime_id}
+        return await self._send(op.ERASE, text=text, **names, dry_run=dry_run)
+
     # The pipeline
+
+    async def configure(
+        self, *, engine: Engine | None = None, daily_tokens: int | Literal["default"] | None = None
+    ) -> Configured:
+        """Set this workspace's own engine or cap, whatever its hosts' configuration says."""
+        return await self._send(op.CONFIGURE, engine=engine, daily_tokens=daily_tokens)
+
+    async def hints(self, *, limit: int = 100, cursor: str | None = None) -> Page[Hint]:
+        return await self._send(op.HINTS, limit=limit, cursor=cursor)
+
+    async def staging(
+        self, *, invalid: bool | None = None, limit: int = 100, cursor: str | None = None
+    ) -> Page[ListedEntry]:
+        return await self._send(op.STAGING, invalid=invalid, limit=limit, cursor=cursor)
+
+    async def drop_staging(
+        self, entry_ids: Sequence[int] = (), *, invalid: bool = False
+    ) -> Dropped:
+        return await self._send(op.DROP, entry_ids=entry_ids, invalid=invalid)
+
+    async def set_aside(self, *, limit: int = 100, cursor: str | None = None) -> Page[SetAside]:
+        return await self._send(op.SET_ASIDE, limit=limit, cursor=cursor)
 
     async def run_pipeline(
         self, *, wait_seconds: float = 15, retry_set_aside: bool = False

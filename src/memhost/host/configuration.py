@@ -52,6 +52,8 @@ def build_redactor(
 ) -> Redactor:
     own = [database_url or "", *(os.environ.get(name, "") for name in _OWN_ENDPOINTS)]
     own += [text for endpoint in endpoints for text in (endpoint.url.rstrip("/"), endpoint.token)]
+    if config.model and config.model.api_key_env:
+        own.append(os.environ.get(config.model.api_key_env, "").strip())
     if len(data.parts) > 3:  # a shorter one, such as /app/data, is also part of relative paths
         own.append(str(data))
     settings = config.redaction

@@ -25,7 +25,9 @@ from memhost.host.workers import Workers
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.grants import Grant, Permission, parse_permissions
 from memhost.model.ids import new_id
+from memhost.model.settings import ModelSettings
 from memhost.pipeline.engines import Engines
+from memhost.pipeline.model.model import Model
 from memhost.pipeline.rules import RULE_ENGINES
 from memhost.service.call import Caller
 from memhost.store.protocol import Clock
@@ -154,10 +156,12 @@ async def open_host(
     config: ConfigSource = None,
     engines: Engines = RULE_ENGINES,
     clock: Clock = time.time,
+    brief: bool = False,
 ) -> AsyncIterator[Host]:
     """Run a host, under Trio or asyncio: on a data folder, on PostgreSQL, or as a Runtime.
 
     A Runtime reaches its workspaces through the gateway at `url`. PostgreSQL goes by its own clock.
+    A `brief` host, such as a command's, calls its model only in `pipeline.run`.
 
     Leaving the block stops the Workers, the last spawned first, and delivers their turns. Then each
     workspace commits what it admitted, and has `shutdown_seconds` to finish its pipeline.
@@ -170,9 +174,11 @@ async def open_host(
     async with AsyncExitStack() as stack:
         stack.callback(threads.close)
         store = stack.enter_context(closing(location.open(clock, settings.store)))
-        backend = Backend(store, threads, settings, redactor, engines)
+        model = await _open_model(stack, settings.model) if settings.model else None
+        backend = Backend(store, threads, settings, redactor, engines, model, brief)
         services = await stack.enter_async_context(open_supervisor())
         services.start(ChildSpec("store threads", threads.share_the_interpreter))
+        services.start(ChildSpec("usage counts", backend.keep_saving_usage))
         directory = stack.enter_context(closing(Directory(backend, services)))
         remotes = {e: await _open_remote(stack, e, services, backend) for e in endpoints}
         ways: dict[object, Link | None] = {"local": directory, "none": None}
@@ -188,6 +194,12 @@ async def open_host(
         host = Host(directory, links, runtime_ids, services, workers, clock)
         stack.callback(host._couriers.close)
         yield host
+
+
+async def _open_model(stack: AsyncExitStack, settings: ModelSettings) -> Model:
+    from memhost.pipeline.model.providers import open_chat  # as below
+
+    return Model(await stack.enter_async_context(aclosing(open_chat(settings))), settings)
 
 
 async def _open_remote(

@@ -6,7 +6,17 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from memhost.model import backups, checks, observations, recall, records, reports, staging
+from memhost.model import (
+    backups,
+    checks,
+    observations,
+    provenance,
+    recall,
+    records,
+    reports,
+    staging,
+    upkeep,
+)
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.grants import Permission
 from memhost.model.values import Empty, Page, PageRequest, Value, Write
@@ -98,11 +108,21 @@ RENEW = _writes("staging.renew", "maintain", staging.RenewRequest, staging.Lease
 RELEASE = _writes("staging.release", "maintain", staging.LeaseRequest, Empty)
 COMMIT = _writes("staging.commit", "maintain", staging.CommitRequest, staging.Committed)
 
+CONFIGURE = _writes("pipeline.configure", "admin", upkeep.ConfigureRequest, upkeep.Configured)
+STAGING = _reads("staging.list", "maintain", upkeep.StagingRequest, Page[upkeep.ListedEntry])
+DROP = _writes("staging.drop", "admin", upkeep.DropRequest, upkeep.Dropped)
+SET_ASIDE = _reads("observation.set_aside", "maintain", PageRequest, Page[upkeep.SetAside])
+HINTS = _reads("tidy.hints", "read", PageRequest, Page[upkeep.Hint])
+
+WHY = _reads("memory.why", "read", records.RecordName, provenance.Why)
+UNDO = _writes("memory.undo", "maintain", provenance.UndoRequest, provenance.UndoReport)
+ERASE = _writes("memory.erase", "admin", provenance.EraseRequest, provenance.EraseReport)
+
 CHECK = _reads("workspace.check", "maintain", Empty, checks.Checkup)
 REPAIR = _writes("workspace.repair", "admin", Write, Empty)
 DELETE_WORKSPACE = _writes("workspace.delete", "admin", Write, Empty)
 
-SLOW: set[Operation[Any, Any]] = {RUN_PIPELINE, CHECK, REPAIR, DELETE_WORKSPACE}
+SLOW: set[Operation[Any, Any]] = {RUN_PIPELINE, HINTS, UNDO, ERASE, CHECK, REPAIR, DELETE_WORKSPACE}
 """They take as long as the workspace is large."""
 
 # These two carry a file instead of JSON, so they have routes of their own and are not in the table.

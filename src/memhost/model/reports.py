@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AwareDatetime, Field
 
 from memhost.model.grants import Permission
+from memhost.model.upkeep import Engine, Spend
 from memhost.model.values import Count, Name, PageRequest, Value
 
 API_VERSION = 1
@@ -77,7 +78,13 @@ class WorkspaceStatus(Value):
     set_aside: int
     staged: int
     invalid: int
+    deferred: int
+    """Observations that the rules extracted at the cap, and that the model will do again."""
     backlog_age_seconds: float | None
     lease_expires_at: AwareDatetime | None
     paused: bool
     last_run: AuditEntry | None
+    engine: Engine
+    spend: Spend
+    model_trouble: str | None
+    """Why the last call failed, for as long as an outage lasts."""

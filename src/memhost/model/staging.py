@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from memhost.model.records import RecordName, Source
+from memhost.model.records import Kind, RecordName, Source
 from memhost.model.values import Count, FailFast, Name, Text, Value, Write
 
 Seconds = Annotated[float, Field(ge=0, le=3600)]
@@ -72,6 +72,13 @@ class Change(RecordName):
         if self.archive and self.content is not None:
             raise ValueError("a change has `content` or `archive`, not both")
         return self
+
+
+class DerivedChange(Change):
+    """For merging, trimming and distilling. No request can hold one, only an engine's plan."""
+
+    derived_from: list[tuple[Kind, str]] = Field(default_factory=list)
+    """Records whose sources become its own too."""
 
 
 class CommitRequest(LeaseRequest):

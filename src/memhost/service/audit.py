@@ -67,10 +67,6 @@ def last_id(tx: Transaction) -> int:
     return int(tx.value("SELECT coalesce(max(id), 0) FROM audit"))
 
 
-def last_run(tx: Transaction) -> AuditEntry | None:
-    return next(iter(entries(tx, "action = 'consolidation' ORDER BY id DESC LIMIT 1")), None)
-
-
 def _entry(row: Row) -> AuditEntry:
     fields = dict(zip(_FIELDS.split(", "), row, strict=True))
     counts = json.loads(fields["counts"] or "{}")

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from memhost.model.settings import PipelineSettings
+from memhost.service import staging
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
 
-_HAS_WORK = "(pending_count > 0 OR EXISTS (SELECT 1 FROM staging WHERE invalid = 0))"
+_HAS_WORK = """(pending_count > 0 OR EXISTS (SELECT 1 FROM staging WHERE invalid = 0)
+                OR EXISTS (SELECT 1 FROM deferred))"""
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,11 @@ class Backlog:
     staged_age: float
     first_entry_id: int
     last_entry_id: int
+    invalid: int
+    deferred: bool
+    """Whether the model has turns to catch up on."""
+    needs_a_model: bool
+    """Whether the workspace uses one, and this host has none."""
 
     def due_in(self, settings: PipelineSettings) -> float | None:
         """Seconds until staging should be consolidated; None while it is empty."""
@@ -30,14 +37,29 @@ class Backlog:
 
 
 def measure(call: Call) -> Backlog:
-    [row] = call.tx.rows(
+    [(*row, engine)] = call.tx.rows(
         """SELECT (SELECT pending_count FROM state), (SELECT last_seq FROM state),
                   count(*), coalesce(sum(size), 0), coalesce(? - min(staged_at), 0),
-                  coalesce(min(id), 0), coalesce(max(id), 0)
+                  coalesce(min(id), 0), coalesce(max(id), 0),
+                  (SELECT count(*) FROM staging WHERE invalid = 1), EXISTS (SELECT 1 FROM deferred),
+                  (SELECT engine FROM state)
            FROM staging WHERE invalid = 0""",
         call.tx.now,
     )
+    row.append(engine == "model" and not call.config.model)
     return Backlog(*row)
+
+
+def drop_reporter(tx: Transaction, names: dict[str, str]) -> int:
+    """All that waits of one Worker or session. Returns how many observations and entries."""
+    dropped, reported = 0, " AND ".join(f"content ->> '{name}' = ?" for name in names)
+    for table in ("pending", "set_aside", "deferred"):
+        theirs = f"EXISTS (SELECT 1 FROM observations WHERE seq = {table}.seq AND {reported})"
+        dropped += len(tx.rows(f"DELETE FROM {table} WHERE {theirs} RETURNING 1", *names.values()))
+    tx.execute("UPDATE state SET pending_count = (SELECT count(*) FROM pending)")
+    entries = (staging.parse(*row) for row in tx.stream("SELECT id, entry FROM staging"))
+    doomed = [e.entry_id for e in entries if e and names.items() <= dict(e.source).items()]
+    return dropped + staging.remove(tx, doomed)
 
 
 # On SQLite the mark is in another file, so the two cannot commit together. Each step is made under

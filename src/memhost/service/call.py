@@ -1,6 +1,6 @@
 """What a service function is given beside its request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from memhost.model.grants import Grant
 from memhost.model.settings import Config
@@ -20,6 +20,8 @@ class Call:
     caller: Caller
     config: Config
     redactor: Redactor
+    reads: list[tuple[str, str]] = field(default_factory=list)
+    """The kind and slug of each record that the caller was shown."""
 
     @property
     def grant(self) -> Grant:

@@ -22,7 +22,8 @@ _BROKEN_ROWS = {
         WHERE revision <> (SELECT count(*) FROM revisions WHERE record_id = records.id)""",
     "records whose sources do not add up to their support": """
         SELECT count(*) FROM records WHERE support <>
-        (SELECT count(*) FROM sources WHERE record_id = records.id AND life = records.life)""",
+        (SELECT count(*) FROM sources
+         WHERE record_id = records.id AND life = records.life AND withdrawn_by IS NULL)""",
     "pending observations that are missing": """
         SELECT count(*) FROM pending
         WHERE NOT EXISTS (SELECT 1 FROM observations WHERE seq = pending.seq)""",
@@ -89,7 +90,8 @@ def _stuck_work(call: Call) -> Iterator[Finding]:
     if (
         age := now.backlog_age_seconds or 0
     ) > _STUCK_SECONDS + call.config.pipeline.max_age_seconds:
-        advice = f"start a host whose pipeline is not paused, or run `{run}`"
+        host = "a host with a model" if now.engine == "model" else "a host"
+        advice = f"start {host} whose pipeline is not paused, or run `{run}`"
         if now.lease_expires_at:
             until = now.lease_expires_at.isoformat(" ", "seconds")
             advice = f"the lease is held until {until}; `memhost audit` shows by whom"
@@ -98,5 +100,7 @@ def _stuck_work(call: Call) -> Iterator[Finding]:
     if now.set_aside or now.invalid:
         yield warning(
             f"observations set aside: {now.set_aside}; invalid staging entries: {now.invalid}",
-            f"""`memhost audit` says why; to retry, run `{run} '{{"retry_set_aside": true}}'`""",
+            f"see `memhost staging list -w {now.workspace_id}`, then `staging retry` or `drop`",
         )
+    if now.model_trouble:
+        yield warning(now.model_trouble, "mend that; the backlog then drains by itself")

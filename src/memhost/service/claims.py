@@ -5,17 +5,20 @@ lease, it expires by the store's clock, and a holder that has lost it can stage 
 """
 
 from memhost.model.diagnostics import Code, MemhostError
+from memhost.service import spend
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
 
 
-def take(call: Call, claim_id: str) -> None:
-    tx = call.tx
+def take(call: Call, claim_id: str) -> spend.Mode:
+    """Returns which engine is to do the work."""
+    tx, mode = call.tx, spend.mode(call)
     if expires_at := tx.value("SELECT expires_at FROM claim WHERE expires_at > ?", tx.now):
         message = "another host is extracting this workspace's observations; retry shortly"
         raise MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, expires_at - tx.now)
     tx.execute("DELETE FROM claim")
     tx.insert("claim (claim_id, expires_at)", [(claim_id, _expiry(call))])
+    return mode
 
 
 def require(tx: Transaction, claim_id: str) -> None:

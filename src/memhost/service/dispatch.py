@@ -20,13 +20,18 @@ from memhost.service import (
     recall,
     records,
     repair,
+    spend,
+    staging,
     status,
+    tidy,
+    undo,
+    why,
     workers,
 )
 from memhost.service.call import Call
 
-# Pushes are served a batch at a time by `ingest`; `pipeline.run` and `workspace.delete` are more
-# than one transaction, and belong to the `workspace` package.
+# Pushes are served a batch at a time by `ingest`; `pipeline.run`, `memory.erase` and
+# `workspace.delete` are more than one transaction, and belong to the `workspace` package.
 _FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
     op.DESCRIBE: status.describe,
     op.STATUS: status.status,
@@ -48,6 +53,13 @@ _FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
     op.RENEW: leases.renew,
     op.RELEASE: leases.release,
     op.COMMIT: consolidation.commit,
+    op.CONFIGURE: spend.configure,
+    op.STAGING: staging.list_entries,
+    op.DROP: staging.drop,
+    op.SET_ASIDE: staging.list_set_aside,
+    op.HINTS: tidy.list_hints,
+    op.WHY: why.why,
+    op.UNDO: undo.undo,
     op.CHECK: checks.check,
     op.REPAIR: repair.repair,
 }
@@ -83,6 +95,9 @@ def once(
         if first[0] != digest(asked):
             message = "this idempotency key was used for another request; use a new key"
             raise MemhostError(Code.IDEMPOTENCY_CONFLICT, message)
+        if not first[1]:
+            message = "this request was carried out before, and its reply has been erased"
+            raise MemhostError(Code.NOT_FOUND, message)
         return reply_type.model_validate_json(first[1])
     reply = act()
     row = (key, digest(asked), tx.now, reply.model_dump_json())

@@ -5,8 +5,11 @@ from memhost.model.values import MAX_PAGE
 from memhost.service import audit
 from memhost.service.call import Call
 
-_WORTH_HEARING = """action = 'consolidation' OR (action = 'extraction' AND reason IS NOT NULL)
-    OR (action = 'workspace.restore' AND reason IS NULL)"""
+_WORTH_HEARING = """
+    (action = 'consolidation' AND status <> 'skipped')
+    OR (action = 'extraction' AND status <> 'retried' AND reason IS NOT NULL)
+    OR action IN ('model', 'staging')
+    OR (action IN ('undo', 'erase', 'workspace.restore') AND status = 'completed')"""
 
 
 def since(call: Call, request: EventsRequest) -> Events:

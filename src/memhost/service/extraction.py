@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from memhost.model.diagnostics import Code
 from memhost.model.observations import StoredObservation
-from memhost.service import audit, claims, leases, observations
+from memhost.service import audit, catch_up, claims, observations, staging
 from memhost.service.call import Call
 from memhost.service.grounding import Proposal, ground, session_key, turn_key
 from memhost.service.observations import seq_of
+from memhost.service.spend import Mode
 from memhost.store.transaction import Transaction, marks
 from memhost.text.recalled import PLACEHOLDER
 
@@ -25,6 +26,15 @@ class Pending:
     observation: StoredObservation
     earlier: Sequence[StoredObservation] = ()
     """What was extracted of the same turn before, when a turn came in several parts."""
+    attempts: int = 0
+    share: int | None = None
+    """The most observations that its next batch may have."""
+    complaint: str | None = None
+    """What went wrong with the last attempt."""
+
+    @property
+    def seq(self) -> int:
+        return seq_of(self.observation)
 
 
 def first(call: Call, up_to: int) -> int | None:
@@ -34,12 +44,15 @@ def first(call: Call, up_to: int) -> int | None:
 
 def next_batch(call: Call, up_to: int) -> list[Pending]:
     tx = call.tx
-    seqs = tx.column("SELECT seq FROM pending WHERE seq <= ? ORDER BY seq LIMIT ?", up_to, BATCH)
-    batch = [(turn_key(observation), observation) for observation in observations.load(tx, seqs)]
+    select = "SELECT seq, attempts, share, complaint FROM pending WHERE seq <= ? ORDER BY seq"
+    tried = {seq: so_far for seq, *so_far in tx.rows(f"{select} LIMIT ?", up_to, BATCH)}
+    batch = [
+        (turn_key(observation), observation) for observation in observations.load(tx, [*tried])
+    ]
     turns = {turn for turn, _ in batch}
     begun = tx.column(f"SELECT DISTINCT turn FROM extracted WHERE turn IN ({marks(turns)})", *turns)
     earlier = {turn: _earlier_parts(tx, turn) for turn in begun}
-    return [Pending(observation, earlier.get(turn, ())) for turn, observation in batch]
+    return [Pending(o, earlier.get(turn, ()), *tried[seq_of(o)]) for turn, o in batch]
 
 
 def _earlier_parts(tx: Transaction, turn: bytes) -> list[StoredObservation]:
@@ -50,62 +63,54 @@ def _earlier_parts(tx: Transaction, turn: bytes) -> list[StoredObservation]:
 
 
 def stage(
-    call: Call, claim_id: str, batch: Sequence[StoredObservation], proposals: Sequence[Proposal]
+    call: Call,
+    claim_id: str,
+    batch: Sequence[StoredObservation],
+    proposals: Sequence[Proposal],
+    mode: Mode = "rules",
+    ungrounded: int = 0,
 ) -> int:
-    """Returns how many of the observations were still this caller's to stage."""
+    """Returns how many observations it took. `ungrounded` is what the engine itself rejected."""
     tx = call.tx
     taken = _take(tx, claim_id, batch)
-    if not taken:
-        return 0
+    seqs = [seq_of(observation) for observation in taken.values()]
+    by_rules = set(tx.column(f"SELECT seq FROM extracted WHERE seq IN ({marks(seqs)})", *seqs))
+    new = [o for o in taken.values() if seq_of(o) not in by_rules]
     tx.insert(
         "extracted (seq, session, turn, recalled)",
-        [(seq_of(o), session_key(o), turn_key(o), _shows_recall(o)) for o in taken.values()],
+        [(seq_of(o), session_key(o), turn_key(o), _shows_recall(o)) for o in new],
     )
-    texts, ungrounded = [], 0
-    by_id = {o.observation_id: [o] for o in batch}
+    if mode == "model":
+        catch_up.withdraw(call, [name for name, o in taken.items() if seq_of(o) in by_rules])
+    wanted = {o.observation_id for o in (taken.values() if mode == "model" else new)}
+    entries, by_id = [], {o.observation_id: [o] for o in batch}
     for proposal in proposals:
         where = by_id.get(proposal.observation_id, []) if proposal.observation_id else batch
         entry = ground(call, proposal.candidate, where)
         if entry is None:
             ungrounded += 1
-        elif entry.source.observation_id in taken:
-            texts.append(entry.model_dump_json(exclude={"entry_id"}))
-    _add_entries(tx, texts)
-    if texts or ungrounded:
-        counts = {"observations": len(taken), "staged": len(texts), "invalid": ungrounded}
+        elif entry.source.observation_id in wanted:
+            entries.append(entry)
+    staging.add(tx, entries)
+    if mode == "stand_in":
+        catch_up.defer(tx, seqs)
+    if entries or ungrounded:
+        counts = {"observations": len(taken), "staged": len(entries), "invalid": ungrounded}
         reason = Code.INVALID_EXTRACTED_PAYLOAD if ungrounded else None
-        audit.record(call, "extraction", reason=reason, counts=counts)
+        audit.record(call, "extraction", reason=reason, subject=mode, counts=counts)
     return len(taken)
 
 
-def _add_entries(tx: Transaction, texts: Sequence[str]) -> None:
-    if texts:
-        [used] = tx.rows(
-            "SELECT last_entry_id, (SELECT coalesce(max(id), 0) FROM staging) FROM state"
-        )
-        numbered = enumerate(texts, start=max(used) + 1)
-        rows = [(entry_id, tx.now, len(text.encode()), text) for entry_id, text in numbered]
-        tx.insert("staging (id, staged_at, size, entry)", rows)
-        tx.execute("UPDATE state SET last_entry_id = ?", rows[-1][0])
-
-
-def set_aside(call: Call, claim_id: str, observation: StoredObservation) -> int:
+def set_aside(call: Call, claim_id: str, pending: Pending) -> int:
     """Keep an observation that the engine fails on from blocking those behind it."""
+    observation = pending.observation
     if not _take(call.tx, claim_id, [observation]):
         return 0
-    row = (seq_of(observation), observation.received_at.timestamp())
-    call.tx.insert("set_aside (seq, received_at)", [row])
+    row = (pending.seq, observation.received_at.timestamp(), pending.complaint or "")
+    call.tx.insert("set_aside (seq, received_at, complaint)", [row])
     reason, subject = Code.INVALID_EXTRACTED_PAYLOAD, observation.observation_id
     audit.record(call, "extraction", "failed", reason=reason, subject=subject)
     return 1
-
-
-def retry_set_aside(call: Call) -> None:
-    rows = call.tx.rows("DELETE FROM set_aside RETURNING seq, received_at")
-    call.tx.insert("pending (seq, received_at)", rows)
-    call.tx.execute("UPDATE state SET pending_count = pending_count + ?", len(rows))
-    if not leases.current(call.tx):  # or they would slip into its snapshot unseen
-        call.tx.execute("UPDATE staging SET invalid = 0 WHERE invalid = 1")
 
 
 def _take(
@@ -115,7 +120,7 @@ def _take(
     by_seq = {seq_of(observation): observation for observation in batch}
     seqs = tx.column(f"DELETE FROM pending WHERE seq IN ({marks(by_seq)}) RETURNING seq", *by_seq)
     tx.execute("UPDATE state SET pending_count = pending_count - ?", len(seqs))
-    return {by_seq[seq].observation_id: by_seq[seq] for seq in seqs}
+    return {by_seq[seq].observation_id: by_seq[seq] for seq in sorted(seqs)}
 
 
 def _shows_recall(observation: StoredObservation) -> bool:

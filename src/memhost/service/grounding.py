@@ -46,7 +46,7 @@ def ground(
     """The entry for the first place where the quote stands and may count; otherwise None."""
     allowed = who_may_say(candidate.kind)
     for observation in batch:
-        for role, text in _passages(observation):
+        for role, text in passages(observation):
             if role not in allowed or not candidate.quote.strip() or candidate.quote not in text:
                 continue
             assistants_claim = role == "assistant" and candidate.kind in CLAIM_KINDS
@@ -63,7 +63,7 @@ def ground(
     return None
 
 
-def _passages(observation: StoredObservation) -> Iterator[tuple[Role, str]]:
+def passages(observation: StoredObservation) -> Iterator[tuple[Role, str]]:
     for excerpt in sorted(observation.excerpts, key=lambda excerpt: excerpt.role != "user"):
         yield excerpt.role, excerpt.text
     for tool in observation.tools:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memhost.model.diagnostics import Code, Diagnostic, MemhostError
+from memhost.model.ids import digest
 from memhost.model.observations import Bookmark, Receipt
 from memhost.model.settings import Config
 from memhost.service import audit, bookmarks
@@ -17,6 +18,7 @@ from memhost.text.redact import Redactor
 _ACTION = "observation.push"
 _KEYS_A_LOOKUP = 1000
 _DUPLICATE = Diagnostic(code=Code.DUPLICATE_OBSERVATION, message="this turn was already stored")
+_ERASED = Diagnostic(code=Code.DUPLICATE_OBSERVATION, message="this turn was stored, and erased")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,8 @@ class _Intake:
     ) -> None:
         self._tx, self._config, self._redactor = tx, config, redactor
         self._seq: int
-        [(self._seq, self._backlog)] = tx.rows("SELECT last_seq, pending_count FROM state")
+        select = "SELECT last_seq, pending_count, erasures FROM state"
+        [(self._seq, self._backlog, self._erasures)] = tx.rows(select)
         self._known = _known_keys(tx, keys)
         self._new: list[tuple[int, Admitted]] = []
         self._audited: list[Row] = []
@@ -58,6 +61,8 @@ class _Intake:
     def take(self, caller: Caller, o: Admitted | Refused) -> Receipt:
         if isinstance(o, Refused):
             return self._reject(caller, o, o.error)
+        if self._erasures and (seq := _erased_seq(self._tx, o)):
+            return self._accept(caller, o, seq, _ERASED)
         if o.key in self._known:
             seq, first = self._known[o.key]
             if first == o.digest:
@@ -115,6 +120,13 @@ class _Intake:
             sum(o.size for _, o in new),
         )
         search.index_observations(tx, [(seq, o.said, o.done) for seq, o in new if o.searchable])
+
+
+def _erased_seq(tx: Transaction, o: Admitted) -> int | None:
+    """By its key, or by its content, as when a transcript comes again under another name."""
+    prints = (o.key, digest(o.said, o.done), digest(o.said, o.done, o.observed_at))
+    seq: int | None = tx.value("SELECT seq FROM erased WHERE fingerprint IN (?, ?, ?)", *prints)
+    return seq
 
 
 def _known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, bytes]]:

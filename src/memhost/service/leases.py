@@ -8,7 +8,6 @@ fencing token and replaces the one row of `lease`, so a holder that was paused p
 its id gone, and can commit nothing.
 """
 
-import json
 from typing import NamedTuple
 
 from memhost.model.diagnostics import Code, MemhostError
@@ -22,7 +21,7 @@ from memhost.model.staging import (
     StagingEntry,
 )
 from memhost.model.values import Empty
-from memhost.service import audit
+from memhost.service import audit, staging
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
 
@@ -31,6 +30,17 @@ SNAPSHOT_ENTRIES = 256
 
 def run_id(fencing_token: int) -> str:
     return f"run_{fencing_token}"
+
+
+def _next_token(tx: Transaction) -> int:
+    return int(
+        tx.value("UPDATE state SET fencing_token = fencing_token + 1 RETURNING fencing_token")
+    )
+
+
+def new_run_id(tx: Transaction) -> str:
+    """For a change that is one transaction from start to end, and so needs no lease."""
+    return run_id(_next_token(tx))
 
 
 class Held(NamedTuple):
@@ -69,12 +79,10 @@ def acquire(call: Call, request: AcquireRequest) -> AcquiredLease:
     tx = call.tx
     if other := current(tx):
         raise conflict(other.expires_at - tx.now)
-    entries = entries_up_to(tx, 2**62)
+    entries = entries_up_to(call, 2**62)
     held = Held(
         lease_id=new_id("lease"),
-        fencing_token=tx.value(
-            "UPDATE state SET fencing_token = fencing_token + 1 RETURNING fencing_token"
-        ),
+        fencing_token=_next_token(tx),
         ttl_seconds=request.ttl_seconds,
         expires_at=tx.now + request.ttl_seconds,
         last_entry_id=entries[-1].entry_id if entries else 0,
@@ -105,16 +113,15 @@ def end(tx: Transaction) -> None:
     tx.execute("DELETE FROM lease")
 
 
-def entries_up_to(tx: Transaction, last_entry_id: int) -> list[StagingEntry]:
+def entries_up_to(call: Call, last_entry_id: int) -> list[StagingEntry]:
     """The oldest valid entries. One that does not parse is flagged, and never blocks the rest."""
-    entries = []
-    for entry_id, text in tx.rows(
-        "SELECT id, entry FROM staging WHERE invalid = 0 AND id <= ? ORDER BY id LIMIT ?",
-        last_entry_id,
-        SNAPSHOT_ENTRIES,
-    ):
-        try:
-            entries.append(StagingEntry.model_validate({**json.loads(text), "entry_id": entry_id}))
-        except (ValueError, TypeError):
-            tx.execute("UPDATE staging SET invalid = 1 WHERE id = ?", entry_id)
-    return entries
+    while True:
+        rows = call.tx.rows(
+            "SELECT id, entry FROM staging WHERE invalid = 0 AND id <= ? ORDER BY id LIMIT ?",
+            last_entry_id,
+            SNAPSHOT_ENTRIES,
+        )
+        parsed = {entry_id: staging.parse(entry_id, text) for entry_id, text in rows}
+        staging.flag_invalid(call, [entry_id for entry_id, entry in parsed.items() if not entry])
+        if (entries := [entry for entry in parsed.values() if entry]) or not rows:
+            return entries

@@ -35,6 +35,7 @@ def query(call: Call, request: QueryRequest) -> Page[Hit]:
             for observation, score in find_observations(tx, text, limit)
         ]
     hits.sort(key=lambda hit: (hit.score, hit.at), reverse=True)
+    call.reads.extend((hit.kind, hit.slug) for hit in hits[:limit] if hit.kind != "observation")
     return Page(items=hits[:limit])
 
 

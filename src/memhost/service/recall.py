@@ -1,7 +1,7 @@
 """`recall.context`: the summary, the standing requests and what bears on the task, in a budget."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from memhost.model.observations import StoredObservation
@@ -10,6 +10,7 @@ from memhost.model.records import SUMMARY_SLUG
 from memhost.notes.body import as_prose
 from memhost.service import query, summary
 from memhost.service.call import Call
+from memhost.service.observations import seq_of
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction, marks
 from memhost.text.recalled import CLOSING, OPENING, defuse, label
@@ -41,10 +42,14 @@ class Item(NamedTuple):
     heading: str
     label: str
     text: str
+    name: tuple[str, str] | None = None
+    """Of a record."""
 
 
 def context(call: Call, request: ContextRequest) -> MemoryContext:
-    text = _pack(_layers(call.tx, request.query.strip()), request.token_budget)
+    layers = _layers(call.tx, request.query.strip())
+    text = _pack(layers, request.token_budget)
+    call.reads.extend({i.name for layer in layers for i in layer if i.name and i.label in text})
     return MemoryContext(
         text=text,
         estimated_tokens=estimate_tokens(text),
@@ -84,7 +89,12 @@ def _item(record: Shelved, task: str) -> Item:
     text = as_prose(record.note.body) or record.title
     if record.kind in ("skill", "knowledge"):
         text = f"{record.title}: {snippet(text, task, 1500)}"
-    return Item(_HEADINGS.get(record.kind, "Knowledge"), summary.label_of(record), text)
+    return Item(
+        _HEADINGS.get(record.kind, "Knowledge"),
+        summary.label_of(record),
+        text,
+        (record.kind, record.slug),
+    )
 
 
 def _turns(tx: Transaction, task: str) -> Iterator[Item]:
@@ -94,13 +104,19 @@ def _turns(tx: Transaction, task: str) -> Iterator[Item]:
     cited = tx.column(
         f"SELECT observation_id FROM sources WHERE observation_id IN ({marks(ids)})", *ids
     )
-    for observation in [o for o in found if o.observation_id not in cited][:_TURNS]:
+    unspoken = (o for o in found if o.observation_id not in cited and not _is_muted(tx, o))
+    for observation in islice(unspoken, _TURNS):
         role, passage = query.best_passage(observation, task)
         # Tool output is no one's word, and may be addressed to whichever model reads it.
         if role != "tool":
             name = label("observation", observation.observation_id, _date(observation))
             text = f"{role}: {snippet(passage, task, query.EXCERPT_CHARACTERS)}"
             yield Item(_HEADINGS["observation"], name, text)
+
+
+def _is_muted(tx: Transaction, o: StoredObservation) -> bool:
+    select = "SELECT 1 FROM muted WHERE runtime_id = ? AND worker_id = ? AND last_seq >= ?"
+    return bool(tx.value(select, o.runtime_id, o.worker_id, seq_of(o)))
 
 
 def _date(observation: StoredObservation) -> str:

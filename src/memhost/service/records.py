@@ -35,8 +35,9 @@ _REVISION_FIELDS = list(Revision.model_fields)
 def read(call: Call, request: ReadRequest) -> Record:
     if request.revision is None:
         record = Shelf(call.tx).get(request.kind, request.slug)
+        call.reads.append((record.kind, record.slug))
         return Record(**_whole(call, record))
-    earlier = _as_it_was(call, _ever(call, request), request.revision)
+    earlier = _as_it_was(call, ever(call, request), request.revision)
     return Record(**_whole(call, earlier, current=False))
 
 
@@ -49,7 +50,7 @@ def list_records(call: Call, request: ListRequest) -> Page[RecordHead]:
     return page(
         call.tx,
         request,
-        lambda row: RecordHead(**_head(shelved(row))),
+        lambda row: head(shelved(row)),
         select,
         request.deleted,
         *kinds,
@@ -61,7 +62,7 @@ def history(call: Call, request: HistoryRequest) -> Page[Revision]:
         return Revision(**dict(zip(_REVISION_FIELDS, row, strict=True)))
 
     select = f"SELECT {', '.join(_REVISION_FIELDS)} FROM revisions WHERE record_id = ?"
-    return page(call.tx, request, revision, select, _ever(call, request).id, key="revision")
+    return page(call.tx, request, revision, select, ever(call, request).id, key="revision")
 
 
 def write(call: Call, request: WriteRequest) -> WrittenRecord:
@@ -94,11 +95,11 @@ def delete(call: Call, request: RecordWrite) -> RecordHead:
     record = Shelf(call.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     audit.record(call, "memory.delete", subject=record.name)
-    return RecordHead(**_head(revisions.remove(call, record, "memory.delete")))
+    return head(revisions.remove(call, record, "memory.delete"))
 
 
 def restore(call: Call, request: RestoreRequest) -> WrittenRecord:
-    record = _ever(call, request)
+    record = ever(call, request)
     revisions.check_revision(replace(record, deleted=False), request.expected_revision)
     if request.revision is None and not record.deleted:
         message = "the record is not deleted; name the `revision` to go back to"
@@ -118,7 +119,7 @@ def _save(call: Call, before: Shelved, content: str, action: str) -> WrittenReco
     return WrittenRecord(**_whole(call, record), warnings=warnings)
 
 
-def _ever(call: Call, name: RecordName) -> Shelved:
+def ever(call: Call, name: RecordName) -> Shelved:
     shelf = Shelf(call.tx)
     return shelf.find(name.kind, name.slug) or shelf.get(name.kind, name.slug)
 
@@ -144,6 +145,10 @@ def _as_it_was(call: Call, record: Shelved, revision: int) -> Shelved:
         status=status_of(note),
         replaced_by=replacement_of(note),
     )
+
+
+def head(record: Shelved) -> RecordHead:
+    return RecordHead(**_head(record))
 
 
 def _head(record: Shelved) -> dict[str, Any]:

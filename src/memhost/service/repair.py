@@ -16,6 +16,7 @@ COUNTERS = {
     "observation_bytes": "SELECT coalesce(sum(size), 0) FROM observations",
     "pending_count": "SELECT count(*) FROM pending",
 }
+RECOUNT = ", ".join(f"{name} = ({count})" for name, count in COUNTERS.items())
 
 
 def repair(call: Call, _: Write) -> Empty:
@@ -26,8 +27,7 @@ def repair(call: Call, _: Write) -> Empty:
 
 def rebuild(tx: Transaction) -> None:
     """Rows that cannot be read stay, unindexed, for `workspace.check` to name."""
-    counted = ", ".join(f"{name} = ({count})" for name, count in COUNTERS.items())
-    tx.execute(f"UPDATE state SET backlog_marked = 0, {counted}")  # it will be marked anew
+    tx.execute(f"UPDATE state SET backlog_marked = 0, {RECOUNT}")  # it will be marked anew
     for index in (search.EVERYTHING, search.CLAIMS):
         tx.full_text.clear(index)
     texts = (

@@ -60,7 +60,7 @@ def _prune_observations(call: Call) -> int:
         *doomed,
     )
     search.unindex_observations(tx, doomed)
-    for table in ("observations", "extracted"):
+    for table in ("observations", "extracted", "deferred"):
         tx.execute(f"DELETE FROM {table} WHERE {among}", *doomed)
     tx.execute(
         """UPDATE state SET observation_count = observation_count - ?,

@@ -1,12 +1,9 @@
 """The one way in which a record changes, whoever changes it."""
 
-from collections.abc import Sequence
 from dataclasses import astuple, replace
-from datetime import timedelta
 
 from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import CLAIM_KINDS, Kind
-from memhost.model.staging import StagingEntry
+from memhost.model.records import CLAIM_KINDS, Kind, Origin
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.service.admission import redaction_warnings
@@ -40,7 +37,12 @@ def claim_name(call: Call, kind: Kind, slug: str) -> Shelved:
 
 
 def save(
-    call: Call, before: Shelved, content: str, action: str, run_id: str | None = None
+    call: Call,
+    before: Shelved,
+    content: str,
+    action: str,
+    run_id: str | None = None,
+    origin: Origin | None = None,
 ) -> tuple[Shelved, list[str]]:
     """Redact, lint, store and index a new revision. Returns it, and the warnings."""
     if len(content) > (most := call.config.limits.record_characters):
@@ -56,7 +58,7 @@ def save(
         title=title_of(linted.note, before.slug),
         status=status_of(linted.note),
         replaced_by=replacement_of(linted.note),
-        origin="pipeline" if run_id else "direct",
+        origin=origin or ("pipeline" if run_id else "direct"),
         digest=body_digest(linted.note.body),
         content=linted.content,
     )
@@ -89,8 +91,8 @@ def _revise(call: Call, record: Shelved, action: str, run_id: str | None) -> She
     what = (record.id, record.revision, record.life, action, record.deleted, record.content)
     tx.insert(
         """revisions (record_id, revision, life, action, deleted, content,
-                      at, runtime_id, worker_id, run_id)""",
-        [(*what, tx.now, grant.runtime_id, grant.worker_id, run_id)],
+                      origin, at, runtime_id, worker_id, run_id)""",
+        [(*what, record.origin, tx.now, grant.runtime_id, grant.worker_id, run_id)],
     )
     return record
 
@@ -100,49 +102,11 @@ def _update(tx: Transaction, record: Shelved) -> None:
     tx.execute(f"UPDATE records SET {updates} WHERE id = ?", *astuple(record)[3:], record.id)
 
 
-def add_sources(
-    tx: Transaction, record: Shelved, entries: Sequence[StagingEntry], run_id: str
-) -> int:
-    """Evidence is no change of content, so it makes no revision. An observation counts once."""
-    last_id = tx.value("SELECT coalesce(max(id), 0) FROM sources")
-    owner = (record.id, record.life, record.revision, run_id)
-    tx.insert(
-        "sources (id, record_id, life, revision, run_id, observation_id, claimed_at, source)",
-        [
-            (
-                n,
-                *owner,
-                e.source.observation_id,
-                e.claimed_at.timestamp(),
-                e.source.model_dump_json(),
-            )
-            for n, e in enumerate(entries, start=last_id + 1)
-        ],
-        "ON CONFLICT DO NOTHING",
-    )
-    added: int = tx.value("SELECT count(*) FROM sources WHERE id > ?", last_id)
-    if added:
-        last = max(record.claimed, *(entry.claimed_at for entry in entries))
-        offset = int((last.utcoffset() or timedelta()).total_seconds())
-        supported = replace(
-            record,
-            support=record.support + added,
-            claimed_at=last.timestamp(),
-            claimed_offset=offset,
-        )
-        _update(tx, supported)
-    return added
-
-
 def check_replacement(tx: Transaction, record: Shelved) -> None:
     """`replaced_by` must name a record, and the chain must end."""
-    shelf, seen = Shelf(tx), {record.id}
-    successor = shelf.replacement(record)
-    if record.replaced_by and successor is None:
+    shelf = Shelf(tx)
+    if record.replaced_by and shelf.replacement(record) is None:
         message = "`replaced_by` names no record; give a slug of the same kind, or `kind:slug`"
         raise MemhostError(Code.LINT_FAILED, message)
-    while successor:
-        if successor.id in seen:
-            raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
-        seen.add(successor.id)
-        successor = shelf.replacement(successor)
+    if shelf.leads_back(record):
+        raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 from functools import cached_property
+from typing import NamedTuple
 
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.ids import digest
@@ -14,6 +15,11 @@ from memhost.store.transaction import Row, Transaction, marks
 from memhost.text.terms import fold, query_phrases
 
 SOURCES_SHOWN = 100
+
+
+class Evidence(NamedTuple):
+    source: Source
+    claimed_at: datetime
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,11 @@ class Shelf:
             limit,
         )
 
+    def count_open(self) -> int:
+        return int(
+            self._tx.value("SELECT count(*) FROM records WHERE deleted = 0 AND status = 'open'")
+        )
+
     def with_body(self, body: str) -> list[Shelved]:
         """Those that say the same, letter case and spacing aside."""
         return self.where("digest = ? AND deleted = 0 ORDER BY id LIMIT 8", body_digest(body))
@@ -113,17 +124,54 @@ class Shelf:
         kind, _, slug = (record.replaced_by or "").rpartition(":")
         return self.find(kind or record.kind, slug) if slug else None
 
-    def sources(self, record: Shelved) -> list[Source]:
-        texts = self._tx.column(
-            """SELECT source FROM sources WHERE record_id = ? AND life = ? AND revision <= ?
+    def replaced_by(self, record: Shelved, *, deleted_too: bool = False) -> list[Shelved]:
+        """Those that this one has replaced."""
+        return self.where(
+            "replaced_by IN (?, ?) AND (kind = ? OR replaced_by <> ?) AND deleted <= ? ORDER BY id",
+            record.slug,
+            f"{record.kind}:{record.slug}",
+            record.kind,
+            record.slug,
+            deleted_too,
+        )
+
+    def leads_back(self, record: Shelved) -> bool:
+        """Whether its chain of replacements never ends."""
+        seen, successor = {record.id}, self.replacement(record)
+        while successor and successor.id not in seen:
+            seen.add(successor.id)
+            successor = self.replacement(successor)
+        return successor is not None
+
+    def matching(self, text: str, kinds: Sequence[str], limit: int) -> list[Shelved]:
+        phrases = query_phrases(text)
+        found = search.match_records(self._tx, phrases, kinds, limit) if phrases else []
+        return self.by_ids([record_id for record_id, _ in found])
+
+    def evidence(self, record: Shelved, limit: int = SOURCES_SHOWN) -> list[Evidence]:
+        """The latest, oldest first."""
+        rows = self._tx.rows(
+            """SELECT source, claimed_at FROM sources
+               WHERE record_id = ? AND life = ? AND revision <= ? AND withdrawn_by IS NULL
                ORDER BY claimed_at DESC, id DESC LIMIT ?""",
             record.id,
             record.life,
             record.revision,
-            SOURCES_SHOWN,
+            limit,
         )
-        return [Source.model_validate_json(text) for text in reversed(texts)]
+        found = [(Source.model_validate_json(text), at) for text, at in reversed(rows)]
+        return [
+            Evidence(s, datetime.fromtimestamp(at, s.observed_at.tzinfo if s.observed_at else UTC))
+            for s, at in found
+        ]
+
+    def sources(self, record: Shelved) -> list[Source]:
+        return [one.source for one in self.evidence(record)]
 
     def support(self, record: Shelved) -> int:
-        counted = "SELECT count(*) FROM sources WHERE record_id = ? AND life = ?"
+        counted = """SELECT count(*) FROM sources
+                     WHERE record_id = ? AND life = ? AND withdrawn_by IS NULL"""
         return int(self._tx.value(counted, record.id, record.life))
+
+    def reads(self, record: Shelved) -> int:
+        return int(self._tx.value("SELECT reads FROM usage WHERE record_id = ?", record.id) or 0)

@@ -3,7 +3,7 @@
 from memhost.model.operations import OPERATIONS
 from memhost.model.reports import API_VERSION, Description, WorkspaceStatus
 from memhost.model.values import Empty
-from memhost.service import audit, backlog, leases
+from memhost.service import backlog, leases, runs, spend
 from memhost.service.call import Call
 
 
@@ -31,9 +31,13 @@ def status(call: Call, _: Empty) -> WorkspaceStatus:
         pending=waiting.pending,
         set_aside=tx.value("SELECT count(*) FROM set_aside"),
         staged=waiting.staged,
-        invalid=tx.value("SELECT count(*) FROM staging WHERE invalid = 1"),
+        invalid=waiting.invalid,
+        deferred=tx.value("SELECT count(*) FROM deferred"),
         backlog_age_seconds=max(ages, default=None),
         lease_expires_at=lease.shown().expires_at if lease else None,
         paused=call.config.pipeline.paused,
-        last_run=audit.last_run(tx),
+        last_run=runs.last(tx),
+        engine=spend.engine(call),
+        spend=spend.today(tx),
+        model_trouble=tx.value("SELECT model_trouble FROM state"),
     )

@@ -16,7 +16,7 @@ _ACTIVITY = """
     ) AS activity WHERE TRUE"""
 _SUPPORT = """
     SELECT source ->> 'runtime_id', source ->> 'worker_id', count(DISTINCT record_id)
-    FROM sources GROUP BY 1, 2"""
+    FROM sources WHERE withdrawn_by IS NULL GROUP BY 1, 2"""
 
 
 def list_workers(call: Call, request: PageRequest) -> Page[WorkerActivity]:

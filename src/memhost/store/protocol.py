@@ -1,5 +1,6 @@
 """What a store must be. Its methods block, are safe for any thread, and raise only diagnostics."""
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
@@ -31,6 +32,8 @@ class Writer(Protocol):
 
 class Store(Protocol):
     most_writers: int
+    keeps_deleted_data_in: tuple[str, ...]
+    """Places that `purge` cannot reach."""
 
     @property
     def description(self) -> str:
@@ -53,6 +56,9 @@ class Store(Protocol):
 
     def delete(self, workspace_id: str) -> bool:
         """Remove all of a workspace, even a damaged one. Returns whether there was one."""
+
+    def purge(self, workspace_id: str, erased: re.Pattern[str]) -> list[str]:
+        """Clear deleted rows out of the files, if it can. Says where the pattern still is."""
 
     def examine(self) -> list[Finding]:
         """What is wrong with the store as a whole, or with how it is set up."""

@@ -44,6 +44,9 @@ class FullText(Protocol):
 
     def clear(self, index: TextIndex) -> None: ...
 
+    def compact(self, index: TextIndex) -> None:
+        """Drop what it still holds of removed documents."""
+
     def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
         """A subquery and its values: `document` and BM25 `score` of all with any of the phrases."""
 
@@ -104,3 +107,11 @@ class Transaction(ABC):
                 self.execute("ROLLBACK TO message; RELEASE message")
             raise
         self.execute("RELEASE message")
+
+    @contextmanager
+    def rehearsal(self, dry: bool = True) -> Iterator[None]:
+        """If `dry`, the block is undone however it ends."""
+        with self.savepoint():
+            yield
+            if dry:
+                self.execute("ROLLBACK TO message")

@@ -73,7 +73,7 @@ class WorkspaceActor:
             return await self.pipeline.run(caller, request)
         function = partial(perform, operation, request)
         reply = await self._committer.transact(caller, function, operation.name)
-        if operation is op.REPAIR:
+        if operation in (op.REPAIR, op.CONFIGURE):
             self.pipeline.look_for_work()
         if operation in (op.RELEASE, op.COMMIT):
             self._leases.notify_freed()
@@ -128,11 +128,12 @@ class WorkspaceActor:
             ]
             await self._until_idle()
             await self._may_stop.wait()
-            for chore in reversed(chores):
-                await chore.stop()
+            # The chores go on meanwhile, or a call that is under way would be paid for twice.
             grace = self._settings.shutdown_seconds
             with anyio.move_on_after(grace), suppress(MemhostError):  # the rest stays in the store
                 await self.pipeline.settle(grace)
+            for chore in reversed(chores):
+                await chore.stop()
 
     def _committer_ended(self, *, crashed: bool) -> None:
         """If it was given up, the next caller gets a new actor."""

@@ -5,21 +5,29 @@ import traceback
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
+
+import anyio
 
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.settings import Config
 from memhost.pipeline.engines import Engines
+from memhost.pipeline.model.model import Model
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Shelf
 from memhost.store.protocol import Store
 from memhost.store.threads import StoreThreads
 from memhost.store.transaction import Transaction
 from memhost.text.redact import Redactor
+from memhost.workspace import usage
+from memhost.workspace.usage import Usage
 
 Result = TypeVar("Result")
 
 logger = logging.getLogger(__name__)
+
+_USAGE_SECONDS = 10
 
 
 @dataclass
@@ -39,7 +47,15 @@ class Backend:
     config: Config
     redactor: Redactor
     engines: Engines
+    model: Model | None = None
+    brief: bool = False
     counters: Counters = field(default_factory=Counters)
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def works_unasked(self) -> bool:
+        """A host that is about to close would only pay for calls whose answers it never gets."""
+        return not self.config.pipeline.paused and not (self.brief and self.model)
 
     def require_plain_names(self, *names: str | None) -> None:
         """Names are stored as they are, in the audit log and in history."""
@@ -53,14 +69,32 @@ class Backend:
     async def read(
         self, caller: Caller, function: Callable[[Call], Result], *, slow: bool = False
     ) -> Result:
-        def on_a_snapshot() -> Result:
+        def on_a_snapshot() -> tuple[Result, Call]:
             with self.store.snapshot(caller.grant.workspace_id) as tx:
-                return function(self.call(tx, caller))
+                return function(call := self.call(tx, caller)), call
 
         try:
-            return await (self.threads.compute if slow else self.threads.read)(on_a_snapshot)
+            result, call = await (self.threads.compute if slow else self.threads.read)(
+                on_a_snapshot
+            )
         except Exception as error:
             raise diagnose(error, caller.correlation_id) from error.__cause__
+        if call.reads:
+            self.usage.count(caller.grant.workspace_id, call.reads)
+        return result
+
+    async def save_usage(self) -> None:
+        if taken := self.usage.take():
+            await self.threads.write(partial(usage.save, self.store, taken))
+
+    async def keep_saving_usage(self) -> None:
+        try:
+            while True:
+                await anyio.sleep(_USAGE_SECONDS)
+                await self.save_usage()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self.save_usage()
 
     async def run(self, work: Callable[[], Result], correlation_id: str) -> Result:
         """Store work that is no read of a workspace, and does not pass its mailbox."""

@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
 from memhost.model.diagnostics import Code, MemhostError, host_closed
 from memhost.model.observations import Receipt
-from memhost.service import audit, backlog, retention
+from memhost.model.operations import DROP, REPAIR, UNDO
+from memhost.service import audit, backlog, retention, spend
 from memhost.service.call import Call, Caller
 from memhost.service.ingest import Push, ingest
 from memhost.store.transaction import Transaction
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 
 MAX_MESSAGES = 1024
 _WAIT_FOR_ROOM = 1.0
+_ABOUT_WHAT_EXISTS = (None, UNDO.name, DROP.name, REPAIR.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,10 @@ class Committer:
         self, caller: Caller, function: Callable[[Call], Result], action: str | None = None
     ) -> Result:
         return cast(Result, await self._ask(Job(caller, function, action)))
+
+    def offer(self, caller: Caller, function: Callable[[Call], object]) -> None:
+        """For clean-up that may be lost. It does not wait, so it works under any cancellation."""
+        self.mailbox.offer(Job(caller, function))
 
     async def _ask(self, message: Message) -> Any:
         try:
@@ -101,13 +107,14 @@ class Committer:
     def _creates(self, message: Message) -> bool:
         """Only a caller's write does. The pipeline must not bring a deleted workspace back."""
         return isinstance(message, Push) or (
-            message.action is not None and message.caller.grant is not self._own.grant
+            message.action not in _ABOUT_WHAT_EXISTS and message.caller.grant is not self._own.grant
         )
 
     def _commit(self, messages: list[Message]) -> list[Any]:
         """Every sender is still waiting, so the batch may be served in any order: pushes first."""
         with self._writer.writing(create=any(map(self._creates, messages))) as tx:
-            retention.enforce_if_due(self._backend.call(tx, self._own))
+            retention.enforce_if_due(own := self._backend.call(tx, self._own))
+            spend.adopt(own)
             receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
             outcomes = [
                 next(receipts) if isinstance(message, Push) else self._perform(tx, message)

@@ -1,7 +1,9 @@
-"""The pipeline's second stage: take the lease, let the engine plan, commit."""
+"""The pipeline's second stage: take the lease, let an engine plan, commit."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 
 from memhost.model.diagnostics import Code, MemhostError
@@ -13,76 +15,161 @@ from memhost.model.staging import (
     RenewRequest,
     StagingEntry,
 )
-from memhost.service import consolidation, leases
-from memhost.service.call import Caller
+from memhost.model.upkeep import Hint
+from memhost.pipeline.engines import Consolidator
+from memhost.pipeline.model.chat import ContextOverflowError
+from memhost.pipeline.model.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
+from memhost.pipeline.rules.tidier import RuleTidier
+from memhost.service import consolidation, leases, runs, spend, staging, tidy
+from memhost.service.call import Call, Caller
 from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
+from memhost.workspace.meter import Meter
 from memhost.workspace.renewal import renewing
 
 _REPLANS = 3
 
 
+@dataclass
+class _Run:
+    caller: Caller
+    lease: AcquiredLease
+    entries: Sequence[StagingEntry]
+    hints: Sequence[Hint]
+    """A run files entries or it tidies, so that each can be undone alone."""
+    by_model: bool = False
+    announced: bool = False
+    remarks: Counter[str] = field(default_factory=Counter)
+
+    def announce(self, call: Call) -> None:
+        subject = "tidy" if self.hints else "model" if self.by_model else "rules"
+        counts = {"hints": len(self.hints)} if self.hints else {"entries": len(self.entries)}
+        runs.announce(call, self.lease, subject, counts)
+
+
 class Consolidating:
-    def __init__(self, backend: Backend, committer: Committer, queue: LeaseQueue) -> None:
+    def __init__(
+        self, backend: Backend, committer: Committer, queue: LeaseQueue, meter: Meter
+    ) -> None:
         self.running = False
         self._backend = backend
         self._committer = committer
         self._queue = queue
+        self._meter = meter
         self._lease_seconds = backend.config.pipeline.lease_seconds
 
-    async def once(self, caller: Caller, wait_seconds: float) -> ChangeCounts:
-        """One run, over the entries of one lease."""
+    async def once(
+        self, caller: Caller, wait_seconds: float, hints: Sequence[Hint] = ()
+    ) -> ChangeCounts:
+        """One run, under one lease."""
         request = AcquireRequest(ttl_seconds=self._lease_seconds, wait_seconds=wait_seconds)
         lease = await self._queue.acquire(caller, request)
-        if not lease.entries:
+        run = _Run(caller, lease, [] if hints else lease.entries, hints)
+        if not run.entries and not hints:
             self._queue.give_back(caller, [lease], request)
             return ChangeCounts()
         self.running = True
         try:
-            await self._committer.transact(caller, partial(consolidation.announce, lease=lease))
+            await self._begin(run)
             renew = partial(leases.renew, request=RenewRequest(lease_id=lease.lease_id))
             async with renewing(
                 partial(self._committer.transact, caller, renew), self._lease_seconds
             ):
-                return await self._plan_and_commit(caller, lease)
+                return await self._plan_and_commit(run)
         except Exception as error:
             failure = diagnose(error, caller.correlation_id)
-            abandon = partial(consolidation.abandon, lease=lease, reason=failure.code)
+            if failure.code == Code.MODEL_UNAVAILABLE:
+                self._take_back_the_attempt(run)
             with suppress(MemhostError):
-                await self._committer.transact(caller, abandon)
+                await self._committer.transact(
+                    caller, partial(runs.abandon, lease=lease, reason=failure.code)
+                )
             raise failure from None
         except BaseException:
+            self._take_back_the_attempt(run)
             self._queue.give_back(caller, [lease], request)
             raise
         finally:
             self.running = False
             self._queue.notify_freed()
 
-    async def _plan_and_commit(self, caller: Caller, lease: AcquiredLease) -> ChangeCounts:
-        entries, replans = lease.entries, 0
+    async def _begin(self, run: _Run) -> None:
+        window = self._backend.model and self._backend.model.window
+
+        def choose_an_engine(call: Call) -> None:
+            if spend.mode(call) == "model" and window:
+                given_up = staging.beyond_the_model(call, run.entries)
+                run.by_model, run.entries = not given_up, given_up or share_of(run.entries, window)
+            if run.by_model:
+                staging.count_attempt(call, run.entries)
+            if not (run.by_model and runs.in_an_outage(call.tx)):
+                run.announce(call)
+                run.announced = True
+
+        await self._committer.transact(run.caller, choose_an_engine)
+
+    def _take_back_the_attempt(self, run: _Run) -> None:
+        if run.by_model:
+            self._committer.offer(
+                run.caller, partial(staging.count_attempt, entries=run.entries, step=-1)
+            )
+
+    async def _plan_and_commit(self, run: _Run) -> ChangeCounts:
         while True:
             try:
-                return await self._attempt(caller, lease, entries)
+                return await self._attempt(run)
+            except TooManyRetirementsError:
+                return await self._give_up(run, "too_many_retirements")
+            except ContextOverflowError:
+                reason = "context_overflow"
             except MemhostError as error:
-                if error.code == Code.REVISION_CONFLICT and replans < _REPLANS:
-                    replans += 1
-                elif error.code != Code.LINT_FAILED:
+                if error.code == Code.REVISION_CONFLICT and run.remarks["replans"] < _REPLANS:
+                    run.remarks["replans"] += 1
+                    continue
+                if error.code != Code.LINT_FAILED:
                     raise
-                elif len(entries) > 1:
-                    entries = entries[: len(entries) // 2]
-                else:
-                    flag = partial(consolidation.flag_invalid, lease=lease, entry=entries[0])
-                    await self._committer.transact(caller, flag)
-                    return ChangeCounts()
+                reason = error.code
+            if len(run.entries) <= 1 or (run.by_model and reason == Code.LINT_FAILED):
+                return await self._give_up(run, reason)
+            run.entries = run.entries[: len(run.entries) // 2]
 
-    async def _attempt(
-        self, caller: Caller, lease: AcquiredLease, entries: Sequence[StagingEntry]
-    ) -> ChangeCounts:
-        memory = Snapshots(self._backend, caller)
-        changes = await self._backend.engines.consolidator.consolidate(entries, memory)
-        consumed = [entry.entry_id for entry in entries]
-        request = CommitRequest(lease_id=lease.lease_id, consumed=consumed, changes=list(changes))
-        return await self._committer.transact(
-            caller, partial(consolidation.commit, request=request)
+    async def _give_up(self, run: _Run, reason: str) -> ChangeCounts:
+        """What a model fails on goes to the rules. What they fail on must not block the rest."""
+
+        def give_up(call: Call) -> None:
+            if run.by_model:
+                staging.count_attempt(call, run.entries, call.config.pipeline.attempts)
+                tidy.mark_reviewed(call.tx, run.hints)
+            else:
+                staging.flag_invalid(call, [entry.entry_id for entry in run.entries])
+            runs.abandon(call, run.lease, reason)
+
+        await self._committer.transact(run.caller, give_up)
+        return ChangeCounts()
+
+    def _engine(self, run: _Run) -> Consolidator:
+        backend, meter = self._backend, self._meter
+        if not run.by_model:
+            return RuleTidier(run.hints) if run.hints else backend.engines.consolidator
+        ask, window = partial(meter.ask, run.caller), meter.model.window
+        return ModelConsolidator(
+            ask, window, backend.config, backend.redactor, run.hints, run.remarks
         )
+
+    async def _attempt(self, run: _Run) -> ChangeCounts:
+        memory = Snapshots(self._backend, run.caller)
+        request = CommitRequest(
+            lease_id=run.lease.lease_id,
+            consumed=[entry.entry_id for entry in run.entries],
+            changes=list(await self._engine(run).consolidate(run.entries, memory)),
+        )
+
+        def commit(call: Call) -> ChangeCounts:
+            if not run.announced:
+                run.announce(call)
+            if run.by_model:
+                tidy.mark_reviewed(call.tx, run.hints)
+            return consolidation.commit(call, request, +run.remarks)
+
+        return await self._committer.transact(run.caller, commit)

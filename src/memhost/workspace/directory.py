@@ -11,13 +11,21 @@ import anyio
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
 from memhost.model.backups import BackupLabel, RestoreBackup
 from memhost.model.diagnostics import MemhostError, host_closed
-from memhost.model.operations import DELETE_WORKSPACE, EVENTS, SLOW, Operation, Reply, Request
+from memhost.model.operations import (
+    DELETE_WORKSPACE,
+    EVENTS,
+    SLOW,
+    Operation,
+    Reply,
+    Request,
+)
+from memhost.model.provenance import EraseRequest
 from memhost.model.reports import Events, EventsRequest
 from memhost.model.values import Empty, Write
 from memhost.service import audit
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
-from memhost.workspace import custody
+from memhost.workspace import custody, erasing
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.backend import Backend
 
@@ -53,6 +61,9 @@ class Directory:
                 return cast(Reply, await self._wait_for_events(caller, request))
             function = partial(perform, operation, request)
             return await self.backend.read(caller, function, slow=operation in SLOW)
+        if isinstance(request, EraseRequest):
+            work = partial(erasing.erase, self.backend, caller, request)
+            return cast(Reply, await self.backend.run(work, caller.correlation_id))
         if operation.name == DELETE_WORKSPACE.name:
             return cast(Reply, await self._delete(caller, cast(Write, request)))
         reply: Reply = await self._actor(caller.grant.workspace_id).serve(
@@ -139,7 +150,7 @@ class Directory:
         del self._actors[workspace_id]
 
     async def _marked(self) -> list[str]:
-        if self.backend.config.pipeline.paused:
+        if not self.backend.works_unasked:
             return []
         try:
             return await self.backend.threads.read(self.backend.store.marked_workspaces)

@@ -1,7 +1,7 @@
 """The pipeline's first stage. The engine runs beside the mailbox, and its result comes back in."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import partial
 
 import anyio
@@ -10,17 +10,22 @@ from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.ids import new_id
 from memhost.service import claims, extraction
 from memhost.service.call import Caller
-from memhost.service.extraction import Pending
-from memhost.workspace.backend import Backend, Snapshots, diagnose
-from memhost.workspace.committer import Committer, Job
+from memhost.workspace.backend import Backend
+from memhost.workspace.committer import Committer
+from memhost.workspace.meter import Meter
 from memhost.workspace.renewal import renewing
+from memhost.workspace.rounds import Round
 
 _POLL_SECONDS = 0.1
 _CLAIMS_LOST = 3
 
 
 class Extracting:
-    def __init__(self, backend: Backend, committer: Committer) -> None:
+    def __init__(
+        self, backend: Backend, committer: Committer, meter: Meter, on_staged: Callable[[], None]
+    ) -> None:
+        self._meter = meter
+        self._on_staged = on_staged
         self._backend = backend
         self._committer = committer
         self._one_at_a_time = anyio.Lock()
@@ -54,36 +59,19 @@ class Extracting:
         claim_id, transact = new_id("claim"), partial(self._committer.transact, caller)
         renew = partial(transact, partial(claims.renew, claim_id=claim_id))
         try:
-            await transact(partial(claims.take, claim_id=claim_id))
+            mode = await transact(partial(claims.take, claim_id=claim_id))
             async with renewing(renew, self._backend.config.pipeline.lease_seconds):
-                batch = await self._backend.read(
+                waiting = await self._backend.read(
                     caller, partial(extraction.next_batch, up_to=up_to)
                 )
-                return await self._extract(caller, claim_id, batch) if batch else Counter()
+                work = Round(
+                    self._backend, self._committer, caller, claim_id, mode, self._on_staged
+                )
+                await (
+                    work.by_model(waiting, self._meter)
+                    if mode == "model"
+                    else work.by_engine(waiting)
+                )
+                return work.counts
         finally:
-            # It does not wait, as in `LeaseQueue.give_back`, and shares the next claim's commit.
-            self._committer.mailbox.offer(Job(caller, partial(claims.release, claim_id=claim_id)))
-
-    async def _extract(
-        self, caller: Caller, claim_id: str, batch: Sequence[Pending]
-    ) -> Counter[str]:
-        observations = [pending.observation for pending in batch]
-        try:
-            proposals = await self._backend.engines.extractor.extract(
-                batch, Snapshots(self._backend, caller)
-            )
-        except Exception as error:
-            if isinstance(error, MemhostError) and error.retryable:
-                raise
-            if middle := len(batch) // 2:
-                first = await self._extract(caller, claim_id, batch[:middle])
-                return first + await self._extract(caller, claim_id, batch[middle:])
-            diagnose(error, caller.correlation_id)
-            set_aside = partial(
-                extraction.set_aside, claim_id=claim_id, observation=observations[0]
-            )
-            return Counter(set_aside=await self._committer.transact(caller, set_aside))
-        stage = partial(
-            extraction.stage, claim_id=claim_id, batch=observations, proposals=proposals
-        )
-        return Counter(extracted=await self._committer.transact(caller, stage))
+            self._committer.offer(caller, partial(claims.release, claim_id=claim_id))

@@ -9,7 +9,7 @@ from memhost.service import leases
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import forget, perform
 from memhost.workspace.backend import Counters
-from memhost.workspace.committer import Committer, Job
+from memhost.workspace.committer import Committer
 
 # A holder in another process cannot tell us when it is done.
 _POLL_SECONDS = 0.25
@@ -91,5 +91,5 @@ class LeaseQueue:
                 perform(op.RELEASE, LeaseRequest(lease_id=lease.lease_id), call)
                 forget(call, asked)
 
-        self._committer.mailbox.offer(Job(caller, release))
+        self._committer.offer(caller, release)
         self.notify_freed()

@@ -1,58 +1,36 @@
-"""When the two stages run: by themselves as work falls due, on request, and before a stop."""
+"""When the stages run: by themselves as work falls due, on request, and before a stop."""
 
-import logging
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 import anyio
 
-from memhost.actors.supervisor import RestartPolicy
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.grants import Grant
 from memhost.model.ids import new_id
 from memhost.model.staging import ChangeCounts, RunReport, RunRequest
-from memhost.service import backlog, extraction, retention
-from memhost.service.call import Caller
+from memhost.model.upkeep import Hint
+from memhost.pipeline.desk import Desk
+from memhost.pipeline.rules import tidier
+from memhost.service import backlog, catch_up, retention, runs, spend, staging, tidy
+from memhost.service.call import Call, Caller
+from memhost.service.shelf import Shelf
 from memhost.workspace.backend import Backend
+from memhost.workspace.chore import Chore, pause_after
 from memhost.workspace.committer import Committer
 from memhost.workspace.consolidating import Consolidating
 from memhost.workspace.extracting import Extracting
 from memhost.workspace.lease_queue import LeaseQueue
+from memhost.workspace.meter import Meter
 
-logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
 
-_BACK_OFF = RestartPolicy(first_delay=0.5, max_delay=60)
 _LEASE_PATIENCE = 60
-
-
-class Chore:
-    """Repeats a step, which says in how many seconds to come back; None means when woken."""
-
-    def __init__(self, name: str, step: Callable[[], Awaitable[float | None]]) -> None:
-        self.name = name
-        self.resting = False
-        self._step = step
-        self._woken = anyio.Event()
-
-    def wake(self) -> None:
-        self.resting = False
-        self._woken.set()
-
-    async def run(self) -> None:
-        failures = 0
-        while True:
-            self._woken, self.resting = anyio.Event(), False
-            try:
-                delay = await self._step()
-            except MemhostError as error:
-                logger.warning("%s failed, and will be tried again: %s", self.name, error)
-                await anyio.sleep(_BACK_OFF.delay(failures))
-                failures += 1
-                continue
-            failures, self.resting = 0, delay is None and not self._woken.is_set()
-            with anyio.move_on_after(delay):
-                await self._woken.wait()
+_HINTS_A_RUN = 200
+_HINTS_FOR_A_MODEL = 8
 
 
 class Pipeline:
@@ -62,12 +40,12 @@ class Pipeline:
         self._backend = backend
         self._grant = grant
         self._committer = committer
-        self._extracting = Extracting(backend, committer)
-        self._consolidating = Consolidating(backend, committer, queue)
         self._extraction = Chore(f"extraction in {grant.workspace_id}", self._extract)
         self._consolidation = Chore(f"consolidation in {grant.workspace_id}", self._consolidate)
-        paused = backend.config.pipeline.paused
-        self.chores = [] if paused else [self._extraction, self._consolidation]
+        self.chores = [self._extraction, self._consolidation] if backend.works_unasked else []
+        meter = Meter(backend, committer)
+        self._extracting = Extracting(backend, committer, meter, self._consolidation.wake)
+        self._consolidating = Consolidating(backend, committer, queue, meter)
 
     @property
     def resting(self) -> bool:
@@ -84,67 +62,151 @@ class Pipeline:
     def _itself(self) -> Caller:
         return Caller(self._grant, new_id("req"))
 
-    async def _backlog(self) -> backlog.Backlog:
-        return await self._backend.read(self._itself(), backlog.measure)
+    async def _read(self, function: Callable[[Call], Result]) -> Result:
+        return await self._backend.read(self._itself(), function)
+
+    # By themselves
 
     async def _extract(self) -> float | None:
-        waiting = await self._backlog()
-        if not waiting.pending:
+        waiting, caller = await self._read(backlog.measure), self._itself()
+        if waiting.needs_a_model:
             return None
         # With consolidation held up, staging must not grow without bound.
         if waiting.staged >= self._backend.config.limits.pending_observations:
             return 1
-        await self._extracting.next_batch(self._itself(), waiting.last_seq, math.inf)
-        self._consolidation.wake()
-        return 0
+        if waiting.pending:
+            await self._extracting.next_batch(caller, waiting.last_seq, math.inf)
+            return 0
+        return 0 if waiting.deferred and await self._start_catching_up(caller) else None
 
     async def _consolidate(self) -> float | None:
-        due_in = (await self._backlog()).due_in(self._backend.config.pipeline)
-        if due_in == 0:
-            await self._consolidating.once(self._itself(), _LEASE_PATIENCE)
+        waiting, caller = await self._read(backlog.measure), self._itself()
+        if waiting.needs_a_model:
+            return None
+        if (due_in := waiting.due_in(self._backend.config.pipeline)) == 0:
+            await self._one_run(caller, _LEASE_PATIENCE)
+            if waiting.deferred:
+                self._extraction.wake()
+            return 0
+        await self._skip(caller, runs.why_idle(waiting), waiting.invalid)
+        if due_in is None and await self._read(lambda call: tidy.is_due(call.tx)):
+            await self._tidy(caller, _LEASE_PATIENCE)
         return due_in
+
+    # On request
 
     async def run(self, caller: Caller, request: RunRequest) -> RunReport:
         """Finish what is waiting now. What arrives meanwhile cannot keep it from returning."""
         if request.retry_set_aside:
-            await self._committer.transact(caller, extraction.retry_set_aside)
-        counts = await self._extract_all(caller, request.wait_seconds)
-        counts += await self._consolidate_all(caller, request.wait_seconds)
+            await self._committer.transact(caller, staging.retry_set_aside)
+        counts, patience = Counter[str](), request.wait_seconds
+        waiting = await self._read(backlog.measure)
+        if waiting.pending or waiting.staged:
+            await self._read(spend.mode)  # which says if this host may not do it
+        if not waiting.needs_a_model:
+            finish = partial(self._finish, caller, waiting.last_seq, patience, counts)
+            await _through_outages(finish, patience, counts)
+            if not counts["consumed"]:
+                waiting = await self._read(backlog.measure)
+                await self._skip(caller, runs.why_idle(waiting), waiting.invalid)
         while await self._committer.transact(caller, retention.enforce):
             pass
         return RunReport(**counts)
 
+    async def _finish(
+        self, caller: Caller, up_to: int, patience: float, counts: Counter[str]
+    ) -> None:
+        while True:
+            await self._extract_all(caller, up_to, patience, counts)
+            await self._consolidate_all(caller, patience, counts)
+            if not await self._start_catching_up(caller):
+                break
+        counts.update(_changes(await self._tidy(caller, patience)))
+
     async def settle(self, grace_seconds: float) -> None:
         """Before a stop, do now what would have fallen due within the grace."""
-        if not self.chores:
+        if not self.chores or (waiting := await self._read(backlog.measure)).needs_a_model:
             return
         caller = self._itself()
-        await self._extract_all(caller, wait_seconds=0)
-        due_in = (await self._backlog()).due_in(self._backend.config.pipeline)
+        await self._extract_all(caller, waiting.last_seq, 0, Counter())
+        due_in = (await self._read(backlog.measure)).due_in(self._backend.config.pipeline)
         if due_in is not None and due_in <= grace_seconds:
-            await self._consolidate_all(caller, wait_seconds=0)
+            await self._consolidate_all(caller, 0, Counter())
 
-    async def _extract_all(self, caller: Caller, wait_seconds: float) -> Counter[str]:
-        counts, up_to = Counter[str](), (await self._backlog()).last_seq
-        while (done := await self._extracting.next_batch(caller, up_to, wait_seconds)) is not None:
-            counts += done
-            self._consolidation.wake()
-        return counts
+    async def _extract_all(
+        self, caller: Caller, up_to: int, patience: float, counts: Counter[str]
+    ) -> None:
+        while (done := await self._extracting.next_batch(caller, up_to, patience)) is not None:
+            counts.update(done)
 
-    async def _consolidate_all(self, caller: Caller, wait_seconds: float) -> Counter[str]:
-        counts, waiting = Counter[str](), await self._backlog()
+    async def _consolidate_all(self, caller: Caller, patience: float, counts: Counter[str]) -> None:
+        waiting = await self._read(backlog.measure)
         up_to = waiting.last_entry_id
         while waiting.staged and waiting.first_entry_id <= up_to:
-            try:
-                done = await self._consolidating.once(caller, wait_seconds)
-                counts.update(done.model_dump(include=set(ChangeCounts.model_fields)))
-            except MemhostError as error:
-                # Our own run in the background is no one to be in conflict with.
-                if (
-                    error.code != Code.CONSOLIDATION_LOCK_CONFLICT
-                    or not self._consolidating.running
-                ):
-                    raise
-                await anyio.sleep(0.01)
-            waiting = await self._backlog()
-        return counts
+            counts.update(_changes(await self._one_run(caller, patience)))
+            waiting = await self._read(backlog.measure)
+
+    # The steps
+
+    async def _one_run(
+        self, caller: Caller, patience: float, hints: Sequence[Hint] = ()
+    ) -> ChangeCounts:
+        try:
+            return await self._consolidating.once(caller, patience, hints)
+        except MemhostError as error:
+            if error.code != Code.CONSOLIDATION_LOCK_CONFLICT:
+                raise
+            if not self._consolidating.running:
+                await self._skip(caller, error.code, 0)
+                raise
+        await anyio.sleep(0.05)  # our own other run is no one to be in conflict with
+        return ChangeCounts()
+
+    async def _skip(self, caller: Caller, reason: str, invalid: int) -> None:
+        if await self._read(partial(runs.is_news, reason=reason, invalid=invalid)):
+            await self._committer.transact(
+                caller, partial(runs.skip, reason=reason, invalid=invalid)
+            )
+
+    async def _start_catching_up(self, caller: Caller) -> bool:
+        ready = await self._read(
+            lambda call: catch_up.is_ready(call.tx) and spend.mode(call) == "model"
+        )
+        return ready and await self._committer.transact(caller, catch_up.requeue) > 0
+
+    async def _tidy(self, caller: Caller, patience: float) -> ChangeCounts:
+        await self._committer.transact(caller, tidy.postpone)
+        hints = await self._backend.read(caller, _worth_a_run, slow=True)
+        return await self._one_run(caller, patience, hints) if hints else ChangeCounts()
+
+
+def _worth_a_run(call: Call) -> list[Hint]:
+    """Those that the rules can act on, and a few that a model has not yet seen."""
+    seen, desk = dict(tidy.to_act_on(call)), Desk().at(Shelf(call.tx))
+    left = set(tidier.tidy(desk, list(seen)))
+    hints = [hint for hint in seen if hint not in left][:_HINTS_A_RUN] if desk.changes() else []
+    if spend.mode(call) == "model":
+        hints += [hint for hint in seen if hint in left and not seen[hint]][:_HINTS_FOR_A_MODEL]
+    return hints
+
+
+def _changes(done: ChangeCounts) -> dict[str, int]:
+    return done.model_dump(include=set(ChangeCounts.model_fields))
+
+
+async def _through_outages(
+    work: Callable[[], Awaitable[None]], patience: float, counts: Counter[str]
+) -> None:
+    """Wait for the model, until it has been away for `patience` seconds without any progress."""
+    progress, deadline, failures = -1, 0.0, 0
+    while True:
+        try:
+            return await work()
+        except MemhostError as error:
+            if counts.total() != progress:
+                progress, deadline, failures = counts.total(), anyio.current_time() + patience, 0
+            pause = pause_after(error, failures)
+            if error.code != Code.MODEL_UNAVAILABLE or anyio.current_time() + pause > deadline:
+                raise
+            await anyio.sleep(pause)
+            failures += 1

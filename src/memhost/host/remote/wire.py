@@ -20,6 +20,8 @@ from memhost.model.settings import RemoteSettings
 
 _CONNECT_SECONDS = 5
 _LONGEST_PAUSE = 30
+# How long to wait for these is the caller's choice, by `wait_seconds`.
+_WAITED_FOR = (Code.CONSOLIDATION_LOCK_CONFLICT, Code.MODEL_UNAVAILABLE)
 _CHUNK = 256 * 1024
 # What a proxy in front of the gateway may answer by itself.
 _PROXY_CODES = {
@@ -66,8 +68,7 @@ class Wire:
             try:
                 return await self.post_once(path, body, headers, slow_by)
             except MemhostError as error:
-                # Whether to wait for a lease is the caller's choice.
-                worth_it = error.retryable and error.code != Code.CONSOLIDATION_LOCK_CONFLICT
+                worth_it = error.retryable and error.code not in _WAITED_FOR
                 if not worth_it or (error.retry_after_seconds or 0) > _LONGEST_PAUSE:
                     raise
                 await anyio.sleep(back_off(failures, error.retry_after_seconds))

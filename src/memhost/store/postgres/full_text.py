@@ -80,6 +80,9 @@ class Bm25:
         self._tx.execute(f"DELETE FROM {index.table}")
         self._tx.execute("DELETE FROM index_totals WHERE name = ?", index.table)
 
+    def compact(self, index: TextIndex) -> None:
+        """The GIN index holds only hashes, and vacuuming drops them."""
+
     def _count(self, index: TextIndex, lengths: list[int], sign: int) -> None:
         if lengths:
             self._tx.execute(

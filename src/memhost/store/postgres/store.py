@@ -1,5 +1,6 @@
 """Workspaces in one database. A write takes its workspace's lock, so any host can serve any."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -32,6 +33,10 @@ _SKEW_SECONDS = 60
 
 class PostgresStore:
     most_writers = sys.maxsize
+    keeps_deleted_data_in: tuple[str, ...] = (
+        "PostgreSQL's write-ahead log, its archives, replicas and server log",
+        "old row versions and statistics in PostgreSQL's files, until `VACUUM (FULL, ANALYZE)`",
+    )
 
     def __init__(self, url: str, settings: StoreSettings) -> None:
         self._server = Server(url, settings)
@@ -109,6 +114,9 @@ class PostgresStore:
                 tx.execute(f"DELETE FROM {table} WHERE workspace = ?", tx.workspace)
             tx.execute("DELETE FROM workspaces WHERE id = ?", tx.workspace)
             return True
+
+    def purge(self, workspace_id: str, erased: re.Pattern[str]) -> list[str]:
+        return []  # rewriting the tables would lock out every other workspace
 
     def examine(self) -> list[Finding]:
         with self.control(write=False) as tx:

@@ -1,5 +1,6 @@
 """The data folder: a file for each workspace, and a control file for tokens and backlog marks."""
 
+import re
 import shutil
 import sys
 import threading
@@ -36,6 +37,8 @@ def _writers_that_fit() -> int:
 
 class DataFolder:
     """Nothing is created before the first write."""
+
+    keeps_deleted_data_in: tuple[str, ...] = ()
 
     def __init__(self, path: Path, clock: Clock, settings: StoreSettings) -> None:
         self.description = f"SQLite {apsw.sqlite_lib_version()}"
@@ -152,6 +155,19 @@ class DataFolder:
             if existed and not tx.value("SELECT backlog_marked FROM state"):
                 writer.unmark_backlog()
         return existed
+
+    def purge(self, workspace_id: str, erased: re.Pattern[str]) -> list[str]:
+        if not (database := self.file(workspace_id).open(create=False)):
+            return []
+        with closing(database):
+            try:
+                database.vacuum()
+            except MemhostError as error:
+                return [f"freed pages and the write-ahead log, since {error.message}; erase again"]
+            found = any(
+                erased.search(chunk.decode(errors="replace")) for chunk in database.chunks()
+            )
+        return ["the workspace's file"] if found else []
 
     def examine(self) -> list[Finding]:
         findings = []

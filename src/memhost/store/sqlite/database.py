@@ -22,6 +22,7 @@ from memhost.store.transaction import FullText, Row, Transaction
 Schema = Literal["workspace", "control"]
 
 SETTINGS = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000"
+_CHUNK, _OVERLAP = 1024**2, 8192
 
 
 def migrations(schema: Schema) -> list[str]:
@@ -168,6 +169,20 @@ class Database:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         self.empty = True
         return bool(version)
+
+    def vacuum(self) -> None:
+        """Write the file anew from its live rows, and empty the write-ahead log."""
+        with diagnosed():
+            self._connection.execute("PRAGMA temp_store = FILE; VACUUM")
+            self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
+    def chunks(self) -> Iterator[bytes]:
+        """The file's bytes, overlapping. Opening it apart would drop this process's locks on it."""
+        offset, more = 0, True
+        while more:
+            more, chunk = self._connection.read("main", 0, offset, _CHUNK + _OVERLAP)
+            offset += _CHUNK
+            yield chunk
 
     def is_empty_and_alone(self) -> bool:
         """Whether no other connection has it open. This one is of no further use."""

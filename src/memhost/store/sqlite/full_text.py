@@ -20,6 +20,9 @@ class Fts5:
     def clear(self, index: TextIndex) -> None:
         self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('delete-all')")
 
+    def compact(self, index: TextIndex) -> None:
+        self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('optimize')")
+
     def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
         table, weights = index.table, ", ".join(map(str, index.weights.values()))
         # FTS5 gives better matches lower figures.

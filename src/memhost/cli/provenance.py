@@ -1,0 +1,123 @@
+"""`memhost why`, `undo` and `erase`."""
+
+from collections.abc import Callable
+from textwrap import indent
+from typing import Any
+
+import click
+
+from memhost.cli.invocation import Invocation
+from memhost.cli.terminal import confirmed, counted, moment, origin, say, say_labelled, table
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.provenance import EraseReport, UndoReport, Why
+from memhost.model.records import Kind
+
+_OUTCOMES = {
+    "archived": "nothing else stands behind it",
+    "reverted": "back to what it was",
+    "reopened": "what replaced it is gone",
+    "kept": "others support it",
+    "conflict": "changed since; look at it yourself",
+}
+
+
+async def why(run: Invocation, kind: Kind, slug: str) -> None:
+    async with run.client() as client:
+        run.report(await client.why(kind, slug), _print_why)
+
+
+def _print_why(found: Why) -> None:
+    record = found.record
+    say_labelled(f"{record.kind} {record.slug}", "archived" if record.deleted else record.status)
+    say(f"  {found.text}")
+    relatives = {"Replaced": found.replaced, "Replaced by": [*filter(None, [found.replaced_by])]}
+    for heading, others in relatives.items():
+        for other in others:
+            say_labelled(f"\n{heading}", f"{other.kind} {other.slug}\n  {other.text}")
+    if found.sources:
+        say(f"\nEvidence, from {counted(record.support, 'observation')}", bold=True)
+    for source in found.sources:
+        withdrawn = f"; withdrawn by {source.withdrawn_by}" if source.withdrawn_by else ""
+        say(indent(source.quote or "", "  > "))
+        say(f"    {source.role}; {origin(source)}; {source.run_id}{withdrawn}", dim=True)
+    say()
+    table(
+        ["revision", "at", "action", "worker", "run"],
+        [
+            (
+                s.revision,
+                moment(s.at),
+                s.action + " (archived)" * s.deleted,
+                s.worker_id or "-",
+                s.run_id or "-",
+            )
+            for s in found.revisions
+        ],
+    )
+
+
+async def undo(run: Invocation, dry_run: bool, yes: bool, **which: Any) -> None:
+    if bool(which["run_id"]) == bool(which["worker_id"]):
+        raise click.UsageError("give either --run or --worker")
+    async with run.host(paused=True) as host:
+        client = host.client(run.workspace)
+        if not dry_run and not yes:
+            rehearsed = await client.undo(**which, dry_run=True)
+            _go_ahead(run, rehearsed, _print_undo, "Undo this?")
+        run.report(await client.undo(**which, dry_run=dry_run), _print_undo)
+
+
+def _print_undo(report: UndoReport) -> None:
+    if report.items:
+        rows = [
+            (item.kind, item.slug, item.outcome, _OUTCOMES[item.outcome]) for item in report.items
+        ]
+        table(["kind", "slug", "outcome", "why"], rows)
+    withdrawn = counted(report.sources_withdrawn, "source")
+    done = f"{withdrawn} withdrawn, {report.backlog_dropped:,} dropped from the backlog"
+    if report.dry_run:
+        say(f"A dry run: {done}. Nothing was changed.")
+    else:
+        say(f"Undone: {done}. `memhost undo --run {report.run_id}` takes this back.")
+
+
+async def erase(run: Invocation, dry_run: bool, yes: bool, **which: Any) -> int:
+    if (which["text"] is None) != bool(which["worker_id"] or which["session_id"]):
+        raise click.UsageError("give either --text, or --worker or --session or both")
+    if isinstance(which["text"], bytes):
+        which["text"] = which["text"].decode("utf-8-sig", errors="replace")
+    async with run.host(paused=True) as host:
+        client = host.client(run.workspace)
+        if not dry_run and not yes:
+            rehearsed = await client.erase(**which, dry_run=True)
+            _go_ahead(run, rehearsed, _print_erase, "Erase this for good?")
+        report = await client.erase(**which, dry_run=dry_run)
+    run.report(report, _print_erase)
+    return int(not report.verified and not dry_run)
+
+
+def _print_erase(report: EraseReport) -> None:
+    counts = ", ".join(f"{name.replace('_', ' ')}: {n:,}" for name, n in report.counts.items())
+    say(f"{'Would erase' if report.dry_run else 'Erased'} {counts or 'nothing: it is not there'}.")
+    if report.dry_run:
+        for name in report.records:
+            say(f"  {name}")
+    for name in report.kept:
+        say(f"{name} stays, as others support it or have changed it. Erase it by text if need be.")
+    if report.dry_run:
+        return
+    say("Verified: a search of the store finds none of it." if report.verified else "Not verified:")
+    for place in report.remaining:
+        say(f"  {place}")
+    say("Out of reach:")
+    for place in report.out_of_reach:
+        say(f"  {place}")
+
+
+def _go_ahead(
+    run: Invocation, rehearsed: Any, render: Callable[[Any], None], question: str
+) -> None:
+    if not run.as_json:
+        render(rehearsed)
+    if not confirmed(question):
+        raise MemhostError(Code.INVALID_REQUEST, "nothing was changed; --yes goes ahead unasked")

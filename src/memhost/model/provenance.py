@@ -1,0 +1,104 @@
+"""Where a record came from, and taking it back: why, undo and erase."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from memhost.model.records import Kind, RecordHead, Source
+from memhost.model.values import Name, Text, Value, Write
+
+
+class Grounds(Source):
+    run_id: str | None
+    withdrawn_by: str | None
+    """The run that took it back, if one did."""
+
+
+class Step(Value):
+    revision: int
+    at: AwareDatetime
+    action: str
+    deleted: bool
+    worker_id: str | None
+    run_id: str | None
+
+
+class Relative(Value):
+    kind: Kind
+    slug: str
+    text: str
+
+
+class Why(Value):
+    record: RecordHead
+    text: str
+    sources: list[Grounds]
+    """The latest hundred, oldest first; so are the revisions."""
+    revisions: list[Step]
+    replaced: list[Relative]
+    replaced_by: Relative | None
+
+
+class UndoRequest(Write):
+    run_id: Name | None = None
+    worker_id: Name | None = None
+    runtime_id: Name | None = None
+    """Needed when several Runtimes have a Worker of that id."""
+    dry_run: bool = False
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if (self.run_id is None) == (self.worker_id is None):
+            raise ValueError("give either `run_id` or `worker_id`")
+        return self
+
+
+Outcome = Literal["archived", "reverted", "reopened", "kept", "conflict"]
+
+
+class Undone(Value):
+    kind: Kind
+    slug: str
+    outcome: Outcome
+    """`kept`: others support it too. `conflict`: it was changed since, and is left to a person."""
+
+
+class UndoReport(Value):
+    run_id: str | None
+    """Of the undo, which can itself be undone. None if nothing was changed."""
+    dry_run: bool
+    items: list[Undone]
+    sources_withdrawn: int
+    backlog_dropped: int
+    """The Worker's pending observations and staging entries."""
+
+
+class EraseRequest(Value):
+    """It needs no idempotency key, as it is safe to repeat."""
+
+    text: Annotated[Text, Field(max_length=1000)] | None = None
+    worker_id: Name | None = None
+    session_id: Name | None = None
+    runtime_id: Name | None = None
+    dry_run: bool = False
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        by_name = bool(self.worker_id or self.session_id)
+        if (self.text is not None) == by_name or (self.runtime_id and not by_name):
+            raise ValueError("give either `text`, or `worker_id` or `session_id` or both")
+        return self
+
+
+class EraseReport(Value):
+    dry_run: bool
+    counts: dict[str, int]
+    records: list[str]
+    """Those that it touches, by the names that they had."""
+    kept: list[str]
+    """Records in a Worker's words that others support or have changed since."""
+    verified: bool
+    """Whether a search of the store afterwards found nothing."""
+    remaining: list[str]
+    """What still holds some of it, and what to do."""
+    out_of_reach: list[str]

@@ -1,0 +1,85 @@
+"""Looking after the pipeline: its engine and spend, what it left aside, and tidy hints."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from memhost.model.records import Kind
+from memhost.model.staging import StagingEntry
+from memhost.model.values import MAX_PAGE, Count, PageRequest, Value, Write
+
+Engine = Literal["rules", "model"]
+
+
+class Spend(Value):
+    """Today's, by the store's clock in UTC."""
+
+    tokens: int
+    """With the most that calls under way can take."""
+    calls: int
+    daily_tokens: int
+    capped: bool
+
+
+class ConfigureRequest(Write):
+    engine: Engine | None = None
+    daily_tokens: Count | Literal["default"] | None = None
+    """`default` goes back to what the hosts' configuration says."""
+
+
+class Configured(Value):
+    engine: Engine
+    daily_tokens: int
+
+
+class StagingRequest(PageRequest):
+    invalid: bool | None = None
+    """Only the invalid entries, or only the valid."""
+
+
+class ListedEntry(Value):
+    entry_id: int
+    staged_at: AwareDatetime
+    invalid: bool
+    entry: StagingEntry | None
+    """None if it does not parse as the current schema."""
+    unparsed: str | None
+    """Then, its start."""
+
+
+class DropRequest(Write):
+    entry_ids: Annotated[list[Count], Field(max_length=MAX_PAGE)] = Field(default_factory=list)
+    invalid: bool = False
+    """Drop every invalid entry."""
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not self.entry_ids and not self.invalid:
+            raise ValueError("give `entry_ids`, or `invalid` for every invalid entry")
+        return self
+
+
+class Dropped(Value):
+    dropped: int
+
+
+class SetAside(Value):
+    observation_id: str
+    worker_id: str
+    turn_id: str
+    received_at: AwareDatetime
+    complaint: str
+
+
+class Hint(Value):
+    kind: Kind
+    slug: str
+    revision: int
+    reason: Literal["superseded", "outdated", "unused", "noisy", "similar_slug"]
+    detail: str
+    action: Literal["archive", "trim", "merge", "review"]
+    """`review` is for a person: no engine removes a decision or a request that still holds."""
+    other: str | None = None
+    """The slug to merge it into."""
+    protected: str | None = None
+    """Why no engine will act on it, if so."""

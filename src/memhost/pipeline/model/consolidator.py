@@ -1,0 +1,162 @@
+"""A bounded tool loop over the related records. Whatever the model leaves, the rules file."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+from memhost.model.records import SUMMARY_SLUG
+from memhost.model.settings import Config, ModelSettings
+from memhost.model.staging import Change, StagingEntry
+from memhost.model.upkeep import Hint
+from memhost.pipeline.desk import Desk
+from memhost.pipeline.engines import Memory
+from memhost.pipeline.model.chat import (
+    BadReplyError,
+    ContextOverflowError,
+    Message,
+    Prompt,
+    ToolCall,
+)
+from memhost.pipeline.model.model import Ask, CapReachedError, Window
+from memhost.pipeline.model.prompting import as_data, dated, instructions
+from memhost.pipeline.model.tools import KINDS, TOOLS, Toolbox
+from memhost.pipeline.rules.consolidator import file_entries
+from memhost.pipeline.rules.tidier import tidy
+from memhost.service.shelf import Shelf
+from memhost.text.redact import Redactor
+from memhost.text.tokens import estimate_tokens
+from memhost.text.truncate import keep_ends
+
+_MOST_ENTRIES = 24
+_RELATED_EACH = 5
+_CALLS_A_REPLY = 64
+_RETIREMENTS_ALWAYS_ALLOWED = 3
+
+
+class TooManyRetirementsError(Exception):
+    """Nothing of such a plan is kept."""
+
+
+def _shown(entry: StagingEntry) -> dict[str, Any]:
+    candidate = entry.candidate
+    return {
+        "id": entry.entry_id,
+        "kind": candidate.kind,
+        "title": candidate.title,
+        "text": candidate.text,
+        "quote": keep_ends(candidate.quote, 300),
+        "role": entry.source.role,
+        "date": dated(entry.claimed_at),
+    }
+
+
+def _fitting(items: Sequence[Any], tokens: int) -> int:
+    """How many of the first fit."""
+    for count, item in enumerate(items):
+        if (tokens := tokens - estimate_tokens(as_data(item))) < 0:
+            return count
+    return len(items)
+
+
+def share_of(entries: Sequence[StagingEntry], window: Window) -> Sequence[StagingEntry]:
+    """As many as one run can take. The model writes each again, and that must fit in a reply."""
+    room = min(window.prompt_tokens // 5, window.reply_tokens // 2)
+    return entries[: max(1, _fitting([*map(_shown, entries[:_MOST_ENTRIES])], room))]
+
+
+class ModelConsolidator:
+    """For one run. It counts how the run went in `remarks`, for the audit log."""
+
+    def __init__(
+        self,
+        ask: Ask,
+        window: Window,
+        config: Config,
+        redactor: Redactor,
+        hints: Sequence[Hint],
+        remarks: Counter[str],
+    ) -> None:
+        assert config.model
+        self._remarks = remarks
+        self._settings: ModelSettings = config.model
+        self._ask, self._window, self._hints = ask, window, hints
+        self._toolbox = partial(Toolbox, hints=hints, config=config, redactor=redactor)
+
+    async def consolidate(self, entries: Sequence[StagingEntry], memory: Memory) -> list[Change]:
+        desk = Desk()
+        new = await memory.look(lambda shelf: _without_repeats(desk.at(shelf), entries))
+        tools = self._toolbox(desk, new)
+        if task := await memory.look(lambda shelf: self._task(desk.at(shelf), tools, new)):
+            await self._converse(
+                task, lambda calls: memory.look(partial(_answer, desk, tools, calls))
+            )
+
+        retiring = len(tools.retiring)
+        if retiring > _RETIREMENTS_ALWAYS_ALLOWED and (
+            retiring > self._settings.retire_share * await memory.look(Shelf.count_open)
+        ):
+            raise TooManyRetirementsError
+        self._remarks["by_rules"] = sum(entry.entry_id not in tools.filed for entry in new)
+        left = [entry for entry in entries if entry.entry_id not in tools.filed]
+        return await memory.look(lambda shelf: file_entries(desk.at(shelf), left))
+
+    def _task(self, desk: Desk, tools: Toolbox, entries: Sequence[StagingEntry]) -> str | None:
+        hints = tidy(desk, self._hints)
+        if not entries and not hints:
+            return None
+        names = [(h.kind, slug) for h in hints for slug in (h.slug, h.other) if slug]
+        drafts = [desk.find(*name) for name in (*names, ("summary", SUMMARY_SLUG))]
+        found = [desk.shelf.matching(e.candidate.text[:500], KINDS, _RELATED_EACH) for e in entries]
+        # Each entry's best match comes before any entry's second.
+        drafts += (desk.open(some[n]) for n in range(_RELATED_EACH) for some in found if some[n:])
+        related = [tools.show(d) for d in dict.fromkeys(drafts) if d and d.text and not d.is_gone]
+        task = {
+            "entries": [*map(_shown, entries)],
+            "records": related[: _fitting(related, self._window.prompt_tokens // 4)],
+            "hints": [{"name": f"{h.kind}/{h.slug}", h.reason: h.detail} for h in hints],
+        }
+        return as_data(task)
+
+    async def _converse(
+        self, task: str, answer: Callable[[Sequence[ToolCall]], Awaitable[list[Message]]]
+    ) -> None:
+        """Each call that succeeded is sound by itself, so the loop may stop anywhere."""
+        system, messages = instructions("consolidate", self._settings), [Message("user", task)]
+        for step in range(self._settings.steps):
+            try:
+                reply = await self._ask(
+                    Prompt(system, messages, self._window.reply_tokens, tools=TOOLS)
+                )
+            except (BadReplyError, CapReachedError, ContextOverflowError) as error:
+                if isinstance(error, ContextOverflowError) and not step:
+                    raise
+                self._remarks["broken_off"] = 1
+                return
+            self._remarks["calls"] += 1
+            if reply.truncated or len(reply.message.calls) > _CALLS_A_REPLY:
+                self._remarks["truncated"] = 1
+                return
+            if not reply.message.calls:
+                return
+            results = await answer(reply.message.calls)
+            self._remarks["refused_calls"] += sum(result.failed for result in results)
+            messages = [*messages, reply.message, *results]
+        self._remarks["step_limit"] = 1
+
+
+def _answer(desk: Desk, tools: Toolbox, calls: Sequence[ToolCall], shelf: Shelf) -> list[Message]:
+    desk.at(shelf)
+    return [tools.answer(call) for call in calls]
+
+
+def _without_repeats(desk: Desk, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
+    """Adding support to an open record that says the very same needs no model."""
+    return [
+        entry
+        for entry in entries
+        if not any(
+            (twin.kind, twin.status) == (entry.candidate.kind, "open")
+            for twin in desk.shelf.with_body(entry.candidate.text)
+        )
+    ]

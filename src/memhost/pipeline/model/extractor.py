@@ -1,0 +1,137 @@
+"""Asking a model for candidates. It names no source: the backend finds that by the quote."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from memhost.model.diagnostics import explain
+from memhost.model.settings import ModelSettings
+from memhost.model.staging import Candidate
+from memhost.pipeline.model import subjects, turns
+from memhost.pipeline.model.chat import BadReplyError, Completion, Message, Prompt
+from memhost.pipeline.model.model import Window
+from memhost.pipeline.model.prompting import instructions, tokens_in
+from memhost.pipeline.model.replies import json_object_in
+from memhost.service.extraction import Pending
+from memhost.service.grounding import Proposal, passages
+from memhost.text.redact import Redactor
+from memhost.text.terms import words
+from memhost.text.truncate import keep_ends, one_line
+
+_Kind = Literal["decision", "request", "pattern", "skill", "episode"]
+_FIELDS: dict[str, Any] = {
+    "quote": {"type": "string"},  # first, so that the rest is written from it
+    "kind": {"type": "string", "enum": list(get_args(_Kind))},
+    "title": {"type": "string"},
+    "text": {"type": "string"},
+}
+
+
+def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+    shape = {"properties": properties, "required": list(properties)}
+    return {"type": "object", **shape, "additionalProperties": False}
+
+
+SCHEMA = _closed({"items": {"type": "array", "items": _closed(_FIELDS)}})
+_MOST_ITEMS = 200
+_SHORTEST_QUOTE = 2
+_LONGEST_QUOTE = 2000
+_LONGEST_TEXT = {"skill": 4000, "episode": 4000}
+_LEAST_ROOM = 256
+
+
+class _Item(BaseModel):
+    """Whatever else the model adds, such as a source, is ignored."""
+
+    quote: str
+    kind: Annotated[_Kind, BeforeValidator(lambda kind: str(kind).strip().lower())]
+    title: str
+    text: str
+
+
+class _Reply(BaseModel):
+    items: Annotated[list[_Item], Field(max_length=_MOST_ITEMS)]
+
+
+class TruncatedError(BadReplyError):
+    """Nothing of a reply that was cut off is kept."""
+
+
+@dataclass
+class Extracted:
+    proposals: list[Proposal] = field(default_factory=list)
+    ungrounded: int = 0
+
+
+class ModelExtractor:
+    """Pure: it makes prompts and reads replies."""
+
+    def __init__(self, settings: ModelSettings, window: Window, redactor: Redactor) -> None:
+        self._settings, self._window, self._redactor = settings, window, redactor
+        overhead = tokens_in(self._prompt(""))
+        # What is worth keeping of a batch has to fit in the reply, too.
+        self._room_for_one = max(_LEAST_ROOM, window.prompt_tokens - overhead)
+        self.room = min(self._room_for_one, 2 * window.reply_tokens)
+
+    def _prompt(self, text: str) -> Prompt:
+        system = instructions("extract", self._settings)
+        return Prompt(system, [Message("user", text)], self._window.reply_tokens, SCHEMA)
+
+    def size_of(self, pending: Pending) -> int:
+        observation = pending.observation
+        small_talk = turns.is_small_talk(observation)
+        return 0 if small_talk else turns.line_of(observation, self._room_for_one)[1]
+
+    def prompt(self, batch: Sequence[Pending]) -> Prompt | None:
+        """None when there is nothing to ask about."""
+        telling = [p.observation for p in batch if not turns.is_small_talk(p.observation)]
+        if not telling:
+            return None
+        text = "\n".join(turns.line_of(o, self._room_for_one)[0] for o in telling)
+        if complaint := batch[0].complaint:
+            text += f"\n\nThe last attempt failed: {complaint}. Answer with only the JSON object."
+        return self._prompt(text)
+
+    def read(self, batch: Sequence[Pending], completion: Completion) -> Extracted:
+        if completion.truncated:
+            raise TruncatedError("the reply was cut off at its limit; give fewer, shorter items")
+        try:
+            items = _Reply.model_validate(json_object_in(completion.message.text)).items
+        except ValidationError as error:
+            raise BadReplyError(f"the reply does not fit the schema: {explain(error)}") from None
+        extracted, texts = Extracted(), [text for p in batch for _, text in passages(p.observation)]
+        for item in items:
+            if candidate := self._candidate(item, texts):
+                extracted.proposals.append(Proposal(candidate))
+            else:
+                extracted.ungrounded += 1
+        return extracted
+
+    def _candidate(self, item: _Item, texts: Sequence[str]) -> Candidate | None:
+        quote = _as_it_stands(item.quote, texts)
+        if not quote or len(words(quote)) < _SHORTEST_QUOTE:
+            return None
+        title, text = (self._redactor.redact(part.strip()).text for part in (item.title, item.text))
+        # A true quote under an unrelated statement is no evidence. A translation cannot be checked.
+        if not self._settings.language and not subjects.overlap(f"{title} {text}", quote):
+            return None
+        with suppress(ValidationError):
+            return Candidate(
+                kind=item.kind,
+                title=one_line(title or text, 100),
+                text=keep_ends(text, _LONGEST_TEXT.get(item.kind, 1000)),
+                quote=quote[:_LONGEST_QUOTE],
+            )
+        return None
+
+
+def _as_it_stands(quote: str, texts: Sequence[str]) -> str | None:
+    """The quote with the spacing that it has in the batch."""
+    if not (parts := quote[:_LONGEST_QUOTE].split()):
+        return None
+    pattern = re.compile(r"\s+".join(map(re.escape, parts)))
+    return next((found[0] for text in texts if (found := pattern.search(text))), None)

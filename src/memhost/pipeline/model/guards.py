@@ -1,0 +1,122 @@
+"""What a model may not do to a record, however sure it is. Each refusal tells it the way out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.records import CLAIM_KINDS
+from memhost.model.staging import StagingEntry
+from memhost.pipeline.desk import Draft
+from memhost.pipeline.model import subjects
+from memhost.pipeline.rules.language import Bearing
+from memhost.service.grounding import who_may_say
+
+_LONGEST_CLAIM = 1000
+_LONGEST_OTHER = 6000
+_BINDING = ("decision", "request")
+
+
+class Basis(NamedTuple):
+    """What a change cites."""
+
+    entries: Sequence[StagingEntry]
+    records: Sequence[Draft]
+
+
+def refuse(cause: str) -> MemhostError:
+    return MemhostError(Code.LINT_FAILED, cause)
+
+
+def adds_nothing(entry: StagingEntry, draft: Draft) -> bool:
+    """An assistant that says what it was told or shown is no support for it."""
+    return entry.may_be_echo or (draft.kind == "request" and entry.source.role != "user")
+
+
+def check_support(draft: Draft, basis: Basis) -> None:
+    if not basis.entries and not basis.records:
+        raise refuse("this changes nothing, and cites nothing")
+    if not draft.is_open and draft.kind in CLAIM_KINDS:
+        raise refuse(f"{draft.name} no longer holds; if it does again, write a new record")
+    _check_relevance(draft, draft.text, basis)
+
+
+def check_text(draft: Draft, text: str, basis: Basis, much_used: bool) -> None:
+    if draft.protected:
+        raise refuse(f"{draft.name} is protected; give it evidence only, or write another record")
+    if len(text) > (most := _LONGEST_CLAIM if draft.kind in CLAIM_KINDS else _LONGEST_OTHER):
+        raise refuse(f"a {draft.kind} may have {most} characters; keep to one subject")
+    if draft.kind == "summary":
+        return
+    if not basis.entries and not any(_has_evidence(record) for record in basis.records):
+        raise refuse("new text needs `evidence`, or `derived_from` records that have some")
+    if draft.kind in _BINDING and not _binds(draft, basis):
+        speakers = " or ".join(who_may_say(draft.kind))
+        raise refuse(f"a {draft.kind} needs an entry that is one, in the words of the {speakers}")
+    _check_relevance(draft, text, basis)
+    if draft.stored and draft.text:
+        _check_rewrite(draft, text, much_used)
+
+
+def _check_rewrite(draft: Draft, text: str, much_used: bool) -> None:
+    """Overwriting must not be a way around the rules for retiring."""
+    if draft.kind not in CLAIM_KINDS and not much_used:
+        same = subjects.overlap(draft.text, text)
+    else:
+        trimmed = len(draft.text) > _LONGEST_CLAIM and not much_used
+        same = subjects.keeps(draft.text, text) or (trimmed and subjects.keeps(text, draft.text))
+        same = same or subjects.bearing(draft.text, text) is Bearing.REPEATS
+    if not same or not draft.is_open or _contradicts(draft, draft.text, text):
+        raise refuse(
+            f"this would lose what {draft.name} says; write a new record, and if it takes this "
+            "one's place, delete this one with `replaced_by`"
+        )
+
+
+def _has_evidence(record: Draft) -> bool:
+    return bool(record.evidence or record.derived_from or (record.stored and record.stored.support))
+
+
+def _binds(draft: Draft, basis: Basis) -> bool:
+    """Tool output must not become a decision by way of an episode or a pattern."""
+    return any(
+        entry.candidate.kind in _BINDING and entry.source.role in who_may_say(draft.kind)
+        for entry in basis.entries
+    ) or any(record.kind in (draft.kind, "request") for record in basis.records)
+
+
+def _contradicts(draft: Draft, one: str, other: str) -> bool:
+    return draft.kind in CLAIM_KINDS and subjects.bearing(one, other) is Bearing.CONTRADICTS
+
+
+def _check_relevance(draft: Draft, text: str, basis: Basis) -> None:
+    cited = [(f"entry {e.entry_id}", e.candidate.text) for e in basis.entries]
+    for name, said in cited + [(record.name, record.text) for record in basis.records]:
+        if not subjects.overlap(said, text) or _contradicts(draft, said, text):
+            raise refuse(f"{name} does not say that, so it is no evidence for it")
+
+
+def check_retirement(
+    old: Draft, old_quotes: Sequence[str], new: Draft, cited: Sequence[StagingEntry], merged: bool
+) -> None:
+    if old.protected or old.kind == "summary":
+        raise refuse(f"{old.name} is protected")
+    if old is new or not old.is_open or not new.is_open or new.kind == "summary":
+        raise refuse("both must be open records, and not the same one")
+    if old.kind in _BINDING and new.kind not in _BINDING:
+        raise refuse("only a decision or a request can take the place of one")
+    if merged and (old.kind != "request" or new.kind == "request"):
+        if subjects.keeps(old.text, new.text) or subjects.alike(old.text, new.text):
+            return
+        raise refuse(f"{new.name} does not say what {old.name} does; both stay")
+    later = [entry for entry in cited if entry.claimed_at.timestamp() >= old.claimed_at]
+    speakers = ("user",) if old.kind == "request" else who_may_say(old.kind)
+    words = [e.source.quote or "" for e in later if e.source.role in speakers]
+    if not words:
+        raise refuse(
+            f"cite an entry from the {' or '.join(speakers)} that is newer than {old.name}"
+        )
+    on_its_subject = any(
+        subjects.may_replace(was, now) for was in (old.text, *old_quotes) for now in words
+    )
+    if not on_its_subject or not subjects.overlap(old.text, new.text):
+        raise refuse(f"the evidence is not on the subject of {old.name}; both stay")

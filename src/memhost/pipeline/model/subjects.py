@@ -1,0 +1,50 @@
+"""Mechanical checks of what a model asserts about two texts."""
+
+import re
+
+from memhost.pipeline.rules.language import Bearing, compare, topic_words
+from memhost.text.terms import content_words
+
+_STEM = 5
+_LONGEST_CLAIM = 1000
+_NAMES_IT = 0.75
+_CHANGE = re.compile(
+    r"\b(?:no longer|instead|anymore|now|(?:mov|switch|replac|chang|migrat|renam|dropp|stopp)\w*)\b"
+    r"|やめ|変更|移行|代わり|廃止|不再|改[为成用]|换成|迁移",
+    re.IGNORECASE,
+)
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in topic_words(text) or content_words(text)}
+
+
+def overlap(one: str, other: str) -> bool:
+    return not {w[:_STEM] for w in content_words(one)}.isdisjoint(
+        w[:_STEM] for w in content_words(other)
+    )
+
+
+def bearing(one: str, other: str) -> Bearing:
+    return compare(one, other) if max(len(one), len(other)) <= _LONGEST_CLAIM else Bearing.UNRELATED
+
+
+def alike(old: str, new: str) -> bool:
+    """Whether they have at least as much in common as either has of its own."""
+    before, after = _stems(old), _stems(new)
+    shared = len(before & after)
+    enough = shared > 0 and shared >= max(len(before), len(after)) - shared
+    return enough or bearing(old, new) is not Bearing.UNRELATED
+
+
+def keeps(old: str, new: str) -> bool:
+    """Whether the new text has nearly all of the old one's words."""
+    before = _stems(old)
+    return bool(before) and len(before & _stems(new)) >= _NAMES_IT * len(before)
+
+
+def may_replace(old: str, quote: str) -> bool:
+    """Whether someone's words are on an old statement's subject. Naming one thing is not enough."""
+    before, after = _stems(old), _stems(quote)
+    announces_a_change = _CHANGE.search(quote) and 2 * len(before & after) >= len(before) > 0
+    return bool(announces_a_change) or alike(old, quote) or keeps(old, quote)

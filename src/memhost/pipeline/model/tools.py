@@ -1,0 +1,225 @@
+"""The tools of a consolidating model. They change only the desk, and refuse what must not be."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, get_args
+
+from pydantic import BaseModel, Field, ValidationError
+
+from memhost.model.diagnostics import Code, MemhostError, explain
+from memhost.model.records import Kind
+from memhost.model.settings import Config
+from memhost.model.staging import StagingEntry
+from memhost.model.upkeep import Hint
+from memhost.notes.front_matter import Note, normalize
+from memhost.notes.lint import lint, replacement_of, status_of, title_of
+from memhost.pipeline.desk import Desk, Draft
+from memhost.pipeline.model import guards
+from memhost.pipeline.model.chat import BadReplyError, Message, Tool, ToolCall
+from memhost.pipeline.model.guards import Basis, refuse
+from memhost.pipeline.model.prompting import as_data
+from memhost.pipeline.model.replies import json_object_in
+from memhost.pipeline.rules.language import topic_words
+from memhost.text.redact import Redactor
+from memhost.text.truncate import keep_ends, one_line
+
+KINDS: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind != "schema")
+_FOUND = 6
+_GLIMPSE = 400
+_WHOLE = 8000
+
+
+class _Query(BaseModel):
+    """Search the records."""
+
+    text: str
+
+
+class _Read(BaseModel):
+    """Read all of a record."""
+
+    name: str
+
+
+class _Change(BaseModel):
+    name: str = Field(description="kind/slug, such as decision/api-port")
+    evidence: list[int] = Field([], description="Ids of entries")
+
+
+class _Edit(_Change):
+    """Replace the one occurrence of `old` with `new`, or only add evidence."""
+
+    old: str = ""
+    new: str = ""
+    derived_from: list[str] = Field([], description="Names of records")
+
+
+class _Write(_Change):
+    """Create a record, or rewrite one."""
+
+    title: str
+    body: str
+    derived_from: list[str] = Field([], description="Names of records")
+
+
+class _Delete(_Change):
+    """Retire a record in favour of another. It stays in the history."""
+
+    replaced_by: str = ""
+
+
+_ARGUMENTS: dict[str, type[BaseModel]] = {
+    "query": _Query,
+    "read": _Read,
+    "write": _Write,
+    "edit": _Edit,
+    "delete": _Delete,
+}
+
+
+def _declared(name: str, arguments: type[BaseModel]) -> Tool:
+    schema = arguments.model_json_schema()
+    for shape in (schema, *schema["properties"].values()):
+        shape.pop("title", None)
+        shape.pop("default", None)
+    return Tool(name, schema.pop("description"), schema)
+
+
+TOOLS = [_declared(name, arguments) for name, arguments in _ARGUMENTS.items()]
+
+
+class Toolbox:
+    def __init__(
+        self,
+        desk: Desk,
+        entries: Sequence[StagingEntry],
+        hints: Sequence[Hint],
+        config: Config,
+        redactor: Redactor,
+    ) -> None:
+        self.filed: set[int] = set()
+        """Ids of the entries that the model has dealt with."""
+        self.retiring: set[str] = set()
+        """Every record that it has tried to retire."""
+        self._desk, self._config, self._redactor = desk, config, redactor
+        self._entries = {entry.entry_id: entry for entry in entries}
+        self._noisy = {f"{hint.kind}/{hint.slug}" for hint in hints if hint.action == "trim"}
+        self._seen_whole: set[Draft] = set()
+
+    def show(self, draft: Draft, characters: int = _GLIMPSE) -> dict[str, Any]:
+        if len(draft.text) <= characters:
+            self._seen_whole.add(draft)
+        shown = {
+            "name": draft.name,
+            "title": title_of(draft.note, draft.slug),
+            "date": draft.stored and draft.stored.claimed.isoformat(timespec="minutes"),
+            "status": status_of(draft.note),
+            "replaced_by": replacement_of(draft.note),
+            "protected": draft.protected,
+            "body": keep_ends(draft.text, characters),
+        }
+        return {name: value for name, value in shown.items() if value}
+
+    def answer(self, call: ToolCall) -> Message:
+        """A mistake goes back to the model, and changes nothing."""
+        try:
+            if call.name not in _ARGUMENTS:
+                raise refuse(f"there is no such tool; there are {', '.join(_ARGUMENTS)}")
+            fields = {k: v for k, v in json_object_in(call.arguments).items() if v is not None}
+            tool: Callable[[Any], Any] = getattr(self, f"_{call.name}")
+            return Message("tool", as_data(tool(_ARGUMENTS[call.name](**fields))), answers=call.id)
+        except ValidationError as error:
+            cause = explain(error)
+        except BadReplyError as error:
+            cause = str(error)
+        except MemhostError as error:
+            if error.code != Code.LINT_FAILED:
+                raise
+            cause = error.message
+        return Message("tool", as_data({"error": cause}), answers=call.id, failed=True)
+
+    def _query(self, asked: _Query) -> list[dict[str, Any]]:
+        found = map(self._desk.open, self._desk.shelf.matching(asked.text, KINDS, _FOUND))
+        return [self.show(draft) for draft in found if not draft.is_gone]
+
+    def _read(self, asked: _Read) -> dict[str, Any]:
+        return self.show(self._existing(asked.name), _WHOLE)
+
+    def _write(self, asked: _Write) -> str:
+        kind, slug = _name(asked.name)
+        draft = self._desk.find(kind, slug)
+        if draft is None or (draft.is_gone and not draft.archived):
+            draft = Draft(kind, slug, Note({}, ""))
+        elif draft.text and draft not in self._seen_whole:
+            raise refuse(f"{draft.name} exists; read it before you rewrite it, or use another slug")
+        title = one_line(self._redactor.redact(asked.title).text, 200)
+        note = draft.note.with_values({"title": title or None})
+        return self._put(draft, replace(note, body=f"{asked.body.strip()}\n"), asked)
+
+    def _edit(self, asked: _Edit) -> str:
+        draft = self._existing(asked.name)
+        body = draft.note.body
+        if (asked.old or asked.new) and (not asked.old or body.count(asked.old) != 1):
+            raise refuse("`old` must occur exactly once in the record's body")
+        note = replace(draft.note, body=body.replace(asked.old, asked.new, 1))
+        return self._put(draft, note, asked)
+
+    def _put(self, draft: Draft, note: Note, asked: _Write | _Edit) -> str:
+        note = replace(note, body=self._redactor.redact(normalize(note.body)).text)
+        basis = self._basis(asked.evidence, asked.derived_from)
+        if note == draft.note:
+            guards.check_support(draft, basis)
+        else:
+            if self._redactor.redact(draft.slug).count:
+                raise refuse("the slug holds a secret or a path")
+            lint(draft.kind, draft.slug, note.render())
+            if draft.name in self._noisy and not basis.entries and not basis.records:
+                basis = Basis([], [draft])
+            guards.check_text(draft, note.body, basis, self._is_much_used(draft))
+        known = draft.stored is not None
+        draft.note = note
+        self._seen_whole.add(self._desk.add(draft, topic_words(draft.text[:1000])))
+        for entry in basis.entries:
+            self.filed.add(entry.entry_id)
+            if not (known and guards.adds_nothing(entry, draft)):
+                draft.cite(entry)
+        for parent in basis.records:
+            draft.inherit(parent)
+        return "ok"
+
+    def _delete(self, asked: _Delete) -> str:
+        old = self._existing(asked.name)
+        self.retiring.add(old.name)
+        if not asked.replaced_by:
+            raise refuse("name the record that takes its place in `replaced_by`")
+        new, cited = self._existing(asked.replaced_by), self._basis(asked.evidence, []).entries
+        cited = cited or [self._entries[n] for n in new.evidence if n in self._entries]
+        merged = (old.kind, old.slug) in new.derived_from
+        said = self._desk.shelf.sources(old.stored)[-3:] if old.stored else []
+        quotes = [source.quote or "" for source in said]
+        guards.check_retirement(old, quotes, new, cited, merged and not self._is_much_used(old))
+        old.replace_with(new)
+        return "ok"
+
+    def _existing(self, name: str) -> Draft:
+        draft = self._desk.find(*_name(name))
+        if draft is None or draft.is_gone:
+            raise refuse("there is no record of that name")
+        return draft
+
+    def _basis(self, evidence: Sequence[int], derived_from: Sequence[str]) -> Basis:
+        if not self._entries.keys() >= set(evidence):
+            raise refuse(f"`evidence` takes the ids of entries: {sorted(self._entries)}")
+        return Basis([self._entries[n] for n in evidence], [*map(self._existing, derived_from)])
+
+    def _is_much_used(self, draft: Draft) -> bool:
+        reads = self._desk.shelf.reads(draft.stored) if draft.stored else 0
+        return reads >= self._config.tidy.much_used_reads
+
+
+def _name(name: str) -> tuple[Kind, str]:
+    written, _, slug = name.strip().partition("/")
+    for kind in KINDS:
+        if kind == written and slug:
+            return kind, slug
+    raise refuse(f"a name is kind/slug, and the kinds are {', '.join(KINDS)}")

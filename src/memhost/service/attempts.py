@@ -1,0 +1,79 @@
+"""The one retry budget of extraction, kept with each pending observation.
+
+A batch is tried whole, then in halves, and for the last attempt one by one. So an observation is in
+at most `attempts` requests, and only one that has failed alone is set aside.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+from memhost.model.diagnostics import Code
+from memhost.service import audit, claims
+from memhost.service.call import Call
+from memhost.service.extraction import Pending
+from memhost.store.transaction import Transaction, marks
+
+TRUNCATED = "reply_truncated"
+_CRASHED = "the host stopped while it was working on it"
+
+
+def in_batches(
+    lane: Sequence[Pending],
+    attempts: int,
+    size_of: Callable[[Pending], int] = lambda _: 0,
+    room: float = math.inf,
+) -> Iterator[list[Pending]]:
+    batch: list[Pending] = []
+    used = 0
+    for pending in lane:
+        size, most = size_of(pending), 1 if pending.attempts >= attempts - 1 else pending.share
+        if batch and (
+            (batch[0].attempts, batch[0].share) != (pending.attempts, pending.share)
+            or len(batch) >= (most or math.inf)
+            or used + size > room
+        ):
+            yield batch
+            batch, used = [], 0
+        batch.append(pending)
+        used += size
+    if batch:
+        yield batch
+
+
+def begin(call: Call, claim_id: str, batch: Sequence[Pending]) -> None:
+    _set(call.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), _CRASHED)
+
+
+def fail(
+    call: Call, claim_id: str, batch: Sequence[Pending], complaint: str, truncated: bool = False
+) -> None:
+    _set(call.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), complaint)
+    _audit(call, batch, TRUNCATED if truncated else Code.INVALID_EXTRACTED_PAYLOAD)
+
+
+def split(call: Call, claim_id: str, batch: Sequence[Pending], reason: str) -> None:
+    """It was too large, which is no fault of any observation's."""
+    _set(call.tx, claim_id, batch, batch[0].attempts, _half(batch), batch[0].complaint)
+    _audit(call, batch, reason)
+
+
+def take_back(call: Call, claim_id: str, batch: Sequence[Pending]) -> None:
+    """An outage or a shutdown is no attempt."""
+    _set(call.tx, claim_id, batch, batch[0].attempts, batch[0].share, batch[0].complaint)
+
+
+def _half(batch: Sequence[Pending]) -> int:
+    return math.ceil(len(batch) / 2)
+
+
+def _set(tx: Transaction, claim_id: str, batch: Sequence[Pending], *values: object) -> None:
+    claims.require(tx, claim_id)
+    tx.execute(
+        f"UPDATE pending SET attempts = ?, share = ?, complaint = ? WHERE seq IN ({marks(batch)})",
+        *values,
+        *(pending.seq for pending in batch),
+    )
+
+
+def _audit(call: Call, batch: Sequence[Pending], reason: str) -> None:
+    audit.record(call, "extraction", "retried", reason=reason, counts={"observations": len(batch)})

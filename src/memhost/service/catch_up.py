@@ -1,0 +1,43 @@
+"""Turns that the rules extracted at the cap, and the model's second go at them.
+
+They return to `pending` when nothing newer waits. The transaction that stages the model's
+candidates withdraws what the rules made of the same turns, so no turn is ever counted twice.
+"""
+
+from collections.abc import Sequence
+
+from memhost.service import audit, contributions, leases, reverting
+from memhost.service.call import Call
+from memhost.store.transaction import Transaction, marks
+
+_AT_A_TIME = 64
+# Not before the rules' own entries have left staging, or those would come after the withdrawal.
+_READY = """FROM deferred WHERE last_entry_id <
+            coalesce((SELECT min(id) FROM staging WHERE invalid = 0), last_entry_id + 1)"""
+
+
+def defer(tx: Transaction, seqs: Sequence[int]) -> None:
+    last_entry_id = tx.value("SELECT last_entry_id FROM state")
+    tx.insert("deferred (seq, last_entry_id)", [(seq, last_entry_id) for seq in seqs])
+
+
+def is_ready(tx: Transaction) -> bool:
+    return bool(tx.value(f"SELECT 1 {_READY} LIMIT 1"))
+
+
+def requeue(call: Call) -> int:
+    tx = call.tx
+    seqs = tx.column(f"SELECT seq {_READY} ORDER BY seq LIMIT ?", _AT_A_TIME)
+    tx.execute(f"DELETE FROM deferred WHERE seq IN ({marks(seqs)})", *seqs)
+    tx.insert("pending (seq, received_at)", [(seq, tx.now) for seq in seqs])
+    tx.execute("UPDATE state SET pending_count = pending_count + ?", len(seqs))
+    return len(seqs)
+
+
+def withdraw(call: Call, observation_ids: Sequence[str]) -> None:
+    made = contributions.of_observations(call.tx, observation_ids)
+    if made.sources:
+        run_id = leases.new_run_id(call.tx)
+        outcomes = reverting.revert(call, made, "catch_up", run_id)
+        counts = {"observations": len(observation_ids)} | reverting.counted(outcomes)
+        audit.record(call, "catch_up", run_id=run_id, counts=counts)

@@ -1,0 +1,1 @@
+"""`memory.erase`: the one operation that removes text from history."""

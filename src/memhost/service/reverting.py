@@ -1,0 +1,154 @@
+"""Taking a contribution back, as new revisions, without touching what others did."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from memhost.model.provenance import Outcome
+from memhost.model.records import Origin
+from memhost.notes.front_matter import parse_note
+from memhost.notes.lint import replacement_of
+from memhost.service import audit, revisions, sources, summary
+from memhost.service.call import Call
+from memhost.service.contributions import Contribution
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store.transaction import Transaction
+
+
+class _State(NamedTuple):
+    deleted: bool
+    content: str
+    life: int = 0
+    origin: Origin = "pipeline"
+
+    def looks_like(self, other: "_State") -> bool:
+        return self.deleted == other.deleted and bool(self.deleted or self.content == other.content)
+
+    @property
+    def body(self) -> str | None:
+        return None if self.deleted else parse_note(self.content).body
+
+
+@dataclass
+class _Verdict:
+    record: Shelved
+    outcome: Outcome | None
+    target: _State | None = None
+    supported_since: bool = False
+    """Whether others have stood behind it since the contribution."""
+
+
+def counted(outcomes: Mapping[int, Outcome]) -> dict[str, int]:
+    return {str(outcome): count for outcome, count in Counter(outcomes.values()).items()}
+
+
+def revert(call: Call, made: Contribution, action: str, run_id: str) -> dict[int, Outcome]:
+    """The outcomes, by record id."""
+    tx, shelf = call.tx, Shelf(call.tx)
+    verdicts = {}
+    for record_id in made.record_ids:
+        [record] = shelf.by_ids([record_id])
+        lost = sources.withdraw(tx, made.sources.get(record_id, set()), run_id)
+        verdicts[record_id] = verdict = _judge(tx, sources.recount(tx, record), made, bool(lost))
+        verdict.supported_since = sources.any_from_the_run_on(
+            tx, record, made.sources.get(record_id, set())
+        )
+    for verdict in verdicts.values():
+        if verdict.target and _would_undo_a_replacement_that_stands(shelf, verdict, verdicts):
+            verdict.outcome = verdict.target = None
+    outcomes = {record_id: v.outcome for record_id, v in verdicts.items() if v.outcome}
+    changed = [
+        _go_back(call, v.record, v.target, action, run_id) for v in verdicts.values() if v.target
+    ]
+    for record_id in changed:
+        outcomes |= _mend_replacements(call, record_id, action, run_id)
+    return outcomes
+
+
+def _judge(tx: Transaction, record: Shelved, made: Contribution, lost_sources: bool) -> _Verdict:
+    select = "SELECT deleted, content, life, origin FROM revisions WHERE record_id = ?"
+    states = [_State(deleted=True, content="")]
+    states += (_State(*row) for row in tx.rows(f"{select} ORDER BY revision", record.id))
+    now, theirs = states[-1], sorted(made.revisions.get(record.id, ()))
+    if record.kind == "summary":  # it is never archived, only made blank
+        states = [
+            _State(False, summary.BLANK, record.life) if n == 0 else s for n, s in enumerate(states)
+        ]
+    elif lost_sources and not record.support and not record.deleted:
+        written = (s for n, s in enumerate(states) if n not in theirs and s.life == record.life)
+        if not any(state.origin == "direct" for state in written):
+            return _Verdict(record, "archived", states[0])
+
+    # Step back over each of their revisions that the record still looks like.
+    at, overtaken = len(states) - 1, False
+    for revision in reversed(theirs):
+        if states[revision].looks_like(states[at]):
+            at = revision - 1
+        else:
+            overtaken = True
+    target = states[at]
+    if overtaken and target.looks_like(states[theirs[0] - 1]):
+        overtaken = False  # it was undone before
+    if target.looks_like(now):
+        kept: Outcome | None = "kept" if lost_sources and not record.deleted else None
+        return _Verdict(record, "conflict" if overtaken and not record.deleted else kept)
+    if not now.deleted and target.body != now.body and sources.any_since(tx, record, at):
+        return _Verdict(record, "kept")
+    outcome: Outcome = "archived" if target.deleted else "conflict" if overtaken else "reverted"
+    return _Verdict(record, outcome, target)
+
+
+def _would_undo_a_replacement_that_stands(
+    shelf: Shelf, verdict: _Verdict, verdicts: Mapping[int, _Verdict]
+) -> bool:
+    """A record stays replaced by one that was theirs too, but that others now stand behind."""
+    record, target = verdict.record, verdict.target
+    if not target or record.origin == "direct" or target.body != record.note.body:
+        return False
+    successor = shelf.replacement(record)
+    other = verdicts.get(successor.id) if successor else None
+    if not other or other.target or replacement_of(parse_note(target.content)):
+        return False
+    return other.outcome in ("kept", "conflict") and other.supported_since
+
+
+def _go_back(call: Call, record: Shelved, target: _State, action: str, run_id: str) -> int:
+    if target.deleted:
+        revisions.remove(call, record, action, run_id)
+    else:
+        before = sources.recount(call.tx, replace(record, life=target.life))
+        revisions.save(call, before, target.content, action, run_id, target.origin)
+    audit.record(
+        call,
+        "record.archived" if target.deleted else "record.reverted",
+        subject=record.name,
+        run_id=run_id,
+    )
+    return record.id
+
+
+def _mend_replacements(call: Call, record_id: int, action: str, run_id: str) -> dict[int, Outcome]:
+    """What an archived record had replaced holds again, and no chain may have become a circle."""
+    shelf, outcomes = Shelf(call.tx), dict[int, Outcome]()
+    [record] = shelf.by_ids([record_id])
+    successor = shelf.replacement(record)
+    if record.deleted:
+        orphans = shelf.replaced_by(record)
+    else:
+        orphans = [successor] if successor and shelf.leads_back(record) else []
+        successor = None
+    for orphan in orphans:
+        if orphan.origin == "direct" and record.deleted:
+            outcomes[orphan.id] = "conflict"
+            continue
+        heir = (
+            successor if successor and successor.id != orphan.id and not successor.deleted else None
+        )
+        name = heir and (heir.slug if heir.kind == orphan.kind else f"{heir.kind}:{heir.slug}")
+        note = orphan.note.with_values({"status": heir and "replaced", "replaced_by": name})
+        _go_back(
+            call, orphan, _State(False, note.render(), orphan.life, orphan.origin), action, run_id
+        )
+        outcomes[orphan.id] = "reverted" if heir else "reopened"
+    return outcomes

@@ -1,0 +1,61 @@
+"""What the audit log says of consolidation runs, and of the checks that start none."""
+
+from collections.abc import Mapping
+
+from memhost.model.diagnostics import Code
+from memhost.model.reports import AuditEntry
+from memhost.model.staging import AcquiredLease
+from memhost.service import audit, leases
+from memhost.service.backlog import Backlog
+from memhost.service.call import Call
+from memhost.store.transaction import Transaction
+
+ACTION = "consolidation"
+
+
+def _latest(tx: Transaction, condition: str) -> AuditEntry | None:
+    where = f"action = '{ACTION}' AND {condition} ORDER BY id DESC LIMIT 1"
+    return next(iter(audit.entries(tx, where)), None)
+
+
+def last(tx: Transaction) -> AuditEntry | None:
+    """A check that found nothing to do is no run."""
+    return _latest(tx, "status <> 'skipped'")
+
+
+def in_an_outage(tx: Transaction) -> bool:
+    """Then tries are not announced, nor their failures, until one gets through."""
+    run = last(tx)
+    return run is not None and run.reason == Code.MODEL_UNAVAILABLE
+
+
+def announce(call: Call, lease: AcquiredLease, subject: str, counts: Mapping[str, int]) -> None:
+    run_id, counts = leases.run_id(lease.fencing_token), {**counts, "invalid": lease.invalid}
+    audit.record(call, ACTION, "started", subject=subject, run_id=run_id, counts=counts)
+
+
+def abandon(call: Call, lease: AcquiredLease, reason: str) -> None:
+    """End a run that failed. Its entries stay for the next."""
+    held = leases.current(call.tx)
+    if held and held.lease_id == lease.lease_id:
+        leases.end(call.tx)
+    if reason != Code.MODEL_UNAVAILABLE or not in_an_outage(call.tx):
+        run_id = leases.run_id(lease.fencing_token)
+        audit.record(call, ACTION, "failed", reason=reason, run_id=run_id)
+
+
+def why_idle(waiting: Backlog) -> str:
+    if waiting.staged:
+        return "threshold_not_reached"
+    return "no_valid_staging_entries" if waiting.invalid else "no_staging_entries"
+
+
+def is_news(call: Call, reason: str, invalid: int) -> bool:
+    entry = _latest(call.tx, "TRUE")
+    return not entry or (entry.status, entry.reason, entry.invalid) != ("skipped", reason, invalid)
+
+
+def skip(call: Call, reason: str, invalid: int) -> None:
+    """The same skip again adds nothing, so an idle workspace's log does not grow."""
+    if is_news(call, reason, invalid):
+        audit.record(call, ACTION, "skipped", reason=reason, counts={"invalid": invalid})

@@ -1,0 +1,82 @@
+"""A record's evidence. It is no change of content, so it makes no revision."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from memhost.service.shelf import Evidence, Shelf, Shelved
+from memhost.store.transaction import Transaction, batches, marks
+
+
+def add(tx: Transaction, record: Shelved, evidence: Sequence[Evidence], run_id: str) -> int:
+    """An observation counts once. Returns how many were new."""
+    if record.revision > 1 or record.support:
+        ids = [one.source.observation_id for one in evidence]
+        tx.execute(
+            f"""DELETE FROM sources WHERE observation_id IN ({marks(ids)})
+                AND record_id = ? AND withdrawn_by IS NOT NULL""",
+            *ids,
+            record.id,
+        )
+    last_id = tx.value("SELECT coalesce(max(id), 0) FROM sources")
+    owner = (record.id, record.life, record.revision, run_id)
+    tx.insert(
+        "sources (id, record_id, life, revision, run_id, observation_id, claimed_at, source)",
+        [
+            (n, *owner, source.observation_id, claimed_at.timestamp(), source.model_dump_json())
+            for n, (source, claimed_at) in enumerate(evidence, start=last_id + 1)
+        ],
+        "ON CONFLICT DO NOTHING",
+    )
+    added: int = tx.value("SELECT count(*) FROM sources WHERE id > ?", last_id)
+    if added:
+        last = max(record.claimed, *(one.claimed_at for one in evidence))
+        _set_support(tx, record, record.support + added, last)
+    return added
+
+
+def withdraw(tx: Transaction, source_ids: Collection[int], run_id: str) -> int:
+    """They stay, for `memory.why` and for undoing the undo. Returns how many still counted."""
+    withdrawn = 0
+    for some in batches((source_id,) for source_id in source_ids):
+        update = f"""UPDATE sources SET withdrawn_by = ?
+                     WHERE id IN ({marks(some)}) AND withdrawn_by IS NULL RETURNING 1"""
+        withdrawn += len(tx.rows(update, run_id, *(source_id for (source_id,) in some)))
+    return withdrawn
+
+
+def recount(tx: Transaction, record: Shelved) -> Shelved:
+    """Its support and its date, from the sources that count."""
+    shelf = Shelf(tx)
+    latest = shelf.evidence(record, 1) if record.origin == "pipeline" else []
+    claimed = latest[0].claimed_at if latest else record.claimed
+    return _set_support(tx, record, shelf.support(record), claimed)
+
+
+def _set_support(tx: Transaction, record: Shelved, support: int, claimed: datetime) -> Shelved:
+    offset = int((claimed.utcoffset() or timedelta()).total_seconds())
+    update = "UPDATE records SET support = ?, claimed_at = ?, claimed_offset = ? WHERE id = ?"
+    tx.execute(update, support, claimed.timestamp(), offset, record.id)
+    return replace(record, support=support, claimed_at=claimed.timestamp(), claimed_offset=offset)
+
+
+def any_since(tx: Transaction, record: Shelved, revision: int) -> bool:
+    """Whether anyone supports the record as it has been after that revision."""
+    select = """SELECT count(*) FROM sources
+                WHERE record_id = ? AND life = ? AND revision > ? AND withdrawn_by IS NULL"""
+    return bool(tx.value(select, record.id, record.life, revision))
+
+
+def any_from_the_run_on(tx: Transaction, record: Shelved, source_ids: Collection[int]) -> bool:
+    """Whether a source that still counts came with the first of these, or after it."""
+    first = min(source_ids, default=0)
+    return bool(
+        tx.value(
+            """SELECT 1 FROM sources WHERE record_id = ? AND life = ? AND withdrawn_by IS NULL
+               AND (id > ? OR run_id = (SELECT run_id FROM sources WHERE id = ?)) LIMIT 1""",
+            record.id,
+            record.life,
+            first,
+            first,
+        )
+    )

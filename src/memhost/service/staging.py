@@ -1,0 +1,115 @@
+"""Staging entries, and the manual ways out for what the pipeline has left aside."""
+
+import json
+from collections.abc import Sequence
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.staging import StagingEntry
+from memhost.model.upkeep import Dropped, DropRequest, ListedEntry, SetAside, StagingRequest
+from memhost.model.values import Page, PageRequest
+from memhost.service import audit, observations
+from memhost.service.call import Call
+from memhost.service.paging import page
+from memhost.store.transaction import Row, Transaction, marks
+
+_UNPARSED_CHARACTERS = 300
+
+
+def add(tx: Transaction, entries: Sequence[StagingEntry]) -> None:
+    if not entries:
+        return
+    [used] = tx.rows("SELECT last_entry_id, (SELECT coalesce(max(id), 0) FROM staging) FROM state")
+    texts = (entry.model_dump_json(exclude={"entry_id"}) for entry in entries)
+    rows = [(n, tx.now, len(text.encode()), text) for n, text in enumerate(texts, max(used) + 1)]
+    tx.insert("staging (id, staged_at, size, entry)", rows)
+    tx.execute("UPDATE state SET last_entry_id = ?", rows[-1][0])
+
+
+def parse(entry_id: int, text: str) -> StagingEntry | None:
+    try:
+        return StagingEntry.model_validate({**json.loads(text), "entry_id": entry_id})
+    except (ValueError, TypeError, RecursionError):
+        return None
+
+
+def flag_invalid(call: Call, entry_ids: Sequence[int]) -> None:
+    """They stay as they are, block nothing, and are reported this once."""
+    if entry_ids:
+        update = f"UPDATE staging SET invalid = 1 WHERE id IN ({marks(entry_ids)})"
+        call.tx.execute(update, *entry_ids)
+        reason, counts = Code.INVALID_EXTRACTED_PAYLOAD, {"invalid": len(entry_ids)}
+        audit.record(call, "staging", "invalid", reason=reason, counts=counts)
+
+
+def count_attempt(call: Call, entries: Sequence[StagingEntry], step: int = 1) -> None:
+    """A model's attempts at them. Past the limit, the rules file them."""
+    update = f"UPDATE staging SET attempts = attempts + ? WHERE id IN ({marks(entries)})"
+    call.tx.execute(update, step, *(entry.entry_id for entry in entries))
+
+
+def beyond_the_model(call: Call, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
+    select = "SELECT id FROM staging WHERE invalid = 0 AND id <= ? AND attempts >= ?"
+    last = entries[-1].entry_id if entries else 0
+    spent = set(call.tx.column(select, last, call.config.pipeline.attempts))
+    return [entry for entry in entries if entry.entry_id in spent]
+
+
+def remove(tx: Transaction, entry_ids: Sequence[int]) -> int:
+    """Outside a commit. A lease that has any of them in its snapshot is void."""
+    removed = 0
+    for entry_id in entry_ids:
+        for invalid in tx.column("DELETE FROM staging WHERE id = ? RETURNING invalid", entry_id):
+            removed += 1
+            if not invalid:
+                tx.execute("DELETE FROM lease WHERE last_entry_id >= ?", entry_id)
+    return removed
+
+
+def list_entries(call: Call, request: StagingRequest) -> Page[ListedEntry]:
+    def listed(row: Row) -> ListedEntry:
+        entry_id, staged_at, invalid, text = row
+        entry = parse(entry_id, text)
+        return ListedEntry(
+            entry_id=entry_id,
+            staged_at=staged_at,
+            invalid=invalid or not entry,
+            entry=entry,
+            unparsed=None if entry else call.redactor.redact(text).text[:_UNPARSED_CHARACTERS],
+        )
+
+    flags = [0, 1] if request.invalid is None else [request.invalid]
+    select = f"SELECT id, staged_at, invalid, entry FROM staging WHERE invalid IN ({marks(flags)})"
+    return page(call.tx, request, listed, select, *flags)
+
+
+def drop(call: Call, request: DropRequest) -> Dropped:
+    tx, named = call.tx, set(request.entry_ids)
+    if remove(tx, sorted(named)) < len(named):
+        raise MemhostError(Code.NOT_FOUND, "not all of these are in staging; none was dropped")
+    rows = tx.stream("SELECT id, invalid, entry FROM staging") if request.invalid else ()
+    invalid = [entry_id for entry_id, flag, text in rows if flag or not parse(entry_id, text)]
+    dropped = len(named) + remove(tx, invalid)
+    audit.record(call, "staging.drop", counts={"entries": dropped})
+    return Dropped(dropped=dropped)
+
+
+def list_set_aside(call: Call, request: PageRequest) -> Page[SetAside]:
+    def listed(row: Row) -> SetAside:
+        [observation] = observations.load(call.tx, [row[0]])
+        shown = SetAside.model_fields.keys() - {"complaint"}
+        return SetAside(**observation.model_dump(include=shown), complaint=row[1])
+
+    select = "SELECT seq, complaint FROM set_aside WHERE TRUE"
+    return page(call.tx, request, listed, select, key="seq")
+
+
+def retry_set_aside(call: Call) -> None:
+    tx = call.tx
+    rows = tx.rows("DELETE FROM set_aside RETURNING seq, received_at")
+    tx.insert("pending (seq, received_at)", rows)
+    tx.execute("UPDATE state SET pending_count = pending_count + ?", len(rows))
+    # Not under a lease, or they would slip into its snapshot unseen.
+    if not tx.value("SELECT 1 FROM lease WHERE expires_at > ?", tx.now):
+        for entry_id, text in tx.rows("SELECT id, entry FROM staging WHERE invalid = 1"):
+            if parse(entry_id, text):
+                tx.execute("UPDATE staging SET invalid = 0, attempts = 0 WHERE id = ?", entry_id)

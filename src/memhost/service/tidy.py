@@ -1,0 +1,146 @@
+"""Tidy hints. They come from dates, counts and names alone, never from a model."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from memhost.model.records import Kind
+from memhost.model.settings import TidySettings
+from memhost.model.upkeep import Hint
+from memhost.model.values import Page, PageRequest
+from memhost.service.call import Call
+from memhost.store.transaction import Transaction
+
+_DAY = 86_400
+_BINDING = ("decision", "request")
+_COPY_NUMBER = re.compile(r"-[2-9]$")
+_ID_OF = "SELECT id FROM records WHERE kind = ? AND slug = ?"
+
+
+class _Vitals(NamedTuple):
+    kind: Kind
+    slug: str
+    revision: int
+    status: str
+    origin: str
+    support: int
+    touched_at: float
+    length: int
+    reads: int
+    last_read_at: float
+    last_action: str
+    reviewed: bool
+
+
+_SELECT = """
+    SELECT kind, slug, records.revision, status, records.origin, support,
+           CASE WHEN claimed_at > updated_at THEN claimed_at ELSE updated_at END,
+           length(records.content), coalesce(reads, 0), coalesce(last_read_at, 0), action,
+           coalesce(reviewed_revision, 0) = records.revision
+    FROM records LEFT JOIN usage ON usage.record_id = id
+    JOIN revisions ON revisions.record_id = id AND revisions.revision = records.revision
+    WHERE records.deleted = 0 AND kind NOT IN ('summary', 'schema') ORDER BY id"""
+
+
+def list_hints(call: Call, request: PageRequest) -> Page[Hint]:
+    start = int(request.cursor or 0)
+    found = [hint for hint, _ in islice(_hints(call), start, start + request.limit + 1)]
+    cursor = str(start + request.limit) if len(found) > request.limit else None
+    return Page(items=found[: request.limit], next_cursor=cursor)
+
+
+def to_act_on(call: Call) -> list[tuple[Hint, bool]]:
+    """Each with whether a model has seen the record as it is, and left it."""
+    return [(h, seen) for h, seen in _hints(call) if not h.protected and h.action != "review"]
+
+
+def _hints(call: Call) -> Iterator[tuple[Hint, bool]]:
+    settings, now = call.config.tidy, call.tx.now
+    records = [_Vitals(*row) for row in call.tx.stream(_SELECT)]
+    # Where nothing at all is being read, no record is more unused than another.
+    in_use = any(now - record.last_read_at < settings.unused_days * _DAY for record in records)
+    twins = _twins(records, settings)
+    for record in records:
+        name = {"kind": record.kind, "slug": record.slug, "revision": record.revision}
+        for found in _about(record, settings, now, in_use, twins.get(record)):
+            hint = Hint.model_validate(name | found | {"protected": _protection(record, settings)})
+            yield hint, bool(record.reviewed)
+
+
+def _about(
+    record: _Vitals, settings: TidySettings, now: float, in_use: bool, twin: str | None
+) -> Iterator[dict[str, Any]]:
+    def hint(reason: str, action: str, detail: str) -> dict[str, Any]:
+        return {"reason": reason, "action": action, "detail": detail}
+
+    days = int((now - record.touched_at) / _DAY)
+    age, unread = (now - record.touched_at) / _DAY, (now - record.last_read_at) / _DAY
+    if record.status == "replaced":
+        if age >= settings.superseded_days:
+            yield hint("superseded", "archive", f"replaced {days} days ago")
+        return
+    if (record.kind == "episode" or record.status == "resolved") and min(
+        age, unread
+    ) >= settings.outdated_days:
+        yield hint("outdated", "archive", f"unchanged for {days} days")
+    elif in_use and record.support <= 1 and min(age, unread) >= settings.unused_days:
+        action = "review" if record.kind in _BINDING else "archive"
+        yield hint("unused", action, f"not read for {int(min(age, unread))} days")
+    if record.length > settings.noisy_characters:
+        yield hint("noisy", "trim", f"{record.length} characters")
+    if twin:
+        yield hint("similar_slug", "merge", f"named like {twin}") | {"other": twin}
+
+
+def _protection(record: _Vitals, settings: TidySettings) -> str | None:
+    """A pin is a direct edit too."""
+    if record.origin == "direct":
+        return "written directly"
+    if record.last_action == "undo":
+        return "brought back by an undo"
+    much_used = record.reads >= settings.much_used_reads and record.status != "replaced"
+    return "much used" if much_used else None
+
+
+def _twins(records: Sequence[_Vitals], settings: TidySettings) -> dict[_Vitals, str]:
+    """Slugs that differ only in word order, plurals or a copy number, and which one stays."""
+    groups = defaultdict[tuple[str, ...], list[_Vitals]](list)
+    for record in records:
+        if record.status == "open" and record.kind != "episode":  # each task is its own
+            words = re.split(r"[-_./]", _COPY_NUMBER.sub("", record.slug))
+            groups[record.kind, *sorted(word.removesuffix("s") for word in words)].append(record)
+    twins: dict[_Vitals, str] = {}
+    for group in groups.values():
+        keeper = max(
+            group, key=lambda record: (bool(_protection(record, settings)), record.support)
+        )
+        twins |= {record: keeper.slug for record in group if record is not keeper}
+    return twins
+
+
+def is_due(tx: Transaction) -> bool:
+    return bool(tx.value("SELECT tidy_after <= ? FROM state", tx.now))
+
+
+def postpone(call: Call) -> None:
+    after = call.tx.now + call.config.tidy.every_hours * 3600
+    call.tx.execute("UPDATE state SET tidy_after = ?", after)
+
+
+def mark_reviewed(tx: Transaction, hints: Sequence[Hint]) -> None:
+    """So that a model is not paid again to look at what it left."""
+    for hint in hints:
+        _update_usage(tx, (hint.kind, hint.slug), "reviewed_revision = ?", hint.revision)
+
+
+def count_reads(tx: Transaction, reads: Mapping[tuple[str, str], int]) -> None:
+    for name, count in reads.items():
+        _update_usage(tx, name, "reads = reads + ?, last_read_at = ?", count, tx.now)
+
+
+def _update_usage(tx: Transaction, name: tuple[str, str], assignments: str, *values: Any) -> None:
+    if record_id := tx.value(_ID_OF, *name):
+        tx.insert("usage (record_id)", [(record_id,)], "ON CONFLICT DO NOTHING")
+        tx.execute(f"UPDATE usage SET {assignments} WHERE record_id = ?", *values, record_id)

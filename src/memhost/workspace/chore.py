@@ -1,0 +1,48 @@
+"""A piece of background work that rests until it is woken, and backs off when it fails."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+from memhost.actors.supervisor import RestartPolicy
+from memhost.model.diagnostics import Code, MemhostError
+
+logger = logging.getLogger(__name__)
+
+_BACK_OFF = RestartPolicy(first_delay=0.5, max_delay=60)
+_LONGEST_PAUSE = 3600
+
+
+def pause_after(error: MemhostError, failures: int) -> float:
+    asked = error.retry_after_seconds if error.code == Code.MODEL_UNAVAILABLE else None
+    return max(_BACK_OFF.delay(failures), min(asked or 0, _LONGEST_PAUSE))
+
+
+class Chore:
+    """Repeats a step, which says in how many seconds to come back; None means when woken."""
+
+    def __init__(self, name: str, step: Callable[[], Awaitable[float | None]]) -> None:
+        self.name = name
+        self.resting = False
+        self._step = step
+        self._woken = anyio.Event()
+
+    def wake(self) -> None:
+        self.resting = False
+        self._woken.set()
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            self._woken, self.resting = anyio.Event(), False
+            try:
+                delay = await self._step()
+            except MemhostError as error:
+                logger.warning("%s failed, and will be tried again: %s", self.name, error)
+                await anyio.sleep(pause_after(error, failures))
+                failures += 1
+                continue
+            failures, self.resting = 0, delay is None and not self._woken.is_set()
+            with anyio.move_on_after(delay):
+                await self._woken.wait()

@@ -1,0 +1,75 @@
+"""A workspace's calls to the model: each waits its turn, and is paid for before it is made."""
+
+from collections.abc import Callable
+from functools import partial
+
+import anyio
+
+from memhost.pipeline.model.chat import Completion, ContextOverflowError, OutageError, Prompt
+from memhost.pipeline.model.model import CapReachedError, Model
+from memhost.pipeline.model.prompting import tokens_in
+from memhost.service import spend
+from memhost.service.call import Call, Caller
+from memhost.text.tokens import estimate_tokens
+from memhost.workspace.backend import Backend
+from memhost.workspace.committer import Committer
+
+
+class Meter:
+    def __init__(self, backend: Backend, committer: Committer) -> None:
+        self._backend = backend
+        self._committer = committer
+        self._in_line = anyio.Lock()
+
+    @property
+    def model(self) -> Model:
+        assert self._backend.model
+        return self._backend.model
+
+    async def ask(
+        self, caller: Caller, prompt: Prompt, before: Callable[[Call], None] = lambda _: None
+    ) -> Completion:
+        """`before` is committed with the reservation."""
+        sent = await self._backend.threads.compute(partial(tokens_in, prompt))
+        # One caller of each workspace stands in the host's line, so workspaces take turns.
+        async with self._in_line:
+            await self.model.slots.acquire()
+        try:
+            return await self._call(caller, prompt, sent, before)
+        finally:
+            self.model.slots.release()
+
+    async def _call(
+        self, caller: Caller, prompt: Prompt, sent: int, before: Callable[[Call], None]
+    ) -> Completion:
+        reserved = sent + prompt.max_tokens
+
+        def reserve(call: Call) -> int | None:
+            if (day := spend.reserve(call, reserved)) is not None:
+                before(call)
+            return day
+
+        if (day := await self._committer.transact(caller, reserve)) is None:
+            raise CapReachedError
+
+        def settle(used: int, trouble: str | None = None) -> None:
+            # If this is lost, or the call is cancelled, the whole reservation stands.
+            correction = partial(spend.settle, day=day, correction=used - reserved, trouble=trouble)
+            self._committer.offer(caller, correction)
+
+        try:
+            completion = await self.model.chat.complete(prompt)
+        except OutageError as outage:
+            settle(reserved if outage.may_be_billed else 0, outage.message)
+            raise
+        except ContextOverflowError:
+            self.model.overflowed(reserved)
+            settle(0)
+            raise
+        except Exception:
+            settle(sent)
+            raise
+        message = completion.message
+        written = "".join([message.text, *(call.arguments for call in message.calls)])
+        settle(completion.tokens or sent + estimate_tokens(written))
+        return completion

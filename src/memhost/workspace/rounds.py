@@ -1,0 +1,165 @@
+"""One round of extraction: up to 256 observations, a batch at a time, under one claim."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import anyio
+
+from memhost.model.diagnostics import MemhostError
+from memhost.pipeline.model.chat import BadReplyError, ContextOverflowError, OutageError
+from memhost.pipeline.model.extractor import Extracted, ModelExtractor, TruncatedError
+from memhost.pipeline.model.model import CapReachedError
+from memhost.pipeline.rules.extractor import RuleExtractor
+from memhost.service import attempts, extraction
+from memhost.service.call import Caller
+from memhost.service.extraction import Pending
+from memhost.service.grounding import session_key
+from memhost.service.spend import Mode
+from memhost.workspace.backend import Backend, Snapshots, diagnose
+from memhost.workspace.committer import Committer
+from memhost.workspace.meter import Meter
+
+Batch = Sequence[Pending]
+
+_RULE_ATTEMPTS = 3
+
+
+class Round:
+    """A batch that fails ends its part of the round, and the next round takes it up smaller."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        committer: Committer,
+        caller: Caller,
+        claim_id: str,
+        mode: Mode,
+        on_staged: Callable[[], None],
+    ) -> None:
+        self.counts = Counter[str]()
+        self._backend, self._committer, self._caller = backend, committer, caller
+        self._claim_id, self._mode, self._on_staged = claim_id, mode, on_staged
+
+    async def _commit(self, function: Callable[..., Any], **arguments: Any) -> Any:
+        bound = partial(function, claim_id=self._claim_id, **arguments)
+        return await self._committer.transact(self._caller, bound)
+
+    def _take_back(self, batch: Batch) -> None:
+        undo = partial(attempts.take_back, claim_id=self._claim_id, batch=batch)
+        self._committer.offer(self._caller, undo)
+
+    async def _without_the_hopeless(self, waiting: Batch, limit: int) -> list[Pending]:
+        for pending in waiting:
+            if pending.attempts >= limit:
+                self.counts["set_aside"] += await self._commit(
+                    extraction.set_aside, pending=pending
+                )
+        return [pending for pending in waiting if pending.attempts < limit]
+
+    async def _stage(self, batch: Batch, found: Extracted) -> None:
+        staged = await self._commit(
+            extraction.stage,
+            batch=[pending.observation for pending in batch],
+            proposals=found.proposals,
+            mode=self._mode,
+            ungrounded=found.ungrounded,
+        )
+        self.counts["extracted"] += staged
+        self._on_staged()
+
+    async def by_engine(self, waiting: Batch) -> None:
+        engine, memory = self._backend.engines.extractor, Snapshots(self._backend, self._caller)
+        # The rules cost nothing, so a host that is killed need not be held against a turn.
+        free = type(engine) is RuleExtractor
+        limit = _RULE_ATTEMPTS if free else self._backend.config.pipeline.attempts
+        for batch in attempts.in_batches(await self._without_the_hopeless(waiting, limit), limit):
+            if not free:
+                await self._commit(attempts.begin, batch=batch)
+            try:
+                proposals = await engine.extract(batch, memory)
+            except BaseException as error:
+                if not isinstance(error, Exception) or (
+                    isinstance(error, MemhostError) and error.retryable
+                ):
+                    self._take_back(batch)
+                    raise
+                diagnose(error, self._caller.correlation_id)
+                complaint = f"the engine raised {type(error).__name__}"
+                await self._commit(attempts.fail, batch=batch, complaint=complaint)
+                return
+            await self._stage(batch, Extracted(list(proposals)))
+
+    async def by_model(self, waiting: Batch, meter: Meter) -> None:
+        """Sessions run side by side, each in order. Retries run alone: a crash has one cause."""
+        config, model = self._backend.config, meter.model
+        waiting = await self._without_the_hopeless(waiting, config.pipeline.attempts)
+        width = model.settings.concurrent_calls
+        if retries := [pending for pending in waiting if pending.attempts]:
+            waiting, width = retries, 1
+            await anyio.sleep(config.pipeline.retry_seconds * 2 ** min(retries[0].attempts - 1, 8))
+        extractor = ModelExtractor(model.settings, model.window, self._backend.redactor)
+        plan = partial(_by_session, waiting, extractor, config.pipeline.attempts)
+        lanes, failures = iter(await self._backend.threads.compute(plan)), list[MemhostError]()
+
+        async def work() -> None:
+            try:
+                for lane in lanes:
+                    for batch in lane:
+                        if not await self._ask_about(batch, extractor, meter):
+                            break
+            except CapReachedError:
+                pass
+            except MemhostError as error:
+                failures.append(error)
+
+        async with anyio.create_task_group() as tasks:
+            for _ in range(width):
+                tasks.start_soon(work)
+        if failures:
+            raise failures[0]
+
+    async def _ask_about(self, batch: Batch, extractor: ModelExtractor, meter: Meter) -> bool:
+        compute, window = self._backend.threads.compute, meter.model.window
+        found, begin = Extracted(), partial(attempts.begin, claim_id=self._claim_id, batch=batch)
+        try:
+            if prompt := await compute(partial(extractor.prompt, batch)):
+                completion = await meter.ask(self._caller, prompt, begin)
+                found = await compute(partial(extractor.read, batch, completion))
+        except (BadReplyError, ContextOverflowError) as error:
+            overflow = isinstance(error, ContextOverflowError)
+            too_large = overflow or isinstance(error, TruncatedError)
+            if (too_large and len(batch) > 1) or (overflow and meter.model.window != window):
+                reason = "context_overflow" if overflow else attempts.TRUNCATED
+                await self._commit(attempts.split, batch=batch, reason=reason)
+            else:
+                complaint = "it is too long for the model" if overflow else str(error)
+                await self._commit(
+                    attempts.fail,
+                    batch=batch,
+                    complaint=complaint,
+                    truncated=too_large and not overflow,
+                )
+            return False
+        except OutageError as outage:
+            if outage.may_be_billed and len(batch) > 1:  # it may be too much for the time allowed
+                await self._commit(attempts.split, batch=batch, reason=outage.code)
+            else:
+                self._take_back(batch)
+            raise
+        except anyio.get_cancelled_exc_class():
+            self._take_back(batch)
+            raise
+        await self._stage(batch, found)
+        return True
+
+
+def _by_session(waiting: Batch, extractor: ModelExtractor, limit: int) -> list[list[list[Pending]]]:
+    sessions = defaultdict[bytes, list[Pending]](list)
+    for pending in waiting:
+        sessions[session_key(pending.observation)].append(pending)
+    return [
+        [*attempts.in_batches(lane, limit, extractor.size_of, extractor.room)]
+        for lane in sessions.values()
+    ]
