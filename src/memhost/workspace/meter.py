@@ -1,10 +1,12 @@
 """A workspace's calls to the model: each waits its turn, and is paid for before it is made."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import anyio
 
+from memhost.model.diagnostics import MemhostError
 from memhost.pipeline.model.chat import Completion, ContextOverflowError, OutageError, Prompt
 from memhost.pipeline.model.model import CapReachedError, Model
 from memhost.pipeline.model.prompting import tokens_in
@@ -52,24 +54,25 @@ class Meter:
         if (day := await self._committer.transact(caller, reserve)) is None:
             raise CapReachedError
 
-        def settle(used: int, trouble: str | None = None) -> None:
+        async def settle(used: int, trouble: str | None = None) -> None:
             # If this is lost, or the call is cancelled, the whole reservation stands.
             correction = partial(spend.settle, day=day, correction=used - reserved, trouble=trouble)
-            self._committer.offer(caller, correction)
+            with suppress(MemhostError):
+                await self._committer.transact(caller, correction)
 
         try:
             completion = await self.model.chat.complete(prompt)
         except OutageError as outage:
-            settle(reserved if outage.may_be_billed else 0, outage.message)
+            await settle(reserved if outage.may_be_billed else 0, outage.message)
             raise
         except ContextOverflowError:
             self.model.overflowed(reserved)
-            settle(0)
+            await settle(0)
             raise
         except Exception:
-            settle(sent)
+            await settle(sent)
             raise
         message = completion.message
         written = "".join([message.text, *(call.arguments for call in message.calls)])
-        settle(completion.tokens or sent + estimate_tokens(written))
+        await settle(completion.tokens or sent + estimate_tokens(written))
         return completion

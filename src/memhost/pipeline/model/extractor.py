@@ -117,7 +117,7 @@ class ModelExtractor:
             return None
         title, text = (self._redactor.redact(part.strip()).text for part in (item.title, item.text))
         # A true quote under an unrelated statement is no evidence. A translation cannot be checked.
-        if not self._settings.language and not subjects.overlap(f"{title} {text}", quote):
+        if not self._settings.language and not subjects.overlap(text, quote):
             return None
         with suppress(ValidationError):
             return Candidate(
