@@ -56,9 +56,7 @@ async def main() -> None:
         for name in configs:
             p50, p99 = (median(run[name][n] for run in runs) for n in (0, 1))
             ratio = median(run[name][0] / run["paused"][0] for run in runs)
-            print(
-                f"{workers:2} Workers  {name:6}  p50 {p50:5.2f} ms ({ratio:.2f}x)  p99 {p99:5.1f} ms"
-            )
+            print(f"{workers:2} Workers  {name:6}  p50 {p50:5.2f} ({ratio:.2f}x) p99 {p99:5.1f} ms")
 
 
 if __name__ == "__main__":
