@@ -63,7 +63,7 @@ def test_doctor_names_the_damaged_workspace_and_backup_saves_the_others(data, tm
     assert memhost("doctor").stdout.endswith("1 workspace: all is well.\n")
     (data / "workspaces" / "bad.db").write_bytes(b"not a database " * 500)
     printed = memhost("doctor", status=1).stdout
-    assert "error: integrity in bad: the store's file is damaged" in printed
+    assert "error: integrity in bad: workspaces/bad.db is damaged" in printed
     assert "`memhost restore`" in printed
     partly = memhost("backup", "--all", str(tmp_path / "all"), status=1)
     assert ("Saved good" in partly.stdout, "bad: store_unreadable" in partly.stderr) == (True, True)

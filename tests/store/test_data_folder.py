@@ -1,9 +1,12 @@
 """Damaged and deleted files, beside other processes' connections."""
 
 import random
+import threading
+from contextlib import closing
 
 import apsw
 import pytest
+import trio
 
 import memhost
 from tests.builders import PAUSED, bytes_in, learn, observation, records
@@ -70,3 +73,38 @@ async def test_a_host_that_had_a_deleted_workspace_open_loses_no_later_write(cli
     async with memhost.open_host(data, config=PAUSED) as reader:
         stored = (await reader.client("acme").observations()).items
     assert [o.excerpts[0].text for o in stored] == ["After"]
+
+
+async def test_a_locked_control_file_holds_up_no_token_and_lets_nothing_be_deleted(data):
+    async with memhost.open_host(data, config=PAUSED | {"store": {"lock_seconds": 0.05}}) as host:
+        secret, _ = await host.tokens.create("ci", ["acme"])
+        await (client := host.client("acme")).write("skill", "a", "Kept.")
+        with closing(apsw.Connection(str(data / "control.db"))) as other:
+            other.execute("BEGIN IMMEDIATE")
+            with fails("store_unavailable"):
+                await client.delete_workspace(idempotency_key="once")
+        assert len(await records(client)) == 1
+        with host.directory.backend.store.control(write=True), trio.fail_after(5):
+            await host.tokens.authenticate(secret)
+        await client.delete_workspace(idempotency_key="once")
+        assert await host.workspaces() == []
+
+
+async def test_a_deletion_that_waits_for_a_writer_lets_it_mark_its_backlog(host, client):
+    await client.write("skill", "a", "Doomed.")
+    store = host.directory.backend.store
+    async with trio.open_nursery() as tasks:
+        with closing(store.writer("acme")) as writer, writer.writing():
+            begun = threading.Event()
+            tasks.start_soon(trio.to_thread.run_sync, store.delete, "acme", lambda _: begun.set())
+            await trio.to_thread.run_sync(begun.wait, 5)
+            writer.mark_backlog()
+    assert (store.workspaces(), store.marked_workspaces()) == ([], [])
+
+
+async def test_a_newer_control_file_stops_the_writes_of_a_running_host(client, data):
+    await client.push(observation("Before"))
+    with closing(apsw.Connection(str(data / "control.db"))) as newer:
+        newer.pragma("user_version", 99)
+    with fails("store_unreadable", r"control\.db was written by a newer memhost"):
+        await client.write("skill", "a", "Refused.")

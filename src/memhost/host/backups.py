@@ -54,17 +54,17 @@ class Backups:
         label = self.describe(path)
         with _about(path), expanded(path).open("rb") as file:
             if label.workspace_id is None:
-                await self._backend.run(lambda: self._restore_tokens(file), "restore")
+                await self._backend.run(lambda: self._restore_tokens(file, label), "restore")
                 return label
             link, caller = self._reach(workspace_id or label.workspace_id)
             return await link.restore(caller, file, op.RESTORE_BACKUP.parse({"replace": replace}))
 
-    def _restore_tokens(self, file: IO[bytes]) -> None:
+    def _restore_tokens(self, file: IO[bytes], label: BackupLabel) -> None:
         with (
             backup_file.unpacked(file, "control") as backup,
             self._backend.store.control(write=True) as tx,
         ):
-            backups.restore_tokens(tx, backup)
+            backups.restore_tokens(tx, backup, label)
 
 
 @contextmanager

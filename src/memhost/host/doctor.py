@@ -9,6 +9,7 @@ from memhost.model.checks import Examination, Finding
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.settings import Config
 from memhost.service.checks import RESTORE
+from memhost.store.sqlite.failures import CONTROL_FILE
 
 _ADVICE = {
     Code.PERMISSION_DENIED: "use a token for this workspace with `maintain`, and `admin` to repair",
@@ -52,6 +53,8 @@ def _failure(error: MemhostError) -> Finding:
     message, _, own_advice = error.message.partition("; ")
     if error.code == Code.STORE_UNREADABLE:
         advice = "upgrade memhost" if own_advice == "upgrade" else RESTORE
+        if advice == RESTORE and message.startswith(CONTROL_FILE):
+            advice = "the workspace is not at fault; mend that file first"
         return Finding(check="integrity", message=message, advice=advice)
     advice = _ADVICE.get(error.code) or own_advice or "mend that, and run `memhost doctor` again"
     return Finding(check="configuration", message=message, advice=advice)

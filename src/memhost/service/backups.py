@@ -8,6 +8,7 @@ from memhost.model.diagnostics import Code, MemhostError
 from memhost.service import audit, repair
 from memhost.service.call import Call
 from memhost.store import backup_file
+from memhost.store.protocol import DamagedWorkspaceError
 from memhost.store.transaction import Transaction
 
 _ONLY_RISE = ("last_seq", "last_entry_id", "fencing_token")
@@ -24,15 +25,34 @@ def save(call: Call, file: IO[bytes]) -> BackupLabel:
     )
 
 
+def prepare(backup: Transaction, label: BackupLabel, workspace_id: str) -> None:
+    """All that needs no store. PostgreSQL would end a transaction that idled meanwhile."""
+    if backup.value("SELECT count(*) FROM state") != 1:
+        raise MemhostError(Code.INVALID_REQUEST, "the backup is damaged; nothing was changed")
+    _require_counts(label, _counts(backup))
+    if label.workspace_id != workspace_id:
+        _rename(backup, label.workspace_id, workspace_id)
+
+
+def _require_counts(label: BackupLabel, found: dict[str, int]) -> None:
+    for what, count in found.items():
+        if (said := label.counts.get(what, count)) != count:
+            message = f"the backup's label counts {said} {what}, but it holds {count}"
+            raise MemhostError(Code.INVALID_REQUEST, f"{message}; nothing was changed")
+
+
+def outrun_lost_tokens(backup: Transaction, now: float) -> None:
+    """A damaged file cannot say how far its fencing tokens got, but not one each millisecond."""
+    backup.execute("UPDATE state SET fencing_token = max(fencing_token, ?)", int(now * 1000))
+
+
 def restore(call: Call, backup: Transaction, label: BackupLabel, *, replace: bool) -> BackupLabel:
     tx, workspace_id = call.tx, call.grant.workspace_id
     if not replace and _exists(tx):
         message = "the workspace exists, and a restore would replace all of it"
         raise MemhostError(Code.WORKSPACE_EXISTS, message)
-    if backup.value("SELECT count(*) FROM state") != 1:
-        raise MemhostError(Code.INVALID_REQUEST, "the backup is damaged; nothing was changed")
-    if label.workspace_id != workspace_id:
-        _rename(backup, label.workspace_id, workspace_id)
+    if tx.damage():  # new rows would not mend it
+        raise DamagedWorkspaceError("the workspace's file is damaged; run `memhost doctor`")
     [reached] = tx.rows(f"SELECT {', '.join(_ONLY_RISE)} FROM state")
     backup.execute(
         f"UPDATE state SET {', '.join(f'{name} = max({name}, ?)' for name in _ONLY_RISE)}", *reached
@@ -68,12 +88,16 @@ def _rename(backup: Transaction, old: str | None, new: str) -> None:
 
 
 def save_tokens(tx: Transaction, file: IO[bytes]) -> BackupLabel:
-    counts = {"tokens": tx.value("SELECT count(*) FROM tokens")}
-    return backup_file.write(file, tx, "control", counts=counts)
+    return backup_file.write(file, tx, "control", counts=token_counts(tx))
 
 
-def restore_tokens(tx: Transaction, backup: Transaction) -> None:
+def token_counts(tx: Transaction) -> dict[str, int]:
+    return {"tokens": tx.value("SELECT count(*) FROM tokens")}
+
+
+def restore_tokens(tx: Transaction, backup: Transaction, label: BackupLabel) -> None:
     """They join those that are there. One that was revoked in either place stays revoked."""
+    _require_counts(label, token_counts(backup))
     for table, columns in backup_file.layout("control").items():
         backup_file.copy(backup, tx, table, columns)
     for row in backup.rows("SELECT revoked_at, hash FROM tokens WHERE revoked_at IS NOT NULL"):

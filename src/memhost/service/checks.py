@@ -1,5 +1,6 @@
 """`workspace.check`: is the workspace whole, does its index match, and is any work stuck?"""
 
+import json
 from collections.abc import Iterator
 
 from memhost.model.checks import Checkup, Finding
@@ -10,6 +11,7 @@ from memhost.service import observations, status
 from memhost.service.call import Call
 from memhost.service.repair import COUNTERS
 from memhost.service.shelf import SELECT, shelved
+from memhost.store import backup_file
 from memhost.store.transaction import Transaction
 
 RESTORE = "keep a copy of the store, then put a backup in its place with `memhost restore`"
@@ -28,6 +30,7 @@ _BROKEN_ROWS = {
         SELECT count(*) FROM pending
         WHERE NOT EXISTS (SELECT 1 FROM observations WHERE seq = pending.seq)""",
 }
+_JSON_COLUMNS = {"audit": "counts", "sources": "source"}
 _SHOULD_BE_INDEXED = {
     "search_index": """
         SELECT seq AS id FROM observations WHERE searchable = 1
@@ -52,12 +55,31 @@ def _integrity(tx: Transaction) -> Iterator[Finding]:
     counts = {what: tx.value(select) for what, select in _BROKEN_ROWS.items()}
     counts["observations that cannot be read"] = sum(not o for _, o in observations.every(tx))
     counts["records that cannot be read"] = sum(1 for _ in _unreadable_records(tx))
+    for table, column in _JSON_COLUMNS.items():
+        rows = tx.stream(f"SELECT {column} FROM {table} WHERE {column} IS NOT NULL")
+        counts[f"rows of `{table}` that cannot be read"] = sum(not _is_json(*row) for row in rows)
+    _read_all_text(tx)
     for what, count in counts.items():
         if count:
             yield Finding(check="integrity", message=f"{what}: {count}", advice=RESTORE)
     for name, count in COUNTERS.items():
         if tx.value(f"SELECT {name} <> ({count}) FROM state"):
             yield Finding(check="integrity", message=f"the counter {name} is off", advice=_REPAIR)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _read_all_text(tx: Transaction) -> None:
+    """PostgreSQL checks a page only when it reads it."""
+    for table, columns in backup_file.layout("workspace").items():
+        if sums := [f"sum(length({name}))" for name, kind in columns.items() if kind == "TEXT"]:
+            tx.execute(f"SELECT {', '.join(sums)} FROM {table}")
 
 
 def _unreadable_records(tx: Transaction) -> Iterator[int]:

@@ -81,7 +81,7 @@ def label_of(file: IO[bytes]) -> BackupLabel:
     except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError):
         message = "this is not a file that `memhost backup` wrote; if it was unpacked, gzip it"
         raise MemhostError(Code.INVALID_REQUEST, message) from None
-    versions.refuse_newer(label.version, len(migrations(label.memhost_backup)), "backup")
+    versions.refuse_newer(label.version, len(migrations(label.memhost_backup)), "the backup")
     file.seek(0)
     return label
 

@@ -6,9 +6,17 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from memhost.model.checks import Finding
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.store.transaction import Transaction
 
 Clock = Callable[[], float]
+
+
+class DamagedWorkspaceError(MemhostError):
+    """The damage is in what holds this workspace alone, so `Store.delete` would be rid of it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.STORE_UNREADABLE, message)
 
 
 class Writer(Protocol):
@@ -54,8 +62,11 @@ class Store(Protocol):
     def marked_workspaces(self) -> list[str]:
         """Those that may have a backlog."""
 
-    def delete(self, workspace_id: str) -> bool:
-        """Remove all of a workspace, even a damaged one. Returns whether there was one."""
+    def delete(self, workspace_id: str, record: Callable[[Transaction], object]) -> bool:
+        """Remove all of a workspace, even a damaged one. Returns whether there was one.
+
+        What `record` writes, as in a `control` transaction, is kept if and only if it is removed.
+        """
 
     def purge(self, workspace_id: str, erased: re.Pattern[str]) -> list[str]:
         """Clear deleted rows out of the files, if it can. Says where the pattern still is."""

@@ -14,6 +14,8 @@ from memhost.service import backlog, backups, deletions
 from memhost.service.call import Caller
 from memhost.service.dispatch import once
 from memhost.store import backup_file
+from memhost.store.protocol import DamagedWorkspaceError
+from memhost.store.transaction import Transaction
 from memhost.workspace.backend import Backend
 
 
@@ -29,9 +31,12 @@ def restore(
     store, workspace_id = backend.store, caller.grant.workspace_id
     label = backup_file.label_of(file)
     with backup_file.unpacked(file, "workspace", backend.config.limits.backup_bytes) as backup:
+        backups.prepare(backup, label, workspace_id)
 
-        def attempt() -> BackupLabel:
+        def attempt(*, after_damage: bool) -> BackupLabel:
             with closing(store.writer(workspace_id)) as writer, writer.writing() as tx:
+                if after_damage:
+                    backups.outrun_lost_tokens(backup, tx.now)
                 call = backend.call(tx, caller)
                 put = partial(backups.restore, call, backup, label, replace=request.replace)
                 restored = once(call, request, label.model_dump_json(), BackupLabel, put)
@@ -39,15 +44,13 @@ def restore(
                 return restored
 
         try:
-            return attempt()
-        except MemhostError as error:
-            if error.code != Code.STORE_UNREADABLE:
-                raise
+            return attempt(after_damage=False)
+        except DamagedWorkspaceError:
             if not request.replace:
                 message = "the workspace exists but cannot be read, and a restore would replace it"
                 raise MemhostError(Code.WORKSPACE_EXISTS, message) from None
-        store.delete(workspace_id)  # which empties a damaged file, and refuses a newer one
-        return attempt()
+        store.delete(workspace_id, record=lambda _: None)
+        return attempt(after_damage=True)
 
 
 def delete(backend: Backend, caller: Caller, request: Write) -> Empty:
@@ -55,8 +58,10 @@ def delete(backend: Backend, caller: Caller, request: Write) -> Empty:
     with store.control(write=False) as tx:
         if deletions.was_done(backend.call(tx, caller), request.idempotency_key):
             return Empty()
-    if not store.delete(caller.grant.workspace_id):
-        raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
-    with store.control(write=True) as tx:
+
+    def record(tx: Transaction) -> None:
         deletions.record(backend.call(tx, caller), request.idempotency_key)
+
+    if not store.delete(caller.grant.workspace_id, record):
+        raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
     return Empty()

@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -106,13 +106,14 @@ class PostgresStore:
                    WHERE backlog_marked = 1"""
             )
 
-    def delete(self, workspace_id: str) -> bool:
+    def delete(self, workspace_id: str, record: Callable[[Transaction], object]) -> bool:
         with self.transaction(check_workspace_id(workspace_id), write=True) as tx:
             if tx.workspace is None:
                 return False
             for table in tx.column(schema.SHARED_TABLES):
                 tx.execute(f"DELETE FROM {table} WHERE workspace = ?", tx.workspace)
             tx.execute("DELETE FROM workspaces WHERE id = ?", tx.workspace)
+            record(tx)
             return True
 
     def purge(self, workspace_id: str, erased: re.Pattern[str]) -> list[str]:

@@ -4,25 +4,31 @@ import re
 import shutil
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
 import apsw
 
 from memhost.model.checks import Finding
-from memhost.model.diagnostics import Code, MemhostError, host_closed
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.settings import StoreSettings
 from memhost.model.values import WORKSPACE_ID, check_workspace_id
 from memhost.store.protocol import Clock, Writer
+from memhost.store.sqlite.control import Control
 from memhost.store.sqlite.database import Database, scratch
-from memhost.store.sqlite.failures import diagnosed
+from memhost.store.sqlite.failures import CONTROL_FILE, diagnosed
 from memhost.store.sqlite.files import DatabaseFile
 from memhost.store.transaction import Transaction
+from memhost.store.versions import NewerVersionError
 
 IDLE_READERS = 16
 _LITTLE_ROOM = 100 * 1024**2
+_NEW_CONTROL_FILE = (
+    "stop every process, move control.db* out of the data folder, run `memhost doctor --repair`, "
+    "and restore or make new tokens"
+)
 
 
 def _writers_that_fit() -> int:
@@ -45,26 +51,18 @@ class DataFolder:
         self.most_writers = _writers_that_fit()
         self._path = path
         self._clock = clock
-        self._named = partial(DatabaseFile, clock=clock, lock_seconds=settings.lock_seconds)
+        self._named = partial(DatabaseFile, path, clock=clock, lock_seconds=settings.lock_seconds)
         self._idle_readers: list[tuple[str, Database]] = []
         self._readers_lock = threading.Lock()
-        self._control: Database | None = None
-        self._control_lock = threading.Lock()
+        self._control = Control(self._named(path / CONTROL_FILE, "control"))
         self._closed = False
 
     def file(self, workspace_id: str) -> DatabaseFile:
         name = f"{check_workspace_id(workspace_id)}.db"
         return self._named(self._path / "workspaces" / name, "workspace")
 
-    def open(self, file: DatabaseFile, *, create: bool) -> Database | None:
-        if create:
-            with diagnosed():
-                self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-                file.path.parent.mkdir(mode=0o700, exist_ok=True)
-        return file.open(create=create)
-
     def writer(self, workspace_id: str) -> Writer:
-        return _Writer(self, workspace_id)
+        return _Writer(self, self._control, workspace_id)
 
     @contextmanager
     def _reader(self, workspace_id: str) -> Iterator[Database | None]:
@@ -73,7 +71,7 @@ class DataFolder:
         try:
             yield reader
         except MemhostError as error:
-            sound = error.code != Code.STORE_UNREADABLE
+            sound = error.code not in (Code.STORE_UNREADABLE, Code.STORE_UNAVAILABLE)
             raise
         finally:
             if reader and sound and not reader.empty and not self._closed:
@@ -108,20 +106,8 @@ class DataFolder:
         while reader := self._take_reader(workspace_id):
             reader.close()
 
-    @contextmanager
-    def control(self, *, write: bool) -> Iterator[Transaction]:
-        with self._control_lock:
-            if self._control is None and not self._closed:
-                file = self._named(self._path / "control.db", "control")
-                self._control = self.open(file, create=write)
-            if self._control:
-                transaction = self._control.writing() if write else self._control.reading()
-            elif write:
-                raise host_closed()
-            else:
-                transaction = scratch("control", self._clock())
-            with transaction as tx:
-                yield tx
+    def control(self, *, write: bool) -> AbstractContextManager[Transaction]:
+        return self._control.transaction(write=write)
 
     def has(self, workspace_id: str) -> bool:
         try:
@@ -148,13 +134,17 @@ class DataFolder:
         with self.control(write=False) as tx:
             return tx.column("SELECT workspace_id FROM backlog")
 
-    def delete(self, workspace_id: str) -> bool:
+    def delete(self, workspace_id: str, record: Callable[[Transaction], object]) -> bool:
+        @contextmanager
+        def recorded() -> Iterator[None]:
+            # A successor cannot be marked before this commits, so it loses no mark.
+            with self.control(write=True) as tx:
+                tx.execute("DELETE FROM backlog WHERE workspace_id = ?", workspace_id)
+                record(tx)
+                yield
+
         self.close_readers(workspace_id)
-        existed = self.file(workspace_id).empty()
-        with closing(self.writer(workspace_id)) as writer, writer.writing(create=False) as tx:
-            if existed and not tx.value("SELECT backlog_marked FROM state"):
-                writer.unmark_backlog()
-        return existed
+        return self.file(workspace_id).empty(recorded)
 
     def purge(self, workspace_id: str, erased: re.Pattern[str]) -> list[str]:
         if not (database := self.file(workspace_id).open(create=False)):
@@ -170,6 +160,10 @@ class DataFolder:
         return ["the workspace's file"] if found else []
 
     def examine(self) -> list[Finding]:
+        if not self._control.file.exists() and not (self._path / "workspaces").exists():
+            message = "there is no data folder in that place, or nothing has been written to it"
+            advice = "check --data and MEMHOST_DATA"
+            return [Finding(check="configuration", message=message, advice=advice)]
         findings = []
         try:
             with self.control(write=False) as tx:
@@ -179,17 +173,16 @@ class DataFolder:
             if error.code != Code.STORE_UNREADABLE:
                 raise
             advice = (
-                "unless memhost only needs upgrading: stop every process, move control.db* out of "
-                "the data folder, run `memhost doctor --repair`, and restore or make new tokens"
+                "upgrade memhost" if isinstance(error, NewerVersionError) else _NEW_CONTROL_FILE
             )
-            message = f"control.db: {error.message.removesuffix('; run `memhost doctor`')}"
+            message = error.message.partition("; ")[0]
             findings.append(Finding(check="integrity", message=message, advice=advice))
         warning = partial(Finding, check="configuration", severity="warning")
         if self._path.is_dir():
             if (free := shutil.disk_usage(self._path).free) < _LITTLE_ROOM:
                 message = f"the data folder's disk has {free // 1024**2} MiB free"
                 findings.append(warning(message=message, advice="make room on it"))
-            if sys.platform != "win32" and (self._path / "control.db").exists() and self._is_open():
+            if sys.platform != "win32" and self._control.file.exists() and self._is_open():
                 message = "other users of this machine can read the data folder"
                 findings.append(warning(message=message, advice="run `chmod 700` on it"))
         return findings
@@ -205,22 +198,21 @@ class DataFolder:
         with self._readers_lock:
             while self._idle_readers:
                 self._idle_readers.pop()[1].close()
-        with self._control_lock:
-            if self._control:
-                self._control.close()
-                self._control = None
+        self._control.close()
 
 
 class _Writer:
-    def __init__(self, folder: DataFolder, workspace_id: str) -> None:
+    def __init__(self, folder: DataFolder, control: Control, workspace_id: str) -> None:
         self._folder = folder
+        self._control = control
         self._workspace_id = workspace_id
         self._file = folder.file(workspace_id)
         self._database: Database | None = None
 
     @contextmanager
     def writing(self, *, create: bool = True) -> Iterator[Transaction]:
-        database = self._database = self._database or self._folder.open(self._file, create=create)
+        self._control.refuse_newer()
+        database = self._database = self._database or self._file.open(create=create)
         with (
             database.writing(create=create)
             if database

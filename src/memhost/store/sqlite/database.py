@@ -1,61 +1,39 @@
 """One SQLite connection: its transactions, and its migrations.
 
 Every transaction reads the file's version first, since another process may have upgraded or
-emptied it. At version 0 the file is empty, and stands for something that does not exist.
+emptied it. At version 0 the file is empty, and stands for something that does not exist. Even
+then it has a header, so a file without one has been cut short.
 """
 
+import os
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import apsw
 
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.diagnostics import MemhostError
 from memhost.store import versions
 from memhost.store.protocol import Clock
-from memhost.store.sqlite.failures import DAMAGE, STORE_FAILURES, diagnosed
-from memhost.store.sqlite.full_text import Fts5
-from memhost.store.transaction import FullText, Row, Transaction
+from memhost.store.sqlite.failures import DAMAGE, LockHeldError, damaged, diagnosed
+from memhost.store.sqlite.quarantine import Quarantine
+from memhost.store.sqlite.transaction import SqliteTransaction
+from memhost.store.transaction import Transaction
 
 Schema = Literal["workspace", "control"]
 
 SETTINGS = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000"
 _CHUNK, _OVERLAP = 1024**2, 8192
+_SMALLEST_FILE = 512
+_VERSIONS = range(1000)
+"""Any other number was written by no memhost, however new."""
+_MOMENT_SECONDS = 0.005
 
 
 def migrations(schema: Schema) -> list[str]:
     return versions.scripts(__package__, f"migrations/{schema}")
-
-
-class SqliteTransaction(Transaction):
-    failures = STORE_FAILURES
-
-    def __init__(self, connection: apsw.Connection, now: float) -> None:
-        self._connection = connection
-        self.now = now
-
-    def rows(self, sql: str, *values: Any) -> list[Row]:
-        return self._connection.execute(sql, values).fetchall()
-
-    def stream(self, sql: str) -> Iterator[Row]:
-        return self._connection.execute(sql)
-
-    def damage(self) -> list[str]:
-        # FTS5 checks by what it last read of an index, and would take a change since for damage.
-        for table in self.column("SELECT name FROM pragma_table_list WHERE type = 'virtual'"):
-            with suppress(*DAMAGE):
-                self.execute(f"SELECT 1 FROM {table} WHERE {table} MATCH 'a' LIMIT 1")
-        return [line for line in self.column("PRAGMA integrity_check(10)") if line != "ok"]
-
-    @property
-    def full_text(self) -> FullText:
-        return Fts5(self)
-
-    @property
-    def is_open(self) -> bool:
-        return self._connection.in_transaction
 
 
 @contextmanager
@@ -71,25 +49,87 @@ def scratch(schema: Schema, now: float, version: int | None = None) -> Iterator[
 class Database:
     """For one thread at a time."""
 
-    def __init__(
-        self, path: Path, schema: Schema, clock: Clock, lock_seconds: float, *, create: bool
-    ) -> None:
+    def __init__(self, path: Path, schema: Schema, clock: Clock, lock_seconds: float) -> None:
         self.empty = False
         """As the last transaction left it."""
+        self._path = path
+        self._name = path.name if schema == "control" else f"{path.parent.name}/{path.name}"
+        # Not the control file: every workspace needs its marks, and a token must stay revocable.
+        self._quarantine = Quarantine(path) if schema == "workspace" else None
         self._schema = schema
         self._migrations = migrations(schema)
         self._clock = clock
         self._lock_seconds = lock_seconds
-        flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
         with diagnosed():
-            self._connection = apsw.Connection(str(path), flags)
-            self._connection.set_busy_timeout(int(lock_seconds * 1000))
+            self._inode = path.stat().st_ino
+            self._connection = apsw.Connection(str(path), apsw.SQLITE_OPEN_READWRITE)
+            self._wait_for_locks(lock_seconds)
+
+    def _wait_for_locks(self, seconds: float) -> None:
+        self._connection.set_busy_timeout(int(seconds * 1000))
+
+    @contextmanager
+    def _diagnosed(self) -> Iterator[None]:
+        with diagnosed():
+            try:
+                yield
+            except (*DAMAGE, apsw.SQLError) as error:
+                if isinstance(error, apsw.SQLError) and not self._schema_is_garbled():
+                    raise
+                self._leave_as_it_is()
+                in_the_index = getattr(error, "extendedresult", 0) == apsw.SQLITE_CORRUPT_VTAB
+                if self._quarantine and not in_the_index:
+                    self._quarantine.impose()
+                raise damaged(self._name) from None
+
+    def _schema_is_garbled(self) -> bool:
+        """To SQLite, a name that damage has changed is a mistake in the statement."""
+        with scratch(self._schema, 0) as model:
+            probes = model.column(
+                """SELECT 'SELECT ' || group_concat(c.name) || ' FROM ' || t.name || ' LIMIT 1'
+                   FROM pragma_table_list AS t, pragma_table_info(t.name) AS c
+                   WHERE t.schema = 'main' AND t.name NOT LIKE 'sqlite%' GROUP BY t.name
+                   UNION ALL SELECT format('SELECT 1 FROM %s(''a'') LIMIT 1', name)
+                   FROM pragma_table_list WHERE type = 'virtual'"""
+            )
+        try:
+            if self._connection.pragma("user_version") == len(self._migrations):
+                self._connection.execute(";".join(probes)).fetchall()
+        except (*DAMAGE, apsw.SQLError, UnicodeDecodeError):
+            return True
+        return False
+
+    def _leave_as_it_is(self) -> None:
+        self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+
+    def _is_cut_short(self) -> bool:
+        """SQLite would take it for a new database. Nor would it mind one that has been removed."""
+        if (status := self._path.stat()).st_ino != self._inode:
+            raise OSError(0, "its file was replaced while in use; retry")
+        return status.st_size < _SMALLEST_FILE
+
+    def _is_quarantined(self) -> bool:
+        return self._quarantine is not None and self._quarantine.is_imposed()
+
+    def _version(self, begin: str = "") -> int:
+        try:
+            [(version,)] = self._connection.execute(f"{begin}; PRAGMA user_version")
+        except UnicodeDecodeError:  # SQLite's complaint quoted a damaged schema
+            raise apsw.CorruptError from None
+        if version not in _VERSIONS:
+            raise apsw.CorruptError
+        versions.refuse_newer(version, len(self._migrations), self._name)
+        return int(version)
+
+    def refuse_newer(self) -> None:
+        with self._diagnosed():
+            self._version()
 
     def prepare(self) -> None:
         """From here on SQLite holds a shared lock on the file, which shows that it is in use."""
         with self._transaction("BEGIN") as version:
             pass
-        with diagnosed():
+        with self._diagnosed():
             self._connection.execute(SETTINGS).fetchall()
             if not version:
                 self._switch_to_wal()
@@ -105,31 +145,41 @@ class Database:
             except apsw.BusyError:
                 if time.monotonic() > deadline:
                     raise
-                time.sleep(0.005)
+                time.sleep(_MOMENT_SECONDS)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[int]:
         connection = self._connection
         with diagnosed():
             try:
-                [(version,)] = connection.execute(f"{begin}; PRAGMA user_version")
-                versions.refuse_newer(version, len(self._migrations))
-                self.empty = version <= 0
-                if self.empty and connection.execute("SELECT 1 FROM sqlite_schema").fetchall():
-                    message = "the store's file is another program's, and was left as it is"
-                    raise MemhostError(Code.STORE_UNREADABLE, message)
-                yield max(version, 0)
-                connection.execute("COMMIT")
-            except DAMAGE:
-                connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # leave it as it is
-                raise
+                # Inside the transaction, so that a quarantine cannot land on a file emptied since.
+                with self._diagnosed():
+                    if self._is_cut_short():
+                        raise apsw.CorruptError
+                    version = self._version(begin)
+                    if not version and connection.execute("SELECT 1 FROM sqlite_schema").fetchall():
+                        raise damaged(self._name, "is damaged or another program's,")
+                    self.empty = not version
+                    yield version
+                    connection.execute("COMMIT")
             finally:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
 
+    def _tx(self) -> Transaction:
+        return SqliteTransaction(self._connection, self._clock(), self._quarantine)
+
+    def _refuse_known_damage(self) -> None:
+        if self._quarantine and self._is_quarantined():
+            if not self._quarantine.is_current():
+                self._tx().damage()  # which lifts it from a sound file
+            if self._is_quarantined():
+                raise damaged(self._name)
+
     @contextmanager
     def writing(self, *, create: bool = True) -> Iterator[Transaction]:
         with self._transaction("BEGIN IMMEDIATE") as version:
+            self._refuse_known_damage()
             if not version and not create:
                 with scratch(self._schema, self._clock()) as tx:
                     yield tx
@@ -138,7 +188,7 @@ class Database:
                 for script in self._migrations[version:]:
                     self._connection.execute(script)
                 self._connection.pragma("user_version", len(self._migrations))
-            yield SqliteTransaction(self._connection, self._clock())
+            yield self._tx()
         self.empty = False
 
     @contextmanager
@@ -146,7 +196,7 @@ class Database:
         while True:
             with self._transaction("BEGIN") as version:
                 if version == len(self._migrations):
-                    yield SqliteTransaction(self._connection, self._clock())
+                    yield self._tx()
                     return
             if not version:
                 with scratch(self._schema, self._clock()) as tx:
@@ -155,24 +205,56 @@ class Database:
             with self.writing(create=False):  # only to migrate
                 pass
 
-    def reset(self) -> bool:
-        """Empty the file under SQLite's own locks, however damaged. True unless it was empty."""
-        connection, version = self._connection, 1
-        with diagnosed():
-            with suppress(*DAMAGE):
-                version = connection.pragma("user_version")
-                versions.refuse_newer(version, len(self._migrations))
-                connection.execute("SELECT 1 FROM sqlite_schema").fetchall()  # keeps WAL mode
-            connection.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
+    def reset(self, alongside: Callable[[], AbstractContextManager[object]]) -> bool:
+        """Empty the file under SQLite's own locks, however damaged. True unless it was empty.
+
+        It happens inside `alongside`, which is left again whenever the file is busy, since its
+        writer may be waiting for the same thing.
+        """
+        deadline = time.monotonic() + self._lock_seconds
+        with self._diagnosed():
+            if self._holds_nothing():
+                return False
+            self._wait_for_locks(_MOMENT_SECONDS * 4)
+            while True:
+                try:
+                    with alongside(), self._diagnosed():
+                        self._clear()
+                    break
+                except LockHeldError:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(_MOMENT_SECONDS * 4)
+            self._wait_for_locks(self._lock_seconds)
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        return True
+
+    def _holds_nothing(self) -> bool:
+        if not self._is_cut_short():
+            with suppress(*DAMAGE, apsw.SQLError):
+                rows = SqliteTransaction(self._connection, 0).rows
+                self.empty = not self._version() and not rows("SELECT 1 FROM sqlite_schema")
+        return self.empty
+
+    def _clear(self) -> None:
+        connection = self._connection
+        if self._is_cut_short():
+            os.truncate(self._path, 4096)  # SQLite now keeps the log, which others may have open
+        with suppress(*DAMAGE, apsw.SQLError, UnicodeDecodeError):
+            connection.execute("SELECT 1 FROM sqlite_schema").fetchall()  # keeps WAL mode
+        connection.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
+        try:
             connection.execute("VACUUM")
+        finally:
             connection.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 0)
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         self.empty = True
-        return bool(version)
+        if self._quarantine:
+            self._quarantine.lift()
 
     def vacuum(self) -> None:
         """Write the file anew from its live rows, and empty the write-ahead log."""
-        with diagnosed():
+        with self._diagnosed():
+            self._refuse_known_damage()
             self._connection.execute("PRAGMA temp_store = FILE; VACUUM")
             self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
@@ -186,7 +268,7 @@ class Database:
 
     def is_empty_and_alone(self) -> bool:
         """Whether no other connection has it open. This one is of no further use."""
-        self._connection.set_busy_timeout(0)
+        self._wait_for_locks(0)
         with suppress(MemhostError, apsw.Error):
             self._connection.pragma("locking_mode", "exclusive")
             with self._transaction("BEGIN EXCLUSIVE") as version:
@@ -194,4 +276,7 @@ class Database:
         return False
 
     def close(self) -> None:
+        with suppress(OSError, apsw.ConnectionClosedError):
+            if self._is_quarantined() or self._is_cut_short():
+                self._leave_as_it_is()
         self._connection.close(force=True)

@@ -1,4 +1,4 @@
-"""What SQLite's errors mean, as diagnostics that name no path."""
+"""What SQLite's errors mean, as diagnostics that name no path outside the data folder."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,9 @@ from contextlib import contextmanager
 import apsw
 
 from memhost.model.diagnostics import Code, MemhostError
+from memhost.store.protocol import DamagedWorkspaceError
 
+CONTROL_FILE = "control.db"
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 _UNAVAILABLE: dict[type[Exception], str] = {
     apsw.BusyError: "another process has held its lock too long",
@@ -20,13 +22,24 @@ _UNAVAILABLE: dict[type[Exception], str] = {
 STORE_FAILURES: tuple[type[Exception], ...] = (*DAMAGE, *_UNAVAILABLE, OSError)
 
 
+class LockHeldError(MemhostError):
+    """Another connection kept a lock for as long as this one would wait."""
+
+
+def damaged(name: str, how: str = "is damaged") -> MemhostError:
+    message = f"{name} {how} and was left as it is; run `memhost doctor`"
+    if name == CONTROL_FILE:
+        return MemhostError(Code.STORE_UNREADABLE, message)
+    return DamagedWorkspaceError(message)
+
+
 @contextmanager
 def diagnosed() -> Iterator[None]:
+    """Damage to a file of the store is diagnosed before this, by the `Database` that knows it."""
     try:
         yield
-    except DAMAGE:
-        message = "the store's file is damaged and was left as it is; run `memhost doctor`"
-        raise MemhostError(Code.STORE_UNREADABLE, message) from None
     except STORE_FAILURES as error:
-        cause = error.strerror if isinstance(error, OSError) else _UNAVAILABLE[type(error)]
-        raise MemhostError(Code.STORE_UNAVAILABLE, f"the store cannot be used: {cause}") from None
+        known = _UNAVAILABLE.get(type(error), "a temporary file is damaged")
+        cause = error.strerror if isinstance(error, OSError) else known
+        kind = LockHeldError if isinstance(error, apsw.BusyError) else MemhostError
+        raise kind(Code.STORE_UNAVAILABLE, f"the store cannot be used: {cause}") from None

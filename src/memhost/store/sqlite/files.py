@@ -1,24 +1,31 @@
-"""Opening and removing database files, safely beside other processes.
+"""Making, opening and removing database files, safely beside other processes.
 
 A process that has a removed file open would go on acknowledging writes to it. So a file is emptied
 in place, and whoever closes it last removes it. A lock on its folder keeps that apart from opening.
+
+A new file takes its name only once it has a header, so a file of no length is always damage.
 """
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import apsw
+
 from memhost.model.diagnostics import MemhostError
+from memhost.model.ids import new_id
 from memhost.store.protocol import Clock
+from memhost.store.sqlite import quarantine
 from memhost.store.sqlite.database import Database, Schema
 from memhost.store.sqlite.failures import diagnosed
 
 
 @dataclass(frozen=True)
 class DatabaseFile:
+    data_folder: Path
     path: Path
     schema: Schema
     clock: Clock
@@ -33,16 +40,43 @@ class DatabaseFile:
                 return False
         return True
 
-    def _connect(self, *, create: bool = False) -> Database:
-        return Database(self.path, self.schema, self.clock, self.lock_seconds, create=create)
+    def _connect(self) -> Database:
+        return Database(self.path, self.schema, self.clock, self.lock_seconds)
+
+    def _beside(self, suffix: str) -> Path:
+        return self.path.with_name(self.path.name + suffix)
+
+    def _create(self) -> None:
+        self.data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.parent.mkdir(mode=0o700, exist_ok=True)
+        draft = self._beside(f"-{new_id('new')}")
+        try:
+            with closing(apsw.Connection(str(draft))) as connection:
+                connection.pragma("journal_mode", "wal")
+            with _locked(self.data_folder, alone=True):
+                if self.exists():
+                    return
+                # What a removed file left would be taken for this one's.
+                for suffix in ("-wal", "-shm", "-journal", quarantine.SUFFIX):
+                    self._beside(suffix).unlink(missing_ok=True)
+                with suppress(FileExistsError):  # Windows, which has no lock, refuses instead
+                    draft.rename(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def open(self, *, create: bool) -> Database | None:
-        if not create and not self.exists():
+        with diagnosed():
+            while not (database := self._open()) and create:
+                self._create()
+        return database
+
+    def _open(self) -> Database | None:
+        if not self.exists():
             return None
-        with diagnosed(), _locked(self.path.parent, alone=False):
-            if not create and not self.exists():
+        with _locked(self.path.parent, alone=False):
+            if not self.exists():
                 return None
-            database = self._connect(create=create)
+            database = self._connect()
             try:
                 database.prepare()
             except BaseException:
@@ -53,25 +87,31 @@ class DatabaseFile:
     def close(self, database: Database) -> None:
         database.close()
         if database.empty:
-            with suppress(MemhostError, OSError), _locked(self.path.parent, alone=True):
+            with suppress(MemhostError, OSError), _locked(self.path.parent, alone=True, wait=False):
                 with closing(self._connect()) as last:
                     unused = last.is_empty_and_alone()
                 if unused:
                     self.path.unlink()
 
-    def empty(self) -> bool:
-        """Returns whether it held anything."""
+    def empty(self, alongside: Callable[[], AbstractContextManager[object]]) -> bool:
+        """As `Database.reset`."""
         if not self.exists():
             return False
         with diagnosed(), _locked(self.path.parent, alone=False):
             if not self.exists():
                 return False
-            with closing(self._connect()) as database:
-                return database.reset()
+            database = self._connect()
+            try:
+                existed = database.reset(alongside)
+            except BaseException:
+                database.close()
+                raise
+        self.close(database)
+        return existed
 
 
 @contextmanager
-def _locked(folder: Path, *, alone: bool) -> Iterator[None]:
+def _locked(folder: Path, *, alone: bool, wait: bool = True) -> Iterator[None]:
     if sys.platform == "win32":  # where an open file cannot be removed anyway
         yield
         return
@@ -79,7 +119,8 @@ def _locked(folder: Path, *, alone: bool) -> Iterator[None]:
 
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        kind = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
+        fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
         yield
     finally:
         os.close(descriptor)
