@@ -15,7 +15,9 @@ from memhost.model.records import Kind
 _OUTCOMES = {
     "archived": "nothing else stands behind it",
     "reverted": "back to what it was",
-    "reopened": "what replaced it is gone",
+    "restored": "no longer archived",
+    "reopened": "what replaced it no longer does",
+    "replaced": "another record has the last word",
     "kept": "others support it",
     "conflict": "changed since; look at it yourself",
 }
@@ -37,9 +39,12 @@ def _print_why(found: Why) -> None:
     if found.sources:
         say(f"\nEvidence, from {counted(record.support, 'observation')}", bold=True)
     for source in found.sources:
-        withdrawn = f"; withdrawn by {source.withdrawn_by}" if source.withdrawn_by else ""
-        say(indent(source.quote or "", "  > "))
-        say(f"    {source.role}; {origin(source)}; {source.run_id}{withdrawn}", dim=True)
+        session = source.session_id and f"session {source.session_id}"
+        withdrawn = source.withdrawn_by and f"withdrawn by {source.withdrawn_by}"
+        facts = filter(None, (source.role, origin(source), session, source.run_id, withdrawn))
+        # Neither a quote nor a name may pass for a line of the report.
+        say(indent(source.quote or "", "  > ", lambda _: True))
+        say(f"    {' '.join('; '.join(facts).split())}", dim=True)
     say()
     table(
         ["revision", "at", "action", "worker", "run"],
@@ -59,6 +64,8 @@ def _print_why(found: Why) -> None:
 async def undo(run: Invocation, dry_run: bool, yes: bool, **which: Any) -> None:
     if bool(which["run_id"]) == bool(which["worker_id"]):
         raise click.UsageError("give either --run or --worker")
+    if which["run_id"] and which["runtime_id"]:
+        raise click.UsageError("--runtime goes with --worker")
     async with run.host(paused=True) as host:
         client = host.client(run.workspace)
         if not dry_run and not yes:
@@ -73,10 +80,18 @@ def _print_undo(report: UndoReport) -> None:
             (item.kind, item.slug, item.outcome, _OUTCOMES[item.outcome]) for item in report.items
         ]
         table(["kind", "slug", "outcome", "why"], rows)
-    withdrawn = counted(report.sources_withdrawn, "source")
-    done = f"{withdrawn} withdrawn, {report.backlog_dropped:,} dropped from the backlog"
+    if report.reinstated:
+        sources, turns = counted(report.sources_restored, "source"), report.backlog_restored
+        done = f"{sources} restored, {turns:,} back in the backlog"
+    else:
+        sources, turns = counted(report.sources_withdrawn, "source"), report.backlog_dropped
+        done = f"{sources} withdrawn, {turns:,} dropped from the backlog"
     if report.dry_run:
         say(f"A dry run: {done}. Nothing was changed.")
+    elif not report.run_id:
+        say("Nothing was changed: there is nothing more that an undo can take back.")
+    elif report.reinstated:
+        say(f"The undo is taken back: {done}.")
     else:
         say(f"Undone: {done}. `memhost undo --run {report.run_id}` takes this back.")
 
@@ -84,6 +99,8 @@ def _print_undo(report: UndoReport) -> None:
 async def erase(run: Invocation, dry_run: bool, yes: bool, **which: Any) -> int:
     if (which["text"] is None) != bool(which["worker_id"] or which["session_id"]):
         raise click.UsageError("give either --text, or --worker or --session or both")
+    if which["text"] is not None and which["runtime_id"]:
+        raise click.UsageError("--runtime goes with --worker or --session")
     if isinstance(which["text"], bytes):
         which["text"] = which["text"].decode("utf-8-sig", errors="replace")
     async with run.host(paused=True) as host:
@@ -99,19 +116,19 @@ async def erase(run: Invocation, dry_run: bool, yes: bool, **which: Any) -> int:
 def _print_erase(report: EraseReport) -> None:
     counts = ", ".join(f"{name.replace('_', ' ')}: {n:,}" for name, n in report.counts.items())
     say(f"{'Would erase' if report.dry_run else 'Erased'} {counts or 'nothing: it is not there'}.")
-    if report.dry_run:
-        for name in report.records:
-            say(f"  {name}")
-    for name in report.kept:
-        say(f"{name} stays, as others support it or have changed it. Erase it by text if need be.")
-    if report.dry_run:
-        return
-    say("Verified: a search of the store finds none of it." if report.verified else "Not verified:")
-    for place in report.remaining:
-        say(f"  {place}")
-    say("Out of reach:")
-    for place in report.out_of_reach:
-        say(f"  {place}")
+    # Afterwards their names are not repeated, as a slug can give the text away.
+    for name in report.records if report.dry_run else ():
+        say(f"  {name}")
+    _print_list("Kept, as others support or changed them; erase by text if need be:", report.kept)
+    if report.verified:
+        say(f"Verified: a search of the store finds {'no more' if report.kept else 'none'} of it.")
+    _print_list("Not verified. It may still be in:", report.remaining)
+    _print_list("Out of reach:", report.out_of_reach)
+
+
+def _print_list(heading: str, lines: list[str]) -> None:
+    if lines:
+        say("\n  ".join([heading, *lines]))
 
 
 def _go_ahead(

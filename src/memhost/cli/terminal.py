@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -41,7 +42,16 @@ def complain(text: str) -> None:
 
 def confirmed(question: str) -> bool:
     """No, where there is no one to ask."""
-    return sys.stdin.isatty() and click.confirm(inert(question), err=True)
+    if not sys.stdin.isatty():
+        return False
+    # Trio would hold Ctrl-C back until the question was answered.
+    trios = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return click.confirm(inert(question), err=True)
+    except click.Abort:
+        return False
+    finally:
+        signal.signal(signal.SIGINT, trios)
 
 
 def print_json(value: Any, *, compact: bool = False) -> None:

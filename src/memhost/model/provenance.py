@@ -50,10 +50,12 @@ class UndoRequest(Write):
     def _names_one_thing(self) -> Self:
         if (self.run_id is None) == (self.worker_id is None):
             raise ValueError("give either `run_id` or `worker_id`")
+        if self.runtime_id and self.run_id:
+            raise ValueError("`runtime_id` goes with `worker_id`")
         return self
 
 
-Outcome = Literal["archived", "reverted", "reopened", "kept", "conflict"]
+Outcome = Literal["archived", "reverted", "restored", "reopened", "replaced", "kept", "conflict"]
 
 
 class Undone(Value):
@@ -65,12 +67,16 @@ class Undone(Value):
 
 class UndoReport(Value):
     run_id: str | None
-    """Of the undo, which can itself be undone. None if nothing was changed."""
+    """Of the undo. None if nothing was changed."""
     dry_run: bool
     items: list[Undone]
     sources_withdrawn: int
     backlog_dropped: int
     """The Worker's pending observations and staging entries."""
+    reinstated: bool = False
+    """Whether the run was an undo, which this one took back."""
+    sources_restored: int = 0
+    backlog_restored: int = 0
 
 
 class EraseRequest(Value):
@@ -96,7 +102,7 @@ class EraseReport(Value):
     records: list[str]
     """Those that it touches, by the names that they had."""
     kept: list[str]
-    """Records in a Worker's words that others support or have changed since."""
+    """Records that may still hold a Worker's words, as others support or have changed them."""
     verified: bool
     """Whether a search of the store afterwards found nothing."""
     remaining: list[str]

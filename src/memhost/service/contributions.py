@@ -47,7 +47,8 @@ def of_reporter(tx: Transaction, names: dict[str, str]) -> Contribution:
     made = _of_sources(tx, tx.rows(f"{_SOURCES} WHERE {reported}", *names.values()))
     if "session_id" not in names:
         wrote = " AND ".join(f"{name} = ?" for name in names)
-        made.add_revisions(tx, f"{wrote} AND action <> 'undo'", *names.values())
+        # To have asked for a run is not to have said what is in it.
+        made.add_revisions(tx, f"{wrote} AND run_id IS NULL", *names.values())
     return made
 
 

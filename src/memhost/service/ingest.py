@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memhost.model.diagnostics import Code, Diagnostic, MemhostError
-from memhost.model.ids import digest
 from memhost.model.observations import Bookmark, Receipt
 from memhost.model.settings import Config
 from memhost.service import audit, bookmarks
 from memhost.service.admission import Admitted, Refused
 from memhost.service.call import Call, Caller
+from memhost.service.erasure import bars
 from memhost.service.observations import observation_id
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, marks
@@ -32,8 +32,8 @@ def ingest(
     tx: Transaction, pushes: Sequence[Push], config: Config, redactor: Redactor
 ) -> list[list[Receipt]]:
     """A receipt for each observation of each push."""
-    keys = [o.key for push in pushes for o in push.observations if isinstance(o, Admitted)]
-    intake = _Intake(tx, config, redactor, keys)
+    admitted = [o for push in pushes for o in push.observations if isinstance(o, Admitted)]
+    intake = _Intake(tx, config, redactor, admitted)
     answers = []
     for push in pushes:
         receipts = [intake.take(push.caller, observation) for observation in push.observations]
@@ -48,20 +48,21 @@ class _Intake:
     """Decides on each observation in turn, and writes all their rows at the end."""
 
     def __init__(
-        self, tx: Transaction, config: Config, redactor: Redactor, keys: list[bytes]
+        self, tx: Transaction, config: Config, redactor: Redactor, admitted: list[Admitted]
     ) -> None:
         self._tx, self._config, self._redactor = tx, config, redactor
         self._seq: int
         select = "SELECT last_seq, pending_count, erasures FROM state"
-        [(self._seq, self._backlog, self._erasures)] = tx.rows(select)
-        self._known = _known_keys(tx, keys)
+        [(self._seq, self._backlog, erasures)] = tx.rows(select)
+        self._known = _known_keys(tx, [o.key for o in admitted])
+        self._barred = bars.barred(tx, admitted) if erasures else {}
         self._new: list[tuple[int, Admitted]] = []
         self._audited: list[Row] = []
 
     def take(self, caller: Caller, o: Admitted | Refused) -> Receipt:
         if isinstance(o, Refused):
             return self._reject(caller, o, o.error)
-        if self._erasures and (seq := _erased_seq(self._tx, o)):
+        if seq := self._barred.get(o.key):
             return self._accept(caller, o, seq, _ERASED)
         if o.key in self._known:
             seq, first = self._known[o.key]
@@ -120,13 +121,6 @@ class _Intake:
             sum(o.size for _, o in new),
         )
         search.index_observations(tx, [(seq, o.said, o.done) for seq, o in new if o.searchable])
-
-
-def _erased_seq(tx: Transaction, o: Admitted) -> int | None:
-    """By its key, or by its content, as when a transcript comes again under another name."""
-    prints = (o.key, digest(o.said, o.done), digest(o.said, o.done, o.observed_at))
-    seq: int | None = tx.value("SELECT seq FROM erased WHERE fingerprint IN (?, ?, ?)", *prints)
-    return seq
 
 
 def _known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, bytes]]:

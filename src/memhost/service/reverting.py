@@ -35,6 +35,7 @@ class _Verdict:
     record: Shelved
     outcome: Outcome | None
     target: _State | None = None
+    lost_sources: bool = False
     supported_since: bool = False
     """Whether others have stood behind it since the contribution."""
 
@@ -46,23 +47,27 @@ def counted(outcomes: Mapping[int, Outcome]) -> dict[str, int]:
 def revert(call: Call, made: Contribution, action: str, run_id: str) -> dict[int, Outcome]:
     """The outcomes, by record id."""
     tx, shelf = call.tx, Shelf(call.tx)
-    verdicts = {}
+    verdicts, claimed_before = {}, {}
     for record_id in made.record_ids:
         [record] = shelf.by_ids([record_id])
+        claimed_before[record_id] = record.claimed_at
         lost = sources.withdraw(tx, made.sources.get(record_id, set()), run_id)
         verdicts[record_id] = verdict = _judge(tx, sources.recount(tx, record), made, bool(lost))
+        verdict.lost_sources = bool(lost)
         verdict.supported_since = sources.any_from_the_run_on(
             tx, record, made.sources.get(record_id, set())
         )
     for verdict in verdicts.values():
         if verdict.target and _would_undo_a_replacement_that_stands(shelf, verdict, verdicts):
-            verdict.outcome = verdict.target = None
+            verdict.outcome, verdict.target = "kept" if verdict.lost_sources else None, None
     outcomes = {record_id: v.outcome for record_id, v in verdicts.items() if v.outcome}
     changed = [
         _go_back(call, v.record, v.target, action, run_id) for v in verdicts.values() if v.target
     ]
     for record_id in changed:
         outcomes |= _mend_replacements(call, record_id, action, run_id)
+    for record_id, claimed_at in claimed_before.items():
+        outcomes |= _yield_to_a_later_claim(call, record_id, claimed_at, action, run_id)
     return outcomes
 
 
@@ -95,8 +100,10 @@ def _judge(tx: Transaction, record: Shelved, made: Contribution, lost_sources: b
         return _Verdict(record, "conflict" if overtaken and not record.deleted else kept)
     if not now.deleted and target.body != now.body and sources.any_since(tx, record, at):
         return _Verdict(record, "kept")
-    outcome: Outcome = "archived" if target.deleted else "conflict" if overtaken else "reverted"
-    return _Verdict(record, outcome, target)
+    if target.deleted:
+        return _Verdict(record, "archived", target)
+    outcome: Outcome = "restored" if now.deleted else "reverted"
+    return _Verdict(record, "conflict" if overtaken else outcome, target)
 
 
 def _would_undo_a_replacement_that_stands(
@@ -145,10 +152,35 @@ def _mend_replacements(call: Call, record_id: int, action: str, run_id: str) -> 
         heir = (
             successor if successor and successor.id != orphan.id and not successor.deleted else None
         )
-        name = heir and (heir.slug if heir.kind == orphan.kind else f"{heir.kind}:{heir.slug}")
-        note = orphan.note.with_values({"status": heir and "replaced", "replaced_by": name})
-        _go_back(
-            call, orphan, _State(False, note.render(), orphan.life, orphan.origin), action, run_id
-        )
-        outcomes[orphan.id] = "reverted" if heir else "reopened"
+        _set_successor(call, orphan, heir, action, run_id)
+        outcomes[orphan.id] = "replaced" if heir else "reopened"
     return outcomes
+
+
+def _yield_to_a_later_claim(
+    call: Call, record_id: int, claimed_before: float, action: str, run_id: str
+) -> dict[int, Outcome]:
+    """A record may have been the last word only through a repeat that is now withdrawn."""
+    shelf = Shelf(call.tx)
+    [record] = shelf.by_ids([record_id])
+    if record.deleted or record.origin == "direct" or record.status != "open":
+        return {}
+    later = [
+        old
+        for old in shelf.replaced_by(record)
+        if old.origin == "pipeline" and record.claimed_at < old.claimed_at <= claimed_before
+    ]
+    if not later:
+        return {}
+    last = max(later, key=lambda old: old.claimed_at)
+    _set_successor(call, last, None, action, run_id)
+    _set_successor(call, record, last, action, run_id)
+    return {last.id: "reopened", record.id: "replaced"}
+
+
+def _set_successor(
+    call: Call, record: Shelved, heir: Shelved | None, action: str, run_id: str
+) -> None:
+    name = heir and (heir.slug if heir.kind == record.kind else f"{heir.kind}:{heir.slug}")
+    note = record.note.with_values({"status": heir and "replaced", "replaced_by": name})
+    _go_back(call, record, _State(False, note.render(), record.life, record.origin), action, run_id)

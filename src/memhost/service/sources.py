@@ -45,6 +45,15 @@ def withdraw(tx: Transaction, source_ids: Collection[int], run_id: str) -> int:
     return withdrawn
 
 
+def reinstate(tx: Transaction, run_id: str) -> int:
+    """Those that the run withdrew count again. Returns how many."""
+    update = "UPDATE sources SET withdrawn_by = NULL WHERE withdrawn_by = ? RETURNING record_id"
+    record_ids = tx.column(update, run_id)
+    for record_id in set(record_ids):
+        recount(tx, *Shelf(tx).by_ids([record_id]))
+    return len(record_ids)
+
+
 def recount(tx: Transaction, record: Shelved) -> Shelved:
     """Its support and its date, from the sources that count."""
     shelf = Shelf(tx)

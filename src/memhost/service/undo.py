@@ -1,11 +1,20 @@
 """`memory.undo`: one run, or all that one Worker contributed."""
 
+from collections import Counter
+
 from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.provenance import Undone, UndoReport, UndoRequest
-from memhost.service import audit, backlog, contributions, leases, reverting, sources
+from memhost.model.provenance import Outcome, Undone, UndoReport, UndoRequest
+from memhost.service import audit, contributions, leases, muting, reverting, sources
 from memhost.service.call import Call
 from memhost.service.shelf import Shelf
 from memhost.store.transaction import Transaction
+
+_UNDO, _REINSTATE = "undo", "reinstate"
+# Neither keeps what it would take to go back.
+_FINAL = {
+    "erase": "that run was an erase, which cannot be undone",
+    _REINSTATE: "that run took back an undo; to undo once more, repeat the first undo",
+}
 
 
 def undo(call: Call, request: UndoRequest) -> UndoReport:
@@ -14,64 +23,77 @@ def undo(call: Call, request: UndoRequest) -> UndoReport:
 
 
 def _undo(call: Call, request: UndoRequest) -> UndoReport:
-    tx, dropped, restored = call.tx, 0, 0
-    run_id = leases.new_run_id(tx)
+    tx, counts, muted = call.tx, Counter[str](), False
+    run_id, action = leases.new_run_id(tx), _UNDO
     if request.run_id:
+        actions = _actions_of(tx, request.run_id)
         made = contributions.of_run(tx, request.run_id)
-        restored = _reinstate(tx, request.run_id)
-        if not made.record_ids and not restored:
+        counts["sources_restored"] = sources.reinstate(tx, request.run_id)
+        requeued = muting.unmute(tx, request.run_id)
+        counts["requeued"], muted = requeued or 0, requeued is not None
+        if _UNDO in actions or muted or counts["sources_restored"]:
+            action = _REINSTATE
+        elif not made.record_ids:
             message = "no run of that id has changed anything; `memhost audit` lists the runs"
             raise MemhostError(Code.NOT_FOUND, message)
     else:
-        names = _worker(tx, request)
-        made, dropped = contributions.of_reporter(tx, names), backlog.drop_reporter(tx, names)
-        muted = (
-            run_id,
-            names["runtime_id"],
-            names["worker_id"],
-            tx.value("SELECT last_seq FROM state"),
-        )
-        tx.insert("muted (run_id, runtime_id, worker_id, last_seq)", [muted])
-    outcomes = reverting.revert(call, made, "undo", run_id)
-    withdrawn = tx.value("SELECT count(*) FROM sources WHERE withdrawn_by = ?", run_id)
-    counts = reverting.counted(outcomes) | {"sources": withdrawn, "dropped": dropped}
-    audit.record(
-        call, "undo", subject=request.run_id or request.worker_id, run_id=run_id, counts=counts
-    )
+        worker_id = request.worker_id or ""
+        runtime_id = _runtime_of(tx, worker_id, request.runtime_id)
+        made = contributions.of_reporter(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
+        counts["dropped"] = muting.drop_backlog(tx, runtime_id, worker_id)
+        muted = muting.mute(tx, runtime_id, worker_id, run_id)
+    outcomes = reverting.revert(call, made, action, run_id)
+    counts["sources"] = tx.value("SELECT count(*) FROM sources WHERE withdrawn_by = ?", run_id)
+    revised = tx.value("SELECT 1 FROM revisions WHERE run_id = ? LIMIT 1", run_id)
+    if changed := bool(revised or muted or +counts):
+        subject, tallies = request.run_id or request.worker_id, reverting.counted(outcomes)
+        audit.record(call, action, subject=subject, run_id=run_id, counts=tallies | +counts)
     return UndoReport(
-        run_id=None if request.dry_run else run_id,
+        run_id=run_id if changed and not request.dry_run else None,
         dry_run=request.dry_run,
-        items=[
-            Undone(kind=record.kind, slug=record.slug, outcome=outcome)
-            for record_id, outcome in outcomes.items()
-            for record in Shelf(tx).by_ids([record_id])
-        ],
-        sources_withdrawn=withdrawn,
-        backlog_dropped=dropped,
+        items=_items(tx, outcomes),
+        sources_withdrawn=counts["sources"],
+        backlog_dropped=counts["dropped"],
+        reinstated=action == _REINSTATE,
+        sources_restored=counts["sources_restored"],
+        backlog_restored=counts["requeued"],
     )
 
 
-def _reinstate(tx: Transaction, run_id: str) -> int:
-    """The run may be an undo itself."""
-    update = "UPDATE sources SET withdrawn_by = NULL WHERE withdrawn_by = ? RETURNING record_id"
-    record_ids = set(tx.column(update, run_id))
-    for record_id in record_ids:
-        sources.recount(tx, *Shelf(tx).by_ids([record_id]))
-    return len(record_ids) + len(tx.rows("DELETE FROM muted WHERE run_id = ? RETURNING 1", run_id))
+def _items(tx: Transaction, outcomes: dict[int, Outcome]) -> list[Undone]:
+    return [
+        Undone(kind=record.kind, slug=record.slug, outcome=outcome)
+        for record_id, outcome in sorted(outcomes.items())
+        for record in Shelf(tx).by_ids([record_id])
+    ]
 
 
-def _worker(tx: Transaction, request: UndoRequest) -> dict[str, str]:
-    worker_id = request.worker_id or ""
-    runtimes = tx.column(
+def _actions_of(tx: Transaction, run_id: str) -> list[str]:
+    """Refuses a run that cannot be undone."""
+    actions = tx.column(
+        """SELECT action FROM revisions WHERE run_id = ?
+           UNION SELECT action FROM audit WHERE run_id = ?""",
+        run_id,
+        run_id,
+    )
+    for action in _FINAL.keys() & actions:
+        raise MemhostError(Code.INVALID_REQUEST, _FINAL[action])
+    return actions
+
+
+def _runtime_of(tx: Transaction, worker_id: str, wanted: str | None) -> str:
+    # Retention removes turns and audit entries, each at its own time.
+    found = tx.column(
         """SELECT source ->> 'runtime_id' FROM sources WHERE source ->> 'worker_id' = ?
+           UNION SELECT content ->> 'runtime_id' FROM observations WHERE content ->> 'worker_id' = ?
            UNION SELECT runtime_id FROM revisions WHERE worker_id = ?
            UNION SELECT runtime_id FROM audit WHERE worker_id = ? AND status <> 'rejected'""",
-        *[worker_id] * 3,
+        *[worker_id] * 4,
     )
-    runtimes = sorted(name for name in runtimes if request.runtime_id in (None, name))
+    runtimes: list[str] = sorted(name for name in found if name and wanted in (None, name))
     if not runtimes:
         raise MemhostError(Code.NOT_FOUND, "no such Worker has written here; see `memhost workers`")
     if len(runtimes) > 1:
         message = f"several Runtimes have such a Worker; name one of {', '.join(runtimes[:10])}"
         raise MemhostError(Code.INVALID_REQUEST, message)
-    return {"worker_id": worker_id, "runtime_id": runtimes[0]}
+    return runtimes[0]

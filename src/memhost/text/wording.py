@@ -1,8 +1,10 @@
-"""Finding a piece of text however it was spaced, cased or joined, and replacing it with a mark."""
+"""Finding a piece of text however it was spaced, cased or accented, and putting a mark there."""
 
 import re
 import unicodedata
-from typing import Any
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, groupby
 
 from memhost.text.terms import is_cjk
 
@@ -10,55 +12,93 @@ ERASED = "(erased)"
 
 _SHORTEST = 4
 _SHORTEST_FRAGMENT = 4
-_LONGEST_FRAGMENT = 200
-_BETWEEN_WORDS = r"(?:\s+|[\W_]{1,3})"
-_NAME_CHARACTERS = 200
+_BETWEEN_WORDS = r"(?:\s++|[\W_]{1,3})"
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+# The two marks of `truncate`, as they are once folded.
+_CUT = re.compile(r" \[\.\.\. \d+ characters cut \.\.\.\] |\.\.\.")
+
+Span = tuple[int, int]
+
+
+class _Folding(dict[int, str]):
+    """By the character, so that a place in the folded text leads back to one in the original."""
+
+    def __missing__(self, code: int) -> str:
+        plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", chr(code)).casefold())
+        folded = self[code] = _ACCENTS.sub("", plain)
+        return folded
+
+
+def _words(text: str) -> list[str]:
+    runs = groupby(text, lambda character: unicodedata.category(character)[0] in "LMN")
+    return ["".join(run) for is_word, run in runs if is_word]
 
 
 class Wording:
     def __init__(self, text: str) -> None:
         """Raises `ValueError` for text so short that it would be found everywhere."""
-        self.text = text = text.strip()
-        if sum(1 + is_cjk(c) for c in text if c.isalnum()) < _SHORTEST or text.lower() in ERASED:
-            raise ValueError(
-                f"the text needs {_SHORTEST} letters or digits, and to be no part of {ERASED}"
-            )
-        forms = dict.fromkeys(unicodedata.normalize(form, text) for form in ("NFC", "NFD", "NFKC"))
-        loose = (_BETWEEN_WORDS.join(re.findall(r"[^\W_]+", form)) for form in forms)
-        self.pattern = re.compile("|".join([re.escape(text), *loose]), re.IGNORECASE)
-        lengths = range(min(len(text) - 1, _LONGEST_FRAGMENT), _SHORTEST_FRAGMENT - 1, -1)
-        heads = (rf"{re.escape(text[:n].rstrip())}(?=…| \[…)" for n in lengths)
-        tails = (rf"(?<=…\] ){re.escape(text[-n:])}" for n in lengths)
-        self._fragments = re.compile("|".join([*heads, *tails, "(?!)"]), re.IGNORECASE)
+        text = text.strip()
+        if sum(1 + is_cjk(c) for c in "".join(_words(text))) < _SHORTEST:
+            raise ValueError(f"the text needs at least {_SHORTEST} letters or digits")
+        self._folding = _Folding()
+        self._text = self._fold(text)
+        self._words = _words(self._text)
+        loose = _BETWEEN_WORDS.join(map(re.escape, self._words))
+        self._pattern = re.compile(f"{re.escape(self._text)}|{loose}")
+        self.in_a_file = re.compile(f"{re.escape(text)}|{loose}", re.IGNORECASE)
+        """For raw bytes, which are too many to fold."""
+        if self.is_in(ERASED):
+            raise ValueError(f"the text is part of {ERASED}, which marks what was erased")
+
+    def _fold(self, text: str) -> str:
+        if not text.isascii():
+            text = _BEYOND_ASCII.sub(lambda run: run[0].translate(self._folding), text)
+        return text.lower()
+
+    def is_in(self, text: str) -> bool:
+        return bool(self._spans(text, fragments=False))
+
+    def shows_in(self, slug: str) -> bool:
+        """Whether a slug has any word of it. A long word may have been cut to fit."""
+        return any(
+            word in self._words or (len(word) >= _SHORTEST and word in self._text)
+            for word in _words(self._fold(slug))
+        ) or any(len(word) >= _SHORTEST and word in self._fold(slug) for word in self._words)
 
     def without(self, text: str, *, fragments: bool = False) -> str:
         """`fragments` also takes what is left of it where a text was cut short."""
-        erased = self.pattern.sub(ERASED, text)
-        if fragments and "…" in erased:
-            erased = self._fragments.sub(ERASED, erased)
-        return erased
+        kept, at = list[str](), 0
+        for start, end in self._spans(text, fragments=fragments and "…" in text):
+            if start >= at:
+                kept += (text[at:start], ERASED)
+            at = max(at, end)
+        return "".join([*kept, text[at:]])
 
-    def without_in(
-        self, value: Any, *, spare: frozenset[str] | None, fragments: bool = False
-    ) -> Any:
-        """In data. `spare` names a fixed schema's fields; with None, keys and numbers count."""
-        if isinstance(value, dict):
-            if spare is None:
-                return dict(
-                    self.without_in([*map(list, value.items())], spare=None, fragments=fragments)
-                )
-            return {
-                key: item
-                if key in spare
-                else self.without_in(item, spare=spare, fragments=fragments)
-                for key, item in value.items()
-            }
-        if isinstance(value, list):
-            return [self.without_in(item, spare=spare, fragments=fragments) for item in value]
-        if not isinstance(value, str) and spare is not None:
-            return value
-        erased = self.without(str(value), fragments=fragments)
-        if erased == str(value):
-            return value
-        may_be_a_name = len(str(value)) <= _NAME_CHARACTERS
-        return erased[:_NAME_CHARACTERS] if may_be_a_name else erased
+    def _spans(self, text: str, *, fragments: bool) -> list[Span]:
+        folded = self._fold(text)
+        may_be_there = all(word in folded for word in self._words)  # far quicker than the pattern
+        spans = [match.span() for match in self._pattern.finditer(folded)] if may_be_there else []
+        spans += self._fragments(folded) if fragments else ()
+        if not spans or text.isascii():
+            return sorted(spans)
+        ends = list(accumulate(len(self._folding[ord(character)]) for character in text))
+        # A match that ends inside a Hangul syllable is of another syllable.
+        whole = [(start, end) for start, end in spans if ends[bisect_left(ends, end)] == end]
+        return sorted((bisect_right(ends, start), bisect_right(ends, end)) for start, end in whole)
+
+    def _fragments(self, folded: str) -> Iterator[Span]:
+        text = _evenly_spaced(self._text)
+        lengths = range(len(text) - 1, _SHORTEST_FRAGMENT - 1, -1)
+        for cut in _CUT.finditer(folded):
+            start, end = cut.span()
+            before = _evenly_spaced(folded[max(0, start - len(text)) : start])
+            if length := next((n for n in lengths if before.endswith(text[:n])), 0):
+                yield start - length, start
+            after = _evenly_spaced(folded[end : end + len(text)]) if cut[0] != "..." else ""
+            if length := next((n for n in lengths if after.startswith(text[-n:])), 0):
+                yield end, end + length
+
+
+def _evenly_spaced(text: str) -> str:
+    return re.sub(r"[\s_-]", " ", text)

@@ -73,7 +73,7 @@ class WorkspaceActor:
             return await self.pipeline.run(caller, request)
         function = partial(perform, operation, request)
         reply = await self._committer.transact(caller, function, operation.name)
-        if operation in (op.REPAIR, op.CONFIGURE):
+        if operation in (op.REPAIR, op.CONFIGURE, op.UNDO):
             self.pipeline.look_for_work()
         if operation in (op.RELEASE, op.COMMIT):
             self._leases.notify_freed()

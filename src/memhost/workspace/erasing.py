@@ -1,4 +1,4 @@
-"""`memory.erase`: one transaction, then clearing the store's files, then a search of all of it."""
+"""`memory.erase`: one transaction, then a search of every table, then clearing the files."""
 
 import re
 from contextlib import closing
@@ -7,17 +7,20 @@ from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.provenance import EraseReport, EraseRequest
 from memhost.service import audit, repair
 from memhost.service.call import Call, Caller
-from memhost.service.erasure import by_reporter, by_text
+from memhost.service.erasure import by_reporter, by_text, verifying
 from memhost.service.erasure.removal import Erased
-from memhost.store import backup_file, search
-from memhost.store.transaction import Transaction
+from memhost.store import search
+from memhost.store.protocol import Store
+from memhost.store.sqlite.database import migrations
 from memhost.text.wording import Wording
 from memhost.workspace.backend import Backend
 
 _OUT_OF_REACH = (
     "backups, snapshots of the disk, and blocks that the file system has freed",
     "transcripts, what agents have already recalled, and what was sent to a model's provider",
+    "other workspaces, and the same thing said in other words",
 )
+_NOTHING = re.compile("(?!)")
 
 
 def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseReport:
@@ -38,12 +41,7 @@ def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseRepor
         erased = by_text.erase(call, wording) if wording else by_reporter.erase(call, names)
         if not request.dry_run:
             _finish(call, erased)
-    remaining = []
-    if not request.dry_run:
-        pattern = wording.pattern if wording else by_reporter.signature(names)
-        with store.snapshot(workspace_id) as tx:
-            remaining += _tables_with(tx, pattern)
-        remaining += store.purge(workspace_id, pattern)
+    remaining = [] if request.dry_run else _purge_and_verify(store, workspace_id, wording, names)
     return EraseReport(
         dry_run=request.dry_run,
         counts=+erased.counts,
@@ -57,22 +55,30 @@ def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseRepor
 
 def _finish(call: Call, erased: Erased) -> None:
     tx = call.tx
-    # An engine that is at work has read the text, and would write it again.
-    for table in ("lease", "claim"):
-        tx.execute(f"DELETE FROM {table}")
-    tx.execute(f"UPDATE state SET erasures = erasures + 1, {repair.RECOUNT}")
+    if +erased.counts:
+        # An engine that is at work has read the text, and would write it again.
+        for table in ("lease", "claim"):
+            tx.execute(f"DELETE FROM {table}")
+        tx.execute(f"UPDATE state SET erasures = erasures + 1, {repair.RECOUNT}")
+    # Even if no row had it: the index remembers turns that retention has removed.
     for index in (search.EVERYTHING, search.CLAIMS):
         tx.full_text.compact(index)
-    audit.record(call, "erase", counts=+erased.counts)
+    audit.record(call, by_reporter.ACTION, counts=+erased.counts)
 
 
-def _tables_with(tx: Transaction, pattern: re.Pattern[str]) -> list[str]:
-    """By the schema and not by what erasing knows of it, so that a place it missed is found."""
-    found = []
-    for table, columns in backup_file.layout("workspace").items():
-        if texts := [name for name, kind in columns.items() if kind == "TEXT"]:
-            rows = tx.stream(f"SELECT {', '.join(texts)} FROM {table}")
-            if count := sum(any(text and pattern.search(text) for text in row) for row in rows):
-                cause = "they were written since, or it is a word of memhost's own"
-                found.append(f"rows of `{table}` that match: {count}; {cause}")
-    return found
+def _purge_and_verify(
+    store: Store, workspace_id: str, wording: Wording | None, names: dict[str, str]
+) -> list[str]:
+    pattern = wording.in_a_file if wording else by_reporter.signature(names)
+    with store.snapshot(workspace_id) as tx:
+        traces = (
+            verifying.of_text(tx, wording) if wording else verifying.of_reporter(tx, pattern.search)
+        )
+    remaining = [
+        f"rows of `{table}`: {count:,}. They may have been written since; erase again"
+        for table, count in (+traces.rows).items()
+    ]
+    # The file is written anew from its rows, so its bytes say nothing more if those match.
+    if remaining or traces.by_chance or any(map(pattern.search, migrations("workspace"))):
+        pattern = _NOTHING
+    return remaining + store.purge(workspace_id, pattern)

@@ -2,27 +2,24 @@
 
 import json
 import re
-from functools import partial
 
-from memhost.model.ids import digest
-from memhost.notes.front_matter import Note, parse_note
-from memhost.service import (
-    backlog,
-    contributions,
-    leases,
-    observations,
-    reverting,
-    staging,
-)
+from memhost.notes.front_matter import parse_note
+from memhost.service import backlog, contributions, leases, observations, reverting, staging
 from memhost.service.call import Call
-from memhost.service.erasure import removal
+from memhost.service.contributions import Contribution
+from memhost.service.erasure import bars, removal
 from memhost.service.erasure.removal import Erased
+from memhost.service.erasure.scanning import scan
 from memhost.service.shelf import Shelf, Shelved
+from memhost.service.summary import BLANK
 from memhost.store import search
-from memhost.store.transaction import Transaction
+from memhost.store.transaction import Transaction, batches, marks
 from memhost.text.wording import ERASED
 
 NAMES = ("runtime_id", "worker_id", "session_id")
+ACTION = "erase"
+
+_TURNS_AT_ONCE = 32
 
 
 def signature(names: dict[str, str]) -> re.Pattern[str]:
@@ -30,68 +27,95 @@ def signature(names: dict[str, str]) -> re.Pattern[str]:
     values = {
         name: re.escape(json.dumps(value, ensure_ascii=False)) for name, value in names.items()
     }
-    any_name = r'"(?:[^"\\]|\\.){1,200}"'
+    any_name = r'"(?:[^"\\]|\\.)*+"'
     return re.compile(",".join(f'"{name}":{values.get(name, any_name)}' for name in NAMES))
 
 
 def erase(call: Call, names: dict[str, str]) -> Erased:
     tx, erased, theirs = call.tx, Erased(), signature(names).search
-    entries = [n for n, entry in tx.stream("SELECT id, entry FROM staging") if theirs(entry)]
+    entries = [n for n, entry in scan(tx, "SELECT id, entry FROM staging") if theirs(entry)]
     erased.counts["staging_entries"] = staging.remove(tx, entries)
     backlog.drop_reporter(tx, names)
-    made = contributions.of_reporter(tx, names)
-    if made.record_ids:
-        reverting.revert(call, made, "erase", leases.new_run_id(tx))
-    for record_id in made.record_ids:
-        for source_id in made.sources.get(record_id, ()):
-            tx.execute("DELETE FROM sources WHERE id = ?", source_id)
-            erased.counts["quotes"] += 1
-        [record] = Shelf(tx).by_ids([record_id])
-        erased.records[record_id] = record.name
-        _from_record(tx, record, made.revisions.get(record_id, set()), erased)
-    rows = tx.stream("SELECT seq, content FROM observations")
-    for seq in [seq for seq, content in rows if theirs(content)]:
-        _remove_observation(tx, seq)
-        erased.counts["observations"] += 1
+    _from_records(call, contributions.of_reporter(tx, names), erased)
+    removal.rename(tx, erased)
+    rows = scan(tx, "SELECT seq, content FROM observations")
+    seqs = [seq for seq, content in rows if theirs(content)]
+    for start in range(0, len(seqs), _TURNS_AT_ONCE):
+        _remove_observations(tx, seqs[start : start + _TURNS_AT_ONCE])
+    erased.counts["observations"] = len(seqs)
     if "session_id" not in names:
-        where = " AND ".join(f"{name} = ?" for name in names)
-        tx.execute(f"DELETE FROM muted WHERE {where}", *names.values())
-        for table in ("audit", "revisions"):
-            tx.execute(f"UPDATE {table} SET worker_id = ? WHERE {where}", ERASED, *names.values())
-        undone = "UPDATE audit SET subject = ? WHERE action = 'undo' AND subject = ?"
-        tx.execute(undone, ERASED, names["worker_id"])
-    removal.blank_replies(tx, erased, lambda reply: bool(theirs(reply)))
+        _forget_the_name(tx, names, erased)
+    removal.blank_replies(tx, erased, theirs)
     return erased
 
 
-def _from_record(tx: Transaction, record: Shelved, revisions: set[int], erased: Erased) -> None:
-    select = "SELECT revision, content, origin FROM revisions WHERE record_id = ? ORDER BY revision"
-    history = [(n, parse_note(text).body, origin) for n, text, origin in tx.rows(select, record.id)]
-    first_by = {body: (n, origin) for n, body, origin in reversed(history)}
-    their_texts = {body for body, (n, _) in first_by.items() if n in revisions and body.strip()}
-    others_wrote = any(origin == "direct" and n not in revisions for n, origin in first_by.values())
+def _from_records(call: Call, made: Contribution, erased: Erased) -> None:
+    tx = call.tx
+    if not made.record_ids:
+        return
+    outcomes = reverting.revert(call, made, ACTION, leases.new_run_id(tx))
+    source_ids = [(source_id,) for ids in made.sources.values() for source_id in ids]
+    for some in batches(source_ids):
+        tx.execute(f"DELETE FROM sources WHERE id IN ({marks(some)})", *(n for (n,) in some))
+    erased.counts["quotes"] = len(source_ids)
+    for record_id in sorted({*made.record_ids, *outcomes}):
+        [record] = Shelf(tx).by_ids([record_id])
+        if _from_record(tx, record, made, erased) or record_id in outcomes:
+            erased.records[record_id] = record.name
+
+
+def _writing(content: str) -> str:
+    """What a revision says. To mark it as replaced is not to write it anew."""
+    return parse_note(content).with_values({"status": None, "replaced_by": None}).render()
+
+
+def _from_record(tx: Transaction, record: Shelved, made: Contribution, erased: Erased) -> bool:
+    """Returns whether any of it was theirs."""
+    revisions, cited = made.revisions.get(record.id, set()), record.id in made.sources
+    theirs, built_on_theirs, known = set[str](), set[str](), {_writing(BLANK)}
+    others_wrote, previous = False, ""
+    for revision, content, origin in removal.history(tx, record.id):
+        text = _writing(content)
+        if text not in known and revision in revisions:
+            theirs.add(text)
+        elif text not in known:
+            others_wrote |= origin == "direct"
+            if previous in theirs or previous in built_on_theirs:
+                built_on_theirs.add(text)
+        known.add(previous := text)
+    if not theirs and not cited:
+        return False
     others_said = tx.value("SELECT 1 FROM sources WHERE record_id = ? LIMIT 1", record.id)
     if record.deleted and not others_wrote and not others_said:
-        erased.counts.update(records_removed=1, revisions=removal.blank(tx, record.id))
-        return
-    if not record.deleted and their_texts:
-        last_of_theirs = max(first_by[body][0] for body in their_texts)
-        if first_by[record.note.body][0] >= last_of_theirs:
-            erased.kept.append(record.name)
-        their_texts.discard(record.note.body)
-    changed = removal.rewrite_history(tx, record.id, partial(_unless_in, their_texts))
+        removal.blank(tx, record.id, erased)
+        return True
+    stays = _writing(record.content) if others_said or not record.deleted else None
+    if built_on_theirs or stays in theirs or (cited and others_said):
+        erased.kept.append(record.name)
+    changed = removal.rewrite_history(
+        tx,
+        record.id,
+        lambda content: (
+            removal.emptied(content) if _writing(content) in theirs - {stays} else content
+        ),
+    )
     erased.counts.update(records_changed=1, revisions=changed)
+    return True
 
 
-def _unless_in(texts: set[str], note: Note) -> Note:
-    return removal.emptied(note) if note.body in texts else note
+def _remove_observations(tx: Transaction, seqs: list[int]) -> None:
+    among, turns = f"seq IN ({marks(seqs)})", observations.load(tx, seqs)
+    bars.add(tx, [(p, observations.seq_of(o)) for o in turns for p in bars.by_occasion(o)])
+    bars.add(tx, tx.rows(f"DELETE FROM observations WHERE {among} RETURNING key, seq", *seqs))
+    tx.execute(f"DELETE FROM extracted WHERE {among}", *seqs)
+    search.unindex_observations(tx, seqs)
 
 
-def _remove_observation(tx: Transaction, seq: int) -> None:
-    [o] = observations.load(tx, [seq])
-    [key] = tx.column("DELETE FROM observations WHERE seq = ? RETURNING key", seq)
-    # With its time, since another Worker may well say the same.
-    content = digest(observations.said(o), observations.done(o), o.observed_at.isoformat())
-    removal.bar(tx, seq, key, content)
-    tx.execute("DELETE FROM extracted WHERE seq = ?", seq)
-    search.unindex_observations(tx, [seq])
+def _forget_the_name(tx: Transaction, names: dict[str, str], erased: Erased) -> None:
+    where = " AND ".join(f"{name} = ?" for name in names)
+    tx.execute(f"DELETE FROM muted WHERE {where}", *names.values())
+    for table in ("audit", "revisions"):
+        update = f"UPDATE {table} SET worker_id = ? WHERE {where} RETURNING 1"
+        erased.counts["names"] += len(tx.rows(update, ERASED, *names.values()))
+    undone = "UPDATE audit SET subject = ? WHERE action = 'undo' AND subject = ?"
+    tx.execute(undone, ERASED, names["worker_id"])

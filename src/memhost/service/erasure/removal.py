@@ -1,7 +1,8 @@
 """The steps that erasing by text and by reporter share."""
 
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -9,10 +10,13 @@ from itertools import count
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, title_of
 from memhost.service import revisions
+from memhost.service.erasure.scanning import paced, scan
 from memhost.service.shelf import Shelf, Shelved, body_digest
 from memhost.store import search
-from memhost.store.transaction import Transaction
+from memhost.store.transaction import Row, Transaction, batches, marks
 from memhost.text.wording import ERASED
+
+_NAMED_IN_A_REPLY = re.compile(r'"(?:slug|replaced_by)":"(?:\w+:)?([^"]+)"')
 
 
 @dataclass
@@ -21,93 +25,101 @@ class Erased:
     records: dict[int, str] = field(default_factory=dict)
     """The names that they had."""
     kept: list[str] = field(default_factory=list)
+    to_rename: list[int] = field(default_factory=list)
+    """Records whose slugs give it away."""
 
 
-def bar(tx: Transaction, seq: int, *fingerprints: bytes) -> None:
-    rows = [(fingerprint, seq) for fingerprint in fingerprints]
-    tx.insert("erased (fingerprint, seq)", rows, "ON CONFLICT DO NOTHING")
+def history(tx: Transaction, record_id: int) -> Iterator[Row]:
+    """Rows of revision, content and origin, oldest first."""
+    select = "SELECT revision, content, origin FROM revisions WHERE record_id = ? ORDER BY revision"
+    return paced(tx, tx.rows(select, record_id))
 
 
-def rewrite_history(tx: Transaction, record_id: int, change: Callable[[Note], Note]) -> int:
-    """Every revision in place, the current one too. Returns how many changed."""
+def rewrite_history(tx: Transaction, record_id: int, change: Callable[[str], str]) -> int:
+    """The content of every revision in place, the current one too. Returns how many changed."""
     changed = 0
-    select = "SELECT revision, content FROM revisions WHERE record_id = ?"
-    for revision, content in tx.rows(select, record_id):
-        if (note := change(before := parse_note(content))) != before:
+    for revision, content, _ in history(tx, record_id):
+        if (after := change(content)) != content:
             update = "UPDATE revisions SET content = ? WHERE record_id = ? AND revision = ?"
-            tx.execute(update, note.render(), record_id, revision)
+            tx.execute(update, after, record_id, revision)
             changed += 1
     [record] = Shelf(tx).by_ids([record_id])
-    if (note := change(record.note)) != record.note:
-        _overwrite(tx, record, note)
+    if (after := change(record.content)) != record.content:
+        _overwrite(tx, replace(record, content=after))
     return changed
 
 
-def _overwrite(tx: Transaction, record: Shelved, note: Note) -> None:
-    record = replace(
-        record,
-        content=note.render(),
-        title=title_of(note, record.slug),
-        replaced_by=replacement_of(note),
-        digest=body_digest(note.body),
-    )
+def _overwrite(tx: Transaction, record: Shelved) -> None:
+    note = record.note
+    record = replace(record, title=title_of(note, record.slug))
     tx.execute(
         """UPDATE records SET slug = ?, content = ?, title = ?, replaced_by = ?, digest = ?
            WHERE id = ?""",
-        *(record.slug, record.content, record.title, record.replaced_by, record.digest, record.id),
+        *(record.slug, record.content, record.title, replacement_of(note), body_digest(note.body)),
+        record.id,
     )
     search.unindex_record(tx, record.id)
     if not record.deleted:
         search.index_records(tx, [revisions.index_row(record, note)])
 
 
-def blank(tx: Transaction, record_id: int) -> int:
+def blank(tx: Transaction, record_id: int, erased: Erased) -> None:
     """An empty, deleted record stays, so that what it replaced still leads somewhere."""
     tx.execute("DELETE FROM sources WHERE record_id = ?", record_id)
     tx.execute("UPDATE records SET deleted = 1, support = 0 WHERE id = ?", record_id)
-    tx.execute(
-        """UPDATE revisions SET deleted = 1
-           WHERE record_id = ? AND revision = (SELECT revision FROM records WHERE id = ?)""",
-        record_id,
-        record_id,
-    )
-    changed = rewrite_history(tx, record_id, emptied)
-    rename(tx, record_id)
-    return changed
+    # All of them, or an undo could bring the empty record back.
+    tx.execute("UPDATE revisions SET deleted = 1 WHERE record_id = ?", record_id)
+    erased.counts.update(records_removed=1, revisions=rewrite_history(tx, record_id, emptied))
+    erased.to_rename.append(record_id)
 
 
-def emptied(note: Note) -> Note:
+def emptied(content: str) -> str:
+    note = parse_note(content)
     links = {key: note.front_matter.get(key) for key in ("status", "replaced_by")}
-    return Note({}, f"{ERASED}\n").with_values(links if replacement_of(note) else {})
+    return Note(links if replacement_of(note) else {}, f"{ERASED}\n").render()
 
 
-def rename(tx: Transaction, record_id: int) -> None:
-    """For a slug that gives the text away, wherever the slug stands."""
-    shelf = Shelf(tx)
-    [old] = shelf.by_ids([record_id])
-    slugs = (f"erased-{record_id}{'-' * n}" for n in count())
-    new = replace(old, slug=next(s for s in slugs if s == old.slug or not shelf.find(old.kind, s)))
-    _overwrite(tx, new, old.note)
-    tx.execute("UPDATE audit SET subject = ? WHERE subject = ?", new.name, old.name)
-    pointers = tx.rows(
-        """SELECT DISTINCT id, kind FROM records JOIN revisions ON record_id = id
-           WHERE instr(revisions.content, 'replaced_by') > 0 AND instr(revisions.content, ?) > 0""",
-        old.slug,
+def rename(tx: Transaction, erased: Erased) -> None:
+    """Wherever the slugs stand. All at once, since nothing indexes those places."""
+    shelf, renamed = Shelf(tx), dict[str, str]()
+    for record_id in erased.to_rename:
+        [old] = shelf.by_ids([record_id])
+        slugs = (f"erased-{record_id}{'-' * n}" for n in count())
+        slug = next(s for s in slugs if s == old.slug or not shelf.find(old.kind, s))
+        _overwrite(tx, replace(old, slug=slug))
+        renamed[old.name] = slug
+    if not renamed:
+        return
+    subjects = scan(tx, "SELECT id, subject FROM audit WHERE instr(subject, '/') > 0")
+    for entry_id, name in [row for row in subjects if row[1] in renamed]:
+        subject = f"{name.partition('/')[0]}/{renamed[name]}"
+        tx.execute("UPDATE audit SET subject = ? WHERE id = ?", subject, entry_id)
+    pointers = scan(
+        tx,
+        """SELECT id, kind, revisions.content FROM records JOIN revisions ON record_id = id
+           WHERE instr(revisions.content, 'replaced_by') > 0""",
     )
-    for pointer_id, kind in pointers:
-        names = {f"{old.kind}:{old.slug}": f"{old.kind}:{new.slug}"}
-        names |= {old.slug: new.slug} if kind == old.kind else {}
-        rewrite_history(tx, pointer_id, partial(_pointing_anew, names))
+    stale = {(n, kind) for n, kind, text in pointers if _pointing_anew(renamed, kind, text) != text}
+    for pointer_id, kind in stale:
+        rewrite_history(tx, pointer_id, partial(_pointing_anew, renamed, kind))
 
 
-def _pointing_anew(names: dict[str, str], note: Note) -> Note:
-    name = names.get(note.text("replaced_by") or "")
-    return note.with_values({"replaced_by": name}) if name else note
+def _pointing_anew(renamed: Mapping[str, str], own_kind: str, content: str) -> str:
+    note = parse_note(content)
+    kind, colon, slug = (note.text("replaced_by") or "").rpartition(":")
+    new = renamed.get(f"{kind or own_kind}/{slug}")
+    return note.with_values({"replaced_by": f"{kind}{colon}{new}"}).render() if new else content
 
 
-def blank_replies(tx: Transaction, erased: Erased, holds: Callable[[str], bool]) -> None:
+def blank_replies(tx: Transaction, erased: Erased, holds: Callable[[str], object]) -> None:
     """Their keys stay, so that a retry still has no second effect."""
-    slugs = [f'"{name.partition("/")[2]}"' for name in erased.records.values()]
-    rows = tx.stream("SELECT key, reply FROM replies WHERE reply <> ''")
-    for key in [key for key, reply in rows if holds(reply) or any(s in reply for s in slugs)]:
-        tx.execute("UPDATE replies SET reply = '' WHERE key = ?", key)
+    slugs = {name.partition("/")[2] for name in erased.records.values()}
+    keys = [
+        (key,)
+        for key, reply in scan(tx, "SELECT key, reply FROM replies WHERE reply <> ''")
+        if slugs.intersection(_NAMED_IN_A_REPLY.findall(reply)) or holds(reply)
+    ]
+    for some in batches(keys):
+        update = f"UPDATE replies SET reply = '' WHERE key IN ({marks(some)})"
+        tx.execute(update, *(key for (key,) in some))
+    erased.counts["replies"] = len(keys)

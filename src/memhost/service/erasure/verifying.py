@@ -1,0 +1,68 @@
+"""The search after an erase. It goes by the schema, so it finds a place that erasing missed."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import get_args
+
+from memhost.model.records import Kind
+from memhost.notes.front_matter import Note, parse_note
+from memhost.service.erasure import fields
+from memhost.service.erasure.by_text import OBSERVATION_ID
+from memhost.service.erasure.scanning import scan
+from memhost.store import backup_file, search
+from memhost.store.transaction import Transaction
+from memhost.text.wording import Wording
+
+_OWN_COLUMNS = fields.OWN | {"status", "reason", "counts", "engine"}
+
+
+@dataclass
+class Traces:
+    rows: Counter[str] = field(default_factory=Counter)
+    """By table."""
+    by_chance: bool = False
+    """Whether memhost's own ids, times or words have it, as they may "9090" or "user"."""
+
+
+def of_text(tx: Transaction, wording: Wording) -> Traces:
+    def written(table: str, column: str, value: str) -> bool:
+        if column in _OWN_COLUMNS or OBSERVATION_ID.fullmatch(value):
+            return False
+        if column == "content" and table != "observations":
+            note = parse_note(value)
+            return fields.note_without(wording, note) != note or _in_a_link(wording, note)
+        return fields.holds(wording, value)
+
+    return _search(tx, written, wording.is_in)
+
+
+def _in_a_link(wording: Wording, note: Note) -> bool:
+    kind, _, slug = (note.text("replaced_by") or "").rpartition(":")
+    return wording.is_in(slug if kind in get_args(Kind) else f"{kind}{slug}")
+
+
+def of_reporter(tx: Transaction, signed: Callable[[str], object]) -> Traces:
+    return _search(tx, lambda _table, _column, value: signed(value), lambda _: False)
+
+
+def _search(
+    tx: Transaction, written: Callable[[str, str, str], object], occurs: Callable[[str], bool]
+) -> Traces:
+    traces = Traces()
+    for table, types in backup_file.layout("workspace").items():
+        if not (columns := [name for name, kind in types.items() if kind == "TEXT"]):
+            continue
+        for row in scan(tx, f"SELECT {', '.join(columns)} FROM {table}"):
+            values = [(name, value) for name, value in zip(columns, row, strict=True) if value]
+            if any(written(table, name, value) for name, value in values):
+                traces.rows[table] += 1
+            elif not traces.by_chance:
+                traces.by_chance = any(occurs(value) for _, value in values)
+    # The index holds stems and not text, so it is checked for documents that should be gone.
+    traces.rows[search.EVERYTHING.table] = tx.value(
+        f"""SELECT count(*) FROM {search.EVERYTHING.table} AS indexed
+            WHERE NOT EXISTS (SELECT 1 FROM observations WHERE seq = indexed.rowid)
+            AND NOT EXISTS (SELECT 1 FROM records WHERE id = -indexed.rowid AND deleted = 0)"""
+    )
+    return traces

@@ -1,0 +1,65 @@
+"""An undone Worker's turns: out of every context and of the backlog, until the undo is undone."""
+
+from memhost.service import backlog, observations, staging
+from memhost.store.transaction import Transaction, batches, marks
+
+_THEIRS = "content ->> 'runtime_id' = ? AND content ->> 'worker_id' = ?"
+
+
+def mute(tx: Transaction, runtime_id: str, worker_id: str, run_id: str) -> bool:
+    """Returns whether it had turns that were not muted yet."""
+    last_seq = tx.value(
+        f"SELECT max(seq) FROM observations WHERE seq > ? AND {_THEIRS}",
+        _muted_up_to(tx, runtime_id, worker_id),
+        runtime_id,
+        worker_id,
+    )
+    if last_seq:
+        row = (run_id, runtime_id, worker_id, last_seq)
+        tx.insert("muted (run_id, runtime_id, worker_id, last_seq)", [row])
+    return bool(last_seq)
+
+
+def drop_backlog(tx: Transaction, runtime_id: str, worker_id: str) -> int:
+    """Turns whose entries are dropped count as not extracted, which is how `unmute` finds them."""
+    entries = (staging.parse(*row) for row in tx.stream("SELECT id, entry FROM staging"))
+    staged = {
+        (int(source.observation_id.split("_")[1]),)
+        for source in (entry.source for entry in entries if entry)
+        if source.observation_id
+        and (source.runtime_id, source.worker_id) == (runtime_id, worker_id)
+    }
+    for some in batches(staged):
+        tx.execute(f"DELETE FROM extracted WHERE seq IN ({marks(some)})", *(n for (n,) in some))
+    return backlog.drop_reporter(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
+
+
+def unmute(tx: Transaction, run_id: str) -> int | None:
+    """Returns how many turns are pending again; None if the run muted no one."""
+    delete = "DELETE FROM muted WHERE run_id = ? RETURNING runtime_id, worker_id, last_seq"
+    if not (row := tx.row(delete, run_id)):
+        return None
+    runtime_id, worker_id, last_seq = row
+    elsewhere = " ".join(
+        f"AND NOT EXISTS (SELECT 1 FROM {table} WHERE seq = observations.seq)"
+        for table in ("extracted", "pending", "set_aside")
+    )
+    unextracted = tx.rows(
+        f"""SELECT seq FROM observations
+            WHERE seq > ? AND seq <= ? AND searchable = 1 {elsewhere} AND {_THEIRS}""",
+        *(_muted_up_to(tx, runtime_id, worker_id), last_seq, runtime_id, worker_id),
+    )
+    due = [
+        (observations.seq_of(turn), tx.now)
+        for some in batches(unextracted)
+        for turn in observations.load(tx, [seq for (seq,) in some])
+        if turn.privacy.extract
+    ]
+    tx.insert("pending (seq, received_at)", due)
+    tx.execute("UPDATE state SET pending_count = pending_count + ?", len(due))
+    return len(due)
+
+
+def _muted_up_to(tx: Transaction, runtime_id: str, worker_id: str) -> int:
+    select = "SELECT max(last_seq) FROM muted WHERE runtime_id = ? AND worker_id = ?"
+    return int(tx.value(select, runtime_id, worker_id) or 0)
