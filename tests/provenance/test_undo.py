@@ -87,6 +87,18 @@ async def test_an_old_value_that_a_worker_brought_back_yields_to_the_correction(
     assert await state(client) == before
 
 
+async def test_an_old_value_is_not_reopened_beside_one_that_came_after_the_undone(client):
+    await learn(client, said("ann", OLD_PORT))
+    await learn(client, said("rogue", "Remember: the API port is 7070.", 2))
+    await learn(client, said("bob", NEW_PORT, 3))
+    for which in ({"run_id": "run_2"}, {"worker_id": "rogue"}):
+        report = await client.undo(**which)
+        assert outcomes(report) == {"api-port-8080": "replaced", "api-port-7070": "archived"}
+        assert (await client.read("decision", "api-port-8080")).replaced_by == "api-port-9090"
+        assert (await client.undo(**which)).run_id is None
+        await client.undo(run_id=report.run_id)
+
+
 async def test_a_worker_that_only_asked_for_a_run_is_not_its_author(host, client):
     await client.push(said("ann", NATS))
     await host.client("acme", worker_id="janitor").run_pipeline()

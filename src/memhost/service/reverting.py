@@ -35,9 +35,6 @@ class _Verdict:
     record: Shelved
     outcome: Outcome | None
     target: _State | None = None
-    lost_sources: bool = False
-    supported_since: bool = False
-    """Whether others have stood behind it since the contribution."""
 
 
 def counted(outcomes: Mapping[int, Outcome]) -> dict[str, int]:
@@ -52,14 +49,15 @@ def revert(call: Call, made: Contribution, action: str, run_id: str) -> dict[int
         [record] = shelf.by_ids([record_id])
         claimed_before[record_id] = record.claimed_at
         lost = sources.withdraw(tx, made.sources.get(record_id, set()), run_id)
-        verdicts[record_id] = verdict = _judge(tx, sources.recount(tx, record), made, bool(lost))
-        verdict.lost_sources = bool(lost)
-        verdict.supported_since = sources.any_from_the_run_on(
-            tx, record, made.sources.get(record_id, set())
-        )
+        verdicts[record_id] = _judge(tx, sources.recount(tx, record), made, bool(lost))
     for verdict in verdicts.values():
-        if verdict.target and _would_undo_a_replacement_that_stands(shelf, verdict, verdicts):
-            verdict.outcome, verdict.target = "kept" if verdict.lost_sources else None, None
+        if verdict.target and (heir := _heir_that_stands(tx, verdict, verdicts, made)):
+            content = _succeeded(verdict.record, heir)
+            if content == verdict.record.content:
+                verdict.outcome = verdict.target = None
+            else:
+                verdict.outcome = "replaced"
+                verdict.target = verdict.target._replace(content=content)
     outcomes = {record_id: v.outcome for record_id, v in verdicts.items() if v.outcome}
     changed = [
         _go_back(call, v.record, v.target, action, run_id) for v in verdicts.values() if v.target
@@ -106,18 +104,25 @@ def _judge(tx: Transaction, record: Shelved, made: Contribution, lost_sources: b
     return _Verdict(record, "conflict" if overtaken else outcome, target)
 
 
-def _would_undo_a_replacement_that_stands(
-    shelf: Shelf, verdict: _Verdict, verdicts: Mapping[int, _Verdict]
-) -> bool:
-    """A record stays replaced by one that was theirs too, but that others now stand behind."""
-    record, target = verdict.record, verdict.target
-    if not target or record.origin == "direct" or target.body != record.note.body:
-        return False
-    successor = shelf.replacement(record)
-    other = verdicts.get(successor.id) if successor else None
-    if not other or other.target or replacement_of(parse_note(target.content)):
-        return False
-    return other.outcome in ("kept", "conflict") and other.supported_since
+def _heir_that_stands(
+    tx: Transaction, verdict: _Verdict, verdicts: Mapping[int, _Verdict], made: Contribution
+) -> Shelved | None:
+    """A record is not reopened if others stand behind what replaced it, or what replaced that."""
+    shelf, record, target = Shelf(tx), verdict.record, verdict.target
+    heir = shelf.replacement(record)
+    if not heir or not target or record.origin == "direct" or target.body != record.note.body:
+        return None
+    theirs = made.sources.get(heir.id) or made.sources.get(record.id)
+    if not theirs or record.deleted or replacement_of(parse_note(target.content)):
+        return None
+    seen = {record.id}
+    while heir and heir.id not in seen:
+        seen.add(heir.id)
+        fate = verdicts[heir.id].target if heir.id in verdicts else None
+        if not (fate or heir).deleted and sources.any_from_the_run_on(tx, heir, theirs):
+            return heir
+        heir = shelf.replacement(heir)
+    return None
 
 
 def _go_back(call: Call, record: Shelved, target: _State, action: str, run_id: str) -> int:
@@ -181,6 +186,11 @@ def _yield_to_a_later_claim(
 def _set_successor(
     call: Call, record: Shelved, heir: Shelved | None, action: str, run_id: str
 ) -> None:
+    state = _State(False, _succeeded(record, heir), record.life, record.origin)
+    _go_back(call, record, state, action, run_id)
+
+
+def _succeeded(record: Shelved, heir: Shelved | None) -> str:
+    """Its content as replaced by the heir, or as open."""
     name = heir and (heir.slug if heir.kind == record.kind else f"{heir.kind}:{heir.slug}")
-    note = record.note.with_values({"status": heir and "replaced", "replaced_by": name})
-    _go_back(call, record, _State(False, note.render(), record.life, record.origin), action, run_id)
+    return record.note.with_values({"status": heir and "replaced", "replaced_by": name}).render()

@@ -16,7 +16,9 @@ _BETWEEN_WORDS = r"(?:\s++|[\W_]{1,3})"
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # The two marks of `truncate`, as they are once folded.
-_CUT = re.compile(r" \[\.\.\. \d+ characters cut \.\.\.\] |\.\.\.")
+_MIDDLE_CUT = r" \[\.\.\. \d+ characters cut \.\.\.\] "
+_CUT = re.compile(rf"{_MIDDLE_CUT}|\.\.\.")
+_LONGEST_CUT = 48
 
 Span = tuple[int, int]
 
@@ -88,17 +90,17 @@ class Wording:
         return sorted((bisect_right(ends, start), bisect_right(ends, end)) for start, end in whole)
 
     def _fragments(self, folded: str) -> Iterator[Span]:
-        text = _evenly_spaced(self._text)
+        text, folded = _evenly_spaced(self._text), _evenly_spaced(folded)
+        for head in re.finditer(f"(?={re.escape(text[:_SHORTEST_FRAGMENT])})", folded):
+            start = head.start()
+            cut = _CUT.search(folded, start + _SHORTEST_FRAGMENT, start + len(text) + _LONGEST_CUT)
+            if cut and text.startswith(folded[start : cut.start()]):
+                yield start, cut.start()
         lengths = range(len(text) - 1, _SHORTEST_FRAGMENT - 1, -1)
-        for cut in _CUT.finditer(folded):
-            start, end = cut.span()
-            before = _evenly_spaced(folded[max(0, start - len(text)) : start])
-            if length := next((n for n in lengths if before.endswith(text[:n])), 0):
-                yield start - length, start
-            after = _evenly_spaced(folded[end : end + len(text)]) if cut[0] != "..." else ""
-            if length := next((n for n in lengths if after.startswith(text[-n:])), 0):
-                yield end, end + length
+        for cut in re.finditer(_MIDDLE_CUT, folded):
+            if n := next((n for n in lengths if folded.startswith(text[-n:], cut.end())), 0):
+                yield cut.end(), cut.end() + n
 
 
 def _evenly_spaced(text: str) -> str:
-    return re.sub(r"[\s_-]", " ", text)
+    return re.sub(r"[^\S ]|[_-]", " ", text)
