@@ -46,6 +46,8 @@ def test_nothing_is_replaced_unasked(tmp_path):
     [
         (["backup", "out.gz", "-w", "absent"], "nothing has been written"),
         (["backup", "no/such/folder/out.gz"], "No such file"),
+        (["backup", "new/"], "nothing has been written"),
+        (["backup", "--all", "nightly", "--data", "typo"], "nothing to back up"),
         (["restore", "absent.gz"], "No such file"),
         (["restore", "."], "holds no"),
         (["restore", f"{EXAMPLES}/deploy.jsonl"], "not a file that `memhost backup` wrote"),
@@ -56,6 +58,34 @@ def test_a_mistake_is_named_and_leaves_no_file(words, cause, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     assert cause in memhost(*words, status=1).stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_doctor_does_not_pass_a_data_folder_that_is_not_there(data):
+    assert "no data folder" in memhost("doctor", status=1).stdout
+    assert not data.exists()
+
+
+def test_a_backup_goes_where_it_is_told_but_never_over_the_store(data, tmp_path):
+    with connect("default", config=PAUSED) as memory:
+        memory.push(observation("Hello", workspace_id="default"))
+    memhost("backup", f"{tmp_path}/new/")
+    assert (tmp_path / "new" / "default.jsonl.gz").is_file()
+    assert "-w" in memhost("backup", "--all", str(tmp_path), "-w", "default", status=2).stderr
+    for name in ("control.db", "workspaces/default.db", "workspaces/default.db-wal"):
+        assert "a store's own" in memhost("backup", str(data / name), "--yes", status=1).stderr
+    assert as_json("doctor")["findings"] == []
+
+
+def test_a_reused_folder_brings_no_deleted_workspace_back(tmp_path):
+    for name in ("kept", "gone"):
+        with connect(name, config=PAUSED) as memory:
+            memory.write("skill", "a", "Text.")
+    memhost("backup", "--all", folder := str(tmp_path / "all"))
+    memhost("call", "workspace.delete", "-w", "gone")
+    assert "gone.jsonl.gz.deleted" in memhost("backup", "--all", folder, "--yes").stderr
+    memhost("restore", folder, "--yes")
+    assert as_json("doctor")["workspaces"] == ["kept"]
+    assert as_json("restore", f"{folder}/gone.jsonl.gz.deleted")["workspace_id"] == "gone"
 
 
 def test_doctor_names_the_damaged_workspace_and_backup_saves_the_others(data, tmp_path):
@@ -114,4 +144,5 @@ def test_all_three_work_through_a_gateway(tmp_path):
         memhost("restore", file, "-w", "copy", *remote)
         assert as_json("doctor", "-w", "copy", *remote)["findings"] == []
         assert as_json("list", "-w", "copy", *remote) == as_json("list", *remote)
+        assert "nothing has been" in memhost("doctor", "-w", "absent", *remote, status=1).stderr
         memhost("backup", "--all", str(tmp_path / "all"), *remote, status=2)

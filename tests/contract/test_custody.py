@@ -54,13 +54,19 @@ async def test_deleting_removes_all_of_one_workspace_and_a_retry_spares_its_succ
     client, other = world.client, world.host.client("other")
     await learn(client, "We decided to name it plumheron.")
     await learn(other, DECISION)
-    lease = await client.acquire(600)
+    lease, heard = await client.acquire(600), await client.poll_events()
     with fails("permission_denied"):
         await world.host.client("acme", permissions=["write", "maintain"]).delete_workspace()
 
     await client.delete_workspace(idempotency_key="once")
     await client.run_pipeline()
     assert (await client.audit()).items == []
+    with fails("not_found"):
+        await client.edit("skill", "absent", "old", "new")
+    with fails("not_found"):
+        await client.check()
+    [receipt] = (await client.push_batch([observation("Hello", workspace_id="other")])).items
+    assert receipt.status == "rejected"
     assert world.place.workspaces() == ["other"]
     assert b"plumheron" not in world.place.everything()
     assert len(await records(other)) == 1
@@ -72,6 +78,10 @@ async def test_deleting_removes_all_of_one_workspace_and_a_retry_spares_its_succ
     await client.write("skill", "new", "A fresh start.")
     await client.delete_workspace(idempotency_key="once")
     assert [record.slug for record in await records(client)] == ["new"]
+    await client.delete_workspace()
+    await learn(client, DECISION)
+    events = (await client.poll_events(heard.last_id)).items
+    assert events == (await client.poll_events(0)).items != []
 
 
 @contract

@@ -70,6 +70,7 @@ async def test_one_bad_observation_fails_alone_in_its_batch(world):
 @contract
 async def test_each_limit_is_enforced_and_audited(world):
     long = {"role": "user", "text": "word " * 1600}
+    assert (await world.client.push(observation(excerpts=[long] * 8))).status == "queued"
     for oversized in [
         observation(excerpts=[{"role": "user", "text": "a"}] * 33),
         observation(tools=[{"name": "a"}] * 65),
@@ -78,9 +79,8 @@ async def test_each_limit_is_enforced_and_audited(world):
     ]:
         with fails("oversized_observation"):
             await world.client.push(oversized)
-    assert (await world.client.push(observation(excerpts=[long] * 8))).status == "queued"
     reasons = [entry.reason for entry in (await world.client.audit()).items]
-    assert reasons == ["oversized_observation"] * 4 + [None]
+    assert reasons == [None] + ["oversized_observation"] * 4
 
 
 @contract

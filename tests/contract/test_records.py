@@ -1,7 +1,7 @@
 import anyio
 
 from memhost import MemhostError
-from tests.builders import made_up_key
+from tests.builders import made_up_key, observation
 from tests.contract.settings import contract
 from tests.failures import fails
 
@@ -132,11 +132,12 @@ async def test_lint_refuses_a_bad_record_and_audits_the_refusal(world):
         ("decision", "a", "---\nstatus: replaced\nreplaced_by: b\n---\ntext", "names no record"),
         ("decision", "a", "---\nstatus: replaced\nreplaced_by: a\n---\ntext", "itself"),
     ]
+    await world.client.push(observation("A refusal alone makes no workspace"))
     for kind, slug, content, cause in bad:
         with fails("lint_failed", cause):
             await world.client.write(kind, slug, content)
     assert (await world.client.list()).items == []
-    assert [e.reason for e in (await world.client.audit()).items] == ["lint_failed"] * len(bad)
+    assert [e.reason for e in (await world.client.audit()).items[1:]] == ["lint_failed"] * len(bad)
 
 
 @contract

@@ -11,8 +11,10 @@ import trio
 import memhost
 from memhost.client.paging import every
 from memhost.model.observations import Bookmark
+from memhost.service import backups
 from memhost.store import backup_file
 from memhost.store.sqlite import database
+from tests import postgres
 from tests.builders import PAUSED, STAGE_ONLY, learn, observation, records, until
 from tests.failures import fails
 from tests.gateways import running_gateway
@@ -130,6 +132,21 @@ async def test_a_restore_voids_an_extraction_that_is_under_way(place, tmp_path):
         assert [record.sources[0].quote for record in await records(client)] == ["We chose NATS."]
 
 
+async def test_no_transaction_idles_while_a_backup_is_renamed(database_url, tmp_path, monkeypatch):
+    idle = """SELECT count(*) FROM pg_locks JOIN pg_database ON oid = database
+              WHERE locktype = 'advisory' AND datname = current_database()"""
+    seen = []
+    monkeypatch.setattr(
+        backups, "_rename", lambda *_: seen.extend(postgres.sql(database_url, idle))
+    )
+    async with opened(Place.in_folder(tmp_path / "old")) as host:
+        await host.client("acme").write("skill", "a", "Kept.")
+        await host.backups.save("acme", tmp_path / "acme.gz")
+    async with memhost.open_host(database_url=database_url, config=PAUSED) as host:
+        await host.backups.restore(tmp_path / "acme.gz", "copy")
+    assert seen == [(0,)]
+
+
 def edited(lines, table, change):
     at = next(n for n, line in enumerate(lines) if line.startswith(b'{"table": "%b"' % table))
     return [*lines[: at + 1], *change(lines[at + 1]), *lines[at + 2 :]]
@@ -147,6 +164,11 @@ SPOILED = {
     "a row twice": (
         lambda lines: packed(edited(lines, b"records", lambda row: [row] * 2)),
         "twice",
+    ),
+    "a row missing": (lambda lines: packed(edited(lines, b"sources", lambda _: [])), "`sources`"),
+    "another count": (
+        lambda lines: packed([lines[0].replace(b'"records": 2', b'"records": 3'), *lines[1:]]),
+        "counts 3 records, but it holds 2",
     ),
     "a wrong type": (
         lambda lines: packed(edited(lines, b"records", lambda row: [b'["x"' + row[2:]])),

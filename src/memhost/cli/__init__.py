@@ -237,7 +237,7 @@ def _target(default: str) -> Callable[[Declaration], Declaration]:
 
 
 @main.command()
-@click.argument("path", type=click.Path(path_type=Path, readable=False))
+@click.argument("path", type=click.Path(readable=False))  # as typed: a last slash means a folder
 @click.option("--all", "everything", is_flag=True, help="Every workspace and the tokens.")
 @_YES
 @_runs("backups.backup")

@@ -1,9 +1,13 @@
 """`memhost backup` and `memhost restore`."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import complain, confirmed, counted, moment, say
@@ -16,15 +20,40 @@ _SUFFIX = ".jsonl.gz"
 _TOKENS = f"_tokens{_SUFFIX}"  # no workspace's id starts so
 
 
-async def backup(run: Invocation, path: Path, everything: bool, yes: bool) -> int:
+async def backup(run: Invocation, path: str, everything: bool, yes: bool) -> int:
+    place = Path(path)
     if everything:
-        return await _back_up_everything(run, path, yes)
+        if click.get_current_context().get_parameter_source("workspace") != ParameterSource.DEFAULT:
+            raise click.UsageError("--all saves every workspace; leave out either it or -w")
+        return await _back_up_everything(run, place, yes)
     async with run.host(paused=True) as host:
-        if path.is_dir():
-            path /= f"{run.workspace}{_SUFFIX}"
-        _may_overwrite(path, yes)
-        run.report(await host.backups.save(run.workspace, path), partial(_print, "Saved"))
+        if path.endswith(("/", os.sep)) or place.is_dir():
+            with _folder(place):
+                label = await _save(host, run.workspace, place / f"{run.workspace}{_SUFFIX}", yes)
+        else:
+            label = await _save(host, run.workspace, place, yes)
+        run.report(label, partial(_print, "Saved"))
     return 0
+
+
+async def _save(host: Host, workspace_id: str, file: Path, yes: bool) -> BackupLabel:
+    _may_overwrite(file, yes)
+    return await host.backups.save(workspace_id, file)
+
+
+@contextmanager
+def _folder(folder: Path) -> Iterator[None]:
+    """Made if need be, and removed again if nothing came of it."""
+    try:
+        is_new = not folder.exists()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            yield
+        finally:
+            if is_new and not any(folder.iterdir()):
+                folder.rmdir()
+    except OSError as error:
+        raise MemhostError(Code.INVALID_REQUEST, f"{folder}: {error.strerror}") from None
 
 
 async def _back_up_everything(run: Invocation, folder: Path, yes: bool) -> int:
@@ -35,20 +64,36 @@ async def _back_up_everything(run: Invocation, folder: Path, yes: bool) -> int:
                 "--all needs the store itself; through a gateway, name one with -w"
             )
         names = await host.workspaces()
-        _may_overwrite(folder / _TOKENS, yes)
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise MemhostError(Code.INVALID_REQUEST, f"{folder}: {error.strerror}") from None
-        for name in names:
-            try:
-                saved.append(await host.backups.save(name, folder / f"{name}{_SUFFIX}"))
-            except MemhostError as error:
-                complain(f"{name}: {error}")
-                status = 1
-        saved.append(await host.backups.save_tokens(folder / _TOKENS))
+        if not names and not await host.tokens.list():
+            message = "the store is empty or not there, so there is nothing to back up"
+            raise MemhostError(Code.NOT_FOUND, f"{message}; check --data or --database-url")
+        with _folder(folder):
+            earlier = sorted(folder.glob(f"*{_SUFFIX}"))
+            if earlier and not yes and not confirmed(f"Replace the backups in {folder}?"):
+                message = f"{folder} holds a backup; --yes replaces it"
+                raise MemhostError(Code.INVALID_REQUEST, message)
+            for name in names:
+                try:
+                    saved.append(await host.backups.save(name, folder / f"{name}{_SUFFIX}"))
+                except MemhostError as error:
+                    complain(f"{name}: {error}")
+                    status = 1
+            saved.append(await host.backups.save_tokens(folder / _TOKENS))
+            for file in earlier:
+                _retire_if_deleted(host, file, names)
     run.report(Page(items=saved), lambda page: _print("Saved", *page.items))
     return status
+
+
+def _retire_if_deleted(host: Host, file: Path, names: list[str]) -> None:
+    """Renamed and not removed: if the deletion was a mistake, this is the only copy."""
+    try:
+        name = host.backups.describe(file).workspace_id
+    except MemhostError:
+        return
+    if name and name not in names:
+        retired = file.replace(f"{file}.deleted")
+        complain(f"{name} is no longer in the store; its last backup is now {retired}")
 
 
 def _may_overwrite(path: Path, yes: bool) -> None:

@@ -1,6 +1,7 @@
 """`host.backups`: workspaces and tokens, to and from files on this machine."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,8 @@ from memhost.service import backups
 from memhost.service.call import Caller
 from memhost.store import backup_file
 from memhost.workspace.backend import Backend
+
+_STORE_FILE = re.compile(r".*/(control|workspaces/[^/]+)\.db(-\w+)?", re.IGNORECASE | re.DOTALL)
 
 
 class Backups:
@@ -81,6 +84,10 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
     with _about(path):
         if path.exists() and not path.is_file():
             raise MemhostError(Code.INVALID_REQUEST, f"{path} is not a regular file")
+        # By its name, since to open a live file would drop this process's locks on it.
+        if any(_STORE_FILE.fullmatch(way.as_posix()) for way in (path.absolute(), path.resolve())):
+            message = f"{path} is the name of a store's own file; choose another"
+            raise MemhostError(Code.INVALID_REQUEST, message)
         with NamedTemporaryFile(dir=path.parent, prefix=".memhost-", delete=False) as file:
             try:
                 yield file

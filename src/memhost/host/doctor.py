@@ -44,6 +44,8 @@ async def examine(host: Host, workspace_id: str | None, *, repair: bool) -> Exam
                 repaired.append(name)
             found = (await host.client(name).check()).findings
         except MemhostError as error:
+            if error.code == Code.NOT_FOUND and not host.is_local(name):
+                raise
             found = [_failure(error)]
         findings += [finding.model_copy(update={"workspace_id": name}) for finding in found]
     return Examination(store=store, workspaces=names, repaired=repaired, findings=findings)

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 
 from memhost.model.checks import Checkup, Finding
-from memhost.model.diagnostics import MemhostError
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.records import CLAIM_KINDS
 from memhost.model.values import Empty
-from memhost.service import observations, status
+from memhost.service import audit, observations, status
 from memhost.service.call import Call
 from memhost.service.repair import COUNTERS
 from memhost.service.shelf import SELECT, shelved
@@ -48,6 +48,8 @@ def check(call: Call, _: Empty) -> Checkup:
         else:
             found = Finding(check="integrity", message="its file is damaged", advice=RESTORE)
         return Checkup(findings=[found])
+    if not audit.last_id(call.tx):
+        raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
     return Checkup(findings=[*_integrity(call.tx), *_index(call.tx), *_stuck_work(call)])
 
 

@@ -15,6 +15,10 @@ _WORTH_HEARING = """
 def since(call: Call, request: EventsRequest) -> Events:
     last = audit.last_id(call.tx)
     after = last if request.after is None else request.after
+    if after > last:
+        # The ids began again, after a deletion or with a restore that could not read the old ones.
+        restore = "SELECT coalesce(max(id) - 1, 0) FROM audit WHERE action = 'workspace.restore'"
+        after = call.tx.value(restore)
     items = audit.entries(
         call.tx, f"id > ? AND ({_WORTH_HEARING}) ORDER BY id LIMIT ?", after, MAX_PAGE
     )

@@ -1,7 +1,7 @@
 """A backup: gzipped JSON Lines that are the same from either store.
 
     {"memhost_backup": "workspace", "version": 2, ...}
-    {"table": "observations", "columns": ["seq", "key", ...]}
+    {"table": "observations", "columns": ["seq", "key", ...], "rows": 7}
     [1, "9f2c…", ...]
 
 It is read into a scratch SQLite database of its own version. That checks all of it before any store
@@ -56,7 +56,8 @@ def write(file: IO[bytes], tx: Transaction, schema: Schema, **label: Any) -> Bac
     with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as packed:
         packed.write(_line(made.model_dump(mode="json")))
         for table, columns in layout(schema).items():
-            packed.write(_line({"table": table, "columns": list(columns)}))
+            count = tx.value(f"SELECT count(*) FROM {table}")
+            packed.write(_line({"table": table, "columns": list(columns), "rows": count}))
             for rows in batches(tx.stream(f"SELECT {', '.join(columns)} FROM {table}")):
                 packed.write(b"".join(map(_line, rows)))
     return made
@@ -120,12 +121,13 @@ def _values(packed: gzip.GzipFile, most_bytes: float) -> Iterator[Any]:
 
 
 def _load(tx: Transaction, lines: Iterator[Any], tables: Layout) -> None:
-    insert, types = "", list[str]()
+    insert, types, counts = "", list[str](), dict[str, int]()
     for line in lines:
         if isinstance(line, dict):
             columns = tables.pop(line["table"])
             if line["columns"] != list(columns):
                 raise ValueError
+            counts[line["table"]] = line["rows"]
             tx.execute(f"DELETE FROM {line['table']}")
             insert, types = f"{line['table']} ({', '.join(columns)})", list(columns.values())
         elif insert:
@@ -134,6 +136,9 @@ def _load(tx: Transaction, lines: Iterator[Any], tables: Layout) -> None:
             raise ValueError
     if tables:
         raise EOFError
+    for table, count in counts.items():
+        if tx.value(f"SELECT count(*) FROM {table}") != count:
+            raise _unusable(f"does not hold as many rows of `{table}` as it says")
 
 
 def _typed(value: Any, kind: str) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress, starmap
 from typing import Any, TypeVar, cast
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
@@ -32,6 +33,10 @@ class Job:
 
 
 Message = Push | Job
+
+
+class _NothingToKeepError(Exception):
+    """Rolls back a transaction that would bring a workspace into being for rejections alone."""
 
 
 class Committer:
@@ -112,16 +117,26 @@ class Committer:
 
     def _commit(self, messages: list[Message]) -> list[Any]:
         """Every sender is still waiting, so the batch may be served in any order: pushes first."""
-        with self._writer.writing(create=any(map(self._creates, messages))) as tx:
-            retention.enforce_if_due(own := self._backend.call(tx, self._own))
-            spend.adopt(own)
-            receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
-            outcomes = [
-                next(receipts) if isinstance(message, Push) else self._perform(tx, message)
-                for message in messages
-            ]
-            backlog.mark_if_needed(tx, self._writer.mark_backlog)
+        creating = list(map(self._creates, messages))
+        try:
+            with self._writer.writing(create=any(creating)) as tx:
+                outcomes = self._apply(tx, messages)
+                answered = compress(zip(messages, outcomes, strict=True), creating)
+                if any(creating) and all(starmap(_rejected, answered)) and _holds_nothing(tx):
+                    raise _NothingToKeepError
+                backlog.mark_if_needed(tx, self._writer.mark_backlog)
+        except _NothingToKeepError:
+            self._writer.close()
         return outcomes
+
+    def _apply(self, tx: Transaction, messages: list[Message]) -> list[Any]:
+        retention.enforce_if_due(own := self._backend.call(tx, self._own))
+        spend.adopt(own)
+        receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
+        return [
+            next(receipts) if isinstance(message, Push) else self._perform(tx, message)
+            for message in messages
+        ]
 
     def _ingest(self, tx: Transaction, pushes: list[Push]) -> list[Any]:
         if not pushes:
@@ -155,6 +170,26 @@ class Committer:
                 backlog.disown_mark(tx)
             with self._writer.writing(create=False) as tx:
                 backlog.unmark_if_disowned(tx, self._writer.unmark_backlog)
+
+
+def _rejected(message: Message, outcome: Any) -> bool:
+    if isinstance(outcome, MemhostError):
+        return True
+    return (
+        isinstance(message, Push)
+        and not message.bookmark
+        and all(receipt.status == "rejected" for receipt in outcome)
+    )
+
+
+def _holds_nothing(tx: Transaction) -> bool:
+    return bool(
+        tx.value(
+            """SELECT last_seq = 0 AND fencing_token = 0 AND NOT EXISTS (SELECT 1 FROM records)
+               AND NOT EXISTS (SELECT 1 FROM bookmarks)
+               AND NOT EXISTS (SELECT 1 FROM audit WHERE status <> 'rejected') FROM state"""
+        )
+    )
 
 
 def _crashed() -> MemhostError:
