@@ -13,7 +13,6 @@ ERASED = "(erased)"
 _SHORTEST = 4
 _SHORTEST_FRAGMENT = 4
 _BETWEEN_WORDS = r"(?:\s++|[\W_]{1,3})"
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # The two marks of `truncate`, as they are once folded.
 _MIDDLE_CUT = r" \[\.\.\. \d+ characters cut \.\.\.\] "
@@ -23,13 +22,12 @@ _LONGEST_CUT = 48
 Span = tuple[int, int]
 
 
-class _Folding(dict[int, str]):
-    """By the character, so that a place in the folded text leads back to one in the original."""
-
-    def __missing__(self, code: int) -> str:
-        plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", chr(code)).casefold())
-        folded = self[code] = _ACCENTS.sub("", plain)
-        return folded
+def _fold(text: str) -> str:
+    """As long as its characters folded one by one, so that a place in it leads back to the text."""
+    if text.isascii():
+        return text.lower()
+    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+    return _ACCENTS.sub("", plain)
 
 
 def _words(text: str) -> list[str]:
@@ -43,8 +41,7 @@ class Wording:
         text = text.strip()
         if sum(1 + is_cjk(c) for c in "".join(_words(text))) < _SHORTEST:
             raise ValueError(f"the text needs at least {_SHORTEST} letters or digits")
-        self._folding = _Folding()
-        self._text = self._fold(text)
+        self._text = _fold(text)
         self._words = _words(self._text)
         loose = _BETWEEN_WORDS.join(map(re.escape, self._words))
         self._pattern = re.compile(f"{re.escape(self._text)}|{loose}")
@@ -53,11 +50,6 @@ class Wording:
         if self.is_in(ERASED):
             raise ValueError(f"the text is part of {ERASED}, which marks what was erased")
 
-    def _fold(self, text: str) -> str:
-        if not text.isascii():
-            text = _BEYOND_ASCII.sub(lambda run: run[0].translate(self._folding), text)
-        return text.lower()
-
     def is_in(self, text: str) -> bool:
         return bool(self._spans(text, fragments=False))
 
@@ -65,8 +57,8 @@ class Wording:
         """Whether a slug has any word of it. A long word may have been cut to fit."""
         return any(
             word in self._words or (len(word) >= _SHORTEST and word in self._text)
-            for word in _words(self._fold(slug))
-        ) or any(len(word) >= _SHORTEST and word in self._fold(slug) for word in self._words)
+            for word in _words(_fold(slug))
+        ) or any(len(word) >= _SHORTEST and word in _fold(slug) for word in self._words)
 
     def without(self, text: str, *, fragments: bool = False) -> str:
         """`fragments` also takes what is left of it where a text was cut short."""
@@ -78,13 +70,14 @@ class Wording:
         return "".join([*kept, text[at:]])
 
     def _spans(self, text: str, *, fragments: bool) -> list[Span]:
-        folded = self._fold(text)
+        folded = _fold(text)
         may_be_there = all(word in folded for word in self._words)  # far quicker than the pattern
         spans = [match.span() for match in self._pattern.finditer(folded)] if may_be_there else []
         spans += self._fragments(folded) if fragments else ()
         if not spans or text.isascii():
             return sorted(spans)
-        ends = list(accumulate(len(self._folding[ord(character)]) for character in text))
+        lengths = {character: len(_fold(character)) for character in set(text)}
+        ends = list(accumulate(map(lengths.__getitem__, text)))
         # A match that ends inside a Hangul syllable is of another syllable.
         whole = [(start, end) for start, end in spans if ends[bisect_left(ends, end)] == end]
         return sorted((bisect_right(ends, start), bisect_right(ends, end)) for start, end in whole)
