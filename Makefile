@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint bench chaos
+.PHONY: demo test test-model lint bench chaos
 
 demo: $(READY)
 	rm -rf .demo
@@ -12,6 +12,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
+
+test-model: $(READY)
+	$(BIN)/pytest -q -o faulthandler_timeout=1800 tests/real_model/plumbing.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
