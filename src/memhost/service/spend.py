@@ -64,6 +64,11 @@ def today(tx: Transaction) -> Spend:
     return Spend(tokens=tokens, calls=calls, daily_tokens=cap, capped=refused_at >= cap)
 
 
+def has_room(tx: Transaction, tokens: int) -> bool:
+    spent = today(tx)
+    return spent.tokens + tokens <= spent.daily_tokens
+
+
 def reserve(call: Call, tokens: int) -> int | None:
     """Count the most that a call can take, before it is made. Returns the day; None at the cap."""
     tx, day, spent = call.tx, _day(call.tx), today(call.tx)
@@ -73,7 +78,7 @@ def reserve(call: Call, tokens: int) -> int | None:
         tx.insert(columns, [(day, 0, 0, -1)], "ON CONFLICT DO NOTHING")
     if spent.capped:
         return None
-    if spent.tokens + tokens > spent.daily_tokens:
+    if not has_room(tx, tokens):
         tx.execute("UPDATE spend SET refused_at_cap = ? WHERE day = ?", spent.daily_tokens, day)
         counts = {"tokens": spent.tokens, "cap": spent.daily_tokens}
         audit.record(call, "model", "capped", reason="daily_tokens_reached", counts=counts)

@@ -17,7 +17,7 @@ from memhost.model.staging import (
 )
 from memhost.model.upkeep import Hint
 from memhost.pipeline.engines import Consolidator
-from memhost.pipeline.model.chat import ContextOverflowError
+from memhost.pipeline.model.chat import ContextOverflowError, OutageError
 from memhost.pipeline.model.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
 from memhost.pipeline.rules.tidier import RuleTidier
 from memhost.service import consolidation, leases, runs, spend, staging, tidy
@@ -79,7 +79,9 @@ class Consolidating:
                 return await self._plan_and_commit(run)
         except Exception as error:
             failure = diagnose(error, caller.correlation_id)
-            if failure.code == Code.MODEL_UNAVAILABLE:
+            # Otherwise a run that always times out, or always meets a rate limit halfway, would
+            # be paid for again and again, and block the entries behind it.
+            if isinstance(error, OutageError) and not (error.may_be_billed or run.remarks["calls"]):
                 self._take_back_the_attempt(run)
             with suppress(MemhostError):
                 await self._committer.transact(

@@ -22,6 +22,7 @@ class Meter:
         self._backend = backend
         self._committer = committer
         self._in_line = anyio.Lock()
+        self._under_way: set[anyio.Event] = set()
 
     @property
     def model(self) -> Model:
@@ -35,24 +36,41 @@ class Meter:
         sent = await self._backend.threads.compute(partial(tokens_in, prompt))
         # One caller of each workspace stands in the host's line, so workspaces take turns.
         async with self._in_line:
-            await self.model.slots.acquire()
+            day = await self._take_a_slot(caller, sent + prompt.max_tokens, before)
+            self._under_way.add(ended := anyio.Event())
         try:
-            return await self._call(caller, prompt, sent, before)
+            return await self._call(caller, prompt, sent, day)
         finally:
             self.model.slots.release()
+            self._under_way.remove(ended)
+            ended.set()
 
-    async def _call(
-        self, caller: Caller, prompt: Prompt, sent: int, before: Callable[[Call], None]
-    ) -> Completion:
-        reserved = sent + prompt.max_tokens
+    async def _take_a_slot(
+        self, caller: Caller, tokens: int, before: Callable[[Call], None]
+    ) -> int:
+        """With its reservation. Returns the day that it is counted for."""
 
         def reserve(call: Call) -> int | None:
-            if (day := spend.reserve(call, reserved)) is not None:
+            if (day := spend.reserve(call, tokens)) is not None:
                 before(call)
             return day
 
-        if (day := await self._committer.transact(caller, reserve)) is None:
-            raise CapReachedError
+        # Calls under way give back most of what they reserved, so they must not end the day.
+        for ended in [*self._under_way]:
+            if await self._backend.read(caller, lambda call: spend.has_room(call.tx, tokens)):
+                break
+            await ended.wait()
+        await self.model.slots.acquire()
+        try:
+            if (day := await self._committer.transact(caller, reserve)) is None:
+                raise CapReachedError
+        except BaseException:
+            self.model.slots.release()
+            raise
+        return day
+
+    async def _call(self, caller: Caller, prompt: Prompt, sent: int, day: int) -> Completion:
+        reserved = sent + prompt.max_tokens
 
         async def settle(used: int, trouble: str | None = None) -> None:
             # If this is lost, or the call is cancelled, the whole reservation stands.

@@ -8,7 +8,13 @@ from typing import Any
 import anyio
 
 from memhost.model.diagnostics import MemhostError
-from memhost.pipeline.model.chat import BadReplyError, ContextOverflowError, OutageError
+from memhost.pipeline.model.chat import (
+    BadReplyError,
+    ContextOverflowError,
+    Message,
+    OutageError,
+    Prompt,
+)
 from memhost.pipeline.model.extractor import Extracted, ModelExtractor, TruncatedError
 from memhost.pipeline.model.model import CapReachedError
 from memhost.pipeline.rules.extractor import RuleExtractor
@@ -24,6 +30,7 @@ from memhost.workspace.meter import Meter
 Batch = Sequence[Pending]
 
 _RULE_ATTEMPTS = 3
+_ANY_ANSWER = Prompt("Reply with one word.", [Message("user", "Ready?")], max_tokens=16)
 
 
 class Round:
@@ -145,6 +152,9 @@ class Round:
         except OutageError as outage:
             if outage.may_be_billed and len(batch) > 1:  # it may be too much for the time allowed
                 await self._commit(attempts.split, batch=batch, reason=outage.code)
+            elif outage.may_be_billed and await self._only_this_fails(batch, meter):
+                await self._commit(attempts.fail, batch=batch, complaint=outage.message)
+                return False
             else:
                 self._take_back(batch)
             raise
@@ -152,6 +162,17 @@ class Round:
             self._take_back(batch)
             raise
         await self._stage(batch, found)
+        return True
+
+    async def _only_this_fails(self, batch: Batch, meter: Meter) -> bool:
+        """A turn that always times out looks like an outage, and would block its session."""
+        self._take_back(batch)  # in case the host stops meanwhile
+        try:
+            await meter.ask(self._caller, _ANY_ANSWER)
+        except (OutageError, CapReachedError):
+            return False
+        except (BadReplyError, ContextOverflowError):
+            pass
         return True
 
 

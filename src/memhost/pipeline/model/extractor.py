@@ -1,6 +1,6 @@
 """Asking a model for candidates. It names no source: the backend finds that by the quote."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,15 +9,18 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from memhost.model.diagnostics import explain
+from memhost.model.records import CLAIM_KINDS
 from memhost.model.settings import ModelSettings
 from memhost.model.staging import Candidate
 from memhost.pipeline.model import subjects, turns
 from memhost.pipeline.model.chat import BadReplyError, Completion, Message, Prompt
 from memhost.pipeline.model.model import Window
 from memhost.pipeline.model.prompting import instructions, tokens_in
+from memhost.pipeline.model.quotes import Place, Quotable
 from memhost.pipeline.model.replies import json_object_in
 from memhost.service.extraction import Pending
-from memhost.service.grounding import Proposal, passages
+from memhost.service.grounding import Proposal, who_may_say
+from memhost.text.recalled import PLACEHOLDER
 from memhost.text.redact import Redactor
 from memhost.text.terms import words
 from memhost.text.truncate import keep_ends, one_line
@@ -49,7 +52,7 @@ class _Item(BaseModel):
 
     quote: str
     kind: Annotated[_Kind, BeforeValidator(lambda kind: str(kind).strip().lower())]
-    title: str
+    title: Annotated[str, BeforeValidator(lambda title: title or "")] = ""
     text: str
 
 
@@ -103,21 +106,30 @@ class ModelExtractor:
             items = _Reply.model_validate(json_object_in(completion.message.text)).items
         except ValidationError as error:
             raise BadReplyError(f"the reply does not fit the schema: {explain(error)}") from None
-        extracted, texts = Extracted(), [text for p in batch for _, text in passages(p.observation)]
-        for item in items:
-            if candidate := self._candidate(item, texts):
-                extracted.proposals.append(Proposal(candidate))
-            else:
-                extracted.ungrounded += 1
-        return extracted
+        quotable = Quotable([pending.observation for pending in batch])
+        proposals, times = list[Proposal](), Counter[tuple[str, str]]()
+        # Backwards: what a user says again is dated by its last time, after any change of mind.
+        for item in reversed(items):
+            places = quotable.places(item.quote[:_LONGEST_QUOTE])
+            places = [place for place in places if place.role in who_may_say(item.kind)]
+            if by_user := [place for place in places if place.role == "user"]:
+                times[key := (item.kind, by_user[-1].quote)] += 1
+                places = by_user[-times[key] :]
+            if places and (candidate := self._candidate(item, places[0])):
+                proposals.append(Proposal(candidate, places[0].observation_id if by_user else None))
+        return Extracted(proposals[::-1], len(items) - len(proposals))
 
-    def _candidate(self, item: _Item, texts: Sequence[str]) -> Candidate | None:
-        quote = _as_it_stands(item.quote, texts)
-        if not quote or len(words(quote)) < _SHORTEST_QUOTE:
+    def _candidate(self, item: _Item, place: Place) -> Candidate | None:
+        quote = place.quote
+        if quote in PLACEHOLDER or len(words(quote.replace(PLACEHOLDER, ""))) < _SHORTEST_QUOTE:
             return None
         title, text = (self._redactor.redact(part.strip()).text for part in (item.title, item.text))
         # A true quote under an unrelated statement is no evidence. A translation cannot be checked.
         if not self._settings.language and not subjects.overlap(text, quote):
+            return None
+        if item.kind in CLAIM_KINDS and subjects.distorts(text, quote, place.sentence):
+            return None
+        if item.kind == "decision" and subjects.only_asks(quote, place.sentence):
             return None
         with suppress(ValidationError):
             return Candidate(
@@ -127,11 +139,3 @@ class ModelExtractor:
                 quote=quote[:_LONGEST_QUOTE],
             )
         return None
-
-
-def _as_it_stands(quote: str, texts: Sequence[str]) -> str | None:
-    """The quote with the spacing that it has in the batch."""
-    if not (parts := quote[:_LONGEST_QUOTE].split()):
-        return None
-    pattern = re.compile(r"\s+".join(map(re.escape, parts)))
-    return next((found[0] for text in texts if (found := pattern.search(text))), None)

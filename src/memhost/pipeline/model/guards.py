@@ -38,6 +38,10 @@ def check_support(draft: Draft, basis: Basis) -> None:
     if not draft.is_open and draft.kind in CLAIM_KINDS:
         raise refuse(f"{draft.name} no longer holds; if it does again, write a new record")
     _check_relevance(draft, draft.text, basis)
+    # An entry that is filed here is kept nowhere else.
+    for entry in basis.entries:
+        if not subjects.covers(draft.text, entry.candidate.text):
+            raise refuse(f"{draft.name} lacks what entry {entry.entry_id} says; write a new record")
 
 
 def check_text(draft: Draft, text: str, basis: Basis, much_used: bool) -> None:
@@ -95,6 +99,13 @@ def _check_relevance(draft: Draft, text: str, basis: Basis) -> None:
             raise refuse(f"{name} does not say that, so it is no evidence for it")
 
 
+def _came_late(old: Draft, new: Draft) -> bool:
+    """A report that arrives after its own correction has no newer entry to cite."""
+    outdated = old.stored is None and new.stored is not None and new.claimed_at > old.claimed_at
+    may_outrank = old.kind != "request" or new.kind == "request"
+    return outdated and may_outrank and subjects.may_replace(old.text, new.text)
+
+
 def check_retirement(
     old: Draft, old_quotes: Sequence[str], new: Draft, cited: Sequence[StagingEntry], merged: bool
 ) -> None:
@@ -108,15 +119,19 @@ def check_retirement(
         if subjects.keeps(old.text, new.text) or subjects.alike(old.text, new.text):
             return
         raise refuse(f"{new.name} does not say what {old.name} does; both stay")
+    if _came_late(old, new):
+        return
     later = [entry for entry in cited if entry.claimed_at.timestamp() >= old.claimed_at]
     speakers = ("user",) if old.kind == "request" else who_may_say(old.kind)
-    words = [e.source.quote or "" for e in later if e.source.role in speakers]
-    if not words:
+    if not (heard := [entry for entry in later if entry.source.role in speakers]):
         raise refuse(
             f"cite an entry from the {' or '.join(speakers)} that is newer than {old.name}"
         )
-    on_its_subject = any(
-        subjects.may_replace(was, now) for was in (old.text, *old_quotes) for now in words
+    # "Make that 9090" names no subject. The rules would go by the entry's text, too.
+    on_its_subject = any(_contradicts(old, old.text, e.candidate.text) for e in heard) or any(
+        subjects.may_replace(was, e.source.quote or "")
+        for was in (old.text, *old_quotes)
+        for e in heard
     )
     if not on_its_subject or not subjects.overlap(old.text, new.text):
         raise refuse(f"the evidence is not on the subject of {old.name}; both stay")

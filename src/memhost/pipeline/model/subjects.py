@@ -2,7 +2,7 @@
 
 import re
 
-from memhost.pipeline.rules.language import Bearing, compare, topic_words
+from memhost.pipeline.rules.language import Bearing, compare, is_negated, topic_words
 from memhost.text.terms import content_words
 
 _STEM = 5
@@ -13,6 +13,14 @@ _CHANGE = re.compile(
     r"|やめ|変更|移行|代わり|廃止|不再|改[为成用]|换成|迁移",
     re.IGNORECASE,
 )
+_QUESTION = re.compile(r"\W*(?:should|shall|could|would|do|does|is|are|what)\b.*\?", re.IGNORECASE)
+_INTERJECTION = re.compile(  # "No, use tabs" negates nothing
+    r"(?:^|(?<=[,;]))\s*(?:(?:oh|no|nope|not quite|not really|不|不对|いいえ)\s*)+"
+    r"(?:[,\uff0c、;:!?—\u2013]|- )",
+    re.IGNORECASE,
+)
+_DATE = re.compile(r"\b(?:19|20)\d\d\b")
+_NUMBER = re.compile(r"\d+")
 
 
 def _stems(text: str) -> set[str]:
@@ -41,6 +49,32 @@ def keeps(old: str, new: str) -> bool:
     """Whether the new text has nearly all of the old one's words."""
     before = _stems(old)
     return bool(before) and len(before & _stems(new)) >= _NAMES_IT * len(before)
+
+
+def covers(record: str, entry: str) -> bool:
+    """Whether the record has half of the entry's words, or the entry nearly all of the record's."""
+    said = _stems(entry)
+    mostly = 2 * len(said & _stems(record)) >= len(said)
+    return mostly or keeps(record, entry) or bearing(record, entry) is Bearing.REPEATS
+
+
+def distorts(text: str, quote: str, sentence: str) -> bool:
+    """Whether the text drops the negation of what was said, or changes its number.
+
+    Any other difference may be a fair rewording, and a date may stand for "next Friday".
+    """
+    if bearing(text, quote) is Bearing.CONTRADICTS and not _DATE.search(text):
+        said = set(_NUMBER.findall(sentence))
+        if said and not said >= set(_NUMBER.findall(text)):
+            return True
+    # The quote may have left its "never" behind.
+    point = _INTERJECTION.sub(" ", sentence)
+    return bearing(text, point) is Bearing.CONTRADICTS and is_negated(point) > is_negated(text)
+
+
+def only_asks(quote: str, sentence: str) -> bool:
+    """A question may also mention what is settled, but seldom as its last words."""
+    return bool(_QUESTION.fullmatch(sentence)) and sentence[:-1].endswith(quote.rstrip("?"))
 
 
 def may_replace(old: str, quote: str) -> bool:

@@ -1,10 +1,11 @@
 """The tools of a consolidating model. They change only the desk, and refuse what must not be."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.records import Kind
@@ -29,6 +30,17 @@ _GLIMPSE = 400
 _WHOLE = 8000
 
 
+def _listed(value: Any) -> Any:
+    """Small models give a list as its one item, or as a string."""
+    if isinstance(value, str):
+        return re.findall(r"""[^\s,\[\]"']+""", value)
+    return [value] if isinstance(value, int) else value
+
+
+_Ids = Annotated[list[int], BeforeValidator(_listed)]
+_Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
 class _Query(BaseModel):
     """Search the records."""
 
@@ -43,7 +55,7 @@ class _Read(BaseModel):
 
 class _Change(BaseModel):
     name: str = Field(description="kind/slug, such as decision/api-port")
-    evidence: list[int] = Field([], description="Ids of entries")
+    evidence: _Ids = Field([], description="Ids of entries")
 
 
 class _Edit(_Change):
@@ -51,7 +63,7 @@ class _Edit(_Change):
 
     old: str = ""
     new: str = ""
-    derived_from: list[str] = Field([], description="Names of records")
+    derived_from: _Names = Field([], description="Names of records")
 
 
 class _Write(_Change):
@@ -59,7 +71,7 @@ class _Write(_Change):
 
     title: str
     body: str
-    derived_from: list[str] = Field([], description="Names of records")
+    derived_from: _Names = Field([], description="Names of records")
 
 
 class _Delete(_Change):
@@ -180,7 +192,8 @@ class Toolbox:
         draft.note = note
         self._seen_whole.add(self._desk.add(draft, topic_words(draft.text[:1000])))
         for entry in basis.entries:
-            self.filed.add(entry.entry_id)
+            if draft.kind != "summary":  # which its next rewrite may drop
+                self.filed.add(entry.entry_id)
             if not (known and guards.adds_nothing(entry, draft)):
                 draft.cite(entry)
         for parent in basis.records:

@@ -1,0 +1,82 @@
+"""Finding a model's quote in a batch. Models copy words faithfully, but not their typography."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from memhost.model.observations import Role, StoredObservation
+from memhost.service.grounding import passages
+
+_MARKS = "\"'`*\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d"
+_PLAIN = str.maketrans("\u2010\u2013\u2014\u2212\u3001\u3002", "----,.", _MARKS)
+_AT_THE_ENDS = ".,;:!"
+_SENTENCE_END = re.compile(r"[.!?](?=\s|$)|[\n\u3002\uff01\uff1f]")
+_LONGEST_SENTENCE = 300
+
+
+class Place(NamedTuple):
+    observation_id: str
+    role: Role
+    quote: str
+    """As it was said, which is what gets stored."""
+    sentence: str
+    """The quote with the rest of its sentence."""
+
+
+@lru_cache(maxsize=8192)
+def _plain(character: str) -> str:
+    folded = unicodedata.normalize("NFKD", character).casefold()
+    return "".join(folded.translate(_PLAIN).split())
+
+
+def _skeleton(text: str) -> str:
+    return "".join(map(_plain, text))
+
+
+class Quotable:
+    def __init__(self, batch: Sequence[StoredObservation]) -> None:
+        self._passages = [
+            (observation.observation_id, role, text, _skeleton(text))
+            for observation in batch
+            for role, text in passages(observation)
+        ]
+
+    def places(self, quote: str) -> list[Place]:
+        """In order, at most one for each passage."""
+        whole, found = _skeleton(quote), []
+        if not (bare := whole.strip(_AT_THE_ENDS)):
+            return []
+        for observation_id, role, text, skeleton in self._passages:
+            spans = (span for wanted in (whole, bare) for span in _spans(wanted, text, skeleton))
+            if span := next(spans, None):
+                found.append(Place(observation_id, role, text[span], _sentence(text, span)))
+        return found
+
+
+def _spans(wanted: str, text: str, skeleton: str) -> Iterator[slice]:
+    if (at := skeleton.find(wanted)) < 0:
+        return
+    ends = list(accumulate(len(_plain(character)) for character in text))
+    while at >= 0:
+        start, end = bisect_right(ends, at), bisect_right(ends, at + len(wanted) - 1) + 1
+        if not _inside_a_word(text, start) and not _inside_a_word(text, end):
+            yield slice(
+                len(text[:start].rstrip(_MARKS)), len(text) - len(text[end:].lstrip(_MARKS))
+            )
+        at = skeleton.find(wanted, at + 1)
+
+
+def _inside_a_word(text: str, at: int) -> bool:
+    """Port 80 is not port 8080."""
+    pair = text[at - 1 : at + 1] if at else ""
+    return len(pair) == 2 and pair.isascii() and pair.isalnum()
+
+
+def _sentence(text: str, span: slice) -> str:
+    before = _SENTENCE_END.split(text[: span.start][-_LONGEST_SENTENCE:])[-1]
+    end = _SENTENCE_END.search(text, span.stop - 1, span.stop + _LONGEST_SENTENCE)
+    return (before + text[span.start : end.end() if end else span.stop + _LONGEST_SENTENCE]).strip()
