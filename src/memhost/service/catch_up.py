@@ -34,6 +34,14 @@ def requeue(call: Call) -> int:
     return len(seqs)
 
 
+def overruled(tx: Transaction, observation_ids: Sequence[str]) -> set[str]:
+    """Turns of which something was undone or deleted since. The model would bring it back."""
+    select = f"""SELECT observation_id FROM sources JOIN records ON records.id = record_id
+                 WHERE observation_id IN ({marks(observation_ids)})
+                 AND (withdrawn_by IS NOT NULL OR deleted = 1)"""
+    return set(tx.column(select, *observation_ids)) if observation_ids else set()
+
+
 def withdraw(call: Call, observation_ids: Sequence[str]) -> None:
     made = contributions.of_observations(call.tx, observation_ids)
     if made.sources:

@@ -80,9 +80,12 @@ def stage(
         "extracted (seq, session, turn, recalled)",
         [(seq_of(o), session_key(o), turn_key(o), _shows_recall(o)) for o in new],
     )
+    wanted = {o.observation_id for o in new}
     if mode == "model":
-        catch_up.withdraw(call, [name for name, o in taken.items() if seq_of(o) in by_rules])
-    wanted = {o.observation_id for o in (taken.values() if mode == "model" else new)}
+        again = taken.keys() - wanted
+        again -= catch_up.overruled(tx, [*again])
+        catch_up.withdraw(call, [*again])
+        wanted |= again
     entries, by_id = [], {o.observation_id: [o] for o in batch}
     for proposal in proposals:
         where = by_id.get(proposal.observation_id, []) if proposal.observation_id else batch

@@ -74,6 +74,18 @@ async def test_the_rules_stand_in_and_the_model_later_replaces_their_work(model,
         assert len(model.requests) == calls
 
 
+@pytest.mark.parametrize("model", ["openai"], indirect=True)
+async def test_catching_up_brings_back_nothing_that_was_undone_or_deleted(model, modelled, place):
+    async with modelled(place.options | {"clock": place.clock}, daily_tokens=0) as client:
+        await learn(client, decision(1))
+        await client.undo(run_id=(await client.status()).last_run.run_id)
+        await learn(client, decision(2), decision(3))
+        await client.delete("decision", "library2-task2")
+        await client.configure(daily_tokens=100_000)
+        assert (await client.run_pipeline()).extracted == 3
+        assert [*map(body, await records(client))] == ["We decided to use library3 for task3."]
+
+
 async def test_a_higher_cap_lets_the_model_catch_up_unasked(model, modelled):
     async with modelled(pipeline=RUNNING, daily_tokens=0) as client:
         await client.push(decision(1))
