@@ -129,8 +129,9 @@ def config(model):
     return {"pipeline": {"paused": True, "attempts": 1}, "model": model}
 
 
-def spaced(text):
-    return " ".join(text.split())
+def letters(text):
+    """Grounding overlooks typography, so a quote is invented only if its letters are."""
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 async def test_a_turn_too_long_for_the_server_is_cut_until_it_fits(data, tmp_path, answered):
@@ -188,8 +189,8 @@ async def test_the_backlog_drains_into_records_that_stand_on_their_quotes(
 
     replies = [reply for prompt, reply in answered if prompt.schema]
     whole = [json_object_in(reply.message.text) for reply in replies if not reply.truncated]
-    quotes = [spaced(item["quote"]) for reply in whole for item in reply["items"]]
-    texts = [spaced(text) for seen in log.values() for text in texts_of(seen)]
+    quotes = [letters(item["quote"]) for reply in whole for item in reply["items"]]
+    texts = [letters(text) for seen in log.values() for text in texts_of(seen)]
     invented = sum(not (quote and any(quote in text for text in texts)) for quote in quotes)
     staged = sum(entry.counts.get("staged", 0) for entry in extractions)
     rejected = sum(entry.invalid for entry in extractions)
