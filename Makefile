@@ -11,6 +11,7 @@ demo: $(READY)
 	@echo 'Next: $(BIN)/memhost context "which port does the API use?" --data .demo'
 
 test: $(READY)
+	$(BIN)/python -m compileall -q src  # for the many processes that the tests start
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
 
 test-model: $(READY)

@@ -14,7 +14,7 @@ from memhost.model.observations import (
     StoredObservation,
     ToolSummary,
 )
-from memhost.model.recall import Hit, MemoryContext
+from memhost.model.recall import ContextItem, Hit, MemoryContext
 from memhost.model.records import Record, Source
 from memhost.model.settings import Config, WorkspaceBackendRef
 from memhost.model.staging import Candidate, Change, StagingEntry
@@ -36,6 +36,7 @@ __all__ = [
     "Code",
     "Config",
     "Consolidator",
+    "ContextItem",
     "Diagnostic",
     "Engines",
     "Excerpt",

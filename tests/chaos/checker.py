@@ -30,7 +30,7 @@ async def check(host, ledger):
     """Returns the violations, and counts of what was looked at."""
     violations = [("surprise", f"{what}, {n} times") for what, n in ledger.surprises.items()]
     if not ledger.pushed:
-        violations.append(("harness", "nothing was acknowledged"))
+        return [*violations, ("harness", "nothing was acknowledged")], {}
     with host.directory.backend.store.snapshot(WORKSPACE) as tx:
         violations += [violation for one in _CHECKS for violation in one(tx, ledger)]
         figures = {

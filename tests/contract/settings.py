@@ -41,12 +41,20 @@ def remote(place, config):
         yield {"url": url, "token": token}
 
 
+# Each two of store, transport and library meet.
+SETTINGS = [
+    ("sqlite", embedded, "trio"),
+    ("sqlite", remote, "asyncio"),
+    ("postgres", embedded, "asyncio"),
+    ("postgres", remote, "trio"),
+]
+
+
 def contract(test=None, *, config=PAUSED):
     if test is None:
         return partial(contract, config=config)
 
-    @pytest.mark.parametrize("library", ["trio", "asyncio"])
-    @pytest.mark.parametrize("setting", [embedded, remote])
+    @pytest.mark.parametrize(("place", "setting", "library"), SETTINGS, indirect=["place"])
     def run(setting, library, place, tmp_path):
         async def main(where):
             async with memhost.open_host(**where, config=config, clock=place.clock) as host:

@@ -103,11 +103,11 @@ async def test_context_never_exceeds_its_budget_and_one_long_item_cannot_take_it
     await world.client.write("knowledge", "long", "cache " * 5000)
     await world.client.write("knowledge", "cjk", "cache " + "缓存失效" * 2000)
     await world.client.write("request", "short", "Always flush the cache.")
-    for budget in [1, 10, 40, 80, 150, 400, 3000]:
+    for budget in [1, 10, 40, 90, 150, 400, 3000]:
         known = await world.client.context("cache", budget)
         assert known.estimated_tokens <= budget
         assert bool(known.text) == (known.estimated_tokens > 0)
-        assert budget < 80 or "Always flush the cache." in known.text
+        assert budget < 90 or "Always flush the cache." in known.text
 
 
 @contract

@@ -3,14 +3,18 @@ from datetime import UTC, datetime
 import pytest
 import trio
 
-from memhost.model.operations import OPERATIONS
+from memhost.model.operations import HOST_WIDE, OPERATIONS
 from memhost.model.problems import OBSERVATIONS_PATH as PUSH
 from tests.builders import bytes_in, observation, until
 from tests.failures import fails
 from tests.gateways import ALL
 
 ROUTES = [
-    *(("POST", f"/v1/workspaces/acme/{name}", op.permission) for name, op in OPERATIONS.items()),
+    *(
+        ("POST", f"/v1/workspaces/acme/{name}", op.permission)
+        for name, op in OPERATIONS.items()
+        if op not in HOST_WIDE
+    ),
     ("POST", PUSH, "observe"),
     ("GET", "/v1/workspaces/acme/events", "read"),
     ("GET", "/v1/workspaces/acme/backup", "admin"),
@@ -31,7 +35,7 @@ async def test_each_route_needs_a_token_its_workspace_and_its_permission(
     foreign = await gateway.token(workspaces=["acm", "acme-*"])
     wrong_workspace = (
         "unauthorized_binding"
-        if needs == "observe" and "bookmark" not in path
+        if path.endswith(("observations", ".push", ".batch"))
         else "permission_denied"
     )
     assert await refusal(gateway, None, method, path) == (401, "unauthenticated")

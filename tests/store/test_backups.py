@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import random
+from collections import Counter
 
 import pytest
 import trio
@@ -12,6 +13,7 @@ import memhost
 from memhost.client.paging import every
 from memhost.model.observations import Bookmark
 from memhost.service import backups
+from memhost.service.recall import stats
 from memhost.store import backup_file
 from memhost.store.sqlite import database
 from tests import postgres
@@ -59,6 +61,8 @@ async def fill_every_table(place):
         tx.insert("spend (day, tokens, calls, refused_at_cap)", [(20_000, 1234, 2, -1)])
         tx.insert("usage (record_id, reads)", [(1, 5)], "ON CONFLICT DO NOTHING")
         tx.insert("muted (run_id, runtime_id, worker_id, last_seq)", [("run_9", "local", "w", 1)])
+        tx.insert("vectors (id, document, model, vector)", [(1, -1, b"m", b"\x00<")])
+        stats.add(tx, {stats.Reader("local", "w", None): Counter(calls=1)})
         tx.insert("erased (fingerprint, seq)", [(b"\x00\xff", 1)])
 
 

@@ -28,6 +28,6 @@ def test_the_estimate_of_lines_is_the_sum_of_theirs(one, other):
 def test_cjk_and_hashes_cost_more_than_prose():
     assert [estimate_tokens(text) for text in ["keep it up", "数据库迁移", "3f2a9c1b"]] == [
         3,
-        10,
+        15,
         8,
     ]

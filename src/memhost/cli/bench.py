@@ -4,9 +4,13 @@ from functools import partial
 from pathlib import Path
 
 from memhost.bench.ingest import IngestFigures, Rate, bench_ingest
+from memhost.bench.recall import RecallFigures, bench_recall
 from memhost.bench.remote import bench_remote
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import counted, say, table
+from memhost.host.configuration import load_config
+from memhost.host.stores import StoreLocation
+from memhost.model.settings import EmbeddingSettings
 
 
 async def ingest(
@@ -23,6 +27,35 @@ async def remote(
 ) -> None:
     figures = await bench_remote(workers, observations, runs, scratch)
     run.report(figures, partial(_print, "an empty route, called for each"))
+
+
+async def recall(run: Invocation, path: Path, embeddings: bool, scale: int) -> None:
+    settings = (load_config(run.config).embeddings or EmbeddingSettings()) if embeddings else None
+    database_url = StoreLocation.of(run.data, run.database_url).database_url
+    run.report(await bench_recall(path, database_url, settings, scale), _print_recall)
+
+
+def _print_recall(figures: RecallFigures) -> None:
+    say(f"{figures.store}, {'with' if figures.embeddings else 'without'} embeddings")
+    table(
+        ["", "turns", "questions", "recall@10", "in 1,000 tokens", "query p50", "p95"],
+        [
+            (
+                *(r.name, f"{r.turns:,}", r.questions, f"{r.recall_at_10:.3f}"),
+                *(
+                    f"{r.recall_in_context:.3f}",
+                    f"{r.query_p50_ms:.2f} ms",
+                    f"{r.query_p95_ms:.2f} ms",
+                ),
+            )
+            for r in [*figures.conversations, figures.overall]
+        ],
+    )
+    if large := figures.at_scale:
+        say(
+            f"On {large.observations:,} observations, p95 is {large.query_p95_ms:.1f} ms, and bare "
+            f"FTS5's {large.bare_p95_ms:.1f} ms: {large.ratio:.2f} times"
+        )
 
 
 def _print(baseline: str, figures: IngestFigures) -> None:

@@ -57,9 +57,11 @@ class Invocation:
         )
 
     @asynccontextmanager
-    async def client(self) -> AsyncIterator[WorkspaceClient]:
+    async def client(
+        self, *, worker_id: str | None = None, session_id: str | None = None
+    ) -> AsyncIterator[WorkspaceClient]:
         async with self.host() as host:
-            yield host.client(self.workspace)
+            yield host.client(self.workspace, worker_id=worker_id, session_id=session_id)
 
     def report(self, reply: Any, render: Callable[[Any], None]) -> None:
         (terminal.print_json if self.as_json else render)(reply)

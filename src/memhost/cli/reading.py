@@ -1,48 +1,15 @@
-"""The commands that only read."""
+"""The commands that show records, the audit log and the Workers."""
 
 from collections.abc import Sequence
 from textwrap import indent
-
-import click
 
 from memhost.cli.invocation import Invocation
 from memhost.cli.status import details
 from memhost.cli.terminal import counted, moment, origin, say, say_labelled, table
 from memhost.client.paging import every
-from memhost.model.recall import Hit, MemoryContext, SearchKind
 from memhost.model.records import Kind, Record, RecordHead
 from memhost.model.reports import AuditEntry, WorkerActivity
 from memhost.model.values import Page
-
-
-async def query(
-    run: Invocation, text: Sequence[str], kinds: Sequence[SearchKind], limit: int
-) -> None:
-    async with run.client() as client:
-        run.report(await client.query(" ".join(text), kinds=kinds, limit=limit), _print_hits)
-
-
-def _print_hits(hits: Page[Hit]) -> None:
-    if not hits.items:
-        say("Nothing matches.")
-    for hit in hits.items:
-        say_labelled(f"{hit.kind} {hit.slug}", "(replaced)" if hit.status == "replaced" else "")
-        say(f"  {hit.excerpt or hit.title}")
-        if hit.sources:
-            more = f", and {len(hit.sources) - 1} more" if len(hit.sources) > 1 else ""
-            say(f"  from {origin(hit.sources[-1])}{more}", dim=True)
-
-
-async def context(run: Invocation, text: Sequence[str], budget: int) -> None:
-    async with run.client() as client:
-        run.report(await client.context(" ".join(text), budget), _print_context)
-
-
-def _print_context(known: MemoryContext) -> None:
-    if known.text:
-        say(known.text)
-    else:
-        click.echo("Nothing is known yet, or nothing fits in the budget.", err=True)
 
 
 async def show(run: Invocation, kind: Kind, slug: str, revision: int | None) -> None:

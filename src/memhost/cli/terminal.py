@@ -40,6 +40,11 @@ def complain(text: str) -> None:
     click.secho(f"memhost: {inert(text)}", fg="red", err=True)
 
 
+def warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        click.secho(f"memhost: {inert(warning)}", fg="yellow", err=True)
+
+
 def confirmed(question: str) -> bool:
     """No, where there is no one to ask."""
     if not sys.stdin.isatty():
@@ -82,4 +87,4 @@ def origin(source: Source) -> str:
     places = [f"at {first}-{last}" for first, last in (s.range for s in source.segments[:1])]
     date = source.observed_at.date().isoformat() if source.observed_at else None
     parts = (source.worker_id, source.turn_id and f"turn {source.turn_id}", *places, date)
-    return ", ".join(filter(None, parts))
+    return ", ".join(filter(None, [*parts, source.workspace_id and f"in {source.workspace_id}"]))

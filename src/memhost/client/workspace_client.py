@@ -1,28 +1,26 @@
 """`WorkspaceClient`: typed one-liners over the operation table."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, Unpack
 
 from memhost.client.events import EventStream
+from memhost.client.options import Episode, Filtering, Guards, Interaction, Searching, Spanning
 from memhost.client.transport import Transport
 from memhost.model import operations as op
+from memhost.model.browsing import Entries, Stats
 from memhost.model.checks import Checkup
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
 from memhost.model.provenance import EraseReport, UndoReport, Why
-from memhost.model.recall import Hit, MemoryContext, SearchKind, TaskType
+from memhost.model.recall import MOST_TOKENS, Hits, MemoryContext, Suggestions, TaskType
+from memhost.model.recording import Action
 from memhost.model.records import Kind, Record, RecordHead, Revision, WrittenRecord
 from memhost.model.reports import AuditEntry, Description, Events, WorkerActivity, WorkspaceStatus
+from memhost.model.sharing import Parent, Workspaces
 from memhost.model.staging import AcquiredLease, Change, Committed, Lease, RunReport
 from memhost.model.upkeep import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
 from memhost.model.values import Page
+from memhost.text.context import CountTokens, pack
 from memhost.text.recalled import Recalled
-
-
-class Guards(TypedDict, total=False):
-    """What any change to a record may carry."""
-
-    expected_revision: int | None
-    idempotency_key: str | None
 
 
 class WorkspaceClient:
@@ -52,8 +50,10 @@ class WorkspaceClient:
             self.recalled.note(reply.text)
         elif operation is op.READ and isinstance(reply, Record):
             self.recalled.note(reply.content)
-        elif operation is op.QUERY and isinstance(reply, Page):
+        elif isinstance(reply, Hits):
             self.recalled.note("\n".join(hit.excerpt for hit in reply.items))
+        elif isinstance(reply, Suggestions):
+            self.recalled.note("\n".join(one.text for one in reply.items))
         return reply
 
     # The workspace
@@ -123,18 +123,105 @@ class WorkspaceClient:
     ) -> Page[StoredObservation]:
         return await self._send(op.OBSERVATIONS, limit=limit, cursor=cursor)
 
+    async def observation(
+        self, observation_id: str, *, from_workspace: str | None = None
+    ) -> StoredObservation:
+        return await self._send(
+            op.OBSERVATION, observation_id=observation_id, from_workspace=from_workspace
+        )
+
     # Recall
 
-    async def query(
-        self, query: str, *, kinds: Sequence[SearchKind] | None = None, limit: int = 10
-    ) -> Page[Hit]:
-        return await self._send(op.QUERY, query=query, kinds=kinds, limit=limit)
+    async def query(self, query: str, *, limit: int = 10, **options: Unpack[Searching]) -> Hits:
+        return await self._send(op.QUERY, query=query, limit=limit, **options)
 
     async def context(
-        self, query: str, token_budget: int = 2000, task_type: TaskType | None = None
+        self,
+        query: str,
+        token_budget: int = 2000,
+        task_type: TaskType | None = None,
+        top_k: int = 20,
+        *,
+        count_tokens: CountTokens | None = None,
+        **span: Unpack[Spanning],
     ) -> MemoryContext:
+        """The most useful of what is known. `count_tokens` takes the place of the estimate."""
+        fields = {"query": query, "task_type": task_type, "top_k": top_k, **span}
+        if count_tokens is None:
+            return await self._send(op.CONTEXT, token_budget=token_budget, **fields)
+        # A function cannot go to a gateway, so more is fetched, and fitted here.
+        budget = op.CONTEXT.parse(fields | {"token_budget": token_budget}).token_budget
+        more = await self._send(
+            op.CONTEXT, token_budget=min(3 * budget + 500, MOST_TOKENS), **fields
+        )
+        fitted = pack(more.items, self.workspace_id, budget, more.task_type, count_tokens)
+        return fitted.model_copy(update={"left_out": more.left_out, "warnings": more.warnings})
+
+    async def suggestions(
+        self, query: str, *, limit: int = 5, **span: Unpack[Spanning]
+    ) -> Suggestions:
+        return await self._send(op.SUGGESTIONS, query=query, limit=limit, **span)
+
+    async def timeline(
+        self,
+        *,
+        around: str | None = None,
+        newest_first: bool = False,
+        limit: int = 100,
+        cursor: str | None = None,
+        **filters: Unpack[Filtering],
+    ) -> Entries:
+        """Turns and records in the order of their times."""
+        page = {"newest_first": newest_first, "limit": limit, "cursor": cursor}
+        return await self._send(op.TIMELINE, around=around, **page, **filters)
+
+    async def index(
+        self,
+        query: str = "",
+        *,
+        limit: int = 100,
+        cursor: str | None = None,
+        **options: Unpack[Searching],
+    ) -> Entries:
+        """Names and titles, with what reading each would cost."""
+        return await self._send(op.INDEX, query=query, limit=limit, cursor=cursor, **options)
+
+    async def stats(self, *, session_id: str | None = None, limit: int = 20) -> Stats:
+        return await self._send(op.STATS, session_id=session_id, limit=limit)
+
+    async def record_interaction(
+        self, user: str = "", assistant: str = "", **more: Unpack[Interaction]
+    ) -> Receipt:
+        """Report a turn, and return once it is durable."""
+        said = op.INTERACTION.parse({"user": user, "assistant": assistant, **more})
+        own_words = self.recalled.without_echoes(self.recalled.without_blocks(said.assistant))
+        return await self._send(op.INTERACTION, **dict(said) | {"assistant": own_words})
+
+    async def record_episode(
+        self,
+        task: str,
+        actions: Sequence[Action | Mapping[str, Any] | str] = (),
+        outcome: str = "",
+        **more: Unpack[Episode],
+    ) -> WrittenRecord:
+        """Write a task's trace as a record. Actions without times keep only their order."""
+        return await self._send(op.EPISODE, task=task, actions=actions, outcome=outcome, **more)
+
+    # Other workspaces
+
+    async def workspaces(self, *, limit: int = 100, cursor: str | None = None) -> Workspaces:
+        """Those that this client may read."""
+        return await self._send(op.WORKSPACES, limit=limit, cursor=cursor)
+
+    async def set_parent(self, parent: str | None) -> Parent:
+        return await self._send(op.SET_PARENT, parent=parent)
+
+    async def promote(
+        self, kind: Kind, slug: str, *, from_workspace: str, replace: bool = False
+    ) -> WrittenRecord:
+        """Copy another workspace's record into this one, with its evidence."""
         return await self._send(
-            op.CONTEXT, query=query, token_budget=token_budget, task_type=task_type
+            op.PROMOTE, kind=kind, slug=slug, from_workspace=from_workspace, replace=replace
         )
 
     # Records
@@ -149,8 +236,17 @@ class WorkspaceClient:
     ) -> Page[RecordHead]:
         return await self._send(op.LIST, kinds=kinds, deleted=deleted, limit=limit, cursor=cursor)
 
-    async def read(self, kind: Kind, slug: str, *, revision: int | None = None) -> Record:
-        return await self._send(op.READ, kind=kind, slug=slug, revision=revision)
+    async def read(
+        self,
+        kind: Kind,
+        slug: str,
+        *,
+        revision: int | None = None,
+        from_workspace: str | None = None,
+    ) -> Record:
+        return await self._send(
+            op.READ, kind=kind, slug=slug, revision=revision, from_workspace=from_workspace
+        )
 
     async def history(
         self, kind: Kind, slug: str, *, limit: int = 100, cursor: str | None = None

@@ -17,6 +17,7 @@ from memhost.model.grants import Grant, Permission, unauthorized_binding
 from memhost.model.observations import ObservationBatch, Receipt
 from memhost.model.staging import AcquiredLease, LeaseRequest
 from memhost.model.tokens import Token
+from memhost.model.values import covers
 from memhost.service.call import Caller
 
 # Of the store's eight reading threads, so that one token's searches cannot take them all.
@@ -32,6 +33,12 @@ class Claims:
 
     worker_id: str | None = None
     session_id: str | None = None
+    reach: tuple[str, ...] = ("*",)
+    """A Runtime narrows its token's workspaces to those of the Worker that calls."""
+
+    def within(self, token: Token) -> tuple[str, ...]:
+        pairs = ((self.reach, token.workspaces), (token.workspaces, self.reach))
+        return tuple({one: None for some, others in pairs for one in some if covers(others, one)})
 
 
 class Access:
@@ -54,8 +61,11 @@ class Access:
             runtime_id=token.runtime_id,
             session_id=claims.session_id,
             workers=token.workers,
+            reach=claims.within(token),
         )
-        covered = token.covers(workspace_id) and self._host.is_local(workspace_id)
+        covered = operation in op.HOST_WIDE or (
+            token.covers(workspace_id) and self._host.is_local(workspace_id)
+        )
         worker_id = claims.worker_id
         if worker_id is None and len(token.workers) == 1 and operation not in _PUSHES:
             [worker_id] = token.workers
@@ -63,18 +73,22 @@ class Access:
         if named and covered and worker_id:  # a stranger's words stay out of the audit log
             self._host.directory.backend.require_plain_names(worker_id)
             grant = grant.model_copy(update={"worker_id": worker_id})
-        caller = Caller(grant, visit.correlation_id)
+        if operation not in _PUSHES:
+            self._host.directory.backend.require_plain_names(claims.session_id)
+        caller = Caller(grant, visit.correlation_id, claims.session_id)
         try:
             if not named or (not covered and operation in _PUSHES):
                 raise unauthorized_binding()
             if not covered:
                 raise MemhostError(Code.PERMISSION_DENIED, "the token is not for this workspace")
             operation.require(token.permissions)
-            if token.workers and not worker_id and operation.permission == Permission.WRITE:
+            writes = operation.permission == Permission.WRITE or operation is op.INTERACTION
+            if token.workers and not worker_id and writes:
                 message = "name one of the token's Workers in the Memhost-Worker header"
                 raise MemhostError(Code.UNAUTHORIZED_BINDING, message)
         except MemhostError as refusal:
-            await self._audit(token, caller, operation.name, refusal, wait=covered)
+            if operation not in op.HOST_WIDE:
+                await self._audit(token, caller, operation.name, refusal, wait=covered)
             raise
         return caller
 

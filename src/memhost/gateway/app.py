@@ -43,9 +43,11 @@ class Routes:
         self._metrics = Metrics(host)
         self._stopping = stopping
 
-    async def operation(self, operation: op.Operation[Any, Any], workspace_id: str) -> Response:
+    async def operation(
+        self, operation: op.Operation[Any, Any], workspace_id: str = ""
+    ) -> Response:
         visit, started = current_visit(), time.perf_counter()
-        workspace_id = requests.workspace(workspace_id)
+        workspace_id = "host" if operation in op.HOST_WIDE else requests.workspace(workspace_id)
         caller = await self._access.authorize(visit, requests.claims(), workspace_id, operation)
         fields = await requests.json_body()
         if "idempotency_key" in operation.request.model_fields:
@@ -130,7 +132,8 @@ def build_app(host: Host, nursery: trio.Nursery, stopping: trio.Event) -> QuartT
     workspace = "/v1/workspaces/<path:workspace_id>"
     for name, operation in op.OPERATIONS.items():
         view = partial(routes.operation, operation)
-        app.add_url_rule(f"{workspace}/{name}", name, view, methods=["POST"])
+        within = "/v1" if operation in op.HOST_WIDE else workspace
+        app.add_url_rule(f"{within}/{name}", name, view, methods=["POST"])
     app.add_url_rule(OBSERVATIONS_PATH, "observations", routes.observations, methods=["POST"])
     app.add_url_rule("/v1/token.describe", "token.describe", routes.token, methods=["POST"])
     app.add_url_rule(f"{workspace}/events", "events", routes.events)

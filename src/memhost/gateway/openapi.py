@@ -7,7 +7,7 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from memhost.model.backups import BACKUP_TYPE, BackupLabel
 from memhost.model.observations import MAX_BATCH, MemoryObservation, Receipt
-from memhost.model.operations import OPERATIONS
+from memhost.model.operations import HOST_WIDE, OPERATIONS
 from memhost.model.problems import OBSERVATIONS_PATH, PROBLEM_TYPE, Problem
 from memhost.model.reports import API_VERSION
 from memhost.model.tokens import Token
@@ -25,6 +25,7 @@ _HEADERS = [
     {"name": name, "in": "header", "schema": {"type": "string", "maxLength": 200}}
     for name in ("Idempotency-Key", "Memhost-Worker", "Memhost-Session")
 ]
+_REACH = {"name": "Memhost-Reach", "in": "header", "schema": {"type": "string"}}
 _REPLACE = {"name": "replace", "in": "query", "schema": {"type": "boolean", "default": False}}
 _LAST_EVENT = {"name": "Last-Event-ID", "in": "header", "schema": {"type": "integer", "minimum": 0}}
 
@@ -57,13 +58,13 @@ def document() -> Json:
         return {"operationId": name, "summary": summary, "responses": responses, **sent, **more}
 
     paths: Json = {
-        f"/v1/workspaces/{{workspace_id}}/{name}": {
+        f"/v1{'' if operation in HOST_WIDE else '/workspaces/{workspace_id}'}/{name}": {
             "post": route(
                 name,
                 f"Needs {operation.permission or 'any permission'}",
                 _content(refs[operation.reply, "serialization"]),
                 refs[operation.request, "validation"],
-                parameters=[_WORKSPACE, *_HEADERS],
+                parameters=[*([] if operation in HOST_WIDE else [_WORKSPACE]), *_HEADERS, _REACH],
             )
         }
         for name, operation in OPERATIONS.items()

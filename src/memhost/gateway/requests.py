@@ -10,11 +10,12 @@ from quart import request
 from memhost.gateway.access import Claims
 from memhost.gateway.visits import Visit
 from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.values import Name, check_workspace_id
+from memhost.model.values import Name, WorkspacePattern, check_workspace_id
 
 MAX_VALUES = 120_000
 """Over what the fullest batch holds. Parsed, a tiny value takes fifty times its bytes."""
 _NAME = TypeAdapter[str](Name)
+_PATTERNS = TypeAdapter[tuple[str, ...]](tuple[WorkspacePattern, ...])
 
 
 def current_visit() -> Visit:
@@ -64,7 +65,13 @@ def _name_in(header: str) -> str | None:
 
 
 def claims() -> Claims:
-    return Claims(_name_in("Memhost-Worker"), _name_in("Memhost-Session"))
+    try:
+        reach = [one.strip() for one in (request.headers.get("Memhost-Reach") or "*").split(",")]
+        patterns = _PATTERNS.validate_python(reach)
+    except ValidationError:
+        message = "Memhost-Reach holds workspace ids or prefixes such as team-*, between commas"
+        raise MemhostError(Code.INVALID_REQUEST, message) from None
+    return Claims(_name_in("Memhost-Worker"), _name_in("Memhost-Session"), patterns)
 
 
 def with_idempotency_key(fields: Any) -> Any:

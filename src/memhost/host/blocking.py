@@ -26,12 +26,15 @@ Result = TypeVar("Result")
 
 def _blocking(
     method: Callable[Concatenate[WorkspaceClient, Arguments], Awaitable[Result]],
+    *,
+    as_its_worker: bool = False,
 ) -> Callable[Concatenate["BlockingClient", Arguments], Result]:
     @wraps(method)
     def call(
         self: "BlockingClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        return self._run(partial(method, self._client, *args, **kwargs))
+        client = self._own if as_its_worker else self._client
+        return self._run(partial(method, client, *args, **kwargs))
 
     return call
 
@@ -54,14 +57,17 @@ class BlockingClient:
         self.workspace_id = workspace_id
         self._portal: BlockingPortal | None = portal
         self._recording = host.recording
-        self._client = host.client(workspace_id)
+        session_id = new_id("ses")
+        self._client = host.client(workspace_id, session_id=session_id)
+        self._own = host.client(workspace_id, worker_id=worker_id, session_id=session_id)
+        self._own.recalled = self._client.recalled
         self._exits = ExitStack()
         self._names = TurnNames(
             host.recording.clock,
             workspace_id=workspace_id,
             runtime_id=host.runtime_id_in(workspace_id),
             worker_id=worker_id,
-            session_id=new_id("ses"),
+            session_id=session_id,
         )
 
     def _run(self, function: Callable[[], Awaitable[Result]]) -> Result:
@@ -117,6 +123,16 @@ class BlockingClient:
     observations = _blocking(WorkspaceClient.observations)
     query = _blocking(WorkspaceClient.query)
     context = _blocking(WorkspaceClient.context)
+    suggestions = _blocking(WorkspaceClient.suggestions)
+    timeline = _blocking(WorkspaceClient.timeline)
+    index = _blocking(WorkspaceClient.index)
+    stats = _blocking(WorkspaceClient.stats)
+    observation = _blocking(WorkspaceClient.observation)
+    workspaces = _blocking(WorkspaceClient.workspaces)
+    set_parent = _blocking(WorkspaceClient.set_parent)
+    promote = _blocking(WorkspaceClient.promote)
+    record_interaction = _blocking(WorkspaceClient.record_interaction, as_its_worker=True)
+    record_episode = _blocking(WorkspaceClient.record_episode, as_its_worker=True)
     list = _blocking(WorkspaceClient.list)
     read = _blocking(WorkspaceClient.read)
     history = _blocking(WorkspaceClient.history)

@@ -18,6 +18,7 @@ from memhost.host.configuration import (
     load_config,
 )
 from memhost.host.couriers import Couriers
+from memhost.host.extras import require_extra
 from memhost.host.scoped import Link, ScopedTransport
 from memhost.host.stores import StoreLocation
 from memhost.host.tokens import Tokens
@@ -25,7 +26,8 @@ from memhost.host.workers import Workers
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.grants import Grant, Permission, parse_permissions
 from memhost.model.ids import new_id
-from memhost.model.settings import ModelSettings
+from memhost.model.settings import EmbeddingSettings, ModelSettings
+from memhost.model.values import as_names, clean
 from memhost.pipeline.engines import Engines
 from memhost.pipeline.model.model import Model
 from memhost.pipeline.rules import RULE_ENGINES
@@ -40,6 +42,7 @@ from memhost.workspace.backend import Backend
 from memhost.workspace.directory import Directory
 
 if TYPE_CHECKING:
+    from memhost.embeddings.meanings import Meanings
     from memhost.host.remote.link import RemoteLink
 
 
@@ -93,9 +96,18 @@ class Host:
         *,
         permissions: Iterable[str] = Permission,
         worker_id: str | None = None,
+        session_id: str | None = None,
+        also_reads: Iterable[str] | None = None,
     ) -> WorkspaceClient:
-        """A client without a Worker. With a `worker_id`, it may report for that Worker alone."""
-        transport = self._connect(workspace_id, parse_permissions(permissions), worker_id)
+        """A client without a Worker. With a `worker_id`, it may report for that Worker alone.
+
+        `also_reads` names other workspaces, or prefixes such as `team-*`. By default it is all of
+        them, or none if the client is narrowed by `permissions` or `worker_id`.
+        """
+        if also_reads is None:
+            also_reads = ["*"] if permissions is Permission and worker_id is None else []
+        allowed, others = parse_permissions(permissions), as_names(also_reads)
+        transport = self._connect(workspace_id, allowed, worker_id, others, session_id)
         if transport is None:
             raise _no_backend()
         return WorkspaceClient(workspace_id, transport)
@@ -113,11 +125,19 @@ class Host:
         return self._workers.spawn(self._supervisor, None, function, args, filesystem, options)
 
     def _connect(
-        self, workspace_id: str, permissions: frozenset[Permission], worker_id: str | None
+        self,
+        workspace_id: str,
+        permissions: frozenset[Permission],
+        worker_id: str | None,
+        also_reads: tuple[str, ...],
+        session_id: str | None,
     ) -> ScopedTransport | None:
-        grant = self._grant(workspace_id, permissions, worker_id)
+        grant = self._grant(workspace_id, permissions, worker_id, also_reads)
+        if session_id is not None and not 0 < len(session_id := clean(session_id)) <= 200:
+            raise MemhostError(Code.INVALID_REQUEST, "a session's id has 1 to 200 characters")
+        self.directory.backend.require_plain_names(session_id)
         link = choose(self._links, workspace_id)
-        return None if link is None else ScopedTransport(link, grant)
+        return None if link is None else ScopedTransport(link, grant, session_id)
 
     def _as_owner(self, workspace_id: str) -> tuple[Link, Caller]:
         grant = self._grant(workspace_id, frozenset(Permission), None)
@@ -126,7 +146,11 @@ class Host:
         return link, Caller(grant, new_id("req"))
 
     def _grant(
-        self, workspace_id: str, permissions: frozenset[Permission], worker_id: str | None
+        self,
+        workspace_id: str,
+        permissions: frozenset[Permission],
+        worker_id: str | None,
+        also_reads: tuple[str, ...] = (),
     ) -> Grant:
         try:
             grant = Grant(
@@ -135,6 +159,7 @@ class Host:
                 runtime_id=self.runtime_id_in(workspace_id),
                 worker_id=worker_id,
                 any_runtime=worker_id is None,
+                reach=(workspace_id, *also_reads),
             )
         except ValidationError as error:
             raise MemhostError(Code.INVALID_REQUEST, explain(error)) from None
@@ -175,11 +200,13 @@ async def open_host(
         stack.callback(threads.close)
         store = stack.enter_context(closing(location.open(clock, settings.store)))
         model = await _open_model(stack, settings.model) if settings.model else None
-        backend = Backend(store, threads, settings, redactor, engines, model, brief)
+        meanings = _open_meanings(stack, settings.embeddings, threads)
+        backend = Backend(store, threads, settings, redactor, engines, model, brief, meanings)
         services = await stack.enter_async_context(open_supervisor())
         services.start(ChildSpec("store threads", threads.share_the_interpreter))
         services.start(ChildSpec("usage counts", backend.keep_saving_usage))
-        directory = stack.enter_context(closing(Directory(backend, services)))
+        directory = Directory(backend, services, lambda name: choose(backends, name) == "local")
+        stack.callback(directory.close)
         remotes = {e: await _open_remote(stack, e, services, backend) for e in endpoints}
         ways: dict[object, Link | None] = {"local": directory, "none": None}
         ways |= remotes.items()
@@ -200,6 +227,20 @@ async def _open_model(stack: AsyncExitStack, settings: ModelSettings) -> Model:
     from memhost.pipeline.model.providers import open_chat  # as below
 
     return Model(await stack.enter_async_context(aclosing(open_chat(settings))), settings)
+
+
+def _open_meanings(
+    stack: AsyncExitStack, settings: EmbeddingSettings | None, threads: StoreThreads
+) -> "Meanings | None":
+    if settings is None:
+        return None
+    local = ["onnxruntime", "tokenizers", "huggingface_hub"] if settings.provider == "onnx" else []
+    require_extra("embeddings", "the [embeddings] section", "numpy", *local)
+    from memhost.embeddings.meanings import Meanings
+
+    meanings = Meanings(settings, threads)
+    stack.push_async_callback(meanings.aclose)
+    return meanings
 
 
 async def _open_remote(

@@ -25,9 +25,10 @@ class Link(Protocol):
 
 
 class ScopedTransport:
-    def __init__(self, link: Link, grant: Grant) -> None:
+    def __init__(self, link: Link, grant: Grant, session_id: str | None = None) -> None:
         self._link: Link | None = link
         self._grant = grant
+        self._session_id = session_id
         self.runtime_id = grant.runtime_id
 
     def revoke(self) -> None:
@@ -37,4 +38,5 @@ class ScopedTransport:
         if self._link is None:
             raise MemhostError(Code.UNAUTHENTICATED, "this client's Worker has ended")
         operation.require(self._grant.permissions)
-        return await self._link.serve(Caller(self._grant, new_id("req")), operation, request)
+        caller = Caller(self._grant, new_id("req"), self._session_id)
+        return await self._link.serve(caller, operation, request)

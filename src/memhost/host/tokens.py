@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from memhost.model.diagnostics import Code, MemhostError, explain
 from memhost.model.grants import WORKER_PERMISSIONS, parse_permissions
 from memhost.model.tokens import Token, TokenTerms
-from memhost.model.values import clean
+from memhost.model.values import as_names, clean
 from memhost.service import tokens
 from memhost.store.transaction import Transaction
 from memhost.workspace.backend import Backend
@@ -35,9 +35,9 @@ class Tokens:
         try:
             terms = TokenTerms(
                 runtime_id=runtime_id,
-                workspaces=_names(workspaces),
+                workspaces=as_names(workspaces),
                 permissions=parse_permissions(permissions),
-                workers=_names(workers),
+                workers=as_names(workers),
                 expires_at=expires_at,
             )
         except ValidationError as error:
@@ -62,7 +62,3 @@ class Tokens:
 
         # Not among the readers, whom slow searches can keep busy.
         return await self._backend.threads.write(in_a_transaction)
-
-
-def _names(names: Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)

@@ -25,6 +25,7 @@ from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.grants import WORKER_PERMISSIONS, Permission, parse_permissions
 from memhost.model.ids import new_id
 from memhost.model.operations import PUSH
+from memhost.model.values import as_names, covers
 from memhost.text.recalled import Recalled
 from memhost.worker.context import Family, SpawnOptions, WorkerContext, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority
@@ -34,7 +35,9 @@ from memhost.worker.turns import Outbox, Recording, TurnNames
 
 logger = logging.getLogger(__name__)
 
-Connect = Callable[[str, frozenset[Permission], str], ScopedTransport | None]
+Connect = Callable[
+    [str, frozenset[Permission], str, tuple[str, ...], str | None], ScopedTransport | None
+]
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,11 @@ class Charter:
     workspace_id: str | None
     permissions: frozenset[Permission]
     filesystem: FilesystemAuthority | None
+    also_reads: tuple[str, ...]
 
     def require_within(self, parent: "Charter") -> None:
-        if self.workspace_id not in (None, parent.workspace_id):
+        readable = all(covers(parent.also_reads, other) for other in self.also_reads)
+        if self.workspace_id not in (None, parent.workspace_id) or not readable:
             excess = "another workspace"
         elif wider := self.permissions - parent.permissions:
             excess = f"the permission to {', '.join(sorted(wider))}"
@@ -131,6 +136,7 @@ class Workers:
             workspace_id=options.get("workspace_id", parent.workspace_id if parent else None),
             permissions=parse_permissions(options.get("permissions", usual)),
             filesystem=filesystem,
+            also_reads=as_names(options.get("also_reads", parent.also_reads if parent else ())),
         )
         if parent:
             charter.require_within(parent)
@@ -140,18 +146,27 @@ class Workers:
             )
         # Refuses a bad name or workspace now, rather than in each session.
         workspace_id = "none" if charter.workspace_id is None else charter.workspace_id
-        has_backend = self._connect(workspace_id, charter.permissions, charter.worker_id)
+        has_backend = self._connect(
+            workspace_id, charter.permissions, charter.worker_id, charter.also_reads, None
+        )
         return charter if has_backend else replace(charter, workspace_id=None)
 
     async def _session(self, charter: Charter, function: WorkerFunction, outcome: Outcome) -> None:
         transport = client = None
+        session_id = new_id("ses")
         if charter.workspace_id:
-            transport = self._connect(charter.workspace_id, charter.permissions, charter.worker_id)
+            transport = self._connect(
+                charter.workspace_id,
+                charter.permissions,
+                charter.worker_id,
+                charter.also_reads,
+                session_id,
+            )
             client = WorkspaceClient(charter.workspace_id, transport) if transport else None
         identity: dict[str, Any] = {
             "runtime_id": transport.runtime_id if transport else self._runtime_id,
             "worker_id": charter.worker_id,
-            "session_id": new_id("ses"),
+            "session_id": session_id,
             "workspace_id": charter.workspace_id,
         }
         outbox = Outbox(

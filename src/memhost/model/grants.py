@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.observations import MemoryObservation
-from memhost.model.values import Name, Value, WorkspaceId
+from memhost.model.values import Name, Value, WorkspaceId, WorkspacePattern, covers
 
 
 class Permission(StrEnum):
@@ -44,6 +44,11 @@ class Grant(Value):
     """If any are named, only they and their children may be reported for."""
     any_runtime: bool = False
     """For the host's owner, who has the store anyway."""
+    reach: tuple[WorkspacePattern, ...] = ()
+    """Every workspace that it may read, if it may read."""
+
+    def may_read(self, workspace_id: str) -> bool:
+        return Permission.READ in self.permissions and covers(self.reach, workspace_id)
 
     def speaks_for_worker(self, worker_id: str) -> bool:
         return self.worker_id in (None, worker_id) and (

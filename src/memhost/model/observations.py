@@ -93,6 +93,11 @@ class StoredObservation(MemoryObservation):
         return max(min(self.observed_at, self.received_at), _EPOCH)
 
 
+class ObservationName(Value):
+    observation_id: Name
+    from_workspace: WorkspaceId | None = None
+
+
 class Receipt(Value):
     status: Literal["queued", "accepted", "rejected"]
     observation_id: str | None = None

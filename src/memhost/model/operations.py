@@ -8,12 +8,15 @@ from pydantic import ValidationError
 
 from memhost.model import (
     backups,
+    browsing,
     checks,
     observations,
     provenance,
     recall,
+    recording,
     records,
     reports,
+    sharing,
     staging,
     upkeep,
 )
@@ -91,8 +94,11 @@ OBSERVATIONS = _reads(
     PageRequest,
     Page[observations.StoredObservation],
 )
+OBSERVATION = _reads(
+    "observation.read", "read", observations.ObservationName, observations.StoredObservation
+)
 
-QUERY = _reads("memory.query", "read", recall.QueryRequest, Page[recall.Hit])
+QUERY = _reads("memory.query", "read", recall.QueryRequest, recall.Hits)
 LIST = _reads("memory.list", "read", records.ListRequest, Page[records.RecordHead])
 READ = _reads("memory.read", "read", records.ReadRequest, records.Record)
 HISTORY = _reads("memory.history", "read", records.HistoryRequest, Page[records.Revision])
@@ -101,6 +107,18 @@ EDIT = _writes("memory.edit", "write", records.EditRequest, records.WrittenRecor
 DELETE = _writes("memory.delete", "write", records.RecordWrite, records.RecordHead)
 RESTORE = _writes("memory.restore", "write", records.RestoreRequest, records.WrittenRecord)
 CONTEXT = _reads("recall.context", "read", recall.ContextRequest, recall.MemoryContext)
+SUGGESTIONS = _reads("recall.suggestions", "read", recall.SuggestionsRequest, recall.Suggestions)
+TIMELINE = _reads("recall.timeline", "read", browsing.TimelineRequest, browsing.Entries)
+INDEX = _reads("recall.index", "read", browsing.IndexRequest, browsing.Entries)
+STATS = _reads("recall.stats", "read", browsing.StatsRequest, browsing.Stats)
+INTERACTION = _writes(
+    "interaction.record", "observe", recording.InteractionRequest, observations.Receipt
+)
+EPISODE = _writes("episode.record", "write", recording.EpisodeRequest, records.WrittenRecord)
+
+WORKSPACES = _reads("workspace.list", "read", PageRequest, sharing.Workspaces)
+SET_PARENT = _writes("workspace.set_parent", "admin", sharing.ParentRequest, sharing.Parent)
+PROMOTE = _writes("memory.promote", "write", sharing.PromoteRequest, records.WrittenRecord)
 
 RUN_PIPELINE = _writes("pipeline.run", "maintain", staging.RunRequest, staging.RunReport)
 ACQUIRE = _writes("staging.acquire", "maintain", staging.AcquireRequest, staging.AcquiredLease)
@@ -124,6 +142,10 @@ DELETE_WORKSPACE = _writes("workspace.delete", "admin", Write, Empty)
 
 SLOW: set[Operation[Any, Any]] = {RUN_PIPELINE, HINTS, UNDO, ERASE, CHECK, REPAIR, DELETE_WORKSPACE}
 """They take as long as the workspace is large."""
+SLOW |= {STATS, WORKSPACES}
+
+HOST_WIDE: set[Operation[Any, Any]] = {WORKSPACES}
+"""They are about no one workspace, so their routes name none."""
 
 # These two carry a file instead of JSON, so they have routes of their own and are not in the table.
 BACKUP = Operation("workspace.backup", Permission.ADMIN, Empty, backups.BackupLabel)

@@ -1,45 +1,145 @@
-"""Search results and context."""
+"""Searching, and the context for a task."""
 
-from typing import Annotated, Literal
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 
 from memhost.model.records import Kind, Source, Status
-from memhost.model.values import FailFast, Limit, Text, Value
+from memhost.model.values import FailFast, Limit, Name, Page, Text, Value, WorkspacePattern
 
 SearchKind = Kind | Literal["observation"]
 TaskType = Literal["exploration", "implementation", "debugging", "review", "refactoring"]
+ContextLayer = Literal["summary", "requests", "semantic", "procedural", "episodic", "recent"]
 Query = Annotated[Text, Field(max_length=100_000)]
+MOST_TOKENS = 1_000_000
 
 
-class QueryRequest(Value):
+def _utc_unless_said(at: datetime) -> datetime:
+    return at if at.tzinfo else at.replace(tzinfo=UTC)
+
+
+def _end_of_a_day(value: Any) -> Any:
+    if isinstance(value, str) and len(value) == len("2026-03-01") and value.count("-") == 2:
+        value = date.fromisoformat(value)
+    if type(value) is date and value < date.max:
+        return datetime.combine(value + timedelta(1), time())
+    return value
+
+
+Moment = Annotated[datetime, AfterValidator(_utc_unless_said)]
+
+
+class Filters(Value):
+    """All must hold. Only records have a type, tags or front matter."""
+
+    kinds: FailFast[list[SearchKind]] | None = None
+    type: Name | None = None
+    tags: Annotated[list[Name], Field(max_length=32)] = Field(default_factory=list)
+    metadata: Annotated[dict[Name, Text | bool | int | float], Field(max_length=32)] = Field(
+        default_factory=dict
+    )
+    """Top-level front-matter values, letter case aside. A list matches by any of its items."""
+    worker_id: Name | None = None
+    session_id: Name | None = None
+    since: Moment | None = None
+    until: Annotated[Moment, BeforeValidator(_end_of_a_day)] | None = None
+    """Before this time, or through this day."""
+
+
+class Search(Value):
     query: Query
     """Plain words, never a search syntax. Empty lists the newest."""
-    kinds: FailFast[list[SearchKind]] | None = None
+    workspaces: Annotated[list[WorkspacePattern], Field(max_length=256)] = Field(
+        default_factory=list
+    )
+    """Others to search as well, by id or by a prefix such as `team-*`."""
+    inherit: bool = True
+
+
+class QueryRequest(Search, Filters):
     limit: Limit = 10
 
 
-class Hit(Value):
+class Recollection(Value):
+    workspace_id: str
     kind: SearchKind
     slug: str
     """For an observation, its id."""
     title: str
-    excerpt: str
-    score: float
-    status: Status | None
     at: AwareDatetime
+    score: float
+
+
+class Hit(Recollection):
+    excerpt: str
+    status: Status | None
     sources: list[Source]
 
 
-class ContextRequest(Value):
-    query: Query
-    token_budget: Annotated[int, Field(ge=1, le=1_000_000)]
+class Caveats(Value):
+    left_out: list[str] = Field(default_factory=list)
+    """Parents that were not searched."""
+    warnings: list[str] = Field(default_factory=list)
+    """Why the answer may be incomplete."""
+
+
+class Hits(Caveats, Page[Hit]):
+    pass
+
+
+class ContextRequest(Search):
+    token_budget: Annotated[int, Field(ge=1, le=MOST_TOKENS)]
     task_type: TaskType | None = None
+    top_k: Annotated[int, Field(ge=1, le=200)] = 20
+    """The most matches of each layer."""
 
 
-class MemoryContext(Value):
+class ContextItem(Recollection):
+    layer: ContextLayer
+    """`recent` is for the latest decisions and lessons, which need not match."""
+    text: str
+
+
+class RetrievalStats(Value):
+    candidates: dict[ContextLayer, int]
+    included: dict[ContextLayer, int]
+    shortened: int
+    duplicates: int
+
+
+class MemoryContext(Caveats):
     text: str
     """Ready for a prompt; empty when nothing is known or nothing fits."""
     estimated_tokens: int
     token_budget: int
-    task_type: TaskType | None
+    task_type: TaskType
+    summary: ContextItem | None
+    standing_requests: list[ContextItem]
+    applicable_patterns: list[ContextItem]
+    """Decisions, lessons and knowledge."""
+    suggested_skills: list[ContextItem]
+    relevant_episodes: list[ContextItem]
+    """Episodes and turns."""
+    retrieval_stats: RetrievalStats
+
+    @property
+    def items(self) -> list[ContextItem]:
+        """All that the text holds."""
+        lists = (self.standing_requests, self.applicable_patterns, self.suggested_skills)
+        first = [self.summary] if self.summary else []
+        return [*first, *(item for some in lists for item in some), *self.relevant_episodes]
+
+
+class SuggestionsRequest(Search):
+    limit: Annotated[int, Field(ge=1, le=100)] = 5
+
+
+class Suggestion(Recollection):
+    """Its names are those of the record behind it."""
+
+    text: str
+
+
+class Suggestions(Caveats, Page[Suggestion]):
+    pass

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, AwareDatetime, Field, JsonValue, model_validator
 
 from memhost.model.observations import Role, Segment, StoredObservation
-from memhost.model.values import Count, FailFast, PageRequest, Text, Value, Write
+from memhost.model.values import Count, FailFast, PageRequest, Text, Value, WorkspaceId, Write
 
 Kind = Literal[
     "summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema"
@@ -30,6 +30,8 @@ class Source(Value):
     observed_at: AwareDatetime | None = None
     role: Role | None = None
     quote: str | None = None
+    workspace_id: str | None = None
+    """Where it was said, if the record was promoted from there."""
 
     @classmethod
     def of(cls, observation: StoredObservation, role: Role, quote: str) -> "Source":
@@ -116,6 +118,8 @@ class RecordName(Value):
 
 class ReadRequest(RecordName):
     revision: Count | None = None
+    from_workspace: WorkspaceId | None = None
+    """For a record that a search found in another."""
 
 
 class HistoryRequest(RecordName, PageRequest):

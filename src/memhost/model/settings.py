@@ -12,8 +12,7 @@ from pydantic import (
 )
 
 from memhost.model.staging import Lifetime
-from memhost.model.tokens import WorkspacePattern
-from memhost.model.values import Count, Name, Value
+from memhost.model.values import Count, Name, Value, WorkspacePattern
 
 
 class Limits(Value):
@@ -63,6 +62,20 @@ class ModelSettings(Value):
     concurrent_calls: PositiveInt = 4
     steps: PositiveInt = 8
     retire_share: Annotated[float, Field(ge=0, le=1)] = 0.25
+
+
+class EmbeddingSettings(Value):
+    provider: Annotated[Literal["onnx", "openai"], BeforeValidator(_folded)] = "onnx"
+    name: Annotated[str, Field(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
+    file: str = "onnx/model_quantized.onnx"
+    base_url: str = ""
+    api_key_env: str = ""
+    query_prefix: str = ""
+    text_prefix: str = ""
+    least_similarity: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    timeout_seconds: Lifetime = 60
+    query_seconds: Lifetime = 2
+    memory_bytes: PositiveInt = 512 * 1024**2
 
 
 class StoreSettings(Value):
@@ -133,6 +146,7 @@ class Config(Value):
     limits: Limits = Limits()
     pipeline: PipelineSettings = PipelineSettings()
     model: ModelSettings | None = None
+    embeddings: EmbeddingSettings | None = None
     tidy: TidySettings = TidySettings()
     retention: Retention = Retention()
     redaction: Redaction = Redaction()

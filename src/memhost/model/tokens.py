@@ -5,10 +5,7 @@ from typing import Annotated
 from pydantic import AwareDatetime, Field
 
 from memhost.model.grants import Permission
-from memhost.model.values import Name, Value
-
-WorkspacePattern = Annotated[str, Field(pattern=r"^(?:\*|[a-z0-9][a-z0-9_-]{0,63}\*?)$")]
-"""A workspace id, or a prefix followed by `*`."""
+from memhost.model.values import Name, Value, WorkspacePattern, covers
 
 
 class TokenTerms(Value):
@@ -20,10 +17,7 @@ class TokenTerms(Value):
     expires_at: AwareDatetime | None = None
 
     def covers(self, workspace_id: str) -> bool:
-        return any(
-            workspace_id.startswith(pattern[:-1]) if pattern[-1] == "*" else workspace_id == pattern
-            for pattern in self.workspaces
-        )
+        return covers(self.workspaces, workspace_id)
 
 
 class Token(TokenTerms):

@@ -1,6 +1,7 @@
 """The base of every value, and the field types that they share."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -44,11 +45,23 @@ def check_workspace_id(value: str) -> str:
     return value
 
 
+def as_names(names: Iterable[str]) -> tuple[str, ...]:
+    """One string is one name, not its letters."""
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def covers(patterns: Iterable[str], name: str) -> bool:
+    """Whether one of them takes in a workspace, or all that another pattern does."""
+    return any(name.startswith(one[:-1]) if one[-1] == "*" else name == one for one in patterns)
+
+
 _Cleaned = BeforeValidator(_clean_if_text)
 
 Text = Annotated[str, _Cleaned]
 Name = Annotated[str, Field(min_length=1, max_length=200), _Cleaned]
 WorkspaceId = Annotated[str, AfterValidator(check_workspace_id)]
+WorkspacePattern = Annotated[str, Field(pattern=r"^(?:\*|[a-z0-9][a-z0-9_-]{0,63}\*?)$")]
+"""A workspace id, or a prefix followed by `*`."""
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
 

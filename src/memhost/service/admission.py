@@ -13,6 +13,7 @@ from memhost.model.observations import Excerpt, MemoryObservation, ToolSummary
 from memhost.model.settings import Limits
 from memhost.model.values import Value, clean
 from memhost.service.observations import done, said
+from memhost.service.turns import Traits, traits_of
 from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool, may_hold_recalled
 from memhost.text.redact import Redactor
 
@@ -35,6 +36,7 @@ class Admitted(NamedTuple):
     queued: bool
     said: str
     done: str
+    traits: Traits
     redactions: int
 
 
@@ -80,6 +82,7 @@ def admit(
         queued=o.privacy.extract and o.privacy.searchable,
         said=said(o),
         done=done(o),
+        traits=traits_of(o),
         redactions=sum(counts),
     )
 

@@ -1,6 +1,6 @@
 """What a service function is given beside its request."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from memhost.model.grants import Grant
 from memhost.model.settings import Config
@@ -12,6 +12,8 @@ from memhost.text.redact import Redactor
 class Caller:
     grant: Grant
     correlation_id: str
+    session_id: str | None = None
+    """What its reads and interactions are filed under. Unlike the grant's, it binds nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,8 +22,6 @@ class Call:
     caller: Caller
     config: Config
     redactor: Redactor
-    reads: list[tuple[str, str]] = field(default_factory=list)
-    """The kind and slug of each record that the caller was shown."""
 
     @property
     def grant(self) -> Grant:

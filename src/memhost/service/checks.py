@@ -31,6 +31,11 @@ _BROKEN_ROWS = {
         WHERE NOT EXISTS (SELECT 1 FROM observations WHERE seq = pending.seq)""",
 }
 _JSON_COLUMNS = {"audit": "counts", "sources": "source"}
+_UNLISTED = """
+    SELECT (SELECT count(*) FROM observations WHERE searchable = 1
+            AND NOT EXISTS (SELECT 1 FROM turns WHERE seq = observations.seq))
+         + (SELECT count(*) FROM records WHERE deleted = 0
+            AND NOT EXISTS (SELECT 1 FROM facets WHERE record_id = records.id))"""
 _SHOULD_BE_INDEXED = {
     "search_index": """
         SELECT seq AS id FROM observations WHERE searchable = 1
@@ -98,6 +103,7 @@ def _index(tx: Transaction) -> Iterator[Finding]:
         wanted, held = f"SELECT id FROM ({expected}) AS wanted", f"SELECT rowid FROM {table}"
         missing += tx.value(f"SELECT count(*) FROM ({wanted} EXCEPT {held}) AS missing")
         stale += tx.value(f"SELECT count(*) FROM ({held} EXCEPT {wanted}) AS stale")
+    missing += tx.value(_UNLISTED)
     if missing or stale:
         message = (
             f"entries that the search index lacks: {missing}; that it should not have: {stale}"

@@ -16,10 +16,10 @@ from memhost.service import (
     events,
     leases,
     observations,
-    query,
-    recall,
+    recording,
     records,
     repair,
+    sharing,
     spend,
     staging,
     status,
@@ -31,7 +31,8 @@ from memhost.service import (
 from memhost.service.call import Call
 
 # Pushes are served a batch at a time by `ingest`; `pipeline.run`, `memory.erase` and
-# `workspace.delete` are more than one transaction, and belong to the `workspace` package.
+# `workspace.delete` are more than one transaction, and belong to the `workspace` package. So does
+# whatever can reach into another workspace.
 _FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
     op.DESCRIBE: status.describe,
     op.STATUS: status.status,
@@ -40,15 +41,14 @@ _FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
     op.WORKERS: workers.list_workers,
     op.BOOKMARK: bookmarks.furthest,
     op.OBSERVATIONS: observations.list_observations,
-    op.QUERY: query.query,
     op.LIST: records.list_records,
-    op.READ: records.read,
     op.HISTORY: records.history,
     op.WRITE: records.write,
     op.EDIT: records.edit,
     op.DELETE: records.delete,
     op.RESTORE: records.restore,
-    op.CONTEXT: recall.context,
+    op.EPISODE: recording.record_episode,
+    op.SET_PARENT: sharing.set_parent,
     op.ACQUIRE: leases.acquire,
     op.RENEW: leases.renew,
     op.RELEASE: leases.release,
@@ -75,9 +75,12 @@ def forget(call: Call, request: Write) -> None:
 
 
 def perform(
-    operation: op.Operation[op.Request, op.Reply], request: op.Request, call: Call
+    operation: op.Operation[op.Request, op.Reply],
+    request: op.Request,
+    call: Call,
+    function: Callable[[Call, op.Request], op.Reply] | None = None,
 ) -> op.Reply:
-    function: Callable[[Call, op.Request], op.Reply] = _FUNCTIONS[operation]
+    function = function or _FUNCTIONS[operation]
     if not isinstance(request, Write) or request.idempotency_key is None:
         return function(call, request)
     asked = f"{operation.name}\0{call.redactor.redact(request.model_dump_json()).text}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from memhost.model.diagnostics import Code, Diagnostic, MemhostError
 from memhost.model.observations import Bookmark, Receipt
 from memhost.model.settings import Config
-from memhost.service import audit, bookmarks
+from memhost.service import audit, bookmarks, turns
 from memhost.service.admission import Admitted, Refused
 from memhost.service.call import Call, Caller
 from memhost.service.erasure import bars
@@ -120,6 +120,7 @@ class _Intake:
             len(new),
             sum(o.size for _, o in new),
         )
+        turns.add(tx, [(seq, o.traits) for seq, o in new if o.searchable])
         search.index_observations(tx, [(seq, o.said, o.done) for seq, o in new if o.searchable])
 
 

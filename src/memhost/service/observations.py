@@ -1,14 +1,16 @@
 """Reading the observation log."""
 
-import json
+import re
 from collections.abc import Iterator, Sequence
 
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.observations import MemoryObservation, StoredObservation
 from memhost.model.values import Page, PageRequest
 from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, marks
 
+_ID = re.compile(r"obs_([0-9]{1,18})_[0-9a-f]+")
 _SELECT = "SELECT seq, key, received_at, observed_at, content FROM observations"
 
 
@@ -37,14 +39,17 @@ def load(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
     return [_stored(row) for row in rows]
 
 
-def newest(tx: Transaction, limit: int) -> list[StoredObservation]:
-    rows = tx.rows(f"{_SELECT} WHERE searchable = 1 ORDER BY seq DESC LIMIT ?", limit)
-    return [_stored(row) for row in rows]
+def named(tx: Transaction, name: str) -> StoredObservation:
+    parts = _ID.fullmatch(name)
+    for observation in load(tx, [int(parts[1])] if parts else []):
+        if observation.observation_id == name and observation.privacy.searchable:
+            return observation
+    raise MemhostError(Code.NOT_FOUND, "there is no observation with that id, or no longer")
 
 
 def every(tx: Transaction) -> Iterator[tuple[int, StoredObservation | None]]:
-    """Seqs and observations, in no order; None for one that cannot be read."""
-    for row in tx.stream(_SELECT):
+    """Seqs and observations, oldest first; None for one that cannot be read."""
+    for row in tx.stream(f"{_SELECT} ORDER BY seq"):
         try:
             yield row[0], _stored(row)
         except (ValueError, TypeError):
@@ -57,9 +62,7 @@ def list_observations(call: Call, request: PageRequest) -> Page[StoredObservatio
 
 def _stored(row: Row) -> StoredObservation:
     seq, key, received_at, observed_at, content = row
-    known = {
-        "observation_id": observation_id(seq, key),
-        "received_at": received_at,
-        "observed_at": observed_at,
-    }
-    return StoredObservation.model_validate(json.loads(content) | known)
+    known = f'"observation_id":"{observation_id(seq, key)}","observed_at":"{observed_at}"'
+    return StoredObservation.model_validate_json(
+        f'{{{known},"received_at":{received_at},{content[1:]}'
+    )

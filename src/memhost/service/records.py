@@ -20,6 +20,7 @@ from memhost.model.records import (
 )
 from memhost.model.values import Page
 from memhost.notes.body import parse_body
+from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.service import audit, revisions, summary
@@ -35,7 +36,6 @@ _REVISION_FIELDS = list(Revision.model_fields)
 def read(call: Call, request: ReadRequest) -> Record:
     if request.revision is None:
         record = Shelf(call.tx).get(request.kind, request.slug)
-        call.reads.append((record.kind, record.slug))
         return Record(**_whole(call, record))
     earlier = _as_it_was(call, ever(call, request), request.revision)
     return Record(**_whole(call, earlier, current=False))
@@ -111,6 +111,11 @@ def restore(call: Call, request: RestoreRequest) -> WrittenRecord:
 
 def _save(call: Call, before: Shelved, content: str, action: str) -> WrittenRecord:
     record, warnings = revisions.save(call, before, content, action)
+    return written(call, record, action, warnings)
+
+
+def written(call: Call, record: Shelved, action: str, warnings: list[str]) -> WrittenRecord:
+    """The end of every direct write."""
     revisions.check_replacement(call.tx, record)
     audit.record(call, action, subject=record.name)
     if record.note.body.strip():
@@ -161,7 +166,7 @@ def _whole(call: Call, record: Shelved, *, current: bool = True) -> dict[str, An
     facts, relations = parse_body(note.body)
     digested = current and record.kind == "summary"
     return _head(record) | {
-        "type": note.text("type") or ("note" if record.kind == "knowledge" else record.kind),
+        "type": type_of(record.kind, note),
         "tags": note.tags,
         "metadata": note.metadata,
         "content": summary.with_digest(record.content, shelf) if digested else record.content,

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from memhost.model.diagnostics import MemhostError
+from memhost.model.ids import new_id
 from memhost.model.values import Empty, Write
-from memhost.service import audit, observations, revisions
+from memhost.service import audit, observations, revisions, turns
 from memhost.service.call import Call
+from memhost.service.observations import done, said
 from memhost.service.shelf import SELECT, shelved
 from memhost.store import search
-from memhost.store.transaction import Row, Transaction, batches
+from memhost.store.transaction import Transaction, batches
 
 COUNTERS = {
     "observation_count": "SELECT count(*) FROM observations",
@@ -20,6 +22,7 @@ RECOUNT = ", ".join(f"{name} = ({count})" for name, count in COUNTERS.items())
 
 
 def repair(call: Call, _: Write) -> Empty:
+    call.tx.execute("DELETE FROM vectors")  # those of earlier models too
     rebuild(call.tx)
     audit.record(call, "workspace.repair")
     return Empty()
@@ -28,20 +31,19 @@ def repair(call: Call, _: Write) -> Empty:
 def rebuild(tx: Transaction) -> None:
     """Rows that cannot be read stay, unindexed, for `workspace.check` to name."""
     tx.execute(f"UPDATE state SET backlog_marked = 0, {RECOUNT}")  # it will be marked anew
+    tx.execute("UPDATE state SET vector_epoch = ? WHERE vector_epoch <> ''", new_id("epoch"))
     for index in (search.EVERYTHING, search.CLAIMS):
         tx.full_text.clear(index)
-    texts = (
-        (seq, observations.said(o), observations.done(o))
-        for seq, o in observations.every(tx)
-        if o and o.privacy.searchable
-    )
-    for some in batches(texts):
-        search.index_observations(tx, some)
-    for some in batches(_record_texts(tx)):
-        search.index_records(tx, some)
+    for table in ("turns", "last_turns", "facets"):
+        tx.execute(f"DELETE FROM {table}")
+    for some in batches((n, o) for n, o in observations.every(tx) if o and o.privacy.searchable):
+        turns.add(tx, [(seq, turns.traits_of(o)) for seq, o in some])
+        search.index_observations(tx, [(seq, said(o), done(o)) for seq, o in some])
+    for texts in batches(_record_texts(tx)):
+        search.index_records(tx, texts)
 
 
-def _record_texts(tx: Transaction) -> Iterator[Row]:
+def _record_texts(tx: Transaction) -> Iterator[search.RecordText]:
     for record in map(shelved, tx.stream(f"{SELECT} WHERE deleted = 0")):
         with suppress(MemhostError):
             yield revisions.index_row(record, record.note)

@@ -1,8 +1,7 @@
 """Keeping the logs within their age and size. It never touches records or unextracted work."""
 
-from memhost.service import audit
+from memhost.service import audit, turns
 from memhost.service.call import Call
-from memhost.store import search
 from memhost.store.transaction import marks
 
 _DAY = 86_400
@@ -27,6 +26,9 @@ def enforce(call: Call) -> bool:
         _AT_A_TIME,
     )
     tx.execute("DELETE FROM replies WHERE at < ?", oldest_key)
+    tx.execute(
+        "DELETE FROM readers WHERE last_at < ?", tx.now - call.config.retention.audit_days * _DAY
+    )
     if counts["observations"]:
         audit.record(call, "retention", counts=counts)
     more = max(len(keys), *counts.values()) >= _AT_A_TIME
@@ -59,7 +61,7 @@ def _prune_observations(call: Call) -> int:
             SELECT seq, key, digest, received_at FROM observations WHERE {among}""",
         *doomed,
     )
-    search.unindex_observations(tx, doomed)
+    turns.remove(tx, doomed)
     for table in ("observations", "extracted", "deferred"):
         tx.execute(f"DELETE FROM {table} WHERE {among}", *doomed)
     tx.execute(

@@ -4,6 +4,7 @@ from dataclasses import astuple, replace
 
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.records import CLAIM_KINDS, Kind, Origin
+from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.service.admission import redaction_warnings
@@ -43,8 +44,13 @@ def save(
     action: str,
     run_id: str | None = None,
     origin: Origin | None = None,
+    *,
+    dated: bool = False,
 ) -> tuple[Shelved, list[str]]:
-    """Redact, lint, store and index a new revision. Returns it, and the warnings."""
+    """Redact, lint, store and index a new revision. Returns it, and the warnings.
+
+    New text that is written directly is claimed now, unless it is `dated` already.
+    """
     if len(content) > (most := call.config.limits.record_characters):
         raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
     content = normalize(content)
@@ -62,16 +68,17 @@ def save(
         digest=body_digest(linted.note.body),
         content=linted.content,
     )
-    if not run_id and after.digest != before.digest:
+    if not run_id and not dated and after.digest != before.digest:
         after = replace(after, claimed_at=call.tx.now, claimed_offset=0)
     after = _revise(call, after, action, run_id)
     search.index_records(call.tx, [index_row(after, linted.note)])
     return after, redaction_warnings(redacted.count) + linted.warnings
 
 
-def index_row(record: Shelved, note: Note) -> tuple[int, str, str, bool]:
+def index_row(record: Shelved, note: Note) -> search.RecordText:
     title = " ".join([record.title, record.slug, *note.tags])
-    return record.id, title, note.body, record.kind in CLAIM_KINDS
+    is_claim = record.kind in CLAIM_KINDS
+    return search.RecordText(record.id, title, note.body, is_claim, facets_of(record.kind, note))
 
 
 def remove(call: Call, record: Shelved, action: str, run_id: str | None = None) -> Shelved:

@@ -55,6 +55,11 @@ class Shelved:
             self.claimed_at, timezone(timedelta(seconds=self.claimed_offset))
         )
 
+    @property
+    def is_blank_summary(self) -> bool:
+        """As the pipeline makes one, to hold the digest."""
+        return self.kind == "summary" and not self.note.body.strip()
+
     @cached_property
     def note(self) -> Note:
         return parse_note(self.content)
@@ -97,6 +102,9 @@ class Shelf:
         found = {record.id: record for record in self.where(f"id IN ({marks(ids)})", *ids)}
         return [found[record_id] for record_id in ids]
 
+    def live(self, ids: Sequence[int]) -> list[Shelved]:
+        return self.where(f"id IN ({marks(ids)}) AND deleted = 0", *ids)
+
     def latest(self, kind: Kind, limit: int) -> list[Shelved]:
         """Open records, the last claimed first."""
         return self.where(
@@ -124,6 +132,15 @@ class Shelf:
         kind, _, slug = (record.replaced_by or "").rpartition(":")
         return self.find(kind or record.kind, slug) if slug else None
 
+    def current(self, record: Shelved) -> Shelved | None:
+        """Itself, or the end of its chain of replacements, unless that is deleted."""
+        latest, seen = record, {record.id}
+        while latest.status == "replaced":
+            if not (successor := self.replacement(latest)) or successor.id in seen:
+                return None
+            seen.add((latest := successor).id)
+        return None if latest.deleted else latest
+
     def replaced_by(self, record: Shelved, *, deleted_too: bool = False) -> list[Shelved]:
         """Those that this one has replaced."""
         return self.where(
@@ -145,7 +162,8 @@ class Shelf:
 
     def matching(self, text: str, kinds: Sequence[str], limit: int) -> list[Shelved]:
         phrases = query_phrases(text)
-        found = search.match_records(self._tx, phrases, kinds, limit) if phrases else []
+        allowed = search.Sql(f"kind IN ({marks(kinds)})", kinds)
+        found = search.match_records(self._tx, phrases, allowed, limit) if phrases else []
         return self.by_ids([record_id for record_id, _ in found])
 
     def evidence(self, record: Shelved, limit: int = SOURCES_SHOWN) -> list[Evidence]:

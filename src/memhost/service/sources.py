@@ -8,7 +8,7 @@ from memhost.service.shelf import Evidence, Shelf, Shelved
 from memhost.store.transaction import Transaction, batches, marks
 
 
-def add(tx: Transaction, record: Shelved, evidence: Sequence[Evidence], run_id: str) -> int:
+def add(tx: Transaction, record: Shelved, evidence: Sequence[Evidence], run_id: str | None) -> int:
     """An observation counts once. Returns how many were new."""
     if record.revision > 1 or record.support:
         ids = [one.source.observation_id for one in evidence]

@@ -1,6 +1,7 @@
 """What is indexed, and how it is ranked. Both stores give the same BM25 scores."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from memhost.store.transaction import TextIndex, Transaction, marks
 from memhost.text.terms import Phrase, indexable
@@ -8,6 +9,31 @@ from memhost.text.terms import Phrase, indexable
 EVERYTHING = TextIndex("search_index", {"title": 2.0, "body": 1.0, "tools": 0.3})
 """An observation's rowid is its seq, and a record's is its id negated."""
 CLAIMS = TextIndex("claim_index", {"body": 1.0})
+CURRENT, REPLACED = 1.2, 0.3
+"""What a record counts for, where a turn counts for one."""
+
+
+class Sql(NamedTuple):
+    """A piece of a statement, and its values."""
+
+    text: str
+    values: Sequence[Any] = ()
+
+
+ANY, ONE = Sql("TRUE"), Sql("1")
+
+
+class RecordText(NamedTuple):
+    record_id: int
+    title: str
+    body: str
+    is_claim: bool
+    facets: Collection[tuple[str, str]]
+
+
+def all_of(conditions: Sequence[Sql]) -> Sql:
+    text = " AND ".join(condition.text for condition in conditions)
+    return Sql(text, [value for one in conditions for value in one.values]) if text else ANY
 
 
 def index_observations(tx: Transaction, rows: Sequence[tuple[int, str, str]]) -> None:
@@ -19,46 +45,79 @@ def index_observations(tx: Transaction, rows: Sequence[tuple[int, str, str]]) ->
 
 def unindex_observations(tx: Transaction, seqs: Sequence[int]) -> None:
     tx.full_text.remove(EVERYTHING, seqs)
+    tx.execute(f"DELETE FROM vectors WHERE document IN ({marks(seqs)})", *seqs)
 
 
-def index_records(tx: Transaction, rows: Sequence[tuple[int, str, str, bool]]) -> None:
-    """Rows of id, title, body, and whether it is a claim."""
+def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
     tx.full_text.add(
-        EVERYTHING, [(-n, indexable(title), indexable(body), "") for n, title, body, _ in rows]
+        EVERYTHING, [(-r.record_id, indexable(r.title), indexable(r.body), "") for r in rows]
     )
-    tx.full_text.add(CLAIMS, [(n, indexable(body)) for n, _, body, claim in rows if claim])
+    tx.full_text.add(CLAIMS, [(r.record_id, indexable(r.body)) for r in rows if r.is_claim])
+    facets = [(r.record_id, *facet) for r in rows for facet in r.facets]
+    tx.insert("facets (record_id, name, value)", facets)
 
 
 def unindex_record(tx: Transaction, record_id: int) -> None:
     tx.full_text.remove(EVERYTHING, [-record_id])
     tx.full_text.remove(CLAIMS, [record_id])
+    tx.execute("DELETE FROM facets WHERE record_id = ?", record_id)
+    tx.execute("DELETE FROM vectors WHERE document = ?", -record_id)
+
+
+def among_turns(condition: str) -> str:
+    """For a match. Without `+ 0`, FTS5 would run the whole search again for each turn."""
+    return f"document + 0 IN (SELECT seq FROM turns WHERE {condition})"
 
 
 def match_observations(
-    tx: Transaction, phrases: Sequence[Phrase], limit: int
+    tx: Transaction,
+    phrases: Sequence[Phrase],
+    limit: int,
+    allowed: Sql = ANY,
+    factor: Sql = ONE,
+    spare: int = 0,
 ) -> list[tuple[int, float]]:
-    """Seqs and scores, best first."""
+    """Seqs and scores, best first, and `spare` more if they are good. `allowed` is on `turns`."""
+    among = ANY if allowed is ANY else Sql(among_turns(allowed.text), allowed.values)
+    short = tx.full_text.shortlist(EVERYTHING, phrases)
+    worth_it = among
+    if short.select and among is ANY:
+        favoured = f"{factor.text} > 1 OR document + 0 IN ({short.select})"
+        worth_it = Sql(f"({favoured})", [*factor.values, *short.values])
+    found = _best(tx, short.phrases, worth_it, factor, limit + spare) if short.phrases else []
+    if len(found) < limit and (short.select or len(short.phrases) < len(phrases)):
+        return _best(tx, phrases, among, factor, limit + spare)
+    return found
+
+
+def _best(
+    tx: Transaction, phrases: Sequence[Phrase], among: Sql, factor: Sql, limit: int
+) -> list[tuple[int, float]]:
     matches, values = tx.full_text.matches(EVERYTHING, phrases)
     return tx.rows(
-        f"""SELECT document, score FROM ({matches}) AS matches
-            WHERE document > 0 ORDER BY score DESC, document DESC LIMIT ?""",
+        f"""SELECT document, score * {factor.text} AS weighted FROM ({matches}) AS matches
+            WHERE document > 0 AND {among.text} ORDER BY weighted DESC, document DESC LIMIT ?""",
+        *factor.values,
         *values,
+        *among.values,
         limit,
     )
 
 
 def match_records(
-    tx: Transaction, phrases: Sequence[Phrase], kinds: Sequence[str], limit: int
+    tx: Transaction, phrases: Sequence[Phrase], allowed: Sql, limit: int, factor: Sql = ONE
 ) -> list[tuple[int, float]]:
-    """Ids and scores, best first. A current record counts for more than a turn, a replaced less."""
+    """Ids and scores, best first. `allowed` is a condition on `records`."""
     matches, values = tx.full_text.matches(EVERYTHING, phrases)
+    standing = f"CASE status WHEN 'replaced' THEN {REPLACED} ELSE {CURRENT} END"
     return tx.rows(
-        f"""SELECT id, score * CASE status WHEN 'replaced' THEN 0.3 ELSE 1.2 END AS weighted
+        f"""SELECT id, score * {standing} * {factor.text} AS weighted
             FROM ({matches}) AS matches CROSS JOIN records
-            WHERE id = -document AND document < 0 AND kind IN ({marks(kinds)})
-            ORDER BY weighted DESC, claimed_at DESC, id DESC LIMIT ?""",
+            WHERE id = -document AND document < 0 AND {allowed.text}
+            ORDER BY weighted DESC, support DESC, claimed_at DESC, id DESC LIMIT ?""",
+        *factor.values,
         *values,
-        *kinds,
+        *allowed.values,
         limit,
     )
 

@@ -8,13 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from memhost.text.terms import Phrase
 
 _ROWS_A_STATEMENT = 256
 
 Row = tuple[Any, ...]
+AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 def marks(values: Sized) -> str:
@@ -22,7 +23,7 @@ def marks(values: Sized) -> str:
     return ",".join("?" * len(values)) or "NULL"
 
 
-def batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+def batches(rows: Iterable[AnyRow]) -> Iterator[list[AnyRow]]:
     remaining = iter(rows)
     while batch := list(islice(remaining, _ROWS_A_STATEMENT)):
         yield batch
@@ -32,6 +33,14 @@ class TextIndex(NamedTuple):
     table: str
     weights: Mapping[str, float]
     """What a match in each column counts for."""
+
+
+class Shortlist(NamedTuple):
+    phrases: Sequence[Phrase]
+    """Those that have any weight."""
+    select: str | None = None
+    """The rowids that are worth scoring, if not all."""
+    values: Sequence[Any] = ()
 
 
 class FullText(Protocol):
@@ -46,6 +55,9 @@ class FullText(Protocol):
 
     def compact(self, index: TextIndex) -> None:
         """Drop what it still holds of removed documents."""
+
+    def shortlist(self, index: TextIndex, phrases: Sequence[Phrase]) -> Shortlist:
+        """For a search that wants only the best few. It may leave out nothing."""
 
     def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
         """A subquery and its values: `document` and BM25 `score` of all with any of the phrases."""

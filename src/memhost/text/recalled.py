@@ -10,7 +10,7 @@ OPENING = "<memhost-context>"
 CLOSING = "</memhost-context>"
 PLACEHOLDER = "[recalled memory]"
 
-_LABEL = r"\[[a-z]+/[^\s\]]{1,200}, \d{4}-\d\d-\d\d\]"
+_LABEL = r"\[[a-z]+/[^\s\]]{1,265}, \d{4}-\d\d-\d\d\]"
 # A block whose end was cut off still ends where its labelled lines do.
 _OWN_TEXT = re.compile(
     rf"{OPENING}(?:[^<]|<(?!/?memhost-context>))*+{CLOSING}|(?:- )?{_LABEL} [^\n]*"

@@ -8,6 +8,9 @@ first, in documents and queries alike.
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
+
+from memhost.text.truncate import single_spaced
 
 CJK = "\u3005\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 MAX_PHRASES = 48
@@ -15,6 +18,11 @@ MAX_PHRASES = 48
 _CJK_RUN = re.compile(f"[{CJK}]+")
 _ASCII_PUNCTUATION = r"\x00-/:-@\[-`{-\x7f"
 _WORD = re.compile(rf"[{CJK}]+|[^\W{CJK}_][^\s{CJK}{_ASCII_PUNCTUATION}\u2000-\u303f]*")
+_CASES = bytes(
+    ord("A" if c.isupper() else "a" if c.isalnum() else " ") for c in map(chr, range(128))
+).ljust(256)
+_CAMEL = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}))\w{3,80}\b", re.ASCII)
+_PART = re.compile(r"[A-Z]+(?![a-z]{2})[0-9]*|[A-Z]?[a-z]+[0-9]*")
 _COMMON = frozenset(
     re.findall(
         r"\w+",
@@ -41,10 +49,19 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()
 
 
+def _identifiers(text: str) -> list[list[str]]:
+    """The parts of each name such as `refreshToken` or `HTTPServer`."""
+    cases = text.encode().translate(_CASES)  # ten times quicker than a pattern at finding none
+    if b"aA" not in cases and b"AAaa" not in cases:
+        return []
+    return [_PART.findall(name) for name in _CAMEL.findall(text)]
+
+
 def indexable(text: str) -> str:
-    if text.isascii():
-        return text
-    return _CJK_RUN.sub(_spaced_pairs, unicodedata.normalize("NFKC", text))
+    """Identifiers' parts go at the end, where they break up no phrase."""
+    if not text.isascii():
+        text = _CJK_RUN.sub(_spaced_pairs, unicodedata.normalize("NFKC", text))
+    return " ".join([text, *map(" ".join, _identifiers(text))])
 
 
 def words(text: str) -> list[str]:
@@ -73,7 +90,19 @@ def query_phrases(query: str) -> list[Phrase]:
     """What to look for: each telling word, and each compound such as `src/app.py` whole."""
     singles = [(word,) for word in content_words(query) or words(query)]
     compounds = [tuple(parts) for chunk in query.split() if 1 < len(parts := words(chunk)) <= 12]
-    return list(dict.fromkeys(singles + compounds))[:MAX_PHRASES]
+    parted = [tuple(map(fold, parts)) for parts in _identifiers(query) if parts]
+    singles += [(part,) for parts in parted for part in parts if part not in _COMMON]
+    return list(dict.fromkeys(singles + compounds + parted))[:MAX_PHRASES]
+
+
+def search_phrases(query: str) -> list[Phrase]:
+    """Those, and each two telling words in a row."""
+    pairs = [
+        pair
+        for pair in pairwise(words(query)[: 2 * MAX_PHRASES])
+        if _COMMON.isdisjoint(pair) and not is_cjk(pair[0]) and not is_cjk(pair[1])
+    ]
+    return list(dict.fromkeys([*query_phrases(query), *pairs]))[:MAX_PHRASES]
 
 
 @lru_cache(maxsize=16)
@@ -84,10 +113,10 @@ def stems_of(query: str) -> frozenset[str]:
 
 def snippet(text: str, query: str, most: int) -> str:
     """The stretch of `text`, on one line, that holds most of the query's words."""
-    line = " ".join(text.split())
+    line = single_spaced(text)
     if len(line) <= most:
         return line
-    folded = line.lower()
+    folded = fold(line) if len(fold(line)) == len(line) else line.lower()
     stems = stems_of(query)
     starts = [max(0, at - most // 5) for stem in stems if (at := folded.find(stem)) >= 0]
     start = max(

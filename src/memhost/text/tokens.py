@@ -1,18 +1,32 @@
 """Token counts without a tokenizer. They err high, so that a budget holds in a real one."""
 
-import re
+import string
 
-# Each match stands for one token: a short word or part of a long one, two capitals or digits,
-# a sign, a line break.
-_ASCII_PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}|[0-9]{1,2}|[!-~]|[\t\n]|  ")
-# Hashes and keys are not words, and come apart almost letter by letter.
-_MIXED = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{6,}")
+
+def _classes(rest: str, **members: bytes) -> bytes:
+    """A table that turns each byte into the letter of its class."""
+    named = {byte: name for name, some in members.items() for byte in some}
+    return "".join(named.get(byte, rest) for byte in range(256)).encode()
+
+
+_LOWER, _UPPER = string.ascii_lowercase.encode(), string.ascii_uppercase.encode()
+# Each byte of a Chinese or Korean character can be a token. Kana, which start with E3, and letters
+# of two bytes are in every vocabulary.
+_SHAPE = _classes("t", a=_LOWER, A=_UPPER, _=b" ", u=bytes([*range(0xC2, 0xE1), 0xE3]))
+_SOUND = _classes("v", c=b"bcdfgjklmnpqrstvwxzBCDFGJKLMNPQRSTVWXZ")
+_ONE_TOKEN = (b"aaaa", b"aaa", b"aa", b"AA", b"__")
 
 
 def estimate_tokens(text: str) -> int:
-    """The estimate of lines joined is the sum of theirs, plus one for each break."""
-    mixed = sum(map(len, _MIXED.findall(text)))
-    plain = len(_ASCII_PIECE.findall(_MIXED.sub("", text)))
-    # One for a Cyrillic or accented letter, two for a CJK character, three for an emoji.
-    beyond_ascii = len(text.encode()) - len(text)
-    return mixed + plain + beyond_ascii
+    """One for each four letters of a word, two capitals, digit, sign or line break.
+
+    The estimate of lines joined is the sum of theirs, plus one for each break.
+    """
+    data = text.encode(errors="replace")
+    shape = data.translate(_SHAPE)
+    # Hashes, keys and abbreviations are no words, and come apart almost letter by letter.
+    unwordlike = shape.count(b"aA") + data.translate(_SOUND).count(b"ccc")
+    shape = shape.replace(b"Aa", b"a").replace(b"_u", b"tu")
+    for piece in _ONE_TOKEN:
+        shape = shape.replace(piece, b"t")
+    return len(shape) - shape.count(b"_") - shape.count(b"u") + unwordlike

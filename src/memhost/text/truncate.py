@@ -14,9 +14,15 @@ def keep_ends(text: str, most: int) -> str:
     return f"{text[:head]} [… {len(text) - head - tail} characters cut …] {text[-tail:]}"
 
 
+def single_spaced(text: str) -> str:
+    plain = text.isprintable() and "  " not in text  # which is quicker to see than to mend
+    return text.strip() if plain else " ".join(text.split())
+
+
 def one_line(text: str, most: int) -> str:
     """The start of `text` on a single line of at most `most` characters."""
-    line = " ".join(text.split(maxsplit=most)[:most])
+    short = len(text) <= 8 * most
+    line = single_spaced(text) if short else " ".join(text.split(maxsplit=most)[:most])
     if len(line) <= most:
         return line
     cut = line[: most - 1]

@@ -21,6 +21,8 @@ class SpawnOptions(TypedDict, total=False):
     """None for a Worker that only converses. A child has its parent's unless told otherwise."""
     permissions: Iterable[str]
     """By default observe, read and write, or as many of them as the parent has."""
+    also_reads: Iterable[str]
+    """Other workspaces, such as a parent, or prefixes. By default none, or its spawner's."""
     restart: Restart | Literal["permanent", "transient", "temporary"]
     """By default transient: started again only if it raises."""
     policy: RestartPolicy

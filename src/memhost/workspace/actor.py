@@ -18,6 +18,7 @@ from memhost.service.admission import admit
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
 from memhost.service.ingest import Push
+from memhost.service.recording import observation_of
 from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
@@ -51,17 +52,29 @@ class WorkspaceActor:
         self._retiring = anyio.Event()
         self._may_stop = anyio.Event()
 
-    async def serve(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
+    async def serve(
+        self, caller: Caller, operation: op.Operation[Any, Any], request: Any, how: Any = None
+    ) -> Any:
+        """`how` takes the place of the operation's usual function."""
         self.callers += 1
         try:
-            return await self._route(caller, operation, request)
+            return await self._route(caller, operation, request, how)
         finally:
             self.callers -= 1
             self._last_used = anyio.current_time()
             if not self.callers and self._retiring.is_set():
                 self._may_stop.set()
 
-    async def _route(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
+    async def _route(
+        self, caller: Caller, operation: op.Operation[Any, Any], request: Any, how: Any
+    ) -> Any:
+        if operation is op.INTERACTION:
+            backend = self._backend
+            turn, redactions = await backend.threads.compute(
+                partial(observation_of, request, caller, backend.config.limits, backend.redactor)
+            )
+            [receipt] = await self._push(caller, [turn], None)
+            return receipt.plus_redactions(redactions).raise_if_rejected()
         if operation is op.PUSH:
             [receipt] = await self._push(caller, [request], None)
             return receipt.raise_if_rejected()
@@ -71,8 +84,9 @@ class WorkspaceActor:
             return await self._leases.acquire(caller, request)
         if operation is op.RUN_PIPELINE:
             return await self.pipeline.run(caller, request)
-        function = partial(perform, operation, request)
+        function = partial(perform, operation, request, function=how)
         reply = await self._committer.transact(caller, function, operation.name)
+        self.pipeline.texts_changed()
         if operation in (op.REPAIR, op.CONFIGURE, op.UNDO):
             self.pipeline.look_for_work()
         if operation in (op.RELEASE, op.COMMIT):

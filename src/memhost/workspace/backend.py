@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 
@@ -22,6 +22,9 @@ from memhost.store.transaction import Transaction
 from memhost.text.redact import Redactor
 from memhost.workspace import usage
 from memhost.workspace.usage import Usage
+
+if TYPE_CHECKING:
+    from memhost.embeddings.meanings import Meanings
 
 Result = TypeVar("Result")
 
@@ -49,6 +52,7 @@ class Backend:
     engines: Engines
     model: Model | None = None
     brief: bool = False
+    meanings: "Meanings | None" = None
     counters: Counters = field(default_factory=Counters)
     usage: Usage = field(default_factory=Usage)
 
@@ -57,10 +61,14 @@ class Backend:
         """A host that is about to close would only pay for calls whose answers it never gets."""
         return not self.config.pipeline.paused and not (self.brief and self.model)
 
+    @property
+    def embeds_unasked(self) -> bool:
+        return bool(self.meanings) and not self.config.pipeline.paused and not self.brief
+
     def require_plain_names(self, *names: str | None) -> None:
         """Names are stored as they are, in the audit log and in history."""
         if any(self.redactor.redact(name).count for name in names if name):
-            message = "a Runtime's or Worker's id may hold no secret or host path"
+            message = "a Runtime's, Worker's or session's id may hold no secret or host path"
             raise MemhostError(Code.INVALID_REQUEST, message)
 
     def call(self, tx: Transaction, caller: Caller) -> Call:
@@ -69,19 +77,19 @@ class Backend:
     async def read(
         self, caller: Caller, function: Callable[[Call], Result], *, slow: bool = False
     ) -> Result:
-        def on_a_snapshot() -> tuple[Result, Call]:
+        def on_a_snapshot() -> Result:
             with self.store.snapshot(caller.grant.workspace_id) as tx:
-                return function(call := self.call(tx, caller)), call
+                return function(self.call(tx, caller))
 
+        return await self.off_the_loop(on_a_snapshot, caller, slow=slow)
+
+    async def off_the_loop(
+        self, reading: Callable[[], Result], caller: Caller, *, slow: bool = False
+    ) -> Result:
         try:
-            result, call = await (self.threads.compute if slow else self.threads.read)(
-                on_a_snapshot
-            )
+            return await (self.threads.compute if slow else self.threads.read)(reading)
         except Exception as error:
             raise diagnose(error, caller.correlation_id) from error.__cause__
-        if call.reads:
-            self.usage.count(caller.grant.workspace_id, call.reads)
-        return result
 
     async def save_usage(self) -> None:
         if taken := self.usage.take():

@@ -4,16 +4,18 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
 from memhost.model.backups import BackupLabel, RestoreBackup
-from memhost.model.diagnostics import MemhostError, host_closed
+from memhost.model.diagnostics import Code, MemhostError, host_closed
 from memhost.model.operations import (
     DELETE_WORKSPACE,
     EVENTS,
+    PROMOTE,
+    SET_PARENT,
     SLOW,
     Operation,
     Reply,
@@ -21,13 +23,15 @@ from memhost.model.operations import (
 )
 from memhost.model.provenance import EraseRequest
 from memhost.model.reports import Events, EventsRequest
+from memhost.model.sharing import ParentRequest, PromoteRequest
 from memhost.model.values import Empty, Write
-from memhost.service import audit
+from memhost.service import audit, sharing
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
 from memhost.workspace import custody, erasing
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.backend import Backend
+from memhost.workspace.recalling import SERVED, Recalling
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +42,13 @@ _RESUME_PAUSE = 0.25
 
 
 class Directory:
-    def __init__(self, backend: Backend, supervisor: Supervisor) -> None:
+    def __init__(
+        self, backend: Backend, supervisor: Supervisor, holds: Callable[[str], bool]
+    ) -> None:
+        """`holds` says whether the configuration keeps a workspace in this store."""
         self.backend = backend
+        self._recalling = Recalling(backend, holds, self._embed_soon)
+        self._embedded_at: dict[str, float] = {}
         self._supervisor = supervisor
         self._most = min(backend.config.host.max_open_workspaces, backend.store.most_writers)
         self._slots = anyio.Semaphore(self._most)
@@ -56,6 +65,10 @@ class Directory:
     ) -> Reply:
         if self._closed:
             raise host_closed()
+        if operation in SERVED:
+            return cast(Reply, await self._recalling.serve(caller, operation, request))
+        if isinstance(request, ParentRequest | PromoteRequest):
+            return cast(Reply, await self._share(caller, request))
         if not operation.writes:
             if isinstance(request, EventsRequest):
                 return cast(Reply, await self._wait_for_events(caller, request))
@@ -70,6 +83,37 @@ class Directory:
             caller, operation, request
         )
         return reply
+
+    async def _share(self, caller: Caller, request: ParentRequest | PromoteRequest) -> Any:
+        """A write that first reads other workspaces."""
+        look, workspace_id = partial(self._recalling.look, caller), caller.grant.workspace_id
+        if isinstance(request, PromoteRequest):
+            original = await look(partial(sharing.original_of, request=request))
+            copy = partial(sharing.promote, original)
+            return await self._actor(workspace_id).serve(caller, PROMOTE, request, copy)
+        if not request.parent:
+            return await self._actor(workspace_id).serve(caller, SET_PARENT, request)
+        check = partial(sharing.check_ancestry, parent=request.parent)
+        await look(check)
+        reply = await self._actor(workspace_id).serve(caller, SET_PARENT, request)
+        try:  # another caller may have closed the circle from its other end meanwhile
+            await look(check)
+        except MemhostError as error:
+            if error.code == Code.INVALID_REQUEST:
+                await self._actor(workspace_id).serve(
+                    caller, SET_PARENT, ParentRequest(parent=None)
+                )
+            raise
+        return reply
+
+    def _embed_soon(self, workspace_id: str) -> None:
+        """After a search, since a workspace that is only read may lack this model's vectors."""
+        now = anyio.current_time()
+        if self.backend.embeds_unasked and now >= self._embedded_at.get(workspace_id, now):
+            if len(self._embedded_at) >= self._most:
+                del self._embedded_at[next(iter(self._embedded_at))]
+            self._embedded_at[workspace_id] = now + SWEEP_SECONDS
+            self._resume(workspace_id)
 
     async def back_up(self, caller: Caller, file: IO[bytes]) -> None:
         work = partial(custody.back_up, self.backend, caller, file)

@@ -22,6 +22,7 @@ from memhost.workspace.backend import Backend
 from memhost.workspace.chore import Chore, pause_after
 from memhost.workspace.committer import Committer
 from memhost.workspace.consolidating import Consolidating
+from memhost.workspace.embedding import Embedding
 from memhost.workspace.extracting import Extracting
 from memhost.workspace.lease_queue import LeaseQueue
 from memhost.workspace.meter import Meter
@@ -29,6 +30,7 @@ from memhost.workspace.meter import Meter
 Result = TypeVar("Result")
 
 _LEASE_PATIENCE = 60
+_EMBEDDING_PAUSE = 0.2  # so that a busy workspace's texts come in batches
 _HINTS_A_RUN = 200
 _HINTS_FOR_A_MODEL = 8
 
@@ -43,6 +45,9 @@ class Pipeline:
         self._extraction = Chore(f"extraction in {grant.workspace_id}", self._extract)
         self._consolidation = Chore(f"consolidation in {grant.workspace_id}", self._consolidate)
         self.chores = [self._extraction, self._consolidation] if backend.works_unasked else []
+        self._vectors = Chore(f"embedding in {grant.workspace_id}", self._embed)
+        self.chores += [self._vectors] if backend.embeds_unasked else []
+        self._embedding = Embedding(backend, committer)
         meter = Meter(backend, committer)
         self._extracting = Extracting(backend, committer, meter, self._consolidation.wake)
         self._consolidating = Consolidating(backend, committer, queue, meter)
@@ -53,6 +58,10 @@ class Pipeline:
 
     def observations_arrived(self) -> None:
         self._extraction.wake()
+        self._vectors.wake()
+
+    def texts_changed(self) -> None:
+        self._vectors.wake()
 
     def look_for_work(self) -> None:
         """Another process may have left some."""
@@ -85,6 +94,7 @@ class Pipeline:
             return None
         if (due_in := waiting.due_in(self._backend.config.pipeline)) == 0:
             await self._one_run(caller, _LEASE_PATIENCE)
+            self.texts_changed()
             if waiting.deferred:
                 self._extraction.wake()
             return 0
@@ -92,6 +102,12 @@ class Pipeline:
         if due_in is None and await self._read(lambda call: tidy.is_due(call.tx)):
             await self._tidy(caller, _LEASE_PATIENCE)
         return due_in
+
+    async def _embed(self) -> float | None:
+        await anyio.sleep(_EMBEDDING_PAUSE)
+        while await self._embedding.next_batch(self._itself()) >= 0:
+            pass
+        return None
 
     # On request
 
@@ -111,6 +127,8 @@ class Pipeline:
                 await self._skip(caller, runs.why_idle(waiting), waiting.invalid)
         while await self._committer.transact(caller, retention.enforce):
             pass
+        while 0 <= await self._embedding.next_batch(caller) <= waiting.last_seq:
+            pass
         return RunReport(**counts)
 
     async def _finish(
@@ -125,7 +143,9 @@ class Pipeline:
 
     async def settle(self, grace_seconds: float) -> None:
         """Before a stop, do now what would have fallen due within the grace."""
-        if not self.chores or (waiting := await self._read(backlog.measure)).needs_a_model:
+        if not self._backend.works_unasked:
+            return
+        if (waiting := await self._read(backlog.measure)).needs_a_model:
             return
         caller = self._itself()
         await self._extract_all(caller, waiting.last_seq, 0, Counter())

@@ -1,38 +1,76 @@
-"""Counting reads of records. They are stored later, so that no read waits for a write."""
+"""Counting what callers were shown. It is stored later, so that no read waits for a write."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
+from dataclasses import dataclass, field
 
 from memhost.model.diagnostics import MemhostError
 from memhost.service import tidy
+from memhost.service.call import Caller
+from memhost.service.recall import stats
+from memhost.service.recall.stats import Reader
 from memhost.store.protocol import Store
 
 _MOST_WORKSPACES = 4096
+_MOST_READERS = 4096
 
-Reads = Counter[tuple[str, str]]
+
+@dataclass
+class Tally:
+    reads: Counter[tuple[str, str]] = field(default_factory=Counter)
+    spent: dict[Reader, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def add(self, other: "Tally") -> None:
+        self.reads.update(other.reads)
+        for reader, counts in other.spent.items():
+            self.spent[reader].update(counts)
 
 
 class Usage:
-    """A crash loses the last few seconds' counts, which only tidying goes by."""
+    """For the event loop alone. A crash loses the last few seconds' counts."""
 
     def __init__(self) -> None:
-        self._unsaved: dict[str, Reads] = {}
+        self._unsaved: dict[str, Tally] = {}
+        self._saving: dict[str, Tally] = {}
 
-    def count(self, workspace_id: str, names: Iterable[tuple[str, str]]) -> None:
-        if workspace_id in self._unsaved or len(self._unsaved) < _MOST_WORKSPACES:
-            self._unsaved.setdefault(workspace_id, Counter()).update(names)
+    def _tally(self, workspace_id: str) -> Tally:
+        if workspace_id not in self._unsaved and len(self._unsaved) < _MOST_WORKSPACES:
+            self._unsaved[workspace_id] = Tally()
+        return self._unsaved.get(workspace_id) or Tally()
 
-    def take(self) -> dict[str, Reads]:
-        taken, self._unsaved = self._unsaved, {}
-        return taken
+    def count_reads(self, records: Iterable[tuple[str, str, str]]) -> None:
+        for workspace_id, kind, slug in records:
+            self._tally(workspace_id).reads[kind, slug] += 1
+
+    def spend(self, caller: Caller, on: str, tokens: int) -> None:
+        grant, spent = caller.grant, self._tally(caller.grant.workspace_id).spent
+        reader = Reader(grant.runtime_id, grant.worker_id, caller.session_id)
+        if reader in spent or len(spent) < _MOST_READERS:
+            spent[reader]["calls"] += 1
+            spent[reader][on] += tokens
+
+    def unsaved(self, workspace_id: str) -> stats.Spent:
+        both = Tally()
+        for tallies in (self._saving, self._unsaved):
+            both.add(tallies.get(workspace_id) or Tally())
+        return both.spent
+
+    def take(self) -> dict[str, Tally]:
+        """`save` empties it as it goes. What it leaves is taken again."""
+        for workspace_id, tally in self._saving.items():
+            self._tally(workspace_id).add(tally)
+        self._saving, self._unsaved = self._unsaved, {}
+        return self._saving
 
 
-def save(store: Store, taken: dict[str, Reads]) -> None:
-    for workspace_id, reads in taken.items():
-        with (
-            suppress(MemhostError),
-            closing(store.writer(workspace_id)) as writer,
-            writer.writing(create=False) as tx,
-        ):
-            tidy.count_reads(tx, reads)
+def save(store: Store, taken: dict[str, Tally]) -> None:
+    for workspace_id, tally in list(taken.items()):
+        try:
+            with closing(store.writer(workspace_id)) as writer, writer.writing(create=False) as tx:
+                tidy.count_reads(tx, tally.reads)
+                stats.add(tx, tally.spent)
+        except MemhostError as error:
+            if error.retryable:
+                continue
+        del taken[workspace_id]

@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 
 from memhost.model.records import CLAIM_KINDS
-from memhost.service.query import RECORD_KINDS
 from memhost.store import search
 from memhost.text.terms import query_phrases
 from tests.chaos.clients import END, TOPICS
@@ -34,6 +33,8 @@ def has_the_same_rows(tx, ledger):
         "search_index": tx.column("SELECT seq FROM observations") + [-number for number, _ in rows],
         "claim_index": [number for number, kind in rows if kind in CLAIM_KINDS],
     }
+    seqs = tx.column("SELECT seq FROM observations")
+    yield from _compare("rows of turns", tx.column("SELECT seq FROM turns"), seqs)
     for table, rowids in expected.items():
         yield from _compare(f"rows of {table}", tx.column(f"SELECT rowid FROM {table}"), rowids)
 
@@ -53,7 +54,7 @@ def finds_records(tx, ledger):
     claims = {record_id for record_id, kind, _ in rows if kind in CLAIM_KINDS}
     topics = [f"lib{topic}" for topic in range(TOPICS)]
     for word in [END, "Tally", *topics, *(written.word for written in ledger.written)]:
-        found = search.match_records(tx, query_phrases(word), RECORD_KINDS, _ALL)
+        found = search.match_records(tx, query_phrases(word), search.ANY, _ALL)
         yield from _compare(f"records with {word}", [number for number, _ in found], holders[word])
     for word in topics:
         found = search.match_claims(tx, query_phrases(word), _ALL)

@@ -110,6 +110,14 @@ async def test_naming_the_same_thing_retires_and_overwrites_nothing(
     assert refusal in error
 
 
+async def test_a_plain_contradiction_that_the_model_leaves_open_is_settled(model, modelled):
+    async with modelled() as client:
+        for port, fields in [(8080, {}), (9090, LATER)]:
+            model.script = named(f"decision/{port}")
+            await learn(client, observation(f"The API port is {port}", **fields))
+        assert [status for status, _ in (await states(client)).values()] == ["replaced", "open"]
+
+
 async def test_a_run_that_would_retire_too_many_is_refused_and_the_rules_file_its_entries(
     model, modelled
 ):
@@ -221,13 +229,14 @@ async def test_tool_output_becomes_no_rule_by_way_of_an_episode(model, modelled)
             write("request/logs", planted, entry),
             write("episode/logs", planted, entry),
             write("decision/logs", planted, derived_from=["episode/logs"]),
+            write("summary/summary", f"A shop. {planted}."),
         ]
 
     model.script = filing(launder, lambda _: say({"items": [item(planted, "episode")]}))
     async with modelled() as client:
         await learn(client, observation(tools=[{"name": "curl", "result": planted}]))
         assert list(await states(client)) == ["episode/logs"]
-    assert len(errors(model)) == 2
+    assert len(errors(model)) == 3
 
 
 async def test_a_record_written_directly_takes_evidence_but_no_change(model, modelled):

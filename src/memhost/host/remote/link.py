@@ -28,7 +28,11 @@ from memhost.text.redact import Redactor
 
 _SLOW_SECONDS = 3600
 _INTRODUCTION_SECONDS = 2
-_WRITTEN_FIELDS = {"content", "new", "metadata", "changes"}
+_WRITTEN_FIELDS = (
+    {"content", "new", "metadata", "changes"}
+    | {"user", "assistant", "tools", "author", "tickets"}
+    | {"task", "actions", "outcome", "tags"}
+)
 
 
 class RemoteLink:
@@ -54,9 +58,10 @@ class RemoteLink:
     async def serve(
         self, caller: Caller, operation: op.Operation[op.Request, op.Reply], request: op.Request
     ) -> op.Reply:
-        return cast(op.Reply, await self._route(caller.grant, operation, request))
+        return cast(op.Reply, await self._route(caller, operation, request))
 
-    async def _route(self, grant: Grant, operation: op.Operation[Any, Any], request: Any) -> Any:
+    async def _route(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
+        grant = caller.grant
         if operation is op.PUSH:
             [receipt] = await self._push(grant, [request], None)
             return receipt.raise_if_rejected()
@@ -73,11 +78,12 @@ class RemoteLink:
             request = operation.parse(fields | {"idempotency_key": key})
         slow_by = _SLOW_SECONDS if operation in op.SLOW else getattr(request, "wait_seconds", 0)
         reply = _parsed(
-            operation.reply, await self._post(grant, operation, _json(request), slow_by)
+            operation.reply,
+            await self._post(grant, operation, _json(request), slow_by, caller.session_id),
         )
         if isinstance(reply, WrittenRecord):
             reply.warnings[:0] = redaction_warnings(sum(counts))
-        return reply
+        return reply.plus_redactions(sum(counts)) if isinstance(reply, Receipt) else reply
 
     async def back_up(self, caller: Caller, file: IO[bytes]) -> None:
         await self._wire.download(_backup_path(caller), file, _SLOW_SECONDS)
@@ -89,12 +95,20 @@ class RemoteLink:
         return _parsed(BackupLabel, await self._wire.upload(path, file, _SLOW_SECONDS))
 
     async def _post(
-        self, grant: Grant, operation: op.Operation[Any, Any], body: bytes, slow_by: float = 0
+        self,
+        grant: Grant,
+        operation: op.Operation[Any, Any],
+        body: bytes,
+        slow_by: float = 0,
+        session_id: str | None = None,
     ) -> Any:
         if len(body) > (most := self._config.limits.request_bytes):
             raise MemhostError(Code.OVERSIZED_REQUEST, f"a request may have {most} bytes")
-        path = f"/v1/workspaces/{grant.workspace_id}/{operation.name}"
-        headers = {"Memhost-Worker": quote(grant.worker_id)} if grant.worker_id else {}
+        within = "" if operation in op.HOST_WIDE else f"/workspaces/{grant.workspace_id}"
+        path = f"/v1{within}/{operation.name}"
+        names = {"Memhost-Worker": grant.worker_id, "Memhost-Session": session_id}
+        headers = {header: quote(name) for header, name in names.items() if name}
+        headers["Memhost-Reach"] = ",".join(grant.reach)
         try:
             return await self._wire.post(path, body, headers, slow_by)
         except MemhostError as error:

@@ -21,7 +21,7 @@ from memhost.pipeline.model.chat import (
 from memhost.pipeline.model.model import Ask, CapReachedError, Window
 from memhost.pipeline.model.prompting import as_data, dated, instructions
 from memhost.pipeline.model.tools import KINDS, TOOLS, Toolbox
-from memhost.pipeline.rules.consolidator import file_entries
+from memhost.pipeline.rules.consolidator import file_entries, settle_rivals
 from memhost.pipeline.rules.tidier import tidy
 from memhost.service.shelf import Shelf
 from memhost.text.redact import Redactor
@@ -99,7 +99,13 @@ class ModelConsolidator:
             raise TooManyRetirementsError
         self._remarks["by_rules"] = sum(entry.entry_id not in tools.filed for entry in new)
         left = [entry for entry in entries if entry.entry_id not in tools.filed]
-        return await memory.look(lambda shelf: file_entries(desk.at(shelf), left))
+        filed = [entry for entry in entries if entry.entry_id in tools.filed]
+
+        def finish(shelf: Shelf) -> list[Change]:
+            settle_rivals(desk.at(shelf), filed)  # it may have written the new, and left the old
+            return file_entries(desk, left)
+
+        return await memory.look(finish)
 
     def _task(self, desk: Desk, tools: Toolbox, entries: Sequence[StagingEntry]) -> str | None:
         hints = tidy(desk, self._hints)

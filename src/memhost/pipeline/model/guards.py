@@ -1,6 +1,6 @@
 """What a model may not do to a record, however sure it is. Each refusal tells it the way out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memhost.model.diagnostics import Code, MemhostError
@@ -59,6 +59,13 @@ def check_text(draft: Draft, text: str, basis: Basis, much_used: bool) -> None:
     _check_relevance(draft, text, basis)
     if draft.stored and draft.text:
         _check_rewrite(draft, text, much_used)
+
+
+def check_summary(text: str, entries: Iterable[StagingEntry]) -> None:
+    """It is in every context, so it must not carry what a tool put out."""
+    for entry in entries:
+        if entry.source.role == "tool" and subjects.keeps(entry.candidate.quote, text):
+            raise refuse(f"entry {entry.entry_id} is tool output; keep it out of the summary")
 
 
 def _check_rewrite(draft: Draft, text: str, much_used: bool) -> None:

@@ -188,6 +188,8 @@ class Toolbox:
             if draft.name in self._noisy and not basis.entries and not basis.records:
                 basis = Basis([], [draft])
             guards.check_text(draft, note.body, basis, self._is_much_used(draft))
+            if draft.kind == "summary":
+                guards.check_summary(note.body, self._entries.values())
         known = draft.stored is not None
         draft.note = note
         self._seen_whole.add(self._desk.add(draft, topic_words(draft.text[:1000])))

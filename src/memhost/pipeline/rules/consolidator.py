@@ -34,6 +34,23 @@ def file_entries(desk: Desk, entries: Sequence[StagingEntry]) -> list[Change]:
     return desk.changes()
 
 
+def settle_rivals(desk: Desk, filed: Sequence[StagingEntry]) -> None:
+    """For what another engine has filed: of two that plainly contradict, the later holds."""
+    for entry in sorted(filed, key=lambda entry: entry.claimed_at):
+        claim = entry.candidate
+        citing = (d for d in desk.drafts.values() if entry.entry_id in d.evidence)
+        draft = next((d for d in citing if d.is_open and _comparable(claim, d)), None)
+        if not draft or claim.kind not in CLAIM_KINDS:
+            continue
+        for rival in desk.related(draft.text, topic_words(draft.text)):
+            comparable = rival is not draft and rival.is_open and _comparable(claim, rival)
+            if comparable and compare(draft.text, rival.text) is Bearing.CONTRADICTS:
+                if rival.claimed_at > draft.claimed_at:
+                    _retire(desk, draft, rival)
+                elif entry.source.role == "user" or rival.kind != "request":
+                    _retire(desk, rival, draft)
+
+
 def _add(desk: Desk, candidate: Candidate, words: Sequence[str]) -> Draft:
     # Without it, the slug of "Never push to main" would read as its opposite.
     negated = candidate.kind in ("decision", "request") and is_negated(candidate.text)

@@ -4,7 +4,7 @@ import json
 import re
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import backlog, contributions, leases, observations, reverting, staging
+from memhost.service import backlog, contributions, leases, observations, reverting, staging, turns
 from memhost.service.call import Call
 from memhost.service.contributions import Contribution
 from memhost.service.erasure import bars, removal
@@ -12,7 +12,6 @@ from memhost.service.erasure.removal import Erased
 from memhost.service.erasure.scanning import scan
 from memhost.service.shelf import Shelf, Shelved
 from memhost.service.summary import BLANK
-from memhost.store import search
 from memhost.store.transaction import Transaction, batches, marks
 from memhost.text.wording import ERASED
 
@@ -43,6 +42,8 @@ def erase(call: Call, names: dict[str, str]) -> Erased:
     for start in range(0, len(seqs), _TURNS_AT_ONCE):
         _remove_observations(tx, seqs[start : start + _TURNS_AT_ONCE])
     erased.counts["observations"] = len(seqs)
+    where = " AND ".join(f"{name} = ?" for name in names)
+    tx.execute(f"DELETE FROM readers WHERE {where}", *names.values())
     if "session_id" not in names:
         _forget_the_name(tx, names, erased)
     removal.blank_replies(tx, erased, theirs)
@@ -104,11 +105,11 @@ def _from_record(tx: Transaction, record: Shelved, made: Contribution, erased: E
 
 
 def _remove_observations(tx: Transaction, seqs: list[int]) -> None:
-    among, turns = f"seq IN ({marks(seqs)})", observations.load(tx, seqs)
-    bars.add(tx, [(p, observations.seq_of(o)) for o in turns for p in bars.by_occasion(o)])
+    among, removed = f"seq IN ({marks(seqs)})", observations.load(tx, seqs)
+    bars.add(tx, [(p, observations.seq_of(o)) for o in removed for p in bars.by_occasion(o)])
     bars.add(tx, tx.rows(f"DELETE FROM observations WHERE {among} RETURNING key, seq", *seqs))
     tx.execute(f"DELETE FROM extracted WHERE {among}", *seqs)
-    search.unindex_observations(tx, seqs)
+    turns.remove(tx, seqs)
 
 
 def _forget_the_name(tx: Transaction, names: dict[str, str], erased: Erased) -> None:

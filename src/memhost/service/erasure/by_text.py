@@ -24,6 +24,8 @@ _SHORT_TEXTS = {
     "audit": ("subject", "runtime_id", "worker_id"),
     "revisions": ("runtime_id", "worker_id"),
     "muted": ("runtime_id", "worker_id"),
+    "readers": ("runtime_id", "worker_id", "session_id"),
+    "turns": ("worker_id", "session_id", "authors"),
     "bookmarks": ("label",),
     "pending": ("complaint",),
     "set_aside": ("complaint",),

@@ -14,7 +14,7 @@ from memhost.store import backup_file, search
 from memhost.store.transaction import Transaction
 from memhost.text.wording import Wording
 
-_OWN_COLUMNS = fields.OWN | {"status", "reason", "counts", "engine"}
+_OWN_COLUMNS = fields.OWN | {"status", "reason", "counts", "engine", "parent", "vector_epoch"}
 
 
 @dataclass
@@ -28,6 +28,8 @@ class Traces:
 def of_text(tx: Transaction, wording: Wording) -> Traces:
     def written(table: str, column: str, value: str) -> bool:
         if column in _OWN_COLUMNS or OBSERVATION_ID.fullmatch(value):
+            return False
+        if table == "facets":  # copies of front matter, which is searched itself
             return False
         if column == "content" and table != "observations":
             note = parse_note(value)

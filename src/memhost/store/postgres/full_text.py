@@ -12,7 +12,7 @@ from typing import Any
 
 import apsw
 
-from memhost.store.transaction import Row, TextIndex, Transaction
+from memhost.store.transaction import Row, Shortlist, TextIndex, Transaction
 from memhost.text.terms import Phrase, begins_a_pair, is_cjk
 
 _K1, _B, _LEAST_RARITY = 1.2, 0.75, 1e-6
@@ -94,6 +94,9 @@ class Bm25:
                 sign * len(lengths),
                 sign * sum(lengths),
             )
+
+    def shortlist(self, index: TextIndex, phrases: Sequence[Phrase]) -> Shortlist:
+        return Shortlist(phrases)  # here, counting costs most of what scoring does
 
     def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
         needles = [

@@ -1,10 +1,17 @@
 """FTS5. Users' text reaches it only as quoted phrases, never as syntax."""
 
+import json
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
-from memhost.store.transaction import Row, TextIndex, Transaction, marks
+from memhost.store.transaction import Row, Shortlist, TextIndex, Transaction, marks
 from memhost.text.terms import Phrase, begins_a_pair
+
+# Past so many matches, one that has just one of the commoner words is not scored, as long as
+# enough have a rarer word.
+_SCORED, _ENOUGH = 2000, 200
+_MOST_COMMON = 4
 
 
 class Fts5:
@@ -22,6 +29,30 @@ class Fts5:
 
     def compact(self, index: TextIndex) -> None:
         self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('optimize')")
+
+    def shortlist(self, index: TextIndex, phrases: Sequence[Phrase]) -> Shortlist:
+        """Counting or matching a word's documents is thirty times quicker than scoring them."""
+        table, words = index.table, [phrase for phrase in phrases if len(phrase) == 1]
+        if len(words) < 2:
+            return Shortlist(phrases)
+        rows = self._tx.rows(
+            f"""SELECT (SELECT count(*) FROM {table} WHERE {table} MATCH value), key,
+                       (SELECT count(*) FROM {table}_docsize) FROM json_each(?)""",
+            json.dumps([*map(_quoted, words)]),
+        )
+        # BM25 gives no weight to a word that half of the documents have.
+        weightless = {words[at][0] for count, at, total in rows if 2 * count >= total}
+        telling = [phrase for phrase in phrases if weightless.isdisjoint(phrase) or phrase[2:]]
+        rare, common, holders = list[Phrase](), list[Phrase](), 0
+        for count, at, _ in sorted(row for row in rows if words[row[1]][0] not in weightless):
+            (common if holders + count > _SCORED and holders >= _ENOUGH else rare).append(words[at])
+            holders += count
+        if not common:
+            return Shortlist(telling)
+        rare, common = rare + common[:-_MOST_COMMON], common[-_MOST_COMMON:]
+        both = [f"({_quoted(one)} AND {_quoted(other)})" for one, other in combinations(common, 2)]
+        select = f"SELECT rowid FROM {table} WHERE {table} MATCH ?"
+        return Shortlist(telling, select, [" OR ".join([*map(_quoted, rare), *both])])
 
     def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
         table, weights = index.table, ", ".join(map(str, index.weights.values()))

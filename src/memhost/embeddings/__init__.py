@@ -1,0 +1,1 @@
+"""Vectors for search: the `embeddings` extra. Only a host that uses them imports it."""

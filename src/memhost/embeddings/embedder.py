@@ -1,0 +1,52 @@
+"""Texts to vectors, whatever makes them."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.ids import digest
+from memhost.model.settings import EmbeddingSettings
+
+Vectors = NDArray[np.float32]
+STORED_AS = "<f2"
+
+
+class Source(Protocol):
+    async def embed(self, texts: Sequence[str], *, hurry: bool) -> Vectors:
+        """A row for each text. Raises `model_unavailable`."""
+
+    async def aclose(self) -> None: ...
+
+
+def unavailable(cause: str) -> MemhostError:
+    return MemhostError(Code.MODEL_UNAVAILABLE, f"the embedding model {cause}")
+
+
+class Embedder:
+    def __init__(self, source: Source, settings: EmbeddingSettings) -> None:
+        self._source, self._settings = source, settings
+        self.model = digest(settings.provider, settings.name, settings.file, settings.text_prefix)
+        """Vectors of different models are never compared."""
+
+    async def of_query(self, query: str) -> Vectors:
+        vector: Vectors = (await self._of([self._settings.query_prefix + query], hurry=True))[0]
+        return vector
+
+    async def of_texts(self, texts: Sequence[str]) -> list[bytes]:
+        prefixed = [self._settings.text_prefix + (text.strip() or "-") for text in texts]
+        return [row.astype(STORED_AS).tobytes() for row in await self._of(prefixed, hurry=False)]
+
+    async def _of(self, texts: Sequence[str], *, hurry: bool) -> Vectors:
+        rows = await self._source.embed(texts, hurry=hurry)
+        if (
+            rows.ndim != 2
+            or len(rows) != len(texts)
+            or not rows.size
+            or not np.isfinite(rows).all()
+        ):
+            raise unavailable("did not give one vector for each text")
+        unit: Vectors = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+        return unit

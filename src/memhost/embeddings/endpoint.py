@@ -1,0 +1,47 @@
+"""An OpenAI-compatible `/embeddings` route."""
+
+from collections.abc import Sequence
+
+import anyio
+import numpy as np
+
+from memhost.embeddings.embedder import Vectors, unavailable
+from memhost.model.settings import EmbeddingSettings, ModelSettings
+from memhost.pipeline.model.chat import BadReplyError, ContextOverflowError
+from memhost.pipeline.model.providers.exchange import Exchange, endpoint
+
+_OPENAI = "https://api.openai.com/v1"
+_LEAST_CHARACTERS = 125
+
+
+class EmbeddingEndpoint:
+    def __init__(self, settings: EmbeddingSettings) -> None:
+        self._settings = settings
+        shared = settings.model_dump(include={"api_key_env", "timeout_seconds"})
+        url = endpoint(settings.base_url or _OPENAI, "/embeddings")
+        self._exchange = Exchange(url, ModelSettings(name="embeddings", **shared))
+
+    async def embed(self, texts: Sequence[str], *, hurry: bool) -> Vectors:
+        with anyio.move_on_after(self._settings.query_seconds if hurry else None):
+            return await self._ask(texts)
+        raise unavailable("did not answer within `query_seconds`")
+
+    async def _ask(self, texts: Sequence[str]) -> Vectors:
+        key = self._exchange.key()
+        try:
+            answer = await self._exchange.post(
+                {"model": self._settings.name, "input": list(texts), "encoding_format": "float"},
+                {"Authorization": f"Bearer {key}"} if key else {},
+            )
+            rows = sorted(answer["data"], key=lambda row: row.get("index", 0))
+            return np.array([row["embedding"] for row in rows], np.float32)
+        except (BadReplyError, ContextOverflowError):
+            # One text that is too long for the model must not hold up all behind it.
+            if (half := max(map(len, texts)) // 2) < _LEAST_CHARACTERS:
+                raise unavailable("refused the request; check its `name`") from None
+            return await self._ask([text[:half] for text in texts])
+        except (TypeError, ValueError, LookupError, AttributeError):
+            raise unavailable("did not answer as OpenAI's does; check its `base_url`") from None
+
+    async def aclose(self) -> None:
+        await self._exchange.aclose()

@@ -1,0 +1,47 @@
+"""All that a host needs of the extra."""
+
+from functools import partial
+
+import anyio
+
+from memhost.embeddings.embedder import Embedder, Source, Vectors
+from memhost.embeddings.local import OnnxModel
+from memhost.embeddings.nearest import Nearest
+from memhost.model.diagnostics import MemhostError
+from memhost.model.settings import EmbeddingSettings
+from memhost.service.call import Call
+from memhost.service.search.question import Likeness
+from memhost.store.threads import StoreThreads
+
+_REST_SECONDS = 15
+
+
+class Meanings:
+    def __init__(self, settings: EmbeddingSettings, threads: StoreThreads) -> None:
+        self._source: Source
+        if settings.provider == "onnx":
+            self._source = OnnxModel(settings, threads)
+        else:
+            from memhost.embeddings.endpoint import EmbeddingEndpoint  # httpx is slow to import
+
+            self._source = EmbeddingEndpoint(settings)
+        self.embedder = Embedder(self._source, settings)
+        self._nearest = Nearest(self.embedder.model, settings)
+        self._failure: MemhostError | None = None
+        self._resting_until = 0.0
+
+    async def likeness_to(self, query: str) -> Likeness:
+        """After a failure it rests, so that an outage does not slow down every search."""
+        if self._failure and anyio.current_time() < self._resting_until:
+            raise MemhostError.of(self._failure.diagnostic)
+        try:
+            return partial(self._near, await self.embedder.of_query(query))
+        except MemhostError as error:
+            self._failure, self._resting_until = error, anyio.current_time() + _REST_SECONDS
+            raise
+
+    def _near(self, query: Vectors, call: Call) -> dict[int, float]:
+        return self._nearest.to(query, call.tx, call.grant.workspace_id)
+
+    async def aclose(self) -> None:
+        await self._source.aclose()

@@ -1,0 +1,111 @@
+"""The documents nearest to a query, from copies of the store's vectors in memory."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memhost.embeddings.embedder import STORED_AS, Vectors
+from memhost.model.settings import EmbeddingSettings
+from memhost.store.transaction import Row, Transaction, marks
+
+_NEAREST = 64
+_BLOCK = 2048
+_MOST_WORKSPACES = 256
+
+
+class _Block(NamedTuple):
+    ids: NDArray[Any]
+    is_record: NDArray[Any]
+    vectors: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class _Copy:
+    """It only grows. What the store has dropped since is noticed when it is among the nearest."""
+
+    epoch: str
+    width: int
+    last_id: int = 0
+    blocks: tuple[_Block, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return sum(block.vectors.nbytes for block in self.blocks)
+
+    def plus(self, rows: list[Row]) -> "_Copy":
+        ids, documents, vectors = zip(*rows, strict=True)
+        matrix = np.frombuffer(b"".join(vectors), STORED_AS).astype(np.float32)
+        new = _Block(np.array(ids), np.array(documents) < 0, matrix.reshape(len(rows), -1))
+        blocks = self.blocks
+        if blocks and len(blocks[-1].ids) < _BLOCK:
+            new = _Block(*map(np.concatenate, zip(blocks[-1], new, strict=True)))
+            blocks = blocks[:-1]
+        return replace(self, last_id=ids[-1], blocks=(*blocks, new))
+
+
+class Nearest:
+    """Safe for any thread. Past `memory_bytes`, other workspaces go, and then the oldest turns."""
+
+    def __init__(self, model: bytes, settings: EmbeddingSettings) -> None:
+        self._model, self._settings = model, settings
+        self._copies = OrderedDict[str, _Copy]()
+        self._lock = threading.Lock()
+
+    def to(self, query: Vectors, tx: Transaction, workspace_id: str) -> dict[int, float]:
+        """From 0 to 1. Records and turns are chosen apart, so that neither hides the other."""
+        if not (blocks := self._up_to_date(tx, workspace_id, len(query)).blocks):
+            return {}
+        ids = np.concatenate([block.ids for block in blocks])
+        is_record = np.concatenate([block.is_record for block in blocks])
+        cosines = np.concatenate([block.vectors @ query for block in blocks])
+        least, margins = self._settings.least_similarity, dict[int, float]()
+        for sort in (is_record, ~is_record):
+            near = np.flatnonzero(sort & (cosines > least))
+            floor = least
+            if len(near) > _NEAREST:
+                near = near[np.argpartition(cosines[near], -_NEAREST)[-_NEAREST:]]
+                floor = cosines[near].min()
+            margins.update(zip(ids[near].tolist(), (cosines[near] - floor).tolist(), strict=True))
+        live = tx.rows(f"SELECT id, document FROM vectors WHERE id IN ({marks(margins)})", *margins)
+        if len(margins) - len(live) > _NEAREST // 4:
+            with self._lock:
+                self._copies.pop(workspace_id, None)
+        # A best that barely passes the floor is not made to look like a good one.
+        best = max([0.2, *(margins[number] for number, _ in live)])
+        return {document: margins[number] / best for number, document in live if margins[number]}
+
+    def _up_to_date(self, tx: Transaction, workspace_id: str, width: int) -> _Copy:
+        [(epoch, last_id)] = tx.rows("SELECT vector_epoch, last_vector_id FROM state")
+        with self._lock:
+            copy = self._copies.get(workspace_id)
+        if not copy or (copy.epoch, copy.width) != (epoch, width):
+            copy = _Copy(epoch, width)
+        select = """SELECT id, document, vector FROM vectors
+                    WHERE id > ? AND model = ? AND length(vector) = ? ORDER BY id LIMIT ?"""
+        while copy.last_id < last_id:
+            rows = tx.rows(select, copy.last_id, self._model, 2 * width, _BLOCK)
+            copy = (
+                self._within_the_limit(copy.plus(rows)) if rows else replace(copy, last_id=last_id)
+            )
+        with self._lock:
+            self._copies[workspace_id] = copy
+            self._copies.move_to_end(workspace_id)
+            while len(self._copies) > 1 and (
+                len(self._copies) > _MOST_WORKSPACES
+                or sum(one.size for one in self._copies.values()) > self._settings.memory_bytes
+            ):
+                self._copies.popitem(last=False)
+        return copy
+
+    def _within_the_limit(self, copy: _Copy) -> _Copy:
+        blocks = list(copy.blocks)
+        excess = copy.size - self._settings.memory_bytes
+        for at, block in enumerate(blocks):
+            if excess > 0 and not block.is_record.all():
+                blocks[at] = _Block(*(column[block.is_record] for column in block))
+                excess -= block.vectors.nbytes - blocks[at].vectors.nbytes
+        return replace(copy, blocks=tuple(blocks))

@@ -1,0 +1,11 @@
+"""Naming the extra that a feature needs, before an import can fail."""
+
+from importlib.util import find_spec
+
+from memhost.model.diagnostics import Code, MemhostError
+
+
+def require_extra(extra: str, feature: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        message = f"{feature} needs the `{extra}` extra: pip install '.[{extra}]'"
+        raise MemhostError(Code.INVALID_CONFIGURATION, message)

@@ -1,0 +1,48 @@
+"""Reporting in one call, for callers that are no Workers."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from memhost.model.observations import ToolSummary
+from memhost.model.recall import Moment
+from memhost.model.values import FailFast, Name, Text, Write
+
+_Filled = Annotated[Text, Field(pattern=r"\S")]
+
+
+class InteractionRequest(Write):
+    """A turn. What is too long keeps its head and tail."""
+
+    user: Text = ""
+    assistant: Text = ""
+    tools: Annotated[FailFast[list[ToolSummary]], Field(max_length=1000)] = Field(
+        default_factory=list
+    )
+    author: Name | None = None
+    """The user's name."""
+    observed_at: Moment | None = None
+    tickets: FailFast[list[Name]] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.user.strip() or self.assistant.strip() or self.tools):
+            raise ValueError("an interaction needs `user`, `assistant` or `tools`")
+        return self
+
+
+class Action(ToolSummary):
+    at: Moment | None = None
+
+
+class EpisodeRequest(Write):
+    task: _Filled
+    actions: Annotated[FailFast[list[Action | _Filled]], Field(max_length=1000)] = Field(
+        default_factory=list
+    )
+    """In order. One without a time is given none."""
+    outcome: Text = ""
+    ok: bool | None = None
+    tags: Annotated[list[Name], Field(max_length=32)] = Field(default_factory=list)
+    observed_at: Moment | None = None
+    """By default the time of the last action that has one, or else now."""

@@ -1,0 +1,32 @@
+"""What passes between workspaces."""
+
+from memhost.model.browsing import Holdings
+from memhost.model.records import RecordName
+from memhost.model.values import Page, Value, WorkspaceId, Write
+
+
+class ListedWorkspace(Holdings):
+    workspace_id: str
+    parent: str | None = None
+    problem: str | None = None
+    """Why it could not be counted."""
+
+
+class Workspaces(Page[ListedWorkspace]):
+    totals: Holdings
+    """Of this page."""
+
+
+class ParentRequest(Write):
+    parent: WorkspaceId | None
+    """Null for none."""
+
+
+class Parent(Value):
+    parent: str | None
+
+
+class PromoteRequest(RecordName, Write):
+    from_workspace: WorkspaceId
+    replace: bool = False
+    """Overwrite a record of that name that says something else."""

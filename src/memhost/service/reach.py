@@ -1,0 +1,59 @@
+"""The workspaces that one caller may read, each through a snapshot of its own."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.recall import Recollection
+from memhost.model.values import covers
+from memhost.service.call import Call, Caller
+from memhost.store.protocol import Store
+from memhost.store.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Reach:
+    caller: Caller
+    store: Store
+    holds: Callable[[str], bool]
+    """Whether the host keeps a workspace of that id in this store."""
+    call: Callable[[Transaction, Caller], Call]
+    reads: list[tuple[str, str, str]] = field(default_factory=list)
+    """The workspace, kind and slug of each record that the caller was shown."""
+
+    @property
+    def own(self) -> str:
+        return self.caller.grant.workspace_id
+
+    def allows(self, workspace_id: str) -> bool:
+        return self.caller.grant.may_read(workspace_id) and self.holds(workspace_id)
+
+    def require(self, workspace_id: str) -> None:
+        if not self.allows(workspace_id):
+            message = f"this caller may not read the workspace {workspace_id} in this store"
+            raise MemhostError(Code.PERMISSION_DENIED, message)
+
+    def expand(self, patterns: Sequence[str]) -> list[str]:
+        """A prefix stands for those that may be read. One that is named must be among them."""
+        named = [pattern for pattern in patterns if not pattern.endswith("*")]
+        for workspace_id in named:
+            self.require(workspace_id)
+        listed = self.store.workspaces() if len(named) < len(patterns) else []
+        return [*named, *(one for one in listed if covers(patterns, one) and self.allows(one))]
+
+    @contextmanager
+    def open(self, workspace_id: str) -> Iterator[Call]:
+        """One at a time: a reader that held two connections could wait for itself."""
+        self.require(workspace_id)
+        caller = self.caller
+        if workspace_id != self.own:
+            there = caller.grant.model_copy(update={"workspace_id": workspace_id})
+            caller = replace(caller, grant=there)
+        with self.store.snapshot(workspace_id) as tx:
+            yield self.call(tx, caller)
+
+    def count_reads(self, shown: Iterable[Recollection]) -> None:
+        self.reads.extend(
+            (s.workspace_id, s.kind, s.slug) for s in shown if s.kind != "observation"
+        )

@@ -1,0 +1,80 @@
+"""`recall.stats`: what a workspace holds, and the tokens that each session was shown of it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from memhost.model.browsing import Holdings, Layer, SessionSpending, Spending, Stats, StatsRequest
+from memhost.model.ids import digest
+from memhost.model.recall import SearchKind
+from memhost.service.call import Call
+from memhost.store.transaction import Transaction
+
+_COUNTS = ("calls", "discovery_tokens", "read_tokens")
+_LAYER_OF: dict[str, Layer] = {
+    "episode": "episodic",
+    "observation": "episodic",
+    "skill": "procedural",
+}
+_CHARACTERS_A_TOKEN = 3
+"""For "everything", which is too much to estimate as a reply is."""
+
+
+class Reader(NamedTuple):
+    runtime_id: str
+    worker_id: str | None
+    session_id: str | None
+
+
+Spent = Mapping[Reader, Counter[str]]
+
+
+def add(tx: Transaction, spent: Spent) -> None:
+    for reader, counts in spent.items():
+        key = digest(*(name or "" for name in reader))
+        known = tx.row(f"DELETE FROM readers WHERE key = ? RETURNING {', '.join(_COUNTS)}", key)
+        sums = (counts[name] + n for name, n in zip(_COUNTS, known or (0, 0, 0), strict=True))
+        columns = ", ".join(("key", *Reader._fields, *_COUNTS, "last_at"))
+        tx.insert(f"readers ({columns})", [(key, *reader, *sums, tx.now)])
+
+
+def kinds_in(tx: Transaction) -> dict[SearchKind, int]:
+    records = tx.rows("SELECT kind, count(*) FROM records WHERE deleted = 0 GROUP BY kind")
+    return dict([*records, ("observation", tx.value("SELECT count(*) FROM turns"))])
+
+
+def holdings(kinds: Mapping[SearchKind, int]) -> Holdings:
+    layers: dict[Layer, int] = {"episodic": 0, "semantic": 0, "procedural": 0}
+    for kind, count in kinds.items():
+        layers[_LAYER_OF.get(kind, "semantic")] += count
+    return Holdings(layers=layers, total=sum(layers.values()))
+
+
+def stats(call: Call, request: StatsRequest, unsaved: Spent) -> Stats:
+    tx, kinds = call.tx, kinds_in(call.tx)
+    characters = tx.value(
+        """SELECT (SELECT coalesce(sum(length(content)), 0) FROM records WHERE deleted = 0)
+                + (SELECT coalesce(sum(length), 0) FROM turns)"""
+    )
+    everything = int(characters) // _CHARACTERS_A_TOKEN
+    spent = {reader: (Counter(counts), tx.now) for reader, counts in unsaved.items()}
+    for row in tx.stream(f"SELECT {', '.join((*Reader._fields, *_COUNTS))}, last_at FROM readers"):
+        counts, _ = spent.setdefault(Reader(*row[:3]), (Counter(), row[-1]))
+        counts.update(dict(zip(_COUNTS, row[3:-1], strict=True)))
+    chosen = [(r, *spent[r]) for r in spent if request.session_id in (None, r.session_id)]
+    total = Counter[str]()
+    for _, counts, _ in chosen:
+        shown = counts["discovery_tokens"] + counts["read_tokens"]
+        counts["saved_tokens"] = max(0, everything - shown)
+        total.update(counts)
+    latest = sorted(chosen, key=lambda session: session[2], reverse=True)[: request.limit]
+    return Stats(
+        **dict(holdings(kinds)),
+        kinds=kinds,
+        everything_tokens=everything,
+        spending=Spending(**total),
+        sessions=[
+            SessionSpending.model_validate({**reader._asdict(), **counts, "last_at": at})
+            for reader, counts, at in latest
+        ],
+    )

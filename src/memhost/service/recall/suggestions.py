@@ -1,0 +1,44 @@
+"""`recall.suggestions`: what the records that match a task say to do."""
+
+from functools import partial
+
+from memhost.model.recall import (
+    Filters,
+    Recollection,
+    SearchKind,
+    Suggestion,
+    Suggestions,
+    SuggestionsRequest,
+)
+from memhost.service.call import Call
+from memhost.service.recall.context import current, item_of
+from memhost.service.search import ranking
+from memhost.service.search.question import Question
+from memhost.service.search.ranking import Found
+from memhost.service.search.span import Span
+from memhost.text.truncate import one_line
+
+_CHARACTERS = 300
+_OPENINGS: dict[SearchKind, str] = {
+    "request": "Follow this request",
+    "decision": "Keep to this decision",
+    "pattern": "Mind this lesson",
+    "skill": "Use these steps",
+    "episode": "See how this went",
+    "knowledge": "Read this note",
+}
+
+
+def suggestions(span: Span, request: SuggestionsRequest) -> Suggestions:
+    def look(call: Call, asked: Question, _inherited: bool) -> list[Found]:
+        return current(ranking.find(call.tx, asked, Filters(kinds=[*_OPENINGS]), 2 * request.limit))
+
+    items = [
+        Suggestion(
+            **item.model_dump(include=set(Recollection.model_fields)),
+            text=f"{_OPENINGS[item.kind]}: {one_line(item.text, _CHARACTERS)}",
+        )
+        for item in span.gather(request, look, partial(item_of, request.query))[: request.limit]
+    ]
+    span.reach.count_reads(items)
+    return Suggestions(items=items, **span.caveats)

@@ -1,0 +1,102 @@
+"""`recall.timeline` and `recall.index`: names, times and sizes, to choose what is worth reading."""
+
+from typing import NamedTuple
+
+from memhost.model.browsing import Entries, Entry, IndexRequest, TimelineRequest
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.recall import Filters, QueryRequest
+from memhost.service import observations
+from memhost.service.call import Call
+from memhost.service.search import filters, hits
+from memhost.service.search.ranking import Found
+from memhost.service.search.span import Span, records_only
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store.transaction import Transaction
+from memhost.text.tokens import estimate_tokens
+
+
+class _Place(NamedTuple):
+    at: float
+    document: int
+    """A turn's seq, or a record's id negated."""
+
+    @classmethod
+    def of(cls, cursor: str) -> "_Place":
+        at, document = cursor.split(",")
+        return cls(float(at), int(document))
+
+    @property
+    def cursor(self) -> str:
+        return f"{self.at:.30f},{self.document}"
+
+
+def timeline(call: Call, request: TimelineRequest) -> Entries:
+    """A record stands at the time when it was last said or written."""
+    tx, limit, backwards = call.tx, request.limit, request.newest_first
+    places, start = list[_Place](), _Place.of(request.cursor) if request.cursor else None
+    if request.around and not start:
+        start = _place_of(tx, request.around)
+        places = [*reversed(_beyond(tx, request, start, not backwards, (limit - 1) // 2)), start]
+    places += _beyond(tx, request, start, backwards, limit + 1 - len(places))
+    shown = places[:limit]
+    turns = observations.load(tx, [place.document for place in shown if place.document > 0])
+    records = Shelf(tx).by_ids([-place.document for place in shown if place.document < 0])
+    things = {observations.seq_of(o): Found(o, 0) for o in turns}
+    things |= {-record.id: Found(record, 0) for record in records}
+    return Entries(
+        items=[_entry(call, things[place.document]) for place in shown],
+        next_cursor=shown[-1].cursor if places[limit:] else None,
+    )
+
+
+def _beyond(
+    tx: Transaction, wanted: Filters, start: _Place | None, backwards: bool, limit: int
+) -> list[_Place]:
+    test, order = ("<", "DESC") if backwards else (">", "ASC")
+    places = []
+    for table, at, document, allowed in (
+        ("turns", "at", "seq", filters.for_turns(wanted)),
+        ("records", "claimed_at", "-id", filters.for_records(wanted)),
+    ):
+        if allowed:
+            past = f"({at}, {document}) {test} (?, ?)" if start else "TRUE"
+            select = f"""SELECT {at}, {document} FROM {table} WHERE {allowed.text} AND {past}
+                         ORDER BY 1 {order}, 2 {order} LIMIT ?"""
+            places += tx.rows(select, *allowed.values, *(start or ()), limit)
+    return [_Place(*row) for row in sorted(places, reverse=backwards)[:limit]]
+
+
+def _place_of(tx: Transaction, name: str) -> _Place:
+    kind, is_a_record, slug = name.partition("/")
+    if is_a_record and kind != "observation":
+        record = Shelf(tx).get(kind, slug)
+        return _Place(record.claimed_at, -record.id)
+    turn = observations.named(tx, slug or name)
+    return _Place(turn.observed_at.timestamp(), observations.seq_of(turn))
+
+
+def index(span: Span, request: IndexRequest) -> Entries:
+    """With a query, the best matches. Without, the records, newest first."""
+    if request.query.strip() or request.workspaces:
+        if request.cursor:
+            raise MemhostError(Code.INVALID_REQUEST, "a search has one page; raise `limit` instead")
+        asked = QueryRequest(**request.model_dump(exclude={"cursor"}))
+        if not request.query.strip() and not request.kinds:
+            asked = asked.model_copy(update={"kinds": list(filters.RECORD_KINDS)})
+        return Entries(items=span.search(asked, _entry), **span.caveats)
+    wanted = request if request.kinds else records_only(request) or request
+    fields = wanted.model_dump(include=set(TimelineRequest.model_fields))
+    with span.reach.open(span.reach.own) as call:
+        return timeline(call, TimelineRequest(**fields, newest_first=True))
+
+
+def _entry(call: Call, found: Found) -> Entry:
+    known = {"workspace_id": call.grant.workspace_id, "at": found.at}
+    if isinstance(thing := found.thing, Shelved):
+        names = {"kind": thing.kind, "slug": thing.slug, "title": thing.title}
+        text, worker_id = thing.content, None
+    else:
+        names = {"kind": "observation", "slug": thing.observation_id, "title": hits.title_of(thing)}
+        text, worker_id = observations.said(thing) + observations.done(thing), thing.worker_id
+    size = {"worker_id": worker_id, "tokens": estimate_tokens(text)}
+    return Entry.model_validate(known | names | size)

@@ -1,0 +1,104 @@
+"""`interaction.record` and `episode.record`."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from memhost.model.ids import digest, new_id
+from memhost.model.observations import MemoryObservation
+from memhost.model.recording import Action, EpisodeRequest, InteractionRequest
+from memhost.model.records import Source, WrittenRecord
+from memhost.model.settings import Limits
+from memhost.notes.front_matter import Note
+from memhost.notes.slugs import slugify
+from memhost.service import records, revisions, sources
+from memhost.service.admission import redaction_warnings
+from memhost.service.call import Call, Caller
+from memhost.service.shelf import Evidence, Shelf
+from memhost.text.recalled import Recalled
+from memhost.text.redact import Redactor
+from memhost.text.truncate import keep_ends, one_line
+from memhost.worker.recorder import Recorder
+
+_NO_WORKER = "main"
+_NO_SESSION = "direct"
+_TEXT_CHARACTERS = 2000
+_STEP_CHARACTERS = 200
+_STEPS_CHARACTERS = 15_000
+
+
+def observation_of(
+    request: InteractionRequest, caller: Caller, limits: Limits, redactor: Redactor
+) -> tuple[MemoryObservation, int]:
+    """And its redactions. A retry under the same key gives the same observation."""
+    recorder, grant = Recorder(limits, redactor, Recalled()), caller.grant
+    recorder.user(request.user, author=request.author)
+    for tool in request.tools:
+        recorder.tool(tool.name, tool.call, tool.result, tool.ok)
+    recorder.assistant(request.assistant)
+    key = request.idempotency_key or new_id("turn")
+    observation = recorder.observation(
+        idempotency_key=key,
+        workspace_id=grant.workspace_id,
+        runtime_id=grant.runtime_id,
+        worker_id=grant.worker_id or _NO_WORKER,
+        session_id=caller.session_id or _NO_SESSION,
+        turn_id=f"t{digest(key).hex()[:10]}",
+        observed_at=request.observed_at or datetime.now(UTC),
+        tickets=request.tickets,
+    )
+    return observation, recorder.redactions
+
+
+def record_episode(call: Call, request: EpisodeRequest) -> WrittenRecord:
+    redactions = []
+
+    def line(text: str, most: int) -> str:
+        redacted = call.redactor.redact(text)
+        redactions.append(redacted.count)
+        return keep_ends(" ".join(redacted.text.split()), most)
+
+    def step(action: Action | str) -> str:
+        if isinstance(action, str):
+            return line(action, _STEP_CHARACTERS)
+        when = f"{action.at.isoformat(timespec='seconds')} " if action.at else ""
+        result = f" → {line(action.result, _STEP_CHARACTERS)}" if action.result.strip() else ""
+        done = line(f"{action.name} {action.call}", _STEP_CHARACTERS)
+        return f"{when}{done}{result}{' (failed)' if action.ok is False else ''}"
+
+    task, outcome = line(request.task, _TEXT_CHARACTERS), line(request.outcome, _TEXT_CHARACTERS)
+    steps = "\n".join(f"{n}. {step(action)}" for n, action in enumerate(request.actions, 1))
+    verdict = {True: "succeeded", False: "failed", None: ""}[request.ok]
+    ending = ": ".join(filter(None, [verdict, outcome]))
+    parts = [
+        f"- [task] {task}",
+        keep_ends(steps, _STEPS_CHARACTERS),
+        ending and f"- [outcome] {ending}",
+    ]
+    tags = [line(tag, _STEP_CHARACTERS) for tag in request.tags]
+    values = {"title": one_line(task, 100), "outcome": verdict or None, "tags": tags or None}
+    note = Note({}, "\n\n".join(filter(None, parts)) + "\n").with_values(values)
+
+    now = datetime.fromtimestamp(call.tx.now, UTC)
+    times = [action.at for action in request.actions if isinstance(action, Action) and action.at]
+    at = request.observed_at or max(times, default=now)
+    claimed = max(min(at, now), datetime.fromtimestamp(0, UTC))
+    slug = f"{claimed.date()}-{slugify([task], 40) or 'task'}-{new_id('')[-4:]}"
+    while Shelf(call.tx).find("episode", slug):
+        slug = slug[:-4] + new_id("")[-4:]
+    blank = replace(
+        revisions.claim_name(call, "episode", slug),
+        claimed_at=claimed.timestamp(),
+        claimed_offset=(claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
+    )
+    record, warnings = revisions.save(call, blank, note.render(), "memory.write", dated=True)
+    source = Source(
+        runtime_id=call.grant.runtime_id,
+        worker_id=call.grant.worker_id,
+        session_id=call.caller.session_id,
+        observed_at=at,
+        role="assistant",
+        quote=task,
+    )
+    sources.add(call.tx, record, [Evidence(source, claimed)], None)
+    warnings[:0] = redaction_warnings(sum(redactions))
+    return records.written(call, Shelf(call.tx).get("episode", slug), "memory.write", warnings)

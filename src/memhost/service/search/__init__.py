@@ -1,0 +1,1 @@
+"""Finding and ranking records and turns in one workspace."""

@@ -1,0 +1,74 @@
+"""`memory.query`."""
+
+from memhost.model.observations import Role, StoredObservation
+from memhost.model.recall import Hit, Hits, QueryRequest
+from memhost.model.records import Source
+from memhost.notes.body import as_prose
+from memhost.service import summary
+from memhost.service.call import Call
+from memhost.service.search.ranking import Found
+from memhost.service.search.span import Span
+from memhost.service.shelf import Shelf, Shelved
+from memhost.text.terms import fold, snippet, stems_of
+from memhost.text.truncate import one_line
+
+EXCERPT_CHARACTERS = 280
+_TITLE_CHARACTERS = 80
+_OF_TOOL_OUTPUT = 0.4
+
+
+def query(span: Span, request: QueryRequest) -> Hits:
+    hits = span.search(request, lambda call, found: _hit(call, found, request.query.strip()))
+    span.reach.count_reads(hits)
+    return Hits(items=hits, **span.caveats)
+
+
+def best_passage(observation: StoredObservation, text: str) -> tuple[Role, str]:
+    """The part that holds most of the query; people's words win a tie."""
+    passages = [(excerpt.role, excerpt.text) for excerpt in observation.excerpts]
+    for tool in observation.tools:
+        passages += [("tool", part) for part in (tool.call, tool.result, tool.name) if part]
+
+    def matches(passage: tuple[Role, str]) -> float:
+        folded = fold(passage[1])
+        weight = _OF_TOOL_OUTPUT if passage[0] == "tool" else 1
+        return sum(stem in folded for stem in stems_of(text)) * weight
+
+    return max(passages, key=matches) if passages[1:] else passages[0]
+
+
+def title_of(observation: StoredObservation) -> str:
+    opening = observation.excerpts[0].text if observation.excerpts else observation.tools[0].name
+    return one_line(opening[: 4 * _TITLE_CHARACTERS], _TITLE_CHARACTERS)
+
+
+def _hit(call: Call, found: Found, text: str) -> Hit:
+    thing, workspace_id = found.thing, call.grant.workspace_id
+    if isinstance(thing, Shelved):
+        shelf, body = Shelf(call.tx), as_prose(thing.note.body)
+        if thing.kind == "summary":
+            body += summary.digest_of(shelf)
+        return Hit(
+            workspace_id=workspace_id,
+            kind=thing.kind,
+            slug=thing.slug,
+            title=thing.title,
+            at=found.at,
+            score=found.score,
+            excerpt=snippet(body, text, EXCERPT_CHARACTERS),
+            status=thing.status,
+            sources=shelf.sources(thing),
+        )
+    role, passage = best_passage(thing, text)
+    excerpt = snippet(passage, text, EXCERPT_CHARACTERS)
+    return Hit(
+        workspace_id=workspace_id,
+        kind="observation",
+        slug=thing.observation_id,
+        title=title_of(thing),
+        at=found.at,
+        score=found.score,
+        excerpt=excerpt,
+        status=None,
+        sources=[Source.of(thing, role, excerpt.strip("…"))],
+    )

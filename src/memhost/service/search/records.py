@@ -1,0 +1,40 @@
+"""Ranking records."""
+
+from memhost.service.search.question import Question
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store import search
+from memhost.store.search import Sql
+from memhost.store.transaction import Transaction, marks
+
+_JUST_ABOVE = 1.001
+
+
+def matches(tx: Transaction, asked: Question, allowed: Sql, limit: int) -> dict[int, float]:
+    if not asked.phrases:
+        return {}
+    timely = asked.timeliness(lambda test: f"claimed_at {test}")
+    return dict(search.match_records(tx, asked.phrases, allowed, limit, timely))
+
+
+def ranked(
+    tx: Transaction, scores: dict[int, float], allowed: Sql, limit: int
+) -> list[tuple[Shelved, float]]:
+    """Whoever finds what was replaced finds what replaced it first."""
+    shelf = Shelf(tx)
+
+    def among(ids: list[int]) -> list[Shelved]:
+        return shelf.where(f"id IN ({marks(ids)}) AND {allowed.text}", *ids, *allowed.values)
+
+    found = {record.id: record for record in among(list(scores))} if scores else {}
+    for old in [record for record in found.values() if record.status == "replaced"]:
+        if (new := shelf.current(old)) and (new.id in found or among([new.id])):
+            found[new.id] = new
+            as_if_current = scores[old.id] * search.CURRENT / search.REPLACED
+            scores[new.id] = max(scores.get(new.id, 0), as_if_current * _JUST_ABOVE)
+    order = sorted(found.values(), key=lambda r: (scores[r.id], r.support, r.claimed_at, r.id))
+    return [(record, scores[record.id]) for record in order[::-1][:limit]]
+
+
+def newest(tx: Transaction, holding: str, allowed: Sql, limit: int) -> list[Shelved]:
+    clause = f"{allowed.text} AND instr(content, ?) > 0 ORDER BY claimed_at DESC, id DESC LIMIT ?"
+    return Shelf(tx).where(clause, *allowed.values, holding, limit)

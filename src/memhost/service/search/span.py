@@ -1,0 +1,135 @@
+"""One search over a workspace, its ancestors, and any others that the request names."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.recall import Filters, QueryRequest, Search
+from memhost.service import observations
+from memhost.service.call import Call
+from memhost.service.reach import Reach
+from memhost.service.search import filters, ranking
+from memhost.service.search.question import Likeness, Question
+from memhost.service.search.ranking import Found
+from memhost.service.shelf import Shelf, Shelved
+from memhost.text.terms import fold, stems_of
+
+Shown = TypeVar("Shown")
+Look = Callable[[Call, Question, bool], list[Found]]
+"""Told whether the workspace is only inherited from, which gives its records and no turns."""
+Show = Callable[[Call, Found], Shown]
+
+MOST_WORKSPACES = 256
+
+
+@dataclass
+class Span:
+    reach: Reach
+    likeness: Likeness | None = None
+    warnings: list[str] = field(default_factory=list)
+    searched: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+    @property
+    def caveats(self) -> dict[str, Any]:
+        return {"left_out": self.left_out, "warnings": self.warnings}
+
+    def search(self, request: QueryRequest, show: Show[Shown]) -> list[Shown]:
+        def look(call: Call, asked: Question, inherited: bool) -> list[Found]:
+            wanted = records_only(request) if inherited else request
+            return ranking.find(call.tx, asked, wanted, request.limit) if wanted else []
+
+        return self.gather(request, look, show, request)[: request.limit]
+
+    def gather(
+        self, request: Search, look: Look, show: Show[Shown], wanted: Filters | None = None
+    ) -> list[Shown]:
+        """Best first. Where a child has a record of the same name, it stands for its parent's."""
+        named = list(dict.fromkeys([self.reach.own, *self.reach.expand(request.workspaces)]))
+        if len(named) > MOST_WORKSPACES:
+            message = f"a search may span {MOST_WORKSPACES} workspaces; narrow the prefix"
+            raise MemhostError(Code.INVALID_REQUEST, message)
+        # Each with its descendants, the youngest first.
+        waiting, seen = deque((name, list[str]()) for name in named), set(named)
+        results: dict[tuple[str, str], tuple[Found, Shown]] = {}
+        while waiting:
+            workspace_id, heirs = waiting.popleft()
+            with self.reach.open(workspace_id) as call:
+                found = look(call, Question.of(call, request.query, self.likeness), bool(heirs))
+                self.searched.append(workspace_id)
+                parent = request.inherit and call.tx.value("SELECT parent FROM state")
+                if parent and parent not in seen and self._may_inherit(parent):
+                    seen.add(parent)
+                    waiting.append((parent, [*heirs, workspace_id]))
+                if len(seen) == 1:
+                    return [show(call, one) for one in found]
+                shown = {_name(one): (one, show(call, one)) for one in _rescaled(found, request)}
+            for origin, one, item in self._inherited(workspace_id, heirs, shown, show, wanted):
+                known = results.get((origin, _name(one)))
+                if not known or known[0].score < one.score:
+                    results[origin, _name(one)] = (one, item)
+        order = sorted(results.values(), key=lambda pair: _rank(pair[0]), reverse=True)
+        return [item for _, item in order]
+
+    def _may_inherit(self, parent: str) -> bool:
+        if not (allowed := self.reach.allows(parent)) and parent not in self.left_out:
+            self.left_out.append(parent)
+            self.warnings.append(f"the parent {parent} was left out: this caller may not read it")
+        return allowed
+
+    def _inherited(
+        self,
+        workspace_id: str,
+        heirs: list[str],
+        shown: dict[str, tuple[Found, Shown]],
+        show: Show[Shown],
+        wanted: Filters | None,
+    ) -> Iterator[tuple[str, Found, Shown]]:
+        allowed = filters.for_records(wanted or Filters())
+        for heir in heirs if shown and allowed else ():
+            assert allowed
+            with self.reach.open(heir) as call:
+                shelf = Shelf(call.tx)
+                for name, (theirs, _) in list(shown.items()):
+                    own = shelf.find(*name.split("/", 1))
+                    if not own or own.deleted or own.is_blank_summary:
+                        continue
+                    del shown[name]
+                    own = shelf.current(own)
+                    if own and shelf.where(f"id = ? AND {allowed.text}", own.id, *allowed.values):
+                        yield heir, Found(own, theirs.score), show(call, Found(own, theirs.score))
+        for one, item in shown.values():
+            yield workspace_id, one, item
+
+
+def records_only(wanted: Filters) -> Filters | None:
+    kinds = [kind for kind in wanted.kinds or filters.RECORD_KINDS if kind != "observation"]
+    return wanted.model_copy(update={"kinds": kinds}) if kinds else None
+
+
+def _name(found: Found) -> str:
+    return found.thing.name if isinstance(found.thing, Shelved) else found.thing.observation_id
+
+
+def _rank(found: Found) -> tuple[float, float]:
+    """Equal matches keep the order of their workspaces. What only fills in goes by its time."""
+    return found.score, 0 if found.score else found.at.timestamp()
+
+
+def _rescaled(found: list[Found], request: Search) -> list[Found]:
+    """BM25 goes by how rare a word is in one workspace, so a small one would always lose.
+
+    Instead, each workspace's best scores the share of the query's words that it has.
+    """
+    best = max(found, key=lambda one: one.score, default=None)
+    if not best or not best.score:
+        return found
+    if isinstance(thing := best.thing, Shelved):
+        text = fold(f"{thing.slug} {thing.content}")
+    else:
+        text = fold(observations.said(thing) + observations.done(thing))
+    stems = stems_of(request.query.strip())
+    share = max(sum(stem in text for stem in stems), 0.5) / len(stems)
+    return [Found(one.thing, share * one.score / best.score) for one in found]

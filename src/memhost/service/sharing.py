@@ -1,0 +1,119 @@
+"""Between workspaces: listing them, a workspace's parent, and promoting a record."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from memhost.model.browsing import Holdings
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.records import ReadRequest, Record, WrittenRecord
+from memhost.model.sharing import ListedWorkspace, Parent, ParentRequest, PromoteRequest, Workspaces
+from memhost.model.values import PageRequest, covers
+from memhost.service import audit, records, revisions, sources
+from memhost.service.call import Call
+from memhost.service.reach import Reach
+from memhost.service.recall import stats
+from memhost.service.shelf import Evidence, Shelf, Shelved
+
+MOST_ANCESTORS = 8
+
+
+def list_workspaces(reach: Reach, request: PageRequest) -> Workspaces:
+    start, names = int(request.cursor or 0), reach.expand(["*"])
+    items = [_listed(reach, name) for name in names[start : start + request.limit]]
+    layers = Counter(stats.holdings({}).layers)
+    for item in items:
+        layers.update(item.layers)
+    return Workspaces(
+        items=items,
+        next_cursor=str(start + request.limit) if names[start + request.limit :] else None,
+        totals=Holdings(layers=layers, total=layers.total()),
+    )
+
+
+def _listed(reach: Reach, workspace_id: str) -> ListedWorkspace:
+    """One that is damaged must not hide the others."""
+    try:
+        with reach.open(workspace_id) as call:
+            parent, kinds = call.tx.value("SELECT parent FROM state"), stats.kinds_in(call.tx)
+    except MemhostError as error:
+        if error.code != Code.STORE_UNREADABLE:
+            raise
+        nothing = dict(stats.holdings({}))
+        return ListedWorkspace(**nothing, workspace_id=workspace_id, problem=error.message)
+    return ListedWorkspace(**dict(stats.holdings(kinds)), workspace_id=workspace_id, parent=parent)
+
+
+def read(reach: Reach, request: ReadRequest) -> Record:
+    with reach.open(workspace_id := request.from_workspace or reach.own) as call:
+        record = records.read(call, request)
+    if request.revision is None:
+        reach.reads.append((workspace_id, record.kind, record.slug))
+    return record
+
+
+def check_ancestry(reach: Reach, parent: str) -> None:
+    """Past the caller's own reach too, since a cycle may lead through any workspace."""
+    if not covers(reach.caller.grant.reach, parent) or not reach.holds(parent):
+        message = f"this caller has no access to a workspace {parent} in this store"
+        raise MemhostError(Code.PERMISSION_DENIED, message)
+    ancestor: str | None = parent
+    for _ in range(MOST_ANCESTORS):
+        if not ancestor:
+            return
+        if ancestor == reach.own:
+            message = f"{parent} is or inherits from {reach.own}, so that would be a cycle"
+            raise MemhostError(Code.INVALID_REQUEST, message)
+        with reach.store.snapshot(ancestor) as tx:
+            ancestor = tx.value("SELECT parent FROM state")
+    if ancestor:
+        message = f"a workspace may have {MOST_ANCESTORS} ancestors, and that would be more"
+        raise MemhostError(Code.INVALID_REQUEST, message)
+
+
+def set_parent(call: Call, request: ParentRequest) -> Parent:
+    call.tx.execute("UPDATE state SET parent = ?", request.parent)
+    audit.record(call, "workspace.set_parent", subject=request.parent)
+    return Parent(parent=request.parent)
+
+
+@dataclass(frozen=True)
+class Original:
+    record: Shelved
+    evidence: list[Evidence]
+
+
+def original_of(reach: Reach, request: PromoteRequest) -> Original:
+    if request.from_workspace == reach.own:
+        raise MemhostError(Code.INVALID_REQUEST, "the record is in that workspace already")
+    with reach.open(request.from_workspace) as call:
+        record = Shelf(call.tx).get(request.kind, request.slug)
+        if record.status == "replaced":
+            message = "the record was replaced; promote the one that took its place"
+            raise MemhostError(Code.INVALID_REQUEST, message)
+        return Original(record, Shelf(call.tx).evidence(record))
+
+
+def promote(original: Original, call: Call, request: PromoteRequest) -> WrittenRecord:
+    """The copy keeps its date and its quotes, and each quote says where it was said."""
+    theirs, own = original.record, revisions.claim_name(call, request.kind, request.slug)
+    differs = not own.deleted and not own.is_blank_summary and own.digest != theirs.digest
+    if differs and not request.replace:
+        message = "this workspace has another record of that name; `replace` overwrites it"
+        raise MemhostError(Code.REVISION_CONFLICT, message)
+    origin = f"{request.from_workspace}, revision {theirs.revision}"
+    content = theirs.note.with_values({"promoted_from": origin}).render()
+    if own.deleted or own.digest != theirs.digest:
+        # The quotes of what it replaces are no evidence for it.
+        own = replace(own, life=own.revision, support=0)
+        own = replace(own, claimed_at=theirs.claimed_at, claimed_offset=theirs.claimed_offset)
+    copy, warnings = revisions.save(call, own, content, "memory.promote", dated=True)
+    there = {"workspace_id": request.from_workspace}
+    evidence = [
+        Evidence(source if source.workspace_id else source.model_copy(update=there), at)
+        for source, at in original.evidence
+    ]
+    known = Shelf(call.tx).sources(copy)
+    sources.add(call.tx, copy, [one for one in evidence if one.source not in known], None)
+    return records.written(
+        call, Shelf(call.tx).get(copy.kind, copy.slug), "memory.promote", warnings
+    )

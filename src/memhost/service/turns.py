@@ -1,0 +1,63 @@
+"""The table that ranking and filters use: each turn's place in its session, and a few traits."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from memhost.model.ids import digest
+from memhost.model.observations import MemoryObservation
+from memhost.store import search
+from memhost.store.transaction import Row, Transaction, batches, marks
+
+_AUTHORS_CHARACTERS = 200
+
+
+class Traits(NamedTuple):
+    session: int
+    at: float
+    length: int
+    asks: int
+    worker_id: str
+    session_id: str
+    authors: str
+
+
+@lru_cache(maxsize=4096)
+def _session(*names: str) -> int:
+    return int.from_bytes(digest(*names)[:7])
+
+
+def traits_of(o: MemoryObservation) -> Traits:
+    last = o.excerpts[-1].text if o.excerpts else ""
+    return Traits(
+        _session(o.runtime_id, o.worker_id, o.session_id),
+        o.observed_at.timestamp(),
+        o.characters(),
+        int("?" in last or "？" in last),
+        o.worker_id,
+        o.session_id,
+        "\n".join({e.author: None for e in o.excerpts if e.author})[:_AUTHORS_CHARACTERS],
+    )
+
+
+def add(tx: Transaction, turns: Sequence[tuple[int, Traits]]) -> None:
+    """In the order of their seqs, which are past all that are there."""
+    last: dict[int, int] = {}
+    for some in batches({(traits.session,) for _, traits in turns}):
+        take = f"DELETE FROM last_turns WHERE session IN ({marks(some)}) RETURNING session, seq"
+        last.update(tx.rows(take, *(session for (session,) in some)))
+    rows: list[Row] = []
+    for seq, traits in turns:
+        rows.append((seq, last.get(traits.session), *traits))
+        last[traits.session] = seq
+    tx.insert(f"turns (seq, previous, {', '.join(Traits._fields)})", rows)
+    tx.insert("last_turns (session, seq)", last.items())
+
+
+def remove(tx: Transaction, seqs: Sequence[int]) -> None:
+    """From the search index too."""
+    among = f"seq IN ({marks(seqs)})"
+    sessions = set(tx.column(f"DELETE FROM turns WHERE {among} RETURNING session", *seqs))
+    ended = f"DELETE FROM last_turns WHERE session IN ({marks(sessions)}) AND {among}"
+    tx.execute(ended, *sessions, *seqs)
+    search.unindex_observations(tx, seqs)

@@ -1,0 +1,77 @@
+"""The day, month or year that a query names, in English, Japanese, Chinese, Korean or ISO 8601."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from memhost.text.terms import fold
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
+)
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
+_YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
+_SPELLINGS = [
+    re.compile(spelling, re.ASCII)
+    for spelling in (
+        rf"\b{_YEAR}[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?))?(?!\d)",
+        rf"(?:{_YEAR} ?[年년] ?)?(?<!\d)(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日号일])?",
+        rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
+        rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
+        rf"\b{_MONTH},? (?:of )?{_YEAR}",
+        rf"\b(?:in|of|during|last|since) {_MONTH}",
+        rf"\b(?:in|of|during) {_YEAR}",
+        rf"{_YEAR} ?[年년]",
+    )
+]
+# From how many days back, and for how many.
+_RELATIVE = {
+    "today|今日|今天|오늘": (0, 1),
+    "yesterday|昨日|昨天|어제": (1, 1),
+    "this week|今週|本周": (6, 7),
+    "last week|先週|上周": (13, 13),
+    "this month|今月|本月": (30, 31),
+    "last month|先月|上个月": (61, 61),
+}
+_RELATIVE_WORDS = re.compile("|".join(f"({words})" for words in _RELATIVE))
+_MAY_HOLD_A_DATE = re.compile(rf"\d|\b(?:{'|'.join(_MONTHS)})", re.ASCII)
+
+
+class Period(NamedTuple):
+    """In seconds since the epoch, without its end."""
+
+    start: float
+    end: float
+    words: str
+    """As the folded text has it."""
+
+
+def period_in(text: str, now: float, latest: Callable[[], float]) -> Period | None:
+    """Days are UTC. A date without a year is the last such up to `latest`."""
+    text = fold(text)
+    for spelling in _SPELLINGS if _MAY_HOLD_A_DATE.search(text) else ():
+        if found := spelling.search(text):
+            with suppress(ValueError, OverflowError):  # such as 30 February
+                return _period(found, latest)
+    if found := _RELATIVE_WORDS.search(text):
+        back, days = list(_RELATIVE.values())[(found.lastindex or 1) - 1]
+        start = (now // 86_400 - back) * 86_400
+        return Period(start, start + days * 86_400, found[0])
+    return None
+
+
+def _period(found: re.Match[str], latest: Callable[[], float]) -> Period:
+    year, month, day = (found.groupdict().get(part) for part in ("year", "month", "day"))
+    if month and month.isalpha():
+        month = _MONTHS.index(month[:3]) + 1
+    within = (int(month or 1), int(day or 1))
+    if not year:
+        last = datetime.fromtimestamp(latest(), UTC)
+        year = last.year - (within > (last.month, last.day))
+    start = datetime(int(year), *within, tzinfo=UTC)
+    end = start + timedelta(1) if day else (start + timedelta(31 if month else 366)).replace(day=1)
+    return Period(start.timestamp(), end.timestamp(), found[0])

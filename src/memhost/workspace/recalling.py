@@ -1,0 +1,120 @@
+"""The reads that agents remember by. They may span workspaces, and are accounted for."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from memhost.model import operations as op
+from memhost.model.browsing import Entries, Stats, StatsRequest
+from memhost.model.diagnostics import MemhostError
+from memhost.model.observations import ObservationName, StoredObservation
+from memhost.model.recall import Hits, MemoryContext, Search, Suggestions
+from memhost.model.records import Record
+from memhost.service import observations, sharing, vectors
+from memhost.service.call import Caller
+from memhost.service.reach import Reach
+from memhost.service.recall import context, stats, suggestions, timeline
+from memhost.service.search import hits
+from memhost.service.search.span import Span
+from memhost.text.tokens import estimate_tokens
+from memhost.workspace.backend import Backend
+
+Result = TypeVar("Result")
+
+
+def _observation(reach: Reach, request: ObservationName) -> StoredObservation:
+    with reach.open(request.from_workspace or reach.own) as call:
+        return observations.named(call.tx, request.observation_id)
+
+
+def _timeline(reach: Reach, request: Any) -> Entries:
+    with reach.open(reach.own) as call:
+        return timeline.timeline(call, request)
+
+
+_SEARCHES: dict[op.Operation[Any, Any], Callable[[Span, Any], Any]] = {
+    op.QUERY: hits.query,
+    op.CONTEXT: context.context,
+    op.SUGGESTIONS: suggestions.suggestions,
+    op.INDEX: timeline.index,
+}
+_LOOKS: dict[op.Operation[Any, Any], Callable[[Reach, Any], Any]] = {
+    op.READ: sharing.read,
+    op.OBSERVATION: _observation,
+    op.TIMELINE: _timeline,
+    op.WORKSPACES: sharing.list_workspaces,
+}
+SERVED = {*_SEARCHES, *_LOOKS, op.STATS}
+
+
+class Recalling:
+    def __init__(
+        self, backend: Backend, holds: Callable[[str], bool], embed_soon: Callable[[str], None]
+    ) -> None:
+        self._backend, self._holds, self._embed_soon = backend, holds, embed_soon
+
+    async def serve(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
+        if operation is op.STATS:
+            return await self._stats(caller, request)
+        if operation in _SEARCHES:
+            reply = await self._search(caller, _SEARCHES[operation], request)
+        else:
+            look = _LOOKS[operation]
+            reply = await self.look(caller, lambda at: look(at, request), slow=operation in op.SLOW)
+        if spent := _cost(reply):
+            self._backend.usage.spend(caller, *spent)
+        return reply
+
+    async def look(
+        self, caller: Caller, function: Callable[[Reach], Result], *, slow: bool = False
+    ) -> Result:
+        backend = self._backend
+        reach = Reach(caller, backend.store, self._holds, backend.call)
+        result = await backend.off_the_loop(partial(function, reach), caller, slow=slow)
+        backend.usage.count_reads(reach.reads)
+        return result
+
+    async def _search(
+        self, caller: Caller, search: Callable[[Span, Any], Any], request: Search
+    ) -> Any:
+        backend, likeness, warnings = self._backend, None, []
+        if backend.meanings and request.query.strip():
+            query = backend.redactor.redact(request.query).text[: vectors.CHARACTERS]
+            try:
+                likeness = await backend.meanings.likeness_to(query)
+            except MemhostError as error:
+                warnings.append(f"only the words were searched for: {error.message}")
+        searched: list[str] = []
+        reply = await self.look(
+            caller, lambda reach: search(Span(reach, likeness, warnings, searched), request)
+        )
+        for workspace_id in searched if likeness else ():
+            self._embed_soon(workspace_id)
+        return reply
+
+    async def _stats(self, caller: Caller, request: StatsRequest) -> Stats:
+        unsaved = self._backend.usage.unsaved(caller.grant.workspace_id)
+        count = partial(stats.stats, request=request, unsaved=unsaved)
+        return await self._backend.read(caller, count, slow=True)
+
+
+def _cost(reply: object) -> tuple[str, int] | None:
+    """The text that an agent would be shown of it."""
+    match reply:
+        case MemoryContext():
+            return "read_tokens", reply.estimated_tokens
+        case Record():
+            return "read_tokens", estimate_tokens(reply.content)
+        case StoredObservation():
+            return "read_tokens", estimate_tokens(
+                observations.said(reply) + observations.done(reply)
+            )
+        case Hits():
+            lines = [f"{hit.kind}/{hit.slug} {hit.excerpt}" for hit in reply.items]
+        case Suggestions():
+            lines = [f"{one.kind}/{one.slug} {one.text}" for one in reply.items]
+        case Entries():
+            lines = [f"{entry.kind}/{entry.slug} {entry.title}" for entry in reply.items]
+        case _:
+            return None
+    return "discovery_tokens", estimate_tokens("\n".join(lines))
