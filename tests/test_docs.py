@@ -73,8 +73,8 @@ def test_the_examples_run(name, printed, tmp_path):
 
 
 def test_every_operation_and_code_is_in_the_reference():
-    reference = (ROOT / "docs" / "operations.md").read_text()
-    assert [name for name in [*OPERATIONS, *memhost.Code] if f"`{name}`" not in reference] == []
+    reference = "".join(page.read_text() for page in PAGES)
+    assert [name for name in [*OPERATIONS, *memhost.Code] if f"| `{name}`" not in reference] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -5,7 +5,8 @@ from typing import Any, Literal, Unpack
 
 from memhost.client.events import EventStream
 from memhost.client.options import Episode, Filtering, Guards, Interaction, Searching, Spanning
-from memhost.client.transport import Transport
+from memhost.client.project import ProjectMethods
+from memhost.client.schemas import SchemaMethods
 from memhost.model import operations as op
 from memhost.model.browsing import Entries, Stats
 from memhost.model.checks import Checkup
@@ -20,41 +21,13 @@ from memhost.model.staging import AcquiredLease, Change, Committed, Lease, RunRe
 from memhost.model.upkeep import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
 from memhost.model.values import Page
 from memhost.text.context import CountTokens, pack
-from memhost.text.recalled import Recalled
 
 
-class WorkspaceClient:
+class WorkspaceClient(SchemaMethods, ProjectMethods):
     """A handle on one workspace. It cannot be widened, and does not know where the data lives.
 
     Every method raises `MemhostError` on failure.
     """
-
-    def __init__(self, workspace_id: str, transport: Transport) -> None:
-        self.workspace_id = workspace_id
-        self.recalled = Recalled()
-        """What this handle lately fetched, which the turn recorder will not report as news."""
-        self._transport = transport
-
-    def __repr__(self) -> str:
-        return f"WorkspaceClient({self.workspace_id!r})"
-
-    async def call(self, operation: str, /, **fields: Any) -> Any:
-        """Perform any operation by name, and return its reply model."""
-        return await self._send(op.find_operation(operation), **fields)
-
-    async def _send(
-        self, operation: op.Operation[op.Request, op.Reply], /, **fields: Any
-    ) -> op.Reply:
-        reply = await self._transport.send(operation, operation.parse(fields))
-        if isinstance(reply, MemoryContext):
-            self.recalled.note(reply.text)
-        elif operation is op.READ and isinstance(reply, Record):
-            self.recalled.note(reply.content)
-        elif isinstance(reply, Hits):
-            self.recalled.note("\n".join(hit.excerpt for hit in reply.items))
-        elif isinstance(reply, Suggestions):
-            self.recalled.note("\n".join(one.text for one in reply.items))
-        return reply
 
     # The workspace
 

@@ -9,13 +9,17 @@ from memhost.model.observations import Role, Segment, StoredObservation
 from memhost.model.values import Count, FailFast, PageRequest, Text, Value, WorkspaceId, Write
 
 Kind = Literal[
-    "summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema"
-]
+    "summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema",
+    "ticket", "objective", "workflow", "document",
+]  # fmt: skip
 Status = Literal["open", "resolved", "replaced"]
 Origin = Literal["direct", "pipeline"]
 
 CLAIM_KINDS: tuple[Kind, ...] = ("decision", "request", "pattern")
 """The kinds that hold one statement, which another can repeat or contradict."""
+
+PROJECT_KINDS: tuple[Kind, ...] = ("ticket", "objective", "workflow", "document")
+"""The team's own records, which the pipeline never changes."""
 
 SUMMARY_SLUG = "summary"
 

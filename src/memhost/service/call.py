@@ -1,8 +1,11 @@
 """What a service function is given beside its request."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from memhost.model.grants import Grant
+from memhost.model.operations import Operation
 from memhost.model.settings import Config
 from memhost.store.transaction import Transaction
 from memhost.text.redact import Redactor
@@ -26,3 +29,6 @@ class Call:
     @property
     def grant(self) -> Grant:
         return self.caller.grant
+
+
+Functions = dict[Operation[Any, Any], Callable[[Call, Any], Any]]

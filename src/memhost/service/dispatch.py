@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from memhost.model import operations as op
 from memhost.model.diagnostics import Code, MemhostError
@@ -28,12 +27,16 @@ from memhost.service import (
     why,
     workers,
 )
-from memhost.service.call import Call
+from memhost.service.call import Call, Functions
+from memhost.service.project import functions as project
+from memhost.service.schemas import functions as schemas
 
 # Pushes are served a batch at a time by `ingest`; `pipeline.run`, `memory.erase` and
 # `workspace.delete` are more than one transaction, and belong to the `workspace` package. So does
 # whatever can reach into another workspace.
-_FUNCTIONS: dict[op.Operation[Any, Any], Callable[[Call, Any], Any]] = {
+_FUNCTIONS: Functions = {
+    **project.FUNCTIONS,
+    **schemas.FUNCTIONS,
     op.DESCRIBE: status.describe,
     op.STATUS: status.status,
     op.AUDIT: audit.list_entries,

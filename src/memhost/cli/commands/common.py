@@ -26,7 +26,20 @@ ANYWHERE = [*LOCAL, *GATEWAY]
 YES = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 DRY_RUN = click.option("--dry-run", is_flag=True, help="Only say what it would do.")
 RUNTIME = click.option("--runtime", "runtime_id", metavar="ID", help="Only in this Runtime.")
-KINDS = ["summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema"]
+KINDS = [
+    "summary",
+    "decision",
+    "request",
+    "pattern",
+    "skill",
+    "episode",
+    "knowledge",
+    "schema",
+    "ticket",
+    "objective",
+    "workflow",
+    "document",
+]
 
 Declaration = Callable[..., None]
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from memhost.model.diagnostics import Code, MemhostError, explain
-from memhost.model.records import Kind
+from memhost.model.records import PROJECT_KINDS, Kind
 from memhost.model.settings import Config
 from memhost.model.staging import StagingEntry
 from memhost.model.upkeep import Hint
@@ -24,7 +24,9 @@ from memhost.pipeline.rules.language import topic_words
 from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends, one_line
 
-KINDS: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind != "schema")
+KINDS: tuple[Kind, ...] = tuple(
+    kind for kind in get_args(Kind) if kind not in ("schema", *PROJECT_KINDS)
+)
 _FOUND = 6
 _GLIMPSE = 400
 _WHOLE = 8000

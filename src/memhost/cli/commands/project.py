@@ -1,0 +1,1 @@
+"""Commands for tickets and the other project records."""

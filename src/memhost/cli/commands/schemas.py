@@ -1,0 +1,1 @@
+"""Commands for schemas, and the graph of relations."""

@@ -1,0 +1,38 @@
+"""What all of the client's methods go through."""
+
+from typing import Any
+
+from memhost.client.transport import Transport
+from memhost.model import operations as op
+from memhost.model.recall import Hits, MemoryContext, Suggestions
+from memhost.model.records import Record
+from memhost.text.recalled import Recalled
+
+
+class Handle:
+    def __init__(self, workspace_id: str, transport: Transport) -> None:
+        self.workspace_id = workspace_id
+        self.recalled = Recalled()
+        """What this handle lately fetched, which the turn recorder will not report as news."""
+        self._transport = transport
+
+    def __repr__(self) -> str:
+        return f"WorkspaceClient({self.workspace_id!r})"
+
+    async def call(self, operation: str, /, **fields: Any) -> Any:
+        """Perform any operation by name, and return its reply model."""
+        return await self._send(op.find_operation(operation), **fields)
+
+    async def _send(
+        self, operation: op.Operation[op.Request, op.Reply], /, **fields: Any
+    ) -> op.Reply:
+        reply = await self._transport.send(operation, operation.parse(fields))
+        if isinstance(reply, MemoryContext):
+            self.recalled.note(reply.text)
+        elif operation is op.READ and isinstance(reply, Record):
+            self.recalled.note(reply.content)
+        elif isinstance(reply, Hits):
+            self.recalled.note("\n".join(hit.excerpt for hit in reply.items))
+        elif isinstance(reply, Suggestions):
+            self.recalled.note("\n".join(one.text for one in reply.items))
+        return reply

@@ -1,0 +1,1 @@
+"""Tickets and the other project records."""

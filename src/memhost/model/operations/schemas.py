@@ -1,0 +1,1 @@
+"""Schemas, and the graph of relations."""
