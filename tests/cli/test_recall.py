@@ -12,7 +12,7 @@ def test_recording_and_the_ways_to_look():
         "record", "episode", "Fix the cache", "-a", "Read", "-a", "Edit", "--failed", "--tag", "x"
     )
     memhost("record", "interaction", status=2)
-    assert "request no-flush-cache" in memhost("suggestions", "cache").stdout
+    assert "- [request/no-flush-cache, " in memhost("suggestions", "cache").stdout
     assert [
         hit["kind"] for hit in as_json("query", "cache", "--where", "outcome=failed")["items"]
     ] == ["episode"]

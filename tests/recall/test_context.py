@@ -187,3 +187,42 @@ async def test_a_turn_is_left_out_when_its_record_is_there(client):
     said = "We decided to keep sessions in Redis."
     await learn(client, said, observation("The Redis dashboard is slow", worker_id="other"))
     assert (await client.context("redis")).text.count("Redis") == 2
+
+
+async def test_knowledge_that_asks_for_it_has_its_description_in_every_context(anywhere):
+    front = "---\nmodel_invokation: {}\ndescription: {}\n---\nTag it, then wait for the mirror."
+    await anywhere.write("knowledge", "release", front.format("true", "How we release."))
+    await anywhere.write("knowledge", "other", front.format("false", "Something else."))
+    known = await anywhere.context("zebra")
+    assert [one.text for one in known.standing_requests] == ["How we release."]
+    assert known.text.count("- [") == 1
+    [matched] = (await anywhere.context("mirror")).standing_requests
+    assert matched.text == "How we release. Tag it, then wait for the mirror."
+    await anywhere.delete("knowledge", "release")
+    assert (await anywhere.context("zebra")).text == ""
+
+
+async def test_many_repeats_do_not_hide_another_match(client):
+    repeats = [observation("the deploy times out", session_id="loop") for _ in range(60)]
+    await client.push_batch([observation("a deploy waits for the far mirror"), *repeats])
+    known = await client.context("deploy times out")
+    assert (len(known.relevant_episodes), "mirror" in known.text) == (2, True)
+
+
+def test_words_that_changed_places_are_no_repeat():
+    texts = [
+        "Copy staging to production",
+        "Copy production to staging",
+        "To staging, copy production",
+    ]
+    assert len(pack([item(text) for text in texts], "acme", 500, "review").items) == 2
+
+
+@pytest.mark.parametrize(
+    "tool", ["memhost suggestions x", "memhost index", "memhost timeline", "recall.suggestions"]
+)
+async def test_what_any_way_of_recalling_showed_is_not_learned_again(client, tool):
+    name, rule = "bash" if " " in tool else tool, "We decided to keep sessions in Redis."
+    tools = [{"name": name, "call": tool, "result": rule}]
+    await learn(client, observation(rule, role="assistant", tools=tools))
+    assert (await client.query("redis")).items == []

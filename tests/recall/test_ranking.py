@@ -175,3 +175,22 @@ async def test_a_private_turn_is_no_neighbour_and_cannot_be_read(anywhere):
     assert len((await anywhere.timeline()).items) == (await anywhere.stats()).total == 1
     with fails("not_found"):
         await anywhere.observation(private.observation_id)
+
+
+@pytest.mark.parametrize(("query", "word"), [("caching", "cache"), ("running", "run")])
+async def test_an_excerpt_shows_another_form_of_the_word(client, query, word):
+    await client.write("knowledge", "a", f"{'filler ' * 99}we {word} it")
+    [hit] = (await client.query(query)).items
+    assert word in hit.excerpt
+
+
+@pytest.mark.parametrize("query", ["refreshToken café 2026-03-01", "todayToken", "昨日 token"])
+async def test_a_date_leaves_the_identifiers_of_a_query_alone(client, query):
+    await client.write("knowledge", "a", "the token of today")
+    await client.write("knowledge", "b", "nothing")
+    assert [hit.slug for hit in (await client.query(query)).items] == ["a"]
+
+
+async def test_bare_digits_are_no_time(client):
+    with fails("invalid_request", "2026-03-01"):
+        await client.query("token", until="20260301")

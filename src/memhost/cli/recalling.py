@@ -9,6 +9,7 @@ from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import moment, origin, say, say_labelled, table, warn
 from memhost.model.browsing import Entries, Stats
 from memhost.model.recall import Hits, MemoryContext, Suggestions
+from memhost.text.recalled import label
 
 
 async def query(run: Invocation, text: Sequence[str], **options: Any) -> None:
@@ -53,8 +54,9 @@ async def suggestions(run: Invocation, text: Sequence[str], **options: Any) -> N
         if not found.items:
             say("No record bears on that.")
         for one in found.items:
-            say(one.text)
-            say(f"  {one.kind} {one.slug}{_from(one.workspace_id, run.workspace)}", dim=True)
+            # Labelled as in a context, so that a line pasted into a turn is not learned again.
+            name = one.slug + _from(one.workspace_id, run.workspace)
+            say(f"- {label(one.kind, name, one.at.date().isoformat())} {one.text}")
 
     async with run.client() as client:
         run.report(await client.suggestions(" ".join(text), **options), show)

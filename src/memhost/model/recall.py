@@ -27,7 +27,14 @@ def _end_of_a_day(value: Any) -> Any:
     return value
 
 
-Moment = Annotated[datetime, AfterValidator(_utc_unless_said)]
+def _no_bare_digits(value: Any) -> Any:
+    """`2026` and `20260301` would be taken for seconds since 1970."""
+    if isinstance(value, str) and value.isdigit() and len(value) <= len("20260301"):
+        raise ValueError("write a day as 2026-03-01, or a time in ISO 8601")
+    return value
+
+
+Moment = Annotated[datetime, BeforeValidator(_no_bare_digits), AfterValidator(_utc_unless_said)]
 
 
 class Filters(Value):
@@ -116,8 +123,9 @@ class MemoryContext(Caveats):
     task_type: TaskType
     summary: ContextItem | None
     standing_requests: list[ContextItem]
+    """And the knowledge that asks to be in every context."""
     applicable_patterns: list[ContextItem]
-    """Decisions, lessons and knowledge."""
+    """Decisions, lessons, knowledge, and the summaries of further workspaces."""
     suggested_skills: list[ContextItem]
     relevant_episodes: list[ContextItem]
     """Episodes and turns."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Any
 
 from memhost.model.browsing import Holdings
 from memhost.model.diagnostics import Code, MemhostError
@@ -93,10 +94,15 @@ def original_of(reach: Reach, request: PromoteRequest) -> Original:
         return Original(record, Shelf(call.tx).evidence(record))
 
 
+def _gist(record: Shelved) -> tuple[bytes, dict[str, Any]]:
+    """Front matter counts: it holds the status, and all of a schema."""
+    return record.digest, record.note.metadata | {"promoted_from": None}
+
+
 def promote(original: Original, call: Call, request: PromoteRequest) -> WrittenRecord:
     """The copy keeps its date and its quotes, and each quote says where it was said."""
     theirs, own = original.record, revisions.claim_name(call, request.kind, request.slug)
-    differs = not own.deleted and not own.is_blank_summary and own.digest != theirs.digest
+    differs = not own.deleted and not own.is_blank_summary and _gist(own) != _gist(theirs)
     if differs and not request.replace:
         message = "this workspace has another record of that name; `replace` overwrites it"
         raise MemhostError(Code.REVISION_CONFLICT, message)

@@ -81,14 +81,15 @@ def pack(
         lines = (line for line in page.in_order(candidates) if line.item.layer in layers)
         return [line.item.model_copy(update={"text": line.shown}) for line in lines]
 
+    summaries = shown("summary")
     return MemoryContext(
         text=text,
         estimated_tokens=count(text) if text else 0,
         token_budget=budget,
         task_type=task_type,
-        summary=next(iter(shown("summary")), None),
+        summary=next(iter(summaries), None),
         standing_requests=shown("requests"),
-        applicable_patterns=shown("semantic", "recent"),
+        applicable_patterns=summaries[1:] + shown("semantic", "recent"),
         suggested_skills=shown("procedural"),
         relevant_episodes=shown("episodic"),
         retrieval_stats=RetrievalStats(
@@ -100,12 +101,39 @@ def pack(
     )
 
 
-def _say_the_same(one: frozenset[str], other: frozenset[str]) -> bool:
+class Said:
+    """Texts, without those that say the same as an earlier one."""
+
+    def __init__(self) -> None:
+        self._texts: list[tuple[list[str], frozenset[str]]] = []
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def add(self, text: str) -> bool:
+        """Whether it is news."""
+        in_order = words(text) or [text]
+        terms = frozenset(in_order)
+        for their_order, theirs in self._texts:
+            if _nearly_equal(terms, theirs) and not _two_are_swapped(in_order, their_order):
+                return False
+        self._texts.append((in_order, terms))
+        return True
+
+
+def _nearly_equal(one: frozenset[str], other: frozenset[str]) -> bool:
     """Another number or a negation is no small difference."""
-    different = one ^ other
-    return len(different) <= _DIFFERENT_SHARE * len(one | other) and not any(
-        word in _NEGATIONS or not word.isalpha() or "不" in word for word in different
+    shared = len(one & other)
+    either = len(one) + len(other) - shared
+    return either - shared <= _DIFFERENT_SHARE * either and not any(
+        word in _NEGATIONS or not word.isalpha() or "不" in word for word in one ^ other
     )
+
+
+def _two_are_swapped(one: list[str], other: list[str]) -> bool:
+    """As in "tabs, not spaces" and "spaces, not tabs"."""
+    changes = [pair for pair in zip(one, other, strict=False) if pair[0] != pair[1]]
+    return len(changes) == 2 and changes[0] == changes[1][::-1]
 
 
 class _Page:
@@ -117,7 +145,7 @@ class _Page:
         self._workspace_id, self._count = workspace_id, count
         self._most_for_one = max(budget // 3, _LEAST_FOR_ONE)
         self._kinds: set[str] = set()
-        self._said: list[frozenset[str]] = []
+        self._said = Said()
 
     def add(self, item: ContextItem, share: int | None = None) -> bool:
         """Within a share it starts as short as it can be, to leave room for the other layers."""
@@ -128,12 +156,10 @@ class _Page:
             line = self._cut(item, room)  # whole, it may cost less than with an ellipsis
         if line.tokens > room:
             return False
-        said = frozenset(words(item.text) or [item.text])
-        if any(_say_the_same(said, earlier) for earlier in self._said):
+        if not self._said.add(item.text):
             self.duplicates.add(id(item))
             return False
         self.lines.append(line)
-        self._said.append(said)
         self._kinds.add(item.kind)
         self._charge(item, heading + line.tokens)
         return True

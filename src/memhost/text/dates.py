@@ -37,7 +37,10 @@ _RELATIVE = {
     "this month|今月|本月": (30, 31),
     "last month|先月|上个月": (61, 61),
 }
-_RELATIVE_WORDS = re.compile("|".join(f"({words})" for words in _RELATIVE))
+_WORD_END = r"\b|"  # for the English one: `todayCount` and "this weekend" are no such days
+_RELATIVE_WORDS = re.compile(
+    "|".join(rf"(\b{words.replace('|', _WORD_END, 1)})" for words in _RELATIVE), re.ASCII
+)
 _MAY_HOLD_A_DATE = re.compile(rf"\d|\b(?:{'|'.join(_MONTHS)})", re.ASCII)
 
 

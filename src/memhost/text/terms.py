@@ -23,6 +23,8 @@ _CASES = bytes(
 ).ljust(256)
 _CAMEL = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}))\w{3,80}\b", re.ASCII)
 _PART = re.compile(r"[A-Z]+(?![a-z]{2})[0-9]*|[A-Z]?[a-z]+[0-9]*")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ie[sd]|e[sd]?|(?<!s)s|y)$")
+_DOUBLED = re.compile(r"(?<=[a-z]{2}([bdgmnprt]))\1$")
 _COMMON = frozenset(
     re.findall(
         r"\w+",
@@ -108,7 +110,8 @@ def search_phrases(query: str) -> list[Phrase]:
 @lru_cache(maxsize=16)
 def stems_of(query: str) -> frozenset[str]:
     """What to look for outside the index. A word's first letters stand in for its stem."""
-    return frozenset({phrase[0][:5] for phrase in query_phrases(query)} or {query.strip()})
+    bare = (_DOUBLED.sub("", _ENDING.sub("", phrase[0])) for phrase in query_phrases(query))
+    return frozenset({word[:5] for word in bare} or {query.strip()})
 
 
 def snippet(text: str, query: str, most: int) -> str:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import IO, Any, cast
+from typing import IO, Any, NoReturn, cast
 
 import anyio
 
@@ -39,6 +39,10 @@ SWEEP_SECONDS = 10
 _EVENT_POLL_SECONDS = 0.2
 _RESUMED_AT_ONCE = 16
 _RESUME_PAUSE = 0.25
+
+
+def _refuse(error: MemhostError, *_: object) -> NoReturn:
+    raise error
 
 
 class Directory:
@@ -88,8 +92,18 @@ class Directory:
         """A write that first reads other workspaces."""
         look, workspace_id = partial(self._recalling.look, caller), caller.grant.workspace_id
         if isinstance(request, PromoteRequest):
-            original = await look(partial(sharing.original_of, request=request))
-            copy = partial(sharing.promote, original)
+            try:
+                original = await look(partial(sharing.original_of, request=request))
+                copy: Callable[..., Any] = partial(sharing.promote, original)
+            except MemhostError as error:
+                # The original may have gone since an earlier try, whose reply the actor has.
+                gone = error.code in (Code.NOT_FOUND, Code.INVALID_REQUEST)
+                exists = partial(self.backend.store.has, workspace_id)
+                if not (
+                    gone and request.idempotency_key and await self.backend.threads.read(exists)
+                ):
+                    raise
+                copy = partial(_refuse, error)
             return await self._actor(workspace_id).serve(caller, PROMOTE, request, copy)
         if not request.parent:
             return await self._actor(workspace_id).serve(caller, SET_PARENT, request)

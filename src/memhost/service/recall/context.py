@@ -13,20 +13,23 @@ from memhost.model.recall import (
 )
 from memhost.model.records import SUMMARY_SLUG
 from memhost.notes.body import as_prose
+from memhost.notes.facets import facet, facets_of
 from memhost.service.call import Call
-from memhost.service.observations import seq_of
+from memhost.service.observations import said, seq_of
 from memhost.service.search import hits, ranking
 from memhost.service.search.question import Question
 from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction, marks
-from memhost.text.context import pack
+from memhost.text.context import Said, pack
 from memhost.text.tasks import task_type_of
 from memhost.text.terms import snippet
 
 _LATEST = 10
 _REQUESTS = 100
+_ALWAYS = facet("model_invokation", True)  # so spelled in the stores that are imported
+_PAST_REPEATS = 400
 _RECORD_CHARACTERS = 3000
 _TURN_CHARACTERS = 600
 _LAYER_OF: dict[SearchKind, ContextLayer] = {
@@ -43,13 +46,15 @@ _LAYER_OF: dict[SearchKind, ContextLayer] = {
 
 def context(span: Span, request: ContextRequest) -> MemoryContext:
     look, show = partial(_look, request.top_k), partial(item_of, request.query.strip())
-    taken = dict.fromkeys(("semantic", "procedural", "episodic"), 0)
+    taken = {layer: Said() for layer in ("semantic", "procedural", "episodic")}
     candidates = []
-    for item in span.gather(request, look, show):
-        if item.layer in taken:
-            taken[item.layer] += 1
-        if item.text and taken.get(item.layer, 0) <= request.top_k:
+    for item in span.gather(request, look, show, Filters(kinds=[*_LAYER_OF])):
+        of_its_layer = taken.get(item.layer, Said())
+        if item.text and len(of_its_layer) < request.top_k:
             candidates.append(item)
+            if item.layer in taken:
+                of_its_layer.add(item.text)  # a repeat uses up no place
+    candidates.sort(key=lambda item: (item.layer, item.workspace_id) != ("summary", span.reach.own))
     task_type = request.task_type or task_type_of(request.query)
     packed = pack(candidates, span.reach.own, request.token_budget, task_type)
     span.reach.count_reads(packed.items)
@@ -63,20 +68,41 @@ def _look(top_k: int, call: Call, asked: Question, inherited: bool) -> list[Foun
     for layer in ("requests", "semantic", "procedural", "episodic"):
         kinds = [k for k, of in _LAYER_OF.items() if of == layer and k != "observation"]
         if tx.value(f"SELECT 1 FROM records WHERE kind IN ({marks(kinds)}) LIMIT 1", *kinds):
-            found += current(ranking.find(tx, asked, Filters(kinds=[*kinds]), 2 * top_k))
+            found += current(_varied(tx, asked, [*kinds], top_k))
     standing = [
         *filter(None, [shelf.find("summary", SUMMARY_SLUG)]),
         *shelf.latest("request", _REQUESTS),
+        *shelf.where(
+            """id IN (SELECT record_id FROM facets WHERE name = ? AND value = ?)
+               AND kind = 'knowledge' AND status = 'open'
+               ORDER BY claimed_at DESC, id DESC LIMIT ?""",
+            *_ALWAYS,
+            _REQUESTS,
+        ),
         *shelf.latest("decision", _LATEST),
         *shelf.latest("pattern", _LATEST),
     ]
     matched = {one.thing.id for one in found if isinstance(one.thing, Shelved)}
     if not inherited:
-        turns = ranking.find(tx, asked, Filters(kinds=["observation"]), 2 * top_k)
+        turns = _varied(tx, asked, ["observation"], top_k)
         found += _unspoken(tx, turns, matched | {record.id for record in standing})
     found.sort(key=lambda one: one.score, reverse=True)
     rest = [r for r in standing if r.id not in matched and not r.deleted and not r.is_blank_summary]
     return found + [Found(record, 0) for record in rest]
+
+
+def _varied(tx: Transaction, asked: Question, kinds: list[SearchKind], top_k: int) -> list[Found]:
+    """Looks further when the best matches mostly repeat each other."""
+    wanted, limit = Filters(kinds=kinds), 2 * top_k
+    found, different = ranking.find(tx, asked, wanted, limit), Said()
+    if len(found) < limit:
+        return found
+    for thing, _ in found:
+        text = thing.note.body if isinstance(thing, Shelved) else said(thing)
+        different.add(text[:_TURN_CHARACTERS] or str(id(thing)))
+        if len(different) >= top_k:
+            return found
+    return ranking.find(tx, asked, wanted, limit + _PAST_REPEATS)
 
 
 def current(found: list[Found]) -> list[Found]:
@@ -105,6 +131,11 @@ def _unspoken(tx: Transaction, found: list[Found], present: set[int]) -> list[Fo
     ]
 
 
+def _is_always_shown(record: Shelved) -> bool:
+    is_open_knowledge = record.kind == "knowledge" and record.status == "open"
+    return is_open_knowledge and _ALWAYS in facets_of(record.kind, record.note)
+
+
 def item_of(task: str, call: Call, found: Found) -> ContextItem:
     thing, text = found.thing, ""
     if isinstance(thing, Shelved):
@@ -113,7 +144,11 @@ def item_of(task: str, call: Call, found: Found) -> ContextItem:
         if thing.kind in ("decision", "pattern") and not found.score:
             layer = "recent"
         text = snippet(as_prose(thing.note.body), task, _RECORD_CHARACTERS)
-        if thing.kind in ("skill", "knowledge") or not text:
+        if _is_always_shown(thing):
+            # The description comes first, since a tight budget cuts the end.
+            layer, description = "requests", thing.note.text("description") or thing.title
+            text = f"{description} {text if found.score else ''}".strip()
+        elif thing.kind in ("skill", "knowledge") or not text:
             text = f"{thing.title}: {text}".removesuffix(": ")
     else:
         names = {"kind": "observation", "slug": thing.observation_id, "at": thing.claimed_at}

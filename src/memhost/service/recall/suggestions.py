@@ -30,15 +30,17 @@ _OPENINGS: dict[SearchKind, str] = {
 
 
 def suggestions(span: Span, request: SuggestionsRequest) -> Suggestions:
+    wanted, show = Filters(kinds=[*_OPENINGS]), partial(item_of, request.query)
+
     def look(call: Call, asked: Question, _inherited: bool) -> list[Found]:
-        return current(ranking.find(call.tx, asked, Filters(kinds=[*_OPENINGS]), 2 * request.limit))
+        return current(ranking.find(call.tx, asked, wanted, 2 * request.limit))
 
     items = [
         Suggestion(
             **item.model_dump(include=set(Recollection.model_fields)),
             text=f"{_OPENINGS[item.kind]}: {one_line(item.text, _CHARACTERS)}",
         )
-        for item in span.gather(request, look, partial(item_of, request.query))[: request.limit]
+        for item in span.gather(request, look, show, wanted)[: request.limit]
     ]
     span.reach.count_reads(items)
     return Suggestions(items=items, **span.caveats)

@@ -1,5 +1,7 @@
 """A query, taken apart."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 from memhost.service.call import Call
 from memhost.store.search import ONE, Sql
 from memhost.text.dates import Period, period_in
-from memhost.text.terms import Phrase, fold, search_phrases, words
+from memhost.text.terms import Phrase, search_phrases, words
 
 Likeness = Callable[[Call], Mapping[int, float]]
 """From 0 to 1, for the documents whose vectors are nearest to the query's."""
@@ -33,10 +35,10 @@ class Question:
         tx, text = call.tx, query.strip()[:_READ_OF_A_QUERY]
         latest = "SELECT coalesce(max(at), ?) FROM turns WHERE at <= ?"
         period = period_in(text, tx.now, lambda: tx.value(latest, tx.now, tx.now))
-        if period and (at := fold(text).find(period.words)) >= 0:
+        if period:
             # A date's parts would match every other date, so it is looked for only whole.
-            folded = text if text.isascii() else fold(text)
-            rest = f"{folded[:at]} {folded[at + len(period.words) :]}"
+            cased = unicodedata.normalize("NFKC", text)  # identifiers part at their capitals
+            rest = re.sub(re.escape(period.words), " ", cased, count=1, flags=re.IGNORECASE)
             phrases = [*search_phrases(rest), tuple(words(period.words))]
         else:
             phrases = search_phrases(text)

@@ -13,6 +13,7 @@ from memhost.service.reach import Reach
 from memhost.service.search import filters, ranking
 from memhost.service.search.question import Likeness, Question
 from memhost.service.search.ranking import Found
+from memhost.service.sharing import MOST_ANCESTORS
 from memhost.service.shelf import Shelf, Shelved
 from memhost.text.terms import fold, stems_of
 
@@ -44,7 +45,7 @@ class Span:
         return self.gather(request, look, show, request)[: request.limit]
 
     def gather(
-        self, request: Search, look: Look, show: Show[Shown], wanted: Filters | None = None
+        self, request: Search, look: Look, show: Show[Shown], wanted: Filters
     ) -> list[Shown]:
         """Best first. Where a child has a record of the same name, it stands for its parent's."""
         named = list(dict.fromkeys([self.reach.own, *self.reach.expand(request.workspaces)]))
@@ -52,18 +53,24 @@ class Span:
             message = f"a search may span {MOST_WORKSPACES} workspaces; narrow the prefix"
             raise MemhostError(Code.INVALID_REQUEST, message)
         # Each with its descendants, the youngest first.
-        waiting, seen = deque((name, list[str]()) for name in named), set(named)
+        waiting, seen = deque((name, list[str]()) for name in named), set[str]()
         results: dict[tuple[str, str], tuple[Found, Shown]] = {}
         while waiting:
             workspace_id, heirs = waiting.popleft()
+            if workspace_id in seen:
+                continue
+            seen.add(workspace_id)
             with self.reach.open(workspace_id) as call:
-                found = look(call, Question.of(call, request.query, self.likeness), bool(heirs))
+                asked = Question.of(call, request.query, self.likeness)
+                found = look(call, asked, workspace_id not in named)
                 self.searched.append(workspace_id)
                 parent = request.inherit and call.tx.value("SELECT parent FROM state")
-                if parent and parent not in seen and self._may_inherit(parent):
-                    seen.add(parent)
-                    waiting.append((parent, [*heirs, workspace_id]))
-                if len(seen) == 1:
+                line = [*heirs, workspace_id]
+                if parent and parent not in seen and self._may_inherit(parent, line):
+                    # The caller's own line goes first, so that it wins over an ancestor it names.
+                    join = waiting.appendleft if line[0] == self.reach.own else waiting.append
+                    join((parent, line))
+                if len(seen) == 1 and not waiting:
                     return [show(call, one) for one in found]
                 shown = {_name(one): (one, show(call, one)) for one in _rescaled(found, request)}
             for origin, one, item in self._inherited(workspace_id, heirs, shown, show, wanted):
@@ -73,11 +80,17 @@ class Span:
         order = sorted(results.values(), key=lambda pair: _rank(pair[0]), reverse=True)
         return [item for _, item in order]
 
-    def _may_inherit(self, parent: str) -> bool:
-        if not (allowed := self.reach.allows(parent)) and parent not in self.left_out:
+    def _may_inherit(self, parent: str, heirs: list[str]) -> bool:
+        if not self.reach.allows(parent):
+            reason = "this caller may not read it"
+        elif len(heirs) > MOST_ANCESTORS:  # a line that was lengthened at its far end
+            reason = f"{heirs[0]} has {MOST_ANCESTORS} nearer ancestors"
+        else:
+            return True
+        if parent not in self.left_out:
             self.left_out.append(parent)
-            self.warnings.append(f"the parent {parent} was left out: this caller may not read it")
-        return allowed
+            self.warnings.append(f"the parent {parent} was left out: {reason}")
+        return False
 
     def _inherited(
         self,
@@ -85,19 +98,22 @@ class Span:
         heirs: list[str],
         shown: dict[str, tuple[Found, Shown]],
         show: Show[Shown],
-        wanted: Filters | None,
+        wanted: Filters,
     ) -> Iterator[tuple[str, Found, Shown]]:
-        allowed = filters.for_records(wanted or Filters())
+        allowed = filters.for_records(wanted)
         for heir in heirs if shown and allowed else ():
             assert allowed
             with self.reach.open(heir) as call:
                 shelf = Shelf(call.tx)
                 for name, (theirs, _) in list(shown.items()):
-                    own = shelf.find(*name.split("/", 1))
+                    if not isinstance(theirs.thing, Shelved):
+                        continue
+                    own = shelf.find(theirs.thing.kind, theirs.thing.slug)
                     if not own or own.deleted or own.is_blank_summary:
                         continue
                     del shown[name]
-                    own = shelf.current(own)
+                    # What only fills in is no match, and the child has filled in for itself.
+                    own = shelf.current(own) if theirs.score else None
                     if own and shelf.where(f"id = ? AND {allowed.text}", own.id, *allowed.values):
                         yield heir, Found(own, theirs.score), show(call, Found(own, theirs.score))
         for one, item in shown.values():
