@@ -226,3 +226,10 @@ async def test_what_any_way_of_recalling_showed_is_not_learned_again(client, too
     tools = [{"name": name, "call": tool, "result": rule}]
     await learn(client, observation(rule, role="assistant", tools=tools))
     assert (await client.query("redis")).items == []
+
+
+@pytest.mark.parametrize("extra", ["a", "extraordinarily"])
+def test_a_near_repeat_is_found_whichever_word_differs(extra):
+    texts = ["flush the stale cache", f"flush the stale cache {extra}"]
+    for ordered in (texts, texts[::-1]):
+        assert len(pack([item(text) for text in ordered], "acme", 500, "review").items) == 1

@@ -1,6 +1,6 @@
 """Fitting recalled items into a token budget. It is pure, so a client can do it again."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -106,6 +106,7 @@ class Said:
 
     def __init__(self) -> None:
         self._texts: list[tuple[list[str], frozenset[str]]] = []
+        self._with_key = defaultdict[str, list[int]](list)
 
     def __len__(self) -> int:
         return len(self._texts)
@@ -114,9 +115,15 @@ class Said:
         """Whether it is news."""
         in_order = words(text) or [text]
         terms = frozenset(in_order)
-        for their_order, theirs in self._texts:
+        # Texts that are nearly equal share one of their longest words, so few need comparing.
+        longest = sorted(terms, key=lambda word: (-len(word), word))
+        keys = longest[: int(_DIFFERENT_SHARE * len(terms)) + 1]
+        for number in {number for key in keys for number in self._with_key[key]}:
+            their_order, theirs = self._texts[number]
             if _nearly_equal(terms, theirs) and not _two_are_swapped(in_order, their_order):
                 return False
+        for key in keys:
+            self._with_key[key].append(len(self._texts))
         self._texts.append((in_order, terms))
         return True
 
