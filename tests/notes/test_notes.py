@@ -21,7 +21,9 @@ def test_a_rendered_note_parses_back_the_same(title, body):
     [
         ("- a list", "key: value"),
         ("when: 2026-13-45", "month"),
-        ("a: &x [1]\nb: *x", "aliases"),
+        ("a: &x [*x]", "alias must come after"),
+        ("a: &x " + "b" * 9000 + "\nb: &y [*x, *x, *x]\nc: [*y, *y]", "aliases expand"),
+        (f"a: &x {'[' * 15}{']' * 15}\nb: {'[' * 15}*x{']' * 15}", "nested"),
         ("a: " + "[" * 5000 + "]" * 5000, "nest"),
         ("a: " + "b" * 40_000, "longer"),
         ("a: !!python/object:os.system x", "line 2"),

@@ -21,6 +21,7 @@ class Code(StrEnum):
     REQUEST_TIMEOUT = "request_timeout"
     METHOD_NOT_ALLOWED = "method_not_allowed"
     LINT_FAILED = "lint_failed"
+    INVALID_SCHEMA = "invalid_schema"
     NOT_FOUND = "not_found"
     # The caller is.
     UNAUTHENTICATED = "unauthenticated"

@@ -14,25 +14,29 @@ _CATEGORY = re.compile(r"\[([^\[\]()]*)\]\s+(\S.*)", re.DOTALL)
 _FACT_LINE = re.compile(r"^- \[(\w{2,30})\] (.*?)[.。]?$", re.MULTILINE)
 _CHECKBOX = re.compile(r"\[[ x-]\]")
 _TIME = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
-_NOT_A_CATEGORY = re.compile(rf"[Xx]|\W|_|{_TIME}(?:\s*-\s*{_TIME})?")
+_NOT_A_CATEGORY = re.compile(rf"[Xx]|\W|_|{_TIME}(?:\s*[-–]\s*{_TIME})?")
 _HASHTAGS = re.compile(r"(?<!\S)#\S+")
-_CODE_SPAN = re.compile(r"`[^`]*`")
-_LINK = re.compile(r"\[\[([^\[\]]*)\]\]")
-_TYPED_LINK = re.compile(
-    rf"""(?:"([^"]+)"|'([^']+)'|([^\s\[]\S*))\s+{_LINK.pattern}(?:\s*\((.*)\))?"""
-)
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
+_LINK = re.compile(r"\[\[((?:[^\[\]]|\[[^\[\]]*\])*+)\]\]")
+_TYPED_LINK = re.compile(rf"""(?:"([^"]+)"|'([^']+)'|([^\s\[]\S*))\s+{_LINK.pattern}\s*(\(.*\))?""")
+_CALLED = re.compile(r"(?:\w|[^\]]\])\Z", re.ASCII)  # a function's name, or a link's text
+_DEEPEST = 100  # a list inside a list takes two
 
 
 @cache
 def _markdown() -> "MarkdownIt":
     from markdown_it import MarkdownIt  # slow to import, and most bodies have nothing to find
 
-    return MarkdownIt("commonmark").disable("inline")
+    return MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).disable("inline")
 
 
 def as_prose(body: str) -> str:
     """Facts as `category: text`, which still reads well when the lines are run together."""
     return _FACT_LINE.sub(r"\1: \2.", body).strip()
+
+
+def without_tags(content: str) -> str:
+    return _HASHTAGS.sub("", content).strip()
 
 
 def parse_body(body: str) -> tuple[list[Fact], list[Relation]]:
@@ -45,7 +49,7 @@ def parse_body(body: str) -> tuple[list[Fact], list[Relation]]:
         in_quotes += token.nesting * (token.tag == "blockquote")
         in_items += token.nesting * (token.tag == "li")
         if token.type == "inline":
-            text = token.content.replace("\n", " ").strip()
+            text = " ".join(line.strip() for line in token.content.split("\n"))
             if not in_quotes and (fact := _fact(text)):
                 facts.append(fact)
             for relation in _relations(text, in_list=in_items > 0):
@@ -68,28 +72,39 @@ def _fact(text: str) -> Fact | None:
 
 
 def _tags(text: str) -> list[str]:
-    words = _HASHTAGS.findall(_CODE_SPAN.sub("", text))
-    return [tag for word in words for part in word.split("#") if (tag := part.rstrip(".,;:!?"))]
+    parts = (p for word in _HASHTAGS.findall(_CODE_SPAN.sub("`", text)) for p in word.split("#"))
+    return [tag for part in parts if (tag := part.rstrip(".,;:!?`。、"))]
 
 
-def _split_context(text: str) -> tuple[str, str | None]:
-    """A closing bracket holds the context, unless it belongs to a call or a link."""
+def _opening_bracket(text: str) -> int | None:
+    """Where the bracket opens that the text ends by closing."""
     depth = 0
     for at in range(len(text) - 1, -1, -1) if text.endswith(")") else ():
         depth += (text[at] == ")") - (text[at] == "(")
         if depth == 0:
-            if text[:at][-1:].strip():
-                break
-            return text[:at].strip(), text[at + 1 : -1].strip() or None
-    return text, None
+            return at
+    return None
+
+
+def _split_context(text: str) -> tuple[str, str | None]:
+    """A closing bracket holds the context, unless it belongs to a call or a link."""
+    at = _opening_bracket(text)
+    if at is None or _CALLED.search(text[:at][-2:]) or not text[at + 1 : -1].strip():
+        return text, None
+    return text[:at].strip(), text[at + 1 : -1].strip()
 
 
 def _relations(text: str, *, in_list: bool) -> Iterator[Relation]:
     text = _CODE_SPAN.sub(lambda span: span[0].replace("[[", ""), text)
-    targets = [target.strip().replace("::", "/") for target in _LINK.findall(text)]
     typed = _TYPED_LINK.fullmatch(text) if in_list else None
-    if typed and targets[0] and (typed[5] is None or _split_context(f"({typed[5]})")[0] == ""):
-        label = typed[1] or typed[2] or typed[3]
-        yield Relation(type=label, target=targets[0], context=(typed[5] or "").strip() or None)
-    else:
-        yield from (Relation(type="links_to", target=target) for target in targets if target)
+    if typed and _target(typed[4]) and (typed[5] is None or _opening_bracket(typed[5]) == 0):
+        label, context = (typed[1] or typed[2] or typed[3]).strip(), (typed[5] or "")[1:-1].strip()
+        if label and "[[" not in label:
+            yield Relation(type=label, target=_target(typed[4]), context=context or None)
+            return
+    targets = map(_target, _LINK.findall(text))
+    yield from (Relation(type="links_to", target=target) for target in targets if target)
+
+
+def _target(written: str) -> str:
+    return "/".join(part.strip() for part in written.split("::", 1))

@@ -1,27 +1,59 @@
-"""The names and values by which records are filtered."""
+"""The names and values by which records are filtered, linked to and matched with schemas."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 
 from memhost.notes.front_matter import Note
+from memhost.notes.slugs import name_key
 from memhost.text.terms import fold
 
+Facet = tuple[str, str]
+
+# A front-matter key is folded to lower case, so none can pass for one of these.
+ENTITY, SCHEMA_NAME = "ENTITY", "SCHEMA"
+LINK_NAMES = ("SLUG", "PERMALINK", "TITLE", "FILE")
+"""What a link's target is matched with, in order of precedence."""
+
 _CHARACTERS = 200
+_TYPE_BREAK = re.compile(r"[ .-]|(?<=[a-z0-9])(?=[A-Z])")
 
 
-def facet(name: str, value: object) -> tuple[str, str]:
-    return fold(name)[:_CHARACTERS], fold(str(value)).strip()[:_CHARACTERS]
+def fold_type(name: str) -> str:
+    """`SiteVisit`, `site-visit` and `Site Visit` are all `site_visit`."""
+    return _TYPE_BREAK.sub("_", unicodedata.normalize("NFKC", name).strip()).lower()[:_CHARACTERS]
+
+
+def facet(name: str, value: object) -> Facet:
+    name, text = fold(name)[:_CHARACTERS], str(value)
+    return name, fold_type(text) if name == "type" else fold(text).strip()[:_CHARACTERS]
 
 
 def type_of(kind: str, note: Note) -> str:
     return note.text("type") or ("note" if kind == "knowledge" else kind)
 
 
-def facets_of(kind: str, note: Note) -> set[tuple[str, str]]:
+def facets_of(kind: str, slug: str, note: Note) -> set[Facet]:
     def pairs() -> Iterator[tuple[str, object]]:
-        own = {"type": type_of(kind, note), "tags": note.tags}
-        for name, value in (note.metadata | own).items():
+        written = {fold(name): value for name, value in note.metadata.items()}
+        for name, value in (written | {"type": type_of(kind, note), "tags": note.tags}).items():
             for item in value if isinstance(value, list) else [value]:
                 if isinstance(item, str):
                     yield name, item
 
-    return {facet(*pair) for pair in pairs()}
+    as_a_schema = schema_facets(slug, note) if kind == "schema" else set()
+    return {facet(*pair) for pair in pairs()} | link_facets(slug, note) | as_a_schema
+
+
+def link_facets(slug: str, note: Note) -> set[Facet]:
+    file = slug.rpartition("/")[2] if "/" in slug else None
+    names = zip(LINK_NAMES, (slug, note.text("permalink"), note.text("title"), file), strict=True)
+    return {(name, name_key(value)) for name, value in names if value}
+
+
+def schema_facets(slug: str, note: Note) -> set[Facet]:
+    names = {key for _, key in link_facets(slug, note)}
+    if permalink := note.text("permalink"):
+        names.add(name_key(permalink.rpartition("/")[2]))
+    entity = {(ENTITY, fold_type(name))} if (name := note.text("entity")) else set()
+    return entity | {(SCHEMA_NAME, key) for key in names}

@@ -5,16 +5,21 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
+from functools import cached_property
 from typing import Any
 
 import yaml
 
 from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.records import Fact, Relation
 from memhost.model.values import clean
+from memhost.notes.body import parse_body
 
 MAX_CHARACTERS = 32_000
 MAX_DEPTH = 20
+MAX_EXPANDED = 2 * MAX_CHARACTERS
+"""Characters and values, with every alias written out."""
 
 _BLOCK = re.compile(r"\A\s*^---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 
@@ -27,23 +32,47 @@ class Note:
     @property
     def metadata(self) -> dict[str, Any]:
         """The front matter with every scalar as text, so that `2026` and `"2026"` are alike."""
-        return {_as_text(key) or "": _as_text(value) for key, value in self.front_matter.items()}
+        return {as_text(key) or "": as_text(value) for key, value in self.front_matter.items()}
 
     def text(self, key: str) -> str | None:
-        value = _as_text(self.front_matter.get(key))
+        value = as_text(self.front_matter.get(key))
         if isinstance(value, list):
             value = ", ".join(str(item) for item in value if item is not None)
         return None if value in (None, "None") else str(value).strip() or None
 
     @property
     def tags(self) -> list[str]:
-        value = _as_text(self.front_matter.get("tags"))
+        value = as_text(self.front_matter.get("tags"))
         if isinstance(value, str) and value.startswith("["):
             with suppress(ValueError, RecursionError):
-                value = _as_text(json.loads(value))
+                value = as_text(json.loads(value))
         items = value if isinstance(value, list) else [value]
         parts = (part for item in items if isinstance(item, str) for part in item.split(","))
-        return [tag for part in parts if (tag := part.strip().lstrip("#"))]
+        return [tag for part in parts if (tag := part.strip().lstrip("#").strip())]
+
+    @cached_property
+    def _parsed_body(self) -> tuple[list[Fact], list[Relation]]:
+        return parse_body(self.body)
+
+    @property
+    def facts(self) -> list[Fact]:
+        return self._parsed_body[0]
+
+    @property
+    def relations(self) -> list[Relation]:
+        return self._parsed_body[1] if "[[" in self.body else []
+
+    def time(self, key: str) -> datetime | None:
+        """Naive if it was written without an offset. Raises `lint_failed` if it is no time."""
+        try:
+            return datetime.fromisoformat(text) if (text := self.text(key)) else None
+        except ValueError:
+            message = f"`{key}` must be an ISO 8601 time, such as 2026-03-01T09:30:00Z"
+            raise MemhostError(Code.LINT_FAILED, message) from None
+
+    def check_times(self) -> None:
+        for key in ("created", "modified"):
+            self.time(key)
 
     def with_values(self, values: Mapping[str, Any]) -> "Note":
         """Replace top-level keys whole; None removes one."""
@@ -61,13 +90,22 @@ class Note:
         return f"---\n{block}---\n{self.body}"
 
 
+class _Loader(yaml.CSafeLoader):
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """A key is a name, even one such as `on` that YAML would take for a boolean."""
+        super().flatten_mapping(node)
+        for key, _ in node.value:
+            if key.tag in ("tag:yaml.org,2002:bool", "tag:yaml.org,2002:null"):
+                key.tag = "tag:yaml.org,2002:str"
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
 
 def normalize(content: str) -> str:
-    return content.removeprefix("\ufeff").replace("\r\n", "\n")
+    return content.replace("\0", "").removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def parse_note(content: str) -> Note:
@@ -77,7 +115,7 @@ def parse_note(content: str) -> Note:
         return Note({}, content)
     try:
         _check_bounds(block[1])
-        values = yaml.load(block[1], yaml.CSafeLoader)
+        values = yaml.load(block[1], _Loader)
     except yaml.MarkedYAMLError as error:
         line = content.count("\n", 0, block.start(1)) + 1
         line += error.problem_mark.line if error.problem_mark else 0
@@ -93,25 +131,49 @@ def parse_note(content: str) -> Note:
 def _check_bounds(block: str) -> None:
     if len(block) > MAX_CHARACTERS:
         raise ValueError(f"it is longer than {MAX_CHARACTERS} characters")
-    depth = 0
+    # Sizes and depths are those of the value with its aliases written out, as `render` would.
+    anchored: dict[str | None, tuple[int, int]] = {}
+    inside = [_Extent(None)]
     for event in yaml.parse(block, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
+        if isinstance(event, yaml.CollectionStartEvent):
+            inside.append(_Extent(event.anchor))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            ended = inside.pop()
+            anchored[ended.anchor] = inside[-1].add(ended.size + 1, ended.depth + 1)
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = inside[-1].add(len(event.value) + 1, 0)
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchored:
+                raise ValueError("an alias must come after the whole value that it names")
+            inside[-1].add(*anchored[event.anchor])
+        if len(inside) - 1 + inside[-1].depth > MAX_DEPTH:
             raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
-        if isinstance(event, yaml.AliasEvent):
-            raise ValueError("aliases are not supported; write the value out")
+        if inside[-1].size > MAX_EXPANDED:
+            raise ValueError(f"its aliases expand to more than {MAX_EXPANDED} characters")
+
+
+@dataclass
+class _Extent:
+    """Of what a list or map holds so far."""
+
+    anchor: str | None
+    size: int = 0
+    depth: int = 0
+
+    def add(self, size: int, depth: int) -> tuple[int, int]:
+        self.size, self.depth = self.size + size, max(self.depth, depth)
+        return size, depth
 
 
 def _unreadable(cause: str) -> MemhostError:
     return MemhostError(Code.LINT_FAILED, f"the front matter cannot be read: {cause}")
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     if isinstance(value, dict):
-        return {_as_text(key) or "": _as_text(item) for key, item in value.items()}
+        return {as_text(key) or "": as_text(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_as_text(item) for item in value]
+        return [as_text(item) for item in value]
     if isinstance(value, date):
         return value.isoformat()
     # YAML's escapes can spell what the stores cannot hold.

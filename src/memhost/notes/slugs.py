@@ -25,3 +25,16 @@ def slugify(words: Iterable[str], most: int = 48) -> str:
     text = unicodedata.normalize("NFC", " ".join(words).lower())
     slug = "-".join("".join(c if _is_wordlike(c) else " " for c in text).split())
     return slug if len(slug) <= most else slug[: most + 1].rsplit("-", 1)[0][:most]
+
+
+def name_key(name: str) -> str:
+    """One form for the spellings of a title, slug, permalink or path. `C#` is not `C++`."""
+    text = unicodedata.normalize("NFKC", name).lower().strip().removesuffix(".md")
+    kept = "".join(c if _is_wordlike(c) or c in "/#+" else " " for c in text)
+    segments = ("-".join(segment.split()) for segment in kept.split("/"))
+    return ("/".join(filter(None, segments)) or text)[:MAX_LENGTH]
+
+
+def target_key(target: str) -> str:
+    """What a link is looked up by: its alias is left out, and its anchor is not."""
+    return name_key(target.partition("|")[0])

@@ -130,7 +130,7 @@ def _go_back(call: Call, record: Shelved, target: _State, action: str, run_id: s
         revisions.remove(call, record, action, run_id)
     else:
         before = sources.recount(call.tx, replace(record, life=target.life))
-        revisions.save(call, before, target.content, action, run_id, target.origin)
+        revisions.save(call, before, target.content, action, run_id, target.origin, lenient=True)
     audit.record(
         call,
         "record.archived" if target.deleted else "record.reverted",

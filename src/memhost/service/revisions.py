@@ -7,8 +7,10 @@ from memhost.model.records import CLAIM_KINDS, Kind, Origin
 from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
+from memhost.notes.slugs import target_key
 from memhost.service.admission import redaction_warnings
 from memhost.service.call import Call
+from memhost.service.schemas import enforcement
 from memhost.service.shelf import COLUMNS, Shelf, Shelved, body_digest
 from memhost.service.summary import without_digest
 from memhost.store import search
@@ -46,10 +48,12 @@ def save(
     origin: Origin | None = None,
     *,
     dated: bool = False,
+    lenient: bool = False,
 ) -> tuple[Shelved, list[str]]:
     """Redact, lint, store and index a new revision. Returns it, and the warnings.
 
-    New text that is written directly is claimed now, unless it is `dated` already.
+    New text that is written directly is claimed now, unless it is `dated` already. If `lenient`,
+    what a schema would refuse is stored, with a warning.
     """
     if len(content) > (most := call.config.limits.record_characters):
         raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
@@ -68,17 +72,29 @@ def save(
         digest=body_digest(linted.note.body),
         content=linted.content,
     )
+    warnings = redaction_warnings(redacted.count) + linted.warnings
+    if before.kind in ("knowledge", "schema") and not lenient:
+        linted.note.check_times()
+    if not after.is_blank_summary:
+        # A record that is older than its schema can still be retired.
+        retired = after.status == "replaced" != before.status and after.digest == before.digest
+        lenient = lenient or (retired and after.kind != "schema")
+        warnings += enforcement.check(Shelf(call.tx), after.kind, linted.note, lenient=lenient)
     if not run_id and not dated and after.digest != before.digest:
         after = replace(after, claimed_at=call.tx.now, claimed_offset=0)
     after = _revise(call, after, action, run_id)
     search.index_records(call.tx, [index_row(after, linted.note)])
-    return after, redaction_warnings(redacted.count) + linted.warnings
+    if after.kind == "schema":
+        warnings += enforcement.consequences(call.tx, before, after)
+    return after, warnings
 
 
 def index_row(record: Shelved, note: Note) -> search.RecordText:
     title = " ".join([record.title, record.slug, *note.tags])
     is_claim = record.kind in CLAIM_KINDS
-    return search.RecordText(record.id, title, note.body, is_claim, facets_of(record.kind, note))
+    facets = facets_of(record.kind, record.slug, note)
+    links = [(one.type, one.target, target_key(one.target)) for one in note.relations]
+    return search.RecordText(record.id, title, note.body, is_claim, facets, links)
 
 
 def remove(call: Call, record: Shelved, action: str, run_id: str | None = None) -> Shelved:

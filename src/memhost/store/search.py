@@ -29,6 +29,7 @@ class RecordText(NamedTuple):
     body: str
     is_claim: bool
     facets: Collection[tuple[str, str]]
+    links: Sequence[tuple[str, str, str]]
 
 
 def all_of(conditions: Sequence[Sql]) -> Sql:
@@ -55,12 +56,15 @@ def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
     tx.full_text.add(CLAIMS, [(r.record_id, indexable(r.body)) for r in rows if r.is_claim])
     facets = [(r.record_id, *facet) for r in rows for facet in r.facets]
     tx.insert("facets (record_id, name, value)", facets)
+    links = [(r.record_id, n, *link) for r in rows for n, link in enumerate(r.links)]
+    tx.insert("links (record_id, ordinal, type, target, target_key)", links)
 
 
 def unindex_record(tx: Transaction, record_id: int) -> None:
     tx.full_text.remove(EVERYTHING, [-record_id])
     tx.full_text.remove(CLAIMS, [record_id])
     tx.execute("DELETE FROM facets WHERE record_id = ?", record_id)
+    tx.execute("DELETE FROM links WHERE record_id = ?", record_id)
     tx.execute("DELETE FROM vectors WHERE document = ?", -record_id)
 
 

@@ -129,10 +129,10 @@ class Consolidating:
                 if error.code == Code.REVISION_CONFLICT and run.remarks["replans"] < _REPLANS:
                     run.remarks["replans"] += 1
                     continue
-                if error.code != Code.LINT_FAILED:
+                if error.code not in (Code.LINT_FAILED, Code.INVALID_SCHEMA):
                     raise
                 reason = error.code
-            if len(run.entries) <= 1 or (run.by_model and reason == Code.LINT_FAILED):
+            if len(run.entries) <= 1 or (run.by_model and reason != "context_overflow"):
                 return await self._give_up(run, reason)
             run.entries = run.entries[: len(run.entries) // 2]
 

@@ -21,6 +21,7 @@ from memhost.pipeline.model.guards import Basis, refuse
 from memhost.pipeline.model.prompting import as_data
 from memhost.pipeline.model.replies import json_object_in
 from memhost.pipeline.rules.language import topic_words
+from memhost.service.schemas import enforcement
 from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends, one_line
 
@@ -147,7 +148,7 @@ class Toolbox:
         except BadReplyError as error:
             cause = str(error)
         except MemhostError as error:
-            if error.code != Code.LINT_FAILED:
+            if error.code not in (Code.LINT_FAILED, Code.INVALID_SCHEMA):
                 raise
             cause = error.message
         return Message("tool", as_data({"error": cause}), answers=call.id, failed=True)
@@ -181,12 +182,14 @@ class Toolbox:
     def _put(self, draft: Draft, note: Note, asked: _Write | _Edit) -> str:
         note = replace(note, body=self._redactor.redact(normalize(note.body)).text)
         basis = self._basis(asked.evidence, asked.derived_from)
+        warnings = []
         if note == draft.note:
             guards.check_support(draft, basis)
         else:
             if self._redactor.redact(draft.slug).count:
                 raise refuse("the slug holds a secret or a path")
             lint(draft.kind, draft.slug, note.render())
+            warnings = enforcement.check(self._desk.shelf, draft.kind, note)
             if draft.name in self._noisy and not basis.entries and not basis.records:
                 basis = Basis([], [draft])
             guards.check_text(draft, note.body, basis, self._is_much_used(draft))
@@ -202,7 +205,7 @@ class Toolbox:
                 draft.cite(entry)
         for parent in basis.records:
             draft.inherit(parent)
-        return "ok"
+        return "; ".join(["ok", *warnings])
 
     def _delete(self, asked: _Delete) -> str:
         old = self._existing(asked.name)

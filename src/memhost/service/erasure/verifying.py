@@ -29,7 +29,7 @@ def of_text(tx: Transaction, wording: Wording) -> Traces:
     def written(table: str, column: str, value: str) -> bool:
         if column in _OWN_COLUMNS or OBSERVATION_ID.fullmatch(value):
             return False
-        if table == "facets":  # copies of front matter, which is searched itself
+        if table in ("facets", "links"):  # copies of content, which is searched itself
             return False
         if column == "content" and table != "observations":
             note = parse_note(value)

@@ -1,0 +1,75 @@
+"""Checking one note against one schema."""
+
+from collections import defaultdict
+from typing import Literal
+
+from memhost.model.schemas import FieldResult, FieldSource, Validation
+from memhost.notes.body import without_tags
+from memhost.notes.front_matter import Note
+from memhost.notes.picoschema import Field, Schema
+from memhost.text.truncate import one_line
+
+Values = dict[tuple[FieldSource, str], list[str]]
+
+_HOW_TO_ADD = {"fact": "- [{}] ...", "relation": "- {} [[...]]", "front_matter": "{}: ..."}
+
+
+def validate(note: Note, schema: Schema) -> Validation:
+    values = _values(note)
+    results = [_result(field, values) for field in schema.fields]
+    missing = [r for r in results if r.status == "missing" and r.required]
+    findings = [
+        f"`{r.name}` is missing; add `{_HOW_TO_ADD[r.source].format(r.name)}`" for r in missing
+    ]
+    findings += [
+        f"`{field.name}` must be one of {one_line(', '.join(map(str, field.choices)), 200)}"
+        for field, result in zip(schema.fields, results, strict=True)
+        if result.status == "enum_mismatch"
+    ]
+    declared = {(field.source, field.name) for field in schema.fields}
+    unmatched = sorted((*key, len(found)) for key, found in values.items() if key not in declared)
+    strict = schema.mode == "strict"
+    return Validation(
+        schema_entity=schema.entity,
+        passed=not (strict and findings),
+        missing=sorted(r.name for r in missing),
+        invalid_enum=sorted(r.name for r in results if r.status == "enum_mismatch"),
+        warnings=[] if strict else findings,
+        errors=findings if strict else [],
+        fields=results,
+        unmatched_facts={name: n for source, name, n in unmatched if source == "fact"},
+        unmatched_relations={name: n for source, name, n in unmatched if source == "relation"},
+    )
+
+
+def _values(note: Note) -> Values:
+    values: Values = defaultdict(list)
+    for fact in note.facts:
+        values["fact", fact.category].append(fact.content)
+    for relation in note.relations:
+        values["relation", relation.type].append(relation.target)
+    for key, value in note.metadata.items():
+        if value is not None:
+            items = value if isinstance(value, list) else [value]
+            values["front_matter", key] = [str(item) for item in items if item is not None]
+    return dict(values)
+
+
+def _result(field: Field, values: Values) -> FieldResult:
+    found = values.get((field.source, field.name), [])
+    status: Literal["present", "missing", "enum_mismatch"] = "present"
+    if not _is_present(field, values):
+        status = "missing"
+    elif not all(field.allows(value) or field.allows(without_tags(value)) for value in found):
+        status = "enum_mismatch"
+    return FieldResult(
+        name=field.name, source=field.source, required=field.required, status=status, values=found
+    )
+
+
+def _is_present(field: Field, values: Values) -> bool:
+    """An object is also met by its children."""
+    if (field.source, field.name) in values:
+        return True
+    children = [(child.required, _is_present(child, values)) for child in field.children]
+    return any(met for _, met in children) and all(met for needed, met in children if needed)

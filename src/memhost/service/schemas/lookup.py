@@ -1,0 +1,38 @@
+"""Finding schemas and notes by their facets, so that no write reads through the records."""
+
+from collections.abc import Iterable, Iterator
+
+from memhost.notes.facets import Facet
+from memhost.notes.schema_choice import SchemaNote, Schemas, is_schema
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store.transaction import Transaction, batches
+
+WITH_FACET = "SELECT record_id FROM facets WHERE name = ? AND value = ?"
+
+
+def first_with(shelf: Shelf, facet: Facet) -> Shelved | None:
+    return next(iter(shelf.where(f"id = ({WITH_FACET} ORDER BY record_id LIMIT 1)", *facet)), None)
+
+
+def schemas(shelf: Shelf) -> Schemas:
+    def schema_note(facet: Facet) -> SchemaNote | None:
+        record = first_with(shelf, facet)
+        return (record.slug, record.note) if record else None
+
+    return Schemas(schema_note)
+
+
+def ids_with(tx: Transaction, facet: Facet) -> list[int]:
+    return tx.column(f"{WITH_FACET} ORDER BY record_id", *facet)
+
+
+def ids_naming_a_schema(tx: Transaction) -> list[int]:
+    return tx.column("SELECT record_id FROM facets WHERE name = 'schema'")
+
+
+def notes(tx: Transaction, ids: Iterable[int]) -> Iterator[Shelved]:
+    """Those of the records that a schema could describe, a few in memory at a time."""
+    for some in batches((record_id,) for record_id in ids):
+        for record in Shelf(tx).by_ids([record_id for (record_id,) in some]):
+            if not is_schema(record.kind, record.note) and not record.is_blank_summary:
+                yield record
