@@ -1,8 +1,6 @@
 """`memhost ingest`: the main job."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
@@ -11,6 +9,7 @@ from typing import cast
 import anyio
 
 from memhost.cli.invocation import Invocation
+from memhost.cli.progress import progress_bar
 from memhost.cli.terminal import complain, counted, origin, say, say_labelled, table
 from memhost.client.paging import every
 from memhost.client.workspace_client import WorkspaceClient
@@ -53,13 +52,18 @@ async def ingest(run: Invocation, paths: Sequence[Path]) -> int:
         paused = may_read and (await client.status()).paused
         latest = (await client.audit(newest_first=True, limit=1)).items if may_read else []
         delayed = None
-        with _progress_bar() as show:
-            reports = await ingest_paths(host, run.workspace, paths, show)
+        with progress_bar() as show:
+            reports = await ingest_paths(
+                host,
+                run.workspace,
+                paths,
+                lambda share: show("Reading" if share < 0.9999 else "Consolidating", share),
+            )
             files = [report for report in reports if report.format or report.problems]
             _complain_of(files)
             if any(file.format for file in files) and not paused:
                 if may_run:
-                    delayed = await _run_the_pipeline(client)
+                    delayed = await run_the_pipeline(client)
                 elif may_read:
                     await _wait_for_the_pipeline(client)
         outcome = Outcome(
@@ -81,23 +85,7 @@ async def ingest(run: Invocation, paths: Sequence[Path]) -> int:
     )
 
 
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[float], None]]:
-    if not sys.stderr.isatty():
-        yield lambda share: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn
-
-    columns = (SpinnerColumn(), *Progress.get_default_columns())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Reading", total=1.001)  # so that it spins while the pipeline runs
-        yield lambda share: progress.update(
-            task, completed=share, description="Reading" if share < 0.9999 else "Consolidating"
-        )
-
-
-async def _run_the_pipeline(client: WorkspaceClient) -> MemhostError | None:
+async def run_the_pipeline(client: WorkspaceClient) -> MemhostError | None:
     """Returns why the turns are not records yet, if they are not."""
     try:
         await client.run_pipeline()

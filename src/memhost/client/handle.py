@@ -4,6 +4,7 @@ from typing import Any
 
 from memhost.client.transport import Transport
 from memhost.model import operations as op
+from memhost.model.browsing import Entries
 from memhost.model.recall import Hits, MemoryContext, Suggestions
 from memhost.model.records import Record
 from memhost.text.recalled import Recalled
@@ -35,4 +36,6 @@ class Handle:
             self.recalled.note("\n".join(hit.excerpt for hit in reply.items))
         elif isinstance(reply, Suggestions):
             self.recalled.note("\n".join(one.text for one in reply.items))
+        elif isinstance(reply, Entries):
+            self.recalled.note("\n".join(entry.title for entry in reply.items))
         return reply

@@ -18,6 +18,7 @@ from memhost.model.records import Kind, Record, RecordHead, Revision, WrittenRec
 from memhost.model.reports import AuditEntry, Description, Events, WorkerActivity, WorkspaceStatus
 from memhost.model.sharing import Parent, Workspaces
 from memhost.model.staging import AcquiredLease, Change, Committed, Lease, RunReport
+from memhost.model.transfer import ImportReport, Portable, PortableEntry
 from memhost.model.upkeep import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
 from memhost.model.values import Page
 from memhost.text.context import CountTokens, pack
@@ -254,6 +255,23 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         self, kind: Kind, slug: str, *, revision: int | None = None, **guards: Unpack[Guards]
     ) -> WrittenRecord:
         return await self._send(op.RESTORE, kind=kind, slug=slug, revision=revision, **guards)
+
+    async def import_records(
+        self,
+        records: Sequence[Portable | Mapping[str, Any]],
+        entries: Sequence[PortableEntry] = (),
+        *,
+        replace: bool = False,
+        dry_run: bool = False,
+    ) -> ImportReport:
+        """Up to 100, with their own times and sources. One that is refused does not raise."""
+        operation = op.PREVIEW if dry_run else op.IMPORT
+        return await self._send(operation, records=records, entries=entries, replace=replace)
+
+    async def export_records(
+        self, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[Portable]:
+        return await self._send(op.EXPORT, limit=limit, cursor=cursor)
 
     # Where records came from, and taking them back
 

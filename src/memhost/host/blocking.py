@@ -140,6 +140,8 @@ class BlockingClient:
     edit = _blocking(WorkspaceClient.edit)
     delete = _blocking(WorkspaceClient.delete)
     restore = _blocking(WorkspaceClient.restore)
+    import_records = _blocking(WorkspaceClient.import_records)
+    export_records = _blocking(WorkspaceClient.export_records)
     why = _blocking(WorkspaceClient.why)
     undo = _blocking(WorkspaceClient.undo)
     erase = _blocking(WorkspaceClient.erase)

@@ -23,6 +23,7 @@ from memhost.service import (
     staging,
     status,
     tidy,
+    transfer,
     undo,
     why,
     workers,
@@ -63,6 +64,9 @@ _FUNCTIONS: Functions = {
     op.HINTS: tidy.list_hints,
     op.WHY: why.why,
     op.UNDO: undo.undo,
+    op.IMPORT: transfer.take,
+    op.PREVIEW: transfer.preview,
+    op.EXPORT: transfer.export,
     op.CHECK: checks.check,
     op.REPAIR: repair.repair,
 }

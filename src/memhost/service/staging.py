@@ -16,13 +16,20 @@ _UNPARSED_CHARACTERS = 300
 
 
 def add(tx: Transaction, entries: Sequence[StagingEntry]) -> None:
-    if not entries:
-        return
+    if entries:
+        _insert(tx, [entry.model_dump_json(exclude={"entry_id"}) for entry in entries])
+
+
+def add_invalid(call: Call, text: str) -> None:
+    flag_invalid(call, _insert(call.tx, [text]))
+
+
+def _insert(tx: Transaction, texts: Sequence[str]) -> list[int]:
     [used] = tx.rows("SELECT last_entry_id, (SELECT coalesce(max(id), 0) FROM staging) FROM state")
-    texts = (entry.model_dump_json(exclude={"entry_id"}) for entry in entries)
     rows = [(n, tx.now, len(text.encode()), text) for n, text in enumerate(texts, max(used) + 1)]
     tx.insert("staging (id, staged_at, size, entry)", rows)
     tx.execute("UPDATE state SET last_entry_id = ?", rows[-1][0])
+    return [row[0] for row in rows]
 
 
 def parse(entry_id: int, text: str) -> StagingEntry | None:

@@ -87,7 +87,7 @@ class WorkspaceActor:
         function = partial(perform, operation, request, function=how)
         reply = await self._committer.transact(caller, function, operation.name)
         self.pipeline.texts_changed()
-        if operation in (op.REPAIR, op.CONFIGURE, op.UNDO):
+        if operation in (op.IMPORT, op.REPAIR, op.CONFIGURE, op.UNDO):
             self.pipeline.look_for_work()
         if operation in (op.RELEASE, op.COMMIT):
             self._leases.notify_freed()

@@ -31,7 +31,7 @@ _INTRODUCTION_SECONDS = 2
 _WRITTEN_FIELDS = (
     {"content", "new", "metadata", "changes"}
     | {"user", "assistant", "tools", "author", "tickets"}
-    | {"task", "actions", "outcome", "tags"}
+    | {"task", "actions", "outcome", "tags", "records", "entries"}
 )
 
 

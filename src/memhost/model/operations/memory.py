@@ -12,6 +12,7 @@ from memhost.model import (
     reports,
     sharing,
     staging,
+    transfer,
     upkeep,
 )
 from memhost.model.grants import Permission
@@ -78,6 +79,10 @@ HINTS = reads("tidy.hints", "read", PageRequest, Page[upkeep.Hint])
 WHY = reads("memory.why", "read", records.RecordName, provenance.Why)
 UNDO = writes("memory.undo", "maintain", provenance.UndoRequest, provenance.UndoReport)
 ERASE = writes("memory.erase", "admin", provenance.EraseRequest, provenance.EraseReport)
+
+IMPORT = writes("memory.import", "admin", transfer.ImportRequest, transfer.ImportReport)
+PREVIEW = reads("memory.preview_import", "admin", transfer.ImportRequest, transfer.ImportReport)
+EXPORT = reads("memory.export", "read", PageRequest, Page[transfer.Portable])
 
 CHECK = reads("workspace.check", "maintain", Empty, checks.Checkup)
 REPAIR = writes("workspace.repair", "admin", Write, Empty)

@@ -133,7 +133,7 @@ def _unspoken(tx: Transaction, found: list[Found], present: set[int]) -> list[Fo
 
 def _is_always_shown(record: Shelved) -> bool:
     is_open_knowledge = record.kind == "knowledge" and record.status == "open"
-    return is_open_knowledge and _ALWAYS in facets_of(record.kind, record.note)
+    return is_open_knowledge and _ALWAYS in facets_of(record.kind, record.slug, record.note)
 
 
 def item_of(task: str, call: Call, found: Found) -> ContextItem:

@@ -1,0 +1,45 @@
+"""Import, validate and lint, on 1,000 notes and on 10,000: the cost of a note should not grow."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from memhost.bench.load import turn_texts
+
+SIZES = (1000, 10_000)
+SCHEMA = "---\ntype: schema\nentity: Task\nschema: {owner: string, 'after?': Task}\n---\n"
+
+
+def seconds(size: int, scratch: Path) -> dict[str, float]:
+    (notes := scratch / "notes").mkdir()
+    (notes / "Task.md").write_text(SCHEMA)
+    texts = turn_texts(size)
+    names = ["-".join(text.user.split()[:3]) + f"-{n}" for n, text in enumerate(texts)]
+    for name, before, text in zip(names, names[-1:] + names, texts, strict=False):
+        body = f"{text.assistant}\n\n- [owner] team-{len(name)}\n- after [[{before}]]\n"
+        (notes / f"{name}.md").write_text(f"---\ntype: task\ntags: [a, b]\n---\n{body}")
+    commands = {
+        "start": ["status"],
+        "import": ["import", notes],
+        "validate": ["schema", "validate", "task"],
+        "lint": ["lint"],
+        "lint PATH": ["lint", notes],
+    }
+    taken = {}
+    for name, arguments in commands.items():
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "memhost", *arguments, "--data", scratch / "data"]
+        subprocess.run(command, check=True, capture_output=True)
+        taken[name] = time.perf_counter() - started
+    start = taken.pop("start")
+    return {name: total - start for name, total in taken.items()}
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as one, TemporaryDirectory() as other:
+        small, large = seconds(SIZES[0], Path(one)), seconds(SIZES[1], Path(other))
+    for name in small:
+        ratio = large[name] / SIZES[1] / (small[name] / SIZES[0])
+        print(f"{name:10} {small[name]:5.1f} s {large[name]:6.1f} s  {ratio:.2f} times a note")

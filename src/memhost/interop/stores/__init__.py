@@ -1,0 +1,1 @@
+"""The memory that people already have: folders of notes, `.yoi` projects and `.loki` stores."""

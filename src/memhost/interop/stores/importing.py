@@ -1,0 +1,98 @@
+"""Sending what was read to a workspace."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from memhost.client.workspace_client import WorkspaceClient
+from memhost.interop.stores.reading import Taken
+from memhost.model.transfer import MOST_AT_ONCE, Portable, PortableEntry
+from memhost.model.values import Value
+
+_BYTES_AT_ONCE = 1024**2
+
+
+class Remark(Value):
+    path: Path
+    message: str
+
+
+class Summary(Value):
+    workspace_id: str
+    dry_run: bool
+    created: dict[str, int]
+    """By kind."""
+    updated: int
+    unchanged: int
+    staged: int
+    problems: list[Remark]
+    """Files that were not taken, or not whole."""
+    warnings: list[Remark]
+
+
+def _batches(files: Sequence[Taken]) -> Iterator[list[tuple[Path, Portable | PortableEntry]]]:
+    """Schemas first, so that the notes are checked against them."""
+    batch, size = list[tuple[Path, Portable | PortableEntry]](), 0
+    for file in sorted(files, key=lambda file: file.kind != "schema"):
+        items: list[Portable | PortableEntry] = [*file.records, *file.entries]
+        for item in items:
+            own = len(item.model_dump_json().encode())
+            if batch and (len(batch) == MOST_AT_ONCE or size + own > _BYTES_AT_ONCE):
+                yield batch
+                batch, size = [], 0
+            batch.append((file.path, item))
+            size += own
+    if batch:
+        yield batch
+
+
+def _leave_out_the_unsendable(files: Sequence[Taken], most: int) -> None:
+    seen: dict[tuple[str, str], Path] = {}
+    for file in files:
+        kept = []
+        for record in file.records:
+            if other := seen.get((record.kind, record.slug)):
+                file.problem = f"{other} also holds {record.kind}/{record.slug}"
+            elif len(record.content) > most:
+                file.problem = f"a record has at most {most:,} characters; split it"
+            else:
+                seen[record.kind, record.slug] = file.path
+                kept.append(record)
+        file.records = kept
+
+
+async def import_files(
+    client: WorkspaceClient,
+    files: Sequence[Taken],
+    most_characters: int,
+    *,
+    dry_run: bool = False,
+    replace: bool = False,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Summary:
+    _leave_out_the_unsendable(files, most_characters)
+    problems = [Remark(path=f.path, message=f.problem) for f in files if f.problem]
+    warnings = [Remark(path=f.path, message=text) for f in files for text in f.warnings]
+    created, outcomes = Counter[str](), Counter[str]()
+    done, total = 0, sum(len(file.records) + len(file.entries) for file in files)
+    for batch in _batches(files):
+        records = [(path, item) for path, item in batch if isinstance(item, Portable)]
+        entries = [item for _, item in batch if isinstance(item, PortableEntry)]
+        report = await client.import_records(
+            [item for _, item in records], entries, replace=replace, dry_run=dry_run
+        )
+        for (path, _), told in zip(records, report.items, strict=True):
+            remarks = problems if told.outcome == "refused" else warnings
+            remarks += [Remark(path=path, message=text) for text in told.remarks]
+            outcomes[told.outcome] += 1
+            created[told.kind] += told.outcome == "created"
+        outcomes["staged"] += report.staged
+        progress((done := done + len(batch)) / total)
+    return Summary(
+        workspace_id=client.workspace_id,
+        dry_run=dry_run,
+        created=+created,
+        problems=problems,
+        warnings=warnings,
+        **{name: outcomes[name] for name in ("updated", "unchanged", "staged")},
+    )

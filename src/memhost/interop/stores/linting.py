@@ -1,0 +1,153 @@
+"""`memhost lint`: the same rules for records in a workspace and for files on their way there."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from memhost.interop.stores.locating import Store
+from memhost.model.diagnostics import MemhostError
+from memhost.model.transfer import Portable
+from memhost.model.values import Value
+from memhost.notes import similar
+from memhost.notes.front_matter import Note, parse_note
+from memhost.notes.lint import lint
+from memhost.notes.picoschema import parse_schema
+from memhost.notes.schema_choice import Schemas
+from memhost.notes.validation import validate
+
+Severity = Literal["error", "warning"]
+Name = tuple[str, str]
+
+_DESCRIPTION_CHARACTERS = 1024
+_LARGE = 1500
+_MANY_SOURCES = 10
+_NUMBERED = ("episode", "ticket", "objective")
+_SLUGS_NAMED = 6
+
+
+class Finding(Value):
+    place: str
+    """A file, or a record as `kind/slug`."""
+    severity: Severity
+    message: str
+
+
+class Report(Value):
+    checked: str
+    records: int
+    errors: int
+    warnings: int
+    findings: list[Finding]
+
+
+class _Placed(NamedTuple):
+    place: str
+    record: Portable
+    note: Note
+    sourced: bool
+    """Whether it is of a sort that should have sources."""
+
+
+def lint_records(workspace_id: str, records: Sequence[Portable]) -> Report:
+    placed = [
+        _Placed(f"{r.kind}/{r.slug}", r, parse_note(r.content), r.kind in ("decision", "request"))
+        for r in records
+    ]
+    return _report(workspace_id, placed, [], set())
+
+
+def lint_stores(stores: Sequence[Store]) -> Report:
+    placed, findings, faulty = [], [], set[str]()
+    for store in stores:
+        for file in store.read():
+            place, errors = str(file.path), [*filter(None, [file.problem]), *file.errors]
+            findings += [Finding(place=place, severity="error", message=text) for text in errors]
+            findings += [Finding(place=place, severity="warning", message=w) for w in file.warnings]
+            faulty |= {place} if file.errors else set()
+            sourced = store.format == "yoi" and file.kind in ("decision", "request", "knowledge")
+            placed += [_Placed(place, r, parse_note(r.content), sourced) for r in file.records]
+    return _report(", ".join(str(store.path) for store in stores), placed, findings, faulty)
+
+
+def _report(
+    checked: str, placed: list[_Placed], findings: list[Finding], faulty: set[str]
+) -> Report:
+    schemas = Schemas.among({p.record.slug: p.note for p in placed if p.record.kind == "schema"})
+    successors: dict[Name, Name | None] = {
+        (p.record.kind, p.record.slug): _successor(p) for p in placed
+    }
+    circling, slugs = _in_cycles(successors), defaultdict[str, dict[str, str]](dict)
+    for one in placed:
+        found = [*_of_one(one, one.place in faulty), *_by_its_schema(one, schemas)]
+        name = (one.record.kind, one.record.slug)
+        if successor := successors[name]:
+            if successor == name or name in circling:
+                way = "names the record itself" if successor == name else "leads in a cycle"
+                found.append(("error", f"`replaced_by` {way}"))
+            elif successor not in successors:
+                found.append(("error", f"`replaced_by` names no {successor[0]} {successor[1]}"))
+        findings += [Finding(place=one.place, severity=s, message=text) for s, text in found]
+        slugs[one.record.kind][one.record.slug] = one.place
+    for kind in slugs.keys() - _NUMBERED:
+        for group in similar.clusters(slugs[kind]):
+            names = ", ".join(group[:_SLUGS_NAMED]) + ", …" * (len(group) > _SLUGS_NAMED)
+            message = f"{len(group):,} slugs are within two edits of one another: {names}"
+            findings.append(
+                Finding(place=slugs[kind][group[0]], severity="warning", message=message)
+            )
+    errors = sum(finding.severity == "error" for finding in findings)
+    return Report(
+        checked=checked,
+        records=len(placed),
+        errors=errors,
+        warnings=len(findings) - errors,
+        findings=sorted(findings, key=lambda finding: (finding.place, finding.severity)),
+    )
+
+
+def _successor(one: _Placed) -> Name | None:
+    kind, _, slug = (one.note.text("replaced_by") or "").rpartition(":")
+    return (kind or one.record.kind, slug) if slug else None
+
+
+def _in_cycles(successors: Mapping[Name, Name | None]) -> set[Name]:
+    circling, visited = set[Name](), set[Name]()
+    for start in successors:
+        path, name = list[Name](), start
+        while name not in visited:
+            visited.add(name)
+            path.append(name)
+            name = successors.get(name) or ("", "")
+        circling.update(path[path.index(name) :] if name in path else ())
+    return circling
+
+
+def _of_one(one: _Placed, has_errors: bool) -> Iterator[tuple[Severity, str]]:
+    record, note = one.record, one.note
+    try:
+        lint(record.kind, record.slug, record.content)
+    except MemhostError as error:
+        if not has_errors:  # which its own format's rules have named already
+            yield "error", error.message
+    invoked = (note.text("model_invokation") or "").lower() == "true"
+    if invoked and len(note.text("description") or "") > _DESCRIPTION_CHARACTERS:
+        yield (
+            "error",
+            f"`model_invokation` allows a description of {_DESCRIPTION_CHARACTERS} characters",
+        )
+    if one.sourced and len(note.body) >= _LARGE and len(record.sources) <= 1:
+        yield "warning", f"{len(note.body):,} characters rest on at most one source"
+    if len(record.sources) > _MANY_SOURCES:
+        yield "warning", f"it has more than {_MANY_SOURCES} sources"
+
+
+def _by_its_schema(one: _Placed, schemas: Schemas) -> Iterator[tuple[Severity, str]]:
+    try:
+        if one.record.kind == "schema":
+            parse_schema(one.note)
+        elif schema := schemas.for_note(one.note, one.record.kind):
+            result = validate(one.note, schema)
+            yield from (("error", f"{schema.entity}: {text}") for text in result.errors)
+            yield from (("warning", f"{schema.entity}: {text}") for text in result.warnings)
+    except MemhostError as error:
+        yield "error", error.message

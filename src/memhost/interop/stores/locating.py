@@ -1,0 +1,64 @@
+"""Telling what a path is, and reading it as that."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from memhost.interop.stores import loki, markdown, yoi
+from memhost.interop.stores.reading import Taken
+from memhost.model.diagnostics import Code, MemhostError
+
+Format = Literal["yoi", "loki", "notes"]
+
+_YOI = (".yoi", ".insomnia")
+_NOTES = (".obsidian", ".basic-memory")
+
+
+class Store(NamedTuple):
+    format: Format
+    path: Path
+
+    def read(self) -> Iterator[Taken]:
+        return {"yoi": yoi.read, "loki": loki.read, "notes": markdown.read}[self.format](self.path)
+
+
+def stores_of(project: Path) -> list[Store]:
+    """A child worktree, whose `.yoi` has no `memory`, has none."""
+    found = [Store("yoi", project / n) for n in _YOI if (project / n / "memory").is_dir()][:1]
+    if (project / ".loki" / "memory").is_dir():
+        found.append(Store("loki", project / ".loki" / "memory"))
+    if not found and any((project / name).is_dir() for name in _NOTES):
+        found.append(Store("notes", project))
+    return found
+
+
+def to_import(path: Path, as_notes: bool = False) -> list[Store]:
+    if not path.exists():
+        raise MemhostError(Code.NOT_FOUND, f"{path}: no such file or folder")
+    if path.is_file() and path.suffix.lower() not in markdown.SUFFIXES:
+        message = f"{path} is no Markdown note; `memhost ingest` reads transcripts"
+        raise MemhostError(Code.INVALID_REQUEST, message)
+    if as_notes or path.is_file():
+        return [Store("notes", path)]
+    whole = path.resolve()
+    for folder in (whole, whole.parent) if whole.name == "memory" else (whole,):
+        if folder.name in _YOI:
+            return [Store("yoi", folder)]
+        if folder.name == ".loki":
+            return [Store("loki", folder / "memory")]
+    without_memory = [Store("yoi", path / name) for name in _YOI if (path / name).is_dir()]
+    return stores_of(path) or without_memory[:1] or [Store("notes", path)]
+
+
+def to_lint(path: Path, as_notes: bool = False) -> list[Store]:
+    """The nearest memory root upward, if there is one."""
+    own = to_import(path, as_notes)
+    if as_notes or own[0].format == "loki":
+        return own
+    for folder in (path.resolve(), *path.resolve().parents):
+        if found := stores_of(folder):
+            return found if found[0].format == "yoi" else own
+    if own[0].format == "yoi":
+        message = f"no memory root: neither {path} nor a folder above it has .yoi/memory"
+        raise MemhostError(Code.NOT_FOUND, message)
+    return own

@@ -1,0 +1,161 @@
+"""A `.loki/memory` store. Its `timeline.json` and `index.json` are derived, and are not read."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from memhost.interop.stores.reading import (
+    Taken,
+    attempt,
+    files_in,
+    json_of,
+    modified,
+    moment,
+    slug_of,
+    unreadable,
+)
+from memhost.model.ids import digest
+from memhost.model.records import Kind, Source
+from memhost.model.transfer import Portable
+from memhost.model.values import clean
+from memhost.notes.front_matter import Note
+from memhost.text.truncate import keep_ends, one_line
+
+Fields = dict[str, Any]
+
+_MOST_CHARACTERS: dict[Kind, int] = {"episode": 19_000, "skill": 19_000, "pattern": 7500}
+_MOST_FILES = 50
+_KEPT = ("task_id", "agent", "outcome", "git_commit", "category", "confidence", "duration_seconds")
+
+
+def read(memory: Path) -> Iterator[Taken]:
+    for file in files_in(memory / "episodic", ".json", deep=True):
+        if file.name.lower() != "index.json":
+            yield attempt(file, "episode", partial(_one, "episode", _episode))
+    for name, key in (("patterns.json", "patterns"), ("anti-patterns.json", "anti_patterns")):
+        if (file := memory / "semantic" / name).exists():
+            yield attempt(file, "pattern", partial(_patterns, key))
+    for file in files_in(memory / "skills", ".json"):
+        yield attempt(file, "skill", partial(_one, "skill", _skill))
+
+
+def _plain(value: Any) -> str:
+    """Whatever shape a field has, as one line."""
+    if isinstance(value, dict):
+        # An action's `t` may be invented, so only the order is kept.
+        return " · ".join(filter(None, (_plain(v) for key, v in value.items() if key != "t")))
+    if isinstance(value, list):
+        return "; ".join(filter(None, map(_plain, value)))
+    return "" if value is None else " ".join(str(value).split())
+
+
+def _many(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _facts(**values: Any) -> Iterator[str]:
+    for category, value in values.items():
+        yield from (f"- [{category}] {text}" for one in _many(value) if (text := _plain(one)))
+
+
+def _steps(steps: Any) -> Iterator[str]:
+    yield ""
+    yield from (f"{number}. {_plain(step)}" for number, step in enumerate(_many(steps), 1))
+    yield ""
+
+
+def _files(names: Any) -> str:
+    listed = _many(names)
+    more = f", and {len(listed) - _MOST_FILES} more" if listed[_MOST_FILES:] else ""
+    return ", ".join(map(_plain, listed[:_MOST_FILES])) + more
+
+
+def _episode(fields: Fields) -> tuple[str, Iterable[str]]:
+    context = fields["context"] if isinstance(fields.get("context"), dict) else {}
+    if not (task := _plain(context.get("goal") or fields.get("goal") or fields.get("task_id"))):
+        raise unreadable("an episode needs `context.goal` or `task_id`")
+    return task, [
+        *_facts(task=task, phase=context.get("phase"), outcome=fields.get("outcome")),
+        *_facts(error=fields.get("errors_encountered")),
+        *_steps(fields.get("action_log")),
+        *_facts(
+            changed=_files(fields.get("files_modified")), read=_files(fields.get("files_read"))
+        ),
+        *_facts(produced=_files(fields.get("artifacts_produced"))),
+    ]
+
+
+def _pattern(fields: Fields) -> tuple[str, Iterable[str]]:
+    if not (text := _plain(fields.get("pattern") or fields.get("what_fails"))):
+        raise unreadable("it has no `pattern` or `what_fails`")
+    episodes = [slug_of(_plain(name)) for name in _many(fields.get("source_episodes"))]
+    return text, [
+        f"{text}\n",
+        *_facts(when=fields.get("conditions"), why=fields.get("why")),
+        *_facts(do=fields.get("correct_approach"), prevention=fields.get("prevention")),
+        *_facts(avoid=fields.get("incorrect_approach")),
+        *(f"- learned_from [[{slug}]]" for slug in episodes[:_MOST_FILES]),
+    ]
+
+
+def _skill(fields: Fields) -> tuple[str, Iterable[str]]:
+    if not (name := _plain(fields.get("name"))):
+        raise unreadable("a skill needs a `name`")
+    return name, [
+        f"{_plain(fields.get('description'))}\n",
+        *_facts(needs=fields.get("prerequisites")),
+        *_steps(fields.get("steps")),
+        *_facts(error=fields.get("common_errors"), done=fields.get("exit_criteria")),
+    ]
+
+
+Telling = Callable[[Fields], tuple[str, Iterable[str]]]
+
+
+def _record(taken: Taken, kind: Kind, tell: Telling, fields: Any, more: Fields) -> Portable:
+    if not isinstance(fields, dict):
+        raise unreadable("it is not a JSON object")
+    try:
+        title, lines = tell(fields)
+        kept = {key: _plain(fields[key])[:200] for key in _KEPT if fields.get(key) is not None}
+    except RecursionError:
+        raise unreadable("the JSON is nested too deeply") from None
+    body = clean("\n".join(lines)).replace("\n\n\n", "\n\n").strip()
+    if len(body) > _MOST_CHARACTERS[kind]:
+        taken.warnings.append(f"the middle of a {kind} of {len(body):,} characters was left out")
+    names = ("timestamp", "created_at", "updated_at", "last_used")
+    times = [at for name in names if (at := moment(taken, name, fields.get(name)))]
+    times = times or [modified(taken.path)]
+    name = _plain(fields.get("id")) or (digest(body).hex()[:12] if more else taken.path.stem)
+    said = {"worker_id": kept.get("agent"), "turn_id": kept.get("task_id"), "observed_at": times[0]}
+    front_matter = {"title": one_line(clean(title), 200), **kept, **more}
+    return Portable(
+        kind=kind,
+        slug=slug_of(name),
+        content=Note(front_matter, keep_ends(body, _MOST_CHARACTERS[kind]) + "\n").render(),
+        created_at=min(times),
+        updated_at=max(times),
+        sources=[Source.model_validate(said)] if kind == "episode" else [],
+    )
+
+
+def _one(kind: Kind, tell: Telling, taken: Taken) -> None:
+    taken.records.append(_record(taken, kind, tell, json_of(taken.path), {}))
+
+
+def _patterns(key: str, taken: Taken) -> None:
+    """One that is malformed does not cost the others."""
+    document = json_of(taken.path)
+    listed = document.get(key) if isinstance(document, dict) else document
+    if not isinstance(listed, list):
+        raise unreadable(f"it has no list `{key}`")
+    tags, problems = {"tags": [key.removesuffix("s").replace("_", "-")]}, []
+    for number, fields in enumerate(listed, 1):
+
+        def add(_: Taken, fields: Any = fields) -> None:
+            taken.records.append(_record(taken, "pattern", _pattern, fields, tags))
+
+        if problem := attempt(taken.path, "pattern", add).problem:
+            problems.append(f"item {number}: {problem}")
+    taken.problem = "; ".join(problems[:5]) or None

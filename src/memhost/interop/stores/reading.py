@@ -1,0 +1,111 @@
+"""What every reader of a folder shares: a file's text, and what became of the file."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from memhost.model.diagnostics import Code, MemhostError, explain
+from memhost.model.recall import Moment
+from memhost.model.transfer import Portable, PortableEntry
+from memhost.model.values import clean
+from memhost.notes.front_matter import normalize
+from memhost.notes.slugs import MAX_LENGTH, slug_problem, slugify
+
+MOST_BYTES = 4 * 1024**2
+_MOMENT = TypeAdapter[datetime](Moment)
+
+
+@dataclass
+class Taken:
+    """One file. With `problem`, it could not be taken, or not all of it."""
+
+    path: Path
+    kind: str
+    """Of what it holds, or would hold."""
+    records: list[Portable] = field(default_factory=list)
+    entries: list[PortableEntry] = field(default_factory=list)
+    problem: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """By its own format's rules. They do not keep it from being imported."""
+
+
+def attempt(path: Path, kind: str, read: Callable[[Taken], None]) -> Taken:
+    taken = Taken(path, kind)
+    try:
+        read(taken)
+    except MemhostError as error:
+        taken.problem = error.message
+    except ValidationError as error:
+        taken.problem = explain(error)
+    except OSError as error:
+        beside = Path(error.filename or path)
+        taken.problem = f"{beside.name}: " * (beside != path) + str(error.strerror)
+    return taken
+
+
+def unreadable(cause: str) -> MemhostError:
+    return MemhostError(Code.INVALID_REQUEST, cause)
+
+
+def text_of(path: Path) -> str:
+    if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe would never end
+        raise unreadable("it is not a regular file")
+    if path.stat().st_size > MOST_BYTES:
+        raise unreadable(f"it is larger than {MOST_BYTES // 2**20} MiB")
+    try:
+        return normalize(path.read_bytes().decode("utf-8-sig")).replace("\0", "")
+    except UnicodeDecodeError:
+        raise unreadable("it is not UTF-8 text; save it as UTF-8") from None
+
+
+def json_of(path: Path) -> Any:
+    return parse_json(text_of(path))
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise unreadable(f"line {error.lineno}: not valid JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise unreadable("the JSON is nested too deeply or has a huge number") from None
+
+
+def modified(path: Path) -> datetime:
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+
+
+def moment(taken: Taken, name: str, value: object) -> datetime | None:
+    """A time that cannot be read is no reason to lose the text."""
+    try:
+        return None if value in (None, "") else _MOMENT.validate_python(value)
+    except ValidationError:
+        taken.warnings.append(f"`{name}` is not a date such as 2026-03-01, and was not used")
+        return None
+
+
+def slug_of(name: str) -> str:
+    """A name that is a slug already stays as it is."""
+    name = clean(name)
+    if not slug_problem(name.lower()):
+        return name.lower()
+    segments = (slugify([segment], 80) for segment in name.split("/"))
+    return "/".join(filter(None, segments))[-MAX_LENGTH + 8 :].strip("/") or "note"
+
+
+def files_in(folder: Path, *suffixes: str, deep: bool = False) -> Iterator[Path]:
+    """In name order, without hidden ones. A folder that cannot be read comes as a file would."""
+    closed: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=closed.append):
+        kept = (name for name in folders if deep and name[0] != "." and name != "node_modules")
+        folders[:] = sorted(kept)
+        paths = (Path(parent, name) for name in sorted(names) if name[0] != ".")
+        yield from (path for path in paths if path.suffix.lower() in suffixes)
+    yield from (Path(error.filename) for error in closed if isinstance(error, PermissionError))

@@ -1,0 +1,100 @@
+"""Writing an export, never outside its folder."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from tempfile import NamedTemporaryFile
+
+from pydantic import ValidationError
+
+from memhost.interop.stores import markdown
+from memhost.interop.stores.reading import files_in, text_of
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.ids import digest
+from memhost.model.transfer import Portable
+from memhost.model.values import Value
+from memhost.service.search.filters import RECORD_KINDS
+
+_NAME_BYTES = 120
+# Hidden, skipped on import, taken for a file, or not allowed on Windows.
+_AWKWARD = re.compile(r"\..*|.*\.(?:md)?|node_modules|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?")
+
+
+class Exported(Value):
+    records: int
+    written: int
+    """Files that were new or had changed."""
+    removed: int = 0
+    warnings: list[str] = []  # noqa: RUF012
+
+
+def file_name(slug: str) -> PurePosixPath:
+    """Unique to the slug, and safe on any system."""
+
+    def safe(segment: str) -> str:
+        if len(segment.encode()) <= _NAME_BYTES and not _AWKWARD.fullmatch(segment):
+            return segment
+        start = segment.replace(".", "-").encode()[:_NAME_BYTES].decode(errors="ignore")
+        return f"{start}~{digest(segment).hex()[:8]}"
+
+    return PurePosixPath("/".join(map(safe, slug.split("/"))) + ".md")
+
+
+def write_file(path: Path, text: str) -> None:
+    """Whole or not at all. If the name is a link, the link is replaced and not followed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with NamedTemporaryFile(dir=path.parent, prefix=".memhost-", delete=False) as file:
+        try:
+            file.write(text.encode())
+            file.close()
+            Path(file.name).replace(path)
+        finally:
+            Path(file.name).unlink(missing_ok=True)
+
+
+def write_all(folder: Path, files: Mapping[PurePosixPath, str]) -> int:
+    """Returns how many were new or had changed."""
+    root = folder.resolve()
+    for parent in {(folder / name).parent for name in files}:
+        if not parent.resolve().is_relative_to(root):
+            message = f"{parent} leads out of {folder}; nothing was written"
+            raise MemhostError(Code.INVALID_REQUEST, message)
+    written = 0
+    for name, text in files.items():
+        if not (path := folder / name).is_file() or path.read_bytes() != text.encode():
+            write_file(path, text)
+            written += 1
+    return written
+
+
+def _is_an_export(path: Path) -> bool:
+    with suppress(MemhostError, ValidationError):
+        return markdown.as_exported(text_of(path)) is not None
+    return False
+
+
+def export_markdown(folder: Path, records: Iterable[Portable]) -> Exported:
+    """A file that an export did not write is neither replaced nor removed."""
+    files = {r.kind / file_name(r.slug): markdown.exported(r) for r in records}
+    there = [
+        path
+        for kind in RECORD_KINDS
+        if not (folder / kind).is_symlink()
+        for path in files_in(folder / kind, ".md", deep=True)
+    ]
+    ours = set(filter(_is_an_export, there))
+    foreign = [name for name in files if (folder / name).exists() and folder / name not in ours]
+    for name in foreign:
+        del files[name]
+    written = write_all(folder, files)
+    current = {(folder / name).resolve() for name in files}
+    stale = [path for path in ours if path.resolve() not in current]
+    for path in stale:
+        path.unlink()
+    return Exported(
+        records=len(files),
+        written=written,
+        removed=len(stale),
+        warnings=[f"{folder / name} is not an export's file, and was left" for name in foreign],
+    )

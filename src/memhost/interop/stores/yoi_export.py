@@ -1,0 +1,110 @@
+"""Records in the `.yoi` layout. Kinds that it lacks become knowledge."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from memhost.interop.stores import yoi_tickets
+from memhost.interop.stores.writing import Exported, file_name, write_all
+from memhost.interop.stores.yoi import SHAPES, SLUG, TIMES
+from memhost.model.ids import digest
+from memhost.model.records import Kind
+from memhost.model.transfer import Portable
+from memhost.notes.front_matter import Note, parse_note
+from memhost.notes.lint import replacement_of, status_of, title_of
+from memhost.notes.tickets import parse_ticket
+
+_ARTIFACT = re.compile(r"(tickets|objectives)/([a-z0-9-]+)/(artifacts/.+)")
+
+
+def _name(record: Portable) -> str:
+    """One that is no slug there gets a digest, which keeps it apart from others."""
+    slug = record.slug if record.kind in SHAPES else f"{record.kind}/{record.slug}"
+    if not SLUG.fullmatch(slug):
+        start = re.sub(r"[^a-z0-9]+", "-", slug)[-55:].strip("-")
+        slug = f"{start}-{digest(record.kind, slug).hex()[:8]}".lstrip("-")
+    return slug.upper() if record.kind in ("ticket", "objective") else slug
+
+
+def _time(at: datetime | None) -> datetime:
+    return (at or datetime.now(UTC)).astimezone(UTC).replace(microsecond=0)
+
+
+def _rfc_3339(at: datetime | None) -> str:
+    return _time(at).isoformat().replace("+00:00", "Z")
+
+
+def _front_matter(record: Portable, note: Note, decisions: Mapping[str, str]) -> dict[str, Any]:
+    shape, title = SHAPES.get(record.kind, SHAPES["knowledge"]), title_of(note, record.slug)
+    usual = {
+        "title": title,
+        "description": title,
+        "kind": note.text("type") or ("note" if record.kind == "knowledge" else record.kind),
+        "state": "planning" if record.kind == "ticket" else "active",
+        "model_invokation": False,
+        "user_invocable": True,
+    }
+    given = {key: value for key, value in note.front_matter.items() if value is not None}
+    values = dict(note.front_matter)
+    values |= {key: given.get(key, usual.get(key, [])) for key in shape.required}
+    values |= {key: _rfc_3339(getattr(record, key)) for key in TIMES if key in shape.required}
+    if shape.sources:
+        segments = (segment for source in record.sources for segment in source.segments)
+        values[shape.sources] = [segment.model_dump(mode="json") for segment in segments]
+    if record.kind == "decision":
+        values["status"] = status_of(note)
+    if (successor := replacement_of(note)) and successor in decisions and record.kind == "decision":
+        values["replaced_by"] = decisions[successor]
+    elif successor:  # there, only a decision replaces one, and only another decision
+        del values["replaced_by"]
+        values |= {"status": "resolved", "superseded_by": successor}
+    return values
+
+
+def _files(record: Portable, decisions: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    kind: Kind = record.kind if record.kind in SHAPES else "knowledge"
+    note, place = parse_note(record.content), f"{SHAPES[kind].folder}/{_name(record)}"
+    if record.kind == "document" and (artifact := _ARTIFACT.fullmatch(record.slug)):
+        yield f"{artifact[1]}/{artifact[2].upper()}/{file_name(artifact[3])}", record.content
+        return
+    if kind == "ticket":
+        ticket = parse_ticket(record.content)
+        note = Note(ticket.front_matter, ticket.description)
+        for name, text in yoi_tickets.files_beside_the_item(_name(record), ticket).items():
+            yield f"{place}/{name}", text
+    text = Note(_front_matter(record, note, decisions), note.body).render()
+    yield f"{place}/item.md" if kind in ("ticket", "objective") else f"{place}.md", text
+
+
+def _workspace_toml(workspace_id: str, record: Portable | None, first: datetime | None) -> str:
+    given = parse_note(record.content).metadata if record else {}
+    values = {"workspace_id": workspace_id, "display_name": workspace_id}
+    values |= {key: value for key, value in given.items() if isinstance(value, str)}
+    values["created_at"] = _rfc_3339(record.created_at if record else first)
+
+    def quoted(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+    def key(name: str) -> str:
+        return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else quoted(name)
+
+    return "".join(f"{key(name)} = {quoted(value)}\n" for name, value in values.items())
+
+
+def export(folder: Path, records: Sequence[Portable], workspace_id: str) -> Exported:
+    decisions = {record.slug: _name(record) for record in records if record.kind == "decision"}
+    metadata = next((r for r in records if (r.kind, r.slug) == ("document", "workspace")), None)
+    files = {"workspace.toml": _workspace_toml(workspace_id, metadata, records[0].created_at)}
+    files["memory/.gitkeep"], warnings = "", []  # which makes it a memory root
+    for record in records:
+        if record is not metadata:
+            files.update(_files(record, decisions))
+        most = SHAPES.get(record.kind, SHAPES["knowledge"]).most_characters
+        if most and len(parse_note(record.content).body) > most:
+            name = f"{record.kind}/{record.slug}"
+            warnings.append(f"{name} was written whole, but .yoi allows {most:,} characters")
+    written = write_all(folder, {PurePosixPath(".yoi", name): text for name, text in files.items()})
+    return Exported(records=len(records), written=written, warnings=warnings)

@@ -1,0 +1,171 @@
+"""`memory.import`, its preview, and `memory.export`."""
+
+from datetime import UTC, datetime, timedelta
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.ids import digest
+from memhost.model.records import Source
+from memhost.model.transfer import (
+    MOST_AT_ONCE,
+    MOST_SOURCES,
+    Imported,
+    ImportReport,
+    ImportRequest,
+    Outcome,
+    Portable,
+    PortableEntry,
+)
+from memhost.model.values import Page, PageRequest
+from memhost.notes.front_matter import normalize
+from memhost.notes.lint import lint
+from memhost.service import audit, revisions, sources, staging
+from memhost.service.admission import redacted_json
+from memhost.service.call import Call
+from memhost.service.paging import page
+from memhost.service.shelf import SELECT, Evidence, Shelf, shelved
+from memhost.store.transaction import Row, Transaction
+
+ACTION = "memory.import"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_TWINS_NAMED = 3
+
+
+def _mark(tx: Transaction, *name: str) -> str | None:
+    """What was last imported under a name. It outlasts a change, a deletion and an erase."""
+    label: str | None = tx.value("SELECT label FROM bookmarks WHERE key = ?", digest(ACTION, *name))
+    return label
+
+
+def _set_mark(tx: Transaction, label: str, *name: str) -> None:
+    tx.execute("DELETE FROM bookmarks WHERE key = ?", key := digest(ACTION, *name))
+    tx.insert("bookmarks (key, label)", [(key, label)])
+
+
+def _judge(call: Call, item: Portable, overwrite: bool) -> tuple[Outcome, str]:
+    """And the content as it would be stored. Raises if it is refused."""
+    if len(item.content) > (most := call.config.limits.record_characters):
+        raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
+    tx, content = call.tx, call.redactor.redact(normalize(item.content)).text
+    known = Shelf(tx).find(item.kind, item.slug)
+    if known and not known.deleted and known.content == content:
+        return "unchanged", content
+    if not overwrite and _mark(tx, item.kind, item.slug) == digest(content).hex():
+        return "unchanged", content
+    if not known or known.is_blank_summary:
+        return "created", content
+    last = "SELECT action FROM revisions WHERE record_id = ? AND revision = ?"
+    if not overwrite and tx.value(last, known.id, known.revision) != ACTION:
+        done = "deleted" if known.deleted else "written"
+        message = f"{known.name} was {done} in this workspace; --replace overwrites that"
+        raise MemhostError(Code.REVISION_CONFLICT, message)
+    return "updated", content
+
+
+def preview(call: Call, request: ImportRequest) -> ImportReport:
+    def one(item: Portable) -> Imported:
+        try:
+            outcome, content = _judge(call, item, request.replace)
+            revisions.claim_name(call, item.kind, item.slug)
+            remarks = [] if outcome == "unchanged" else lint(item.kind, item.slug, content).warnings
+        except MemhostError as error:
+            outcome, remarks = "refused", [error.message]
+        return _told(call, item, outcome, remarks)
+
+    new = [entry for entry in request.entries if _mark(call.tx, entry.key) is None]
+    return ImportReport(items=[*map(one, request.records)], staged=len(new))
+
+
+def take(call: Call, request: ImportRequest) -> ImportReport:
+    """One that is refused is refused alone."""
+
+    def one(item: Portable) -> Imported:
+        try:
+            with call.tx.savepoint():
+                outcome, content = _judge(call, item, request.replace)
+                remarks = [] if outcome == "unchanged" else _store(call, item)
+                if _mark(call.tx, item.kind, item.slug) != digest(content).hex():
+                    _set_mark(call.tx, digest(content).hex(), item.kind, item.slug)
+        except MemhostError as error:
+            outcome, remarks = "refused", [error.message]
+        return _told(call, item, outcome, remarks)
+
+    items = [*map(one, request.records)]
+    if staged := sum(_stage(call, entry) for entry in request.entries):
+        audit.record(call, ACTION, counts={"entries": staged})
+    return ImportReport(items=items, staged=staged)
+
+
+def _told(call: Call, item: Portable, outcome: Outcome, remarks: list[str]) -> Imported:
+    slug = call.redactor.redact(item.slug).text
+    return Imported(kind=item.kind, slug=slug, outcome=outcome, remarks=remarks)
+
+
+def _store(call: Call, item: Portable) -> list[str]:
+    tx, now = call.tx, datetime.fromtimestamp(call.tx.now, UTC)
+
+    def believable(*times: datetime | None) -> datetime:
+        """A time to come would outrank every later correction."""
+        return max(_EPOCH, min(next(filter(None, times), now), now))
+
+    claimed = believable(item.claimed_at, item.updated_at, item.created_at)
+    before = revisions.claim_name(call, item.kind, item.slug)
+    record, warnings = revisions.save(
+        call, before, item.content, ACTION, origin=item.origin, dated=True, lenient=True
+    )
+    if Shelf(tx).leads_back(record):
+        raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
+    known = [] if before.deleted else Shelf(tx).evidence(record, MOST_SOURCES)
+    said = [
+        Source(**redacted_json(s.model_dump(mode="json"), call.redactor, [])) for s in item.sources
+    ]
+    new = [s for s in said if s not in (one.source for one in known)] if known else said
+    if new:
+        sources.add(
+            tx, record, [Evidence(s, believable(s.observed_at, claimed)) for s in new], None
+        )
+    created = believable(item.created_at, item.updated_at).timestamp()
+    tx.execute(
+        """UPDATE records SET created_at = ?, updated_at = ?, claimed_at = ?, claimed_offset = ?
+           WHERE id = ?""",
+        created if before.deleted else min(created, before.created_at),
+        believable(item.updated_at, item.created_at).timestamp(),
+        claimed.timestamp(),
+        (claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
+        record.id,
+    )
+    audit.record(call, ACTION, subject=record.name)
+    twins = Shelf(tx).with_body(record.note.body) if record.note.body.strip() else []
+    return warnings + [f"it repeats {t.name}" for t in twins if t.id != record.id][:_TWINS_NAMED]
+
+
+def _stage(call: Call, given: PortableEntry) -> bool:
+    if _mark(call.tx, given.key) is not None:
+        return False
+    _set_mark(call.tx, "", given.key)
+    if entry := staging.parse(0, given.entry):
+        fields = redacted_json(entry.model_dump(mode="json"), call.redactor, [])
+        for name, most in (("title", 200), ("text", 8000), ("quote", 2000)):
+            fields["candidate"][name] = fields["candidate"][name][:most]  # a mark may be longer
+        fields["claimed_at"] = min(entry.claimed_at.timestamp(), call.tx.now)
+        staging.add(call.tx, [entry.model_validate(fields)])
+    else:
+        staging.add_invalid(call, call.redactor.redact(given.entry).text)
+    return True
+
+
+def export(call: Call, request: PageRequest) -> Page[Portable]:
+    def portable(row: Row) -> Portable:
+        record = shelved(row)
+        return Portable(
+            kind=record.kind,
+            slug=record.slug,
+            content=record.content,
+            created_at=datetime.fromtimestamp(record.created_at, UTC),
+            updated_at=datetime.fromtimestamp(record.updated_at, UTC),
+            claimed_at=record.claimed,
+            origin=record.origin,
+            sources=[one.source for one in Shelf(call.tx).evidence(record, MOST_SOURCES)],
+        )
+
+    bounded = request.model_copy(update={"limit": min(request.limit, MOST_AT_ONCE)})
+    return page(call.tx, bounded, portable, f"{SELECT} WHERE deleted = 0")
