@@ -1,5 +1,13 @@
 """Which function serves which of this package's operations."""
 
+from memhost.model import operations as op
 from memhost.service.call import Functions
+from memhost.service.schemas import graph, reports
 
-FUNCTIONS: Functions = {}
+FUNCTIONS: Functions = {
+    op.VALIDATE: reports.validate,
+    op.INFER: reports.infer,
+    op.DIFF: reports.diff,
+    op.NOTE_TYPES: reports.note_types,
+    op.LINKS: graph.links,
+}

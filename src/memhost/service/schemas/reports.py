@@ -1,0 +1,113 @@
+"""The `schema.*` operations."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+from typing import get_args
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.records import Kind
+from memhost.model.schemas import (
+    Drift,
+    Inference,
+    InferRequest,
+    NoteType,
+    TypeRequest,
+    TypesRequest,
+    ValidatedNote,
+    ValidateRequest,
+    Validation,
+)
+from memhost.model.values import Page
+from memhost.notes import usage, validation
+from memhost.notes.facets import ENTITY, facet
+from memhost.notes.schema_choice import Schemas
+from memhost.service.call import Call
+from memhost.service.schemas import lookup
+from memhost.service.schemas.graph import Graph
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store.transaction import Transaction
+
+_IDS_A_READ = 128
+
+
+def validate(call: Call, request: ValidateRequest) -> Page[ValidatedNote]:
+    schemas = lookup.schemas(Shelf(call.tx))
+    everything = request.note_type is None and request.slug is None
+    results = (
+        (record.id, _validated(schemas, record, everything))
+        for record in _in_scope(call.tx, request)
+        if request.kind in (None, record.kind)
+    )
+    wanted = ((n, one) for n, one in results if one.schema_entity or one.errors or not everything)
+    found = list(islice(wanted, request.limit + 1))
+    shown = found[: request.limit]
+    if request.slug is not None and not found and not request.cursor:
+        raise MemhostError(Code.NOT_FOUND, "there is no record with that slug")
+    cursor = str(shown[-1][0]) if len(found) > len(shown) else None
+    return Page(items=[one for _, one in shown], next_cursor=cursor)
+
+
+def _in_scope(tx: Transaction, request: ValidateRequest) -> Iterator[Shelved]:
+    after = int(request.cursor or 0)
+    if request.slug is not None:
+        slug, shelf = unicodedata.normalize("NFC", request.slug), Shelf(tx)
+        named = filter(None, (shelf.find(kind, slug) for kind in get_args(Kind)))
+        live = (record for record in named if not record.deleted and record.id > after)
+        # A schema often has the slug of a note that it describes.
+        records = sorted(live, key=lambda record: record.id)
+        yield from [record for record in records if record.kind != "schema"] or records
+        return
+    select, values = "SELECT id FROM records WHERE deleted = 0 AND id", tuple[str, ...]()
+    if request.note_type is not None:
+        select, values = f"{lookup.WITH_FACET} AND record_id", facet("type", request.note_type)
+    while ids := tx.column(f"{select} > ? ORDER BY 1 LIMIT {_IDS_A_READ}", *values, after):
+        yield from lookup.notes(tx, ids)
+        after = ids[-1]
+
+
+def _validated(schemas: Schemas, record: Shelved, among_all: bool) -> ValidatedNote:
+    try:
+        schema = schemas.for_note(record.note, record.kind)
+        result = validation.validate(record.note, schema) if schema else Validation()
+    except MemhostError as error:
+        if not among_all:
+            raise MemhostError(error.code, f"{record.name}: {error.message}") from None
+        result = Validation(passed=False, errors=[error.message])  # it must not hide the rest
+    return ValidatedNote(kind=record.kind, slug=record.slug, **dict(result))
+
+
+def infer(call: Call, request: InferRequest) -> Inference:
+    return usage.infer(request.note_type, _usage(call.tx, request.note_type), request.threshold)
+
+
+def diff(call: Call, request: TypeRequest) -> Drift:
+    if (schema := lookup.schemas(Shelf(call.tx)).for_type(request.note_type)) is None:
+        raise MemhostError(Code.NOT_FOUND, "that type has no schema; schema.infer suggests one")
+    return usage.diff(schema, _usage(call.tx, request.note_type))
+
+
+def _usage(tx: Transaction, note_type: str) -> usage.Usage:
+    records = lookup.notes(tx, lookup.ids_with(tx, facet("type", note_type)))
+    return usage.survey((record.note for record in records), Graph(tx).target)
+
+
+def note_types(call: Call, request: TypesRequest) -> Page[NoteType]:
+    """In the order of their first notes, whose ids are the cursors."""
+    rows = call.tx.rows(
+        f"""SELECT first, value, notes, schema_slug FROM (
+                SELECT min(record_id) AS first, value, count(*) AS notes,
+                       (SELECT slug FROM records WHERE id = (
+                            SELECT min(record_id) FROM facets
+                            WHERE name = '{ENTITY}' AND value = typed.value)) AS schema_slug
+                FROM facets AS typed JOIN records ON id = record_id
+                WHERE name = 'type' AND value <> 'schema' AND kind NOT IN ('schema', 'summary')
+                GROUP BY value) AS types
+            WHERE first > ? {"AND schema_slug IS NULL" if request.without_schema else ""}
+            ORDER BY first LIMIT ?""",
+        int(request.cursor or 0),
+        request.limit + 1,
+    )
+    shown = rows[: request.limit]
+    items = [NoteType(note_type=name, notes=n, schema_slug=slug) for _, name, n, slug in shown]
+    return Page(items=items, next_cursor=str(shown[-1][0]) if len(rows) > len(shown) else None)
