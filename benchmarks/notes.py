@@ -82,9 +82,8 @@ def matches(name: str, expected: dict, found: dict) -> bool:
         if k not in found or comparable(k, expected[k]) != comparable(k, found[k])
     ]
     for key in wrong:
-        print(
-            f"FAILED {name}: {key} is {found.get(key, found.get('message'))!r}, not {expected[key]!r}"
-        )
+        actual = found.get(key, found.get("message"))
+        print(f"FAILED {name}: {key} is {actual!r}, not {expected[key]!r}")
     return not wrong
 
 

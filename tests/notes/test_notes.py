@@ -35,6 +35,11 @@ def test_unreadable_front_matter_is_refused_with_the_cause(block, cause):
         parse_note(f"---\n{block}\n---\ntext")
 
 
+def test_a_few_aliases_are_read():
+    note = parse_note("---\na: &x {k: 1}\nb: {<<: *x, on: 2}\n---\n")
+    assert note.metadata["b"] == {"k": "1", "on": "2"}
+
+
 @pytest.mark.parametrize("value", ["'a, #b'", "[a, '#b', null]", '\'["a", "b"]\''])
 def test_tags_may_be_written_in_several_ways(value):
     assert parse_note(f"---\ntags: {value}\n---\n").tags == ["a", "b"]
@@ -46,6 +51,10 @@ def test_tags_may_be_written_in_several_ways(value):
         ("- [rule] wrapped\n  line (a (b))", [("rule", "wrapped line", "a (b)")]),
         ("- [rule] call foo()", [("rule", "call foo()", None)]),
         ("Plain text with a #tag", [("note", "Plain text with a #tag", None)]),
+        ("- [ref] see [doc](url)", [("ref", "see [doc](url)", None)]),
+        ("- [決定] 行う(提案)", [("決定", "行う", "提案")]),
+        ("- " * 30 + "[deep] down", [("deep", "down", None)]),
+        ("- ``a ` #b``", []),
         ("- [x] done #tag", []),
         ("- [00:12] a time", []),
         ("- `#code`", []),
@@ -65,6 +74,9 @@ def test_facts(line, facts):
         ("- see [[A]] and [[B]], [[A]]", [("links_to", "A", None), ("links_to", "B", None)]),
         ("- [rule] [[A]]", [("links_to", "A", None)]),
         ("- `[[A]]`", []),
+        ("- ![[a.png]]", [("links_to", "a.png", None)]),
+        ("- 詳細は[[A]] [[B]]", [("links_to", "A", None), ("links_to", "B", None)]),
+        ("- uses [[A [draft]]]", [("uses", "A [draft]", None)]),
     ],
 )
 def test_relations(line, relations):

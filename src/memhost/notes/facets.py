@@ -33,7 +33,7 @@ def type_of(kind: str, note: Note) -> str:
     return note.text("type") or ("note" if kind == "knowledge" else kind)
 
 
-def facets_of(kind: str, note: Note) -> set[Facet]:
+def facets_of(kind: str, slug: str, note: Note) -> set[Facet]:
     def pairs() -> Iterator[tuple[str, object]]:
         written = {fold(name): value for name, value in note.metadata.items()}
         for name, value in (written | {"type": type_of(kind, note), "tags": note.tags}).items():
@@ -41,11 +41,8 @@ def facets_of(kind: str, note: Note) -> set[Facet]:
                 if isinstance(item, str):
                     yield name, item
 
-    return {facet(*pair) for pair in pairs()}
-
-
-def names_of(kind: str, slug: str, note: Note) -> set[Facet]:
-    return link_facets(slug, note) | (schema_facets(slug, note) if kind == "schema" else set())
+    as_a_schema = schema_facets(slug, note) if kind == "schema" else set()
+    return {facet(*pair) for pair in pairs()} | link_facets(slug, note) | as_a_schema
 
 
 def link_facets(slug: str, note: Note) -> set[Facet]:

@@ -4,7 +4,7 @@ from dataclasses import astuple, replace
 
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.records import CLAIM_KINDS, Kind, Origin
-from memhost.notes.facets import facets_of, names_of
+from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.notes.slugs import target_key
@@ -92,7 +92,7 @@ def save(
 def index_row(record: Shelved, note: Note) -> search.RecordText:
     title = " ".join([record.title, record.slug, *note.tags])
     is_claim = record.kind in CLAIM_KINDS
-    facets = facets_of(record.kind, note) | names_of(record.kind, record.slug, note)
+    facets = facets_of(record.kind, record.slug, note)
     links = [(one.type, one.target, target_key(one.target)) for one in note.relations]
     return search.RecordText(record.id, title, note.body, is_claim, facets, links)
 
