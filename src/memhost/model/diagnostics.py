@@ -35,6 +35,9 @@ class Code(StrEnum):
     CONSOLIDATION_LOCK_CONFLICT = "consolidation_lock_conflict"
     WORKSPACE_EXISTS = "workspace_exists"
     STALE_LEASE = "stale_lease"
+    TICKET_CLAIMED = "ticket_claimed"
+    STALE_CLAIM = "stale_claim"
+    INVALID_TRANSITION = "invalid_transition"
     # The host cannot, for now or for good.
     BACKLOG_FULL = "backlog_full"
     ACTOR_CRASHED = "actor_crashed"

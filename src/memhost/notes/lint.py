@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import cast, get_args
 
 from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import SUMMARY_SLUG, Kind, Status
+from memhost.model.records import PROJECT_KINDS, SUMMARY_SLUG, Kind, Status
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.slugs import slug_problem
 from memhost.text.truncate import one_line
 
 _BACKENDS_KEYS = ("revision", "sources", "support", "created_at", "updated_at", "claimed_at")
 # People's own notes use `status` as they please.
-_FREE_STATUS_KINDS = ("knowledge", "schema")
+_FREE_STATUS_KINDS = ("knowledge", "schema", *PROJECT_KINDS)
 _BODY_CHARACTERS: dict[Kind, int] = {
     "summary": 20_000,
     "decision": 8000,

@@ -21,6 +21,7 @@ TARGETS_KEY = "ticket_targets"
 
 _RESOLUTION = "\n<!-- resolution -->\n"
 _OPENING = re.compile(r"^<!-- event: (\S+)(.*)-->[ \t]*$", re.MULTILINE)
+_BETWEEN = re.compile(r"((?:\n\n---\n)?\n<!-- (?:event: .*|resolution )-->\n|\n\n---\n\Z)")
 # After a lone CR too: it ends a line for whatever reads an exported file as text.
 _LOOKALIKE = r"(?<![^\r\n])([ \t\ufeff]*){}(\\*<!--[ \t]*(?:event:|resolution))"
 _TO_ESCAPE, _ESCAPED = re.compile(_LOOKALIKE.format("")), re.compile(_LOOKALIKE.format(r"\\"))
@@ -84,6 +85,11 @@ def parse_thread(text: str) -> tuple[Event, ...]:
 
 def render_thread(events: Iterable[Event]) -> str:
     return "\n".join(f"{_opening(event)}\n\n{_escaped(event.text)}\n\n---\n" for event in events)
+
+
+def sections(content: str) -> list[str]:
+    """Its texts and the markers between them, which joined are the content again."""
+    return _BETWEEN.split(content)
 
 
 def _is_relation(value: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import SUMMARY_SLUG
+from memhost.model.records import PROJECT_KINDS, SUMMARY_SLUG
 from memhost.model.staging import (
     Change,
     CommitRequest,
@@ -60,6 +60,9 @@ def _chosen(
 
 def _apply(call: Call, change: Change, cited: list[StagingEntry], run_id: str) -> list[str]:
     """Returns the names of the counts that the change adds to."""
+    if change.kind in PROJECT_KINDS:
+        message = f"consolidation changes no {change.kind}; leave it out of `changes`"
+        raise MemhostError(Code.INVALID_REQUEST, message)
     tx, shelf = call.tx, Shelf(call.tx)
     evidence = [Evidence(entry.source, entry.claimed_at) for entry in cited]
     for name in change.derived_from if isinstance(change, DerivedChange) else ():

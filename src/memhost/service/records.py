@@ -27,6 +27,8 @@ from memhost.service import audit, revisions, summary
 from memhost.service.admission import redacted_json, redaction_warnings
 from memhost.service.call import Call
 from memhost.service.paging import page
+from memhost.service.project import holders
+from memhost.service.project.sections import by_section
 from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
 from memhost.store.transaction import Row, marks
 
@@ -66,12 +68,14 @@ def history(call: Call, request: HistoryRequest) -> Page[Revision]:
 
 
 def write(call: Call, request: WriteRequest) -> WrittenRecord:
+    _refuse_a_ticket(request.kind)
     record = revisions.claim_name(call, request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     return _save(call, record, request.content, "memory.write")
 
 
 def edit(call: Call, request: EditRequest) -> WrittenRecord:
+    _refuse_a_ticket(request.kind)
     record = Shelf(call.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     content, counts = record.content, list[int]()
@@ -94,6 +98,9 @@ def edit(call: Call, request: EditRequest) -> WrittenRecord:
 def delete(call: Call, request: RecordWrite) -> RecordHead:
     record = Shelf(call.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
+    if record.kind == "ticket":
+        holders.check(call, record, None)
+        holders.expire(call.tx, record)
     audit.record(call, "memory.delete", subject=record.name)
     return head(revisions.remove(call, record, "memory.delete"))
 
@@ -104,9 +111,18 @@ def restore(call: Call, request: RestoreRequest) -> WrittenRecord:
     if request.revision is None and not record.deleted:
         message = "the record is not deleted; name the `revision` to go back to"
         raise MemhostError(Code.INVALID_REQUEST, message)
+    if not record.deleted or request.revision not in (None, record.revision):
+        _refuse_a_ticket(request.kind)  # one may come back only as it was when it was deleted
     earlier = _as_it_was(call, record, request.revision or record.revision)
     record = replace(record, life=earlier.life, support=Shelf(call.tx).support(earlier))
+    call = by_section(call) if record.kind == "ticket" else call
     return _save(call, record, earlier.content, "memory.restore")
+
+
+def _refuse_a_ticket(kind: str) -> None:
+    if kind == "ticket":
+        message = "a ticket changes only by the ticket.* operations, which keep its state and claim"
+        raise MemhostError(Code.INVALID_REQUEST, message)
 
 
 def _save(call: Call, before: Shelved, content: str, action: str) -> WrittenRecord:
@@ -116,6 +132,8 @@ def _save(call: Call, before: Shelved, content: str, action: str) -> WrittenReco
 
 def written(call: Call, record: Shelved, action: str, warnings: list[str]) -> WrittenRecord:
     """The end of every direct write."""
+    if action == "memory.promote":
+        _refuse_a_ticket(record.kind)
     revisions.check_replacement(call.tx, record)
     audit.record(call, action, subject=record.name)
     if record.note.body.strip():

@@ -34,7 +34,7 @@ def rebuild(tx: Transaction) -> None:
     tx.execute("UPDATE state SET vector_epoch = ? WHERE vector_epoch <> ''", new_id("epoch"))
     for index in (search.EVERYTHING, search.CLAIMS):
         tx.full_text.clear(index)
-    for table in ("turns", "last_turns", "facets", "links"):
+    for table in ("turns", "last_turns", "ticket_mentions", "facets", "links"):
         tx.execute(f"DELETE FROM {table}")
     for some in batches((n, o) for n, o in observations.every(tx) if o and o.privacy.searchable):
         turns.add(tx, [(seq, turns.traits_of(o)) for seq, o in some])

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from memhost.model.provenance import Outcome
-from memhost.model.records import Origin
+from memhost.model.records import PROJECT_KINDS, Origin
 from memhost.notes.front_matter import parse_note
 from memhost.notes.lint import replacement_of
 from memhost.service import audit, revisions, sources, summary
 from memhost.service.call import Call
 from memhost.service.contributions import Contribution
+from memhost.service.project import holders
+from memhost.service.project.sections import by_section
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
 
@@ -126,6 +128,10 @@ def _heir_that_stands(
 
 
 def _go_back(call: Call, record: Shelved, target: _State, action: str, run_id: str) -> int:
+    if record.kind == "ticket":
+        call = by_section(call)
+        if target.deleted or parse_note(target.content).text("state") != "inprogress":
+            holders.expire(call.tx, record)
     if target.deleted:
         revisions.remove(call, record, action, run_id)
     else:
@@ -151,7 +157,7 @@ def _mend_replacements(call: Call, record_id: int, action: str, run_id: str) -> 
         orphans = [successor] if successor and shelf.leads_back(record) else []
         successor = None
     for orphan in orphans:
-        if orphan.origin == "direct" and record.deleted:
+        if orphan.kind in PROJECT_KINDS or (orphan.origin == "direct" and record.deleted):
             outcomes[orphan.id] = "conflict"
             continue
         heir = (

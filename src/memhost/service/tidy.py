@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from memhost.model.records import Kind
+from memhost.model.records import PROJECT_KINDS, Kind
 from memhost.model.settings import TidySettings
 from memhost.model.upkeep import Hint
 from memhost.model.values import Page, PageRequest
@@ -34,14 +34,15 @@ class _Vitals(NamedTuple):
     reviewed: bool
 
 
-_SELECT = """
+_LEFT_ALONE = ("summary", "schema", *PROJECT_KINDS)
+_SELECT = f"""
     SELECT kind, slug, records.revision, status, records.origin, support,
            CASE WHEN claimed_at > updated_at THEN claimed_at ELSE updated_at END,
            length(records.content), coalesce(reads, 0), coalesce(last_read_at, 0), action,
            coalesce(reviewed_revision, 0) = records.revision
     FROM records LEFT JOIN usage ON usage.record_id = id
     JOIN revisions ON revisions.record_id = id AND revisions.revision = records.revision
-    WHERE records.deleted = 0 AND kind NOT IN ('summary', 'schema') ORDER BY id"""
+    WHERE records.deleted = 0 AND kind NOT IN {_LEFT_ALONE} ORDER BY id"""
 
 
 def list_hints(call: Call, request: PageRequest) -> Page[Hint]:

@@ -1,11 +1,12 @@
 """The table that ranking and filters use: each turn's place in its session, and a few traits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from memhost.model.ids import digest
 from memhost.model.observations import MemoryObservation
+from memhost.model.project import slug_of
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, batches, marks
 
@@ -20,6 +21,8 @@ class Traits(NamedTuple):
     worker_id: str
     session_id: str
     authors: str
+    tickets: tuple[str, ...]
+    """Last, since it has a table of its own."""
 
 
 @lru_cache(maxsize=4096)
@@ -37,6 +40,7 @@ def traits_of(o: MemoryObservation) -> Traits:
         o.worker_id,
         o.session_id,
         "\n".join({e.author: None for e in o.excerpts if e.author})[:_AUTHORS_CHARACTERS],
+        o.tickets,
     )
 
 
@@ -48,10 +52,21 @@ def add(tx: Transaction, turns: Sequence[tuple[int, Traits]]) -> None:
         last.update(tx.rows(take, *(session for (session,) in some)))
     rows: list[Row] = []
     for seq, traits in turns:
-        rows.append((seq, last.get(traits.session), *traits))
+        rows.append((seq, last.get(traits.session), *traits[:-1]))
         last[traits.session] = seq
-    tx.insert(f"turns (seq, previous, {', '.join(Traits._fields)})", rows)
+    tx.insert(f"turns (seq, previous, {', '.join(Traits._fields[:-1])})", rows)
     tx.insert("last_turns (session, seq)", last.items())
+    add_mentions(tx, [(seq, traits.tickets) for seq, traits in turns if traits.tickets])
+
+
+def add_mentions(tx: Transaction, naming: Iterable[tuple[int, Sequence[str]]]) -> None:
+    """From seqs and the tickets that they name. With none, there is no statement."""
+    rows = {(slug_of(ticket), seq) for seq, tickets in naming for ticket in tickets}
+    tx.insert("ticket_mentions (ticket, seq)", rows)
+
+
+def remove_mentions(tx: Transaction, seqs: Sequence[int]) -> None:
+    tx.execute(f"DELETE FROM ticket_mentions WHERE seq IN ({marks(seqs)})", *seqs)
 
 
 def remove(tx: Transaction, seqs: Sequence[int]) -> None:
@@ -60,4 +75,5 @@ def remove(tx: Transaction, seqs: Sequence[int]) -> None:
     sessions = set(tx.column(f"DELETE FROM turns WHERE {among} RETURNING session", *seqs))
     ended = f"DELETE FROM last_turns WHERE session IN ({marks(sessions)}) AND {among}"
     tx.execute(ended, *sessions, *seqs)
+    remove_mentions(tx, seqs)
     search.unindex_observations(tx, seqs)

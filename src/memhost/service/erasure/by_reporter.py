@@ -7,7 +7,7 @@ from memhost.notes.front_matter import parse_note
 from memhost.service import backlog, contributions, leases, observations, reverting, staging, turns
 from memhost.service.call import Call
 from memhost.service.contributions import Contribution
-from memhost.service.erasure import bars, removal
+from memhost.service.erasure import bars, removal, threads
 from memhost.service.erasure.removal import Erased
 from memhost.service.erasure.scanning import scan
 from memhost.service.shelf import Shelf, Shelved
@@ -35,7 +35,9 @@ def erase(call: Call, names: dict[str, str]) -> Erased:
     entries = [n for n, entry in scan(tx, "SELECT id, entry FROM staging") if theirs(entry)]
     erased.counts["staging_entries"] = staging.remove(tx, entries)
     backlog.drop_reporter(tx, names)
-    _from_records(call, contributions.of_reporter(tx, names), erased)
+    _from_records(call, made := contributions.of_reporter(tx, names), erased)
+    if "worker_id" in names:
+        threads.erase(tx, made.revisions, names, erased)
     removal.rename(tx, erased)
     rows = scan(tx, "SELECT seq, content FROM observations")
     seqs = [seq for seq, content in rows if theirs(content)]
@@ -44,6 +46,8 @@ def erase(call: Call, names: dict[str, str]) -> Erased:
     erased.counts["observations"] = len(seqs)
     where = " AND ".join(f"{name} = ?" for name in names)
     tx.execute(f"DELETE FROM readers WHERE {where}", *names.values())
+    unnamed = "expires_at = 0, worker_id = NULL, session_id = NULL"
+    tx.execute(f"UPDATE ticket_claims SET {unnamed} WHERE {where}", *names.values())
     if "session_id" not in names:
         _forget_the_name(tx, names, erased)
     removal.blank_replies(tx, erased, theirs)

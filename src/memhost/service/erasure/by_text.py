@@ -14,6 +14,7 @@ from memhost.service.erasure.removal import Erased
 from memhost.service.erasure.scanning import paced, scan
 from memhost.service.observations import done, said
 from memhost.service.shelf import Shelf
+from memhost.service.turns import add_mentions, remove_mentions
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches, marks
 from memhost.text.wording import Wording
@@ -25,6 +26,7 @@ _SHORT_TEXTS = {
     "revisions": ("runtime_id", "worker_id"),
     "muted": ("runtime_id", "worker_id"),
     "readers": ("runtime_id", "worker_id", "session_id"),
+    "ticket_claims": ("runtime_id", "worker_id", "session_id"),
     "turns": ("worker_id", "session_id", "authors"),
     "bookmarks": ("label",),
     "pending": ("complaint",),
@@ -62,6 +64,7 @@ def _from_observations(tx: Transaction, wording: Wording) -> set[str]:
         seqs = [seq for (seq,) in some]
         select = f"SELECT seq, key, content FROM observations WHERE seq IN ({marks(seqs)})"
         search.unindex_observations(tx, seqs)
+        remove_mentions(tx, seqs)
         for seq, key, stored in paced(tx, tx.rows(select, *seqs)):
             [before], content = observations.load(tx, [seq]), fields.json_without(wording, stored)
             update = "UPDATE observations SET content = ?, size = ?, digest = ? WHERE seq = ?"
@@ -72,6 +75,7 @@ def _from_observations(tx: Transaction, wording: Wording) -> set[str]:
             bars.add(tx, [(fingerprint, seq) for fingerprint in (key, *prints)])
             if after.privacy.searchable:
                 search.index_observations(tx, [(seq, said(after), done(after))])
+                add_mentions(tx, [(seq, after.tickets)])
             turns.add(before.observation_id)
     return turns
 

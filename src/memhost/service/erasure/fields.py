@@ -4,19 +4,22 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
+from memhost.model.project import MOVES
 from memhost.model.records import Status
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of
+from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY
 from memhost.text.wording import ERASED, Wording
 
 OWN = frozenset(
     {"role", "kind", "trigger", "action", "origin", "outcome", "workspace_id"}
-    | {"observation_id", "correlation_id", "lease_id", "run_id", "withdrawn_by"}
+    | {"observation_id", "correlation_id", "lease_id", "claim_id", "run_id", "withdrawn_by"}
     | {"observed_at", "claimed_at", "created_at", "updated_at", "expires_at"}
 )
 """Fields and columns whose values memhost chooses. A match in one is chance, and must stay."""
 
-_OWN_KEYS = ("title", "type", "tags", "status", "replaced_by", "pinned")
+_OWN_KEYS: tuple[str, ...] = ("title", "type", "tags", "status", "replaced_by", "pinned")
+_OWN_KEYS += ("state", "linked_tickets", RELATIONS_KEY, TARGETS_KEY)
 _PROSE = ("text", "call", "result", "quote")
 _NAME_CHARACTERS = 200
 
@@ -76,6 +79,8 @@ def _is_structure(note: Note, key: object) -> bool:
     """A link changes with the slug that it names."""
     if key == "status":
         return (note.text("status") or "").lower() in get_args(Status)
+    if key == "state":
+        return note.text("state") in MOVES
     return key == "replaced_by" and bool(replacement_of(note))
 
 

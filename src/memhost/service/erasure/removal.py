@@ -16,7 +16,7 @@ from memhost.store import search
 from memhost.store.transaction import Row, Transaction, batches, marks
 from memhost.text.wording import ERASED
 
-_NAMED_IN_A_REPLY = re.compile(r'"(?:slug|replaced_by)":"(?:\w+:)?([^"]+)"')
+_NAMED_IN_A_REPLY = re.compile(r'"(?:slug|id|replaced_by)":"(?:\w+:)?([^"]+)"')
 
 
 @dataclass
@@ -65,7 +65,8 @@ def _overwrite(tx: Transaction, record: Shelved) -> None:
 
 def blank(tx: Transaction, record_id: int, erased: Erased) -> None:
     """An empty, deleted record stays, so that what it replaced still leads somewhere."""
-    tx.execute("DELETE FROM sources WHERE record_id = ?", record_id)
+    for table in ("sources", "ticket_claims"):
+        tx.execute(f"DELETE FROM {table} WHERE record_id = ?", record_id)
     tx.execute("UPDATE records SET deleted = 1, support = 0 WHERE id = ?", record_id)
     # All of them, or an undo could bring the empty record back.
     tx.execute("UPDATE revisions SET deleted = 1 WHERE record_id = ?", record_id)

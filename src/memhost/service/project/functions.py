@@ -1,5 +1,29 @@
 """Which function serves which of this package's operations."""
 
+from memhost.model import operations as op
 from memhost.service.call import Functions
+from memhost.service.project import board, claiming, metadata, objectives, tickets, workflows
 
-FUNCTIONS: Functions = {}
+FUNCTIONS: Functions = {
+    op.METADATA: metadata.show,
+    op.SET_METADATA: metadata.update,
+    op.TICKETS: board.list_tickets,
+    op.TICKET: board.show,
+    op.MENTIONS: board.observations_of,
+    op.CREATE_TICKET: tickets.create,
+    op.EDIT_TICKET: tickets.edit,
+    op.COMMENT: tickets.comment,
+    op.MOVE_TICKET: tickets.move,
+    op.RELATE: tickets.relate,
+    op.CLAIM_TICKET: claiming.claim,
+    op.CLAIM_NEXT: claiming.claim_next,
+    op.RENEW_CLAIM: claiming.renew,
+    op.RELEASE_CLAIM: claiming.release,
+    op.REVOKE_CLAIM: claiming.revoke,
+    op.OBJECTIVES: objectives.list_objectives,
+    op.OBJECTIVE: objectives.show,
+    op.WRITE_OBJECTIVE: objectives.write,
+    op.WORKFLOWS: workflows.list_workflows,
+    op.WORKFLOW: workflows.show,
+    op.WRITE_WORKFLOW: workflows.write,
+}

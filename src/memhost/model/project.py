@@ -1,0 +1,272 @@
+"""Tickets, objectives, workflows and workspace metadata, and the requests about them."""
+
+import unicodedata
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, AwareDatetime, Field, JsonValue, model_validator
+
+from memhost.model.values import Count, FailFast, Name, PageRequest, Text, Value, Write
+
+TicketState = Literal["planning", "ready", "queued", "inprogress", "done", "closed"]
+
+MOVES: dict[str, tuple[TicketState, ...]] = {
+    "planning": ("ready", "closed"),
+    "ready": ("queued", "planning", "closed"),
+    "queued": ("inprogress", "planning", "closed"),
+    "inprogress": ("done", "closed"),
+    "done": ("closed",),
+    "closed": (),
+}
+"""Where a ticket may go from each state. Only giving up a claim leads back to `queued`."""
+
+METADATA_SLUG = "workspace"
+"""The document whose front matter is the workspace's metadata."""
+
+
+def slug_of(name: str) -> str:
+    return unicodedata.normalize("NFC", name.lower())
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text
+
+
+Id = Annotated[Name, AfterValidator(slug_of)]
+Ids = Annotated[FailFast[tuple[Id, ...]], Field(max_length=1000)]
+Tags = Annotated[FailFast[tuple[Name, ...]], Field(max_length=20)]
+Words = Annotated[Text, AfterValidator(_not_blank)]
+Title = Annotated[Words, Field(max_length=300)]
+Label = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+ClaimSeconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
+Metadata = dict[str, JsonValue]
+
+
+class Holder(Value):
+    """Who has a ticket's claim."""
+
+    runtime_id: str
+    worker_id: str | None
+    expires_at: AwareDatetime
+
+
+class TicketEvent(Value):
+    kind: str
+    author: str | None
+    at: AwareDatetime | None
+    attributes: dict[str, str]
+    """The others, such as `from` and `to`."""
+    text: str
+
+
+class TicketRelation(Value):
+    """`source` depends on, blocks or is otherwise related to `target`."""
+
+    source: str
+    kind: str
+    target: str
+    note: str | None
+
+
+class Head(Value):
+    id: str
+    """Its record's slug."""
+    title: str
+    revision: int
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+
+
+class TicketHead(Head):
+    state: str
+    """A `TicketState`, unless the ticket was imported with another."""
+    priority: str | None
+    assignee: str | None
+    tags: list[str]
+    holder: Holder | None
+
+
+class Ticket(TicketHead):
+    description: str
+    metadata: Metadata
+    thread: list[TicketEvent]
+    resolution: str | None
+    relations: list[TicketRelation]
+    """Its own, and then those of other tickets to it."""
+    blocked_by: list[str]
+    objectives: list[str]
+    warnings: list[str]
+
+
+class TicketClaim(Value):
+    claim_id: str
+    """Only the winner is told it."""
+    expires_at: AwareDatetime
+    ticket: Ticket
+
+
+class NextClaim(Value):
+    claim: TicketClaim | None
+
+
+class Named(Value):
+    id: Id
+
+
+class NamedWrite(Named, Write):
+    pass
+
+
+class Revising(NamedWrite):
+    expected_revision: Count | None = None
+
+
+class TicketFields(Value):
+    priority: Name | None = None
+    assignee: Name | None = None
+    tags: FailFast[list[Name]] | None = None
+    metadata: Metadata | None = None
+    """Further front-matter keys, replaced whole; null removes one."""
+
+
+class CreateTicket(TicketFields, Write):
+    title: Title
+    description: Text = ""
+    state: Literal["planning", "ready", "queued"] = "planning"
+    id: Id | None = None
+
+
+class EditTicket(TicketFields, Revising):
+    title: Title | None = None
+    description: Text | None = None
+    claim_id: Name | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        fields = ["title", "description", *TicketFields.model_fields]
+        if all(getattr(self, name) in (None, {}) for name in fields):
+            raise ValueError(f"an edit needs one of: {', '.join(fields)}")
+        return self
+
+
+class ListTickets(PageRequest):
+    states: FailFast[list[TicketState]] | None = None
+    priority: Name | None = None
+    assignee: Name | None = None
+    tags: Tags = ()
+    objective: Id | None = None
+    claimed: bool | None = None
+
+
+class Comment(NamedWrite):
+    text: Words
+    kind: Literal["comment", "plan", "decision", "implementation_report", "review"] = "comment"
+
+
+class Move(Revising):
+    state: TicketState
+    text: Text = ""
+    resolution: Words | None = None
+    claim_id: Name | None = None
+
+    @model_validator(mode="after")
+    def _resolves_only_at_the_end(self) -> Self:
+        if self.resolution and self.state not in ("done", "closed"):
+            raise ValueError("a `resolution` goes with the state `done` or `closed`")
+        return self
+
+
+class Relate(NamedWrite):
+    kind: Label
+    target: Id
+    note: Annotated[Text, Field(max_length=1000)] | None = None
+    remove: bool = False
+
+
+class ClaimTicket(NamedWrite):
+    ttl_seconds: ClaimSeconds = 300
+
+
+class ClaimNext(Write):
+    ttl_seconds: ClaimSeconds = 300
+    tags: Tags = ()
+    objective: Id | None = None
+
+
+class RenewClaim(NamedWrite):
+    claim_id: Name | None = None
+    ttl_seconds: ClaimSeconds | None = None
+    """By default, as long as before."""
+
+
+class ReleaseClaim(NamedWrite):
+    claim_id: Name | None = None
+    text: Text = ""
+
+
+class Mentions(Named, PageRequest):
+    pass
+
+
+class ObjectiveHead(Head):
+    state: str
+    linked_tickets: list[str]
+
+
+class Objective(ObjectiveHead):
+    description: str
+    tickets: list[TicketHead]
+    """The linked tickets that exist."""
+    warnings: list[str]
+
+
+class WriteObjective(Revising):
+    """What is left out stays as it is."""
+
+    title: Title | None = None
+    description: Text | None = None
+    state: Label | None = None
+    link: Ids = ()
+    unlink: Ids = ()
+
+
+class ListObjectives(PageRequest):
+    state: Label | None = None
+
+
+class WorkflowHead(Head):
+    description: str
+    model_invokation: bool
+    """Whether a model may start it. Spelled as in a `.yoi` tree."""
+    user_invocable: bool
+    requires: list[str]
+
+
+class Workflow(WorkflowHead):
+    text: str
+    warnings: list[str]
+
+
+class WriteWorkflow(Revising):
+    """What is left out stays as it is."""
+
+    description: Annotated[Words, Field(max_length=1024)] | None = None
+    text: Text | None = None
+    model_invokation: bool | None = None
+    user_invocable: bool | None = None
+    requires: Ids | None = None
+
+
+class WorkspaceMetadata(Value):
+    workspace_id: str
+    metadata: Metadata
+    revision: int
+    """0 until some is set."""
+    warnings: list[str]
+
+
+class SetMetadata(Write):
+    metadata: Annotated[Metadata, Field(min_length=1)]
+    """Top-level keys to replace whole; null removes one."""
+    expected_revision: Count | None = None

@@ -1,0 +1,133 @@
+"""Reading tickets: one, a list, what blocks one, and the observations that name one."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+
+from memhost.model.observations import StoredObservation
+from memhost.model.project import (
+    ListTickets,
+    Mentions,
+    Named,
+    Ticket,
+    TicketEvent,
+    TicketHead,
+    TicketRelation,
+    slug_of,
+)
+from memhost.model.values import Page
+from memhost.notes.tickets import TARGETS_KEY, Event, parse_ticket
+from memhost.service import observations
+from memhost.service.call import Call
+from memhost.service.paging import page
+from memhost.service.project import filing, holders
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store.search import Sql
+from memhost.store.transaction import Transaction, marks
+
+FINISHED = ("done", "closed")
+
+
+def state_of(ticket: Shelved) -> str:
+    return (ticket.note.text("state") or "planning").lower()
+
+
+def show(call: Call, request: Named) -> Ticket:
+    return whole(call.tx, Shelf(call.tx).get("ticket", request.id))
+
+
+def list_tickets(call: Call, request: ListTickets) -> Page[TicketHead]:
+    tx, values = call.tx, filing.given(request, "priority", "assignee")
+    conditions = [filing.having(*pair) for pair in values.items()]
+    conditions += within(tx, request.tags, request.objective)
+    if request.states:
+        conditions.append(filing.having("state", *set(request.states)))
+    if request.claimed is not None:
+        held = "(SELECT record_id FROM ticket_claims WHERE expires_at > ?)"
+        conditions.append(Sql(f"id {'IN' if request.claimed else 'NOT IN'} {held}", [tx.now]))
+    return filing.listed(tx, "ticket", conditions, request, partial(head, tx))
+
+
+def observations_of(call: Call, request: Mentions) -> Page[StoredObservation]:
+    select = "SELECT seq FROM ticket_mentions WHERE ticket = ?"
+    seqs = page(call.tx, request, lambda row: row[0], select, request.id, key="seq")
+    if not seqs.items and not request.cursor:
+        Shelf(call.tx).get("ticket", request.id)  # a mistyped id is no empty success
+    return Page(items=observations.load(call.tx, seqs.items), next_cursor=seqs.next_cursor)
+
+
+def within(tx: Transaction, tags: Sequence[str], objective: str | None) -> list[Sql]:
+    conditions = [filing.having("tags", tag.lstrip("#")) for tag in tags]
+    if objective:
+        linked = filing.ids_in(Shelf(tx).get("objective", objective).note, "linked_tickets")
+        conditions.append(Sql(f"slug IN ({marks(linked)})", linked))
+    return conditions
+
+
+def head(tx: Transaction, ticket: Shelved) -> TicketHead:
+    held = holders.current(tx, ticket)
+    return TicketHead(
+        **filing.head(ticket),
+        state=state_of(ticket),
+        priority=ticket.note.text("priority"),
+        assignee=ticket.note.text("assignee"),
+        tags=ticket.note.tags,
+        holder=held.holder if held else None,
+    )
+
+
+def whole(tx: Transaction, ticket: Shelved, warnings: Sequence[str] = ()) -> Ticket:
+    note, relations = parse_ticket(ticket.content), relations_of(tx, ticket)
+    objectives = filing.find(tx, "objective", filing.having("linked_tickets", ticket.slug))
+    return Ticket(
+        **dict(head(tx, ticket)),
+        description=note.description,
+        metadata=filing.as_json(note.front_matter),
+        thread=[_event(event) for event in note.events],
+        resolution=note.resolution,
+        relations=relations,
+        blocked_by=blockers(tx, ticket, relations),
+        objectives=[objective.slug for objective in objectives],
+        warnings=list(warnings),
+    )
+
+
+def relations_of(tx: Transaction, ticket: Shelved) -> list[TicketRelation]:
+    others = filing.find(tx, "ticket", filing.having(TARGETS_KEY, ticket.slug))
+    inward = [one for other in others for one in _outward(other) if one.target == ticket.slug]
+    return _outward(ticket) + inward
+
+
+def awaited(slug: str, relations: Sequence[TicketRelation]) -> list[str]:
+    """The tickets that come before this one."""
+    before = [r.target for r in relations if (r.source, r.kind) == (slug, "depends_on")]
+    before += [r.source for r in relations if (r.kind, r.target) == ("blocks", slug)]
+    return list(dict.fromkeys(before))
+
+
+def blockers(tx: Transaction, ticket: Shelved, relations: Sequence[TicketRelation]) -> list[str]:
+    before = filing.named(tx, "ticket", awaited(ticket.slug, relations))
+    return [other.slug for other in before if state_of(other) not in FINISHED]
+
+
+def _outward(ticket: Shelved) -> list[TicketRelation]:
+    return [
+        TicketRelation(
+            source=ticket.slug,
+            kind=str(relation["kind"]),
+            target=slug_of(str(relation["target"])),
+            note=str(relation["note"]) if relation.get("note") else None,
+        )
+        for relation in map(filing.as_json, parse_ticket(ticket.content).relations)
+    ]
+
+
+def _event(event: Event) -> TicketEvent:
+    others, at = dict(event.attributes), None
+    with suppress(ValueError):  # an imported thread may have anything there
+        at = datetime.fromisoformat(others.get("at", ""))
+        at = at if at.tzinfo else at.replace(tzinfo=UTC)
+        del others["at"]
+    author = others.pop("author", None)
+    return TicketEvent(kind=event.kind, author=author, at=at, attributes=others, text=event.text)

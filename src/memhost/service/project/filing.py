@@ -1,0 +1,96 @@
+"""How project records of any kind are saved and found."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from memhost.model.project import Head, slug_of
+from memhost.model.records import Kind
+from memhost.model.values import Item, Page, PageRequest, Value, clean
+from memhost.notes.facets import facet
+from memhost.notes.front_matter import Note
+from memhost.service import audit, revisions
+from memhost.service.admission import redacted_json, redaction_warnings
+from memhost.service.call import Call
+from memhost.service.paging import page
+from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
+from memhost.store.search import Sql, all_of
+from memhost.store.transaction import Transaction, marks
+
+Request = TypeVar("Request", bound=Value)
+
+_WRITTEN = {"title", "description", "text", "resolution", "note"}
+_WRITTEN |= {"priority", "assignee", "tags", "metadata"}
+
+
+def redacted(call: Call, request: Request) -> tuple[Request, list[str]]:
+    """Each text alone, before quoting can disguise a secret or its neighbours be taken for one."""
+    counts: list[int] = []
+    texts = {name: value for name, value in request if name in _WRITTEN}
+    cleaned = request.model_copy(update=redacted_json(texts, call.redactor, counts))
+    return cleaned, redaction_warnings(sum(counts))
+
+
+def given(request: Value, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(request, name)) is not None}
+
+
+def save(call: Call, before: Shelved, content: str, action: str) -> tuple[Shelved, list[str]]:
+    record, warnings = revisions.save(call, before, content, action)
+    audit.record(call, action, subject=record.name)
+    return record, warnings
+
+
+def head(record: Shelved) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in Head.model_fields} | {"id": record.slug}
+
+
+def ids_in(note: Note, key: str) -> list[str]:
+    value = note.metadata.get(key)
+    names = value if isinstance(value, list) else [value]
+    return list(dict.fromkeys(slug_of(name) for name in names if name and isinstance(name, str)))
+
+
+def as_json(value: Any) -> Any:
+    """YAML has values that JSON has not, such as dates. They become text."""
+    if isinstance(value, dict):
+        return {clean(str(key)): as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    if isinstance(value, int | None) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return clean(str(value))
+
+
+def having(key: str, *values: str) -> Sql:
+    """Records whose front matter has any of these values under the key."""
+    select = f"SELECT record_id FROM facets WHERE name = ? AND value IN ({marks(values)})"
+    return Sql(f"id IN ({select})", [key, *(facet(key, value)[1] for value in values)])
+
+
+def among(kind: Kind, conditions: Iterable[Sql]) -> Sql:
+    # Not by the index on `kind`, which would go through all of a kind to find a few.
+    return all_of([Sql("kind || '' = ? AND deleted = 0", [kind]), *conditions])
+
+
+def find(tx: Transaction, kind: Kind, *conditions: Sql) -> list[Shelved]:
+    where = among(kind, conditions)
+    return Shelf(tx).where(f"{where.text} ORDER BY id", *where.values)
+
+
+def named(tx: Transaction, kind: Kind, slugs: Iterable[str]) -> list[Shelved]:
+    """Those that exist, in the order given."""
+    records = (Shelf(tx).find(kind, slug) for slug in slugs)
+    return [record for record in records if record and not record.deleted]
+
+
+def listed(
+    tx: Transaction,
+    kind: Kind,
+    conditions: Iterable[Sql],
+    request: PageRequest,
+    build: Callable[[Shelved], Item],
+) -> Page[Item]:
+    where = among(kind, conditions)
+    select = f"{SELECT} WHERE {where.text}"
+    return page(tx, request, lambda row: build(shelved(row)), select, *where.values)

@@ -1,0 +1,105 @@
+"""Who holds a ticket's claim, and who may therefore change it.
+
+Write transactions on a workspace run one at a time, in whatever process, so to see that there is no
+claim and to take it is one step. A claim needs no one to end it: it holds only until its time.
+"""
+
+from typing import NamedTuple
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.ids import new_id
+from memhost.model.project import Holder
+from memhost.service.call import Call
+from memhost.service.shelf import Shelved
+from memhost.store.transaction import Transaction
+
+
+class Held(NamedTuple):
+    """A row of `ticket_claims`."""
+
+    claim_id: str
+    record_id: int
+    runtime_id: str
+    worker_id: str | None
+    session_id: str | None
+    ttl_seconds: float
+    expires_at: float
+
+    @property
+    def holder(self) -> Holder:
+        return Holder(**{name: getattr(self, name) for name in Holder.model_fields})
+
+
+_COLUMNS = ", ".join(Held._fields)
+_OF_THE_WORKER = "record_id = ? AND runtime_id = ? AND worker_id IS NOT DISTINCT FROM ?"
+
+
+def current(tx: Transaction, ticket: Shelved) -> Held | None:
+    select = f"SELECT {_COLUMNS} FROM ticket_claims WHERE record_id = ? AND expires_at > ?"
+    return Held(*row) if (row := tx.row(select, ticket.id, tx.now)) else None
+
+
+def take(call: Call, ticket: Shelved, ttl_seconds: float) -> Held:
+    tx, who = call.tx, (ticket.id, call.grant.runtime_id, call.grant.worker_id)
+    if other := current(tx, ticket):
+        raise _claimed(tx, other)
+    expire(tx, ticket)  # so that a clock that is set back revives none
+    tx.execute(f"DELETE FROM ticket_claims WHERE {_OF_THE_WORKER}", *who)
+    held = Held(new_id("claim"), *who, call.grant.session_id, ttl_seconds, tx.now + ttl_seconds)
+    tx.insert(f"ticket_claims ({_COLUMNS})", [held])
+    return held
+
+
+def check(call: Call, ticket: Shelved, claim_id: str | None) -> Held | None:
+    """Refuse one whose claim is over, and anyone but the holder. Returns the caller's claim."""
+    tx, grant, held = call.tx, call.grant, current(call.tx, ticket)
+    if claim_id:
+        if held and held.claim_id == claim_id:
+            return held
+        raise _stale()
+    # Callers without a Worker's name cannot be told apart, so they have to give the claim's id.
+    if grant.worker_id:
+        caller = (grant.runtime_id, grant.worker_id, grant.session_id)
+        if held and (held.runtime_id, held.worker_id, held.session_id) == caller:
+            return held
+        lost = f"SELECT 1 FROM ticket_claims WHERE {_OF_THE_WORKER} AND expires_at <= ?"
+        if tx.value(lost, ticket.id, grant.runtime_id, grant.worker_id, tx.now):
+            raise _stale()
+    if held:
+        raise _claimed(tx, held)
+    return None
+
+
+def require(call: Call, ticket: Shelved, claim_id: str | None) -> Held:
+    if held := check(call, ticket, claim_id):
+        return held
+    raise _stale()
+
+
+def extend(tx: Transaction, held: Held, ttl_seconds: float) -> Held:
+    update = "UPDATE ticket_claims SET ttl_seconds = ?, expires_at = ? WHERE claim_id = ?"
+    tx.execute(update, ttl_seconds, tx.now + ttl_seconds, held.claim_id)
+    return held._replace(ttl_seconds=ttl_seconds, expires_at=tx.now + ttl_seconds)
+
+
+def end(tx: Transaction, held: Held) -> None:
+    tx.execute("DELETE FROM ticket_claims WHERE claim_id = ?", held.claim_id)
+
+
+def expire(tx: Transaction, ticket: Shelved) -> None:
+    tx.execute("UPDATE ticket_claims SET expires_at = 0 WHERE record_id = ?", ticket.id)
+
+
+def forget(tx: Transaction, ticket: Shelved) -> None:
+    tx.execute("DELETE FROM ticket_claims WHERE record_id = ?", ticket.id)
+
+
+def _claimed(tx: Transaction, held: Held) -> MemhostError:
+    who, left = held.worker_id or held.runtime_id, held.expires_at - tx.now
+    message = f"{who} has claimed the ticket for another {left:.0f} s; wait, or give the `claim_id`"
+    return MemhostError(Code.TICKET_CLAIMED, message)
+
+
+def _stale() -> MemhostError:
+    message = "the caller's claim on the ticket is over, or there was none; claim it again"
+    return MemhostError(Code.STALE_CLAIM, message)

@@ -1,0 +1,25 @@
+"""Redacting a ticket a section at a time.
+
+In one text, a quote that a comment leaves open after `password=` would close in a later event, and
+all the events between would be taken for the secret.
+"""
+
+from dataclasses import replace
+
+from memhost.notes.tickets import sections
+from memhost.service.call import Call
+from memhost.text.redact import Redacted, Redactor
+
+
+class _BySection(Redactor):
+    def __init__(self, whole: Redactor) -> None:
+        vars(self).update(vars(whole))
+
+    def redact(self, text: str) -> Redacted:
+        parts = list(map(super().redact, sections(text)))
+        return Redacted("".join(part.text for part in parts), sum(part.count for part in parts))
+
+
+def by_section(call: Call) -> Call:
+    """The call with which to save a ticket."""
+    return replace(call, redactor=_BySection(call.redactor))

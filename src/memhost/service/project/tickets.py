@@ -1,0 +1,184 @@
+"""Changing tickets. Each change is one revision, one event in the thread and one audit entry."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.project import (
+    MOVES,
+    Comment,
+    CreateTicket,
+    EditTicket,
+    Move,
+    Relate,
+    Ticket,
+    slug_of,
+)
+from memhost.notes.facets import facet
+from memhost.notes.front_matter import Note
+from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY, Event, TicketNote, parse_ticket
+from memhost.service import revisions
+from memhost.service.call import Call
+from memhost.service.project import board, filing, holders
+from memhost.service.project.sections import by_section
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store.transaction import Transaction
+
+_CROCKFORD = "0123456789abcdefghjkmnpqrstvwxyz"
+_OWN_KEYS = ("title", "state", "replaced_by", RELATIONS_KEY, TARGETS_KEY)
+_FROM_AN_UNKNOWN_STATE = ("planning", "closed")
+_SHARE_FOR_TEXT = 0.9
+"""Of a record's size. The rest is kept so that a full ticket can still be claimed and closed."""
+
+
+def create(call: Call, request: CreateTicket) -> Ticket:
+    request, warnings = filing.redacted(call, request)
+    blank = revisions.claim_name(call, "ticket", request.id or _new_id(call.tx))
+    if not blank.deleted:
+        raise MemhostError(Code.REVISION_CONFLICT, "there is a ticket with that id already")
+    holders.forget(call.tx, blank)  # those on a deleted ticket of this id
+    note = _edited(TicketNote({"title": request.title, "state": request.state}), request)
+    return _add_text(call, blank, note, event(call, "create"), "ticket.create", warnings)
+
+
+def edit(call: Call, request: EditTicket) -> Ticket:
+    request, warnings = filing.redacted(call, request)
+    ticket = Shelf(call.tx).get("ticket", request.id)
+    holders.check(call, ticket, request.claim_id)
+    revisions.check_revision(ticket, request.expected_revision)
+    note = _edited(parse_ticket(ticket.content), request)
+    return _add_text(call, ticket, note, event(call, "edit"), "ticket.edit", warnings)
+
+
+def comment(call: Call, request: Comment) -> Ticket:
+    request, warnings = filing.redacted(call, request)
+    ticket, said = Shelf(call.tx).get("ticket", request.id), event(call, request.kind, request.text)
+    return _add_text(call, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
+
+
+def move(call: Call, request: Move) -> Ticket:
+    request, warnings = filing.redacted(call, request)
+    ticket = Shelf(call.tx).get("ticket", request.id)
+    held = holders.check(call, ticket, request.claim_id)
+    revisions.check_revision(ticket, request.expected_revision)
+    state = board.state_of(ticket)
+    if request.state not in (allowed := MOVES.get(state, _FROM_AN_UNKNOWN_STATE)):
+        ways = f"can move only to {' or '.join(allowed)}" if allowed else "moves no more"
+        raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, and {ways}")
+    if request.state == "closed":
+        holders.forget(call.tx, ticket)
+    elif held:
+        holders.end(call.tx, held)
+    moved = event(call, "state_changed", request.text)
+    return shift(call, ticket, request.state, moved, "ticket.move", warnings, request.resolution)
+
+
+def relate(call: Call, request: Relate) -> Ticket:
+    request, warnings = filing.redacted(call, request)
+    tx, link = call.tx, {"kind": request.kind, "target": request.target}
+    ticket = Shelf(tx).get("ticket", request.id)
+    note = parse_ticket(ticket.content)
+    relations = [
+        old
+        for old in note.relations
+        if (old["kind"], slug_of(str(old["target"]))) != (request.kind, request.target)
+    ]
+    related = event(call, "unrelate" if request.remove else "relate", **link)
+    if not request.remove:
+        _check_relation(tx, request)
+        relations.append(link | filing.given(request, "note") | _signature(call))
+    elif len(relations) == len(note.relations):
+        raise MemhostError(Code.NOT_FOUND, "the ticket has no such relation")
+    note = replace(note, relations=tuple(relations))
+    return _add_text(call, ticket, note, related, "ticket.relate", warnings)
+
+
+def event(call: Call, kind: str, text: str = "", /, **attributes: str) -> Event:
+    return Event(kind, _signature(call) | attributes, text)
+
+
+def shift(
+    call: Call,
+    ticket: Shelved,
+    state: str,
+    cause: Event,
+    action: str,
+    warnings: list[str],
+    resolution: str | None = None,
+) -> Ticket:
+    """Put the ticket in a state, which the caller has found to be allowed."""
+    note = parse_ticket(ticket.content)
+    note = replace(
+        note,
+        front_matter=note.front_matter | {"state": state},
+        resolution=resolution or note.resolution,
+    )
+    attributes = cause.attributes | {"from": board.state_of(ticket), "to": state}
+    attributes |= {"resolved": "true"} if resolution else {}
+    return _save(call, ticket, note, replace(cause, attributes=attributes), action, warnings)
+
+
+def _signature(call: Call) -> dict[str, str]:
+    grant, at = call.grant, datetime.fromtimestamp(call.tx.now, UTC)
+    author = grant.worker_id or grant.runtime_id
+    return {"author": author, "at": f"{at:%Y-%m-%dT%H:%M:%SZ}", "runtime": grant.runtime_id}
+
+
+def _add_text(
+    call: Call, before: Shelved, note: TicketNote, new: Event, action: str, warnings: list[str]
+) -> Ticket:
+    most = int(call.config.limits.record_characters * _SHARE_FOR_TEXT)
+    size = len(note.render()) + len(new.text)
+    if size > most and size >= len(before.content):
+        message = f"a ticket has room for {most} characters; go on in a document or a new ticket"
+        raise MemhostError(Code.LINT_FAILED, message)
+    return _save(call, before, note, new, action, warnings)
+
+
+def _save(
+    call: Call, before: Shelved, note: TicketNote, new: Event, action: str, warnings: list[str]
+) -> Ticket:
+    note = replace(note, events=(*note.events, new))
+    record, more = filing.save(by_section(call), before, note.render(), action)
+    return board.whole(call.tx, record, warnings + more)
+
+
+def _edited(note: TicketNote, request: CreateTicket | EditTicket) -> TicketNote:
+    values: dict[str, Any] = request.metadata or {}
+    # As facets fold them, since those are what lists and the queue go by.
+    if own := [key for key in _OWN_KEYS if facet(key, "") in {facet(k, "") for k in values}]:
+        raise MemhostError(Code.INVALID_REQUEST, f"`metadata` cannot set {', '.join(own)}")
+    values = values | filing.given(request, "title", "priority", "assignee", "tags")
+    front_matter = Note(note.front_matter, "").with_values(values).front_matter
+    return replace(note, front_matter=front_matter, **filing.given(request, "description"))
+
+
+def _check_relation(tx: Transaction, request: Relate) -> None:
+    if request.target == request.id:
+        raise MemhostError(Code.INVALID_REQUEST, "a ticket cannot be related to itself")
+    if not filing.named(tx, "ticket", [request.target]):
+        raise MemhostError(Code.NOT_FOUND, "`target` names no ticket")
+    orders = {"depends_on": (request.target, request.id), "blocks": (request.id, request.target)}
+    if request.kind in orders and _waits_for(tx, *orders[request.kind]):
+        raise MemhostError(Code.INVALID_REQUEST, "the two tickets would then wait for each other")
+
+
+def _waits_for(tx: Transaction, waiter: str, other: str) -> bool:
+    seen, latest = set[str](), {waiter}
+    while latest and other not in latest:
+        seen |= latest
+        latest = {
+            slug
+            for ticket in filing.named(tx, "ticket", latest)
+            for slug in board.awaited(ticket.slug, board.relations_of(tx, ticket))
+        } - seen
+    return bool(latest)
+
+
+def _new_id(tx: Transaction) -> str:
+    """Milliseconds in base 32, as in a `.yoi` tree. The count parts those of one moment."""
+    start = int(tx.now * 1000) + tx.value("SELECT coalesce(max(id), 0) FROM records")
+    ids = ("".join(_CROCKFORD[n >> bit & 31] for bit in range(60, -1, -5)) for n in count(start))
+    return next(slug for slug in ids if not Shelf(tx).find("ticket", slug))

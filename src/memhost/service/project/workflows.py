@@ -1,0 +1,49 @@
+"""Workflows: the team's procedures, each with a line that says when to follow it."""
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.project import Named, Workflow, WorkflowHead, WriteWorkflow
+from memhost.model.values import Page, PageRequest
+from memhost.notes.front_matter import Note
+from memhost.service import revisions
+from memhost.service.call import Call
+from memhost.service.project import filing
+from memhost.service.shelf import Shelf, Shelved
+
+_DEFAULTS = {"description": "", "model_invokation": False, "user_invocable": True, "requires": []}
+
+
+def list_workflows(call: Call, request: PageRequest) -> Page[WorkflowHead]:
+    return filing.listed(call.tx, "workflow", [], request, _head)
+
+
+def show(call: Call, request: Named) -> Workflow:
+    return _whole(Shelf(call.tx).get("workflow", request.id), [])
+
+
+def write(call: Call, request: WriteWorkflow) -> Workflow:
+    request, warnings = filing.redacted(call, request)
+    before = revisions.claim_name(call, "workflow", request.id)
+    revisions.check_revision(before, request.expected_revision)
+    if before.deleted and not (request.description and request.text):
+        raise MemhostError(Code.INVALID_REQUEST, "a new workflow needs `description` and `text`")
+    values = _DEFAULTS | before.note.front_matter | filing.given(request, *_DEFAULTS)
+    body = before.note.body if request.text is None else request.text
+    record, more = filing.save(call, before, Note(values, body).render(), "workflow.write")
+    return _whole(record, warnings + more)
+
+
+def _head(workflow: Shelved) -> WorkflowHead:
+    def flag(key: str) -> bool:
+        return (workflow.note.text(key) or str(_DEFAULTS[key])).lower() == "true"
+
+    return WorkflowHead(
+        **filing.head(workflow),
+        description=workflow.note.text("description") or "",
+        model_invokation=flag("model_invokation"),
+        user_invocable=flag("user_invocable"),
+        requires=filing.ids_in(workflow.note, "requires"),
+    )
+
+
+def _whole(workflow: Shelved, warnings: list[str]) -> Workflow:
+    return Workflow(**dict(_head(workflow)), text=workflow.note.body, warnings=warnings)
