@@ -161,7 +161,9 @@ class _OpenAI:
 
     def read(self, body, headers):
         _require(re.fullmatch(r"Bearer \S+", headers.get("authorization", "Bearer -")), "bad key")
-        _fields(body, "model messages", "max_tokens max_completion_tokens response_format tools")
+        optional = "max_tokens max_completion_tokens response_format tools tool_choice stream"
+        _fields(body, "model messages", optional)
+        _require(not body.get("stream"), "this server does not stream")
         _require(not {"max_tokens", "max_completion_tokens"} <= set(body), "one limit, not both")
         sent, system, schema = list(body["messages"]), "", None
         if sent[0]["role"] == "system":

@@ -1,6 +1,7 @@
 """What `import memhost` gives."""
 
 from memhost.actors.supervisor import Restart, RestartPolicy
+from memhost.client.tools.toolset import Tool, ToolResult, Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.blocking import BlockingClient, connect
 from memhost.host.configuration import load_config
@@ -14,6 +15,7 @@ from memhost.model.observations import (
     StoredObservation,
     ToolSummary,
 )
+from memhost.model.project import Ticket, TicketClaim
 from memhost.model.recall import ContextItem, Hit, MemoryContext
 from memhost.model.records import Record, Source
 from memhost.model.settings import Config, WorkspaceBackendRef
@@ -59,7 +61,12 @@ __all__ = [
     "Source",
     "StagingEntry",
     "StoredObservation",
+    "Ticket",
+    "TicketClaim",
+    "Tool",
+    "ToolResult",
     "ToolSummary",
+    "Toolset",
     "Turn",
     "Worker",
     "WorkerContext",

@@ -30,6 +30,23 @@ REQUESTS = {
     "episode.record": {"task": "a"},
     "workspace.set_parent": {"parent": None},
     "memory.promote": RECORD | {"from_workspace": "other"},
+    "memory.links": RECORD,
+    "workspace.set_metadata": {"metadata": {"a": "b"}},
+    "ticket.create": {"title": "a"},
+    "ticket.edit": {"id": "a", "title": "a"},
+    "ticket.comment": {"id": "a", "text": "a"},
+    "ticket.move": {"id": "a", "state": "done"},
+    "ticket.relate": {"id": "a", "kind": "blocks", "target": "b"},
+    **{f"schema.{verb}": {"note_type": "a"} for verb in ("infer", "diff")},
+    **{
+        f"ticket.{verb}": {"id": "a"}
+        for verb in ("show", "observations", "claim", "renew", "release", "revoke")
+    },
+    **{
+        f"{kind}.{verb}": {"id": "a"}
+        for kind in ("objective", "workflow")
+        for verb in ("show", "write")
+    },
     "staging.acquire": {"ttl_seconds": 1},
     "staging.renew": {"lease_id": "a"},
     "staging.release": {"lease_id": "a"},

@@ -197,6 +197,6 @@ async def test_lists_filter_and_page(world):
     second = await world.client.list(kinds=["skill"], limit=1, cursor=first.next_cursor)
     assert [head.slug for head in first.items + second.items] == ["手順", "हिन्दी"]
     assert second.next_cursor is None
-    for wrong in [{"limit": 1001}, {"cursor": "'; --"}, {"kinds": ["ticket"]}]:
+    for wrong in [{"limit": 1001}, {"cursor": "'; --"}, {"kinds": ["rumour"]}]:
         with fails("invalid_request"):
             await world.client.list(**wrong)

@@ -44,6 +44,9 @@ async def fill_every_table(place):
         await learn(client, "本番ではキャッシュを無効にする\n\u2028🚀")
         await client.write("skill", "deploy", "Tag it.", idempotency_key="first")
         await client.delete("skill", "deploy")
+        await client.claim_ticket(
+            (await client.create_ticket("See [[a]]", "[[b]]", state="queued")).id
+        )
     async with opened(place, STAGE_ONLY) as host:
         client = host.client("acme")
         bookmark = Bookmark(transcript_id="t", fingerprints=["a"])
@@ -54,7 +57,7 @@ async def fill_every_table(place):
 
         await until(staged)
     async with opened(place) as host:
-        await host.client("acme").push(observation("Still pending"))
+        await host.client("acme").push(observation("Still pending", tickets=["a"]))
     with place.tampering() as tx:
         tx.insert("set_aside (seq, received_at)", [(2, 1.5)])
         tx.insert("deferred (seq, last_entry_id)", [(3, 9)])

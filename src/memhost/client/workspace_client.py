@@ -1,15 +1,18 @@
 """`WorkspaceClient`: typed one-liners over the operation table."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 from memhost.client.events import EventStream
 from memhost.client.options import Episode, Filtering, Guards, Interaction, Searching, Spanning
 from memhost.client.project import ProjectMethods
 from memhost.client.schemas import SchemaMethods
+from memhost.client.tools.catalogue import CATALOGUE, RECORD_TURN
+from memhost.client.tools.toolset import Tool, Toolset
 from memhost.model import operations as op
 from memhost.model.browsing import Entries, Stats
 from memhost.model.checks import Checkup
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
 from memhost.model.provenance import EraseReport, UndoReport, Why
 from memhost.model.recall import MOST_TOKENS, Hits, MemoryContext, Suggestions, TaskType
@@ -22,6 +25,7 @@ from memhost.model.transfer import ImportReport, Portable, PortableEntry
 from memhost.model.upkeep import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
 from memhost.model.values import Page
 from memhost.text.context import CountTokens, pack
+from memhost.text.messages import last_turn
 
 
 class WorkspaceClient(SchemaMethods, ProjectMethods):
@@ -180,6 +184,23 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
     ) -> WrittenRecord:
         """Write a task's trace as a record. Actions without times keep only their order."""
         return await self._send(op.EPISODE, task=task, actions=actions, outcome=outcome, **more)
+
+    async def record_messages(
+        self, messages: Iterable[Any], **more: Unpack[Interaction]
+    ) -> Receipt:
+        """Report the last turn of an OpenAI-style or Anthropic-style list of messages."""
+        try:
+            turn = last_turn(messages)
+        except (TypeError, LookupError, AttributeError):
+            message = "each message needs a `role`, and content or tool calls as its API has them"
+            raise MemhostError(Code.INVALID_REQUEST, message) from None
+        return await self.record_interaction(**{**turn, **more})
+
+    async def tools(self, *, turns: bool = False) -> Toolset:
+        """Those that this client may use. `turns` adds one by which the model reports its turns."""
+        offered = set((await self.describe()).capabilities)
+        declared = [*CATALOGUE, RECORD_TURN] if turns else CATALOGUE
+        return Toolset(Tool(one, self) for one in declared if one.operation.name in offered)
 
     # Other workspaces
 

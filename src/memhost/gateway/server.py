@@ -20,6 +20,7 @@ from hypercorn.typing import ConnectionState
 
 from memhost.gateway.app import build_app
 from memhost.gateway.door import App, Door
+from memhost.gateway.mcp import WithMcp
 from memhost.gateway.visits import logger
 from memhost.host.host import Host
 from memhost.model.diagnostics import Code, MemhostError
@@ -39,8 +40,10 @@ async def serve(
     Once `stopping` is set, requests in flight have `drain_seconds` to finish.
     """
     async with trio.open_nursery() as nursery:
-        app = Door(cast(App, build_app(host, nursery, stopping)), host)
+        routes, stopped = cast(App, build_app(host, nursery, stopping)), trio.Event()
+        app = Door(WithMcp(routes, host, nursery, stopped), host)
         await serve_app(app, host.config.gateway, stopping, task_status.started)
+        stopped.set()
 
 
 class _Http1Connection(TCPServer):

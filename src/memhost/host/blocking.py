@@ -1,7 +1,7 @@
 """`memhost.connect`: the same client for code that is not async."""
 
 import atexit
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
@@ -10,6 +10,7 @@ import trio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from memhost.client.delivery import deliver
+from memhost.client.tools.toolset import ToolResult, Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import ConfigSource, StrPath
 from memhost.host.host import Host, open_host
@@ -48,6 +49,20 @@ class BlockingTurn(Recorder):
         return self._receipt
 
 
+class BlockingTools:
+    """A `Toolset` whose calls block."""
+
+    def __init__(self, tools: Toolset, run: Callable[[Any], ToolResult]) -> None:
+        self._tools, self._run = tools, run
+        self.for_openai, self.for_anthropic = tools.for_openai, tools.for_anthropic
+
+    def only(self, *prefixes: str) -> "BlockingTools":
+        return BlockingTools(self._tools.only(*prefixes), self._run)
+
+    def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+        return self._run(partial(self._tools.call, name, arguments))
+
+
 class BlockingClient:
     """`WorkspaceClient`'s methods without `await`, for any number of threads."""
 
@@ -59,7 +74,9 @@ class BlockingClient:
         self._recording = host.recording
         session_id = new_id("ses")
         self._client = host.client(workspace_id, session_id=session_id)
-        self._own = host.client(workspace_id, worker_id=worker_id, session_id=session_id)
+        self._own = host.client(
+            workspace_id, worker_id=worker_id, session_id=session_id, also_reads="*"
+        )
         self._own.recalled = self._client.recalled
         self._exits = ExitStack()
         self._names = TurnNames(
@@ -96,6 +113,9 @@ class BlockingClient:
         stream = self._client.events(after)
         while True:
             yield self._run(stream.__anext__)
+
+    def tools(self, *, turns: bool = False) -> BlockingTools:
+        return BlockingTools(self._run(partial(self._own.tools, turns=turns)), self._run)
 
     def close(self) -> None:
         atexit.unregister(self.close)
@@ -151,6 +171,37 @@ class BlockingClient:
     drop_staging = _blocking(WorkspaceClient.drop_staging)
     set_aside = _blocking(WorkspaceClient.set_aside)
     run_pipeline = _blocking(WorkspaceClient.run_pipeline)
+    validate = _blocking(WorkspaceClient.validate)
+    infer_schema = _blocking(WorkspaceClient.infer_schema)
+    diff_schema = _blocking(WorkspaceClient.diff_schema)
+    note_types = _blocking(WorkspaceClient.note_types)
+    links = _blocking(WorkspaceClient.links)
+    backlinks = _blocking(WorkspaceClient.backlinks)
+    metadata = _blocking(WorkspaceClient.metadata)
+    set_metadata = _blocking(WorkspaceClient.set_metadata)
+    tickets = _blocking(WorkspaceClient.tickets)
+    ticket = _blocking(WorkspaceClient.ticket)
+    ticket_observations = _blocking(WorkspaceClient.ticket_observations)
+    create_ticket = _blocking(WorkspaceClient.create_ticket)
+    edit_ticket = _blocking(WorkspaceClient.edit_ticket)
+    comment_on_ticket = _blocking(WorkspaceClient.comment_on_ticket)
+    move_ticket = _blocking(WorkspaceClient.move_ticket)
+    relate_tickets = _blocking(WorkspaceClient.relate_tickets)
+    claim_ticket = _blocking(WorkspaceClient.claim_ticket)
+    claim_next_ticket = _blocking(WorkspaceClient.claim_next_ticket)
+    renew_ticket = _blocking(WorkspaceClient.renew_ticket)
+    release_ticket = _blocking(WorkspaceClient.release_ticket)
+    revoke_ticket = _blocking(WorkspaceClient.revoke_ticket)
+    objectives = _blocking(WorkspaceClient.objectives)
+    objective = _blocking(WorkspaceClient.objective)
+    write_objective = _blocking(WorkspaceClient.write_objective)
+    workflows = _blocking(WorkspaceClient.workflows)
+    workflow = _blocking(WorkspaceClient.workflow)
+    write_workflow = _blocking(WorkspaceClient.write_workflow)
+    documents = _blocking(WorkspaceClient.documents)
+    document = _blocking(WorkspaceClient.document)
+    write_document = _blocking(WorkspaceClient.write_document)
+    record_messages = _blocking(WorkspaceClient.record_messages, as_its_worker=True)
     acquire = _blocking(WorkspaceClient.acquire)
     renew = _blocking(WorkspaceClient.renew)
     release = _blocking(WorkspaceClient.release)

@@ -22,6 +22,7 @@ from memhost.service import audit, revisions, sources, staging
 from memhost.service.admission import redacted_json
 from memhost.service.call import Call
 from memhost.service.paging import page
+from memhost.service.project.sections import by_section
 from memhost.service.shelf import SELECT, Evidence, Shelf, shelved
 from memhost.store.transaction import Row, Transaction
 
@@ -39,6 +40,10 @@ def _mark(tx: Transaction, *name: str) -> str | None:
 def _set_mark(tx: Transaction, label: str, *name: str) -> None:
     tx.execute("DELETE FROM bookmarks WHERE key = ?", key := digest(ACTION, *name))
     tx.insert("bookmarks (key, label)", [(key, label)])
+
+
+def _for(item: Portable, call: Call) -> Call:
+    return by_section(call) if item.kind == "ticket" else call
 
 
 def _judge(call: Call, item: Portable, overwrite: bool) -> tuple[Outcome, str]:
@@ -64,7 +69,7 @@ def _judge(call: Call, item: Portable, overwrite: bool) -> tuple[Outcome, str]:
 def preview(call: Call, request: ImportRequest) -> ImportReport:
     def one(item: Portable) -> Imported:
         try:
-            outcome, content = _judge(call, item, request.replace)
+            outcome, content = _judge(_for(item, call), item, request.replace)
             revisions.claim_name(call, item.kind, item.slug)
             remarks = [] if outcome == "unchanged" else lint(item.kind, item.slug, content).warnings
         except MemhostError as error:
@@ -81,8 +86,8 @@ def take(call: Call, request: ImportRequest) -> ImportReport:
     def one(item: Portable) -> Imported:
         try:
             with call.tx.savepoint():
-                outcome, content = _judge(call, item, request.replace)
-                remarks = [] if outcome == "unchanged" else _store(call, item)
+                outcome, content = _judge(_for(item, call), item, request.replace)
+                remarks = [] if outcome == "unchanged" else _store(_for(item, call), item)
                 if _mark(call.tx, item.kind, item.slug) != digest(content).hex():
                     _set_mark(call.tx, digest(content).hex(), item.kind, item.slug)
         except MemhostError as error:

@@ -10,7 +10,8 @@ _ACTIVITY = """
     SELECT * FROM (
         SELECT min(id) AS id, runtime_id, worker_id, max(at),
                count(*) FILTER (WHERE action = 'observation.push' AND reason IS NULL),
-               count(*) FILTER (WHERE action LIKE 'memory.%' AND reason IS NULL),
+               count(*) FILTER (WHERE reason IS NULL AND (
+                   action LIKE 'memory.%' OR action LIKE 'ticket.%' OR action LIKE '%.write')),
                count(*) FILTER (WHERE status = 'rejected')
         FROM audit WHERE worker_id IS NOT NULL GROUP BY runtime_id, worker_id
     ) AS activity WHERE TRUE"""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, Unpack
 
 from memhost.actors.supervisor import Restart, RestartPolicy
+from memhost.client.tools.toolset import Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker
@@ -56,6 +57,10 @@ class WorkerContext:
         Leaving waits only for room in the outbox; `await turn.receipt()` waits for the store.
         """
         return self._outbox.begin(details)
+
+    async def tools(self) -> Toolset:
+        """Those that this Worker may use; none without a workspace."""
+        return await self.workspace_client.tools() if self.workspace_client else Toolset()
 
     async def send(self, worker_id: str, body: Any) -> None:
         """Waits only for room in the other Worker's inbox."""

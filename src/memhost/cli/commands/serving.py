@@ -19,6 +19,13 @@ def serve() -> None:
     """Serve the store's workspaces over HTTP, until SIGTERM or Ctrl-C."""
 
 
+@main.command()
+@click.option("--worker", "worker_id", metavar="ID", help="Whose turns and writes they are.")
+@runs("mcp.mcp")
+def mcp() -> None:
+    """Serve the workspace's tools over MCP, on standard input and output."""
+
+
 @main.group()
 def token() -> None:
     """Manage the gateway's tokens. This needs the store itself."""

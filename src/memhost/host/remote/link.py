@@ -18,12 +18,12 @@ from memhost.model.grants import Grant
 from memhost.model.ids import new_id
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt
 from memhost.model.problems import OBSERVATIONS_PATH, error_from
-from memhost.model.records import WrittenRecord
 from memhost.model.reports import Description
 from memhost.model.settings import Config
 from memhost.model.values import Page, Value, Write
 from memhost.service.admission import redacted, redacted_json, redaction_warnings
 from memhost.service.call import Caller
+from memhost.service.project.sections import BySection
 from memhost.text.redact import Redactor
 
 _SLOW_SECONDS = 3600
@@ -32,6 +32,7 @@ _WRITTEN_FIELDS = (
     {"content", "new", "metadata", "changes"}
     | {"user", "assistant", "tools", "author", "tickets"}
     | {"task", "actions", "outcome", "tags", "records", "entries"}
+    | {"title", "description", "text", "resolution", "note", "priority", "assignee"}
 )
 
 
@@ -72,8 +73,12 @@ class RemoteLink:
         counts: list[int] = []
         if isinstance(request, Write):
             # The gateway redacts too, but it does not know this host's own patterns and secrets.
-            written = request.model_dump(include=_WRITTEN_FIELDS, exclude_defaults=True)
-            fields = dict(request) | redacted_json(written, self._redactor, counts)
+            # What is to be erased has to arrive as it is.
+            names = set() if operation is op.ERASE else _WRITTEN_FIELDS
+            written = request.model_dump(include=names, exclude_defaults=True)
+            importing = operation in (op.IMPORT, op.PREVIEW)
+            redactor = BySection(self._redactor) if importing else self._redactor
+            fields = dict(request) | redacted_json(written, redactor, counts)
             key = request.idempotency_key or new_id("retry")
             request = operation.parse(fields | {"idempotency_key": key})
         slow_by = _SLOW_SECONDS if operation in op.SLOW else getattr(request, "wait_seconds", 0)
@@ -81,7 +86,7 @@ class RemoteLink:
             operation.reply,
             await self._post(grant, operation, _json(request), slow_by, caller.session_id),
         )
-        if isinstance(reply, WrittenRecord):
+        if hasattr(reply, "warnings"):
             reply.warnings[:0] = redaction_warnings(sum(counts))
         return reply.plus_redactions(sum(counts)) if isinstance(reply, Receipt) else reply
 

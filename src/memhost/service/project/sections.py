@@ -11,7 +11,7 @@ from memhost.service.call import Call
 from memhost.text.redact import Redacted, Redactor
 
 
-class _BySection(Redactor):
+class BySection(Redactor):
     def __init__(self, whole: Redactor) -> None:
         vars(self).update(vars(whole))
 
@@ -22,4 +22,4 @@ class _BySection(Redactor):
 
 def by_section(call: Call) -> Call:
     """The call with which to save a ticket."""
-    return replace(call, redactor=_BySection(call.redactor))
+    return replace(call, redactor=BySection(call.redactor))

@@ -1,0 +1,70 @@
+"""A tool is an operation, some of its fields, and a way to put its reply in words."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from memhost.client.handle import Handle
+from memhost.model.operations import Operation
+
+Schema = dict[str, Any]
+
+_KEPT = {"type", "enum", "items", "properties", "required", "minimum", "additionalProperties"}
+_OFFSET = {"type": "integer", "minimum": 0}
+
+
+@dataclass(frozen=True)
+class Declared:
+    name: str
+    operation: Operation[Any, Any]
+    description: str
+    fields: Mapping[str, str]
+    """Those that the model may give, each with what it is told of it."""
+    render: Callable[[Any], str]
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Values for those that it does not give."""
+    choices: Mapping[str, list[str]] = field(default_factory=dict)
+    destructive: bool = False
+    instead: Callable[[Handle, dict[str, Any]], Awaitable[str] | None] = lambda *_: None
+    """For a call that another operation serves."""
+
+    def parameters(self) -> Schema:
+        whole = self.operation.request.model_json_schema()
+        known = whole["properties"] | {"offset": _OFFSET}
+        properties = {
+            name: _plain(known[name], whole.get("$defs", {}))
+            | ({"description": about} if about else {})
+            for name, about in self.fields.items()
+        }
+        for name, values in self.choices.items():
+            properties[name]["enum"] = values
+        required = [
+            n for n in whole.get("required", ()) if n in self.fields and n not in self.fixed
+        ]
+        closed = {"required": required, "additionalProperties": False}
+        return {"type": "object", "properties": properties, **closed}
+
+    async def perform(self, client: Handle, given: dict[str, Any]) -> str:
+        if other := self.instead(client, given):
+            return await other
+        return self.render(await client.call(self.operation.name, **{**self.fixed, **given}))
+
+
+def _plain(schema: Schema, definitions: Schema) -> Schema:
+    """In the few keywords that every provider takes. The operation checks the rest."""
+    if "$ref" in schema:
+        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        shapes = [_plain(one, definitions) for one in schema["anyOf"] if one.get("type") != "null"]
+        values = [value for shape in shapes for value in shape.get("enum", ())]
+        return shapes[0] | ({"enum": values} if values else {})
+    plain = {key: schema[key] for key in _KEPT if key in schema}
+    if "const" in schema:
+        plain["enum"] = [schema["const"]]
+    if "items" in plain:
+        plain["items"] = _plain(plain["items"], definitions)
+    if "properties" in plain:
+        plain["properties"] = {n: _plain(s, definitions) for n, s in plain["properties"].items()}
+    elif "additionalProperties" in plain:
+        plain["additionalProperties"] = True
+    return dict(sorted(plain.items()))

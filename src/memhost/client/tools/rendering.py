@@ -1,0 +1,62 @@
+"""Replies as a model should read them: short, and with the names that a next call needs."""
+
+from collections.abc import Callable
+
+from memhost.model.observations import Receipt, StoredObservation
+from memhost.model.recall import Hits, MemoryContext
+from memhost.model.records import Record, RecordHead, WrittenRecord
+from memhost.model.values import Value
+from memhost.text.recalled import defuse, label
+from memhost.text.truncate import one_line
+
+_QUOTES = 3
+
+
+def _with(text: str, warnings: list[str]) -> str:
+    return "\n".join([text, *(f"Warning: {warning}" for warning in warnings[:10])])
+
+
+def context(known: MemoryContext) -> str:
+    return _with(known.text or "Nothing is known about that yet.", known.warnings)
+
+
+def hits(found: Hits) -> str:
+    lines = [
+        f"- {label(hit.kind, hit.slug, hit.at.date().isoformat())} "
+        + defuse(hit.excerpt or hit.title)
+        + " (replaced)" * (hit.status == "replaced")
+        + f" (workspace {hit.workspace_id})"
+        for hit in found.items
+    ]
+    return _with("\n".join(lines) or "Nothing matches. Try other or fewer words.", found.warnings)
+
+
+def record(one: Record) -> str:
+    state = f"replaced by {one.replaced_by}" if one.replaced_by else one.status
+    quotes = [f"Evidence: {one_line(s.quote, 300)}" for s in one.sources[-_QUOTES:] if s.quote]
+    return "\n".join(
+        [f"{one.kind}/{one.slug}: {state}, revision {one.revision}", one.content, *quotes]
+    )
+
+
+def turn(one: StoredObservation) -> str:
+    said = [f"{excerpt.role}: {excerpt.text}" for excerpt in one.excerpts]
+    used = [f"tool {tool.name}: {tool.call}\n{tool.result}" for tool in one.tools]
+    return "\n".join([f"A turn of {one.worker_id}, at {one.observed_at.isoformat()}", *said, *used])
+
+
+def written(one: WrittenRecord) -> str:
+    return _with(f"Saved {one.kind}/{one.slug} as revision {one.revision}.", one.warnings)
+
+
+def deleted(one: RecordHead) -> str:
+    return f"Deleted {one.kind}/{one.slug}. Its history stays."
+
+
+def receipt(one: Receipt) -> str:
+    return f"Stored as {one.observation_id}."
+
+
+def as_json(*fields: str) -> Callable[[Value], str]:
+    """Only these fields, or all."""
+    return lambda reply: reply.model_dump_json(include=set(fields) or None, exclude_none=True)

@@ -1,0 +1,126 @@
+"""Tools bound to a client. A call never raises for what the model can put right."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from memhost.client.handle import Handle
+from memhost.client.tools.declaring import Declared
+from memhost.model.diagnostics import Code, MemhostError
+
+MOST_CHARACTERS = 12_000
+_ADVICE = {
+    Code.INVALID_REQUEST: "Correct that and call it again.",
+    Code.NOT_FOUND: "Search or list first, and use a name exactly as it is given there.",
+    Code.PERMISSION_DENIED: "Another try will not help; go on without it.",
+}
+
+
+class ToolResult(NamedTuple):
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Tool:
+    _declared: Declared
+    _client: Handle
+
+    def __repr__(self) -> str:
+        return f"Tool({self.name!r})"
+
+    @property
+    def name(self) -> str:
+        return self._declared.name
+
+    @property
+    def description(self) -> str:
+        return self._declared.description
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """A JSON Schema, without references."""
+        return self._declared.parameters()
+
+    @property
+    def read_only(self) -> bool:
+        return not self._declared.operation.writes
+
+    @property
+    def destructive(self) -> bool:
+        """Whether it can replace or remove something, although history keeps that."""
+        return self._declared.destructive
+
+    def for_openai(self) -> dict[str, Any]:
+        about = {"name": self.name, "description": self.description}
+        return {"type": "function", "function": about | {"parameters": self.parameters}}
+
+    def for_anthropic(self) -> dict[str, Any]:
+        return {"name": self.name, "description": self.description, "input_schema": self.parameters}
+
+    async def call(self, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+        """`arguments` may be the JSON that the model wrote."""
+        try:
+            given = self._checked(arguments)
+            offset = given.pop("offset", 0)
+            if type(offset) is not int or offset < 0:
+                raise MemhostError(Code.INVALID_REQUEST, "`offset` is a whole number, 0 or more")
+            text = await self._declared.perform(self._client, given)
+        except MemhostError as error:
+            advice = "Try again shortly." if error.retryable else _ADVICE.get(error.code, "")
+            return ToolResult(f"{error.code}: {error.message[:1000]}. {advice}".strip(), True)
+        end = offset + MOST_CHARACTERS
+        if len(text) <= end:
+            return ToolResult(text[offset:] or "Nothing more.")
+        way = (
+            f"call again with offset={end}" if "offset" in self._declared.fields else "ask for less"
+        )
+        return ToolResult(f"{text[offset:end]}\n[{len(text) - end} more characters; {way}]")
+
+    def _checked(self, arguments: Mapping[str, Any] | str | None) -> dict[str, Any]:
+        fields = self._declared.fields
+        try:
+            given = (
+                json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+            )
+        except (ValueError, RecursionError):
+            given = ()
+        if not isinstance(given, Mapping | None) or (given or {}).keys() - fields.keys():
+            message = (
+                f"{self.name} takes one JSON object, with only: {', '.join(fields) or 'nothing'}"
+            )
+            raise MemhostError(Code.INVALID_REQUEST, message)
+        return {name: value for name, value in (given or {}).items() if value is not None}
+
+
+class Toolset:
+    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tools
+
+    def __getitem__(self, name: str) -> Tool:
+        return self._tools[name]
+
+    def only(self, *prefixes: str) -> "Toolset":
+        """Such as `only("Memory", "Ticket")`, since every tool takes room in a prompt."""
+        return Toolset(tool for tool in self if tool.name.startswith(prefixes))
+
+    def for_openai(self) -> list[dict[str, Any]]:
+        return [tool.for_openai() for tool in self]
+
+    def for_anthropic(self) -> list[dict[str, Any]]:
+        return [tool.for_anthropic() for tool in self]
+
+    async def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+        if name not in self._tools:
+            return ToolResult(f"There is no such tool. There are: {', '.join(self._tools)}.", True)
+        return await self._tools[name].call(arguments)

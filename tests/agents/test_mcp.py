@@ -1,0 +1,111 @@
+"""With the SDK's own client."""
+
+import os
+import sys
+from contextlib import asynccontextmanager
+
+import httpx
+import httpx2
+import trio
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.builders import bytes_in, made_up_key
+from tests.cli.commands import as_json, memhost
+from tests.gateways import gateway_in_a_thread
+
+SAID = "Releases are cut from the stable branch"
+
+
+def stdio(*flags):
+    command = ["-m", "memhost", "mcp", *flags]
+    return Client(StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ)))
+
+
+@asynccontextmanager
+async def over_http(url, token, mode="auto"):
+    async with (
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http,
+        Client(streamable_http_client(url, http_client=http), mode=mode) as client,
+    ):
+        yield client
+
+
+async def text_of(client, name, **arguments):
+    result = await client.call_tool(name, arguments)
+    assert not result.is_error, result.content
+    return result.content[0].text
+
+
+async def test_two_stdio_servers_share_one_data_folder():
+    async def write(client, slug):
+        await text_of(client, "KnowledgeWrite", slug=slug, content=f"heron {slug}")
+
+    async with stdio("--worker", "one") as one, stdio() as other:
+        async with trio.open_nursery() as tasks:
+            for number in range(10):
+                tasks.start_soon(write, one, f"a{number}")
+                tasks.start_soon(write, other, f"b{number}")
+        assert (await text_of(other, "KnowledgeQuery", query="heron", limit=50)).count("\n") == 19
+        hints = {
+            t.name: (t.annotations.read_only_hint, t.annotations.destructive_hint)
+            for t in (await one.list_tools()).tools
+        }
+        assert [hints[name] for name in ("MemoryQuery", "MemoryDelete", "MemoryRecordTurn")] == [
+            (True, False),
+            (False, True),
+            (False, False),
+        ]
+        assert (await one.call_tool("MemoryRead", {"kind": "skill"})).is_error
+        await text_of(one, "MemoryWrite", kind="summary", slug="summary", content="A shop.")
+        [resource] = (await other.list_resources()).resources
+        assert "A shop." in (await other.read_resource(resource.uri)).contents[0].text
+
+
+def test_the_gateway_offers_each_token_its_own_tools_and_stdio_reaches_it_too(data):
+    def token(*flags):
+        return memhost("token", "create", "--runtime", "ci", "-w", "shop", *flags).stdout.strip()
+
+    reader, writer = token("--allow", "read"), token("--worker", "coder")
+
+    async def use(url):
+        async with stdio("-w", "shop", "--url", url, "--token", writer) as client:
+            await text_of(client, "MemoryRecordTurn", user="The plover flew off")
+        for mode in ("auto", "legacy"):
+            async with over_http(f"{url}/mcp", reader, mode) as client:
+                assert all(
+                    tool.annotations.read_only_hint for tool in (await client.list_tools()).tools
+                )
+                assert "plover" in await text_of(client, "MemoryQuery", query="plover")
+                assert (await client.call_tool("MemoryRecordTurn", {"user": "x"})).is_error
+
+    with gateway_in_a_thread(data_dir=data) as (url, _):
+        trio.run(use, url)
+        bearing = {"Authorization": f"Bearer {reader}"}
+        assert httpx.post(f"{url}/mcp").status_code == 401
+        assert httpx.post(f"{url}/mcp?workspace=other", headers=bearing).status_code == 403
+        assert httpx.get(f"{url}/mcp", headers=bearing).status_code == 405
+    assert [worker["worker_id"] for worker in as_json("workers", "-w", "shop")["items"]] == [
+        "coder"
+    ]
+
+
+def test_every_write_path_redacts_lints_and_names_a_repeat(data, tmp_path):
+    text, twin = f"{SAID} with {made_up_key()}", "it repeats knowledge/direct"
+    memhost("record", "interaction", "--user", f"Decision: {text}")
+    with_text = f'{{"kind": "knowledge", "slug": "direct", "content": "{text}"}}'
+    assert "it repeats decision/" in memhost("call", "memory.write", with_text).stdout
+
+    async def by_mcp(url, token):
+        async with over_http(f"{url}/mcp?workspace=default", token) as client:
+            assert twin in await text_of(client, "KnowledgeWrite", slug="mcp", content=text)
+            broken = await client.call_tool(
+                "KnowledgeWrite", {"slug": "b", "content": "---\na: b: c\n---\n"}
+            )
+            assert "lint_failed" in broken.content[0].text
+
+    with gateway_in_a_thread(data_dir=data) as (url, token):
+        trio.run(by_mcp, url, token)
+    (tmp_path / "imported.md").write_text(text)
+    assert twin in memhost("import", str(tmp_path / "imported.md")).stderr
+    assert b"Zq7Zq7" not in bytes_in(data)
