@@ -10,6 +10,7 @@ import click
 import trio
 
 from memhost.cli.invocation import Invocation
+from memhost.gateway.console.routes import CONSOLE_PATH
 from memhost.gateway.server import serve as serve_gateway
 from memhost.gateway.visits import JsonLines
 from memhost.host.configuration import load_config
@@ -30,6 +31,14 @@ async def serve(run: Invocation, **flags: str | None) -> None:
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         async with run.local_host(config, brief=False) as host, trio.open_nursery() as nursery:
             url = await nursery.start(serve_gateway, host, stopping)
-            click.echo(json.dumps({"url": url}) if run.as_json else f"memhost is serving on {url}")
+            _announce(url, run.as_json)
             await anext(signals)
             stopping.set()
+
+
+def _announce(url: str, as_json: bool) -> None:
+    console = url + CONSOLE_PATH
+    if as_json:
+        click.echo(json.dumps({"url": url, "console": console}))
+    else:
+        click.echo(f"memhost is serving on {url}\nThe console is at {console}")

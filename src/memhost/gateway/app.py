@@ -15,6 +15,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from memhost.gateway import requests
 from memhost.gateway.access import Access
 from memhost.gateway.backups import BackupRoutes
+from memhost.gateway.console.routes import add_console
 from memhost.gateway.metrics import Metrics
 from memhost.gateway.observations import push_all
 from memhost.gateway.openapi import document
@@ -144,6 +145,7 @@ def build_app(host: Host, nursery: trio.Nursery, stopping: trio.Event) -> QuartT
     app.add_url_rule("/openapi.json", "openapi", routes.openapi)
     for name in ("metrics", "healthz", "readyz"):
         app.add_url_rule(f"/{name}", name, getattr(routes, name))
+    add_console(app)
     app.before_request(_name_the_route)
     app.register_error_handler(Exception, _as_problem)
     return app

@@ -15,6 +15,7 @@ from typing import Any
 
 import trio
 
+from memhost.gateway.console.routes import is_console
 from memhost.gateway.replies import problem
 from memhost.gateway.uploads import is_upload, read_upload
 from memhost.gateway.visits import Visit, log
@@ -28,6 +29,7 @@ Send = Callable[[Event], Awaitable[None]]
 App = Callable[[Event, Receive, Send], Awaitable[None]]
 
 OPEN_PATHS = ("/healthz", "/readyz")
+_READING = ("GET", "HEAD")
 _LINGER_SECONDS = 1
 _LARGE_BODY = 256 * 1024
 _LARGE_BYTES_A_SECOND = 20 * 1024 * 1024
@@ -62,9 +64,8 @@ class Door:
         headers, account = dict(scope["headers"]), None
         try:
             try:
-                if not scope["path"].startswith("/"):
-                    raise MemhostError(Code.INVALID_REQUEST, "a request's target starts with /")
-                if scope["path"] in OPEN_PATHS and scope["method"] in ("GET", "HEAD"):
+                _screen(scope, headers)
+                if _needs_no_token(scope):
                     body: bytes | None = b""
                 elif is_upload(scope):
                     account, body = await self._let_in(visit, headers), b""
@@ -129,6 +130,32 @@ class Door:
         if size > _LARGE_BODY:
             async with self._pacing[account]:
                 await trio.sleep(size / _LARGE_BYTES_A_SECOND)
+
+
+def _screen(scope: Event, headers: dict[bytes, bytes]) -> None:
+    if not scope["path"].startswith("/"):
+        raise MemhostError(Code.INVALID_REQUEST, "a request's target starts with /")
+    if scope["method"] not in _READING and _is_cross_site(headers):
+        message = "a page of another origin may not call the gateway; call it from a server"
+        raise MemhostError(Code.PERMISSION_DENIED, message)
+
+
+def _is_cross_site(headers: dict[bytes, bytes]) -> bool:
+    """Only browsers send these two, and no page can forge them.
+
+    `Sec-Fetch-Site` goes first, as it holds behind a proxy that rewrites `Host`. Browsers leave it
+    out over plain HTTP to anything but loopback.
+    """
+    if site := headers.get(b"sec-fetch-site"):
+        return site not in (b"same-origin", b"none")
+    if origin := headers.get(b"origin"):
+        return origin.partition(b"://")[2].lower() != headers.get(b"host", b"?").lower()
+    return False
+
+
+def _needs_no_token(scope: Event) -> bool:
+    path = scope["path"]
+    return scope["method"] in _READING and (path in OPEN_PATHS or is_console(path))
 
 
 def _declared(headers: dict[bytes, bytes]) -> int:

@@ -1,0 +1,34 @@
+// The only place where elements are made. A string always becomes a text node, never markup.
+
+/** `h("a.chip", {href}, "text", [more])`. Null and false children and attributes are left out. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag || "div");
+  element.classList.add(...classes);
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (isGiven(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(isGiven));
+  return element;
+}
+
+/** Fills anew, and gives the focus back to the control's successor. */
+export function refill(element, children) {
+  const identity = (control) =>
+    control.dataset.key ?? control.getAttribute("href") ?? control.textContent;
+  const focused = element.contains(document.activeElement)
+    ? identity(document.activeElement)
+    : null;
+  fill(element, children);
+  if (focused === null) return;
+  const controls = [...element.querySelectorAll("a, button, summary")];
+  controls.find((control) => identity(control) === focused)?.focus({ preventScroll: true });
+}
+
+const isGiven = (value) => value != null && value !== false;

@@ -1,0 +1,60 @@
+// Undoing a run: a dry run is shown first, and nothing changes until it is confirmed.
+
+import { call } from "../api.js";
+import { dialog } from "../dialog.js";
+import { h } from "../dom.js";
+import { counted } from "../format.js";
+import { badge, lacking, notice, table } from "../parts.js";
+import { session } from "../session.js";
+
+const FINAL = ["erase", "reinstate"];
+const REASONS = {
+  archived: "Nothing else stands behind it",
+  reverted: "Back to what it was",
+  restored: "No longer archived",
+  reopened: "What replaced it no longer does",
+  replaced: "Another record has the last word",
+  kept: "Others support it",
+  conflict: "Changed since, so it is left alone",
+};
+
+export function undoButton(workspace, { run_id, action }) {
+  if (!run_id || FINAL.includes(action)) return null;
+  return h("button.small", { onclick: () => offerUndo(workspace, run_id) }, `Undo ${run_id}…`);
+}
+
+function offerUndo(workspace, run_id) {
+  const undo = (dry_run) => call(workspace, "memory.undo", { run_id, dry_run });
+
+  async function forReal() {
+    const report = await undo(false);
+    if (!report.run_id) return notice("plain", "Nothing was left to undo.");
+    const wayBack = report.reinstated ? "" : ` Undoing ${report.run_id} takes this back.`;
+    return [notice("good", `Undone: ${effect(report)}.${wayBack}`), outcomes(report)];
+  }
+
+  dialog(`Undo ${run_id}`, async (buttons) => {
+    if (!session.may("maintain")) return [lacking("maintain", "Undo"), buttons()];
+    const report = await undo(true);
+    const preview = notice(
+      "plain",
+      `A dry run: nothing has changed yet. There would be ${effect(report)}.`,
+    );
+    return [preview, outcomes(report), buttons("Undo this run", forReal)];
+  });
+}
+
+function effect({ reinstated, sources_restored, sources_withdrawn }) {
+  return reinstated
+    ? `${counted(sources_restored, "quote")} restored`
+    : `${counted(sources_withdrawn, "quote")} withdrawn`;
+}
+
+function outcomes({ items }) {
+  const rows = items.map(({ kind, slug, outcome }) => [
+    `${kind}/${slug}`,
+    badge(outcome),
+    REASONS[outcome],
+  ]);
+  return rows.length > 0 && table(["Record", "Outcome", "Why"], rows);
+}
