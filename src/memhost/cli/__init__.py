@@ -11,6 +11,7 @@ for _group in (
     "project",
     "transfer",
     "upkeep",
+    "hooks",
     "serving",
     "bench",
 ):

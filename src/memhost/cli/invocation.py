@@ -1,5 +1,7 @@
 """What every command has in common: its options, its host, and how it fails."""
 
+import atexit
+import gc
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -76,6 +78,7 @@ def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, A
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--workspace") from None
     logging.basicConfig(format="memhost: %(message)s")
+    atexit.register(gc.freeze)  # or the interpreter searches every module for garbage as it ends
     try:
         status = trio.run(
             partial(command, invocation, **arguments),

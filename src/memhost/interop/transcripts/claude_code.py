@@ -3,7 +3,7 @@
 from typing import Any
 
 from memhost.interop.transcripts.blocks import read_blocks
-from memhost.interop.transcripts.steps import Place, Transcript
+from memhost.interop.transcripts.steps import Place, Transcript, text_of
 
 _PROGRAM_WRITTEN = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 
@@ -21,6 +21,11 @@ class ClaudeCodeReader:
         self._seen: set[str] = set()
 
     def feed(self, line: int, event: Any) -> None:
+        match event:
+            case {"attachment": {"content": given}} | {
+                "message": {"role": "user", "content": given}
+            }:
+                self.transcript.show(text_of(given))
         if not recognises(event) or any(event.get(flag) for flag in _PROGRAM_WRITTEN):
             return
         if isinstance(uuid := event.get("uuid"), str):

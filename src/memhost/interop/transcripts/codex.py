@@ -35,6 +35,8 @@ class CodexReader:
             case {"type": "message", "role": "user" | "assistant", "content": content}:
                 for block in content if isinstance(content, list) else [content]:
                     transcript.say(place, item["role"], text_of(block))
+            case {"type": "message", "role": "developer", "content": content}:
+                transcript.show(text_of(content))
             case {"type": "function_call" | "custom_tool_call", "name": str(name)}:
                 transcript.call(call_id, name, item.get("arguments", item.get("input")))
             case {"type": "local_shell_call", "action": action}:

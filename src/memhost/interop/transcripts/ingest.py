@@ -42,6 +42,8 @@ class FileReport:
     rejected: int = 0
     redactions: int = 0
     problems: list[str] = field(default_factory=list)
+    finished: bool = False
+    """Whether all that could be read of it was handed over."""
 
 
 async def ingest_paths(
@@ -125,6 +127,7 @@ class _FileJob:
                 await self._spawn_worker(reading, reading.transcript)
             elif named and not problems:
                 problems.append(_NOT_A_TRANSCRIPT)
+            self.report.finished = not self.report.rejected
         except OSError as error:
             problems.append(str(error.strerror))
         except MemhostError as error:
@@ -164,6 +167,7 @@ class _FileJob:
 
         def observe(part: Part) -> MemoryObservation:
             recorder, places = Recorder(limits, redactor, recalled), [s.place for s in part.steps]
+            recalled.note(transcript.shown_before(part.end))
             part.record(recorder)
             observation = recorder.observation(
                 idempotency_key=f"{label}/{part.start}/{digests[part.end]}",

@@ -9,6 +9,9 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from memhost.text.recalled import CLOSING, OPENING
+
+_CONTEXTS_IN_MIND = 16
 _TIME = TypeAdapter(datetime)
 _WRAPPER = re.compile(
     r"<(system[-_]reminder|environment_context|user_instructions|user_shell_command|turn_aborted|"
@@ -73,6 +76,19 @@ class Transcript:
     roots: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     _calls: dict[str, tuple[str, str]] = field(default_factory=dict)
+    _shown: list[tuple[int, str]] = field(default_factory=list)
+    """Each context that a hook gave the agent, after how many steps."""
+
+    def show(self, text: str) -> None:
+        """Context is no step, but the assistant may go on to repeat it."""
+        for block in text.split(OPENING)[1:]:
+            self._shown.append((len(self.steps), block.partition(CLOSING)[0]))
+
+    def shown_before(self, step: int) -> str:
+        """The opening context, which is the fullest, and the latest ones."""
+        blocks = [block for at, block in self._shown if at < step]
+        lines = "\n".join(blocks[:1] + blocks[-_CONTEXTS_IN_MIND:]).splitlines()
+        return "\n".join(dict.fromkeys(lines))
 
     def works_in(self, folder: object) -> None:
         """A folder inside a known one is no new root, or one file would get two names."""

@@ -1,0 +1,154 @@
+"""`memhost hook`. An agent waits for it, so it imports late and ends on time, whatever happens."""
+
+import atexit
+import gc
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from io import BufferedIOBase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, cast
+
+import click
+
+from memhost.interop.hooks import events
+from memhost.interop.hooks.events import BUDGETS, DEADLINES, Event, HookError
+
+if TYPE_CHECKING:
+    from memhost.interop.hooks.destination import Destination
+
+_INPUT_SECONDS = 2.5
+
+
+def hook(budget: int | None, deadline: float | None, **where: Any) -> NoReturn:
+    run = _Run()
+    with _little_collecting():
+        run.within(deadline or _INPUT_SECONDS, run.read, "reading standard input")
+        if (event := run.event) and event.name in DEADLINES:
+            run.answer(event, where, budget, deadline or DEADLINES[event.name])
+    run.exit()
+
+
+@contextmanager
+def _little_collecting() -> Iterator[None]:
+    """Most of a hook's objects are its modules', and searching those for garbage finds none."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+class _Run:
+    """Work is done in threads that can be left behind: nothing else interrupts every wait."""
+
+    def __init__(self) -> None:
+        self.event: Event | None = None
+        self._began = time.monotonic()
+        self._threads: list[threading.Thread] = []
+        self._troubled = self._replied = False
+
+    def read(self) -> None:
+        self.event = events.read_event(cast(BufferedIOBase, sys.stdin.buffer))
+
+    def answer(
+        self, event: Event, where: dict[str, Any], budget: int | None, deadline: float
+    ) -> None:
+        def work() -> None:
+            from memhost.interop.hooks.destination import Destination
+            from memhost.model.values import check_workspace_id
+
+            try:
+                check_workspace_id(where["workspace"])
+            except ValueError as error:
+                raise HookError(str(error)) from None
+            if event.name in BUDGETS:
+                self._recall(Destination(**where), event, budget or BUDGETS[event.name], deadline)
+            else:
+                self._ingest(Destination(**where), event)
+
+        self.within(deadline, work, "recalling" if event.name in BUDGETS else "ingesting")
+
+    def _recall(self, to: "Destination", event: Event, budget: int, deadline: float) -> None:
+        from memhost.interop.hooks.ledger import Ledger
+        from memhost.interop.hooks.recalling import recall
+
+        with self._reporting():
+            if event.name == events.PROMPT and event.transcript:
+                Ledger(to).note(event.transcript, "open")
+            if event.name == events.START and (overdue := Ledger(to).overdue()):
+                self.within(deadline / 2, lambda: self._learn(to, overdue), "ingesting")
+        known = recall(to, event, budget)
+        for warning in known.warnings:
+            self._say(warning)
+        if known.items:
+            click.echo(events.reply_with(event, known.text))
+            self._replied = True
+
+    def _ingest(self, to: "Destination", event: Event) -> None:
+        from memhost.interop.hooks.ledger import Ledger
+
+        ledger, own = Ledger(to), []
+        if event.transcript:
+            with self._reporting():
+                ledger.note(event.transcript, "owed")
+            if event.transcript.is_file():
+                own.append(event.transcript)
+            elif event.name != events.END:  # a session without a prompt leaves none
+                self._complain(f"{event.transcript}: there is no such transcript")
+        if transcripts := [*dict.fromkeys(own + ledger.overdue() + ledger.grown())]:
+            self._learn(to, transcripts)
+
+    def _learn(self, to: "Destination", transcripts: list[Path]) -> None:
+        import trio
+
+        from memhost.interop.hooks.learning import learn
+
+        trio.run(learn, to, transcripts, self._complain)
+
+    def within(self, seconds: float, work: Callable[[], None], doing: str) -> None:
+        """Wait for the work until that many seconds after the hook's start."""
+        thread = threading.Thread(target=self._reporting()(work), daemon=True)
+        self._threads.append(thread)
+        thread.start()
+        thread.join(self._began + seconds - time.monotonic())
+        if thread.is_alive():
+            sequel = "; the next hook catches up" if doing == "ingesting" else ""
+            self._complain(f"gave up {doing} after {seconds:g} s{sequel}")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._complain(_cause(error))
+
+    def _complain(self, trouble: str) -> None:
+        self._troubled = True
+        self._say(trouble)
+
+    def _say(self, text: str) -> None:
+        with suppress(OSError):
+            click.echo(f"memhost: {''.join(c if c.isprintable() else ' ' for c in text)}", err=True)
+
+    def exit(self) -> NoReturn:
+        """At 1 an agent shows the trouble and goes on, but it takes context only at 0."""
+        status = int(self._troubled and not self._replied)
+        if any(thread.is_alive() for thread in self._threads):
+            os._exit(status)  # as safe as a crash: what was acknowledged is stored
+        raise SystemExit(status)
+
+
+def _cause(error: BaseException) -> str:
+    from memhost.model.diagnostics import MemhostError
+
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, HookError | MemhostError | OSError):
+        return str(error)
+    return f"unexpected {type(error).__name__}"  # its text has not been redacted

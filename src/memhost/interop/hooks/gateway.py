@@ -1,0 +1,47 @@
+"""Asking a gateway for context. httpx and an event loop take longer to load than it to answer."""
+
+import json
+import ssl
+from http.client import HTTPException
+from urllib import request as http
+from urllib.parse import quote
+
+from memhost.host.backends import Endpoint
+from memhost.interop.hooks.events import HookError
+from memhost.model.problems import error_from
+from memhost.model.recall import ContextRequest, MemoryContext
+
+
+def ask_for_context(
+    endpoint: Endpoint, workspace_id: str, request: ContextRequest, session_id: str | None
+) -> MemoryContext:
+    """No failure names the gateway or the token."""
+    headers = {"Authorization": f"Bearer {endpoint.token}", "Content-Type": "application/json"}
+    if session_id:
+        headers["Memhost-Session"] = quote(session_id)
+    url = f"{endpoint.url.rstrip('/')}/v1/workspaces/{workspace_id}/recall.context"
+    posted = http.Request(url, request.model_dump_json(exclude_defaults=True).encode(), headers)
+    try:
+        with _opener(endpoint, secure=posted.type == "https").open(posted) as response:
+            status, body = response.status, response.read()
+    except (OSError, HTTPException):
+        message = "the gateway cannot be reached; check its URL and `ca_file`, and that it runs"
+        raise HookError(message) from None
+    try:
+        if status == 200:
+            return MemoryContext.model_validate_json(body, extra="ignore")
+        raise error_from(json.loads(body))
+    except (ValueError, TypeError, LookupError):
+        message = f"the gateway's address answered HTTP {status}, but not as memhost does"
+        raise HookError(message) from None
+
+
+def _opener(endpoint: Endpoint, *, secure: bool) -> http.OpenerDirector:
+    """It follows no redirect, which would take the token along."""
+    trust = ssl.create_default_context(cafile=endpoint.ca_file) if secure else None
+    opener = http.OpenerDirector()
+    opener.add_handler(http.ProxyHandler())
+    opener.add_handler(http.HTTPHandler())
+    if trust:
+        opener.add_handler(http.HTTPSHandler(context=trust))
+    return opener

@@ -1,0 +1,74 @@
+"""The transcripts that hooks have heard of, so that a later hook does what an earlier could not.
+
+A note is a small file beside the store and not in it, since the store may be what is failing. It
+only says where to look: the workspace's bookmarks say what is new, so a stale note does no harm.
+"""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+from memhost.interop.hooks.destination import Destination
+
+State = Literal["open", "owed"] | int
+"""A turn is under way, or an ingest has begun, or this many bytes have been ingested."""
+
+_ABANDONED_SECONDS = 600
+_READ_KEPT_SECONDS = 86_400
+_UNREAD_KEPT_SECONDS = 30 * 86_400
+
+
+class Ledger:
+    def __init__(self, to: Destination) -> None:
+        # What is owed to one gateway or database must never go to another.
+        url = to.url or (None if to.names_a_store else os.environ.get("MEMHOST_URL"))
+        address = (url or to.store.database_url or "").rpartition("@")[2].rstrip("/")
+        self._data = to.store.folder
+        self._folder = self._data / "hooks" / f"{to.workspace}.{_name(address)}"
+
+    def note(self, transcript: Path, state: State) -> None:
+        for folder in (self._data, self._folder):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        note = self._folder / f"{_name(str(transcript))}.json"
+        draft = note.with_suffix(f".{os.getpid()}")
+        draft.write_text(json.dumps([str(transcript), state]))
+        draft.replace(note)
+
+    def overdue(self) -> list[Path]:
+        """Those whose ingest failed, or whose last turn never stopped."""
+        return [
+            transcript
+            for transcript, state, status in self._notes()
+            if state == "owed"
+            or (state == "open" and time.time() - status.st_mtime > _ABANDONED_SECONDS)
+        ]
+
+    def grown(self) -> list[Path]:
+        """An agent may write a turn's last lines after its hook has read the transcript."""
+        return [
+            transcript
+            for transcript, state, status in self._notes()
+            if isinstance(state, int) and state != status.st_size
+        ]
+
+    def _notes(self) -> Iterator[tuple[Path, State, os.stat_result]]:
+        """Drops the old ones on the way."""
+        for note in self._folder.glob("*.json"):
+            with suppress(OSError, ValueError, TypeError):
+                age = time.time() - note.stat().st_mtime
+                path, state = json.loads(note.read_bytes())
+                status = Path(path).stat() if Path(path).is_file() else None
+                settled = status is None or state == status.st_size
+                if age > (_READ_KEPT_SECONDS if settled else _UNREAD_KEPT_SECONDS):
+                    note.unlink()
+                elif status:
+                    yield Path(path), state, status
+
+
+def _name(text: str) -> str:
+    return sha256(os.fsencode(text)).hexdigest()[:16]

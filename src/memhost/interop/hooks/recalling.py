@@ -1,0 +1,75 @@
+"""`recall.context` without a host: one snapshot or one request, and no event loop."""
+
+import time
+from contextlib import closing
+
+from memhost.host.backends import Endpoint, choose
+from memhost.host.configuration import build_redactor, load_config
+from memhost.interop.hooks.destination import Destination
+from memhost.interop.hooks.events import Event, HookError
+from memhost.model.grants import Grant, Permission
+from memhost.model.ids import new_id
+from memhost.model.recall import ContextRequest, MemoryContext
+from memhost.model.settings import Config
+from memhost.model.values import clean
+from memhost.text.redact import Redactor
+from memhost.text.truncate import keep_ends
+
+_QUERY_CHARACTERS = 2000
+_COUNTING_SECONDS = 0.05
+
+
+def recall(to: Destination, event: Event, budget: int) -> MemoryContext:
+    config = load_config(to.config)
+    backends = to.backends(config)
+    endpoints = [backend for backend in backends.values() if isinstance(backend, Endpoint)]
+    redactor = build_redactor(config, to.store.folder, to.store.database_url, endpoints)
+    query = keep_ends(redactor.redact(clean(event.prompt)).text, _QUERY_CHARACTERS)
+    request = ContextRequest(query=query, token_budget=budget)
+    session_id = redactor.redact(clean(event.session_id or "")).text[:200] or None
+    match choose(backends, to.workspace):
+        case Endpoint() as endpoint:
+            from memhost.interop.hooks.gateway import ask_for_context
+
+            return ask_for_context(endpoint, to.workspace, request, session_id)
+        case "local":
+            return _from_the_store(to, config, redactor, request, session_id)
+    raise HookError("the configuration gives this workspace no backend")
+
+
+def _from_the_store(
+    to: Destination,
+    config: Config,
+    redactor: Redactor,
+    request: ContextRequest,
+    session_id: str | None,
+) -> MemoryContext:
+    from memhost.service.call import Call, Caller
+    from memhost.service.reach import Reach
+    from memhost.service.recall.context import context
+    from memhost.service.search.span import Span
+    from memhost.workspace import usage
+
+    grant = Grant(
+        workspace_id=to.workspace,
+        permissions=frozenset([Permission.READ]),
+        runtime_id=config.host.runtime_id,
+        reach=("*",),
+    )
+    caller, backends = Caller(grant, new_id("req"), session_id), to.backends(config)
+    with closing(to.store.open(time.time, config.store)) as store:
+        reach = Reach(
+            caller,
+            store,
+            holds=lambda workspace_id: choose(backends, workspace_id) == "local",
+            call=lambda tx, caller: Call(tx, caller, config, redactor),
+        )
+        known = context(Span(reach), request)
+    # Tidying goes by what is read. Still, a count is not worth waiting for a busy store.
+    used = usage.Usage()
+    used.count_reads(reach.reads)
+    used.spend(caller, "read_tokens", known.estimated_tokens)
+    impatient = config.store.model_copy(update={"lock_seconds": _COUNTING_SECONDS})
+    with closing(to.store.open(time.time, impatient)) as store:
+        usage.save(store, used.take())
+    return known
