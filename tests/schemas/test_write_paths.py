@@ -56,3 +56,20 @@ def test_the_commands_print_tables_and_fail_when_a_note_does():
     assert "new     near" in memhost("schema", "diff", "note").stdout
     assert "note  2      note" in memhost("schema", "types").stdout
     assert "knowledge/moss  near" in memhost("links", "knowledge", "fern").stdout
+
+
+async def test_a_ticket_older_than_its_schema_can_be_worked_on(client):
+    await client.create_ticket("Cache", id="t", state="queued")
+    await client.write("schema", "ticket", STRICT.replace("decision", "ticket"))
+    claim = await client.claim_ticket("t")
+    await client.move_ticket("t", "done", claim_id=claim.claim_id)
+    with fails("invalid_schema", "`why` is missing"):
+        await client.create_ticket("Queue")
+
+
+async def test_an_edit_keeps_the_spelling_of_other_keys(client):
+    kept = "zip: 01234\nat: 10:30\nversion: 1.10\n"
+    await client.write("knowledge", "a", f"---\n{kept}sign: =\n---\n")
+    edited = await client.edit("knowledge", "a", metadata={"seen": "often"})
+    assert kept in edited.content
+    assert (edited.metadata["zip"], edited.metadata["sign"]) == ("668", "=")

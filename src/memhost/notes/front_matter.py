@@ -104,6 +104,33 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+class _Spelled:
+    """A number that is written back as it was: YAML takes `01234` for 668, and `10:30` for 630."""
+
+    tag: str
+    text: str
+
+
+class _Int(_Spelled, int): ...
+
+
+class _Float(_Spelled, float): ...
+
+
+def _number(loader: _Loader, node: Any) -> _Spelled:
+    is_int = node.tag.endswith("int")
+    read = loader.construct_yaml_int if is_int else loader.construct_yaml_float
+    number: _Spelled = (_Int if is_int else _Float)(read(node))
+    number.tag, number.text = node.tag, node.value
+    return number
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _number)
+_Loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)  # a lone `=`
+_Dumper.add_multi_representer(_Spelled, lambda _, n: yaml.ScalarNode(n.tag, n.text))
+
+
 def normalize(content: str) -> str:
     return content.replace("\0", "").removeprefix("\ufeff").replace("\r\n", "\n")
 

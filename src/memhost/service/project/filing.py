@@ -36,7 +36,9 @@ def given(request: Value, *names: str) -> dict[str, Any]:
 
 
 def save(call: Call, before: Shelved, content: str, action: str) -> tuple[Shelved, list[str]]:
-    record, warnings = revisions.save(call, before, content, action)
+    # A ticket that is older than a strict schema can still be worked on and closed.
+    lenient = before.kind == "ticket" and action not in ("ticket.create", "ticket.edit")
+    record, warnings = revisions.save(call, before, content, action, lenient=lenient)
     audit.record(call, action, subject=record.name)
     return record, warnings
 
