@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 
 from memhost.model.checks import Checkup, Finding
 from memhost.model.diagnostics import Code, MemhostError
@@ -97,13 +98,22 @@ def _unreadable_records(tx: Transaction) -> Iterator[int]:
             yield record.id
 
 
+def _unlinked_records(tx: Transaction) -> Iterator[int]:
+    select = f"""{SELECT} WHERE deleted = 0 AND content LIKE '%[[%'
+                 AND NOT EXISTS (SELECT 1 FROM links WHERE record_id = records.id)"""
+    for record in map(shelved, tx.stream(select)):
+        with suppress(MemhostError):  # which is a finding of its own
+            if record.note.relations:
+                yield record.id
+
+
 def _index(tx: Transaction) -> Iterator[Finding]:
     missing = stale = 0
     for table, expected in _SHOULD_BE_INDEXED.items():
         wanted, held = f"SELECT id FROM ({expected}) AS wanted", f"SELECT rowid FROM {table}"
         missing += tx.value(f"SELECT count(*) FROM ({wanted} EXCEPT {held}) AS missing")
         stale += tx.value(f"SELECT count(*) FROM ({held} EXCEPT {wanted}) AS stale")
-    missing += tx.value(_UNLISTED)
+    missing += tx.value(_UNLISTED) + sum(1 for _ in _unlinked_records(tx))
     if missing or stale:
         message = (
             f"entries that the search index lacks: {missing}; that it should not have: {stale}"
