@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -153,3 +154,45 @@ def test_through_a_gateway_it_needs_admin_and_sends_no_path(tmp_path, data):
             == 11
         )
     assert tmp_path.name.encode() not in bytes_in(data)
+
+
+def test_digits_in_a_notes_times_are_a_date_and_no_unix_time(tmp_path):
+    times = {"day": "20240301", "minute": "202403010930", "year": "2024"}
+    plant(vault := tmp_path / "v", {f"{n}.md": note(f"created: {t}\n") for n, t in times.items()})
+    [warning] = [w for w in as_json("import", str(vault))["warnings"] if "date" in w["message"]]
+    assert warning["path"].endswith("year.md")
+    assert read("knowledge", "day")["created_at"] == "2024-03-01T00:00:00Z"
+    assert read("knowledge", "minute")["created_at"] == "2024-03-01T09:30:00Z"
+
+
+def test_a_link_to_a_file_outside_is_named_and_not_taken(tmp_path):
+    plant(
+        tmp_path, {"private": "Mine.", "p/a.md": "A.", "p/.yoi/tickets/T/item.md": note("a: b\n")}
+    )
+    (tmp_path / "p/inner.md").symlink_to("a.md")
+    for name in ("outer.md", ".yoi/tickets/T/resolution.md"):
+        (tmp_path / "p" / name).symlink_to(tmp_path / "private")
+    for flags in ([], ["--notes"]):
+        [problem] = as_json("import", str(tmp_path / "p"), *flags, status=1)["problems"]
+        assert "leads out" in problem["message"]
+    assert names() == ["knowledge/a", "knowledge/inner"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_names_that_are_not_utf_8_and_lone_carriage_returns(tmp_path):
+    files = {
+        "caf\udce9.md": "A.",
+        "b\udce9.md": note("a: b: c\n"),
+        "mac.md": "---\rtitle: M\r---\r",
+    }
+    vault = plant(tmp_path / "v", files)
+    assert as_json("import", vault, status=1)["created"] == {"knowledge": 2}
+    assert as_json("lint", vault, status=1)["errors"] == 1
+    assert read("knowledge", "mac")["title"] == "M"
+
+
+def test_a_namesake_from_another_folder_is_not_silent(tmp_path):
+    memhost("import", plant(tmp_path / "a", {"readme.md": "One."}))
+    other = plant(tmp_path / "b", {"readme.md": "Two."})
+    for flags in (["--dry-run"], []):
+        assert "wholly different" in as_json("import", other, *flags)["warnings"][0]["message"]

@@ -16,14 +16,14 @@ from memhost.model.transfer import (
     PortableEntry,
 )
 from memhost.model.values import Page, PageRequest
-from memhost.notes.front_matter import normalize
+from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import lint
 from memhost.service import audit, revisions, sources, staging
 from memhost.service.admission import redacted_json
 from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.service.project.sections import by_section
-from memhost.service.shelf import SELECT, Evidence, Shelf, shelved
+from memhost.service.shelf import SELECT, Evidence, Shelf, Shelved, shelved
 from memhost.store.transaction import Row, Transaction
 
 ACTION = "memory.import"
@@ -70,8 +70,9 @@ def preview(call: Call, request: ImportRequest) -> ImportReport:
     def one(item: Portable) -> Imported:
         try:
             outcome, content = _judge(_for(item, call), item, request.replace)
-            revisions.claim_name(call, item.kind, item.slug)
+            before = revisions.claim_name(call, item.kind, item.slug)
             remarks = [] if outcome == "unchanged" else lint(item.kind, item.slug, content).warnings
+            remarks += _displaced(before, content) if outcome == "updated" else []
         except MemhostError as error:
             outcome, remarks = "refused", [error.message]
         return _told(call, item, outcome, remarks)
@@ -139,8 +140,21 @@ def _store(call: Call, item: Portable) -> list[str]:
         record.id,
     )
     audit.record(call, ACTION, subject=record.name)
+    warnings += _displaced(before, record.content)
     twins = Shelf(tx).with_body(record.note.body) if record.note.body.strip() else []
     return warnings + [f"it repeats {t.name}" for t in twins if t.id != record.id][:_TWINS_NAMED]
+
+
+def _displaced(before: Shelved, content: str) -> list[str]:
+    """Two folders may each have a README.md, and nothing tells that from one file rewritten."""
+    if before.deleted or before.is_blank_summary:
+        return []
+    old, new = (
+        {*filter(str.strip, note.body.splitlines())} for note in (before.note, parse_note(content))
+    )
+    if not old or old & new:
+        return []
+    return [f"it takes the place of a wholly different text, now revision {before.revision}"]
 
 
 def _stage(call: Call, given: PortableEntry) -> bool:

@@ -7,14 +7,14 @@ from pathlib import Path
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.interop.stores.reading import Taken
 from memhost.model.transfer import MOST_AT_ONCE, Portable, PortableEntry
-from memhost.model.values import Value
+from memhost.model.values import Text, Value
 
 _BYTES_AT_ONCE = 1024**2
 
 
 class Remark(Value):
-    path: Path
-    message: str
+    path: Text
+    message: Text
 
 
 class Summary(Value):
@@ -71,8 +71,8 @@ async def import_files(
     progress: Callable[[float], None] = lambda _: None,
 ) -> Summary:
     _leave_out_the_unsendable(files, most_characters)
-    problems = [Remark(path=f.path, message=f.problem) for f in files if f.problem]
-    warnings = [Remark(path=f.path, message=text) for f in files for text in f.warnings]
+    problems = [Remark(path=str(f.path), message=f.problem) for f in files if f.problem]
+    warnings = [Remark(path=str(f.path), message=text) for f in files for text in f.warnings]
     created, outcomes = Counter[str](), Counter[str]()
     done, total = 0, sum(len(file.records) + len(file.entries) for file in files)
     for batch in _batches(files):
@@ -83,7 +83,7 @@ async def import_files(
         )
         for (path, _), told in zip(records, report.items, strict=True):
             remarks = problems if told.outcome == "refused" else warnings
-            remarks += [Remark(path=path, message=text) for text in told.remarks]
+            remarks += [Remark(path=str(path), message=text) for text in told.remarks]
             outcomes[told.outcome] += 1
             created[told.kind] += told.outcome == "created"
         outcomes["staged"] += report.staged

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from memhost.interop.stores.locating import Store
 from memhost.model.diagnostics import MemhostError
 from memhost.model.transfer import Portable
-from memhost.model.values import Value
+from memhost.model.values import Text, Value
 from memhost.notes import similar
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import lint
@@ -26,14 +26,14 @@ _SLUGS_NAMED = 6
 
 
 class Finding(Value):
-    place: str
+    place: Text
     """A file, or a record as `kind/slug`."""
     severity: Severity
-    message: str
+    message: Text
 
 
 class Report(Value):
-    checked: str
+    checked: Text
     records: int
     errors: int
     warnings: int

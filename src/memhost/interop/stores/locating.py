@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from memhost.interop.stores import loki, markdown, yoi
-from memhost.interop.stores.reading import Taken
+from memhost.interop.stores.reading import Taken, leads_out
 from memhost.model.diagnostics import Code, MemhostError
 
 Format = Literal["yoi", "loki", "notes"]
@@ -19,7 +19,14 @@ class Store(NamedTuple):
     path: Path
 
     def read(self) -> Iterator[Taken]:
-        return {"yoi": yoi.read, "loki": loki.read, "notes": markdown.read}[self.format](self.path)
+        read = {"yoi": yoi.read, "loki": loki.read, "notes": markdown.read}[self.format]
+        project = self.path.joinpath(*[".."] * {"notes": 0, "yoi": 1, "loki": 2}[self.format])
+        for file in read(self.path):
+            if leads_out(file.path, project):
+                problem = "it is a link that leads out of the folder; copy the file in"
+                yield Taken(file.path, file.kind, problem=problem)
+            else:
+                yield file
 
 
 def stores_of(project: Path) -> list[Store]:

@@ -24,6 +24,7 @@ from memhost.interop.stores.reading import (
 from memhost.model.diagnostics import MemhostError
 from memhost.model.records import Kind
 from memhost.model.transfer import Portable
+from memhost.model.values import clean
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import title_of
 
@@ -82,7 +83,7 @@ def _from_a_note(taken: Taken, text: str, note: Note, kind: Kind, slug: str) -> 
     given = note.front_matter
     times = [moment(taken, key, given.get(key, given.get(other))) for key, other in _TIMES]
     if not note.text("title") and (title_of(note, slug) != taken.path.stem or not text.strip()):
-        text = _with_a_title(text, note, taken.path.stem)
+        text = _with_a_title(text, note, clean(taken.path.stem))
     if reserved := given.keys() & _RESERVED:  # which memhost would drop
         note = parse_note(text)
         keys = {key: f"original_{key}" if key in reserved else key for key in note.front_matter}

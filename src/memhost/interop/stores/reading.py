@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -19,6 +20,8 @@ from memhost.notes.slugs import MAX_LENGTH, slug_problem, slugify
 
 MOST_BYTES = 4 * 1024**2
 _MOMENT = TypeAdapter[datetime](Moment)
+# Such as 2026, 20260301 or 202603010930, which as Unix times would fall in the 1970s or far ahead.
+_DIGITS_OF_A_DATE = re.compile(r"\d{1,8}|(?:19|20)\d{10}(?:\d\d)?")
 
 
 @dataclass
@@ -60,9 +63,15 @@ def text_of(path: Path) -> str:
     if path.stat().st_size > MOST_BYTES:
         raise unreadable(f"it is larger than {MOST_BYTES // 2**20} MiB")
     try:
-        return normalize(path.read_bytes().decode("utf-8-sig")).replace("\0", "")
+        text = normalize(path.read_bytes().decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise unreadable("it is not UTF-8 text; save it as UTF-8") from None
+    return text if "\n" in text else text.replace("\r", "\n")
+
+
+def leads_out(file: Path, folder: Path) -> bool:
+    """A link in a cloned project could name any of the user's files, for all Workers to read."""
+    return file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(folder.resolve())
 
 
 def json_of(path: Path) -> Any:
@@ -85,8 +94,10 @@ def modified(path: Path) -> datetime:
 def moment(taken: Taken, name: str, value: object) -> datetime | None:
     """A time that cannot be read is no reason to lose the text."""
     try:
+        if isinstance(value, int | str) and _DIGITS_OF_A_DATE.fullmatch(digits := str(value)):
+            value = datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}")
         return None if value in (None, "") else _MOMENT.validate_python(value)
-    except ValidationError:
+    except ValueError:
         taken.warnings.append(f"`{name}` is not a date such as 2026-03-01, and was not used")
         return None
 

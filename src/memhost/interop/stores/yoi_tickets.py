@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from memhost.interop.stores.reading import json_of, text_of, unreadable
+from memhost.interop.stores.reading import json_of, leads_out, text_of, unreadable
 from memhost.model.diagnostics import MemhostError
 from memhost.notes.front_matter import Note, as_text
 from memhost.notes.tickets import TicketNote, parse_thread, render_thread
@@ -14,6 +14,8 @@ _RELATIONS = "artifacts/relations.json"
 def content_of(folder: Path, item: Note) -> str:
     def text(name: str) -> str | None:
         try:
+            if leads_out(folder / name, folder):
+                raise unreadable("it is a link that leads out of the folder; copy the file in")
             return text_of(folder / name) if (folder / name).exists() else None
         except MemhostError as error:
             raise unreadable(f"{name}: {error.message}") from None
