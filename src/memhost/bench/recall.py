@@ -13,6 +13,7 @@ import apsw
 
 from memhost.bench.conversations import Conversation, Question, Turn, conversations_in
 from memhost.bench.scratch import scratch_workspace
+from memhost.bench.timing import milliseconds
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host, open_host
 from memhost.model.diagnostics import Code, MemhostError
@@ -83,11 +84,6 @@ async def bench_recall(
     )
 
 
-def _milliseconds(seconds: Iterable[float], share: float) -> float:
-    ordered = sorted(seconds)
-    return ordered[int(share * len(ordered))] * 1000
-
-
 def _summed(name: str, turns: int, answers: Sequence[_Answer]) -> Recall:
     return Recall(
         name=name,
@@ -95,8 +91,8 @@ def _summed(name: str, turns: int, answers: Sequence[_Answer]) -> Recall:
         questions=len(answers),
         recall_at_10=fmean(answer.at_10 for answer in answers),
         recall_in_context=fmean(answer.in_context for answer in answers),
-        query_p50_ms=_milliseconds((answer.seconds for answer in answers), 0.5),
-        query_p95_ms=_milliseconds((answer.seconds for answer in answers), 0.95),
+        query_p50_ms=milliseconds((answer.seconds for answer in answers), 0.5),
+        query_p95_ms=milliseconds((answer.seconds for answer in answers), 0.95),
     )
 
 
@@ -173,5 +169,5 @@ async def _at_scale(
                 ours.append((between := time.perf_counter()) - started)
                 database.execute(top_50, [" OR ".join(f'"{term}"' for term in terms)]).fetchall()
                 bare.append(time.perf_counter() - between)
-    p95, bare_p95 = _milliseconds(ours, 0.95), _milliseconds(bare, 0.95)
+    p95, bare_p95 = milliseconds(ours, 0.95), milliseconds(bare, 0.95)
     return AtScale(observations=size, query_p95_ms=p95, bare_p95_ms=bare_p95, ratio=p95 / bare_p95)

@@ -1,11 +1,12 @@
 """`memhost bench remote`: remote Workers, beside an empty route that is called for each turn."""
 
 import gc
+import os
 import ssl
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +17,10 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from memhost.bench import load
 from memhost.bench.ingest import WORKSPACE, IngestFigures, Series
-from memhost.host.host import open_host
+from memhost.host.host import Host, open_host
+from memhost.model.grants import Permission
+
+PAUSED = {"pipeline": {"paused": True}}
 
 
 async def bench_remote(
@@ -33,10 +37,14 @@ async def bench_remote(
 
 
 @asynccontextmanager
-async def _server(module: str, *arguments: str) -> AsyncIterator[str]:
+async def _server(
+    *arguments: str, environment: Mapping[str, str] | None = None
+) -> AsyncIterator[str]:
     """A process on loopback, whose first line ends with its URL."""
-    command = [sys.executable, "-m", module, *arguments]
-    async with await anyio.open_process(command, stdin=None, stderr=subprocess.DEVNULL) as process:
+    command = [sys.executable, "-m", *arguments]
+    async with await anyio.open_process(
+        command, stdin=None, stderr=subprocess.DEVNULL, env=environment
+    ) as process:
         try:
             assert process.stdout
             line = await BufferedByteReceiveStream(process.stdout).receive_until(b"\n", 1000)
@@ -45,21 +53,35 @@ async def _server(module: str, *arguments: str) -> AsyncIterator[str]:
             process.terminate()
 
 
+@asynccontextmanager
+async def gateway(
+    folder: Path, database_url: str | None, settings: str, workspaces: str
+) -> AsyncIterator[Host]:
+    """A Runtime of a gateway process, with a token that is revoked afterwards."""
+    with TemporaryDirectory(prefix="memhost-bench-") as scratch:
+        await (config := anyio.Path(scratch, "memhost.toml")).write_text(settings)
+        # Not a flag, which other users of the machine could read.
+        store = {"MEMHOST_DATA": str(folder), "MEMHOST_DATABASE_URL": database_url or ""}
+        serve = ("memhost", "serve", "--bind", "127.0.0.1:0", "--config", str(config))
+        async with open_host(folder, database_url=database_url, config=PAUSED) as owner:
+            token, _ = await owner.tokens.create("bench", [workspaces], Permission)
+            try:
+                async with (
+                    _server(*serve, environment=os.environ | store) as url,
+                    open_host(url=url, token=token, config={}) as runtime,
+                ):
+                    yield runtime
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await owner.tokens.revoke(token)
+
+
 async def _through_a_gateway(
     series: Series, turns: Sequence[load.TurnText], workers: int, under: Path | None
 ) -> None:
+    settings = f"pipeline.paused = true\nlimits.pending_observations = {len(turns) + 1}"
     with TemporaryDirectory(prefix="memhost-bench-", dir=under) as data:
-        config = anyio.Path(data, "memhost.toml")
-        await config.write_text(
-            f"pipeline.paused = true\nlimits.pending_observations = {len(turns) + 1}"
-        )
-        async with open_host(data, config={}) as owner:
-            token, _ = await owner.tokens.create("bench", [WORKSPACE])
-        flags = ["--bind", "127.0.0.1:0", "--data", data, "--config", str(config)]
-        async with (
-            _server("memhost", "serve", *flags) as url,
-            open_host(url=url, token=token, config={}) as runtime,
-        ):
+        async with gateway(Path(data), None, settings, WORKSPACE) as runtime:
             await series.measure(runtime, turns, workers)
 
 

@@ -90,7 +90,8 @@ def perform(
     function = function or _FUNCTIONS[operation]
     if not isinstance(request, Write) or request.idempotency_key is None:
         return function(call, request)
-    asked = f"{operation.name}\0{call.redactor.redact(request.model_dump_json()).text}"
+    fields = request.model_dump_json(exclude={"wait_seconds"})  # a retry may have less time left
+    asked = f"{operation.name}\0{call.redactor.redact(fields).text}"
     return once(call, request, asked, operation.reply, partial(function, call, request))
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
 from memhost.cli.commands.common import (
     LOCAL,
     Declaration,
+    choice,
     main,
     runs,
     together,
@@ -67,4 +69,29 @@ def bench_recall() -> None:
     """Evidence recall and query time, on conversations with questions.
 
     PATH is a JSON file, or a folder of them. With --database-url, it uses scratch workspaces there.
+    """
+
+
+def _workspaces(
+    _context: click.Context, option: click.Parameter, given: list[str]
+) -> list[int | str]:
+    number: click.ParamType[Any] = click.IntRange(1, 1000)
+    return [one if one == "skewed" else number.convert(one, option, None) for one in given]
+
+
+@bench.command("contention")
+@click.option("--contenders", type=click.IntRange(0, 2000), multiple=True)
+@click.option("--workspaces", multiple=True, callback=_workspaces, metavar="N|skewed")
+@click.option("--hold-ms", type=click.FloatRange(0, 1000), multiple=True)
+@click.option("--ingest-share", type=click.FloatRange(0, 1, max_open=True), multiple=True)
+@click.option("--via", type=choice(["embedded", "gateway"]), multiple=True, help="[default: both]")
+@click.option("--seconds", type=click.FloatRange(0.01, 600), default=2, show_default=True)
+@click.option("--runs", type=click.IntRange(1, 100), default=1, show_default=True)
+@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="A PNG or SVG file.")
+@runs("contention.contention")
+def bench_contention() -> None:
+    """Contention for the staging lease, in scratch workspaces that it removes.
+
+    The first five options are repeatable, and every combination is measured. --data, --database-url
+    or --url aims it at your own deployment; otherwise it uses a temporary folder.
     """

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from memhost.actors.supervisor import Supervisor
 from memhost.client.delivery import rejection
+from memhost.host.remote.line import Lines
 from memhost.host.remote.merger import Merger
 from memhost.host.remote.wire import Wire
 from memhost.model import operations as op
@@ -46,6 +47,7 @@ class RemoteLink:
         self._config = config
         self._redactor = redactor
         self._merger = Merger(supervisor, self._send_batch, config.limits.request_bytes)
+        self._lines = Lines()
         self._offered: set[str] = set()
 
     async def introduce(self) -> None:
@@ -70,7 +72,13 @@ class RemoteLink:
             return Page(items=await self._push(grant, request.observations, request.bookmark))
         if operation is op.DESCRIBE:
             return await self._describe(grant)
-        counts: list[int] = []
+        if operation is op.ACQUIRE and request.wait_seconds:
+            async with self._lines.at_the_head(grant.workspace_id, request) as in_turn:
+                return await self._send(caller, operation, in_turn)
+        return await self._send(caller, operation, request)
+
+    async def _send(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
+        grant, counts = caller.grant, list[int]()
         if isinstance(request, Write):
             # The gateway redacts too, but it does not know this host's own patterns and secrets.
             # What is to be erased has to arrive as it is.

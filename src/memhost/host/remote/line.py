@@ -1,0 +1,31 @@
+"""A Runtime's own queue for a lease, so that a thousand waiters are one request at a time."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
+
+import anyio
+
+from memhost.model.staging import AcquireRequest
+from memhost.service import leases
+
+
+class Lines:
+    def __init__(self) -> None:
+        self._heads = WeakValueDictionary[str, anyio.Semaphore]()
+
+    @asynccontextmanager
+    async def at_the_head(
+        self, workspace_id: str, request: AcquireRequest
+    ) -> AsyncIterator[AcquireRequest]:
+        """First come, first served. It gives the request with what is left of its wait."""
+        head = self._heads.setdefault(workspace_id, anyio.Semaphore(1))
+        with anyio.move_on_after(request.wait_seconds) as waiting:
+            await head.acquire()
+        if waiting.cancelled_caught:
+            raise leases.conflict()
+        try:
+            left = max(0, waiting.deadline - anyio.current_time())
+            yield request.model_copy(update={"wait_seconds": left})
+        finally:
+            head.release()
