@@ -10,7 +10,16 @@ SMALL = ["bench", "contention", "--seconds", "0.05", "--contenders", "4"]
 
 
 def test_it_measures_each_combination_and_removes_its_workspaces(place, tmp_path):
-    options = ["--workspaces", "1", "--workspaces", "skewed", "--ingest-share", "0.5", "--via", "embedded"]
+    options = [
+        "--workspaces",
+        "1",
+        "--workspaces",
+        "skewed",
+        "--ingest-share",
+        "0.5",
+        "--via",
+        "embedded",
+    ]
     rows = as_json(*SMALL, *options, "--plot", str(tmp_path / "plot.svg"), *place.flags)["items"]
     assert [(row["workspaces"], row["overlaps"]) for row in rows] == [(1, 0), ("skewed", 0)]
     assert all(row["grants_per_second"] > 0 < row["ack_p50_ms"] for row in rows)
@@ -21,7 +30,10 @@ def test_it_measures_each_combination_and_removes_its_workspaces(place, tmp_path
 def test_it_can_be_aimed_at_a_gateway_and_says_what_the_token_lacks(data):
     narrow = memhost("token", "create", "--runtime", "ci", "-w", "bench-*").stdout.strip()
     with gateway_in_a_thread(data_dir=data) as (url, token):
-        assert "maintain and admin" in memhost(*SMALL, "--url", url, "--token", narrow, status=1).stderr
+        assert (
+            "maintain and admin"
+            in memhost(*SMALL, "--url", url, "--token", narrow, status=1).stderr
+        )
         assert "gateway  4" in memhost(*SMALL, "--url", url, "--token", token).stdout
     assert as_json("workspaces")["items"] == []
 

@@ -35,7 +35,7 @@ async def test_each_route_needs_a_token_its_workspace_and_its_permission(
     foreign = await gateway.token(workspaces=["acm", "acme-*"])
     wrong_workspace = (
         "unauthorized_binding"
-        if path.endswith(("observations", ".push", ".batch"))
+        if path.endswith(("/observations", ".push", ".batch"))
         else "permission_denied"
     )
     assert await refusal(gateway, None, method, path) == (401, "unauthenticated")
