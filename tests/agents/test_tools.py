@@ -62,13 +62,17 @@ async def test_long_output_comes_in_pieces(client):
     await client.write("knowledge", "long", "word " * 4000 + "the end")
     tools = await client.tools()
     first = await said(tools, "KnowledgeRead", slug="long")
-    assert (len(first) < MOST_CHARACTERS + 100, f"offset={MOST_CHARACTERS}]" in first) == (
-        True,
-        True,
-    )
-    assert (await said(tools, "KnowledgeRead", slug="long", offset=MOST_CHARACTERS)).endswith(
-        "the end"
-    )
+    assert len(first) <= MOST_CHARACTERS
+    piece, _, more = first.rpartition("\n")
+    rest = await said(tools, "KnowledgeRead", slug="long", offset=int(more.split("=")[1][:-1]))
+    assert (piece + rest).endswith("\n" + "word " * 4000 + "the end")
+
+
+async def test_a_budget_that_holds_nothing_is_not_taken_for_an_empty_memory(client):
+    tools = await client.tools()
+    assert "Nothing is known" in await said(tools, "MemoryContext", query="tag", token_budget=2)
+    await client.write("skill", "ship", "Tag the release.")
+    assert "larger" in await said(tools, "MemoryContext", query="tag", token_budget=2)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +85,11 @@ async def test_long_output_comes_in_pieces(client):
         ("MemoryRead", {"kind": "skill", "slug": "a"}, "Search or list first"),
         ("MemoryWrite", {"kind": "skill", "slug": "A b", "content": "a"}, "lower-case"),
         ("KnowledgeRead", {"slug": "a", "offset": "x"}, "whole number"),
+        ("MemoryRead", {"kind": "observation"}, "MemoryRead needs: slug"),
+        ("KnowledgeRead", {"slug": "knowledge/a"}, "leave `knowledge/` out"),
+        ("MemoryWrite", {"kind": "ticket", "slug": "a", "content": "a"}, "`kind` is one of"),
+        ("MemoryQuery", {"query": "a", "limit": 0}, "invalid_request: limit"),
+        ("SchemaDiff", {"note_type": "person"}, "SchemaInfer suggests"),
         ("Forget", {}, "There are: MemoryContext"),
     ],
 )

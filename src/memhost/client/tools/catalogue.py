@@ -9,10 +9,11 @@ from memhost.client.tools.declaring import Declared
 from memhost.client.tools.rendering import as_json
 from memhost.model import operations as op
 
-_WRITABLE = ["summary", "decision", "request", "pattern", "skill", "episode", "schema", "document"]
-_READABLE = [*_WRITABLE, "knowledge", "ticket", "objective", "workflow", "observation"]
+_LEARNED = ["summary", "decision", "request", "pattern", "skill", "episode"]
+_WRITABLE = [*_LEARNED, "knowledge", "schema", "document"]
+_READABLE = [*_WRITABLE, "ticket", "objective", "workflow", "observation"]
 _SEARCH = {"query": "Plain words. Empty lists the newest.", "limit": "10 by default."}
-_SLUG = {"slug": "Lower case, such as api-port or people/ops-lead."}
+_SLUG = {"slug": "Lower case and without the kind, such as api-port or people/ops-lead."}
 _OFFSET = {"offset": "To go on where a long reply was cut."}
 _REVISION = {"expected_revision": "The revision that you read; 0 if it must be new."}
 _PAGE = {"limit": "", "cursor": "A reply's next_cursor."}
@@ -23,7 +24,7 @@ _STATE = as_json("id", "state", "revision", "warnings")
 
 def _a_turn(client: Handle, given: dict[str, Any]) -> Awaitable[str] | None:
     async def read() -> str:
-        names = {"observation_id": given.get("slug"), "from_workspace": given.get("from_workspace")}
+        names = {"observation_id": given["slug"], "from_workspace": given.get("from_workspace")}
         return rendering.turn(await client.call(op.OBSERVATION.name, **names))
 
     return read() if given.get("kind") == "observation" else None

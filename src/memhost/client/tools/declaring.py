@@ -28,6 +28,14 @@ class Declared:
     instead: Callable[[Handle, dict[str, Any]], Awaitable[str] | None] = lambda *_: None
     """For a call that another operation serves."""
 
+    @property
+    def required(self) -> list[str]:
+        return [
+            name
+            for name, about in self.operation.request.model_fields.items()
+            if about.is_required() and name in self.fields and name not in self.fixed
+        ]
+
     def parameters(self) -> Schema:
         whole = self.operation.request.model_json_schema()
         known = whole["properties"] | {"offset": _OFFSET}
@@ -38,10 +46,7 @@ class Declared:
         }
         for name, values in self.choices.items():
             properties[name]["enum"] = values
-        required = [
-            n for n in whole.get("required", ()) if n in self.fields and n not in self.fixed
-        ]
-        closed = {"required": required, "additionalProperties": False}
+        closed = {"required": self.required, "additionalProperties": False}
         return {"type": "object", "properties": properties, **closed}
 
     async def perform(self, client: Handle, given: dict[str, Any]) -> str:

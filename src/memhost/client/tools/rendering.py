@@ -17,7 +17,12 @@ def _with(text: str, warnings: list[str]) -> str:
 
 
 def context(known: MemoryContext) -> str:
-    return _with(known.text or "Nothing is known about that yet.", known.warnings)
+    nothing = (
+        "Nothing fits in so few tokens. Ask with a larger token_budget."
+        if any(known.retrieval_stats.candidates.values())
+        else "Nothing is known about that yet."
+    )
+    return _with(known.text or nothing, known.warnings)
 
 
 def hits(found: Hits) -> str:

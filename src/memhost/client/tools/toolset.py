@@ -1,15 +1,20 @@
 """Tools bound to a client. A call never raises for what the model can put right."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memhost.client.handle import Handle
+from memhost.client.tools.catalogue import CATALOGUE
 from memhost.client.tools.declaring import Declared
 from memhost.model.diagnostics import Code, MemhostError
 
 MOST_CHARACTERS = 12_000
+_PIECE = MOST_CHARACTERS - 100  # with room to say that there is more
+_OPERATION = re.compile(r"\b[a-z]+\.[a-z_]+\b")
+_TOOL_FOR = {one.operation.name: one.name for one in reversed(CATALOGUE)}
 _ADVICE = {
     Code.INVALID_REQUEST: "Correct that and call it again.",
     Code.NOT_FOUND: "Search or list first, and use a name exactly as it is given there.",
@@ -61,6 +66,7 @@ class Tool:
 
     async def call(self, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
         """`arguments` may be the JSON that the model wrote."""
+        given: dict[str, Any] = {}
         try:
             given = self._checked(arguments)
             offset = given.pop("offset", 0)
@@ -68,11 +74,10 @@ class Tool:
                 raise MemhostError(Code.INVALID_REQUEST, "`offset` is a whole number, 0 or more")
             text = await self._declared.perform(self._client, given)
         except MemhostError as error:
-            advice = "Try again shortly." if error.retryable else _ADVICE.get(error.code, "")
-            return ToolResult(f"{error.code}: {error.message[:1000]}. {advice}".strip(), True)
-        end = offset + MOST_CHARACTERS
-        if len(text) <= end:
+            return ToolResult(self._explained(error, given), True)
+        if len(text) - offset <= MOST_CHARACTERS:
             return ToolResult(text[offset:] or "Nothing more.")
+        end = offset + _PIECE
         way = (
             f"call again with offset={end}" if "offset" in self._declared.fields else "ask for less"
         )
@@ -91,7 +96,23 @@ class Tool:
                 f"{self.name} takes one JSON object, with only: {', '.join(fields) or 'nothing'}"
             )
             raise MemhostError(Code.INVALID_REQUEST, message)
-        return {name: value for name, value in (given or {}).items() if value is not None}
+        given = {name: value for name, value in (given or {}).items() if value is not None}
+        if missing := [name for name in self._declared.required if name not in given]:
+            raise MemhostError(Code.INVALID_REQUEST, f"{self.name} needs: {', '.join(missing)}")
+        for name, values in self._declared.choices.items():
+            if given[name] not in values:
+                raise MemhostError(Code.INVALID_REQUEST, f"`{name}` is one of {values}")
+        return given
+
+    def _explained(self, error: MemhostError, given: dict[str, Any]) -> str:
+        """In the model's terms: it knows tools, and no operations."""
+        message = error.message[:1000].removeprefix(f"{self._declared.operation.name}: ")
+        message = _OPERATION.sub(lambda name: _TOOL_FOR.get(name[0], name[0]), message)
+        advice = "Try again shortly." if error.retryable else _ADVICE.get(error.code, "")
+        prefix = f"{given.get('kind') or self._declared.fixed.get('kind')}/"
+        if error.code == Code.NOT_FOUND and str(given.get("slug")).startswith(prefix):
+            advice = f"A search names it as kind/slug, so leave `{prefix}` out of the slug."
+        return f"{error.code}: {message}. {advice}".strip()
 
 
 class Toolset:
