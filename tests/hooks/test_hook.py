@@ -3,11 +3,14 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import apsw
 import pytest
 
+from memhost.interop.hooks.destination import Destination
+from memhost.interop.hooks.ledger import Ledger
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
 from tests.hooks.conversations import REDIS, Conversation, said
@@ -64,7 +67,12 @@ def test_context_is_not_learned_again_even_if_a_later_turn_repeats_it(tmp_path, 
 def test_a_failed_last_stop_is_caught_up_as_the_next_one_starts(first, second, broken_config):
     assert "not valid TOML" in first.hook("Stop", *broken_config, status=1).stderr
     assert second.hook("SessionStart", "-w", "other").output == ""
-    assert "Redis" in second.context("SessionStart")
+    assert second.hook("SessionStart").output == ""  # it does not wait for the ingest
+    ledger = Ledger(Destination("default", None, None, None, None, None))
+    deadline = time.monotonic() + 15
+    while ledger.overdue() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert "Redis" in second.context("UserPromptSubmit", prompt="Where are sessions kept?")
 
 
 def test_late_lines_and_turns_that_never_stopped_are_caught_up(tmp_path, first, second):

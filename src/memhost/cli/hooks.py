@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import json
 import os
 import sys
 import threading
@@ -30,6 +31,34 @@ def hook(budget: int | None, deadline: float | None, **where: Any) -> NoReturn:
         if (event := run.event) and event.name in DEADLINES:
             run.answer(event, where, budget, deadline or DEADLINES[event.name])
     run.exit()
+
+
+def catch_up() -> NoReturn:
+    """The process that `_catch_up_apart` starts: a stop with no transcript of its own."""
+    run = _Run()
+    with _little_collecting():
+        stop = Event(events.STOP, session_id=None, transcript=None, prompt="")
+        run.answer(stop, json.load(sys.stdin), None, DEADLINES[stop.name])
+    run.exit()
+
+
+def _catch_up_apart(to: "Destination") -> None:
+    """Ingesting takes longer than an agent should wait for context. If it fails, the notes stay."""
+    import subprocess
+
+    command = [sys.executable, "-P", "-c", f"from {__name__} import catch_up; catch_up()"]
+    # An agent waits until the hook's output is closed, and may end the hook's process group.
+    child = subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    assert child.stdin
+    with child.stdin as pipe:  # arguments would show the token to other users
+        pipe.write(json.dumps(vars(to)).encode())
+    threading.Thread(target=child.wait, daemon=True).start()
 
 
 @contextmanager
@@ -68,27 +97,27 @@ class _Run:
             except ValueError as error:
                 raise HookError(str(error)) from None
             if event.name in BUDGETS:
-                self._recall(Destination(**where), event, budget or BUDGETS[event.name], deadline)
+                self._recall(Destination(**where), event, budget or BUDGETS[event.name])
             else:
                 self._ingest(Destination(**where), event)
 
         self.within(deadline, work, "recalling" if event.name in BUDGETS else "ingesting")
 
-    def _recall(self, to: "Destination", event: Event, budget: int, deadline: float) -> None:
+    def _recall(self, to: "Destination", event: Event, budget: int) -> None:
         from memhost.interop.hooks.ledger import Ledger
         from memhost.interop.hooks.recalling import recall
 
         with self._reporting():
             if event.name == events.PROMPT and event.transcript:
                 Ledger(to).note(event.transcript, "open")
-            if event.name == events.START and (overdue := Ledger(to).overdue()):
-                self.within(deadline / 2, lambda: self._learn(to, overdue), "ingesting")
         known = recall(to, event, budget)
         for warning in known.warnings:
             self._say(warning)
         if known.items:
             click.echo(events.reply_with(event, known.text))
             self._replied = True
+        if event.name == events.START and Ledger(to).overdue():
+            _catch_up_apart(to)
 
     def _ingest(self, to: "Destination", event: Event) -> None:
         from memhost.interop.hooks.ledger import Ledger
