@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from contextlib import closing
 
+import apsw
 import pytest
 
 import memhost
@@ -16,7 +18,7 @@ def cannot_run(reason):
     (pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip)(reason)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def playwright():
     try:
         from playwright import sync_api
@@ -25,17 +27,25 @@ def playwright():
     return sync_api
 
 
-@pytest.fixture
-def page(playwright):
+@pytest.fixture(scope="module")
+def browser(playwright):
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         cannot_run("the browser test needs `chromium` on PATH")
     with (
         playwright.sync_playwright() as driver,
         driver.chromium.launch(executable_path=chromium, args=OFFLINE) as browser,
     ):
-        page = browser.new_page()
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    errors = []
+    with browser.new_page() as page:
         page.set_default_timeout(10_000)
+        page.on("pageerror", lambda error: errors.append(error))
         yield page
+    assert errors == []
 
 
 @pytest.fixture
@@ -49,8 +59,7 @@ def served(data):
 
 def test_a_person_signs_in_finds_evidence_watches_a_run_and_undoes_it(served, page, playwright):
     url, token, memory = served
-    expect, role, errors = playwright.expect, page.get_by_role, []
-    page.on("pageerror", lambda error: errors.append(error))
+    expect, role = playwright.expect, page.get_by_role
     memory.record_interaction("We decided to keep sessions in Redis.", "Understood.")
     memory.run_pipeline()
     memory.write("knowledge", "markup", "An early draft.")
@@ -89,4 +98,48 @@ def test_a_person_signs_in_finds_evidence_watches_a_run_and_undoes_it(served, pa
     role("button", name="Undo this run").click()
     expect(role("dialog")).to_contain_text("Undone")
     assert memory.list(kinds=["request"]).items == []
-    assert errors == []
+
+    expect(role("button", name="Undo run")).to_have_count(3)
+    page.keyboard.press("Escape")
+    expect(role("button", name="Undo run").nth(1)).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(role("dialog")).to_contain_text("Nothing of this run is left")
+    expect(role("button", name="Undo this run")).to_have_count(0)
+
+
+def test_a_person_clears_a_backlog_and_follows_the_audit_log(served, data, page, playwright):
+    url, token, memory = served
+    expect, role = playwright.expect, page.get_by_role
+    table = "| Step | Who |\n|---|---|\n| **Fix** | `a**b**` |"
+    ticket = memory.call("ticket.create", title="Login", description=table, state="queued")
+    memory.call("ticket.comment", id=ticket.id, text=MARKUP)
+    memory.record_interaction("We decided to keep sessions in Redis.")
+    with closing(apsw.Connection(str(data / "workspaces" / "acme.db"))) as store:
+        store.set_busy_timeout(5000)
+        store.execute("INSERT INTO staging (staged_at, size, entry) VALUES (0, 1, '<b>torn')")
+
+    page.goto(f"{url}/console#/acme/pipeline")
+    page.get_by_label("Token").fill(token)
+    page.keyboard.press("Enter")
+    backlog = page.locator(".card", has_text="To extract")
+    expect(backlog).to_contain_text("1 turn")
+    role("button", name="Run now").click()
+    expect(backlog).to_contain_text("Nothing is waiting")
+    expect(role("cell", name="<b>torn")).to_be_visible()
+    role("button", name="Drop").click()
+    role("button", name="Drop it").click()
+    expect(role("dialog")).to_contain_text("The entry is gone")
+    assert memory.status().invalid == 0
+    role("button", name="Close").click()
+
+    role("link", name="Audit").click()
+    role("link", name=f"ticket/{ticket.id}").first.click()
+    expect(page.locator("article .badge")).to_have_text("queued")
+    expect(page.locator("article td b")).to_have_text("Fix")
+    expect(page.locator("article td code")).to_have_text("a**b**")
+    expect(page.locator(".event").last).to_contain_text(MARKUP)
+    expect(page.locator("article")).not_to_contain_text("<!--")
+
+    page.keyboard.press("a")
+    page.get_by_label("Show").select_option(label="Turns")
+    expect(page.locator("td code")).to_have_text(["observation.push"])

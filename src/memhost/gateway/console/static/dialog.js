@@ -1,17 +1,17 @@
 // A modal dialog. The browser holds the focus inside it, and closes it on Escape.
 
-import { fill, h } from "./dom.js";
+import { fill, focusSuccessor, h } from "./dom.js";
 import { trouble } from "./parts.js";
 
 /** `render(buttons)` gives the content; `buttons(label, act)` gives Cancel and a button that acts. */
 export function dialog(title, render) {
   const body = h("div");
-  const element = h(
-    "dialog",
-    { "aria-label": title, onclose: () => element.remove() },
-    h("h1", title),
-    body,
-  );
+  const opener = document.activeElement;
+  function onclose() {
+    element.remove();
+    if (!opener.isConnected) focusSuccessor(opener, document.body); // the page has reloaded
+  }
+  const element = h("dialog", { "aria-label": title, onclose }, h("h1", title), body);
   const close = (label) => h("button", { onclick: () => element.close() }, label);
 
   function buttons(label, act) {

@@ -20,15 +20,16 @@ export function fill(element, ...children) {
 
 /** Fills anew, and gives the focus back to the control's successor. */
 export function refill(element, children) {
+  const focused = element.contains(document.activeElement) && document.activeElement;
+  fill(element, children);
+  if (focused) focusSuccessor(focused, element);
+}
+
+export function focusSuccessor(gone, within) {
   const identity = (control) =>
     control.dataset.key ?? control.getAttribute("href") ?? control.textContent;
-  const focused = element.contains(document.activeElement)
-    ? identity(document.activeElement)
-    : null;
-  fill(element, children);
-  if (focused === null) return;
-  const controls = [...element.querySelectorAll("a, button, summary")];
-  controls.find((control) => identity(control) === focused)?.focus({ preventScroll: true });
+  const controls = [...within.querySelectorAll("a, button, summary")];
+  controls.find((control) => identity(control) === identity(gone))?.focus({ preventScroll: true });
 }
 
 const isGiven = (value) => value != null && value !== false;

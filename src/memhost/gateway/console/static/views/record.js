@@ -10,6 +10,7 @@ import { evidence } from "./evidence.js";
 import { findings } from "./findings.js";
 import { history } from "./history.js";
 import { relations } from "./relations.js";
+import { ticket } from "./ticket.js";
 
 const TABS = { evidence, history, relations, schema: findings };
 
@@ -28,6 +29,11 @@ export async function record(workspace, name, tab) {
     replaced_by: _replacedBy,
     ...frontMatter
   } = metadata;
+  const work =
+    name.kind === "ticket" && !deleted
+      ? await call(workspace, "ticket.show", { id: name.slug })
+      : null;
+  const state = deleted ? "archived" : (work?.state ?? status);
   const link = (other) => recordLink({ ...other, workspace_id: workspace }, other.text);
   const chosen = Object.hasOwn(TABS, tab) ? tab : "evidence";
   const tabButton = (tab) =>
@@ -39,7 +45,7 @@ export async function record(workspace, name, tab) {
 
   return h(
     "article",
-    meta(kindTag(name.kind), badge(deleted ? "archived" : status), h("code", name.slug)),
+    meta(kindTag(name.kind), badge(state), h("code", name.slug)),
     h("h1", title),
     meta(
       time(claimed_at),
@@ -48,7 +54,7 @@ export async function record(workspace, name, tab) {
       ...tags.map((tag) => `#${tag}`),
     ),
     why.replaced_by && notice("warn", "Replaced by ", link(why.replaced_by)),
-    markdown(bodyOf(content).replace(`# ${title}\n`, "")),
+    work ? ticket(work) : markdown(bodyOf(content).replace(`# ${title}\n`, "")),
     Object.keys(frontMatter).length > 0 && properties(frontMatter),
     why.replaced.map((earlier) => notice("plain", "Replaces ", link(earlier))),
     h("nav.tabs", { "aria-label": "About this record" }, Object.keys(TABS).map(tabButton)),

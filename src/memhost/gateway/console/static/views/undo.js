@@ -36,6 +36,8 @@ function offerUndo(workspace, run_id) {
   dialog(`Undo ${run_id}`, async (buttons) => {
     if (!session.may("maintain")) return [lacking("maintain", "Undo"), buttons()];
     const report = await undo(true);
+    if (!(report.items.length || report.sources_withdrawn || report.sources_restored))
+      return [notice("plain", "Nothing of this run is left to undo."), buttons()];
     const preview = notice(
       "plain",
       `A dry run: nothing has changed yet. There would be ${effect(report)}.`,
