@@ -1,5 +1,6 @@
 """With the SDK's own client."""
 
+import json
 import os
 import sys
 from contextlib import asynccontextmanager
@@ -22,6 +23,12 @@ def stdio(*flags):
     return Client(StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ)))
 
 
+def as_setup_prints_it():
+    files = as_json("setup", "claude-code", "-w", "default")["files"]
+    server = json.loads(files[".mcp.json"])["mcpServers"]["memhost"]
+    return Client(StdioServerParameters(command=server["command"], args=server["args"]))
+
+
 @asynccontextmanager
 async def over_http(url, token, mode="auto"):
     async with (
@@ -41,7 +48,7 @@ async def test_two_stdio_servers_share_one_data_folder():
     async def write(client, slug):
         await text_of(client, "KnowledgeWrite", slug=slug, content=f"heron {slug}")
 
-    async with stdio("--worker", "one") as one, stdio() as other:
+    async with stdio("--worker", "one") as one, as_setup_prints_it() as other:
         async with trio.open_nursery() as tasks:
             for number in range(10):
                 tasks.start_soon(write, one, f"a{number}")
