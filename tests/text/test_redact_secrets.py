@@ -232,6 +232,77 @@ def test_a_number_in_json_becomes_a_string() -> None:
     assert json.loads(redacted) == {"password": "<redacted>", "n": 1}
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        "password:\n  §",
+        "password:\r\n  - §\r\n  - §\r\nport: 1",
+        "Password:\n  - §",
+        "db:\n  passwords: # both\n\n  # old\n  - '§'\n  - \"§\" # new\n  port: 1",
+        "- api_key:\n    §\n- other",
+        "tokens: [§, §]",
+        "token: [§, '§', [§]]\nport: 1",
+        "password: ['§', \"§\"]",
+        "secrets: [\n  §, # old\n  §\n]",
+        "password:\n  [§, §]",
+        "db: {password: [§, §], port: 1}",
+        "password: |2- # pasted\n\n  §\nport: 1",
+        "tokens:\n  - >\n    §\n  - !!str §",
+    ],
+)
+def test_a_value_below_its_name_or_in_a_list_goes(template: str) -> None:
+    for secret in (WORD, MIXED):
+        assert_hidden(template, secret)
+    assert yaml.safe_load(template.replace("§", "<redacted>"))
+
+
+def test_a_block_goes_whole() -> None:
+    assert_hidden("- password: |\n    §\n  port: 1", f'{WORD} # a "b"\n\n    c: d\\n')
+
+
+def test_a_list_that_is_cut_off_loses_its_last_item() -> None:
+    assert_hidden("tokens: [§, §", WORD)
+
+
+def test_after_prose_only_what_looks_secret_goes() -> None:
+    assert_hidden("Here is the password:\n\n§\n\nKeep it safe.", MIXED)
+    assert_hidden("Tokens:\n- Access\n- § for staging", MIXED)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password:\n  min_length: 8",
+        "password:\nport: 1",
+        "password: |\nport: 1",
+        "secrets:\n  - name: db\n    file: db.txt",
+        "secrets:\n  - db_password",
+        "password:\n  - ${DB_PASSWORD}\n  - {{ vault_password }}",
+        "tokens: [101, 2023]\nstop_tokens: [end, halt]",
+        '{"tokens": ["hello", "world"]}',
+        "Password:\n  - Minimum eight characters",
+        "Secrets:\n- Vault\n- Doppler",
+        "Args:\n  password:\n    The user's password.",
+        "for token in tokens:\n    total += weigh(token)",
+    ],
+)
+def test_mappings_and_prose_below_a_secret_name_survive(text: str) -> None:
+    for spelling in (text, json.dumps(text)):
+        assert REDACTOR.redact(spelling) == Redacted(spelling, 0)
+
+
+def test_a_schema_keeps_its_types_and_loses_its_secrets() -> None:
+    template = (
+        "---\ntoken: §\nschema:\n  secret: Vault\n  password: string, such as §\n"
+        "  pin_token: integer\n  api_key: §\n  passcode?: §\n  token(enum): [§, none]\n"
+        "settings:\n  frontmatter:\n    secret: KeyVault, where it is\n---\n"
+    )
+    redacted = REDACTOR.redact(template.replace("§", MIXED))
+    assert redacted.text == template.replace("§", "<redacted>")
+    assert_hidden("---\nschema:\n  a: string\nsettings:\n  secret: §\n---\n", WORD.title())
+    assert_hidden("schema:\n  secret: §\n", WORD.title())
+
+
 def test_front_matter_stays_parseable() -> None:
     text = f"token: {WORD}\npassword: '{WORD}'\nkeys: [{KEYS['npm']}]\nfile: /home/ann/x.py\n"
     assert yaml.safe_load(REDACTOR.redact(text).text) == {

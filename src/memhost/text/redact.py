@@ -23,8 +23,10 @@ from memhost.text.redaction import (
     commands,
     headers,
     neighbours,
+    nested,
     paths,
     prose,
+    schemas,
     shapes,
     urls,
 )
@@ -32,7 +34,7 @@ from memhost.text.redaction.rule import BINARY, ENDPOINT, PATH, REDACTED, Rule, 
 
 _SECRET_RULES = tuple(
     rule
-    for kind in (shapes, assignments, neighbours, urls, headers, commands, prose)
+    for kind in (shapes, assignments, nested, schemas, neighbours, urls, headers, commands, prose)
     for rule in kind.RULES.values()
 )
 
@@ -106,7 +108,11 @@ class Redactor:
         rules = (*self._rules, *self._roots.rules)
         spans = list(self._roots.find_unusual(text))
         for index in sorted(self._screen.Match(data) or ()):
-            spans += _apply(rules[index], text, data)
+            found = [*_apply(rules[index], text, data)]
+            if found and rules[index] is assignments.RULES["assignment"]:
+                types = schemas.types_at(text)
+                found = [span for span in found if span.start not in types]
+            spans += found
         return spans
 
 
@@ -117,9 +123,10 @@ def _apply(rule: Rule, text: str, data: bytes) -> Iterator[Span]:
     read_to = 0
     for start, end in _cues(rule.cue, text, data):
         # Skipping cues in what has been read already is what keeps long values linear.
-        if end > read_to and (span := rule.read(text, start, end)):
-            read_to = span.end
-            yield span
+        if end > read_to and (found := rule.read(text, start, end)):
+            spans = found if isinstance(found, list) else [found]
+            read_to = spans[-1].end
+            yield from spans
 
 
 def _cues(cue: str, text: str, data: bytes) -> Iterator[tuple[int, int]]:

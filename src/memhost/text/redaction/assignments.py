@@ -30,13 +30,13 @@ from memhost.text.redaction.values import (
 _QUALIFIER = any_word(
     r"value base b64 base64 hex data hash prod production staging dev old new \d+"
 )
-_NAME = (
+NAME = (
     rf"(?:(?i:{SECRET_WORD}(?:[_-]?{_QUALIFIER})?|api key|[_.-](?:pass|pw|auth)|pwd)"
     rf"""|{WORD_START}pass|"auth|[A-Z0-9]_(?:KEY|PAT|SALT)|[A-Z]PASS"""
     r"|(?:PASSWORD|SECRET|TOKEN|API_KEY)(?:_[A-Z0-9]+)+)"
 )
 _ASSIGNS = r"(?:=>|[:?]=|:-|[:=：])"
-_ASSIGNMENT = rf"{_NAME}(?:{QUOTE}\]?|\*\*)?[ \t]*{_ASSIGNS}(?:\*\* )?[ \t]*"
+_ASSIGNMENT = rf"{NAME}(?:{QUOTE}\]?|\*\*)?[ \t]*{_ASSIGNS}(?:\*\* )?[ \t]*"
 _ASSIGNMENT_PARTS = re.compile(
     rf"(?P<quote>{QUOTE})?(?:\]|\*\*)?(?P<operator>[ \t]*{_ASSIGNS}(?:\*\* )?[ \t]*)\Z"
 )
@@ -61,12 +61,12 @@ _TYPE = any_word(
     r"""[Ss]tr(?:ing)? bytes int bool(?:ean)? number [Aa]ny unknown object text TEXT Optional Option
     Annotated Secret(?:Str|Bytes|String)? (?:[A-Z][a-z]+)?(?:Token|Credentials?) &'?\w+"""
 )
-_ANNOTATION = re.compile(rf"{_TYPE}(?![\w!@#$%^&*+-])(?:[\w \[\]|<>.]{{0,60}}= *(?={QUOTE}))?")
+ANNOTATION = re.compile(rf"{_TYPE}(?![\w!@#$%^&*+-])(?:[\w \[\]|<>.]{{0,60}}= *(?={QUOTE}))?")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z_.]*\d?")
-_NAMES_A_SECRET = re.compile(rf"(?:.*[_.](?i:{SECRET_WORD}|key)|.*[a-z](?:Token|Key|Password))")
+NAMES_A_SECRET = re.compile(rf"(?:.*[_.](?i:{SECRET_WORD}|key)|.*[a-z](?:Token|Key|Password))")
 _DECLARES = re.compile(r"(?:\b(?:const|let|var|val|final|mut|String) +|[({] *|\w, +)\Z")
 _CONTINUES_CODE = re.compile(r"[,)]|;\s*$| +(?:or|and|if|as|\|\||&&|\?\??|[+*/}]) ?", re.MULTILINE)
-_LINE_START = re.compile(r'(?:^\s*(?:- +|export +)?|(?:^|: ?|\\)")\Z')
+LINE_START = re.compile(r'(?:^\s*(?:- +|export +)?|(?:^|: ?|\\)")\Z')
 _MORE_WORDS = re.compile(r"[ \t]+[^\s#\\\"]")
 _YAML_ANCHOR = re.compile(r"(?<=: )&(?!mut |dyn )[\w-]+ +(?=[\w\"'\\])")
 _VERSION = re.compile(
@@ -77,10 +77,9 @@ _QUANTITY = re.compile(r"\d+(?:ms|[smhd])?")
 _KEY_NAME = re.compile(r"(?<![\w.-])([\w.-]++)\W*+\Z")
 _LONG_KEY = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/=-]{20,}")
 _RUN = re.compile(r"[a-z]+|[A-Z]+|\d+")
-_BLOCK_SCALAR = re.compile(r"[|>][+-]?\r?(?:\n|\\+n)( +)")
-_QUOTED_LIST = re.compile(
-    r"""\[\s*+(\\*+["'])(?![,:}])((?:[^\]\[\\"']++|\\*+["']\s*+,\s*+\\*+["'])++)"""
-)
+BLOCK_HEADER = re.compile(r"[|>][+\-1-9]{0,2}(?=[ \t]+#|[ \t]*(?:[\r\n]|\\+[rn]))")
+_BARE_LIST = re.compile(r"""\[(?!')[^\[\]\n,"]*+,(?:\s|\\+[rn]|[^\n]*\](?![^\s,}"\\]))""")
+_QUOTED_LIST = re.compile(r"""\[\s*+(\\*+["'])(?![,:}])((?:[^\]\[\\"']++|\1\s*+,\s*+\1)++)""")
 
 
 def _assigned(text: str, start: int, end: int) -> Span | None:
@@ -99,19 +98,19 @@ def _assigned(text: str, start: int, end: int) -> Span | None:
         return None
     if anchor := _YAML_ANCHOR.match(text, end, end + WINDOW):
         end = anchor.end()
-    if nested := _nested_value(text, end):
-        return nested
-    if ":" in parts["operator"] and (annotation := _ANNOTATION.match(text, end, end + WINDOW)):
+    if (strings := _QUOTED_LIST.match(text, end)) or _is_nested(text, end, parts["operator"]):
+        return Span(*strings.span(2)) if strings else None
+    if ":" in parts["operator"] and (annotation := ANNOTATION.match(text, end, end + WINDOW)):
         return next_value(text, start, annotation.end()) if "=" in annotation[0] else None
     value = read_value(text, end)
-    if not value or not _could_be_secret(value.text, name, parts["operator"]):
+    if not value or not could_be_secret(value.text, name, parts["operator"]):
         return None
     if value.quoted:
         return hide(text, end)
     return _bare_assigned(text, value, before, name, parts)
 
 
-def _could_be_secret(value: str, name: str, operator: str) -> bool:
+def could_be_secret(value: str, name: str, operator: str) -> bool:
     if _NOTHING.fullmatch(value) or _OPTION.fullmatch(value):
         return False
     if _VERSION.fullmatch(value):  # of a package such as jsonwebtoken
@@ -126,18 +125,10 @@ def _could_be_secret(value: str, name: str, operator: str) -> bool:
     return in_shell or not _VAGUE_NAME.fullmatch(name) or looks_random(value)
 
 
-def _nested_value(text: str, at: int) -> Span | None:
-    """A YAML block, or a list of strings."""
-    if block := _BLOCK_SCALAR.match(text, at):
-        end = block.end()
-        indent = re.compile(rf"\r?(?:\n|\\+n){block[1]} *")
-        while line := REST_OF_LINE.match(text, end):
-            if not (more := indent.match(text, line.end())):
-                return Span(block.end(), line.end())
-            end = more.end()
-        return Span(block.end(), end)
-    strings = _QUOTED_LIST.match(text, at)
-    return Span(*strings.span(2)) if strings else None
+def _is_nested(text: str, at: int, operator: str) -> bool:
+    """A YAML block or list, which has a rule of its own."""
+    opens = BLOCK_HEADER.match(text, at) or _BARE_LIST.match(text, at, at + WINDOW)
+    return operator.strip() == ":" and bool(opens)
 
 
 def _bare_assigned(
@@ -153,7 +144,7 @@ def _bare_assigned(
     # A JSON number needs quotes around its marker.
     if parts["quote"] and (number := re.match(r"-?[\d.]+(?![\w!@#-])", value.text)):
         return Span(at, at + number.end(), f"{parts['quote']}{REDACTED}{parts['quote']}")
-    starts_line = bool(_LINE_START.search(before))
+    starts_line = bool(LINE_START.search(before))
     has_spaces = name.lower().endswith(("passphrase", "mnemonic"))
     if operator == "=" and name.isupper():
         return _to_line_end(text, at) if has_spaces and starts_line else hide(text, at)
@@ -190,7 +181,7 @@ def _is_variable(text: str, value: Value, before: str, name: str, parts: re.Matc
         or name.startswith(("self.", "this."))
         or value.text.endswith(f".{name}")
         or (value.text == name and ":" not in operator)
-        or (_NAMES_A_SECRET.fullmatch(value.text) and (is_spaced or in_code))
+        or (NAMES_A_SECRET.fullmatch(value.text) and (is_spaced or in_code))
         or (in_code and (is_spaced or _DECLARES.search(before)))
         or (before.isspace() and is_spaced and not _is_plain_word(value.text))
         or (before.isspace() and text.startswith((",", ";"), end))

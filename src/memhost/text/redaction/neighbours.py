@@ -19,7 +19,7 @@ _INNOCENT = re.compile(
 )
 
 
-def _neighbour(text: str, start: int, end: int) -> Span | None:
+def lone_secret(text: str, start: int, end: int) -> Span | None:
     value = read_value(text, end)
     if not value or not _MIXED.fullmatch(value.text) or not looks_random(value.text):
         return None
@@ -28,7 +28,7 @@ def _neighbour(text: str, start: int, end: int) -> Span | None:
 
 
 def _string(text: str, start: int, end: int) -> Span | None:
-    return _neighbour(text, start, quote_start(text, start, end))
+    return lone_secret(text, start, quote_start(text, start, end))
 
 
 RULES = {
@@ -39,5 +39,5 @@ RULES = {
     "fallback": Rule(rf"{_NAME}(?:{QUOTE}[\])])? (?:\|\||\?\?|or) {QUOTE}", _string),
     "declaration": Rule(rf"#define +\w*{_NAME} +{QUOTE}|{_NAME} string = {QUOTE}", _string),
     "string on the next line": Rule(rf"{_NAME}{QUOTE}? ?[:=](?: \()?{_NEXT_LINE}{QUOTE}", _string),
-    "column": Rule(rf"{_NAME}(?: {{2,}}| +[|│] +)", _neighbour),
+    "column": Rule(rf"{_NAME}(?: {{2,}}| +[|│] +)", lone_secret),
 }

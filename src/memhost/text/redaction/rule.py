@@ -2,7 +2,8 @@
 
 A rule has two halves. Its cue is an RE2 pattern, cheap enough to run over everything. Its reader
 looks around each match, with the context that RE2 cannot express, and says what to replace.
-Readers stay linear by judging a bounded window, and reading further only what they then hide.
+Readers stay linear by judging a bounded window, and reading further only what they then hide
+or mark as read.
 """
 
 from collections.abc import Callable
@@ -30,7 +31,7 @@ class Rule(NamedTuple):
     """An RE2 pattern, and a function of the text and the start and end of each match."""
 
     cue: str
-    read: Callable[[str, int, int], Span | None] = _whole_cue
+    read: Callable[[str, int, int], Span | list[Span] | None] = _whole_cue
 
 
 CJK = "\u2e80-\ud7ff\uf900-\ufaff\uff00-\uffef"

@@ -1,0 +1,218 @@
+"""Secrets that YAML sets apart from their name: on a later line, in a list or in a block.
+
+Each item is replaced by itself, so the document keeps its shape. A mapping is left alone, since
+its own keys say what is secret.
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from memhost.text.redaction import assignments
+from memhost.text.redaction.names import HARMLESS_NAME
+from memhost.text.redaction.neighbours import lone_secret
+from memhost.text.redaction.rule import QUOTE, REDACTED, WINDOW, Rule, Span, line_before
+from memhost.text.redaction.values import (
+    COMMON,
+    EXPRESSION,
+    OPENING,
+    PLACEHOLDER,
+    hide,
+    looks_random,
+    read_value,
+)
+
+_PLURAL = r"(?i:pass(?:word|phrase|code)s|secrets|tokens)"
+_CUE = rf"(?:{assignments.NAME}|{_PLURAL}){QUOTE}?[ \t]*:[ \t]*(?:[\[|>#&!\r\n]|\\+[rn])"
+_KEY = re.compile(rf"(?<![\w.-])([\w.-]++)({QUOTE}?)[ \t]*\Z")
+_OPENS_JSON_STRING = re.compile(r'(?:^|: ?|\\)"(?=[ -]*\Z)')
+# Lexers and models have tokens too, and a deployment lists its secrets by name.
+_MAY_BE_HARMLESS = re.compile(r"(?i:.*(?:secrets|tokens))")
+
+_PROPERTIES = re.compile(r"[ \t]*+(?:[&!][\w!-]++[ \t]*+){0,2}")  # an anchor and a tag
+_LINE_END = re.compile(r"[ \t]*+(?:#[^\n\\]{0,200}+)?(?:\r?\n|(?:\\++r)?(\\++)n)")
+_DASHES = re.compile(r"(?:-[ \t]++)*+")
+_MAPPING = re.compile(rf"""[{{?]|(?:{QUOTE}[^"'\\]*+{QUOTE}|[^"'#]*?) *:(?:\s|\Z)""")
+_PLAIN = re.compile(r"(?:\S++|[ \t]++(?=[^\s#]))*+")
+_GAP = re.compile(r"(?:[\s,\[]|\\++[nrt]|(?<=\s)#[^\n\\]*+)*+")
+_LISTED = re.compile(r"""(?:[^\s,\[\]{}"\\]++|\\++[^nrt"\n]|[ \t]++(?=[^\s,\[\]{}"\\#]))++""")
+_CLOSING = re.compile(rf"{QUOTE}+")
+_NUMBER = re.compile(r"-?\d[\d.]*+(?:[eE][+-]?\d+)?")
+
+
+class _Key(NamedTuple):
+    name: str
+    quote: str
+    indent: int
+    starts_line: bool
+
+
+class _Line(NamedTuple):
+    indent: int
+    start: int
+    end: int
+
+
+def _nested(text: str, start: int, end: int) -> list[Span]:
+    colon = text.rindex(":", start, end)
+    if not (key := _key(text, colon)):
+        return []
+    at = _skip(_PROPERTIES, text, colon + 1)
+    if text.startswith("[", at):
+        is_vague = _MAY_BE_HARMLESS.fullmatch(key.name)
+        return [*_in_brackets(text, at, key, _is_setting(key, False) or not is_vague)]
+    if header := assignments.BLOCK_HEADER.match(text, at):
+        return _block(text, header.end(), key.indent)
+    return [*_below(text, at, key)]
+
+
+def _key(text: str, colon: int) -> _Key | None:
+    line = line_before(text, colon)
+    found = _KEY.search(line)
+    if not found or HARMLESS_NAME.fullmatch(found[1]):
+        return None
+    before = line[: found.start()].removesuffix(found[2])
+    if opening := _OPENS_JSON_STRING.search(before):
+        before = before[opening.end() :]
+    indent = len(before) - len(before.lstrip(" \t-"))
+    starts_line = indent == len(before) or bool(assignments.LINE_START.search(before))
+    return _Key(found[1], found[2], indent, starts_line)
+
+
+def _is_setting(key: _Key, indented: bool) -> bool:
+    """Prose and code end lines with a colon too, and there only what looks secret goes."""
+    if key.quote and _MAY_BE_HARMLESS.fullmatch(key.name):
+        return False
+    is_heading = key.name.istitle() and not (indented and key.name.startswith("Pass"))
+    return key.starts_line and not is_heading
+
+
+def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
+    found = pattern.match(text, at)
+    return found.end() if found else at
+
+
+@functools.lru_cache(maxsize=8)
+def _next_line(escapes: int) -> re.Pattern[str]:
+    """In JSON, a line break is an `n` after that many backslashes."""
+    if not escapes:
+        return re.compile(r"\r?\n([ \t]*+)([^\r\n]*+)")
+    escape = rf"\\{{{escapes}}}"
+    content = rf'[^\\"\n]++|{escape}{escape}|\\{{{2 * escapes - 1}}}"|{escape}[tu/bf]'
+    return re.compile(rf"(?:{escape}r)?{escape}n( *+)((?:{content})*+)")
+
+
+def _lines(text: str, at: int) -> Iterator[_Line]:
+    """Those with something on them, after the line that ends at `at`."""
+    if not (ending := _LINE_END.match(text, at)):
+        return
+    escapes = len(ending[1] or "")
+    pattern, at = _next_line(escapes), ending.end() - escapes - 1
+    while line := pattern.match(text, at):
+        at = line.end()
+        if line.start(2) < at:
+            yield _Line(len(line[1]), *line.span(2))
+
+
+def _block(text: str, at: int, outer: int) -> list[Span]:
+    lines = _lines(text, at)
+    first = last = next(lines, None)
+    if not first or not last or first.indent <= outer:
+        return []
+    for line in lines:
+        if line.indent < first.indent:
+            break
+        last = line
+    return [Span(first.start, last.end)]
+
+
+def _below(text: str, at: int, key: _Key) -> Iterator[Span]:
+    read_to = at
+    for indent, start, end in _lines(text, at):
+        if start < read_to:
+            continue
+        if text[start] == "#":
+            yield Span(end, end)
+            continue
+        at = _skip(_DASHES, text, start)
+        is_inside = indent > key.indent or (indent == key.indent and at > start)
+        is_setting = is_inside and _is_setting(key, indent > key.indent)
+        if (past := _skip(_PROPERTIES, text, at)) < end and text[past - 1] == " ":
+            at = past
+        is_template = text.startswith("{{", at)
+        if not is_template and _MAPPING.match(text, at, min(end, at + WINDOW)):
+            return
+        if text.startswith("[", at) and is_inside:
+            spans = [*_in_brackets(text, at, key, is_setting)]
+        elif is_setting and (header := assignments.BLOCK_HEADER.match(text, at)):
+            spans = _block(text, header.end(), indent if at > start else key.indent)
+        else:
+            plain = _PLAIN.match(text, at, end)
+            spans = _item(text, at, plain.end() if plain else at, key, is_setting)
+        yield from spans
+        if not is_inside or (not is_setting and at == start):
+            return
+        read_to = max([end, *(span.end for span in spans)])
+        yield Span(read_to, read_to)
+
+
+def _in_brackets(text: str, at: int, key: _Key, is_setting: bool) -> Iterator[Span]:
+    depth = 0
+    while True:
+        start = _skip(_GAP, text, at)
+        yield Span(start, start)
+        depth += text.count("[", at, start)
+        if text.startswith("]", start):
+            if (depth := depth - 1) <= 0:
+                break
+            at = start + 1
+            continue
+        if OPENING.match(text, start, start + WINDOW):
+            string = hide(text, start)
+            at = _skip(_CLOSING, text, string.end if string else start)
+        elif (at := _skip(_LISTED, text, start)) == start or ": " in text[start : at + 1]:
+            return
+        yield from _item(text, start, at, key, is_setting)
+        if not text.startswith("]", end := _skip(_GAP, text, at)) and "," not in text[at:end]:
+            yield Span(end, end)
+            return  # it was cut off
+
+
+def _item(text: str, start: int, end: int, key: _Key, is_setting: bool) -> list[Span]:
+    value = read_value(text, start)
+    if not value or PLACEHOLDER.fullmatch(text, start, min(end, start + WINDOW)):
+        return []
+    name, is_vague = key.name, _MAY_BE_HARMLESS.fullmatch(key.name)
+    if not assignments.could_be_secret(value.text, name[:-1] if is_vague else name, ":"):
+        return []
+    if not value.quoted and (number := _NUMBER.fullmatch(text[start:end].rstrip(",]} "))):
+        marker = f"{key.quote}{REDACTED}{key.quote}"  # a JSON number needs quotes around it
+        return [Span(start, start + number.end(), marker)] if is_setting and not is_vague else []
+    if value.quoted:
+        span = hide(text, start) if is_setting else lone_secret(text, start, start)
+    elif is_setting and not key.quote and _is_value(text[start : min(end, start + WINDOW)], name):
+        span = Span(start, end)
+    else:
+        span = lone_secret(text, start, start)
+        span = span and Span(span.start, min(span.end, end))
+    return [span] if span else []
+
+
+def _is_value(plain: str, name: str) -> bool:
+    """Rather than code, a remark, or the name of a secret that is kept elsewhere."""
+    first, *more = plain.split() or [""]
+    if looks_random(first) and not EXPRESSION.match(plain):
+        return True
+    if EXPRESSION.match(plain) or assignments.ANNOTATION.match(plain):
+        return False
+    is_password = "pass" in name.lower()
+    if not more:
+        is_reference = assignments.NAMES_A_SECRET.fullmatch(first) or COMMON.fullmatch(first)
+        return (is_password and not name.istitle()) or not is_reference
+    is_sentence = plain.endswith(".") or (first != "correct" and COMMON.fullmatch(first))
+    may_have_spaces = is_password or name.lower().endswith(("secret", "mnemonic"))
+    return may_have_spaces and not is_sentence and not name.istitle()
+
+
+RULES = {"nested value": Rule(_CUE, _nested)}
