@@ -151,7 +151,7 @@ async def test_half_an_emoji_becomes_the_replacement_character(world):
     assert "<|endoftext|>" in (await world.client.context("<|endoftext|>")).text
     written = await world.client.write("knowledge", "half", "green \ud83d\0")
     edited = await world.client.edit("knowledge", "half", metadata={"mood": ["\ud83d"]})
-    assert (written.content, edited.metadata) == ("green \ufffd\ufffd", {"mood": ["\ufffd"]})
+    assert (written.content, edited.metadata) == ("green \ufffd", {"mood": ["\ufffd"]})
 
 
 @contract

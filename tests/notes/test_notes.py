@@ -2,6 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memhost.model.records import EditRequest, WriteRequest
+from memhost.model.transfer import Portable
 from memhost.notes.body import parse_body
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.slugs import slug_problem, slugify
@@ -87,3 +89,12 @@ def test_relations(line, relations):
 def test_slugify_gives_a_valid_slug_or_nothing(parts):
     slug = slugify(parts)
     assert slug == "" or slug_problem(slug) is None
+
+
+def test_nul_is_discarded_however_a_note_arrives():
+    name, text = {"kind": "knowledge", "slug": "a"}, "a\0b\ud800"
+    written, imported = WriteRequest(**name, content=text), Portable(**name, content=text)
+    edit = EditRequest(**name, old=text, new=text)
+    assert {written.content, imported.content, edit.old, edit.new} == {"ab\ufffd"}
+    with pytest.raises(ValueError, match="at least 1"):
+        EditRequest(**name, old="\0", new="")

@@ -3,7 +3,14 @@
 import unicodedata
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    model_validator,
+)
 
 from memhost.model.observations import Role, Segment, StoredObservation
 from memhost.model.values import Count, FailFast, PageRequest, Text, Value, WorkspaceId, Write
@@ -22,6 +29,14 @@ PROJECT_KINDS: tuple[Kind, ...] = ("ticket", "objective", "workflow", "document"
 """The team's own records, which the pipeline never changes."""
 
 SUMMARY_SLUG = "summary"
+
+
+def _without_nul(value: Any) -> Any:
+    return value.replace("\0", "") if isinstance(value, str) else value
+
+
+Content = Annotated[Text, BeforeValidator(_without_nul)]
+"""A note or a part of one. Its format discards NUL, where other text has U+FFFD in its place."""
 
 
 class Source(Value):
@@ -142,12 +157,12 @@ class RecordWrite(RecordName, Write):
 
 
 class WriteRequest(RecordWrite):
-    content: Text
+    content: Content
 
 
 class EditRequest(RecordWrite):
-    old: Annotated[Text, Field(min_length=1)] | None = None
-    new: Text | None = None
+    old: Annotated[Content, Field(min_length=1)] | None = None
+    new: Content | None = None
     metadata: dict[str, JsonValue] | None = None
     """Top-level front-matter keys to replace whole; null removes one."""
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from memhost.model.records import Kind, RecordName, Source
+from memhost.model.records import Content, Kind, RecordName, Source
 from memhost.model.values import Count, FailFast, Name, Text, Value, Write
 
 Seconds = Annotated[float, Field(ge=0, le=3600)]
@@ -61,7 +61,7 @@ class RenewRequest(LeaseRequest):
 class Change(RecordName):
     """New content for a record, more evidence for it, or its archiving."""
 
-    content: Text | None = None
+    content: Content | None = None
     archive: bool = False
     expected_revision: Count | None = None
     evidence: FailFast[list[Count]] | None = None

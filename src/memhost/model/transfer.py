@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from memhost.model.recall import Moment
-from memhost.model.records import Kind, Origin, RecordName, Source
+from memhost.model.records import Content, Kind, Origin, RecordName, Source
 from memhost.model.values import Name, Text, Value, Write
 
 MOST_AT_ONCE = 100
@@ -13,7 +13,7 @@ MOST_SOURCES = 1000
 
 
 class Portable(RecordName):
-    content: Text
+    content: Content
     created_at: Moment | None = None
     updated_at: Moment | None = None
     claimed_at: Moment | None = None
