@@ -18,7 +18,7 @@ _OUTCOMES = {
     "restored": "no longer archived",
     "reopened": "what replaced it no longer does",
     "replaced": "another record has the last word",
-    "kept": "others support it",
+    "kept": "others support, wrote or promoted it",
     "conflict": "changed since; look at it yourself",
 }
 
@@ -119,7 +119,10 @@ def _print_erase(report: EraseReport) -> None:
     # Afterwards their names are not repeated, as a slug can give the text away.
     for name in report.records if report.dry_run else ():
         say(f"  {name}")
-    _print_list("Kept, as others support or changed them; erase by text if need be:", report.kept)
+    _print_list(
+        "Kept, as others support, wrote, changed or promoted them; erase by text if need be:",
+        report.kept,
+    )
     if report.verified:
         say(f"Verified: a search of the store finds {'no more' if report.kept else 'none'} of it.")
     _print_list("Not verified. It may still be in:", report.remaining)

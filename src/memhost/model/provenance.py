@@ -62,7 +62,7 @@ class Undone(Value):
     kind: Kind
     slug: str
     outcome: Outcome
-    """`kept`: others support it too. `conflict`: it was changed since, and is left to a person."""
+    """`kept`: others support, wrote or promoted it. `conflict`: it was changed since."""
 
 
 class UndoReport(Value):
@@ -102,7 +102,7 @@ class EraseReport(Value):
     records: list[str]
     """Those that it touches, by the names that they had."""
     kept: list[str]
-    """Records that may still hold a Worker's words, as others support or have changed them."""
+    """Records that others support, wrote, changed or promoted. They may hold a Worker's words."""
     verified: bool
     """Whether a search of the store afterwards found nothing."""
     remaining: list[str]
