@@ -4,6 +4,7 @@ An observation leaves `pending` in the transaction that stages its candidates, u
 claim. So wherever a host dies or freezes, the observation takes effect exactly once.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from memhost.model.diagnostics import Code
 from memhost.model.observations import StoredObservation
 from memhost.service import audit, catch_up, claims, observations, staging
 from memhost.service.call import Call
-from memhost.service.grounding import Proposal, ground, session_key, turn_key
+from memhost.service.grounding import Proposal, Rejection, ground, session_key, turn_key
 from memhost.service.observations import seq_of
 from memhost.service.spend import Mode
 from memhost.store.transaction import Transaction, marks
@@ -68,7 +69,7 @@ def stage(
     batch: Sequence[StoredObservation],
     proposals: Sequence[Proposal],
     mode: Mode = "rules",
-    ungrounded: int = 0,
+    ungrounded: Sequence[Rejection] = (),
 ) -> int:
     """Returns how many observations it took. `ungrounded` is what the engine itself rejected."""
     tx = call.tx
@@ -87,20 +88,21 @@ def stage(
         catch_up.withdraw(call, [*again])
         wanted |= again
     entries, by_id = [], {o.observation_id: [o] for o in batch}
+    rejected = Counter[str](ungrounded)
     for proposal in proposals:
         where = by_id.get(proposal.observation_id, []) if proposal.observation_id else batch
         entry = ground(call, proposal.candidate, where)
-        if entry is None:
-            ungrounded += 1
+        if isinstance(entry, str):
+            rejected[entry] += 1
         elif entry.source.observation_id in wanted:
             entries.append(entry)
     staging.add(tx, entries)
     if mode == "stand_in":
         catch_up.defer(tx, seqs)
-    if entries or ungrounded:
-        counts = {"observations": len(taken), "staged": len(entries), "invalid": ungrounded}
-        reason = Code.INVALID_EXTRACTED_PAYLOAD if ungrounded else None
-        audit.record(call, "extraction", reason=reason, subject=mode, counts=counts)
+    if entries or rejected:
+        counts = {"observations": len(taken), "staged": len(entries), "invalid": rejected.total()}
+        reason = Code.INVALID_EXTRACTED_PAYLOAD if rejected else None
+        audit.record(call, "extraction", reason=reason, subject=mode, counts=counts | rejected)
     return len(taken)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from memhost.model.ids import digest
 from memhost.model.observations import Role, StoredObservation
@@ -19,6 +20,12 @@ _WHO_MAY_SAY: dict[str, tuple[Role, ...]] = {
     "request": ("user",),
     "decision": ("user", "assistant"),
 }
+
+Rejection = Literal[
+    "quote_not_found", "quote_too_short", "wrong_speaker", "repeats_a_tool", "unrelated_text",
+    "distorted_text", "only_a_question", "malformed",
+]  # fmt: skip
+"""Why a candidate is thrown away. The audit log counts these, and holds none of its text."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +49,21 @@ def turn_key(o: StoredObservation) -> bytes:
 
 def ground(
     call: Call, candidate: Candidate, batch: Sequence[StoredObservation]
-) -> StagingEntry | None:
-    """The entry for the first place where the quote stands and may count; otherwise None."""
+) -> StagingEntry | Rejection:
+    """The entry for the first place where the quote stands and may count; otherwise why not."""
     allowed = who_may_say(candidate.kind)
+    rejection: Rejection = "quote_not_found"
     for observation in batch:
         for role, text in passages(observation):
-            if role not in allowed or not candidate.quote.strip() or candidate.quote not in text:
+            if not candidate.quote.strip() or candidate.quote not in text:
+                continue
+            if role not in allowed:
+                rejection = "wrong_speaker" if rejection == "quote_not_found" else rejection
                 continue
             assistants_claim = role == "assistant" and candidate.kind in CLAIM_KINDS
             assistants_decision = assistants_claim and candidate.kind == "decision"
             if assistants_decision and _repeats_a_tool(call, candidate.quote, observation):
+                rejection = "repeats_a_tool"
                 continue
             return StagingEntry(
                 entry_id=0,
@@ -60,7 +72,7 @@ def ground(
                 claimed_at=observation.claimed_at,
                 may_be_echo=assistants_claim and _after_recall(call, observation),
             )
-    return None
+    return rejection
 
 
 def passages(observation: StoredObservation) -> Iterator[tuple[Role, str]]:

@@ -197,3 +197,15 @@ async def test_one_turn_too_long_for_the_model_keeps_its_ends_and_says_so(model,
     [asked] = model.requests
     assert len(asked.text) // 3 + asked.max_tokens < 2048
     assert all(part in asked.text for part in ("Start", "end", "error 49", "cut"))
+
+
+@pytest.mark.parametrize("model", ["openai"], indirect=True)
+async def test_the_audit_counts_rejected_candidates_by_reason(model, modelled):
+    said = "We decided to use library1 for task1."
+    items = [item("Nobody said this"), item("Nor this"), item(said, text="Bananas ripen")]
+    model.script = lambda _: say({"items": items})
+    async with modelled() as client:
+        await learn(client, said)
+        [entry] = [e for e in (await client.audit()).items if e.action == "extraction"]
+    reasons = {"quote_not_found": 2, "unrelated_text": 1}
+    assert (entry.invalid, entry.counts) == (3, {"observations": 1, "staged": 0} | reasons)

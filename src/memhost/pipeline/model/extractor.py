@@ -19,7 +19,7 @@ from memhost.pipeline.model.prompting import instructions, tokens_in
 from memhost.pipeline.model.quotes import Place, Quotable
 from memhost.pipeline.model.replies import json_object_in
 from memhost.service.extraction import Pending
-from memhost.service.grounding import Proposal, who_may_say
+from memhost.service.grounding import Proposal, Rejection, who_may_say
 from memhost.text.recalled import PLACEHOLDER
 from memhost.text.redact import Redactor
 from memhost.text.terms import words
@@ -67,7 +67,7 @@ class TruncatedError(BadReplyError):
 @dataclass
 class Extracted:
     proposals: list[Proposal] = field(default_factory=list)
-    ungrounded: int = 0
+    ungrounded: list[Rejection] = field(default_factory=list)
 
 
 class ModelExtractor:
@@ -108,29 +108,34 @@ class ModelExtractor:
             raise BadReplyError(f"the reply does not fit the schema: {explain(error)}") from None
         quotable = Quotable([pending.observation for pending in batch])
         proposals, times = list[Proposal](), Counter[tuple[str, str]]()
+        rejected = list[Rejection]()
         # Backwards: what a user says again is dated by its last time, after any change of mind.
         for item in reversed(items):
-            places = quotable.places(item.quote[:_LONGEST_QUOTE])
-            places = [place for place in places if place.role in who_may_say(item.kind)]
+            anywhere = quotable.places(item.quote[:_LONGEST_QUOTE])
+            places = [place for place in anywhere if place.role in who_may_say(item.kind)]
             if by_user := [place for place in places if place.role == "user"]:
                 times[key := (item.kind, by_user[-1].quote)] += 1
                 places = by_user[-times[key] :]
-            if places and (candidate := self._candidate(item, places[0])):
+            if not places:
+                rejected.append("wrong_speaker" if anywhere else "quote_not_found")
+            elif isinstance(candidate := self._candidate(item, places[0]), str):
+                rejected.append(candidate)
+            else:
                 proposals.append(Proposal(candidate, places[0].observation_id if by_user else None))
-        return Extracted(proposals[::-1], len(items) - len(proposals))
+        return Extracted(proposals[::-1], rejected)
 
-    def _candidate(self, item: _Item, place: Place) -> Candidate | None:
+    def _candidate(self, item: _Item, place: Place) -> Candidate | Rejection:
         quote = place.quote
         if quote in PLACEHOLDER or len(words(quote.replace(PLACEHOLDER, ""))) < _SHORTEST_QUOTE:
-            return None
+            return "quote_too_short"
         title, text = (self._redactor.redact(part.strip()).text for part in (item.title, item.text))
         # A true quote under an unrelated statement is no evidence. A translation cannot be checked.
         if not self._settings.language and not subjects.overlap(text, quote):
-            return None
+            return "unrelated_text"
         if item.kind in CLAIM_KINDS and subjects.distorts(text, quote, place.sentence):
-            return None
+            return "distorted_text"
         if item.kind == "decision" and subjects.only_asks(quote, place.sentence):
-            return None
+            return "only_a_question"
         with suppress(ValidationError):
             return Candidate(
                 kind=item.kind,
@@ -138,4 +143,4 @@ class ModelExtractor:
                 text=keep_ends(text, _LONGEST_TEXT.get(item.kind, 1000)),
                 quote=quote[:_LONGEST_QUOTE],
             )
-        return None
+        return "malformed"
