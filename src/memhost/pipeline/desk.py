@@ -105,7 +105,9 @@ class Desk:
         if draft := self.drafts.get((kind, slug)):
             return draft
         record = self.shelf.find(kind, slug)
-        return self.open(record) if record else None
+        if record is None or (record.deleted and self.shelf.was_a_stand_in(record)):
+            return None  # its name is free for what the model makes of the same turns
+        return self.open(record)
 
     def add(self, draft: Draft, words: Sequence[str]) -> Draft:
         self.drafts[draft.kind, draft.slug] = draft

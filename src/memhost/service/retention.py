@@ -43,12 +43,19 @@ def _prune_observations(call: Call) -> int:
     first = tx.value("SELECT received_at FROM observations ORDER BY seq LIMIT 1")
     if first is None or (first >= oldest and excess <= 0):
         return 0
+    # Turns that the model has yet to catch up on are a backlog too, and have the same bound.
+    last_given_up = tx.value(
+        "SELECT seq FROM deferred ORDER BY seq DESC LIMIT 1 OFFSET ?",
+        call.config.limits.pending_observations,
+    )
     doomed, freed = [], 0
     for seq, received_at, size in tx.rows(
         """SELECT seq, received_at, size FROM observations
            WHERE NOT EXISTS (SELECT 1 FROM pending WHERE seq = observations.seq)
            AND NOT EXISTS (SELECT 1 FROM set_aside WHERE seq = observations.seq)
+           AND NOT EXISTS (SELECT 1 FROM deferred WHERE seq = observations.seq AND seq > ?)
            ORDER BY seq LIMIT ?""",
+        last_given_up or 0,
         _AT_A_TIME,
     ):
         if received_at >= oldest and freed >= excess:

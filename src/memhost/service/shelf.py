@@ -90,6 +90,11 @@ class Shelf:
         """Deleted or not."""
         return next(iter(self.where("kind = ? AND slug = ?", kind, slug)), None)
 
+    def was_a_stand_in(self, record: Shelved) -> bool:
+        """Whether its last change was the withdrawal of what the rules made at the cap."""
+        select = "SELECT action FROM revisions WHERE record_id = ? AND revision = ?"
+        return bool(self._tx.value(select, record.id, record.revision) == "catch_up")
+
     def get(self, kind: str, slug: str) -> Shelved:
         record = self.find(kind, slug)
         if record is None or record.deleted:

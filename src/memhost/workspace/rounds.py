@@ -16,7 +16,7 @@ from memhost.pipeline.model.chat import (
     Prompt,
 )
 from memhost.pipeline.model.extractor import Extracted, ModelExtractor, TruncatedError
-from memhost.pipeline.model.model import CapReachedError
+from memhost.pipeline.model.model import CapReachedError, answers_others
 from memhost.pipeline.rules.extractor import RuleExtractor
 from memhost.service import attempts, extraction
 from memhost.service.call import Caller
@@ -157,12 +157,23 @@ class Round:
                 return False
             else:
                 self._take_back(batch)
+                ask = partial(meter.ask, self._caller)
+                if outage.may_be_the_prompt and prompt and await answers_others(ask, prompt):
+                    await self._blame(batch, outage)
+                    return False
             raise
         except anyio.get_cancelled_exc_class():
             self._take_back(batch)
             raise
         await self._stage(batch, found)
         return True
+
+    async def _blame(self, batch: Batch, outage: OutageError) -> None:
+        if len(batch) > 1:
+            await self._commit(attempts.split, batch=batch, reason=outage.code)
+        else:
+            complaint = "the model's server fails on it, and answers other prompts"
+            await self._commit(attempts.fail, batch=batch, complaint=complaint)
 
     async def _only_this_fails(self, batch: Batch, meter: Meter) -> bool:
         """A turn that always times out looks like an outage, and would block its session."""

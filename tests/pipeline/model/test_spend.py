@@ -8,7 +8,7 @@ import trio
 import memhost
 from tests.builders import DAY, PAUSED, body, learn, observation, records, until
 from tests.failures import fails
-from tests.models import fail, say
+from tests.models import Raw, fail, say
 from tests.pipeline.model.scripts import (
     decision,
     extracting,
@@ -84,6 +84,59 @@ async def test_catching_up_brings_back_nothing_that_was_undone_or_deleted(model,
         await client.configure(daily_tokens=100_000)
         assert (await client.run_pipeline()).extracted == 3
         assert [*map(body, await records(client))] == ["We decided to use library3 for task3."]
+
+
+@pytest.mark.parametrize("model", ["openai"], indirect=True)
+async def test_a_turn_outlasts_retention_for_the_model_and_its_record_keeps_its_slug(
+    model, modelled, place
+):
+    def same_title(asked):
+        return say({"items": [item(said) | {"title": before.title} for said in said_in(asked)]})
+
+    model.script = extracting(same_title)
+    async with modelled(place.options | {"clock": place.clock}, daily_tokens=0) as client:
+        await learn(client, decision(1))
+        [before] = await records(client)
+        place.clock.advance(200 * DAY)
+        await client.configure(daily_tokens=100_000)
+        await client.push(observation("Hello"))
+        assert (await client.status()).deferred == 1
+        await client.run_pipeline()
+        [after] = await records(client)
+        assert (after.slug, after.support, after.revision) == (before.slug, 1, 3)
+
+
+BROKEN = Raw(500, {"error": {"message": "Internal error"}})
+
+
+@pytest.mark.parametrize("model", ["openai"], indirect=True)
+async def test_an_http_500_for_one_prompt_blocks_nothing(model, modelled):
+    def script(asked):
+        return (
+            BROKEN
+            if ("library3" if asked.tools else "library2") in asked.text
+            else keeps_all(asked)
+        )
+
+    model.script = script
+    async with modelled() as client:
+        await client.push_batch([decision(n, turn_id=f"t{n}") for n in (2, 3)])
+        assert (await client.run_pipeline(wait_seconds=0)).created == 1
+        assert [aside.turn_id for aside in (await client.set_aside()).items] == ["t2"]
+
+
+@pytest.mark.parametrize("model", ["openai"], indirect=True)
+async def test_an_http_500_for_any_prompt_is_an_outage_even_if_some_get_through(model, modelled):
+    model.script = lambda asked: (
+        BROKEN if "library" in asked.text or len(model.requests) % 2 else say({"items": []})
+    )
+    async with modelled() as client:
+        await client.push(decision(1))
+        for _ in range(5):
+            with fails("model_unavailable"):
+                await client.run_pipeline(wait_seconds=0)
+        status = await client.status()
+        assert (status.pending, status.set_aside) == (1, 0)
 
 
 async def test_a_higher_cap_lets_the_model_catch_up_unasked(model, modelled):

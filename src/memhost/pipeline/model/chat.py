@@ -67,11 +67,18 @@ class OutageError(MemhostError):
     """No prompt would have done better: the provider is down, busy, or wrongly set up."""
 
     def __init__(
-        self, cause: str, retry_after_seconds: float | None = None, *, may_be_billed: bool = False
+        self,
+        cause: str,
+        retry_after_seconds: float | None = None,
+        *,
+        may_be_billed: bool = False,
+        may_be_the_prompt: bool = False,
     ) -> None:
         super().__init__(Code.MODEL_UNAVAILABLE, cause, retry_after_seconds)
         self.may_be_billed = may_be_billed
         """The request went out and no answer came, so the model may have worked on it."""
+        self.may_be_the_prompt = may_be_the_prompt
+        """The server failed without saying why, as some do on one prompt only."""
 
 
 class ContextOverflowError(Exception):

@@ -15,10 +15,11 @@ from memhost.pipeline.model.chat import (
     BadReplyError,
     ContextOverflowError,
     Message,
+    OutageError,
     Prompt,
     ToolCall,
 )
-from memhost.pipeline.model.model import Ask, CapReachedError, Window
+from memhost.pipeline.model.model import Ask, CapReachedError, Window, answers_others
 from memhost.pipeline.model.prompting import as_data, dated, instructions
 from memhost.pipeline.model.tools import KINDS, TOOLS, Toolbox
 from memhost.pipeline.rules.consolidator import file_entries, settle_rivals
@@ -130,10 +131,14 @@ class ModelConsolidator:
         """Each call that succeeded is sound by itself, so the loop may stop anywhere."""
         system, messages = instructions("consolidate", self._settings), [Message("user", task)]
         for step in range(self._settings.steps):
+            prompt = Prompt(system, messages, self._window.reply_tokens, tools=TOOLS)
             try:
-                reply = await self._ask(
-                    Prompt(system, messages, self._window.reply_tokens, tools=TOOLS)
-                )
+                reply = await self._ask(prompt)
+            except OutageError as outage:
+                if not (outage.may_be_the_prompt and await answers_others(self._ask, prompt)):
+                    raise
+                self._remarks["broken_off"] = 1
+                return
             except (BadReplyError, CapReachedError, ContextOverflowError) as error:
                 if isinstance(error, ContextOverflowError) and not step:
                     raise

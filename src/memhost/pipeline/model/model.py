@@ -1,22 +1,47 @@
 """A host's language model: the way to it, how many may call at once, and how much it takes."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anyio
 
 from memhost.model.settings import ModelSettings
-from memhost.pipeline.model.chat import Chat, Completion, Prompt
+from memhost.pipeline.model.chat import (
+    BadReplyError,
+    Chat,
+    Completion,
+    ContextOverflowError,
+    Message,
+    OutageError,
+    Prompt,
+)
 
 Ask = Callable[[Prompt], Awaitable[Completion]]
 """One call, paid for by a workspace."""
 
 _LEAST_CONTEXT = 1536
 _SHRUNK_SECONDS = 3600
+_PROBES = 3
 
 
 class CapReachedError(Exception):
     """The call was not made, as it might not fit in what is left of the day's tokens."""
+
+
+async def answers_others(ask: Ask, failed: Prompt) -> bool:
+    """Whether the same instructions, schema and tools get an answer when the text is harmless.
+
+    It has to come several times running, as a provider that fails now and then is in an outage.
+    """
+    probe = replace(failed, messages=[Message("user", "There is nothing new.")], max_tokens=16)
+    for _ in range(_PROBES):
+        try:
+            await ask(probe)
+        except (OutageError, CapReachedError, ContextOverflowError):
+            return False
+        except BadReplyError:
+            pass
+    return True
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,10 @@ def failure_of(response: httpx.Response, body: Any) -> Exception:
         return OutageError(_BY_STATUS[status], wait)
     if status in (408, 409) or status >= 500:
         cause = f"the model's provider is busy or failing (HTTP {status}); if that lasts, check it"
-        return OutageError(cause, wait, may_be_billed=status in (504, 524))
+        unexplained = status == 500 and wait is None
+        return OutageError(
+            cause, wait, may_be_billed=status in (504, 524), may_be_the_prompt=unexplained
+        )
     if 300 <= status < 400:
         return OutageError("the model's `base_url` redirects; set it to the address it leads to")
     return not_this_protocol(status)
