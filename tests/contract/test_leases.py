@@ -71,6 +71,27 @@ async def test_contenders_never_overlap(world):
     assert tokens == list(range(1, 16))
 
 
+@contract
+async def test_waiters_are_served_in_order_and_a_cancelled_one_only_loses_its_place(world):
+    client, served = world.client, []
+    scopes = [anyio.CancelScope() for _ in range(5)]
+
+    async def wait_in_line(number):
+        with scopes[number]:
+            lease = await client.acquire(30, wait_seconds=60)
+            served.append(number)
+            await client.release(lease.lease_id)
+
+    held = await client.acquire(30)
+    async with anyio.create_task_group() as tasks:
+        for number in range(5):
+            tasks.start_soon(wait_in_line, number)
+            await client.status()
+        scopes[2].cancel()
+        await client.release(held.lease_id)
+    assert served == [0, 1, 3, 4]
+
+
 @contract(config=STAGE_ONLY)
 async def test_a_commit_consumes_its_snapshot_and_leaves_later_entries(world):
     client = world.client

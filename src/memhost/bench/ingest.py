@@ -63,7 +63,10 @@ class Series:
     rates: list[float] = field(default_factory=list)
     waits: list[float] = field(default_factory=list)
 
-    async def measure(self, host: Host, turns: Sequence[load.TurnText], workers: int) -> None:
+    async def measure(
+        self, host: Host, turns: Sequence[load.TurnText], workers: int, *, drained: bool = False
+    ) -> None:
+        """If `drained`, the clock runs until all is extracted and consolidated."""
         shares = {f"w{n}": turns[n::workers] for n in range(workers)}
         identity = {"workspace_id": WORKSPACE, "runtime_id": host.runtime_id}
         work = {
@@ -90,6 +93,8 @@ class Series:
         ]
         for worker in team:
             await worker.wait()
+        if drained:
+            await host.client(WORKSPACE).run_pipeline()
         self.rates.append(len(turns) / (time.perf_counter() - started))
         if (stored := (await host.client(WORKSPACE).status()).observations - 1) != len(turns):
             raise MemhostError(Code.INTERNAL_ERROR, f"{stored} of {len(turns)} turns were stored")

@@ -20,16 +20,22 @@ _SCHEMA = f"""
 """
 
 
-def bare_sql_rate(folder: Path, turns: Sequence[TurnText]) -> float:
-    """Turns a second: a row, an audit row and an FTS5 entry each, 64 to an fsynced transaction."""
+def bare_sql_rate(folder: Path, turns: Sequence[TurnText], size: int = BATCH) -> float:
+    """Turns a second."""
+    return len(turns) / sum(bare_transactions(folder, turns, size))
+
+
+def bare_transactions(folder: Path, turns: Sequence[TurnText], size: int) -> list[float]:
+    """The seconds that each took, with a row, an audit row and an FTS5 entry for `size` turns."""
     rows = [(number, "\n".join(turn)) for number, turn in enumerate(turns, start=1)]
-    with closing(apsw.Connection(str(folder / "limit.db"))) as db:
+    seconds = []
+    with closing(apsw.Connection(str(folder / f"limit-{size}.db"))) as db:
         db.execute(_SCHEMA).fetchall()
-        started = time.perf_counter()
-        for start in range(0, len(rows), BATCH):
-            batch = rows[start : start + BATCH]
+        for start in range(0, len(rows), size):
+            batch, started = rows[start : start + size], time.perf_counter()
             with db:
                 db.executemany("INSERT INTO observations VALUES (?, ?)", batch)
                 db.executemany("INSERT INTO audit VALUES (?, 'push')", [row[:1] for row in batch])
                 db.executemany("INSERT INTO search (rowid, body) VALUES (?, ?)", batch)
-        return len(rows) / (time.perf_counter() - started)
+            seconds.append(time.perf_counter() - started)
+    return seconds

@@ -20,6 +20,10 @@ class TurnText(NamedTuple):
     assistant: str
     tool_result: str
 
+    def without_tools(self) -> "TurnText":
+        """As long, but only talk, which gives no episode."""
+        return TurnText(self.user, self.assistant + self.tool_result, "")
+
 
 def turn_texts(count: int) -> list[TurnText]:
     """Made-up words with a natural spread of common and rare ones, `TURN_BYTES` to a turn."""
@@ -49,7 +53,9 @@ def observations(turns: Sequence[TurnText], **identity: Any) -> list[MemoryObser
                 Excerpt(role="user", text=t.user),
                 Excerpt(role="assistant", text=t.assistant),
             ),
-            tools=(ToolSummary(name="pytest", call="pytest -q", result=t.tool_result, ok=True),),
+            tools=(ToolSummary(name="pytest", call="pytest -q", result=t.tool_result, ok=True),)
+            if t.tool_result
+            else (),
         )
         for number, t in enumerate(turns)
     ]

@@ -29,10 +29,9 @@ async def bench_remote(
     turns = load.turn_texts(observations)
     baselines, push, turn = [], Series(recorded=False), Series(recorded=True)
     for _ in range(runs):
-        await _through_a_gateway(push, turns, workers, under)
-        async with _server("memhost.bench.empty_route") as url:
-            baselines.append(await _empty_route_rate(url, turns, workers))
-        await _through_a_gateway(turn, turns, workers, under)
+        await through_a_gateway(push, turns, workers, under)
+        baselines.append(await empty_route_rate(turns, workers))
+        await through_a_gateway(turn, turns, workers, under)
     return IngestFigures.of(workers, observations, baselines, push, turn)
 
 
@@ -76,7 +75,7 @@ async def gateway(
                     await owner.tokens.revoke(token)
 
 
-async def _through_a_gateway(
+async def through_a_gateway(
     series: Series, turns: Sequence[load.TurnText], workers: int, under: Path | None
 ) -> None:
     settings = f"pipeline.paused = true\nlimits.pending_observations = {len(turns) + 1}"
@@ -85,7 +84,7 @@ async def _through_a_gateway(
             await series.measure(runtime, turns, workers)
 
 
-async def _empty_route_rate(url: str, turns: Sequence[load.TurnText], workers: int) -> float:
+async def empty_route_rate(turns: Sequence[load.TurnText], workers: int) -> float:
     identity = {"workspace_id": WORKSPACE, "runtime_id": "bench", "worker_id": "w"}
     bodies = [o.model_dump_json().encode() for o in load.observations(turns, **identity)]
     # A client each: one shared pool of this size is itself a bottleneck, and would flatter us.
@@ -99,10 +98,11 @@ async def _empty_route_rate(url: str, turns: Sequence[load.TurnText], workers: i
             for body in share:
                 (await client.post(url, content=body)).raise_for_status()
 
-    await clients[0].post(url, content=bodies[0])
-    gc.collect()
-    started = time.perf_counter()
-    async with anyio.create_task_group() as tasks:
-        for number, client in enumerate(clients):
-            tasks.start_soon(call_each, client, bodies[number::workers])
-    return len(bodies) / (time.perf_counter() - started)
+    async with _server("memhost.bench.empty_route") as url:
+        await clients[0].post(url, content=bodies[0])
+        gc.collect()
+        started = time.perf_counter()
+        async with anyio.create_task_group() as tasks:
+            for number, client in enumerate(clients):
+                tasks.start_soon(call_each, client, bodies[number::workers])
+        return len(bodies) / (time.perf_counter() - started)

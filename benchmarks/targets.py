@@ -1,0 +1,197 @@
+"""memhost under load, each figure beside a baseline that is measured in the same run."""
+
+import argparse
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory, mkdtemp
+
+import baselines
+import trio
+from servers import throw_away_postgres
+
+import memhost
+from memhost.bench import contention, load, remote
+from memhost.bench.ingest import WORKSPACE, Series
+from memhost.bench.limit import bare_sql_rate, bare_transactions
+from memhost.bench.sweep import host_for
+from memhost.bench.timing import milliseconds, on_a_schedule
+
+Figures = AsyncIterator[tuple[str, float, float]]
+"""A name, memhost's figure, and the baseline's."""
+Turns = Sequence[load.TurnText]
+
+
+@dataclass
+class Bench:
+    turns: Turns
+    scratch: Path
+    database_url: str | None
+    seconds: float
+
+    def folder(self) -> Path:
+        return Path(mkdtemp(dir=self.scratch))
+
+    def some(self, part: int) -> Turns:
+        return self.turns[: len(self.turns) // part]
+
+    async def pushed(self, turns: Turns, workers: int, *, drained: bool = False) -> Series:
+        series = Series(recorded=False)
+        async with memhost.open_host(
+            self.folder(), config={} if drained else remote.PAUSED
+        ) as host:
+            await series.measure(host, turns, workers, drained=drained)
+        return series
+
+    async def rate(self, turns: Turns, workers: int = 64, *, drained: bool = False) -> float:
+        return (await self.pushed(turns, workers, drained=drained)).rates[0]
+
+
+async def ingest(bench: Bench) -> Figures:
+    """Turns a second from 64 Workers, with extraction paused."""
+    limit = bare_sql_rate(bench.folder(), bench.turns)
+    ours = await bench.rate(bench.turns)
+    yield "against bare batched SQL", ours, limit
+    yield "against a transaction per call", ours, bare_sql_rate(bench.folder(), bench.some(4), 1)
+    yield "against a lock file", ours, baselines.lock_file_rate(bench.folder(), bench.some(8))
+
+
+async def mem0(bench: Bench) -> Figures:
+    """The same, beside mem0."""
+    theirs = baselines.mem0_rate(bench.folder(), bench.some(32))
+    yield "against mem0", await bench.rate(bench.turns), theirs
+
+
+async def postgres(bench: Bench) -> Figures:
+    """The same, on PostgreSQL."""
+    if url := bench.database_url:
+        series, turns = Series(recorded=False), bench.some(4)
+        async with host_for("embedded", bench.folder(), url) as host:
+            await series.measure(host, turns, 64)
+            await host.client(WORKSPACE).delete_workspace()
+        yield "against advisory locks", series.rates[0], baselines.advisory_lock_rate(url, turns)
+
+
+async def drained(bench: Bench) -> Figures:
+    """Turns a second until the rules have extracted and consolidated them, and bare SQL's."""
+    turns = bench.some(2)
+    limit = bare_sql_rate(bench.folder(), turns)
+    yield "an episode from each turn", await bench.rate(turns, drained=True), limit
+    talk = [turn if n % 10 == 0 else turn.without_tools() for n, turn in enumerate(turns)]
+    yield "from one turn in ten", await bench.rate(talk, drained=True), limit
+
+
+async def crowd(bench: Bench) -> Figures:
+    """Turns a second."""
+    yield "1,000 Workers, 64", await bench.rate(bench.turns, 1000), await bench.rate(bench.turns)
+
+
+async def alone(bench: Bench) -> Figures:
+    """One Worker's median acknowledgement, in milliseconds."""
+    ours, bare = await bench.pushed(bench.some(8), 1), bench.folder()
+    limit = milliseconds(bare_transactions(bare, bench.some(8), 1), 0.5)
+    yield "against a bare transaction", milliseconds(ours.waits, 0.5), limit
+
+
+async def busy(bench: Bench) -> Figures:
+    """Turns a second beside a task that computes in slices of 2 ms."""
+
+    async def compute() -> None:
+        while True:
+            end = time.perf_counter() + 0.002
+            while time.perf_counter() < end:
+                pass
+            await trio.lowlevel.checkpoint()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(compute)
+        disturbed = await bench.rate(bench.some(2))
+        nursery.cancel_scope.cancel()
+    yield "against undisturbed", disturbed, await bench.rate(bench.some(2))
+
+
+async def gateway(bench: Bench) -> Figures:
+    """Turns a second from 64 Workers of a remote Runtime."""
+    series = Series(recorded=False)
+    await remote.through_a_gateway(series, bench.some(2), 64, bench.scratch)
+    yield (
+        "against an empty route",
+        series.rates[0],
+        await remote.empty_route_rate(bench.some(4), 64),
+    )
+
+
+async def lease(bench: Bench) -> Figures:
+    """Contenders for one lease, with a hold time of 0."""
+    async with host_for("embedded", bench.folder(), None) as host:
+        none, few, many = [
+            await contention.measure(host, "embedded", contention.Load(contenders=n), bench.seconds)
+            for n in (0, 8, 1000)
+        ]
+    assert not few.overlaps + many.overlaps
+    yield "grants a second, 1,000 and 8", many.grants_per_second, few.grants_per_second
+    yield "fairness, 1,000 and 8", many.fairness, few.fairness
+    yield "ingest p99 in ms, 1,000 and none", many.ack_p99_ms, none.ack_p99_ms
+
+
+async def neighbour(bench: Bench) -> Figures:
+    """A quiet workspace's p99 in milliseconds, at 100 turns a second on a schedule."""
+    async with memhost.open_host(bench.folder(), config=remote.PAUSED) as host:
+        names = {"workspace_id": "quiet", "runtime_id": host.runtime_id, "worker_id": "w"}
+        [turn], keys = load.observations(bench.turns[:1], **names), map(str, count())
+        client, flood = host.client("quiet"), Series(recorded=False)
+
+        async def push() -> None:
+            await client.push(turn.model_copy(update={"idempotency_key": next(keys)}))
+
+        await push()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(flood.measure, host, bench.turns, 64)
+            await trio.sleep(0.01)  # the flood first makes its turns, and holds the loop meanwhile
+            started = trio.current_time()
+            beside = await on_a_schedule(push, 100, lambda: bool(flood.rates))
+        end = 2 * trio.current_time() - started
+        by_itself = await on_a_schedule(push, 100, lambda: trio.current_time() > end)
+    yield "beside a flood, and alone", milliseconds(beside, 0.99), milliseconds(by_itself, 0.99)
+
+
+MEASURES = {
+    measure.__name__: measure
+    for measure in (
+        *(ingest, mem0, postgres, drained, crowd, alone),
+        *(busy, gateway, lease, neighbour),
+    )
+}
+
+
+async def main(asked: argparse.Namespace, database_url: str | None) -> None:
+    turns = load.turn_texts(asked.observations)
+    for measure in map(MEASURES.get, asked.only):
+        runs = defaultdict(list)
+        for _ in range(asked.runs):
+            with TemporaryDirectory(prefix="memhost-bench-") as scratch:
+                bench = Bench(turns, Path(scratch), database_url, asked.seconds)
+                async for name, ours, baseline in measure(bench):
+                    runs[name].append((ours, baseline, ours / baseline))
+        print(f"{measure.__name__}: {measure.__doc__}")
+        for name, rows in runs.items():
+            ours, baseline, ratios = zip(*rows, strict=True)
+            print(
+                f"  {name:34}{median(ours):10,.2f}{median(baseline):11,.2f}"
+                f"{median(ratios):7.2f} times ({min(ratios):.2f} to {max(ratios):.2f})"
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--observations", type=int, default=12_800)
+    parser.add_argument("--seconds", type=float, default=3)
+    arguments = parser.parse_args()
+    with throw_away_postgres() as url:
+        trio.run(main, arguments, url)
