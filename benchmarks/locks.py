@@ -105,7 +105,7 @@ def contend(contender: Callable[[], Contender], count: int, seconds: float) -> l
 
 async def memhost_lease(folder: Path, url: str | None, count: int, seconds: float) -> list[float]:
     async with host_for("embedded", folder, url) as host:
-        found = await measure(host, "embedded", Load(contenders=count), seconds)
+        found = await measure(host, "embedded", Load(contenders=count), seconds, probes_a_second=2)
     return [found.grants_per_second, found.wait_max_ms, found.fairness]
 
 

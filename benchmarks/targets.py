@@ -1,6 +1,7 @@
 """memhost under load, each figure beside a baseline that is measured in the same run."""
 
 import argparse
+import gc
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
@@ -141,19 +142,26 @@ async def lease(bench: Bench) -> Figures:
 async def neighbour(bench: Bench) -> Figures:
     """A quiet workspace's p99 in milliseconds, at 100 turns a second on a schedule."""
     async with memhost.open_host(bench.folder(), config=remote.PAUSED) as host:
-        names = {"workspace_id": "quiet", "runtime_id": host.runtime_id, "worker_id": "w"}
-        [turn], keys = load.observations(bench.turns[:1], **names), map(str, count())
-        client, flood = host.client("quiet"), Series(recorded=False)
+        names = {"runtime_id": host.runtime_id, "worker_id": "w"}
+        flood = load.observations(bench.turns, workspace_id="flooded", **names)
+        [turn] = load.observations(bench.turns[:1], workspace_id="quiet", **names)
+        quiet, flooded, keys = host.client("quiet"), host.client("flooded"), map(str, count())
 
         async def push() -> None:
-            await client.push(turn.model_copy(update={"idempotency_key": next(keys)}))
+            await quiet.push(turn.model_copy(update={"idempotency_key": next(keys)}))
+
+        async def pour() -> None:
+            while flood:
+                await flooded.push(flood.pop())
 
         await push()
+        await flooded.push(flood.pop())
+        gc.collect()
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(flood.measure, host, bench.turns, 64)
-            await trio.sleep(0.01)  # the flood first makes its turns, and holds the loop meanwhile
+            for _ in range(64):
+                nursery.start_soon(pour)
             started = trio.current_time()
-            beside = await on_a_schedule(push, 100, lambda: bool(flood.rates))
+            beside = await on_a_schedule(push, 100, lambda: not flood)
         end = 2 * trio.current_time() - started
         by_itself = await on_a_schedule(push, 100, lambda: trio.current_time() > end)
     yield "beside a flood, and alone", milliseconds(beside, 0.99), milliseconds(by_itself, 0.99)

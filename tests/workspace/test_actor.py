@@ -31,11 +31,11 @@ class TamperedClock(Clock):
 
     async def hold(self, nursery, client):
         """Returns when a write is stuck inside its transaction; set the event to let it go."""
-        entered, go = trio.Event(), trio.Event()
+        entered, go, token = trio.Event(), trio.Event(), trio.lowlevel.current_trio_token()
 
         def wait():
-            trio.from_thread.run_sync(entered.set)
-            trio.from_thread.run(go.wait)
+            trio.from_thread.run_sync(entered.set, trio_token=token)
+            trio.from_thread.run(go.wait, trio_token=token)
             return self.now
 
         self.tampering = [wait]

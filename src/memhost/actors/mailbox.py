@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import anyio
+import anyio.lowlevel
 
 Message = TypeVar("Message")
 Answer = TypeVar("Answer")
@@ -98,6 +99,8 @@ class Mailbox(Generic[Message, Answer]):
         batch = []
         with suppress(MailboxClosedError, anyio.WouldBlock, anyio.EndOfStream):
             batch.append(await self.receive())
+            # Those whom its sender has woken come along.
+            await anyio.lowlevel.cancel_shielded_checkpoint()
             while len(batch) < most:
                 batch.append(self._out.receive_nowait())
         return batch

@@ -23,7 +23,6 @@ from memhost.model.values import Value
 
 _SKEWED_WORKSPACES = 100
 _PATIENCE = 120
-_PROBES_A_SECOND = 50
 _LEAST_ROUNDS = 3
 """Fairness says little until each contender has had a few turns."""
 
@@ -121,7 +120,9 @@ def _places(asked: Load) -> Iterator[int]:
         yield from (number % asked.workspaces for number in range(asked.contenders))
 
 
-async def measure(host: Host, via: str, asked: Load, seconds: float) -> Contention:
+async def measure(
+    host: Host, via: str, asked: Load, seconds: float, probes_a_second: float = 50
+) -> Contention:
     run, places = _Run(host, asked), list(_places(asked))
     async with AsyncExitStack() as stack:
         locks = {}
@@ -140,8 +141,9 @@ async def measure(host: Host, via: str, asked: Load, seconds: float) -> Contenti
         async with anyio.create_task_group() as tasks:
             for number, place in enumerate(places):
                 tasks.start_soon(run.contend, number, locks[place])
+            await anyio.sleep(0.001)  # starting the contenders is no part of an acknowledgement
             acks = await on_a_schedule(
-                lambda: busiest.push(run.turn_for(busiest)), _PROBES_A_SECOND, is_over
+                lambda: busiest.push(run.turn_for(busiest)), probes_a_second, is_over
             )
     evenness = [jain(list(lock.grants.values())) for lock in locks.values() if len(lock.grants) > 1]
     return Contention(

@@ -84,9 +84,10 @@ class Note:
         if not self.front_matter:
             # An empty block keeps a body that starts with a rule from being read as front matter.
             return f"---\n---\n{self.body}" if _BLOCK.match(self.body) else self.body
-        block = yaml.dump(
-            self.front_matter, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=10**6
-        )
+        if "\\" in (block := _dump(self.front_matter, _QuickDumper)):
+            block = _dump(
+                self.front_matter, _Dumper
+            )  # libyaml writes emoji as escapes, which nobody can read
         return f"---\n{block}---\n{self.body}"
 
 
@@ -99,9 +100,19 @@ class _Loader(yaml.CSafeLoader):
                 key.tag = "tag:yaml.org,2002:str"
 
 
-class _Dumper(yaml.SafeDumper):
+class _Representer(yaml.representer.SafeRepresenter):
     def ignore_aliases(self, data: Any) -> bool:
         return True
+
+
+class _Dumper(yaml.SafeDumper, _Representer): ...
+
+
+class _QuickDumper(yaml.CSafeDumper, _Representer): ...
+
+
+def _dump(values: dict[Any, Any], dumper: Any) -> str:
+    return yaml.dump(values, Dumper=dumper, allow_unicode=True, sort_keys=False, width=10**6)
 
 
 class _Spelled:
@@ -128,7 +139,7 @@ def _number(loader: _Loader, node: Any) -> _Spelled:
 _Loader.add_constructor("tag:yaml.org,2002:int", _number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _number)
 _Loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)  # a lone `=`
-_Dumper.add_multi_representer(_Spelled, lambda _, n: yaml.ScalarNode(n.tag, n.text))
+_Representer.add_multi_representer(_Spelled, lambda _, n: yaml.ScalarNode(n.tag, n.text))
 
 
 def normalize(content: str) -> str:

@@ -1,19 +1,28 @@
 """A slug names a record: lower-case letters and digits of any script, `-_.`, and `/` between."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
 MAX_LENGTH = 200
 
+_UNUSUAL = re.compile("[^a-z0-9 ]")
 
-def _is_wordlike(character: str) -> bool:
-    return unicodedata.category(character)[0] in "LMN"
+
+def _words_and(kept: str, text: str) -> str:
+    """With a space for all but letters, marks, digits and `kept`."""
+
+    def replacement(found: re.Match[str]) -> str:
+        stays = found[0] in kept or unicodedata.category(found[0])[0] in "LMN"
+        return found[0] if stays else " "
+
+    return _UNUSUAL.sub(replacement, text)
 
 
 def slug_problem(slug: str) -> str | None:
     if len(slug) > MAX_LENGTH:
         return f"a slug has at most {MAX_LENGTH} characters"
-    if slug != slug.lower() or not all(_is_wordlike(c) or c in "-_./" for c in slug):
+    if slug != slug.lower() or " " in _words_and("-_./", slug):
         return "a slug has only lower-case letters, digits, '-', '_', '.' and '/'"
     if any(segment in ("", ".", "..") for segment in slug.split("/")):
         return "no segment of a slug may be empty, '.' or '..'"
@@ -23,15 +32,14 @@ def slug_problem(slug: str) -> str | None:
 def slugify(words: Iterable[str], most: int = 48) -> str:
     """As many of the words as fit, joined by hyphens; empty if they have no letter or digit."""
     text = unicodedata.normalize("NFC", " ".join(words).lower())
-    slug = "-".join("".join(c if _is_wordlike(c) else " " for c in text).split())
+    slug = "-".join(_words_and("", text).split())
     return slug if len(slug) <= most else slug[: most + 1].rsplit("-", 1)[0][:most]
 
 
 def name_key(name: str) -> str:
     """One form for the spellings of a title, slug, permalink or path. `C#` is not `C++`."""
     text = unicodedata.normalize("NFKC", name).lower().strip().removesuffix(".md")
-    kept = "".join(c if _is_wordlike(c) or c in "/#+" else " " for c in text)
-    segments = ("-".join(segment.split()) for segment in kept.split("/"))
+    segments = ("-".join(segment.split()) for segment in _words_and("/#+", text).split("/"))
     return ("/".join(filter(None, segments)) or text)[:MAX_LENGTH]
 
 

@@ -17,6 +17,7 @@ from memhost.service import audit, leases, revisions, runs, sources, summary
 from memhost.service.call import Call
 from memhost.service.grounding import who_may_say
 from memhost.service.shelf import Evidence, Shelf, Shelved
+from memhost.store import search
 from memhost.store.transaction import marks
 
 
@@ -28,16 +29,19 @@ def commit(
     snapshot = {entry.entry_id: entry for entry in leases.entries_up_to(call, held.last_entry_id)}
     consumed = _chosen(snapshot, request.consumed, "`consumed` names an entry outside the lease")
     counts = Counter({"consumed": len(consumed)})
-    for change in request.changes:
-        cited = _chosen(consumed, change.evidence, "`evidence` names an entry that is not consumed")
-        for outcome in _apply(call, change, list(cited.values()), held.run_id):
-            counts[outcome] += 1
-            subject = f"{change.kind}/{change.slug}"
-            audit.record(call, f"record.{outcome}", subject=subject, run_id=held.run_id)
+    with search.texts_together(tx):
+        for change in request.changes:
+            cited = _chosen(
+                consumed, change.evidence, "`evidence` names an entry that is not consumed"
+            )
+            for outcome in _apply(call, change, list(cited.values()), held.run_id):
+                counts[outcome] += 1
+                subject = f"{change.kind}/{change.slug}"
+                audit.record(call, f"record.{outcome}", subject=subject, run_id=held.run_id)
     # Only now, since a record may be replaced by one that a later change creates.
-    for change in request.changes:
-        if record := shelf.find(change.kind, change.slug):
-            revisions.check_replacement(tx, record)
+    revised = "id IN (SELECT record_id FROM revisions WHERE run_id = ?)"
+    for record in shelf.where(f"{revised} AND replaced_by IS NOT NULL", held.run_id):
+        revisions.check_replacement(tx, record)
     if counts["created"] and (blank := revisions.claim_name(call, "summary", SUMMARY_SLUG)).deleted:
         revisions.save(
             call, replace(blank, claimed_at=tx.now), summary.BLANK, runs.ACTION, held.run_id

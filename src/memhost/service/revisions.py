@@ -1,6 +1,6 @@
 """The one way in which a record changes, whoever changes it."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.records import CLAIM_KINDS, Kind, Origin
@@ -11,7 +11,7 @@ from memhost.notes.slugs import target_key
 from memhost.service.admission import redaction_warnings
 from memhost.service.call import Call
 from memhost.service.schemas import enforcement
-from memhost.service.shelf import COLUMNS, Shelf, Shelved, body_digest
+from memhost.service.shelf import COLUMNS, Shelf, Shelved, body_digest, row_of
 from memhost.service.summary import without_digest
 from memhost.store import search
 from memhost.store.transaction import Transaction
@@ -108,7 +108,7 @@ def _revise(call: Call, record: Shelved, action: str, run_id: str | None) -> She
         search.unindex_record(tx, record.id)
     record = replace(record, revision=record.revision + 1, updated_at=tx.now)
     if record.revision == 1:
-        tx.insert(f"records ({', '.join(COLUMNS)})", [astuple(record)])
+        tx.insert(f"records ({', '.join(COLUMNS)})", [row_of(record)])
     else:
         _update(tx, record)
     what = (record.id, record.revision, record.life, action, record.deleted, record.content)
@@ -122,7 +122,7 @@ def _revise(call: Call, record: Shelved, action: str, run_id: str | None) -> She
 
 def _update(tx: Transaction, record: Shelved) -> None:
     updates = ", ".join(f"{column} = ?" for column in COLUMNS[3:])
-    tx.execute(f"UPDATE records SET {updates} WHERE id = ?", *astuple(record)[3:], record.id)
+    tx.execute(f"UPDATE records SET {updates} WHERE id = ?", *row_of(record)[3:], record.id)
 
 
 def check_replacement(tx: Transaction, record: Shelved) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta, timezone
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from memhost.model.diagnostics import Code, MemhostError
@@ -67,6 +68,7 @@ class Shelved:
 
 COLUMNS = [field.name for field in fields(Shelved)]
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM records"
+row_of = attrgetter(*COLUMNS)
 
 
 def shelved(row: Row) -> Shelved:

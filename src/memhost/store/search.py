@@ -1,6 +1,7 @@
 """What is indexed, and how it is ranked. Both stores give the same BM25 scores."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from memhost.store.transaction import TextIndex, Transaction, marks
@@ -49,11 +50,33 @@ def unindex_observations(tx: Transaction, seqs: Sequence[int]) -> None:
     tx.execute(f"DELETE FROM vectors WHERE document IN ({marks(seqs)})", *seqs)
 
 
+@contextmanager
+def texts_together(tx: Transaction) -> Iterator[None]:
+    """Records' texts are indexed at the end. One by one, FTS5 would write a segment for each.
+
+    Nothing inside may search, or roll back in part.
+    """
+    tx.held_back = {}
+    try:
+        yield
+        _index_texts(tx, tx.held_back.values())
+    finally:
+        tx.held_back = None
+
+
+def _index_texts(tx: Transaction, rows: Iterable[RecordText]) -> None:
+    """FTS5 also starts a segment whenever a rowid is lower than the last."""
+    rising = sorted(rows, key=lambda row: row.record_id)
+    texts = [(-r.record_id, indexable(r.title), indexable(r.body), "") for r in reversed(rising)]
+    tx.full_text.add(EVERYTHING, texts)
+    tx.full_text.add(CLAIMS, [(r.record_id, indexable(r.body)) for r in rising if r.is_claim])
+
+
 def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
-    tx.full_text.add(
-        EVERYTHING, [(-r.record_id, indexable(r.title), indexable(r.body), "") for r in rows]
-    )
-    tx.full_text.add(CLAIMS, [(r.record_id, indexable(r.body)) for r in rows if r.is_claim])
+    if tx.held_back is None:
+        _index_texts(tx, rows)
+    else:
+        tx.held_back.update((row.record_id, row) for row in rows)
     facets = [(r.record_id, *facet) for r in rows for facet in r.facets]
     tx.insert("facets (record_id, name, value)", facets)
     links = [(r.record_id, n, *link) for r in rows for n, link in enumerate(r.links)]
@@ -61,8 +84,9 @@ def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
 
 
 def unindex_record(tx: Transaction, record_id: int) -> None:
-    tx.full_text.remove(EVERYTHING, [-record_id])
-    tx.full_text.remove(CLAIMS, [record_id])
+    if not (tx.held_back and tx.held_back.pop(record_id, None)):
+        tx.full_text.remove(EVERYTHING, [-record_id])
+        tx.full_text.remove(CLAIMS, [record_id])
     tx.execute("DELETE FROM facets WHERE record_id = ?", record_id)
     tx.execute("DELETE FROM links WHERE record_id = ?", record_id)
     tx.execute("DELETE FROM vectors WHERE document = ?", -record_id)

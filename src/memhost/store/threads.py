@@ -1,37 +1,48 @@
-"""Running blocking store work in threads without letting a busy event loop starve them.
+"""Running blocking store work in threads, and taking turns with them at the interpreter.
 
 A thread must win the GIL back after every SQL statement. A loop that never idles gives it up only
 for the instant of a poll, which also resets the interpreter's switch timer, so the thread may wait
 for ever. The switch interval is the application's to set, not ours. Instead, when the loop is seen
 to be computing while store work is in flight, it stands still for a moment.
+
+A loop with nothing else to do also stands still for brief work: waking it costs about as much.
 """
 
 import asyncio
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import anyio
-import anyio.to_thread
+import anyio.lowlevel
 
 Result = TypeVar("Result")
 
 _LOOK_EVERY = 0.008
 _STAND_STILL = 0.020
+_BRIEF = 0.004
+_EMPTY_ROUND = 0.0002
+_WRITERS, _READERS, _ENGINES = 32, 8, 2
+
+
+class _Lane:
+    def __init__(self, places: int) -> None:
+        self.places = anyio.Semaphore(places, fast_acquire=True)
+        self.last_was_brief = False
 
 
 class StoreThreads:
     """Writes, reads and the engines' work have separate limits, so none queues behind another."""
 
     def __init__(self) -> None:
-        self._writers = anyio.CapacityLimiter(32)
-        self._readers = anyio.CapacityLimiter(8)
-        self._engines = anyio.CapacityLimiter(2)
-        # anyio's own threads can outlive an asyncio loop, and then the process never exits.
+        # Not anyio's threads: a hand-off to one takes several more rounds of the scheduler, and
+        # they can outlive an asyncio loop, so that the process never exits.
+        self._pool = ThreadPoolExecutor(_WRITERS + _READERS + _ENGINES, "memhost")
+        self._writers, self._readers, self._engines = map(_Lane, (_WRITERS, _READERS, _ENGINES))
         on_asyncio = anyio.get_cancelled_exc_class() is asyncio.CancelledError
-        self._pool = ThreadPoolExecutor(64, "memhost") if on_asyncio else None
+        self._to_its_end = _wait_on_asyncio if on_asyncio else _wait_on_trio
         self._in_flight = 0
         self._work_started = anyio.Event()
         self._work_done = threading.Event()
@@ -45,28 +56,24 @@ class StoreThreads:
     async def compute(self, work: Callable[[], Result]) -> Result:
         return await self._run(work, self._engines)
 
-    async def _run(self, work: Callable[[], Result], limiter: anyio.CapacityLimiter) -> Result:
+    async def _run(self, work: Callable[[], Result], lane: _Lane) -> Result:
         """Work that has started is finished, even if the caller is cancelled."""
-
-        def work_and_signal() -> Result:
-            try:
-                return work()
-            finally:
-                self._work_done.set()
-
         self._in_flight += 1
-        self._work_started.set()
         try:
-            if self._pool is None:
-                return await anyio.to_thread.run_sync(work_and_signal, limiter=limiter)
-            async with limiter:
-                return await _to_its_end(asyncio.wrap_future(self._pool.submit(work_and_signal)))
+            alone = lane.last_was_brief and self._in_flight == 1 and await _loop_is_idle()
+            async with lane.places:
+                started, future = time.perf_counter(), self._pool.submit(work)
+                if not (alone and self._in_flight == 1 and wait([future], _BRIEF).done):
+                    self._work_started.set()
+                    future.add_done_callback(lambda _: self._work_done.set())
+                    await self._to_its_end(future)
+                lane.last_was_brief = time.perf_counter() - started < _BRIEF
+                return future.result()
         finally:
             self._in_flight -= 1
 
     def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(wait=False)
+        self._pool.shutdown(wait=False)
 
     async def share_the_interpreter(self) -> None:
         """Runs for as long as the host does."""
@@ -77,18 +84,36 @@ class StoreThreads:
             self._work_done.clear()
             wall, computing = time.perf_counter(), time.thread_time()
             await anyio.sleep(_LOOK_EVERY)
-            busy = time.thread_time() - computing > (time.perf_counter() - wall) / 2
-            if busy and self._in_flight:
+            was_busy = time.thread_time() - computing > (time.perf_counter() - wall) / 2
+            if was_busy and self._in_flight and not await _loop_is_idle() and self._in_flight:
                 self._work_done.wait(_STAND_STILL)
 
 
-async def _to_its_end(work: "asyncio.Future[Result]") -> Result:
-    """A cancelled task must not go on to close a connection that its thread still uses."""
+async def _loop_is_idle() -> bool:
+    """Whether a round of the scheduler finds next to nothing to do."""
+    started = time.thread_time()
+    await anyio.lowlevel.checkpoint()
+    return time.thread_time() - started < _EMPTY_ROUND
+
+
+# A cancelled task must not go on to close a connection that its thread still uses.
+
+
+async def _wait_on_trio(future: Future[Result]) -> None:
+    from trio import lowlevel
+
+    task, token = lowlevel.current_task(), lowlevel.current_trio_token()
+    future.add_done_callback(lambda _: token.run_sync_soon(lowlevel.reschedule, task))
+    await lowlevel.wait_task_rescheduled(lambda _: lowlevel.Abort.FAILED)
+
+
+async def _wait_on_asyncio(future: Future[Result]) -> None:
+    work = asyncio.wrap_future(future)
     with anyio.CancelScope(shield=True):
         try:
             await asyncio.wait([work])
         except asyncio.CancelledError:
             await asyncio.wait([work])
-            work.exception()  # marks it as seen
             raise
-    return work.result()
+        finally:
+            work.exception()  # marks it as seen

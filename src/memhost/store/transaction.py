@@ -68,6 +68,8 @@ class Transaction(ABC):
     """Errors of the store as a whole, as opposed to one statement's."""
     now: float
     """The store's clock, read once the transaction had its lock."""
+    held_back: dict[int, Any] | None = None
+    """Texts that `search.texts_together` has yet to index."""
 
     @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Row]: ...

@@ -18,9 +18,11 @@ MAX_PHRASES = 48
 _CJK_RUN = re.compile(f"[{CJK}]+")
 _ASCII_PUNCTUATION = r"\x00-/:-@\[-`{-\x7f"
 _WORD = re.compile(rf"[{CJK}]+|[^\W{CJK}_][^\s{CJK}{_ASCII_PUNCTUATION}\u2000-\u303f]*")
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _CASES = bytes(
     ord("A" if c.isupper() else "a" if c.isalnum() else " ") for c in map(chr, range(128))
 ).ljust(256)
+_CHANGE_OF_CASE = re.compile(rb"A(?:(?<=aA)|Aaa)")
 _CAMEL = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}))\w{3,80}\b", re.ASCII)
 _PART = re.compile(r"[A-Z]+(?![a-z]{2})[0-9]*|[A-Z]?[a-z]+[0-9]*")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ie[sd]|e[sd]?|(?<!s)s|y)$")
@@ -54,7 +56,7 @@ def fold(text: str) -> str:
 def _identifiers(text: str) -> list[list[str]]:
     """The parts of each name such as `refreshToken` or `HTTPServer`."""
     cases = text.encode().translate(_CASES)  # ten times quicker than a pattern at finding none
-    if b"aA" not in cases and b"AAaa" not in cases:
+    if not _CHANGE_OF_CASE.search(cases):
         return []
     return [_PART.findall(name) for name in _CAMEL.findall(text)]
 
@@ -68,6 +70,8 @@ def indexable(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Folded words, with CJK runs in pairs."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
     return [
         term
         for word in _WORD.findall(fold(text))

@@ -84,13 +84,14 @@ class WorkspaceActor:
             return await self._leases.acquire(caller, request)
         if operation is op.RUN_PIPELINE:
             return await self.pipeline.run(caller, request)
+        if operation in (op.RELEASE, op.COMMIT):
+            # Ahead of time: the next try follows it in the mailbox, and so can share its fsync.
+            self._leases.notify_freed()
         function = partial(perform, operation, request, function=how)
         reply = await self._committer.transact(caller, function, operation.name)
         self.pipeline.texts_changed()
         if operation in (op.IMPORT, op.REPAIR, op.CONFIGURE, op.UNDO):
             self.pipeline.look_for_work()
-        if operation in (op.RELEASE, op.COMMIT):
-            self._leases.notify_freed()
         return reply
 
     async def _push(

@@ -15,6 +15,8 @@ from memhost.model.operations import (
     DELETE_WORKSPACE,
     EVENTS,
     PROMOTE,
+    PUSH,
+    PUSH_BATCH,
     SET_PARENT,
     SLOW,
     Operation,
@@ -39,6 +41,7 @@ SWEEP_SECONDS = 10
 _EVENT_POLL_SECONDS = 0.2
 _RESUMED_AT_ONCE = 16
 _RESUME_PAUSE = 0.25
+_HOT: set[Operation[Any, Any]] = {PUSH, PUSH_BATCH}
 
 
 def _refuse(error: MemhostError, *_: object) -> NoReturn:
@@ -69,6 +72,9 @@ class Directory:
     ) -> Reply:
         if self._closed:
             raise host_closed()
+        if operation in _HOT:
+            actor = self._actor(caller.grant.workspace_id)
+            return cast(Reply, await actor.serve(caller, operation, request))
         if operation in SERVED:
             return cast(Reply, await self._recalling.serve(caller, operation, request))
         if isinstance(request, ParentRequest | PromoteRequest):

@@ -1,5 +1,7 @@
 """Waiting for the staging lease. The database decides who has it; this only forms the queue."""
 
+import math
+
 import anyio
 
 from memhost.model import operations as op
@@ -23,6 +25,7 @@ class LeaseQueue:
         self._committer = committer
         self._head = anyio.Lock(fast_acquire=True)
         self._freed = anyio.Event()
+        self._worth_a_try_at = -math.inf
 
     def notify_freed(self) -> None:
         self._freed.set()
@@ -54,15 +57,23 @@ class LeaseQueue:
         self, deadline: float, caller: Caller, request: AcquireRequest
     ) -> AcquiredLease:
         while True:
+            if (worth_a_try_at := min(deadline, self._worth_a_try_at)) > anyio.current_time():
+                with anyio.CancelScope(deadline=worth_a_try_at):
+                    await self._freed.wait()
             self._freed = anyio.Event()
             try:
-                return await self._try(caller, request)
+                lease = await self._try(caller, request)
             except MemhostError as error:
-                left = deadline - anyio.current_time()
-                if error.code != Code.CONSOLIDATION_LOCK_CONFLICT or left <= 0:
+                conflict = error.code == Code.CONSOLIDATION_LOCK_CONFLICT
+                if not conflict or anyio.current_time() >= deadline:
                     raise
-                with anyio.move_on_after(min(left, _POLL_SECONDS, error.retry_after_seconds or 0)):
-                    await self._freed.wait()
+                self._held_for(error.retry_after_seconds or 0)
+            else:
+                self._held_for(request.ttl_seconds if self._head.statistics().tasks_waiting else 0)
+                return lease
+
+    def _held_for(self, seconds: float) -> None:
+        self._worth_a_try_at = anyio.current_time() + min(seconds, _POLL_SECONDS)
 
     async def _try(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         granted: list[AcquiredLease] = []

@@ -115,7 +115,9 @@ def _file_account(desk: Desk, entry: StagingEntry) -> None:
     if draft and not draft.protected:
         draft.note = _note(candidate)
     if draft is None:
-        known = [*map(desk.open, desk.shelf.with_body(candidate.text)), *desk.drafts.values()]
+        body = _note(candidate).body
+        known = [*map(desk.open, desk.shelf.with_body(candidate.text))]
+        known += [draft for draft in desk.drafts.values() if draft.note.body == body]
         twins = (d for d in known if d.kind == candidate.kind and d.text == candidate.text)
         draft = next((d for d in twins if not (d.stored and d.stored.deleted)), None)
     (draft or _add(desk, candidate, candidate.title.split())).cite(entry)
