@@ -169,6 +169,12 @@ def parse_note(content: str) -> Note:
 def _check_bounds(block: str) -> None:
     if len(block) > MAX_CHARACTERS:
         raise ValueError(f"it is longer than {MAX_CHARACTERS} characters")
+    # An alias needs the first, and each level of nesting one of the others.
+    if "*" in block or sum(map(block.count, "[{-?:")) >= MAX_DEPTH // 2:
+        _check_extent(block)
+
+
+def _check_extent(block: str) -> None:
     # Sizes and depths are those of the value with its aliases written out, as `render` would.
     anchored: dict[str | None, tuple[int, int]] = {}
     inside = [_Extent(None)]

@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -36,13 +37,23 @@ def migrations(schema: Schema) -> list[str]:
     return versions.scripts(__package__, f"migrations/{schema}")
 
 
+@cache
+def _empty(schema: Schema, version: int | None) -> bytes:
+    with closing(apsw.Connection(":memory:")) as connection:
+        for script in migrations(schema)[:version]:
+            connection.execute(script)
+        return connection.serialize("main") or b""
+
+
 @contextmanager
 def scratch(schema: Schema, now: float, version: int | None = None) -> Iterator[Transaction]:
     """An empty database that keeps nothing. If it grows large, it spills to a temporary file."""
     with diagnosed(), closing(apsw.Connection("")) as connection:
+        with closing(apsw.Connection(":memory:")) as model:
+            model.deserialize("main", _empty(schema, version))
+            with connection.backup("main", model, "main") as copying:
+                copying.step()
         connection.execute("BEGIN")
-        for script in migrations(schema)[:version]:
-            connection.execute(script)
         yield SqliteTransaction(connection, now)
 
 

@@ -1,0 +1,158 @@
+"""Whether cost and memory stay flat as observations, records and workspaces grow. Linux only.
+
+A small and a large workspace are filled, and then measured in turns.
+"""
+
+import argparse
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from itertools import count, cycle, islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import trio
+
+import memhost
+from memhost.bench import load
+from memhost.model.observations import Privacy
+
+CONFIG = {"pipeline": {"paused": True}, "retention": {"observation_bytes": 2**40}}
+RUNS, WORKERS = 5, 64
+TEXTS = load.turn_texts(4096)
+KEYS = map(str, count())
+
+Measure = Callable[[memhost.WorkspaceClient], Awaitable[float]]
+
+
+def status(field: str) -> float:
+    """In MB."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1000
+
+
+def open_files() -> int:
+    return len(list(Path("/proc/self/fd").iterdir()))
+
+
+def turns(
+    client: memhost.WorkspaceClient, texts: Sequence[load.TurnText], *, extract: bool = True
+) -> list[memhost.MemoryObservation]:
+    names = {"workspace_id": client.workspace_id, "runtime_id": "local", "worker_id": "w"}
+    made = load.observations(texts, **names, privacy=Privacy(extract=extract))
+    return [
+        turn.model_copy(update={"idempotency_key": key, "turn_id": key})
+        for turn, key in zip(made, KEYS, strict=False)
+    ]
+
+
+def worth_keeping() -> Iterator[load.TurnText]:
+    """Each gives a new record: an episode and a decision by turns."""
+    rng = random.Random(0)
+    words = sorted({word for text in TEXTS for word in text.user.split()[:-1] if len(word) > 4})
+    for text in cycle(TEXTS):
+        yield text._replace(user=" ".join(rng.sample(words, 12)))
+        decision = "We decided to use {} {} for the {} {}.".format(*rng.sample(words, 4))
+        yield load.TurnText(decision, text.assistant, "")
+
+
+LESSONS = worth_keeping()
+
+
+async def ingest(client: memhost.WorkspaceClient) -> float:
+    waiting = turns(client, TEXTS, extract=False)
+
+    async def push_some() -> None:
+        while waiting:
+            await client.push(waiting.pop())
+
+    started = time.perf_counter()
+    async with trio.open_nursery() as nursery:
+        for _ in range(WORKERS):
+            nursery.start_soon(push_some)
+    return (time.perf_counter() - started) / len(TEXTS)
+
+
+async def learn(client: memhost.WorkspaceClient, number: int = 250) -> float:
+    """Less a run with nothing to do: `pipeline.run` also tidies, which the pipeline does hourly."""
+    await client.push_batch(turns(client, [*islice(LESSONS, number)]))
+    started = time.perf_counter()
+    report = await client.run_pipeline()
+    seconds = time.perf_counter() - started
+    assert report.created > 0.9 * number, report
+    return (seconds - await tidy(client)) / number
+
+
+async def tidy(client: memhost.WorkspaceClient) -> float:
+    started = time.perf_counter()
+    await client.run_pipeline()
+    return time.perf_counter() - started
+
+
+async def compare(
+    name: str, measure: Measure, small: memhost.WorkspaceClient, large: memhost.WorkspaceClient
+) -> None:
+    runs = [(await measure(small), await measure(large)) for _ in range(RUNS)]
+    few, many = (median(side) * 1e6 for side in zip(*runs, strict=True))
+    ratio = median(many / few for few, many in runs)
+    print(f"  {name:30} {few:7,.0f} and {many:7,.0f} µs each, {ratio:.2f} times")
+
+
+async def observations(host: memhost.Host, most: int) -> None:
+    for name, size in {"small": most // 10, "large": most}.items():
+        client, texts = host.client(name), cycle(TEXTS)
+        for _ in range(size // 250):
+            await client.push_batch(turns(client, [*islice(texts, 250)], extract=False))
+        print(f"  {(await client.status()).observations:,} observations: {status('VmRSS'):.0f} MB")
+    await compare("ingest", ingest, host.client("small"), host.client("large"))
+    await compare("extraction and consolidation", learn, host.client("small"), host.client("large"))
+
+
+async def records(host: memhost.Host, most: int) -> None:
+    """Filled a little short, so that the middle run has the size that is named."""
+    for name, size in {"small": most // 10, "large": most}.items():
+        for _ in range(size // 250 - RUNS // 2):
+            await learn(host.client(name))
+        print(f"  {size:,} records: {status('VmRSS'):.0f} MB")
+    await compare("extraction and consolidation", learn, host.client("small"), host.client("large"))
+    await compare("tidying all records", tidy, host.client("small"), host.client("large"))
+    await compare("ingest", ingest, host.client("small"), host.client("large"))
+
+
+async def workspaces(host: memhost.Host, most: int) -> None:
+    """Each gets a turn, which the pipeline takes up, and a query."""
+    files, started = 0, time.perf_counter()
+    for number, text in zip(range(most), LESSONS, strict=False):
+        client = host.client(f"team-{number}")
+        await client.push(*turns(client, [text]))
+        assert (await client.query(text.user)).items
+        files = max(files, open_files())
+    each = (time.perf_counter() - started) / most * 1000
+    print(f"  {most:,} in turn, {each:.0f} ms each: {status('VmHWM'):.0f} MB, {files} open files")
+
+
+SIZES = {observations: 1_000_000, records: 10_000, workspaces: 10_000}
+
+
+async def main(name: str, share: float) -> None:
+    [measure] = (one for one in SIZES if one.__name__ == name)
+    config = {} if measure is workspaces else CONFIG
+    with TemporaryDirectory(prefix="memhost-bench-") as data:
+        async with memhost.open_host(data, config=config) as host:
+            print(name)
+            await measure(host, int(SIZES[measure] * share))
+
+
+if __name__ == "__main__":
+    names = [measure.__name__ for measure in SIZES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=names)
+    parser.add_argument("--share", type=float, default=1, help="Of the full sizes.")
+    asked = parser.parse_args()
+    if asked.only:
+        trio.run(main, asked.only, asked.share)
+    for name in () if asked.only else names:  # a process each, for the memory figures
+        subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
