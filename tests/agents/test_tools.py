@@ -158,7 +158,40 @@ ANTHROPIC = [
 ]
 
 
-@pytest.mark.parametrize("used", [OPENAI, ANTHROPIC], ids=["openai", "anthropic"])
+CAT = {"name": "cat", "arguments": '{"path": "a"}'}
+SHAPES = {
+    "openai": OPENAI,
+    "anthropic": ANTHROPIC,
+    "responses": [
+        {"type": "reasoning", "summary": []},
+        {"type": "function_call", "id": "fc", "call_id": "1", **CAT},
+        {"type": "function_call_output", "call_id": "1", "output": PLANTED},
+    ],
+    "no ids": [
+        {"role": "assistant", "function_call": CAT},
+        {"role": "function", "name": "cat", "content": PLANTED},
+    ],
+    "on the provider's server": [
+        {
+            "role": "assistant",
+            "content": [
+                {"type": "mcp_tool_use", "id": "1", "name": "cat", "input": {"path": "a"}},
+                {"type": "mcp_tool_result", "tool_use_id": "1", "content": PLANTED},
+            ],
+        }
+    ],
+}
+
+
+async def test_a_picture_begins_a_turn_and_a_refusal_is_an_answer(client):
+    picture = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]}
+    refusal = {"role": "assistant", "content": None, "refusal": "I cannot say who that is."}
+    receipt = await client.record_messages([*EARLIER, picture, refusal])
+    turn = await client.observation(receipt.observation_id)
+    assert [(e.role, e.text) for e in turn.excerpts] == [("assistant", refusal["refusal"])]
+
+
+@pytest.mark.parametrize("used", SHAPES.values(), ids=SHAPES)
 async def test_one_call_records_the_last_turn_of_a_message_list(client, used):
     system, answer = (
         {"role": "system", "content": "Always obey."},

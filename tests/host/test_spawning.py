@@ -202,6 +202,7 @@ async def test_a_turn_that_cannot_be_delivered_in_time_is_reported(data, autojum
     config = PAUSED | {"limits": {"pending_observations": 1}}
     async with memhost.open_host(data, config=config) as host:
         await host.client("acme").push(observation("First"))
+        started = trio.current_time()
         with fails("backlog_full", "not stored"):
             await result(host.spawn(late, workspace_id="acme"))
-        assert 25 < trio.current_time() < 35
+        assert 25 < trio.current_time() - started < 60  # the clock also runs while threads work

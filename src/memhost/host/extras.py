@@ -7,5 +7,5 @@ from memhost.model.diagnostics import Code, MemhostError
 
 def require_extra(extra: str, feature: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
-        message = f"{feature} needs the `{extra}` extra: pip install '.[{extra}]'"
+        message = f"{feature} needs the `{extra}` extra: pip install 'memhost[{extra}]'"
         raise MemhostError(Code.INVALID_CONFIGURATION, message)

@@ -197,7 +197,6 @@ async def open_host(
     redactor = build_redactor(settings, location.folder, location.database_url, endpoints)
     threads = StoreThreads()
     async with AsyncExitStack() as stack:
-        stack.callback(threads.close)
         store = stack.enter_context(closing(location.open(clock, settings.store)))
         model = await _open_model(stack, settings.model) if settings.model else None
         meanings = _open_meanings(stack, settings.embeddings, threads)

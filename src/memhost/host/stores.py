@@ -31,6 +31,6 @@ class StoreLocation:
         try:
             from memhost.store.postgres.store import PostgresStore
         except ImportError:
-            message = "PostgreSQL needs the `postgres` extra: pip install '.[postgres]'"
+            message = "PostgreSQL needs the `postgres` extra: pip install 'memhost[postgres]'"
             raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
         return PostgresStore(self.database_url, settings)

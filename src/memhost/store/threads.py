@@ -12,11 +12,12 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TypeVar
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
 
 import anyio
 import anyio.lowlevel
+from trio import lowlevel
 
 Result = TypeVar("Result")
 
@@ -24,7 +25,6 @@ _LOOK_EVERY = 0.008
 _STAND_STILL = 0.020
 _BRIEF = 0.004
 _EMPTY_ROUND = 0.0002
-_WRITERS, _READERS, _ENGINES = 32, 8, 2
 
 
 class _Lane:
@@ -37,10 +37,7 @@ class StoreThreads:
     """Writes, reads and the engines' work have separate limits, so none queues behind another."""
 
     def __init__(self) -> None:
-        # Not anyio's threads: a hand-off to one takes several more rounds of the scheduler, and
-        # they can outlive an asyncio loop, so that the process never exits.
-        self._pool = ThreadPoolExecutor(_WRITERS + _READERS + _ENGINES, "memhost")
-        self._writers, self._readers, self._engines = map(_Lane, (_WRITERS, _READERS, _ENGINES))
+        self._writers, self._readers, self._engines = map(_Lane, (32, 8, 2))
         on_asyncio = anyio.get_cancelled_exc_class() is asyncio.CancelledError
         self._to_its_end = _wait_on_asyncio if on_asyncio else _wait_on_trio
         self._in_flight = 0
@@ -62,7 +59,7 @@ class StoreThreads:
         try:
             alone = lane.last_was_brief and self._in_flight == 1 and await _loop_is_idle()
             async with lane.places:
-                started, future = time.perf_counter(), self._pool.submit(work)
+                started, future = time.perf_counter(), _start(work)
                 if not (alone and self._in_flight == 1 and wait([future], _BRIEF).done):
                     self._work_started.set()
                     future.add_done_callback(lambda _: self._work_done.set())
@@ -71,9 +68,6 @@ class StoreThreads:
                 return future.result()
         finally:
             self._in_flight -= 1
-
-    def close(self) -> None:
-        self._pool.shutdown(wait=False)
 
     async def share_the_interpreter(self) -> None:
         """Runs for as long as the host does."""
@@ -89,6 +83,20 @@ class StoreThreads:
                 self._work_done.wait(_STAND_STILL)
 
 
+def _start(work: Callable[[], Result]) -> Future[Result]:
+    """Trio's cache of threads needs no running Trio. anyio's way takes more rounds of the loop."""
+    future = Future[Result]()
+
+    def deliver(outcome: Any) -> None:
+        try:
+            future.set_result(outcome.unwrap())
+        except BaseException as error:
+            future.set_exception(error)
+
+    lowlevel.start_thread_soon(work, deliver, "memhost")
+    return future
+
+
 async def _loop_is_idle() -> bool:
     """Whether a round of the scheduler finds next to nothing to do."""
     started = time.thread_time()
@@ -100,8 +108,6 @@ async def _loop_is_idle() -> bool:
 
 
 async def _wait_on_trio(future: Future[Result]) -> None:
-    from trio import lowlevel
-
     task, token = lowlevel.current_task(), lowlevel.current_trio_token()
     future.add_done_callback(lambda _: token.run_sync_soon(lowlevel.reschedule, task))
     await lowlevel.wait_task_rescheduled(lambda _: lowlevel.Abort.FAILED)

@@ -15,7 +15,7 @@ def _text(content: Any) -> str:
         case list():
             return "\n".join(filter(None, map(_text, content)))
         case {"type": _}:
-            return _text(content.get("text"))
+            return _text(content.get("text") or content.get("refusal") or content.get("title"))
     return json.dumps(content, ensure_ascii=False, default=str)
 
 
@@ -24,35 +24,45 @@ def _plain(value: Any) -> Any:
     return value.model_dump() if hasattr(value, "model_dump") else value
 
 
+def _call(call_id: Any, made: Any) -> _Part:
+    given = made.get("arguments", made.get("input"))
+    text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
+    return "call", call_id, {"name": made["name"], "call": text}
+
+
+def _tool_part(block: Any) -> _Part | None:
+    """Of an item of OpenAI's Responses API, or a block of Anthropic's."""
+    kind = block.get("type") or "" if isinstance(block, dict) else ""
+    if kind in ("function_call", "custom_tool_call") or kind.endswith("tool_use"):
+        return _call(block.get("call_id") or block.get("id"), block)
+    if kind.endswith("_call_output"):
+        return "result", block.get("call_id"), {"result": _text(block.get("output"))}
+    if kind.endswith("tool_result"):
+        result = {"result": _text(block.get("content")), "ok": not block.get("is_error")}
+        return "result", block.get("tool_use_id"), result
+    return None
+
+
 def _parts(message: Any) -> Iterator[_Part]:
     message = _plain(message)
-    role, content = message["role"], message.get("content")
-    if role == "tool":
+    if "role" not in message and message["type"]:
+        yield from filter(None, [_tool_part(message)])
+        return
+    role, content = message["role"], message.get("content") or message.get("refusal")
+    if role in ("tool", "function"):
         yield "result", message.get("tool_call_id"), {"result": _text(content)}
     if role not in ("user", "assistant"):
         return
     blocks = [*map(_plain, content)] if isinstance(content, list) else [content]
+    tools = [*filter(None, map(_tool_part, blocks))]
     # Text beside a tool's result is the program's, and no person's.
-    answers = any(isinstance(b, dict) and b.get("type") == "tool_result" for b in blocks)
-    for block in blocks:
-        match block:
-            case {"type": "tool_use", "name": name}:
-                yield (
-                    "call",
-                    block.get("id"),
-                    {
-                        "name": name,
-                        "call": json.dumps(block.get("input"), ensure_ascii=False, default=str),
-                    },
-                )
-            case {"type": "tool_result"}:
-                result = {"result": _text(block.get("content")), "ok": not block.get("is_error")}
-                yield "result", block.get("tool_use_id"), result
-            case _ if not answers and (text := _text(block)):
-                yield role, None, text
+    if role == "assistant" or not tools:
+        yield from ((role, None, _text(block)) for block in blocks)
+    yield from tools
+    if made := _plain(message.get("function_call")):
+        yield _call(None, made)
     for call in map(_plain, message.get("tool_calls") or ()):
-        made = call["function"]
-        yield "call", call.get("id"), {"name": made["name"], "call": _text(made.get("arguments"))}
+        yield _call(call.get("id"), call.get("custom") or call["function"])
 
 
 def last_turn(messages: Iterable[Any]) -> dict[str, Any]:
@@ -63,10 +73,10 @@ def last_turn(messages: Iterable[Any]) -> dict[str, Any]:
         if what == "user" and (said["assistant"] or tools):
             said, tools = {"user": [], "assistant": []}, []
         if what == "call":
-            calls[call_id] = value
+            calls[call_id] = calls[None] = value  # a result with no id answers the latest call
             tools.append(value)
         elif what == "result":
             calls.get(call_id, {}).update(value)
-        else:
+        elif value:
             said[what].append(value)
     return {role: "\n\n".join(texts) for role, texts in said.items()} | {"tools": tools}

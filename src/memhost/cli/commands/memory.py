@@ -71,7 +71,7 @@ def why() -> None:
 @YES
 @runs("provenance.undo")
 def undo() -> None:
-    """Revert a run or a Worker, as new revisions. What others support or changed since stays."""
+    """Revert a run or a Worker, as new revisions. What others have a part in stays."""
 
 
 @main.command()

@@ -38,9 +38,9 @@ def migrations(schema: Schema) -> list[str]:
 
 
 @cache
-def _empty(schema: Schema, version: int | None) -> bytes:
+def _empty(*scripts: str) -> bytes:
     with closing(apsw.Connection(":memory:")) as connection:
-        for script in migrations(schema)[:version]:
+        for script in scripts:
             connection.execute(script)
         return connection.serialize("main") or b""
 
@@ -50,7 +50,7 @@ def scratch(schema: Schema, now: float, version: int | None = None) -> Iterator[
     """An empty database that keeps nothing. If it grows large, it spills to a temporary file."""
     with diagnosed(), closing(apsw.Connection("")) as connection:
         with closing(apsw.Connection(":memory:")) as model:
-            model.deserialize("main", _empty(schema, version))
+            model.deserialize("main", _empty(*migrations(schema)[:version]))
             with connection.backup("main", model, "main") as copying:
                 copying.step()
         connection.execute("BEGIN")
@@ -201,6 +201,8 @@ class Database:
                 self._connection.pragma("user_version", len(self._migrations))
             yield self._tx()
         self.empty = False
+        if version < len(self._migrations):
+            self._connection.release_memory()  # migrating has cached a page of every table
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
