@@ -205,4 +205,4 @@ async def test_a_turn_that_cannot_be_delivered_in_time_is_reported(data, autojum
         started = trio.current_time()
         with fails("backlog_full", "not stored"):
             await result(host.spawn(late, workspace_id="acme"))
-        assert 25 < trio.current_time() - started < 60  # the clock also runs while threads work
+        assert 25 < trio.current_time() - started < 35

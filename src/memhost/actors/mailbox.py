@@ -94,13 +94,18 @@ class Mailbox(Generic[Message, Answer]):
         except (anyio.EndOfStream, anyio.ClosedResourceError):
             raise MailboxClosedError from None
 
-    async def receive_batch(self, most: int) -> list[Envelope[Message, Answer]]:
-        """Wait for one message, then take those behind it. Empty once closed and drained."""
+    async def receive_batch(
+        self, most: int, wakes_others: Callable[[Message], bool] = lambda _: False
+    ) -> list[Envelope[Message, Answer]]:
+        """Wait for one message, then take those behind it. Empty once closed and drained.
+
+        If its sender `wakes_others`, they get the time to send theirs too.
+        """
         batch = []
         with suppress(MailboxClosedError, anyio.WouldBlock, anyio.EndOfStream):
             batch.append(await self.receive())
-            # Those whom its sender has woken come along.
-            await anyio.lowlevel.cancel_shielded_checkpoint()
+            for _ in range(2 if wakes_others(batch[0].message) else 0):
+                await anyio.lowlevel.cancel_shielded_checkpoint()
             while len(batch) < most:
                 batch.append(self._out.receive_nowait())
         return batch

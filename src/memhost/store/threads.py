@@ -78,8 +78,10 @@ class StoreThreads:
             self._work_done.clear()
             wall, computing = time.perf_counter(), time.thread_time()
             await anyio.sleep(_LOOK_EVERY)
-            was_busy = time.thread_time() - computing > (time.perf_counter() - wall) / 2
-            if was_busy and self._in_flight and not await _loop_is_idle() and self._in_flight:
+            wall, computing = time.perf_counter() - wall, time.thread_time() - computing
+            spins = wall < _LOOK_EVERY / 2  # on a virtual clock
+            busy = computing > wall / 2 and self._in_flight and not await _loop_is_idle()
+            if (spins or busy) and self._in_flight:
                 self._work_done.wait(_STAND_STILL)
 
 

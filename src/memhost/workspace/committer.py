@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
 from memhost.model.diagnostics import Code, MemhostError, host_closed
 from memhost.model.observations import Receipt
-from memhost.model.operations import DROP, REPAIR, UNDO
+from memhost.model.operations import COMMIT, DROP, RELEASE, REPAIR, UNDO
 from memhost.service import audit, backlog, retention, spend
 from memhost.service.call import Call, Caller
 from memhost.service.ingest import Push, ingest
@@ -78,7 +78,7 @@ class Committer:
         """Serve until the mailbox is closed and drained."""
         threads = self._backend.threads
         try:
-            while batch := await self.mailbox.receive_batch(MAX_MESSAGES):
+            while batch := await self.mailbox.receive_batch(MAX_MESSAGES, _frees_the_lease):
                 await self._serve(batch)
             await threads.write(self._clear_backlog_mark)
         finally:
@@ -170,6 +170,10 @@ class Committer:
                 backlog.disown_mark(tx)
             with self._writer.writing(create=False) as tx:
                 backlog.unmark_if_disowned(tx, self._writer.unmark_backlog)
+
+
+def _frees_the_lease(message: Message) -> bool:
+    return isinstance(message, Job) and message.action in (RELEASE.name, COMMIT.name)
 
 
 def _rejected(message: Message, outcome: Any) -> bool:
