@@ -4,16 +4,14 @@ A thread must win the GIL back after every SQL statement. A loop that never idle
 for the instant of a poll, which also resets the interpreter's switch timer, so the thread may wait
 for ever. The switch interval is the application's to set, not ours. Instead, when the loop is seen
 to be computing while store work is in flight, it stands still for a moment.
-
-A loop with nothing else to do also stands still for brief work: waking it costs about as much.
 """
 
 import asyncio
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import anyio
 import anyio.lowlevel
@@ -21,25 +19,21 @@ from trio import lowlevel
 
 Result = TypeVar("Result")
 
+_NAME = "memhost"
 _LOOK_EVERY = 0.008
 _STAND_STILL = 0.020
-_BRIEF = 0.004
 _EMPTY_ROUND = 0.0002
-
-
-class _Lane:
-    def __init__(self, places: int) -> None:
-        self.places = anyio.Semaphore(places, fast_acquire=True)
-        self.last_was_brief = False
 
 
 class StoreThreads:
     """Writes, reads and the engines' work have separate limits, so none queues behind another."""
 
     def __init__(self) -> None:
-        self._writers, self._readers, self._engines = map(_Lane, (32, 8, 2))
+        self._writers, self._readers, self._engines = (
+            anyio.Semaphore(places, fast_acquire=True) for places in (32, 8, 2)
+        )
         on_asyncio = anyio.get_cancelled_exc_class() is asyncio.CancelledError
-        self._to_its_end = _wait_on_asyncio if on_asyncio else _wait_on_trio
+        self._in_a_thread = _from_asyncio if on_asyncio else _from_trio
         self._in_flight = 0
         self._work_started = anyio.Event()
         self._work_done = threading.Event()
@@ -53,19 +47,20 @@ class StoreThreads:
     async def compute(self, work: Callable[[], Result]) -> Result:
         return await self._run(work, self._engines)
 
-    async def _run(self, work: Callable[[], Result], lane: _Lane) -> Result:
+    async def _run(self, work: Callable[[], Result], places: anyio.Semaphore) -> Result:
         """Work that has started is finished, even if the caller is cancelled."""
+
+        def work_and_signal() -> Result:
+            try:
+                return work()
+            finally:
+                self._work_done.set()
+
         self._in_flight += 1
+        self._work_started.set()
         try:
-            alone = lane.last_was_brief and self._in_flight == 1 and await _loop_is_idle()
-            async with lane.places:
-                started, future = time.perf_counter(), _start(work)
-                if not (alone and self._in_flight == 1 and wait([future], _BRIEF).done):
-                    self._work_started.set()
-                    future.add_done_callback(lambda _: self._work_done.set())
-                    await self._to_its_end(future)
-                lane.last_was_brief = time.perf_counter() - started < _BRIEF
-                return future.result()
+            async with places:
+                return cast(Result, await self._in_a_thread(work_and_signal))
         finally:
             self._in_flight -= 1
 
@@ -85,20 +80,6 @@ class StoreThreads:
                 self._work_done.wait(_STAND_STILL)
 
 
-def _start(work: Callable[[], Result]) -> Future[Result]:
-    """Trio's cache of threads needs no running Trio. anyio's way takes more rounds of the loop."""
-    future = Future[Result]()
-
-    def deliver(outcome: Any) -> None:
-        try:
-            future.set_result(outcome.unwrap())
-        except BaseException as error:
-            future.set_exception(error)
-
-    lowlevel.start_thread_soon(work, deliver, "memhost")
-    return future
-
-
 async def _loop_is_idle() -> bool:
     """Whether a round of the scheduler finds next to nothing to do."""
     started = time.thread_time()
@@ -106,22 +87,29 @@ async def _loop_is_idle() -> bool:
     return time.thread_time() - started < _EMPTY_ROUND
 
 
-# A cancelled task must not go on to close a connection that its thread still uses.
+# Both use Trio's cache of threads, which needs no running Trio. anyio's way takes more rounds of
+# the loop, and on asyncio its threads can keep the process from exiting. Neither can be cancelled:
+# the caller might go on to close a connection that its thread still uses.
 
 
-async def _wait_on_trio(future: Future[Result]) -> None:
+async def _from_trio(work: Callable[[], object]) -> Any:
     task, token = lowlevel.current_task(), lowlevel.current_trio_token()
-    future.add_done_callback(lambda _: token.run_sync_soon(lowlevel.reschedule, task))
-    await lowlevel.wait_task_rescheduled(lambda _: lowlevel.Abort.FAILED)
+    lowlevel.start_thread_soon(work, partial(token.run_sync_soon, lowlevel.reschedule, task), _NAME)
+    return await lowlevel.wait_task_rescheduled(lambda _: lowlevel.Abort.FAILED)
 
 
-async def _wait_on_asyncio(future: Future[Result]) -> None:
-    work = asyncio.wrap_future(future)
+async def _from_asyncio(work: Callable[[], object]) -> Any:
+    loop = asyncio.get_running_loop()
+    outcome = loop.create_future()
+
+    def deliver(result: object) -> None:
+        loop.call_soon_threadsafe(outcome.set_result, result)
+
+    lowlevel.start_thread_soon(work, deliver, _NAME)
     with anyio.CancelScope(shield=True):
         try:
-            await asyncio.wait([work])
+            await asyncio.wait([outcome])
         except asyncio.CancelledError:
-            await asyncio.wait([work])
+            await asyncio.wait([outcome])
             raise
-        finally:
-            work.exception()  # marks it as seen
+    return outcome.result().unwrap()
