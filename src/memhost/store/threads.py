@@ -92,6 +92,7 @@ async def _loop_is_idle() -> bool:
 # the caller might go on to close a connection that its thread still uses.
 
 
+@lowlevel.enable_ki_protection  # or the thread could wake a task that had not begun to wait
 async def _from_trio(work: Callable[[], object]) -> Any:
     task, token = lowlevel.current_task(), lowlevel.current_trio_token()
     lowlevel.start_thread_soon(work, partial(token.run_sync_soon, lowlevel.reschedule, task), _NAME)
@@ -106,10 +107,13 @@ async def _from_asyncio(work: Callable[[], object]) -> Any:
         loop.call_soon_threadsafe(outcome.set_result, result)
 
     lowlevel.start_thread_soon(work, deliver, _NAME)
+    cancelled = None
     with anyio.CancelScope(shield=True):
-        try:
-            await asyncio.wait([outcome])
-        except asyncio.CancelledError:
-            await asyncio.wait([outcome])
-            raise
+        while not outcome.done():  # `Task.cancel` passes the shield, and may come again
+            try:
+                await asyncio.wait([outcome])
+            except asyncio.CancelledError as error:
+                cancelled = error
+    if cancelled:
+        raise cancelled
     return outcome.result().unwrap()
