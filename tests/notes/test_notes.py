@@ -98,3 +98,20 @@ def test_nul_is_discarded_however_a_note_arrives():
     assert {written.content, imported.content, edit.old, edit.new} == {"ab\ufffd"}
     with pytest.raises(ValueError, match="at least 1"):
         EditRequest(**name, old="\0", new="")
+
+
+@given(values=st.dictionaries(words, st.text("a #:'\\\n\x85\u2028é😀", max_size=8), min_size=1))
+def test_any_text_in_front_matter_comes_back(values):
+    assert parse_note(Note(values, "").render()).front_matter == values
+
+
+def test_emoji_in_front_matter_stay_readable():
+    assert "title: Ship 🚀" in Note({"title": "Ship 🚀"}, "").render()
+
+
+@pytest.mark.parametrize(
+    "block", ["- " * 21 + "x", "? " * 21 + "x", "{" * 21 + "}" * 21, "[a: " * 11 + "]" * 11]
+)
+def test_no_way_of_nesting_passes_the_bound(block):
+    with fails("lint_failed", "nested"):
+        parse_note(f"---\n{block}\n---\n")

@@ -85,9 +85,8 @@ class Note:
             # An empty block keeps a body that starts with a rule from being read as front matter.
             return f"---\n---\n{self.body}" if _BLOCK.match(self.body) else self.body
         if "\\" in (block := _dump(self.front_matter, _QuickDumper)):
-            block = _dump(
-                self.front_matter, _Dumper
-            )  # libyaml writes emoji as escapes, which nobody can read
+            # libyaml writes emoji as escapes, which nobody can read.
+            block = _dump(self.front_matter, _Dumper)
         return f"---\n{block}---\n{self.body}"
 
 
@@ -103,6 +102,15 @@ class _Loader(yaml.CSafeLoader):
 class _Representer(yaml.representer.SafeRepresenter):
     def ignore_aliases(self, data: Any) -> bool:
         return True
+
+
+def _string(representer: Any, text: str) -> Any:
+    # PyYAML would write this line break bare, and read it back as a space.
+    style = '"' if "\x85" in text else None
+    return representer.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Representer.add_representer(str, _string)
 
 
 class _Dumper(yaml.SafeDumper, _Representer): ...
