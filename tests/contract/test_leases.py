@@ -145,3 +145,51 @@ async def test_the_pipeline_reports_a_lease_that_someone_else_holds(world):
         await world.client.run_pipeline(wait_seconds=0)
     world.clock.advance(30)
     assert (await world.client.run_pipeline()).created == 1
+
+
+@contract(config=STAGE_ONLY)
+async def test_a_record_that_one_commit_changes_twice_is_indexed_as_it_ends(world):
+    client = world.client
+    await stage(client, "We decided to keep sessions in Redis.")
+
+    def change(slug, content=None):
+        return {"kind": "decision", "slug": slug, "content": content, "archive": not content}
+
+    for slug in ("old", "gone", "back"):
+        await client.write("decision", slug, "Use walruses.")
+    changes = [
+        *(change("old", "Use badgers."), change("old", "Use otters.")),
+        *(change("new", "Use badgers."), change("new", "Use otters.")),
+        *(change("gone", "Use badgers."), change("gone")),
+        *(change("brief", "Use badgers."), change("brief")),
+        *(change("back"), change("back", "Use otters.")),
+    ]
+    await client.commit((await client.acquire(30)).lease_id, changes=changes)
+    for word, slugs in {
+        "walruses": set(),
+        "badgers": set(),
+        "otters": {"old", "new", "back"},
+    }.items():
+        assert {hit.slug for hit in (await client.query(word, kinds=["decision"])).items} == slugs
+    assert (await client.check()).findings == []
+
+
+@contract
+async def test_a_release_that_fails_lets_no_waiter_in_and_expiry_does(world):
+    client, granted = world.client, []
+
+    async def wait_in_line():
+        granted.append(await client.acquire(30, wait_seconds=60))
+
+    stale = await client.acquire(30)
+    await client.release(stale.lease_id)
+    held = await client.acquire(30)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(wait_in_line)
+        await client.status()
+        with fails("stale_lease"):
+            await client.release(stale.lease_id)
+        await client.renew(held.lease_id)
+        assert not granted
+        world.clock.advance(31)
+    assert granted[0].fencing_token == held.fencing_token + 1
