@@ -1,8 +1,15 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
 import pytest
 import trio
 
 from memhost.bench.contention import Lock, jain
 from memhost.bench.timing import on_a_schedule
+from memhost.service import leases
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
 
@@ -50,3 +57,49 @@ def test_an_overlap_and_an_uneven_share_show():
 async def test_a_stall_counts_for_every_call_that_it_held_up(autojump_clock):
     waits = await on_a_schedule(lambda: trio.sleep_until(1), 4, lambda: trio.current_time() > 1)
     assert sorted(waits) == pytest.approx([0, 0.25, 0.5, 0.75, 1])
+
+
+async def test_a_stall_of_the_loop_that_outlasts_the_run_counts_too(autojump_clock):
+    async def stall_once():
+        if not trio.current_time():
+            autojump_clock.jump(1)
+
+    waits = await on_a_schedule(stall_once, 4, lambda: trio.current_time() > 0.5)
+    assert sorted(waits) == pytest.approx([0.25, 0.5, 0.75, 1])
+
+
+def test_a_lease_that_admits_two_fails_the_run(monkeypatch):
+    monkeypatch.setattr(leases, "current", lambda tx: None)
+    monkeypatch.setattr(leases, "require", lambda tx, lease_id: leases.Held(lease_id, 0, 0, 0, 0))
+    failed = memhost(*SMALL, "--via", "embedded", "--hold-ms", "300", status=1)
+    assert "two held the lease at once" in failed.stderr
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--seconds nan",
+        "--plot plot.xyz",
+        "--plot absent/plot.png",
+        "--token unused",
+        "--via embedded --url http://127.0.0.1:0",
+    ],
+)
+def test_wrong_flags_are_refused_before_measuring(flags):
+    memhost(*SMALL, *flags.split(), status=2)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_nothing_behind(data, ending):
+    memhost("call", "memory.write", '{"kind": "knowledge", "slug": "a", "content": "Mine."}')
+    flags = ["--via", "gateway", "--seconds", "60", "--contenders", "4", "--data", str(data)]
+    with subprocess.Popen(
+        [sys.executable, "-m", "memhost", "bench", "contention", *flags],
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and len(as_json("workspaces")["items"]) < 2:
+            time.sleep(0.1)
+        os.killpg(process.pid, ending)  # as a terminal does
+    assert (process.returncode, len(as_json("workspaces")["items"])) == (130, 1)
+    assert "revoked" in memhost("token", "list").stdout

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, cycle
 from statistics import fmean
 from typing import Literal
@@ -13,7 +14,7 @@ from typing import Literal
 import anyio
 
 from memhost.bench import load
-from memhost.bench.scratch import scratch_workspace
+from memhost.bench.scratch import scratch_workspace, wound_down
 from memhost.bench.timing import milliseconds, on_a_schedule
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
@@ -73,9 +74,12 @@ def jain(shares: Sequence[int]) -> float:
 class _Run:
     def __init__(self, host: Host, asked: Load) -> None:
         self.waits, self.conflicts, self.over = list[float](), 0, False
-        self.seconds = 0.0
+        self.acks, self.seconds, self.longest_wait = list[float](), 0.0, 0.0
         self._host, self._asked = host, asked
         self._texts, self._numbers = cycle(load.turn_texts(64)), count()
+
+    def stop(self) -> None:
+        self.over = True
 
     def turn_for(self, client: WorkspaceClient) -> MemoryObservation:
         """Never extracted, so that on a real deployment it costs no call to a model."""
@@ -104,8 +108,11 @@ class _Run:
                 self.conflicts += 1
                 continue
             lock.taken(lease.fencing_token)
+            waited = time.perf_counter() - asked_at
+            # Also after the end, or a contender that starved throughout would not show.
+            self.longest_wait = max(self.longest_wait, waited)
             if not self.over:
-                self.waits.append(time.perf_counter() - asked_at)
+                self.waits.append(waited)
                 lock.grants[number] += 1
             await anyio.sleep(0 if self.over else hold)
             lock.holders -= 1
@@ -128,7 +135,8 @@ async def measure(
         locks = {}
         for place in {0, *places}:
             locks[place] = Lock(client := await stack.enter_async_context(scratch_workspace(host)))
-            await client.push(run.turn_for(client))  # making a workspace is not timed
+            # Making a workspace is not timed.
+            await wound_down(partial(client.push, run.turn_for(client)), lambda: None)
         busiest, started = locks[0].client, time.perf_counter()
         enough = _LEAST_ROUNDS * asked.contenders
 
@@ -138,13 +146,16 @@ async def measure(
                 run.over, run.seconds = True, elapsed
             return run.over
 
-        async with anyio.create_task_group() as tasks:
-            for number, place in enumerate(places):
-                tasks.start_soon(run.contend, number, locks[place])
-            await anyio.sleep(0.001)  # starting the contenders is no part of an acknowledgement
-            acks = await on_a_schedule(
-                lambda: busiest.push(run.turn_for(busiest)), probes_a_second, is_over
-            )
+        async def drive() -> None:
+            async with anyio.create_task_group() as tasks:
+                for number, place in enumerate(places):
+                    tasks.start_soon(run.contend, number, locks[place])
+                await anyio.sleep(0.001)  # starting contenders is no part of an acknowledgement
+                run.acks = await on_a_schedule(
+                    lambda: busiest.push(run.turn_for(busiest)), probes_a_second, is_over
+                )
+
+        await wound_down(drive, run.stop)
     evenness = [jain(list(lock.grants.values())) for lock in locks.values() if len(lock.grants) > 1]
     return Contention(
         **dict(asked),
@@ -153,9 +164,9 @@ async def measure(
         conflicts=run.conflicts,
         wait_p50_ms=milliseconds(run.waits, 0.5),
         wait_p99_ms=milliseconds(run.waits, 0.99),
-        wait_max_ms=milliseconds(run.waits, 1),
+        wait_max_ms=run.longest_wait * 1000,
         fairness=fmean(evenness or [1]),
-        ack_p50_ms=milliseconds(acks, 0.5),
-        ack_p99_ms=milliseconds(acks, 0.99),
+        ack_p50_ms=milliseconds(run.acks, 0.5),
+        ack_p99_ms=milliseconds(run.acks, 0.99),
         overlaps=sum(lock.overlaps for lock in locks.values()),
     )

@@ -37,12 +37,12 @@ async def bench_remote(
 
 @asynccontextmanager
 async def _server(
-    *arguments: str, environment: Mapping[str, str] | None = None
+    *arguments: str, environment: Mapping[str, str] | None = None, sheltered: bool = False
 ) -> AsyncIterator[str]:
     """A process on loopback, whose first line ends with its URL."""
     command = [sys.executable, "-m", *arguments]
     async with await anyio.open_process(
-        command, stdin=None, stderr=subprocess.DEVNULL, env=environment
+        command, stdin=None, stderr=subprocess.DEVNULL, env=environment, start_new_session=sheltered
     ) as process:
         try:
             assert process.stdout
@@ -54,9 +54,17 @@ async def _server(
 
 @asynccontextmanager
 async def gateway(
-    folder: Path, database_url: str | None, settings: str, workspaces: str
+    folder: Path,
+    database_url: str | None,
+    settings: str,
+    workspaces: str,
+    *,
+    sheltered: bool = False,
 ) -> AsyncIterator[Host]:
-    """A Runtime of a gateway process, with a token that is revoked afterwards."""
+    """A Runtime of a gateway process, with a token that is revoked afterwards.
+
+    If `sheltered`, Ctrl-C does not reach it, so that it is still there to clean up through.
+    """
     with TemporaryDirectory(prefix="memhost-bench-") as scratch:
         await (config := anyio.Path(scratch, "memhost.toml")).write_text(settings)
         # Not a flag, which other users of the machine could read.
@@ -66,7 +74,7 @@ async def gateway(
             token, _ = await owner.tokens.create("bench", [workspaces], Permission)
             try:
                 async with (
-                    _server(*serve, environment=os.environ | store) as url,
+                    _server(*serve, environment=os.environ | store, sheltered=sheltered) as url,
                     open_host(url=url, token=token, config={}) as runtime,
                 ):
                     yield runtime
@@ -99,7 +107,8 @@ async def empty_route_rate(turns: Sequence[load.TurnText], workers: int) -> floa
                 (await client.post(url, content=body)).raise_for_status()
 
     async with _server("memhost.bench.empty_route") as url:
-        await clients[0].post(url, content=bodies[0])
+        for client in clients:  # connecting is not timed, as it is not for the gateway
+            await client.post(url, content=bodies[0])
         gc.collect()
         started = time.perf_counter()
         async with anyio.create_task_group() as tasks:

@@ -1,6 +1,6 @@
 """Workspaces that a benchmark makes, and removes however it ends."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import anyio
@@ -8,6 +8,29 @@ import anyio
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
 from memhost.model.ids import new_id
+
+_WIND_DOWN_SECONDS = 15
+
+
+async def wound_down(work: Callable[[], Awaitable[object]], stop: Callable[[], None]) -> None:
+    """If cancelled, call `stop` and give the work time to end by itself.
+
+    A call that is abandoned may still arrive, and bring a removed workspace back.
+    """
+    shelter, ended = anyio.CancelScope(shield=True), anyio.Event()
+
+    async def sheltered() -> None:
+        with shelter:
+            await work()
+        ended.set()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(sheltered)
+        try:
+            await ended.wait()
+        finally:
+            stop()
+            shelter.deadline = anyio.current_time() + _WIND_DOWN_SECONDS
 
 
 @asynccontextmanager

@@ -28,14 +28,29 @@ def loads(given: Mapping[str, Sequence[Any]]) -> list[Load]:
         chosen.setdefault("contenders", _USUAL["contenders"])
         return [Load(**dict(zip(chosen, row, strict=True))) for row in product(*chosen.values())]
     varied = ({name: value} for name, values in _USUAL.items() for value in values)
-    return [Load.model_validate({"contenders": 64} | one) for one in varied]
+    # Fewer contenders than workspaces would leave some unused, and none contended.
+    return [
+        Load.model_validate({"contenders": 1000 if "workspaces" in one else 64} | one)
+        for one in varied
+    ]
 
 
 def host_for(via: str, folder: Path, database_url: str | None) -> AbstractAsyncContextManager[Host]:
     """Paused, so that it takes up no backlog of a store that is in use."""
     if via == "embedded":
         return open_host(folder, database_url=database_url, config=PAUSED)
-    return gateway(folder, database_url, "pipeline.paused = true", "bench-*")
+    return gateway(folder, database_url, "pipeline.paused = true", "bench-*", sheltered=True)
+
+
+async def _check_permissions(host: Host) -> None:
+    try:
+        if set((await host.client("bench-check").describe()).permissions) >= _NEEDED:
+            return
+    except MemhostError as error:
+        if error.code != Code.PERMISSION_DENIED:
+            raise
+    message = "the token needs observe, maintain and admin in the workspaces bench-*"
+    raise MemhostError(Code.PERMISSION_DENIED, message)
 
 
 async def sweep(
@@ -47,9 +62,7 @@ async def sweep(
     done: Callable[[], None],
 ) -> list[Contention]:
     """Medians over the runs, except that conflicts and overlaps are added up."""
-    if not set((await host.client("bench-check").describe()).permissions) >= _NEEDED:
-        message = "the token needs observe, maintain and admin in the workspaces bench-*"
-        raise MemhostError(Code.PERMISSION_DENIED, message)
+    await _check_permissions(host)
     rows = []
     for one in asked:
         each = [dict(await measure(host, via, one, seconds)) for _ in range(runs)]

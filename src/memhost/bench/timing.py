@@ -1,5 +1,6 @@
 """Percentiles, and load that does not slow down when the system does."""
 
+import math
 from collections.abc import Awaitable, Callable, Iterable
 from itertools import count
 
@@ -22,10 +23,14 @@ async def on_a_schedule(
         await send()
         waits.append(anyio.current_time() - due)
 
+    last_due = math.inf
     async with anyio.create_task_group() as tasks:
         for number in count():
             await anyio.sleep_until(due := start + number / per_second)
-            if is_over():
+            if last_due == math.inf and is_over():
+                # Those that are overdue still go: the loop itself may have stalled past the end.
+                last_due = anyio.current_time() - 1 / per_second
+            if due > last_due:
                 break
             tasks.start_soon(timed, due)
     return waits

@@ -1,10 +1,15 @@
 """`memhost bench contention`."""
 
-from collections.abc import Sequence
+import signal
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import click
+import trio
 
 from memhost.bench.contention import Contention
 from memhost.bench.sweep import host_for, loads, sweep
@@ -25,6 +30,10 @@ async def contention(
     **given: Sequence[Any],
 ) -> int:
     """Only flags aim it at a deployment. The environment's may be one that is in use."""
+    if run.url and "embedded" in via:
+        raise click.UsageError("--url is a gateway, so it cannot be measured --via embedded")
+    if run.token and not run.url:
+        raise click.UsageError("--token needs --url; this command does not read MEMHOST_URL")
     if plot:
         require_extra("plot", "--plot", "matplotlib")
     asked, rows = loads(given), list[Contention]()
@@ -34,9 +43,10 @@ async def contention(
         for way in ways:
             folder = Path(run.data or scratch)
             async with (
+                _ended_as_by_ctrl_c(),
                 run.host(paused=True)
                 if run.url
-                else host_for(way, folder, run.database_url) as host
+                else host_for(way, folder, run.database_url) as host,
             ):
                 rows += await sweep(
                     host, way, asked, seconds, runs, lambda: show("Measuring", next(shares))
@@ -47,6 +57,26 @@ async def contention(
     if overlaps := sum(row.overlaps for row in rows):
         complain(f"two held the lease at once, {overlaps} times")
     return int(overlaps > 0)
+
+
+@asynccontextmanager
+async def _ended_as_by_ctrl_c() -> AsyncIterator[None]:
+    """Ending at once would leave workspaces, a live token and a gateway behind."""
+    endings = [
+        one
+        for one in signal.Signals
+        if one.name in ("SIGTERM", "SIGHUP") and signal.getsignal(one) == signal.SIG_DFL
+    ]
+
+    async def interrupt(signals: AsyncIterator[int]) -> None:
+        await anext(signals)
+        raise KeyboardInterrupt
+
+    with trio.open_signal_receiver(*endings or [signal.SIGTERM]) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(interrupt, signals)
+            yield
+            nursery.cancel_scope.cancel()
 
 
 def _plot(rows: Sequence[Contention], path: Path) -> None:

@@ -1,5 +1,6 @@
 """`memhost bench`."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -79,15 +80,36 @@ def _workspaces(
     return [one if one == "skewed" else number.convert(one, option, None) for one in given]
 
 
+def _picture(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    """Checked now, and not after minutes of measuring."""
+    if path and path.suffix.lower() not in (".png", ".svg"):
+        raise click.BadParameter("the name must end in .png or .svg")
+    if path and not path.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {path.parent}")
+    return path
+
+
+class _Between(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):  # it passes every bound
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
 @bench.command("contention")
 @click.option("--contenders", type=click.IntRange(0, 2000), multiple=True)
 @click.option("--workspaces", multiple=True, callback=_workspaces, metavar="N|skewed")
-@click.option("--hold-ms", type=click.FloatRange(0, 1000), multiple=True)
-@click.option("--ingest-share", type=click.FloatRange(0, 1, max_open=True), multiple=True)
+@click.option("--hold-ms", type=_Between(0, 1000), multiple=True)
+@click.option("--ingest-share", type=_Between(0, 1, max_open=True), multiple=True)
 @click.option("--via", type=choice(["embedded", "gateway"]), multiple=True, help="[default: both]")
-@click.option("--seconds", type=click.FloatRange(0.01, 600), default=2, show_default=True)
+@click.option("--seconds", type=_Between(0.01, 600), default=2, show_default=True)
 @click.option("--runs", type=click.IntRange(1, 100), default=1, show_default=True)
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="A PNG or SVG file.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_picture,
+    help="A PNG or SVG file.",
+)
 @runs("contention.contention")
 def bench_contention() -> None:
     """Contention for the staging lease, in scratch workspaces that it removes.
