@@ -84,7 +84,7 @@ def advisory_lock(connect: Callable[[], psycopg.Connection]) -> Iterator[tuple]:
 
 def contend(contender: Callable[[], Contender], count: int, seconds: float) -> list[float]:
     """Grants a second, the longest wait in milliseconds, and fairness."""
-    ready = threading.Barrier(count)
+    ready = threading.Barrier(count, timeout=60)  # one may fail to connect
 
     def waits_of_one(_: int) -> list[float]:
         waits = []
@@ -106,6 +106,7 @@ def contend(contender: Callable[[], Contender], count: int, seconds: float) -> l
 async def memhost_lease(folder: Path, url: str | None, count: int, seconds: float) -> list[float]:
     async with host_for("embedded", folder, url) as host:
         found = await measure(host, "embedded", Load(contenders=count), seconds, probes_a_second=2)
+    assert not found.overlaps
     return [found.grants_per_second, found.wait_max_ms, found.fairness]
 
 

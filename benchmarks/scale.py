@@ -31,7 +31,7 @@ Measure = Callable[[memhost.WorkspaceClient], Awaitable[float]]
 def status(field: str) -> float:
     """In MB."""
     lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1000
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
 def open_files() -> int:
@@ -116,7 +116,7 @@ async def records(host: memhost.Host, most: int) -> None:
     for name, size in {"small": most // 10, "large": most}.items():
         for _ in range(size // 250 - RUNS // 2):
             await learn(host.client(name))
-        print(f"  {size:,} records: {status('VmRSS'):.0f} MB")
+        print(f"  about {size:,} records: {status('VmRSS'):.0f} MB")
     await compare("extraction and consolidation", learn, host.client("small"), host.client("large"))
     await compare("tidying all records", tidy, host.client("small"), host.client("large"))
     await compare("ingest", ingest, host.client("small"), host.client("large"))

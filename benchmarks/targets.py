@@ -33,6 +33,7 @@ class Bench:
     scratch: Path
     database_url: str | None
     seconds: float
+    crowd: int = 1000
 
     def folder(self) -> Path:
         return Path(mkdtemp(dir=self.scratch))
@@ -88,7 +89,11 @@ async def drained(bench: Bench) -> Figures:
 
 async def crowd(bench: Bench) -> Figures:
     """Turns a second."""
-    yield "1,000 Workers, 64", await bench.rate(bench.turns, 1000), await bench.rate(bench.turns)
+    yield (
+        "1,000 Workers, 64",
+        await bench.rate(bench.turns, bench.crowd),
+        await bench.rate(bench.turns),
+    )
 
 
 async def alone(bench: Bench) -> Figures:
@@ -131,7 +136,7 @@ async def lease(bench: Bench) -> Figures:
     async with host_for("embedded", bench.folder(), None) as host:
         none, few, many = [
             await contention.measure(host, "embedded", contention.Load(contenders=n), bench.seconds)
-            for n in (0, 8, 1000)
+            for n in (0, 8, bench.crowd)
         ]
     assert not few.overlaps + many.overlaps
     yield "grants a second, 1,000 and 8", many.grants_per_second, few.grants_per_second
