@@ -8,8 +8,10 @@ from typing import Any
 
 import click
 
+from memhost.cli.commands.listing import SectionedListing
+
 WORKSPACE = click.option(
-    "-w", "--workspace", default="default", show_default=True, help="Workspace id."
+    "-w", "--workspace", metavar="ID", default="default", show_default=True, help="Workspace id."
 )
 STORE = [
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
@@ -18,6 +20,8 @@ STORE = [
     click.option("--config", metavar="FILE", help="TOML file.  [env: MEMHOST_CONFIG]"),
 ]
 LOCAL = [WORKSPACE, *STORE]
+# These commands take -w like the rest, but it narrows nothing, so their help does not offer it.
+WHOLE_STORE = [click.option("-w", "--workspace", default="default", hidden=True), *STORE]
 GATEWAY = [
     click.option("--url", metavar="URL", help="A gateway.  [env: MEMHOST_URL]"),
     click.option("--token", metavar="TOKEN", help="Its token.  [env: MEMHOST_TOKEN]"),
@@ -82,7 +86,10 @@ def limit(default: int) -> Callable[[Declaration], Declaration]:
     )
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=SectionedListing,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="memhost")
 def main() -> None:
     """Shared long-term memory for teams of AI agents.

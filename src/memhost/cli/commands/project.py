@@ -82,7 +82,7 @@ def observations() -> None:
 @together(_DESCRIPTION, _FIELDS, _METADATA, _HOLDER)
 @runs("project.edit")
 def edit() -> None:
-    """Change what is given. Tags are replaced whole."""
+    """Change the given fields of a ticket. Tags are replaced whole."""
 
 
 @ticket.command()
@@ -205,7 +205,7 @@ def list_workflows() -> None:
 
 @main.group()
 def document() -> None:
-    """Free project documents. `memhost list -k document` and `memhost show` read them."""
+    """The team's plans and reports. `memhost list -k document` and `memhost show` read them."""
 
 
 @document.command("write")

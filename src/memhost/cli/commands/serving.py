@@ -3,8 +3,8 @@
 import click
 
 from memhost.cli.commands.common import (
-    LOCAL,
     STORE,
+    WHOLE_STORE,
     main,
     runs,
 )
@@ -14,7 +14,7 @@ from memhost.cli.commands.common import (
 @click.option("--bind", metavar="HOST:PORT", help="Where to listen.  [default: 127.0.0.1:8420]")
 @click.option("--certfile", metavar="FILE", help="Serve TLS with this certificate, in PEM.")
 @click.option("--keyfile", metavar="FILE", help="The certificate's key.")
-@runs("serve.serve", LOCAL)
+@runs("serve.serve", WHOLE_STORE)
 def serve() -> None:
     """Serve the store's workspaces over HTTP, until SIGTERM or Ctrl-C."""
 
@@ -37,6 +37,7 @@ def token() -> None:
     "-w",
     "--workspace",
     "workspaces",
+    metavar="ID",
     multiple=True,
     default=["default"],
     show_default=True,
@@ -58,13 +59,13 @@ def create_token() -> None:
 
 
 @token.command("list")
-@runs("tokens.list_tokens", LOCAL)
+@runs("tokens.list_tokens", WHOLE_STORE)
 def list_tokens() -> None:
     """List the tokens, without their secrets."""
 
 
 @token.command("revoke")
 @click.argument("which", metavar="ID_OR_TOKEN")
-@runs("tokens.revoke", LOCAL)
+@runs("tokens.revoke", WHOLE_STORE)
 def revoke_token() -> None:
     """Revoke a token. A running gateway refuses it from its next request."""
