@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from memhost.cli.invocation import Invocation
-from memhost.cli.terminal import confirmed, counted, moment, origin, say, say_labelled, table
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.cli.terminal import counted, moment, origin, require_consent, say, say_labelled, table
 from memhost.model.provenance import EraseReport, UndoReport, Why
 from memhost.model.records import Kind
 
@@ -16,7 +15,7 @@ _OUTCOMES = {
     "archived": "nothing else stands behind it",
     "reverted": "back to what it was",
     "restored": "no longer archived",
-    "reopened": "what replaced it no longer does",
+    "reopened": "nothing replaces it now",
     "replaced": "another record has the last word",
     "kept": "others support, wrote or promoted it",
     "conflict": "changed since; look at it yourself",
@@ -139,5 +138,4 @@ def _go_ahead(
 ) -> None:
     if not run.as_json:
         render(rehearsed)
-    if not confirmed(question):
-        raise MemhostError(Code.INVALID_REQUEST, "nothing was changed; --yes goes ahead unasked")
+    require_consent(question)

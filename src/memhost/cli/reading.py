@@ -31,13 +31,15 @@ def _print_record(record: Record) -> None:
 async def list_records(run: Invocation, kinds: Sequence[Kind], deleted: bool) -> None:
     async with run.client() as client:
         heads = await every(client.list, kinds=kinds, deleted=deleted)
-        run.report(Page(items=heads), _print_heads)
+        if heads or run.as_json:
+            run.report(Page(items=heads), _print_heads)
+        elif kinds or deleted:
+            say(f"No such records in {run.workspace}.")
+        else:
+            say(f"No records in {run.workspace}. `memhost ingest FOLDER` learns some.")
 
 
 def _print_heads(heads: Page[RecordHead]) -> None:
-    if not heads.items:
-        say("No records. `memhost ingest FOLDER` learns some from transcripts.")
-        return
     ordered = sorted(heads.items, key=lambda head: (head.kind, head.slug))
     rows = [(head.kind, head.slug, head.status, head.support, head.title) for head in ordered]
     table(["kind", "slug", "status", "support", "title"], rows)

@@ -11,6 +11,7 @@ from typing import Any
 import click
 from pydantic_core import to_jsonable_python
 
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.records import Source
 from memhost.model.values import clean
 from memhost.text.truncate import one_line
@@ -57,6 +58,11 @@ def confirmed(question: str) -> bool:
         return False
     finally:
         signal.signal(signal.SIGINT, trios)
+
+
+def require_consent(question: str) -> None:
+    if not confirmed(question):
+        raise MemhostError(Code.INVALID_REQUEST, "nothing was changed; pass --yes to go ahead")
 
 
 def print_json(value: Any, *, compact: bool = False) -> None:

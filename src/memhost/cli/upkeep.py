@@ -7,9 +7,9 @@ import click
 
 from memhost.cli.invocation import Invocation
 from memhost.cli.status import details
-from memhost.cli.terminal import complain, confirmed, counted, moment, print_json, say, table
+from memhost.cli.terminal import complain, counted, moment, print_json, require_consent, say, table
 from memhost.client.paging import every
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.diagnostics import MemhostError
 from memhost.model.upkeep import Hint, ListedEntry, SetAside
 from memhost.model.values import Page, Value
 
@@ -69,8 +69,8 @@ def _print_staging(found: Staging) -> None:
 async def drop(run: Invocation, entry_ids: Sequence[int], invalid: bool, yes: bool) -> None:
     if not entry_ids and not invalid:
         raise click.UsageError("name entries by their ids, or give --invalid")
-    if not yes and not confirmed("Drop them for good?"):
-        raise MemhostError(Code.INVALID_REQUEST, "nothing was changed; --yes goes ahead unasked")
+    if not yes:
+        require_consent("Drop them for good?")
     async with run.host(paused=True) as host:
         dropped = await host.client(run.workspace).drop_staging(entry_ids, invalid=invalid)
     run.report(dropped, lambda reply: say(f"Dropped {reply.dropped:,}."))

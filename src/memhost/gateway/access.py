@@ -80,7 +80,10 @@ class Access:
             if not named or (not covered and operation in _PUSHES):
                 raise unauthorized_binding()
             if not covered:
-                raise MemhostError(Code.PERMISSION_DENIED, "the token is not for this workspace")
+                raise MemhostError(
+                    Code.PERMISSION_DENIED,
+                    "the token is not for this workspace; name one that it covers",
+                )
             operation.require(token.permissions)
             writes = operation.permission == Permission.WRITE or operation is op.INTERACTION
             if token.workers and not worker_id and writes:

@@ -12,7 +12,7 @@ const REASONS = {
   archived: "Nothing else stands behind it",
   reverted: "Back to what it was",
   restored: "No longer archived",
-  reopened: "What replaced it no longer does",
+  reopened: "Nothing replaces it now",
   replaced: "Another record has the last word",
   kept: "Others support it",
   conflict: "Changed since, so it is left alone",
