@@ -4,8 +4,9 @@ import errno
 import json
 import os
 import ssl
-from collections.abc import AsyncGenerator, Iterator, Mapping
-from contextlib import aclosing, contextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
 from typing import IO, Any
 
 import anyio
@@ -13,6 +14,7 @@ import httpx
 
 from memhost.client.delivery import back_off
 from memhost.host.backends import Endpoint
+from memhost.host.remote.connections import IDLE_SECONDS, Connections
 from memhost.model.backups import BACKUP_TYPE
 from memhost.model.diagnostics import Code, MemhostError, host_closed
 from memhost.model.problems import error_from
@@ -39,7 +41,8 @@ class Wire:
     def __init__(self, endpoint: Endpoint, settings: RemoteSettings) -> None:
         self._settings = settings
         try:
-            self._http = httpx.AsyncClient(
+            new_client = partial(
+                httpx.AsyncClient,
                 base_url=endpoint.url,
                 headers={
                     "Authorization": f"Bearer {endpoint.token}",
@@ -47,9 +50,9 @@ class Wire:
                 },
                 verify=ssl.create_default_context(cafile=endpoint.ca_file),
                 timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-                # Under the gateway's own idle limit, so that it never closes one as it is reused.
-                limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+                limits=httpx.Limits(keepalive_expiry=IDLE_SECONDS),
             )
+            self._connections = Connections(new_client)
         except (OSError, httpx.InvalidURL):
             message = "a gateway's URL or `ca_file` cannot be used"
             raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
@@ -57,8 +60,7 @@ class Wire:
 
     async def aclose(self) -> None:
         self._closed = True
-        with anyio.CancelScope(shield=True):
-            await self._http.aclose()
+        await self._connections.aclose()
 
     async def post(
         self, path: str, body: bytes, headers: Mapping[str, str] | None = None, slow_by: float = 0
@@ -77,19 +79,18 @@ class Wire:
     async def post_once(
         self, path: str, body: bytes, headers: Mapping[str, str] | None = None, slow_by: float = 0
     ) -> Any:
-        with self._exchange(slow_by):
-            response = await self._http.post(path, content=body, headers=headers)
+        async with self._exchange(slow_by) as http:
+            response = await http.post(path, content=body, headers=headers)
         return _answer(response)
 
     async def download(self, path: str, file: IO[bytes], slow_by: float) -> None:
-        with self._exchange(slow_by):
-            async with self._http.stream("GET", path) as response:
-                if not response.is_success or response.headers.get("Content-Type") != BACKUP_TYPE:
-                    await response.aread()
-                    _answer(response)
-                    raise _not_from_memhost(response)
-                async for chunk in response.aiter_bytes(_CHUNK):
-                    await anyio.wrap_file(file).write(chunk)
+        async with self._exchange(slow_by) as http, http.stream("GET", path) as response:
+            if not response.is_success or response.headers.get("Content-Type") != BACKUP_TYPE:
+                await response.aread()
+                _answer(response)
+                raise _not_from_memhost(response)
+            async for chunk in response.aiter_bytes(_CHUNK):
+                await anyio.wrap_file(file).write(chunk)
 
     async def upload(self, path: str, file: IO[bytes], slow_by: float) -> Any:
         async def chunks() -> AsyncGenerator[bytes]:
@@ -100,18 +101,18 @@ class Wire:
             "Content-Type": BACKUP_TYPE,
             "Content-Length": str(os.fstat(file.fileno()).st_size),
         }
-        with self._exchange(slow_by):
-            async with aclosing(chunks()) as body:
-                response = await self._http.put(path, content=body, headers=headers)
+        async with self._exchange(slow_by) as http, aclosing(chunks()) as body:
+            response = await http.put(path, content=body, headers=headers)
         return _answer(response)
 
-    @contextmanager
-    def _exchange(self, slow_by: float) -> Iterator[None]:
+    @asynccontextmanager
+    async def _exchange(self, slow_by: float) -> AsyncIterator[httpx.AsyncClient]:
         if self._closed:
             raise host_closed()
         try:
-            with anyio.fail_after(self._settings.timeout_seconds + slow_by):
-                yield
+            async with self._connections.one() as http:
+                with anyio.fail_after(self._settings.timeout_seconds + slow_by):
+                    yield http
         except (httpx.HTTPError, OSError) as error:
             if getattr(error, "errno", None) == errno.ENOSPC:  # of this machine's disk
                 raise
