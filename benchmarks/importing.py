@@ -4,11 +4,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from memhost.bench.load import turn_texts
 
 SIZES = (1000, 10_000)
+RUNS = 5
 SCHEMA = "---\ntype: schema\nentity: Task\nschema: {owner: string, 'after?': Task}\n---\n"
 
 
@@ -37,9 +39,14 @@ def seconds(size: int, scratch: Path) -> dict[str, float]:
     return {name: total - start for name, total in taken.items()}
 
 
-if __name__ == "__main__":
+def one_run() -> list[dict[str, float]]:
     with TemporaryDirectory() as one, TemporaryDirectory() as other:
-        small, large = seconds(SIZES[0], Path(one)), seconds(SIZES[1], Path(other))
-    for name in small:
-        ratio = large[name] / SIZES[1] / (small[name] / SIZES[0])
-        print(f"{name:10} {small[name]:5.1f} s {large[name]:6.1f} s  {ratio:.2f} times a note")
+        return [seconds(SIZES[0], Path(one)), seconds(SIZES[1], Path(other))]
+
+
+if __name__ == "__main__":
+    smalls, larges = zip(*(one_run() for _ in range(RUNS)), strict=True)
+    for name in smalls[0]:
+        small, large = (median(run[name] for run in runs) for runs in (smalls, larges))
+        ratio = large / SIZES[1] / (small / SIZES[0])
+        print(f"{name:10} {small:5.1f} s {large:6.1f} s  {ratio:.2f} times a note")
