@@ -24,7 +24,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
-	$(BIN)/memhost bench ingest
+	$(BIN)/python benchmarks/targets.py $(BENCH)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos $(CHAOS)
