@@ -16,6 +16,7 @@ from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.settings import StoreSettings
 from memhost.model.values import WORKSPACE_ID, check_workspace_id
 from memhost.store.protocol import Clock, Writer
+from memhost.store.sqlite import heap
 from memhost.store.sqlite.control import Control
 from memhost.store.sqlite.database import Database, scratch
 from memhost.store.sqlite.failures import CONTROL_FILE, diagnosed
@@ -237,3 +238,4 @@ class _Writer:
         self._folder.close_readers(self._workspace_id)
         if database:
             self._file.close(database)
+            heap.database_closed()
