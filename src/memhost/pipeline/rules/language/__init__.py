@@ -6,16 +6,20 @@ English, Japanese and Chinese is a table for each, in the shape that `grammar` d
 """
 
 from .claims import Bearing, compare, is_negated
-from .sentences import prose_sentences
-from .statements import Statement, find_statements
+from .sentences import Sentence, prose_sentences, split_sentences
+from .statements import Statement, find_causes, find_statements, is_boilerplate
 from .words import topic_words
 
 __all__ = [
     "Bearing",
+    "Sentence",
     "Statement",
     "compare",
+    "find_causes",
     "find_statements",
+    "is_boilerplate",
     "is_negated",
     "prose_sentences",
+    "split_sentences",
     "topic_words",
 ]

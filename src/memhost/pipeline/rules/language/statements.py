@@ -58,7 +58,12 @@ def find_statements(text: str, role: Role) -> list[Statement]:
                 statement = Statement(statement.kind, quote, _open(_plain(quote))[0])
                 taken = following.end
         statements.append(statement)
-    return [] if statements and role == "user" and _is_boilerplate(text) else statements
+    return [] if statements and role == "user" and is_boilerplate(text) else statements
+
+
+def find_causes(text: str) -> list[str]:
+    """The sentences of an assistant's message that name the cause of a failure."""
+    return [found.quote for found in find_statements(text, "assistant") if found.kind == "pattern"]
 
 
 def _has_cue(text: str) -> bool:
@@ -92,7 +97,7 @@ def _prefilter() -> Callable[[bytes], object]:
     return search
 
 
-def _is_boilerplate(text: str) -> bool:
+def is_boilerplate(text: str) -> bool:
     """Whether a program or a pasted document, and no person, is speaking as the user."""
     if len(text) > 1200 and len(_HEADING.findall(text)) >= 3:
         return True
