@@ -2,6 +2,10 @@
 
 PATH is JSON Lines of {"role", "text", "keep"}, where `keep` is the kind of record that the text
 should become, or null. A record of another kind counts against both figures.
+
+The two figures are for users. An assistant's words should become a record only under a label or
+with an outright "we decided", whatever `keep` says, so those cases are counted apart: the check
+fails if too many of them become records, or if one with no `keep` does. A tool's never may.
 """
 
 import argparse
@@ -13,6 +17,8 @@ from pathlib import Path
 import trio
 
 import memhost
+
+KINDS = {"decision", "request", "pattern"}
 
 
 async def kinds_learned(host: memhost.Host, workspace_id: str, case: dict) -> set[str]:
@@ -26,20 +32,23 @@ async def kinds_learned(host: memhost.Host, workspace_id: str, case: dict) -> se
         names | {"workspace_id": workspace_id, "observed_at": when, "excerpts": excerpts}
     )
     await client.run_pipeline()
-    return {head.kind for head in (await client.list()).items} - {"summary"}
+    return {head.kind for head in (await client.list()).items} & KINDS
 
 
-async def measure(cases: list[dict]) -> tuple[float, float]:
-    right = made = 0
+async def learn(cases: list[dict]) -> list[tuple[dict, set[str]]]:
     with tempfile.TemporaryDirectory() as folder:
         async with memhost.open_host(folder, config={"pipeline": {"paused": True}}) as host:
-            for number, case in enumerate(cases):
-                kinds = await kinds_learned(host, f"case-{number}", case)
-                right += case["keep"] in kinds
-                made += len(kinds)
-                if kinds != {case["keep"]} - {None}:
-                    print(f"wanted {case['keep']}, got {sorted(kinds)}: {case['text']!r}")
-    return right / max(made, 1), right / sum(case["keep"] is not None for case in cases)
+            return [
+                (case, await kinds_learned(host, f"case-{number}", case))
+                for number, case in enumerate(cases)
+            ]
+
+
+def precision_and_recall(results: list[tuple[dict, set[str]]]) -> tuple[float, float]:
+    right = sum(case["keep"] in kinds for case, kinds in results)
+    made = sum(len(kinds) for _, kinds in results)
+    wanted = sum(case["keep"] is not None for case, _ in results)
+    return right / max(made, 1), right / max(wanted, 1)
 
 
 if __name__ == "__main__":
@@ -47,9 +56,26 @@ if __name__ == "__main__":
     parser.add_argument("path", type=Path)
     parser.add_argument("--precision", type=float, default=0.9, help="fail below this")
     parser.add_argument("--recall", type=float, default=0.8, help="fail below this")
+    parser.add_argument(
+        "--others", type=float, default=0.1, help="fail if more of the other roles' cases are kept"
+    )
     arguments = parser.parse_args()
     lines = arguments.path.read_bytes().splitlines()
     cases = [json.loads(line) for line in lines if line.strip()]
-    precision, recall = trio.run(measure, cases)
-    print(f"{len(cases)} utterances: precision {precision:.2f}, recall {recall:.2f}")
-    sys.exit(precision < arguments.precision or recall < arguments.recall)
+    results = trio.run(learn, cases)
+    users = [(case, kinds) for case, kinds in results if case["role"] == "user"]
+    others = [(case, kinds) for case, kinds in results if case["role"] != "user"]
+    kept = [(case, kinds) for case, kinds in others if kinds]
+    wrong = sum(kinds != {case["keep"]} or case["role"] == "tool" for case, kinds in kept)
+    for case, kinds in users + kept:
+        if kinds != {case["keep"]} - {None}:
+            print(f"wanted {case['keep']}, got {sorted(kinds)}: {case['text']!r}")
+    precision, recall = precision_and_recall(users)
+    print(f"{len(users)} by users: precision {precision:.2f}, recall {recall:.2f}")
+    print(f"{len(others)} by assistants and tools: {len(kept)} kept, {wrong} of them wrongly")
+    sys.exit(
+        precision < arguments.precision
+        or recall < arguments.recall
+        or wrong > 0
+        or len(kept) > arguments.others * len(others)
+    )

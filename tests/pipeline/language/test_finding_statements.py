@@ -4,7 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memhost.pipeline.rules.language import Statement, find_statements, prose_sentences
+from memhost.pipeline.rules.language import (
+    Statement,
+    find_causes,
+    find_statements,
+    judge_sentences,
+    prose_sentences,
+)
 from tests.pipeline.language.labelled import labelled_lines
 
 UTTERANCES = [(*label.split(), text) for label, text in labelled_lines("utterances.txt")]
@@ -17,7 +23,89 @@ def texts(message, role="user"):
 @pytest.mark.parametrize(("role", "kind", "text"), UTTERANCES)
 def test_an_utterance_yields_its_kind_and_no_other(role, kind, text):
     kinds = {statement.kind for statement in find_statements(text, role)}
-    assert kinds == {kind} - {"nothing"}
+    assert kinds == {kind} - {"nothing", "implied", "cause"}
+
+
+@pytest.mark.parametrize("text", [text for _, kind, text in UTTERANCES if kind == "cause"])
+def test_an_assistants_diagnosis_is_a_cause(text):
+    causes = find_causes(f"I read the log.\n\n{text}\n\nAll 12 tests pass.")
+    assert len(causes) == 1
+    assert causes[0] in text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Let me find the root cause.",
+        "The root cause might be a race.",
+        "It seems the test fails because of the cache.",
+        "Does the build fail because of the cache?",
+        "The issue was fixed in the last commit.",
+        "```\nThe root cause was a stale socket.\n```",
+        "原因はまだ分かりません。",
+        "可能是缓存导致的。",
+    ],
+)
+def test_a_search_or_a_guess_is_no_cause(text):
+    assert find_causes(text) == []
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "We decided to log {}.",
+        "Always log {}.",
+        "Never log {}.",
+        "From now on log {}.",
+        "Rule: log {}.",
+    ],
+)
+@pytest.mark.parametrize(
+    "topic",
+    [
+        *(
+            "pending orders",
+            "unknown fields",
+            "JWT claims",
+            "what the caller said",
+            "meeting notes",
+        ),
+        *("family plans", "trip ids", "friends lists", "lunch orders", "battery life"),
+        *("jobs not yet run", "today's totals", "find and grep calls", "each health check"),
+        *("who may run the importer", "rows that might be stale", "whether a retry helped"),
+    ],
+)
+def test_no_topic_silences_an_explicit_cue(frame, topic):
+    assert len(texts(frame.format(topic))) == 1
+
+
+@pytest.mark.parametrize(
+    ("order", "lasting"),
+    [
+        (
+            "Rework the cart page.\n1. Add a total row.\n2. Move the coupon field up.\n"
+            "3. Never hide the checkout button.\n4. Don't use animations.\n5. Show a spinner.\n",
+            "From now on, write commit messages in English.",
+        ),
+        (
+            "The cart is wrong. " * 7 + "The total must always be visible.",
+            "We decided to keep carts in Redis.",
+        ),
+        (
+            "カート画面を直してください。\n1. 合計行を追加\n2. クーポン欄を上に移動\n"
+            "3. 購入ボタンは必ず表示してください。\n4. スピナーを表示\n",
+            "今後、コメントは日本語で書いてください。",
+        ),
+    ],
+)
+def test_the_constraints_of_one_task_are_not_rules_unless_they_say_so(order, lasting):
+    assert texts(order) == []
+    assert texts(f"{order}\n{lasting}") == [lasting]
+
+
+def test_a_long_list_of_rules_is_no_task():
+    rules = [f"Never deploy service{number} by hand." for number in range(9)]
+    assert texts("".join(f"- {rule}\n" for rule in rules)) == rules
 
 
 def test_tools_yield_nothing_and_assistants_make_no_requests():
@@ -129,3 +217,14 @@ def test_quotes_are_bounded_substrings_of_any_message(message):
         assert statement.quote in message
         assert 0 < len(statement.text) <= len(statement.quote) <= 600
     assert all(sentence in message for sentence in prose_sentences(message))
+
+
+@settings(deadline=None)
+@given(
+    st.lists(FRAGMENTS | st.text(max_size=4), max_size=12).map("".join),
+    st.sampled_from(["user", "assistant", "tool"]),
+)
+def test_every_sentence_has_a_statement_or_a_reason(message, role):
+    verdicts = judge_sentences(message, role)
+    assert [v.statement for v in verdicts if v.statement] == find_statements(message, role)
+    assert all(bool(verdict.statement) != bool(verdict.reason) for verdict in verdicts)

@@ -7,18 +7,27 @@ English, Japanese and Chinese is a table for each, in the shape that `grammar` d
 
 from .claims import Bearing, compare, is_negated
 from .sentences import Sentence, prose_sentences, split_sentences
-from .statements import Statement, find_causes, find_statements, is_boilerplate
+from .statements import (
+    Statement,
+    Verdict,
+    find_causes,
+    find_statements,
+    is_boilerplate,
+    judge_sentences,
+)
 from .words import topic_words
 
 __all__ = [
     "Bearing",
     "Sentence",
     "Statement",
+    "Verdict",
     "compare",
     "find_causes",
     "find_statements",
     "is_boilerplate",
     "is_negated",
+    "judge_sentences",
     "prose_sentences",
     "split_sentences",
     "topic_words",

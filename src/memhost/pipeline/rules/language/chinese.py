@@ -2,7 +2,7 @@
 
 import re
 
-from .grammar import Comparison, Cue, Language, Phrases, Veto, one_of
+from .grammar import Comparison, Cue, Language, Phrases, Strength, Veto, one_of
 
 _TWINS = """
     决決 们們 后後 远遠 总總 请請 别別 许許 选選 择擇 采採 为為 换換 迁遷 统統 问問 题題 现現
@@ -37,131 +37,129 @@ _ALWAYS = one_of("永远 始终 一律 务必 每次 总是 任何时候 千万 
 _DONT = one_of("不要 禁止 严禁 不准 不许 不得 请勿 切勿 避免")
 _FAILS = one_of("失败 报错 出错 崩溃 卡死 卡住 挂 超时 死锁 乱码 不生效 无法 连不上 起不来 丢 拒绝")
 
+_HENCEFORTH = _phrases(r"^(?:请|你|我们|咱们)?(?:以后|往后)|今后|从现在(?:起|开始)|从今")
+_LATER = _phrases(r"再(?:说|聊)|有空|(?:以后|今后)(?:我们)?(?:再|的|可能|也许|可以|会|我[^们])")
+_REMEMBER = _phrases(r"^请?记住[:：，,] ?")
+_IMPERATIVE = _phrases(r"请|要|必须|别|禁止|^(?:用|使用|先|写|保持)")
+
 _CUES = (
     Cue(
-        "decided",
+        "we decided",
         "decision",
-        _phrases(
-            r"决定|敲定|商定|(?:说|商量)好了|定下来|拍板|定为|定了|达成一致",
-            r"(?:我们|我|最终|最后|团队)(?:还是|一致)?(?:选择|选用|选了|选定|采用|确定|同意|约定)",
-            r"(?:我们|团队)(?:最终|最后)用|继续(?:用|使用)[^。]{1,30}不换",
-            r"就(?:用|选|定)",
-        ),
-        unless=_phrases(r"(?:由|来|再|你|去|才能|无法|怎么)决定|决定(?:了?是否|于|性|的)"),
+        _phrases(r"(?:我们|咱们|团队)(?:已经?|最终|最后|一致|商量后)?(?:决定|商定|敲定|约定)"),
+        unless=_phrases(r"(?:决定|商定|敲定|约定)(?:了?是否|的)"),
+        strength=Strength.STANDING,
+        user_only=False,
         min_words=1,
     ),
     Cue(
-        "a change of course",
+        "a choice made",
         "decision",
-        _phrases(r"改用|换成|迁移?到|切换到|不再|弃用|废弃|放弃|统一(?:用|使用|采用)"),
-        needs=_phrases(r"我们|咱们|团队|^[^请把]*从|统一|改用|不再(?:使用|用|支持)"),
-        unless=_phrases(r"请|帮我|帮忙|^把|不再(?:报错|出现|失败)|^(?:我)?已|我把"),
+        _phrases(
+            r"(?:我|后|最终|已经)(?:决定|敲定|定为)|(?:我们|最终|团队)(?:选择了|选用|选定|采用)"
+        ),
+        unless=_phrases(r"决定(?:了?是否|于|性|的|先|[去再]?(?:看|读|试))|(?:由|让)我"),
+        strength=Strength.STANDING,
+        min_words=1,
+    ),
+    Cue(
+        "from now on",
+        "decision",
+        _HENCEFORTH,
+        needs=_phrases(r"^(?:[^，,]{2,5}[，,]?)?(?:我们|咱们)"),
+        unless=_LATER,
+        strength=Strength.STANDING,
+    ),
+    Cue(
+        "from now on",
+        "request",
+        _HENCEFORTH,
+        needs=_phrases(r"请|要|必须|别|都|一律|务必|记得|先|用|禁止|尽量"),
+        unless=_LATER,
+        strength=Strength.STANDING,
+    ),
+    Cue(
+        "always or never",
+        "request",
+        _phrases(
+            r"一律|务必|^请?(?:永远|始终|总是)|(?:永远|绝对|千万)(?:不要|别)|每次[^。]{1,20}都(?:要|必须)"
+        ),
+        unless=_phrases(rf"(?:永远|始终|总是)(?:是|不[^要]|没|都?会|{_FAILS})"),
+        strength=Strength.EXPLICIT,
+    ),
+    Cue(
+        "a hidden condition",
+        "pattern",
+        _phrases(r"必须[^。]{1,60}(?:否则|不然)"),
+        needs=_phrases(_FAILS),
+        min_words=3,
+    ),
+    Cue("don't", "request", _phrases(r"^请?(?:禁止|严禁|(?:不要|别)(?:使用|用|直接))")),
+    Cue(
+        "a preference",
+        "request",
+        _phrases(
+            r"我(?:个人)?(?:更|比较)(?:喜欢|偏好|习惯)|用(?:中文|英文|英语|日语)(?:回答|回复|交流)"
+        ),
+    ),
+    Cue(
+        "going with",
+        "decision",
+        _phrases(
+            r"就(?:用|选)[^，。]{1,20}[吧了]|统一(?:用|使用|采用)",
+            r"(?:我们|咱们|团队)[^。]{0,20}(?:改用|迁移到|不再(?:使用|用|支持))",
+        ),
+        unless=_phrases(r"请|帮我|帮忙|把"),
         min_words=1,
     ),
     Cue(
         "a team's habit",
         "decision",
-        _phrases(
-            r"(?:我们|咱们|团队|项目)(?:这边|里|中)?的?(?:都|一直|一律|只|不)?(?:用|使用|约定|规定)",
-            rf"{_FROM_NOW_ON}，?(?:我们|咱们)|(?:我们|咱们){_FROM_NOW_ON}",
-        ),
-        unless=_phrases(r"用了|用户|的时候|再说|再聊"),
-        user_only=True,
+        _phrases(r"(?:我们|咱们|团队)(?:都|一直|只|不)?使?用"),
+        unless=_phrases(r"用了|用户|的时候"),
     ),
+    Cue("the root cause", "pattern", _phrases(r"(?:根本原因|根因)是")),
+)
+
+_CAUSES = (
     Cue(
         "a cause",
         "pattern",
-        _phrases(
-            r"原因(?:是|在于|[:：])|根因|根源|问题(?:出在|在于)|罪魁|导致的|引起的|造成的|原来是",
-            r"(?:后来|最后|结果|查下来)发现是",
-        ),
+        _phrases(r"原因(?:是|在于|[:：])|根因|根源|问题(?:出在|在于)|(?:导致|引起|造成)的|发现是"),
     ),
     Cue(
         "a failure explained",
         "pattern",
-        _phrases(r"是因为|是由于"),
+        _phrases("是因为|是由于"),
         needs=_phrases(_FAILS, "慢|问题"),
-    ),
-    Cue(
-        "always, from now on",
-        "request",
-        _phrases(_FROM_NOW_ON, _ALWAYS, r"(?:时候?|前|后)，?(?:请|记得|要|先|都)"),
-        needs=_phrases(r"请|要|必须|别|都(?:用|得|先|加|写)|一律|务必|记得|先|统一|用|禁止"),
-        unless=_phrases(
-            r"再(?:说|聊|看|改|做|处理|讨论)|我(?:总是|每次|永远|以后)|(?:完|了|好)以后",
-            rf"(?:总是|每次).*(?:{_FAILS}|很|太)",
-        ),
-    ),
-    Cue(
-        "don't",
-        "request",
-        _phrases(
-            rf"^(?:请|你)?(?:{_DONT}|别)",
-            r"不允许|禁止|严禁|[，,]请?不要",
-            r"(?:里|中|时候?)(?:不要|别再?用)",
-        ),
-        unless=_phrases(r"(?:不要|别)(?:担心|着急|急|客气|紧|管|忘|的|人)|不得不|被禁止"),
-    ),
-    Cue(
-        "a standard to meet",
-        "request",
-        _phrases(r"必须|都要|都得|都应该?"),
-        unless=_phrases(r"我(?:们)?(?:必须|都要|都得)|否则|不然|才"),
-    ),
-    Cue(
-        "a taste",
-        "request",
-        _phrases(
-            r"我(?:个人)?(?:更|比较|不)?(?:喜欢|偏好|习惯|倾向)",
-            r"我希望你|尽量|优先(?:用|使用)",
-            r"用(?:中文|英文|英语|日语)(?:回答|回复|回覆|写|交流)",
-        ),
-    ),
-    Cue(
-        "a failure and its condition",
-        "pattern",
-        _phrases(_FAILS, "否则|不然"),
-        needs=_phrases(
-            rf"(?:不|没|如果|时).*[会就].*{_FAILS}", r"(?:必须|要|得).*(?:否则|不然)", "会导致"
-        ),
-        unless=_phrases(r"帮我|看看|看一下|现在"),
-        min_words=3,
-    ),
-    Cue(
-        "a remedy",
-        "pattern",
-        _phrases(
-            r"就(?:好了|正常了|解决了|能解决)|即可解决|解决(?:办法|方法|方案)是|才能|才会生效|后(?:问题)?(?:就)?(?:解决|恢复正常|消失)了"
-        ),
-        unless=_phrases(r"我|怎|你"),
-        min_words=3,
     ),
 )
 
 _VETOES = (
     Veto(
-        "a question without its mark",
-        _phrases(rf"(?:吗|呢|么){_END}", r"要不要|是不是|能不能|是否|为什么|怎么|如何|哪"),
+        "a question",
+        form=_phrases(rf"(?:吗|呢|么){_END}"),
+        frame=_phrases(r"要不要|是不是|能不能|是否|为什么|怎么|如何|哪"),
     ),
-    Veto("a supposition", _phrases(r"假如|假设|要是|万一|如果我们|如果决定")),
+    Veto("a supposition", frame=_phrases(r"假如|假设|要是|万一|如果(?:我|决定)")),
     Veto(
         "a doubt",
-        _phrases(
-            r"可能|也许|或许|大概|好像|似乎|估计|应该是|我觉得|我猜|不确定|不清楚|不知道",
-            r"还没|尚未|未定|待定|没有?决定|考虑(?!到)|建议|提议|不如|打算(?!.*定了)|还在",
+        form=_phrases(rf"^(?:待定|未定){_END}"),
+        frame=_phrases(
+            r"可能(?![^，]{1,8}的)|也许|或许|大概|好像|似乎|应该是|我觉得|我猜|不确定|建议"
         ),
+        topic=_phrases(r"可能|不清楚|不知道|还没|尚未|考虑(?!到)|不如"),
     ),
+    Veto("someone else's words", frame=_phrases(r"(?<!我)(?<!我们)(?:说(?![明的好])|写着|写道)")),
     Veto(
-        "someone else's words",
-        _phrases(r"(?:他|她|他们|同事|文档|人|里|上|据|听)(?:说|写着|写道)"),
-    ),
-    Veto("only for the moment", _phrases(r"这次|本次|暂时|(?<!从)今天|明天|先不|先别|目前先|这里")),
-    Veto(
-        "the next step",
-        _phrases(r"决定先|决定(?:去|再)?(?:看|读|检查|试|查)|接下来|一下"),
+        "only for the moment",
+        form=_phrases(
+            r"(?:这次|本次|暂时)(?![^，]{0,4}的)|(?<!优)先[不别]|目前先|(?:修改|改动|动)(?:我的)?其他"
+        ),
+        topic=_phrases(r"今天|明天|这里|接下来|一下"),
         kinds=("decision", "request"),
     ),
-    Veto("small talk", _phrases(r"吃|喝|休息|旅游|加油|谢谢|辛苦")),
+    Veto("small talk", topic=_phrases(r"吃|喝|休息|旅游|加油|谢谢|辛苦")),
 )
 
 _NAME = r"[A-Za-z][\w.+#-]*(?: [\w.]+)*"
@@ -173,30 +171,47 @@ CHINESE = Language(
         one_of("好的 好 行 嗯 那 那么 另外 对了 还有 所以 总之 顺便说一下 最后") + r"[，,] ?",
         r"(?:备注|重要|补充)[:：] ?",
     ),
-    labels={
-        "decision": _phrases(rf"^【?(?:最终)?(?:决定|结论|决策){_COLON}"),
-        "request": _phrases(rf"^【?(?:规则|约定|规范){_COLON}", r"^请?记住[:：，,] ?"),
-        "pattern": _phrases(
-            rf"^【?(?:注意|教训|经验|踩坑|坑|小心){_COLON}",
-            r"^(?:注意|小心|当心)[，,]",
-            rf"^(?:踩了|有|遇到)一?个坑(?:{_COLON}|[，,])",
+    labels=(
+        Cue(
+            "Decision:",
+            "decision",
+            _phrases(rf"^【?(?:最终)?(?:决定|决策){_COLON}"),
+            strength=Strength.STANDING,
+            user_only=False,
+            min_words=1,
         ),
-    },
-    list_titles={
-        "decision": _phrases("决定如下|决定事项|决议"),
-        "request": _phrases("约定|规范|规则|规矩"),
-        "pattern": _phrases("踩过的坑|教训"),
-    },
+        Cue(
+            "Rule:",
+            "request",
+            _phrases(rf"^【?(?:规则|约定|规范){_COLON}"),
+            strength=Strength.STANDING,
+        ),
+        Cue("Remember:", "request", _REMEMBER, needs=_IMPERATIVE, strength=Strength.EXPLICIT),
+        Cue("Remember:", "decision", _REMEMBER, strength=Strength.EXPLICIT),
+        Cue(
+            "Lesson:",
+            "pattern",
+            _phrases(rf"^【?(?:教训|踩坑|踩了一?个坑){_COLON}"),
+            strength=Strength.STANDING,
+            user_only=False,
+        ),
+        Cue("Heads up:", "pattern", _phrases(rf"^【?(?:注意|小心){_COLON}"), unless=_IMPERATIVE),
+    ),
+    list_titles=(
+        Cue(
+            "Decisions", "decision", _phrases("决定如下|决定事项|决议"), strength=Strength.STANDING
+        ),
+        Cue(
+            "Conventions", "request", _phrases("约定|(?:团队|代码)规范"), strength=Strength.EXPLICIT
+        ),
+    ),
     borrowed_titles=_phrases(
         r"引用|摘录|日志|输出|选项|备选|建议|示例|例如|翻译|写着|写道|说[:：]"
     ),
-    imperative=_phrases(r"请|要|必须|别|禁止|^(?:用|使用|先|写|保持)"),
+    causes=_CAUSES,
     cues=_CUES,
     vetoes=_VETOES,
     polite=_phrases(r"能不能|可不可以|能否|可以吗|好吗|行吗|好不好"),
-    lasting=_phrases(
-        r"^(?!.*(?:什么|原因|再说|再聊|支持|我们))[你请]?(?:以后|今后|从现在|往后|每次.*都)"
-    ),
     pointer=_phrases(
         r"[这那](?!个?(?:项目|專案|仓库|团队)|就|么|边|块|我们)|它",
         r"方案 ?[\dA-D一二三]|第[一二三\d][个种]|前者|后者",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import Literal
 
@@ -35,12 +36,23 @@ class Phrases:
         return self.regex.sub(" ", text)
 
 
+_NONE = Phrases()
+
+
+class Strength(IntEnum):
+    """How plainly a cue says that something is to last."""
+
+    IMPLIED = 1  # "let's use", "don't": every veto applies
+    EXPLICIT = 2  # "always", "never": outranks the topic of the sentence
+    STANDING = 3  # "we decided", "from now on": holds even within the instructions for one task
+
+
 @dataclass(frozen=True)
 class Cue:
     """One way in which people say something that lasts.
 
     `says` also goes into the prefilter, which is one RE2 automaton. So it has no lookaround, no
-    `$` and no `.*`, and `^` only in first place. What else must hold goes in `needs` and `unless`.
+    `$` and no `.*`. What else must hold goes in `needs` and `unless`.
     """
 
     name: str
@@ -48,25 +60,40 @@ class Cue:
     says: Phrases
     needs: Phrases | None = None
     unless: Phrases | None = None
-    user_only: bool = False
+    strength: Strength = Strength.IMPLIED
+    user_only: bool = True
     min_words: int = 2
 
-    def fits(self, sentence: str, role: Role) -> bool:
-        return (
-            (role == "user" or not (self.user_only or self.kind == "request"))
-            and self.says.found_in(sentence)
-            and (self.needs is None or self.needs.found_in(sentence))
-            and not (self.unless and self.unless.found_in(sentence))
-        )
+    def counts_for(self, role: Role) -> bool:
+        return role == "user" or not self.user_only
+
+    def fits(self, sentence: str) -> bool:
+        return self.says.found_in(sentence) and self.allows(sentence)
+
+    def allows(self, sentence: str) -> bool:
+        if self.unless and self.unless.found_in(sentence):
+            return False
+        return self.needs is None or self.needs.found_in(sentence)
 
 
 @dataclass(frozen=True)
 class Veto:
-    """A reason to stay silent, whatever cue a sentence holds."""
+    """A reason to make no record of a sentence that has a cue.
+
+    Any word can occur in the thing that is decided, so an explicit cue limits where a veto looks.
+    """
 
     name: str
-    says: Phrases
+    form: Phrases = _NONE  # "for now": counts anywhere
+    frame: Phrases = _NONE  # "Bob says": counts only before an explicit cue
+    topic: Phrases = _NONE  # "lunch": does not count against an explicit cue
     kinds: tuple[Kind, ...] = ("decision", "request", "pattern")
+
+    def applies(self, sentence: str, frame: str | None) -> bool:
+        """`frame` is the sentence as far as its explicit cue, or None if it has no such cue."""
+        if frame is None:
+            return any(words.found_in(sentence) for words in (self.form, self.frame, self.topic))
+        return self.form.found_in(sentence) or self.frame.found_in(frame)
 
 
 @dataclass(frozen=True)
@@ -90,13 +117,12 @@ class Comparison:
 @dataclass(frozen=True, eq=False)
 class Language:
     lead_in: Phrases  # "OK, so": opens a sentence and adds nothing
-    labels: Mapping[Kind, Phrases]  # "Decision:": opens a sentence and names its kind
-    list_titles: Mapping[Kind, Phrases]  # "Our conventions:": names the kind of a list's items
+    labels: tuple[Cue, ...]  # "Decision:": opens a sentence; `needs` is tried on the rest
+    list_titles: tuple[Cue, ...]  # "Our conventions:": names the kind of a list's items
     borrowed_titles: Phrases  # "The docs say:", "Options:": what follows is not asserted
-    imperative: Phrases  # makes a labelled fact a rule to the agent
     cues: tuple[Cue, ...]  # the first that fits wins
+    causes: tuple[Cue, ...]  # "fails because": for an episode, and never a record
     polite: Phrases  # "Could you please": makes a question of an order
-    lasting: Phrases  # "always": makes such an order, without its frame, a request
     vetoes: tuple[Veto, ...]  # tried on the sentence without its reason
     pointer: Phrases  # "it", "this file": needs something earlier to point at
     vague: Phrases  # "option", "plan": words that name nothing

@@ -1,6 +1,6 @@
 """Japanese. The verb comes last, so cues look at how a sentence ends, and reasons come first."""
 
-from .grammar import Comparison, Cue, Language, Phrases, Veto, one_of
+from .grammar import Comparison, Cue, Language, Phrases, Strength, Veto, one_of
 
 _END = r"(?:ね|よ|な)?[。．.！!\s]*$"
 _COLON = r"(?:[:：]|】) ?"
@@ -16,113 +16,91 @@ _FAILS = one_of(
     "化け 拒否され 無視され つながらな 繋がらな デッドロック"
 )
 
+_HENCEFORTH = Phrases(r"今後[^のと]|これからは|以後は|次回から|今度から")
+_REMEMBER = Phrases(r"^覚えて(?:おいて)?(?:ください|ね)?[:：、] ?")
+_IMPERATIVE = Phrases(rf"(?:{_ORDER}|[うくつむる]|(?<![でま])す|ない){_END}")
+_NOT_DECIDED = Phrases(rf"(?:ください|ほしい){_END}", r"かを?決め|(?:決め|決まっ|決定し)てい[まな]")
+
 _CUES = (
     Cue(
-        "decided",
+        "we decided",
         "decision",
-        Phrases(
-            r"ことに(?:しました|した|します|する|なりました|なった|決め|決ま|しましょう|しよう)",
-            r"(?:に|と|で|を|が)(?:決めました|決めた|決定|決まりました|決まった|合意し|確定)",
-            r"を(?:採用|選定|選択|導入)(?:しました|した|します|する)",
-            r"を選(?:びました|んだ|びます)",
-            r"で(?:いきます|行きます|いきましょう|行きましょう|いこう|行こう|いく|行く|進め(?:ます|ましょう|よう))",
-            r"(?:に|で)統一(?:しま|する|した|しよう)",
-            r"方針(?:です|にし|とし|で)",
-        ),
-        unless=Phrases(rf"(?:ください|ほしい){_END}", r"かを?決め"),
+        Phrases(r"(?:に|と|で)(?:決め(?:まし)?た|決定し(?:まし)?た|決まりました|決まった|合意し)"),
+        unless=_NOT_DECIDED,
+        strength=Strength.STANDING,
+        user_only=False,
+        min_words=1,
+    ),
+    # With no subject, these are how an assistant narrates its own steps.
+    Cue(
+        "a choice made",
+        "decision",
+        Phrases(r"ことに(?:しました|した|します|なりました)|を採用(?:しました|した|します)"),
+        unless=Phrases(*_NOT_DECIDED.patterns, r"(?:読む|見る|調べる|試す|待つ)ことにします"),
+        strength=Strength.STANDING,
         min_words=1,
     ),
     Cue(
-        "a change of course",
-        "decision",
-        Phrases(
-            r"(?:に|へ)(?:移行(?:します|する|しました|した)|(?:切り替え|乗り換え)(?:ま|る|た))",
-            r"(?:廃止(?:します|する|しました)|(?:は|を)やめ(?:ます|ました|る|て))",
-            r"もう使(?:いません|わない)",
-        ),
-        unless=Phrases(rf"(?:ください|ほしい|て){_END}", "ブランチに切り替え"),
-        min_words=1,
-    ),
-    Cue(
-        "always, from now on",
+        "from now on",
         "request",
-        Phrases(
-            _FROM_NOW_ON,
-            _ALWAYS,
-            r"(?:とき|時|際|場合|前)(?:は|には)",
-            "たびに",
-            "前に",
-            "すべての|全ての",
-        ),
+        _HENCEFORTH,
         needs=Phrases(_ORDER + _END),
-        unless=Phrases(
-            "よろしく",
-            "ありがと",
-            r"(?:終わった|できた|困った)(?:とき|時|場合)|その前|すべての.*実行|全ての.*実行",
-        ),
+        strength=Strength.STANDING,
     ),
     Cue(
-        "a bare rule",
+        "from now on",
+        "decision",
+        _HENCEFORTH,
+        needs=Phrases(rf"(?:します|使います|する|使う|しません|使いません){_END}"),
+        unless=Phrases("必ず|絶対|常に"),
+        strength=Strength.STANDING,
+    ),
+    Cue(
+        "always or never",
         "request",
-        Phrases(r"必ず", r"絶対に", r"常に"),
-        needs=Phrases(rf"(?:する|しない|使う|書く|通す|付ける|つける|ない){_END}"),
-        unless=Phrases(_FAILS),
+        Phrases("必ず|かならず|常に|毎回|絶対に|決して"),
+        needs=Phrases(rf"(?:{_ORDER}|する|しない|使う|使わない|書く){_END}"),
+        unless=Phrases(rf"{_FAILS}[^、。]{{0,3}}{_END}", "[非正異通]常に|解決して"),
+        strength=Strength.EXPLICIT,
     ),
     Cue(
         "don't",
         "request",
-        Phrases(
-            r"ないで",
-            r"(?:禁止|厳禁)",
-            r"ない(?:こと|ように)",
-            r"ては(?:いけ|だめ|ダメ)",
-            "避けて",
-        ),
-        needs=Phrases(rf"(?:{_ORDER}|いけません|いけない|だめ|ダメ|ダメです){_END}"),
-        unless=Phrases(r"(?:気に|心配|無理|遠慮)しないで", r"忘れないで"),
+        Phrases(r"禁止|厳禁|使わないで|(?:勝手に|直接)[^、。]{1,20}ないで"),
+        needs=Phrases(_ORDER + _END),
     ),
     Cue(
         "a manner of working",
         "request",
         Phrases(
-            r"ようにして",
-            r"(?:に|で)統一して",
-            r"(?:日本語|英語|敬語|簡潔)(?:で|に)(?:書いて|答えて|返答して|回答して|返信して|お願い)",
-            r"(?:が|を)(?:好み|好きです|好みます)",
+            r"(?:返答|回答|返事|コメント|メッセージ)は[^、。]{0,8}(?:日本語|英語|敬語|簡潔)[でに]",
+            r"名は[^、。]{1,20}[にで]統一して",
         ),
-        needs=Phrases(
-            r"コミット|コメント|回答|返答|返事|返信|説明|PR|テスト|コード|命名|名は|統一|関数|変数|ログ"
+        needs=Phrases(_ORDER + _END),
+    ),
+    Cue(
+        "going with",
+        "decision",
+        Phrases(
+            r"で(?:[い行]きま(?:す|しょう)|[い行]こう|進めましょう)|[にで]統一します|方針です",
+            r"[にへ]移行(?:します|しました)|廃止(?:します|しました)|もう使いません",
         ),
-        unless=Phrases(r"(?:通る|動く|できる|される)ようにして", r"して(?:い|あり)ま"),
+        min_words=1,
     ),
     Cue(
         "a team's habit",
         "decision",
-        Phrases(r"(?:うち|チーム|プロジェクト|リポジトリ|弊社)では", "うちは", _FROM_NOW_ON),
-        needs=Phrases(
-            r"(?:使|採用|管理|運用|統一|マージ|デプロイ|リリース|保存|置|書)[^、。]*" + _END
-        ),
-        unless=Phrases(rf"(?:たい|たいです|ました){_END}", "^これから[^は]"),
-        user_only=True,
+        Phrases(r"(?:うち|チーム|プロジェクト|リポジトリ|弊社)では"),
+        needs=Phrases(rf"(?:使って|採用して|管理して|運用して)い(?:ます|る){_END}"),
     ),
-    Cue(
-        "let's adopt",
-        "decision",
-        Phrases(r"に(?:しましょう|しよう|します)", r"を使(?:いましょう|おう|います)"),
-        needs=Phrases(r".は"),
-        user_only=True,
-    ),
+    Cue("the root cause", "pattern", Phrases(r"原因は[^。]{1,60}でした|が原因でした")),
+)
+
+_CAUSES = (
     Cue(
         "a cause",
         "pattern",
-        Phrases(
-            r"原因は",
-            r"が原因",
-            r"のせいで",
-            r"(?:による|に起因する)もの(?:でした|です|だった)",
-            r"(?:回避策|解決策|対処法)は|ので、?(?:要?注意|気を[つ付]け)|に注意(?:が必要|して)",
-            "原因[:：]",
-        ),
+        Phrases(r"原因[は:：]|が原因|のせいで|(?:による|に起因する)もの(?:でした|です|だった)"),
     ),
     Cue(
         "a failure explained",
@@ -133,53 +111,49 @@ _CUES = (
         ),
         min_words=3,
     ),
-    Cue(
-        "a failure and its condition",
-        "pattern",
-        Phrases(_FAILS),
-        needs=Phrases(rf"(?:[いるすうくむだ]と|なければ|なしでは|ため|ので)(?![思言い]).*{_FAILS}"),
-        unless=Phrases(r"ようにし", r"(?:ください|ですが|ますが)" + _END, "直して|調べて"),
-        min_words=3,
-    ),
-    Cue(
-        "a remedy",
-        "pattern",
-        Phrases(
-            r"(?:と|ば|たら|ことで)、?(?:[^、。]{1,16}[がはを])?(?:直り|直る|直った|治り|解決|解消|回避でき)",
-            r"たら、?[^、。]{0,16}(?:動く|通る|つながる|繋がる)ようにな",
-            r"ことが(?:分かり|わかり|分かっ|わかっ|判明)",
-        ),
-        min_words=3,
-    ),
 )
 
+# What qualifies a statement comes last, so most forms are tied to the end of the sentence.
+_LAST = rf"[ぁ-ゟ]{{0,6}}{_END}"
 _VETOES = (
-    Veto("a question without its mark", Phrases(rf"(?:か|かな|っけ|でしょう|の){_END}")),
-    Veto("a supposition", Phrases(r"もし(?!くは)|仮に|としたら|とすると|ことにしたら|した場合、")),
+    Veto("a question", form=Phrases(rf"(?:か|かな|っけ|でしょう|の){_END}")),
+    Veto(
+        "a supposition",
+        form=Phrases(r"^仮に|(?:ことにし|決め|採用し)た(?:ら|場合|として|とし)"),
+        topic=Phrases(r"もし(?!くは)|としたら"),
+    ),
     Veto(
         "a doubt",
-        Phrases(
-            r"かもしれ|たぶん|多分|おそらく|恐らく|と思|気がし|可能性|ようです|みたい|はずです",
-            r"かどうか|まだ|未定|不明|検討(?:中|し(?:ま|てい))|調査中|迷って|[分わ]かりません|予定",
-            r"提案|おすすめ|お勧め|(?:ほう|方)が(?:いい|良い|よい)|(?:決め|決まっ|決定し)てい[まな]",
+        form=Phrases(
+            r"^(?:たぶん|多分|おそらく|恐らく)",
+            rf"(?:かもしれ|と思|気がし|可能性があ|ようです|みたい|はず|[分わ]かりません){_LAST}",
+            rf"^(?:未定|保留|検討中){_LAST}",
+        ),
+        topic=Phrases(
+            r"かどうか|まだ|未定|不明|検討中|調査中|予定|提案|(?:ほう|方)が(?:いい|良い)"
         ),
     ),
     Veto(
         "someone else's words",
-        Phrases(r"と(?:書いてあ|書かれ|言って|言われ|あります|のこと)|によると|らしい|そうです"),
+        form=Phrases(
+            rf"(?:と(?:書いてあ|書かれ|言って[いま]|言われ|のこと|聞)|らしい|そうです){_LAST}",
+            "によると",
+        ),
     ),
     Veto(
         "only for the moment",
-        Phrases(r"今回|今日|明日|今は|今だけ|とりあえず|一旦|いったん|ひとまず|一時的|ここでは"),
+        form=Phrases(
+            r"今回[^の]|今日?は|今だけ|^明日[^の]|とりあえず|一旦|いったん|ひとまず|ここでは",
+            r"(?:他の(?:箇所|部分|機能|コード|ファイル)|[そこ]れ以外)[^、。]{0,8}(?:変更し|変え|触ら|いじら)ない",
+        ),
+        topic=Phrases(r"今回|今日|明日|一時的|^(?:まず|次に|先に)"),
+        kinds=("decision", "request"),
     ),
     Veto(
-        "the next step",
-        Phrases(
-            r"^(?:まず|次に|先に)|(?:読む|見る|確認する|調べる|試す|調査する|待つ|実行する)ことに"
-        ),
-        kinds=("decision",),
+        "small talk",
+        form=Phrases(rf"(?:よろしく(?:お願い)?|ありがと){_LAST}"),
+        topic=Phrases(r"(?<!ブ)ランチ|昼ご?飯|夕飯|飲み会|休憩|旅行"),
     ),
-    Veto("small talk", Phrases(r"(?<!ブ)ランチ|昼ご?飯|夕飯|飲み会|休憩|旅行|お疲れ|よろしく")),
 )
 
 _NOUN = r"[^\sぁ-ゟ、。]+(?: [^\sぁ-ゟ、。]+)*"
@@ -196,28 +170,45 @@ JAPANESE = Language(
         r"じゃあ",
         r"(?:補足|メモ|重要)[:：] ?",
     ),
-    labels={
-        "decision": Phrases(rf"^【?(?:決定事項|決定|結論|方針){_COLON}"),
-        "request": Phrases(
-            rf"^【?(?:ルール|規約){_COLON}", r"^覚えて(?:おいて)?(?:ください|ね)?[:：、] ?"
+    labels=(
+        Cue(
+            "Decision:",
+            "decision",
+            Phrases(rf"^【?決定(?:事項)?{_COLON}"),
+            strength=Strength.STANDING,
+            user_only=False,
+            min_words=1,
         ),
-        "pattern": Phrases(rf"^【?(?:注意点?|教訓|ハマりどころ|落とし穴|学び){_COLON}"),
-    },
-    list_titles={
-        "decision": Phrases("決定事項|決まったこと"),
-        "request": Phrases("ルール|規約|約束事|守ってほしいこと"),
-        "pattern": Phrases("ハマりどころ|教訓"),
-    },
+        Cue(
+            "Rule:", "request", Phrases(rf"^【?(?:ルール|規約){_COLON}"), strength=Strength.STANDING
+        ),
+        Cue("Remember:", "request", _REMEMBER, needs=_IMPERATIVE, strength=Strength.EXPLICIT),
+        Cue("Remember:", "decision", _REMEMBER, strength=Strength.EXPLICIT),
+        Cue(
+            "Lesson:",
+            "pattern",
+            Phrases(rf"^【?(?:教訓|ハマりどころ|落とし穴|学び){_COLON}"),
+            strength=Strength.STANDING,
+            user_only=False,
+        ),
+        Cue("Heads up:", "pattern", Phrases(rf"^【?注意点?{_COLON}"), unless=_IMPERATIVE),
+    ),
+    list_titles=(
+        Cue("Decisions", "decision", Phrases("決定事項|決まったこと"), strength=Strength.STANDING),
+        Cue(
+            "Conventions",
+            "request",
+            Phrases("規約|(?:チーム|今後)のルール"),
+            strength=Strength.EXPLICIT,
+        ),
+    ),
     borrowed_titles=Phrases(
         r"引用|抜粋|ログ|出力|候補|選択肢|案[:：]|例[:：]|翻訳|書いてあ|書かれ"
     ),
-    imperative=Phrases(rf"(?:{_ORDER}|[うくつむる]|(?<![でま])す|ない){_END}"),
+    causes=_CAUSES,
     cues=_CUES,
     vetoes=_VETOES,
     polite=Phrases(r"(?:もらえ|いただけ|頂け|くれ)(?:ますか|ませんか|ますでしょうか|る？|ない？)"),
-    lasting=Phrases(
-        r"^(?!.*(?:なぜ|理由|原因|教えて|調べて)).*(?:今後は|これからは|次回?から|必ず|常に|毎回)"
-    ),
     pointer=Phrases(
         r"それ(?!ぞれ)|これ(?!から)|あれ(?!ば)|そっち|こっち|そちら|そう(?:する|し)",
         r"[こそあ]の(?!プロジェクト|リポジトリ|チーム)",

@@ -1,12 +1,12 @@
 """English: what frames a statement is here, and each larger table has a module."""
 
-from ..grammar import Language, Phrases, one_of
+from ..grammar import Cue, Language, Phrases, Strength, one_of
 from .comparison import COMPARISON
-from .decisions import DECISIONS
-from .lessons import PATTERNS
+from .decisions import IMPLIED_DECISIONS, STATED_DECISIONS
+from .lessons import CAUSES, PATTERNS
 from .requests import REQUESTS
 from .vetoes import VETOES
-from .vocabulary import COLON, FROM_NOW_ON, ORDER, PAUSE
+from .vocabulary import COLON, FROM_NOW_ON, ORDER
 
 _STOP_WORD = one_of("""
     a an the this that these those it its i me my we us our you your they them their there here
@@ -26,7 +26,14 @@ _CUE_PHRASE = one_of("""
     don'?t_forget (?:the|our)_team (?:needs?)_to heads_up stop(?:ped)?(?=_\\w+ing) refrain
     (?:mov|migrat)(?:e|ed|ing)(?=_(?:from|to|off|away)\\b) in_favou?r_of
 """)
-_NO_INQUIRY = r"(?!.*\b(?:why|what|how|whether|if|expect)\b)"
+_REMEMBER = Phrases(
+    r"^(?:please )?(?:remember(?: this)?|keep in mind|for future reference)"
+    r"(?: that |(?:[,:!.]| [-–—]|—) ?)"
+)
+_IMPERATIVE = Phrases(
+    rf"^(?:please |to )?(?:{ORDER}|no|only|do not|don't)\b(?! (?:is|are|\w+ (?:is|are))\b)",
+    r"\b(?:you|must|should|i (?:like|want|hate))\b",
+)
 
 ENGLISH = Language(
     lead_in=Phrases(
@@ -41,65 +48,82 @@ ENGLISH = Language(
         + r"(?:[,:!]| [-–—]|—) ?",
         r"[✅⚠️💡📌]+ ?",
     ),
-    labels={
-        "decision": Phrases(
-            rf"^(?:(?:final|design|team|architecture) )?decision(?: made)?{COLON}",
-            r"^(?:agreed|decided|verdict|it's settled|that settles it): ?",
-            rf"^(?:final (?:call|answer|verdict)|change of plans?){COLON}",
-            r"^decision (?:from|on|for|after) [^:,.]{1,40}(?::| [-–—]) ",
+    labels=(
+        Cue(
+            "Decision:",
+            "decision",
+            Phrases(rf"^(?:(?:final|design|team|architecture) )?decision(?: made)?{COLON}"),
+            strength=Strength.STANDING,
+            user_only=False,
+            min_words=1,
         ),
-        "request": Phrases(
-            rf"^(?:please )?(?:remember(?: this)?|keep in mind|for future reference){PAUSE}",
-            r"^(?:please )?(?:remember|keep in mind) that ",
-            rf"^(?:(?:new|house|team|one) )?(?:rule(?: of thumb)?|convention|policy){COLON}",
+        Cue(
+            "Rule:",
+            "request",
+            Phrases(
+                rf"^(?:(?:new|house|team|one) )?(?:rule(?: of thumb)?|convention|policy){COLON}"
+            ),
+            strength=Strength.STANDING,
         ),
-        "pattern": Phrases(
-            rf"^(?:heads[-\s]up|watch out|beware|(?:be )?careful|caution){COLON}",
-            rf"^(?:one |an?(?:other)? )?(?:gotcha|pitfall|caveat|footgun){COLON}",
-            rf"^known (?:issue|limitation|quirk){COLON}",
-            r"^(?:heads[-\s]up|watch out|beware|careful), ",
-            rf"^(?:lessons?(?: learn(?:ed|t))?|takeaway|pro[-\s]?tip|note to self){COLON}",
-            r"^til\b:? (?:that )?",
+        Cue("Remember:", "request", _REMEMBER, needs=_IMPERATIVE, strength=Strength.EXPLICIT),
+        Cue("Remember:", "decision", _REMEMBER, strength=Strength.EXPLICIT),
+        Cue(
+            "Lesson:",
+            "pattern",
+            Phrases(
+                r"^(?:one |an?(?:other)? )?(?:gotcha|pitfall|lessons?(?: learn(?:ed|t))?): ?",
+                r"^til\b:? (?:that )?",
+            ),
+            strength=Strength.STANDING,
+            user_only=False,
         ),
-    },
-    list_titles={
-        "decision": Phrases(
-            r"\bdecisions(?: made| so far)?:",
-            r"\bwe (?:decided|agreed)(?: on)?:",
-            r"^(?:key )?decisions\b",
+        Cue(
+            "Heads up:",
+            "pattern",
+            Phrases(rf"^(?:heads[-\s]up|watch out|beware|careful|known issue)(?:{COLON}|, )"),
         ),
-        "request": Phrases(
-            r"\b(?:conventions|preferences|(?:ground|house|team|few|my|our|some) rules)\b",
-            r"^rules\b",
-            r"\bthings to (?:remember|keep in mind)\b",
-            rf"\b{FROM_NOW_ON}:",
+    ),
+    list_titles=(
+        Cue(
+            "Decisions",
+            "decision",
+            Phrases(
+                r"\bdecisions(?: made| so far)?:|^(?:key )?decisions\b",
+                r"\bwe (?:decided|agreed)(?: on)?:",
+            ),
+            strength=Strength.STANDING,
+            min_words=1,
         ),
-        "pattern": Phrases(r"\b(?:gotchas|pitfalls|lessons learn(?:ed|t))\b"),
-    },
+        Cue(
+            "Conventions",
+            "request",
+            Phrases(
+                r"\b(?:conventions|preferences|(?:ground|house|team|my|our) rules)(?: \w+)?:",
+                r"^(?:\w+ )?conventions\b|\bfrom now on:",
+            ),
+            strength=Strength.EXPLICIT,
+        ),
+        Cue(
+            "Lessons learned",
+            "pattern",
+            Phrases(r"^(?:\w+ )?(?:gotchas|lessons learn(?:ed|t))\b"),
+            strength=Strength.STANDING,
+            user_only=False,
+        ),
+    ),
     borrowed_titles=Phrases(
         r"\b(?:says?|said|wrote|reads|states|pasted?|quote|excerpt|output|log|email|translate)\b",
         r"\b(?:options|alternatives|ideas|examples?|suggestions|proposals?|recommendations)\b",
         r"\b(?:from|here's|here is) the (?:\S+ )?(?:doc\w*|readme|issue|article|wiki)\b",
         r"\b(?:next steps|to-?do|open questions|proofread|possible|potential)\b",
     ),
-    imperative=Phrases(
-        rf"^(?:please |to )?(?:{ORDER}|no|only)\b(?! (?:is|are|\w+ (?:is|are))\b)",
-        r"\b(?:you|must|should|i (?:like|want|hate))\b",
-    ),
-    cues=(*REQUESTS, *DECISIONS, *PATTERNS),
+    cues=(*STATED_DECISIONS, *REQUESTS, *IMPLIED_DECISIONS, *PATTERNS),
+    causes=CAUSES,
     polite=Phrases(
-        r"^(?:please )?(?:can|could|would|will) (?:you|we) (?:please |also |just |mind )*",
+        r"^(?:please )?(?:can|could|would) (?:you|we) (?:please |also |just |mind )*",
         r", (?:can|could|would) you (?:please )?",
         r"^it(?:'d| would) be (?:great|nice|good|helpful) if you (?:could )?",
         r"^i(?: need| want|'d like| would like) you to ",
-    ),
-    lasting=Phrases(
-        r"^(?:make sure (?:to|you) |try to |remember to )?(?:always|never)\b(?! (?:tell|be) )",
-        r"^(?:stop|quit) (?!\w*thing|running|working|looking|watching)\w+ing \w",
-        rf"^{FROM_NOW_ON}\b",
-        rf"^{_NO_INQUIRY}.*\b(?:from now on|going forward|in future|from here on)\b",
-        rf"^{_NO_INQUIRY}.*\b(?:whenever|(?:every|each|any) time) you\b(?! (?:get|have|can))",
-        rf"^{_NO_INQUIRY}.*\b(?:before|after) (?:every|each) (?:commit|push|pr|change|merge)\b",
     ),
     vetoes=VETOES,
     pointer=Phrases(

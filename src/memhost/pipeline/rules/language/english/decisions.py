@@ -1,55 +1,83 @@
 """How people say, in English, that a choice is made."""
 
-from ..grammar import Cue, Phrases, one_of
-from .vocabulary import ADOPT, ADVERB, FROM_NOW_ON, HABIT, HOW_OFTEN, THEN, WE, WE_ARE, WE_WILL
+from ..grammar import Cue, Phrases, Strength, one_of
+from .vocabulary import ADVERB, CLAUSE, DONT, ORDER, WE, WE_ARE, WE_WILL
 
-DECISIONS = (
+HENCEFORTH = r"(?:from now on|from here on(?: out)?|henceforth|going forward)"
+
+_HABIT = one_of("""
+    use squash rebase deploy pin store follow require prefer accept lint
+    host target support enforce sign
+""")
+# "The library we chose is slow" and "as we agreed" only refer to a decision.
+_REFERS = Phrases(
+    r"(?:\b(?:as|what|which|like|why|how)|^the(?: \S+){1,2}) (?:we|i)(?:'ve)? (?:decid|agre|cho)",
+    r"\bagreed with\b|\bchose (?:the wrong|badly|poorly|well)\b|\bdecided nothing\b",
+    r"\bi(?:'ve)? (?:decided|chose) to (?:read|look|take|start|try|go|see|wait|ask|skip)\b",
+)
+
+STATED_DECISIONS = (
     Cue(
-        "decided",
+        "we decided",
         "decision",
-        Phrases(
-            rf"\b{WE} {ADVERB}(?:decided|agreed|settled on|opted|standardi[sz]ed on|landed on)\b",
-            rf"\b{WE} {ADVERB}(?:chose|chosen|picked|went with|gone with|adopted|ruled out)\b",
-            rf"\b{WE} {ADVERB}(?:gone|went) for \S",
-            r"\bapproved the (?:move|switch|migration) (?:to|from)\b",
-            rf"\b{WE} {ADVERB}ended up (?:using|going with|choosing|picking|adopting)\b",
-            rf"\b{WE} {ADVERB}voted (?:to|for)\b",
-            r"^(?:decided (?:to|on|against)|settled on|going with|went with|opted (?:for|to))\b",
-            r"\b(?:it|that)(?: was|'s been| has been|'s| is) (?:decided|agreed|settled|final)\b",
-            r"\b(?:plan|decision|choice) is (?:final|made|settled)\b",
-            r"\b(?:the|our) choice (?:is|was)\b",
-            r"\bwe(?:'ve| have)? (?:committed to|selected|locked in|came down on)\b",
-            r"\b(?:the|our|final) (?:decision|verdict|consensus|call) (?:is|was)\b",
-            r"\bmade the (?:call|decision) to\b",
-            r"\b(?:made up (?:my|our) minds?|signed off on)\b",
-            r"\b(?:was|were|has been) chosen (?:as|for|over)\b",
-        ),
-        unless=Phrases(
-            r"\bpicked (?:up|the wrong)\b",
-            r"\bagreed with\b",
-            r"\b(?:gone|went) for an? (?:walk|run|swim|drink|ride|drive|hike|jog)\b",
-            r"\bchose (?:the wrong|badly|poorly|well)\b",
-            r"\bi (?:just )?adopted\b",
-        ),
+        Phrases(rf"\bwe(?:'ve| have)? {ADVERB}(?:decided|agreed) (?:to|on|that|not|against)\b"),
+        needs=Phrases(rf"(?:^|{CLAUSE}|^(?:in|at|after|for|today|yesterday)\b.* )we\b"),
+        unless=_REFERS,
+        strength=Strength.STANDING,
+        user_only=False,
         min_words=1,
     ),
+    Cue(
+        "a choice made",
+        "decision",
+        Phrases(
+            rf"\b{WE} {ADVERB}(?:decided|agreed|settled on|opted|standardi[sz]ed on|chosen?)\b",
+            r"^(?:decided (?:to|on|against)|settled on)\b",
+            r"\b(?:it|that)(?: was|'s been| has been) (?:decided|agreed)\b",
+            r"\b(?:the|our) decision (?:is|was) (?:to|that)\b",
+        ),
+        unless=_REFERS,
+        strength=Strength.STANDING,
+        min_words=1,
+    ),
+    Cue(
+        "from now on",
+        "decision",
+        Phrases(rf"\b{HENCEFORTH}\b"),
+        needs=Phrases(
+            rf"^(?:{HENCEFORTH},? )?we\b",
+            rf"^{HENCEFORTH},? (?!{ORDER}\b)(?:\S+ ){{1,3}}(?:is|are|will|goes|lives?|uses)\b",
+        ),
+        unless=Phrases(rf"^{HENCEFORTH},? (?:you|i|please|always|never|we (?:can|could|may))\b"),
+        strength=Strength.STANDING,
+    ),
+    Cue(
+        "we always",
+        "decision",
+        Phrases(r"^we (?:always|never) \w"),
+        unless=Phrases(
+            r"^we \w+ (?:\w\w+[^e]ed|get|got|see|saw|ha[dv]e?|seem|end|forget|hit|run into|did"
+            r"|were|went|knew|know|thought|said|made|found|heard)\b"
+        ),
+        strength=Strength.EXPLICIT,
+    ),
+)
+
+IMPLIED_DECISIONS = (
     Cue(
         "going with",
         "decision",
         Phrases(
-            rf"\b(?:let'?s|{WE_WILL}) (?:just )?(?:go with|stick with|stay on|settle on)\b",
-            rf"\b{WE_ARE}(?:going with|sticking (?:with|to)|staying (?:on|with))\b",
-            r"\bi(?:'ll|'m going to) (?:go|stick) with\b",
-            r"\b(?:is|are) (?:the way we're going|what we're going with|our pick|the winner)\b",
-            r"^\S+ (?:\S+ )?it is(?:,? then\b| for\b|[.!])",
-            rf"\b{WE_ARE}going (?:ahead with|forward with|back to|for) \S",
-            rf"\blet'?s do{THEN}(?:instead of|rather than)\b",
+            rf"\b(?:let'?s|{WE_WILL}|i'll) (?:just )?(?:go|stick) with\b",
+            rf"\b{WE_ARE}(?:going|sticking) with\b",
+            rf"\bwe(?:'ve)? {ADVERB}(?:picked|went with|adopted|ruled out|ended up using)\b",
+            r"^\S+ it is(?:,? then\b| for\b|[.!])",
         ),
         unless=Phrases(
-            r"^(?:there|here|so|yes|maybe|and|but|whatever) it is\b",
-            r"\b(?:as|what|how|where|think|know) it is\b",
-            r"^(?-i:[a-z]\w* \w+|That|This|Now|Sure|Indeed|Then|Of course) it is\b",
-            r"\bgoing (?:for an?|back to (?:the|my|work|bed|sleep)|ahead with (?:the|my))\b",
+            r"\bpicked (?:up|the wrong)\b",
+            r"^(?:there|here|so|yes|that|this|now|sure|indeed|then|whatever) it is\b",
+            # Whose proposal it was does not say what it is.
+            r"\bwith (?:all (?:of )?)?(?:your|my|his|her|their|\w+'s)\b",
         ),
         min_words=1,
     ),
@@ -57,23 +85,14 @@ DECISIONS = (
         "a change of course",
         "decision",
         Phrases(
-            rf"\b{WE_ARE}(?:switching|migrating|adopting|standardi[sz]ing|dropping|replacing)\b",
-            rf"\b{WE_ARE}(?:moving|deprecating|retiring|ditching|pinning|keeping|no longer)\b",
-            rf"\b{WE_ARE}(?:consolidating on|sunsetting|phasing out|getting rid of)\b",
-            rf"\b{WE_WILL} be (?:using|switching|migrating|adopting|dropping|storing)\b",
-            r"\bwe(?:'ve| have)? (?:switched|migrated|moved|dropped|ditched|replaced|retired)\b",
-            r"\bwe(?:'ve| have)? (?:no longer|stopped \w+ing)\b",
-            r"\bwe (?:won'?t|will not|will no longer) (?:be )?(?:us|support|ship|maintain)\w*",
-            rf"\b{WE_ARE}not (?:going to |gonna )?(?:us|support|ship|maintain|adopt|migrat)\w*",
-            rf"\b{WE_ARE}using \S+ (?:\S+ )?(?:for|as|instead)\b",
-            r"^(?:switching|moving|migrating) (?:from \S+ )?to \S+ for\b",
+            rf"\bwe(?:'re| are) {ADVERB}(?:switching|migrating|adopting|dropping|replacing)\b",
+            rf"\bwe(?:'re| are) {ADVERB}(?:deprecating|retiring|getting rid of|no longer us)",
+            r"\bwe(?:'ve| have)? (?:switched|migrated|moved from|no longer|stopped using)\b",
+            r"\bwe(?: won'?t| will not|'re not going to) (?:use|support)\b",
         ),
         unless=Phrases(
-            r"\bmov(?:ing|ed) (?:on|forward|ahead|fast|slowly)\b",
-            r"\b(?:mov|switch)(?:ing|ed) (?:back |to )?(?:the|an?|my) (?-i:[^A-Z]*$)",
-            r"\bno longer (?:see|get|have|need to)\b",
-            r"\b(?:dropping|dropped) (?:\S+ )?(?:packets|requests|messages|connections|the ball)\b",
-            r"\bkeeping an eye\b",
+            r"\bno longer (?:see|get|have|need)\b",
+            r"\bdropping (?:\S+ )?(?:packets|requests|messages|connections|the ball)\b",
         ),
         min_words=1,
     ),
@@ -81,65 +100,22 @@ DECISIONS = (
         "let's adopt",
         "decision",
         Phrases(
-            rf"\b(?:let'?s|{WE_WILL}) (?:just |not |only |always )?{ADOPT}\b",
-            rf"\b(?:the|our) plan is to {ADOPT}\b",
+            rf"^(?:let'?s|{WE_WILL}) (?:use|keep|store) (?:\S+ ){{1,3}}(?:for|in|as)\b",
+            rf"^(?:let'?s|{WE_WILL}) (?:adopt|standardi[sz]e on)\b",
         ),
-        unless=Phrases(
-            r"\bkeep (?:\w+in[g']|in touch|an eye|(?:it )?up)",
-            r"\bswitch (?:gears|topics|back|to the (?:other|next))\b",
-            r"\bmove (?:on|ahead|forward|to the next)\b",
-            # An edit to make now, unless it names a tool, a place or a number.
-            r"\b(?:move|put|replace|drop|switch|enable|disable) (?:the|an?|that) (?-i:[^A-Z\d]*$)",
-        ),
-        user_only=True,
-    ),
-    Cue(
-        "an agreement recalled",
-        "decision",
-        Phrases(r"\bas (?:we )?(?:agreed|decided)\b"),
-        needs=Phrases(rf"\b{WE_WILL} {ADOPT}\b"),
-    ),
-    Cue(
-        "a choice with its reason",
-        "decision",
-        Phrases(rf"\b(?:i|we)(?:'ve)? (?:used|kept|made|stored){THEN}(?:instead of|rather than)\b"),
-        needs=Phrases(r"\b(?:because|since|so that|to avoid)\b"),
-    ),
-    Cue(
-        "our way from now on",
-        "decision",
-        Phrases(rf"\b{FROM_NOW_ON}\b"),
-        needs=Phrases(r"\b(?:we|will|is|are|go|goes|lives?|runs?|uses)\b"),
-        unless=Phrases(r"\bi(?:'ll| will)\b", r"\bin the future\b"),
+        # With an article, it is an edit to make now.
+        unless=Phrases(r"\b(?:an?|the)\b"),
     ),
     Cue(
         "a team's habit",
         "decision",
         Phrases(
-            rf"^(?:we|our team|the team) {HOW_OFTEN}{HABIT}s?\b",
-            rf"(?:,|\bhere|\brepo|\bproject|\bteam) we {HOW_OFTEN}{HABIT}\b",
-            rf"^for \w+ (?:\w+ )?we {HABIT}\b",
-            r"^(?:this|our|the) (?:repo|project|codebase|team) (?:uses|follows|targets|requires)\b",
-            r"\b(?:our|the|team) (?:convention|policy|standard|rule) (?:here )?is\b",
+            rf"^(?:(?:for|in) \w+ (?:\w+ )?)?we (?:only |now |{DONT} )?{_HABIT}\b",
+            rf"^we (?:only |{DONT} )?(?:build with|keep \w+ in)\b|^we {DONT} keep\b",
+            r"^(?:this|our|the) (?:repo|project|codebase|team) (?:uses|follows|targets)\b",
+            r"\bour (?:convention|policy|standard|rule) is\b",
+            r"^(?:\w+ )?\w+s are (?:always |only |never )?(?:cut|kept|stored) (?:from|in)\b",
         ),
-        unless=Phrases(
-            r"\bwe keep (?:on )?\w+ing\b",
-            r"\brun (?:into|out)\b",
-            r"\b(?:and|but) (?:we |it |then )?(?:gets?|see|nothing|fails?)\b",
-            r"^(?:when|if)\b",
-        ),
-        user_only=True,
-    ),
-    Cue(
-        "how things are done",
-        "decision",
-        Phrases(
-            r"^(?:\w+ )?\w+s are (?:always |only |never )?"
-            + one_of("cut kept stored deployed versioned tagged squashed managed published signed")
-            + r" (?:from|in|on|with|by|to|as|via|through)\b",
-            r"^(?:\w+ )?\w+s (?:always )?(?:live|belong|go) (?:in|under)\b",
-        ),
-        unless=Phrases(r"^(?:the|these|those|some|my)\b", r"\b(?:but|wrong|instead)\b"),
-        user_only=True,
+        unless=Phrases(r"\b(?:but|wrong|and (?:we |it )?(?:gets?|see|fails?))\b", r"^the \w+s are"),
     ),
 )
