@@ -5,7 +5,7 @@ import click
 SECTIONS = {
     "Learn and recall": "ingest query context suggestions record",
     "Look around": "list show index timeline stats",
-    "Trace and take back": "why undo erase",
+    "Trace and take back": "why explain undo erase",
     "Connect an agent": "setup hook mcp",
     "Project records": "ticket objective workflow document metadata",
     "Notes and files": "schema links import export lint discover",

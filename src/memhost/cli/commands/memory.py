@@ -15,6 +15,14 @@ from memhost.cli.commands.common import (
     runs,
 )
 
+# Taken like everywhere else, but unused, so the help does not offer them.
+_UNUSED = ["--data", "--database-url", "--config", "--url", "--token"]
+NO_STORE = [
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("-w", "--workspace", default="default", hidden=True),
+    *(click.option(name, hidden=True) for name in _UNUSED),
+]
+
 
 @main.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
@@ -61,6 +69,23 @@ def call() -> None:
 @runs("provenance.why")
 def why() -> None:
     """Show the quotes, Workers, turns and runs behind a record, and what it replaced."""
+
+
+@main.command()
+@click.argument("sentence", callback=or_standard_input)
+@click.option(
+    "--role",
+    type=choice(["user", "assistant"]),
+    default="user",
+    show_default=True,
+    help="Who says it.",
+)
+@runs("explain.explain", NO_STORE)
+def explain() -> None:
+    """Say what a sentence would become without a model, and why.
+
+    SENTENCE may be a whole message, and `-` reads it from standard input. No store is opened.
+    """
 
 
 @main.command()
