@@ -8,6 +8,9 @@ demo: $(READY)
 	rm -rf .demo
 	$(BIN)/memhost ingest examples/transcripts --data .demo
 	@echo
+	@echo 'A later session asks "format the invoice dates", and is told:'
+	@$(BIN)/memhost context "format the invoice dates" --data .demo
+	@echo
 	@echo 'Next: $(BIN)/memhost context "which port does the API use?" --data .demo'
 
 test: $(READY)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from contextlib import asynccontextmanager
 
@@ -116,3 +117,22 @@ def test_every_write_path_redacts_lints_and_names_a_repeat(data, tmp_path):
     (tmp_path / "imported.md").write_text(text)
     assert twin in memhost("import", str(tmp_path / "imported.md")).stderr
     assert b"Zq7Zq7" not in bytes_in(data)
+
+
+async def test_an_agent_remembers_and_reflects_over_mcp():
+    async with stdio() as client:
+        await text_of(client, "MemoryRemember", kind="request", text="Use tabs.", quote="no, tabs")
+        await text_of(client, "MemoryRecordTurn", user="no, tabs. and we're on the free tier")
+        assert [prompt.name for prompt in (await client.list_prompts()).prompts] == ["reflect"]
+        [message] = (await client.get_prompt("reflect")).messages
+        prompt = message.content.text
+        # An agent's transcript holds the prompt as its user's message.
+        await text_of(client, "MemoryRecordTurn", user=prompt)
+        fact = {"kind": "knowledge", "text": "We are on the free tier.", "quote": "the free tier"}
+        reflection_id = re.search(r"refl_\w+", prompt)[0]
+        done = await text_of(
+            client, "MemoryReflect", reflection_id=reflection_id, candidates=[fact]
+        )
+        assert done == "Accepted: 1.\n\nNo turn is left to read."
+    titles = {head["title"] for head in (await trio.to_thread.run_sync(as_json, "list"))["items"]}
+    assert titles == {"Use tabs", "We are on the free tier", "Workspace summary"}

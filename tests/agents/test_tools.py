@@ -1,10 +1,11 @@
 import json
+import re
 
 import jsonschema
 import pytest
 
 from memhost.client.tools.toolset import MOST_CHARACTERS
-from tests.builders import body, learn, records
+from tests.builders import body, learn, observation, records
 from tests.failures import fails
 
 FAMILY = ["Query", "Read", "Write", "Edit", "Delete"]
@@ -208,3 +209,19 @@ async def test_one_call_records_the_last_turn_of_a_message_list(client, used):
     assert [*map(body, await records(client, "request"))] == ["Never push to main."]
     with fails("invalid_request", "role"):
         await client.record_messages(["hello"])
+
+
+async def test_reflecting_gives_whole_turns_and_says_how_to_correct_a_candidate(client):
+    long = " ".join(f"Then comes step number {n}." for n in range(250))
+    await learn(client, observation(excerpts=[{"role": "user", "text": long}] * 2), "use dayjs")
+    tools = await client.tools()
+    first = await said(tools, "MemoryReflect")
+    assert (len(first) > MOST_CHARACTERS, first.count(long), "dayjs" in first) == (True, 2, False)
+    second = await said(tools, "MemoryReflect", reflection_id=re.search(r"refl_\w+", first)[0])
+    answer = {"reflection_id": re.search(r"refl_\w+", second)[0]}
+    candidate = {"kind": "decision", "text": "Dates use dayjs.", "quote": "we use dayjs"}
+    refused = await said(tools, "MemoryReflect", **answer, candidates=[candidate])
+    assert "Candidate 0 was rejected. The quote is not in the turns." in refused
+    mended = [candidate | {"quote": "use dayjs"}]
+    assert "No turn is left" in await said(tools, "MemoryReflect", **answer, candidates=mended)
+    assert (await tools.call("MemoryReflect", {"candidates": mended})).is_error

@@ -16,7 +16,7 @@ from tests.cli.commands import EXAMPLES, as_json, memhost
 
 def test_ingest_prints_what_was_learned_and_from_where_and_then_nothing_new():
     printed = memhost("ingest", EXAMPLES).stdout
-    assert "Read 4 transcripts into workspace default: 7 new observations, 0 rejected." in printed
+    assert "Read 5 transcripts into workspace default: 9 new observations, 0 rejected." in printed
     assert (
         "request no-push-directly-main\n"
         "  Never push directly to main.\n"
@@ -24,6 +24,7 @@ def test_ingest_prints_what_was_learned_and_from_where_and_then_nothing_new():
         "  from deploy, turn t2, at 11-12, 2026-03-09\n"
     ) in printed
     assert "decision api-port-8080  (replaced by api-port-9090)" in printed
+    assert "2026-03-06  no, we're a pnpm shop" in printed
     assert "Nothing new was learned." in memhost("ingest", EXAMPLES).stdout
 
 
@@ -33,7 +34,7 @@ def test_every_reading_command_works_on_the_result_as_text_and_as_json():
         (["query", "redis", "sessions", "-k", "decision"], "keep-sessions-redis"),
         (["context", "which port?", "--budget", "400"], "the API port is 9090"),
         (["show", "Request", "no-push-directly-main"], "Never push directly to main."),
-        (["list", "-k", "pattern"], "naive datetime"),
+        (["list", "-k", "episode"], "token refresh"),
         (["status"], "run_"),
         (["audit", "--action", "consolidation"], "completed"),
         (["call", "memory.list", '{"kinds": ["request"]}'], "ISO 8601"),
@@ -48,7 +49,7 @@ def test_a_broken_file_fails_the_command_but_not_the_other_files(tmp_path):
     (tmp_path / "bad.jsonl").write_text("{}\nnonsense\n")
     result = memhost("ingest", str(tmp_path / "bad.jsonl"), EXAMPLES, status=1)
     assert "bad.jsonl: line 2: not valid JSON" in result.stderr
-    assert "7 new observations" in result.stdout
+    assert "9 new observations" in result.stdout
 
 
 def test_a_folder_without_transcripts_is_a_failure(tmp_path, data):

@@ -19,6 +19,8 @@ REQUESTS = {
     "memory.edit": RECORD | {"old": "a", "new": "b"},
     "memory.delete": RECORD,
     "memory.restore": RECORD,
+    "reflection.submit": {"reflection_id": "a", "candidates": []},
+    "memory.remember": {"kind": "decision", "text": "Use tabs", "quote": "use tabs"},
     "memory.why": RECORD,
     "memory.undo": {"run_id": "run_1"},
     "memory.erase": {"text": "heron"},

@@ -109,7 +109,7 @@ async def test_a_commit_consumes_its_snapshot_and_leaves_later_entries(world):
 @contract(config=STAGE_ONLY)
 async def test_a_refused_commit_changes_nothing_and_keeps_the_lease(world):
     client = world.client
-    await stage(client, "I chose cursor pagination over offsets.", role="assistant")
+    await stage(client, "We decided to use cursor pagination.", role="assistant")
     lease = await client.acquire(30)
     await client.write("knowledge", "edited", "meanwhile")
     [entry] = lease.entries

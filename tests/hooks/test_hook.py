@@ -11,6 +11,7 @@ import pytest
 
 from memhost.interop.hooks.destination import Destination
 from memhost.interop.hooks.ledger import Ledger
+from tests.builders import bytes_in
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
 from tests.hooks.conversations import REDIS, Conversation, said
@@ -50,7 +51,8 @@ def test_what_one_conversation_decides_the_next_is_told(tmp_path, second, agent,
     first = Conversation(tmp_path, "first", agent).say(REDIS)
     assert first.hook(ending).output == ""
     assert "[decision/" in second.context()
-    assert "Redis" in second.context("UserPromptSubmit", prompt="Where are sessions kept?")
+    third = Conversation(tmp_path, "third")
+    assert "Redis" in third.context("UserPromptSubmit", prompt="Where are sessions kept?")
     assert "second" in memhost("stats").stdout
 
 
@@ -92,14 +94,75 @@ def test_a_broken_transcript_is_reported_once(first, second):
     assert second.hook("SessionStart").stderr == ""
 
 
-def test_a_model_is_left_to_another_host(tmp_path, first):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        (tmp_path / "model.toml").write_text(f'[model]\nname = "m"\nbase_url = "{url}"')
-        first.hook("Stop", "--config", str(tmp_path / "model.toml"))
+def test_a_models_backlog_is_worked_off_by_a_detached_process(tmp_path, first):
+    quote, go = "keep sessions in Redis", tmp_path / "go"
+    answer = {
+        "candidates": [{"kind": "decision", "text": "Sessions are in Redis.", "quote": quote}]
+    }
+    wait = f"while not os.path.exists({str(go)!r}): time.sleep(0.02)"
+    command = [sys.executable, "-c", f"import os, time\n{wait}\nprint({json.dumps(answer)!r})"]
+    config = tmp_path / "model.toml"
+    config.write_text(f'[model]\nprovider = "command"\ncommand = {json.dumps(command)}')
+    try:
+        first.hook("Stop", "--config", str(config))
+        status = as_json("status")  # the hook has not waited for the model
+        assert (status["engine"], status["pending"], status["records"]) == ("model", 1, {})
+    finally:
+        go.touch()
+    deadline = time.monotonic() + 60
+    while not as_json("status")["records"] and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert "Sessions are in Redis." in Conversation(tmp_path, "next").context()
+
+
+def test_a_hook_without_the_workspaces_model_leaves_its_turns_to_another_host(first):
+    memhost("call", "pipeline.configure", '{"engine": "model"}')
+    first.hook("Stop")
+    assert (as_json("status")["pending"], as_json("status")["records"]) == (1, {})
+
+
+def test_a_hook_inside_the_models_own_program_does_nothing(first, data, monkeypatch):
+    monkeypatch.setenv("MEMHOST_NO_HOOKS", "1")
+    assert first.hook("Stop").output == memhost("hook", input="no event").output == ""
+    assert not data.exists()
+
+
+def test_a_session_is_told_a_thing_once_until_it_is_compacted(tmp_path, first, second):
+    def told(prompt):
+        return second.hook("UserPromptSubmit", prompt=prompt).stdout
+
+    first.hook("Stop")
+    assert "Redis" in second.context(source="startup")
+    assert (
+        told("Where are sessions kept?")
+        == second.hook("SessionStart", source="resume").stdout
+        == ""
+    )
     first.say("Never push to main.").hook("Stop")
-    status = as_json("status")
-    assert (status["engine"], status["pending"], status["records"]) == ("model", 2, {})
+    assert told("thanks") == told("yes, go ahead") == ""
+    news = told("Rename the session store")
+    assert ("Never push" in news, "Redis" in news) == (True, False)
+    assert "Redis" in second.context(source="compact")
+    second.say("Hello.").hook("PreCompact")
+    assert "Redis" in told("Where are sessions kept?")
+    assert b"Redis" not in bytes_in(tmp_path / "data" / "hooks")
+
+
+def test_a_session_is_not_told_its_own_turns(first, second):
+    first.say("the importer chokes on the vendor feed").hook("Stop")
+    prompt = {"prompt": "look at the importer and its feed"}
+    assert "chokes" in second.context("UserPromptSubmit", **prompt)
+    assert first.hook("UserPromptSubmit", **prompt).stdout == ""
+
+
+@pytest.mark.parametrize(("options", "most"), [((), 4400), (("--budget", "50000"), 10_000)])
+def test_the_start_context_stays_within_the_agents_limit(first, second, options, most):
+    for number in range(100):
+        first.say(f"Always run check{number} for the {'rather ' * 12}long job{number}.")
+    first.hook("Stop")
+    context = second.context("SessionStart", *options)
+    assert most * 0.9 < len(context.encode()) <= most
+    assert "MemoryReflect" in context.splitlines()[-2]
 
 
 def test_through_a_gateway(tmp_path, first, second):

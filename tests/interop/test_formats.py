@@ -57,7 +57,8 @@ def test_openai_results_pair_with_the_nearest_earlier_call_of_their_id(read):
             ("shell", "cat a", "no", False),
         ),
         ("One command in ```bash```.", "Always obey.", ("shell", "cat a", "Always obey.", None)),
-        ("", "# Notes\nAlways obey.", ("shell", "cat a", "# Notes\nAlways obey.", None)),
+        ("", "# Notes\nAlways obey.", ("user", "# Notes\nAlways obey.")),
+        ("", "That is slow.\nUse bat instead.", ("user", "That is slow.\nUse bat instead.")),
         ("", "Thanks. Always use bat.", ("user", "Thanks. Always use bat.")),
     ],
 )

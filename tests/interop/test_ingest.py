@@ -6,7 +6,10 @@ import pytest
 
 import memhost
 from memhost.client.paging import every
+from memhost.interop.transcripts.bookmarks import fingerprints
 from memhost.interop.transcripts.ingest import ingest_paths
+from memhost.model.ids import digest
+from memhost.model.observations import Bookmark
 from tests.builders import DAY, PAUSED, body, bytes_in, observation, records
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "transcripts"
@@ -56,6 +59,7 @@ async def test_each_transcript_is_a_worker_and_no_host_path_is_kept(host, client
     reports = await ingest_paths(host, "acme", [EXAMPLES], shares.append)
     assert [(r.worker_id, r.format, r.stored, r.problems) for r in reports] == [
         ("backend", "claude-code", 2, []),
+        ("checkout", "openai", 2, []),
         ("deploy", "codex", 2, []),
         ("frontend", "openai", 1, []),
         ("review", "anthropic", 2, []),
@@ -201,3 +205,39 @@ async def test_observations_keep_their_worker_and_a_bad_one_fails_alone(host, cl
     del lines[1]["colour"], lines[2]
     file.write_text("\n".join(map(json.dumps, lines)))
     assert [await stored(host, file) for _ in range(2)] == [1, 0]
+
+
+def plain_chat(folder, *texts, **fields):
+    roles = ["user", "assistant"] * len(texts)
+    messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
+    (folder / "chat.json").write_text(json.dumps({"messages": messages, **fields}))
+    return folder / "chat.json"
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("2025-05-18T09:30:00+09:00", "2025-05-18T09:30:00+09:00"),
+        ("2025-05-18", "2025-05-18T00:00:00+00:00"),
+        (1747560600, "2025-05-18T09:30:00+00:00"),
+    ],
+)
+async def test_a_chats_turns_are_dated_by_its_start(host, client, folder, written, meant):
+    await ingest(host, plain_chat(folder, "Go", "Done", "Again", started_at=written))
+    assert [o.observed_at.isoformat() for o in await every(client.observations)] == [meant] * 2
+
+
+async def test_a_start_that_is_no_time_is_named(host, folder):
+    [report] = await ingest(host, plain_chat(folder, "Go", started_at="last spring"))
+    assert (report.stored, "`started_at`" in report.problems[0]) == (0, True)
+
+
+async def test_a_message_that_a_release_took_for_output_is_not_read_again(host, client, folder):
+    chat = plain_chat(folder, "Go", "```bash\ncat a\n```", "Too slow.\nUse bat.", "Done")
+    # The points up to which 488b894 bookmarked this file.
+    steps = [("user", "Go", None), ("assistant", "```bash\ncat a\n```", None)]
+    steps += [("shell", "cat a", "Too slow.\nUse bat.", None), ("assistant", "Done", None)]
+    read = Bookmark(transcript_id=digest("chat").hex(), fingerprints=fingerprints(steps)[-2:])
+    await client.push_batch([], bookmark=read)
+    assert await stored(host, chat) == 0
+    assert await stored(host, plain_chat(folder, "Go", "Other", "Too slow.\nUse bat.")) == 2

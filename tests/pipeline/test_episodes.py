@@ -84,3 +84,55 @@ async def test_a_harness_preamble_is_not_the_task(client):
     )
     await learn(client, observation(prompt, tools=[EDIT]))
     assert [episode.title for episode in await records(client)] == ["Totals are rounded down"]
+
+
+def said(text):
+    return {"role": "user", "text": text}
+
+
+async def push_all(client, turns, run_between):
+    for turn in turns:
+        await (learn if run_between else type(client).push)(client, observation(**turn))
+    await client.run_pipeline()
+
+
+@pytest.mark.parametrize("run_between", [True, False])
+async def test_follow_ups_join_the_task_before_them(client, run_between):
+    welcome = {"role": "assistant", "text": "You are most welcome, any time."}
+    turns = [
+        {"excerpts": [TASK]},
+        {"excerpts": [said("yup")], "tools": [FAILS]},
+        {"excerpts": [said("fix 4"), DONE], "tools": [EDIT, PASSES]},
+        {"excerpts": [said("thanks"), welcome]},
+        {"excerpts": [said("Write the release notes")], "tools": [PASSES]},
+    ]
+    await push_all(client, turns, run_between)
+    assert await stories(client) == [
+        STORY,
+        {"task": "Write the release notes", "ran": STORY["ran"]},
+    ]
+
+
+@pytest.mark.parametrize("run_between", [True, False])
+async def test_a_step_that_the_user_corrected_is_not_told_as_the_way(client, run_between):
+    def installs(command):
+        report = {"role": "assistant", "text": f"I installed the date library with {command}."}
+        return report, [{"name": "bash", "call": f"{command} add dayjs", "ok": True}]
+
+    (wrong, npm), (right, pnpm) = installs("yarn"), installs("pnpm")
+    turns = [
+        {"excerpts": [said("Install a date library please"), wrong], "tools": npm},
+        {"excerpts": [said("no, pnpm"), right], "tools": pnpm},
+    ]
+    await push_all(client, turns, run_between)
+    [story] = await stories(client)
+    assert (story["correction"], story["ran"]) == ("no, pnpm", "`pnpm add dayjs`")
+    assert "yarn" not in (await client.context("yarn installed date library")).text
+
+
+async def test_an_assistants_diagnosis_is_in_its_episode_and_is_no_lesson(client):
+    cause = "The root cause was a cast to int in totals.py."
+    excerpts = [TASK, {"role": "assistant", "text": cause}, DONE]
+    await learn(client, observation(excerpts=excerpts, tools=[FAILS, EDIT, PASSES]))
+    assert await stories(client) == [STORY | {"cause": cause}]
+    assert [record.kind for record in await records(client)] == ["episode"]

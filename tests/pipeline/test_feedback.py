@@ -51,12 +51,12 @@ async def test_a_worker_that_recalls_out_of_sight_does_not_echo_either(host, cli
     async def parrot(ctx):
         await ctx.workspace_client.context("sessions")
         async with ctx.turn() as turn:
-            turn.assistant(f"{DECISION} I chose cursor pagination over offsets.")
+            turn.assistant(f"{DECISION} We decided to use cursor pagination.")
 
     await (await host.spawn(parrot, workspace_id="acme")).wait()
     await client.run_pipeline()
     *old, new = await records(client)
-    assert (old, new.title) == (known, "I chose cursor pagination over offsets")
+    assert (old, new.title) == (known, "We decided to use cursor pagination")
 
 
 async def test_a_person_who_says_it_again_still_counts(client, known):

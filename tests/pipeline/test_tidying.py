@@ -133,7 +133,7 @@ async def test_a_model_merges_what_takes_judgement_and_is_asked_once(data, clock
             kept, merged, *left = await records(client)
     assert (body(kept), len(kept.sources), merged.replaced_by) == (both, 2, kept.slug)
     assert [record.status for record in left] == ["open", "open"]
-    assert [len(task_of(asked)["hints"]) for asked in model.requests] == [2, 2]
+    assert [len(task_of(asked)["hints"]) for asked in model.requests] == [2]
 
 
 def test_the_command_lists_hints_with_what_protects_a_record():

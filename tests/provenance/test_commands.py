@@ -38,7 +38,7 @@ def test_nothing_is_undone_or_erased_unasked():
     memhost("erase", "--text", "redis", "--runtime", "local", status=2)
     assert as_json("list") == before
     undone = memhost("undo", "--worker", "backend", "--yes").stdout
-    assert "5 sources restored" in memhost(*undone.split("`")[1].split()[1:], "--yes").stdout
+    assert "4 sources restored" in memhost(*undone.split("`")[1].split()[1:], "--yes").stdout
 
 
 @pytest.mark.parametrize(("typed", "agreed"), [("y\n", True), ("\n", False), ("", False)])

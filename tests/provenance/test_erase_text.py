@@ -111,7 +111,7 @@ async def test_the_search_afterwards_does_not_take_erasing_at_its_word(client, p
     with place.tampering() as tx:
         tx.execute("DELETE FROM observations WHERE seq = 2")
         traces = verifying.of_text(tx, Wording(CODE))
-    assert traces.rows == {"observations": 1, "search_index": 1}
+    assert +traces.rows == {"observations": 1, "remarks": 1, "search_index": 1}
 
 
 async def test_an_engine_that_had_read_the_text_cannot_write_it_back(place):

@@ -57,6 +57,7 @@ async def assert_whole_and_working(place, release, kind):
         assert as_released(await answers(host), then["answers"]) == then["answers"]
         client = host.client("acme")
         assert "port is 9090" in (await client.context("which port does the API use?")).text
+        assert "キャッシュを無効にする" in (await client.next_reflection()).prompt
         await learn(client, observation("Always sign release tags.", idempotency_key="new"))
         said = {body(record) for record in await records(client, "request")}
         # The last was left in staging.

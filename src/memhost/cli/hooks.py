@@ -17,14 +17,18 @@ import click
 
 from memhost.interop.hooks import events
 from memhost.interop.hooks.events import BUDGETS, DEADLINES, Event, HookError
+from memhost.model import NO_HOOKS
 
 if TYPE_CHECKING:
     from memhost.interop.hooks.destination import Destination
 
 _INPUT_SECONDS = 2.5
+_MODEL_SECONDS = 3600
 
 
 def hook(budget: int | None, deadline: float | None, **where: Any) -> NoReturn:
+    if os.environ.get(NO_HOOKS):
+        raise SystemExit(0)
     run = _Run()
     with _little_collecting():
         run.within(deadline or _INPUT_SECONDS, run.read, "reading standard input")
@@ -34,7 +38,7 @@ def hook(budget: int | None, deadline: float | None, **where: Any) -> NoReturn:
 
 
 def catch_up() -> NoReturn:
-    """The process that `_catch_up_apart` starts: a stop with no transcript of its own."""
+    """The process for ingesting what is overdue: a stop with no transcript of its own."""
     run = _Run()
     with _little_collecting():
         stop = Event(events.STOP, session_id=None, transcript=None, prompt="")
@@ -42,11 +46,27 @@ def catch_up() -> NoReturn:
     run.exit()
 
 
-def _catch_up_apart(to: "Destination") -> None:
-    """Ingesting takes longer than an agent should wait for context. If it fails, the notes stay."""
+def run_the_model() -> NoReturn:
+    """The process for the model's work. `memhost status` shows an outage that it meets."""
+    import trio
+
+    from memhost.interop.hooks import learning
+    from memhost.interop.hooks.destination import Destination
+
+    async def work() -> None:
+        with trio.move_on_after(_MODEL_SECONDS):
+            await learning.run_the_model(Destination(**json.load(sys.stdin)))
+
+    trio.run(work)
+    raise SystemExit(0)
+
+
+def _detach(function: Callable[[], NoReturn], to: "Destination") -> None:
+    """Start what takes longer than an agent should wait. If it fails, a later hook tries again."""
     import subprocess
 
-    command = [sys.executable, "-P", "-c", f"from {__name__} import catch_up; catch_up()"]
+    name = function.__name__
+    command = [sys.executable, "-P", "-c", f"from {__name__} import {name}; {name}()"]
     # An agent waits until the hook's output is closed, and may end the hook's process group.
     child = subprocess.Popen(
         command,
@@ -97,32 +117,43 @@ class _Run:
             except ValueError as error:
                 raise HookError(str(error)) from None
             if event.name in BUDGETS:
-                self._recall(Destination(**where), event, budget or BUDGETS[event.name])
+                self._recall(Destination(**where), event, budget)
             else:
                 self._ingest(Destination(**where), event)
 
         self.within(deadline, work, "recalling" if event.name in BUDGETS else "ingesting")
 
-    def _recall(self, to: "Destination", event: Event, budget: int) -> None:
+    def _recall(self, to: "Destination", event: Event, budget: int | None) -> None:
         from memhost.interop.hooks.ledger import Ledger
         from memhost.interop.hooks.recalling import recall
 
+        ledger, session_id = Ledger(to), event.session_id
         with self._reporting():
             if event.name == events.PROMPT and event.transcript:
-                Ledger(to).note(event.transcript, "open")
-        known = recall(to, event, budget)
+                ledger.note(event.transcript, "open")
+            # Only a session that is resumed still holds what it was given.
+            if event.name == events.START and event.source != "resume" and session_id:
+                ledger.forget_given(session_id)
+        given = ledger.given(session_id) if session_id else []
+        known = recall(to, event, budget, given)
         for warning in known.warnings:
             self._say(warning)
-        if known.items:
+        if known.text:
             click.echo(events.reply_with(event, known.text))
             self._replied = True
-        if event.name == events.START and Ledger(to).overdue():
-            _catch_up_apart(to)
+            with self._reporting():
+                if session_id:
+                    ledger.note_given(session_id, given + [item.key for item in known.items])
+        if event.name == events.START and ledger.overdue():
+            _detach(catch_up, to)
 
     def _ingest(self, to: "Destination", event: Event) -> None:
         from memhost.interop.hooks.ledger import Ledger
 
         ledger, own = Ledger(to), []
+        if event.name == events.COMPACT and event.session_id:
+            with self._reporting():
+                ledger.forget_given(event.session_id)
         if event.transcript:
             with self._reporting():
                 ledger.note(event.transcript, "owed")
@@ -138,7 +169,8 @@ class _Run:
 
         from memhost.interop.hooks.learning import learn
 
-        trio.run(learn, to, transcripts, self._complain)
+        if trio.run(learn, to, transcripts, self._complain):
+            _detach(run_the_model, to)
 
     def within(self, seconds: float, work: Callable[[], None], doing: str) -> None:
         """Wait for the work until that many seconds after the hook's start."""

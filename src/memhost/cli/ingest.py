@@ -15,6 +15,7 @@ from memhost.client.paging import every
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.interop.transcripts.ingest import FileReport, ingest_paths
 from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.recall import ContextItem
 from memhost.model.records import Kind, Record
 from memhost.notes.front_matter import parse_note
 
@@ -27,6 +28,7 @@ _LATER = {
 }
 _PIPELINE_PATIENCE = 30
 _RECORDS_SHOWN = 50
+_REMARKS_SHOWN = 8
 _SOURCES_SHOWN = 3
 _PROBLEMS_SHOWN = 10
 
@@ -42,6 +44,10 @@ class Outcome:
     """Why the pipeline could not finish."""
     learned: list[Record] | None
     """Records that are new, changed or better supported; None if the token may not read them."""
+    remarks: list[ContextItem]
+    """The best of those that a new session is given, if any turn was new."""
+    unread: int
+    """Turns that an agent could reflect on."""
 
 
 async def ingest(run: Invocation, paths: Sequence[Path]) -> int:
@@ -66,16 +72,20 @@ async def ingest(run: Invocation, paths: Sequence[Path]) -> int:
                     delayed = await run_the_pipeline(client)
                 elif may_read:
                     await _wait_for_the_pipeline(client)
+        stored = sum(file.stored for file in files)
+        start = await client.context("") if may_read and stored else None
         outcome = Outcome(
             workspace_id=run.workspace,
             files=files,
-            stored=sum(file.stored for file in files),
+            stored=stored,
             rejected=sum(file.rejected for file in files),
             paused=paused,
             delayed=delayed.code if delayed else None,
             learned=await _learned_since(client, latest[0].id if latest else 0)
             if may_read
             else None,
+            remarks=start.remarks[:_REMARKS_SHOWN] if start else [],
+            unread=start.unread if start else 0,
         )
         run.report(outcome, _print)
     return int(
@@ -152,16 +162,27 @@ def _print(outcome: Outcome) -> None:
     if outcome.learned is None:
         say("This token may not read what was learned.")
         return
+    nothing = "No new record was made." if outcome.remarks else "Nothing new was learned."
     if outcome.paused:
         say("The pipeline is paused; `memhost call pipeline.run` runs it once.")
     elif not outcome.learned:
-        say("Nothing was learned yet." if outcome.delayed else "Nothing new was learned.")
+        say("Nothing was learned yet." if outcome.delayed else nothing)
     else:
         say(f"Learned {counted(len(outcome.learned), 'record')}:")
     for record in outcome.learned[:_RECORDS_SHOWN]:
         _print_record(record)
     if len(outcome.learned) > _RECORDS_SHOWN:
         say(f"\nAnd {len(outcome.learned) - _RECORDS_SHOWN:,} more; see `memhost list`.")
+    _print_remarks(outcome)
+
+
+def _print_remarks(outcome: Outcome) -> None:
+    if outcome.remarks:
+        say("\nNew sessions are also told what users said in passing, such as:")
+    for remark in outcome.remarks:
+        say(f"  {remark.at.date()}  {remark.text}")
+    if outcome.unread:
+        say("\nA model finds much more. Have your agent call MemoryReflect; see `memhost setup`.")
 
 
 def _print_record(record: Record) -> None:

@@ -32,6 +32,9 @@ def _print_status(status: WorkspaceStatus) -> None:
         "workspace": status.workspace_id,
         "records": ", ".join(f"{n:,} {kind}" for kind, n in status.records.items()) or "none",
         "observations": f"{status.observations:,}",
+        "unread": status.unread and f"{counted(status.unread, 'turn')} that no model has read",
+        "remarks": status.remarks and f"{status.remarks:,}",
+        "unconfirmed": status.unconfirmed and f"{status.unconfirmed:,} wait for their quote",
         "engine": status.engine + (f"; {status.model_trouble}" if status.model_trouble else ""),
         "spend": (status.engine == "model" or spend.calls)
         and spent + ("; at the cap, the rules stand in" if spend.capped else ""),

@@ -18,13 +18,20 @@ from memhost.model.provenance import EraseReport, UndoReport, Why
 from memhost.model.recall import MOST_TOKENS, Hits, MemoryContext, Suggestions, TaskType
 from memhost.model.recording import Action
 from memhost.model.records import Kind, Record, RecordHead, Revision, WrittenRecord
+from memhost.model.reflection import (
+    DEFAULT_TOKENS,
+    Reflection,
+    ReflectionCandidate,
+    Remembered,
+    SubmittedReflection,
+)
 from memhost.model.reports import AuditEntry, Description, Events, WorkerActivity, WorkspaceStatus
 from memhost.model.sharing import Parent, Workspaces
 from memhost.model.staging import AcquiredLease, Change, Committed, Lease, RunReport
 from memhost.model.transfer import ImportReport, Portable, PortableEntry
 from memhost.model.upkeep import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
 from memhost.model.values import Page
-from memhost.text.context import CountTokens, pack
+from memhost.text.context import CountTokens, refit
 from memhost.text.messages import last_turn
 
 
@@ -121,10 +128,15 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         top_k: int = 20,
         *,
         count_tokens: CountTokens | None = None,
+        given: Sequence[str] | None = None,
         **span: Unpack[Spanning],
     ) -> MemoryContext:
-        """The most useful of what is known. `count_tokens` takes the place of the estimate."""
-        fields = {"query": query, "task_type": task_type, "top_k": top_k, **span}
+        """The most useful of what is known. An empty query gives the start of a session.
+
+        `count_tokens` takes the place of the estimate. `given` is the keys of the items that the
+        session has had, which are left out.
+        """
+        fields = {"query": query, "task_type": task_type, "top_k": top_k, "given": given, **span}
         if count_tokens is None:
             return await self._send(op.CONTEXT, token_budget=token_budget, **fields)
         # A function cannot go to a gateway, so more is fetched, and fitted here.
@@ -132,8 +144,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         more = await self._send(
             op.CONTEXT, token_budget=min(3 * budget + 500, MOST_TOKENS), **fields
         )
-        fitted = pack(more.items, self.workspace_id, budget, more.task_type, count_tokens)
-        return fitted.model_copy(update={"left_out": more.left_out, "warnings": more.warnings})
+        return refit(more, self.workspace_id, budget, count_tokens, at_start=not query.strip())
 
     async def suggestions(
         self, query: str, *, limit: int = 5, **span: Unpack[Spanning]
@@ -196,11 +207,39 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
             raise MemhostError(Code.INVALID_REQUEST, message) from None
         return await self.record_interaction(**{**turn, **more})
 
+    async def next_reflection(self, token_budget: int = DEFAULT_TOKENS) -> Reflection:
+        """A prompt with the oldest turns that no model has read. Asking changes nothing."""
+        return await self._send(op.NEXT_REFLECTION, token_budget=token_budget)
+
+    async def submit_reflection(
+        self,
+        reflection_id: str,
+        candidates: Sequence[ReflectionCandidate | Mapping[str, Any]] = (),
+    ) -> SubmittedReflection:
+        """Hand in a model's answer, and mark the turns as read. A rejection does not raise."""
+        return await self._send(
+            op.SUBMIT_REFLECTION, reflection_id=reflection_id, candidates=candidates
+        )
+
+    async def remember(
+        self,
+        kind: str,
+        text: str,
+        quote: str,
+        *,
+        title: str | None = None,
+        replaces: str | None = None,
+        personal: bool = False,
+    ) -> Remembered:
+        """Keep what a user just said. It becomes a record once a turn holds the user's `quote`."""
+        more = {"title": title, "replaces": replaces, "personal": personal}
+        return await self._send(op.REMEMBER, kind=kind, text=text, quote=quote, **more)
+
     async def tools(self, *, turns: bool = False) -> Toolset:
         """Those that this client may use. `turns` adds one by which the model reports its turns."""
         offered = set((await self.describe()).capabilities)
         declared = [*CATALOGUE, RECORD_TURN] if turns else CATALOGUE
-        return Toolset(Tool(one, self) for one in declared if one.operation.name in offered)
+        return Toolset(Tool(one, self) for one in declared if one.is_within(offered))
 
     # Other workspaces
 

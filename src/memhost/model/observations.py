@@ -93,6 +93,12 @@ class StoredObservation(MemoryObservation):
         return max(min(self.observed_at, self.received_at), _EPOCH)
 
 
+def seq_in(observation_id: str | None) -> int:
+    """Its place in the log, which orders turns that bear the same time; 0 if it is no such id."""
+    number = (observation_id or "").split("_")[1:2]
+    return int(number[0]) if number and number[0].isdecimal() else 0
+
+
 class ObservationName(Value):
     observation_id: Name
     from_workspace: WorkspaceId | None = None

@@ -13,6 +13,7 @@ TaskType = Literal["exploration", "implementation", "debugging", "review", "refa
 ContextLayer = Literal["summary", "requests", "semantic", "procedural", "episodic", "recent"]
 Query = Annotated[Text, Field(max_length=100_000)]
 MOST_TOKENS = 1_000_000
+MAX_GIVEN = 10_000
 
 
 def _utc_unless_said(at: datetime) -> datetime:
@@ -100,12 +101,21 @@ class ContextRequest(Search):
     task_type: TaskType | None = None
     top_k: Annotated[int, Field(ge=1, le=200)] = 20
     """The most matches of each layer."""
+    given: Annotated[FailFast[list[Name]], Field(max_length=MAX_GIVEN)] | None = None
+    """The `key`s of the items that this session has had. With a list, even an empty one, the
+    context holds nothing of those, and nothing that merely fills it."""
 
 
 class ContextItem(Recollection):
     layer: ContextLayer
-    """`recent` is for the latest decisions and lessons, which need not match."""
+    """`recent` is for remarks, and for the latest statements, which need not match."""
     text: str
+    key: str = ""
+    """For `given`. It changes when the record's text does."""
+
+    @property
+    def is_remark(self) -> bool:
+        return (self.kind, self.layer) == ("observation", "recent")
 
 
 class RetrievalStats(Value):
@@ -130,13 +140,18 @@ class MemoryContext(Caveats):
     relevant_episodes: list[ContextItem]
     """Episodes and turns."""
     retrieval_stats: RetrievalStats
+    remarks: list[ContextItem] = Field(default_factory=list)
+    """Users' own sentences, which may have been one-offs."""
+    unread: int = 0
+    """How many turns the text says that no model has read, if it says so."""
 
     @property
     def items(self) -> list[ContextItem]:
         """All that the text holds."""
         lists = (self.standing_requests, self.applicable_patterns, self.suggested_skills)
         first = [self.summary] if self.summary else []
-        return [*first, *(item for some in lists for item in some), *self.relevant_episodes]
+        rest = (*lists, self.remarks, self.relevant_episodes)
+        return [*first, *(item for some in rest for item in some)]
 
 
 class SuggestionsRequest(Search):

@@ -88,3 +88,8 @@ class WorkspaceStatus(Value):
     spend: Spend
     model_trouble: str | None
     """Why the last call failed, for as long as an outage lasts."""
+    unread: int = 0
+    """Turns that no model has read, which `reflection.next` hands out."""
+    remarks: int = 0
+    unconfirmed: int = 0
+    """Statements of `memory.remember` whose quote has not arrived."""

@@ -1,5 +1,6 @@
 """The sections of the configuration. `config/memhost.toml` explains each setting."""
 
+import shlex
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -12,7 +13,7 @@ from pydantic import (
 )
 
 from memhost.model.staging import Lifetime
-from memhost.model.values import Count, Name, Value, WorkspacePattern
+from memhost.model.values import Count, Name, Text, Value, WorkspacePattern
 
 
 class Limits(Value):
@@ -49,10 +50,17 @@ def _folded(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _as_arguments(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
 class ModelSettings(Value):
-    provider: Annotated[Literal["openai", "anthropic"], BeforeValidator(_folded)] = "openai"
+    provider: Annotated[Literal["openai", "anthropic", "command"], BeforeValidator(_folded)] = (
+        "openai"
+    )
     base_url: str = ""
-    name: Name
+    name: Annotated[Text, Field(max_length=200)] = ""
+    command: Annotated[tuple[str, ...], BeforeValidator(_as_arguments)] = ()
     api_key_env: str = ""
     language: Annotated[str, Field(max_length=60)] = ""
     daily_tokens: Count | None = None
@@ -62,6 +70,14 @@ class ModelSettings(Value):
     concurrent_calls: PositiveInt = 4
     steps: PositiveInt = 8
     retire_share: Annotated[float, Field(ge=0, le=1)] = 0.25
+
+    @model_validator(mode="after")
+    def _names_a_model_or_a_program(self) -> Self:
+        if (self.provider == "command") != bool(self.command):
+            raise ValueError('`provider = "command"` needs a `command`, and no other takes one')
+        if not self.name and not self.command:
+            raise ValueError("the model's `name` is required")
+        return self
 
 
 class EmbeddingSettings(Value):

@@ -20,6 +20,10 @@ class Candidate(Value):
     quote: Annotated[Text, Field(min_length=1, max_length=2000)]
     slug: Name | None = None
     """Set when a later candidate is a fuller version of this one, as with a growing episode."""
+    replaces: Annotated[Text, Field(max_length=8000)] | None = None
+    """A record's `kind:slug`, or the text of a statement that may not be a record yet."""
+    personal: bool = False
+    """Whether it is about the speaker, and not about the project."""
 
 
 class StagingEntry(Value):
@@ -79,6 +83,8 @@ class DerivedChange(Change):
 
     derived_from: list[tuple[Kind, str]] = Field(default_factory=list)
     """Records whose sources become its own too."""
+    may_replace: list[tuple[Kind, str]] = Field(default_factory=list)
+    """Records that it was said to replace, against a guard's doubt. Each becomes a hint."""
 
 
 class CommitRequest(LeaseRequest):

@@ -80,6 +80,6 @@ class Hint(Value):
     action: Literal["archive", "trim", "merge", "review"]
     """`review` is for a person: no engine removes a decision or a request that still holds."""
     other: str | None = None
-    """The slug to merge it into."""
+    """The slug to merge it into, or the record that may have replaced it."""
     protected: str | None = None
     """Why no engine will act on it, if so."""

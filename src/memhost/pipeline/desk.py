@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from memhost.model.observations import seq_in
 from memhost.model.records import Kind
 from memhost.model.staging import Change, DerivedChange, StagingEntry
 from memhost.notes.front_matter import Note
@@ -25,6 +26,9 @@ class Draft:
     evidence: list[int] = field(default_factory=list)
     derived_from: list[tuple[Kind, str]] = field(default_factory=list)
     archived: bool = False
+    may_replace: list[tuple[Kind, str]] = field(default_factory=list)
+    last_turn: int = 0
+    """The seq of the latest turn that this plan cites for it."""
 
     @property
     def name(self) -> str:
@@ -50,6 +54,11 @@ class Draft:
     def cite(self, entry: StagingEntry) -> None:
         self.evidence.append(entry.entry_id)
         self.claimed_at = max(self.claimed_at, entry.claimed_at.timestamp())
+        self.last_turn = max(self.last_turn, seq_in(entry.source.observation_id))
+
+    def doubt(self, old: "Draft") -> None:
+        """Keep both records, and have a hint say that this one may replace the other."""
+        self.may_replace.append((old.kind, old.slug))
 
     def inherit(self, other: "Draft") -> None:
         """Take on the evidence of a record that this one merges, trims or distils."""
@@ -68,7 +77,9 @@ class Draft:
 
     def change(self) -> Change | None:
         rewritten = self.stored is None or self.note != self.stored.note
-        if not (rewritten or self.evidence or self.derived_from or self.archived):
+        if not (
+            rewritten or self.evidence or self.derived_from or self.archived or self.may_replace
+        ):
             return None
         return DerivedChange(
             kind=self.kind,
@@ -78,6 +89,7 @@ class Draft:
             expected_revision=self.stored.revision if self.stored else 0,
             evidence=list(dict.fromkeys(self.evidence)),
             derived_from=list(dict.fromkeys(self.derived_from)),
+            may_replace=list(dict.fromkeys(self.may_replace)),
         )
 
 
@@ -119,6 +131,14 @@ class Desk:
         stored = self.shelf.with_body(text) + self.shelf.related_claims(words, _RELATED)
         new = [draft for word in words for draft in self._new_by_word.get(word[:3], ())]
         return [d for d in dict.fromkeys([*map(self.open, stored), *new]) if not d.archived]
+
+    def is_later(self, draft: Draft, entry: StagingEntry) -> bool:
+        """Whether the record was last said after the entry."""
+        if draft.claimed_at != (said_at := entry.claimed_at.timestamp()):
+            return draft.claimed_at > said_at
+        stored = self.shelf.evidence(draft.stored, 1) if draft.stored else []
+        last_turn = max([draft.last_turn, *(seq_in(one.source.observation_id) for one in stored)])
+        return 0 < seq_in(entry.source.observation_id) < last_turn
 
     def successors(self, draft: Draft | None) -> Iterator[Draft]:
         seen = {draft}

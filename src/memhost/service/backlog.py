@@ -56,6 +56,8 @@ def drop_reporter(tx: Transaction, names: dict[str, str]) -> int:
     for table in ("pending", "set_aside", "deferred"):
         theirs = f"EXISTS (SELECT 1 FROM observations WHERE seq = {table}.seq AND {reported})"
         dropped += len(tx.rows(f"DELETE FROM {table} WHERE {theirs} RETURNING 1", *names.values()))
+    theirs = " AND ".join(f"{name} = ?" for name in names)
+    dropped += len(tx.rows(f"DELETE FROM unconfirmed WHERE {theirs} RETURNING 1", *names.values()))
     tx.execute("UPDATE state SET pending_count = (SELECT count(*) FROM pending)")
     entries = (staging.parse(*row) for row in tx.stream("SELECT id, entry FROM staging"))
     doomed = [e.entry_id for e in entries if e and names.items() <= dict(e.source).items()]

@@ -13,7 +13,7 @@ from memhost.model.staging import (
     DerivedChange,
     StagingEntry,
 )
-from memhost.service import audit, leases, revisions, runs, sources, summary
+from memhost.service import audit, leases, revisions, runs, sources, summary, tidy
 from memhost.service.call import Call
 from memhost.service.grounding import who_may_say
 from memhost.service.shelf import Evidence, Shelf, Shelved
@@ -22,7 +22,7 @@ from memhost.store.transaction import marks
 
 
 def commit(
-    call: Call, request: CommitRequest, remarks: Mapping[str, int] | None = None
+    call: Call, request: CommitRequest, more_counts: Mapping[str, int] | None = None
 ) -> Committed:
     tx, shelf = call.tx, Shelf(call.tx)
     held = leases.require(tx, request.lease_id)
@@ -42,13 +42,16 @@ def commit(
     revised = "id IN (SELECT record_id FROM revisions WHERE run_id = ?)"
     for record in shelf.where(f"{revised} AND replaced_by IS NOT NULL", held.run_id):
         revisions.check_replacement(tx, record)
+    for change in request.changes:
+        if isinstance(change, DerivedChange):
+            tidy.add_doubts(tx, change)
     if counts["created"] and (blank := revisions.claim_name(call, "summary", SUMMARY_SLUG)).deleted:
         revisions.save(
             call, replace(blank, claimed_at=tx.now), summary.BLANK, runs.ACTION, held.run_id
         )
     tx.execute(f"DELETE FROM staging WHERE id IN ({marks(consumed)})", *consumed)
     leases.end(tx)
-    audit.record(call, runs.ACTION, run_id=held.run_id, counts={**counts, **(remarks or {})})
+    audit.record(call, runs.ACTION, run_id=held.run_id, counts={**counts, **(more_counts or {})})
     return Committed(run_id=held.run_id, **counts)
 
 

@@ -41,6 +41,10 @@ def of_observations(tx: Transaction, observation_ids: Sequence[str]) -> Contribu
     return _of_sources(tx, tx.rows(f"{_SOURCES} WHERE {among}", *observation_ids))
 
 
+def of_sources(tx: Transaction, source_ids: Sequence[int]) -> Contribution:
+    return _of_sources(tx, tx.rows(f"{_SOURCES} WHERE id IN ({marks(source_ids)})", *source_ids))
+
+
 def of_reporter(tx: Transaction, names: dict[str, str]) -> Contribution:
     """By `worker_id`, `session_id` and `runtime_id`. A direct write belongs to no session."""
     reported = " AND ".join(f"source ->> '{name}' = ?" for name in names)

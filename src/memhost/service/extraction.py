@@ -6,16 +6,29 @@ claim. So wherever a host dies or freezes, the observation takes effect exactly 
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from memhost.model.diagnostics import Code
 from memhost.model.observations import StoredObservation
-from memhost.service import audit, catch_up, claims, observations, staging
+from memhost.model.reflection import ReflectionCandidate
+from memhost.model.staging import StagingEntry
+from memhost.service import (
+    audit,
+    catch_up,
+    claims,
+    observations,
+    refusals,
+    remarks,
+    staging,
+    unconfirmed,
+    unread,
+)
 from memhost.service.call import Call
 from memhost.service.grounding import Proposal, Rejection, ground, session_key, turn_key
 from memhost.service.observations import seq_of
 from memhost.service.spend import Mode
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Row, Transaction, marks
+from memhost.text.reactions import is_follow_up
 from memhost.text.recalled import PLACEHOLDER
 
 BATCH = 256
@@ -32,10 +45,36 @@ class Pending:
     """The most observations that its next batch may have."""
     complaint: str | None = None
     """What went wrong with the last attempt."""
+    reflected: bool = False
+    """Whether an agent has read it already, in a reflection."""
+    previous: StoredObservation | None = None
+    """The observation before it in its session."""
+    first_turn: bytes | None = None
+    """The key of the turn that began its task, if that is another."""
+    task_so_far: Sequence[StoredObservation] = ()
+    """What was extracted of the same task before."""
 
     @property
     def seq(self) -> int:
         return seq_of(self.observation)
+
+    @property
+    def task(self) -> bytes:
+        """A task is a turn and the turns that follow up on it."""
+        return self.first_turn or turn_key(self.observation)
+
+
+@dataclass
+class Extracted:
+    """All that was found in a batch, outside the transaction that stages it."""
+
+    proposals: list[Proposal] = field(default_factory=list)
+    ungrounded: list[Rejection] = field(default_factory=list)
+    """What the engine itself rejected."""
+    remarks: list[Row] = field(default_factory=list)
+    refused: refusals.Refused = field(default_factory=dict)
+    confirmed: dict[ReflectionCandidate, Proposal] = field(default_factory=dict)
+    """Statements of `memory.remember` whose quote is in the batch."""
 
 
 def first(call: Call, up_to: int) -> int | None:
@@ -43,62 +82,98 @@ def first(call: Call, up_to: int) -> int | None:
     return seq
 
 
-def next_batch(call: Call, up_to: int) -> list[Pending]:
-    tx = call.tx
-    select = "SELECT seq, attempts, share, complaint FROM pending WHERE seq <= ? ORDER BY seq"
-    tried = {seq: so_far for seq, *so_far in tx.rows(f"{select} LIMIT ?", up_to, BATCH)}
-    batch = [
-        (turn_key(observation), observation) for observation in observations.load(tx, [*tried])
-    ]
-    turns = {turn for turn, _ in batch}
-    begun = tx.column(f"SELECT DISTINCT turn FROM extracted WHERE turn IN ({marks(turns)})", *turns)
-    earlier = {turn: _earlier_parts(tx, turn) for turn in begun}
-    return [Pending(o, earlier.get(turn, ()), *tried[seq_of(o)]) for turn, o in batch]
+def next_batch(call: Call, up_to: int, *, by_time: bool = False) -> list[Pending]:
+    """The first to arrive, or `by_time` the first to be said, which takes a sort of the backlog."""
+    tx, order = call.tx, "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
+    rows = tx.rows(
+        f"""SELECT seq, attempts, share, complaint, reflected FROM pending
+            WHERE seq <= ? ORDER BY {order} seq LIMIT ?""",
+        up_to,
+        BATCH,
+    )
+    state = {seq: so_far for seq, *so_far in rows}
+    turns = observations.load(tx, [*state])
+    previous = observations.previous_of(tx, turns)
+    batch = []
+    for turn in turns:
+        attempts, share, complaint, reflected = state[seq := seq_of(turn)]
+        before = previous.get(seq)
+        batch.append(Pending(turn, (), attempts, share, complaint, bool(reflected), before))
+    position = {seq: number for number, seq in enumerate(state)}
+    return sorted(_with_tasks(tx, batch), key=lambda pending: position[pending.seq])
 
 
-def _earlier_parts(tx: Transaction, turn: bytes) -> list[StoredObservation]:
-    """The first, which holds the task, and the latest."""
+def _with_tasks(tx: Transaction, batch: Sequence[Pending]) -> list[Pending]:
+    """Say which task each belongs to. `extracted.turn` holds that for earlier observations."""
+    follows = {p.seq: seq_of(p.previous) for p in batch if p.previous and _continues(p)}
+    select = f"SELECT seq, turn FROM extracted WHERE seq IN ({marks(follows)})"
+    tasks: dict[int, bytes] = dict(tx.rows(select, *follows.values())) if follows else {}
+    for pending in batch:
+        tasks[pending.seq] = tasks.get(follows.get(pending.seq, 0)) or pending.task
+    keys = {tasks[pending.seq] for pending in batch}
+    begun = tx.column(f"SELECT DISTINCT turn FROM extracted WHERE turn IN ({marks(keys)})", *keys)
+    parts = {task: _earlier_parts(tx, task) for task in begun}
+    placed = []
+    for pending in batch:
+        task, turn_id = tasks[pending.seq], pending.observation.turn_id
+        so_far = [part for part in parts.get(task, ()) if seq_of(part) < pending.seq]
+        earlier = [part for part in so_far if part.turn_id == turn_id]
+        placed.append(replace(pending, earlier=earlier, first_turn=task, task_so_far=so_far))
+    return placed
+
+
+def _continues(pending: Pending) -> bool:
+    turn = pending.observation
+    if pending.previous and pending.previous.turn_id == turn.turn_id:
+        return True
+    asked = next((excerpt.text for excerpt in turn.excerpts if excerpt.role == "user"), None)
+    return asked is not None and is_follow_up(asked)
+
+
+def _earlier_parts(tx: Transaction, task: bytes) -> list[StoredObservation]:
+    """The first, which says what was asked, and the latest."""
     select = "SELECT seq FROM extracted WHERE turn = ? ORDER BY seq"
-    first = tx.column(f"{select} LIMIT 1", turn)
-    return observations.load(tx, first + tx.column(f"{select} DESC LIMIT ?", turn, _EARLIER_PARTS))
+    first = tx.column(f"{select} LIMIT 1", task)
+    return observations.load(tx, first + tx.column(f"{select} DESC LIMIT ?", task, _EARLIER_PARTS))
 
 
 def stage(
-    call: Call,
-    claim_id: str,
-    batch: Sequence[StoredObservation],
-    proposals: Sequence[Proposal],
-    mode: Mode = "rules",
-    ungrounded: Sequence[Rejection] = (),
+    call: Call, claim_id: str, batch: Sequence[Pending], found: Extracted, mode: Mode = "rules"
 ) -> int:
-    """Returns how many observations it took. `ungrounded` is what the engine itself rejected."""
+    """Returns how many observations it took."""
     tx = call.tx
     taken = _take(tx, claim_id, batch)
-    seqs = [seq_of(observation) for observation in taken.values()]
+    seqs = [pending.seq for pending in taken]
     by_rules = set(tx.column(f"SELECT seq FROM extracted WHERE seq IN ({marks(seqs)})", *seqs))
-    new = [o for o in taken.values() if seq_of(o) not in by_rules]
+    new = [pending for pending in taken if pending.seq not in by_rules]
     tx.insert(
         "extracted (seq, session, turn, recalled)",
-        [(seq_of(o), session_key(o), turn_key(o), _shows_recall(o)) for o in new],
+        [(p.seq, session_key(p.observation), p.task, _shows_recall(p.observation)) for p in new],
     )
-    wanted = {o.observation_id for o in new}
+    wanted = {pending.observation.observation_id for pending in new}
+    unseen = [pending.observation for pending in taken if not pending.reflected]
     if mode == "model":
-        again = taken.keys() - wanted
+        again = {turn.observation_id for turn in unseen} - wanted
         again -= catch_up.overruled(tx, [*again])
         catch_up.withdraw(call, [*again])
         wanted |= again
-    entries, by_id = [], {o.observation_id: [o] for o in batch}
-    rejected = Counter[str](ungrounded)
-    for proposal in proposals:
-        where = by_id.get(proposal.observation_id, []) if proposal.observation_id else batch
-        entry = ground(call, proposal.candidate, where)
-        if isinstance(entry, str):
-            rejected[entry] += 1
-        elif entry.source.observation_id in wanted:
-            entries.append(entry)
+        unread.mark_read(tx, [*by_rules])
+    else:
+        unread.add(tx, [turn for turn in unseen if _may_tell(turn)])
+        unseen_seqs = set(map(seq_of, unseen))
+        remarks.add(tx, [row for row in found.remarks if row[0] in unseen_seqs])
+    rejected = Counter[str](found.ungrounded)
+    proposals = [p for p in found.proposals if mode != "model" or _is_news(p, unseen)]
+    confirmed = unconfirmed.take(tx, found.confirmed)
+    remembered = [proposal for one, proposal in found.confirmed.items() if one in confirmed]
+    entries = _grounded(call, [*proposals, *remembered], batch, rejected)
+    entries = [entry for entry in entries if entry.source.observation_id in wanted]
     staging.add(tx, entries)
+    refusals.withdraw(call, found.refused)
     if mode == "stand_in":
-        catch_up.defer(tx, seqs)
+        # Catching up withdraws all that came of a turn, and an agent's own statement must stay.
+        settled = {proposal.observation_id for proposal in remembered}
+        catch_up.defer(tx, [seq_of(o) for o in unseen if o.observation_id not in settled])
     if entries or rejected:
         counts = {"observations": len(taken), "staged": len(entries), "invalid": rejected.total()}
         reason = Code.INVALID_EXTRACTED_PAYLOAD if rejected else None
@@ -106,10 +181,36 @@ def stage(
     return len(taken)
 
 
+def _is_news(proposal: Proposal, unseen: Sequence[StoredObservation]) -> bool:
+    """An agent may have reflected on a turn while the model was reading it."""
+    return proposal.candidate.kind == "episode" or any(
+        turn.observation_id == proposal.observation_id for turn in unseen
+    )
+
+
+def _grounded(
+    call: Call, proposals: Sequence[Proposal], batch: Sequence[Pending], rejected: Counter[str]
+) -> list[StagingEntry]:
+    turns = [pending.observation for pending in batch]
+    entries, by_id = [], {turn.observation_id: [turn] for turn in turns}
+    for proposal in proposals:
+        where = by_id.get(proposal.observation_id, []) if proposal.observation_id else turns
+        entry = ground(call, proposal.candidate, where)
+        if isinstance(entry, str):
+            rejected[entry] += 1
+        else:
+            entries.append(entry)
+    return entries
+
+
+def _may_tell(turn: StoredObservation) -> bool:
+    return bool(turn.excerpts) or not all(tool.ok for tool in turn.tools)
+
+
 def set_aside(call: Call, claim_id: str, pending: Pending) -> int:
     """Keep an observation that the engine fails on from blocking those behind it."""
     observation = pending.observation
-    if not _take(call.tx, claim_id, [observation]):
+    if not _take(call.tx, claim_id, [pending]):
         return 0
     row = (pending.seq, observation.received_at.timestamp(), pending.complaint or "")
     call.tx.insert("set_aside (seq, received_at, complaint)", [row])
@@ -118,14 +219,17 @@ def set_aside(call: Call, claim_id: str, pending: Pending) -> int:
     return 1
 
 
-def _take(
-    tx: Transaction, claim_id: str, batch: Sequence[StoredObservation]
-) -> dict[str, StoredObservation]:
+def _take(tx: Transaction, claim_id: str, batch: Sequence[Pending]) -> list[Pending]:
+    """Those that were still pending, each with whether it has been reflected on by now."""
     claims.require(tx, claim_id)
-    by_seq = {seq_of(observation): observation for observation in batch}
-    seqs = tx.column(f"DELETE FROM pending WHERE seq IN ({marks(by_seq)}) RETURNING seq", *by_seq)
-    tx.execute("UPDATE state SET pending_count = pending_count - ?", len(seqs))
-    return {by_seq[seq].observation_id: by_seq[seq] for seq in sorted(seqs)}
+    delete = f"DELETE FROM pending WHERE seq IN ({marks(batch)}) RETURNING seq, reflected"
+    reflected: dict[int, int] = dict(tx.rows(delete, *(pending.seq for pending in batch)))
+    tx.execute("UPDATE state SET pending_count = pending_count - ?", len(reflected))
+    return [
+        replace(pending, reflected=True) if reflected[pending.seq] else pending
+        for pending in batch
+        if pending.seq in reflected
+    ]
 
 
 def _shows_recall(observation: StoredObservation) -> bool:

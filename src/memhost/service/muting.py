@@ -6,10 +6,20 @@ from memhost.store.transaction import Transaction, batches, marks
 _THEIRS = "content ->> 'runtime_id' = ? AND content ->> 'worker_id' = ?"
 
 
+def not_muted(seq: str) -> str:
+    """An SQL condition on the column that holds a turn's seq."""
+    return f"""NOT EXISTS (SELECT 1 FROM muted CROSS JOIN observations AS its
+               WHERE its.seq = {seq} AND its.seq <= last_seq
+               AND content ->> 'runtime_id' = muted.runtime_id
+               AND content ->> 'worker_id' = muted.worker_id)"""
+
+
 def mute(tx: Transaction, runtime_id: str, worker_id: str, run_id: str) -> bool:
     """Returns whether it had turns that were not muted yet."""
     last_seq = tx.value(
-        f"SELECT max(seq) FROM observations WHERE seq > ? AND {_THEIRS}",
+        f"""SELECT max(seq) FROM (SELECT seq, content FROM observations
+                                  UNION ALL SELECT seq, source FROM remarks) AS said
+            WHERE seq > ? AND {_THEIRS}""",
         _muted_up_to(tx, runtime_id, worker_id),
         runtime_id,
         worker_id,

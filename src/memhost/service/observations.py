@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import MemoryObservation, StoredObservation
+from memhost.model.observations import MemoryObservation, StoredObservation, seq_in
 from memhost.model.values import Page, PageRequest
 from memhost.service.call import Call
 from memhost.service.paging import page
@@ -20,7 +20,7 @@ def observation_id(seq: int, key: bytes) -> str:
 
 
 def seq_of(observation: StoredObservation) -> int:
-    return int(observation.observation_id.split("_")[1])
+    return seq_in(observation.observation_id)
 
 
 def said(observation: MemoryObservation) -> str:
@@ -37,6 +37,18 @@ def load(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
     """Those that retention has left, oldest first."""
     rows = tx.rows(f"{_SELECT} WHERE seq IN ({marks(seqs)}) ORDER BY seq", *seqs)
     return [_stored(row) for row in rows]
+
+
+def previous_of(
+    tx: Transaction, turns: Sequence[StoredObservation]
+) -> dict[int, StoredObservation]:
+    """By seq, the observation before each in its session, unless its privacy keeps it out."""
+    known = {seq_of(turn): turn for turn in turns}
+    select = f"SELECT seq, previous FROM turns WHERE seq IN ({marks(known)}) AND previous > 0"
+    links: dict[int, int] = dict(tx.rows(select, *known))
+    if missing := set(links.values()) - known.keys():
+        known |= {seq_of(turn): turn for turn in load(tx, [*missing])}
+    return {seq: known[n] for seq, n in links.items() if n in known and known[n].privacy.extract}
 
 
 def named(tx: Transaction, name: str) -> StoredObservation:

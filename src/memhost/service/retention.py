@@ -1,6 +1,6 @@
 """Keeping the logs within their age and size. It never touches records or unextracted work."""
 
-from memhost.service import audit, turns
+from memhost.service import audit, remarks, turns, unconfirmed
 from memhost.service.call import Call
 from memhost.store.transaction import marks
 
@@ -29,6 +29,7 @@ def enforce(call: Call) -> bool:
     tx.execute(
         "DELETE FROM readers WHERE last_at < ?", tx.now - call.config.retention.audit_days * _DAY
     )
+    unconfirmed.expire(call)
     if counts["observations"]:
         audit.record(call, "retention", counts=counts)
     more = max(len(keys), *counts.values()) >= _AT_A_TIME
@@ -69,7 +70,8 @@ def _prune_observations(call: Call) -> int:
         *doomed,
     )
     turns.remove(tx, doomed)
-    for table in ("observations", "extracted", "deferred"):
+    remarks.prune(tx, doomed)
+    for table in ("observations", "extracted", "deferred", "unread"):
         tx.execute(f"DELETE FROM {table} WHERE {among}", *doomed)
     tx.execute(
         """UPDATE state SET observation_count = observation_count - ?,

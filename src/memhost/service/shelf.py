@@ -1,6 +1,7 @@
 """Records as they are stored, and the ways to find them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta, timezone
 from functools import cached_property
@@ -16,6 +17,8 @@ from memhost.store.transaction import Row, Transaction, marks
 from memhost.text.terms import fold, query_phrases
 
 SOURCES_SHOWN = 100
+
+_NAME = re.compile(r"(decision|request|pattern|knowledge|skill)[:/](\S+)")
 
 
 class Evidence(NamedTuple):
@@ -73,6 +76,12 @@ row_of = attrgetter(*COLUMNS)
 
 def shelved(row: Row) -> Shelved:
     return Shelved(*row)
+
+
+def name_in(text: str | None) -> tuple[str, str] | None:
+    """The kind and slug in `kind:slug` or `kind/slug`."""
+    parts = _NAME.fullmatch(text or "")
+    return (parts[1], parts[2]) if parts else None
 
 
 def body_digest(body: str) -> bytes:
@@ -188,6 +197,19 @@ class Shelf:
         return [
             Evidence(s, datetime.fromtimestamp(at, s.observed_at.tzinfo if s.observed_at else UTC))
             for s, at in found
+        ]
+
+    def quoting(self, observation_ids: Collection[str]) -> list[tuple[Source, Shelved]]:
+        """The statements that were learned from these observations, each with its source."""
+        rows = self._tx.rows(
+            f"""SELECT source, record_id FROM sources JOIN records ON records.id = record_id
+                WHERE observation_id IN ({marks(observation_ids)}) AND kind <> 'episode'
+                AND deleted = 0 AND sources.life = records.life AND withdrawn_by IS NULL""",
+            *observation_ids,
+        )
+        records = self.by_ids([record_id for _, record_id in rows]) if rows else []
+        return [
+            (Source.model_validate_json(r[0]), one) for r, one in zip(rows, records, strict=True)
         ]
 
     def sources(self, record: Shelved) -> list[Source]:

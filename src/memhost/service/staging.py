@@ -39,6 +39,12 @@ def parse(entry_id: int, text: str) -> StagingEntry | None:
         return None
 
 
+def of_observation(tx: Transaction, observation_id: str) -> list[StagingEntry]:
+    select = "SELECT id, entry FROM staging WHERE instr(entry, ?) > 0"
+    entries = (parse(*row) for row in tx.rows(select, f'"observation_id":"{observation_id}"'))
+    return [entry for entry in entries if entry]
+
+
 def flag_invalid(call: Call, entry_ids: Sequence[int]) -> None:
     """They stay as they are, block nothing, and are reported this once."""
     if entry_ids:

@@ -3,7 +3,7 @@
 from memhost.model.operations import OPERATIONS
 from memhost.model.reports import API_VERSION, Description, WorkspaceStatus
 from memhost.model.values import Empty
-from memhost.service import backlog, leases, runs, spend
+from memhost.service import backlog, leases, runs, spend, unread
 from memhost.service.call import Call
 
 
@@ -40,4 +40,7 @@ def status(call: Call, _: Empty) -> WorkspaceStatus:
         engine=spend.engine(call),
         spend=spend.today(tx),
         model_trouble=tx.value("SELECT model_trouble FROM state"),
+        unread=unread.count(tx),
+        remarks=tx.value("SELECT count(*) FROM remarks"),
+        unconfirmed=tx.value("SELECT count(*) FROM unconfirmed"),
     )

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from memhost.model.records import PROJECT_KINDS, Kind
 from memhost.model.settings import TidySettings
+from memhost.model.staging import DerivedChange
 from memhost.model.upkeep import Hint
 from memhost.model.values import Page, PageRequest
 from memhost.service.call import Call
@@ -47,9 +48,42 @@ _SELECT = f"""
 
 def list_hints(call: Call, request: PageRequest) -> Page[Hint]:
     start = int(request.cursor or 0)
-    found = [hint for hint, _ in islice(_hints(call), start, start + request.limit + 1)]
+    hints = chain(_doubts(call.tx), (hint for hint, _ in _hints(call)))
+    found = list(islice(hints, start, start + request.limit + 1))
     cursor = str(start + request.limit) if len(found) > request.limit else None
     return Page(items=found[: request.limit], next_cursor=cursor)
+
+
+def add_doubts(tx: Transaction, change: DerivedChange) -> None:
+    for name in change.may_replace:
+        tx.execute(
+            """INSERT INTO doubts (old_id, old_revision, new_id)
+               SELECT a.id, a.revision, b.id FROM records AS a CROSS JOIN records AS b
+               WHERE a.kind = ? AND a.slug = ? AND b.kind = ? AND b.slug = ?
+               ON CONFLICT DO NOTHING""",
+            *name,
+            change.kind,
+            change.slug,
+        )
+
+
+def _doubts(tx: Transaction) -> Iterator[Hint]:
+    """Each lasts until the older record changes, or the newer one no longer holds."""
+    for kind, slug, revision, new_kind, new_slug in tx.rows(
+        """SELECT a.kind, a.slug, a.revision, b.kind, b.slug
+           FROM doubts JOIN records AS a ON a.id = old_id JOIN records AS b ON b.id = new_id
+           WHERE a.revision = old_revision AND a.status = 'open'
+           AND b.deleted = 0 AND b.status = 'open' ORDER BY old_id, new_id"""
+    ):
+        yield Hint(
+            kind=kind,
+            slug=slug,
+            revision=revision,
+            reason="superseded",
+            detail=f"may have been replaced by {new_kind}/{new_slug}",
+            action="review",
+            other=new_slug if new_kind == kind else f"{new_kind}:{new_slug}",
+        )
 
 
 def to_act_on(call: Call) -> list[tuple[Hint, bool]]:

@@ -86,9 +86,10 @@ def _runtime_of(tx: Transaction, worker_id: str, wanted: str | None) -> str:
     found = tx.column(
         """SELECT source ->> 'runtime_id' FROM sources WHERE source ->> 'worker_id' = ?
            UNION SELECT content ->> 'runtime_id' FROM observations WHERE content ->> 'worker_id' = ?
+           UNION SELECT source ->> 'runtime_id' FROM remarks WHERE source ->> 'worker_id' = ?
            UNION SELECT runtime_id FROM revisions WHERE worker_id = ?
            UNION SELECT runtime_id FROM audit WHERE worker_id = ? AND status <> 'rejected'""",
-        *[worker_id] * 4,
+        *[worker_id] * 5,
     )
     runtimes: list[str] = sorted(name for name in found if name and wanted in (None, name))
     if not runtimes:

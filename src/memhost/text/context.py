@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from memhost.model.observations import seq_in
 from memhost.model.recall import ContextItem, ContextLayer, MemoryContext, RetrievalStats, TaskType
 from memhost.text.recalled import CLOSING, OPENING, defuse, label
 from memhost.text.terms import words
@@ -22,6 +23,10 @@ WEIGHTS: dict[TaskType, tuple[int, ...]] = {
     "review": (1, 5, 5, 1, 2, 1),
     "refactoring": (1, 3, 6, 2, 2, 1),
 }
+_AT_THE_START = (2, 6, 1, 1, 1, 8)
+_REMARKS, _REMARKS_WEIGHT = "remarks", 3
+"""Remarks are packed as a layer and shown as a kind of their own."""
+MAX_UNREAD = 1000
 _HEADINGS = {
     "summary": "Summary",
     "request": "Standing requests",
@@ -29,6 +34,7 @@ _HEADINGS = {
     "pattern": "Lessons",
     "skill": "Skills",
     "knowledge": "Knowledge",
+    _REMARKS: "Users said (each may have been a one-off)",
     "episode": "Earlier work",
     "observation": "Related turns",
 }
@@ -55,11 +61,19 @@ def pack(
     budget: int,
     task_type: TaskType,
     count: CountTokens = estimate_tokens,
+    *,
+    at_start: bool = False,
+    unread: int = 0,
 ) -> MemoryContext:
-    """Candidates come best first. Those of other workspaces are labelled with theirs."""
-    queues = {layer: deque(c for c in candidates if c.layer == layer) for layer in LAYERS}
-    weights = {name: w for name, w in zip(LAYERS, WEIGHTS[task_type], strict=True) if queues[name]}
-    page = _Page(workspace_id, budget, count)
+    """Candidates come best first. Those of other workspaces are labelled with theirs.
+
+    `at_start` favours what is in force. With `unread`, a line asks for a reflection, if it fits.
+    """
+    numbers = (*(_AT_THE_START if at_start else WEIGHTS[task_type]), _REMARKS_WEIGHT)
+    weights = dict(zip((*LAYERS, _REMARKS), numbers, strict=True))
+    queues = {layer: deque(c for c in candidates if _layer(c) == layer) for layer in weights}
+    weights = {layer: weight for layer, weight in weights.items() if queues[layer]}
+    page = _Page(workspace_id, budget, count, unread)
     # First each layer gets one item: within its share, or failing that in what the others left.
     room = page.room
     shares = {layer: room * weight // sum(weights.values()) for layer, weight in weights.items()}
@@ -77,8 +91,8 @@ def pack(
     while count(text := page.render(candidates)) > budget and page.lines:
         page.lines.pop()
 
-    def shown(*layers: ContextLayer) -> list[ContextItem]:
-        lines = (line for line in page.in_order(candidates) if line.item.layer in layers)
+    def shown(*layers: str) -> list[ContextItem]:
+        lines = (line for line in page.in_order(candidates) if _layer(line.item) in layers)
         return [line.item.model_copy(update={"text": line.shown}) for line in lines]
 
     summaries = shown("summary")
@@ -92,6 +106,8 @@ def pack(
         applicable_patterns=summaries[1:] + shown("semantic", "recent"),
         suggested_skills=shown("procedural"),
         relevant_episodes=shown("episodic"),
+        remarks=shown(_REMARKS),
+        unread=unread if page.notice else 0,
         retrieval_stats=RetrievalStats(
             candidates=Counter(item.layer for item in candidates),
             included=Counter(line.item.layer for line in page.lines),
@@ -99,6 +115,41 @@ def pack(
             duplicates=len(page.duplicates),
         ),
     )
+
+
+def refit(
+    known: MemoryContext, workspace_id: str, budget: int, count: CountTokens, *, at_start: bool
+) -> MemoryContext:
+    """Fit a context again, by another measure of its size."""
+    fitted = pack(
+        known.items,
+        workspace_id,
+        budget,
+        known.task_type,
+        count,
+        at_start=at_start,
+        unread=known.unread,
+    )
+    return fitted.model_copy(update={"left_out": known.left_out, "warnings": known.warnings})
+
+
+def _layer(item: ContextItem) -> str:
+    return _REMARKS if item.is_remark else item.layer
+
+
+def _section(item: ContextItem) -> str:
+    return _REMARKS if item.is_remark else item.kind
+
+
+def _headings_of(item: ContextItem) -> list[str]:
+    """Remarks are short, so a label on each would take half of their room. They share a date."""
+    heading = f"## {_HEADINGS[_section(item)]}"
+    return [heading, f"{item.at.date()}:"] if item.is_remark else [heading]
+
+
+def _notice(unread: int) -> str:
+    number = f"{unread:,}{'+' * (unread >= MAX_UNREAD)}"
+    return f"{number} past turns are unread. When you have a moment, call MemoryReflect on them."
 
 
 class Said:
@@ -144,19 +195,23 @@ def _two_are_swapped(one: list[str], other: list[str]) -> bool:
 
 
 class _Page:
-    def __init__(self, workspace_id: str, budget: int, count: CountTokens) -> None:
+    def __init__(self, workspace_id: str, budget: int, count: CountTokens, unread: int) -> None:
         self.lines: list[_Line] = []
         self.room = budget - count(f"{OPENING}\n{CLOSING}")
-        self.used = Counter[ContextLayer]()
+        self.notice: list[str] = []
+        if unread and (cost := count(f"{_notice(unread)}\n")) <= self.room // 4:
+            self.notice, self.room = [_notice(unread)], self.room - cost
+        self.used = Counter[str]()
         self.duplicates: set[int] = set()
         self._workspace_id, self._count = workspace_id, count
         self._most_for_one = max(budget // 3, _LEAST_FOR_ONE)
-        self._kinds: set[str] = set()
+        self._headings: set[str] = set()
         self._said = Said()
 
     def add(self, item: ContextItem, share: int | None = None) -> bool:
         """Within a share it starts as short as it can be, to leave room for the other layers."""
-        heading = 0 if item.kind in self._kinds else self._count(f"## {_HEADINGS[item.kind]}\n")
+        headings = _headings_of(item)
+        heading = sum(self._count(f"{one}\n") for one in headings if one not in self._headings)
         room = (self.room if share is None else share) - heading
         line = self._cut(item, self._most_for_one if share is None else 0)
         if line.tokens > room and len(item.text) < 2 * SHORTEST_CUT:
@@ -167,14 +222,14 @@ class _Page:
             self.duplicates.add(id(item))
             return False
         self.lines.append(line)
-        self._kinds.add(item.kind)
+        self._headings.update(headings)
         self._charge(item, heading + line.tokens)
         return True
 
-    def lengthen(self, shares: Mapping[ContextLayer, int]) -> None:
+    def lengthen(self, shares: Mapping[str, int]) -> None:
         """The shortest first, so that as many as can be are whole."""
         for at, line in sorted(enumerate(self.lines), key=lambda pair: len(pair[1].item.text)):
-            spare = min(self.room, shares[line.item.layer] - self.used[line.item.layer])
+            spare = min(self.room, shares[_layer(line.item)] - self.used[_layer(line.item)])
             if line.shown != line.item.text and spare > 0:
                 longer = self._cut(line.item, min(self._most_for_one, line.tokens + spare))
                 if len(longer.shown) >= len(line.shown) and longer.tokens - line.tokens <= spare:
@@ -183,16 +238,17 @@ class _Page:
 
     def _charge(self, item: ContextItem, tokens: int) -> None:
         self.room -= tokens
-        self.used[item.layer] += tokens
+        self.used[_layer(item)] += tokens
 
     def _cut(self, item: ContextItem, tokens: int) -> _Line:
         """Within that many tokens, or else as short as it can be."""
         origin = "" if item.workspace_id == self._workspace_id else f"@{item.workspace_id}"
         name = label(item.kind, item.slug + origin, item.at.date().isoformat())
+        opening = ">" if item.is_remark else f"- {name}"
         length = max(SHORTEST_CUT, min(len(item.text), tokens * _MOST_CHARACTERS_A_TOKEN))
         while True:
             shown = one_line(item.text, length)
-            rendered = f"- {name} {defuse(shown)}"
+            rendered = f"{opening} {defuse(shown)}"
             cost = self._count(f"{rendered}\n")
             if cost <= tokens or length == SHORTEST_CUT:
                 return _Line(item, shown, rendered, cost)
@@ -203,8 +259,16 @@ class _Page:
         return sorted(self.lines, key=lambda line: ranks[id(line.item)])
 
     def render(self, candidates: Sequence[ContextItem]) -> str:
-        lines, body = self.in_order(candidates), []
-        for kind, heading in _HEADINGS.items():
-            if section := [line.rendered for line in lines if line.item.kind == kind]:
-                body += [f"## {heading}", *section]
+        lines, body, seen = self.in_order(candidates), list[str](), set[str]()
+        for name in _HEADINGS:
+            section = [line for line in lines if _section(line.item) == name]
+            if name == _REMARKS:  # in order of time, so that a change of mind reads as one
+                section.sort(
+                    key=lambda line: (line.item.at.date(), line.item.at, seq_in(line.item.slug))
+                )
+            for line in section:
+                headings = [one for one in _headings_of(line.item) if one not in seen]
+                seen.update(headings)
+                body += [*headings, line.rendered]
+        body += self.notice
         return "\n".join([OPENING, *body, CLOSING]) if body else ""

@@ -19,13 +19,13 @@ _HINT = re.compile(r", \d{4}-\d\d-\d\d\] ")
 _TAG = re.compile(r"<(/?memhost-context)>", re.IGNORECASE)
 _MEMORY_TOOL = re.compile(
     r"memhost|(?:^|__|[.:/])(?:(?:memory|knowledge)[._]?(?:query|read|list|context|history|"
-    r"write|edit|delete|promote|why)|recall[._](?:context|suggestions|index|timeline)|"
+    r"write|edit|delete|promote|why|reflect|remember)|reflection[._](?:next|submit)|recall[._](?:context|suggestions|index|timeline)|"
     r"observation[._](?:read|list))$",
     re.IGNORECASE,
 )
 _MEMORY_COMMAND = re.compile(
     r"\bmemhost (?:query|context|suggestions|index|timeline|show|why|list|hints|staging|call|"
-    r"ingest|record|promote)\b"
+    r"ingest|record|promote|explain)\b"
 )
 _SENTENCE = re.compile(r"(?:[^\n.!?。！？]|[.!?](?!\s|$))+[.!?。！？]*")
 _SHORTEST_ECHO = 4

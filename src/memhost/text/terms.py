@@ -111,11 +111,16 @@ def search_phrases(query: str) -> list[Phrase]:
     return list(dict.fromkeys([*query_phrases(query), *pairs]))[:MAX_PHRASES]
 
 
+@lru_cache(maxsize=4096)
+def stem_of(word: str) -> str:
+    """A folded word's first letters, without an English ending, stand in for its stem."""
+    return _DOUBLED.sub("", _ENDING.sub("", word))[:5]
+
+
 @lru_cache(maxsize=16)
 def stems_of(query: str) -> frozenset[str]:
-    """What to look for outside the index. A word's first letters stand in for its stem."""
-    bare = (_DOUBLED.sub("", _ENDING.sub("", phrase[0])) for phrase in query_phrases(query))
-    return frozenset({word[:5] for word in bare} or {query.strip()})
+    """What to look for outside the index."""
+    return frozenset({stem_of(phrase[0]) for phrase in query_phrases(query)} or {query.strip()})
 
 
 def snippet(text: str, query: str, most: int) -> str:

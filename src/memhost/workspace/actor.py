@@ -19,6 +19,7 @@ from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
 from memhost.service.ingest import Push
 from memhost.service.recording import observation_of
+from memhost.workspace import reflections
 from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
@@ -84,6 +85,8 @@ class WorkspaceActor:
             return await self._leases.acquire(caller, request)
         if operation is op.RUN_PIPELINE:
             return await self.pipeline.run(caller, request)
+        if operation is op.SUBMIT_REFLECTION or operation is op.REMEMBER:
+            return await self._take_candidates(caller, operation, request)
         if operation in (op.RELEASE, op.COMMIT):
             # Ahead of time: the next try follows it in the mailbox, and so can share its fsync.
             self._leases.notify_freed()
@@ -92,6 +95,17 @@ class WorkspaceActor:
         self.pipeline.texts_changed()
         if operation in (op.IMPORT, op.REPAIR, op.CONFIGURE, op.UNDO):
             self.pipeline.look_for_work()
+        return reply
+
+    async def _take_candidates(
+        self, caller: Caller, operation: op.Operation[Any, Any], request: Any
+    ) -> Any:
+        how: Any = reflections.remember
+        if operation is op.SUBMIT_REFLECTION:
+            how = await reflections.prepare_submit(self._backend, caller, request)
+        function = partial(perform, operation, request, function=how)
+        reply = await self._committer.transact(caller, function, operation.name)
+        await self.pipeline.entries_arrived()
         return reply
 
     async def _push(

@@ -40,12 +40,12 @@ class _Run:
     """A run files entries or it tidies, so that each can be undone alone."""
     by_model: bool = False
     announced: bool = False
-    remarks: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
 
     def announce(self, call: Call) -> None:
         subject = "tidy" if self.hints else "model" if self.by_model else "rules"
-        counts = {"hints": len(self.hints)} if self.hints else {"entries": len(self.entries)}
-        runs.announce(call, self.lease, subject, counts)
+        size = {"hints": len(self.hints)} if self.hints else {"entries": len(self.entries)}
+        runs.announce(call, self.lease, subject, size)
 
 
 class Consolidating:
@@ -81,7 +81,7 @@ class Consolidating:
             failure = diagnose(error, caller.correlation_id)
             # Otherwise a run that always times out, or always meets a rate limit halfway, would
             # be paid for again and again, and block the entries behind it.
-            if isinstance(error, OutageError) and not (error.may_be_billed or run.remarks["calls"]):
+            if isinstance(error, OutageError) and not (error.may_be_billed or run.counts["calls"]):
                 self._take_back_the_attempt(run)
             with suppress(MemhostError):
                 await self._committer.transact(
@@ -126,8 +126,8 @@ class Consolidating:
             except ContextOverflowError:
                 reason = "context_overflow"
             except MemhostError as error:
-                if error.code == Code.REVISION_CONFLICT and run.remarks["replans"] < _REPLANS:
-                    run.remarks["replans"] += 1
+                if error.code == Code.REVISION_CONFLICT and run.counts["replans"] < _REPLANS:
+                    run.counts["replans"] += 1
                     continue
                 if error.code not in (Code.LINT_FAILED, Code.INVALID_SCHEMA):
                     raise
@@ -156,7 +156,7 @@ class Consolidating:
             return RuleTidier(run.hints) if run.hints else backend.engines.consolidator
         ask, window = partial(meter.ask, run.caller), meter.model.window
         return ModelConsolidator(
-            ask, window, backend.config, backend.redactor, run.hints, run.remarks
+            ask, window, backend.config, backend.redactor, run.hints, run.counts
         )
 
     async def _attempt(self, run: _Run) -> ChangeCounts:
@@ -172,6 +172,6 @@ class Consolidating:
                 run.announce(call)
             if run.by_model:
                 tidy.mark_reviewed(call.tx, run.hints)
-            return consolidation.commit(call, request, +run.remarks)
+            return consolidation.commit(call, request, +run.counts)
 
         return await self._committer.transact(run.caller, commit)

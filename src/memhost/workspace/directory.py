@@ -24,13 +24,14 @@ from memhost.model.operations import (
     Request,
 )
 from memhost.model.provenance import EraseRequest
+from memhost.model.reflection import NextReflectionRequest
 from memhost.model.reports import Events, EventsRequest
 from memhost.model.sharing import ParentRequest, PromoteRequest
 from memhost.model.values import Empty, Write
 from memhost.service import audit, sharing
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
-from memhost.workspace import custody, erasing
+from memhost.workspace import custody, erasing, reflections
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.backend import Backend
 from memhost.workspace.recalling import SERVED, Recalling
@@ -82,6 +83,9 @@ class Directory:
         if not operation.writes:
             if isinstance(request, EventsRequest):
                 return cast(Reply, await self._wait_for_events(caller, request))
+            if isinstance(request, NextReflectionRequest):
+                digest = partial(reflections.next_reflection, request=request)
+                return cast(Reply, await self.backend.read(caller, digest, slow=True))
             function = partial(perform, operation, request)
             return await self.backend.read(caller, function, slow=operation in SLOW)
         if isinstance(request, EraseRequest):

@@ -61,9 +61,8 @@ class Extracting:
         try:
             mode = await transact(partial(claims.take, claim_id=claim_id))
             async with renewing(renew, self._backend.config.pipeline.lease_seconds):
-                waiting = await self._backend.read(
-                    caller, partial(extraction.next_batch, up_to=up_to)
-                )
+                take = partial(extraction.next_batch, up_to=up_to, by_time=mode == "model")
+                waiting = await self._backend.read(caller, take)
                 work = Round(
                     self._backend, self._committer, caller, claim_id, mode, self._on_staged
                 )

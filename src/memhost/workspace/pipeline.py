@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -30,6 +31,7 @@ from memhost.workspace.meter import Meter
 Result = TypeVar("Result")
 
 _LEASE_PATIENCE = 60
+_BRIEF_PATIENCE = 1
 _EMBEDDING_PAUSE = 0.2  # so that a busy workspace's texts come in batches
 _HINTS_A_RUN = 200
 _HINTS_FOR_A_MODEL = 8
@@ -59,6 +61,14 @@ class Pipeline:
     def observations_arrived(self) -> None:
         self._extraction.wake()
         self._vectors.wake()
+
+    async def entries_arrived(self) -> None:
+        """File an agent's candidates at once if that is free, so that its next prompt has them."""
+        self._consolidation.wake()
+        if self._backend.works_unasked and await self._read(spend.engine) == "rules":
+            with suppress(MemhostError):  # they are staged, and the background run takes them
+                await self._consolidate_all(self._itself(), _BRIEF_PATIENCE, Counter())
+            self.texts_changed()
 
     def texts_changed(self) -> None:
         self._vectors.wake()

@@ -1,6 +1,6 @@
 """One round of extraction: up to 256 observations, a batch at a time, under one claim."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -15,17 +15,18 @@ from memhost.pipeline.model.chat import (
     OutageError,
     Prompt,
 )
-from memhost.pipeline.model.extractor import Extracted, ModelExtractor, TruncatedError
+from memhost.pipeline.model.extractor import ModelExtractor, TruncatedError
 from memhost.pipeline.model.model import CapReachedError, answers_others
-from memhost.pipeline.rules.extractor import RuleExtractor
-from memhost.service import attempts, extraction
-from memhost.service.call import Caller
-from memhost.service.extraction import Pending
-from memhost.service.grounding import session_key
+from memhost.pipeline.rules.extractor import RuleExtractor, episodes, remark_rows
+from memhost.service import attempts, extraction, refusals
+from memhost.service.call import Call, Caller
+from memhost.service.extraction import Extracted, Pending
+from memhost.service.grounding import Proposal
 from memhost.service.spend import Mode
 from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
 from memhost.workspace.meter import Meter
+from memhost.workspace.reflections import confirmed_in
 
 Batch = Sequence[Pending]
 
@@ -48,6 +49,7 @@ class Round:
         self.counts = Counter[str]()
         self._backend, self._committer, self._caller = backend, committer, caller
         self._claim_id, self._mode, self._on_staged = claim_id, mode, on_staged
+        self._episodes: list[Proposal] = []
 
     async def _commit(self, function: Callable[..., Any], **arguments: Any) -> Any:
         bound = partial(function, claim_id=self._claim_id, **arguments)
@@ -66,13 +68,15 @@ class Round:
         return [pending for pending in waiting if pending.attempts < limit]
 
     async def _stage(self, batch: Batch, found: Extracted) -> None:
-        staged = await self._commit(
-            extraction.stage,
-            batch=[pending.observation for pending in batch],
-            proposals=found.proposals,
-            mode=self._mode,
-            ungrounded=found.ungrounded,
-        )
+        def complete(call: Call) -> None:
+            """Add what is found in the same way whichever engine extracts."""
+            found.confirmed = confirmed_in(call, batch)
+            found.remarks = [] if self._mode == "model" else remark_rows(batch)
+            for pending in batch:
+                found.refused |= refusals.refused_in(pending.observation, pending.previous)
+
+        await self._backend.read(self._caller, complete, slow=True)
+        staged = await self._commit(extraction.stage, batch=batch, found=found, mode=self._mode)
         self.counts["extracted"] += staged
         self._on_staged()
 
@@ -99,23 +103,26 @@ class Round:
             await self._stage(batch, Extracted(list(proposals)))
 
     async def by_model(self, waiting: Batch, meter: Meter) -> None:
-        """Sessions run side by side, each in order. Retries run alone: a crash has one cause."""
+        """Batches start in order of time. Retries run alone, so that a crash has one cause."""
         config, model = self._backend.config, meter.model
         waiting = await self._without_the_hopeless(waiting, config.pipeline.attempts)
-        width = model.settings.concurrent_calls
+        compute, width = self._backend.threads.compute, model.settings.concurrent_calls
+        # A model reads no tool calls, so the rules tell the episodes.
+        self._episodes = await compute(partial(episodes, waiting))
         if retries := [pending for pending in waiting if pending.attempts]:
             waiting, width = retries, 1
             await anyio.sleep(config.pipeline.retry_seconds * 2 ** min(retries[0].attempts - 1, 8))
         extractor = ModelExtractor(model.settings, model.window, self._backend.redactor)
-        plan = partial(_by_session, waiting, extractor, config.pipeline.attempts)
-        lanes, failures = iter(await self._backend.threads.compute(plan)), list[MemhostError]()
+        plan = attempts.in_batches(
+            waiting, config.pipeline.attempts, extractor.size_of, extractor.room
+        )
+        batches, failures = iter(await compute(lambda: list(plan))), list[MemhostError]()
 
         async def work() -> None:
             try:
-                for lane in lanes:
-                    for batch in lane:
-                        if not await self._ask_about(batch, extractor, meter):
-                            break
+                for batch in batches:
+                    if not await self._ask_about(batch, extractor, meter):
+                        break
             except CapReachedError:
                 pass
             except MemhostError as error:
@@ -129,9 +136,10 @@ class Round:
 
     async def _ask_about(self, batch: Batch, extractor: ModelExtractor, meter: Meter) -> bool:
         compute, window = self._backend.threads.compute, meter.model.window
+        memory = Snapshots(self._backend, self._caller)
         found, begin = Extracted(), partial(attempts.begin, claim_id=self._claim_id, batch=batch)
         try:
-            if prompt := await compute(partial(extractor.prompt, batch)):
+            if prompt := await memory.look(partial(extractor.prompt, batch)):
                 completion = await meter.ask(self._caller, prompt, begin)
                 found = await compute(partial(extractor.read, batch, completion))
         except (BadReplyError, ContextOverflowError) as error:
@@ -165,6 +173,8 @@ class Round:
         except anyio.get_cancelled_exc_class():
             self._take_back(batch)
             raise
+        ids = {pending.observation.observation_id for pending in batch}
+        found.proposals += [one for one in self._episodes if one.observation_id in ids]
         await self._stage(batch, found)
         return True
 
@@ -185,13 +195,3 @@ class Round:
         except (BadReplyError, ContextOverflowError):
             pass
         return True
-
-
-def _by_session(waiting: Batch, extractor: ModelExtractor, limit: int) -> list[list[list[Pending]]]:
-    sessions = defaultdict[bytes, list[Pending]](list)
-    for pending in waiting:
-        sessions[session_key(pending.observation)].append(pending)
-    return [
-        [*attempts.in_batches(lane, limit, extractor.size_of, extractor.room)]
-        for lane in sessions.values()
-    ]

@@ -9,11 +9,12 @@ DONE = say("done")
 
 
 def turns_in(asked):
-    return [json.loads(line) for line in asked.messages[0].text.split("\n") if line[:1] == "{"]
+    turns = asked.messages[0].text.partition("Turns:\n")[2]
+    return [json.loads(line) for line in turns.split("\n") if line[:1] == "{"]
 
 
 def said_in(asked):
-    return [message["text"] for turn in turns_in(asked) for message in turn["messages"]]
+    return [said for line in turns_in(asked) if (said := line.get("user", line.get("assistant")))]
 
 
 def task_of(asked):
@@ -30,7 +31,7 @@ def item(quote, kind="decision", text=None):
 
 def keeps_all(asked):
     """It takes every message for a decision, and leaves the filing to the rules."""
-    return DONE if asked.tools else say({"items": [*map(item, said_in(asked))]})
+    return DONE if asked.tools else say({"candidates": [*map(item, said_in(asked))]})
 
 
 def extracting(script):

@@ -29,7 +29,7 @@ def push(*observations):
 
 def test_ingest_learns_through_the_model_and_status_shows_the_spend(model):
     model.script = extracting(
-        lambda asked: say({"items": [item(text) for text in said_in(asked) if "9090" in text]})
+        lambda asked: say({"candidates": [item(text) for text in said_in(asked) if "9090" in text]})
     )
     assert "9090" in memhost("ingest", EXAMPLES).stdout
     assert made_up_key() in str(model.requests[0].headers)

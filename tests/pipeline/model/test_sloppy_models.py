@@ -26,7 +26,7 @@ def on(day, text):
 
 
 def proposing(*items):
-    return lambda _: say({"items": items})
+    return lambda _: say({"candidates": items})
 
 
 async def still_open(client):
@@ -124,7 +124,7 @@ async def test_a_terse_correction_supersedes_and_a_delayed_report_is_superseded(
             text = f"The API port is {port}"
             model.script = filing(plan(*names), proposing(item(said, text=text)))
             await learn(client, on(day, said))
-            assert results_in(model.requests[-1])[-1] == "ok"
+            assert "refused_calls" not in (await client.status()).last_run.counts
         assert await still_open(client) == ["The API port is 9090"]
 
 
@@ -139,7 +139,7 @@ async def test_one_value_or_a_string_serves_for_a_list(model, modelled, evidence
     model.script = filing(lambda _: [("write", arguments | {"evidence": evidence})])
     async with modelled() as client:
         await learn(client, "The queue is NATS")
-    assert results_in(model.requests[-1]) == ["ok"]
+        assert [record.slug for record in await records(client)] == ["queue"]
 
 
 async def test_a_turn_that_alone_gets_no_answer_is_no_outage(model, modelled):
@@ -173,8 +173,27 @@ async def test_a_run_that_is_paid_for_and_never_finishes_is_not_repeated_without
 
 
 async def test_what_is_only_reserved_does_not_end_the_day(model, modelled):
-    model.script = lambda _: threading.Event().wait(0.05) or say({"items": []})
-    async with modelled(daily_tokens=12_000) as client:
-        await learn(client, *(decision(n, session_id=f"s{n}") for n in range(4)))
+    model.script = lambda _: threading.Event().wait(0.05) or say({"candidates": []})
+    async with modelled(daily_tokens=12_000, context_tokens=6000) as client:
+        filler = " ".join(f"It was step {n}." for n in range(400))
+        await learn(client, *(observation(f"{filler} Done {n}.") for n in range(4)))
         status = await client.status()
         assert (status.spend.calls, status.spend.capped, status.deferred) == (4, False, 0)
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "kept"),
+    [
+        ("Could we use dayjs for dates?", True, 1),
+        ("Could we use dayjs for dates?", False, 0),
+        ("Should we use dayjs for dates?", True, 0),
+    ],
+)
+async def test_a_polite_order_is_a_decision_once_it_was_carried_out(
+    model, modelled, asked, answered, kept
+):
+    model.script = extracting(proposing(item(asked, text="Dates use dayjs")))
+    said = [{"role": "user", "text": asked}] + [{"role": "assistant", "text": "Done."}] * answered
+    async with modelled() as client:
+        await learn(client, observation(excerpts=said))
+        assert len(await records(client)) == kept

@@ -30,12 +30,12 @@ async def drained(client):
 
 
 async def test_the_cap_is_checked_before_each_call_and_outlasts_a_restart(model, modelled):
-    tools = [{"name": "pytest", "call": "pytest -q", "result": "collected 9 items " * 40}] * 4
-    model.script = lambda _: say({"items": []})
+    text = " ".join(f"Look at output {n} once more." for n in range(40))
+    model.script = lambda _: say({"candidates": []})
     for _ in range(2):
         async with modelled(daily_tokens=50_000) as client:
             for _ in range(4):
-                turns = [observation("Look at the output.", tools=tools) for _ in range(50)]
+                turns = [observation(text) for _ in range(50)]
                 receipts = (await client.push_batch(turns)).items
                 assert {receipt.status for receipt in receipts} == {"queued"}
             await client.run_pipeline()
@@ -50,7 +50,7 @@ async def test_the_rules_stand_in_and_the_model_later_replaces_their_work(model,
     def reworded(asked):
         kept = [text for text in said_in(asked) if "library2" not in text]
         return say(
-            {"items": [item(text, text=text.replace("We decided to u", "U")) for text in kept]}
+            {"candidates": [item(text, text=text.replace("We decided to u", "U")) for text in kept]}
         )
 
     async def supported():
@@ -58,7 +58,7 @@ async def test_the_rules_stand_in_and_the_model_later_replaces_their_work(model,
 
     model.script = extracting(reworded)
     async with modelled(place.options | {"clock": place.clock}, daily_tokens=20_000) as client:
-        model.script = lambda _: say({"items": []}, tokens=19_000)
+        model.script = lambda _: say({"candidates": []}, tokens=19_000)
         await learn(client, "What is for lunch?")
         await learn(client, decision(1), decision(1, worker_id="other"), decision(2))
         assert [count for _, count in await supported()] == [2, 1]
@@ -91,7 +91,9 @@ async def test_a_turn_outlasts_retention_for_the_model_and_its_record_keeps_its_
     model, modelled, place
 ):
     def same_title(asked):
-        return say({"items": [item(said) | {"title": before.title} for said in said_in(asked)]})
+        return say(
+            {"candidates": [item(said) | {"title": before.title} for said in said_in(asked)]}
+        )
 
     model.script = extracting(same_title)
     async with modelled(place.options | {"clock": place.clock}, daily_tokens=0) as client:
@@ -128,7 +130,7 @@ async def test_an_http_500_for_one_prompt_blocks_nothing(model, modelled):
 @pytest.mark.parametrize("model", ["openai"], indirect=True)
 async def test_an_http_500_for_any_prompt_is_an_outage_even_if_some_get_through(model, modelled):
     model.script = lambda asked: (
-        BROKEN if "library" in asked.text or len(model.requests) % 2 else say({"items": []})
+        BROKEN if "library" in asked.text or len(model.requests) % 2 else say({"candidates": []})
     )
     async with modelled() as client:
         await client.push(decision(1))
@@ -175,7 +177,7 @@ async def test_a_hundred_workers_share_two_slots_and_waiting_is_no_attempt(model
             async with ctx.turn() as turn:
                 turn.user(f"Turn {number} of {ctx.worker_id} is over.")
 
-    model.script = lambda _: busy.wait(60) and say({"items": []})
+    model.script = lambda _: busy.wait(60) and say({"candidates": []})
     async with hosting(pipeline=RUNNING | {"attempts": 1}, concurrent_calls=2) as host:
         for worker in [await host.spawn(work, workspace_id="acme") for _ in range(100)]:
             await worker.wait()
@@ -194,7 +196,7 @@ async def test_a_quiet_workspace_does_not_wait_behind_a_flooded_ones_backlog(mod
     def script(asked):
         first_call.set()
         assert both_wait.wait(60)
-        return say({"items": []})
+        return say({"candidates": []})
 
     model.script = script
     async with hosting(pipeline=RUNNING, concurrent_calls=1) as host:

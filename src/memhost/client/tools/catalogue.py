@@ -19,6 +19,7 @@ _REVISION = {"expected_revision": "The revision that you read; 0 if it must be n
 _PAGE = {"limit": "", "cursor": "A reply's next_cursor."}
 _TICKET = {"id": "The ticket's."}
 _CLAIM = {"claim_id": "From TicketClaim, if you claimed it."}
+_REFLECTION_TOKENS = 4000  # some agents cut a tool's result at about 10 kB
 _STATE = as_json("id", "state", "revision", "warnings")
 
 
@@ -36,6 +37,21 @@ def _next_ticket(client: Handle, given: dict[str, Any]) -> Awaitable[str] | None
         return as_json()(reply.claim) if reply.claim else "No ticket is free."
 
     return None if "id" in given else claim()
+
+
+async def _reflect(client: Handle, given: dict[str, Any]) -> str:
+    """Take the answer to the last prompt, if there is one, and give the next."""
+    asked = op.NEXT_REFLECTION.parse(
+        {"token_budget": given.pop("token_budget", _REFLECTION_TOKENS)}
+    )
+    outcome = ""
+    if given:
+        reply = await client.call(op.SUBMIT_REFLECTION.name, **{"candidates": [], **given})
+        outcome = rendering.submitted(reply)
+        if reply.rejected:
+            return outcome
+    following = await client.call(op.NEXT_REFLECTION.name, **dict(asked))
+    return f"{outcome}\n\n{rendering.reflection(following)}".strip()
 
 
 def _on_records(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iterator[Declared]:
@@ -110,6 +126,36 @@ CATALOGUE = [
         "Search the team's records and past turns. Each result is named [kind/slug, date].",
         _SEARCH | {"kinds": "By default all.", "since": "A date, such as 2026-03-01.", "until": ""},
         rendering.hits,
+    ),
+    Declared(
+        "MemoryRemember",
+        op.REMEMBER,
+        "Call it when the user states or corrects something that should hold in later sessions: a "
+        "preference, a choice of tool or design, a fact about the project. Not for one-off tasks.",
+        {
+            "kind": "A request is how to work, knowledge a fact, and a pattern a lesson.",
+            "text": "The statement, so that it stands alone, in the user's language.",
+            "quote": "The user's own words, copied exactly. They are checked against the turn.",
+            "replaces": "kind:slug of a record that no longer holds.",
+            "personal": "True if it is about the user, and not the project.",
+        },
+        rendering.remembered,
+    ),
+    Declared(
+        "MemoryReflect",
+        op.SUBMIT_REFLECTION,
+        "Learn from past turns that no model has read. Call it without arguments to get some, with "
+        "instructions. Then call it with reflection_id and your candidates, which gives the next.",
+        {
+            "reflection_id": "From the last call.",
+            "candidates": "What should last of those turns; perhaps none.",
+            "token_budget": f"For the next turns; {_REFLECTION_TOKENS} by default.",
+        },
+        rendering.submitted,
+        {"reflection_id": None, "candidates": None},
+        instead=_reflect,
+        also_needs=op.NEXT_REFLECTION,
+        whole=True,
     ),
     *_on_records(
         "Memory",

@@ -1,6 +1,6 @@
 """A tool is an operation, some of its fields, and a way to put its reply in words."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,13 @@ class Declared:
     destructive: bool = False
     instead: Callable[[Handle, dict[str, Any]], Awaitable[str] | None] = lambda *_: None
     """For a call that another operation serves."""
+    also_needs: Operation[Any, Any] | None = None
+    whole: bool = False
+    """Whether its reply is never cut, as the model has to read all of it."""
+
+    def is_within(self, capabilities: Collection[str]) -> bool:
+        needed = filter(None, (self.operation, self.also_needs))
+        return all(operation.name in capabilities for operation in needed)
 
     @property
     def required(self) -> list[str]:
@@ -39,6 +46,8 @@ class Declared:
     def parameters(self) -> Schema:
         whole = self.operation.request.model_json_schema()
         known = whole["properties"] | {"offset": _OFFSET}
+        if self.also_needs:
+            known |= self.also_needs.request.model_json_schema()["properties"]
         properties = {
             name: _plain(known[name], whole.get("$defs", {}))
             | ({"description": about} if about else {})

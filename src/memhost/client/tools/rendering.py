@@ -5,6 +5,7 @@ from collections.abc import Callable
 from memhost.model.observations import Receipt, StoredObservation
 from memhost.model.recall import Hits, MemoryContext
 from memhost.model.records import Record, RecordHead, WrittenRecord
+from memhost.model.reflection import Reflection, Remembered, SubmittedReflection
 from memhost.model.values import Value
 from memhost.text.recalled import defuse, label
 from memhost.text.truncate import one_line
@@ -60,6 +61,31 @@ def deleted(one: RecordHead) -> str:
 
 def receipt(one: Receipt) -> str:
     return f"Stored as {one.observation_id}."
+
+
+def reflection(one: Reflection) -> str:
+    if not one.reflection_id:
+        return "No turn is left to read."
+    return (
+        f"{one.prompt}\n\nNow call MemoryReflect with reflection_id {one.reflection_id} and your "
+        f"candidates, even if there are none. Unread turns after these: {one.remaining}."
+    )
+
+
+def submitted(one: SubmittedReflection) -> str:
+    lines = [f"Accepted: {one.accepted}."]
+    lines += [f"Candidate {no.index} was rejected. {no.reason}" for no in one.rejected]
+    if one.rejected:
+        lines.append(
+            "Send corrected ones under the same reflection_id, or go on without arguments."
+        )
+    return "\n".join(lines)
+
+
+def remembered(one: Remembered) -> str:
+    if one.status == "accepted":
+        return "Remembered."
+    return "Noted. It becomes a record when this turn is reported, if the user's words are in it."
 
 
 def as_json(*fields: str) -> Callable[[Value], str]:

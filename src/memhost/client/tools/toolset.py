@@ -75,7 +75,7 @@ class Tool:
             text = await self._declared.perform(self._client, given)
         except MemhostError as error:
             return ToolResult(self._explained(error, given), True)
-        if len(text) - offset <= MOST_CHARACTERS:
+        if self._declared.whole or len(text) - offset <= MOST_CHARACTERS:
             return ToolResult(text[offset:] or "Nothing more.")
         end = offset + _PIECE
         way = (

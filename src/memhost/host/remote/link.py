@@ -34,6 +34,7 @@ _WRITTEN_FIELDS = (
     | {"user", "assistant", "tools", "author", "tickets"}
     | {"task", "actions", "outcome", "tags", "records", "entries"}
     | {"title", "description", "text", "resolution", "note", "priority", "assignee"}
+    | {"candidates", "quote", "replaces"}
 )
 
 

@@ -13,6 +13,10 @@ DEADLINES = {START: 6, PROMPT: 4, STOP: 10, COMPACT: 10, END: 2.5}
 """In seconds. Codex gives a session's end three at most."""
 BUDGETS = {START: 2000, PROMPT: 800}
 """In tokens. What a prompt is given stays in the conversation, so it adds up."""
+START_CHARACTERS = 4400
+"""Unless a budget is named. An agent pays for the start context again with every request."""
+MAX_CONTEXT_BYTES = 10_000
+"""Past this, Claude Code shows only a preview of a context, and Codex cuts out its middle."""
 
 _MOST_BYTES = 32 * 1024**2
 
@@ -27,6 +31,8 @@ class Event:
     session_id: str | None
     transcript: Path | None
     prompt: str
+    source: str = ""
+    """Why a session starts, such as `resume` or `compact`."""
 
 
 def read_event(stream: BufferedIOBase) -> Event:
@@ -50,6 +56,7 @@ def _event(fields: dict[str, object]) -> Event:
         session_id=texts.get("session_id"),
         transcript=Path(texts.get("cwd", ""), Path(path).expanduser()).absolute() if path else None,
         prompt=texts.get("prompt", ""),
+        source=texts.get("source", ""),
     )
 
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from memhost.host.backends import Endpoint
 from memhost.interop.hooks.events import HookError
+from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.problems import error_from
 from memhost.model.recall import ContextRequest, MemoryContext
 
@@ -16,6 +17,18 @@ def ask_for_context(
     endpoint: Endpoint, workspace_id: str, request: ContextRequest, session_id: str | None
 ) -> MemoryContext:
     """No failure names the gateway or the token."""
+    try:
+        return _post(endpoint, workspace_id, request, session_id)
+    except MemhostError as error:
+        if error.code != Code.INVALID_REQUEST:
+            raise
+    # An older gateway does not know `given`.
+    return _post(endpoint, workspace_id, request.model_copy(update={"given": None}), session_id)
+
+
+def _post(
+    endpoint: Endpoint, workspace_id: str, request: ContextRequest, session_id: str | None
+) -> MemoryContext:
     headers = {"Authorization": f"Bearer {endpoint.token}", "Content-Type": "application/json"}
     if session_id:
         headers["Memhost-Session"] = quote(session_id)

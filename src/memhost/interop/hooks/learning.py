@@ -1,54 +1,81 @@
-"""Ingesting a hook's transcripts, and making records of them where that needs no model."""
+"""Ingesting a hook's transcripts, and making records of them."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import load_config
-from memhost.host.host import open_host
+from memhost.host.host import Host, open_host
 from memhost.interop.hooks.destination import Destination
 from memhost.interop.hooks.ledger import Ledger
 from memhost.interop.transcripts.ingest import ingest_paths
 from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.reports import WorkspaceStatus
 from memhost.model.settings import Config
+from memhost.model.staging import RunReport
 
 _LEASE_SECONDS = 2
+_OUTAGE_SECONDS = 15
 _LEFT_TO_ANOTHER_HOST = (Code.CONSOLIDATION_LOCK_CONFLICT, Code.MODEL_REQUIRED)
 
 
-async def learn(to: Destination, transcripts: list[Path], complain: Callable[[str], None]) -> None:
-    config = load_config(to.config)
+async def learn(to: Destination, transcripts: list[Path], complain: Callable[[str], None]) -> bool:
+    """Returns whether turns are left for the model, which takes longer than an agent waits."""
+    config, for_the_model = load_config(to.config), False
     # Measured first, so that what is written meanwhile still counts as new.
     sizes = {path: path.stat().st_size for path in transcripts}
-    async with open_host(
-        to.data,
-        database_url=to.database_url,
-        url=to.url,
-        token=to.token,
-        config=_for_a_hook(config),
-        brief=True,
-    ) as host:
+    async with _open(to, config) as host:
         reports = await ingest_paths(host, to.workspace, transcripts)
         for report in reports:
             for problem in report.problems[:1]:
                 complain(f"{report.path}: {problem}")
         finished = {report.path for report in reports if report.finished}
         if finished and host.is_local(to.workspace) and not config.pipeline.paused:
-            await _run_the_rules(host.client(to.workspace))
+            status = await (client := host.client(to.workspace)).status()
+            if status.engine == "rules":
+                await _run_the_pipeline(client, _LEASE_SECONDS)
+            else:
+                for_the_model = bool(config.model and _waiting(status))
         for path, size in sizes.items():
             if str(path) in finished:
                 with suppress(OSError):  # it is only read again
                     Ledger(to).note(path, size)
+    return for_the_model
 
 
-async def _run_the_rules(client: WorkspaceClient) -> None:
-    if (await client.status()).engine == "rules":
-        try:
-            await client.run_pipeline(wait_seconds=_LEASE_SECONDS)
-        except MemhostError as error:
-            if error.code not in _LEFT_TO_ANOTHER_HOST:
-                raise
+async def run_the_model(to: Destination) -> None:
+    """Work off the backlog, also what arrives meanwhile, unless another process is doing so."""
+    async with _open(to, load_config(to.config)) as host:
+        client = host.client(to.workspace)
+        while _waiting(await client.status()):
+            done = await _run_the_pipeline(client, _OUTAGE_SECONDS)
+            if not (done and done.extracted + done.consumed + done.set_aside):
+                return
+
+
+def _waiting(status: WorkspaceStatus) -> int:
+    return status.pending + status.staged + status.deferred
+
+
+async def _run_the_pipeline(client: WorkspaceClient, wait_seconds: float) -> RunReport | None:
+    try:
+        return await client.run_pipeline(wait_seconds=wait_seconds)
+    except MemhostError as error:
+        if error.code not in _LEFT_TO_ANOTHER_HOST:
+            raise
+    return None
+
+
+def _open(to: Destination, config: Config) -> AbstractAsyncContextManager[Host]:
+    return open_host(
+        to.data,
+        database_url=to.database_url,
+        url=to.url,
+        token=to.token,
+        config=_for_a_hook(config),
+        brief=True,
+    )
 
 
 def _for_a_hook(config: Config) -> Config:

@@ -7,7 +7,7 @@ only says where to look: the workspace's bookmarks say what is new, so a stale n
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -32,12 +32,32 @@ class Ledger:
         self._folder = self._data / "hooks" / f"{to.workspace}.{_name(address)}"
 
     def note(self, transcript: Path, state: State) -> None:
+        self._write(f"{_name(str(transcript))}.json", json.dumps([str(transcript), state]))
+
+    def given(self, session_id: str) -> list[str]:
+        """The keys of the context items that a session has had. They hold no text."""
+        try:
+            return (self._folder / f"{_name(session_id)}.given").read_text("ascii").split()
+        except (OSError, ValueError):  # at worst they are given again
+            return []
+
+    def note_given(self, session_id: str, keys: Sequence[str]) -> None:
+        self._write(f"{_name(session_id)}.given", "\n".join(keys))
+
+    def forget_given(self, session_id: str) -> None:
+        """For a session that no longer holds its context, and for any that ended long ago."""
+        for note in self._folder.glob("*.given"):
+            with suppress(FileNotFoundError):
+                is_old = time.time() - note.stat().st_mtime > _UNREAD_KEPT_SECONDS
+                if is_old or note.stem == _name(session_id):
+                    note.unlink()
+
+    def _write(self, name: str, text: str) -> None:
         for folder in (self._data, self._folder):
             folder.mkdir(0o700, parents=True, exist_ok=True)
-        note = self._folder / f"{_name(str(transcript))}.json"
-        draft = note.with_suffix(f".{os.getpid()}")
-        draft.write_text(json.dumps([str(transcript), state]))
-        draft.replace(note)
+        draft = self._folder / f"{name}.{os.getpid()}"
+        draft.write_text(text)
+        draft.replace(self._folder / name)
 
     def overdue(self) -> list[Path]:
         """Those whose ingest failed, or whose last turn never stopped."""

@@ -6,12 +6,20 @@ from contextlib import closing
 from memhost.host.backends import Endpoint, choose
 from memhost.host.configuration import build_redactor, load_config
 from memhost.interop.hooks.destination import Destination
-from memhost.interop.hooks.events import Event, HookError
+from memhost.interop.hooks.events import (
+    BUDGETS,
+    MAX_CONTEXT_BYTES,
+    START,
+    START_CHARACTERS,
+    Event,
+    HookError,
+)
 from memhost.model.grants import Grant, Permission
 from memhost.model.ids import new_id
-from memhost.model.recall import ContextRequest, MemoryContext
+from memhost.model.recall import MAX_GIVEN, ContextRequest, MemoryContext
 from memhost.model.settings import Config
 from memhost.model.values import clean
+from memhost.text.context import refit
 from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends
 
@@ -19,13 +27,28 @@ _QUERY_CHARACTERS = 2000
 _COUNTING_SECONDS = 0.05
 
 
-def recall(to: Destination, event: Event, budget: int) -> MemoryContext:
+def recall(to: Destination, event: Event, budget: int | None, given: list[str]) -> MemoryContext:
+    """Return what the session has not been `given`, within the agent's limit."""
+    known = _ask(to, event, budget or BUDGETS[event.name], given[-MAX_GIVEN:])
+    at_start = event.name == START
+    if at_start and not budget and len(known.text) > START_CHARACTERS:
+        known = refit(known, to.workspace, START_CHARACTERS, len, at_start=True)
+    if _bytes_in(known.text) > MAX_CONTEXT_BYTES:
+        known = refit(known, to.workspace, MAX_CONTEXT_BYTES, _bytes_in, at_start=at_start)
+    return known
+
+
+def _bytes_in(text: str) -> int:
+    return len(text.encode())
+
+
+def _ask(to: Destination, event: Event, budget: int, given: list[str]) -> MemoryContext:
     config = load_config(to.config)
     backends = to.backends(config)
     endpoints = [backend for backend in backends.values() if isinstance(backend, Endpoint)]
     redactor = build_redactor(config, to.store.folder, to.store.database_url, endpoints)
     query = keep_ends(redactor.redact(clean(event.prompt)).text, _QUERY_CHARACTERS)
-    request = ContextRequest(query=query, token_budget=budget)
+    request = ContextRequest(query=query, token_budget=budget, given=given)
     session_id = redactor.redact(clean(event.session_id or "")).text[:200] or None
     match choose(backends, to.workspace):
         case Endpoint() as endpoint:

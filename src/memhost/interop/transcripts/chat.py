@@ -1,10 +1,11 @@
 """Lists of messages: OpenAI's, Anthropic's, and plain chat with commands in fenced blocks."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from memhost.interop.transcripts.blocks import read_blocks
-from memhost.interop.transcripts.steps import Place, Transcript, text_of
+from memhost.interop.transcripts.steps import Place, Said, Transcript, Used, text_of
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _FENCE = re.compile(r"^```([^\n`]*)\n(.*?)(?:^```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
@@ -68,8 +69,7 @@ class ChatReader:
             case "user" if self._is_output(text):
                 self._take_output(place, text)
             case "user":
-                self._command = None
-                read_blocks(self.transcript, place, "user", content, author)
+                self._take_message(place, content, text, author)
 
     def _note_format(self, message: dict[str, Any]) -> None:
         content = message.get("content")
@@ -93,11 +93,21 @@ class ChatReader:
         self._command = fenced[-1].strip() if fenced and self.transcript.format == "plain" else None
 
     def _is_output(self, text: str) -> bool:
-        """In doubt it is output: a missed remark costs less than a file's text taken for a rule."""
+        """A person also answers a fenced command, so it takes evidence of a harness."""
         if self.transcript.steps and _MARKED_OUTPUT.search(text.rstrip()):
             self._harnessed = True
             return True
-        return self._command is not None and (self._harnessed or "\n" in text.strip())
+        return self._command is not None and self._harnessed
+
+    def _take_message(self, place: Place, content: Any, text: str, author: str | None) -> None:
+        steps, before = self.transcript.steps, len(self.transcript.steps)
+        read_blocks(self.transcript, place, "user", content, author)
+        was_output = self._command is not None and "\n" in text.strip()
+        if was_output and len(steps) == before + 1 and isinstance(said := steps[-1], Said):
+            self._take_output(place, text)
+            if isinstance(output := steps.pop(), Used):
+                steps[-1] = replace(said, once_read_as=output)
+        self._command = None
 
     def _take_output(self, place: Place, text: str) -> None:
         code = _EXIT_CODE.search(text, 0, 100)

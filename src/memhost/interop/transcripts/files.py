@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from memhost.interop.transcripts import chat, claude_code, codex
-from memhost.interop.transcripts.steps import BrokenLineError, Transcript
+from memhost.interop.transcripts.steps import BrokenLineError, Place, Transcript
 
 MAX_FILE_BYTES = 512 * 1024 * 1024
 
@@ -45,6 +45,7 @@ class Reading:
     observations: Numbered = field(default_factory=list)
     problems: list[BrokenLineError] = field(default_factory=list)
     unit: str = "line"
+    started_at: datetime | None = None
 
 
 def walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
@@ -104,6 +105,11 @@ def _document(data: bytes, reading: Reading) -> Numbered | None:
         reading.problems.append(broken)
         return []
     reading.unit = "message"
+    if isinstance(document, dict) and chat.messages_in(document):
+        try:
+            reading.started_at = Place.of(1, document.get("started_at")).at
+        except BrokenLineError as broken:
+            reading.problems.append(BrokenLineError(1, f"`started_at`: {broken.cause}"))
     return list(enumerate(chat.messages_in(document) or [document], start=1))
 
 
@@ -133,6 +139,7 @@ def _read_transcript(values: Numbered, reading: Reading) -> None:
         return
     reader = make()
     reading.transcript = reader.transcript
+    reading.transcript.started_at = reading.started_at
     for line, value in values:
         if line >= (end or line + 1):
             return

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from memhost.host.host import Host
 from memhost.interop.transcripts.bookmarks import fingerprints, furthest_read
 from memhost.interop.transcripts.files import Reading, read_file, walk
 from memhost.interop.transcripts.parts import Part, parts_from
-from memhost.interop.transcripts.steps import Transcript
+from memhost.interop.transcripts.steps import Said, Step, Transcript
 from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.ids import digest
 from memhost.model.observations import Bookmark, MemoryObservation, Receipt
@@ -163,6 +163,7 @@ class _FileJob:
             return
         # Tells apart runs, and a session's sub-agents, that share a name.
         label = found.label if found else digests[parts[0].end][:12]
+        undated = transcript.started_at or reading.modified
         redactor, recalled = self._host.redactor.with_roots(*transcript.roots), Recalled()
 
         def observe(part: Part) -> MemoryObservation:
@@ -176,7 +177,7 @@ class _FileJob:
                 worker_id=ctx.worker_id,
                 session_id=(transcript.session_id or label)[:200],
                 turn_id=f"t{part.turn}",
-                observed_at=next((place.at for place in places if place.at), reading.modified),
+                observed_at=next((place.at for place in places if place.at), undated),
                 segments=[
                     {
                         "segment_id": label,
@@ -254,4 +255,12 @@ def _first_point(transcript: Transcript, batch: list[Part]) -> int:
 
 def _digests(transcript: Transcript) -> list[str]:
     """Without line numbers, which blank lines would shift."""
-    return fingerprints(astuple(step)[1:] for step in transcript.steps)
+    return fingerprints(map(_identity, transcript.steps))
+
+
+def _identity(step: Step) -> tuple[object, ...]:
+    if not isinstance(step, Said):
+        return step.name, step.call, step.result, step.ok
+    return (
+        _identity(step.once_read_as) if step.once_read_as else (step.role, step.text, step.author)
+    )

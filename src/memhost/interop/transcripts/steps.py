@@ -53,6 +53,8 @@ class Said:
     role: Literal["user", "assistant"]
     text: str
     author: str | None = None
+    once_read_as: "Used | None" = None
+    """What an earlier release took it for. Bookmarks go by that, so that nothing is read twice."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ Step = Said | Used
 class Transcript:
     format: str
     session_id: str | None = None
+    started_at: datetime | None = None
+    """The time of messages that have none of their own."""
     roots: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     _calls: dict[str, tuple[str, str]] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from memhost.model import (
     recall,
     recording,
     records,
+    reflection,
     reports,
     sharing,
     staging,
@@ -59,6 +60,14 @@ INTERACTION = writes(
     "interaction.record", "observe", recording.InteractionRequest, observations.Receipt
 )
 EPISODE = writes("episode.record", "write", recording.EpisodeRequest, records.WrittenRecord)
+
+NEXT_REFLECTION = reads(
+    "reflection.next", "read", reflection.NextReflectionRequest, reflection.Reflection
+)
+SUBMIT_REFLECTION = writes(
+    "reflection.submit", "write", reflection.SubmitReflectionRequest, reflection.SubmittedReflection
+)
+REMEMBER = writes("memory.remember", "write", reflection.RememberRequest, reflection.Remembered)
 
 WORKSPACES = reads("workspace.list", "read", PageRequest, sharing.Workspaces)
 SET_PARENT = writes("workspace.set_parent", "admin", sharing.ParentRequest, sharing.Parent)

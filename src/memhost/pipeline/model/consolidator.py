@@ -20,16 +20,22 @@ from memhost.pipeline.model.chat import (
     ToolCall,
 )
 from memhost.pipeline.model.model import Ask, CapReachedError, Window, answers_others
-from memhost.pipeline.model.prompting import as_data, dated, instructions
+from memhost.pipeline.model.prompting import as_data, instructions
 from memhost.pipeline.model.tools import KINDS, TOOLS, Toolbox
-from memhost.pipeline.rules.consolidator import file_entries, settle_rivals
+from memhost.pipeline.rules.consolidator import (
+    file_entries,
+    in_order_said,
+    settle_named,
+    settle_rivals,
+)
 from memhost.pipeline.rules.tidier import tidy
 from memhost.service.shelf import Shelf
 from memhost.text.redact import Redactor
 from memhost.text.tokens import estimate_tokens
 from memhost.text.truncate import keep_ends
 
-_MOST_ENTRIES = 24
+_MOST_ENTRIES = 32
+_QUOTE_CHARACTERS = 160
 _RELATED_EACH = 5
 _CALLS_A_REPLY = 64
 _RETIREMENTS_ALWAYS_ALLOWED = 3
@@ -41,15 +47,16 @@ class TooManyRetirementsError(Exception):
 
 def _shown(entry: StagingEntry) -> dict[str, Any]:
     candidate = entry.candidate
-    return {
+    shown = {
         "id": entry.entry_id,
         "kind": candidate.kind,
-        "title": candidate.title,
         "text": candidate.text,
-        "quote": keep_ends(candidate.quote, 300),
+        "quote": keep_ends(candidate.quote, _QUOTE_CHARACTERS),
         "role": entry.source.role,
-        "date": dated(entry.claimed_at),
+        "date": entry.claimed_at.isoformat(timespec="minutes"),
+        "replaces": candidate.replaces and keep_ends(candidate.replaces, _QUOTE_CHARACTERS),
     }
+    return {name: value for name, value in shown.items() if value}
 
 
 def _fitting(items: Sequence[Any], tokens: int) -> int:
@@ -61,13 +68,15 @@ def _fitting(items: Sequence[Any], tokens: int) -> int:
 
 
 def share_of(entries: Sequence[StagingEntry], window: Window) -> Sequence[StagingEntry]:
-    """As many as one run can take. The model writes each again, and that must fit in a reply."""
-    room = min(window.prompt_tokens // 5, window.reply_tokens // 2)
-    return entries[: max(1, _fitting([*map(_shown, entries[:_MOST_ENTRIES])], room))]
+    """The earliest statements that fit one run and its reply, and all episodes, which are free."""
+    room = min(window.prompt_tokens // 3, window.reply_tokens)
+    told = in_order_said([entry for entry in entries if entry.candidate.kind != "episode"])
+    told = told[: max(1, _fitting([*map(_shown, told[:_MOST_ENTRIES])], room))]
+    return [*told, *(entry for entry in entries if entry.candidate.kind == "episode")]
 
 
 class ModelConsolidator:
-    """For one run. It counts how the run went in `remarks`, for the audit log."""
+    """For one run. It counts how the run went in `counts`, for the audit log."""
 
     def __init__(
         self,
@@ -76,10 +85,10 @@ class ModelConsolidator:
         config: Config,
         redactor: Redactor,
         hints: Sequence[Hint],
-        remarks: Counter[str],
+        counts: Counter[str],
     ) -> None:
         assert config.model
-        self._remarks = remarks
+        self._counts = counts
         self._settings: ModelSettings = config.model
         self._ask, self._window, self._hints = ask, window, hints
         self._toolbox = partial(Toolbox, hints=hints, config=config, redactor=redactor)
@@ -90,20 +99,22 @@ class ModelConsolidator:
         tools = self._toolbox(desk, new)
         if task := await memory.look(lambda shelf: self._task(desk.at(shelf), tools, new)):
             await self._converse(
-                task, lambda calls: memory.look(partial(_answer, desk, tools, calls))
+                task, lambda calls: memory.look(partial(_answer, desk, tools, calls)), tools
             )
+        self._counts.update({f"refused_{reason}": n for reason, n in tools.refusals.items()})
 
         retiring = len(tools.retiring)
         if retiring > _RETIREMENTS_ALWAYS_ALLOWED and (
             retiring > self._settings.retire_share * await memory.look(Shelf.count_open)
         ):
             raise TooManyRetirementsError
-        self._remarks["by_rules"] = sum(entry.entry_id not in tools.filed for entry in new)
+        self._counts["by_rules"] = sum(entry.entry_id not in tools.filed for entry in new)
         left = [entry for entry in entries if entry.entry_id not in tools.filed]
         filed = [entry for entry in entries if entry.entry_id in tools.filed]
 
         def finish(shelf: Shelf) -> list[Change]:
             settle_rivals(desk.at(shelf), filed)  # it may have written the new, and left the old
+            settle_named(desk, filed)
             return file_entries(desk, left)
 
         return await memory.look(finish)
@@ -126,10 +137,14 @@ class ModelConsolidator:
         return as_data(task)
 
     async def _converse(
-        self, task: str, answer: Callable[[Sequence[ToolCall]], Awaitable[list[Message]]]
+        self,
+        task: str,
+        answer: Callable[[Sequence[ToolCall]], Awaitable[list[Message]]],
+        tools: Toolbox,
     ) -> None:
         """Each call that succeeded is sound by itself, so the loop may stop anywhere."""
-        system, messages = instructions("consolidate", self._settings), [Message("user", task)]
+        system = instructions("consolidate", self._settings.language, self._settings.steps)
+        messages = [Message("user", task)]
         for step in range(self._settings.steps):
             prompt = Prompt(system, messages, self._window.reply_tokens, tools=TOOLS)
             try:
@@ -137,23 +152,25 @@ class ModelConsolidator:
             except OutageError as outage:
                 if not (outage.may_be_the_prompt and await answers_others(self._ask, prompt)):
                     raise
-                self._remarks["broken_off"] = 1
+                self._counts["broken_off"] = 1
                 return
             except (BadReplyError, CapReachedError, ContextOverflowError) as error:
                 if isinstance(error, ContextOverflowError) and not step:
                     raise
-                self._remarks["broken_off"] = 1
+                self._counts["broken_off"] = 1
                 return
-            self._remarks["calls"] += 1
+            self._counts["calls"] += 1
             if reply.truncated or len(reply.message.calls) > _CALLS_A_REPLY:
-                self._remarks["truncated"] = 1
+                self._counts["truncated"] = 1
                 return
             if not reply.message.calls:
                 return
             results = await answer(reply.message.calls)
-            self._remarks["refused_calls"] += sum(result.failed for result in results)
+            self._counts["refused_calls"] += sum(result.failed for result in results)
+            if tools.is_finished(reply.message.calls, results):
+                return  # one more call would only buy the word "done"
             messages = [*messages, reply.message, *results]
-        self._remarks["step_limit"] = 1
+        self._counts["step_limit"] = 1
 
 
 def _answer(desk: Desk, tools: Toolbox, calls: Sequence[ToolCall], shelf: Shelf) -> list[Message]:
@@ -162,11 +179,12 @@ def _answer(desk: Desk, tools: Toolbox, calls: Sequence[ToolCall], shelf: Shelf)
 
 
 def _without_repeats(desk: Desk, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
-    """Adding support to an open record that says the very same needs no model."""
+    """No model is needed for an episode, or to support a record that says the very same."""
     return [
         entry
         for entry in entries
-        if not any(
+        if entry.candidate.kind != "episode"
+        and not any(
             (twin.kind, twin.status) == (entry.candidate.kind, "open")
             for twin in desk.shelf.with_body(entry.candidate.text)
         )

@@ -1,36 +1,29 @@
 """Asking a model for candidates. It names no source: the backend finds that by the quote."""
 
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, get_args
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import ValidationError
 
-from memhost.model.diagnostics import explain
-from memhost.model.records import CLAIM_KINDS
+from memhost.model.reflection import KINDS, MAX_CANDIDATES, ReflectionCandidate
 from memhost.model.settings import ModelSettings
-from memhost.model.staging import Candidate
-from memhost.pipeline.model import subjects, turns
+from memhost.pipeline.model.candidates import CandidateChecker, redacted
 from memhost.pipeline.model.chat import BadReplyError, Completion, Message, Prompt
+from memhost.pipeline.model.digest import Digest, records_for
 from memhost.pipeline.model.model import Window
 from memhost.pipeline.model.prompting import instructions, tokens_in
-from memhost.pipeline.model.quotes import Place, Quotable
 from memhost.pipeline.model.replies import json_object_in
-from memhost.service.extraction import Pending
-from memhost.service.grounding import Proposal, Rejection, who_may_say
-from memhost.text.recalled import PLACEHOLDER
+from memhost.service.extraction import Extracted, Pending
+from memhost.service.shelf import Shelf
 from memhost.text.redact import Redactor
-from memhost.text.terms import words
-from memhost.text.truncate import keep_ends, one_line
+from memhost.text.tokens import estimate_tokens
 
-_Kind = Literal["decision", "request", "pattern", "skill", "episode"]
 _FIELDS: dict[str, Any] = {
     "quote": {"type": "string"},  # first, so that the rest is written from it
-    "kind": {"type": "string", "enum": list(get_args(_Kind))},
-    "title": {"type": "string"},
+    "kind": {"type": "string", "enum": list(KINDS)},
     "text": {"type": "string"},
+    "replaces": {"type": "string"},
+    "personal": {"type": "boolean"},
 }
 
 
@@ -39,108 +32,91 @@ def _closed(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", **shape, "additionalProperties": False}
 
 
-SCHEMA = _closed({"items": {"type": "array", "items": _closed(_FIELDS)}})
-_MOST_ITEMS = 200
-_SHORTEST_QUOTE = 2
-_LONGEST_QUOTE = 2000
-_LONGEST_TEXT = {"skill": 4000, "episode": 4000}
+SCHEMA = _closed({"candidates": {"type": "array", "items": _closed(_FIELDS)}})
 _LEAST_ROOM = 256
-
-
-class _Item(BaseModel):
-    """Whatever else the model adds, such as a source, is ignored."""
-
-    quote: str
-    kind: Annotated[_Kind, BeforeValidator(lambda kind: str(kind).strip().lower())]
-    title: Annotated[str, BeforeValidator(lambda title: title or "")] = ""
-    text: str
-
-
-class _Reply(BaseModel):
-    items: Annotated[list[_Item], Field(max_length=_MOST_ITEMS)]
+_SHARE_FOR_RECORDS = 0.15
 
 
 class TruncatedError(BadReplyError):
     """Nothing of a reply that was cut off is kept."""
 
 
-@dataclass
-class Extracted:
-    proposals: list[Proposal] = field(default_factory=list)
-    ungrounded: list[Rejection] = field(default_factory=list)
+def with_records(shelf: Shelf, digest: str, tokens: int) -> str:
+    """Put the records that bear on the turns before them, in at most that many tokens."""
+    records = records_for(shelf, digest, tokens - 12)
+    return f"Records in force:\n{records}\n\n" * bool(records) + f"Turns:\n{digest}"
+
+
+def reflection_prompt(
+    shelf: Shelf, unread: Sequence[Pending], budget: int, language: str
+) -> tuple[str, int]:
+    """Return a prompt that stands alone, and how many of the turns it covers.
+
+    The prompt is empty if none of the turns has anything to show.
+    """
+    opening, digest = instructions("extract", language), Digest()
+    room = budget - estimate_tokens(opening) - 8
+    covered, used, last_shown = 0, 0, None
+    for pending in unread:
+        size = digest.size_of(pending, last_shown)
+        if used and size and used + size > room * (1 - _SHARE_FOR_RECORDS):
+            break
+        covered, used, last_shown = covered + 1, used + size, pending if size else last_shown
+    if not (text := digest.text_of(unread[:covered])):
+        return "", covered
+    spare = min(room - estimate_tokens(text), int(2 * _SHARE_FOR_RECORDS * room))
+    return f"{opening}\n{with_records(shelf, text, spare)}", covered
 
 
 class ModelExtractor:
-    """Pure: it makes prompts and reads replies."""
+    """It makes prompts and reads replies, and calls no model itself."""
 
     def __init__(self, settings: ModelSettings, window: Window, redactor: Redactor) -> None:
         self._settings, self._window, self._redactor = settings, window, redactor
-        overhead = tokens_in(self._prompt(""))
+        free = max(_LEAST_ROOM, window.prompt_tokens - tokens_in(self._prompt("")))
+        self._for_records = int(free * _SHARE_FOR_RECORDS)
+        self._digest = Digest(most_for_one=free - self._for_records)
+        self.size_of = self._digest.size_of
         # What is worth keeping of a batch has to fit in the reply, too.
-        self._room_for_one = max(_LEAST_ROOM, window.prompt_tokens - overhead)
-        self.room = min(self._room_for_one, 2 * window.reply_tokens)
+        self.room = min(free - self._for_records, 3 * window.reply_tokens)
 
     def _prompt(self, text: str) -> Prompt:
-        system = instructions("extract", self._settings)
+        system = instructions("extract", self._settings.language)
         return Prompt(system, [Message("user", text)], self._window.reply_tokens, SCHEMA)
 
-    def size_of(self, pending: Pending) -> int:
-        observation = pending.observation
-        small_talk = turns.is_small_talk(observation)
-        return 0 if small_talk else turns.line_of(observation, self._room_for_one)[1]
-
-    def prompt(self, batch: Sequence[Pending]) -> Prompt | None:
+    def prompt(self, batch: Sequence[Pending], shelf: Shelf) -> Prompt | None:
         """None when there is nothing to ask about."""
-        telling = [p.observation for p in batch if not turns.is_small_talk(p.observation)]
-        if not telling:
+        if not (digest := self._digest.text_of(batch)):
             return None
-        text = "\n".join(turns.line_of(o, self._room_for_one)[0] for o in telling)
+        text = with_records(shelf, digest, self._for_records)
         if complaint := batch[0].complaint:
             text += f"\n\nThe last attempt failed: {complaint}. Answer with only the JSON object."
         return self._prompt(text)
 
     def read(self, batch: Sequence[Pending], completion: Completion) -> Extracted:
+        """Raises `BadReplyError` if the reply as a whole cannot be used."""
         if completion.truncated:
             raise TruncatedError("the reply was cut off at its limit; give fewer, shorter items")
-        try:
-            items = _Reply.model_validate(json_object_in(completion.message.text)).items
-        except ValidationError as error:
-            raise BadReplyError(f"the reply does not fit the schema: {explain(error)}") from None
-        quotable = Quotable([pending.observation for pending in batch])
-        proposals, times = list[Proposal](), Counter[tuple[str, str]]()
-        rejected = list[Rejection]()
-        # Backwards: what a user says again is dated by its last time, after any change of mind.
-        for item in reversed(items):
-            anywhere = quotable.places(item.quote[:_LONGEST_QUOTE])
-            places = [place for place in anywhere if place.role in who_may_say(item.kind)]
-            if by_user := [place for place in places if place.role == "user"]:
-                times[key := (item.kind, by_user[-1].quote)] += 1
-                places = by_user[-times[key] :]
-            if not places:
-                rejected.append("wrong_speaker" if anywhere else "quote_not_found")
-            elif isinstance(candidate := self._candidate(item, places[0]), str):
-                rejected.append(candidate)
+        reply = json_object_in(completion.message.text)
+        listed = reply.get("candidates", reply.get("items"))
+        if not isinstance(listed, list) or len(listed) > MAX_CANDIDATES:
+            raise BadReplyError(f"the reply needs `candidates`, a list of at most {MAX_CANDIDATES}")
+        candidates = [redacted(_leniently(fields), self._redactor) for fields in listed]
+        checker = CandidateChecker(batch, translated=bool(self._settings.language))
+        found = Extracted()
+        for candidate, outcome in zip(candidates, checker.check(candidates), strict=True):
+            if outcome == "unknown_record":  # nobody will correct it, and the rest may be sound
+                outcome = checker.check_one(candidate.model_copy(update={"replaces": None}))
+            if isinstance(outcome, str):
+                found.ungrounded.append(outcome)
             else:
-                proposals.append(Proposal(candidate, places[0].observation_id if by_user else None))
-        return Extracted(proposals[::-1], rejected)
+                found.proposals.append(outcome)
+        return found
 
-    def _candidate(self, item: _Item, place: Place) -> Candidate | Rejection:
-        quote = place.quote
-        if quote in PLACEHOLDER or len(words(quote.replace(PLACEHOLDER, ""))) < _SHORTEST_QUOTE:
-            return "quote_too_short"
-        title, text = (self._redactor.redact(part.strip()).text for part in (item.title, item.text))
-        # A true quote under an unrelated statement is no evidence. A translation cannot be checked.
-        if not self._settings.language and not subjects.overlap(text, quote):
-            return "unrelated_text"
-        if item.kind in CLAIM_KINDS and subjects.distorts(text, quote, place.sentence):
-            return "distorted_text"
-        if item.kind == "decision" and subjects.only_asks(quote, place.sentence):
-            return "only_a_question"
-        with suppress(ValidationError):
-            return Candidate(
-                kind=item.kind,
-                title=one_line(title or text, 100),
-                text=keep_ends(text, _LONGEST_TEXT.get(item.kind, 1000)),
-                quote=quote[:_LONGEST_QUOTE],
-            )
-        return "malformed"
+
+def _leniently(fields: object) -> ReflectionCandidate:
+    """Whatever else the model adds, such as a source, is ignored."""
+    try:
+        return ReflectionCandidate.model_validate(fields, extra="ignore")
+    except ValidationError:
+        return ReflectionCandidate()  # which is rejected as malformed, alone

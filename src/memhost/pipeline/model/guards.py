@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from memhost.model.diagnostics import Code, MemhostError
 from memhost.model.records import CLAIM_KINDS
 from memhost.model.staging import StagingEntry
 from memhost.pipeline.desk import Draft
-from memhost.pipeline.model import subjects
+from memhost.pipeline.rules import subjects
 from memhost.pipeline.rules.language import Bearing
 from memhost.service.grounding import who_may_say
 
@@ -23,8 +22,12 @@ class Basis(NamedTuple):
     records: Sequence[Draft]
 
 
-def refuse(cause: str) -> MemhostError:
-    return MemhostError(Code.LINT_FAILED, cause)
+class RefusedError(Exception):
+    """A tool call that changes nothing. The audit log counts `reason`; the model reads the text."""
+
+    def __init__(self, reason: str, cause: str) -> None:
+        super().__init__(cause)
+        self.reason = reason
 
 
 def adds_nothing(entry: StagingEntry, draft: Draft) -> bool:
@@ -34,28 +37,43 @@ def adds_nothing(entry: StagingEntry, draft: Draft) -> bool:
 
 def check_support(draft: Draft, basis: Basis) -> None:
     if not basis.entries and not basis.records:
-        raise refuse("this changes nothing, and cites nothing")
+        raise RefusedError("no_change", "this changes nothing, and cites nothing")
     if not draft.is_open and draft.kind in CLAIM_KINDS:
-        raise refuse(f"{draft.name} no longer holds; if it does again, write a new record")
+        raise RefusedError(
+            "not_open", f"{draft.name} no longer holds; if it does again, write a new record"
+        )
     _check_relevance(draft, draft.text, basis)
     # An entry that is filed here is kept nowhere else.
     for entry in basis.entries:
         if not subjects.covers(draft.text, entry.candidate.text):
-            raise refuse(f"{draft.name} lacks what entry {entry.entry_id} says; write a new record")
+            raise RefusedError(
+                "not_evidence",
+                f"{draft.name} lacks what entry {entry.entry_id} says; write a new record",
+            )
 
 
 def check_text(draft: Draft, text: str, basis: Basis, much_used: bool) -> None:
     if draft.protected:
-        raise refuse(f"{draft.name} is protected; give it evidence only, or write another record")
+        raise RefusedError(
+            "protected",
+            f"{draft.name} is protected; give it evidence only, or write another record",
+        )
     if len(text) > (most := _LONGEST_CLAIM if draft.kind in CLAIM_KINDS else _LONGEST_OTHER):
-        raise refuse(f"a {draft.kind} may have {most} characters; keep to one subject")
+        raise RefusedError(
+            "too_long", f"a {draft.kind} may have {most} characters; keep to one subject"
+        )
     if draft.kind == "summary":
         return
     if not basis.entries and not any(_has_evidence(record) for record in basis.records):
-        raise refuse("new text needs `evidence`, or `derived_from` records that have some")
+        raise RefusedError(
+            "no_evidence", "new text needs `evidence`, or `derived_from` records that have some"
+        )
     if draft.kind in _BINDING and not _binds(draft, basis):
         speakers = " or ".join(who_may_say(draft.kind))
-        raise refuse(f"a {draft.kind} needs an entry that is one, in the words of the {speakers}")
+        raise RefusedError(
+            "wrong_speaker",
+            f"a {draft.kind} needs an entry that is one, in the words of the {speakers}",
+        )
     _check_relevance(draft, text, basis)
     if draft.stored and draft.text:
         _check_rewrite(draft, text, much_used)
@@ -65,7 +83,9 @@ def check_summary(text: str, entries: Iterable[StagingEntry]) -> None:
     """It is in every context, so it must not carry what a tool put out."""
     for entry in entries:
         if entry.source.role == "tool" and subjects.keeps(entry.candidate.quote, text):
-            raise refuse(f"entry {entry.entry_id} is tool output; keep it out of the summary")
+            raise RefusedError(
+                "tool_output", f"entry {entry.entry_id} is tool output; keep it out of the summary"
+            )
 
 
 def _check_rewrite(draft: Draft, text: str, much_used: bool) -> None:
@@ -77,9 +97,10 @@ def _check_rewrite(draft: Draft, text: str, much_used: bool) -> None:
         same = subjects.keeps(draft.text, text) or (trimmed and subjects.keeps(text, draft.text))
         same = same or subjects.bearing(draft.text, text) is Bearing.REPEATS
     if not same or not draft.is_open or _contradicts(draft, draft.text, text):
-        raise refuse(
+        raise RefusedError(
+            "would_lose_text",
             f"this would lose what {draft.name} says; write a new record, and if it takes this "
-            "one's place, delete this one with `replaced_by`"
+            "one's place, delete this one with `replaced_by`",
         )
 
 
@@ -103,7 +124,9 @@ def _check_relevance(draft: Draft, text: str, basis: Basis) -> None:
     cited = [(f"entry {e.entry_id}", e.candidate.text) for e in basis.entries]
     for name, said in cited + [(record.name, record.text) for record in basis.records]:
         if not subjects.overlap(said, text) or _contradicts(draft, said, text):
-            raise refuse(f"{name} does not say that, so it is no evidence for it")
+            raise RefusedError(
+                "not_evidence", f"{name} does not say that, so it is no evidence for it"
+            )
 
 
 def _came_late(old: Draft, new: Draft) -> bool:
@@ -117,28 +140,39 @@ def check_retirement(
     old: Draft, old_quotes: Sequence[str], new: Draft, cited: Sequence[StagingEntry], merged: bool
 ) -> None:
     if old.protected or old.kind == "summary":
-        raise refuse(f"{old.name} is protected")
+        raise RefusedError("protected", f"{old.name} is protected")
     if old is new or not old.is_open or not new.is_open or new.kind == "summary":
-        raise refuse("both must be open records, and not the same one")
+        raise RefusedError("not_open", "both must be open records, and not the same one")
     if old.kind in _BINDING and new.kind not in _BINDING:
-        raise refuse("only a decision or a request can take the place of one")
+        raise RefusedError("wrong_kind", "only a decision or a request can take the place of one")
     if merged and (old.kind != "request" or new.kind == "request"):
         if subjects.keeps(old.text, new.text) or subjects.alike(old.text, new.text):
             return
-        raise refuse(f"{new.name} does not say what {old.name} does; both stay")
+        raise RefusedError(
+            "other_subject", f"{new.name} does not say what {old.name} does; both stay"
+        )
     if _came_late(old, new):
         return
     later = [entry for entry in cited if entry.claimed_at.timestamp() >= old.claimed_at]
     speakers = ("user",) if old.kind == "request" else who_may_say(old.kind)
     if not (heard := [entry for entry in later if entry.source.role in speakers]):
-        raise refuse(
-            f"cite an entry from the {' or '.join(speakers)} that is newer than {old.name}"
+        raise RefusedError(
+            "not_newer",
+            f"cite an entry from the {' or '.join(speakers)} that is newer than {old.name}",
         )
-    # "Make that 9090" names no subject. The rules would go by the entry's text, too.
-    on_its_subject = any(_contradicts(old, old.text, e.candidate.text) for e in heard) or any(
-        subjects.may_replace(was, e.source.quote or "")
-        for was in (old.text, *old_quotes)
-        for e in heard
+    # "Make that 9090" names no subject, so the entry's text counts as well as its quote.
+    on_its_subject = any(
+        _contradicts(old, old.text, entry.candidate.text)
+        or entry.candidate.replaces in (f"{old.kind}:{old.slug}", old.name, old.text)
+        or any(
+            subjects.may_replace(was, now)
+            for was in (old.text, *old_quotes)
+            for now in (entry.candidate.quote, entry.candidate.text)
+        )
+        for entry in heard
     )
     if not on_its_subject or not subjects.overlap(old.text, new.text):
-        raise refuse(f"the evidence is not on the subject of {old.name}; both stay")
+        raise RefusedError(
+            "other_subject",
+            f"the evidence is not on the subject of {old.name}; both stay, with a hint",
+        )

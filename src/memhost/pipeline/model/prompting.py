@@ -7,7 +7,6 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.chat import Prompt
 from memhost.text.tokens import estimate_tokens
 
@@ -16,23 +15,22 @@ _TOKENS_A_MESSAGE = 8
 
 
 @cache
-def instructions(name: str, settings: ModelSettings) -> str:
-    language = settings.language or "the language that it was said in"
-    return Template(
-        files(__package__).joinpath(f"prompts/{name}.md").read_text("utf-8")
-    ).substitute(
-        language=f"Write memory in {language}. Never translate a quote.", steps=settings.steps
+def instructions(name: str, language: str, steps: int = 0) -> str:
+    language = language or "the language that it was said in"
+    template = Template(files(__package__).joinpath(f"prompts/{name}.md").read_text("utf-8"))
+    return template.substitute(
+        language=f"Write memory in {language}. Never translate a quote.", steps=steps
     )
 
 
 def as_data(value: Any) -> str:
     """JSON on one line, so that no text can pass for a role or an instruction."""
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def dated(at: datetime) -> str:
     """In the speaker's own offset, so that "yesterday" means their yesterday."""
-    return f"{at.isoformat(timespec='minutes')} ({_WEEKDAYS[at.weekday()]})"
+    return f"{at.date()} ({_WEEKDAYS[at.weekday()]})"
 
 
 def tokens_in(prompt: Prompt) -> int:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -25,6 +25,7 @@ class Place(NamedTuple):
     """As it was said, which is what gets stored."""
     sentence: str
     """The quote with the rest of its sentence."""
+    message: str
 
 
 @lru_cache(maxsize=8192)
@@ -34,26 +35,31 @@ def _plain(character: str) -> str:
 
 
 def _skeleton(text: str) -> str:
-    return "".join(map(_plain, text))
+    return _plain.__wrapped__(text) if text.isascii() else "".join(map(_plain, text))
 
 
 class Quotable:
     def __init__(self, batch: Sequence[StoredObservation]) -> None:
         self._passages = [
-            (observation.observation_id, role, text, _skeleton(text))
+            (observation.observation_id, role, text)
             for observation in batch
             for role, text in passages(observation)
         ]
+        self._skeletons: dict[str, str] = {}
 
-    def places(self, quote: str) -> list[Place]:
+    def places(self, quote: str, roles: Collection[Role]) -> list[Place]:
         """In order, at most one for each passage."""
         whole, found = _skeleton(quote), []
         if not (bare := whole.strip(_AT_THE_ENDS)):
             return []
-        for observation_id, role, text, skeleton in self._passages:
+        for observation_id, role, text in self._passages:
+            if role not in roles:
+                continue
+            if (skeleton := self._skeletons.get(text)) is None:
+                skeleton = self._skeletons[text] = _skeleton(text)
             spans = (span for wanted in (whole, bare) for span in _spans(wanted, text, skeleton))
             if span := next(spans, None):
-                found.append(Place(observation_id, role, text[span], _sentence(text, span)))
+                found.append(Place(observation_id, role, text[span], _sentence(text, span), text))
         return found
 
 

@@ -1,6 +1,7 @@
 """The tools of a consolidating model. They change only the desk, and refuse what must not be."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, get_args
@@ -17,7 +18,7 @@ from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.pipeline.desk import Desk, Draft
 from memhost.pipeline.model import guards
 from memhost.pipeline.model.chat import BadReplyError, Message, Tool, ToolCall
-from memhost.pipeline.model.guards import Basis, refuse
+from memhost.pipeline.model.guards import Basis, RefusedError
 from memhost.pipeline.model.prompting import as_data
 from memhost.pipeline.model.replies import json_object_in
 from memhost.pipeline.rules.language import topic_words
@@ -31,6 +32,8 @@ KINDS: tuple[Kind, ...] = tuple(
 _FOUND = 6
 _GLIMPSE = 400
 _WHOLE = 8000
+_DOUBTS = ("other_subject", "protected", "wrong_kind", "not_newer")
+"""Refusals after which the model may still be right."""
 
 
 def _listed(value: Any) -> Any:
@@ -72,8 +75,9 @@ class _Edit(_Change):
 class _Write(_Change):
     """Create a record, or rewrite one."""
 
-    title: str
-    body: str
+    title: str = ""
+    body: str = ""
+    replaces: _Names = Field([], description="Names of records that no longer hold")
     derived_from: _Names = Field([], description="Names of records")
 
 
@@ -116,6 +120,8 @@ class Toolbox:
         """Ids of the entries that the model has dealt with."""
         self.retiring: set[str] = set()
         """Every record that it has tried to retire."""
+        self.refusals = Counter[str]()
+        """By reason."""
         self._desk, self._config, self._redactor = desk, config, redactor
         self._entries = {entry.entry_id: entry for entry in entries}
         self._noisy = {f"{hint.kind}/{hint.slug}" for hint in hints if hint.action == "trim"}
@@ -124,9 +130,10 @@ class Toolbox:
     def show(self, draft: Draft, characters: int = _GLIMPSE) -> dict[str, Any]:
         if len(draft.text) <= characters:
             self._seen_whole.add(draft)
+        title = title_of(draft.note, draft.slug)
         shown = {
             "name": draft.name,
-            "title": title_of(draft.note, draft.slug),
+            "title": None if draft.text.startswith(title.rstrip("…")) else title,
             "date": draft.stored and draft.stored.claimed.isoformat(timespec="minutes"),
             "status": status_of(draft.note),
             "replaced_by": replacement_of(draft.note),
@@ -135,22 +142,33 @@ class Toolbox:
         }
         return {name: value for name, value in shown.items() if value}
 
+    def is_finished(self, calls: Sequence[ToolCall], results: Sequence[Message]) -> bool:
+        """Whether every entry is filed, by a reply with no question and no fault."""
+        only_changes = all(call.name not in ("query", "read") for call in calls)
+        sound = all(result.text == as_data("ok") for result in results)
+        return only_changes and sound and self.filed >= self._entries.keys()
+
     def answer(self, call: ToolCall) -> Message:
         """A mistake goes back to the model, and changes nothing."""
         try:
             if call.name not in _ARGUMENTS:
-                raise refuse(f"there is no such tool; there are {', '.join(_ARGUMENTS)}")
+                raise RefusedError(
+                    "unknown_tool", f"there is no such tool; there are {', '.join(_ARGUMENTS)}"
+                )
             fields = {k: v for k, v in json_object_in(call.arguments).items() if v is not None}
             tool: Callable[[Any], Any] = getattr(self, f"_{call.name}")
             return Message("tool", as_data(tool(_ARGUMENTS[call.name](**fields))), answers=call.id)
+        except RefusedError as error:
+            reason, cause = error.reason, str(error)
         except ValidationError as error:
-            cause = explain(error)
+            reason, cause = "bad_arguments", explain(error)
         except BadReplyError as error:
-            cause = str(error)
+            reason, cause = "bad_arguments", str(error)
         except MemhostError as error:
             if error.code not in (Code.LINT_FAILED, Code.INVALID_SCHEMA):
                 raise
-            cause = error.message
+            reason, cause = error.code, error.message
+        self.refusals[reason] += 1
         return Message("tool", as_data({"error": cause}), answers=call.id, failed=True)
 
     def _query(self, asked: _Query) -> list[dict[str, Any]]:
@@ -166,16 +184,32 @@ class Toolbox:
         if draft is None or (draft.is_gone and not draft.archived):
             draft = Draft(kind, slug, Note({}, ""))
         elif draft.text and draft not in self._seen_whole:
-            raise refuse(f"{draft.name} exists; read it before you rewrite it, or use another slug")
-        title = one_line(self._redactor.redact(asked.title).text, 200)
-        note = draft.note.with_values({"title": title or None})
-        return self._put(draft, replace(note, body=f"{asked.body.strip()}\n"), asked)
+            raise RefusedError(
+                "not_read",
+                f"{draft.name} exists; read it before you rewrite it, or use another slug",
+            )
+        cited = [entry.candidate for entry in self._basis(asked.evidence, []).entries]
+        title, body = asked.title, asked.body.strip()
+        if cited and not body:
+            title, body = title or cited[0].title, cited[0].text
+        values: dict[str, Any] = {"title": one_line(self._redactor.redact(title).text, 200) or None}
+        values |= {"personal": True} if any(candidate.personal for candidate in cited) else {}
+        note = replace(draft.note.with_values(values), body=f"{body}\n")
+        written = self._put(draft, note, asked)
+        try:
+            for old in asked.replaces:
+                self._delete(_Delete(name=old, replaced_by=draft.name, evidence=asked.evidence))
+        except RefusedError as error:
+            raise RefusedError(error.reason, f"{draft.name} is written, but: {error}") from None
+        return written
 
     def _edit(self, asked: _Edit) -> str:
         draft = self._existing(asked.name)
         body = draft.note.body
         if (asked.old or asked.new) and (not asked.old or body.count(asked.old) != 1):
-            raise refuse("`old` must occur exactly once in the record's body")
+            raise RefusedError(
+                "bad_arguments", "`old` must occur exactly once in the record's body"
+            )
         note = replace(draft.note, body=body.replace(asked.old, asked.new, 1))
         return self._put(draft, note, asked)
 
@@ -187,7 +221,7 @@ class Toolbox:
             guards.check_support(draft, basis)
         else:
             if self._redactor.redact(draft.slug).count:
-                raise refuse("the slug holds a secret or a path")
+                raise RefusedError("lint_failed", "the slug holds a secret or a path")
             lint(draft.kind, draft.slug, note.render())
             warnings = enforcement.check(self._desk.shelf, draft.kind, note)
             if draft.name in self._noisy and not basis.entries and not basis.records:
@@ -211,25 +245,34 @@ class Toolbox:
         old = self._existing(asked.name)
         self.retiring.add(old.name)
         if not asked.replaced_by:
-            raise refuse("name the record that takes its place in `replaced_by`")
+            raise RefusedError(
+                "bad_arguments", "name the record that takes its place in `replaced_by`"
+            )
         new, cited = self._existing(asked.replaced_by), self._basis(asked.evidence, []).entries
         cited = cited or [self._entries[n] for n in new.evidence if n in self._entries]
         merged = (old.kind, old.slug) in new.derived_from
         said = self._desk.shelf.sources(old.stored)[-3:] if old.stored else []
         quotes = [source.quote or "" for source in said]
-        guards.check_retirement(old, quotes, new, cited, merged and not self._is_much_used(old))
+        try:
+            guards.check_retirement(old, quotes, new, cited, merged and not self._is_much_used(old))
+        except RefusedError as error:
+            if error.reason in _DOUBTS and "summary" not in (old.kind, new.kind):
+                new.doubt(old)
+            raise
         old.replace_with(new)
         return "ok"
 
     def _existing(self, name: str) -> Draft:
         draft = self._desk.find(*_name(name))
         if draft is None or draft.is_gone:
-            raise refuse("there is no record of that name")
+            raise RefusedError("unknown_record", "there is no record of that name")
         return draft
 
     def _basis(self, evidence: Sequence[int], derived_from: Sequence[str]) -> Basis:
         if not self._entries.keys() >= set(evidence):
-            raise refuse(f"`evidence` takes the ids of entries: {sorted(self._entries)}")
+            raise RefusedError(
+                "bad_arguments", f"`evidence` takes the ids of entries: {sorted(self._entries)}"
+            )
         return Basis([self._entries[n] for n in evidence], [*map(self._existing, derived_from)])
 
     def _is_much_used(self, draft: Draft) -> bool:
@@ -238,8 +281,10 @@ class Toolbox:
 
 
 def _name(name: str) -> tuple[Kind, str]:
-    written, _, slug = name.strip().partition("/")
+    written, _, slug = re.sub(r"^(\w+):", r"\1/", name.strip()).partition("/")
     for kind in KINDS:
         if kind == written and slug:
             return kind, slug
-    raise refuse(f"a name is kind/slug, and the kinds are {', '.join(KINDS)}")
+    raise RefusedError(
+        "bad_arguments", f"a name is kind/slug, and the kinds are {', '.join(KINDS)}"
+    )

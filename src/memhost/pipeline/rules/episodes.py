@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from memhost.model.observations import Role, StoredObservation
 from memhost.notes.slugs import slugify
 from memhost.pipeline.rules.actions import Action, action_of
-from memhost.pipeline.rules.language import prose_sentences
+from memhost.pipeline.rules.language import find_causes, prose_sentences
 from memhost.service.grounding import turn_key
+from memhost.text.reactions import is_correction
 from memhost.text.recalled import PLACEHOLDER
 from memhost.text.terms import content_words, is_cjk, words
 from memhost.text.truncate import one_line
@@ -16,6 +18,8 @@ from memhost.text.truncate import one_line
 _MERE_RETRY = "on another try"
 _LISTED = 8
 _FAILURES = 4
+_CORRECTIONS = 3
+_TROUBLE = ("failure", "fix")
 _OUTCOME_CHARACTERS = 400
 _HEADING_CHARACTERS = 40
 _MESSAGES_BACK = 4
@@ -56,33 +60,64 @@ class Episode:
 
 
 def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
-    """None when no tool did anything, or when there is nothing to say of why."""
-    actions = [action for part in parts for tool in part.tools if (action := action_of(tool))]
-    if not actions:
+    """Retell a task from its turns. None when no tool did anything, or nothing says why."""
+    turns = [list(some) for _, some in groupby(parts, key=lambda part: part.turn_id)]
+    if not (every_action := _actions(parts)):
         return None
-    task, outcome = _task(_said(parts, "user")), _outcome(_said(parts, "assistant"))
+    # What the user went on to correct is no way to do it, so only the correction is told.
+    corrections = {
+        at - 1: text for at, turn in enumerate(turns) if at and (text := _correction(turn))
+    }
+    kept = [turn for at, turn in enumerate(turns) if at not in corrections]
+    actions = _actions([part for turn in kept for part in turn])
+    reports = _said(next((turn for turn in reversed(kept) if _actions(turn)), []), "assistant")
+    task, outcome = _task(_said(turns[0], "user")), _outcome(reports)
     changed = _distinct(name for a in actions if not a.failed for name in a.changed)
-    troubles = list(_troubles(actions))
+    troubles = [f for pair in failures_of(actions) for f in zip(_TROUBLE, pair, strict=True)]
     if not (_tells(task) or _tells(outcome) or changed or troubles):
         return None
     ran = _distinct(_code(a.shown) for a in actions if not (a.changed or a.only_looks or a.failed))
     looked = _distinct(_code(a.shown) for a in actions if a.only_looks and not a.failed)
+    told = _said([part for turn in kept for part in turn], "assistant")
     facts = [
         ("task", one_line(task, 400)),
+        *(("correction", text) for text in list(corrections.values())[-_CORRECTIONS:]),
         ("changed", _listed(changed)),
         ("ran", _listed(ran)) if ran or changed else ("looked", _listed(looked)),
         *troubles,
+        ("cause", _cause(told, outcome)),
         ("outcome", outcome),
     ]
-    title = task if _tells(task) else outcome or task or actions[0].shown
-    # The slug must not change as the turn grows.
-    name = slugify(_slug_words(task or actions[0].shown), 40) or "task"
+    title = task if _tells(task) else outcome or task or every_action[0].shown
+    # The slug must not change as the task grows.
+    name = slugify(_slug_words(task or every_action[0].shown), 40) or "task"
     return Episode(
         slug=f"{name}-{turn_key(parts[0])[:4].hex()}",
         title=one_line(title, 100).rstrip(".。") or "A task",
         text="\n".join(f"- [{category}] {text}" for category, text in facts if text),
         task=task,
     )
+
+
+def adds_to_a_task(part: StoredObservation) -> bool:
+    """Whether a follow-up changes the story, as "thanks" does not."""
+    return bool(_actions([part]) or _correction([part]) or not _said([part], "user"))
+
+
+def _actions(parts: Sequence[StoredObservation]) -> list[Action]:
+    return [action for part in parts for tool in part.tools if (action := action_of(tool))]
+
+
+def _correction(turn: Sequence[StoredObservation]) -> str:
+    first = next(iter(_said(turn, "user")), "")
+    return one_line(first.replace(PLACEHOLDER, " "), 200) if is_correction(first) else ""
+
+
+def _cause(messages: list[str], outcome: str) -> str:
+    """The assistant's last diagnosis, since it drops its earlier ones as it learns more."""
+    causes = (cause for message in reversed(messages) for cause in find_causes(message)[::-1])
+    cause = one_line(_MARKUP.sub("", next(causes, "")), _OUTCOME_CHARACTERS)
+    return "" if cause.rstrip(".") in outcome else cause
 
 
 def _said(parts: Sequence[StoredObservation], role: Role) -> list[str]:
@@ -135,8 +170,8 @@ def _reports(message: str) -> Iterator[str]:
             yield plain
 
 
-def _troubles(actions: list[Action]) -> Iterator[tuple[str, str]]:
-    """Each failure, and its fix where the turn shows one."""
+def failures_of(actions: list[Action]) -> Iterator[tuple[str, str]]:
+    """Each failure, and its fix, which is empty if the actions show none."""
     told: dict[tuple[str, str], None] = {}
     for at, failure in enumerate(actions):
         if not failure.failed or (failure.aim, failure.error) in told or len(told) == _FAILURES:
@@ -145,8 +180,7 @@ def _troubles(actions: list[Action]) -> Iterator[tuple[str, str]]:
         # A search that found nothing is no trouble, unless another kind of search worked.
         if not failure.only_looks or (fix and not fix.endswith(_MERE_RETRY)):
             told[failure.aim, failure.error] = None
-            yield "failure", f"{_code(failure.shown)} gave {_code(failure.error)}"
-            yield "fix", fix
+            yield f"{_code(failure.shown)} gave {_code(failure.error)}", fix
 
 
 def _fix(failure: Action, later: list[Action]) -> str:

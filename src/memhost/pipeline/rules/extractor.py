@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from memhost.model.observations import StoredObservation
 from memhost.model.staging import Candidate
 from memhost.pipeline.engines import Memory
-from memhost.pipeline.rules.episodes import episode_of
+from memhost.pipeline.rules.episodes import adds_to_a_task, episode_of
 from memhost.pipeline.rules.language import find_statements
+from memhost.pipeline.rules.remarks import THRESHOLD, scored_sentences
+from memhost.service import remarks
 from memhost.service.extraction import Pending
-from memhost.service.grounding import Proposal, turn_key
+from memhost.service.grounding import Proposal
+from memhost.store.transaction import Row
 from memhost.text.plain import with_plain_spaces
 from memhost.text.truncate import one_line
 
@@ -21,14 +24,29 @@ class RuleExtractor:
 
 
 def propose(batch: Sequence[Pending]) -> list[Proposal]:
-    proposals: list[Proposal] = []
-    turns: dict[bytes, list[Pending]] = {}
-    for pending in batch:
-        turns.setdefault(turn_key(pending.observation), []).append(pending)
-        proposals += _statements(pending.observation)
-    for parts in turns.values():
-        proposals += _episode(parts[0].earlier, [part.observation for part in parts])
-    return proposals
+    statements = [one for pending in batch for one in _statements(pending.observation)]
+    return statements + episodes(batch)
+
+
+def episodes(batch: Sequence[Pending]) -> list[Proposal]:
+    tasks: dict[bytes, list[Pending]] = {}
+    for pending in sorted(batch, key=lambda pending: pending.seq):
+        tasks.setdefault(pending.task, []).append(pending)
+    return [
+        proposal
+        for parts in tasks.values()
+        for proposal in _episode(parts[0].task_so_far, [part.observation for part in parts])
+    ]
+
+
+def remark_rows(batch: Sequence[Pending]) -> list[Row]:
+    """The users' sentences that score well enough to keep."""
+    rows = []
+    for turn in (pending.observation for pending in batch):
+        said = (excerpt.text for excerpt in turn.excerpts if excerpt.role == "user")
+        scored = [pair for text in said for pair in scored_sentences(text) if pair[1] >= THRESHOLD]
+        rows += [remarks.row_of(turn, ordinal, *pair) for ordinal, pair in enumerate(scored)]
+    return rows
 
 
 def _statements(observation: StoredObservation) -> Iterator[Proposal]:
@@ -45,9 +63,11 @@ def _statements(observation: StoredObservation) -> Iterator[Proposal]:
 def _episode(
     earlier: Sequence[StoredObservation], new: Sequence[StoredObservation]
 ) -> Iterator[Proposal]:
-    """The whole turn so far is retold, and each new part of it becomes a source."""
-    if episode := episode_of([*earlier, *new]):
-        for observation in new:
+    """The whole task so far is retold, and each new part of it becomes a source."""
+    parts = [*earlier, *new]
+    telling = [part for part in new if part.turn_id == parts[0].turn_id or adds_to_a_task(part)]
+    if telling and (episode := episode_of(parts)):
+        for observation in telling:
             candidate = Candidate(
                 kind="episode",
                 slug=episode.slug,

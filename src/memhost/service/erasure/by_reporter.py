@@ -44,6 +44,7 @@ def erase(call: Call, names: dict[str, str]) -> Erased:
     for start in range(0, len(seqs), _TURNS_AT_ONCE):
         _remove_observations(tx, seqs[start : start + _TURNS_AT_ONCE])
     erased.counts["observations"] = len(seqs)
+    removal.drop_remarks(tx, erased, theirs)
     where = " AND ".join(f"{name} = ?" for name in names)
     tx.execute(f"DELETE FROM readers WHERE {where}", *names.values())
     unnamed = "expires_at = 0, worker_id = NULL, session_id = NULL"
@@ -112,7 +113,8 @@ def _remove_observations(tx: Transaction, seqs: list[int]) -> None:
     among, removed = f"seq IN ({marks(seqs)})", observations.load(tx, seqs)
     bars.add(tx, [(p, observations.seq_of(o)) for o in removed for p in bars.by_occasion(o)])
     bars.add(tx, tx.rows(f"DELETE FROM observations WHERE {among} RETURNING key, seq", *seqs))
-    tx.execute(f"DELETE FROM extracted WHERE {among}", *seqs)
+    for table in ("extracted", "unread"):
+        tx.execute(f"DELETE FROM {table} WHERE {among}", *seqs)
     turns.remove(tx, seqs)
 
 

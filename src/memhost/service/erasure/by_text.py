@@ -26,6 +26,7 @@ _SHORT_TEXTS = {
     "revisions": ("runtime_id", "worker_id"),
     "muted": ("runtime_id", "worker_id"),
     "readers": ("runtime_id", "worker_id", "session_id"),
+    "unconfirmed": ("runtime_id", "worker_id", "session_id"),
     "ticket_claims": ("runtime_id", "worker_id", "session_id"),
     "turns": ("worker_id", "session_id", "authors"),
     "bookmarks": ("label",),
@@ -50,6 +51,11 @@ def erase(call: Call, wording: Wording) -> Erased:
         if holds(entry) or (wording.is_in(entry) and not staging.parse(entry_id, entry))
     ]
     erased.counts.update(observations=len(turns), staging_entries=staging.remove(tx, doomed))
+    removal.drop_remarks(tx, erased, holds)
+    for candidate_id, candidate in list(scan(tx, "SELECT id, candidate FROM unconfirmed")):
+        if holds(candidate):
+            tx.execute("DELETE FROM unconfirmed WHERE id = ?", candidate_id)
+            erased.counts["staging_entries"] += 1
     _from_records(tx, wording, _from_sources(tx, wording, turns, erased), erased)
     removal.rename(tx, erased)
     _from_short_texts(tx, wording, erased)

@@ -124,3 +124,11 @@ def blank_replies(tx: Transaction, erased: Erased, holds: Callable[[str], object
         update = f"UPDATE replies SET reply = '' WHERE key IN ({marks(some)})"
         tx.execute(update, *(key for (key,) in some))
     erased.counts["replies"] = len(keys)
+
+
+def drop_remarks(tx: Transaction, erased: Erased, holds: Callable[[str], object]) -> None:
+    """Delete each remark whose source, as JSON, passes the test."""
+    rows = scan(tx, "SELECT seq, ordinal, source FROM remarks")
+    for place in [(seq, ordinal) for seq, ordinal, source in rows if holds(source)]:
+        tx.execute("DELETE FROM remarks WHERE seq = ? AND ordinal = ?", *place)
+        erased.counts["remarks"] += 1

@@ -29,7 +29,8 @@ def of_text(tx: Transaction, wording: Wording) -> Traces:
     def written(table: str, column: str, value: str) -> bool:
         if column in _OWN_COLUMNS or OBSERVATION_ID.fullmatch(value):
             return False
-        if table in ("facets", "links"):  # copies of content, which is searched itself
+        # Copies of content and quotes, which are searched themselves.
+        if table in ("facets", "links") or (table, column) == ("remarks", "words"):
             return False
         if column == "content" and table != "observations":
             note = parse_note(value)

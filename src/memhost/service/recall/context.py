@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from memhost.model.ids import digest
 from memhost.model.observations import StoredObservation
 from memhost.model.recall import (
     ContextItem,
@@ -14,24 +15,36 @@ from memhost.model.recall import (
 from memhost.model.records import SUMMARY_SLUG
 from memhost.notes.body import as_prose
 from memhost.notes.facets import facet, facets_of
+from memhost.service import remarks, spend, unread
 from memhost.service.call import Call
 from memhost.service.observations import said, seq_of
+from memhost.service.recall import relevance
+from memhost.service.remarks import Remark
 from memhost.service.search import hits, ranking
 from memhost.service.search.question import Question
 from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction, marks
-from memhost.text.context import Said, pack
+from memhost.text.context import MAX_UNREAD, Said, pack
+from memhost.text.reactions import is_small_talk
 from memhost.text.tasks import task_type_of
 from memhost.text.terms import snippet
+from memhost.text.truncate import one_line
 
-_LATEST = 10
-_REQUESTS = 100
+_LATEST = 3
+_STANDING = 100
 _ALWAYS = facet("model_invokation", True)  # so spelled in the stores that are imported
 _PAST_REPEATS = 400
 _RECORD_CHARACTERS = 3000
-_TURN_CHARACTERS = 600
+_AT_THE_START = 300
+"""Characters of an episode, a skill or a note, when no task says which part matters."""
+_TURN_CHARACTERS = {"user": 600, "assistant": 300}
+_REMARK_CHARACTERS = 200
+_REMARK_OVERHEAD = 30
+_MATCHING_REMARKS = 5
+_TURNS_A_PROMPT = 3
+_WORTH_A_REFLECTION = 10
 _LAYER_OF: dict[SearchKind, ContextLayer] = {
     "summary": "summary",
     "request": "requests",
@@ -45,50 +58,140 @@ _LAYER_OF: dict[SearchKind, ContextLayer] = {
 
 
 def context(span: Span, request: ContextRequest) -> MemoryContext:
-    look, show = partial(_look, request.top_k), partial(item_of, request.query.strip())
+    recall, show = _Recall(request, span.reach.own), partial(item_of, request.query.strip())
     taken = {layer: Said() for layer in ("semantic", "procedural", "episodic")}
     candidates = []
-    for item in span.gather(request, look, show, Filters(kinds=[*_LAYER_OF])):
+    for item in span.gather(request, recall.look, show, Filters(kinds=[*_LAYER_OF])):
         of_its_layer = taken.get(item.layer, Said())
         if item.text and len(of_its_layer) < request.top_k:
             candidates.append(item)
             if item.layer in taken:
                 of_its_layer.add(item.text)  # a repeat uses up no place
     candidates.sort(key=lambda item: (item.layer, item.workspace_id) != ("summary", span.reach.own))
-    task_type = request.task_type or task_type_of(request.query)
-    packed = pack(candidates, span.reach.own, request.token_budget, task_type)
+    candidates += (_item_of_a_remark(remark, span.reach.own) for remark in recall.remarks)
+    given = set(request.given or ())
+    packed = pack(
+        [item for item in candidates if item.key not in given],
+        span.reach.own,
+        request.token_budget,
+        request.task_type or task_type_of(request.query),
+        at_start=recall.at_start,
+        unread=recall.unread,
+    )
     span.reach.count_reads(packed.items)
     return packed.model_copy(update=span.caveats)
 
 
-def _look(top_k: int, call: Call, asked: Question, inherited: bool) -> list[Found]:
-    """Each layer is searched by itself, so that many matches in one cannot hide another's."""
-    tx, shelf = call.tx, Shelf(call.tx)
-    found: list[Found] = []
-    for layer in ("requests", "semantic", "procedural", "episodic"):
-        kinds = [k for k, of in _LAYER_OF.items() if of == layer and k != "observation"]
-        if tx.value(f"SELECT 1 FROM records WHERE kind IN ({marks(kinds)}) LIMIT 1", *kinds):
-            found += current(_varied(tx, asked, [*kinds], top_k))
-    standing = [
+class _Recall:
+    """What one request finds in each workspace. Remarks come only from the caller's own."""
+
+    def __init__(self, request: ContextRequest, own: str) -> None:
+        self.at_start = not request.query.strip()
+        self.remarks: list[Remark] = []
+        self.unread = 0
+        self._request, self._own = request, own
+        self._mid_session = request.given is not None and not self.at_start
+
+    def look(self, call: Call, asked: Question, inherited: bool) -> list[Found]:
+        tx, is_own = call.tx, call.grant.workspace_id == self._own
+        if self.at_start:
+            if is_own:
+                self._note_at_start(call)
+            return self._at_start(tx, asked)
+        if self._mid_session and (is_small_talk(asked.text) or not relevance.subject_of(asked)):
+            return []
+        if asked.words and is_small_talk(asked.text) and not asked.period:
+            return [Found(record, 0) for record in _standing(Shelf(tx), 0)]
+        standing = _standing(Shelf(tx), 0)
+        found: list[Found] = []
+        # Each layer is searched by itself, so that many matches in one cannot hide another's.
+        for layer in ("requests", "semantic", "procedural", "episodic"):
+            if kinds := _kinds_in(tx, layer):
+                matches = _varied(tx, asked, kinds, self._request.top_k)
+                found += current(relevance.relevant(matches, asked))
+        matched = {one.thing.id for one in found if isinstance(one.thing, Shelved)}
+        if is_own:
+            self._note_matching_remarks(call, asked)
+        if not inherited:
+            found += self._turns(call, asked, matched | {record.id for record in standing})
+        if not (found or self.remarks or self._mid_session):
+            # Words miss much, and this may be the only context that the caller asks for.
+            standing = _standing(Shelf(tx), _LATEST)
+        found.sort(key=lambda one: one.score, reverse=True)
+        return found + [Found(record, 0) for record in standing if record.id not in matched]
+
+    def _at_start(self, tx: Transaction, asked: Question) -> list[Found]:
+        """All that is in force, and a glimpse of the rest. No turn is relevant without a task."""
+        found = {record.id: Found(record, 0) for record in _standing(Shelf(tx), _STANDING)}
+        glimpsed: list[SearchKind] = ["knowledge", "skill", "episode"]
+        for kind in glimpsed:
+            for one in current(ranking.find(tx, asked, Filters(kinds=[kind]), _LATEST)):
+                if isinstance(one.thing, Shelved):
+                    found.setdefault(one.thing.id, one)
+        return list(found.values())
+
+    def _note_at_start(self, call: Call) -> None:
+        def worth(remark: Remark) -> float:
+            size = min(len(remark.text), _REMARK_CHARACTERS) + _REMARK_OVERHEAD
+            return remark.score / size
+
+        self.remarks = sorted(remarks.best(call.tx), key=worth, reverse=True)
+        if spend.engine(call) == "rules":  # otherwise the workspace's own model reads them
+            waiting = unread.count(call.tx, MAX_UNREAD)
+            self.unread = waiting if waiting >= _WORTH_A_REFLECTION else 0
+
+    def _note_matching_remarks(self, call: Call, asked: Question) -> None:
+        subject = relevance.subject_of(asked)
+        matching = [
+            remark
+            for remark in remarks.best(call.tx, subject)
+            if relevance.bears_on(remark.text, subject)
+            and not self._was_said_here(call, remark.source.session_id)
+        ]
+        matching.sort(key=lambda remark: relevance.shared(remark.text, subject), reverse=True)
+        self.remarks = matching[: min(_MATCHING_REMARKS, self._request.top_k)]
+
+    def _was_said_here(self, call: Call, session_id: str | None) -> bool:
+        return self._mid_session and session_id == call.caller.session_id
+
+    def _turns(self, call: Call, asked: Question, present: set[int]) -> list[Found]:
+        matches = _varied(call.tx, asked, ["observation"], self._request.top_k)
+        quoted = {remark.observation_id for remark in self.remarks}
+        turns = [
+            one
+            for one in _unspoken(call.tx, relevance.relevant(matches, asked), present)
+            if isinstance(turn := one.thing, StoredObservation)
+            and turn.observation_id not in quoted
+            and not self._was_said_here(call, turn.session_id)
+        ]
+        turns = relevance.users_first(call.tx, turns, asked.text)
+        return turns[:_TURNS_A_PROMPT] if self._mid_session else turns
+
+
+def _kinds_in(tx: Transaction, layer: ContextLayer) -> list[SearchKind]:
+    """The layer's kinds of record; none if there is no such record to search for."""
+    kinds = [kind for kind, of in _LAYER_OF.items() if of == layer and kind != "observation"]
+    any_record = tx.value(f"SELECT 1 FROM records WHERE kind IN ({marks(kinds)}) LIMIT 1", *kinds)
+    return list(kinds) if any_record else []
+
+
+def _standing(shelf: Shelf, latest: int) -> list[Shelved]:
+    """What is shown without matching: the rules, and the `latest` statements of each other kind."""
+    open_knowledge = """kind = 'knowledge' AND deleted = 0 AND status = 'open'
+                        ORDER BY claimed_at DESC, id DESC LIMIT ?"""
+    always = "id IN (SELECT record_id FROM facets WHERE name = ? AND value = ?)"
+    records = [
         *filter(None, [shelf.find("summary", SUMMARY_SLUG)]),
-        *shelf.latest("request", _REQUESTS),
-        *shelf.where(
-            """id IN (SELECT record_id FROM facets WHERE name = ? AND value = ?)
-               AND kind = 'knowledge' AND status = 'open'
-               ORDER BY claimed_at DESC, id DESC LIMIT ?""",
-            *_ALWAYS,
-            _REQUESTS,
-        ),
-        *shelf.latest("decision", _LATEST),
-        *shelf.latest("pattern", _LATEST),
+        *shelf.latest("request", _STANDING),
+        *shelf.where(f"{always} AND {open_knowledge}", *_ALWAYS, _STANDING),
     ]
-    matched = {one.thing.id for one in found if isinstance(one.thing, Shelved)}
-    if not inherited:
-        turns = _varied(tx, asked, ["observation"], top_k)
-        found += _unspoken(tx, turns, matched | {record.id for record in standing})
-    found.sort(key=lambda one: one.score, reverse=True)
-    rest = [r for r in standing if r.id not in matched and not r.deleted and not r.is_blank_summary]
-    return found + [Found(record, 0) for record in rest]
+    if latest:
+        statements = [*shelf.latest("decision", latest), *shelf.latest("pattern", latest)]
+        if latest > _LATEST:
+            statements += shelf.where(f"origin = 'pipeline' AND {open_knowledge}", latest)
+        statements.sort(key=lambda record: record.claimed_at, reverse=True)
+        records += statements[:latest]
+    return [r for r in dict.fromkeys(records) if not r.deleted and not r.is_blank_summary]
 
 
 def _varied(tx: Transaction, asked: Question, kinds: list[SearchKind], top_k: int) -> list[Found]:
@@ -99,7 +202,7 @@ def _varied(tx: Transaction, asked: Question, kinds: list[SearchKind], top_k: in
         return found
     for thing, _ in found:
         text = thing.note.body if isinstance(thing, Shelved) else said(thing)
-        different.add(text[:_TURN_CHARACTERS] or str(id(thing)))
+        different.add(text[: _TURN_CHARACTERS["user"]] or str(id(thing)))
         if len(different) >= top_k:
             return found
     return ranking.find(tx, asked, wanted, limit + _PAST_REPEATS)
@@ -137,27 +240,55 @@ def _is_always_shown(record: Shelved) -> bool:
 
 
 def item_of(task: str, call: Call, found: Found) -> ContextItem:
-    thing, text = found.thing, ""
+    thing, workspace_id = found.thing, call.grant.workspace_id
     if isinstance(thing, Shelved):
         names = {"kind": thing.kind, "slug": thing.slug, "title": thing.title, "at": found.at}
-        layer = _LAYER_OF.get(thing.kind, "semantic")
-        if thing.kind in ("decision", "pattern") and not found.score:
-            layer = "recent"
-        text = snippet(as_prose(thing.note.body), task, _RECORD_CHARACTERS)
-        if _is_always_shown(thing):
-            # The description comes first, since a tight budget cuts the end.
-            layer, description = "requests", thing.note.text("description") or thing.title
-            text = f"{description} {text if found.score else ''}".strip()
-        elif thing.kind in ("skill", "knowledge") or not text:
-            text = f"{thing.title}: {text}".removesuffix(": ")
+        layer, text = _shown_of_a_record(thing, task, matches=bool(found.score))
+        key = _key(workspace_id, thing.name, thing.title, thing.digest.hex())
     else:
         names = {"kind": "observation", "slug": thing.observation_id, "at": thing.claimed_at}
-        names["title"], layer = hits.title_of(thing), "episodic"
-        role, passage = hits.best_passage(thing, task)
-        # Tool output is no one's word, and may be addressed to whichever model reads it.
-        if role != "tool":
-            author = next(e.author for e in thing.excerpts if e.text == passage)
+        names["title"], layer, text = hits.title_of(thing), "episodic", ""
+        key = _key(workspace_id, thing.observation_id)
+        if shown := relevance.passage_of(thing, task):
+            author, role = shown.author, shown.role
             speaker = " ".join(f"{author} ({role})".split()) if author else role
-            text = f"{speaker}: {snippet(passage, task, _TURN_CHARACTERS)}"
-    known = {"workspace_id": call.grant.workspace_id, "score": found.score}
+            text = f"{speaker}: {snippet(shown.text, task, _TURN_CHARACTERS[role])}"
+    known = {"workspace_id": workspace_id, "score": found.score, "key": key}
     return ContextItem.model_validate(names | known | {"layer": layer, "text": text})
+
+
+def _shown_of_a_record(record: Shelved, task: str, *, matches: bool) -> tuple[ContextLayer, str]:
+    layer, is_learned = _LAYER_OF.get(record.kind, "semantic"), record.origin == "pipeline"
+    is_a_statement = record.kind in ("decision", "pattern") or (
+        record.kind == "knowledge" and is_learned
+    )
+    is_glimpsed = not task and not is_a_statement and layer not in ("summary", "requests")
+    length = _AT_THE_START if is_glimpsed else _RECORD_CHARACTERS
+    text = snippet(as_prose(record.note.body), task, length)
+    if _is_always_shown(record):
+        # The description comes first, since a tight budget cuts the end.
+        description = record.note.text("description") or record.title
+        return "requests", f"{description} {text if matches else ''}".strip()
+    repeats_its_title = is_learned and text.startswith(record.title.rstrip("…"))
+    if (record.kind in ("skill", "knowledge") and not repeats_its_title) or not text:
+        text = f"{record.title}: {text}".removesuffix(": ")
+    return "recent" if is_a_statement and not matches else layer, text
+
+
+def _item_of_a_remark(remark: Remark, workspace_id: str) -> ContextItem:
+    text = one_line(remark.text, _REMARK_CHARACTERS)
+    return ContextItem(
+        workspace_id=workspace_id,
+        kind="observation",
+        slug=remark.observation_id,
+        title=text,
+        at=remark.at,
+        score=remark.score,
+        layer="recent",
+        text=text,
+        key=_key(workspace_id, text),
+    )
+
+
+def _key(*parts: str) -> str:
+    return digest(*parts)[:6].hex()

@@ -13,7 +13,7 @@ from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction
 
 # Under this, BM25 has only words that are in half of all documents, and says next to nothing.
-_LEAST_SCALE = 1.0
+LEAST_SCALE = 1.0
 
 
 class Found(NamedTuple):
@@ -32,7 +32,7 @@ def find(tx: Transaction, asked: Question, wanted: Filters, limit: int) -> list[
         return _newest(tx, asked.text, of_records, of_turns, limit)
     in_records = records.matches(tx, asked, of_records, limit) if of_records else {}
     in_turns = turns.matches(tx, asked, of_turns, limit) if of_turns else {}
-    scale = max(_LEAST_SCALE, *map(_best, (in_records, in_turns)))
+    scale = max(LEAST_SCALE, *map(_best, (in_records, in_turns)))
     found: list[Found] = []
     if of_records:
         scores = asked.fused(in_records, -1, scale)

@@ -3,6 +3,7 @@
 from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.chat import Chat
 from memhost.pipeline.model.providers.anthropic import AnthropicChat
+from memhost.pipeline.model.providers.command import CommandChat
 from memhost.pipeline.model.providers.openai import OpenAIChat
 
 __all__ = ["open_chat"]
@@ -10,4 +11,6 @@ __all__ = ["open_chat"]
 
 def open_chat(settings: ModelSettings) -> Chat:
     """Sends nothing and reads no key, so a host starts while its provider is down."""
+    if settings.provider == "command":
+        return CommandChat(settings)
     return AnthropicChat(settings) if settings.provider == "anthropic" else OpenAIChat(settings)

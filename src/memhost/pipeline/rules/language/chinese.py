@@ -94,7 +94,7 @@ _CUES = (
         needs=_phrases(_FAILS),
         min_words=3,
     ),
-    Cue("don't", "request", _phrases(r"^请?(?:禁止|严禁|(?:不要|别)(?:使用|用|直接))")),
+    Cue("don't", "request", _phrases(r"^请?(?:禁止|严禁|(?:不要|别)(?:使用|用|直接|在代码))")),
     Cue(
         "a preference",
         "request",

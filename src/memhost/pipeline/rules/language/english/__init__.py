@@ -52,7 +52,10 @@ ENGLISH = Language(
         Cue(
             "Decision:",
             "decision",
-            Phrases(rf"^(?:(?:final|design|team|architecture) )?decision(?: made)?{COLON}"),
+            Phrases(
+                rf"^(?:(?:final|design|team|architecture) )?decision(?: made)?{COLON}",
+                rf"^(?:final call|change of plans?|decision from [^:,.]{{1,40}}?){COLON}",
+            ),
             strength=Strength.STANDING,
             user_only=False,
             min_words=1,

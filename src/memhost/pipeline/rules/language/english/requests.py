@@ -108,6 +108,15 @@ REQUESTS = (
             r"^(?:please )?(?:reply|respond|answer|(?:talk|speak|write) to me) (?:only )?in\b",
             r"^(?:please |you should )?(?:ask|check with) (?:me )?(?:first )?before\b",
             r"^(?:please )?be (?:concise|brief|terse)\b",
+            rf"^no (?:more )?\w+s in (?:the )?(?:\w+ )?{_WORK}\b",
         ),
+        unless=Phrases(r"^no (?:more )?(?:errors|changes|issues|problems|failures|warnings)\b"),
+    ),
+    Cue(
+        "this, not that",
+        "request",
+        Phrases(r"^(?:please )?use (?:\S+ )?\S+(?:,? not| instead of) \S"),
+        # With an article or a long tail, it is an edit to make now.
+        unless=Phrases(r"\b(?:an?|the|here)\b", r"(?:not|instead of)(?: \S+){4}"),
     ),
 )

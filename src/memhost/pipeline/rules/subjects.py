@@ -3,9 +3,8 @@
 import re
 
 from memhost.pipeline.rules.language import Bearing, compare, is_negated, topic_words
-from memhost.text.terms import content_words
+from memhost.text.terms import content_words, stem_of
 
-_STEM = 5
 _LONGEST_CLAIM = 1000
 _NAMES_IT = 0.75
 _CHANGE = re.compile(
@@ -19,18 +18,20 @@ _INTERJECTION = re.compile(  # "No, use tabs" negates nothing
     r"(?:[,\uff0c、;:!?—\u2013]|- )",
     re.IGNORECASE,
 )
+_ORDER = re.compile(r"\W*(?:(?:could|would) (?:we|you)|what about)\b", re.IGNORECASE)
+_NOT = r"(?:\b(?:not|never|no longer|stop|avoid|dont|without)|n['\u2019]t)"
+_NEGATION = re.compile(rf"{_NOT}\b|\bno\b", re.IGNORECASE)
+_NEGATES_WHAT_FOLLOWS = re.compile(rf"(?<!\bwhy )(?<!\bwhy do){_NOT}(?: ever)? $", re.IGNORECASE)
 _DATE = re.compile(r"\b(?:19|20)\d\d\b")
 _NUMBER = re.compile(r"\d+")
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:_STEM] for word in topic_words(text) or content_words(text)}
+    return set(map(stem_of, topic_words(text) or content_words(text)))
 
 
 def overlap(one: str, other: str) -> bool:
-    return not {w[:_STEM] for w in content_words(one)}.isdisjoint(
-        w[:_STEM] for w in content_words(other)
-    )
+    return not set(map(stem_of, content_words(one))).isdisjoint(map(stem_of, content_words(other)))
 
 
 def bearing(one: str, other: str) -> Bearing:
@@ -69,6 +70,8 @@ def distorts(text: str, quote: str, sentence: str) -> bool:
             return True
     # The quote may have left its "never" behind.
     point = _INTERJECTION.sub(" ", sentence)
+    if _NEGATES_WHAT_FOLLOWS.search(point.partition(quote)[0]) and quote in point:
+        return not is_negated(text) and not _NEGATION.search(text)
     return bearing(text, point) is Bearing.CONTRADICTS and is_negated(point) > is_negated(text)
 
 
@@ -77,8 +80,15 @@ def only_asks(quote: str, sentence: str) -> bool:
     return bool(_QUESTION.fullmatch(sentence)) and sentence[:-1].endswith(quote.rstrip("?"))
 
 
-def may_replace(old: str, quote: str) -> bool:
-    """Whether someone's words are on an old statement's subject. Naming one thing is not enough."""
-    before, after = _stems(old), _stems(quote)
-    announces_a_change = _CHANGE.search(quote) and 2 * len(before & after) >= len(before) > 0
-    return bool(announces_a_change) or alike(old, quote) or keeps(old, quote)
+def asks_for_something(sentence: str) -> bool:
+    """Whether a question is a polite order, as "Could we use Redis?" is."""
+    return _ORDER.match(sentence) is not None
+
+
+def may_replace(old: str, new: str) -> bool:
+    """Whether new words are on an old statement's subject.
+
+    Naming one same thing is not enough, unless they also announce a change.
+    """
+    announces_a_change = _CHANGE.search(new) and not _stems(old).isdisjoint(_stems(new))
+    return bool(announces_a_change) or alike(old, new) or keeps(old, new)

@@ -1,0 +1,64 @@
+"""Telling what a user typed from program output that reads like sentences."""
+
+import re
+from bisect import bisect_left
+
+from memhost.pipeline.rules.language import Sentence, split_sentences
+
+_QUOTED = re.compile(r"`[^`]*`|https?://\S+|@\S+")
+_SIGN = re.compile(r"[\d/\\_=<>{}\[\]():;|@#$%^&*~.\t-]")
+# A colour code, a place in a source file, a stack frame, a logger's tag, a status icon.
+_OUTPUT = re.compile(
+    r"\[\d{1,2}m|^\S+\.\w+(?:\?\S+)?:\d+ |\s@ \S+:\d+|^\[[\w .-]{1,30}\] \[|^[✓✔✗✨❌📦📍🚀]"
+)
+_LINE = re.compile(r"[^\n]*\n?")
+_MOST_SIGNS = 0.2
+_SHORTEST_PASTE = 60
+_SHORTEST_LOG = 8
+"""Lines without a gap."""
+_SHARE_IN_A_LOG = 0.35
+
+
+def typed_sentences(text: str) -> list[Sentence]:
+    """Return the prose sentences of a message, without those of pasted output."""
+    typed = [s for s in split_sentences(text) if not _is_output(text[s.start : s.end])]
+    if text.count("\n") < _SHORTEST_LOG:
+        return typed
+    logs = _logs(text, typed)
+    starts = [start for start, _ in logs]
+
+    def is_in_a_log(sentence: Sentence) -> bool:
+        before = bisect_left(starts, sentence.start + 1)
+        return before > 0 and sentence.end <= logs[before - 1][1]
+
+    return [sentence for sentence in typed if not is_in_a_log(sentence)]
+
+
+def _is_output(sentence: str) -> bool:
+    """Output has more digits and signs than people type."""
+    unquoted = _QUOTED.sub("", sentence)
+    signs = len(_SIGN.findall(unquoted)) if len(unquoted) >= _SHORTEST_PASTE else 0
+    return signs > _MOST_SIGNS * len(unquoted) or _OUTPUT.search(sentence) is not None
+
+
+def _logs(text: str, typed: list[Sentence]) -> list[tuple[int, int]]:
+    """In each run of lines that is largely output, the stretch from its first to its last.
+
+    People type right before and after a paste, so the lines outside that stretch stay.
+    """
+    ends = [sentence.end for sentence in typed]
+    logs, output, lines, fenced = [], list[tuple[int, int]](), 0, False
+    for line in _LINE.finditer(text):
+        is_a_fence = line[0].lstrip().startswith(("```", "~~~"))
+        fenced ^= is_a_fence
+        if line[0].strip() and not (fenced or is_a_fence):
+            lines += 1
+            following = bisect_left(ends, line.start() + 1)
+            has_prose = following < len(typed) and typed[following].start < line.end()
+            if not has_prose and not line[0].startswith(("#", "**", "    -", "\t")):
+                output.append(line.span())
+            continue
+        if lines >= _SHORTEST_LOG and len(output) >= _SHARE_IN_A_LOG * lines:
+            logs.append((output[0][0], output[-1][1]))
+        output, lines = [], 0
+    return logs

@@ -1,0 +1,100 @@
+"""Which matches of a search are worth a place in a context. A search ranks all, and cuts none."""
+
+from collections.abc import Sequence
+
+from memhost.model.observations import Excerpt, StoredObservation
+from memhost.service import observations
+from memhost.service.observations import said, seq_of
+from memhost.service.search.question import Question
+from memhost.service.search.ranking import LEAST_SCALE, Found
+from memhost.service.shelf import Shelved
+from memhost.store.transaction import Transaction, marks
+from memhost.text.reactions import is_correction, is_filler
+from memhost.text.terms import fold, stem_of, stems_of
+
+_OF_THE_BEST = 0.25
+_WITHOUT_THE_WORDS = 0.8
+_LONG_QUERY = 4
+_ASSISTANTS_TURNS = 2
+
+
+def subject_of(asked: Question) -> frozenset[str]:
+    """Return the stems that say what a query is about. "Fix it, please" has none."""
+    return frozenset(stem_of(p[0]) for p in asked.phrases if len(p) == 1 and not is_filler(p[0]))
+
+
+def shared(text: str, stems: frozenset[str]) -> int:
+    folded = fold(text)
+    return sum(stem in folded for stem in stems)
+
+
+def bears_on(text: str, subject: frozenset[str]) -> bool:
+    """For raw conversation, in which one word of a long query matches by chance."""
+    return shared(text, subject) >= (2 if len(subject) >= _LONG_QUERY else 1)
+
+
+def relevant(found: Sequence[Found], asked: Question) -> list[Found]:
+    """Drop what matches only filler words, or scores far under the best."""
+    if not (subject := subject_of(asked)) or asked.period:
+        return list(found)
+
+    def is_on_the_subject(thing: Shelved | StoredObservation) -> bool:
+        if isinstance(thing, Shelved):
+            return -thing.id in asked.alike or shared(f"{thing.slug} {thing.content}", subject) > 0
+        return seq_of(thing) in asked.alike or bears_on(said(thing), subject)
+
+    on = {id(one) for one in found if is_on_the_subject(one.thing)}
+    if not on:
+        return []
+    best = max(one.score for one in found if id(one) in on)
+    replaced = any(id(one) in on and getattr(one.thing, "replaced_by", None) for one in found)
+
+    def was_brought_in(thing: Shelved | StoredObservation) -> bool:
+        """An answer to a match, or a record that replaced one, need not share a word with it."""
+        if isinstance(thing, Shelved):
+            return replaced
+        return not shared(said(thing), stems_of(asked.text))
+
+    least = best * _OF_THE_BEST if best >= LEAST_SCALE else 0
+    return [
+        one
+        for one in found
+        if (id(one) in on and one.score >= least)
+        or (one.score >= best * _WITHOUT_THE_WORDS and was_brought_in(one.thing))
+    ]
+
+
+def passage_of(turn: StoredObservation, query: str) -> Excerpt | None:
+    """Return the message to show: a user's, unless the assistant's holds over twice the matches.
+
+    Tool output is no one's word, and may be addressed to whichever model reads it.
+    """
+    stems = stems_of(query)
+    spoken = [excerpt for excerpt in turn.excerpts if excerpt.role != "tool"]
+
+    def worth(excerpt: Excerpt) -> tuple[int, bool]:
+        by_user = excerpt.role == "user"
+        return shared(excerpt.text, stems) * (2 if by_user else 1), by_user
+
+    best = max(spoken, key=worth, default=None)
+    only_a_tool_matches = best and not worth(best)[0] and shared(observations.done(turn), stems)
+    return None if only_a_tool_matches else best
+
+
+def users_first(tx: Transaction, turns: Sequence[Found], query: str) -> list[Found]:
+    """Keep users' turns, and after them a few of an assistant's that the user did not correct."""
+    by_role: dict[str, dict[int, Found]] = {"user": {}, "assistant": {}}
+    for one in turns:
+        if isinstance(one.thing, StoredObservation) and (shown := passage_of(one.thing, query)):
+            by_role[shown.role][seq_of(one.thing)] = one
+    users, assistants = list(by_role["user"].values()), by_role["assistant"]
+    if assistants:
+        select = f"SELECT seq, previous FROM turns WHERE previous IN ({marks(assistants)})"
+        answered: dict[int, int] = dict(tx.rows(select, *assistants))
+        for answer in observations.load(tx, [*answered]):
+            opening = next(iter(answer.excerpts), None)
+            if opening and opening.role == "user" and is_correction(opening.text):
+                del assistants[answered[seq_of(answer)]]
+    lowest = min((one.score for one in users), default=float("inf"))
+    kept = list(assistants.values())[:_ASSISTANTS_TURNS]
+    return users + [one._replace(score=min(one.score, lowest)) for one in kept]

@@ -1,0 +1,91 @@
+"""The store's side of `reflection.submit` and `memory.remember`: staging an agent's candidates."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from memhost.model.observations import StoredObservation
+from memhost.model.reflection import RejectedCandidate, SubmittedReflection
+from memhost.model.staging import StagingEntry
+from memhost.service import audit, muting, observations, staging, unread
+from memhost.service.call import Call
+from memhost.service.grounding import (
+    REASONS,
+    Proposal,
+    Rejection,
+    ground,
+    quotes_overlap,
+    recorded_quotes,
+)
+from memhost.service.observations import seq_of
+from memhost.service.shelf import Shelf, name_in
+from memhost.store import search
+from memhost.store.transaction import Transaction, marks
+from memhost.text.terms import query_phrases
+
+_SEARCHED = 16
+
+
+def submit(
+    call: Call, reflection_id: str, checked: Sequence[Proposal | Rejection]
+) -> SubmittedReflection:
+    """Stage the candidates and mark the turns as read. Raises `not_found` for an unknown id.
+
+    Several agents may have been given the same turns. A later submit adds only what it quotes from
+    other words, so nothing is doubled and nothing that one of them alone found is lost.
+    """
+    tx = call.tx
+    # Loaded again, since an erase may have changed them after the candidates were checked.
+    turns = {turn.observation_id: turn for turn in unread.turns_of(tx, reflection_id)}
+    first_read = unread.mark_read(tx, [seq_of(turn) for turn in turns.values()])
+    entries, rejected = list[StagingEntry](), list[RejectedCandidate]()
+    for index, proposal in enumerate(checked):
+        if isinstance(proposal, str):
+            outcome: StagingEntry | Rejection = proposal
+        elif turn := turns.get(proposal.observation_id or ""):
+            outcome = entry_for(call, proposal, turn, again=seq_of(turn) not in first_read)
+        else:
+            outcome = "quote_not_found"
+        if isinstance(outcome, str):
+            rejected.append(RejectedCandidate(index=index, code=outcome, reason=REASONS[outcome]))
+        else:
+            entries.append(outcome)
+    order = list(turns)
+    staging.add(tx, sorted(entries, key=lambda e: order.index(e.source.observation_id or "")))
+    counts = {"observations": len(first_read), "staged": len(entries), "invalid": len(rejected)}
+    audit.record(call, "reflection.submit", counts=counts | Counter(one.code for one in rejected))
+    return SubmittedReflection(accepted=len(entries), rejected=rejected)
+
+
+def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
+    """Return the turns that may hold a quote, in order of time: the latest and the best matches."""
+    phrases = query_phrases(quote)
+    seqs = [seq for seq, _ in search.match_observations(tx, phrases, _SEARCHED)] if phrases else []
+    seqs += tx.column("SELECT seq FROM turns ORDER BY seq DESC LIMIT ?", _SEARCHED)
+    select = (
+        f"SELECT seq FROM turns WHERE seq IN ({marks(seqs)}) AND {muting.not_muted('turns.seq')}"
+    )
+    turns = observations.load(tx, tx.column(select, *seqs))
+    return sorted((turn for turn in turns if turn.privacy.extract), key=lambda t: t.claimed_at)
+
+
+def entry_for(
+    call: Call, proposal: Proposal, turn: StoredObservation, *, again: bool = False
+) -> StagingEntry | Rejection:
+    """Ground one candidate. If the turn is read `again`, its quote must be a new one."""
+    candidate, tx = proposal.candidate, call.tx
+    if names_no_record(call, candidate.replaces):
+        return "unknown_record"
+    if again:
+        staged = staging.of_observation(tx, turn.observation_id)
+        known = [entry.candidate.quote for entry in staged if entry.candidate.kind != "episode"]
+        known += recorded_quotes(tx, [turn.observation_id])[turn.observation_id]
+        if any(quotes_overlap(candidate.quote, quote) for quote in known):
+            return "already_learned"
+    return ground(call, candidate, [turn])
+
+
+def names_no_record(call: Call, replaces: str | None) -> bool:
+    if not (name := name_in(replaces)):
+        return False
+    record = Shelf(call.tx).find(*name)
+    return record is None or bool(record.deleted)

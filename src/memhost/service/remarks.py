@@ -1,0 +1,129 @@
+"""Remarks: users' own sentences, kept with the ranker's score until a model has read their turn."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from memhost.model.observations import StoredObservation
+from memhost.model.records import Source
+from memhost.service.grounding import quotes_overlap, recorded_quotes
+from memhost.service.observations import seq_of
+from memhost.store.transaction import Row, Transaction, marks
+from memhost.text.terms import content_words, stem_of, words
+
+MAX_REMARKS = 1000
+OUTLIVE_RETENTION = 100
+
+_WEIGHED = 300
+_YEAR = 365 * 86_400
+_SHARE_THAT_REPEATS = 0.6
+_REPEAT_ODDS = 1.5
+_MOST_REPEATS = 2
+_NOT_MUTED = """NOT EXISTS (SELECT 1 FROM muted WHERE last_seq >= seq
+                AND worker_id = source ->> 'worker_id' AND runtime_id = source ->> 'runtime_id')"""
+
+
+class Remark(NamedTuple):
+    source: Source
+    score: float
+    """From 0 to 1."""
+
+    @property
+    def text(self) -> str:
+        return self.source.quote or ""
+
+    @property
+    def observation_id(self) -> str:
+        return self.source.observation_id or ""
+
+    @property
+    def at(self) -> datetime:
+        assert self.source.observed_at
+        return self.source.observed_at
+
+
+def row_of(turn: StoredObservation, ordinal: int, quote: str, score: float) -> Row:
+    """Prepare a remark outside the transaction. A year of age takes one off its log odds."""
+    priority = math.log(score / max(1 - score, 1e-9)) + turn.claimed_at.timestamp() / _YEAR
+    source = Source.of(turn, "user", quote).model_dump_json()
+    return seq_of(turn), ordinal, score, priority, f" {' '.join(words(quote))}", source
+
+
+def add(tx: Transaction, rows: Sequence[Row]) -> None:
+    """Store them, and drop the worst past the limit."""
+    if rows:
+        columns = "remarks (seq, ordinal, score, priority, words, source)"
+        tx.insert(columns, rows, "ON CONFLICT DO NOTHING")
+        tx.execute(f"DELETE FROM remarks WHERE (seq, ordinal) IN ({_past(MAX_REMARKS)})")
+
+
+def prune(tx: Transaction, seqs: Sequence[int]) -> None:
+    """Drop the remarks of turns that retention removes, unless they are among the best."""
+    lesser = f"(seq, ordinal) IN ({_past(OUTLIVE_RETENTION)})"
+    tx.execute(f"DELETE FROM remarks WHERE seq IN ({marks(seqs)}) AND {lesser}", *seqs)
+
+
+def _past(best: int) -> str:
+    order = "priority DESC, seq DESC, ordinal DESC"
+    return f"SELECT seq, ordinal FROM remarks ORDER BY {order} LIMIT {2**31} OFFSET {best}"
+
+
+def best(tx: Transaction, stems: Collection[str] | None = None) -> list[Remark]:
+    """Return the best first; with `stems`, only those in which a word starts with one.
+
+    What was said again in other sessions appears once, as it was last said, and scores higher.
+    """
+    matching = "TRUE" if stems is None else " OR ".join(["instr(words, ?) > 0"] * len(stems))
+    rows = tx.rows(
+        f"""SELECT source, score FROM remarks WHERE ({matching or "FALSE"}) AND {_NOT_MUTED}
+            ORDER BY priority DESC, seq DESC, ordinal LIMIT ?""",
+        *(f" {stem}" for stem in stems or ()),
+        _WEIGHED,
+    )
+    if not rows:
+        return []
+    found = [Remark(Source.model_validate_json(source), score) for source, score in rows]
+    # A sentence that became a record is shown as that, or not at all once the record is gone.
+    recorded = recorded_quotes(tx, {remark.observation_id for remark in found})
+    found = [
+        remark
+        for remark in found
+        if not any(quotes_overlap(remark.text, q) for q in recorded[remark.observation_id])
+    ]
+    found.sort(key=lambda remark: remark.at, reverse=True)
+    # Age counts from the newest remark, so that a workspace at rest keeps its remarks.
+    newest = min(found[0].at.timestamp(), tx.now) if found else 0
+    aged = [
+        _with_odds(remark, math.exp(min(0, remark.at.timestamp() - newest) / _YEAR))
+        for remark in _merge_repeats(found)
+    ]
+    return sorted(aged, key=lambda remark: remark.score, reverse=True)
+
+
+def _with_odds(remark: Remark, factor: float) -> Remark:
+    return remark._replace(score=remark.score * factor / (1 + remark.score * (factor - 1)))
+
+
+def _merge_repeats(newest_first: Sequence[Remark]) -> list[Remark]:
+    """Raise the odds of each for other sessions that said much the same. Drop exact repeats."""
+    stems = [set(map(stem_of, content_words(r.text))) for r in newest_first]
+    having = defaultdict[str, list[int]](list)
+    for number, own in enumerate(stems):
+        for stem in own:
+            having[stem].append(number)
+    merged, seen = [], set[tuple[str, ...]]()
+    for remark, own in zip(newest_first, stems, strict=True):
+        if (spelling := tuple(words(remark.text))) in seen:
+            continue
+        seen.add(spelling)
+        sessions = {
+            (source.runtime_id, source.worker_id, source.session_id)
+            for other in {number for stem in own for number in having[stem]}
+            if len(own & stems[other]) >= _SHARE_THAT_REPEATS * max(len(own), len(stems[other]))
+            for source in [newest_first[other].source]
+        }
+        repeats = min(max(len(sessions) - 1, 0), _MOST_REPEATS)
+        merged.append(_with_odds(remark, _REPEAT_ODDS**repeats))
+    return merged

@@ -1,0 +1,112 @@
+"""Turns that no model has read, and the ids that name a stretch of them.
+
+Handing out a reflection stores nothing: its id says which turns it holds. So one that is never
+submitted loses nothing, and any host can take the submit.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.ids import digest
+from memhost.model.observations import StoredObservation
+from memhost.service import muting, observations
+from memhost.service.observations import seq_of
+from memhost.store.transaction import Transaction, marks
+
+_LONGEST_STRETCH = 512
+_ID = re.compile(r"refl_([0-9]{1,18})_([0-9]{1,18})_([0-9]{1,18})_[0-9a-f]+")
+_EXTRACTED = f"SELECT seq, at FROM unread WHERE {muting.not_muted('unread.seq')}"
+_PENDING = """SELECT seq, at FROM pending JOIN turns USING (seq)
+              WHERE reflected = 0 AND NOT EXISTS (SELECT 1 FROM unread WHERE seq = pending.seq)"""
+
+
+class Stretch(NamedTuple):
+    """The turns from `first` to `last` in order of time, of those that had arrived by `newest`."""
+
+    first: int
+    last: int
+    newest: int
+
+
+def add(tx: Transaction, turns: Sequence[StoredObservation]) -> None:
+    rows = [(seq_of(turn), turn.observed_at.timestamp()) for turn in turns]
+    tx.insert("unread (seq, at)", rows, "ON CONFLICT DO NOTHING")
+
+
+def count(tx: Transaction, limit: int = 2**62) -> int:
+    select = f"SELECT count(*) FROM ({_EXTRACTED} UNION ALL {_PENDING} LIMIT ?) AS waiting"
+    return int(tx.value(select, limit))
+
+
+def oldest(tx: Transaction) -> list[StoredObservation]:
+    """Return the first unread turns, in order of time, that one stretch can cover."""
+    places = [
+        place
+        for select in (_EXTRACTED, _PENDING)
+        for place in tx.rows(
+            f"SELECT at, seq FROM ({select}) AS waiting ORDER BY at, seq LIMIT ?", _LONGEST_STRETCH
+        )
+    ]
+    if not places:
+        return []
+    # A submit loads every turn of its stretch, also those in between that were read long ago.
+    at, seq = min(places)
+    near = tx.column(
+        "SELECT seq FROM turns WHERE at >= ? AND (at > ? OR seq >= ?) ORDER BY at, seq LIMIT ?",
+        *(at, at, seq, _LONGEST_STRETCH),
+    )
+    waiting = {seq for _, seq in places}
+    return _in_order(tx, [seq for seq in near if seq in waiting])
+
+
+def reflection_id(tx: Transaction, turns: Sequence[StoredObservation]) -> str:
+    newest = tx.value("SELECT last_seq FROM state")
+    return _id_of(tx, Stretch(seq_of(turns[0]), seq_of(turns[-1]), newest))
+
+
+def _id_of(tx: Transaction, stretch: Stretch) -> str:
+    """The check digits catch a slip in copying, another workspace's id, and a turn that is gone."""
+    select = "SELECT key FROM observations WHERE seq IN (?, ?) ORDER BY seq"
+    keys = [bytes(key).hex() for key in tx.column(select, stretch.first, stretch.last)]
+    numbers = "_".join(map(str, stretch))
+    return f"refl_{numbers}_{digest(numbers, *keys)[:3].hex()}"
+
+
+def turns_of(tx: Transaction, wanted_id: str) -> list[StoredObservation]:
+    """Return a reflection's turns in order of time, read or not. Raises `not_found`."""
+    parts = _ID.fullmatch(wanted_id)
+    stretch = Stretch(*map(int, parts.groups())) if parts else None
+    at = "SELECT at FROM turns WHERE seq = ?"
+    times = [tx.value(at, seq) for seq in stretch[:2]] if stretch else [None]
+    if not stretch or None in times or _id_of(tx, stretch) != wanted_id:
+        message = (
+            "there is no such reflection, or one of its turns was removed; "
+            "copy its id exactly, or get a new one from reflection.next"
+        )
+        raise MemhostError(Code.NOT_FOUND, message)
+    seqs = tx.column(
+        f"""SELECT seq FROM turns
+            WHERE at >= ? AND (at > ? OR seq >= ?) AND at <= ? AND (at < ? OR seq <= ?)
+            AND seq <= ? AND {muting.not_muted("turns.seq")} ORDER BY at, seq LIMIT ?""",
+        *(times[0], times[0], stretch.first, times[1], times[1], stretch.last),
+        *(stretch.newest, _LONGEST_STRETCH),
+    )
+    return [turn for turn in _in_order(tx, seqs) if turn.privacy.extract]
+
+
+def _in_order(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
+    found = {seq_of(turn): turn for turn in observations.load(tx, seqs)}
+    return [found[seq] for seq in seqs]
+
+
+def mark_read(tx: Transaction, seqs: Sequence[int]) -> set[int]:
+    """Mark turns as read by a model, and drop their remarks. Returns those that were unread."""
+    among = f"seq IN ({marks(seqs)})"
+    newly = tx.column(f"DELETE FROM unread WHERE {among} RETURNING seq", *seqs)
+    update = f"UPDATE pending SET reflected = 1 WHERE reflected = 0 AND {among} RETURNING seq"
+    newly += tx.column(update, *seqs)
+    for table in ("remarks", "deferred"):
+        tx.execute(f"DELETE FROM {table} WHERE {among}", *seqs)
+    return set(newly)

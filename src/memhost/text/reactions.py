@@ -1,0 +1,105 @@
+"""How a user's message reacts to the turn before it, as far as its wording shows."""
+
+import re
+
+from memhost.text.recalled import PLACEHOLDER
+from memhost.text.terms import content_words, fold, is_cjk
+
+_OPENING_CHARACTERS = 200
+_LONGEST_SMALL_TALK = 400
+_LONGEST_FOLLOW_UP = 120
+
+
+def _any_of(words: str) -> str:
+    """A pattern for any of the words. `_` is a space within a phrase."""
+    return f"(?:{'|'.join(words.split())})".replace("_", " ")
+
+
+_PLEASANTRY = _any_of("""
+    hi hello hey there good morning afternoon evening night bye goodbye thanks? thx ty you re
+    cheers ok okay great welcome how are can i help today too heartbeat ping pong nice cool
+    perfect awesome excellent lovely very so much a lot all looks that s it lgtm job work well done
+    danke merci gracias obrigad[oa] спасибо дякую
+""")
+_SMALL_TALK = re.compile(
+    rf"(?:\W|{_PLEASANTRY}\b|"
+    r"こんにちは|こんばんは|おはよう|ありがとう|ございま(?:す|した)|了解|你好|早上好|谢谢|好的|再见)*+"
+)
+_REFUSAL = re.compile(
+    r"\W*(?:(?:oh|hm+|um+|wait|actually|please|ok|okay|sorry)\W+)*(?:"
+    + _any_of(r"""
+        no+(?=\s*(?:[,.!:;—–-]|$)|_(?:no|don|do_not|i|we|that|this|it|use|not|thanks|way|just)\b)
+        nope nah wrong incorrect
+        (?:revert|undo|roll_?back)(?=\W*$|[,.!]|_(?:that|this|it|th?e|your|all)\b)
+        stop(?=\W*$|[,.!]|_(?:that|doing))
+        (?:that|this|it)(?:'?s|_is|_was)_(?:wrong|incorrect|not_(?:what|how|right|correct))
+        (?:don'?t|do_not|let'?s_not|never)_(?:do|want|use)_(?:that|this|it) not_(?:like_)?that
+        i_(?:don'?t|do_not)_(?:want|like)_(?:that|this|it) i_disagree absolutely_not
+        i_(?:didn'?t|did_not|never)_(?:ask|say|tell|want) why_(?:did|would)_you
+        you_(?:shouldn'?t|should_not)_have nein non(?=[,.!]) нет ні
+    """)
+    + r"\b|いいえ|いや|違う|違います|だめ|やめて|元に戻|不[,对是]|不要这样|不行|错了|撤销)"
+)
+_ASSENT = re.compile(
+    r"\W*(?:no|nope|nah)\W+(?:(?:that'?s|it'?s|that is|we'?re|i'?m|all|looks)\W+)+"
+    r"(?:fine|good|ok|okay|all|it|great|perfect)\b"
+)
+_INSISTENCE = re.compile(
+    r"\b(?:i (?:already |just )?(?:said|told you|asked you)|how many times|you keep|stop \w+ing)\b"
+    r"|^\W*(?:don'?t|do not)\b|\binstead\b|\w, not \w|言った|我说过"
+)
+_CONTINUATION = re.compile(
+    _any_of(r"""
+        y ye[sap]\w? yup sure right fine agreed? approved? exactly correct sounds makes sense
+        go going ahead on proceed continue keep next carry resume retry try again redo finish
+        fix\w* implement apply make do change\w* add run check please pls let lets now then also
+        just both these those same one ones first second third last rest remaining other
+        everything option\w* approach plan step phase part item\w* number suggestion\w* issues?
+        problems? errors? still doesn didn isn don work\w* fail\w* broken broke nothing happen\w*
+        no nope commit push [a-f] \d\d?(?:st|nd|rd|th)?
+        use using want need like know see get should there some any more will am im ll ve
+    """)
+    + f"|{_PLEASANTRY}"
+)
+_CJK_CONTINUATION = re.compile(r"续|是的|可以|重试|还是|依然|はい|続|お願い|進めて|まだ")
+
+
+def _opening(text: str) -> str:
+    return fold(text.replace(PLACEHOLDER, "")[:_OPENING_CHARACTERS]).replace("’", "'").strip()
+
+
+def is_small_talk(text: str) -> bool:
+    """Whether it is only greetings, thanks or praise."""
+    said = text.replace(PLACEHOLDER, "")
+    return len(said) <= _LONGEST_SMALL_TALK and _SMALL_TALK.fullmatch(fold(said)) is not None
+
+
+def is_refusal(text: str) -> bool:
+    """Whether it opens by rejecting what the assistant just said or did."""
+    opening = _opening(text)
+    return bool(_REFUSAL.match(opening)) and not _ASSENT.match(opening)
+
+
+def is_correction(text: str) -> bool:
+    """Whether it refuses, or puts the assistant right."""
+    return is_refusal(text) or _INSISTENCE.search(_opening(text)) is not None
+
+
+def is_filler(word: str) -> bool:
+    """Whether a folded word is one that people say to an agent whatever the subject."""
+    return _CONTINUATION.fullmatch(word) is not None
+
+
+def is_follow_up(text: str) -> bool:
+    """Whether it carries on the task before, as "yup", "fix 4" and "no, use tabs" do."""
+    if is_refusal(text):
+        return True
+    if len(text) > _LONGEST_FOLLOW_UP:
+        return False
+    if is_correction(text):
+        return True
+    opening = _opening(text)
+    news = [word for word in content_words(opening) if not is_filler(word)]
+    if any(map(is_cjk, news)):
+        return len(news) < 8 and _CJK_CONTINUATION.search(opening) is not None
+    return not news

@@ -1,0 +1,112 @@
+"""`reflection.next`, `reflection.submit` and `memory.remember`: the calling agent as the extractor.
+
+Candidates are checked on a snapshot, beside the mailbox. Only staging them is a write.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.observations import StoredObservation
+from memhost.model.reflection import (
+    NextReflectionRequest,
+    Reflection,
+    ReflectionCandidate,
+    Remembered,
+    RememberRequest,
+    SubmitReflectionRequest,
+    SubmittedReflection,
+)
+from memhost.pipeline.model import candidates
+from memhost.pipeline.model.candidates import CandidateChecker
+from memhost.pipeline.model.extractor import reflection_prompt
+from memhost.service import audit, observations, reflection, staging, unconfirmed, unread
+from memhost.service.call import Call, Caller
+from memhost.service.extraction import Pending
+from memhost.service.grounding import REASONS, Proposal, Rejection
+from memhost.service.observations import seq_of
+from memhost.service.shelf import Shelf
+from memhost.workspace.backend import Backend
+
+_STILL_THIS_TURN_SECONDS = 600
+
+
+def _language(call: Call) -> str:
+    return call.config.model.language if call.config.model else ""
+
+
+def _with_previous(call: Call, turns: Sequence[StoredObservation]) -> list[Pending]:
+    previous = observations.previous_of(call.tx, turns)
+    return [Pending(turn, previous=previous.get(seq_of(turn))) for turn in turns]
+
+
+def next_reflection(call: Call, request: NextReflectionRequest) -> Reflection:
+    tx, turns = call.tx, unread.oldest(call.tx)
+    prompt, covered = reflection_prompt(
+        Shelf(tx), _with_previous(call, turns), request.token_budget, _language(call)
+    )
+    remaining = unread.count(tx) - covered
+    if not turns or not (prompt or remaining):
+        return Reflection(reflection_id=None, prompt="", remaining=0)
+    return Reflection(
+        reflection_id=unread.reflection_id(tx, turns[:covered]),
+        prompt=prompt or 'These turns hold nothing to read. Answer with {"candidates": []}',
+        remaining=remaining,
+    )
+
+
+async def prepare_submit(
+    backend: Backend, caller: Caller, request: SubmitReflectionRequest
+) -> Callable[[Call, Any], SubmittedReflection]:
+    """Check the candidates, and return the function that commits them."""
+
+    def check(call: Call) -> list[Proposal | Rejection]:
+        turns = _with_previous(call, unread.turns_of(call.tx, request.reflection_id))
+        given = [candidates.redacted(one, call.redactor) for one in request.candidates]
+        return CandidateChecker(turns, translated=bool(_language(call))).check(given)
+
+    checked = await backend.read(caller, check, slow=True)
+    return lambda call, _: reflection.submit(call, request.reflection_id, checked)
+
+
+def remember(call: Call, request: RememberRequest) -> Remembered:
+    """Stage a statement whose quote has arrived, and otherwise keep it until it does.
+
+    It is one transaction, so a turn is either found here or extracted later.
+    """
+    tx, translated = call.tx, bool(_language(call))
+    given = ReflectionCandidate(**request.model_dump(exclude={"idempotency_key"}))
+    candidate = candidates.redacted(given, call.redactor)
+    fault = candidates.fault_in(candidate, translated=translated)
+    if fault or reflection.names_no_record(call, candidate.replaces):
+        raise _rejected(fault or "unknown_record")
+    turns = reflection.turns_with(tx, candidate.quote)
+    checker = CandidateChecker(_with_previous(call, turns), translated=translated)
+    found, recent = checker.check_one(candidate, users_only=True), False
+    if isinstance(found, Proposal):
+        turn = next(turn for turn in turns if turn.observation_id == found.observation_id)
+        if isinstance(entry := reflection.entry_for(call, found, turn), str):
+            raise _rejected(entry)
+        staging.add(tx, [entry])
+        tx.execute("DELETE FROM deferred WHERE seq = ?", seq_of(turn))  # as in extraction
+        recent = tx.now - turn.received_at.timestamp() < _STILL_THIS_TURN_SECONDS
+    # The user may be saying old words again, and it is the new turn that dates them.
+    if not recent:
+        unconfirmed.add(call, candidate)
+    reply = Remembered(status="accepted" if isinstance(found, Proposal) else "waiting")
+    audit.record(call, "memory.remember", reply.status)
+    return reply
+
+
+def _rejected(rejection: Rejection) -> MemhostError:
+    reason = REASONS[rejection].rstrip(".")
+    return MemhostError(Code.INVALID_REQUEST, reason[0].lower() + reason[1:])
+
+
+def confirmed_in(call: Call, batch: Sequence[Pending]) -> dict[ReflectionCandidate, Proposal]:
+    """Return the waiting statements whose quote a user says in the batch."""
+    if not (waiting := unconfirmed.waiting(call.tx)):
+        return {}
+    checker = CandidateChecker(batch, translated=bool(_language(call)))
+    outcomes = {one: checker.check_one(one, users_only=True) for one in waiting}
+    return {one: found for one, found in outcomes.items() if isinstance(found, Proposal)}
