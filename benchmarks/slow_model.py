@@ -22,7 +22,7 @@ class SlowModel(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         self.rfile.read(int(self.headers["Content-Length"]))
         time.sleep(CALL_SECONDS)
-        choice = {"message": {"content": '{"items": []}'}, "finish_reason": "stop"}
+        choice = {"message": {"content": '{"candidates": []}'}, "finish_reason": "stop"}
         reply = json.dumps({"choices": [choice]}).encode()
         self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n" + reply)
 

@@ -5,7 +5,7 @@ sentences that should last in 767 public sessions of 19 projects. It is model-la
 only positions.
 
 Each WRITTEN file has lines of LABEL, LANGUAGE and SENTENCE, with tabs between, where LABEL is 2 for
-a lasting sentence and 0 for another. The shipped weights had 1,855 model-written ones: personal
+a lasting sentence and 0 for another. The shipped weights had 4,095 model-written ones: personal
 facts and talk to coding agents, in ten languages, with the same subjects under both labels.
 """
 
@@ -20,7 +20,7 @@ import numpy as np
 
 from memhost.pipeline.rules import remarks
 
-PENALTY = 3.0
+PENALTY = 4.0
 STEPS = 400
 WEIGHTS = {"clear": 2.0, "arguable": 1.0, "": 1.0, "written": 0.7}
 FOLDS = 6

@@ -155,7 +155,7 @@ def test_a_session_is_not_told_its_own_turns(first, second):
     assert first.hook("UserPromptSubmit", **prompt).stdout == ""
 
 
-@pytest.mark.parametrize(("options", "most"), [((), 4400), (("--budget", "50000"), 10_000)])
+@pytest.mark.parametrize(("options", "most"), [((), 4500), (("--budget", "50000"), 10_000)])
 def test_the_start_context_stays_within_the_agents_limit(first, second, options, most):
     for number in range(100):
         first.say(f"Always run check{number} for the {'rather ' * 12}long job{number}.")

@@ -14,8 +14,8 @@ def score(text):
     return max((score for _, score in scored_sentences(text)), default=0)
 
 
-async def quoted(client, query=""):
-    return [item.text for item in (await client.context(query)).remarks]
+async def quoted(client, query="", given=None):
+    return [item.text for item in (await client.context(query, given=given)).remarks]
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ async def test_a_remark_is_a_dated_quote_and_no_record(client):
         "2026-03-01:",
         f"> {TIER}.",
     ]
-    assert (await quoted(client, "which tier?"), await quoted(client, "zebra")) == (
+    assert (await quoted(client, "which tier?", []), await quoted(client, "zebra")) == (
         [f"{TIER}."],
         [],
     )

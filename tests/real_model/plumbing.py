@@ -135,7 +135,7 @@ def letters(text):
 
 
 async def test_a_turn_too_long_for_the_server_is_cut_until_it_fits(data, tmp_path, answered):
-    story = "The quick brown fox jumps over the lazy dog. " * 170
+    story = " ".join(f"The quick brown fox jumps over dog {n}." for n in range(190))
     with llama_server(tmp_path / "server.log", 2048) as url:
         model = {"base_url": url, "name": "local", "context_tokens": 16_384, "reply_tokens": 64}
         async with memhost.open_host(data, config=config(model)) as host:
@@ -168,6 +168,8 @@ async def test_a_tool_call_is_answered_and_the_loop_goes_on(data, tmp_path, answ
     (_, first), *later = answered
     if first.truncated or not first.message.calls:
         pytest.skip("the model finished no tool call")
+    if not later:  # the call filed the entry, which ends the run
+        return
     results = [message.answers for message in later[0][0].messages if message.role == "tool"]
     assert results == [call.id for call in first.message.calls]
 
@@ -189,13 +191,13 @@ async def test_the_backlog_drains_into_records_that_stand_on_their_quotes(
 
     replies = [reply for prompt, reply in answered if prompt.schema]
     whole = [json_object_in(reply.message.text) for reply in replies if not reply.truncated]
-    quotes = [letters(item["quote"]) for reply in whole for item in reply["items"]]
+    quotes = [letters(item["quote"]) for reply in whole for item in reply["candidates"]]
     texts = [letters(text) for seen in log.values() for text in texts_of(seen)]
     invented = sum(not (quote and any(quote in text for text in texts)) for quote in quotes)
     staged = sum(entry.counts.get("staged", 0) for entry in extractions)
     rejected = sum(entry.invalid for entry in extractions)
     steps = [reply for prompt, reply in answered if prompt.tools]
-    remarks = sum((Counter(run.counts) for run in runs), Counter())
+    counts = sum((Counter(run.counts) for run in runs), Counter())
     sessions = [{source.session_id for source in record.sources} for record in kept]
     figures = {
         "observations": len(log),
@@ -209,8 +211,8 @@ async def test_the_backlog_drains_into_records_that_stand_on_their_quotes(
         "consolidation replies": len(steps),
         "consolidation replies cut off": sum(reply.truncated for reply in steps),
         "tool calls answered": sum(len(r.message.calls) for r in steps if not r.truncated),
-        "tool calls refused": remarks["refused_calls"],
-        "entries left to the rules": remarks["by_rules"],
+        "tool calls refused": counts["refused_calls"],
+        "entries left to the rules": counts["by_rules"],
         "records": len(kept),
         "records from small talk": sum(any("small-talk" in s for s in of) for of in sessions),
         "calls": status.spend.calls,

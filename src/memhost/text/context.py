@@ -213,8 +213,9 @@ class _Page:
         headings = _headings_of(item)
         heading = sum(self._count(f"{one}\n") for one in headings if one not in self._headings)
         room = (self.room if share is None else share) - heading
-        line = self._cut(item, self._most_for_one if share is None else 0)
-        if line.tokens > room and len(item.text) < 2 * SHORTEST_CUT:
+        # A remark is short already, and a part of it may say something else.
+        line = self._cut(item, self._most_for_one if share is None or item.is_remark else 0)
+        if line.tokens > room and len(item.text) < 2 * SHORTEST_CUT and not item.is_remark:
             line = self._cut(item, room)  # whole, it may cost less than with an ellipsis
         if line.tokens > room:
             return False

@@ -13,7 +13,7 @@ DEADLINES = {START: 6, PROMPT: 4, STOP: 10, COMPACT: 10, END: 2.5}
 """In seconds. Codex gives a session's end three at most."""
 BUDGETS = {START: 2000, PROMPT: 800}
 """In tokens. What a prompt is given stays in the conversation, so it adds up."""
-START_CHARACTERS = 4400
+START_CHARACTERS = 4490
 """Unless a budget is named. An agent pays for the start context again with every request."""
 MAX_CONTEXT_BYTES = 10_000
 """Past this, Claude Code shows only a preview of a context, and Codex cuts out its middle."""

@@ -19,7 +19,13 @@ from memhost.notes.slugs import slugify
 from memhost.pipeline.desk import Desk, Draft
 from memhost.pipeline.engines import Memory
 from memhost.pipeline.rules import subjects
-from memhost.pipeline.rules.language import Bearing, compare, find_statements, is_negated, topic_words
+from memhost.pipeline.rules.language import (
+    Bearing,
+    compare,
+    find_statements,
+    is_negated,
+    topic_words,
+)
 from memhost.service.grounding import quotes_overlap, who_may_say
 from memhost.service.shelf import name_in
 from memhost.text.terms import words

@@ -4,16 +4,9 @@ import re
 from bisect import bisect_left
 
 from memhost.pipeline.rules.language import Sentence, split_sentences
+from memhost.text.output import looks_like_output
 
-_QUOTED = re.compile(r"`[^`]*`|https?://\S+|@\S+")
-_SIGN = re.compile(r"[\d/\\_=<>{}\[\]():;|@#$%^&*~.\t-]")
-# A colour code, a place in a source file, a stack frame, a logger's tag, a status icon.
-_OUTPUT = re.compile(
-    r"\[\d{1,2}m|^\S+\.\w+(?:\?\S+)?:\d+ |\s@ \S+:\d+|^\[[\w .-]{1,30}\] \[|^[✓✔✗✨❌📦📍🚀]"
-)
 _LINE = re.compile(r"[^\n]*\n?")
-_MOST_SIGNS = 0.2
-_SHORTEST_PASTE = 60
 _SHORTEST_LOG = 8
 """Lines without a gap."""
 _SHARE_IN_A_LOG = 0.35
@@ -21,7 +14,7 @@ _SHARE_IN_A_LOG = 0.35
 
 def typed_sentences(text: str) -> list[Sentence]:
     """Return the prose sentences of a message, without those of pasted output."""
-    typed = [s for s in split_sentences(text) if not _is_output(text[s.start : s.end])]
+    typed = [s for s in split_sentences(text) if not looks_like_output(text[s.start : s.end])]
     if text.count("\n") < _SHORTEST_LOG:
         return typed
     logs = _logs(text, typed)
@@ -32,13 +25,6 @@ def typed_sentences(text: str) -> list[Sentence]:
         return before > 0 and sentence.end <= logs[before - 1][1]
 
     return [sentence for sentence in typed if not is_in_a_log(sentence)]
-
-
-def _is_output(sentence: str) -> bool:
-    """Output has more digits and signs than people type."""
-    unquoted = _QUOTED.sub("", sentence)
-    signs = len(_SIGN.findall(unquoted)) if len(unquoted) >= _SHORTEST_PASTE else 0
-    return signs > _MOST_SIGNS * len(unquoted) or _OUTPUT.search(sentence) is not None
 
 
 def _logs(text: str, typed: list[Sentence]) -> list[tuple[int, int]]:

@@ -77,6 +77,8 @@ def featured_sentences(text: str) -> Iterator[tuple[Sentence, set[str]]]:
     sentences = [s for s in typed_sentences(text) if s.end - s.start <= _LONGEST]
     if not sentences or is_boilerplate(text):
         return
+    # What looks like prose in the midst of a paste is mostly part of it.
+    pasted = 1 - sum(sentence.end - sentence.start for sentence in sentences) / len(text)
     for position, sentence in enumerate(sentences[:_MOST_SENTENCES]):
         said = text[sentence.start : sentence.end]
         tokens = [t.lastgroup or t[0] for t in _TOKEN.finditer(fold(said).replace("’", "'"))]
@@ -94,6 +96,7 @@ def featured_sentences(text: str) -> Iterator[tuple[Sentence, set[str]]]:
             f"=sentences {len(sentences).bit_length()}",
             f"=position {min(position, 2)}",
             f"=names {min(len(_NAME.findall(said)), 2)}",
+            f"=pasted {int(3 * pasted)} {0 < position < len(sentences) - 1}",
             f"=listed {sentence.listed}",
         }
         yield sentence, features

@@ -1,6 +1,7 @@
 """`recall.context`: the summary, the standing requests and what bears on the task, in a budget."""
 
 from functools import partial
+from itertools import islice
 
 from memhost.model.ids import digest
 from memhost.model.observations import StoredObservation
@@ -27,6 +28,7 @@ from memhost.service.search.span import Span
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction, marks
 from memhost.text.context import MAX_UNREAD, Said, pack
+from memhost.text.output import looks_like_output
 from memhost.text.reactions import is_small_talk
 from memhost.text.tasks import task_type_of
 from memhost.text.terms import snippet
@@ -91,6 +93,7 @@ class _Recall:
         self.unread = 0
         self._request, self._own = request, own
         self._mid_session = request.given is not None and not self.at_start
+        self._strictness = relevance.UNASKED if self._mid_session else relevance.ASKED
 
     def look(self, call: Call, asked: Question, inherited: bool) -> list[Found]:
         tx, is_own = call.tx, call.grant.workspace_id == self._own
@@ -108,7 +111,7 @@ class _Recall:
         for layer in ("requests", "semantic", "procedural", "episodic"):
             if kinds := _kinds_in(tx, layer):
                 matches = _varied(tx, asked, kinds, self._request.top_k)
-                found += current(relevance.relevant(matches, asked))
+                found += current(relevance.relevant(matches, asked, self._strictness))
         matched = {one.thing.id for one in found if isinstance(one.thing, Shelved)}
         if is_own:
             self._note_matching_remarks(call, asked)
@@ -145,7 +148,7 @@ class _Recall:
         matching = [
             remark
             for remark in remarks.best(call.tx, subject)
-            if relevance.bears_on(remark.text, subject)
+            if relevance.bears_on(remark.text, subject, relevance.UNASKED)
             and not self._was_said_here(call, remark.source.session_id)
         ]
         matching.sort(key=lambda remark: relevance.shared(remark.text, subject), reverse=True)
@@ -156,16 +159,24 @@ class _Recall:
 
     def _turns(self, call: Call, asked: Question, present: set[int]) -> list[Found]:
         matches = _varied(call.tx, asked, ["observation"], self._request.top_k)
-        quoted = {remark.observation_id for remark in self.remarks}
+        matches = relevance.relevant(matches, asked, self._strictness)
+        # A remark stands for its turn within a session, and elsewhere if it is all that was said.
+        quoted = {remark.observation_id: remark.text for remark in self.remarks}
         turns = [
             one
-            for one in _unspoken(call.tx, relevance.relevant(matches, asked), present)
+            for one in _unspoken(call.tx, matches, present)
             if isinstance(turn := one.thing, StoredObservation)
-            and turn.observation_id not in quoted
+            and not (self._mid_session and turn.observation_id in quoted)
+            and quoted.get(turn.observation_id) not in [e.text.strip() for e in turn.excerpts[:1]]
             and not self._was_said_here(call, turn.session_id)
         ]
         turns = relevance.users_first(call.tx, turns, asked.text)
-        return turns[:_TURNS_A_PROMPT] if self._mid_session else turns
+        if self._mid_session:
+            prose = (t for t in turns if not looks_like_output(item_of(asked.text, call, t).text))
+            turns = list(islice(prose, _TURNS_A_PROMPT))
+        shown = {o.observation_id for o, _ in turns if isinstance(o, StoredObservation)}
+        self.remarks = [remark for remark in self.remarks if remark.observation_id not in shown]
+        return turns
 
 
 def _kinds_in(tx: Transaction, layer: ContextLayer) -> list[SearchKind]:

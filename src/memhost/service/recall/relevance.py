@@ -1,6 +1,7 @@
 """Which matches of a search are worth a place in a context. A search ranks all, and cuts none."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from memhost.model.observations import Excerpt, StoredObservation
 from memhost.service import observations
@@ -12,10 +13,20 @@ from memhost.store.transaction import Transaction, marks
 from memhost.text.reactions import is_correction, is_filler
 from memhost.text.terms import fold, stem_of, stems_of
 
-_OF_THE_BEST = 0.25
-_WITHOUT_THE_WORDS = 0.8
 _LONG_QUERY = 4
 _ASSISTANTS_TURNS = 2
+
+
+class Strictness(NamedTuple):
+    of_the_best: float
+    """The least share of the best score."""
+    words: int
+    """How many of a long query's words raw conversation must hold, as one matches by chance."""
+
+
+ASKED = Strictness(of_the_best=0.1, words=1)
+UNASKED = Strictness(of_the_best=0.3, words=2)
+"""For each prompt of a session, where what is given stays in the conversation and adds up."""
 
 
 def subject_of(asked: Question) -> frozenset[str]:
@@ -28,12 +39,11 @@ def shared(text: str, stems: frozenset[str]) -> int:
     return sum(stem in folded for stem in stems)
 
 
-def bears_on(text: str, subject: frozenset[str]) -> bool:
-    """For raw conversation, in which one word of a long query matches by chance."""
-    return shared(text, subject) >= (2 if len(subject) >= _LONG_QUERY else 1)
+def bears_on(text: str, subject: frozenset[str], strictness: Strictness) -> bool:
+    return shared(text, subject) >= (strictness.words if len(subject) >= _LONG_QUERY else 1)
 
 
-def relevant(found: Sequence[Found], asked: Question) -> list[Found]:
+def relevant(found: Sequence[Found], asked: Question, strictness: Strictness) -> list[Found]:
     """Drop what matches only filler words, or scores far under the best."""
     if not (subject := subject_of(asked)) or asked.period:
         return list(found)
@@ -41,7 +51,7 @@ def relevant(found: Sequence[Found], asked: Question) -> list[Found]:
     def is_on_the_subject(thing: Shelved | StoredObservation) -> bool:
         if isinstance(thing, Shelved):
             return -thing.id in asked.alike or shared(f"{thing.slug} {thing.content}", subject) > 0
-        return seq_of(thing) in asked.alike or bears_on(said(thing), subject)
+        return seq_of(thing) in asked.alike or bears_on(said(thing), subject, strictness)
 
     on = {id(one) for one in found if is_on_the_subject(one.thing)}
     if not on:
@@ -55,13 +65,8 @@ def relevant(found: Sequence[Found], asked: Question) -> list[Found]:
             return replaced
         return not shared(said(thing), stems_of(asked.text))
 
-    least = best * _OF_THE_BEST if best >= LEAST_SCALE else 0
-    return [
-        one
-        for one in found
-        if (id(one) in on and one.score >= least)
-        or (one.score >= best * _WITHOUT_THE_WORDS and was_brought_in(one.thing))
-    ]
+    least = best * strictness.of_the_best if best >= LEAST_SCALE else 0
+    return [f for f in found if f.score >= least and (id(f) in on or was_brought_in(f.thing))]
 
 
 def passage_of(turn: StoredObservation, query: str) -> Excerpt | None:

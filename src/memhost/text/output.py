@@ -1,0 +1,26 @@
+"""Telling a program's output, or code, from what people write."""
+
+import re
+
+_QUOTED = re.compile(r"`[^`]*`|https?://\S+|@\S+")
+_SIGN = re.compile(r"[\d/\\_=<>{}\[\]():;|@#$%^&*~.\t-]")
+_TELLTALES = [
+    r"\[\d{1,2}m",  # a colour code
+    r"^\S+\.\w+(?:\?\S+)?:\d+ |\s@ \S+:\d+|\.\w+:line \d",  # a place in a source file
+    r"^\[[\w .-]{1,30}\] \[",  # a logger's tags
+    r"^[✓✔✗✨❌📄📦📍🚀]",  # a status icon
+    r"\t[^\t\n]*\t",  # columns
+    r"\b(?i:error|warning)\b\W.{0,12}\b[A-Z]{1,4}\d{3,5}\b",  # a compiler's diagnostic
+    r"^[!-~]{20,}$",  # one long token
+    r"\w;\s+[-+}]\s|\);\s|\s--?[a-z-]+=.*\s--?[a-z]",  # code, or a command with its flags
+]
+_TELLTALE = re.compile("|".join(_TELLTALES))
+_MOST_SIGNS = 0.2
+_SHORTEST_JUDGED = 60
+
+
+def looks_like_output(text: str) -> bool:
+    """For a sentence or a snippet. Output also has more digits and signs than people type."""
+    unquoted = _QUOTED.sub("", text)
+    signs = len(_SIGN.findall(unquoted)) if len(unquoted) >= _SHORTEST_JUDGED else 0
+    return signs > _MOST_SIGNS * len(unquoted) or _TELLTALE.search(unquoted) is not None
