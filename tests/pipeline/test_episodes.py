@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builders import learn, observation, records
+from tests.builders import body, learn, observation, records
 
 TASK = {"role": "user", "text": "Fix the rounding of totals. Thanks!"}
 FAILS = {
@@ -136,3 +136,23 @@ async def test_an_assistants_diagnosis_is_in_its_episode_and_is_no_lesson(client
     await learn(client, observation(excerpts=excerpts, tools=[FAILS, EDIT, PASSES]))
     assert await stories(client) == [STORY | {"cause": cause}]
     assert [record.kind for record in await records(client)] == ["episode"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "No thanks",
+        "no",
+        "No, I will commit it myself",
+        "Don't forget to update the changelog",
+        "Now make the footer use flexbox instead of floats",
+        "Revert the README typo fix from last week",
+    ],
+)
+async def test_declining_an_offer_or_starting_another_task_corrects_nothing(client, answer):
+    closing = {"role": "assistant", "text": "Gotcha: int() rounds totals down. Shall I commit it?"}
+    await learn(client, observation(excerpts=[TASK, closing], tools=[FAILS, EDIT, PASSES]))
+    before = await records(client)
+    await learn(client, answer)
+    assert [record.kind for record in before] == ["pattern", "episode"]
+    assert [body(record) for record in await records(client)][:2] == [*map(body, before)]

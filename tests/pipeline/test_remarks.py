@@ -44,7 +44,8 @@ def test_what_lasts_is_kept_and_what_passes_is_not(lasting, passing):
 def test_a_correction_scores_higher_and_output_not_at_all():
     said = "we use dayjs here."
     assert scored_sentences(f"Nope. {said}")[-1][1] > scored_sentences(f"Good. {said}")[-1][1]
-    assert score("```\nwe should use tabs\n```\napp.js:12 You should use a key here") == 0
+    output = "app.js:12 You should use a key here.\nerror CS8604: we should not use null"
+    assert score(f"```\nwe should use tabs\n```\n{output}") == 0
 
 
 async def test_a_remark_is_a_dated_quote_and_no_record(client):

@@ -68,8 +68,8 @@ async def fill_every_table(place):
         stats.add(tx, {stats.Reader("local", "w", None): Counter(calls=1)})
         tx.insert("doubts (old_id, old_revision, new_id)", [(1, 1, 2)])
         candidate = '{"kind":"decision","text":"Use tabs","quote":"use tabs"}'
-        row = (1, place.clock.now, "local", candidate)
-        tx.insert("unconfirmed (id, at, runtime_id, candidate)", [row])
+        row = (1, place.clock.now + 999, 0, 0, "local", candidate)
+        tx.insert("unconfirmed (id, expires_at, after_seq, found, runtime_id, candidate)", [row])
         tx.insert("erased (fingerprint, seq)", [(b"\x00\xff", 1)])
 
 

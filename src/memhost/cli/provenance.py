@@ -40,7 +40,10 @@ def _print_why(found: Why) -> None:
     for source in found.sources:
         session = source.session_id and f"session {source.session_id}"
         withdrawn = source.withdrawn_by and f"withdrawn by {source.withdrawn_by}"
-        facts = filter(None, (source.role, origin(source), session, source.run_id, withdrawn))
+        by = source.submitted_by
+        submitted = f"submitted by {by.worker_id or by.runtime_id}" if by else None
+        known = (source.role, origin(source), session, submitted, source.run_id, withdrawn)
+        facts = filter(None, known)
         # Neither a quote nor a name may pass for a line of the report.
         say(indent(source.quote or "", "  > ", lambda _: True))
         say(f"    {' '.join('; '.join(facts).split())}", dim=True)

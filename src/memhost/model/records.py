@@ -39,6 +39,12 @@ Content = Annotated[Text, BeforeValidator(_without_nul)]
 """A note or a part of one. Its format discards NUL, where other text has U+FFFD in its place."""
 
 
+class Submitter(Value):
+    runtime_id: str
+    worker_id: str | None = None
+    session_id: str | None = None
+
+
 class Source(Value):
     observation_id: str | None = None
     runtime_id: str | None = None
@@ -51,6 +57,8 @@ class Source(Value):
     quote: str | None = None
     workspace_id: str | None = None
     """Where it was said, if the record was promoted from there."""
+    submitted_by: Submitter | None = Field(default=None, exclude_if=lambda who: who is None)
+    """The agent that drew the statement from this quote, by reflection or `memory.remember`."""
 
     @classmethod
     def of(cls, observation: StoredObservation, role: Role, quote: str) -> "Source":

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from memhost.model.values import FailFast, Name, Text, Value, Write
 
@@ -11,6 +11,7 @@ MAX_CANDIDATES = 200
 DEFAULT_TOKENS = 8000
 
 _Bounded = Annotated[Text, Field(max_length=8000)]
+_Given = Annotated[_Bounded, BeforeValidator(lambda text: "" if text is None else text)]
 
 
 def _as_it_should_be(schema: dict[str, Any]) -> None:
@@ -21,12 +22,12 @@ def _as_it_should_be(schema: dict[str, Any]) -> None:
 class ReflectionCandidate(Value):
     """A statement that should last. One that is incomplete is rejected alone, with a reason."""
 
-    model_config = ConfigDict(json_schema_extra=_as_it_should_be)
+    model_config = ConfigDict(extra="ignore", json_schema_extra=_as_it_should_be)
 
-    kind: _Bounded = ""
-    text: _Bounded = ""
+    kind: _Given = ""
+    text: _Given = ""
     """Self-contained."""
-    quote: _Bounded = ""
+    quote: _Given = ""
     """The words that show it, copied from one message."""
     title: _Bounded | None = None
     replaces: _Bounded | None = None

@@ -60,7 +60,12 @@ def drop_reporter(tx: Transaction, names: dict[str, str]) -> int:
     dropped += len(tx.rows(f"DELETE FROM unconfirmed WHERE {theirs} RETURNING 1", *names.values()))
     tx.execute("UPDATE state SET pending_count = (SELECT count(*) FROM pending)")
     entries = (staging.parse(*row) for row in tx.stream("SELECT id, entry FROM staging"))
-    doomed = [e.entry_id for e in entries if e and names.items() <= dict(e.source).items()]
+    doomed = [
+        entry.entry_id
+        for entry in filter(None, entries)
+        for behind in [(entry.source, entry.source.submitted_by or ())]
+        if any(names.items() <= dict(who).items() for who in behind)
+    ]
     return dropped + staging.remove(tx, doomed)
 
 

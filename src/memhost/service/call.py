@@ -6,6 +6,7 @@ from typing import Any
 
 from memhost.model.grants import Grant
 from memhost.model.operations import Operation
+from memhost.model.records import Submitter
 from memhost.model.settings import Config
 from memhost.store.transaction import Transaction
 from memhost.text.redact import Redactor
@@ -29,6 +30,13 @@ class Call:
     @property
     def grant(self) -> Grant:
         return self.caller.grant
+
+    @property
+    def submitter(self) -> Submitter:
+        grant, session_id = self.grant, self.caller.session_id
+        return Submitter(
+            runtime_id=grant.runtime_id, worker_id=grant.worker_id, session_id=session_id
+        )
 
 
 Functions = dict[Operation[Any, Any], Callable[[Call, Any], Any]]

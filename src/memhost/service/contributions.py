@@ -48,7 +48,9 @@ def of_sources(tx: Transaction, source_ids: Sequence[int]) -> Contribution:
 def of_reporter(tx: Transaction, names: dict[str, str]) -> Contribution:
     """By `worker_id`, `session_id` and `runtime_id`. A direct write belongs to no session."""
     reported = " AND ".join(f"source ->> '{name}' = ?" for name in names)
-    made = _of_sources(tx, tx.rows(f"{_SOURCES} WHERE {reported}", *names.values()))
+    submitted = " AND ".join(f"(source ->> 'submitted_by') ->> '{name}' = ?" for name in names)
+    theirs = f"{_SOURCES} WHERE ({reported}) OR ({submitted})"
+    made = _of_sources(tx, tx.rows(theirs, *names.values(), *names.values()))
     if "session_id" not in names:
         wrote = " AND ".join(f"{name} = ?" for name in names)
         # To have asked for a run is not to have said what is in it.

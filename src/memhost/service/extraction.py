@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from memhost.model.diagnostics import Code
 from memhost.model.observations import StoredObservation
-from memhost.model.reflection import ReflectionCandidate
+from memhost.model.records import Submitter
 from memhost.model.staging import StagingEntry
 from memhost.service import (
     audit,
@@ -73,7 +73,7 @@ class Extracted:
     """What the engine itself rejected."""
     remarks: list[Row] = field(default_factory=list)
     refused: refusals.Refused = field(default_factory=dict)
-    confirmed: dict[ReflectionCandidate, Proposal] = field(default_factory=dict)
+    confirmed: dict[unconfirmed.Waiting, Proposal] = field(default_factory=dict)
     """Statements of `memory.remember` whose quote is in the batch."""
 
 
@@ -164,15 +164,14 @@ def stage(
         remarks.add(tx, [row for row in found.remarks if row[0] in unseen_seqs])
     rejected = Counter[str](found.ungrounded)
     proposals = [p for p in found.proposals if mode != "model" or _is_news(p, unseen)]
-    confirmed = unconfirmed.take(tx, found.confirmed)
-    remembered = [proposal for one, proposal in found.confirmed.items() if one in confirmed]
-    entries = _grounded(call, [*proposals, *remembered], batch, rejected)
+    remembered = [(found.confirmed[w], w.submitter) for w in unconfirmed.take(tx, found.confirmed)]
+    entries = _grounded(call, [*((p, None) for p in proposals), *remembered], batch, rejected)
     entries = [entry for entry in entries if entry.source.observation_id in wanted]
     staging.add(tx, entries)
     refusals.withdraw(call, found.refused)
     if mode == "stand_in":
         # Catching up withdraws all that came of a turn, and an agent's own statement must stay.
-        settled = {proposal.observation_id for proposal in remembered}
+        settled = {proposal.observation_id for proposal, _ in remembered}
         catch_up.defer(tx, [seq_of(o) for o in unseen if o.observation_id not in settled])
     if entries or rejected:
         counts = {"observations": len(taken), "staged": len(entries), "invalid": rejected.total()}
@@ -189,13 +188,16 @@ def _is_news(proposal: Proposal, unseen: Sequence[StoredObservation]) -> bool:
 
 
 def _grounded(
-    call: Call, proposals: Sequence[Proposal], batch: Sequence[Pending], rejected: Counter[str]
+    call: Call,
+    proposals: Sequence[tuple[Proposal, Submitter | None]],
+    batch: Sequence[Pending],
+    rejected: Counter[str],
 ) -> list[StagingEntry]:
     turns = [pending.observation for pending in batch]
     entries, by_id = [], {turn.observation_id: [turn] for turn in turns}
-    for proposal in proposals:
+    for proposal, submitter in proposals:
         where = by_id.get(proposal.observation_id, []) if proposal.observation_id else turns
-        entry = ground(call, proposal.candidate, where)
+        entry = ground(call, proposal.candidate, where, submitter)
         if isinstance(entry, str):
             rejected[entry] += 1
         else:

@@ -3,20 +3,23 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from memhost.model.ids import digest
 from memhost.model.observations import Role, StoredObservation
-from memhost.model.records import CLAIM_KINDS, Source
+from memhost.model.records import CLAIM_KINDS, Source, Submitter
 from memhost.model.staging import Candidate, StagingEntry
 from memhost.service import observations
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction, marks
-from memhost.text.terms import content_words
+from memhost.text.terms import content_words, stem_of
 
 _TOOL_OUTPUTS_REMEMBERED = 16
 _SHARE_THAT_REPEATS = 0.75
 _STEM = 5
+_LEAST_OVERLAP = 10
+"""Characters."""
+_LIGHT_STEMS = {"use", "using", "pleas", "alway"}
 
 _WHO_MAY_SAY: dict[str, tuple[Role, ...]] = {
     "request": ("user",),
@@ -26,6 +29,7 @@ _WHO_MAY_SAY: dict[str, tuple[Role, ...]] = {
 Rejection = Literal[
     "quote_not_found", "quote_too_short", "wrong_speaker", "repeats_a_tool", "unrelated_text",
     "distorted_text", "only_a_question", "malformed", "unknown_record", "already_learned",
+    "overruled", "only_pasted",
 ]  # fmt: skip
 """Why a candidate is thrown away. The audit log counts these, and holds none of its text."""
 
@@ -46,8 +50,10 @@ REASONS: dict[Rejection, str] = {
     "or pattern.",
     "unknown_record": "`replaces` names no record. Give a kind:slug of a record in force, or #N "
     "for an earlier candidate of this list, or leave `replaces` out.",
-    "already_learned": "Something was already learned from these words. Leave it out, or quote "
-    "only the part that says something else.",
+    "already_learned": "The same was already learned from these words. Leave it out.",
+    "overruled": "The user refused this, or its record was deleted or undone. Leave it out.",
+    "only_pasted": "The quote is in a code block or a quotation that the user pasted. Quote what "
+    "the user wrote about it, or leave it out.",
 }
 
 
@@ -71,7 +77,10 @@ def turn_key(o: StoredObservation) -> bytes:
 
 
 def ground(
-    call: Call, candidate: Candidate, batch: Sequence[StoredObservation]
+    call: Call,
+    candidate: Candidate,
+    batch: Sequence[StoredObservation],
+    submitter: Submitter | None = None,
 ) -> StagingEntry | Rejection:
     """The entry for the first place where the quote stands and may count; otherwise why not."""
     allowed = who_may_say(candidate.kind)
@@ -88,10 +97,13 @@ def ground(
             if assistants_decision and _repeats_a_tool(call, candidate.quote, observation):
                 rejection = "repeats_a_tool"
                 continue
+            source = Source.of(observation, role, candidate.quote)
             return StagingEntry(
                 entry_id=0,
                 candidate=_redacted(call, candidate),
-                source=Source.of(observation, role, candidate.quote),
+                source=source.model_copy(update={"submitted_by": submitter})
+                if submitter
+                else source,
                 claimed_at=observation.claimed_at,
                 may_be_echo=assistants_claim and _after_recall(call, observation),
             )
@@ -107,22 +119,46 @@ def passages(observation: StoredObservation) -> Iterator[tuple[Role, str]]:
 
 
 def quotes_overlap(one: str | None, other: str | None) -> bool:
-    """Whether one quote of a turn holds the other."""
-    bare = [(quote or "").strip(" .!。") for quote in (one, other)]
-    return all(bare) and (bare[0] in bare[1] or bare[1] in bare[0])
+    """Whether one quote of a turn holds the other, or ends with words that the other opens with."""
+    first, second = ((quote or "").strip(" .!。") for quote in (one, other))
+    return bool(first and second) and (_runs_into(first, second) or _runs_into(second, first))
 
 
-def recorded_quotes(tx: Transaction, observation_ids: Collection[str]) -> dict[str, list[str]]:
-    """What statements have quoted of each observation, including those deleted or undone since."""
-    quotes = defaultdict[str, list[str]](list)
-    for observation_id, quote in tx.rows(
-        f"""SELECT observation_id, source ->> 'quote'
+def _runs_into(first: str, second: str) -> bool:
+    at = first.find(second[:_LEAST_OVERLAP])
+    return second in first or (at >= 0 and second.startswith(first[at:]))
+
+
+def is_restated(text: str, quote: str, other_text: str, other_quote: str) -> bool:
+    """Whether two statements from one turn are the same.
+
+    One sentence can hold two, so they must also rest mostly on the same of its words.
+    """
+    if not quotes_overlap(quote, other_quote):
+        return False
+    quoted = set(map(stem_of, content_words(f"{quote} {other_quote}"))) - _LIGHT_STEMS
+    used, theirs = (quoted & set(map(stem_of, content_words(t))) for t in (text, other_text))
+    return 2 * len(used & theirs) > min(len(used), len(theirs)) or not (used and theirs)
+
+
+class Recorded(NamedTuple):
+    quote: str
+    content: str
+    stands: bool
+    """False if the record was deleted, or this source withdrawn."""
+
+
+def recorded_from(tx: Transaction, observation_ids: Collection[str]) -> dict[str, list[Recorded]]:
+    """The statements that were made of each observation."""
+    recorded = defaultdict[str, list[Recorded]](list)
+    for observation_id, quote, content, stands in tx.rows(
+        f"""SELECT observation_id, source ->> 'quote', content, deleted = 0 AND withdrawn_by IS NULL
             FROM sources JOIN records ON records.id = record_id
             WHERE observation_id IN ({marks(observation_ids)}) AND kind <> 'episode'""",
         *observation_ids,
     ):
-        quotes[observation_id].append(quote)
-    return quotes
+        recorded[observation_id].append(Recorded(quote or "", content, bool(stands)))
+    return recorded
 
 
 def _redacted(call: Call, candidate: Candidate) -> Candidate:

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from memhost.model.observations import StoredObservation
 from memhost.model.reflection import RejectedCandidate, SubmittedReflection
 from memhost.model.staging import StagingEntry
-from memhost.service import audit, muting, observations, staging, unread
+from memhost.notes.front_matter import parse_note
+from memhost.service import audit, muting, observations, refusals, staging, unread
 from memhost.service.call import Call
 from memhost.service.grounding import (
     REASONS,
     Proposal,
     Rejection,
     ground,
-    quotes_overlap,
-    recorded_quotes,
+    is_restated,
+    recorded_from,
 )
 from memhost.service.observations import seq_of
 from memhost.service.shelf import Shelf, name_in
@@ -30,8 +31,8 @@ def submit(
 ) -> SubmittedReflection:
     """Stage the candidates and mark the turns as read. Raises `not_found` for an unknown id.
 
-    Several agents may have been given the same turns. A later submit adds only what it quotes from
-    other words, so nothing is doubled and nothing that one of them alone found is lost.
+    Several agents may have been given the same turns. A later submit adds only new statements,
+    so nothing is doubled and nothing that one of them alone found is lost.
     """
     tx = call.tx
     # Loaded again, since an erase may have changed them after the candidates were checked.
@@ -71,17 +72,34 @@ def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
 def entry_for(
     call: Call, proposal: Proposal, turn: StoredObservation, *, again: bool = False
 ) -> StagingEntry | Rejection:
-    """Ground one candidate. If the turn is read `again`, its quote must be a new one."""
+    """Ground one candidate. If the turn is read `again`, it must say something new."""
     candidate, tx = proposal.candidate, call.tx
     if names_no_record(call, candidate.replaces):
         return "unknown_record"
-    if again:
-        staged = staging.of_observation(tx, turn.observation_id)
-        known = [entry.candidate.quote for entry in staged if entry.candidate.kind != "episode"]
-        known += recorded_quotes(tx, [turn.observation_id])[turn.observation_id]
-        if any(quotes_overlap(candidate.quote, quote) for quote in known):
-            return "already_learned"
-    return ground(call, candidate, [turn])
+    entry = ground(call, candidate, [turn], call.submitter)
+    if isinstance(entry, str):
+        return entry
+    known = [
+        (parse_note(one.content).body, one.quote, one.stands)
+        for one in recorded_from(tx, [turn.observation_id])[turn.observation_id]
+        if again or not one.stands
+    ]
+    staged = staging.of_observation(tx, turn.observation_id) if again else []
+    known += [(c.text, c.quote, True) for e in staged if (c := e.candidate).kind != "episode"]
+    new = (candidate.text, candidate.quote)
+    same = {stands for text, quote, stands in known if is_restated(*new, text, quote)}
+    if False in same or _was_refused(tx, entry, turn):
+        return "overruled"
+    return "already_learned" if same else entry
+
+
+def _was_refused(tx: Transaction, entry: StagingEntry, turn: StoredObservation) -> bool:
+    if entry.source.role != "assistant":
+        return False
+    following = tx.column("SELECT seq FROM turns WHERE previous = ?", seq_of(turn))
+    answers = [(turn, None), *((answer, turn) for answer in observations.load(tx, following))]
+    refused = (refusals.refused_in(*pair) for pair in answers)
+    return any(refusals.is_among(some, entry.candidate.kind, entry.source) for some in refused)
 
 
 def names_no_record(call: Call, replaces: str | None) -> bool:

@@ -1,17 +1,16 @@
 """Taking back what an assistant asserted, when the user's next message refuses it."""
 
-from collections.abc import Sequence
-
 from memhost.model.observations import StoredObservation
 from memhost.model.records import Source
 from memhost.service import audit, contributions, leases, reverting, staging
 from memhost.service.call import Call
-from memhost.text.reactions import is_refusal
+from memhost.text.reactions import is_correction, is_refusal
 
 _ACTION = "refusal"
+_ALL = ("decision", "knowledge", "pattern")
 
-Refused = dict[str, list[str]]
-"""The assistant's messages that were refused, by observation id."""
+Refused = dict[str, list[tuple[str, tuple[str, ...]]]]
+"""By observation id, each message of the assistant's that was refused, and the kinds concerned."""
 
 
 def refused_in(turn: StoredObservation, previous: StoredObservation | None) -> Refused:
@@ -24,33 +23,34 @@ def refused_in(turn: StoredObservation, previous: StoredObservation | None) -> R
                 last = (holder.observation_id, excerpt.text)
             elif excerpt.role == "user":
                 if last and holder is turn and is_refusal(excerpt.text):
-                    refused.setdefault(last[0], []).append(last[1])
+                    # A plain "no" to an offer may refuse a choice, but it disputes no fact.
+                    kinds = _ALL if is_correction(excerpt.text, after=last[1]) else ("decision",)
+                    refused.setdefault(last[0], []).append((last[1], kinds))
                 last = None
     return refused
+
+
+def is_among(refused: Refused, kind: str, source: Source) -> bool:
+    messages = refused.get(source.observation_id or "", []) if source.role == "assistant" else []
+    return any(kind in kinds and (source.quote or "") in text for text, kinds in messages)
 
 
 def withdraw(call: Call, refused: Refused) -> None:
     """Drop those messages' staged claims, and revert the records that they made, as one run."""
     tx, entry_ids, source_ids = call.tx, list[int](), list[int]()
-    for observation_id, messages in refused.items():
-        entry_ids += [
-            entry.entry_id
-            for entry in staging.of_observation(tx, observation_id)
-            if entry.candidate.kind != "episode" and _stands_in(entry.source, messages)
-        ]
-        rows = tx.rows(
-            """SELECT sources.id, source FROM sources JOIN records ON records.id = record_id
-               WHERE observation_id = ? AND withdrawn_by IS NULL AND kind <> 'episode'""",
+    for observation_id in refused:
+        staged = staging.of_observation(tx, observation_id)
+        entry_ids += [e.entry_id for e in staged if is_among(refused, e.candidate.kind, e.source)]
+        for source_id, kind, source in tx.rows(
+            """SELECT sources.id, kind, source FROM sources JOIN records ON records.id = record_id
+               WHERE observation_id = ? AND withdrawn_by IS NULL""",
             observation_id,
-        )
-        source_ids += [n for n, s in rows if _stands_in(Source.model_validate_json(s), messages)]
+        ):
+            if is_among(refused, kind, Source.model_validate_json(source)):
+                source_ids.append(source_id)
     counts, run_id = {"entries": staging.remove(tx, entry_ids)}, None
     if source_ids:
         made, run_id = contributions.of_sources(tx, source_ids), leases.new_run_id(tx)
         counts |= reverting.counted(reverting.revert(call, made, _ACTION, run_id))
     if entry_ids or source_ids:
         audit.record(call, _ACTION, run_id=run_id, counts=counts)
-
-
-def _stands_in(source: Source, messages: Sequence[str]) -> bool:
-    return source.role == "assistant" and any((source.quote or "") in text for text in messages)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memhost.model.observations import StoredObservation
 from memhost.model.records import Source
-from memhost.service.grounding import quotes_overlap, recorded_quotes
+from memhost.service.grounding import quotes_overlap, recorded_from
 from memhost.service.observations import seq_of
 from memhost.store.transaction import Row, Transaction, marks
 from memhost.text.terms import content_words, stem_of, words
@@ -86,11 +86,11 @@ def best(tx: Transaction, stems: Collection[str] | None = None) -> list[Remark]:
         return []
     found = [Remark(Source.model_validate_json(source), score) for source, score in rows]
     # A sentence that became a record is shown as that, or not at all once the record is gone.
-    recorded = recorded_quotes(tx, {remark.observation_id for remark in found})
+    recorded = recorded_from(tx, {remark.observation_id for remark in found})
     found = [
         remark
         for remark in found
-        if not any(quotes_overlap(remark.text, q) for q in recorded[remark.observation_id])
+        if not any(quotes_overlap(remark.text, r.quote) for r in recorded[remark.observation_id])
     ]
     found.sort(key=lambda remark: remark.at, reverse=True)
     # Age counts from the newest remark, so that a workspace at rest keeps its remarks.

@@ -3,7 +3,7 @@
 from memhost.model.operations import OPERATIONS
 from memhost.model.reports import API_VERSION, Description, WorkspaceStatus
 from memhost.model.values import Empty
-from memhost.service import backlog, leases, runs, spend, unread
+from memhost.service import backlog, leases, runs, spend, unconfirmed, unread
 from memhost.service.call import Call
 
 
@@ -42,5 +42,5 @@ def status(call: Call, _: Empty) -> WorkspaceStatus:
         model_trouble=tx.value("SELECT model_trouble FROM state"),
         unread=unread.count(tx),
         remarks=tx.value("SELECT count(*) FROM remarks"),
-        unconfirmed=tx.value("SELECT count(*) FROM unconfirmed"),
+        unconfirmed=unconfirmed.count(tx),
     )

@@ -1,53 +1,79 @@
 """Candidates of `memory.remember` that wait for the turn in which a user says their quote.
 
-An agent calls the tool during its turn, and the turn is reported only after that.
+An agent calls the tool during its turn, and the turn is reported only after that. So one waits even
+if an earlier turn has the quote: the user may be saying old words again, which dates them anew.
 """
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from memhost.model.diagnostics import Code, MemhostError
+from memhost.model.records import Submitter
 from memhost.model.reflection import ReflectionCandidate
 from memhost.service import audit
 from memhost.service.call import Call
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction
 
 MAX_WAITING = 1000
-_KEPT_SECONDS = 7 * 86_400
+_DAY = 86_400
+_DAYS_KEPT, _DAYS_KEPT_IF_FOUND = 7, 1
+_FOUND_KEPT = 100
+_COLUMNS = "id, after_seq, candidate, runtime_id, worker_id, session_id"
 
 
-def add(call: Call, candidate: ReflectionCandidate) -> None:
-    """Raises `backlog_full` if too many wait."""
-    tx, grant, text = call.tx, call.grant, candidate.model_dump_json(exclude_defaults=True)
+class Waiting(NamedTuple):
+    id: int
+    after_seq: int
+    """Only later turns can confirm it."""
+    candidate: ReflectionCandidate
+    submitter: Submitter
+
+
+def add(call: Call, candidate: ReflectionCandidate, *, found: bool) -> None:
+    """`found` says that an earlier turn has the quote. Raises `backlog_full` if too many wait."""
+    tx, text = call.tx, candidate.model_dump_json(exclude_defaults=True)
     expire(call)
-    if tx.value("SELECT 1 FROM unconfirmed WHERE candidate = ?", text):
-        return
-    [(waiting, last_id)] = tx.rows("SELECT count(*), coalesce(max(id), 0) FROM unconfirmed")
-    if waiting >= MAX_WAITING:
-        message = (
-            f"{waiting} statements already wait for their turns; check that turns are reported"
-        )
+    last_id = tx.value("SELECT coalesce(max(id), 0) FROM unconfirmed")
+    superseded = "candidate = ? OR (found = 1 AND id <= ?)"
+    tx.execute(f"DELETE FROM unconfirmed WHERE {superseded}", text, last_id - _FOUND_KEPT)
+    if not found and count(tx) >= MAX_WAITING:
+        message = f"{MAX_WAITING} statements wait for their turns; check that turns are reported"
         raise MemhostError(Code.BACKLOG_FULL, message, 60)
-    row = (last_id + 1, tx.now, grant.runtime_id, grant.worker_id, call.caller.session_id, text)
-    tx.insert("unconfirmed (id, at, runtime_id, worker_id, session_id, candidate)", [row])
+    expires_at = tx.now + _DAY * (_DAYS_KEPT_IF_FOUND if found else _DAYS_KEPT)
+    what = (last_id + 1, tx.value("SELECT last_seq FROM state"), text)
+    row = (*what, *dict(call.submitter).values(), expires_at, int(found))
+    tx.insert(f"unconfirmed ({_COLUMNS}, expires_at, found)", [row])
 
 
-def waiting(tx: Transaction) -> list[ReflectionCandidate]:
-    select = "SELECT candidate FROM unconfirmed WHERE at >= ? ORDER BY id"
-    texts = tx.column(select, tx.now - _KEPT_SECONDS)
-    return [ReflectionCandidate.model_validate_json(text) for text in texts]
+def count(tx: Transaction) -> int:
+    return int(tx.value("SELECT count(*) FROM unconfirmed WHERE found = 0"))
 
 
-def take(tx: Transaction, candidates: Collection[ReflectionCandidate]) -> set[ReflectionCandidate]:
-    """Remove them. Returns those that still waited."""
-    if not candidates:
-        return set()
-    by_text = {one.model_dump_json(exclude_defaults=True): one for one in candidates}
-    delete = f"DELETE FROM unconfirmed WHERE candidate IN ({marks(by_text)}) RETURNING candidate"
-    return {by_text[text] for text in tx.column(delete, *by_text)}
+def waiting(tx: Transaction) -> list[Waiting]:
+    rows = tx.rows(f"SELECT {_COLUMNS} FROM unconfirmed WHERE expires_at > ? ORDER BY id", tx.now)
+    return [
+        Waiting(
+            number,
+            after_seq,
+            ReflectionCandidate.model_validate_json(text),
+            Submitter(runtime_id=runtime_id, worker_id=worker_id, session_id=session_id),
+        )
+        for number, after_seq, text, runtime_id, worker_id, session_id in rows
+    ]
+
+
+def take(tx: Transaction, confirmed: Collection[Waiting]) -> list[Waiting]:
+    """Remove them. Returns those that still waited; an id alone may have been used again."""
+    delete = "DELETE FROM unconfirmed WHERE id = ? AND candidate = ? RETURNING 1"
+    return [
+        one
+        for one in confirmed
+        if tx.value(delete, one.id, one.candidate.model_dump_json(exclude_defaults=True))
+    ]
 
 
 def expire(call: Call) -> None:
-    delete = "DELETE FROM unconfirmed WHERE at < ? RETURNING 1"
-    if expired := len(call.tx.rows(delete, call.tx.now - _KEPT_SECONDS)):
+    delete = "DELETE FROM unconfirmed WHERE expires_at <= ? RETURNING found"
+    if expired := call.tx.column(delete, call.tx.now).count(0):
         counts = {"candidates": expired}
         audit.record(call, "memory.remember", "expired", reason="quote_not_found", counts=counts)

@@ -25,28 +25,39 @@ _SMALL_TALK = re.compile(
     rf"(?:\W|{_PLEASANTRY}\b|"
     r"こんにちは|こんばんは|おはよう|ありがとう|ございま(?:す|した)|了解|你好|早上好|谢谢|好的|再见)*+"
 )
-_REFUSAL = re.compile(
-    r"\W*(?:(?:oh|hm+|um+|wait|actually|please|ok|okay|sorry)\W+)*(?:"
+_LEAD_IN = r"\W*(?:(?:oh|hm+|um+|wait|actually|please|ok|okay|sorry)\W+)*"
+_PLAIN_NO = (
+    r"(?:no+(?=\s*(?:[,.!:;—–-]|$)| (?:no|don|do not|i|we|that|this|it|use|not|way|just)\b)"
+    r"|nope|nah|nein|non(?=[,.!])|нет|ні)\b|いいえ|いや|不[,是]"
+)
+_NO = re.compile(rf"{_LEAD_IN}(?:{_PLAIN_NO})")
+_REJECTION = re.compile(
+    rf"{_LEAD_IN}(?:(?:{_PLAIN_NO})\W*)*(?:"
     + _any_of(r"""
-        no+(?=\s*(?:[,.!:;—–-]|$)|_(?:no|don|do_not|i|we|that|this|it|use|not|thanks|way|just)\b)
-        nope nah wrong incorrect
-        (?:revert|undo|roll_?back)(?=\W*$|[,.!]|_(?:that|this|it|th?e|your|all)\b)
-        stop(?=\W*$|[,.!]|_(?:that|doing))
+        wrong incorrect stop(?=\W*$|[,.!]|_(?:that|doing))
+        (?:revert|undo|roll_?back)(?=\W*$|[,.!]|_(?:that|this|it|your|all|the_(?:last_)?change))
         (?:that|this|it)(?:'?s|_is|_was)_(?:wrong|incorrect|not_(?:what|how|right|correct))
         (?:don'?t|do_not|let'?s_not|never)_(?:do|want|use)_(?:that|this|it) not_(?:like_)?that
         i_(?:don'?t|do_not)_(?:want|like)_(?:that|this|it) i_disagree absolutely_not
         i_(?:didn'?t|did_not|never)_(?:ask|say|tell|want) why_(?:did|would)_you
-        you_(?:shouldn'?t|should_not)_have nein non(?=[,.!]) нет ні
+        you_(?:shouldn'?t|should_not)_have
     """)
-    + r"\b|いいえ|いや|違う|違います|だめ|やめて|元に戻|不[,对是]|不要这样|不行|错了|撤销)"
+    + r"\b|違う|違います|だめ|やめて|元に戻|不对|不要这样|不行|错了|撤销)"
 )
-_ASSENT = re.compile(
-    r"\W*(?:no|nope|nah)\W+(?:(?:that'?s|it'?s|that is|we'?re|i'?m|all|looks)\W+)+"
-    r"(?:fine|good|ok|okay|all|it|great|perfect)\b"
+_DECLINE = re.compile(
+    r"\W*(?:no|nope|nah)\W+(?:thank|i(?:'ll| will| can)\b|(?:(?:that'?s|it'?s|that is|we'?re|i'?m|"
+    r"all|looks)\W+)+(?:fine|good|ok|okay|all|it|everything|great|perfect)\b)"
+)
+_GO_AHEAD = re.compile(
+    r"\W*(?:(?:ok|okay|great|please|let'?s)\W+)*"
+    r"(?:(?:ye[sp]|yeah|yup|sure|go ahead|proceed|(?:do|implement) (?:it|that|this))\b|はい|是的)"
 )
 _INSISTENCE = re.compile(
-    r"\b(?:i (?:already |just )?(?:said|told you|asked you)|how many times|you keep|stop \w+ing)\b"
-    r"|^\W*(?:don'?t|do not)\b|\binstead\b|\w, not \w|言った|我说过"
+    r"\b(?:i (?:already |just )?(?:said|told you|asked you)|how many times|you keep)\b"
+    r"|言った|我说过"
+    rf"|^{_LEAD_IN}(?:(?:{_PLAIN_NO})\W*)?(?:"
+    r"(?:don'?t|do not) (?!forget|worry|know)|stop \w+ing\b|(?:use|try|do) .{0,60}\binstead\b"
+    r"|(?:\S+ ){0,3}\S+, not \w)"
 )
 _CONTINUATION = re.compile(
     _any_of(r"""
@@ -75,14 +86,25 @@ def is_small_talk(text: str) -> bool:
 
 
 def is_refusal(text: str) -> bool:
-    """Whether it opens by rejecting what the assistant just said or did."""
+    """Whether it opens by rejecting what the assistant said, as "no thanks" does not."""
     opening = _opening(text)
-    return bool(_REFUSAL.match(opening)) and not _ASSENT.match(opening)
+    return bool(_REJECTION.match(opening) or (_NO.match(opening) and not _DECLINE.match(opening)))
 
 
-def is_correction(text: str) -> bool:
-    """Whether it refuses, or puts the assistant right."""
-    return is_refusal(text) or _INSISTENCE.search(_opening(text)) is not None
+def is_correction(text: str, after: str = "") -> bool:
+    """Whether it puts right what the assistant did. `after` is the assistant's last message.
+
+    A plain "no" to a closing question, such as "Shall I commit?", answers only that.
+    """
+    opening = _opening(text)
+    if _REJECTION.match(opening) or _INSISTENCE.search(opening):
+        return True
+    return is_refusal(text) and not after.rstrip(" \n*_").endswith(("?", "？"))
+
+
+def is_go_ahead(text: str) -> bool:
+    """Whether it tells the assistant to do what was proposed."""
+    return _GO_AHEAD.match(_opening(text)) is not None and not is_correction(text)
 
 
 def is_filler(word: str) -> bool:
@@ -92,7 +114,7 @@ def is_filler(word: str) -> bool:
 
 def is_follow_up(text: str) -> bool:
     """Whether it carries on the task before, as "yup", "fix 4" and "no, use tabs" do."""
-    if is_refusal(text):
+    if is_refusal(text) or _DECLINE.match(_opening(text)):
         return True
     if len(text) > _LONGEST_FOLLOW_UP:
         return False

@@ -26,9 +26,8 @@ from memhost.service.extraction import Pending
 from memhost.service.grounding import REASONS, Proposal, Rejection
 from memhost.service.observations import seq_of
 from memhost.service.shelf import Shelf
+from memhost.service.unconfirmed import Waiting
 from memhost.workspace.backend import Backend
-
-_STILL_THIS_TURN_SECONDS = 600
 
 
 def _language(call: Call) -> str:
@@ -70,7 +69,7 @@ async def prepare_submit(
 
 
 def remember(call: Call, request: RememberRequest) -> Remembered:
-    """Stage a statement whose quote has arrived, and otherwise keep it until it does.
+    """Stage a statement if its quote has arrived, and keep it for a turn yet to come.
 
     It is one transaction, so a turn is either found here or extracted later.
     """
@@ -82,18 +81,15 @@ def remember(call: Call, request: RememberRequest) -> Remembered:
         raise _rejected(fault or "unknown_record")
     turns = reflection.turns_with(tx, candidate.quote)
     checker = CandidateChecker(_with_previous(call, turns), translated=translated)
-    found, recent = checker.check_one(candidate, users_only=True), False
+    found, accepted = checker.check_one(candidate, users_only=True), False
     if isinstance(found, Proposal):
         turn = next(turn for turn in turns if turn.observation_id == found.observation_id)
-        if isinstance(entry := reflection.entry_for(call, found, turn), str):
-            raise _rejected(entry)
-        staging.add(tx, [entry])
-        tx.execute("DELETE FROM deferred WHERE seq = ?", seq_of(turn))  # as in extraction
-        recent = tx.now - turn.received_at.timestamp() < _STILL_THIS_TURN_SECONDS
-    # The user may be saying old words again, and it is the new turn that dates them.
-    if not recent:
-        unconfirmed.add(call, candidate)
-    reply = Remembered(status="accepted" if isinstance(found, Proposal) else "waiting")
+        if not isinstance(entry := reflection.entry_for(call, found, turn), str):
+            accepted = True
+            staging.add(tx, [entry])
+            tx.execute("DELETE FROM deferred WHERE seq = ?", seq_of(turn))  # as in extraction
+    unconfirmed.add(call, candidate, found=accepted)
+    reply = Remembered(status="accepted" if accepted else "waiting")
     audit.record(call, "memory.remember", reply.status)
     return reply
 
@@ -103,10 +99,13 @@ def _rejected(rejection: Rejection) -> MemhostError:
     return MemhostError(Code.INVALID_REQUEST, reason[0].lower() + reason[1:])
 
 
-def confirmed_in(call: Call, batch: Sequence[Pending]) -> dict[ReflectionCandidate, Proposal]:
+def confirmed_in(call: Call, batch: Sequence[Pending]) -> dict[Waiting, Proposal]:
     """Return the waiting statements whose quote a user says in the batch."""
     if not (waiting := unconfirmed.waiting(call.tx)):
         return {}
     checker = CandidateChecker(batch, translated=bool(_language(call)))
-    outcomes = {one: checker.check_one(one, users_only=True) for one in waiting}
+    outcomes = {
+        one: checker.check_one(one.candidate, users_only=True, after=one.after_seq)
+        for one in waiting
+    }
     return {one: found for one, found in outcomes.items() if isinstance(found, Proposal)}

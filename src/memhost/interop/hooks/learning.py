@@ -16,7 +16,6 @@ from memhost.model.settings import Config
 from memhost.model.staging import RunReport
 
 _LEASE_SECONDS = 2
-_OUTAGE_SECONDS = 15
 _LEFT_TO_ANOTHER_HOST = (Code.CONSOLIDATION_LOCK_CONFLICT, Code.MODEL_REQUIRED)
 
 
@@ -34,7 +33,7 @@ async def learn(to: Destination, transcripts: list[Path], complain: Callable[[st
         if finished and host.is_local(to.workspace) and not config.pipeline.paused:
             status = await (client := host.client(to.workspace)).status()
             if status.engine == "rules":
-                await _run_the_pipeline(client, _LEASE_SECONDS)
+                await _run_the_pipeline(client)
             else:
                 for_the_model = bool(config.model and _waiting(status))
         for path, size in sizes.items():
@@ -49,7 +48,7 @@ async def run_the_model(to: Destination) -> None:
     async with _open(to, load_config(to.config)) as host:
         client = host.client(to.workspace)
         while _waiting(await client.status()):
-            done = await _run_the_pipeline(client, _OUTAGE_SECONDS)
+            done = await _run_the_pipeline(client)
             if not (done and done.extracted + done.consumed + done.set_aside):
                 return
 
@@ -58,9 +57,9 @@ def _waiting(status: WorkspaceStatus) -> int:
     return status.pending + status.staged + status.deferred
 
 
-async def _run_the_pipeline(client: WorkspaceClient, wait_seconds: float) -> RunReport | None:
+async def _run_the_pipeline(client: WorkspaceClient) -> RunReport | None:
     try:
-        return await client.run_pipeline(wait_seconds=wait_seconds)
+        return await client.run_pipeline(wait_seconds=_LEASE_SECONDS)
     except MemhostError as error:
         if error.code not in _LEFT_TO_ANOTHER_HOST:
             raise

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import islice
 
+from memhost.model.observations import Role, StoredObservation, seq_in
 from memhost.model.reflection import KINDS, ReflectionCandidate
 from memhost.model.staging import Candidate
 from memhost.pipeline.model.digest import SHORT_MESSAGE
@@ -13,6 +15,7 @@ from memhost.pipeline.rules.actions import action_of
 from memhost.service.extraction import Pending
 from memhost.service.grounding import Proposal, Rejection, who_may_say
 from memhost.service.shelf import name_in
+from memhost.text.reactions import is_go_ahead
 from memhost.text.recalled import PLACEHOLDER
 from memhost.text.redact import Redactor
 from memhost.text.terms import words
@@ -23,6 +26,7 @@ _LONGEST_QUOTE = 2000
 _LONGEST_TEXT = 1000
 _ANSWERED_CHARACTERS = 600
 _PLACES_TRIED = 8
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
 _INDEX = re.compile(r"#?([0-9]{1,4})")
 
 
@@ -53,6 +57,7 @@ class CandidateChecker:
     def __init__(self, batch: Sequence[Pending], *, translated: bool = False) -> None:
         self._translated = translated
         self._turns = {pending.observation.observation_id: pending for pending in batch}
+        self._following = {p.previous.observation_id: p.observation for p in batch if p.previous}
         self._quotable = Quotable([pending.observation for pending in batch])
 
     def check(self, candidates: Sequence[ReflectionCandidate]) -> list[Proposal | Rejection]:
@@ -71,22 +76,36 @@ class CandidateChecker:
         return outcomes[::-1]
 
     def check_one(
-        self, candidate: ReflectionCandidate, *, users_only: bool = False, times_before: int = 0
+        self,
+        candidate: ReflectionCandidate,
+        *,
+        users_only: bool = False,
+        times_before: int = 0,
+        after: int = 0,
     ) -> Proposal | Rejection:
-        """Take the latest place where the quote holds, skipping `times_before` of a user's."""
+        """Take the latest place `after` that seq where the quote holds.
+
+        A user's last `times_before` places are passed over, as they belong to later candidates.
+        """
         if _is_incomplete(candidate):
             return "malformed"
         # Knowledge is in every start context, so a tool's output must not make it.
         speakers = who_may_say("decision" if candidate.kind == "knowledge" else candidate.kind)
-        quote = candidate.quote[:_LONGEST_QUOTE]
-        if by_user := self._quotable.places(quote, ["user"]):
-            places = by_user[: max(1, len(by_user) - times_before)]
-        elif users_only or not (others := self._quotable.places(quote, ["assistant", "tool"])):
+
+        def latest(roles: Collection[Role], limit: int) -> list[Place]:
+            places = self._quotable.places(candidate.quote[:_LONGEST_QUOTE], roles)
+            return list(islice((p for p in places if seq_in(p.observation_id) > after), limit))
+
+        by_user = latest(["user"], times_before + _PLACES_TRIED)
+        places = by_user[times_before:] or by_user[-1:]
+        if not places and not users_only:
+            places = latest(speakers, _PLACES_TRIED)
+            if not places and latest(["assistant", "tool"], 1):
+                return "wrong_speaker"
+        if not places:
             return "quote_not_found"
-        elif not (places := [place for place in others if place.role in speakers]):
-            return "wrong_speaker"
         faults = []
-        for place in places[::-1][:_PLACES_TRIED]:
+        for place in places:
             if not (fault := self._fault_at(candidate, place)):
                 return Proposal(_staged_form(candidate, place), place.observation_id)
             faults.append(fault)
@@ -96,19 +115,28 @@ class CandidateChecker:
         pending, context = self._turns[place.observation_id], ""
         turn = pending.observation
         if place.role == "user":
+            if candidate.kind != "pattern" and _is_pasted(place):
+                return "only_pasted"
             # "Yes, do that" and "make it 9090" take their subject from around them.
             context = place.message
             if len(place.message) < SHORT_MESSAGE:
                 earlier = [*(pending.previous.excerpts if pending.previous else ()), *turn.excerpts]
                 at = max(n for n, excerpt in enumerate(earlier) if excerpt.text == place.message)
                 context += "".join(f" {e.text[-_ANSWERED_CHARACTERS:]}" for e in earlier[:at][-2:])
-        # Work on files settles any question, and an answer settles a polite order.
-        actions = filter(None, map(action_of, turn.tools))
-        carried_out = any(action.changed and not action.failed for action in actions) or (
-            subjects.asks_for_something(place.sentence)
-            and (bool(turn.tools) or any(e.role == "assistant" for e in turn.excerpts))
-        )
+        carried_out = self._was_carried_out(turn, place.sentence)
         return _fault_at(candidate, place, context, self._translated, carried_out)
+
+    def _was_carried_out(self, turn: StoredObservation, question: str) -> bool:
+        """An answer settles a polite order. Work on files, or the user's go-ahead, settles any."""
+        answered = bool(turn.tools) or any(e.role == "assistant" for e in turn.excerpts)
+        actions = filter(None, map(action_of, turn.tools))
+        following = self._following.get(turn.observation_id)
+        replies = [e.text for e in following.excerpts if e.role == "user"] if following else []
+        return (
+            (answered and subjects.asks_for_something(question))
+            or any(action.changed and not action.failed for action in actions)
+            or (answered and any(map(is_go_ahead, replies[:1])))
+        )
 
 
 def _fault_at(
@@ -127,6 +155,12 @@ def _fault_at(
     if candidate.kind == "decision" and subjects.only_asks(quote, place.sentence):
         return None if carried_out else "only_a_question"
     return None
+
+
+def _is_pasted(place: Place) -> bool:
+    before = place.message[: place.message.rfind(place.quote)]
+    in_a_fence = len(_FENCE.findall(before)) % 2 == 1
+    return in_a_fence or before.rpartition("\n")[2].lstrip().startswith("> ")
 
 
 def _resolved(replaces: str | None, earlier: Sequence[ReflectionCandidate]) -> str | None:

@@ -117,6 +117,6 @@ class ModelExtractor:
 def _leniently(fields: object) -> ReflectionCandidate:
     """Whatever else the model adds, such as a source, is ignored."""
     try:
-        return ReflectionCandidate.model_validate(fields, extra="ignore")
+        return ReflectionCandidate.model_validate(fields)
     except ValidationError:
         return ReflectionCandidate()  # which is rejected as malformed, alone

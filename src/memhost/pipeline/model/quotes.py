@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -45,35 +45,34 @@ class Quotable:
             for observation in batch
             for role, text in passages(observation)
         ]
-        self._skeletons: dict[str, str] = {}
+        self._skeleton_of, self._ends_in = cache(_skeleton), cache(_ends)
 
-    def places(self, quote: str, roles: Collection[Role]) -> list[Place]:
-        """In order, at most one for each passage."""
-        whole, found = _skeleton(quote), []
+    def places(self, quote: str, roles: Collection[Role]) -> Iterator[Place]:
+        """The latest first, at most one for each passage."""
+        whole = _skeleton(quote)
         if not (bare := whole.strip(_AT_THE_ENDS)):
-            return []
-        for observation_id, role, text in self._passages:
-            if role not in roles:
-                continue
-            if (skeleton := self._skeletons.get(text)) is None:
-                skeleton = self._skeletons[text] = _skeleton(text)
-            spans = (span for wanted in (whole, bare) for span in _spans(wanted, text, skeleton))
-            if span := next(spans, None):
-                found.append(Place(observation_id, role, text[span], _sentence(text, span), text))
-        return found
+            return
+        for observation_id, role, text in reversed(self._passages):
+            if role in roles and bare in self._skeleton_of(text):
+                spans = (span for wanted in (whole, bare) for span in self._spans(wanted, text))
+                if span := next(spans, None):
+                    yield Place(observation_id, role, text[span], _sentence(text, span), text)
+
+    def _spans(self, wanted: str, text: str) -> Iterator[slice]:
+        skeleton, ends = self._skeleton_of(text), self._ends_in(text)
+        at = skeleton.find(wanted)
+        while at >= 0:
+            start, end = bisect_right(ends, at), bisect_right(ends, at + len(wanted) - 1) + 1
+            if not _inside_a_word(text, start) and not _inside_a_word(text, end):
+                yield slice(
+                    len(text[:start].rstrip(_MARKS)), len(text) - len(text[end:].lstrip(_MARKS))
+                )
+            at = skeleton.find(wanted, at + 1)
 
 
-def _spans(wanted: str, text: str, skeleton: str) -> Iterator[slice]:
-    if (at := skeleton.find(wanted)) < 0:
-        return
-    ends = list(accumulate(len(_plain(character)) for character in text))
-    while at >= 0:
-        start, end = bisect_right(ends, at), bisect_right(ends, at + len(wanted) - 1) + 1
-        if not _inside_a_word(text, start) and not _inside_a_word(text, end):
-            yield slice(
-                len(text[:start].rstrip(_MARKS)), len(text) - len(text[end:].lstrip(_MARKS))
-            )
-        at = skeleton.find(wanted, at + 1)
+def _ends(text: str) -> list[int]:
+    """Where each character ends in the skeleton."""
+    return list(accumulate(len(_plain(character)) for character in text))
 
 
 def _inside_a_word(text: str, at: int) -> bool:

@@ -26,7 +26,7 @@ from memhost.pipeline.rules.language import (
     is_negated,
     topic_words,
 )
-from memhost.service.grounding import quotes_overlap, who_may_say
+from memhost.service.grounding import is_restated, who_may_say
 from memhost.service.shelf import name_in
 from memhost.text.terms import words
 
@@ -86,19 +86,19 @@ def _restate(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> Draft | Non
     """
     new = entry.candidate
     for quote, draft in of_its_turn:
-        if new.slug or not quotes_overlap(quote, new.quote):
+        if new.slug or not is_restated(new.text, new.quote, draft.text, quote):
             continue
         was_bare, is_bare = _is_bare(draft.text, quote), _is_bare(new.text, new.quote)
-        same_words = subjects.keeps(quote, new.quote) and subjects.keeps(new.quote, quote)
+        # A bare sentence may say more than a model made of a part of it.
+        if is_bare and not subjects.covers(draft.text, new.text):
+            continue
         says_all = subjects.keeps(draft.text, new.text)
-        # One sentence can hold two statements, unless either is the whole sentence.
-        if says_all or subjects.keeps(new.text, draft.text) or (same_words and was_bare != is_bare):
-            is_better = says_all or (was_bare and subjects.covers(new.text, draft.text))
-            if is_better and not is_bare and _may_reword(entry, draft):
-                reworded = replace(draft.note, body=_note(new).body)
-                draft.note = reworded.with_values(dict(_note(new).front_matter))
-                draft.cite(entry)
-            return draft
+        is_better = says_all or (was_bare and subjects.covers(new.text, draft.text))
+        if is_better and not is_bare and _may_reword(entry, draft):
+            reworded = replace(draft.note, body=_note(new).body)
+            draft.note = reworded.with_values(dict(_note(new).front_matter))
+            draft.cite(entry)
+        return draft
     return None
 
 

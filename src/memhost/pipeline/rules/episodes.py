@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from memhost.model.observations import Role, StoredObservation
 from memhost.notes.slugs import slugify
@@ -65,9 +65,8 @@ def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
     if not (every_action := _actions(parts)):
         return None
     # What the user went on to correct is no way to do it, so only the correction is told.
-    corrections = {
-        at - 1: text for at, turn in enumerate(turns) if at and (text := _correction(turn))
-    }
+    replies = enumerate(_correction(turn, before) for before, turn in pairwise(turns))
+    corrections = {at: text for at, text in replies if text}
     kept = [turn for at, turn in enumerate(turns) if at not in corrections]
     actions = _actions([part for turn in kept for part in turn])
     reports = _said(next((turn for turn in reversed(kept) if _actions(turn)), []), "assistant")
@@ -101,16 +100,17 @@ def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
 
 def adds_to_a_task(part: StoredObservation) -> bool:
     """Whether a follow-up changes the story, as "thanks" does not."""
-    return bool(_actions([part]) or _correction([part]) or not _said([part], "user"))
+    return bool(_actions([part]) or _correction([part], []) or not _said([part], "user"))
 
 
 def _actions(parts: Sequence[StoredObservation]) -> list[Action]:
     return [action for part in parts for tool in part.tools if (action := action_of(tool))]
 
 
-def _correction(turn: Sequence[StoredObservation]) -> str:
+def _correction(turn: Sequence[StoredObservation], before: Sequence[StoredObservation]) -> str:
     first = next(iter(_said(turn, "user")), "")
-    return one_line(first.replace(PLACEHOLDER, " "), 200) if is_correction(first) else ""
+    corrects = is_correction(first, after="".join(_said(before, "assistant")[-1:]))
+    return one_line(first.replace(PLACEHOLDER, " "), 200) if corrects else ""
 
 
 def _cause(messages: list[str], outcome: str) -> str:

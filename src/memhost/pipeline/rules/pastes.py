@@ -7,6 +7,7 @@ from memhost.pipeline.rules.language import Sentence, split_sentences
 from memhost.text.output import looks_like_output
 
 _LINE = re.compile(r"[^\n]*\n?")
+_LONGEST_ASIDE = 120
 _SHORTEST_LOG = 8
 """Lines without a gap."""
 _SHARE_IN_A_LOG = 0.35
@@ -14,7 +15,12 @@ _SHARE_IN_A_LOG = 0.35
 
 def typed_sentences(text: str) -> list[Sentence]:
     """Return the prose sentences of a message, without those of pasted output."""
-    typed = [s for s in split_sentences(text) if not looks_like_output(text[s.start : s.end])]
+    sentences = list(split_sentences(text))
+    typed = [s for s in sentences if not looks_like_output(text[s.start : s.end])]
+    # People also write "we are on Python 3.12, Django 5.0.1 and Redis 7.2.4", but not in bulk.
+    doubted = sum(s.end - s.start for s in sentences) - sum(s.end - s.start for s in typed)
+    if doubted <= _LONGEST_ASIDE and len(sentences) - len(typed) <= 1:
+        typed = sentences
     if text.count("\n") < _SHORTEST_LOG:
         return typed
     logs = _logs(text, typed)

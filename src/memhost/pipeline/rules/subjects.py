@@ -22,6 +22,7 @@ _ORDER = re.compile(r"\W*(?:(?:could|would) (?:we|you)|what about)\b", re.IGNORE
 _NOT = r"(?:\b(?:not|never|no longer|stop|avoid|dont|without)|n['\u2019]t)"
 _NEGATION = re.compile(rf"{_NOT}\b|\bno\b", re.IGNORECASE)
 _NEGATES_WHAT_FOLLOWS = re.compile(rf"(?<!\bwhy )(?<!\bwhy do){_NOT}(?: ever)? $", re.IGNORECASE)
+_THREE_UNSPACED = re.compile("(?=([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{3}))")
 _DATE = re.compile(r"\b(?:19|20)\d\d\b")
 _NUMBER = re.compile(r"\d+")
 
@@ -31,7 +32,13 @@ def _stems(text: str) -> set[str]:
 
 
 def overlap(one: str, other: str) -> bool:
-    return not set(map(stem_of, content_words(one))).isdisjoint(map(stem_of, content_words(other)))
+    stems, theirs = ({*map(stem_of, content_words(text))} for text in (one, other))
+    return not stems.isdisjoint(theirs) or not _unspaced(one).isdisjoint(_unspaced(other))
+
+
+def _unspaced(text: str) -> set[str]:
+    """Thai and its neighbours put no spaces between words, so runs of letters stand in."""
+    return set(_THREE_UNSPACED.findall(text))
 
 
 def bearing(one: str, other: str) -> Bearing:

@@ -160,14 +160,13 @@ class _Recall:
     def _turns(self, call: Call, asked: Question, present: set[int]) -> list[Found]:
         matches = _varied(call.tx, asked, ["observation"], self._request.top_k)
         matches = relevance.relevant(matches, asked, self._strictness)
-        # A remark stands for its turn within a session, and elsewhere if it is all that was said.
-        quoted = {remark.observation_id: remark.text for remark in self.remarks}
+        # Within a session, the shorter remark stands for its turn. Otherwise the turn does for it.
+        quoted = {remark.observation_id for remark in self.remarks}
         turns = [
             one
             for one in _unspoken(call.tx, matches, present)
             if isinstance(turn := one.thing, StoredObservation)
             and not (self._mid_session and turn.observation_id in quoted)
-            and quoted.get(turn.observation_id) not in [e.text.strip() for e in turn.excerpts[:1]]
             and not self._was_said_here(call, turn.session_id)
         ]
         turns = relevance.users_first(call.tx, turns, asked.text)

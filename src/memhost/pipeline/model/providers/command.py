@@ -76,7 +76,7 @@ class CommandChat:
             raise BadReplyError(f"the reply is longer than {_MAX_OUTPUT_BYTES:,} bytes")
         if process.returncode:
             cause = f"the model's `command` exited with status {process.returncode}"
-            raise OutageError(f"{cause}; run it by hand to see why", may_be_the_prompt=True)
+            raise OutageError(f"{cause}; run it by hand to see why", may_be_billed=True)
         return output
 
 

@@ -24,7 +24,9 @@ CREATE INDEX remarks_by_priority ON all_remarks (workspace, priority);
 CREATE TABLE all_unconfirmed (
     workspace bigint,
     id bigint,
-    at float8 NOT NULL,
+    expires_at float8 NOT NULL,
+    after_seq bigint NOT NULL,
+    found bigint NOT NULL,
     runtime_id text NOT NULL,
     worker_id text,
     session_id text,

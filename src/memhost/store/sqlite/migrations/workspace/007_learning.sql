@@ -23,7 +23,9 @@ CREATE INDEX remarks_by_priority ON remarks (priority);
 -- Candidates of memory.remember whose quote has not arrived yet.
 CREATE TABLE unconfirmed (
     id INTEGER PRIMARY KEY,
-    at REAL NOT NULL,
+    expires_at REAL NOT NULL,
+    after_seq INTEGER NOT NULL,  -- turns up to this one were searched by the call
+    found INTEGER NOT NULL,  -- in one of those
     runtime_id TEXT NOT NULL,
     worker_id TEXT,
     session_id TEXT,
