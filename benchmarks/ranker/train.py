@@ -45,12 +45,12 @@ def real_examples(sessions: Path, labels_file: Path) -> list[Example]:
             if message["role"] != "user":
                 continue
             spans = labels[path.parent.name, path.stem, index]
-            for sentence, features in remarks.featured_sentences(message["content"]):
+            for sentence, found in remarks.featured_sentences(message["content"]):
                 hits = [
                     s for start, end, s in spans if start < sentence.end and sentence.start < end
                 ]
                 strength = max(hits, key=WEIGHTS.get, default="")
-                buckets = sorted(map(remarks.bucket_of, features))
+                buckets = sorted(found)
                 examples.append(Example(path.parent.name, buckets, bool(hits), WEIGHTS[strength]))
     return examples
 
@@ -60,8 +60,8 @@ def written_examples(paths: list[Path]) -> list[Example]:
     examples = []
     for line in (line for path in paths for line in path.read_text("utf-8-sig").splitlines()):
         label, _, text = line.split("\t")
-        for _, features in remarks.featured_sentences(text):
-            buckets = sorted(map(remarks.bucket_of, {*features, "=written"}))
+        for _, found in remarks.featured_sentences(text):
+            buckets = sorted({*found, remarks.bucket_of("=written")})
             examples.append(Example("", buckets, label != "0", WEIGHTS["written"]))
     return examples
 

@@ -95,8 +95,8 @@ class StoredObservation(MemoryObservation):
 
 def seq_in(observation_id: str | None) -> int:
     """Its place in the log, which orders turns that bear the same time; 0 if it is no such id."""
-    number = (observation_id or "").split("_")[1:2]
-    return int(number[0]) if number and number[0].isdecimal() else 0
+    number = (observation_id or "").partition("_")[2].partition("_")[0]
+    return int(number) if number.isdecimal() else 0
 
 
 class ObservationName(Value):

@@ -7,6 +7,7 @@ claim. So wherever a host dies or freezes, the observation takes effect exactly 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from memhost.model.diagnostics import Code
 from memhost.model.observations import StoredObservation
@@ -54,11 +55,11 @@ class Pending:
     task_so_far: Sequence[StoredObservation] = ()
     """What was extracted of the same task before."""
 
-    @property
+    @cached_property
     def seq(self) -> int:
         return seq_of(self.observation)
 
-    @property
+    @cached_property
     def task(self) -> bytes:
         """A task is a turn and the turns that follow up on it."""
         return self.first_turn or turn_key(self.observation)
@@ -116,6 +117,9 @@ def _with_tasks(tx: Transaction, batch: Sequence[Pending]) -> list[Pending]:
     placed = []
     for pending in batch:
         task, turn_id = tasks[pending.seq], pending.observation.turn_id
+        if task == pending.task and task not in parts:
+            placed.append(pending)
+            continue
         so_far = [part for part in parts.get(task, ()) if seq_of(part) < pending.seq]
         earlier = [part for part in so_far if part.turn_id == turn_id]
         placed.append(replace(pending, earlier=earlier, first_turn=task, task_so_far=so_far))

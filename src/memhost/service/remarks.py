@@ -15,6 +15,7 @@ from memhost.text.terms import content_words, stem_of, words
 
 MAX_REMARKS = 1000
 OUTLIVE_RETENTION = 100
+SHOWN_CHARACTERS = 200
 
 _WEIGHED = 300
 _YEAR = 365 * 86_400
@@ -44,11 +45,25 @@ class Remark(NamedTuple):
         return self.source.observed_at
 
 
-def row_of(turn: StoredObservation, ordinal: int, quote: str, score: float) -> Row:
-    """Prepare a remark outside the transaction. A year of age takes one off its log odds."""
-    priority = math.log(score / max(1 - score, 1e-9)) + turn.claimed_at.timestamp() / _YEAR
-    source = Source.of(turn, "user", quote).model_dump_json()
-    return seq_of(turn), ordinal, score, priority, f" {' '.join(words(quote))}", source
+def rows_of(
+    turn: StoredObservation, scored: Sequence[tuple[str, float]], least: float
+) -> list[Row]:
+    """Prepare, outside the transaction, those of a turn's sentences that reach a priority."""
+    rows = []
+    for ordinal, (quote, score) in enumerate(scored):
+        # A year of age takes one off the log odds.
+        priority = math.log(score / max(1 - score, 1e-9)) + turn.claimed_at.timestamp() / _YEAR
+        if priority >= least:
+            source = Source.of(turn, "user", quote).model_dump_json()
+            folded = f" {' '.join(words(quote))}"
+            rows.append((seq_of(turn), ordinal, score, priority, folded, source))
+    return rows
+
+
+def least_priority(tx: Transaction) -> float:
+    """What a new remark needs in order to be kept."""
+    worst = "SELECT priority FROM remarks ORDER BY priority DESC LIMIT 1 OFFSET ?"
+    return float(tx.value(worst, MAX_REMARKS - 1) or -math.inf)
 
 
 def add(tx: Transaction, rows: Sequence[Row]) -> None:

@@ -2,8 +2,10 @@
 
 import re
 
+import re2
+
 _QUOTED = re.compile(r"`[^`]*`|https?://\S+|@\S+")
-_SIGN = re.compile(r"[\d/\\_=<>{}\[\]():;|@#$%^&*~.\t-]")
+_SIGNS = b"0123456789/\\_=<>{}[]():;|@#$%^&*~.\t-"
 _TELLTALES = [
     r"\[\d{1,2}m",  # a colour code
     r"^\S+\.\w+(?:\?\S+)?:\d+ |\s@ \S+:\d+|\.\w+:line \d",  # a place in a source file
@@ -14,7 +16,7 @@ _TELLTALES = [
     r"^[!-~]{20,}$",  # one long token
     r"\w;\s+[-+}]\s|\);\s|\s--?[a-z-]+=.*\s--?[a-z]",  # code, or a command with its flags
 ]
-_TELLTALE = re.compile("|".join(_TELLTALES))
+_TELLTALE = re2.compile("|".join(_TELLTALES).encode())
 _MOST_SIGNS = 0.2
 _SHORTEST_JUDGED = 60
 
@@ -22,5 +24,7 @@ _SHORTEST_JUDGED = 60
 def looks_like_output(text: str) -> bool:
     """For a sentence or a snippet. Output also has more digits and signs than people type."""
     unquoted = _QUOTED.sub("", text)
-    signs = len(_SIGN.findall(unquoted)) if len(unquoted) >= _SHORTEST_JUDGED else 0
-    return signs > _MOST_SIGNS * len(unquoted) or _TELLTALE.search(unquoted) is not None
+    data = unquoted.encode(errors="replace")
+    signs = len(data) - len(data.translate(None, _SIGNS))
+    is_dense = len(unquoted) >= _SHORTEST_JUDGED and signs > _MOST_SIGNS * len(unquoted)
+    return is_dense or _TELLTALE.search(data) is not None

@@ -18,7 +18,7 @@ from memhost.pipeline.model.chat import (
 from memhost.pipeline.model.extractor import ModelExtractor, TruncatedError
 from memhost.pipeline.model.model import CapReachedError, answers_others
 from memhost.pipeline.rules.extractor import RuleExtractor, episodes, remark_rows
-from memhost.service import attempts, extraction, refusals
+from memhost.service import attempts, extraction, refusals, remarks
 from memhost.service.call import Call, Caller
 from memhost.service.extraction import Extracted, Pending
 from memhost.service.grounding import Proposal
@@ -71,7 +71,8 @@ class Round:
         def complete(call: Call) -> None:
             """Add what is found in the same way whichever engine extracts."""
             found.confirmed = confirmed_in(call, batch)
-            found.remarks = [] if self._mode == "model" else remark_rows(batch)
+            if self._mode != "model":
+                found.remarks = remark_rows(batch, remarks.least_priority(call.tx))
             for pending in batch:
                 found.refused |= refusals.refused_in(pending.observation, pending.previous)
 

@@ -61,15 +61,16 @@ class Episode:
 
 def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
     """Retell a task from its turns. None when no tool did anything, or nothing says why."""
-    turns = [list(some) for _, some in groupby(parts, key=lambda part: part.turn_id)]
     if not (every_action := _actions(parts)):
         return None
+    turns = [list(some) for _, some in groupby(parts, key=lambda part: part.turn_id)]
     # What the user went on to correct is no way to do it, so only the correction is told.
     replies = enumerate(_correction(turn, before) for before, turn in pairwise(turns))
     corrections = {at: text for at, text in replies if text}
     kept = [turn for at, turn in enumerate(turns) if at not in corrections]
-    actions = _actions([part for turn in kept for part in turn])
-    reports = _said(next((turn for turn in reversed(kept) if _actions(turn)), []), "assistant")
+    actions = _actions([part for turn in kept for part in turn]) if corrections else every_action
+    worked = (turn for turn in reversed(kept) if len(turns) == 1 or _actions(turn))
+    reports = _said(next(worked, []), "assistant")
     task, outcome = _task(_said(turns[0], "user")), _outcome(reports)
     changed = _distinct(name for a in actions if not a.failed for name in a.changed)
     troubles = [f for pair in failures_of(actions) for f in zip(_TROUBLE, pair, strict=True)]

@@ -39,13 +39,13 @@ def episodes(batch: Sequence[Pending]) -> list[Proposal]:
     ]
 
 
-def remark_rows(batch: Sequence[Pending]) -> list[Row]:
+def remark_rows(batch: Sequence[Pending], least_priority: float) -> list[Row]:
     """The users' sentences that score well enough to keep."""
     rows = []
     for turn in (pending.observation for pending in batch):
         said = (excerpt.text for excerpt in turn.excerpts if excerpt.role == "user")
         scored = [pair for text in said for pair in scored_sentences(text) if pair[1] >= THRESHOLD]
-        rows += [remarks.row_of(turn, ordinal, *pair) for ordinal, pair in enumerate(scored)]
+        rows += remarks.rows_of(turn, scored, least_priority)
     return rows
 
 

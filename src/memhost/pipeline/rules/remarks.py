@@ -7,14 +7,16 @@ weights from the features here, so a change to those needs a new training run.
 import math
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise
+from typing import NamedTuple
 from zlib import crc32
 
 from memhost.pipeline.rules.language import Sentence, is_boilerplate
 from memhost.pipeline.rules.pastes import typed_sentences
+from memhost.service.remarks import SHOWN_CHARACTERS
 from memhost.text.reactions import is_correction
 from memhost.text.terms import CJK, fold
 
@@ -28,13 +30,15 @@ WEIGHTS_FILE = "remarks.weights"
 _LONGEST = 600
 _MOST_SENTENCES = 100
 _PREFIX = 5
+_PAIRING = 1_000_003
 _TERSE = 5
 _CORRECTION_ODDS = 1.5
 _TOKEN = re.compile(
-    rf"(?P<code>`[^`]*`)|(?P<url>https?://\S+)|(?P<file>@\S+|[\w.<>-]*/[\w./-]+|[\w-]+\.[a-z]{{1,4}}\b)"
+    rf"(?P<url>https?://\S+)|(?P<file>@\S+|[\w.<>-]*/[\w./-]+|[\w-]+\.[a-z]{{1,4}}\b)"
     rf"|(?P<number>\d+)|[{CJK}]|[^\W\d{CJK}]+(?:'[a-z]+)?|[?!:,\"(]"
 )
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w")
+_CODE = re.compile(r"`[^`]*`")
+_NAME = re.compile(r" (?<=[a-z,] )[A-Z]\w")
 # Words that act alike share a feature, since few of them occur often enough to be learned alone.
 _CLASSES = {
     "norm": "should shouldn't must mustn't ought supposed required never always only default "
@@ -64,51 +68,71 @@ _CLASSES_OF = {
 
 def scored_sentences(text: str) -> list[tuple[str, float]]:
     """Each prose sentence of a user's message, with a score from 0 to 1."""
-    scored = []
+    scored, weights = [], _weights()
     odds_factor = _CORRECTION_ODDS if is_correction(text) else 1
-    for sentence, features in featured_sentences(text):
-        odds = math.exp(min(20, sum(map(_weight, features)))) * odds_factor
+    for sentence, buckets in featured_sentences(text):
+        odds = math.exp(min(20, WEIGHT_UNIT * sum(map(weights.__getitem__, buckets)))) * odds_factor
         scored.append((text[sentence.start : sentence.end], odds / (1 + odds)))
     return scored
 
 
-def featured_sentences(text: str) -> Iterator[tuple[Sentence, set[str]]]:
-    """A system prompt or a pasted document has none."""
+def featured_sentences(text: str) -> Iterator[tuple[Sentence, set[int]]]:
+    """Each with the buckets of its features. A system prompt or a pasted document has none."""
     sentences = [s for s in typed_sentences(text) if s.end - s.start <= _LONGEST]
-    if not sentences or is_boilerplate(text):
+    if not sentences or ((len(sentences) > 1 or "\n" in text) and is_boilerplate(text)):
         return
     # What looks like prose in the midst of a paste is mostly part of it.
     pasted = 1 - sum(sentence.end - sentence.start for sentence in sentences) / len(text)
     for position, sentence in enumerate(sentences[:_MOST_SENTENCES]):
         said = text[sentence.start : sentence.end]
-        tokens = [t.lastgroup or t[0] for t in _TOKEN.finditer(fold(said).replace("’", "'"))]
+        # Only as much as a context shows of it.
+        shown = _CODE.sub(" code ", said[:SHOWN_CHARACTERS])
+        tokens = [token for chunk in shown.split() for token in _tokens_of(chunk)]
         # A few words before a colon only introduce the next line, and code ends in a semicolon.
         if len(tokens) < (_TERSE if said.endswith((":", "：")) else 2) or said.endswith(";"):
             continue
-        features = {"=", *tokens, *(f"{a} {b}" for a, b in pairwise(["^", *tokens, "$"]))}
-        features.update(f"{token[:_PREFIX]}-" for token in tokens if len(token) > _PREFIX)
-        features.update(name for token in tokens for name in _CLASSES_OF.get(token, ()))
+        hashes = [1, *(token.hash for token in tokens), 2]  # with the start and the end
+        buckets = {(first * _PAIRING + second) % BUCKETS for first, second in pairwise(hashes)}
+        buckets.update(*(token.buckets for token in tokens))
         # "I'm vegetarian" lasts, and a long sentence that opens alike is mostly a bug report.
         terse = len(tokens) <= _TERSE
-        features.update(f"^ {name} {terse}" for name in _CLASSES_OF.get(tokens[0], ()))
-        features |= {
+        features = [
+            "=",
+            *(f"^ {name} {terse}" for name in tokens[0].classes),
             f"=tokens {int(2 * math.log2(len(tokens)))}",
             f"=sentences {len(sentences).bit_length()}",
             f"=position {min(position, 2)}",
-            f"=names {min(len(_NAME.findall(said)), 2)}",
+            f"=names {min(len(_NAME.findall(shown)), 2)}",
             f"=pasted {int(3 * pasted)} {0 < position < len(sentences) - 1}",
             f"=listed {sentence.listed}",
-        }
-        yield sentence, features
+        ]
+        yield sentence, buckets.union(map(bucket_of, features))
+
+
+class _Token(NamedTuple):
+    hash: int
+    buckets: tuple[int, ...]
+    classes: Sequence[str]
+
+
+@lru_cache(maxsize=2**13)
+def _tokens_of(chunk: str) -> list[_Token]:
+    """For the text between two spaces. Most of it recurs, which makes scoring cheap."""
+    tokens = []
+    for match in _TOKEN.finditer(fold(chunk).replace("’", "'")):
+        word = match.lastgroup or match[0]
+        classes = _CLASSES_OF.get(word, ())
+        features = [word, *classes, *([f"{word[:_PREFIX]}-"] if len(word) > _PREFIX else [])]
+        tokens.append(_Token(_hash_of(word), tuple(map(bucket_of, features)), classes))
+    return tokens
 
 
 def bucket_of(feature: str) -> int:
-    return crc32(feature.encode(errors="replace")) % BUCKETS
+    return _hash_of(feature) % BUCKETS
 
 
-@lru_cache(maxsize=2**15)
-def _weight(feature: str) -> float:
-    return _weights()[bucket_of(feature)] * WEIGHT_UNIT
+def _hash_of(text: str) -> int:
+    return crc32(text.encode(errors="replace"))
 
 
 @cache

@@ -42,7 +42,6 @@ _RECORD_CHARACTERS = 3000
 _AT_THE_START = 300
 """Characters of an episode, a skill or a note, when no task says which part matters."""
 _TURN_CHARACTERS = {"user": 600, "assistant": 300}
-_REMARK_CHARACTERS = 200
 _REMARK_OVERHEAD = 30
 _MATCHING_REMARKS = 5
 _TURNS_A_PROMPT = 3
@@ -135,7 +134,7 @@ class _Recall:
 
     def _note_at_start(self, call: Call) -> None:
         def worth(remark: Remark) -> float:
-            size = min(len(remark.text), _REMARK_CHARACTERS) + _REMARK_OVERHEAD
+            size = min(len(remark.text), remarks.SHOWN_CHARACTERS) + _REMARK_OVERHEAD
             return remark.score / size
 
         self.remarks = sorted(remarks.best(call.tx), key=worth, reverse=True)
@@ -286,7 +285,7 @@ def _shown_of_a_record(record: Shelved, task: str, *, matches: bool) -> tuple[Co
 
 
 def _item_of_a_remark(remark: Remark, workspace_id: str) -> ContextItem:
-    text = one_line(remark.text, _REMARK_CHARACTERS)
+    text = one_line(remark.text, remarks.SHOWN_CHARACTERS)
     return ContextItem(
         workspace_id=workspace_id,
         kind="observation",
