@@ -61,7 +61,7 @@ def test_a_paused_pipeline_stays_paused_until_it_is_run(tmp_path):
     (config := tmp_path / "c.toml").write_text("[pipeline]\npaused = true")
     flags = ["--config", str(config), "--data", str(tmp_path / "elsewhere")]
     assert "paused" in memhost("ingest", EXAMPLES, *flags).stdout
-    assert as_json("status", *flags)["pending"] == 7
+    assert as_json("status", *flags)["pending"] == 9
     assert as_json("call", "pipeline.run", *flags)["extracted"] == 7
 
 

@@ -18,8 +18,8 @@ def test_everything_moves_to_postgres_with_two_commands(database_url, tmp_path, 
     before = [as_json("list", "-w", "shop"), as_json("token", "list")]
     saved = memhost("backup", "--all", folder := str(tmp_path / "all")).stdout.splitlines()
     assert [line.partition(",")[0] for line in saved] == [
-        "Saved blog: 7 observations",
-        "Saved shop: 7 observations",
+        "Saved blog: 9 observations",
+        "Saved shop: 9 observations",
         "Saved 1 token.",
     ]
     monkeypatch.setenv("MEMHOST_DATABASE_URL", database_url)

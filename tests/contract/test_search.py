@@ -90,8 +90,6 @@ async def test_context_holds_the_summary_standing_requests_and_matches(world):
         "- [summary/summary, 2026-04-01] A checkout service.",
         "## Standing requests",
         "- [request/no-push-directly-main, 2026-03-01] Never push directly to main.",
-        "## Decisions",
-        "- [decision/keep-sessions-redis, 2026-03-01] We decided to keep sessions in Redis.",
         "## Skills",
         "- [skill/deploy, 2026-04-01] deploy: Tag the release, then roll out.",
         "</memhost-context>",

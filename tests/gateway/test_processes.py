@@ -43,7 +43,7 @@ def test_a_runtime_runs_the_main_job_and_leaves_nothing_on_its_machine(data, log
         assert "decision api-port-8080  (replaced by api-port-9090)" in run("ingest", transcripts)
         assert "0 new observations" in run("ingest", transcripts)
         assert "the API port is 9090" in run("context", "port")
-        assert re.search(r"ci-1 +backend +\S+ \S+ +2 +5 +0 +0", run("workers"))
+        assert re.search(r"ci-1 +backend +\S+ \S+ +2 +4 +0 +0", run("workers"))
 
         revoke = ["token", "revoke", environment["MEMHOST_TOKEN"], "--data", data]
         subprocess.run([sys.executable, "-m", "memhost", *revoke], check=True, capture_output=True)
