@@ -62,7 +62,7 @@ def test_a_paused_pipeline_stays_paused_until_it_is_run(tmp_path):
     flags = ["--config", str(config), "--data", str(tmp_path / "elsewhere")]
     assert "paused" in memhost("ingest", EXAMPLES, *flags).stdout
     assert as_json("status", *flags)["pending"] == 9
-    assert as_json("call", "pipeline.run", *flags)["extracted"] == 7
+    assert as_json("call", "pipeline.run", *flags)["extracted"] == 9
 
 
 def test_a_turn_pushed_by_one_command_is_a_record_for_the_next():
