@@ -19,7 +19,8 @@ _HINT = re.compile(r", \d{4}-\d\d-\d\d\] ")
 _TAG = re.compile(r"<(/?memhost-context)>", re.IGNORECASE)
 _MEMORY_TOOL = re.compile(
     r"memhost|(?:^|__|[.:/])(?:(?:memory|knowledge)[._]?(?:query|read|list|context|history|"
-    r"write|edit|delete|promote|why|reflect|remember)|reflection[._](?:next|submit)|recall[._](?:context|suggestions|index|timeline)|"
+    r"write|edit|delete|promote|why|reflect|remember)|reflection[._](?:next|submit)|"
+    r"recall[._](?:context|suggestions|index|timeline)|"
     r"observation[._](?:read|list))$",
     re.IGNORECASE,
 )

@@ -11,7 +11,7 @@ from memhost.model.staging import Candidate
 from memhost.pipeline.model.digest import SHORT_MESSAGE
 from memhost.pipeline.model.quotes import Place, Quotable
 from memhost.pipeline.rules import subjects
-from memhost.pipeline.rules.actions import action_of
+from memhost.pipeline.rules.actions import actions_in
 from memhost.service.extraction import Pending
 from memhost.service.grounding import Proposal, Rejection, who_may_say
 from memhost.service.shelf import name_in
@@ -129,12 +129,11 @@ class CandidateChecker:
     def _was_carried_out(self, turn: StoredObservation, question: str) -> bool:
         """An answer settles a polite order. Work on files, or the user's go-ahead, settles any."""
         answered = bool(turn.tools) or any(e.role == "assistant" for e in turn.excerpts)
-        actions = filter(None, map(action_of, turn.tools))
         following = self._following.get(turn.observation_id)
         replies = [e.text for e in following.excerpts if e.role == "user"] if following else []
         return (
             (answered and subjects.asks_for_something(question))
-            or any(action.changed and not action.failed for action in actions)
+            or any(action.changed and not action.failed for action in actions_in([turn]))
             or (answered and any(map(is_go_ahead, replies[:1])))
         )
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from memhost.model.observations import Excerpt
+from memhost.model.reflection import KINDS
 from memhost.pipeline.model.prompting import as_data, dated
-from memhost.pipeline.rules.actions import action_of
+from memhost.pipeline.rules.actions import actions_in
 from memhost.pipeline.rules.episodes import failures_of
 from memhost.pipeline.rules.language import find_statements, is_boilerplate
 from memhost.pipeline.rules.pastes import typed_sentences
@@ -36,7 +37,6 @@ _HEADING_TOKENS = 34
 _LEFT_OUT = " […] "
 _ONLY_LAYOUT = re.compile(r"(?:\s|[-*+•–・]|\d{1,2}[.)、）]|\[[ xX]\]|#{1,6} [^\n]{0,80}\n)*+")
 _ASKS_FOR = re.compile(r"\b(?:can|could|shall|should) (?:we|you use)\b|\bhow about\b", re.I)
-_RECORD_KINDS = ("request", "decision", "knowledge", "pattern")
 _RECORD_CHARACTERS = 400
 _WORDS_A_SEARCH = 16
 _SEARCHES = 64
@@ -76,8 +76,8 @@ def lines_of(pending: Pending) -> list[Line]:
         # In a team of Workers no person may speak at all.
         report = keep_ends(prose_of(before), _UNPROMPTED)
         lines += [] if is_small_talk(report) else [{"assistant": report}]
-    actions = [action for tool in turn.tools if (action := action_of(tool))]
-    lines += ({"failure": failure, "fix": fix} for failure, fix in failures_of(actions) if fix)
+    failures = failures_of(actions_in([turn]))
+    lines += ({"failure": failure, "fix": fix} for failure, fix in failures if fix)
     return lines
 
 
@@ -160,7 +160,7 @@ def records_for(shelf: Shelf, digest: str, tokens: int) -> str:
     terms = list(dict.fromkeys(content_words(digest)))
     step = max(_WORDS_A_SEARCH, -(-len(terms) // _SEARCHES))
     searches = (" ".join(terms[at : at + step]) for at in range(0, len(terms), step))
-    found = [shelf.matching(words, _RECORD_KINDS, _MATCHES_EACH) for words in searches]
+    found = [shelf.matching(words, KINDS, _MATCHES_EACH) for words in searches]
     # Each search's best match comes before any search's second.
     ranked = (some[n] for n in range(_MATCHES_EACH) for some in found if some[n:])
     lines = []

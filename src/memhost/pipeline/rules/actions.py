@@ -1,10 +1,11 @@
 """What a tool call did, as far as its name, arguments and output tell."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from memhost.model.observations import ToolSummary
+from memhost.model.observations import StoredObservation, ToolSummary
 from memhost.text.plain import without_colours
 from memhost.text.recalled import is_memory_tool
 from memhost.text.truncate import one_line
@@ -82,6 +83,10 @@ class Action:
         return name in self.error or bool(
             re.search(rf'{re.escape(name)}(?:", line |:\d)', self.output)
         )
+
+
+def actions_in(parts: Sequence[StoredObservation]) -> list[Action]:
+    return [action for part in parts for tool in part.tools if (action := action_of(tool))]
 
 
 def action_of(tool: ToolSummary) -> Action | None:

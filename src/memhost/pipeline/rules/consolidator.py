@@ -95,8 +95,8 @@ def _restate(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> Draft | Non
         says_all = subjects.keeps(draft.text, new.text)
         is_better = says_all or (was_bare and subjects.covers(new.text, draft.text))
         if is_better and not is_bare and _may_reword(entry, draft):
-            reworded = replace(draft.note, body=_note(new).body)
-            draft.note = reworded.with_values(dict(_note(new).front_matter))
+            note = _note(new)
+            draft.note = replace(draft.note, body=note.body).with_values(dict(note.front_matter))
             draft.cite(entry)
         return draft
     return None

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 from memhost.model.observations import Role, StoredObservation
 from memhost.notes.slugs import slugify
-from memhost.pipeline.rules.actions import Action, action_of
+from memhost.pipeline.rules.actions import Action, actions_in
 from memhost.pipeline.rules.language import find_causes, prose_sentences
 from memhost.service.grounding import turn_key
 from memhost.text.reactions import is_correction
@@ -61,15 +61,16 @@ class Episode:
 
 def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
     """Retell a task from its turns. None when no tool did anything, or nothing says why."""
-    if not (every_action := _actions(parts)):
+    if not (every_action := actions_in(parts)):
         return None
     turns = [list(some) for _, some in groupby(parts, key=lambda part: part.turn_id)]
     # What the user went on to correct is no way to do it, so only the correction is told.
     replies = enumerate(_correction(turn, before) for before, turn in pairwise(turns))
     corrections = {at: text for at, text in replies if text}
     kept = [turn for at, turn in enumerate(turns) if at not in corrections]
-    actions = _actions([part for turn in kept for part in turn]) if corrections else every_action
-    worked = (turn for turn in reversed(kept) if len(turns) == 1 or _actions(turn))
+    kept_parts = [part for turn in kept for part in turn]
+    actions = actions_in(kept_parts) if corrections else every_action
+    worked = (turn for turn in reversed(kept) if len(turns) == 1 or actions_in(turn))
     reports = _said(next(worked, []), "assistant")
     task, outcome = _task(_said(turns[0], "user")), _outcome(reports)
     changed = _distinct(name for a in actions if not a.failed for name in a.changed)
@@ -78,7 +79,7 @@ def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
         return None
     ran = _distinct(_code(a.shown) for a in actions if not (a.changed or a.only_looks or a.failed))
     looked = _distinct(_code(a.shown) for a in actions if a.only_looks and not a.failed)
-    told = _said([part for turn in kept for part in turn], "assistant")
+    told = _said(kept_parts, "assistant")
     facts = [
         ("task", one_line(task, 400)),
         *(("correction", text) for text in list(corrections.values())[-_CORRECTIONS:]),
@@ -101,11 +102,7 @@ def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
 
 def adds_to_a_task(part: StoredObservation) -> bool:
     """Whether a follow-up changes the story, as "thanks" does not."""
-    return bool(_actions([part]) or _correction([part], []) or not _said([part], "user"))
-
-
-def _actions(parts: Sequence[StoredObservation]) -> list[Action]:
-    return [action for part in parts for tool in part.tools if (action := action_of(tool))]
+    return bool(actions_in([part]) or _correction([part], []) or not _said([part], "user"))
 
 
 def _correction(turn: Sequence[StoredObservation], before: Sequence[StoredObservation]) -> str:

@@ -102,9 +102,9 @@ class _Recall:
             return self._at_start(tx, asked)
         if self._mid_session and (is_small_talk(asked.text) or not relevance.subject_of(asked)):
             return []
-        if asked.words and is_small_talk(asked.text) and not asked.period:
-            return [Found(record, 0) for record in _standing(Shelf(tx), 0)]
         standing = _standing(Shelf(tx), 0)
+        if asked.words and is_small_talk(asked.text) and not asked.period:
+            return [Found(record, 0) for record in standing]
         found: list[Found] = []
         # Each layer is searched by itself, so that many matches in one cannot hide another's.
         for layer in ("requests", "semantic", "procedural", "episodic"):

@@ -94,7 +94,8 @@ async def _exchange(process: Process, given: bytes) -> bytes:
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(write)
         async for chunk in process.stdout:
-            if len(output := output + chunk) > _MAX_OUTPUT_BYTES:
+            output += chunk
+            if len(output) > _MAX_OUTPUT_BYTES:
                 break
         else:
             await process.wait()
