@@ -16,16 +16,18 @@ async def consolidated(client, name, text):
     kind, slug = name.split("/")
     await client.push(observation("We decided to use Redis for sessions."))
     change = {"kind": kind, "slug": slug, "content": text}
-    while not (lease := await client.acquire(60)).entries:
+    while not (lease := await client.acquire(60, wait_seconds=60)).entries:
         await client.release(lease.lease_id)
     await client.commit(lease.lease_id, changes=[change])
 
 
 @pytest.fixture
 async def client(data, clock):
-    config = STAGE_ONLY | {"tidy": {"every_hours": 10**6, "noisy_characters": 500}}
-    async with memhost.open_host(data, config=config, clock=clock) as host:
+    tidy = {"tidy": {"every_hours": 10**6, "noisy_characters": 500}}
+    # A new workspace is due for tidying. Do that first, or a background run races with the test.
+    async with memhost.open_host(data, config=PAUSED | tidy, clock=clock) as host:
         await host.client("acme").run_pipeline()
+    async with memhost.open_host(data, config=STAGE_ONLY | tidy, clock=clock) as host:
         yield host.client("acme")
 
 
