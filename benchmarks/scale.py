@@ -18,7 +18,7 @@ import trio
 
 import memhost
 from memhost.bench import load
-from memhost.model.observations import Privacy
+from memhost.types.observations import Privacy
 
 CONFIG = {"pipeline": {"paused": True}, "retention": {"observation_bytes": 2**40}}
 RUNS, WORKERS = 5, 64

@@ -4,7 +4,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from memhost.host.stores import StoreLocation
-from memhost.model.settings import StoreSettings
+from memhost.types.settings import StoreSettings
 from tests import postgres
 from tests.builders import Clock, bytes_in
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import memhost
 from memhost import cli
-from memhost.model.operations import OPERATIONS
+from memhost.types.operations import OPERATIONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

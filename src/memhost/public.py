@@ -6,24 +6,24 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.blocking import BlockingClient, connect
 from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
-from memhost.model.diagnostics import Code, Diagnostic, MemhostError
-from memhost.model.grants import Permission
-from memhost.model.observations import (
+from memhost.pipeline.engines import Consolidator, Engines, Extractor, Memory
+from memhost.pipeline.rules import RULE_ENGINES
+from memhost.service.extraction import Pending
+from memhost.service.grounding import Proposal
+from memhost.types.diagnostics import Code, Diagnostic, MemhostError
+from memhost.types.grants import Permission
+from memhost.types.observations import (
     Excerpt,
     MemoryObservation,
     Receipt,
     StoredObservation,
     ToolSummary,
 )
-from memhost.model.project import Ticket, TicketClaim
-from memhost.model.recall import ContextItem, Hit, MemoryContext
-from memhost.model.records import Record, Source
-from memhost.model.settings import Config, WorkspaceBackendRef
-from memhost.model.staging import Candidate, Change, StagingEntry
-from memhost.pipeline.engines import Consolidator, Engines, Extractor, Memory
-from memhost.pipeline.rules import RULE_ENGINES
-from memhost.service.extraction import Pending
-from memhost.service.grounding import Proposal
+from memhost.types.project import Ticket, TicketClaim
+from memhost.types.recall import ContextItem, Hit, MemoryContext
+from memhost.types.records import Record, Source
+from memhost.types.settings import Config, WorkspaceBackendRef
+from memhost.types.staging import Candidate, Change, StagingEntry
 from memhost.worker.context import WorkerContext
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker

@@ -6,7 +6,7 @@ import httpx
 import trio
 
 from memhost import MemhostError
-from memhost.model.problems import error_from
+from memhost.types.http_errors import error_from
 from tests.chaos.ledger import WORKSPACE
 
 CONNECTION_LOST = "connection lost"

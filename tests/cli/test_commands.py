@@ -9,7 +9,7 @@ from typing import get_args
 import pytest
 
 from memhost.cli.commands import common
-from memhost.model.records import Kind
+from memhost.types.records import Kind
 from tests.builders import observation
 from tests.cli.commands import EXAMPLES, as_json, memhost
 

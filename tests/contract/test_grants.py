@@ -2,7 +2,7 @@ import anyio
 
 from memhost import Permission
 from memhost.client.paging import every
-from memhost.model.operations import OPERATIONS
+from memhost.types.operations import OPERATIONS
 from tests.builders import learn, observation, records
 from tests.contract.settings import contract
 from tests.failures import fails

@@ -1,7 +1,7 @@
 import anyio
 
 from memhost.client.paging import every
-from memhost.model.observations import Bookmark
+from memhost.types.observations import Bookmark
 from tests.builders import PAUSED, made_up_key, observation
 from tests.contract.settings import contract
 from tests.failures import fails

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 import trio
 
-from memhost.model.operations import HOST_WIDE, OPERATIONS
-from memhost.model.problems import OBSERVATIONS_PATH as PUSH
+from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
+from memhost.types.operations import HOST_WIDE, OPERATIONS
 from tests.builders import bytes_in, observation, until
 from tests.failures import fails
 from tests.gateways import ALL

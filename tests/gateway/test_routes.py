@@ -5,7 +5,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from memhost.gateway.visits import JsonLines
-from memhost.model.problems import OBSERVATIONS_PATH as PUSH
+from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
 from tests.builders import PAUSED, made_up_key, observation
 
 ACME = "/v1/workspaces/acme"

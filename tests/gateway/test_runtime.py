@@ -11,7 +11,7 @@ from trio.testing import wait_all_tasks_blocked
 
 import memhost
 from memhost.client.paging import every
-from memhost.model.operations import OPERATIONS
+from memhost.types.operations import OPERATIONS
 from tests.builders import PAUSED, bytes_in, observation
 from tests.failures import fails
 from tests.gateways import running_gateway

@@ -9,7 +9,7 @@ import trio
 
 from memhost.gateway import server
 from memhost.gateway.visits import JsonLines
-from memhost.model.problems import OBSERVATIONS_PATH as PUSH
+from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
 from tests.builders import PAUSED, observation
 from tests.gateways import running_gateway
 

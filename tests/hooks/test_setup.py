@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from memhost.interop.hooks.repository import workspace_for
-from memhost.model.values import check_workspace_id
+from memhost.types.base import check_workspace_id
 from tests.cli.commands import as_json, memhost
 from tests.hooks.conversations import REDIS, Conversation
 

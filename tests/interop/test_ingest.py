@@ -8,8 +8,8 @@ import memhost
 from memhost.client.paging import every
 from memhost.interop.transcripts.bookmarks import fingerprints
 from memhost.interop.transcripts.ingest import ingest_paths
-from memhost.model.ids import digest
-from memhost.model.observations import Bookmark
+from memhost.types.ids import digest
+from memhost.types.observations import Bookmark
 from tests.builders import DAY, PAUSED, body, bytes_in, observation, records
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "transcripts"

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memhost.model.records import EditRequest, WriteRequest
-from memhost.model.transfer import Portable
 from memhost.notes.body import parse_body
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.slugs import slug_problem, slugify
+from memhost.types.import_export import Portable
+from memhost.types.records import EditRequest, WriteRequest
 from tests.failures import fails
 
 words = st.text(st.characters(exclude_categories=["Cs", "Cc"]), max_size=20)

@@ -1,7 +1,7 @@
 import pytest
 
 import memhost
-from memhost.model.project import MOVES
+from memhost.types.project import MOVES
 from tests.builders import DAY, PAUSED, bytes_in, learn, observation
 from tests.failures import fails
 

@@ -3,10 +3,10 @@ import pytest
 
 import memhost
 from memhost.client.paging import every
-from memhost.model.observations import Bookmark
 from memhost.service.erasure import verifying
 from memhost.service.erasure.scanning import scan
 from memhost.text.wording import Wording
+from memhost.types.observations import Bookmark
 from tests import postgres
 from tests.builders import PAUSED, body, learn, observation, records
 from tests.failures import fails

@@ -13,11 +13,11 @@ import trio
 
 import memhost
 from memhost.client.paging import every
-from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.chat import ContextOverflowError, Message, Prompt, Tool, ToolCall
 from memhost.pipeline.model.providers import open_chat
 from memhost.pipeline.model.providers.openai import OpenAIChat
 from memhost.pipeline.model.replies import json_object_in
+from memhost.types.settings import ModelSettings
 from tests.builders import STAGE_ONLY, observation, records
 from tests.models import PROVIDERS
 from tests.real_model.llama import llama_server

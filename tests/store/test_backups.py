@@ -11,11 +11,11 @@ import trio
 
 import memhost
 from memhost.client.paging import every
-from memhost.model.observations import Bookmark
 from memhost.service import backups
 from memhost.service.recall import stats
 from memhost.store import backup_file
 from memhost.store.sqlite import database
+from memhost.types.observations import Bookmark
 from tests import postgres
 from tests.builders import PAUSED, STAGE_ONLY, learn, observation, records, until
 from tests.failures import fails

@@ -7,7 +7,7 @@ import apsw
 import pytest
 
 import memhost
-from memhost.model.observations import Bookmark
+from memhost.types.observations import Bookmark
 from tests import postgres
 from tests.builders import PAUSED, learn, observation, records
 from tests.failures import fails

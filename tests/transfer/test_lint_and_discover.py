@@ -3,8 +3,8 @@ from datetime import datetime
 
 import pytest
 
-from memhost.model.ids import digest
 from memhost.notes.similar import clusters
+from memhost.types.ids import digest
 from tests.cli.commands import as_json, memhost
 from tests.transfer.trees import INVOKED, SOURCE, TIMES, YOI, contents, decision, note, plant
 

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memhost.model.grants import Grant
-from memhost.model.settings import Limits
 from memhost.service.admission import Admitted, admit
 from memhost.text.recalled import Recalled
 from memhost.text.redact import Redactor
+from memhost.types.grants import Grant
+from memhost.types.settings import Limits
 from memhost.worker.recorder import Recorder
 from tests.builders import made_up_key, observation
 

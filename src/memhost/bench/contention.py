@@ -18,9 +18,9 @@ from memhost.bench.scratch import scratch_workspace, wound_down
 from memhost.bench.timing import milliseconds, on_a_schedule
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import MemoryObservation, Privacy
-from memhost.model.values import Value
+from memhost.types.base import Value
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.observations import MemoryObservation, Privacy
 
 _SKEWED_WORKSPACES = 100
 _PATIENCE = 120

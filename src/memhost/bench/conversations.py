@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
-from memhost.model.diagnostics import Code, MemhostError, explain
-from memhost.model.observations import Excerpt, MemoryObservation
-from memhost.model.recall import Moment
-from memhost.model.values import Name, Text
+from memhost.types.base import Name, Text
+from memhost.types.diagnostics import Code, MemhostError, explain
+from memhost.types.observations import Excerpt, MemoryObservation
+from memhost.types.recall import Moment
 
 
 class Turn(BaseModel):

@@ -8,7 +8,7 @@ from quart_trio import QuartTrio
 
 from memhost.gateway.door import App
 from memhost.gateway.server import serve_app
-from memhost.model.settings import GatewaySettings
+from memhost.types.settings import GatewaySettings
 
 
 async def main() -> None:

@@ -13,8 +13,8 @@ import anyio.to_thread
 from memhost.bench import load
 from memhost.bench.limit import bare_sql_rate
 from memhost.host.host import Host, open_host
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.values import Value
+from memhost.types.base import Value
+from memhost.types.diagnostics import Code, MemhostError
 
 WORKSPACE = "bench"
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from memhost.model.observations import Excerpt, MemoryObservation, ToolSummary
+from memhost.types.observations import Excerpt, MemoryObservation, ToolSummary
 from memhost.worker.context import WorkerContext
 
 TURN_BYTES = 1600

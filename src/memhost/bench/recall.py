@@ -16,11 +16,11 @@ from memhost.bench.scratch import scratch_workspace
 from memhost.bench.timing import milliseconds
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host, open_host
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import EmbeddingSettings
-from memhost.model.values import Value
 from memhost.store.transaction import batches
 from memhost.text.terms import content_words, words
+from memhost.types.base import Value
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import EmbeddingSettings
 
 CONTEXT_TOKENS = 1000
 

@@ -18,7 +18,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from memhost.bench import load
 from memhost.bench.ingest import WORKSPACE, IngestFigures, Series
 from memhost.host.host import Host, open_host
-from memhost.model.grants import Permission
+from memhost.types.grants import Permission
 
 PAUSED = {"pipeline": {"paused": True}}
 

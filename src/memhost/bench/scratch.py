@@ -7,7 +7,7 @@ import anyio
 
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
-from memhost.model.ids import new_id
+from memhost.types.ids import new_id
 
 _WIND_DOWN_SECONDS = 15
 

@@ -10,8 +10,8 @@ from typing import Any
 from memhost.bench.contention import Contention, Load, measure
 from memhost.bench.remote import PAUSED, gateway
 from memhost.host.host import Host, open_host
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.grants import Permission
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Permission
 
 _USUAL: dict[str, Sequence[Any]] = {
     "contenders": (0, 1, 8, 64, 1000),

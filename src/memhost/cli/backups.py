@@ -12,9 +12,9 @@ from click.core import ParameterSource
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import complain, confirmed, counted, moment, say
 from memhost.host.host import Host
-from memhost.model.backups import BackupLabel
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.values import Page
+from memhost.types.backups import BackupLabel
+from memhost.types.base import Page
+from memhost.types.diagnostics import Code, MemhostError
 
 _SUFFIX = ".jsonl.gz"
 _TOKENS = f"_tokens{_SUFFIX}"  # no workspace's id starts so

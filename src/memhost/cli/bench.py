@@ -10,7 +10,7 @@ from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import counted, say, table
 from memhost.host.configuration import load_config
 from memhost.host.stores import StoreLocation
-from memhost.model.settings import EmbeddingSettings
+from memhost.types.settings import EmbeddingSettings
 
 
 async def ingest(

@@ -17,8 +17,8 @@ from memhost.cli.invocation import Invocation
 from memhost.cli.progress import progress_bar
 from memhost.cli.terminal import complain, table
 from memhost.host.extras import require_extra
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.values import Page
+from memhost.types.base import Page
+from memhost.types.diagnostics import Code, MemhostError
 
 
 async def contention(

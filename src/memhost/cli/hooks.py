@@ -17,7 +17,7 @@ import click
 
 from memhost.interop.hooks import events
 from memhost.interop.hooks.events import BUDGETS, DEADLINES, Event, HookError
-from memhost.model import NO_HOOKS
+from memhost.types import NO_HOOKS
 
 if TYPE_CHECKING:
     from memhost.interop.hooks.destination import Destination
@@ -110,7 +110,7 @@ class _Run:
     ) -> None:
         def work() -> None:
             from memhost.interop.hooks.destination import Destination
-            from memhost.model.values import check_workspace_id
+            from memhost.types.base import check_workspace_id
 
             try:
                 check_workspace_id(where["workspace"])
@@ -206,7 +206,7 @@ class _Run:
 
 
 def _cause(error: BaseException) -> str:
-    from memhost.model.diagnostics import MemhostError
+    from memhost.types.diagnostics import MemhostError
 
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]

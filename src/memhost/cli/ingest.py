@@ -14,10 +14,10 @@ from memhost.cli.terminal import complain, counted, origin, say, say_labelled, t
 from memhost.client.paging import every
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.interop.transcripts.ingest import FileReport, ingest_paths
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.recall import ContextItem
-from memhost.model.records import Kind, Record
 from memhost.notes.front_matter import parse_note
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.recall import ContextItem
+from memhost.types.records import Kind, Record
 
 _LEARNING = ["record.created", "record.updated", "record.supported", "record.superseded"]
 _ORDER = ["request", "decision", "pattern", "skill", "knowledge", "episode"]

@@ -17,9 +17,9 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
 from memhost.host.stores import StoreLocation
-from memhost.model.diagnostics import MemhostError
-from memhost.model.settings import Config
-from memhost.model.values import check_workspace_id
+from memhost.types.base import check_workspace_id
+from memhost.types.diagnostics import MemhostError
+from memhost.types.settings import Config
 
 _INTERRUPTED = 130
 

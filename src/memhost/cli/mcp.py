@@ -3,7 +3,7 @@
 from memhost.cli.invocation import Invocation
 from memhost.host.extras import require_extra
 from memhost.host.host import open_host
-from memhost.model.ids import new_id
+from memhost.types.ids import new_id
 
 
 async def mcp(run: Invocation, worker_id: str | None) -> None:

@@ -9,7 +9,9 @@ import click
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import complain, moment, say, say_labelled, table, warn
 from memhost.client.paging import every
-from memhost.model.project import (
+from memhost.service.observations import done, said
+from memhost.types.base import Page
+from memhost.types.project import (
     Holder,
     Objective,
     Ticket,
@@ -18,9 +20,7 @@ from memhost.model.project import (
     Workflow,
     WorkspaceMetadata,
 )
-from memhost.model.records import WrittenRecord
-from memhost.model.values import Page
-from memhost.service.observations import done, said
+from memhost.types.records import WrittenRecord
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

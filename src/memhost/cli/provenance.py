@@ -8,8 +8,8 @@ import click
 
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import counted, moment, origin, require_consent, say, say_labelled, table
-from memhost.model.provenance import EraseReport, UndoReport, Why
-from memhost.model.records import Kind
+from memhost.types.provenance import EraseReport, UndoReport, Why
+from memhost.types.records import Kind
 
 _OUTCOMES = {
     "archived": "nothing else stands behind it",

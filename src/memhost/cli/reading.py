@@ -7,9 +7,9 @@ from memhost.cli.invocation import Invocation
 from memhost.cli.status import details
 from memhost.cli.terminal import counted, moment, origin, say, say_labelled, table
 from memhost.client.paging import every
-from memhost.model.records import Kind, Record, RecordHead
-from memhost.model.reports import AuditEntry, WorkerActivity
-from memhost.model.values import Page
+from memhost.types.base import Page
+from memhost.types.records import Kind, Record, RecordHead
+from memhost.types.status import AuditEntry, WorkerActivity
 
 
 async def show(run: Invocation, kind: Kind, slug: str, revision: int | None) -> None:

@@ -7,9 +7,9 @@ import click
 
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import moment, origin, say, say_labelled, table, warn
-from memhost.model.browsing import Entries, Stats
-from memhost.model.recall import Hits, MemoryContext, Suggestions
 from memhost.text.recalled import label
+from memhost.types.recall import Hits, MemoryContext, Suggestions
+from memhost.types.timeline import Entries, Stats
 
 
 async def query(run: Invocation, text: Sequence[str], **options: Any) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import counted, say, table, warn
 from memhost.client.paging import every
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import Kind
-from memhost.model.schemas import (
+from memhost.types.base import Page
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import Kind
+from memhost.types.schemas import (
     Drift,
     Frequency,
     Inference,
@@ -17,7 +18,6 @@ from memhost.model.schemas import (
     NoteType,
     ValidatedNote,
 )
-from memhost.model.values import Page
 
 _FREQUENCY = ["field", "source", "notes", "share", "repeats"]
 

@@ -9,8 +9,8 @@ from memhost.cli.terminal import complain, print_json, say
 from memhost.interop.hooks.destination import Destination
 from memhost.interop.hooks.repository import workspace_for
 from memhost.interop.hooks.setup import setup_for
-from memhost.model.diagnostics import MemhostError
-from memhost.model.values import check_workspace_id
+from memhost.types.base import check_workspace_id
+from memhost.types.diagnostics import MemhostError
 
 
 def setup(agent: str, workspace: str | None, as_json: bool, **where: Any) -> None:

@@ -7,9 +7,9 @@ import click
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import say, table, warn
 from memhost.client.paging import every
-from memhost.model.browsing import Holdings, Layer
-from memhost.model.records import Kind
-from memhost.model.sharing import Workspaces
+from memhost.types.records import Kind
+from memhost.types.sharing import Workspaces
+from memhost.types.timeline import Holdings, Layer
 
 _LAYERS: tuple[Layer, ...] = ("episodic", "semantic", "procedural")
 

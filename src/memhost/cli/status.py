@@ -2,7 +2,7 @@
 
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import counted, moment, say_labelled
-from memhost.model.reports import AuditEntry, WorkspaceStatus
+from memhost.types.status import AuditEntry, WorkspaceStatus
 
 
 async def status(run: Invocation) -> None:

@@ -11,10 +11,10 @@ from typing import Any
 import click
 from pydantic_core import to_jsonable_python
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import Source
-from memhost.model.values import clean
 from memhost.text.truncate import one_line
+from memhost.types.base import clean
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import Source
 
 _BEYOND_ASCII = "\x7f-\x9f\u202a-\u202e\u2066-\u2069"  # C1 controls and changes of direction
 _CONTROL = re.compile(f"[\x00-\x08\x0b-\x1f{_BEYOND_ASCII}]")

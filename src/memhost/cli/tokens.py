@@ -8,8 +8,8 @@ import click
 
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import moment, print_json, say, table
-from memhost.model.tokens import Token
-from memhost.model.values import Page
+from memhost.types.base import Page
+from memhost.types.tokens import Token
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 

@@ -18,7 +18,7 @@ from memhost.interop.stores import discovery, linting, locating, yoi_export
 from memhost.interop.stores.importing import Remark, Summary, import_files
 from memhost.interop.stores.locating import Store
 from memhost.interop.stores.writing import Exported, export_markdown
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 
 _WARNINGS_SHOWN = 20
 

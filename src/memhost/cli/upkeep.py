@@ -9,9 +9,9 @@ from memhost.cli.invocation import Invocation
 from memhost.cli.status import details
 from memhost.cli.terminal import complain, counted, moment, print_json, require_consent, say, table
 from memhost.client.paging import every
-from memhost.model.diagnostics import MemhostError
-from memhost.model.upkeep import Hint, ListedEntry, SetAside
-from memhost.model.values import Page, Value
+from memhost.types.base import Page, Value
+from memhost.types.diagnostics import MemhostError
+from memhost.types.pipeline_admin import Hint, ListedEntry, SetAside
 
 
 class Staging(Value):

@@ -10,8 +10,8 @@ import anyio.lowlevel
 
 from memhost.client.delivery import attempt, pause_before_retry, rejection, retryable
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import MemoryObservation, Receipt
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.observations import MemoryObservation, Receipt
 
 
 @dataclass(slots=True)

@@ -7,10 +7,10 @@ from itertools import count
 import anyio
 
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.model.diagnostics import MemhostError
-from memhost.model.ids import new_id
-from memhost.model.observations import MAX_BATCH, Bookmark, MemoryObservation, Receipt
-from memhost.model.settings import Limits
+from memhost.types.diagnostics import MemhostError
+from memhost.types.ids import new_id
+from memhost.types.observations import MAX_BATCH, Bookmark, MemoryObservation, Receipt
+from memhost.types.settings import Limits
 
 _FIRST_DELAY = 0.1
 _MAX_DELAY = 2.0

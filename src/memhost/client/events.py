@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Self
 
-from memhost.model.reports import EVENT_WAIT_SECONDS, AuditEntry, Events
+from memhost.types.status import EVENT_WAIT_SECONDS, AuditEntry, Events
 
 
 class EventStream:

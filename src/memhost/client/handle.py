@@ -3,11 +3,11 @@
 from typing import Any
 
 from memhost.client.transport import Transport
-from memhost.model import operations as op
-from memhost.model.browsing import Entries
-from memhost.model.recall import Hits, MemoryContext, Suggestions
-from memhost.model.records import Record
 from memhost.text.recalled import Recalled
+from memhost.types import operations as op
+from memhost.types.recall import Hits, MemoryContext, Suggestions
+from memhost.types.records import Record
+from memhost.types.timeline import Entries
 
 
 class Handle:

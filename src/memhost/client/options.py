@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any, TypedDict
 
-from memhost.model.observations import ToolSummary
-from memhost.model.recall import SearchKind
+from memhost.types.observations import ToolSummary
+from memhost.types.recall import SearchKind
 
 
 class Guards(TypedDict, total=False):

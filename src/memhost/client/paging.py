@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from memhost.model.values import MAX_PAGE, Item, Page
+from memhost.types.base import MAX_PAGE, Item, Page
 
 
 async def every(

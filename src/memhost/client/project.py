@@ -5,9 +5,10 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from memhost.client.handle import Handle
 from memhost.client.options import Guards
-from memhost.model import operations as op
-from memhost.model.observations import StoredObservation
-from memhost.model.project import (
+from memhost.types import operations as op
+from memhost.types.base import Page
+from memhost.types.observations import StoredObservation
+from memhost.types.project import (
     Holder,
     Objective,
     ObjectiveHead,
@@ -19,8 +20,7 @@ from memhost.model.project import (
     WorkflowHead,
     WorkspaceMetadata,
 )
-from memhost.model.records import Record, RecordHead, WrittenRecord
-from memhost.model.values import Page
+from memhost.types.records import Record, RecordHead, WrittenRecord
 
 
 class Keyed(TypedDict, total=False):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from memhost.client.handle import Handle
-from memhost.model import operations as op
-from memhost.model.records import Kind
-from memhost.model.schemas import Direction, Drift, Inference, Links, NoteType, ValidatedNote
-from memhost.model.values import Page
+from memhost.types import operations as op
+from memhost.types.base import Page
+from memhost.types.records import Kind
+from memhost.types.schemas import Direction, Drift, Inference, Links, NoteType, ValidatedNote
 
 
 class SchemaMethods(Handle):

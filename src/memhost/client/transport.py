@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from memhost.model.operations import Operation, Reply, Request
+from memhost.types.operations import Operation, Reply, Request
 
 
 class Transport(Protocol):

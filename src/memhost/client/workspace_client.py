@@ -9,30 +9,30 @@ from memhost.client.project import ProjectMethods
 from memhost.client.schemas import SchemaMethods
 from memhost.client.tools.catalogue import CATALOGUE, RECORD_TURN
 from memhost.client.tools.toolset import Tool, Toolset
-from memhost.model import operations as op
-from memhost.model.browsing import Entries, Stats
-from memhost.model.checks import Checkup
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
-from memhost.model.provenance import EraseReport, UndoReport, Why
-from memhost.model.recall import MOST_TOKENS, Hits, MemoryContext, Suggestions, TaskType
-from memhost.model.recording import Action
-from memhost.model.records import Kind, Record, RecordHead, Revision, WrittenRecord
-from memhost.model.reflection import (
+from memhost.text.context import CountTokens, refit
+from memhost.text.messages import last_turn
+from memhost.types import operations as op
+from memhost.types.base import Page
+from memhost.types.checks import Checkup
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.import_export import ImportReport, Portable, PortableEntry
+from memhost.types.interactions import Action
+from memhost.types.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
+from memhost.types.pipeline_admin import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
+from memhost.types.provenance import EraseReport, UndoReport, Why
+from memhost.types.recall import MOST_TOKENS, Hits, MemoryContext, Suggestions, TaskType
+from memhost.types.records import Kind, Record, RecordHead, Revision, WrittenRecord
+from memhost.types.reflection import (
     DEFAULT_TOKENS,
     Reflection,
     ReflectionCandidate,
     Remembered,
     SubmittedReflection,
 )
-from memhost.model.reports import AuditEntry, Description, Events, WorkerActivity, WorkspaceStatus
-from memhost.model.sharing import Parent, Workspaces
-from memhost.model.staging import AcquiredLease, Change, Committed, Lease, RunReport
-from memhost.model.transfer import ImportReport, Portable, PortableEntry
-from memhost.model.upkeep import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
-from memhost.model.values import Page
-from memhost.text.context import CountTokens, refit
-from memhost.text.messages import last_turn
+from memhost.types.sharing import Parent, Workspaces
+from memhost.types.staging import AcquiredLease, Change, Committed, Lease, RunReport
+from memhost.types.status import AuditEntry, Description, Events, WorkerActivity, WorkspaceStatus
+from memhost.types.timeline import Entries, Stats
 
 
 class WorkspaceClient(SchemaMethods, ProjectMethods):

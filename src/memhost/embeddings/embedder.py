@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import digest
-from memhost.model.settings import EmbeddingSettings
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import digest
+from memhost.types.settings import EmbeddingSettings
 
 Vectors = NDArray[np.float32]
 STORED_AS = "<f2"

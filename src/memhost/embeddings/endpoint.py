@@ -6,9 +6,9 @@ import anyio
 import numpy as np
 
 from memhost.embeddings.embedder import Vectors, unavailable
-from memhost.model.settings import EmbeddingSettings, ModelSettings
 from memhost.pipeline.model.chat import BadReplyError, ContextOverflowError
 from memhost.pipeline.model.providers.exchange import Exchange, endpoint
+from memhost.types.settings import EmbeddingSettings, ModelSettings
 
 _OPENAI = "https://api.openai.com/v1"
 _LEAST_CHARACTERS = 125

@@ -9,8 +9,8 @@ import anyio
 import numpy as np
 
 from memhost.embeddings.embedder import Vectors, unavailable
-from memhost.model.settings import EmbeddingSettings
 from memhost.store.threads import StoreThreads
+from memhost.types.settings import EmbeddingSettings
 
 _MOST_TOKENS = 256
 

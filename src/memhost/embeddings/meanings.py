@@ -7,11 +7,11 @@ import anyio
 from memhost.embeddings.embedder import Embedder, Source, Vectors
 from memhost.embeddings.local import OnnxModel
 from memhost.embeddings.nearest import Nearest
-from memhost.model.diagnostics import MemhostError
-from memhost.model.settings import EmbeddingSettings
 from memhost.service.call import Call
 from memhost.service.search.question import Likeness
 from memhost.store.threads import StoreThreads
+from memhost.types.diagnostics import MemhostError
+from memhost.types.settings import EmbeddingSettings
 
 _REST_SECONDS = 15
 

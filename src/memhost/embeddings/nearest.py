@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memhost.embeddings.embedder import STORED_AS, Vectors
-from memhost.model.settings import EmbeddingSettings
 from memhost.store.transaction import Row, Transaction, marks
+from memhost.types.settings import EmbeddingSettings
 
 _NEAREST = 64
 _BLOCK = 2048

@@ -11,14 +11,14 @@ import trio
 from memhost.gateway.replies import rejected
 from memhost.gateway.visits import Visit
 from memhost.host.host import Host
-from memhost.model import operations as op
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.grants import Grant, Permission, unauthorized_binding
-from memhost.model.observations import ObservationBatch, Receipt
-from memhost.model.staging import AcquiredLease, LeaseRequest
-from memhost.model.tokens import Token
-from memhost.model.values import covers
 from memhost.service.call import Caller
+from memhost.types import operations as op
+from memhost.types.base import covers
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Grant, Permission, unauthorized_binding
+from memhost.types.observations import ObservationBatch, Receipt
+from memhost.types.staging import AcquiredLease, LeaseRequest
+from memhost.types.tokens import Token
 
 # Of the store's eight reading threads, so that one token's searches cannot take them all.
 _READS_PER_TOKEN = 4

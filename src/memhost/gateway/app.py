@@ -23,14 +23,14 @@ from memhost.gateway.replies import as_json, problem
 from memhost.gateway.requests import current_visit
 from memhost.gateway.visits import Visit
 from memhost.host.host import Host
-from memhost.model import operations as op
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.grants import Permission
-from memhost.model.observations import ObservationBatch
-from memhost.model.problems import OBSERVATIONS_PATH
-from memhost.model.reports import EVENT_WAIT_SECONDS, EventsRequest
-from memhost.model.values import Page
 from memhost.service.call import Caller
+from memhost.types import operations as op
+from memhost.types.base import Page
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Permission
+from memhost.types.http_errors import OBSERVATIONS_PATH
+from memhost.types.observations import ObservationBatch
+from memhost.types.status import EVENT_WAIT_SECONDS, EventsRequest
 from memhost.workspace.backend import diagnose
 
 _HEARTBEAT_SECONDS = 5

@@ -12,10 +12,10 @@ from memhost.gateway import requests
 from memhost.gateway.access import Access
 from memhost.gateway.replies import as_json
 from memhost.host.host import Host
-from memhost.model import operations as op
-from memhost.model.backups import BACKUP_TYPE
-from memhost.model.diagnostics import Code, MemhostError
 from memhost.service.call import Caller
+from memhost.types import operations as op
+from memhost.types.backups import BACKUP_TYPE
+from memhost.types.diagnostics import Code, MemhostError
 
 _AT_ONCE = 4
 _CHUNK = 256 * 1024

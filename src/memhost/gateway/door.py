@@ -20,8 +20,8 @@ from memhost.gateway.replies import problem
 from memhost.gateway.uploads import is_upload, read_upload
 from memhost.gateway.visits import Visit, log
 from memhost.host.host import Host
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.problems import OBSERVATIONS_PATH
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.http_errors import OBSERVATIONS_PATH
 
 Event = dict[str, Any]
 Receive = Callable[[], Awaitable[Event]]

@@ -12,9 +12,9 @@ from memhost.gateway.replies import problem
 from memhost.gateway.visits import Visit
 from memhost.host.extras import require_extra
 from memhost.host.host import Host
-from memhost.model import operations as op
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.values import check_workspace_id, clean
+from memhost.types import operations as op
+from memhost.types.base import check_workspace_id, clean
+from memhost.types.diagnostics import Code, MemhostError
 
 PATH = "/mcp"
 

@@ -7,9 +7,9 @@ import trio
 from memhost.gateway.access import Access, Claims
 from memhost.gateway.replies import rejected
 from memhost.gateway.visits import Visit
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import MAX_BATCH, MemoryObservation, ObservationBatch, Receipt
-from memhost.model.operations import PUSH
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.observations import MAX_BATCH, MemoryObservation, ObservationBatch, Receipt
+from memhost.types.operations import PUSH
 
 # So that one batch cannot take every actor's slot and every writing thread.
 _WORKSPACES_AT_ONCE = 4

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from memhost.model.backups import BACKUP_TYPE, BackupLabel
-from memhost.model.observations import MAX_BATCH, MemoryObservation, Receipt
-from memhost.model.operations import HOST_WIDE, OPERATIONS
-from memhost.model.problems import OBSERVATIONS_PATH, PROBLEM_TYPE, Problem
-from memhost.model.reports import API_VERSION
-from memhost.model.tokens import Token
-from memhost.model.values import WORKSPACE_ID, Value
+from memhost.types.backups import BACKUP_TYPE, BackupLabel
+from memhost.types.base import WORKSPACE_ID, Value
+from memhost.types.http_errors import OBSERVATIONS_PATH, PROBLEM_TYPE, Problem
+from memhost.types.observations import MAX_BATCH, MemoryObservation, Receipt
+from memhost.types.operations import HOST_WIDE, OPERATIONS
+from memhost.types.status import API_VERSION
+from memhost.types.tokens import Token
 
 Json = dict[str, Any]
 

@@ -7,9 +7,9 @@ from pydantic_core import to_json
 from quart import Response
 
 from memhost.gateway.visits import Visit
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import Receipt
-from memhost.model.problems import PROBLEM_TYPE, Problem
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.http_errors import PROBLEM_TYPE, Problem
+from memhost.types.observations import Receipt
 
 
 def as_seen_from_afar(error: MemhostError) -> MemhostError:

@@ -9,8 +9,8 @@ from quart import request
 
 from memhost.gateway.access import Claims
 from memhost.gateway.visits import Visit
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.values import Name, WorkspacePattern, check_workspace_id
+from memhost.types.base import Name, WorkspacePattern, check_workspace_id
+from memhost.types.diagnostics import Code, MemhostError
 
 MAX_VALUES = 120_000
 """Over what the fullest batch holds. Parsed, a tiny value takes fifty times its bytes."""

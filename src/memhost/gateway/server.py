@@ -23,8 +23,8 @@ from memhost.gateway.door import App, Door
 from memhost.gateway.mcp import WithMcp
 from memhost.gateway.visits import logger
 from memhost.host.host import Host
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import GatewaySettings
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import GatewaySettings
 
 IDLE_CONNECTION_SECONDS = 5
 

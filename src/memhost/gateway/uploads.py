@@ -5,8 +5,8 @@ from typing import IO, Any
 
 import trio
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import Config
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import Config
 
 
 def is_upload(scope: dict[str, Any]) -> bool:

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import IO
 
-from memhost.model.ids import new_id
-from memhost.model.tokens import Token
+from memhost.types.ids import new_id
+from memhost.types.tokens import Token
 
 logger = logging.getLogger("memhost.gateway")
 

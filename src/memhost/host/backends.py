@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import Config, WorkspaceBackendRef
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import Config, WorkspaceBackendRef
 
 Choice = TypeVar("Choice")
 

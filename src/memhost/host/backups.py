@@ -11,12 +11,12 @@ from typing import IO
 from memhost.host.backends import expanded
 from memhost.host.configuration import StrPath
 from memhost.host.scoped import Link
-from memhost.model import operations as op
-from memhost.model.backups import BackupLabel
-from memhost.model.diagnostics import Code, MemhostError
 from memhost.service import backups
 from memhost.service.call import Caller
 from memhost.store import backup_file
+from memhost.types import operations as op
+from memhost.types.backups import BackupLabel
+from memhost.types.diagnostics import Code, MemhostError
 from memhost.workspace.backend import Backend
 
 _STORE_FILE = re.compile(r".*/(control|workspaces/[^/]+)\.db(-\w+)?", re.IGNORECASE | re.DOTALL)

@@ -14,10 +14,10 @@ from memhost.client.tools.toolset import ToolResult, Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import ConfigSource, StrPath
 from memhost.host.host import Host, open_host
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import new_id
-from memhost.model.observations import Receipt
-from memhost.model.reports import AuditEntry
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import new_id
+from memhost.types.observations import Receipt
+from memhost.types.status import AuditEntry
 from memhost.worker.recorder import Recorder
 from memhost.worker.turns import TurnDetails, TurnNames
 

@@ -10,9 +10,9 @@ import platformdirs
 from pydantic import ValidationError
 
 from memhost.host.backends import Endpoint, expanded
-from memhost.model.diagnostics import Code, MemhostError, explain
-from memhost.model.settings import Config
 from memhost.text.redact import Redactor
+from memhost.types.diagnostics import Code, MemhostError, explain
+from memhost.types.settings import Config
 
 StrPath = str | os.PathLike[str]
 ConfigSource = Config | Mapping[str, Any] | StrPath | None

@@ -10,7 +10,7 @@ from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
 from memhost.client.courier import Courier, Parcel
 from memhost.client.delivery import batch_size
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.model.settings import Config
+from memhost.types.settings import Config
 
 
 class Couriers:

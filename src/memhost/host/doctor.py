@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from memhost.host.backends import expanded
 from memhost.host.host import Host
-from memhost.model.checks import Examination, Finding
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import Config
 from memhost.service.checks import RESTORE
 from memhost.store.sqlite.failures import CONTROL_FILE
+from memhost.types.checks import Examination, Finding
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import Config
 
 _ADVICE = {
     Code.PERMISSION_DENIED: "use a token for this workspace with `maintain`, and `admin` to repair",

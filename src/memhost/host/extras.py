@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 
 
 def require_extra(extra: str, feature: str, *modules: str) -> None:

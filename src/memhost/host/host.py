@@ -23,17 +23,17 @@ from memhost.host.scoped import Link, ScopedTransport
 from memhost.host.stores import StoreLocation
 from memhost.host.tokens import Tokens
 from memhost.host.workers import Workers
-from memhost.model.diagnostics import Code, MemhostError, explain
-from memhost.model.grants import Grant, Permission, parse_permissions
-from memhost.model.ids import new_id
-from memhost.model.settings import EmbeddingSettings, ModelSettings
-from memhost.model.values import as_names, clean
 from memhost.pipeline.engines import Engines
 from memhost.pipeline.model.model import Model
 from memhost.pipeline.rules import RULE_ENGINES
 from memhost.service.call import Caller
 from memhost.store.protocol import Clock
 from memhost.store.threads import StoreThreads
+from memhost.types.base import as_names, clean
+from memhost.types.diagnostics import Code, MemhostError, explain
+from memhost.types.grants import Grant, Permission, parse_permissions
+from memhost.types.ids import new_id
+from memhost.types.settings import EmbeddingSettings, ModelSettings
 from memhost.worker.context import SpawnOptions, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker

@@ -2,12 +2,12 @@
 
 from typing import IO, Protocol
 
-from memhost.model.backups import BackupLabel, RestoreBackup
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.grants import Grant
-from memhost.model.ids import new_id
-from memhost.model.operations import Operation, Reply, Request
 from memhost.service.call import Caller
+from memhost.types.backups import BackupLabel, RestoreBackup
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Grant
+from memhost.types.ids import new_id
+from memhost.types.operations import Operation, Reply, Request
 
 
 class Link(Protocol):

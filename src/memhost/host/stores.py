@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from memhost.host.configuration import StrPath, data_folder
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import StoreSettings
 from memhost.store.protocol import Clock, Store
 from memhost.store.sqlite.data_folder import DataFolder
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import StoreSettings
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from memhost.model.diagnostics import Code, MemhostError, explain
-from memhost.model.grants import WORKER_PERMISSIONS, parse_permissions
-from memhost.model.tokens import Token, TokenTerms
-from memhost.model.values import as_names, clean
 from memhost.service import tokens
 from memhost.store.transaction import Transaction
+from memhost.types.base import as_names, clean
+from memhost.types.diagnostics import Code, MemhostError, explain
+from memhost.types.grants import WORKER_PERMISSIONS, parse_permissions
+from memhost.types.tokens import Token, TokenTerms
 from memhost.workspace.backend import Backend
 
 Result = TypeVar("Result")

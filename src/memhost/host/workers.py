@@ -21,12 +21,12 @@ from memhost.client.courier import Parcel
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.couriers import Couriers
 from memhost.host.scoped import ScopedTransport
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.grants import WORKER_PERMISSIONS, Permission, parse_permissions
-from memhost.model.ids import new_id
-from memhost.model.operations import PUSH
-from memhost.model.values import as_names, covers
 from memhost.text.recalled import Recalled
+from memhost.types.base import as_names, covers
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import WORKER_PERMISSIONS, Permission, parse_permissions
+from memhost.types.ids import new_id
+from memhost.types.operations import PUSH
 from memhost.worker.context import Family, SpawnOptions, WorkerContext, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Outcome, Worker

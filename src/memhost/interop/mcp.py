@@ -9,9 +9,9 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import SUMMARY_SLUG
 from memhost.text.recalled import CLOSING, OPENING
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import SUMMARY_SLUG
 
 Request = ServerRequestContext[Any, Any]
 

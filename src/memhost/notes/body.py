@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from memhost.model.records import Fact, Relation
+from memhost.types.records import Fact, Relation
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

@@ -11,10 +11,10 @@ from typing import Any
 
 import yaml
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import Fact, Relation
-from memhost.model.values import clean
 from memhost.notes.body import parse_body
+from memhost.types.base import clean
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import Fact, Relation
 
 MAX_CHARACTERS = 32_000
 MAX_DEPTH = 20

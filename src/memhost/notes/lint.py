@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import cast, get_args
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import PROJECT_KINDS, SUMMARY_SLUG, Kind, Status
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.slugs import slug_problem
 from memhost.text.truncate import one_line
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import PROJECT_KINDS, SUMMARY_SLUG, Kind, Status
 
 _BACKENDS_KEYS = ("revision", "sources", "support", "created_at", "updated_at", "claimed_at")
 # People's own notes use `status` as they please.

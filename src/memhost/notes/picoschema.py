@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.schemas import FieldSource, Mode
 from memhost.notes.front_matter import Note, as_text
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.schemas import FieldSource, Mode
 
 _MODIFIER = re.compile(r"\((array|enum|object) *(?:,(.*))?\)\Z", re.DOTALL)
 _QUOTED_ENUM = re.compile(r"\[([^\]]*)\]\s*(?:,(.*))?", re.DOTALL)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from memhost.model.diagnostics import MemhostError
 from memhost.notes.facets import ENTITY, SCHEMA_NAME, Facet, fold_type, schema_facets, type_of
 from memhost.notes.front_matter import Note
 from memhost.notes.picoschema import Schema, inline_schema, parse_schema
 from memhost.notes.slugs import name_key
+from memhost.types.diagnostics import MemhostError
 
 SchemaNote = tuple[str, Note]
 """With its slug."""

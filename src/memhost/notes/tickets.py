@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from memhost.model.values import clean
 from memhost.notes.front_matter import Note, normalize, parse_note
+from memhost.types.base import clean
 
 RELATIONS_KEY = "ticket_relations"
 TARGETS_KEY = "ticket_targets"

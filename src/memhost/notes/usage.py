@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from memhost.model.schemas import Drift, FieldSource, Frequency, Inference
 from memhost.notes.front_matter import Note
 from memhost.notes.picoschema import Schema
 from memhost.text.truncate import one_line
+from memhost.types.schemas import Drift, FieldSource, Frequency, Inference
 
 REQUIRED_FROM, NEW_FROM, DROPPED_BELOW = 0.95, 0.25, 0.10
 _SAMPLES = 5

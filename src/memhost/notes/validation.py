@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import Literal
 
-from memhost.model.schemas import FieldResult, FieldSource, Validation
 from memhost.notes.body import without_tags
 from memhost.notes.front_matter import Note
 from memhost.notes.picoschema import Field, Schema
 from memhost.text.truncate import one_line
+from memhost.types.schemas import FieldResult, FieldSource, Validation
 
 Values = dict[tuple[FieldSource, str], list[str]]
 

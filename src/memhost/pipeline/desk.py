@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from memhost.model.observations import seq_in
-from memhost.model.records import Kind
-from memhost.model.staging import Change, DerivedChange, StagingEntry
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of, status_of
 from memhost.service.shelf import Shelf, Shelved
+from memhost.types.observations import seq_in
+from memhost.types.records import Kind
+from memhost.types.staging import Change, DerivedChange, StagingEntry
 
 _RELATED = 24
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from memhost.model.staging import Change, StagingEntry
 from memhost.service.extraction import Pending
 from memhost.service.grounding import Proposal
 from memhost.service.shelf import Shelf
+from memhost.types.staging import Change, StagingEntry
 
 Seen = TypeVar("Seen")
 

@@ -6,16 +6,16 @@ beside the event loop.
 
 from typing import Any, NamedTuple
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.grants import Grant
-from memhost.model.ids import digest
-from memhost.model.observations import Excerpt, MemoryObservation, ToolSummary
-from memhost.model.settings import Limits
-from memhost.model.values import Value, clean
 from memhost.service.observations import done, said
 from memhost.service.turns import Traits, traits_of
 from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool, may_hold_recalled
 from memhost.text.redact import Redactor
+from memhost.types.base import Value, clean
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Grant
+from memhost.types.ids import digest
+from memhost.types.observations import Excerpt, MemoryObservation, ToolSummary
+from memhost.types.settings import Limits
 
 _PROSE_FIELDS = {"text", "call", "result"}
 _FIXED_FIELDS = {"workspace_id", "role", "trigger"}

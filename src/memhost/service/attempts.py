@@ -7,11 +7,11 @@ at most `attempts` requests, and only one that has failed alone is set aside.
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from memhost.model.diagnostics import Code
 from memhost.service import audit, claims
 from memhost.service.call import Call
 from memhost.service.extraction import Pending
 from memhost.store.transaction import Transaction, marks
+from memhost.types.diagnostics import Code
 
 TRUNCATED = "reply_truncated"
 _CRASHED = "the host stopped while it was working on it"

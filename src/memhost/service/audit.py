@@ -3,12 +3,12 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.reports import AuditEntry, AuditRequest
-from memhost.model.values import Page
 from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, marks
+from memhost.types.base import Page
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.status import AuditEntry, AuditRequest
 
 _REFUSALS = (Code.PERMISSION_DENIED, Code.UNAUTHORIZED_BINDING)
 _WRITTEN = "at, action, status, reason, subject, runtime_id, worker_id, correlation_id"

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from memhost.model.settings import PipelineSettings
 from memhost.service import staging
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
+from memhost.types.settings import PipelineSettings
 
 _HAS_WORK = """(pending_count > 0 OR EXISTS (SELECT 1 FROM staging WHERE invalid = 0)
                 OR EXISTS (SELECT 1 FROM deferred))"""

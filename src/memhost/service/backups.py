@@ -3,13 +3,13 @@
 import json
 from typing import IO
 
-from memhost.model.backups import BackupLabel
-from memhost.model.diagnostics import Code, MemhostError
 from memhost.service import audit, repair
 from memhost.service.call import Call
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
 from memhost.store.transaction import Transaction
+from memhost.types.backups import BackupLabel
+from memhost.types.diagnostics import Code, MemhostError
 
 _ONLY_RISE = ("last_seq", "last_entry_id", "fencing_token")
 """Whoever still holds one of these numbers must not meet it again with another meaning."""

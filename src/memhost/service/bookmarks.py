@@ -1,9 +1,9 @@
 """How far transcripts have been read."""
 
-from memhost.model.ids import digest
-from memhost.model.observations import Bookmark, BookmarkRequest
 from memhost.service.call import Call, Caller
 from memhost.store.transaction import Transaction
+from memhost.types.ids import digest
+from memhost.types.observations import Bookmark, BookmarkRequest
 
 
 def _key(caller: Caller, transcript_id: str, fingerprint: str) -> bytes:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from memhost.model.grants import Grant
-from memhost.model.operations import Operation
-from memhost.model.records import Submitter
-from memhost.model.settings import Config
 from memhost.store.transaction import Transaction
 from memhost.text.redact import Redactor
+from memhost.types.grants import Grant
+from memhost.types.operations import Operation
+from memhost.types.records import Submitter
+from memhost.types.settings import Config
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,16 +4,16 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memhost.model.checks import Checkup, Finding
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import CLAIM_KINDS
-from memhost.model.values import Empty
 from memhost.service import audit, observations, status
 from memhost.service.call import Call
 from memhost.service.repair import COUNTERS
 from memhost.service.shelf import SELECT, shelved
 from memhost.store import backup_file
 from memhost.store.transaction import Transaction
+from memhost.types.base import Empty
+from memhost.types.checks import Checkup, Finding
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import CLAIM_KINDS
 
 RESTORE = "keep a copy of the store, then put a backup in its place with `memhost restore`"
 _REPAIR = "run `memhost doctor --repair`"

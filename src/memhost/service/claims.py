@@ -4,10 +4,10 @@ It keeps hosts from paying for the same work twice, and keeps a turn's parts in 
 lease, it expires by the store's clock, and a holder that has lost it can stage nothing.
 """
 
-from memhost.model.diagnostics import Code, MemhostError
 from memhost.service import spend
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import Code, MemhostError
 
 
 def take(call: Call, claim_id: str) -> spend.Mode:

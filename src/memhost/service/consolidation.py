@@ -4,21 +4,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import PROJECT_KINDS, SUMMARY_SLUG
-from memhost.model.staging import (
-    Change,
-    CommitRequest,
-    Committed,
-    DerivedChange,
-    StagingEntry,
-)
 from memhost.service import audit, leases, revisions, runs, sources, summary, tidy
 from memhost.service.call import Call
 from memhost.service.grounding import who_may_say
 from memhost.service.shelf import Evidence, Shelf, Shelved
 from memhost.store import search
 from memhost.store.transaction import marks
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import PROJECT_KINDS, SUMMARY_SLUG
+from memhost.types.staging import Change, CommitRequest, Committed, DerivedChange, StagingEntry
 
 
 def commit(

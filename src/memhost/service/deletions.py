@@ -1,7 +1,7 @@
 """What is remembered of deleted workspaces, so that a retry cannot delete a successor."""
 
-from memhost.model.ids import digest, new_id
 from memhost.service.call import Call
+from memhost.types.ids import digest, new_id
 
 _DAY = 86_400
 

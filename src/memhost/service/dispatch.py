@@ -3,10 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from memhost.model import operations as op
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import digest
-from memhost.model.values import Write
 from memhost.service import (
     audit,
     bookmarks,
@@ -31,6 +27,10 @@ from memhost.service import (
 from memhost.service.call import Call, Functions
 from memhost.service.project import functions as project
 from memhost.service.schemas import functions as schemas
+from memhost.types import operations as op
+from memhost.types.base import Write
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import digest
 
 # Pushes are served a batch at a time by `ingest`; `pipeline.run`, `memory.erase` and
 # `workspace.delete` are more than one transaction, and belong to the `workspace` package. So does

@@ -1,9 +1,9 @@
 """Events: the few audit entries that a person would want to hear of."""
 
-from memhost.model.reports import Events, EventsRequest
-from memhost.model.values import MAX_PAGE
 from memhost.service import audit
 from memhost.service.call import Call
+from memhost.types.base import MAX_PAGE
+from memhost.types.status import Events, EventsRequest
 
 _WORTH_HEARING = """
     (action = 'consolidation' AND status <> 'skipped')

@@ -9,10 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from memhost.model.diagnostics import Code
-from memhost.model.observations import StoredObservation
-from memhost.model.records import Submitter
-from memhost.model.staging import StagingEntry
 from memhost.service import (
     audit,
     catch_up,
@@ -31,6 +27,10 @@ from memhost.service.spend import Mode
 from memhost.store.transaction import Row, Transaction, marks
 from memhost.text.reactions import is_follow_up
 from memhost.text.recalled import PLACEHOLDER
+from memhost.types.diagnostics import Code
+from memhost.types.observations import StoredObservation
+from memhost.types.records import Submitter
+from memhost.types.staging import StagingEntry
 
 BATCH = 256
 _EARLIER_PARTS = 32

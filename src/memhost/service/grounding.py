@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from memhost.model.ids import digest
-from memhost.model.observations import Role, StoredObservation
-from memhost.model.records import CLAIM_KINDS, Source, Submitter
-from memhost.model.staging import Candidate, StagingEntry
 from memhost.service import observations
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction, marks
 from memhost.text.terms import content_words, stem_of
+from memhost.types.ids import digest
+from memhost.types.observations import Role, StoredObservation
+from memhost.types.records import CLAIM_KINDS, Source, Submitter
+from memhost.types.staging import Candidate, StagingEntry
 
 _TOOL_OUTPUTS_REMEMBERED = 16
 _SHARE_THAT_REPEATS = 0.75

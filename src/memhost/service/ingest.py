@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memhost.model.diagnostics import Code, Diagnostic, MemhostError
-from memhost.model.observations import Bookmark, Receipt
-from memhost.model.settings import Config
 from memhost.service import audit, bookmarks, turns
 from memhost.service.admission import Admitted, Refused
 from memhost.service.call import Call, Caller
@@ -14,6 +11,9 @@ from memhost.service.observations import observation_id
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, marks
 from memhost.text.redact import Redactor
+from memhost.types.diagnostics import Code, Diagnostic, MemhostError
+from memhost.types.observations import Bookmark, Receipt
+from memhost.types.settings import Config
 
 _ACTION = "observation.push"
 _KEYS_A_LOOKUP = 1000

@@ -10,9 +10,13 @@ its id gone, and can commit nothing.
 
 from typing import NamedTuple
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import new_id
-from memhost.model.staging import (
+from memhost.service import audit, staging
+from memhost.service.call import Call
+from memhost.store.transaction import Transaction
+from memhost.types.base import Empty
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import new_id
+from memhost.types.staging import (
     AcquiredLease,
     AcquireRequest,
     Lease,
@@ -20,10 +24,6 @@ from memhost.model.staging import (
     RenewRequest,
     StagingEntry,
 )
-from memhost.model.values import Empty
-from memhost.service import audit, staging
-from memhost.service.call import Call
-from memhost.store.transaction import Transaction
 
 SNAPSHOT_ENTRIES = 256
 

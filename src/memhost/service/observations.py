@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import MemoryObservation, StoredObservation, seq_in
-from memhost.model.values import Page, PageRequest
 from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, marks
+from memhost.types.base import Page, PageRequest
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.observations import MemoryObservation, StoredObservation, seq_in
 
 _ID = re.compile(r"obs_([0-9]{1,18})_[0-9a-f]+")
 _SELECT = "SELECT seq, key, received_at, observed_at, content FROM observations"

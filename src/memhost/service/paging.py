@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from memhost.model.values import Item, Page, PageRequest
 from memhost.store.transaction import Row, Transaction
+from memhost.types.base import Item, Page, PageRequest
 
 
 def page(

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.recall import Recollection
-from memhost.model.values import covers
 from memhost.service.call import Call, Caller
 from memhost.store.protocol import Store
 from memhost.store.transaction import Transaction
+from memhost.types.base import covers
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.recall import Recollection
 
 
 @dataclass(frozen=True)

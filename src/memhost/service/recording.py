@@ -3,11 +3,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from memhost.model.ids import digest, new_id
-from memhost.model.observations import MemoryObservation
-from memhost.model.recording import Action, EpisodeRequest, InteractionRequest
-from memhost.model.records import Source, WrittenRecord
-from memhost.model.settings import Limits
 from memhost.notes.front_matter import Note
 from memhost.notes.slugs import slugify
 from memhost.service import records, revisions, sources
@@ -17,6 +12,11 @@ from memhost.service.shelf import Evidence, Shelf
 from memhost.text.recalled import Recalled
 from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends, one_line
+from memhost.types.ids import digest, new_id
+from memhost.types.interactions import Action, EpisodeRequest, InteractionRequest
+from memhost.types.observations import MemoryObservation
+from memhost.types.records import Source, WrittenRecord
+from memhost.types.settings import Limits
 from memhost.worker.recorder import Recorder
 
 _NO_WORKER = "main"

@@ -3,8 +3,21 @@
 from dataclasses import replace
 from typing import Any
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import (
+from memhost.notes.body import parse_body
+from memhost.notes.facets import type_of
+from memhost.notes.front_matter import normalize, parse_note
+from memhost.notes.lint import replacement_of, status_of, title_of
+from memhost.service import audit, revisions, summary
+from memhost.service.admission import redacted_json, redaction_warnings
+from memhost.service.call import Call
+from memhost.service.paging import page
+from memhost.service.project import holders
+from memhost.service.project.sections import by_section
+from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
+from memhost.store.transaction import Row, marks
+from memhost.types.base import Page
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import (
     EditRequest,
     HistoryRequest,
     ListRequest,
@@ -18,19 +31,6 @@ from memhost.model.records import (
     WriteRequest,
     WrittenRecord,
 )
-from memhost.model.values import Page
-from memhost.notes.body import parse_body
-from memhost.notes.facets import type_of
-from memhost.notes.front_matter import normalize, parse_note
-from memhost.notes.lint import replacement_of, status_of, title_of
-from memhost.service import audit, revisions, summary
-from memhost.service.admission import redacted_json, redaction_warnings
-from memhost.service.call import Call
-from memhost.service.paging import page
-from memhost.service.project import holders
-from memhost.service.project.sections import by_section
-from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
-from memhost.store.transaction import Row, marks
 
 _REVISION_FIELDS = list(Revision.model_fields)
 

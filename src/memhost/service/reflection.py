@@ -3,9 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from memhost.model.observations import StoredObservation
-from memhost.model.reflection import RejectedCandidate, SubmittedReflection
-from memhost.model.staging import StagingEntry
 from memhost.notes.front_matter import parse_note
 from memhost.service import audit, muting, observations, refusals, staging, unread
 from memhost.service.call import Call
@@ -22,6 +19,9 @@ from memhost.service.shelf import Shelf, name_in
 from memhost.store import search
 from memhost.store.transaction import Transaction, marks
 from memhost.text.terms import query_phrases
+from memhost.types.observations import StoredObservation
+from memhost.types.reflection import RejectedCandidate, SubmittedReflection
+from memhost.types.staging import StagingEntry
 
 _SEARCHED = 16
 

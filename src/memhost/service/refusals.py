@@ -1,10 +1,10 @@
 """Taking back what an assistant asserted, when the user's next message refuses it."""
 
-from memhost.model.observations import StoredObservation
-from memhost.model.records import Source
 from memhost.service import audit, contributions, leases, reverting, staging
 from memhost.service.call import Call
 from memhost.text.reactions import is_correction, is_refusal
+from memhost.types.observations import StoredObservation
+from memhost.types.records import Source
 
 _ACTION = "refusal"
 _ALL = ("decision", "knowledge", "pattern")

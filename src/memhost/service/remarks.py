@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from memhost.model.observations import StoredObservation
-from memhost.model.records import Source
 from memhost.service.grounding import quotes_overlap, recorded_from
 from memhost.service.observations import seq_of
 from memhost.store.transaction import Row, Transaction, marks
 from memhost.text.terms import content_words, stem_of, words
+from memhost.types.observations import StoredObservation
+from memhost.types.records import Source
 
 MAX_REMARKS = 1000
 OUTLIVE_RETENTION = 100

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memhost.model.diagnostics import MemhostError
-from memhost.model.ids import new_id
-from memhost.model.values import Empty, Write
 from memhost.service import audit, observations, revisions, turns
 from memhost.service.call import Call
 from memhost.service.observations import done, said
 from memhost.service.shelf import SELECT, shelved
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches
+from memhost.types.base import Empty, Write
+from memhost.types.diagnostics import MemhostError
+from memhost.types.ids import new_id
 
 COUNTERS = {
     "observation_count": "SELECT count(*) FROM observations",

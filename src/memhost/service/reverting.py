@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from memhost.model.provenance import Outcome
-from memhost.model.records import PROJECT_KINDS, Origin
 from memhost.notes.front_matter import parse_note
 from memhost.notes.lint import replacement_of
 from memhost.service import audit, revisions, sources, summary
@@ -16,6 +14,8 @@ from memhost.service.project import holders
 from memhost.service.project.sections import by_section
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
+from memhost.types.provenance import Outcome
+from memhost.types.records import PROJECT_KINDS, Origin
 
 
 class _State(NamedTuple):

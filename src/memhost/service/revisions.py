@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import CLAIM_KINDS, Kind, Origin
 from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
@@ -15,6 +13,8 @@ from memhost.service.shelf import COLUMNS, Shelf, Shelved, body_digest, row_of
 from memhost.service.summary import without_digest
 from memhost.store import search
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import CLAIM_KINDS, Kind, Origin
 
 
 def check_revision(record: Shelved | None, expected: int | None) -> None:

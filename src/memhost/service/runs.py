@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from memhost.model.diagnostics import Code
-from memhost.model.reports import AuditEntry
-from memhost.model.staging import AcquiredLease
 from memhost.service import audit, leases
 from memhost.service.backlog import Backlog
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import Code
+from memhost.types.staging import AcquiredLease
+from memhost.types.status import AuditEntry
 
 ACTION = "consolidation"
 

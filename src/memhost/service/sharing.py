@@ -4,16 +4,16 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memhost.model.browsing import Holdings
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import ReadRequest, Record, WrittenRecord
-from memhost.model.sharing import ListedWorkspace, Parent, ParentRequest, PromoteRequest, Workspaces
-from memhost.model.values import PageRequest, covers
 from memhost.service import audit, records, revisions, sources
 from memhost.service.call import Call
 from memhost.service.reach import Reach
 from memhost.service.recall import stats
 from memhost.service.shelf import Evidence, Shelf, Shelved
+from memhost.types.base import PageRequest, covers
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import ReadRequest, Record, WrittenRecord
+from memhost.types.sharing import ListedWorkspace, Parent, ParentRequest, PromoteRequest, Workspaces
+from memhost.types.timeline import Holdings
 
 MOST_ANCESTORS = 8
 

@@ -8,13 +8,13 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import digest
-from memhost.model.records import Kind, Origin, Source, Status
 from memhost.notes.front_matter import Note, parse_note
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, marks
 from memhost.text.terms import fold, query_phrases
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import digest
+from memhost.types.records import Kind, Origin, Source, Status
 
 SOURCES_SHOWN = 100
 

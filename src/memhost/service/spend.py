@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.upkeep import Configured, ConfigureRequest, Engine, Spend
 from memhost.service import audit
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.pipeline_admin import Configured, ConfigureRequest, Engine, Spend
 
 Mode = Literal["rules", "model", "stand_in"]
 """At the cap, the rules stand in for the model."""

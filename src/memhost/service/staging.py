@@ -3,14 +3,14 @@
 import json
 from collections.abc import Sequence
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.staging import StagingEntry
-from memhost.model.upkeep import Dropped, DropRequest, ListedEntry, SetAside, StagingRequest
-from memhost.model.values import Page, PageRequest
 from memhost.service import audit, observations
 from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, marks
+from memhost.types.base import Page, PageRequest
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.pipeline_admin import Dropped, DropRequest, ListedEntry, SetAside, StagingRequest
+from memhost.types.staging import StagingEntry
 
 _UNPARSED_CHARACTERS = 300
 

@@ -1,10 +1,10 @@
 """What a workspace is, and how its pipeline is doing."""
 
-from memhost.model.operations import OPERATIONS
-from memhost.model.reports import API_VERSION, Description, WorkspaceStatus
-from memhost.model.values import Empty
 from memhost.service import backlog, leases, runs, spend, unconfirmed, unread
 from memhost.service.call import Call
+from memhost.types.base import Empty
+from memhost.types.operations import OPERATIONS
+from memhost.types.status import API_VERSION, Description, WorkspaceStatus
 
 
 def describe(call: Call, _: Empty) -> Description:

@@ -5,10 +5,10 @@ The digest is made when the summary is read, so it can never lag behind a change
 
 import re
 
-from memhost.model.records import Kind
 from memhost.service.shelf import Shelf, Shelved
 from memhost.text.recalled import label
 from memhost.text.truncate import one_line
+from memhost.types.records import Kind
 
 BLANK = "---\ntitle: Workspace summary\n---\n"
 HEADINGS: dict[Kind, str] = {

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from memhost.model.records import PROJECT_KINDS, Kind
-from memhost.model.settings import TidySettings
-from memhost.model.staging import DerivedChange
-from memhost.model.upkeep import Hint
-from memhost.model.values import Page, PageRequest
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
+from memhost.types.base import Page, PageRequest
+from memhost.types.pipeline_admin import Hint
+from memhost.types.records import PROJECT_KINDS, Kind
+from memhost.types.settings import TidySettings
+from memhost.types.staging import DerivedChange
 
 _DAY = 86_400
 _BINDING = ("decision", "request")

@@ -4,9 +4,9 @@ import hashlib
 import json
 import secrets
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.tokens import Token, TokenTerms
 from memhost.store.transaction import Row, Transaction
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.tokens import Token, TokenTerms
 
 _SELECT = "SELECT token_id, terms, created_at, revoked_at FROM tokens"
 

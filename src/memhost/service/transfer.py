@@ -2,20 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import digest
-from memhost.model.records import Source
-from memhost.model.transfer import (
-    MOST_AT_ONCE,
-    MOST_SOURCES,
-    Imported,
-    ImportReport,
-    ImportRequest,
-    Outcome,
-    Portable,
-    PortableEntry,
-)
-from memhost.model.values import Page, PageRequest
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import lint
 from memhost.service import audit, revisions, sources, staging
@@ -25,6 +11,20 @@ from memhost.service.paging import page
 from memhost.service.project.sections import by_section
 from memhost.service.shelf import SELECT, Evidence, Shelf, Shelved, shelved
 from memhost.store.transaction import Row, Transaction
+from memhost.types.base import Page, PageRequest
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import digest
+from memhost.types.import_export import (
+    MOST_AT_ONCE,
+    MOST_SOURCES,
+    Imported,
+    ImportReport,
+    ImportRequest,
+    Outcome,
+    Portable,
+    PortableEntry,
+)
+from memhost.types.records import Source
 
 ACTION = "memory.import"
 _EPOCH = datetime.fromtimestamp(0, UTC)

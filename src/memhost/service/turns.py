@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from memhost.model.ids import digest
-from memhost.model.observations import MemoryObservation
-from memhost.model.project import slug_of
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, batches, marks
+from memhost.types.ids import digest
+from memhost.types.observations import MemoryObservation
+from memhost.types.project import slug_of
 
 _AUTHORS_CHARACTERS = 200
 

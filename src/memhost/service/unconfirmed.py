@@ -7,12 +7,12 @@ if an earlier turn has the quote: the user may be saying old words again, which 
 from collections.abc import Collection
 from typing import NamedTuple
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import Submitter
-from memhost.model.reflection import ReflectionCandidate
 from memhost.service import audit
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import Submitter
+from memhost.types.reflection import ReflectionCandidate
 
 MAX_WAITING = 1000
 _DAY = 86_400

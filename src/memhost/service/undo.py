@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.provenance import Outcome, Undone, UndoReport, UndoRequest
 from memhost.service import audit, contributions, leases, muting, reverting, sources
 from memhost.service.call import Call
 from memhost.service.shelf import Shelf
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.provenance import Outcome, Undone, UndoReport, UndoRequest
 
 _UNDO, _REINSTATE = "undo", "reinstate"
 # Neither keeps what it would take to go back.

@@ -8,12 +8,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import digest
-from memhost.model.observations import StoredObservation
 from memhost.service import muting, observations
 from memhost.service.observations import seq_of
 from memhost.store.transaction import Transaction, marks
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import digest
+from memhost.types.observations import StoredObservation
 
 _LONGEST_STRETCH = 512
 _ID = re.compile(r"refl_([0-9]{1,18})_([0-9]{1,18})_([0-9]{1,18})_[0-9a-f]+")

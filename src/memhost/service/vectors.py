@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memhost.model.ids import new_id
 from memhost.notes.body import as_prose
 from memhost.service import observations
 from memhost.service.shelf import Shelf
 from memhost.store.transaction import Transaction
+from memhost.types.ids import new_id
 
 CHARACTERS = 2000
 """Of a text's start. A small model reads no more, and an endpoint may refuse more."""

@@ -2,12 +2,12 @@
 
 import json
 
-from memhost.model.provenance import Grounds, Relative, Step, Why
-from memhost.model.records import RecordName
 from memhost.service import records
 from memhost.service.call import Call
 from memhost.service.shelf import SOURCES_SHOWN, Shelf, Shelved
 from memhost.text.truncate import one_line
+from memhost.types.provenance import Grounds, Relative, Step, Why
+from memhost.types.records import RecordName
 
 _TEXT_CHARACTERS = 300
 

@@ -1,10 +1,10 @@
 """`worker.list`. Counted from the audit log when asked, so that ingest pays nothing for it."""
 
-from memhost.model.reports import WorkerActivity
-from memhost.model.values import Page, PageRequest
 from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.store.transaction import Row
+from memhost.types.base import Page, PageRequest
+from memhost.types.status import WorkerActivity
 
 _ACTIVITY = """
     SELECT * FROM (

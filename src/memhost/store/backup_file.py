@@ -19,12 +19,12 @@ from typing import IO, Any
 
 import apsw
 
-from memhost.model.backups import BackupLabel
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.values import clean
 from memhost.store import versions
 from memhost.store.sqlite.database import Schema, migrations, scratch
 from memhost.store.transaction import Transaction, batches
+from memhost.types.backups import BackupLabel
+from memhost.types.base import clean
+from memhost.types.diagnostics import Code, MemhostError
 
 TRANSIENT_TABLES = ("lease", "claim", "backlog")
 _LONGEST_LINE = 64 * 1024**2

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from memhost.model.checks import Finding
-from memhost.model.diagnostics import Code, MemhostError
 from memhost.store.transaction import Transaction
+from memhost.types.checks import Finding
+from memhost.types.diagnostics import Code, MemhostError
 
 Clock = Callable[[], float]
 

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 
 
 class NewerVersionError(MemhostError):

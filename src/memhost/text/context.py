@@ -4,12 +4,12 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from memhost.model.observations import seq_in
-from memhost.model.recall import ContextItem, ContextLayer, MemoryContext, RetrievalStats, TaskType
 from memhost.text.recalled import CLOSING, OPENING, defuse, label
 from memhost.text.terms import words
 from memhost.text.tokens import estimate_tokens
 from memhost.text.truncate import one_line
+from memhost.types.observations import seq_in
+from memhost.types.recall import ContextItem, ContextLayer, MemoryContext, RetrievalStats, TaskType
 
 CountTokens = Callable[[str], int]
 

@@ -2,8 +2,8 @@
 
 import re
 
-from memhost.model.recall import TaskType
 from memhost.text.terms import fold
+from memhost.types.recall import TaskType
 
 _START = 2000
 _CUES: dict[TaskType, str] = {

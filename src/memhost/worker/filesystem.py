@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import anyio.to_thread
 
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 

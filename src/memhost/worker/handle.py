@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from memhost.actors.supervisor import Child
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 from memhost.worker.messages import Inbox
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 
 INBOX_CAPACITY = 256
 

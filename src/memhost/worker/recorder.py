@@ -4,15 +4,15 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import MemoryObservation, Role
-from memhost.model.operations import PUSH
-from memhost.model.settings import Limits
-from memhost.model.values import clean
 from memhost.text.plain import without_colours
 from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool
 from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends
+from memhost.types.base import clean
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.observations import MemoryObservation, Role
+from memhost.types.operations import PUSH
+from memhost.types.settings import Limits
 
 CALL_CHARACTERS = 1000
 RESULT_CHARACTERS = 2000

@@ -13,17 +13,11 @@ import anyio.lowlevel
 
 from memhost.client.courier import Parcel
 from memhost.client.delivery import rejection
-from memhost.model.diagnostics import Code, Diagnostic, MemhostError
-from memhost.model.observations import (
-    ModelName,
-    Privacy,
-    Receipt,
-    Segment,
-    Trigger,
-)
-from memhost.model.settings import Limits
 from memhost.text.recalled import Recalled
 from memhost.text.redact import Redactor
+from memhost.types.diagnostics import Code, Diagnostic, MemhostError
+from memhost.types.observations import ModelName, Privacy, Receipt, Segment, Trigger
+from memhost.types.settings import Limits
 from memhost.worker.recorder import Recorder
 
 logger = logging.getLogger(__name__)

@@ -9,16 +9,16 @@ from typing import Any
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, RestartPolicy, open_supervisor
-from memhost.model import operations as op
-from memhost.model.diagnostics import MemhostError
-from memhost.model.grants import Grant, Permission
-from memhost.model.observations import Bookmark, MemoryObservation, Receipt
-from memhost.model.values import Page
 from memhost.service.admission import admit
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
 from memhost.service.ingest import Push
 from memhost.service.recording import observation_of
+from memhost.types import operations as op
+from memhost.types.base import Page
+from memhost.types.diagnostics import MemhostError
+from memhost.types.grants import Grant, Permission
+from memhost.types.observations import Bookmark, MemoryObservation, Receipt
 from memhost.workspace import reflections
 from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer

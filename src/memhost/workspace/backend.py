@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import Config
 from memhost.pipeline.engines import Engines
 from memhost.pipeline.model.model import Model
 from memhost.service.call import Call, Caller
@@ -20,6 +18,8 @@ from memhost.store.protocol import Store
 from memhost.store.threads import StoreThreads
 from memhost.store.transaction import Transaction
 from memhost.text.redact import Redactor
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import Config
 from memhost.workspace import usage
 from memhost.workspace.usage import Usage
 

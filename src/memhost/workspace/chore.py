@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from memhost.actors.supervisor import RestartPolicy
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 
 logger = logging.getLogger(__name__)
 

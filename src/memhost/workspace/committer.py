@@ -8,13 +8,13 @@ from itertools import compress, starmap
 from typing import Any, TypeVar, cast
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
-from memhost.model.diagnostics import Code, MemhostError, host_closed
-from memhost.model.observations import Receipt
-from memhost.model.operations import COMMIT, DROP, RELEASE, REPAIR, UNDO
 from memhost.service import audit, backlog, retention, spend
 from memhost.service.call import Call, Caller
 from memhost.service.ingest import Push, ingest
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import Code, MemhostError, host_closed
+from memhost.types.observations import Receipt
+from memhost.types.operations import COMMIT, DROP, RELEASE, REPAIR, UNDO
 from memhost.workspace.backend import Backend, diagnose
 
 Result = TypeVar("Result")

@@ -6,8 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.staging import (
+from memhost.pipeline.engines import Consolidator
+from memhost.pipeline.model.chat import ContextOverflowError, OutageError
+from memhost.pipeline.model.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
+from memhost.pipeline.rules.tidier import RuleTidier
+from memhost.service import consolidation, leases, runs, spend, staging, tidy
+from memhost.service.call import Call, Caller
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.pipeline_admin import Hint
+from memhost.types.staging import (
     AcquiredLease,
     AcquireRequest,
     ChangeCounts,
@@ -15,13 +22,6 @@ from memhost.model.staging import (
     RenewRequest,
     StagingEntry,
 )
-from memhost.model.upkeep import Hint
-from memhost.pipeline.engines import Consolidator
-from memhost.pipeline.model.chat import ContextOverflowError, OutageError
-from memhost.pipeline.model.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
-from memhost.pipeline.rules.tidier import RuleTidier
-from memhost.service import consolidation, leases, runs, spend, staging, tidy
-from memhost.service.call import Call, Caller
 from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue

@@ -7,15 +7,15 @@ from contextlib import closing
 from functools import partial
 from typing import IO
 
-from memhost.model.backups import BackupLabel, RestoreBackup
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.values import Empty, Write
 from memhost.service import backlog, backups, deletions
 from memhost.service.call import Caller
 from memhost.service.dispatch import once
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
 from memhost.store.transaction import Transaction
+from memhost.types.backups import BackupLabel, RestoreBackup
+from memhost.types.base import Empty, Write
+from memhost.types.diagnostics import Code, MemhostError
 from memhost.workspace.backend import Backend
 
 

@@ -9,9 +9,13 @@ from typing import IO, Any, NoReturn, cast
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
-from memhost.model.backups import BackupLabel, RestoreBackup
-from memhost.model.diagnostics import Code, MemhostError, host_closed
-from memhost.model.operations import (
+from memhost.service import audit, sharing
+from memhost.service.call import Call, Caller
+from memhost.service.dispatch import perform
+from memhost.types.backups import BackupLabel, RestoreBackup
+from memhost.types.base import Empty, Write
+from memhost.types.diagnostics import Code, MemhostError, host_closed
+from memhost.types.operations import (
     DELETE_WORKSPACE,
     EVENTS,
     PROMOTE,
@@ -23,14 +27,10 @@ from memhost.model.operations import (
     Reply,
     Request,
 )
-from memhost.model.provenance import EraseRequest
-from memhost.model.reflection import NextReflectionRequest
-from memhost.model.reports import Events, EventsRequest
-from memhost.model.sharing import ParentRequest, PromoteRequest
-from memhost.model.values import Empty, Write
-from memhost.service import audit, sharing
-from memhost.service.call import Call, Caller
-from memhost.service.dispatch import perform
+from memhost.types.provenance import EraseRequest
+from memhost.types.reflection import NextReflectionRequest
+from memhost.types.sharing import ParentRequest, PromoteRequest
+from memhost.types.status import Events, EventsRequest
 from memhost.workspace import custody, erasing, reflections
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.backend import Backend

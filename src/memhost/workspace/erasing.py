@@ -3,8 +3,6 @@
 import re
 from contextlib import closing
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.provenance import EraseReport, EraseRequest
 from memhost.service import audit, repair
 from memhost.service.call import Call, Caller
 from memhost.service.erasure import by_reporter, by_text, verifying
@@ -13,6 +11,8 @@ from memhost.store import search
 from memhost.store.protocol import Store
 from memhost.store.sqlite.database import migrations
 from memhost.text.wording import Wording
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.provenance import EraseReport, EraseRequest
 from memhost.workspace.backend import Backend
 
 _OUT_OF_REACH = (

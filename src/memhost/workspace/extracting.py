@@ -6,10 +6,10 @@ from functools import partial
 
 import anyio
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import new_id
 from memhost.service import claims, extraction
 from memhost.service.call import Caller
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import new_id
 from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer
 from memhost.workspace.meter import Meter

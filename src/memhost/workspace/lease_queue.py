@@ -4,12 +4,12 @@ import math
 
 import anyio
 
-from memhost.model import operations as op
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.staging import AcquiredLease, AcquireRequest, LeaseRequest
 from memhost.service import leases
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import forget, perform
+from memhost.types import operations as op
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.staging import AcquiredLease, AcquireRequest, LeaseRequest
 from memhost.workspace.backend import Counters
 from memhost.workspace.committer import Committer
 

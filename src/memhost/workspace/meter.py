@@ -6,13 +6,13 @@ from functools import partial
 
 import anyio
 
-from memhost.model.diagnostics import MemhostError
 from memhost.pipeline.model.chat import Completion, ContextOverflowError, OutageError, Prompt
 from memhost.pipeline.model.model import CapReachedError, Model
 from memhost.pipeline.model.prompting import tokens_in
 from memhost.service import spend
 from memhost.service.call import Call, Caller
 from memhost.text.tokens import estimate_tokens
+from memhost.types.diagnostics import MemhostError
 from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer
 

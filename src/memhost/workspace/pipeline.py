@@ -9,16 +9,16 @@ from typing import TypeVar
 
 import anyio
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.grants import Grant
-from memhost.model.ids import new_id
-from memhost.model.staging import ChangeCounts, RunReport, RunRequest
-from memhost.model.upkeep import Hint
 from memhost.pipeline.desk import Desk
 from memhost.pipeline.rules import tidier
 from memhost.service import backlog, catch_up, retention, runs, spend, staging, tidy
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Shelf
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Grant
+from memhost.types.ids import new_id
+from memhost.types.pipeline_admin import Hint
+from memhost.types.staging import ChangeCounts, RunReport, RunRequest
 from memhost.workspace.backend import Backend
 from memhost.workspace.chore import Chore, pause_after
 from memhost.workspace.committer import Committer

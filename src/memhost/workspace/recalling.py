@@ -4,12 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from memhost.model import operations as op
-from memhost.model.browsing import Entries, Stats, StatsRequest
-from memhost.model.diagnostics import MemhostError
-from memhost.model.observations import ObservationName, StoredObservation
-from memhost.model.recall import Hits, MemoryContext, Search, Suggestions
-from memhost.model.records import Record
 from memhost.service import observations, sharing, vectors
 from memhost.service.call import Caller
 from memhost.service.reach import Reach
@@ -17,6 +11,12 @@ from memhost.service.recall import context, stats, suggestions, timeline
 from memhost.service.search import hits
 from memhost.service.search.span import Span
 from memhost.text.tokens import estimate_tokens
+from memhost.types import operations as op
+from memhost.types.diagnostics import MemhostError
+from memhost.types.observations import ObservationName, StoredObservation
+from memhost.types.recall import Hits, MemoryContext, Search, Suggestions
+from memhost.types.records import Record
+from memhost.types.timeline import Entries, Stats, StatsRequest
 from memhost.workspace.backend import Backend
 
 Result = TypeVar("Result")

@@ -6,17 +6,6 @@ Candidates are checked on a snapshot, beside the mailbox. Only staging them is a
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import StoredObservation
-from memhost.model.reflection import (
-    NextReflectionRequest,
-    Reflection,
-    ReflectionCandidate,
-    Remembered,
-    RememberRequest,
-    SubmitReflectionRequest,
-    SubmittedReflection,
-)
 from memhost.pipeline.model import candidates
 from memhost.pipeline.model.candidates import CandidateChecker
 from memhost.pipeline.model.extractor import reflection_prompt
@@ -27,6 +16,17 @@ from memhost.service.grounding import REASONS, Proposal, Rejection
 from memhost.service.observations import seq_of
 from memhost.service.shelf import Shelf
 from memhost.service.unconfirmed import Waiting
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.observations import StoredObservation
+from memhost.types.reflection import (
+    NextReflectionRequest,
+    Reflection,
+    ReflectionCandidate,
+    Remembered,
+    RememberRequest,
+    SubmitReflectionRequest,
+    SubmittedReflection,
+)
 from memhost.workspace.backend import Backend
 
 

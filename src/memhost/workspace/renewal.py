@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, open_supervisor
-from memhost.model.diagnostics import MemhostError
+from memhost.types.diagnostics import MemhostError
 
 
 @asynccontextmanager

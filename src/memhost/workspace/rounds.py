@@ -7,7 +7,6 @@ from typing import Any
 
 import anyio
 
-from memhost.model.diagnostics import MemhostError
 from memhost.pipeline.model.chat import (
     BadReplyError,
     ContextOverflowError,
@@ -23,6 +22,7 @@ from memhost.service.call import Call, Caller
 from memhost.service.extraction import Extracted, Pending
 from memhost.service.grounding import Proposal
 from memhost.service.spend import Mode
+from memhost.types.diagnostics import MemhostError
 from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
 from memhost.workspace.meter import Meter

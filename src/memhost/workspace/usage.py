@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from memhost.model.diagnostics import MemhostError
 from memhost.service import tidy
 from memhost.service.call import Caller
 from memhost.service.recall import stats
 from memhost.service.recall.stats import Reader
 from memhost.store.protocol import Store
+from memhost.types.diagnostics import MemhostError
 
 _MOST_WORKSPACES = 4096
 _MOST_READERS = 4096

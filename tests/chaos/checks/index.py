@@ -4,9 +4,9 @@ import json
 import re
 from collections import defaultdict
 
-from memhost.model.records import CLAIM_KINDS
 from memhost.store import search
 from memhost.text.terms import query_phrases
+from memhost.types.records import CLAIM_KINDS
 from tests.chaos.clients import END, TOPICS
 
 INDEX = "index"

@@ -14,7 +14,6 @@ import pytest
 import trustme
 
 from memhost import Code
-from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.chat import (
     BadReplyError,
     ContextOverflowError,
@@ -27,6 +26,7 @@ from memhost.pipeline.model.chat import (
 from memhost.pipeline.model.providers import open_chat
 from memhost.pipeline.model.providers.exchange import endpoint
 from memhost.pipeline.model.replies import json_object_in
+from memhost.types.settings import ModelSettings
 from tests.failures import fails
 from tests.models import PROVIDERS, Raw, ScriptedModel, call, fail, say
 

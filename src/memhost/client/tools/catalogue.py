@@ -7,7 +7,7 @@ from memhost.client.handle import Handle
 from memhost.client.tools import rendering
 from memhost.client.tools.declaring import Declared
 from memhost.client.tools.rendering import as_json
-from memhost.model import operations as op
+from memhost.types import operations as op
 
 _LEARNED = ["summary", "decision", "request", "pattern", "skill", "episode"]
 _WRITABLE = [*_LEARNED, "knowledge", "schema", "document"]

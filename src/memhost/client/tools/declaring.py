@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memhost.client.handle import Handle
-from memhost.model.operations import Operation
+from memhost.types.operations import Operation
 
 Schema = dict[str, Any]
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from memhost.model.observations import Receipt, StoredObservation
-from memhost.model.recall import Hits, MemoryContext
-from memhost.model.records import Record, RecordHead, WrittenRecord
-from memhost.model.reflection import Reflection, Remembered, SubmittedReflection
-from memhost.model.values import Value
 from memhost.text.recalled import defuse, label
 from memhost.text.truncate import one_line
+from memhost.types.base import Value
+from memhost.types.observations import Receipt, StoredObservation
+from memhost.types.recall import Hits, MemoryContext
+from memhost.types.records import Record, RecordHead, WrittenRecord
+from memhost.types.reflection import Reflection, Remembered, SubmittedReflection
 
 _QUOTES = 3
 

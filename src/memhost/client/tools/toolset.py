@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from memhost.client.handle import Handle
 from memhost.client.tools.catalogue import CATALOGUE
 from memhost.client.tools.declaring import Declared
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 
 MOST_CHARACTERS = 12_000
 _PIECE = MOST_CHARACTERS - 100  # with room to say that there is more

@@ -6,8 +6,8 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from memhost.model.staging import AcquireRequest
 from memhost.service import leases
+from memhost.types.staging import AcquireRequest
 
 
 class Lines:

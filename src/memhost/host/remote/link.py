@@ -12,20 +12,20 @@ from memhost.client.delivery import rejection
 from memhost.host.remote.line import Lines
 from memhost.host.remote.merger import Merger
 from memhost.host.remote.wire import Wire
-from memhost.model import operations as op
-from memhost.model.backups import BackupLabel, RestoreBackup
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.grants import Grant
-from memhost.model.ids import new_id
-from memhost.model.observations import Bookmark, MemoryObservation, Receipt
-from memhost.model.problems import OBSERVATIONS_PATH, error_from
-from memhost.model.reports import Description
-from memhost.model.settings import Config
-from memhost.model.values import Page, Value, Write
 from memhost.service.admission import redacted, redacted_json, redaction_warnings
 from memhost.service.call import Caller
 from memhost.service.project.sections import BySection
 from memhost.text.redact import Redactor
+from memhost.types import operations as op
+from memhost.types.backups import BackupLabel, RestoreBackup
+from memhost.types.base import Page, Value, Write
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Grant
+from memhost.types.http_errors import OBSERVATIONS_PATH, error_from
+from memhost.types.ids import new_id
+from memhost.types.observations import Bookmark, MemoryObservation, Receipt
+from memhost.types.settings import Config
+from memhost.types.status import Description
 
 _SLOW_SECONDS = 3600
 _INTRODUCTION_SECONDS = 2

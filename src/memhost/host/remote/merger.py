@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from memhost.actors.mailbox import Envelope
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor, SupervisorClosedError
 from memhost.client.delivery import rejection
-from memhost.model.diagnostics import Code, MemhostError, host_closed
-from memhost.model.observations import MAX_BATCH, Receipt
+from memhost.types.diagnostics import Code, MemhostError, host_closed
+from memhost.types.observations import MAX_BATCH, Receipt
 
 _REQUESTS_AT_ONCE = 2
 _CROWD = 32

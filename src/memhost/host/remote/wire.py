@@ -15,10 +15,10 @@ import httpx
 from memhost.client.delivery import back_off
 from memhost.host.backends import Endpoint
 from memhost.host.remote.connections import IDLE_SECONDS, Connections
-from memhost.model.backups import BACKUP_TYPE
-from memhost.model.diagnostics import Code, MemhostError, host_closed
-from memhost.model.problems import error_from
-from memhost.model.settings import RemoteSettings
+from memhost.types.backups import BACKUP_TYPE
+from memhost.types.diagnostics import Code, MemhostError, host_closed
+from memhost.types.http_errors import error_from
+from memhost.types.settings import RemoteSettings
 
 _CONNECT_SECONDS = 5
 _LONGEST_PAUSE = 30

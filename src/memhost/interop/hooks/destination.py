@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from memhost.host.backends import Resolved, resolve_backends
 from memhost.host.stores import StoreLocation
-from memhost.model.settings import Config
+from memhost.types.settings import Config
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from memhost.host.backends import Endpoint
 from memhost.interop.hooks.events import HookError
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.problems import error_from
-from memhost.model.recall import ContextRequest, MemoryContext
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.http_errors import error_from
+from memhost.types.recall import ContextRequest, MemoryContext
 
 
 def ask_for_context(

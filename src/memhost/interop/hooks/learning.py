@@ -10,10 +10,10 @@ from memhost.host.host import Host, open_host
 from memhost.interop.hooks.destination import Destination
 from memhost.interop.hooks.ledger import Ledger
 from memhost.interop.transcripts.ingest import ingest_paths
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.reports import WorkspaceStatus
-from memhost.model.settings import Config
-from memhost.model.staging import RunReport
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import Config
+from memhost.types.staging import RunReport
+from memhost.types.status import WorkspaceStatus
 
 _LEASE_SECONDS = 2
 _LEFT_TO_ANOTHER_HOST = (Code.CONSOLIDATION_LOCK_CONFLICT, Code.MODEL_REQUIRED)

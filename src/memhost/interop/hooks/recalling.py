@@ -14,14 +14,14 @@ from memhost.interop.hooks.events import (
     Event,
     HookError,
 )
-from memhost.model.grants import Grant, Permission
-from memhost.model.ids import new_id
-from memhost.model.recall import MAX_GIVEN, ContextRequest, MemoryContext
-from memhost.model.settings import Config
-from memhost.model.values import clean
 from memhost.text.context import refit
 from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends
+from memhost.types.base import clean
+from memhost.types.grants import Grant, Permission
+from memhost.types.ids import new_id
+from memhost.types.recall import MAX_GIVEN, ContextRequest, MemoryContext
+from memhost.types.settings import Config
 
 _QUERY_CHARACTERS = 2000
 _COUNTING_SECONDS = 0.05

@@ -12,10 +12,10 @@ from pydantic import AwareDatetime
 from memhost.interop.stores.locating import Format, Store, stores_of
 from memhost.interop.stores.reading import Taken
 from memhost.interop.stores.writing import write_file
-from memhost.model.browsing import Layer
-from memhost.model.ids import digest
-from memhost.model.values import Value
 from memhost.notes.slugs import slugify
+from memhost.types.base import Value
+from memhost.types.ids import digest
+from memhost.types.timeline import Layer
 
 USUAL_FOLDERS = ("~/git", "~/projects", "~/src")
 _SKIPPED = ("node_modules", "__pycache__", "site-packages")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.interop.stores.reading import Taken
-from memhost.model.transfer import MOST_AT_ONCE, Portable, PortableEntry
-from memhost.model.values import Text, Value
+from memhost.types.base import Text, Value
+from memhost.types.import_export import MOST_AT_ONCE, Portable, PortableEntry
 
 _BYTES_AT_ONCE = 1024**2
 

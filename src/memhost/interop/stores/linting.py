@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from memhost.interop.stores.locating import Store
-from memhost.model.diagnostics import MemhostError
-from memhost.model.transfer import Portable
-from memhost.model.values import Text, Value
 from memhost.notes import similar
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import lint
 from memhost.notes.picoschema import parse_schema
 from memhost.notes.schema_choice import Schemas
 from memhost.notes.validation import validate
+from memhost.types.base import Text, Value
+from memhost.types.diagnostics import MemhostError
+from memhost.types.import_export import Portable
 
 Severity = Literal["error", "warning"]
 Name = tuple[str, str]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from memhost.interop.stores import loki, markdown, yoi
 from memhost.interop.stores.reading import Taken, leads_out
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 
 Format = Literal["yoi", "loki", "notes"]
 

@@ -15,12 +15,12 @@ from memhost.interop.stores.reading import (
     slug_of,
     unreadable,
 )
-from memhost.model.ids import digest
-from memhost.model.records import Kind, Source
-from memhost.model.transfer import Portable
-from memhost.model.values import clean
 from memhost.notes.front_matter import Note
 from memhost.text.truncate import keep_ends, one_line
+from memhost.types.base import clean
+from memhost.types.ids import digest
+from memhost.types.import_export import Portable
+from memhost.types.records import Kind, Source
 
 Fields = dict[str, Any]
 

@@ -21,12 +21,12 @@ from memhost.interop.stores.reading import (
     text_of,
     unreadable,
 )
-from memhost.model.diagnostics import MemhostError
-from memhost.model.records import Kind
-from memhost.model.transfer import Portable
-from memhost.model.values import clean
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import title_of
+from memhost.types.base import clean
+from memhost.types.diagnostics import MemhostError
+from memhost.types.import_export import Portable
+from memhost.types.records import Kind
 
 SUFFIXES = (".md", ".markdown")
 _OPENING, _CLOSING = "\n<!-- memhost\n", "\n-->"

@@ -11,12 +11,12 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from memhost.model.diagnostics import Code, MemhostError, explain
-from memhost.model.recall import Moment
-from memhost.model.transfer import Portable, PortableEntry
-from memhost.model.values import clean
 from memhost.notes.front_matter import normalize
 from memhost.notes.slugs import MAX_LENGTH, slug_problem, slugify
+from memhost.types.base import clean
+from memhost.types.diagnostics import Code, MemhostError, explain
+from memhost.types.import_export import Portable, PortableEntry
+from memhost.types.recall import Moment
 
 MOST_BYTES = 4 * 1024**2
 _MOMENT = TypeAdapter[datetime](Moment)

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from memhost.interop.stores import markdown
 from memhost.interop.stores.reading import files_in, text_of
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import digest
-from memhost.model.transfer import Portable
-from memhost.model.values import Value
 from memhost.service.search.filters import RECORD_KINDS
+from memhost.types.base import Value
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import digest
+from memhost.types.import_export import Portable
 
 _NAME_BYTES = 120
 # Hidden, skipped on import, taken for a file, or not allowed on Windows.

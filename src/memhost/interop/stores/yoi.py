@@ -20,11 +20,11 @@ from memhost.interop.stores.reading import (
     text_of,
     unreadable,
 )
-from memhost.model.diagnostics import explain
-from memhost.model.observations import Segment
-from memhost.model.records import SUMMARY_SLUG, Kind, Source
-from memhost.model.transfer import MOST_SOURCES, Portable
 from memhost.notes.front_matter import Note, parse_note
+from memhost.types.diagnostics import explain
+from memhost.types.import_export import MOST_SOURCES, Portable
+from memhost.types.observations import Segment
+from memhost.types.records import SUMMARY_SLUG, Kind, Source
 
 SLUG = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,62}[a-z0-9])?")
 TIMES = ("created_at", "updated_at")

@@ -10,12 +10,12 @@ from typing import Any
 from memhost.interop.stores import yoi_tickets
 from memhost.interop.stores.writing import Exported, file_name, write_all
 from memhost.interop.stores.yoi import SHAPES, SLUG, TIMES
-from memhost.model.ids import digest
-from memhost.model.records import Kind
-from memhost.model.transfer import Portable
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.notes.tickets import parse_ticket
+from memhost.types.ids import digest
+from memhost.types.import_export import Portable
+from memhost.types.records import Kind
 
 _ARTIFACT = re.compile(r"(tickets|objectives)/([a-z0-9-]+)/(artifacts/.+)")
 

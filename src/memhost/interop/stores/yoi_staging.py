@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from memhost.interop.stores.reading import Taken, modified, text_of
-from memhost.model.diagnostics import explain
-from memhost.model.ids import digest
-from memhost.model.observations import Segment
-from memhost.model.records import Source
-from memhost.model.staging import Candidate, StagingEntry
-from memhost.model.transfer import PortableEntry
-from memhost.model.values import Text
 from memhost.text.truncate import keep_ends, one_line
+from memhost.types.base import Text
+from memhost.types.diagnostics import explain
+from memhost.types.ids import digest
+from memhost.types.import_export import PortableEntry
+from memhost.types.observations import Segment
+from memhost.types.records import Source
+from memhost.types.staging import Candidate, StagingEntry
 
 _Said = Annotated[Text, Field(pattern=r"\S")]
 _Kind = Literal["decision", "request", "episode", "knowledge"]

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from memhost.interop.stores.reading import json_of, leads_out, text_of, unreadable
-from memhost.model.diagnostics import MemhostError
 from memhost.notes.front_matter import Note, as_text
 from memhost.notes.tickets import TicketNote, parse_thread, render_thread
+from memhost.types.diagnostics import MemhostError
 
 _RELATIONS = "artifacts/relations.json"
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.model.observations import Bookmark
+from memhost.types.observations import Bookmark
 
 _ASKED_AT_ONCE = 2000
 

@@ -17,12 +17,12 @@ from memhost.interop.transcripts.bookmarks import fingerprints, furthest_read
 from memhost.interop.transcripts.files import Reading, read_file, walk
 from memhost.interop.transcripts.parts import Part, parts_from
 from memhost.interop.transcripts.steps import Said, Step, Transcript
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.ids import digest
-from memhost.model.observations import Bookmark, MemoryObservation, Receipt
-from memhost.model.operations import PUSH
-from memhost.model.values import clean
 from memhost.text.recalled import Recalled
+from memhost.types.base import clean
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import digest
+from memhost.types.observations import Bookmark, MemoryObservation, Receipt
+from memhost.types.operations import PUSH
 from memhost.worker.context import WorkerContext
 from memhost.worker.recorder import Recorder
 

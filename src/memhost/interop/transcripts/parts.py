@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from memhost.interop.transcripts.steps import Said, Step
-from memhost.model.settings import Limits
+from memhost.types.settings import Limits
 from memhost.worker.recorder import CALL_CHARACTERS, RESULT_CHARACTERS, Recorder
 
 # Leaves room for JSON's own bytes, so that the recorder seldom has to cut further.

@@ -5,9 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import islice
 
-from memhost.model.observations import Role, StoredObservation, seq_in
-from memhost.model.reflection import KINDS, ReflectionCandidate
-from memhost.model.staging import Candidate
 from memhost.pipeline.model.digest import SHORT_MESSAGE
 from memhost.pipeline.model.quotes import Place, Quotable
 from memhost.pipeline.rules import subjects
@@ -20,6 +17,9 @@ from memhost.text.recalled import PLACEHOLDER
 from memhost.text.redact import Redactor
 from memhost.text.terms import words
 from memhost.text.truncate import keep_ends, one_line
+from memhost.types.observations import Role, StoredObservation, seq_in
+from memhost.types.reflection import KINDS, ReflectionCandidate
+from memhost.types.staging import Candidate
 
 _SHORTEST_QUOTE = 2
 _LONGEST_QUOTE = 2000

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from memhost.model.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 
 
 @dataclass(frozen=True)

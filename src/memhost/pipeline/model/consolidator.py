@@ -5,10 +5,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from memhost.model.records import SUMMARY_SLUG
-from memhost.model.settings import Config, ModelSettings
-from memhost.model.staging import Change, StagingEntry
-from memhost.model.upkeep import Hint
 from memhost.pipeline.desk import Desk
 from memhost.pipeline.engines import Memory
 from memhost.pipeline.model.chat import (
@@ -33,6 +29,10 @@ from memhost.service.shelf import Shelf
 from memhost.text.redact import Redactor
 from memhost.text.tokens import estimate_tokens
 from memhost.text.truncate import keep_ends
+from memhost.types.pipeline_admin import Hint
+from memhost.types.records import SUMMARY_SLUG
+from memhost.types.settings import Config, ModelSettings
+from memhost.types.staging import Change, StagingEntry
 
 _MOST_ENTRIES = 32
 _QUOTE_CHARACTERS = 160

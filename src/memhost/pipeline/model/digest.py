@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from memhost.model.observations import Excerpt
-from memhost.model.reflection import KINDS
 from memhost.pipeline.model.prompting import as_data, dated
 from memhost.pipeline.rules.actions import actions_in
 from memhost.pipeline.rules.episodes import failures_of
@@ -19,6 +17,8 @@ from memhost.text.recalled import PLACEHOLDER, defuse
 from memhost.text.terms import content_words
 from memhost.text.tokens import estimate_tokens
 from memhost.text.truncate import keep_ends, one_line, single_spaced
+from memhost.types.observations import Excerpt
+from memhost.types.reflection import KINDS
 
 Line = dict[str, Any]
 

@@ -5,8 +5,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from memhost.model.reflection import KINDS, MAX_CANDIDATES, ReflectionCandidate
-from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.candidates import CandidateChecker, redacted
 from memhost.pipeline.model.chat import BadReplyError, Completion, Message, Prompt
 from memhost.pipeline.model.digest import Digest, records_for
@@ -17,6 +15,8 @@ from memhost.service.extraction import Extracted, Pending
 from memhost.service.shelf import Shelf
 from memhost.text.redact import Redactor
 from memhost.text.tokens import estimate_tokens
+from memhost.types.reflection import KINDS, MAX_CANDIDATES, ReflectionCandidate
+from memhost.types.settings import ModelSettings
 
 _FIELDS: dict[str, Any] = {
     "quote": {"type": "string"},  # first, so that the rest is written from it

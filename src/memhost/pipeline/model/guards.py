@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from memhost.model.records import CLAIM_KINDS
-from memhost.model.staging import StagingEntry
 from memhost.pipeline.desk import Draft
 from memhost.pipeline.rules import subjects
 from memhost.pipeline.rules.language import Bearing
 from memhost.service.grounding import who_may_say
+from memhost.types.records import CLAIM_KINDS
+from memhost.types.staging import StagingEntry
 
 _LONGEST_CLAIM = 1000
 _LONGEST_OTHER = 6000

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import anyio
 
-from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.chat import (
     BadReplyError,
     Chat,
@@ -15,6 +14,7 @@ from memhost.pipeline.model.chat import (
     OutageError,
     Prompt,
 )
+from memhost.types.settings import ModelSettings
 
 Ask = Callable[[Prompt], Awaitable[Completion]]
 """One call, paid for by a workspace."""

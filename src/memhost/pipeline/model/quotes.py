@@ -8,8 +8,8 @@ from functools import cache, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from memhost.model.observations import Role, StoredObservation
 from memhost.service.grounding import passages
+from memhost.types.observations import Role, StoredObservation
 
 _MARKS = "\"'`*\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d"
 _PLAIN = str.maketrans("\u2010\u2013\u2014\u2212\u3001\u3002", "----,.", _MARKS)

@@ -9,8 +9,8 @@ import json
 import re
 from typing import Any, NoReturn
 
-from memhost.model.values import clean
 from memhost.pipeline.model.chat import BadReplyError
+from memhost.types.base import clean
 
 _DEEPEST = 64
 

@@ -8,11 +8,6 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from memhost.model.diagnostics import Code, MemhostError, explain
-from memhost.model.records import PROJECT_KINDS, Kind
-from memhost.model.settings import Config
-from memhost.model.staging import StagingEntry
-from memhost.model.upkeep import Hint
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.pipeline.desk import Desk, Draft
@@ -25,6 +20,11 @@ from memhost.pipeline.rules.language import topic_words
 from memhost.service.schemas import enforcement
 from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends, one_line
+from memhost.types.diagnostics import Code, MemhostError, explain
+from memhost.types.pipeline_admin import Hint
+from memhost.types.records import PROJECT_KINDS, Kind
+from memhost.types.settings import Config
+from memhost.types.staging import StagingEntry
 
 KINDS: tuple[Kind, ...] = tuple(
     kind for kind in get_args(Kind) if kind not in ("schema", *PROJECT_KINDS)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from memhost.model.observations import StoredObservation, ToolSummary
 from memhost.text.plain import without_colours
 from memhost.text.recalled import is_memory_tool
 from memhost.text.truncate import one_line
+from memhost.types.observations import StoredObservation, ToolSummary
 
 _BOOKKEEPING = re.compile(r"todo|plan|think|heartbeat|^(?:ping|wait|sleep|submit|finish)$", re.I)
 _EDITING = re.compile(r"edit|write|create|patch|replace|insert|append|delete|rename", re.I)

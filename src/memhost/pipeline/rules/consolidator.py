@@ -10,9 +10,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
-from memhost.model.observations import seq_in
-from memhost.model.records import CLAIM_KINDS
-from memhost.model.staging import Candidate, Change, StagingEntry
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import status_of
 from memhost.notes.slugs import slugify
@@ -29,6 +26,9 @@ from memhost.pipeline.rules.language import (
 from memhost.service.grounding import is_restated, who_may_say
 from memhost.service.shelf import name_in
 from memhost.text.terms import words
+from memhost.types.observations import seq_in
+from memhost.types.records import CLAIM_KINDS
+from memhost.types.staging import Candidate, Change, StagingEntry
 
 _LONGEST_CLAIM = 1000
 _SUBORDINATE = re.compile(

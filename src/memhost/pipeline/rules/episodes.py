@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from memhost.model.observations import Role, StoredObservation
 from memhost.notes.slugs import slugify
 from memhost.pipeline.rules.actions import Action, actions_in
 from memhost.pipeline.rules.language import find_causes, prose_sentences
@@ -14,6 +13,7 @@ from memhost.text.reactions import is_correction
 from memhost.text.recalled import PLACEHOLDER
 from memhost.text.terms import content_words, is_cjk, words
 from memhost.text.truncate import one_line
+from memhost.types.observations import Role, StoredObservation
 
 _MERE_RETRY = "on another try"
 _LISTED = 8

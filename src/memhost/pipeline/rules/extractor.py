@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from memhost.model.observations import StoredObservation
-from memhost.model.staging import Candidate
 from memhost.pipeline.engines import Memory
 from memhost.pipeline.rules.episodes import adds_to_a_task, episode_of
 from memhost.pipeline.rules.language import find_statements
@@ -14,6 +12,8 @@ from memhost.service.grounding import Proposal
 from memhost.store.transaction import Row
 from memhost.text.plain import with_plain_spaces
 from memhost.text.truncate import one_line
+from memhost.types.observations import StoredObservation
+from memhost.types.staging import Candidate
 
 _TITLE_CHARACTERS = 100
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from memhost.model.staging import Change, StagingEntry
-from memhost.model.upkeep import Hint
 from memhost.pipeline.desk import Desk, Draft
 from memhost.pipeline.engines import Memory
 from memhost.pipeline.rules.language import Bearing, compare
 from memhost.service.shelf import body_digest
 from memhost.text.truncate import keep_ends
+from memhost.types.pipeline_admin import Hint
+from memhost.types.staging import Change, StagingEntry
 
 _EPISODE_CHARACTERS = 3000
 _LONGEST_CLAIM = 1000

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from memhost.model.ids import digest
-from memhost.model.observations import StoredObservation
 from memhost.service.admission import Admitted
 from memhost.service.observations import done, said
 from memhost.store.transaction import Transaction, batches, marks
+from memhost.types.ids import digest
+from memhost.types.observations import StoredObservation
 
 
 def by_words(o: StoredObservation) -> list[bytes]:

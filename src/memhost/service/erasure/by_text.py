@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from functools import partial
 
-from memhost.model.ids import digest
 from memhost.notes.front_matter import parse_note
 from memhost.service import observations, staging
 from memhost.service.call import Call
@@ -18,6 +17,7 @@ from memhost.service.turns import add_mentions, remove_mentions
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches, marks
 from memhost.text.wording import Wording
+from memhost.types.ids import digest
 
 OBSERVATION_ID = re.compile(r"obs_\d+_[0-9a-f]+")
 

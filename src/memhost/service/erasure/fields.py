@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
-from memhost.model.project import MOVES
-from memhost.model.records import Status
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of
 from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY
 from memhost.text.wording import ERASED, Wording
+from memhost.types.project import MOVES
+from memhost.types.records import Status
 
 OWN = frozenset(
     {"role", "kind", "trigger", "action", "origin", "outcome", "workspace_id"}

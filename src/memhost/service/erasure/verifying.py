@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import get_args
 
-from memhost.model.records import Kind
 from memhost.notes.front_matter import Note, parse_note
 from memhost.service.erasure import fields
 from memhost.service.erasure.by_text import OBSERVATION_ID
@@ -13,6 +12,7 @@ from memhost.service.erasure.scanning import scan
 from memhost.store import backup_file, search
 from memhost.store.transaction import Transaction
 from memhost.text.wording import Wording
+from memhost.types.records import Kind
 
 _OWN_COLUMNS = fields.OWN | {"status", "reason", "counts", "engine", "parent", "vector_epoch"}
 

@@ -5,8 +5,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
-from memhost.model.observations import StoredObservation
-from memhost.model.project import (
+from memhost.notes.tickets import TARGETS_KEY, Event, parse_ticket
+from memhost.service import observations
+from memhost.service.call import Call
+from memhost.service.paging import page
+from memhost.service.project import filing, holders
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store.search import Sql
+from memhost.store.transaction import Transaction, marks
+from memhost.types.base import Page
+from memhost.types.observations import StoredObservation
+from memhost.types.project import (
     ListTickets,
     Mentions,
     Named,
@@ -16,15 +25,6 @@ from memhost.model.project import (
     TicketRelation,
     slug_of,
 )
-from memhost.model.values import Page
-from memhost.notes.tickets import TARGETS_KEY, Event, parse_ticket
-from memhost.service import observations
-from memhost.service.call import Call
-from memhost.service.paging import page
-from memhost.service.project import filing, holders
-from memhost.service.shelf import Shelf, Shelved
-from memhost.store.search import Sql
-from memhost.store.transaction import Transaction, marks
 
 FINISHED = ("done", "closed")
 

@@ -1,7 +1,12 @@
 """Taking a ticket to work on, keeping it, and giving it back."""
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.project import (
+from memhost.service import audit
+from memhost.service.call import Call
+from memhost.service.project import board, filing, holders, tickets
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store.search import Sql
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.project import (
     ClaimNext,
     ClaimTicket,
     Holder,
@@ -12,11 +17,6 @@ from memhost.model.project import (
     Ticket,
     TicketClaim,
 )
-from memhost.service import audit
-from memhost.service.call import Call
-from memhost.service.project import board, filing, holders, tickets
-from memhost.service.shelf import Shelf, Shelved
-from memhost.store.search import Sql
 
 _USUAL_RANK = 2
 _RANKS = {"critical": 0, "urgent": 0, "high": 1, "low": 3}

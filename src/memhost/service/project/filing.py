@@ -4,9 +4,6 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from memhost.model.project import Head, slug_of
-from memhost.model.records import Kind
-from memhost.model.values import Item, Page, PageRequest, Value, clean
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
 from memhost.service import audit, revisions
@@ -16,6 +13,9 @@ from memhost.service.paging import page
 from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction, marks
+from memhost.types.base import Item, Page, PageRequest, Value, clean
+from memhost.types.project import Head, slug_of
+from memhost.types.records import Kind
 
 Request = TypeVar("Request", bound=Value)
 

@@ -1,12 +1,12 @@
 """A workspace's metadata, which is the front matter of one document."""
 
-from memhost.model.project import METADATA_SLUG, SetMetadata, WorkspaceMetadata
-from memhost.model.values import Empty
 from memhost.notes.front_matter import Note
 from memhost.service import revisions
 from memhost.service.call import Call
 from memhost.service.project import filing
 from memhost.service.shelf import Shelved
+from memhost.types.base import Empty
+from memhost.types.project import METADATA_SLUG, SetMetadata, WorkspaceMetadata
 
 _BODY = "This workspace's metadata.\n"  # a record cannot be empty, and the metadata may be
 

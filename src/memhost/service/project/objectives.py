@@ -1,20 +1,14 @@
 """Objectives: what the team is after, and the tickets that lead there."""
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.project import (
-    ListObjectives,
-    Named,
-    Objective,
-    ObjectiveHead,
-    WriteObjective,
-)
-from memhost.model.values import Page
 from memhost.notes.front_matter import Note
 from memhost.service import revisions
 from memhost.service.call import Call
 from memhost.service.project import board, filing
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
+from memhost.types.base import Page
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.project import ListObjectives, Named, Objective, ObjectiveHead, WriteObjective
 
 _LINKS, _FIRST_STATE = "linked_tickets", "active"
 

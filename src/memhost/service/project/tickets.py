@@ -5,17 +5,6 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.project import (
-    MOVES,
-    Comment,
-    CreateTicket,
-    EditTicket,
-    Move,
-    Relate,
-    Ticket,
-    slug_of,
-)
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
 from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY, Event, TicketNote, parse_ticket
@@ -25,6 +14,17 @@ from memhost.service.project import board, filing, holders
 from memhost.service.project.sections import by_section
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.project import (
+    MOVES,
+    Comment,
+    CreateTicket,
+    EditTicket,
+    Move,
+    Relate,
+    Ticket,
+    slug_of,
+)
 
 _CROCKFORD = "0123456789abcdefghjkmnpqrstvwxyz"
 _OWN_KEYS = ("title", "state", "replaced_by", RELATIONS_KEY, TARGETS_KEY)

@@ -1,13 +1,13 @@
 """Workflows: the team's procedures, each with a line that says when to follow it."""
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.project import Named, Workflow, WorkflowHead, WriteWorkflow
-from memhost.model.values import Page, PageRequest
 from memhost.notes.front_matter import Note
 from memhost.service import revisions
 from memhost.service.call import Call
 from memhost.service.project import filing
 from memhost.service.shelf import Shelf, Shelved
+from memhost.types.base import Page, PageRequest
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.project import Named, Workflow, WorkflowHead, WriteWorkflow
 
 _DEFAULTS = {"description": "", "model_invokation": False, "user_invocable": True, "requires": []}
 

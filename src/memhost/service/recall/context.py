@@ -3,17 +3,6 @@
 from functools import partial
 from itertools import islice
 
-from memhost.model.ids import digest
-from memhost.model.observations import StoredObservation
-from memhost.model.recall import (
-    ContextItem,
-    ContextLayer,
-    ContextRequest,
-    Filters,
-    MemoryContext,
-    SearchKind,
-)
-from memhost.model.records import SUMMARY_SLUG
 from memhost.notes.body import as_prose
 from memhost.notes.facets import facet, facets_of
 from memhost.service import remarks, spend, unread
@@ -33,6 +22,17 @@ from memhost.text.reactions import is_small_talk
 from memhost.text.tasks import task_type_of
 from memhost.text.terms import snippet
 from memhost.text.truncate import one_line
+from memhost.types.ids import digest
+from memhost.types.observations import StoredObservation
+from memhost.types.recall import (
+    ContextItem,
+    ContextLayer,
+    ContextRequest,
+    Filters,
+    MemoryContext,
+    SearchKind,
+)
+from memhost.types.records import SUMMARY_SLUG
 
 _LATEST = 3
 _STANDING = 100

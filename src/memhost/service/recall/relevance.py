@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memhost.model.observations import Excerpt, StoredObservation
 from memhost.service import observations
 from memhost.service.observations import said, seq_of
 from memhost.service.search.question import Question
@@ -12,6 +11,7 @@ from memhost.service.shelf import Shelved
 from memhost.store.transaction import Transaction, marks
 from memhost.text.reactions import is_correction, is_filler
 from memhost.text.terms import fold, stem_of, stems_of
+from memhost.types.observations import Excerpt, StoredObservation
 
 _LONG_QUERY = 4
 _ASSISTANTS_TURNS = 2

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from memhost.model.browsing import Holdings, Layer, SessionSpending, Spending, Stats, StatsRequest
-from memhost.model.ids import digest
-from memhost.model.recall import SearchKind
 from memhost.service.call import Call
 from memhost.store.transaction import Transaction
+from memhost.types.ids import digest
+from memhost.types.recall import SearchKind
+from memhost.types.timeline import Holdings, Layer, SessionSpending, Spending, Stats, StatsRequest
 
 _COUNTS = ("calls", "discovery_tokens", "read_tokens")
 _LAYER_OF: dict[str, Layer] = {

@@ -2,14 +2,6 @@
 
 from functools import partial
 
-from memhost.model.recall import (
-    Filters,
-    Recollection,
-    SearchKind,
-    Suggestion,
-    Suggestions,
-    SuggestionsRequest,
-)
 from memhost.service.call import Call
 from memhost.service.recall.context import current, item_of
 from memhost.service.search import ranking
@@ -17,6 +9,14 @@ from memhost.service.search.question import Question
 from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span
 from memhost.text.truncate import one_line
+from memhost.types.recall import (
+    Filters,
+    Recollection,
+    SearchKind,
+    Suggestion,
+    Suggestions,
+    SuggestionsRequest,
+)
 
 _CHARACTERS = 300
 _OPENINGS: dict[SearchKind, str] = {

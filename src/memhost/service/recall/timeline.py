@@ -2,9 +2,6 @@
 
 from typing import NamedTuple
 
-from memhost.model.browsing import Entries, Entry, IndexRequest, TimelineRequest
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.recall import Filters, QueryRequest
 from memhost.service import observations
 from memhost.service.call import Call
 from memhost.service.search import filters, hits
@@ -13,6 +10,9 @@ from memhost.service.search.span import Span, records_only
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
 from memhost.text.tokens import estimate_tokens
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.recall import Filters, QueryRequest
+from memhost.types.timeline import Entries, Entry, IndexRequest, TimelineRequest
 
 
 class _Place(NamedTuple):

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from memhost.model.diagnostics import Code, MemhostError
 from memhost.notes.facets import ENTITY, facet, fold_type
 from memhost.notes.front_matter import Note
 from memhost.notes.picoschema import breaking_changes, parse_schema
@@ -11,6 +10,7 @@ from memhost.notes.validation import validate
 from memhost.service.schemas import lookup
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import Code, MemhostError
 
 _FINDINGS_SHOWN = 20
 

@@ -1,8 +1,8 @@
 """Which function serves which of this package's operations."""
 
-from memhost.model import operations as op
 from memhost.service.call import Functions
 from memhost.service.schemas import graph, reports
+from memhost.types import operations as op
 
 FUNCTIONS: Functions = {
     op.VALIDATE: reports.validate,

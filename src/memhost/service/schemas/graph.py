@@ -6,13 +6,13 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from memhost.model.schemas import Link, Linked, Links, LinksRequest
 from memhost.notes.facets import LINK_NAMES, type_of
 from memhost.notes.slugs import target_key
 from memhost.notes.usage import Target
 from memhost.service.call import Call
 from memhost.service.shelf import Shelf
 from memhost.store.transaction import Transaction, marks
+from memhost.types.schemas import Link, Linked, Links, LinksRequest
 
 _NAMES = f"name IN ({', '.join(map(repr, LINK_NAMES))})"
 _ROWS_A_READ = 256

@@ -5,9 +5,18 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import get_args
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.records import Kind
-from memhost.model.schemas import (
+from memhost.notes import usage, validation
+from memhost.notes.facets import ENTITY, facet
+from memhost.notes.schema_choice import Schemas
+from memhost.service.call import Call
+from memhost.service.schemas import lookup
+from memhost.service.schemas.graph import Graph
+from memhost.service.shelf import Shelf, Shelved
+from memhost.store.transaction import Transaction
+from memhost.types.base import Page
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import Kind
+from memhost.types.schemas import (
     Drift,
     Inference,
     InferRequest,
@@ -18,15 +27,6 @@ from memhost.model.schemas import (
     ValidateRequest,
     Validation,
 )
-from memhost.model.values import Page
-from memhost.notes import usage, validation
-from memhost.notes.facets import ENTITY, facet
-from memhost.notes.schema_choice import Schemas
-from memhost.service.call import Call
-from memhost.service.schemas import lookup
-from memhost.service.schemas.graph import Graph
-from memhost.service.shelf import Shelf, Shelved
-from memhost.store.transaction import Transaction
 
 _IDS_A_READ = 128
 

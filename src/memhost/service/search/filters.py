@@ -2,11 +2,11 @@
 
 from typing import get_args
 
-from memhost.model.recall import Filters
-from memhost.model.records import Kind
 from memhost.notes.facets import facet
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import marks
+from memhost.types.recall import Filters
+from memhost.types.records import Kind
 
 RECORD_KINDS: tuple[Kind, ...] = get_args(Kind)
 

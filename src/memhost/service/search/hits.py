@@ -1,8 +1,5 @@
 """`memory.query`."""
 
-from memhost.model.observations import Role, StoredObservation
-from memhost.model.recall import Hit, Hits, QueryRequest
-from memhost.model.records import Source
 from memhost.notes.body import as_prose
 from memhost.service import summary
 from memhost.service.call import Call
@@ -11,6 +8,9 @@ from memhost.service.search.span import Span
 from memhost.service.shelf import Shelf, Shelved
 from memhost.text.terms import fold, snippet, stems_of
 from memhost.text.truncate import one_line
+from memhost.types.observations import Role, StoredObservation
+from memhost.types.recall import Hit, Hits, QueryRequest
+from memhost.types.records import Source
 
 EXCERPT_CHARACTERS = 280
 _TITLE_CHARACTERS = 80

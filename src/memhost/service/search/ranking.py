@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from memhost.model.observations import StoredObservation
-from memhost.model.recall import Filters
 from memhost.service.search import filters, records, turns
 from memhost.service.search.question import Question
 from memhost.service.shelf import Shelved
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction
+from memhost.types.observations import StoredObservation
+from memhost.types.recall import Filters
 
 # Under this, BM25 has only words that are in half of all documents, and says next to nothing.
 LEAST_SCALE = 1.0

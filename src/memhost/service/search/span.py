@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.recall import Filters, QueryRequest, Search
 from memhost.service import observations
 from memhost.service.call import Call
 from memhost.service.reach import Reach
@@ -16,6 +14,8 @@ from memhost.service.search.ranking import Found
 from memhost.service.sharing import MOST_ANCESTORS
 from memhost.service.shelf import Shelf, Shelved
 from memhost.text.terms import fold, stems_of
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.recall import Filters, QueryRequest, Search
 
 Shown = TypeVar("Shown")
 Look = Callable[[Call, Question, bool], list[Found]]

@@ -4,13 +4,13 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import Any
 
-from memhost.model.observations import StoredObservation
 from memhost.service import observations
 from memhost.service.search.question import Question
 from memhost.store import search
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction, marks
 from memhost.text.terms import content_words
+from memhost.types.observations import StoredObservation
 
 _MATCHES = 48
 _STEEPNESS = 1.5

@@ -7,7 +7,7 @@ import psycopg
 from psycopg import errors
 from psycopg_pool import PoolClosed, PoolTimeout
 
-from memhost.model.diagnostics import Code, MemhostError, host_closed
+from memhost.types.diagnostics import Code, MemhostError, host_closed
 
 _DAMAGE = (errors.DataCorrupted, errors.IndexCorrupted)
 _CAUSES: dict[type[Exception], str] = {

@@ -4,8 +4,8 @@ from typing import Any
 
 import psycopg
 
-from memhost.model.diagnostics import Code, MemhostError
 from memhost.store import versions
+from memhost.types.diagnostics import Code, MemhostError
 
 SHARED_TABLES = r"""
     SELECT relname FROM pg_class

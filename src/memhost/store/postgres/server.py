@@ -16,11 +16,11 @@ from psycopg.adapt import AdaptersMap, Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import StoreSettings
 from memhost.store.postgres import schema
 from memhost.store.postgres.failures import diagnosed
 from memhost.store.transaction import Row
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import StoreSettings
 
 # Its warnings quote libpq, address and all. Each failure reaches a caller as a diagnostic anyway.
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)

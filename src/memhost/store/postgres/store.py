@@ -8,10 +8,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from functools import partial
 
-from memhost.model.checks import Finding
-from memhost.model.diagnostics import MemhostError
-from memhost.model.settings import StoreSettings
-from memhost.model.values import check_workspace_id
 from memhost.store import versions
 from memhost.store.postgres import schema
 from memhost.store.postgres.failures import LockHeldError
@@ -20,6 +16,10 @@ from memhost.store.postgres.transaction import PostgresTransaction
 from memhost.store.protocol import Writer
 from memhost.store.sqlite.database import scratch
 from memhost.store.transaction import Transaction
+from memhost.types.base import check_workspace_id
+from memhost.types.checks import Finding
+from memhost.types.diagnostics import MemhostError
+from memhost.types.settings import StoreSettings
 
 _CONTROL = "(control)"
 _CHOOSE = "set_config('memhost.workspace', id::text, true)::bigint"

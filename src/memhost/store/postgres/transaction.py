@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from memhost.model.ids import new_id
 from memhost.store.postgres.failures import STORE_FAILURES
 from memhost.store.postgres.full_text import Bm25
 from memhost.store.postgres.server import Connection
 from memhost.store.transaction import FullText, Row, Transaction
+from memhost.types.ids import new_id
 
 _ROWS_A_FETCH = 256
 

@@ -6,12 +6,12 @@ from contextlib import contextmanager, suppress
 
 import apsw
 
-from memhost.model.diagnostics import Code, MemhostError, host_closed
 from memhost.store.sqlite.database import Database, scratch
 from memhost.store.sqlite.failures import diagnosed
 from memhost.store.sqlite.files import DatabaseFile
 from memhost.store.transaction import Transaction
 from memhost.store.versions import NewerVersionError
+from memhost.types.diagnostics import Code, MemhostError, host_closed
 
 
 class Control:

@@ -11,10 +11,6 @@ from pathlib import Path
 
 import apsw
 
-from memhost.model.checks import Finding
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import StoreSettings
-from memhost.model.values import WORKSPACE_ID, check_workspace_id
 from memhost.store.protocol import Clock, Writer
 from memhost.store.sqlite import heap
 from memhost.store.sqlite.control import Control
@@ -23,6 +19,10 @@ from memhost.store.sqlite.failures import CONTROL_FILE, diagnosed
 from memhost.store.sqlite.files import DatabaseFile
 from memhost.store.transaction import Transaction
 from memhost.store.versions import NewerVersionError
+from memhost.types.base import WORKSPACE_ID, check_workspace_id
+from memhost.types.checks import Finding
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import StoreSettings
 
 IDLE_READERS = 16
 _LITTLE_ROOM = 100 * 1024**2

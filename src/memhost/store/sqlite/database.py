@@ -15,13 +15,13 @@ from typing import Literal
 
 import apsw
 
-from memhost.model.diagnostics import MemhostError
 from memhost.store import versions
 from memhost.store.protocol import Clock
 from memhost.store.sqlite.failures import DAMAGE, LockHeldError, damaged, diagnosed
 from memhost.store.sqlite.quarantine import Quarantine
 from memhost.store.sqlite.transaction import SqliteTransaction
 from memhost.store.transaction import Transaction
+from memhost.types.diagnostics import MemhostError
 
 Schema = Literal["workspace", "control"]
 

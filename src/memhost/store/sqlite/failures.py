@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import apsw
 
-from memhost.model.diagnostics import Code, MemhostError
 from memhost.store.protocol import DamagedWorkspaceError
+from memhost.types.diagnostics import Code, MemhostError
 
 CONTROL_FILE = "control.db"
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)

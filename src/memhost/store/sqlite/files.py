@@ -15,12 +15,12 @@ from pathlib import Path
 
 import apsw
 
-from memhost.model.diagnostics import MemhostError
-from memhost.model.ids import new_id
 from memhost.store.protocol import Clock
 from memhost.store.sqlite import quarantine
 from memhost.store.sqlite.database import Database, Schema
 from memhost.store.sqlite.failures import diagnosed
+from memhost.types.diagnostics import MemhostError
+from memhost.types.ids import new_id
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """Each provider's protocol, behind `Chat`."""
 
-from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.chat import Chat
 from memhost.pipeline.model.providers.anthropic import AnthropicChat
 from memhost.pipeline.model.providers.command import CommandChat
 from memhost.pipeline.model.providers.openai import OpenAIChat
+from memhost.types.settings import ModelSettings
 
 __all__ = ["open_chat"]
 

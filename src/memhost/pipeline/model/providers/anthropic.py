@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.chat import BadReplyError, Completion, Message, Prompt, ToolCall
 from memhost.pipeline.model.providers import failures
 from memhost.pipeline.model.providers.content import arguments_of, narrowed, never_blank
 from memhost.pipeline.model.providers.exchange import Exchange, endpoint
+from memhost.types.settings import ModelSettings
 
 _OFFICIAL_URL = "https://api.anthropic.com"
 _VERSION = "2023-06-01"

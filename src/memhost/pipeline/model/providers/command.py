@@ -11,8 +11,6 @@ from typing import Any
 import anyio
 from anyio.abc import Process
 
-from memhost.model import NO_HOOKS
-from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.chat import (
     BadReplyError,
     Completion,
@@ -23,6 +21,8 @@ from memhost.pipeline.model.chat import (
 )
 from memhost.pipeline.model.prompting import as_data
 from memhost.pipeline.model.replies import json_object_in
+from memhost.types import NO_HOOKS
+from memhost.types.settings import ModelSettings
 
 _MAX_OUTPUT_BYTES = 4 * 1024**2
 _OWN_SECRETS = ("MEMHOST_TOKEN", "MEMHOST_DATABASE_URL")

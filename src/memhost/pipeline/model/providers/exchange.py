@@ -11,12 +11,12 @@ from typing import Any
 import anyio
 import httpx
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.settings import ModelSettings
-from memhost.model.values import clean
 from memhost.pipeline.model.chat import BadReplyError, OutageError
 from memhost.pipeline.model.providers.failures import failure_of, unreachable
 from memhost.pipeline.model.replies import parse_json
+from memhost.types.base import clean
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import ModelSettings
 
 LARGEST_RESPONSE = 8 * 1024 * 1024
 _CONNECT_SECONDS = 10

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
-from memhost.model.settings import ModelSettings
 from memhost.pipeline.model.chat import Completion, Message, OutageError, Prompt, ToolCall
 from memhost.pipeline.model.providers import failures
 from memhost.pipeline.model.providers.content import arguments_of, narrowed, never_blank
 from memhost.pipeline.model.providers.exchange import Exchange, endpoint
+from memhost.types.settings import ModelSettings
 
 _OFFICIAL_URL = "https://api.openai.com"
 _OPENAI_HOSTS = (".openai.com", ".openai.azure.com")

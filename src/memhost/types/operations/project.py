@@ -1,9 +1,9 @@
 """Tickets and the other project records."""
 
-from memhost.model import project
-from memhost.model.observations import StoredObservation
-from memhost.model.operations.table import reads, writes
-from memhost.model.values import Empty, Page, PageRequest
+from memhost.types import project
+from memhost.types.base import Empty, Page, PageRequest
+from memhost.types.observations import StoredObservation
+from memhost.types.operations.table import reads, writes
 
 METADATA = reads("workspace.metadata", "read", Empty, project.WorkspaceMetadata)
 SET_METADATA = writes(

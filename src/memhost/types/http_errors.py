@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.values import Value
+from memhost.types.base import Value
+from memhost.types.diagnostics import Code, MemhostError
 
 OBSERVATIONS_PATH = "/internal/runtime/memory/observations"
 PROBLEM_TYPE = "application/problem+json"

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from memhost.model.values import Value
+from memhost.types.base import Value
 
 
 class Finding(Value):

@@ -1,8 +1,8 @@
 """What passes between workspaces."""
 
-from memhost.model.browsing import Holdings
-from memhost.model.records import RecordName
-from memhost.model.values import Page, Value, WorkspaceId, Write
+from memhost.types.base import Page, Value, WorkspaceId, Write
+from memhost.types.records import RecordName
+from memhost.types.timeline import Holdings
 
 
 class ListedWorkspace(Holdings):

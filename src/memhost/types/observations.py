@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from memhost.model.diagnostics import Diagnostic, MemhostError
-from memhost.model.values import Count, FailFast, Name, Text, Value, WorkspaceId
+from memhost.types.base import Count, FailFast, Name, Text, Value, WorkspaceId
+from memhost.types.diagnostics import Diagnostic, MemhostError
 
 MAX_BATCH = 256
 _EPOCH = datetime.fromtimestamp(0, UTC)

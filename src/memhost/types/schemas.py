@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from memhost.model.records import Kind, RecordName
-from memhost.model.values import FailFast, Limit, Name, PageRequest, Text, Value
+from memhost.types.base import FailFast, Limit, Name, PageRequest, Text, Value
+from memhost.types.records import Kind, RecordName
 
 Mode = Literal["warn", "strict"]
 FieldSource = Literal["fact", "relation", "front_matter"]

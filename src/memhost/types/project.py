@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, JsonValue, model_validator
 
-from memhost.model.values import Count, FailFast, Name, PageRequest, Text, Value, Write
+from memhost.types.base import Count, FailFast, Name, PageRequest, Text, Value, Write
 
 TicketState = Literal["planning", "ready", "queued", "inprogress", "done", "closed"]
 

@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from memhost.model.observations import Role, Segment, StoredObservation
-from memhost.model.values import Count, FailFast, PageRequest, Text, Value, WorkspaceId, Write
+from memhost.types.base import Count, FailFast, PageRequest, Text, Value, WorkspaceId, Write
+from memhost.types.observations import Role, Segment, StoredObservation
 
 Kind = Literal[
     "summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema",

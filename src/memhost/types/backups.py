@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from memhost.model.values import Count, Value, WorkspaceId, Write
+from memhost.types.base import Count, Value, WorkspaceId, Write
 
 BACKUP_TYPE = "application/gzip"
 

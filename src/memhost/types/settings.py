@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from memhost.model.staging import Lifetime
-from memhost.model.values import Count, Name, Text, Value, WorkspacePattern
+from memhost.types.base import Count, Name, Text, Value, WorkspacePattern
+from memhost.types.staging import Lifetime
 
 
 class Limits(Value):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from memhost.model.values import FailFast, Name, Text, Value, Write
+from memhost.types.base import FailFast, Name, Text, Value, Write
 
 KINDS = ("request", "decision", "knowledge", "pattern")
 MAX_CANDIDATES = 200

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from memhost.model.records import Content, Kind, RecordName, Source
-from memhost.model.values import Count, FailFast, Name, Text, Value, Write
+from memhost.types.base import Count, FailFast, Name, Text, Value, Write
+from memhost.types.records import Content, Kind, RecordName, Source
 
 Seconds = Annotated[float, Field(ge=0, le=3600)]
 Lifetime = Annotated[float, Field(gt=0, le=3600)]

@@ -1,8 +1,8 @@
 """Schemas, and the graph of relations."""
 
-from memhost.model import schemas
-from memhost.model.operations.table import SLOW, reads
-from memhost.model.values import Page
+from memhost.types import schemas
+from memhost.types.base import Page
+from memhost.types.operations.table import SLOW, reads
 
 VALIDATE = reads("schema.validate", "read", schemas.ValidateRequest, Page[schemas.ValidatedNote])
 INFER = reads("schema.infer", "read", schemas.InferRequest, schemas.Inference)

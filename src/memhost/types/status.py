@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
-from memhost.model.grants import Permission
-from memhost.model.upkeep import Engine, Spend
-from memhost.model.values import Count, Name, PageRequest, Value
+from memhost.types.base import Count, Name, PageRequest, Value
+from memhost.types.grants import Permission
+from memhost.types.pipeline_admin import Engine, Spend
 
 API_VERSION = 1
 EVENT_WAIT_SECONDS = 1

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import ValidationError
 
-from memhost.model.values import Value
+from memhost.types.base import Value
 
 _PROBLEMS_SHOWN = 5
 _PROBLEMS_LOOKED_AT = 100

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
-from memhost.model.diagnostics import Code, MemhostError
-from memhost.model.observations import MemoryObservation
-from memhost.model.values import Name, Value, WorkspaceId, WorkspacePattern, covers
+from memhost.types.base import Name, Value, WorkspaceId, WorkspacePattern, covers
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.observations import MemoryObservation
 
 
 class Permission(StrEnum):

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from memhost.model.recall import Caveats, Filters, Query, Search, SearchKind
-from memhost.model.values import Limit, Name, Page, Text, Value
+from memhost.types.base import Limit, Name, Page, Text, Value
+from memhost.types.recall import Caveats, Filters, Query, Search, SearchKind
 
 Layer = Literal["episodic", "semantic", "procedural"]
 Place = Annotated[str, Field(pattern=r"^-?[0-9]{1,13}\.[0-9]{1,30},-?[0-9]{1,18}$")]

@@ -1,30 +1,30 @@
 """Observations, records, recall, the pipeline, and the workspace itself."""
 
-from memhost.model import (
+from memhost.types import (
     backups,
-    browsing,
     checks,
+    import_export,
+    interactions,
     observations,
+    pipeline_admin,
     provenance,
     recall,
-    recording,
     records,
     reflection,
-    reports,
     sharing,
     staging,
-    transfer,
-    upkeep,
+    status,
+    timeline,
 )
-from memhost.model.grants import Permission
-from memhost.model.operations.table import HOST_WIDE, SLOW, Operation, reads, writes
-from memhost.model.values import Empty, Page, PageRequest, Write
+from memhost.types.base import Empty, Page, PageRequest, Write
+from memhost.types.grants import Permission
+from memhost.types.operations.table import HOST_WIDE, SLOW, Operation, reads, writes
 
-DESCRIBE = reads("workspace.describe", None, Empty, reports.Description)
-STATUS = reads("workspace.status", "read", Empty, reports.WorkspaceStatus)
-AUDIT = reads("audit.list", "read", reports.AuditRequest, Page[reports.AuditEntry])
-EVENTS = reads("events.poll", "read", reports.EventsRequest, reports.Events)
-WORKERS = reads("worker.list", "read", PageRequest, Page[reports.WorkerActivity])
+DESCRIBE = reads("workspace.describe", None, Empty, status.Description)
+STATUS = reads("workspace.status", "read", Empty, status.WorkspaceStatus)
+AUDIT = reads("audit.list", "read", status.AuditRequest, Page[status.AuditEntry])
+EVENTS = reads("events.poll", "read", status.EventsRequest, status.Events)
+WORKERS = reads("worker.list", "read", PageRequest, Page[status.WorkerActivity])
 
 PUSH = writes("observation.push", "observe", observations.MemoryObservation, observations.Receipt)
 PUSH_BATCH = writes(
@@ -53,13 +53,13 @@ DELETE = writes("memory.delete", "write", records.RecordWrite, records.RecordHea
 RESTORE = writes("memory.restore", "write", records.RestoreRequest, records.WrittenRecord)
 CONTEXT = reads("recall.context", "read", recall.ContextRequest, recall.MemoryContext)
 SUGGESTIONS = reads("recall.suggestions", "read", recall.SuggestionsRequest, recall.Suggestions)
-TIMELINE = reads("recall.timeline", "read", browsing.TimelineRequest, browsing.Entries)
-INDEX = reads("recall.index", "read", browsing.IndexRequest, browsing.Entries)
-STATS = reads("recall.stats", "read", browsing.StatsRequest, browsing.Stats)
+TIMELINE = reads("recall.timeline", "read", timeline.TimelineRequest, timeline.Entries)
+INDEX = reads("recall.index", "read", timeline.IndexRequest, timeline.Entries)
+STATS = reads("recall.stats", "read", timeline.StatsRequest, timeline.Stats)
 INTERACTION = writes(
-    "interaction.record", "observe", recording.InteractionRequest, observations.Receipt
+    "interaction.record", "observe", interactions.InteractionRequest, observations.Receipt
 )
-EPISODE = writes("episode.record", "write", recording.EpisodeRequest, records.WrittenRecord)
+EPISODE = writes("episode.record", "write", interactions.EpisodeRequest, records.WrittenRecord)
 
 NEXT_REFLECTION = reads(
     "reflection.next", "read", reflection.NextReflectionRequest, reflection.Reflection
@@ -79,19 +79,25 @@ RENEW = writes("staging.renew", "maintain", staging.RenewRequest, staging.Lease)
 RELEASE = writes("staging.release", "maintain", staging.LeaseRequest, Empty)
 COMMIT = writes("staging.commit", "maintain", staging.CommitRequest, staging.Committed)
 
-CONFIGURE = writes("pipeline.configure", "admin", upkeep.ConfigureRequest, upkeep.Configured)
-STAGING = reads("staging.list", "maintain", upkeep.StagingRequest, Page[upkeep.ListedEntry])
-DROP = writes("staging.drop", "admin", upkeep.DropRequest, upkeep.Dropped)
-SET_ASIDE = reads("observation.set_aside", "maintain", PageRequest, Page[upkeep.SetAside])
-HINTS = reads("tidy.hints", "read", PageRequest, Page[upkeep.Hint])
+CONFIGURE = writes(
+    "pipeline.configure", "admin", pipeline_admin.ConfigureRequest, pipeline_admin.Configured
+)
+STAGING = reads(
+    "staging.list", "maintain", pipeline_admin.StagingRequest, Page[pipeline_admin.ListedEntry]
+)
+DROP = writes("staging.drop", "admin", pipeline_admin.DropRequest, pipeline_admin.Dropped)
+SET_ASIDE = reads("observation.set_aside", "maintain", PageRequest, Page[pipeline_admin.SetAside])
+HINTS = reads("tidy.hints", "read", PageRequest, Page[pipeline_admin.Hint])
 
 WHY = reads("memory.why", "read", records.RecordName, provenance.Why)
 UNDO = writes("memory.undo", "maintain", provenance.UndoRequest, provenance.UndoReport)
 ERASE = writes("memory.erase", "admin", provenance.EraseRequest, provenance.EraseReport)
 
-IMPORT = writes("memory.import", "admin", transfer.ImportRequest, transfer.ImportReport)
-PREVIEW = reads("memory.preview_import", "admin", transfer.ImportRequest, transfer.ImportReport)
-EXPORT = reads("memory.export", "read", PageRequest, Page[transfer.Portable])
+IMPORT = writes("memory.import", "admin", import_export.ImportRequest, import_export.ImportReport)
+PREVIEW = reads(
+    "memory.preview_import", "admin", import_export.ImportRequest, import_export.ImportReport
+)
+EXPORT = reads("memory.export", "read", PageRequest, Page[import_export.Portable])
 
 CHECK = reads("workspace.check", "maintain", Empty, checks.Checkup)
 REPAIR = writes("workspace.repair", "admin", Write, Empty)

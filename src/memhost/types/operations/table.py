@@ -6,9 +6,9 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from memhost.model.diagnostics import Code, MemhostError, explain
-from memhost.model.grants import Permission
-from memhost.model.values import Value
+from memhost.types.base import Value
+from memhost.types.diagnostics import Code, MemhostError, explain
+from memhost.types.grants import Permission
 
 Request = TypeVar("Request", bound=Value)
 Reply = TypeVar("Reply", bound=Value)

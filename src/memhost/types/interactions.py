@@ -4,9 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from memhost.model.observations import ToolSummary
-from memhost.model.recall import Moment
-from memhost.model.values import FailFast, Name, Text, Write
+from memhost.types.base import FailFast, Name, Text, Write
+from memhost.types.observations import ToolSummary
+from memhost.types.recall import Moment
 
 _Filled = Annotated[Text, Field(pattern=r"\S")]
 

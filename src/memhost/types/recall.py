@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 
-from memhost.model.records import Kind, Source, Status
-from memhost.model.values import FailFast, Limit, Name, Page, Text, Value, WorkspacePattern
+from memhost.types.base import FailFast, Limit, Name, Page, Text, Value, WorkspacePattern
+from memhost.types.records import Kind, Source, Status
 
 SearchKind = Kind | Literal["observation"]
 TaskType = Literal["exploration", "implementation", "debugging", "review", "refactoring"]

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from memhost.model.records import Kind
-from memhost.model.staging import StagingEntry
-from memhost.model.values import MAX_PAGE, Count, PageRequest, Value, Write
+from memhost.types.base import MAX_PAGE, Count, PageRequest, Value, Write
+from memhost.types.records import Kind
+from memhost.types.staging import StagingEntry
 
 Engine = Literal["rules", "model"]
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from memhost.model.records import Kind, RecordHead, Source
-from memhost.model.values import Name, Text, Value, Write
+from memhost.types.base import Name, Text, Value, Write
+from memhost.types.records import Kind, RecordHead, Source
 
 
 class Grounds(Source):

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
-from memhost.model.grants import Permission
-from memhost.model.values import Name, Value, WorkspacePattern, covers
+from memhost.types.base import Name, Value, WorkspacePattern, covers
+from memhost.types.grants import Permission
 
 
 class TokenTerms(Value):

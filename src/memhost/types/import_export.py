@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from memhost.model.recall import Moment
-from memhost.model.records import Content, Kind, Origin, RecordName, Source
-from memhost.model.values import Name, Text, Value, Write
+from memhost.types.base import Name, Text, Value, Write
+from memhost.types.recall import Moment
+from memhost.types.records import Content, Kind, Origin, RecordName, Source
 
 MOST_AT_ONCE = 100
 MOST_SOURCES = 1000
