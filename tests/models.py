@@ -16,7 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 
-from memhost.pipeline.model.chat import Message, ToolCall
+from memhost.engines.llm.chat import Message, ToolCall
 
 PROVIDERS = ["openai", "anthropic"]
 _MODEL = "scripted"

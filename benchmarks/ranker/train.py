@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memhost.pipeline.rules import remarks
+from memhost.engines.rules import remarks
 
 PENALTY = 4.0
 STEPS = 400

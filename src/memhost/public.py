@@ -3,11 +3,11 @@
 from memhost.actors.supervisor import Restart, RestartPolicy
 from memhost.client.tools.toolset import Tool, ToolResult, Toolset
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.engines.protocols import Consolidator, Engines, Extractor, Memory
+from memhost.engines.rules import RULE_ENGINES
 from memhost.host.blocking import BlockingClient, connect
 from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
-from memhost.pipeline.engines import Consolidator, Engines, Extractor, Memory
-from memhost.pipeline.rules import RULE_ENGINES
 from memhost.service.extraction import Pending
 from memhost.service.grounding import Proposal
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError

@@ -13,9 +13,9 @@ from pathlib import Path
 import trio
 
 from memhost import cli
+from memhost.engines.rules.consolidator import RuleConsolidator
+from memhost.engines.rules.extractor import RuleExtractor
 from memhost.host import host
-from memhost.pipeline.rules.consolidator import RuleConsolidator
-from memhost.pipeline.rules.extractor import RuleExtractor
 from memhost.service import consolidation, extraction
 from memhost.workspace import committer, directory
 from tests.chaos.board import Board, Moment, Phase, Trap

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memhost.cli.explain import explanations
-from memhost.pipeline.rules import remarks
-from memhost.pipeline.rules.language import find_statements
+from memhost.engines.rules import remarks
+from memhost.engines.rules.language import find_statements
 from tests.cli.commands import as_json, memhost
 from tests.pipeline.language.labelled import labelled_lines
 

@@ -228,7 +228,7 @@ def test_context_loads_no_host_and_waits_for_no_end_of_input(first, second):
     )
     assert "Redis" in ended.stdout
     loaded = {line.rpartition(" ")[2] for line in ended.stderr.splitlines()}
-    assert not loaded & {"trio", "anyio", "httpx", "memhost.host.host", "memhost.pipeline"}
+    assert not loaded & {"trio", "anyio", "httpx", "memhost.host.host", "memhost.engines"}
 
 
 def test_on_postgresql(database_url, first, second):

@@ -3,7 +3,7 @@
 import pytest
 
 import memhost
-from memhost.pipeline.rules.remarks import THRESHOLD, scored_sentences
+from memhost.engines.rules.remarks import THRESHOLD, scored_sentences
 from memhost.service import remarks
 from tests.builders import DAY, PAUSED, learn, observation, records
 

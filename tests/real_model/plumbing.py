@@ -13,10 +13,10 @@ import trio
 
 import memhost
 from memhost.client.paging import every
-from memhost.pipeline.model.chat import ContextOverflowError, Message, Prompt, Tool, ToolCall
-from memhost.pipeline.model.providers import open_chat
-from memhost.pipeline.model.providers.openai import OpenAIChat
-from memhost.pipeline.model.replies import json_object_in
+from memhost.engines.llm.chat import ContextOverflowError, Message, Prompt, Tool, ToolCall
+from memhost.engines.llm.json_reply import json_object_in
+from memhost.engines.llm.providers import open_chat
+from memhost.engines.llm.providers.openai import OpenAIChat
 from memhost.types.settings import ModelSettings
 from tests.builders import STAGE_ONLY, observation, records
 from tests.models import PROVIDERS

@@ -7,8 +7,8 @@ from typing import Literal
 
 from memhost.cli import terminal
 from memhost.cli.invocation import Invocation
-from memhost.pipeline.rules import remarks
-from memhost.pipeline.rules.language import Verdict, find_causes, judge_sentences
+from memhost.engines.rules import remarks
+from memhost.engines.rules.language import Verdict, find_causes, judge_sentences
 from memhost.text.plain import with_plain_spaces
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError

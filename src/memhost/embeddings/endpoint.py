@@ -6,8 +6,8 @@ import anyio
 import numpy as np
 
 from memhost.embeddings.embedder import Vectors, unavailable
-from memhost.pipeline.model.chat import BadReplyError, ContextOverflowError
-from memhost.pipeline.model.providers.exchange import Exchange, endpoint
+from memhost.engines.llm.chat import BadReplyError, ContextOverflowError
+from memhost.engines.llm.providers.http import ProviderHttp, endpoint
 from memhost.types.settings import EmbeddingSettings, ModelSettings
 
 _OPENAI = "https://api.openai.com/v1"
@@ -19,7 +19,7 @@ class EmbeddingEndpoint:
         self._settings = settings
         shared = settings.model_dump(include={"api_key_env", "timeout_seconds"})
         url = endpoint(settings.base_url or _OPENAI, "/embeddings")
-        self._exchange = Exchange(url, ModelSettings(name="embeddings", **shared))
+        self._exchange = ProviderHttp(url, ModelSettings(name="embeddings", **shared))
 
     async def embed(self, texts: Sequence[str], *, hurry: bool) -> Vectors:
         with anyio.move_on_after(self._settings.query_seconds if hurry else None):

@@ -9,6 +9,9 @@ from pydantic import ValidationError
 
 from memhost.actors.supervisor import ChildSpec, Supervisor, open_supervisor
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.engines.llm.client import LlmClient
+from memhost.engines.protocols import Engines
+from memhost.engines.rules import RULE_ENGINES
 from memhost.host.backends import Endpoint, choose, resolve_backends
 from memhost.host.backups import Backups
 from memhost.host.configuration import (
@@ -23,9 +26,6 @@ from memhost.host.scoped import Link, ScopedTransport
 from memhost.host.stores import StoreLocation
 from memhost.host.tokens import Tokens
 from memhost.host.workers import Workers
-from memhost.pipeline.engines import Engines
-from memhost.pipeline.model.model import Model
-from memhost.pipeline.rules import RULE_ENGINES
 from memhost.service.call import Caller
 from memhost.store.protocol import Clock
 from memhost.store.threads import StoreThreads
@@ -222,10 +222,10 @@ async def open_host(
         yield host
 
 
-async def _open_model(stack: AsyncExitStack, settings: ModelSettings) -> Model:
-    from memhost.pipeline.model.providers import open_chat  # as below
+async def _open_model(stack: AsyncExitStack, settings: ModelSettings) -> LlmClient:
+    from memhost.engines.llm.providers import open_chat  # as below
 
-    return Model(await stack.enter_async_context(aclosing(open_chat(settings))), settings)
+    return LlmClient(await stack.enter_async_context(aclosing(open_chat(settings))), settings)
 
 
 def _open_meanings(

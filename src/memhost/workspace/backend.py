@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 
-from memhost.pipeline.engines import Engines
-from memhost.pipeline.model.model import Model
+from memhost.engines.llm.client import LlmClient
+from memhost.engines.protocols import Engines
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Shelf
 from memhost.store.protocol import Store
@@ -50,7 +50,7 @@ class Backend:
     config: Config
     redactor: Redactor
     engines: Engines
-    model: Model | None = None
+    model: LlmClient | None = None
     brief: bool = False
     meanings: "Meanings | None" = None
     counters: Counters = field(default_factory=Counters)

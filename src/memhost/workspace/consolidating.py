@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from memhost.pipeline.engines import Consolidator
-from memhost.pipeline.model.chat import ContextOverflowError, OutageError
-from memhost.pipeline.model.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
-from memhost.pipeline.rules.tidier import RuleTidier
+from memhost.engines.llm.chat import ContextOverflowError, OutageError
+from memhost.engines.llm.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
+from memhost.engines.protocols import Consolidator
+from memhost.engines.rules.tidier import RuleTidier
 from memhost.service import consolidation, leases, runs, spend, staging, tidy
 from memhost.service.call import Call, Caller
 from memhost.types.diagnostics import Code, MemhostError

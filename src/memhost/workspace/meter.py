@@ -6,9 +6,9 @@ from functools import partial
 
 import anyio
 
-from memhost.pipeline.model.chat import Completion, ContextOverflowError, OutageError, Prompt
-from memhost.pipeline.model.model import CapReachedError, Model
-from memhost.pipeline.model.prompting import tokens_in
+from memhost.engines.llm.chat import Completion, ContextOverflowError, OutageError, Prompt
+from memhost.engines.llm.client import CapReachedError, LlmClient
+from memhost.engines.llm.prompt import tokens_in
 from memhost.service import spend
 from memhost.service.call import Call, Caller
 from memhost.text.tokens import estimate_tokens
@@ -25,7 +25,7 @@ class Meter:
         self._under_way: set[anyio.Event] = set()
 
     @property
-    def model(self) -> Model:
+    def model(self) -> LlmClient:
         assert self._backend.model
         return self._backend.model
 

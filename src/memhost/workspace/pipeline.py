@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import anyio
 
-from memhost.pipeline.desk import Desk
-from memhost.pipeline.rules import tidier
+from memhost.engines.changeset import ChangeSet
+from memhost.engines.rules import tidier
 from memhost.service import backlog, catch_up, retention, runs, spend, staging, tidy
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Shelf
@@ -212,9 +212,11 @@ class Pipeline:
 
 def _worth_a_run(call: Call) -> list[Hint]:
     """Those that the rules can act on, and a few that a model has not yet seen."""
-    seen, desk = dict(tidy.to_act_on(call)), Desk().at(Shelf(call.tx))
-    left = set(tidier.tidy(desk, list(seen)))
-    hints = [hint for hint in seen if hint not in left][:_HINTS_A_RUN] if desk.changes() else []
+    seen, changeset = dict(tidy.to_act_on(call)), ChangeSet().at(Shelf(call.tx))
+    left = set(tidier.tidy(changeset, list(seen)))
+    hints = (
+        [hint for hint in seen if hint not in left][:_HINTS_A_RUN] if changeset.changes() else []
+    )
     if spend.mode(call) == "model":
         hints += [hint for hint in seen if hint in left and not seen[hint]][:_HINTS_FOR_A_MODEL]
     return hints

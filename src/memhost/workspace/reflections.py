@@ -6,9 +6,9 @@ Candidates are checked on a snapshot, beside the mailbox. Only staging them is a
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from memhost.pipeline.model import candidates
-from memhost.pipeline.model.candidates import CandidateChecker
-from memhost.pipeline.model.extractor import reflection_prompt
+from memhost.engines.llm import candidates
+from memhost.engines.llm.candidates import CandidateChecker
+from memhost.engines.llm.extractor import reflection_prompt
 from memhost.service import audit, observations, reflection, staging, unconfirmed, unread
 from memhost.service.call import Call, Caller
 from memhost.service.extraction import Pending

@@ -7,16 +7,16 @@ from typing import Any
 
 import anyio
 
-from memhost.pipeline.model.chat import (
+from memhost.engines.llm.chat import (
     BadReplyError,
     ContextOverflowError,
     Message,
     OutageError,
     Prompt,
 )
-from memhost.pipeline.model.extractor import ModelExtractor, TruncatedError
-from memhost.pipeline.model.model import CapReachedError, answers_others
-from memhost.pipeline.rules.extractor import RuleExtractor, episodes, remark_rows
+from memhost.engines.llm.client import CapReachedError, answers_others
+from memhost.engines.llm.extractor import ModelExtractor, TruncatedError
+from memhost.engines.rules.extractor import RuleExtractor, episodes, remark_rows
 from memhost.service import attempts, extraction, refusals, remarks
 from memhost.service.call import Call, Caller
 from memhost.service.extraction import Extracted, Pending

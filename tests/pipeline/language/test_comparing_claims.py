@@ -1,9 +1,9 @@
 import pytest
 
-from memhost.pipeline.rules.language import Bearing, compare, topic_words
+from memhost.engines.rules.language import Comparison, compare, topic_words
 from tests.pipeline.language.labelled import labelled_lines
 
-PAIRS = [(Bearing(label), *line.split(" | ")) for label, line in labelled_lines("pairs.txt")]
+PAIRS = [(Comparison(label), *line.split(" | ")) for label, line in labelled_lines("pairs.txt")]
 
 
 @pytest.mark.parametrize(("bearing", "one", "other"), PAIRS)
@@ -13,20 +13,20 @@ def test_a_pair_has_its_bearing_in_either_order(bearing, one, other):
 
 def test_related_statements_share_a_topic_word():
     for bearing, one, other in PAIRS:
-        if bearing is not Bearing.UNRELATED:
+        if bearing is not Comparison.UNRELATED:
             assert set(topic_words(one)) & set(topic_words(other))
 
 
 def test_a_statement_repeats_itself_and_leaves_the_others_alone():
     kept = [text for label, text in labelled_lines("utterances.txt") if "nothing" not in label]
     for one in kept:
-        related = [other for other in kept if compare(one, other) is not Bearing.UNRELATED]
+        related = [other for other in kept if compare(one, other) is not Comparison.UNRELATED]
         assert related == [one]
 
 
 @pytest.mark.parametrize("text", ["", " ", "We decided.", "。", "\ud83d"])
 def test_a_text_without_content_bears_on_nothing(text):
-    assert compare(text, text) is compare(text, "We chose Nx.") is Bearing.UNRELATED
+    assert compare(text, text) is compare(text, "We chose Nx.") is Comparison.UNRELATED
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memhost.pipeline.rules.language import (
+from memhost.engines.rules.language import (
     Statement,
     find_causes,
     find_statements,

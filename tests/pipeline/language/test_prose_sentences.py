@@ -1,6 +1,6 @@
 import pytest
 
-from memhost.pipeline.rules.language import prose_sentences
+from memhost.engines.rules.language import prose_sentences
 
 
 @pytest.mark.parametrize(

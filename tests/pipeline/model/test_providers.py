@@ -14,7 +14,7 @@ import pytest
 import trustme
 
 from memhost import Code
-from memhost.pipeline.model.chat import (
+from memhost.engines.llm.chat import (
     BadReplyError,
     ContextOverflowError,
     Message,
@@ -23,9 +23,9 @@ from memhost.pipeline.model.chat import (
     Tool,
     ToolCall,
 )
-from memhost.pipeline.model.providers import open_chat
-from memhost.pipeline.model.providers.exchange import endpoint
-from memhost.pipeline.model.replies import json_object_in
+from memhost.engines.llm.json_reply import json_object_in
+from memhost.engines.llm.providers import open_chat
+from memhost.engines.llm.providers.http import endpoint
 from memhost.types.settings import ModelSettings
 from tests.failures import fails
 from tests.models import PROVIDERS, Raw, ScriptedModel, call, fail, say

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memhost.pipeline.model.chat import BadReplyError
-from memhost.pipeline.model.replies import json_object_in
+from memhost.engines.llm.chat import BadReplyError
+from memhost.engines.llm.json_reply import json_object_in
 
 WRAPPINGS = [
     "@",

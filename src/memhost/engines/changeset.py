@@ -1,0 +1,154 @@
+"""A change set in the making: the records that a plan has taken off the shelf, and new ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from memhost.notes.front_matter import Note
+from memhost.notes.lint import replacement_of, status_of
+from memhost.service.shelf import Shelf, Shelved
+from memhost.types.observations import seq_in
+from memhost.types.records import Kind
+from memhost.types.staging import Change, DerivedChange, StagingEntry
+
+_RELATED = 24
+
+
+@dataclass(eq=False)
+class DraftRecord:
+    """A record as the plan has it so far."""
+
+    kind: Kind
+    slug: str
+    note: Note
+    stored: Shelved | None = None
+    """As it was first read. If it has changed by the commit, the plan is made again."""
+    claimed_at: float = 0
+    evidence: list[int] = field(default_factory=list)
+    derived_from: list[tuple[Kind, str]] = field(default_factory=list)
+    archived: bool = False
+    may_replace: list[tuple[Kind, str]] = field(default_factory=list)
+    last_turn: int = 0
+    """The seq of the latest turn that this plan cites for it."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}/{self.slug}"
+
+    @property
+    def text(self) -> str:
+        return self.note.body.strip()
+
+    @property
+    def is_gone(self) -> bool:
+        return self.archived or (self.stored is not None and bool(self.stored.deleted))
+
+    @property
+    def is_open(self) -> bool:
+        return status_of(self.note) == "open" and not self.is_gone
+
+    @property
+    def protected(self) -> bool:
+        pinned = (self.note.text("pinned") or "").lower() == "true"
+        return pinned or (self.stored is not None and self.stored.origin == "direct")
+
+    def cite(self, entry: StagingEntry) -> None:
+        self.evidence.append(entry.entry_id)
+        self.claimed_at = max(self.claimed_at, entry.claimed_at.timestamp())
+        self.last_turn = max(self.last_turn, seq_in(entry.source.observation_id))
+
+    def doubt(self, old: "DraftRecord") -> None:
+        """Keep both records, and have a hint say that this one may replace the other."""
+        self.may_replace.append((old.kind, old.slug))
+
+    def inherit(self, other: "DraftRecord") -> None:
+        """Take on the evidence of a record that this one merges, trims or distils."""
+        self.derived_from += [(other.kind, other.slug)] if other.stored else []
+        if other is not self:
+            self.derived_from += other.derived_from
+            self.evidence += other.evidence
+            self.claimed_at = max(self.claimed_at, other.claimed_at)
+
+    def replace_with(self, other: "DraftRecord") -> None:
+        name = other.slug if other.kind == self.kind else f"{other.kind}:{other.slug}"
+        self.note = self.note.with_values({"status": "replaced", "replaced_by": name})
+
+    def reopen(self) -> None:
+        self.note = self.note.with_values({"status": None, "replaced_by": None})
+
+    def change(self) -> Change | None:
+        rewritten = self.stored is None or self.note != self.stored.note
+        if not (
+            rewritten or self.evidence or self.derived_from or self.archived or self.may_replace
+        ):
+            return None
+        return DerivedChange(
+            kind=self.kind,
+            slug=self.slug,
+            content=self.note.render() if rewritten and not self.archived else None,
+            archive=self.archived,
+            expected_revision=self.stored.revision if self.stored else 0,
+            evidence=list(dict.fromkeys(self.evidence)),
+            derived_from=list(dict.fromkeys(self.derived_from)),
+            may_replace=list(dict.fromkeys(self.may_replace)),
+        )
+
+
+class ChangeSet:
+    shelf: Shelf
+
+    def __init__(self) -> None:
+        self.drafts: dict[tuple[str, str], DraftRecord] = {}
+        self._new_by_word: dict[str, list[DraftRecord]] = {}
+
+    def at(self, shelf: Shelf) -> "ChangeSet":
+        """A slow plan outlasts a snapshot, so each of its steps brings one."""
+        self.shelf = shelf
+        return self
+
+    def open(self, record: Shelved) -> DraftRecord:
+        name = (record.kind, record.slug)
+        if name not in self.drafts:
+            self.drafts[name] = DraftRecord(
+                record.kind, record.slug, record.note, record, record.claimed_at
+            )
+        return self.drafts[name]
+
+    def find(self, kind: str, slug: str) -> DraftRecord | None:
+        if draft := self.drafts.get((kind, slug)):
+            return draft
+        record = self.shelf.find(kind, slug)
+        if record is None or (record.deleted and self.shelf.was_a_stand_in(record)):
+            return None  # its name is free for what the model makes of the same turns
+        return self.open(record)
+
+    def add(self, draft: DraftRecord, words: Sequence[str]) -> DraftRecord:
+        self.drafts[draft.kind, draft.slug] = draft
+        for word in words:
+            self._new_by_word.setdefault(word[:3], []).append(draft)
+        return draft
+
+    def related(self, text: str, words: Sequence[str]) -> list[DraftRecord]:
+        stored = self.shelf.with_body(text) + self.shelf.related_claims(words, _RELATED)
+        new = [draft for word in words for draft in self._new_by_word.get(word[:3], ())]
+        return [d for d in dict.fromkeys([*map(self.open, stored), *new]) if not d.archived]
+
+    def is_later(self, draft: DraftRecord, entry: StagingEntry) -> bool:
+        """Whether the record was last said after the entry."""
+        if draft.claimed_at != (said_at := entry.claimed_at.timestamp()):
+            return draft.claimed_at > said_at
+        stored = self.shelf.evidence(draft.stored, 1) if draft.stored else []
+        last_turn = max([draft.last_turn, *(seq_in(one.source.observation_id) for one in stored)])
+        return 0 < seq_in(entry.source.observation_id) < last_turn
+
+    def successors(self, draft: DraftRecord | None) -> Iterator[DraftRecord]:
+        seen = {draft}
+        while draft and (name := replacement_of(draft.note)):
+            kind, _, slug = name.rpartition(":")
+            if (draft := self.find(kind or draft.kind, slug)) in seen:
+                return
+            if draft:
+                seen.add(draft)
+                yield draft
+
+    def changes(self) -> list[Change]:
+        return [change for draft in self.drafts.values() if (change := draft.change())]

@@ -1,0 +1,187 @@
+"""Checking a model's candidates against the turns that it read, whichever model it is."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import islice
+
+from memhost.engines.llm.digest import SHORT_MESSAGE
+from memhost.engines.llm.quotes import QuoteIndex, QuoteMatch
+from memhost.engines.rules import subjects
+from memhost.engines.rules.actions import actions_in
+from memhost.service.extraction import Pending
+from memhost.service.grounding import Proposal, Rejection, who_may_say
+from memhost.service.shelf import name_in
+from memhost.text.reactions import is_go_ahead
+from memhost.text.recalled import PLACEHOLDER
+from memhost.text.redact import Redactor
+from memhost.text.terms import words
+from memhost.text.truncate import keep_ends, one_line
+from memhost.types.observations import Role, StoredObservation, seq_in
+from memhost.types.reflection import KINDS, ReflectionCandidate
+from memhost.types.staging import Candidate
+
+_SHORTEST_QUOTE = 2
+_LONGEST_QUOTE = 2000
+_LONGEST_TEXT = 1000
+_ANSWERED_CHARACTERS = 600
+_PLACES_TRIED = 8
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
+_INDEX = re.compile(r"#?([0-9]{1,4})")
+
+
+def redacted(candidate: ReflectionCandidate, redactor: Redactor) -> ReflectionCandidate:
+    """The quote too, since the turns that it is looked for in are redacted."""
+    texts = {name: text for name, text in candidate if isinstance(text, str)}
+    tidied = {name: redactor.redact(text.strip()).text for name, text in texts.items()}
+    return candidate.model_copy(update=tidied | {"kind": tidied["kind"].lower()})
+
+
+def fault_in(candidate: ReflectionCandidate, *, translated: bool = False) -> Rejection | None:
+    """Return what is wrong with a user's statement that can be told before its turn is there."""
+    if _is_incomplete(candidate):
+        return "malformed"
+    if candidate.replaces and not name_in(candidate.replaces):
+        return "unknown_record"
+    alone = QuoteMatch("", "user", candidate.quote, candidate.quote, "")
+    return _fault_at(candidate, alone, "", translated, carried_out=True)
+
+
+def _is_incomplete(candidate: ReflectionCandidate) -> bool:
+    return candidate.kind not in KINDS or not candidate.text or not candidate.quote
+
+
+class CandidateChecker:
+    """Finds each quote in a batch, which is in order of time."""
+
+    def __init__(self, batch: Sequence[Pending], *, translated: bool = False) -> None:
+        self._translated = translated
+        self._turns = {pending.observation.observation_id: pending for pending in batch}
+        self._following = {p.previous.observation_id: p.observation for p in batch if p.previous}
+        self._quotable = QuoteIndex([pending.observation for pending in batch])
+
+    def check(self, candidates: Sequence[ReflectionCandidate]) -> list[Proposal | Rejection]:
+        """Return an outcome for each of the candidates, which must be redacted."""
+        outcomes, times = list[Proposal | Rejection](), Counter[tuple[str, str]]()
+        # Backwards: what a user says again is dated by its last time, after any change of mind.
+        for index, candidate in reversed(list(enumerate(candidates))):
+            replaces = _resolved(candidate.replaces, candidates[:index])
+            if candidate.replaces and not replaces:
+                outcomes.append("unknown_record")
+                continue
+            candidate = candidate.model_copy(update={"replaces": replaces})
+            key = (candidate.text, candidate.quote)
+            outcomes.append(self.check_one(candidate, times_before=times[key]))
+            times[key] += 1
+        return outcomes[::-1]
+
+    def check_one(
+        self,
+        candidate: ReflectionCandidate,
+        *,
+        users_only: bool = False,
+        times_before: int = 0,
+        after: int = 0,
+    ) -> Proposal | Rejection:
+        """Take the latest place `after` that seq where the quote holds.
+
+        A user's last `times_before` places are passed over, as they belong to later candidates.
+        """
+        if _is_incomplete(candidate):
+            return "malformed"
+        # Knowledge is in every start context, so a tool's output must not make it.
+        speakers = who_may_say("decision" if candidate.kind == "knowledge" else candidate.kind)
+
+        def latest(roles: Collection[Role], limit: int) -> list[QuoteMatch]:
+            places = self._quotable.places(candidate.quote[:_LONGEST_QUOTE], roles)
+            return list(islice((p for p in places if seq_in(p.observation_id) > after), limit))
+
+        by_user = latest(["user"], times_before + _PLACES_TRIED)
+        places = by_user[times_before:] or by_user[-1:]
+        if not places and not users_only:
+            places = latest(speakers, _PLACES_TRIED)
+            if not places and latest(["assistant", "tool"], 1):
+                return "wrong_speaker"
+        if not places:
+            return "quote_not_found"
+        faults = []
+        for place in places:
+            if not (fault := self._fault_at(candidate, place)):
+                return Proposal(_staged_form(candidate, place), place.observation_id)
+            faults.append(fault)
+        return faults[0]
+
+    def _fault_at(self, candidate: ReflectionCandidate, place: QuoteMatch) -> Rejection | None:
+        pending, context = self._turns[place.observation_id], ""
+        turn = pending.observation
+        if place.role == "user":
+            if candidate.kind != "pattern" and _is_pasted(place):
+                return "only_pasted"
+            # "Yes, do that" and "make it 9090" take their subject from around them.
+            context = place.message
+            if len(place.message) < SHORT_MESSAGE:
+                earlier = [*(pending.previous.excerpts if pending.previous else ()), *turn.excerpts]
+                at = max(n for n, excerpt in enumerate(earlier) if excerpt.text == place.message)
+                context += "".join(f" {e.text[-_ANSWERED_CHARACTERS:]}" for e in earlier[:at][-2:])
+        carried_out = self._was_carried_out(turn, place.sentence)
+        return _fault_at(candidate, place, context, self._translated, carried_out)
+
+    def _was_carried_out(self, turn: StoredObservation, question: str) -> bool:
+        """An answer settles a polite order. Work on files, or the user's go-ahead, settles any."""
+        answered = bool(turn.tools) or any(e.role == "assistant" for e in turn.excerpts)
+        following = self._following.get(turn.observation_id)
+        replies = [e.text for e in following.excerpts if e.role == "user"] if following else []
+        return (
+            (answered and subjects.asks_for_something(question))
+            or any(action.changed and not action.failed for action in actions_in([turn]))
+            or (answered and any(map(is_go_ahead, replies[:1])))
+        )
+
+
+def _fault_at(
+    candidate: ReflectionCandidate,
+    place: QuoteMatch,
+    context: str,
+    translated: bool,
+    carried_out: bool,
+) -> Rejection | None:
+    quote, text = place.quote, candidate.text
+    said = words(quote.replace(PLACEHOLDER, ""))
+    whole_message = said and said == words(place.message[:100])
+    if quote in PLACEHOLDER or (len(said) < _SHORTEST_QUOTE and not whole_message):
+        return "quote_too_short"
+    # A true quote under an unrelated statement is no evidence. A translation cannot be checked.
+    if not translated and not subjects.overlap(text, f"{quote} {context}"):
+        return "unrelated_text"
+    if subjects.distorts(text, quote, place.sentence):
+        return "distorted_text"
+    if candidate.kind == "decision" and subjects.only_asks(quote, place.sentence):
+        return None if carried_out else "only_a_question"
+    return None
+
+
+def _is_pasted(place: QuoteMatch) -> bool:
+    before = place.message[: place.message.rfind(place.quote)]
+    in_a_fence = len(_FENCE.findall(before)) % 2 == 1
+    return in_a_fence or before.rpartition("\n")[2].lstrip().startswith("> ")
+
+
+def _resolved(replaces: str | None, earlier: Sequence[ReflectionCandidate]) -> str | None:
+    """An earlier candidate has no slug yet, so it is named by its text."""
+    if index := _INDEX.fullmatch(replaces or ""):
+        named = earlier[int(index[1]) :][:1]
+        return keep_ends(named[0].text, _LONGEST_TEXT) if named else None
+    return replaces if name_in(replaces) else None
+
+
+def _staged_form(candidate: ReflectionCandidate, place: QuoteMatch) -> Candidate:
+    return Candidate.model_validate(
+        {
+            "kind": candidate.kind,
+            "title": one_line(candidate.title or candidate.text, 100).rstrip(".。") or "Untitled",
+            "text": keep_ends(candidate.text, _LONGEST_TEXT),
+            "quote": place.quote[:_LONGEST_QUOTE],
+            "replaces": candidate.replaces,
+            "personal": bool(candidate.personal),
+        }
+    )

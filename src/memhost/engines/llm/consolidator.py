@@ -1,0 +1,201 @@
+"""A bounded tool loop over the related records. Whatever the model leaves, the rules file."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+from memhost.engines.changeset import ChangeSet
+from memhost.engines.llm.chat import (
+    BadReplyError,
+    ContextOverflowError,
+    Message,
+    OutageError,
+    Prompt,
+    ToolCall,
+)
+from memhost.engines.llm.client import Ask, CapReachedError, ContextWindow, answers_others
+from memhost.engines.llm.prompt import as_data, instructions
+from memhost.engines.llm.tools import KINDS, TOOLS, Toolbox
+from memhost.engines.protocols import Memory
+from memhost.engines.rules.consolidator import (
+    file_entries,
+    in_order_said,
+    settle_named,
+    settle_rivals,
+)
+from memhost.engines.rules.tidier import tidy
+from memhost.service.shelf import Shelf
+from memhost.text.redact import Redactor
+from memhost.text.tokens import estimate_tokens
+from memhost.text.truncate import keep_ends
+from memhost.types.pipeline_admin import Hint
+from memhost.types.records import SUMMARY_SLUG
+from memhost.types.settings import Config, ModelSettings
+from memhost.types.staging import Change, StagingEntry
+
+_MOST_ENTRIES = 32
+_QUOTE_CHARACTERS = 160
+_RELATED_EACH = 5
+_CALLS_A_REPLY = 64
+_RETIREMENTS_ALWAYS_ALLOWED = 3
+
+
+class TooManyRetirementsError(Exception):
+    """Nothing of such a plan is kept."""
+
+
+def _shown(entry: StagingEntry) -> dict[str, Any]:
+    candidate = entry.candidate
+    shown = {
+        "id": entry.entry_id,
+        "kind": candidate.kind,
+        "text": candidate.text,
+        "quote": keep_ends(candidate.quote, _QUOTE_CHARACTERS),
+        "role": entry.source.role,
+        "date": entry.claimed_at.isoformat(timespec="minutes"),
+        "replaces": candidate.replaces and keep_ends(candidate.replaces, _QUOTE_CHARACTERS),
+    }
+    return {name: value for name, value in shown.items() if value}
+
+
+def _fitting(items: Sequence[Any], tokens: int) -> int:
+    """How many of the first fit."""
+    for count, item in enumerate(items):
+        if (tokens := tokens - estimate_tokens(as_data(item))) < 0:
+            return count
+    return len(items)
+
+
+def share_of(entries: Sequence[StagingEntry], window: ContextWindow) -> Sequence[StagingEntry]:
+    """The earliest statements that fit one run and its reply, and all episodes, which are free."""
+    room = min(window.prompt_tokens // 3, window.reply_tokens)
+    told = in_order_said([entry for entry in entries if entry.candidate.kind != "episode"])
+    told = told[: max(1, _fitting([*map(_shown, told[:_MOST_ENTRIES])], room))]
+    return [*told, *(entry for entry in entries if entry.candidate.kind == "episode")]
+
+
+class ModelConsolidator:
+    """For one run. It counts how the run went in `counts`, for the audit log."""
+
+    def __init__(
+        self,
+        ask: Ask,
+        window: ContextWindow,
+        config: Config,
+        redactor: Redactor,
+        hints: Sequence[Hint],
+        counts: Counter[str],
+    ) -> None:
+        assert config.model
+        self._counts = counts
+        self._settings: ModelSettings = config.model
+        self._ask, self._window, self._hints = ask, window, hints
+        self._toolbox = partial(Toolbox, hints=hints, config=config, redactor=redactor)
+
+    async def consolidate(self, entries: Sequence[StagingEntry], memory: Memory) -> list[Change]:
+        changeset = ChangeSet()
+        new = await memory.look(lambda shelf: _without_repeats(changeset.at(shelf), entries))
+        tools = self._toolbox(changeset, new)
+        if task := await memory.look(lambda shelf: self._task(changeset.at(shelf), tools, new)):
+            await self._converse(
+                task, lambda calls: memory.look(partial(_answer, changeset, tools, calls)), tools
+            )
+        self._counts.update({f"refused_{reason}": n for reason, n in tools.refusals.items()})
+
+        retiring = len(tools.retiring)
+        if retiring > _RETIREMENTS_ALWAYS_ALLOWED and (
+            retiring > self._settings.retire_share * await memory.look(Shelf.count_open)
+        ):
+            raise TooManyRetirementsError
+        self._counts["by_rules"] = sum(entry.entry_id not in tools.filed for entry in new)
+        left = [entry for entry in entries if entry.entry_id not in tools.filed]
+        filed = [entry for entry in entries if entry.entry_id in tools.filed]
+
+        def finish(shelf: Shelf) -> list[Change]:
+            settle_rivals(
+                changeset.at(shelf), filed
+            )  # it may have written the new, and left the old
+            settle_named(changeset, filed)
+            return file_entries(changeset, left)
+
+        return await memory.look(finish)
+
+    def _task(
+        self, changeset: ChangeSet, tools: Toolbox, entries: Sequence[StagingEntry]
+    ) -> str | None:
+        hints = tidy(changeset, self._hints)
+        if not entries and not hints:
+            return None
+        names = [(h.kind, slug) for h in hints for slug in (h.slug, h.other) if slug]
+        drafts = [changeset.find(*name) for name in (*names, ("summary", SUMMARY_SLUG))]
+        found = [
+            changeset.shelf.matching(e.candidate.text[:500], KINDS, _RELATED_EACH) for e in entries
+        ]
+        # Each entry's best match comes before any entry's second.
+        drafts += (
+            changeset.open(some[n]) for n in range(_RELATED_EACH) for some in found if some[n:]
+        )
+        related = [tools.show(d) for d in dict.fromkeys(drafts) if d and d.text and not d.is_gone]
+        task = {
+            "entries": [*map(_shown, entries)],
+            "records": related[: _fitting(related, self._window.prompt_tokens // 4)],
+            "hints": [{"name": f"{h.kind}/{h.slug}", h.reason: h.detail} for h in hints],
+        }
+        return as_data(task)
+
+    async def _converse(
+        self,
+        task: str,
+        answer: Callable[[Sequence[ToolCall]], Awaitable[list[Message]]],
+        tools: Toolbox,
+    ) -> None:
+        """Each call that succeeded is sound by itself, so the loop may stop anywhere."""
+        system = instructions("consolidate", self._settings.language, self._settings.steps)
+        messages = [Message("user", task)]
+        for step in range(self._settings.steps):
+            prompt = Prompt(system, messages, self._window.reply_tokens, tools=TOOLS)
+            try:
+                reply = await self._ask(prompt)
+            except OutageError as outage:
+                if not (outage.may_be_the_prompt and await answers_others(self._ask, prompt)):
+                    raise
+                self._counts["broken_off"] = 1
+                return
+            except (BadReplyError, CapReachedError, ContextOverflowError) as error:
+                if isinstance(error, ContextOverflowError) and not step:
+                    raise
+                self._counts["broken_off"] = 1
+                return
+            self._counts["calls"] += 1
+            if reply.truncated or len(reply.message.calls) > _CALLS_A_REPLY:
+                self._counts["truncated"] = 1
+                return
+            if not reply.message.calls:
+                return
+            results = await answer(reply.message.calls)
+            self._counts["refused_calls"] += sum(result.failed for result in results)
+            if tools.is_finished(reply.message.calls, results):
+                return  # one more call would only buy the word "done"
+            messages = [*messages, reply.message, *results]
+        self._counts["step_limit"] = 1
+
+
+def _answer(
+    changeset: ChangeSet, tools: Toolbox, calls: Sequence[ToolCall], shelf: Shelf
+) -> list[Message]:
+    changeset.at(shelf)
+    return [tools.answer(call) for call in calls]
+
+
+def _without_repeats(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
+    """No model is needed for an episode, or to support a record that says the very same."""
+    return [
+        entry
+        for entry in entries
+        if entry.candidate.kind != "episode"
+        and not any(
+            (twin.kind, twin.status) == (entry.candidate.kind, "open")
+            for twin in changeset.shelf.with_body(entry.candidate.text)
+        )
+    ]

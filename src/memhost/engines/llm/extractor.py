@@ -1,0 +1,122 @@
+"""Asking a model for candidates. It names no source: the backend finds that by the quote."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from memhost.engines.llm.candidates import CandidateChecker, redacted
+from memhost.engines.llm.chat import BadReplyError, Completion, Message, Prompt
+from memhost.engines.llm.client import ContextWindow
+from memhost.engines.llm.digest import Digest, records_for
+from memhost.engines.llm.json_reply import json_object_in
+from memhost.engines.llm.prompt import instructions, tokens_in
+from memhost.service.extraction import Extracted, Pending
+from memhost.service.shelf import Shelf
+from memhost.text.redact import Redactor
+from memhost.text.tokens import estimate_tokens
+from memhost.types.reflection import KINDS, MAX_CANDIDATES, ReflectionCandidate
+from memhost.types.settings import ModelSettings
+
+_FIELDS: dict[str, Any] = {
+    "quote": {"type": "string"},  # first, so that the rest is written from it
+    "kind": {"type": "string", "enum": list(KINDS)},
+    "text": {"type": "string"},
+    "replaces": {"type": "string"},
+    "personal": {"type": "boolean"},
+}
+
+
+def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+    shape = {"properties": properties, "required": list(properties)}
+    return {"type": "object", **shape, "additionalProperties": False}
+
+
+SCHEMA = _closed({"candidates": {"type": "array", "items": _closed(_FIELDS)}})
+_LEAST_ROOM = 256
+_SHARE_FOR_RECORDS = 0.15
+
+
+class TruncatedError(BadReplyError):
+    """Nothing of a reply that was cut off is kept."""
+
+
+def with_records(shelf: Shelf, digest: str, tokens: int) -> str:
+    """Put the records that bear on the turns before them, in at most that many tokens."""
+    records = records_for(shelf, digest, tokens - 12)
+    return f"Records in force:\n{records}\n\n" * bool(records) + f"Turns:\n{digest}"
+
+
+def reflection_prompt(
+    shelf: Shelf, unread: Sequence[Pending], budget: int, language: str
+) -> tuple[str, int]:
+    """Return a prompt that stands alone, and how many of the turns it covers.
+
+    The prompt is empty if none of the turns has anything to show.
+    """
+    opening, digest = instructions("extract", language), Digest()
+    room = budget - estimate_tokens(opening) - 8
+    covered, used, last_shown = 0, 0, None
+    for pending in unread:
+        size = digest.size_of(pending, last_shown)
+        if used and size and used + size > room * (1 - _SHARE_FOR_RECORDS):
+            break
+        covered, used, last_shown = covered + 1, used + size, pending if size else last_shown
+    if not (text := digest.text_of(unread[:covered])):
+        return "", covered
+    spare = min(room - estimate_tokens(text), int(2 * _SHARE_FOR_RECORDS * room))
+    return f"{opening}\n{with_records(shelf, text, spare)}", covered
+
+
+class ModelExtractor:
+    """It makes prompts and reads replies, and calls no model itself."""
+
+    def __init__(self, settings: ModelSettings, window: ContextWindow, redactor: Redactor) -> None:
+        self._settings, self._window, self._redactor = settings, window, redactor
+        free = max(_LEAST_ROOM, window.prompt_tokens - tokens_in(self._prompt("")))
+        self._for_records = int(free * _SHARE_FOR_RECORDS)
+        self._digest = Digest(most_for_one=free - self._for_records)
+        self.size_of = self._digest.size_of
+        # What is worth keeping of a batch has to fit in the reply, too.
+        self.room = min(free - self._for_records, 3 * window.reply_tokens)
+
+    def _prompt(self, text: str) -> Prompt:
+        system = instructions("extract", self._settings.language)
+        return Prompt(system, [Message("user", text)], self._window.reply_tokens, SCHEMA)
+
+    def prompt(self, batch: Sequence[Pending], shelf: Shelf) -> Prompt | None:
+        """None when there is nothing to ask about."""
+        if not (digest := self._digest.text_of(batch)):
+            return None
+        text = with_records(shelf, digest, self._for_records)
+        if complaint := batch[0].complaint:
+            text += f"\n\nThe last attempt failed: {complaint}. Answer with only the JSON object."
+        return self._prompt(text)
+
+    def read(self, batch: Sequence[Pending], completion: Completion) -> Extracted:
+        """Raises `BadReplyError` if the reply as a whole cannot be used."""
+        if completion.truncated:
+            raise TruncatedError("the reply was cut off at its limit; give fewer, shorter items")
+        reply = json_object_in(completion.message.text)
+        listed = reply.get("candidates", reply.get("items"))
+        if not isinstance(listed, list) or len(listed) > MAX_CANDIDATES:
+            raise BadReplyError(f"the reply needs `candidates`, a list of at most {MAX_CANDIDATES}")
+        candidates = [redacted(_leniently(fields), self._redactor) for fields in listed]
+        checker = CandidateChecker(batch, translated=bool(self._settings.language))
+        found = Extracted()
+        for candidate, outcome in zip(candidates, checker.check(candidates), strict=True):
+            if outcome == "unknown_record":  # nobody will correct it, and the rest may be sound
+                outcome = checker.check_one(candidate.model_copy(update={"replaces": None}))
+            if isinstance(outcome, str):
+                found.ungrounded.append(outcome)
+            else:
+                found.proposals.append(outcome)
+        return found
+
+
+def _leniently(fields: object) -> ReflectionCandidate:
+    """Whatever else the model adds, such as a source, is ignored."""
+    try:
+        return ReflectionCandidate.model_validate(fields)
+    except ValidationError:
+        return ReflectionCandidate()  # which is rejected as malformed, alone

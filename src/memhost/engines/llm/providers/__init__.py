@@ -1,0 +1,16 @@
+"""Each provider's protocol, behind `Chat`."""
+
+from memhost.engines.llm.chat import Chat
+from memhost.engines.llm.providers.anthropic import AnthropicChat
+from memhost.engines.llm.providers.command import CommandChat
+from memhost.engines.llm.providers.openai import OpenAIChat
+from memhost.types.settings import ModelSettings
+
+__all__ = ["open_chat"]
+
+
+def open_chat(settings: ModelSettings) -> Chat:
+    """Sends nothing and reads no key, so a host starts while its provider is down."""
+    if settings.provider == "command":
+        return CommandChat(settings)
+    return AnthropicChat(settings) if settings.provider == "anthropic" else OpenAIChat(settings)

@@ -1,0 +1,198 @@
+"""Whose fault a failed request is: the provider's or the set-up's, its size's, or the prompt's.
+
+Statuses alone do not tell. llama.cpp reports an overflow or a garbled tool call as 500, and
+Anthropic an empty account as 400. Taken at their word, the first would be waited out for ever and
+the second would set good observations aside. So the provider's text is matched, and never repeated.
+"""
+
+import math
+import re
+import ssl
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+
+from memhost.engines.llm.chat import BadReplyError, ContextOverflowError, OutageError
+
+_LONGEST_WAIT = 3600
+# A cause is stated first. What comes much later is likely to be a quotation of the prompt.
+_READ = 400
+
+
+def _any_of(*phrases: str) -> re.Pattern[str]:
+    return re.compile("|".join(phrases), re.IGNORECASE)
+
+
+_GARBLED = _any_of(
+    "failed to parse (tool call|input at)",  # llama.cpp
+    "output (that )?does not match the expected",  # llama.cpp
+    "error parsing tool call",  # Ollama
+    "tool_use_failed|json_validate_failed",
+)
+_FILTERED = _any_of("content_filter|content_policy|content filtering|invalid_prompt")
+_OVERFLOW = _any_of(
+    "context_length_exceeded|string_above_max_length",  # OpenAI
+    "request too large",  # OpenAI's 429 for more than a whole minute's allowance
+    "(prompt|input) (is )?too (long|large)",  # Anthropic, Ollama
+    "exceed_context_size|context size has been exceeded",  # llama.cpp
+    "maximum (context|model|prompt) length|max_model_len",  # vLLM
+    "max_tokens must be at least 1, got -",  # vLLM, of the room that the prompt leaves
+    "no user query found in messages",  # Ollama, having dropped it to make room
+    r"(exceed|longer than|greater than).{0,40}context (length|limit|size|window)",
+    "context (length|size|window) is only",
+    "input token count.{0,40}exceeds",
+)
+_CREDIT = _any_of(
+    "insufficient_quota|billing_(error|not_active|hard_limit)",
+    "credit balance|api usage limits",
+)
+_NO_CREDIT = "the model's account is out of credit or quota; add some, or raise its limit"
+_NO_KEY = "the model's provider refuses the key; check `api_key_env` and the variable that it names"
+_NO_MODEL = "the provider has no such model or route; check the model's `name` and `base_url`"
+_OLD_LIMIT = _any_of("use 'max_completion_tokens' instead")
+_UNSUPPORTED = "(not support|unsupported|not enabled|unavailable)"
+_SCHEMA = "(response_format|json_schema|output_config|output format|structured output)"
+_SET_UP = [
+    (_any_of("api key not valid|(invalid|incorrect).api.key"), _NO_KEY),
+    (_any_of("model_not_found|invalid model|not a valid model"), _NO_MODEL),
+    (
+        _any_of("max_(completion_)?tokens.{0,80}(too large|maximum|less than|valid range)"),
+        "the model cannot write as much as `reply_tokens` asks; lower it",
+    ),
+    (
+        _any_of(f"{_UNSUPPORTED}.{{0,20}}(tool|function)", "--jinja|--enable-auto-tool-choice"),
+        "the model or its server takes no tool calls; choose a model that does, or start vLLM "
+        "with --enable-auto-tool-choice and --tool-call-parser, or llama-server with --jinja",
+    ),
+    (
+        _any_of(
+            f"{_SCHEMA}.{{0,80}}{_UNSUPPORTED}|{_UNSUPPORTED}.{{0,40}}{_SCHEMA}",
+            "invalid schema|schema conversion failed|failed to parse grammar|output_config",
+        ),
+        "the model or its server takes no such JSON schema; choose a model with structured "
+        "output, or update the server",
+    ),
+    (
+        _any_of(
+            "unsupported.(parameter|value)|unknown.(parameter|field)|unrecognized request",
+            "extra inputs are not permitted|extra_forbidden|system role not supported",
+            "not a chat model|does not support chat|provide a chat template",
+        ),
+        "the model or its server refuses a part of every request; choose a chat model, "
+        "and check `provider`",
+    ),
+]
+_BY_STATUS = {
+    401: _NO_KEY,
+    402: _NO_CREDIT,
+    403: "the key may not use this model; check its permissions, and the model's `name`",
+    404: _NO_MODEL,
+    429: "the model's provider limits the rate of calls; if that lasts, lower `concurrent_calls`",
+}
+
+
+class RenamedLimitError(OutageError):
+    """The model takes `max_completion_tokens`, and was sent `max_tokens`."""
+
+
+def failure_of(response: httpx.Response, body: Any) -> Exception:
+    error = _error_in(body)
+    status = response.status_code
+    if response.is_success:
+        code = error.get("code")
+        status = code if isinstance(code, int) and 400 <= code < 600 else 500
+    said = " ".join(str(error.get(part) or "")[:_READ] for part in ("code", "type", "message"))
+    wait = _retry_after(response.headers)
+    if status == 413:
+        return _overflow()
+    if status in (400, 422, 429, 500) and (failure := _stated(said, status, wait)):
+        return failure
+    # Whatever sends a 400 that is not JSON, such as a TLS port spoken to plainly, is no model.
+    if status in (400, 422) and not isinstance(body, str):
+        return BadReplyError(f"the provider refused this prompt with HTTP {status}")
+    if status in _BY_STATUS:
+        return OutageError(_BY_STATUS[status], wait)
+    if status in (408, 409) or status >= 500:
+        cause = f"the model's provider is busy or failing (HTTP {status}); if that lasts, check it"
+        unexplained = status == 500 and wait is None
+        return OutageError(
+            cause, wait, may_be_billed=status in (504, 524), may_be_the_prompt=unexplained
+        )
+    if 300 <= status < 400:
+        return OutageError("the model's `base_url` redirects; set it to the address it leads to")
+    return not_this_protocol(status)
+
+
+def _stated(said: str, status: int, wait: float | None) -> Exception | None:
+    if _GARBLED.search(said):  # first, as it quotes the model, which may have said anything
+        return BadReplyError("the server could not parse the reply as JSON or as a tool call")
+    if _CREDIT.search(said):
+        return OutageError(_NO_CREDIT, wait)
+    if _OVERFLOW.search(said):
+        return _overflow()
+    if _FILTERED.search(said):
+        return filtered()
+    if _OLD_LIMIT.search(said):
+        return RenamedLimitError("the model refuses `max_tokens`; the next call does without", 0)
+    causes = (cause for phrases, cause in _SET_UP if status != 429 and phrases.search(said))
+    return next(map(OutageError, causes), None)
+
+
+def _error_in(body: Any) -> dict[str, Any]:
+    """Most servers nest it under `error`; some list it, and some send only its message."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict):
+        body = body.get("error") or body.get("detail") or body
+    return body if isinstance(body, dict) else {"message": body}
+
+
+def _retry_after(headers: httpx.Headers) -> float | None:
+    seconds = math.nan
+    stated = headers.get("Retry-After", "")
+    with suppress(ValueError, TypeError, OverflowError):
+        seconds = (parsedate_to_datetime(stated) - datetime.now(UTC)).total_seconds()
+    with suppress(ValueError):
+        seconds = float(stated)
+    with suppress(ValueError):
+        seconds = float(headers.get("Retry-After-Ms", "")) / 1000
+    return None if math.isnan(seconds) else min(max(seconds, 0), _LONGEST_WAIT)
+
+
+def unreachable(error: Exception) -> OutageError:
+    root: BaseException | None = error
+    while root and not isinstance(root, ssl.SSLCertVerificationError):
+        root = root.__cause__ or root.__context__
+    if root:
+        return OutageError(
+            "the model's certificate is not trusted; name its authority in SSL_CERT_FILE"
+        )
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+        return OutageError("the model cannot be reached; check `base_url`, and that it is running")
+    if isinstance(error, TimeoutError):
+        cause = "the model did not answer in time; if it is only slow, raise `timeout_seconds`"
+    else:
+        cause = "the model's server broke off the connection; if that lasts, see its log"
+    return OutageError(cause, may_be_billed=True)
+
+
+def not_this_protocol(status: int = 200) -> OutageError:
+    return OutageError(
+        f"the model's address answered HTTP {status}, but not as its provider does; "
+        "check `base_url` and `provider`"
+    )
+
+
+def refused() -> BadReplyError:
+    return BadReplyError("the model refused to answer")
+
+
+def filtered() -> BadReplyError:
+    return BadReplyError("the provider's content filter stopped this prompt or its reply")
+
+
+def _overflow() -> ContextOverflowError:
+    return ContextOverflowError("the prompt and its reply do not fit the model's context")

@@ -1,0 +1,121 @@
+"""One request to a provider, within a deadline and a size."""
+
+import json
+import os
+import re
+import ssl
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import anyio
+import httpx
+
+from memhost.engines.llm.chat import BadReplyError, OutageError
+from memhost.engines.llm.json_reply import parse_json
+from memhost.engines.llm.providers.errors import failure_of, unreachable
+from memhost.types.base import clean
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.settings import ModelSettings
+
+LARGEST_RESPONSE = 8 * 1024 * 1024
+_CONNECT_SECONDS = 10
+_VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?(?:/|$)")
+_HOST = re.compile(r"[\w.:-]+")
+
+
+def endpoint(base_url: str, route: str) -> httpx.URL:
+    """The base may end with a slash, a version or the whole route, or with none of them."""
+    try:
+        url = httpx.URL(base_url.strip())
+        usable = url.scheme in ("http", "https") and _HOST.fullmatch(url.host)
+        url.raw_host.decode().encode("idna")  # as the resolver will
+    except (httpx.InvalidURL, ValueError):
+        raise _malformed() from None
+    if not usable or url.userinfo or url.query or url.fragment:
+        raise _malformed()
+    if url.port is not None and not 0 < url.port < 2**16:
+        raise _malformed()
+    path = url.raw_path.decode().rstrip("?/")
+    if not path.endswith(route):
+        path += route if _VERSION.search(path) else f"/v1{route}"
+    return url.copy_with(raw_path=path.encode())
+
+
+def _malformed() -> MemhostError:
+    return MemhostError(
+        Code.INVALID_CONFIGURATION,
+        "a model's `base_url` looks like http://HOST:PORT or https://HOST/PATH, "
+        "with no user, password or query",
+    )
+
+
+class ProviderHttp:
+    def __init__(self, url: httpx.URL, settings: ModelSettings) -> None:
+        self._url = url
+        self._settings = settings
+        try:
+            self._http = httpx.AsyncClient(
+                # A compressed body could outgrow the bound before it is measured.
+                headers={"Content-Type": "application/json", "Accept-Encoding": "identity"},
+                verify=ssl.create_default_context(),
+                timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+                # Under the 5 s after which vLLM and llama.cpp close an idle connection.
+                limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+            )
+        except (OSError, ValueError, ImportError, httpx.InvalidURL):
+            message = "the proxy or certificates that the environment names cannot be used"
+            raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._http.aclose()
+
+    def key(self) -> str:
+        """Empty if none is configured. The variable goes unnamed: it may be a pasted key."""
+        if not self._settings.api_key_env:
+            return ""
+        key = os.environ.get(self._settings.api_key_env, "").strip()
+        if not key:
+            raise OutageError(
+                "the variable that the model's `api_key_env` names is not set; "
+                "set it and restart memhost"
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise OutageError(
+                "the variable that the model's `api_key_env` names holds characters that no key "
+                "has; set it again and restart memhost"
+            )
+        return key
+
+    async def post(self, request: Mapping[str, Any], headers: Mapping[str, str]) -> Any:
+        """The JSON of a success with every string cleaned, or None if it is not JSON."""
+        if self._http.is_closed:
+            raise OutageError("the connection to the model is closed, as its host is stopping")
+        content = clean(json.dumps(request, ensure_ascii=False, separators=(",", ":"))).encode()
+        try:
+            with anyio.fail_after(self._settings.timeout_seconds):
+                response, body = await self._send(content, headers)
+        except (httpx.HTTPError, OSError) as error:
+            raise unreachable(error) from None
+        if response.is_success and len(body) > LARGEST_RESPONSE:
+            raise BadReplyError(f"the reply is larger than {LARGEST_RESPONSE // 2**20} MiB")
+        text = body.decode("utf-8-sig", "replace")
+        answer = None
+        with suppress(ValueError):
+            answer = parse_json(text)
+        # A router that has sent its 200 early can report a failure only in the body.
+        if not response.is_success or (isinstance(answer, dict) and answer.get("error")):
+            raise failure_of(response, text if answer is None else answer)
+        return answer
+
+    async def _send(
+        self, content: bytes, headers: Mapping[str, str]
+    ) -> tuple[httpx.Response, bytearray]:
+        body = bytearray()
+        async with self._http.stream("POST", self._url, content=content, headers=headers) as reply:
+            async for chunk in reply.aiter_bytes():
+                body += chunk
+                if len(body) > LARGEST_RESPONSE:
+                    break
+        return reply, body

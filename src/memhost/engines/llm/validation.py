@@ -1,0 +1,182 @@
+"""What a model may not do to a record, however sure it is. Each refusal tells it the way out."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from memhost.engines.changeset import DraftRecord
+from memhost.engines.rules import subjects
+from memhost.engines.rules.language import Comparison
+from memhost.service.grounding import who_may_say
+from memhost.types.records import CLAIM_KINDS
+from memhost.types.staging import StagingEntry
+
+_LONGEST_CLAIM = 1000
+_LONGEST_OTHER = 6000
+_BINDING = ("decision", "request")
+
+
+class Citations(NamedTuple):
+    """What a change cites."""
+
+    entries: Sequence[StagingEntry]
+    records: Sequence[DraftRecord]
+
+
+class RefusedError(Exception):
+    """A tool call that changes nothing. The audit log counts `reason`; the model reads the text."""
+
+    def __init__(self, reason: str, cause: str) -> None:
+        super().__init__(cause)
+        self.reason = reason
+
+
+def adds_nothing(entry: StagingEntry, draft: DraftRecord) -> bool:
+    """An assistant that says what it was told or shown is no support for it."""
+    return entry.may_be_echo or (draft.kind == "request" and entry.source.role != "user")
+
+
+def check_support(draft: DraftRecord, basis: Citations) -> None:
+    if not basis.entries and not basis.records:
+        raise RefusedError("no_change", "this changes nothing, and cites nothing")
+    if not draft.is_open and draft.kind in CLAIM_KINDS:
+        raise RefusedError(
+            "not_open", f"{draft.name} no longer holds; if it does again, write a new record"
+        )
+    _check_relevance(draft, draft.text, basis)
+    # An entry that is filed here is kept nowhere else.
+    for entry in basis.entries:
+        if not subjects.covers(draft.text, entry.candidate.text):
+            raise RefusedError(
+                "not_evidence",
+                f"{draft.name} lacks what entry {entry.entry_id} says; write a new record",
+            )
+
+
+def check_text(draft: DraftRecord, text: str, basis: Citations, much_used: bool) -> None:
+    if draft.protected:
+        raise RefusedError(
+            "protected",
+            f"{draft.name} is protected; give it evidence only, or write another record",
+        )
+    if len(text) > (most := _LONGEST_CLAIM if draft.kind in CLAIM_KINDS else _LONGEST_OTHER):
+        raise RefusedError(
+            "too_long", f"a {draft.kind} may have {most} characters; keep to one subject"
+        )
+    if draft.kind == "summary":
+        return
+    if not basis.entries and not any(_has_evidence(record) for record in basis.records):
+        raise RefusedError(
+            "no_evidence", "new text needs `evidence`, or `derived_from` records that have some"
+        )
+    if draft.kind in _BINDING and not _binds(draft, basis):
+        speakers = " or ".join(who_may_say(draft.kind))
+        raise RefusedError(
+            "wrong_speaker",
+            f"a {draft.kind} needs an entry that is one, in the words of the {speakers}",
+        )
+    _check_relevance(draft, text, basis)
+    if draft.stored and draft.text:
+        _check_rewrite(draft, text, much_used)
+
+
+def check_summary(text: str, entries: Iterable[StagingEntry]) -> None:
+    """It is in every context, so it must not carry what a tool put out."""
+    for entry in entries:
+        if entry.source.role == "tool" and subjects.keeps(entry.candidate.quote, text):
+            raise RefusedError(
+                "tool_output", f"entry {entry.entry_id} is tool output; keep it out of the summary"
+            )
+
+
+def _check_rewrite(draft: DraftRecord, text: str, much_used: bool) -> None:
+    """Overwriting must not be a way around the rules for retiring."""
+    if draft.kind not in CLAIM_KINDS and not much_used:
+        same = subjects.overlap(draft.text, text)
+    else:
+        trimmed = len(draft.text) > _LONGEST_CLAIM and not much_used
+        same = subjects.keeps(draft.text, text) or (trimmed and subjects.keeps(text, draft.text))
+        same = same or subjects.bearing(draft.text, text) is Comparison.REPEATS
+    if not same or not draft.is_open or _contradicts(draft, draft.text, text):
+        raise RefusedError(
+            "would_lose_text",
+            f"this would lose what {draft.name} says; write a new record, and if it takes this "
+            "one's place, delete this one with `replaced_by`",
+        )
+
+
+def _has_evidence(record: DraftRecord) -> bool:
+    return bool(record.evidence or record.derived_from or (record.stored and record.stored.support))
+
+
+def _binds(draft: DraftRecord, basis: Citations) -> bool:
+    """Tool output must not become a decision by way of an episode or a pattern."""
+    return any(
+        entry.candidate.kind in _BINDING and entry.source.role in who_may_say(draft.kind)
+        for entry in basis.entries
+    ) or any(record.kind in (draft.kind, "request") for record in basis.records)
+
+
+def _contradicts(draft: DraftRecord, one: str, other: str) -> bool:
+    return draft.kind in CLAIM_KINDS and subjects.bearing(one, other) is Comparison.CONTRADICTS
+
+
+def _check_relevance(draft: DraftRecord, text: str, basis: Citations) -> None:
+    cited = [(f"entry {e.entry_id}", e.candidate.text) for e in basis.entries]
+    for name, said in cited + [(record.name, record.text) for record in basis.records]:
+        if not subjects.overlap(said, text) or _contradicts(draft, said, text):
+            raise RefusedError(
+                "not_evidence", f"{name} does not say that, so it is no evidence for it"
+            )
+
+
+def _came_late(old: DraftRecord, new: DraftRecord) -> bool:
+    """A report that arrives after its own correction has no newer entry to cite."""
+    outdated = old.stored is None and new.stored is not None and new.claimed_at > old.claimed_at
+    may_outrank = old.kind != "request" or new.kind == "request"
+    return outdated and may_outrank and subjects.may_replace(old.text, new.text)
+
+
+def check_retirement(
+    old: DraftRecord,
+    old_quotes: Sequence[str],
+    new: DraftRecord,
+    cited: Sequence[StagingEntry],
+    merged: bool,
+) -> None:
+    if old.protected or old.kind == "summary":
+        raise RefusedError("protected", f"{old.name} is protected")
+    if old is new or not old.is_open or not new.is_open or new.kind == "summary":
+        raise RefusedError("not_open", "both must be open records, and not the same one")
+    if old.kind in _BINDING and new.kind not in _BINDING:
+        raise RefusedError("wrong_kind", "only a decision or a request can take the place of one")
+    if merged and (old.kind != "request" or new.kind == "request"):
+        if subjects.keeps(old.text, new.text) or subjects.alike(old.text, new.text):
+            return
+        raise RefusedError(
+            "other_subject", f"{new.name} does not say what {old.name} does; both stay"
+        )
+    if _came_late(old, new):
+        return
+    later = [entry for entry in cited if entry.claimed_at.timestamp() >= old.claimed_at]
+    speakers = ("user",) if old.kind == "request" else who_may_say(old.kind)
+    if not (heard := [entry for entry in later if entry.source.role in speakers]):
+        raise RefusedError(
+            "not_newer",
+            f"cite an entry from the {' or '.join(speakers)} that is newer than {old.name}",
+        )
+    # "Make that 9090" names no subject, so the entry's text counts as well as its quote.
+    on_its_subject = any(
+        _contradicts(old, old.text, entry.candidate.text)
+        or entry.candidate.replaces in (f"{old.kind}:{old.slug}", old.name, old.text)
+        or any(
+            subjects.may_replace(was, now)
+            for was in (old.text, *old_quotes)
+            for now in (entry.candidate.quote, entry.candidate.text)
+        )
+        for entry in heard
+    )
+    if not on_its_subject or not subjects.overlap(old.text, new.text):
+        raise RefusedError(
+            "other_subject",
+            f"the evidence is not on the subject of {old.name}; both stay, with a hint",
+        )

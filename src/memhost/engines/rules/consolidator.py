@@ -1,0 +1,252 @@
+"""Records from staging entries: a repeat adds support, and a change of mind supersedes.
+
+Statements are only ever compared one with one and their texts are never joined, so no record can
+grow, and no chain of near-matches can merge unrelated things.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from memhost.engines.changeset import ChangeSet, DraftRecord
+from memhost.engines.protocols import Memory
+from memhost.engines.rules import subjects
+from memhost.engines.rules.language import (
+    Comparison,
+    compare,
+    find_statements,
+    is_negated,
+    topic_words,
+)
+from memhost.notes.front_matter import Note
+from memhost.notes.lint import status_of
+from memhost.notes.slugs import slugify
+from memhost.service.grounding import is_restated, who_may_say
+from memhost.service.shelf import name_in
+from memhost.text.terms import words
+from memhost.types.observations import seq_in
+from memhost.types.records import CLAIM_KINDS
+from memhost.types.staging import Candidate, Change, StagingEntry
+
+_LONGEST_CLAIM = 1000
+_SUBORDINATE = re.compile(
+    r"(?<=\w{3})[;(]|, not |,? (?:so|because|which|no matter|even if) |, (?:and|but) "
+)
+_STATEMENTS = (*CLAIM_KINDS, "knowledge")
+
+_Quoted = tuple[str, DraftRecord]
+"""Words of a turn, and the record that they made."""
+
+
+class RuleConsolidator:
+    async def consolidate(self, entries: Sequence[StagingEntry], memory: Memory) -> list[Change]:
+        return await memory.look(lambda shelf: file_entries(ChangeSet().at(shelf), entries))
+
+
+def file_entries(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[Change]:
+    statements = in_order_said([e for e in entries if e.candidate.kind in _STATEMENTS])
+    quoted = _quoted_before(changeset, statements)
+    by_text: dict[str, DraftRecord] = {}
+    for entry in statements:
+        candidate, of_its_turn = entry.candidate, quoted[entry.source.observation_id]
+        if not (draft := _restate(entry, of_its_turn)):
+            file = _weigh_claim if candidate.kind in CLAIM_KINDS else _file_account
+            if not (draft := file(changeset, entry)):
+                continue
+            of_its_turn.append((candidate.quote, draft))
+        if candidate.replaces and (old := _named(changeset, candidate.replaces, by_text)):
+            _replace_named(changeset, old, draft, entry)
+        by_text[candidate.text] = draft
+    for entry in entries:
+        if entry.candidate.kind not in _STATEMENTS:
+            _file_account(changeset, entry)
+    return changeset.changes()
+
+
+def in_order_said(entries: Sequence[StagingEntry]) -> list[StagingEntry]:
+    return sorted(
+        entries, key=lambda entry: (entry.claimed_at, seq_in(entry.source.observation_id))
+    )
+
+
+def _quoted_before(
+    changeset: ChangeSet, entries: Sequence[StagingEntry]
+) -> dict[str | None, list[_Quoted]]:
+    quoted = defaultdict[str | None, list[_Quoted]](list)
+    turns = {entry.source.observation_id for entry in entries if entry.source.observation_id}
+    for source, record in changeset.shelf.quoting(turns) if turns else ():
+        quoted[source.observation_id].append((source.quote or "", changeset.open(record)))
+    return quoted
+
+
+def _restate(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> DraftRecord | None:
+    """Return the record that the same words already made, as when the rules and a model read them.
+
+    A model's wording stands alone, so it takes the place of the bare sentence.
+    """
+    new = entry.candidate
+    for quote, draft in of_its_turn:
+        if new.slug or not is_restated(new.text, new.quote, draft.text, quote):
+            continue
+        was_bare, is_bare = _is_bare(draft.text, quote), _is_bare(new.text, new.quote)
+        # A bare sentence may say more than a model made of a part of it.
+        if is_bare and not subjects.covers(draft.text, new.text):
+            continue
+        says_all = subjects.keeps(draft.text, new.text)
+        is_better = says_all or (was_bare and subjects.covers(new.text, draft.text))
+        if is_better and not is_bare and _may_reword(entry, draft):
+            note = _note(new)
+            draft.note = replace(draft.note, body=note.body).with_values(dict(note.front_matter))
+            draft.cite(entry)
+        return draft
+    return None
+
+
+def _is_bare(text: str, quote: str) -> bool:
+    """Whether the text is the quote itself, as it stands or as the rules would trim it."""
+    trimmed = [statement.text for statement in find_statements(quote, "user")]
+    return words(text) in map(words, [quote, *trimmed])
+
+
+def _may_reword(entry: StagingEntry, draft: DraftRecord) -> bool:
+    same_sort = (entry.candidate.kind == "pattern") == (draft.kind == "pattern")
+    only_source = not draft.stored or draft.stored.support <= 1
+    may_say_it = entry.source.role in who_may_say(draft.kind)
+    return same_sort and only_source and may_say_it and not draft.protected
+
+
+def _named(
+    changeset: ChangeSet, replaces: str, by_text: Mapping[str, DraftRecord]
+) -> DraftRecord | None:
+    if name := name_in(replaces):
+        return changeset.find(*name)
+    same = [*map(changeset.open, changeset.shelf.with_body(replaces))]
+    same += [draft for draft in changeset.drafts.values() if draft.text == replaces]
+    return by_text.get(replaces) or next((draft for draft in same if draft.is_open), None)
+
+
+def _replace_named(
+    changeset: ChangeSet, old: DraftRecord, new: DraftRecord, entry: StagingEntry
+) -> None:
+    """A model said so, having read both. What does not add up is left to a person, as a hint."""
+    if old is new or not old.is_open or not new.is_open:
+        return
+    speakers = who_may_say(old.kind if old.kind in CLAIM_KINDS else "decision")
+    said = f"{entry.candidate.text} {entry.candidate.quote}"
+    if (
+        entry.source.role in speakers
+        and (old.kind == "pattern" or new.kind != "pattern")
+        and not changeset.is_later(old, entry)
+        and subjects.overlap(old.text, said)
+    ):
+        _retire(changeset, old, new)
+    if old.is_open:
+        new.doubt(old)
+
+
+def settle_rivals(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
+    """For what another engine has filed: of two that plainly contradict, the later holds."""
+    for entry in in_order_said(filed):
+        claim = entry.candidate
+        citing = (d for d in changeset.drafts.values() if entry.entry_id in d.evidence)
+        draft = next((d for d in citing if d.is_open and _comparable(claim, d)), None)
+        if not draft or claim.kind not in CLAIM_KINDS:
+            continue
+        for rival in changeset.related(draft.text, topic_words(draft.text)):
+            comparable = rival is not draft and rival.is_open and _comparable(claim, rival)
+            if comparable and compare(draft.text, rival.text) is Comparison.CONTRADICTS:
+                if rival.claimed_at >= draft.claimed_at and changeset.is_later(rival, entry):
+                    _retire(changeset, draft, rival)
+                elif entry.source.role == "user" or rival.kind != "request":
+                    _retire(changeset, rival, draft)
+
+
+def settle_named(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
+    """For what another engine has filed: act on each `replaces` that it left."""
+    for entry in in_order_said(filed):
+        old = _named(changeset, entry.candidate.replaces, {}) if entry.candidate.replaces else None
+        citing = [
+            d for d in changeset.drafts.values() if entry.entry_id in d.evidence and d is not old
+        ]
+        if old and citing:
+            _replace_named(changeset, old, citing[0], entry)
+
+
+def _add(changeset: ChangeSet, candidate: Candidate, words: Sequence[str]) -> DraftRecord:
+    # Without it, the slug of "Never push to main" would read as its opposite.
+    point = _SUBORDINATE.split(candidate.text, maxsplit=1)[0]
+    negated = candidate.kind in ("decision", "request") and is_negated(point)
+    base = candidate.slug or slugify(["no"] * negated + [*words], 40) or candidate.kind
+    slugs = (f"{base}-{number}" if number > 1 else base for number in count(1))
+    slug = next(slug for slug in slugs if not changeset.find(candidate.kind, slug))
+    return changeset.add(DraftRecord(candidate.kind, slug, _note(candidate)), words)
+
+
+def _note(candidate: Candidate) -> Note:
+    personal = {"personal": True} if candidate.personal else {}
+    return Note({"title": candidate.title} | personal, f"{candidate.text}\n")
+
+
+def _weigh_claim(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
+    candidate, words = entry.candidate, topic_words(entry.candidate.text)
+    bearings = {
+        draft: Comparison.REPEATS
+        if draft.text == candidate.text
+        else compare(candidate.text, draft.text)
+        for draft in changeset.related(candidate.text, words)
+        if _comparable(candidate, draft)
+    }
+    repeated = [draft for draft, bearing in bearings.items() if bearing is Comparison.REPEATS]
+    rivals = [draft for draft, bearing in bearings.items() if bearing is Comparison.CONTRADICTS]
+    by_user = entry.source.role == "user"
+    # An assistant that says what it was told or shown adds nothing to it.
+    if repeated and (entry.may_be_echo or (repeated[0].kind == "request" and not by_user)):
+        return None
+    draft = repeated[0] if repeated else _add(changeset, candidate, words)
+    draft.cite(entry)
+
+    said_at = entry.claimed_at.timestamp()
+    latest = max(rivals, key=lambda rival: rival.claimed_at, default=None)
+    outdated = latest is not None and changeset.is_later(latest, entry)
+    if latest and outdated and (latest.claimed_at > draft.claimed_at or not repeated):
+        _retire(changeset, draft, latest)
+    elif not outdated:
+        successors = [successor.claimed_at for successor in changeset.successors(draft)]
+        if successors and max(successors) <= said_at and not draft.protected:
+            draft.reopen()
+        for rival in rivals:
+            if by_user or rival.kind != "request":
+                _retire(changeset, rival, draft)
+    return draft
+
+
+def _comparable(candidate: Candidate, draft: DraftRecord) -> bool:
+    """A decision and a request can be about the same thing. A lesson is neither."""
+    alike = (candidate.kind == "pattern") == (draft.kind == "pattern")
+    return alike and draft.kind in CLAIM_KINDS and len(draft.text) <= _LONGEST_CLAIM
+
+
+def _retire(changeset: ChangeSet, old: DraftRecord, new: DraftRecord) -> None:
+    if status_of(old.note) == "open" and not old.protected and old not in changeset.successors(new):
+        old.replace_with(new)
+
+
+def _file_account(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
+    """An episode or the like: a fuller version of a record, the same as one, or new."""
+    candidate = entry.candidate
+    draft = changeset.find(candidate.kind, candidate.slug) if candidate.slug else None
+    if draft and draft.stored and draft.stored.deleted:
+        return None
+    if draft and not draft.protected:
+        draft.note = _note(candidate)
+    if draft is None:
+        body = _note(candidate).body
+        known = [*map(changeset.open, changeset.shelf.with_body(candidate.text))]
+        known += [draft for draft in changeset.drafts.values() if draft.note.body == body]
+        twins = (d for d in known if d.kind == candidate.kind and d.text == candidate.text)
+        draft = next((d for d in twins if not (d.stored and d.stored.deleted)), None)
+    draft = draft or _add(changeset, candidate, candidate.title.split())
+    draft.cite(entry)
+    return draft

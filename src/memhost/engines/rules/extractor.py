@@ -1,0 +1,78 @@
+"""Candidates from observations: each statement worth keeping, and an episode for each task."""
+
+from collections.abc import Iterator, Sequence
+
+from memhost.engines.protocols import Memory
+from memhost.engines.rules.episodes import adds_to_a_task, episode_of
+from memhost.engines.rules.language import find_statements
+from memhost.engines.rules.remarks import THRESHOLD, scored_sentences
+from memhost.service import remarks
+from memhost.service.extraction import Pending
+from memhost.service.grounding import Proposal
+from memhost.store.transaction import Row
+from memhost.text.plain import with_plain_spaces
+from memhost.text.truncate import one_line
+from memhost.types.observations import StoredObservation
+from memhost.types.staging import Candidate
+
+_TITLE_CHARACTERS = 100
+
+
+class RuleExtractor:
+    async def extract(self, batch: Sequence[Pending], memory: Memory) -> list[Proposal]:
+        return await memory.look(lambda _: propose(batch))
+
+
+def propose(batch: Sequence[Pending]) -> list[Proposal]:
+    statements = [one for pending in batch for one in _statements(pending.observation)]
+    return statements + episodes(batch)
+
+
+def episodes(batch: Sequence[Pending]) -> list[Proposal]:
+    tasks: dict[bytes, list[Pending]] = {}
+    for pending in sorted(batch, key=lambda pending: pending.seq):
+        tasks.setdefault(pending.task, []).append(pending)
+    return [
+        proposal
+        for parts in tasks.values()
+        for proposal in _episode(parts[0].task_so_far, [part.observation for part in parts])
+    ]
+
+
+def remark_rows(batch: Sequence[Pending], least_priority: float) -> list[Row]:
+    """The users' sentences that score well enough to keep."""
+    rows = []
+    for turn in (pending.observation for pending in batch):
+        said = (excerpt.text for excerpt in turn.excerpts if excerpt.role == "user")
+        scored = [pair for text in said for pair in scored_sentences(text) if pair[1] >= THRESHOLD]
+        rows += remarks.rows_of(turn, scored, least_priority)
+    return rows
+
+
+def _statements(observation: StoredObservation) -> Iterator[Proposal]:
+    for excerpt in observation.excerpts:
+        plain = with_plain_spaces(excerpt.text)
+        for found in find_statements(plain, excerpt.role):
+            quote = excerpt.text[plain.index(found.quote) :][: len(found.quote)]
+            text = " ".join(found.text.split())
+            title = one_line(text, _TITLE_CHARACTERS).rstrip(".。")
+            candidate = Candidate(kind=found.kind, title=title, text=text, quote=quote)
+            yield Proposal(candidate, observation.observation_id)
+
+
+def _episode(
+    earlier: Sequence[StoredObservation], new: Sequence[StoredObservation]
+) -> Iterator[Proposal]:
+    """The whole task so far is retold, and each new part of it becomes a source."""
+    parts = [*earlier, *new]
+    telling = [part for part in new if part.turn_id == parts[0].turn_id or adds_to_a_task(part)]
+    if telling and (episode := episode_of(parts)):
+        for observation in telling:
+            candidate = Candidate(
+                kind="episode",
+                slug=episode.slug,
+                title=episode.title,
+                text=episode.text,
+                quote=episode.quote_from(observation),
+            )
+            yield Proposal(candidate, observation.observation_id)

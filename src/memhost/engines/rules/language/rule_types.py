@@ -1,0 +1,135 @@
+"""The shape of a language's table."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Literal
+
+Kind = Literal["decision", "request", "pattern"]
+Role = Literal["user", "assistant", "tool"]
+
+
+def one_of(words: str) -> str:
+    """A pattern for any of the space-separated words. `_` is a space within a phrase."""
+    return "(?:" + "|".join(word.replace("_", " ") for word in words.split()) + ")"
+
+
+class Phrases:
+    """Alternative patterns, matched without regard to case and compiled at their first use.
+
+    Word boundaries are ASCII, so that a Latin word has them even where it touches CJK text.
+    """
+
+    def __init__(self, *patterns: str) -> None:
+        self.patterns = patterns
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return re.compile("|".join(self.patterns) or "(?!)", re.IGNORECASE | re.ASCII)
+
+    def found_in(self, text: str) -> bool:
+        return self.regex.search(text) is not None
+
+    def erased_from(self, text: str) -> str:
+        return self.regex.sub(" ", text)
+
+
+_NONE = Phrases()
+
+
+class Strength(IntEnum):
+    """How plainly a cue says that something is to last."""
+
+    IMPLIED = 1  # "let's use", "don't": every veto applies
+    EXPLICIT = 2  # "always", "never": outranks the topic of the sentence
+    STANDING = 3  # "we decided", "from now on": holds even within the instructions for one task
+
+
+@dataclass(frozen=True)
+class Cue:
+    """One way in which people say something that lasts.
+
+    `says` also goes into the prefilter, which is one RE2 automaton. So it has no lookaround, no
+    `$` and no `.*`. What else must hold goes in `needs` and `unless`.
+    """
+
+    name: str
+    kind: Kind
+    says: Phrases
+    needs: Phrases | None = None
+    unless: Phrases | None = None
+    strength: Strength = Strength.IMPLIED
+    user_only: bool = True
+    min_words: int = 2
+
+    def counts_for(self, role: Role) -> bool:
+        return role == "user" or not self.user_only
+
+    def fits(self, sentence: str) -> bool:
+        return self.says.found_in(sentence) and self.allows(sentence)
+
+    def allows(self, sentence: str) -> bool:
+        if self.unless and self.unless.found_in(sentence):
+            return False
+        return self.needs is None or self.needs.found_in(sentence)
+
+
+@dataclass(frozen=True)
+class Veto:
+    """A reason to make no record of a sentence that has a cue.
+
+    Any word can occur in the thing that is decided, so an explicit cue limits where a veto looks.
+    """
+
+    name: str
+    form: Phrases = _NONE  # "for now": counts anywhere
+    frame: Phrases = _NONE  # "Bob says": counts only before an explicit cue
+    topic: Phrases = _NONE  # "lunch": does not count against an explicit cue
+    kinds: tuple[Kind, ...] = ("decision", "request", "pattern")
+
+    def applies(self, sentence: str, frame: str | None) -> bool:
+        """`frame` is the sentence as far as its explicit cue, or None if it has no such cue."""
+        if frame is None:
+            return any(words.found_in(sentence) for words in (self.form, self.frame, self.topic))
+        return self.form.found_in(sentence) or self.frame.found_in(frame)
+
+
+@dataclass(frozen=True)
+class ComparisonRules:
+    """What it takes to tell whether two statements agree."""
+
+    aside: Phrases  # an afterthought, such as a second sentence
+    failure: Phrases  # marks a lesson, whose reason is its point
+    negation: Phrases
+    double_negation: Phrases  # "never disable": affirms
+    condition: Phrases  # a negation in here does not negate the statement
+    light_verb: Phrases  # "keep X in Y" says no more than "X in Y"
+    relations: Mapping[str, Phrases]  # "before X", capturing X: its place in the sentence matters
+    rejected: Phrases  # "instead of X", capturing X last; all but a group `kept` is then erased
+    chosen: Phrases  # "use X", capturing X
+    values: tuple[Phrases, ...]  # each captures a place that has room for only one value
+    broad_purpose: Phrases  # "for the frontend": has room for many tools
+    additive: Phrases  # "also", "supports": a second value does not displace the first
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    lead_in: Phrases  # "OK, so": opens a sentence and adds nothing
+    labels: tuple[Cue, ...]  # "Decision:": opens a sentence; `needs` is tried on the rest
+    list_titles: tuple[Cue, ...]  # "Our conventions:": names the kind of a list's items
+    borrowed_titles: Phrases  # "The docs say:", "Options:": what follows is not asserted
+    cues: tuple[Cue, ...]  # the first that fits wins
+    causes: tuple[Cue, ...]  # "fails because": for an episode, and never a record
+    polite: Phrases  # "Could you please": makes a question of an order
+    vetoes: tuple[Veto, ...]  # tried on the sentence without its reason
+    pointer: Phrases  # "it", "this file": needs something earlier to point at
+    vague: Phrases  # "option", "plan": words that name nothing
+    gives_reason: Phrases  # a sentence that explains the one before
+    gives_fix: Phrases  # a sentence that remedies the one before
+    persona: Phrases  # "You are an assistant": enough to mark a system prompt
+    template_signs: Phrases  # two of these mark a harness's prompt
+    filler: Phrases  # cue and stop words
+    reason: Phrases  # "because ...", to the end of that clause
+    comparison: ComparisonRules

@@ -1,0 +1,306 @@
+"""Pick the sentences that say outright something that is to last.
+
+A sentence is kept when a cue or a label gives it a kind, no veto applies, and it names enough to
+make sense on its own. When in doubt, make no record: a missed statement can still be quoted as a
+remark, while a wrong one is served to every Worker as a rule.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+
+import re2
+
+from .english import ENGLISH
+from .rule_types import Cue, Kind, Language, Phrases, Role, Strength
+from .sentences import QUOTED, Sentence, split_sentences
+from .words import LANGUAGES, content_words, language_of
+
+_MAX_QUOTE = 600
+_MAX_TITLE = 120
+# A message with this many sentences, or list items, that state nothing describes one task.
+_TASK_SENTENCES = 7
+_TASK_ITEMS = 3
+_ASKS = ("?", "？")
+_INTRODUCES = (":", "：")
+
+_EMPHASIS = re.compile(
+    r"(`[^`]*`)|(?<![\w/*])\*{1,3}([^\s*](?:[^*]*[^\s*])?)\*{1,3}(?![\w/*])", re.A
+)
+_STRAY_BOLD = re.compile(r"^\*\*|(?<=[.!。])\*\*$")
+_CJK_WRAP = re.compile(r"(?<=[、-鿿，])\s*\n\s*(?=[、-鿿，])")
+_QUOTATION = re.compile(rf"{QUOTED}|(?<!\w)'[^']{{1,300}}'(?!\w)")
+_FIRST_WORDS = re.compile(r"[!-~]+(?: [!-~]+)?|.{0,3}")
+_ANCHOR = re.compile(r"(?<!\[)\^")
+_HEADING = re.compile(r"^#{1,4} \S", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Statement:
+    kind: Kind
+    quote: str
+    """An exact substring of the input: the sentence, and the next if it gives a reason or fix."""
+    text: str
+    """The quote as a record should read: without marks and lead-ins, but never reworded."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What becomes of one sentence, and why."""
+
+    sentence: Sentence
+    statement: Statement | None = None
+    cue: str | None = None
+    """The cue, label or list title that was found, such as `the label "Rule:"`."""
+    reason: str | None = None
+    """Why there is no statement."""
+    strength: Strength = Strength.IMPLIED
+
+
+def find_statements(text: str, role: Role) -> list[Statement]:
+    """The decisions, requests and lessons in one message, in order.
+
+    An assistant's count only if they are labelled, or are an outright "we decided".
+    """
+    if role == "tool" or not _may_match(_statement_filter(role), text):
+        return []
+    return [verdict.statement for verdict in judge_sentences(text, role) if verdict.statement]
+
+
+def judge_sentences(text: str, role: Role) -> list[Verdict]:
+    """A verdict on each prose sentence of a message, in order."""
+    verdicts = [_judge(text, sentence, role) for sentence in split_sentences(text)]
+    if role == "user" and any(verdict.statement for verdict in verdicts):
+        if is_boilerplate(text):
+            verdicts = [_refuse(v, "part of a prompt or a pasted document") for v in verdicts]
+        elif _describes_one_task(verdicts):
+            reason = "part of the instructions for one task"
+            verdicts = [
+                v if v.strength is Strength.STANDING else _refuse(v, reason) for v in verdicts
+            ]
+    for place in range(len(verdicts) - 1):
+        first, second = verdicts[place : place + 2]
+        if longer := _completed(text, first, second):
+            verdicts[place] = replace(first, statement=longer)
+            verdicts[place + 1] = Verdict(second.sentence, reason="joined to the sentence before")
+    return verdicts
+
+
+def find_causes(text: str) -> list[str]:
+    """The sentences of an assistant's message that name the cause of a failure, as substrings."""
+    if not _may_match(_cause_filter(), text):
+        return []
+    sentences = (text[sentence.start : sentence.end] for sentence in split_sentences(text))
+    return [sentence for sentence in sentences if _names_cause(sentence)]
+
+
+def is_boilerplate(text: str) -> bool:
+    """Whether a program or a pasted document, and no person, is speaking as the user."""
+    if len(text) > 1200 and len(_HEADING.findall(text)) >= 3:
+        return True
+    return any(
+        language.persona.found_in(text) or len(set(language.template_signs.regex.findall(text))) > 1
+        for language in {ENGLISH, language_of(text)}
+    )
+
+
+def _may_match(search: Callable[[bytes], object], text: str) -> bool:
+    plain = text.replace("’", "'").replace("*", "")
+    return search(plain.encode(errors="replace")) is not None
+
+
+@cache
+def _statement_filter(role: Role) -> Callable[[bytes], object]:
+    phrases = [language.polite for language in LANGUAGES if role == "user"]
+    for language in LANGUAGES:
+        cues = (*language.cues, *language.labels, *language.list_titles)
+        phrases += [cue.says for cue in cues if cue.counts_for(role)]
+    return _prefilter(phrases)
+
+
+@cache
+def _cause_filter() -> Callable[[bytes], object]:
+    return _prefilter(cue.says for language in LANGUAGES for cue in language.causes)
+
+
+def _prefilter(phrases: Iterable[Phrases]) -> Callable[[bytes], object]:
+    """One automaton for all the phrases, so that most text is read only once."""
+    patterns = [pattern for group in phrases for pattern in group.patterns]
+    lead_ins = "|".join(p for language in LANGUAGES for p in language.lead_in.patterns)
+    sentence_start = rf"(?:(?:\A|\n|[^\w\s])\s*(?:{lead_ins})*)"
+    source = _ANCHOR.sub(lambda _: sentence_start, "|".join(patterns)).replace(" ", r"(?:\s+)")
+    options = re2.Options()
+    options.case_sensitive = False
+    options.never_capture = True
+    options.max_mem = 32 << 20
+    search: Callable[[bytes], object] = re2.compile(source.encode(), options).search
+    return search
+
+
+def _refuse(verdict: Verdict, reason: str) -> Verdict:
+    return replace(verdict, statement=None, reason=reason) if verdict.statement else verdict
+
+
+def _describes_one_task(verdicts: list[Verdict]) -> bool:
+    plain = [verdict.sentence for verdict in verdicts if not verdict.statement]
+    items = {sentence.paragraph for sentence in plain if sentence.listed}
+    return len(plain) >= _TASK_SENTENCES or len(items) >= _TASK_ITEMS
+
+
+def _judge(message: str, sentence: Sentence, role: Role) -> Verdict:
+    quote = message[sentence.start : sentence.end]
+    if role == "tool":
+        return Verdict(sentence, reason="said by a tool")
+    if len(quote) > _MAX_QUOTE:
+        return Verdict(sentence, reason="too long to quote")
+    search = _statement_filter(role)
+    if not (_may_match(search, quote) or _may_match(search, sentence.title[-_MAX_TITLE:])):
+        return Verdict(sentence, reason="a question" if quote.endswith(_ASKS) else "no cue")
+
+    text, label = _open(_plain(quote))
+    said = _own_words(text)
+    language = language_of(said)
+    title = _plain(sentence.title[-_MAX_TITLE:]).lstrip("# ")
+    label = label or _label_from(title, listed=sentence.listed)
+    if label and not label.counts_for(role):
+        label = None
+    cues = [cue for cue in language.cues if cue.counts_for(role)]
+    said, cues = _without_politeness(said, cues, language)
+    if said.rstrip("!！)）").endswith(_ASKS):
+        return Verdict(sentence, reason="a question")
+    if said.endswith(_INTRODUCES):
+        return Verdict(sentence, reason="only introduces what follows")
+
+    cue = next((cue for cue in cues if cue.fits(said)), None)
+    deciding = cue if cue and not (label and _outranks(label, cue)) else label
+    if not deciding:
+        return Verdict(sentence, reason="no cue")
+    name = f'the {"cue" if deciding is cue else "label"} "{deciding.name}"'
+    strength = max(found.strength for found in (cue, label) if found)
+    if title and language_of(title).borrowed_titles.found_in(title):
+        reason: str | None = "under a title that quotes or proposes"
+    else:
+        reason = _objection(said, deciding, cue, strength, language)
+    statement = None if reason else Statement(deciding.kind, quote, text)
+    return Verdict(sentence, statement, name, reason, strength)
+
+
+def _without_politeness(said: str, cues: list[Cue], language: Language) -> tuple[str, list[Cue]]:
+    """The order within "Could you always…?", and the cues that it may have.
+
+    Only an explicit cue makes a request of a question. Any other sentence is returned as it is.
+    """
+    if language.polite.found_in(said):
+        order = language.polite.erased_from(said).strip(" ?？")
+        lasting = [cue for cue in cues if cue.kind == "request" and cue.strength > Strength.IMPLIED]
+        if any(cue.fits(order) for cue in lasting):
+            return order, lasting
+    return said, cues
+
+
+def _outranks(label: Cue, cue: Cue) -> bool:
+    """Whether the label gives the kind. "Careful: never do X" is still a request."""
+    return label.strength is Strength.STANDING or label.kind == cue.kind
+
+
+def _label_from(title: str, *, listed: bool) -> Cue | None:
+    if not title:
+        return None
+    # "Rule:" or "Remember:" on a line of its own usually heads the constraints of one task.
+    rest, label = _open(title)
+    if label and not rest and label.kind != "request" and label.strength is Strength.STANDING:
+        return label
+    titles = language_of(title).list_titles if listed else ()
+    return next((cue for cue in titles if cue.fits(title)), None)
+
+
+def _names_cause(quote: str) -> bool:
+    if len(quote) > _MAX_QUOTE or not _may_match(_cause_filter(), quote):
+        return False
+    said = _own_words(_open(_plain(quote))[0])
+    if said.endswith(_ASKS + _INTRODUCES):
+        return False
+    language = language_of(said)
+    cue = next((cue for cue in language.causes if cue.fits(said)), None)
+    return cue is not None and not _objection(said, cue, cue, cue.strength, language)
+
+
+def _plain(quote: str) -> str:
+    """The quote on one line and without emphasis."""
+    text = " ".join(_CJK_WRAP.sub("", quote).split())
+    return _STRAY_BOLD.sub("", _EMPHASIS.sub(lambda match: match[1] or match[2], text))
+
+
+def _open(text: str) -> tuple[str, Cue | None]:
+    """Take lead-ins and labels off the front, and return the last label too."""
+    label, start = None, 0
+    folded = text.replace("’", "'")
+    while True:
+        before = start
+        for language in LANGUAGES:
+            for cue in language.labels:
+                match = cue.says.regex.match(folded[start:])
+                if match and cue.allows(folded[start + match.end() :]):
+                    label, start = cue, start + match.end()
+            if match := language.lead_in.regex.match(folded[start:]):
+                start += match.end()
+        if start == before:
+            return text[start:].lstrip(), label
+
+
+def _own_words(text: str) -> str:
+    """The text with code and quotations made into one opaque word each: they hold no cues."""
+    return _QUOTATION.sub("Quoted", text.replace("’", "'"))
+
+
+def _objection(
+    said: str, deciding: Cue, cue: Cue | None, strength: Strength, language: Language
+) -> str | None:
+    """Why a sentence with a cue or a label makes no statement, if there is a reason."""
+    point = language.reason.erased_from(said).strip()
+    frame = _frame(point, cue) if strength > Strength.IMPLIED else None
+    for veto in language.vetoes:
+        if deciding.kind in veto.kinds and veto.applies(point, frame):
+            return veto.name
+    min_words = min(deciding.min_words, cue.min_words) if cue else deciding.min_words
+    if not _stands_alone(said if deciding.kind == "pattern" else point, min_words, language):
+        return "needs its context"
+    return None
+
+
+def _frame(point: str, cue: Cue | None) -> str:
+    """The words up to the end of the cue. After a label, a hedge would be among the first."""
+    match = (cue.says.regex if cue else _FIRST_WORDS).search(point)
+    return point[: match.end()] if match else point
+
+
+def _stands_alone(text: str, min_words: int, language: Language) -> bool:
+    def count(part: str) -> int:
+        words = content_words(language.vague.erased_from(part), language)
+        # An unspaced run of four characters is about two words.
+        return sum(1 if word.isascii() or len(word) < 4 else 2 for word in words)
+
+    pointer = language.pointer.regex.search(text)
+    if pointer and count(text[: pointer.start()]) < 2:
+        return False
+    return count(text) >= min_words
+
+
+def _completed(message: str, first: Verdict, second: Verdict) -> Statement | None:
+    """The first sentence's statement with the second added, if that gives its reason or fix."""
+    if not first.statement or first.sentence.paragraph != second.sentence.paragraph:
+        return None
+    quote = message[first.sentence.start : second.sentence.end]
+    if len(quote) > _MAX_QUOTE:
+        return None
+    said = _own_words(_plain(message[second.sentence.start : second.sentence.end]))
+    if said.endswith(_ASKS + _INTRODUCES):
+        return None
+    language = language_of(said)
+    if first.statement.kind == "pattern":
+        belongs = language.gives_fix.found_in(said) or language.gives_reason.found_in(said)
+    else:
+        separate = second.statement and second.statement.kind != "pattern"
+        belongs = not separate and language.gives_reason.found_in(said)
+    return Statement(first.statement.kind, quote, _open(_plain(quote))[0]) if belongs else None

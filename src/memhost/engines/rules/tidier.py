@@ -1,0 +1,77 @@
+"""Acting on the tidy hints that take no judgement."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from memhost.engines.changeset import ChangeSet, DraftRecord
+from memhost.engines.protocols import Memory
+from memhost.engines.rules.language import Comparison, compare
+from memhost.service.shelf import body_digest
+from memhost.text.truncate import keep_ends
+from memhost.types.pipeline_admin import Hint
+from memhost.types.staging import Change, StagingEntry
+
+_EPISODE_CHARACTERS = 3000
+_LONGEST_CLAIM = 1000
+_SHORTEST_REPEAT = 12
+
+
+@dataclass(frozen=True)
+class RuleTidier:
+    hints: Sequence[Hint]
+
+    async def consolidate(self, entries: Sequence[StagingEntry], memory: Memory) -> list[Change]:
+        changeset = ChangeSet()
+        await memory.look(lambda shelf: tidy(changeset.at(shelf), self.hints))
+        return changeset.changes()
+
+
+def tidy(changeset: ChangeSet, hints: Sequence[Hint]) -> list[Hint]:
+    """Returns the hints that still hold, and that it could do nothing about."""
+    left = []
+    for hint in hints:
+        draft = changeset.find(hint.kind, hint.slug)
+        if not (draft and draft.stored and draft.stored.revision == hint.revision):
+            continue
+        if draft.protected or draft.change():
+            continue
+        if hint.action == "archive":
+            draft.archived = True
+        elif not (
+            _trim(draft) if hint.action == "trim" else _merge(changeset, draft, hint.other or "")
+        ):
+            left.append(hint)
+    return left
+
+
+def _trim(draft: DraftRecord) -> bool:
+    """In an episode, a line counts once. Elsewhere, as in steps, only a line repeated at once."""
+    kept, seen = list[str](), set[str]()
+    for line in draft.note.body.splitlines(keepends=True):
+        repeated = line in seen if draft.kind == "episode" else kept[-1:] == [line]
+        if not repeated or len(line) < _SHORTEST_REPEAT:
+            kept.append(line)
+        seen.add(line)
+    body = (
+        keep_ends("".join(kept), _EPISODE_CHARACTERS) if draft.kind == "episode" else "".join(kept)
+    )
+    if body == draft.note.body or not (draft.stored and draft.stored.support):
+        return False
+    draft.note = replace(draft.note, body=body)
+    draft.inherit(draft)
+    return True
+
+
+def _merge(changeset: ChangeSet, draft: DraftRecord, slug: str) -> bool:
+    """Only what says the same. Texts are never joined."""
+    keeper = changeset.find(draft.kind, slug)
+    if not keeper or not keeper.is_open:
+        return False
+    short = max(len(draft.text), len(keeper.text)) <= _LONGEST_CLAIM
+    if body_digest(draft.text) != body_digest(keeper.text) and not (
+        short and compare(draft.text, keeper.text) is Comparison.REPEATS
+    ):
+        return False
+    keeper.inherit(draft)
+    draft.replace_with(keeper)
+    return True
