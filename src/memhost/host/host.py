@@ -42,7 +42,7 @@ from memhost.workspace.backend import Backend
 from memhost.workspace.directory import Directory
 
 if TYPE_CHECKING:
-    from memhost.embeddings.meanings import Meanings
+    from memhost.embeddings.search import SemanticSearch
     from memhost.host.remote.link import RemoteLink
 
 
@@ -199,8 +199,10 @@ async def open_host(
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(location.open(clock, settings.store)))
         model = await _open_model(stack, settings.model) if settings.model else None
-        meanings = _open_meanings(stack, settings.embeddings, threads)
-        backend = Backend(store, threads, settings, redactor, engines, model, brief, meanings)
+        semantic_search = _open_meanings(stack, settings.embeddings, threads)
+        backend = Backend(
+            store, threads, settings, redactor, engines, model, brief, semantic_search
+        )
         services = await stack.enter_async_context(open_supervisor())
         services.start(ChildSpec("store threads", threads.share_the_interpreter))
         services.start(ChildSpec("usage counts", backend.keep_saving_usage))
@@ -230,16 +232,16 @@ async def _open_model(stack: AsyncExitStack, settings: ModelSettings) -> LlmClie
 
 def _open_meanings(
     stack: AsyncExitStack, settings: EmbeddingSettings | None, threads: StoreThreads
-) -> "Meanings | None":
+) -> "SemanticSearch | None":
     if settings is None:
         return None
     local = ["onnxruntime", "tokenizers", "huggingface_hub"] if settings.provider == "onnx" else []
     require_extra("embeddings", "the [embeddings] section", "numpy", *local)
-    from memhost.embeddings.meanings import Meanings
+    from memhost.embeddings.search import SemanticSearch
 
-    meanings = Meanings(settings, threads)
-    stack.push_async_callback(meanings.aclose)
-    return meanings
+    semantic_search = SemanticSearch(settings, threads)
+    stack.push_async_callback(semantic_search.aclose)
+    return semantic_search
 
 
 async def _open_remote(

@@ -24,7 +24,7 @@ from memhost.workspace import usage
 from memhost.workspace.usage import Usage
 
 if TYPE_CHECKING:
-    from memhost.embeddings.meanings import Meanings
+    from memhost.embeddings.search import SemanticSearch
 
 Result = TypeVar("Result")
 
@@ -52,7 +52,7 @@ class Backend:
     engines: Engines
     model: LlmClient | None = None
     brief: bool = False
-    meanings: "Meanings | None" = None
+    semantic_search: "SemanticSearch | None" = None
     counters: Counters = field(default_factory=Counters)
     usage: Usage = field(default_factory=Usage)
 
@@ -63,7 +63,7 @@ class Backend:
 
     @property
     def embeds_unasked(self) -> bool:
-        return bool(self.meanings) and not self.config.pipeline.paused and not self.brief
+        return bool(self.semantic_search) and not self.config.pipeline.paused and not self.brief
 
     def require_plain_names(self, *names: str | None) -> None:
         """Names are stored as they are, in the audit log and in history."""

@@ -23,14 +23,14 @@ class Embedding:
 
     async def next_batch(self, caller: Caller) -> int:
         """Returns the seq of the last turn that it did; 0 for only records, -1 for nothing."""
-        if not (meanings := self._backend.meanings):
+        if not (semantic_search := self._backend.semantic_search):
             return -1
         async with self._one_at_a_time:
-            model = meanings.embedder.model
+            model = semantic_search.embedder.model
             texts = await self._backend.read(caller, partial(self._lacking, model), slow=True)
             if not texts:
                 return -1
-            made = await meanings.embedder.of_texts([text.text for text in texts])
+            made = await semantic_search.embedder.of_texts([text.text for text in texts])
             pairs = list(zip(texts, made, strict=True))
             await self._committer.transact(caller, lambda call: vectors.keep(call.tx, model, pairs))
             last = max(0, *(text.document for text in texts))

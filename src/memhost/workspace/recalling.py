@@ -77,18 +77,18 @@ class Recalling:
     async def _search(
         self, caller: Caller, search: Callable[[Span, Any], Any], request: Search
     ) -> Any:
-        backend, likeness, warnings = self._backend, None, []
-        if backend.meanings and request.query.strip():
+        backend, similarity, warnings = self._backend, None, []
+        if backend.semantic_search and request.query.strip():
             query = backend.redactor.redact(request.query).text[: vectors.CHARACTERS]
             try:
-                likeness = await backend.meanings.likeness_to(query)
+                similarity = await backend.semantic_search.similarity_to(query)
             except MemhostError as error:
                 warnings.append(f"only the words were searched for: {error.message}")
         searched: list[str] = []
         reply = await self.look(
-            caller, lambda reach: search(Span(reach, likeness, warnings, searched), request)
+            caller, lambda reach: search(Span(reach, similarity, warnings, searched), request)
         )
-        for workspace_id in searched if likeness else ():
+        for workspace_id in searched if similarity else ():
             self._embed_soon(workspace_id)
         return reply
 

@@ -31,7 +31,7 @@ class Question:
     alike: Mapping[int, float]
 
     @classmethod
-    def of(cls, call: Call, query: str, likeness: Likeness | None = None) -> "Question":
+    def of(cls, call: Call, query: str, similarity: Likeness | None = None) -> "Question":
         tx, text = call.tx, query.strip()[:_READ_OF_A_QUERY]
         latest = "SELECT coalesce(max(at), ?) FROM turns WHERE at <= ?"
         period = period_in(text, tx.now, lambda: tx.value(latest, tx.now, tx.now))
@@ -43,7 +43,7 @@ class Question:
         else:
             phrases = search_phrases(text)
         return cls(
-            text, phrases, frozenset(words(text)), period, likeness(call) if likeness else {}
+            text, phrases, frozenset(words(text)), period, similarity(call) if similarity else {}
         )
 
     def timeliness(self, within: Callable[[str], str]) -> Sql:
@@ -58,7 +58,7 @@ class Question:
     def fused(self, scores: Mapping[int, float], sign: int, scale: float) -> dict[int, float]:
         """Text scores, and a share of `scale` for likeness. A record's document is negative."""
         fused = dict(scores)
-        for document, likeness in self.alike.items():
+        for document, similarity in self.alike.items():
             if (number := document * sign) > 0:
-                fused[number] = fused.get(number, 0) + _LIKENESS * likeness * scale
+                fused[number] = fused.get(number, 0) + _LIKENESS * similarity * scale
         return fused

@@ -28,7 +28,7 @@ MOST_WORKSPACES = 256
 @dataclass
 class Span:
     reach: Reach
-    likeness: Likeness | None = None
+    similarity: Likeness | None = None
     warnings: list[str] = field(default_factory=list)
     searched: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
@@ -61,7 +61,7 @@ class Span:
                 continue
             seen.add(workspace_id)
             with self.reach.open(workspace_id) as call:
-                asked = Question.of(call, request.query, self.likeness)
+                asked = Question.of(call, request.query, self.similarity)
                 found = look(call, asked, workspace_id not in named)
                 self.searched.append(workspace_id)
                 parent = request.inherit and call.tx.value("SELECT parent FROM state")

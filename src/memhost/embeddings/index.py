@@ -47,7 +47,7 @@ class _Copy:
         return replace(self, last_id=ids[-1], blocks=(*blocks, new))
 
 
-class Nearest:
+class VectorIndex:
     """Safe for any thread. Past `memory_bytes`, other workspaces go, and then the oldest turns."""
 
     def __init__(self, model: bytes, settings: EmbeddingSettings) -> None:

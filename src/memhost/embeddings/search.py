@@ -5,8 +5,8 @@ from functools import partial
 import anyio
 
 from memhost.embeddings.embedder import Embedder, Source, Vectors
+from memhost.embeddings.index import VectorIndex
 from memhost.embeddings.local import OnnxModel
-from memhost.embeddings.nearest import Nearest
 from memhost.service.call import Call
 from memhost.service.search.question import Likeness
 from memhost.store.threads import StoreThreads
@@ -16,7 +16,7 @@ from memhost.types.settings import EmbeddingSettings
 _REST_SECONDS = 15
 
 
-class Meanings:
+class SemanticSearch:
     def __init__(self, settings: EmbeddingSettings, threads: StoreThreads) -> None:
         self._source: Source
         if settings.provider == "onnx":
@@ -26,11 +26,11 @@ class Meanings:
 
             self._source = EmbeddingEndpoint(settings)
         self.embedder = Embedder(self._source, settings)
-        self._nearest = Nearest(self.embedder.model, settings)
+        self._nearest = VectorIndex(self.embedder.model, settings)
         self._failure: MemhostError | None = None
         self._resting_until = 0.0
 
-    async def likeness_to(self, query: str) -> Likeness:
+    async def similarity_to(self, query: str) -> Likeness:
         """After a failure it rests, so that an outage does not slow down every search."""
         if self._failure and anyio.current_time() < self._resting_until:
             raise MemhostError.of(self._failure.diagnostic)
