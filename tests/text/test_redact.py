@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memhost.text.redact import Redacted, Redactor
+from memhost.redaction.redactor import Redacted, Redactor
 
 REDACTOR = Redactor()
 BYTES = random.Random(1).randbytes(600)

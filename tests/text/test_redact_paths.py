@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memhost.text.redact import Redacted, Redactor
+from memhost.redaction.redactor import Redacted, Redactor
 
 REDACTOR = Redactor()
 ROOTED = REDACTOR.with_roots(

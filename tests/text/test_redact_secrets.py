@@ -6,7 +6,7 @@ import json
 import pytest
 import yaml
 
-from memhost.text.redact import Redacted, Redactor
+from memhost.redaction.redactor import Redacted, Redactor
 
 REDACTOR = Redactor()
 WORD = "plum" + "heron"

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memhost.redaction.redactor import Redactor
 from memhost.service.admission import Admitted, admit
 from memhost.text.recalled import Recalled
-from memhost.text.redact import Redactor
 from memhost.types.grants import Grant
 from memhost.types.settings import Limits
 from memhost.worker.recorder import Recorder

@@ -10,7 +10,7 @@ import platformdirs
 from pydantic import ValidationError
 
 from memhost.host.backends import Endpoint, expanded
-from memhost.text.redact import Redactor
+from memhost.redaction.redactor import Redactor
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.settings import Config
 

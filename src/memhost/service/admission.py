@@ -6,10 +6,10 @@ beside the event loop.
 
 from typing import Any, NamedTuple
 
+from memhost.redaction.redactor import Redactor
 from memhost.service.observations import done, said
 from memhost.service.turns import Traits, traits_of
 from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool, may_hold_recalled
-from memhost.text.redact import Redactor
 from memhost.types.base import Value, clean
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Grant

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from memhost.redaction.redactor import Redactor
 from memhost.store.transaction import Transaction
-from memhost.text.redact import Redactor
 from memhost.types.grants import Grant
 from memhost.types.operations import Operation
 from memhost.types.records import Submitter

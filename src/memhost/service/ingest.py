@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from memhost.redaction.redactor import Redactor
 from memhost.service import audit, bookmarks, turns
 from memhost.service.admission import Admitted, Refused
 from memhost.service.call import Call, Caller
@@ -10,7 +11,6 @@ from memhost.service.erasure import bars
 from memhost.service.observations import observation_id
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, marks
-from memhost.text.redact import Redactor
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
 from memhost.types.observations import Bookmark, Receipt
 from memhost.types.settings import Config

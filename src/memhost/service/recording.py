@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 from memhost.notes.front_matter import Note
 from memhost.notes.slugs import slugify
+from memhost.redaction.redactor import Redactor
 from memhost.service import records, revisions, sources
 from memhost.service.admission import redaction_warnings
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Evidence, Shelf
 from memhost.text.recalled import Recalled
-from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.ids import digest, new_id
 from memhost.types.interactions import Action, EpisodeRequest, InteractionRequest

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from memhost.redaction.redactor import Redactor
 from memhost.text.plain import without_colours
 from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool
-from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError

@@ -13,8 +13,8 @@ import anyio.lowlevel
 
 from memhost.client.courier import Parcel
 from memhost.client.delivery import rejection
+from memhost.redaction.redactor import Redactor
 from memhost.text.recalled import Recalled
-from memhost.text.redact import Redactor
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
 from memhost.types.observations import ModelName, Privacy, Receipt, Segment, Trigger
 from memhost.types.settings import Limits

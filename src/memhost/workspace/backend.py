@@ -12,12 +12,12 @@ import anyio
 
 from memhost.engines.llm.client import LlmClient
 from memhost.engines.protocols import Engines
+from memhost.redaction.redactor import Redactor
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Shelf
 from memhost.store.protocol import Store
 from memhost.store.threads import StoreThreads
 from memhost.store.transaction import Transaction
-from memhost.text.redact import Redactor
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config
 from memhost.workspace import usage

@@ -9,12 +9,12 @@ from memhost.engines.llm.digest import SHORT_MESSAGE
 from memhost.engines.llm.quotes import QuoteIndex, QuoteMatch
 from memhost.engines.rules import subjects
 from memhost.engines.rules.actions import actions_in
+from memhost.redaction.redactor import Redactor
 from memhost.service.extraction import Pending
 from memhost.service.grounding import Proposal, Rejection, who_may_say
 from memhost.service.shelf import name_in
 from memhost.text.reactions import is_go_ahead
 from memhost.text.recalled import PLACEHOLDER
-from memhost.text.redact import Redactor
 from memhost.text.terms import words
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.observations import Role, StoredObservation, seq_in

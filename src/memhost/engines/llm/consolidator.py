@@ -25,8 +25,8 @@ from memhost.engines.rules.consolidator import (
     settle_rivals,
 )
 from memhost.engines.rules.tidier import tidy
+from memhost.redaction.redactor import Redactor
 from memhost.service.shelf import Shelf
-from memhost.text.redact import Redactor
 from memhost.text.tokens import estimate_tokens
 from memhost.text.truncate import keep_ends
 from memhost.types.pipeline_admin import Hint

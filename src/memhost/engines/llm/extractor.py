@@ -11,9 +11,9 @@ from memhost.engines.llm.client import ContextWindow
 from memhost.engines.llm.digest import Digest, records_for
 from memhost.engines.llm.json_reply import json_object_in
 from memhost.engines.llm.prompt import instructions, tokens_in
+from memhost.redaction.redactor import Redactor
 from memhost.service.extraction import Extracted, Pending
 from memhost.service.shelf import Shelf
-from memhost.text.redact import Redactor
 from memhost.text.tokens import estimate_tokens
 from memhost.types.reflection import KINDS, MAX_CANDIDATES, ReflectionCandidate
 from memhost.types.settings import ModelSettings

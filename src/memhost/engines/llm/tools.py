@@ -17,8 +17,8 @@ from memhost.engines.llm.validation import Citations, RefusedError
 from memhost.engines.rules.language import topic_words
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
+from memhost.redaction.redactor import Redactor
 from memhost.service.schemas import enforcement
-from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.pipeline_admin import Hint

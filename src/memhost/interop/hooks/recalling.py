@@ -14,8 +14,8 @@ from memhost.interop.hooks.events import (
     Event,
     HookError,
 )
+from memhost.redaction.redactor import Redactor
 from memhost.text.context import refit
-from memhost.text.redact import Redactor
 from memhost.text.truncate import keep_ends
 from memhost.types.base import clean
 from memhost.types.grants import Grant, Permission

@@ -7,8 +7,8 @@ all the events between would be taken for the secret.
 from dataclasses import replace
 
 from memhost.notes.tickets import sections
+from memhost.redaction.redactor import Redacted, Redactor
 from memhost.service.call import Call
-from memhost.text.redact import Redacted, Redactor
 
 
 class BySection(Redactor):

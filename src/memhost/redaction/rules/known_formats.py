@@ -2,7 +2,7 @@
 
 import re
 
-from memhost.text.redaction.rule import ESCAPE, Rule, Span
+from memhost.redaction.rules.rule import ESCAPE, Rule, Span
 
 _KEY_SHAPES = {
     "memhost": r"mh_[\w-]{32,}",

@@ -2,8 +2,8 @@
 
 import re
 
-from memhost.text.redaction.rule import CJK, Rule, Span
-from memhost.text.redaction.values import COMMON, TERM, hide, looks_random, read_value
+from memhost.redaction.rules.rule import CJK, Rule, Span
+from memhost.redaction.rules.values import COMMON, TERM, hide, looks_random, read_value
 
 _SPOKEN_NAME = r"(?i:pass(?:word|phrase|code)|secret|token|(?:api|access|secret|licen[cs]e)[ _]key)"
 _SPOKEN_CJK_NAME = (

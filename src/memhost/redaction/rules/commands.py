@@ -2,9 +2,9 @@
 
 import re
 
-from memhost.text.redaction.names import HARMLESS_NAME, SECRET_WORD
-from memhost.text.redaction.rule import ARGUMENTS, QUOTE, WINDOW, WORD_START, Rule, Span
-from memhost.text.redaction.values import COMMON, hide, last_string, next_value, read_value
+from memhost.redaction.rules.names import HARMLESS_NAME, SECRET_WORD
+from memhost.redaction.rules.rule import ARGUMENTS, QUOTE, WINDOW, WORD_START, Rule, Span
+from memhost.redaction.rules.values import COMMON, hide, last_string, next_value, read_value
 
 _ECHO = re.compile(r"echo +(?:-n +)?")
 _PIPE = re.compile(rf"{QUOTE}? *\|")

@@ -2,8 +2,8 @@
 
 import re
 
-from memhost.text.redaction.names import HARMLESS_NAME, KEY_KINDS, SECRET_WORD
-from memhost.text.redaction.rule import (
+from memhost.redaction.rules.names import HARMLESS_NAME, KEY_KINDS, SECRET_WORD
+from memhost.redaction.rules.rule import (
     QUOTE,
     REDACTED,
     WINDOW,
@@ -13,8 +13,8 @@ from memhost.text.redaction.rule import (
     any_word,
     line_before,
 )
-from memhost.text.redaction.urls import query_value
-from memhost.text.redaction.values import (
+from memhost.redaction.rules.urls import query_value
+from memhost.redaction.rules.values import (
     COMMON,
     EXPRESSION,
     PLACEHOLDER,

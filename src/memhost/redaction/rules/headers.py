@@ -2,8 +2,8 @@
 
 import re
 
-from memhost.text.redaction.rule import ARGUMENTS, QUOTE, WINDOW, WORD_START, Rule, Span
-from memhost.text.redaction.values import (
+from memhost.redaction.rules.rule import ARGUMENTS, QUOTE, WINDOW, WORD_START, Rule, Span
+from memhost.redaction.rules.values import (
     COMMON,
     EXPRESSION,
     OPENING,

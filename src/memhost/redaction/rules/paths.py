@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from memhost.text.redaction.rule import CJK, ENDPOINT, ESCAPE, PATH, REDACTED, Rule, Span
+from memhost.redaction.rules.rule import CJK, ENDPOINT, ESCAPE, PATH, REDACTED, Rule, Span
 
 _MARKERS = (PATH, ENDPOINT, REDACTED)
 

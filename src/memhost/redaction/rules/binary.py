@@ -2,7 +2,7 @@
 
 import re
 
-from memhost.text.redaction.rule import BINARY, Rule, Span
+from memhost.redaction.rules.rule import BINARY, Rule, Span
 
 # Bell, backspace, form feed and escape are left out: terminals print those on purpose.
 _JUNK = "\x00-\x06\x0e-\x1a\x1c-\x1f\x7f\ufffd"

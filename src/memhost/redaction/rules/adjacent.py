@@ -5,9 +5,9 @@ Innocent words stand in all of these places too, so the value has to look like a
 
 import re
 
-from memhost.text.redaction.names import SECRET_WORD
-from memhost.text.redaction.rule import QUOTE, Rule, Span
-from memhost.text.redaction.values import EXPRESSION, hide, looks_random, quote_start, read_value
+from memhost.redaction.rules.names import SECRET_WORD
+from memhost.redaction.rules.rule import QUOTE, Rule, Span
+from memhost.redaction.rules.values import EXPRESSION, hide, looks_random, quote_start, read_value
 
 _NAME = rf"(?i:{SECRET_WORD})"
 _NEXT_LINE = r"(?:\r?\n|(?:\\+r)?\\+n)[ \t]*"

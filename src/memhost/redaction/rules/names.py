@@ -2,7 +2,7 @@
 
 import re
 
-from memhost.text.redaction.rule import any_word
+from memhost.redaction.rules.rule import any_word
 
 KEY_KINDS = any_word(
     """api access private secret signing encryption master licen[cs]e auth account client app

@@ -4,7 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from memhost.text.redaction.rule import CJK, WINDOW, Span, any_word, line_before
+from memhost.redaction.rules.rule import CJK, WINDOW, Span, any_word, line_before
 
 
 class Value(NamedTuple):

@@ -6,9 +6,9 @@ It is known by the text and not by a record's kind, as a Runtime redacts before 
 import re
 from collections.abc import Iterator
 
-from memhost.text.redaction.names import SECRET_WORD
-from memhost.text.redaction.neighbours import lone_secret
-from memhost.text.redaction.rule import Rule, Span
+from memhost.redaction.rules.adjacent import lone_secret
+from memhost.redaction.rules.names import SECRET_WORD
+from memhost.redaction.rules.rule import Rule, Span
 
 _FRONT_MATTER = re.compile(r"[\s\ufeff]*+---[ \t]*+\r?\n((?:(?!---)[^\n]*+\n)*+)---")
 _FIELDS = re.compile(

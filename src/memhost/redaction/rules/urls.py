@@ -2,8 +2,8 @@
 
 import re
 
-from memhost.text.redaction.rule import WINDOW, Rule, Span
-from memhost.text.redaction.values import PLACEHOLDER, looks_random, read_value, trimmed
+from memhost.redaction.rules.rule import WINDOW, Rule, Span
+from memhost.redaction.rules.values import PLACEHOLDER, looks_random, read_value, trimmed
 
 _PORT = re.compile(r"\d{1,5}(?![\w@!$%*+=^~-])")
 # A quote is part of a password unless what follows shows that it closed a string.

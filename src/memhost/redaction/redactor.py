@@ -17,24 +17,34 @@ from typing import Any
 
 import re2
 
-from memhost.text.redaction import (
+from memhost.redaction.rules import (
+    adjacent,
     assignments,
     binary,
     commands,
     headers,
-    neighbours,
-    nested,
+    known_formats,
     paths,
     prose,
     schemas,
-    shapes,
     urls,
+    yaml_values,
 )
-from memhost.text.redaction.rule import BINARY, ENDPOINT, PATH, REDACTED, Rule, Span
+from memhost.redaction.rules.rule import BINARY, ENDPOINT, PATH, REDACTED, Rule, Span
 
 _SECRET_RULES = tuple(
     rule
-    for kind in (shapes, assignments, nested, schemas, neighbours, urls, headers, commands, prose)
+    for kind in (
+        known_formats,
+        assignments,
+        yaml_values,
+        schemas,
+        adjacent,
+        urls,
+        headers,
+        commands,
+        prose,
+    )
     for rule in kind.RULES.values()
 )
 

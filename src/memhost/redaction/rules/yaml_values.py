@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memhost.text.redaction import assignments
-from memhost.text.redaction.names import HARMLESS_NAME
-from memhost.text.redaction.neighbours import lone_secret
-from memhost.text.redaction.rule import QUOTE, REDACTED, WINDOW, Rule, Span, line_before
-from memhost.text.redaction.values import (
+from memhost.redaction.rules import assignments
+from memhost.redaction.rules.adjacent import lone_secret
+from memhost.redaction.rules.names import HARMLESS_NAME
+from memhost.redaction.rules.rule import QUOTE, REDACTED, WINDOW, Rule, Span, line_before
+from memhost.redaction.rules.values import (
     COMMON,
     EXPRESSION,
     OPENING,
