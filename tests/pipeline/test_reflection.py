@@ -5,7 +5,7 @@ import json
 import pytest
 
 import memhost
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 from tests.builders import DAY, PAUSED, body, learn, observation, records
 from tests.failures import fails
 from tests.models import ScriptedModel, say

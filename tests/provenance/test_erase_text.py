@@ -5,7 +5,7 @@ import memhost
 from memhost.client.paging import every
 from memhost.service.erasure import verifying
 from memhost.service.erasure.scanning import scan
-from memhost.text.wording import Wording
+from memhost.text.loose_match import LooseMatcher
 from memhost.types.observations import Bookmark
 from tests import postgres
 from tests.builders import PAUSED, body, learn, observation, records
@@ -110,7 +110,7 @@ async def test_the_search_afterwards_does_not_take_erasing_at_its_word(client, p
     await learn(client, "The door code is plum\nheron 4471", NATS)
     with place.tampering() as tx:
         tx.execute("DELETE FROM observations WHERE seq = 2")
-        traces = verifying.of_text(tx, Wording(CODE))
+        traces = verifying.of_text(tx, LooseMatcher(CODE))
     assert +traces.rows == {"observations": 1, "remarks": 1, "search_index": 1}
 
 
@@ -159,10 +159,10 @@ def test_a_search_through_large_rows_never_leaves_postgres_waiting_long(database
     ],
 )
 def test_text_is_found_however_it_was_written(text, stored, left):
-    assert Wording(text).without(stored, fragments=True) == left
+    assert LooseMatcher(text).without(stored, fragments=True) == left
 
 
 @pytest.mark.parametrize("text", ["", "abc", "- - - -", "ERASED!"])
 def test_text_that_would_be_found_everywhere_is_refused(text):
     with pytest.raises(ValueError, match="the text"):
-        Wording(text)
+        LooseMatcher(text)

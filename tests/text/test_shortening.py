@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memhost.text.terms import snippet
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 from memhost.text.truncate import keep_ends, one_line
 
 texts = st.text(max_size=300)

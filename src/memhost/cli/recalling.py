@@ -7,7 +7,7 @@ import click
 
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import moment, origin, say, say_labelled, table, warn
-from memhost.text.recalled import label
+from memhost.text.echo import label
 from memhost.types.recall import Hits, MemoryContext, Suggestions
 from memhost.types.timeline import Entries, Stats
 

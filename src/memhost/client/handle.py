@@ -3,7 +3,7 @@
 from typing import Any
 
 from memhost.client.transport import Transport
-from memhost.text.recalled import Recalled
+from memhost.text.echo import EchoFilter
 from memhost.types import operations as op
 from memhost.types.recall import Hits, MemoryContext, Suggestions
 from memhost.types.records import Record
@@ -13,7 +13,7 @@ from memhost.types.timeline import Entries
 class Handle:
     def __init__(self, workspace_id: str, transport: Transport) -> None:
         self.workspace_id = workspace_id
-        self.recalled = Recalled()
+        self.recalled = EchoFilter()
         """What this handle lately fetched, which the turn recorder will not report as news."""
         self._transport = transport
 

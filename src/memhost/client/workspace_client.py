@@ -9,8 +9,8 @@ from memhost.client.project import ProjectMethods
 from memhost.client.schemas import SchemaMethods
 from memhost.client.tools.catalogue import CATALOGUE, RECORD_TURN
 from memhost.client.tools.toolset import Tool, Toolset
-from memhost.text.context import CountTokens, refit
 from memhost.text.messages import last_turn
+from memhost.text.packing import CountTokens, refit
 from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.checks import Checkup

@@ -21,7 +21,7 @@ from memhost.client.courier import Parcel
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.couriers import Couriers
 from memhost.host.scoped import ScopedTransport
-from memhost.text.recalled import Recalled
+from memhost.text.echo import EchoFilter
 from memhost.types.base import as_names, covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import WORKER_PERMISSIONS, Permission, parse_permissions
@@ -172,7 +172,7 @@ class Workers:
         outbox = Outbox(
             partial(self._post, charter),
             self._recording_for(charter),
-            client.recalled if client else Recalled(),
+            client.recalled if client else EchoFilter(),
             TurnNames(self._recording.clock, **identity),
         )
         try:

@@ -9,7 +9,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.text.recalled import CLOSING, OPENING
+from memhost.text.echo import CLOSING, OPENING
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import SUMMARY_SLUG
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from memhost.redaction.redactor import Redactor
 from memhost.service.observations import done, said
 from memhost.service.turns import Traits, traits_of
-from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool, may_hold_recalled
+from memhost.text.echo import PLACEHOLDER, EchoFilter, is_memory_tool, may_hold_recalled
 from memhost.types.base import Value, clean
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Grant
@@ -158,7 +158,7 @@ def _redacted(observation: MemoryObservation, redactor: Redactor, counts: list[i
 
 
 def _without_recalled(observation: MemoryObservation) -> MemoryObservation:
-    recalled = Recalled()
+    recalled = EchoFilter()
 
     def tool(summary: ToolSummary) -> ToolSummary:
         result = recalled.without_blocks(summary.result)

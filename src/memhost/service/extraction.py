@@ -25,8 +25,8 @@ from memhost.service.grounding import Proposal, Rejection, ground, session_key, 
 from memhost.service.observations import seq_of
 from memhost.service.spend import Mode
 from memhost.store.transaction import Row, Transaction, marks
+from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_follow_up
-from memhost.text.recalled import PLACEHOLDER
 from memhost.types.diagnostics import Code
 from memhost.types.observations import StoredObservation
 from memhost.types.records import Submitter

@@ -10,7 +10,7 @@ from memhost.service import records, revisions, sources
 from memhost.service.admission import redaction_warnings
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Evidence, Shelf
-from memhost.text.recalled import Recalled
+from memhost.text.echo import EchoFilter
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.ids import digest, new_id
 from memhost.types.interactions import Action, EpisodeRequest, InteractionRequest
@@ -30,7 +30,7 @@ def observation_of(
     request: InteractionRequest, caller: Caller, limits: Limits, redactor: Redactor
 ) -> tuple[MemoryObservation, int]:
     """And its redactions. A retry under the same key gives the same observation."""
-    recorder, grant = Recorder(limits, redactor, Recalled()), caller.grant
+    recorder, grant = Recorder(limits, redactor, EchoFilter()), caller.grant
     recorder.user(request.user, author=request.author)
     for tool in request.tools:
         recorder.tool(tool.name, tool.call, tool.result, tool.ok)

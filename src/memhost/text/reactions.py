@@ -2,7 +2,7 @@
 
 import re
 
-from memhost.text.recalled import PLACEHOLDER
+from memhost.text.echo import PLACEHOLDER
 from memhost.text.terms import content_words, fold, is_cjk
 
 _OPENING_CHARACTERS = 200

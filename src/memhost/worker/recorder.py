@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from memhost.redaction.redactor import Redactor
-from memhost.text.plain import without_colours
-from memhost.text.recalled import PLACEHOLDER, Recalled, is_memory_tool
+from memhost.text.echo import PLACEHOLDER, EchoFilter, is_memory_tool
+from memhost.text.normalize import without_colours
 from memhost.text.truncate import keep_ends
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
@@ -29,7 +29,7 @@ Part = dict[str, Any]
 class Recorder:
     """No text is cut to its head and tail before it has been redacted whole."""
 
-    def __init__(self, limits: Limits, redactor: Redactor, recalled: Recalled) -> None:
+    def __init__(self, limits: Limits, redactor: Redactor, recalled: EchoFilter) -> None:
         self.redactions = 0
         self._limits = limits
         self._redactor = redactor

@@ -14,7 +14,7 @@ import anyio.lowlevel
 from memhost.client.courier import Parcel
 from memhost.client.delivery import rejection
 from memhost.redaction.redactor import Redactor
-from memhost.text.recalled import Recalled
+from memhost.text.echo import EchoFilter
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
 from memhost.types.observations import ModelName, Privacy, Receipt, Segment, Trigger
 from memhost.types.settings import Limits
@@ -70,7 +70,7 @@ class TurnNames:
 
 class Turn(Recorder):
     def __init__(
-        self, outbox: "Outbox", recording: Recording, recalled: Recalled, fields: dict[str, Any]
+        self, outbox: "Outbox", recording: Recording, recalled: EchoFilter, fields: dict[str, Any]
     ) -> None:
         super().__init__(recording.limits, recording.redactor, recalled)
         self.turn_id: str = fields["turn_id"]
@@ -109,7 +109,7 @@ class Outbox:
         self,
         post: Callable[[Parcel], None],
         recording: Recording,
-        recalled: Recalled,
+        recalled: EchoFilter,
         names: TurnNames,
     ) -> None:
         self._post = post

@@ -10,7 +10,7 @@ from memhost.service.erasure.removal import Erased
 from memhost.store import search
 from memhost.store.protocol import Store
 from memhost.store.sqlite.database import migrations
-from memhost.text.wording import Wording
+from memhost.text.loose_match import LooseMatcher
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.provenance import EraseReport, EraseRequest
 from memhost.workspace.backend import Backend
@@ -27,7 +27,7 @@ def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseRepor
     store, workspace_id = backend.store, caller.grant.workspace_id
     names = {name: value for name in by_reporter.NAMES if (value := getattr(request, name))}
     try:
-        wording = None if request.text is None else Wording(request.text)
+        wording = None if request.text is None else LooseMatcher(request.text)
     except ValueError as error:
         raise MemhostError(Code.INVALID_REQUEST, str(error)) from None
     if not store.has(workspace_id):
@@ -67,7 +67,7 @@ def _finish(call: Call, erased: Erased) -> None:
 
 
 def _purge_and_verify(
-    store: Store, workspace_id: str, wording: Wording | None, names: dict[str, str]
+    store: Store, workspace_id: str, wording: LooseMatcher | None, names: dict[str, str]
 ) -> list[str]:
     pattern = wording.in_a_file if wording else by_reporter.signature(names)
     with store.snapshot(workspace_id) as tx:

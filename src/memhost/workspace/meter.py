@@ -11,7 +11,7 @@ from memhost.engines.llm.client import CapReachedError, LlmClient
 from memhost.engines.llm.prompt import tokens_in
 from memhost.service import spend
 from memhost.service.call import Call, Caller
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import MemhostError
 from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer

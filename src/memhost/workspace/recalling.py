@@ -10,7 +10,7 @@ from memhost.service.reach import Reach
 from memhost.service.recall import context, stats, suggestions, timeline
 from memhost.service.search import hits
 from memhost.service.search.span import Span
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 from memhost.types import operations as op
 from memhost.types.diagnostics import MemhostError
 from memhost.types.observations import ObservationName, StoredObservation

@@ -13,8 +13,8 @@ from memhost.redaction.redactor import Redactor
 from memhost.service.extraction import Pending
 from memhost.service.grounding import Proposal, Rejection, who_may_say
 from memhost.service.shelf import name_in
+from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_go_ahead
-from memhost.text.recalled import PLACEHOLDER
 from memhost.text.terms import words
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.observations import Role, StoredObservation, seq_in

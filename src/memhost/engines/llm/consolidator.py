@@ -27,7 +27,7 @@ from memhost.engines.rules.consolidator import (
 from memhost.engines.rules.tidier import tidy
 from memhost.redaction.redactor import Redactor
 from memhost.service.shelf import Shelf
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 from memhost.text.truncate import keep_ends
 from memhost.types.pipeline_admin import Hint
 from memhost.types.records import SUMMARY_SLUG

@@ -12,10 +12,10 @@ from memhost.engines.rules.pastes import typed_sentences
 from memhost.service.extraction import Pending
 from memhost.service.grounding import session_key
 from memhost.service.shelf import Shelf, Shelved
+from memhost.text.echo import PLACEHOLDER, escape_tags
 from memhost.text.reactions import is_small_talk
-from memhost.text.recalled import PLACEHOLDER, defuse
 from memhost.text.terms import content_words
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 from memhost.text.truncate import keep_ends, one_line, single_spaced
 from memhost.types.observations import Excerpt
 from memhost.types.reflection import KINDS
@@ -143,7 +143,7 @@ class Digest:
         longest = max((len(text) for line in lines for text in line.values()), default=0)
         while True:
             cut = [{k: keep_ends(text, longest) for k, text in line.items()} for line in lines]
-            text = defuse("\n".join(map(as_data, cut)))
+            text = escape_tags("\n".join(map(as_data, cut)))
             tokens = estimate_tokens(text) + 1 if text else 0
             if tokens + _HEADING_TOKENS <= self._most_for_one or (
                 longest < 100 and len(lines) <= 1
@@ -174,4 +174,4 @@ def records_for(shelf: Shelf, digest: str, tokens: int) -> str:
 
 def _line_of(record: Shelved) -> str:
     text = one_line(record.note.body or record.title, _RECORD_CHARACTERS)
-    return defuse(as_data({"record": f"{record.kind}:{record.slug}", "text": text}))
+    return escape_tags(as_data({"record": f"{record.kind}:{record.slug}", "text": text}))

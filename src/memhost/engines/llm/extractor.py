@@ -14,7 +14,7 @@ from memhost.engines.llm.prompt import instructions, tokens_in
 from memhost.redaction.redactor import Redactor
 from memhost.service.extraction import Extracted, Pending
 from memhost.service.shelf import Shelf
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 from memhost.types.reflection import KINDS, MAX_CANDIDATES, ReflectionCandidate
 from memhost.types.settings import ModelSettings
 

@@ -8,7 +8,7 @@ from string import Template
 from typing import Any
 
 from memhost.engines.llm.chat import Prompt
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _TOKENS_A_MESSAGE = 8

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from memhost.text.plain import without_colours
-from memhost.text.recalled import is_memory_tool
+from memhost.text.echo import is_memory_tool
+from memhost.text.normalize import without_colours
 from memhost.text.truncate import one_line
 from memhost.types.observations import StoredObservation, ToolSummary
 

@@ -9,8 +9,8 @@ from memhost.engines.rules.actions import Action, actions_in
 from memhost.engines.rules.language import find_causes, prose_sentences
 from memhost.notes.slugs import slugify
 from memhost.service.grounding import turn_key
+from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_correction
-from memhost.text.recalled import PLACEHOLDER
 from memhost.text.terms import content_words, is_cjk, words
 from memhost.text.truncate import one_line
 from memhost.types.observations import Role, StoredObservation

@@ -10,7 +10,7 @@ from memhost.service import remarks
 from memhost.service.extraction import Pending
 from memhost.service.grounding import Proposal
 from memhost.store.transaction import Row
-from memhost.text.plain import with_plain_spaces
+from memhost.text.normalize import with_plain_spaces
 from memhost.text.truncate import one_line
 from memhost.types.observations import StoredObservation
 from memhost.types.staging import Candidate

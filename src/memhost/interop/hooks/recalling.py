@@ -15,7 +15,7 @@ from memhost.interop.hooks.events import (
     HookError,
 )
 from memhost.redaction.redactor import Redactor
-from memhost.text.context import refit
+from memhost.text.packing import refit
 from memhost.text.truncate import keep_ends
 from memhost.types.base import clean
 from memhost.types.grants import Grant, Permission

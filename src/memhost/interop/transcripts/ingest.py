@@ -17,7 +17,7 @@ from memhost.interop.transcripts.bookmarks import fingerprints, furthest_read
 from memhost.interop.transcripts.files import Reading, read_file, walk
 from memhost.interop.transcripts.parts import Part, parts_from
 from memhost.interop.transcripts.steps import Said, Step, Transcript
-from memhost.text.recalled import Recalled
+from memhost.text.echo import EchoFilter
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import digest
@@ -164,7 +164,7 @@ class _FileJob:
         # Tells apart runs, and a session's sub-agents, that share a name.
         label = found.label if found else digests[parts[0].end][:12]
         undated = transcript.started_at or reading.modified
-        redactor, recalled = self._host.redactor.with_roots(*transcript.roots), Recalled()
+        redactor, recalled = self._host.redactor.with_roots(*transcript.roots), EchoFilter()
 
         def observe(part: Part) -> MemoryObservation:
             recorder, places = Recorder(limits, redactor, recalled), [s.place for s in part.steps]

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from memhost.text.recalled import CLOSING, OPENING
+from memhost.text.echo import CLOSING, OPENING
 
 _CONTEXTS_IN_MIND = 16
 _TIME = TypeAdapter(datetime)

@@ -13,7 +13,7 @@ from memhost.service.erasure.scanning import scan
 from memhost.service.shelf import Shelf, Shelved
 from memhost.service.summary import BLANK
 from memhost.store.transaction import Transaction, batches, marks
-from memhost.text.wording import ERASED
+from memhost.text.loose_match import ERASED
 
 NAMES = ("runtime_id", "worker_id", "session_id")
 ACTION = "erase"

@@ -16,7 +16,7 @@ from memhost.service.shelf import Shelf
 from memhost.service.turns import add_mentions, remove_mentions
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches, marks
-from memhost.text.wording import Wording
+from memhost.text.loose_match import LooseMatcher
 from memhost.types.ids import digest
 
 OBSERVATION_ID = re.compile(r"obs_\d+_[0-9a-f]+")
@@ -36,7 +36,7 @@ _SHORT_TEXTS = {
 }
 
 
-def erase(call: Call, wording: Wording) -> Erased:
+def erase(call: Call, wording: LooseMatcher) -> Erased:
     tx, erased = call.tx, Erased()
     turns = _from_observations(tx, wording)
 
@@ -63,7 +63,7 @@ def erase(call: Call, wording: Wording) -> Erased:
     return erased
 
 
-def _from_observations(tx: Transaction, wording: Wording) -> set[str]:
+def _from_observations(tx: Transaction, wording: LooseMatcher) -> set[str]:
     """Returns their ids."""
     rows, turns = scan(tx, "SELECT seq, content FROM observations"), set()
     for some in batches([(seq,) for seq, content in rows if fields.holds(wording, content)]):
@@ -87,7 +87,7 @@ def _from_observations(tx: Transaction, wording: Wording) -> set[str]:
 
 
 def _from_sources(
-    tx: Transaction, wording: Wording, turns: set[str], erased: Erased
+    tx: Transaction, wording: LooseMatcher, turns: set[str], erased: Erased
 ) -> Counter[int]:
     """For each record that cites a turn with the text, how many of its quotes had it."""
     quoting, updates = Counter[int](), []
@@ -105,7 +105,7 @@ def _from_sources(
     return quoting
 
 
-def _content_without(wording: Wording, content: str, *, fragments: bool) -> str:
+def _content_without(wording: LooseMatcher, content: str, *, fragments: bool) -> str:
     before = parse_note(content)
     after = fields.note_without(wording, before, fragments=fragments)
     # Rendering drops the front matter's comments, which the text may be in.
@@ -113,7 +113,9 @@ def _content_without(wording: Wording, content: str, *, fragments: bool) -> str:
     return after.render() if after != before or in_a_comment else content
 
 
-def _from_records(tx: Transaction, wording: Wording, quoting: Counter[int], erased: Erased) -> None:
+def _from_records(
+    tx: Transaction, wording: LooseMatcher, quoting: Counter[int], erased: Erased
+) -> None:
     slugs = scan(tx, "SELECT id, slug FROM records WHERE kind <> 'summary'")
     named = {record_id for record_id, slug in slugs if wording.is_in(slug)}
     holding = {
@@ -138,7 +140,7 @@ def _from_records(tx: Transaction, wording: Wording, quoting: Counter[int], eras
             erased.to_rename.append(record_id)
 
 
-def _from_short_texts(tx: Transaction, wording: Wording, erased: Erased) -> None:
+def _from_short_texts(tx: Transaction, wording: LooseMatcher, erased: Erased) -> None:
     for table, columns in _SHORT_TEXTS.items():
         for column in columns:
             rows = scan(tx, f"SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL")
@@ -151,7 +153,7 @@ def _from_short_texts(tx: Transaction, wording: Wording, erased: Erased) -> None
                     erased.counts["names"] += 1
 
 
-def _short_text_without(wording: Wording, column: str, text: str) -> str:
+def _short_text_without(wording: LooseMatcher, column: str, text: str) -> str:
     if column == "label":  # only hexadecimal digits can be read back
         return digest(text).hex()[: len(text)]
     return fields.name_without(wording, text)

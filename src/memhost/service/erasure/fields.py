@@ -7,7 +7,7 @@ from typing import Any, get_args
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of
 from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY
-from memhost.text.wording import ERASED, Wording
+from memhost.text.loose_match import ERASED, LooseMatcher
 from memhost.types.project import MOVES
 from memhost.types.records import Status
 
@@ -40,16 +40,16 @@ def texts_in(stored: str) -> Iterator[str]:
             yield value
 
 
-def holds(wording: Wording, stored: str, *, fragments: bool = False) -> bool:
+def holds(wording: LooseMatcher, stored: str, *, fragments: bool = False) -> bool:
     return any(wording.without(text, fragments=fragments) != text for text in texts_in(stored))
 
 
-def name_without(wording: Wording, name: str) -> str:
+def name_without(wording: LooseMatcher, name: str) -> str:
     """The mark may be longer than the text, and a name that is too long cannot be read back."""
     return wording.without(name)[: max(len(name), _NAME_CHARACTERS)]
 
 
-def json_without(wording: Wording, stored: str, *, fragments: bool = False) -> str:
+def json_without(wording: LooseMatcher, stored: str, *, fragments: bool = False) -> str:
     def visit(value: Any, field: str) -> Any:
         if isinstance(value, dict):
             return {key: visit(item, key) for key, item in value.items()}
@@ -64,7 +64,7 @@ def json_without(wording: Wording, stored: str, *, fragments: bool = False) -> s
     return json.dumps(visit(json.loads(stored), ""), ensure_ascii=False, separators=(",", ":"))
 
 
-def note_without(wording: Wording, note: Note, *, fragments: bool = False) -> Note:
+def note_without(wording: LooseMatcher, note: Note, *, fragments: bool = False) -> Note:
     def without(text: str) -> str:
         return wording.without(text, fragments=fragments)
 
@@ -84,7 +84,7 @@ def _is_structure(note: Note, key: object) -> bool:
     return key == "replaced_by" and bool(replacement_of(note))
 
 
-def _without_across_fields(wording: Wording, note: Note) -> Note:
+def _without_across_fields(wording: LooseMatcher, note: Note) -> Note:
     """Text such as "pin: 4471" is in no one key or value. Each value that it touches goes."""
     if not note.front_matter or not wording.is_in(rendered := note.render()):
         return note

@@ -14,7 +14,7 @@ from memhost.service.erasure.scanning import paced, scan
 from memhost.service.shelf import Shelf, Shelved, body_digest
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, batches, marks
-from memhost.text.wording import ERASED
+from memhost.text.loose_match import ERASED
 
 _NAMED_IN_A_REPLY = re.compile(r'"(?:slug|id|replaced_by)":"(?:\w+:)?([^"]+)"')
 

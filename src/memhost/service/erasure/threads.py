@@ -10,7 +10,7 @@ from memhost.service.erasure import removal
 from memhost.service.erasure.removal import Erased
 from memhost.service.shelf import Shelf
 from memhost.store.transaction import Transaction
-from memhost.text.wording import ERASED
+from memhost.text.loose_match import ERASED
 
 
 def erase(

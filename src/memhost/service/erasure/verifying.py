@@ -11,7 +11,7 @@ from memhost.service.erasure.by_text import OBSERVATION_ID
 from memhost.service.erasure.scanning import scan
 from memhost.store import backup_file, search
 from memhost.store.transaction import Transaction
-from memhost.text.wording import Wording
+from memhost.text.loose_match import LooseMatcher
 from memhost.types.records import Kind
 
 _OWN_COLUMNS = fields.OWN | {"status", "reason", "counts", "engine", "parent", "vector_epoch"}
@@ -25,7 +25,7 @@ class Traces:
     """Whether memhost's own ids, times or words have it, as they may "9090" or "user"."""
 
 
-def of_text(tx: Transaction, wording: Wording) -> Traces:
+def of_text(tx: Transaction, wording: LooseMatcher) -> Traces:
     def written(table: str, column: str, value: str) -> bool:
         if column in _OWN_COLUMNS or OBSERVATION_ID.fullmatch(value):
             return False
@@ -40,7 +40,7 @@ def of_text(tx: Transaction, wording: Wording) -> Traces:
     return _search(tx, written, wording.is_in)
 
 
-def _in_a_link(wording: Wording, note: Note) -> bool:
+def _in_a_link(wording: LooseMatcher, note: Note) -> bool:
     kind, _, slug = (note.text("replaced_by") or "").rpartition(":")
     return wording.is_in(slug if kind in get_args(Kind) else f"{kind}{slug}")
 

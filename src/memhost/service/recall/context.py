@@ -16,10 +16,10 @@ from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction, marks
-from memhost.text.context import MAX_UNREAD, Said, pack
 from memhost.text.output import looks_like_output
+from memhost.text.packing import MAX_UNREAD, DistinctTexts, pack
 from memhost.text.reactions import is_small_talk
-from memhost.text.tasks import task_type_of
+from memhost.text.task_type import task_type_of
 from memhost.text.terms import snippet
 from memhost.text.truncate import one_line
 from memhost.types.ids import digest
@@ -60,10 +60,10 @@ _LAYER_OF: dict[SearchKind, ContextLayer] = {
 
 def context(span: Span, request: ContextRequest) -> MemoryContext:
     recall, show = _Recall(request, span.reach.own), partial(item_of, request.query.strip())
-    taken = {layer: Said() for layer in ("semantic", "procedural", "episodic")}
+    taken = {layer: DistinctTexts() for layer in ("semantic", "procedural", "episodic")}
     candidates = []
     for item in span.gather(request, recall.look, show, Filters(kinds=[*_LAYER_OF])):
-        of_its_layer = taken.get(item.layer, Said())
+        of_its_layer = taken.get(item.layer, DistinctTexts())
         if item.text and len(of_its_layer) < request.top_k:
             candidates.append(item)
             if item.layer in taken:
@@ -206,7 +206,7 @@ def _standing(shelf: Shelf, latest: int) -> list[Shelved]:
 def _varied(tx: Transaction, asked: Question, kinds: list[SearchKind], top_k: int) -> list[Found]:
     """Looks further when the best matches mostly repeat each other."""
     wanted, limit = Filters(kinds=kinds), 2 * top_k
-    found, different = ranking.find(tx, asked, wanted, limit), Said()
+    found, different = ranking.find(tx, asked, wanted, limit), DistinctTexts()
     if len(found) < limit:
         return found
     for thing, _ in found:

@@ -9,7 +9,7 @@ from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span, records_only
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.recall import Filters, QueryRequest
 from memhost.types.timeline import Entries, Entry, IndexRequest, TimelineRequest

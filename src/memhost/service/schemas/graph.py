@@ -7,8 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from memhost.notes.facets import LINK_NAMES, type_of
+from memhost.notes.schema_inference import Target
 from memhost.notes.slugs import target_key
-from memhost.notes.usage import Target
 from memhost.service.call import Call
 from memhost.service.shelf import Shelf
 from memhost.store.transaction import Transaction, marks

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import get_args
 
-from memhost.notes import usage, validation
+from memhost.notes import schema_inference, validation
 from memhost.notes.facets import ENTITY, facet
 from memhost.notes.schema_choice import Schemas
 from memhost.service.call import Call
@@ -78,18 +78,20 @@ def _validated(schemas: Schemas, record: Shelved, among_all: bool) -> ValidatedN
 
 
 def infer(call: Call, request: InferRequest) -> Inference:
-    return usage.infer(request.note_type, _usage(call.tx, request.note_type), request.threshold)
+    return schema_inference.infer(
+        request.note_type, _usage(call.tx, request.note_type), request.threshold
+    )
 
 
 def diff(call: Call, request: TypeRequest) -> Drift:
     if (schema := lookup.schemas(Shelf(call.tx)).for_type(request.note_type)) is None:
         raise MemhostError(Code.NOT_FOUND, "that type has no schema; schema.infer suggests one")
-    return usage.diff(schema, _usage(call.tx, request.note_type))
+    return schema_inference.diff(schema, _usage(call.tx, request.note_type))
 
 
-def _usage(tx: Transaction, note_type: str) -> usage.Usage:
+def _usage(tx: Transaction, note_type: str) -> schema_inference.Usage:
     records = lookup.notes(tx, lookup.ids_with(tx, facet("type", note_type)))
-    return usage.survey((record.note for record in records), Graph(tx).target)
+    return schema_inference.survey((record.note for record in records), Graph(tx).target)
 
 
 def note_types(call: Call, request: TypesRequest) -> Page[NoteType]:

@@ -37,7 +37,7 @@ def label(kind: str, slug: str, date: str) -> str:
     return f"[{kind}/{slug}, {date}]"
 
 
-def defuse(text: str) -> str:
+def escape_tags(text: str) -> str:
     """Stored text must not be able to close the block that quotes it."""
     return _TAG.sub(r"(\1)", text)
 
@@ -57,7 +57,7 @@ def _spelling(text: str) -> str:
 _spelling_of_shown = lru_cache(maxsize=256)(_spelling)
 
 
-class Recalled:
+class EchoFilter:
     """The memory that one agent was lately shown."""
 
     def __init__(self) -> None:

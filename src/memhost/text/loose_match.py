@@ -35,7 +35,7 @@ def _words(text: str) -> list[str]:
     return ["".join(run) for is_word, run in runs if is_word]
 
 
-class Wording:
+class LooseMatcher:
     def __init__(self, text: str) -> None:
         """Raises `ValueError` for text so short that it would be found everywhere."""
         text = text.strip()

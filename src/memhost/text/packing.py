@@ -4,9 +4,9 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from memhost.text.recalled import CLOSING, OPENING, defuse, label
+from memhost.text.echo import CLOSING, OPENING, escape_tags, label
 from memhost.text.terms import words
-from memhost.text.tokens import estimate_tokens
+from memhost.text.token_count import estimate_tokens
 from memhost.text.truncate import one_line
 from memhost.types.observations import seq_in
 from memhost.types.recall import ContextItem, ContextLayer, MemoryContext, RetrievalStats, TaskType
@@ -152,7 +152,7 @@ def _notice(unread: int) -> str:
     return f"{number} past turns are unread. When you have a moment, call MemoryReflect on them."
 
 
-class Said:
+class DistinctTexts:
     """Texts, without those that say the same as an earlier one."""
 
     def __init__(self) -> None:
@@ -206,7 +206,7 @@ class _Page:
         self._workspace_id, self._count = workspace_id, count
         self._most_for_one = max(budget // 3, _LEAST_FOR_ONE)
         self._headings: set[str] = set()
-        self._said = Said()
+        self._said = DistinctTexts()
 
     def add(self, item: ContextItem, share: int | None = None) -> bool:
         """Within a share it starts as short as it can be, to leave room for the other layers."""
@@ -249,7 +249,7 @@ class _Page:
         length = max(SHORTEST_CUT, min(len(item.text), tokens * _MOST_CHARACTERS_A_TOKEN))
         while True:
             shown = one_line(item.text, length)
-            rendered = f"{opening} {defuse(shown)}"
+            rendered = f"{opening} {escape_tags(shown)}"
             cost = self._count(f"{rendered}\n")
             if cost <= tokens or length == SHORTEST_CUT:
                 return _Line(item, shown, rendered, cost)
