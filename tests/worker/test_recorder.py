@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from memhost.redaction.redactor import Redactor
 from memhost.service.admission import Admitted, admit
 from memhost.text.echo import EchoFilter
+from memhost.text.observation_builder import ObservationBuilder
 from memhost.types.grants import Grant
 from memhost.types.settings import Limits
-from memhost.worker.recorder import Recorder
 from tests.builders import made_up_key, observation
 
 REDACTOR = Redactor()
@@ -16,7 +16,7 @@ GRANT = Grant(workspace_id="acme", permissions=frozenset(), runtime_id="local")
 
 @pytest.fixture
 def recorder():
-    return Recorder(Limits(), REDACTOR, EchoFilter())
+    return ObservationBuilder(Limits(), REDACTOR, EchoFilter())
 
 
 def test_a_huge_log_keeps_its_head_and_the_error_at_its_end(recorder):
@@ -52,7 +52,7 @@ def test_cutting_to_fit_comes_after_redaction_too(recorder):
     )
 )
 def test_whatever_is_recorded_the_backend_admits(batches):
-    recorder = Recorder(Limits(), REDACTOR, EchoFilter())
+    recorder = ObservationBuilder(Limits(), REDACTOR, EchoFilter())
     for text, length, times in batches:
         for _ in range(times):
             recorder.user((text * length)[:length], author=text)

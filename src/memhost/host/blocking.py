@@ -14,11 +14,11 @@ from memhost.client.tools.toolset import ToolResult, Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import ConfigSource, StrPath
 from memhost.host.host import Host, open_host
+from memhost.text.observation_builder import ObservationBuilder
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import new_id
 from memhost.types.observations import Receipt
 from memhost.types.status import AuditEntry
-from memhost.worker.recorder import Recorder
 from memhost.worker.turns import TurnDetails, TurnNames
 
 Arguments = ParamSpec("Arguments")
@@ -40,7 +40,7 @@ def _blocking(
     return call
 
 
-class BlockingTurn(Recorder):
+class BlockingTurn(ObservationBuilder):
     _receipt: Receipt | None = None
 
     def receipt(self) -> Receipt:

@@ -11,13 +11,13 @@ from memhost.service.admission import redaction_warnings
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Evidence, Shelf
 from memhost.text.echo import EchoFilter
+from memhost.text.observation_builder import ObservationBuilder
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.ids import digest, new_id
 from memhost.types.interactions import Action, EpisodeRequest, InteractionRequest
 from memhost.types.observations import MemoryObservation
 from memhost.types.records import Source, WrittenRecord
 from memhost.types.settings import Limits
-from memhost.worker.recorder import Recorder
 
 _NO_WORKER = "main"
 _NO_SESSION = "direct"
@@ -30,7 +30,7 @@ def observation_of(
     request: InteractionRequest, caller: Caller, limits: Limits, redactor: Redactor
 ) -> tuple[MemoryObservation, int]:
     """And its redactions. A retry under the same key gives the same observation."""
-    recorder, grant = Recorder(limits, redactor, EchoFilter()), caller.grant
+    recorder, grant = ObservationBuilder(limits, redactor, EchoFilter()), caller.grant
     recorder.user(request.user, author=request.author)
     for tool in request.tools:
         recorder.tool(tool.name, tool.call, tool.result, tool.ok)

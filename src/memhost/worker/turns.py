@@ -15,10 +15,10 @@ from memhost.client.courier import Parcel
 from memhost.client.delivery import rejection
 from memhost.redaction.redactor import Redactor
 from memhost.text.echo import EchoFilter
+from memhost.text.observation_builder import ObservationBuilder
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
 from memhost.types.observations import ModelName, Privacy, Receipt, Segment, Trigger
 from memhost.types.settings import Limits
-from memhost.worker.recorder import Recorder
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class TurnNames:
         return {**usual, **details, **self._identity}
 
 
-class Turn(Recorder):
+class Turn(ObservationBuilder):
     def __init__(
         self, outbox: "Outbox", recording: Recording, recalled: EchoFilter, fields: dict[str, Any]
     ) -> None:

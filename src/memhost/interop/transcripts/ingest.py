@@ -18,13 +18,13 @@ from memhost.interop.transcripts.files import Reading, read_file, walk
 from memhost.interop.transcripts.parts import Part, parts_from
 from memhost.interop.transcripts.steps import Said, Step, Transcript
 from memhost.text.echo import EchoFilter
+from memhost.text.observation_builder import ObservationBuilder
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import digest
 from memhost.types.observations import Bookmark, MemoryObservation, Receipt
 from memhost.types.operations import PUSH
 from memhost.worker.context import WorkerContext
-from memhost.worker.recorder import Recorder
 
 _FILES_AT_ONCE = 16
 _MOST_POINTS = 8000
@@ -167,7 +167,10 @@ class _FileJob:
         redactor, recalled = self._host.redactor.with_roots(*transcript.roots), EchoFilter()
 
         def observe(part: Part) -> MemoryObservation:
-            recorder, places = Recorder(limits, redactor, recalled), [s.place for s in part.steps]
+            recorder, places = (
+                ObservationBuilder(limits, redactor, recalled),
+                [s.place for s in part.steps],
+            )
             recalled.note(transcript.shown_before(part.end))
             part.record(recorder)
             observation = recorder.observation(

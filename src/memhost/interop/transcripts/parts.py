@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from memhost.interop.transcripts.steps import Said, Step
+from memhost.text.observation_builder import CALL_CHARACTERS, RESULT_CHARACTERS, ObservationBuilder
 from memhost.types.settings import Limits
-from memhost.worker.recorder import CALL_CHARACTERS, RESULT_CHARACTERS, Recorder
 
 # Leaves room for JSON's own bytes, so that the recorder seldom has to cut further.
 _FILL = 0.7
@@ -21,7 +21,7 @@ class Part:
     def end(self) -> int:
         return self.start + len(self.steps)
 
-    def record(self, recorder: Recorder) -> None:
+    def record(self, recorder: ObservationBuilder) -> None:
         for step in self.steps:
             if not isinstance(step, Said):
                 recorder.tool(step.name, step.call, step.result, step.ok)

@@ -26,7 +26,7 @@ Part = dict[str, Any]
 """The fields of an excerpt or a tool summary."""
 
 
-class Recorder:
+class ObservationBuilder:
     """No text is cut to its head and tail before it has been redacted whole."""
 
     def __init__(self, limits: Limits, redactor: Redactor, recalled: EchoFilter) -> None:
