@@ -8,7 +8,7 @@ import pytest
 
 import memhost
 from memhost.store import search
-from memhost.store.transaction import marks
+from memhost.store.transaction import placeholders
 from memhost.text.terms import query_phrases
 from tests import postgres
 from tests.builders import PAUSED, learn, observation, records
@@ -221,6 +221,6 @@ async def test_a_large_new_workspace_is_searched_and_written_by_its_indexes(data
                       WHERE relnamespace = 'memhost'::regnamespace"""
             before, keys = tx.value(read), [bytes([n]) for n in range(64)]
             assert len(search.match_observations(tx, query_phrases("plover"), 10)) == 1
-            tx.rows(f"SELECT seq FROM observations WHERE key IN ({marks(keys)})", *keys)
+            tx.rows(f"SELECT seq FROM observations WHERE key IN ({placeholders(keys)})", *keys)
             tx.rows("SELECT max(id) FROM audit")
             assert 0 < tx.value(read) - before < 100

@@ -4,13 +4,13 @@ import threading
 import anyio
 import pytest
 
-from memhost.store.threads import StoreThreads
+from memhost.store.executor import StoreExecutor
 
 
 @pytest.mark.parametrize("backend", ["trio", "asyncio"])
 def test_work_that_has_started_is_finished_and_its_error_comes_back(backend):
     async def main():
-        threads, go, done = StoreThreads(), threading.Event(), []
+        threads, go, done = StoreExecutor(), threading.Event(), []
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(threads.write, lambda: done.append(go.wait(10)))
             await anyio.wait_all_tasks_blocked()
@@ -26,7 +26,7 @@ def test_work_that_has_started_is_finished_and_its_error_comes_back(backend):
 def test_an_asyncio_task_waits_for_its_thread_however_often_it_is_cancelled():
     async def main():
         go = threading.Event()
-        task = asyncio.create_task(StoreThreads().write(lambda: go.wait(10)))
+        task = asyncio.create_task(StoreExecutor().write(lambda: go.wait(10)))
         for _ in range(3):
             await anyio.wait_all_tasks_blocked()
             task.cancel()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memhost.embeddings.embedder import STORED_AS, Vectors
-from memhost.store.transaction import Row, Transaction, marks
+from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.settings import EmbeddingSettings
 
 _NEAREST = 64
@@ -70,7 +70,9 @@ class VectorIndex:
                 near = near[np.argpartition(cosines[near], -_NEAREST)[-_NEAREST:]]
                 floor = cosines[near].min()
             margins.update(zip(ids[near].tolist(), (cosines[near] - floor).tolist(), strict=True))
-        live = tx.rows(f"SELECT id, document FROM vectors WHERE id IN ({marks(margins)})", *margins)
+        live = tx.rows(
+            f"SELECT id, document FROM vectors WHERE id IN ({placeholders(margins)})", *margins
+        )
         if len(margins) - len(live) > _NEAREST // 4:
             with self._lock:
                 self._copies.pop(workspace_id, None)

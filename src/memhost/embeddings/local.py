@@ -9,7 +9,7 @@ import anyio
 import numpy as np
 
 from memhost.embeddings.embedder import Vectors, unavailable
-from memhost.store.threads import StoreThreads
+from memhost.store.executor import StoreExecutor
 from memhost.types.settings import EmbeddingSettings
 
 _MOST_TOKENS = 256
@@ -18,7 +18,7 @@ _MOST_TOKENS = 256
 class OnnxModel:
     """Loaded at its first use, so that a command that only writes does not wait for it."""
 
-    def __init__(self, settings: EmbeddingSettings, threads: StoreThreads) -> None:
+    def __init__(self, settings: EmbeddingSettings, threads: StoreExecutor) -> None:
         self._settings, self._threads = settings, threads
         self._loading = anyio.Lock()
         self._session: Any = None

@@ -9,7 +9,7 @@ from memhost.embeddings.index import VectorIndex
 from memhost.embeddings.local import OnnxModel
 from memhost.service.call import Call
 from memhost.service.search.question import Likeness
-from memhost.store.threads import StoreThreads
+from memhost.store.executor import StoreExecutor
 from memhost.types.diagnostics import MemhostError
 from memhost.types.settings import EmbeddingSettings
 
@@ -17,7 +17,7 @@ _REST_SECONDS = 15
 
 
 class SemanticSearch:
-    def __init__(self, settings: EmbeddingSettings, threads: StoreThreads) -> None:
+    def __init__(self, settings: EmbeddingSettings, threads: StoreExecutor) -> None:
         self._source: Source
         if settings.provider == "onnx":
             self._source = OnnxModel(settings, threads)

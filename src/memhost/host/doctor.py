@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from memhost.host.backends import expanded
 from memhost.host.host import Host
 from memhost.service.checks import RESTORE
-from memhost.store.sqlite.failures import CONTROL_FILE
+from memhost.store.sqlite.errors import CONTROL_FILE
 from memhost.types.checks import Examination, Finding
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config

@@ -27,8 +27,8 @@ from memhost.host.stores import StoreLocation
 from memhost.host.tokens import Tokens
 from memhost.host.workers import Workers
 from memhost.service.call import Caller
+from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Clock
-from memhost.store.threads import StoreThreads
 from memhost.types.base import as_names, clean
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.grants import Grant, Permission, parse_permissions
@@ -195,7 +195,7 @@ async def open_host(
     backends = resolve_backends(settings, url, token, has_store=bool(data_dir or database_url))
     endpoints = {backend for backend in backends.values() if isinstance(backend, Endpoint)}
     redactor = build_redactor(settings, location.folder, location.database_url, endpoints)
-    threads = StoreThreads()
+    threads = StoreExecutor()
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(location.open(clock, settings.store)))
         model = await _open_model(stack, settings.model) if settings.model else None
@@ -204,7 +204,7 @@ async def open_host(
             store, threads, settings, redactor, engines, model, brief, semantic_search
         )
         services = await stack.enter_async_context(open_supervisor())
-        services.start(ChildSpec("store threads", threads.share_the_interpreter))
+        services.start(ChildSpec("store threads", threads.prevent_gil_starvation))
         services.start(ChildSpec("usage counts", backend.keep_saving_usage))
         directory = Directory(backend, services, lambda name: choose(backends, name) == "local")
         stack.callback(directory.close)
@@ -231,7 +231,7 @@ async def _open_model(stack: AsyncExitStack, settings: ModelSettings) -> LlmClie
 
 
 def _open_meanings(
-    stack: AsyncExitStack, settings: EmbeddingSettings | None, threads: StoreThreads
+    stack: AsyncExitStack, settings: EmbeddingSettings | None, threads: StoreExecutor
 ) -> "SemanticSearch | None":
     if settings is None:
         return None

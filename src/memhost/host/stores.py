@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memhost.host.configuration import StrPath, data_folder
 from memhost.store.protocol import Clock, Store
-from memhost.store.sqlite.data_folder import DataFolder
+from memhost.store.sqlite.store import SqliteStore
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import StoreSettings
 
@@ -27,7 +27,7 @@ class StoreLocation:
     def open(self, clock: Clock, settings: StoreSettings) -> Store:
         """It connects only when it is first used."""
         if not self.database_url:
-            return DataFolder(self.folder, clock, settings)
+            return SqliteStore(self.folder, clock, settings)
         try:
             from memhost.store.postgres.store import PostgresStore
         except ImportError:

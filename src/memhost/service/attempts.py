@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from memhost.service import audit, claims
 from memhost.service.call import Call
 from memhost.service.extraction import Pending
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.types.diagnostics import Code
 
 TRUNCATED = "reply_truncated"
@@ -69,7 +69,7 @@ def _half(batch: Sequence[Pending]) -> int:
 def _set(tx: Transaction, claim_id: str, batch: Sequence[Pending], *values: object) -> None:
     claims.require(tx, claim_id)
     tx.execute(
-        f"UPDATE pending SET attempts = ?, share = ?, complaint = ? WHERE seq IN ({marks(batch)})",
+        f"UPDATE pending SET attempts = ?, share = ?, complaint = ? WHERE seq IN ({placeholders(batch)})",
         *values,
         *(pending.seq for pending in batch),
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from memhost.service.call import Call
 from memhost.service.paging import page
-from memhost.store.transaction import Row, Transaction, marks
+from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.status import AuditEntry, AuditRequest
@@ -54,7 +54,7 @@ def record_rejection(call: Call, action: str, error: MemhostError) -> None:
 
 def list_entries(call: Call, request: AuditRequest) -> Page[AuditEntry]:
     actions = request.actions or []
-    wanted = f"action IN ({marks(actions)})" if actions else "TRUE"
+    wanted = f"action IN ({placeholders(actions)})" if actions else "TRUE"
     select = f"SELECT {_FIELDS} FROM audit WHERE {wanted}"
     return page(call.tx, request, _entry, select, *actions, backwards=request.newest_first)
 

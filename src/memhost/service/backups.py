@@ -51,7 +51,7 @@ def restore(call: Call, backup: Transaction, label: BackupLabel, *, replace: boo
     if not replace and _exists(tx):
         message = "the workspace exists, and a restore would replace all of it"
         raise MemhostError(Code.WORKSPACE_EXISTS, message)
-    if tx.damage():  # new rows would not mend it
+    if tx.integrity_errors():  # new rows would not mend it
         raise DamagedWorkspaceError("the workspace's file is damaged; run `memhost doctor`")
     [reached] = tx.rows(f"SELECT {', '.join(_ONLY_RISE)} FROM state")
     backup.execute(

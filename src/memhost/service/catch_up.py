@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from memhost.service import audit, contributions, leases, reverting
 from memhost.service.call import Call
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 
 _AT_A_TIME = 64
 # Not before the rules' own entries have left staging, or those would come after the withdrawal.
@@ -28,7 +28,7 @@ def is_ready(tx: Transaction) -> bool:
 def requeue(call: Call) -> int:
     tx = call.tx
     seqs = tx.column(f"SELECT seq {_READY} ORDER BY seq LIMIT ?", _AT_A_TIME)
-    tx.execute(f"DELETE FROM deferred WHERE seq IN ({marks(seqs)})", *seqs)
+    tx.execute(f"DELETE FROM deferred WHERE seq IN ({placeholders(seqs)})", *seqs)
     tx.insert("pending (seq, received_at)", [(seq, tx.now) for seq in seqs])
     tx.execute("UPDATE state SET pending_count = pending_count + ?", len(seqs))
     return len(seqs)
@@ -37,7 +37,7 @@ def requeue(call: Call) -> int:
 def overruled(tx: Transaction, observation_ids: Sequence[str]) -> set[str]:
     """Turns of which something was undone or deleted since. The model would bring it back."""
     select = f"""SELECT observation_id FROM sources JOIN records ON records.id = record_id
-                 WHERE observation_id IN ({marks(observation_ids)})
+                 WHERE observation_id IN ({placeholders(observation_ids)})
                  AND (withdrawn_by IS NOT NULL OR deleted = 1)"""
     return set(tx.column(select, *observation_ids)) if observation_ids else set()
 

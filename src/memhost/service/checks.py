@@ -48,7 +48,7 @@ _SHOULD_BE_INDEXED = {
 
 
 def check(call: Call, _: Empty) -> Checkup:
-    if damage := call.tx.damage():
+    if damage := call.tx.integrity_errors():
         if all("fts5" in line.lower() for line in damage):
             found = Finding(check="index", message="the search index is damaged", advice=_REPAIR)
         else:

@@ -9,7 +9,7 @@ from memhost.service.call import Call
 from memhost.service.grounding import who_may_say
 from memhost.service.shelf import Evidence, Shelf, Shelved
 from memhost.store import search
-from memhost.store.transaction import marks
+from memhost.store.transaction import placeholders
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import PROJECT_KINDS, SUMMARY_SLUG
 from memhost.types.staging import Change, CommitRequest, Committed, DerivedChange, StagingEntry
@@ -43,7 +43,7 @@ def commit(
         revisions.save(
             call, replace(blank, claimed_at=tx.now), summary.BLANK, runs.ACTION, held.run_id
         )
-    tx.execute(f"DELETE FROM staging WHERE id IN ({marks(consumed)})", *consumed)
+    tx.execute(f"DELETE FROM staging WHERE id IN ({placeholders(consumed)})", *consumed)
     leases.end(tx)
     audit.record(call, runs.ACTION, run_id=held.run_id, counts={**counts, **(more_counts or {})})
     return Committed(run_id=held.run_id, **counts)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from memhost.store.transaction import Row, Transaction, marks
+from memhost.store.transaction import Row, Transaction, placeholders
 
 _SOURCES = "SELECT id, record_id, run_id FROM sources"
 
@@ -37,12 +37,14 @@ def of_run(tx: Transaction, run_id: str) -> Contribution:
 def of_observations(tx: Transaction, observation_ids: Sequence[str]) -> Contribution:
     if not observation_ids:
         return Contribution()
-    among = f"observation_id IN ({marks(observation_ids)}) AND withdrawn_by IS NULL"
+    among = f"observation_id IN ({placeholders(observation_ids)}) AND withdrawn_by IS NULL"
     return _of_sources(tx, tx.rows(f"{_SOURCES} WHERE {among}", *observation_ids))
 
 
 def of_sources(tx: Transaction, source_ids: Sequence[int]) -> Contribution:
-    return _of_sources(tx, tx.rows(f"{_SOURCES} WHERE id IN ({marks(source_ids)})", *source_ids))
+    return _of_sources(
+        tx, tx.rows(f"{_SOURCES} WHERE id IN ({placeholders(source_ids)})", *source_ids)
+    )
 
 
 def of_reporter(tx: Transaction, names: dict[str, str]) -> Contribution:

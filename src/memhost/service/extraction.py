@@ -24,7 +24,7 @@ from memhost.service.call import Call
 from memhost.service.grounding import Proposal, Rejection, ground, session_key, turn_key
 from memhost.service.observations import seq_of
 from memhost.service.spend import Mode
-from memhost.store.transaction import Row, Transaction, marks
+from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_follow_up
 from memhost.types.diagnostics import Code
@@ -107,12 +107,14 @@ def next_batch(call: Call, up_to: int, *, by_time: bool = False) -> list[Pending
 def _with_tasks(tx: Transaction, batch: Sequence[Pending]) -> list[Pending]:
     """Say which task each belongs to. `extracted.turn` holds that for earlier observations."""
     follows = {p.seq: seq_of(p.previous) for p in batch if p.previous and _continues(p)}
-    select = f"SELECT seq, turn FROM extracted WHERE seq IN ({marks(follows)})"
+    select = f"SELECT seq, turn FROM extracted WHERE seq IN ({placeholders(follows)})"
     tasks: dict[int, bytes] = dict(tx.rows(select, *follows.values())) if follows else {}
     for pending in batch:
         tasks[pending.seq] = tasks.get(follows.get(pending.seq, 0)) or pending.task
     keys = {tasks[pending.seq] for pending in batch}
-    begun = tx.column(f"SELECT DISTINCT turn FROM extracted WHERE turn IN ({marks(keys)})", *keys)
+    begun = tx.column(
+        f"SELECT DISTINCT turn FROM extracted WHERE turn IN ({placeholders(keys)})", *keys
+    )
     parts = {task: _earlier_parts(tx, task) for task in begun}
     placed = []
     for pending in batch:
@@ -148,7 +150,9 @@ def stage(
     tx = call.tx
     taken = _take(tx, claim_id, batch)
     seqs = [pending.seq for pending in taken]
-    by_rules = set(tx.column(f"SELECT seq FROM extracted WHERE seq IN ({marks(seqs)})", *seqs))
+    by_rules = set(
+        tx.column(f"SELECT seq FROM extracted WHERE seq IN ({placeholders(seqs)})", *seqs)
+    )
     new = [pending for pending in taken if pending.seq not in by_rules]
     tx.insert(
         "extracted (seq, session, turn, recalled)",
@@ -228,7 +232,7 @@ def set_aside(call: Call, claim_id: str, pending: Pending) -> int:
 def _take(tx: Transaction, claim_id: str, batch: Sequence[Pending]) -> list[Pending]:
     """Those that were still pending, each with whether it has been reflected on by now."""
     claims.require(tx, claim_id)
-    delete = f"DELETE FROM pending WHERE seq IN ({marks(batch)}) RETURNING seq, reflected"
+    delete = f"DELETE FROM pending WHERE seq IN ({placeholders(batch)}) RETURNING seq, reflected"
     reflected: dict[int, int] = dict(tx.rows(delete, *(pending.seq for pending in batch)))
     tx.execute("UPDATE state SET pending_count = pending_count - ?", len(reflected))
     return [

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from memhost.service import observations
 from memhost.service.call import Call
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import content_words, stem_of
 from memhost.types.ids import digest
 from memhost.types.observations import Role, StoredObservation
@@ -154,7 +154,7 @@ def recorded_from(tx: Transaction, observation_ids: Collection[str]) -> dict[str
     for observation_id, quote, content, stands in tx.rows(
         f"""SELECT observation_id, source ->> 'quote', content, deleted = 0 AND withdrawn_by IS NULL
             FROM sources JOIN records ON records.id = record_id
-            WHERE observation_id IN ({marks(observation_ids)}) AND kind <> 'episode'""",
+            WHERE observation_id IN ({placeholders(observation_ids)}) AND kind <> 'episode'""",
         *observation_ids,
     ):
         recorded[observation_id].append(Recorded(quote or "", content, bool(stands)))

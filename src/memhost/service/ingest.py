@@ -10,7 +10,7 @@ from memhost.service.call import Call, Caller
 from memhost.service.erasure import bars
 from memhost.service.observations import observation_id
 from memhost.store import search
-from memhost.store.transaction import Row, Transaction, marks
+from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
 from memhost.types.observations import Bookmark, Receipt
 from memhost.types.settings import Config
@@ -129,6 +129,6 @@ def _known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, by
     for start in range(0, len(keys), _KEYS_A_LOOKUP):
         some = keys[start : start + _KEYS_A_LOOKUP]
         for table in ("observations", "retired_keys"):
-            select = f"SELECT key, seq, digest FROM {table} WHERE key IN ({marks(some)})"
+            select = f"SELECT key, seq, digest FROM {table} WHERE key IN ({placeholders(some)})"
             known |= {key: (seq, content) for key, seq, content in tx.rows(select, *some)}
     return known

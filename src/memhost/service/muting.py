@@ -1,7 +1,7 @@
 """An undone Worker's turns: out of every context and of the backlog, until the undo is undone."""
 
 from memhost.service import backlog, observations, staging
-from memhost.store.transaction import Transaction, batches, marks
+from memhost.store.transaction import Transaction, batches, placeholders
 
 _THEIRS = "content ->> 'runtime_id' = ? AND content ->> 'worker_id' = ?"
 
@@ -40,7 +40,9 @@ def drop_backlog(tx: Transaction, runtime_id: str, worker_id: str) -> int:
         and (source.runtime_id, source.worker_id) == (runtime_id, worker_id)
     }
     for some in batches(staged):
-        tx.execute(f"DELETE FROM extracted WHERE seq IN ({marks(some)})", *(n for (n,) in some))
+        tx.execute(
+            f"DELETE FROM extracted WHERE seq IN ({placeholders(some)})", *(n for (n,) in some)
+        )
     return backlog.drop_reporter(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from memhost.service.call import Call
 from memhost.service.paging import page
-from memhost.store.transaction import Row, Transaction, marks
+from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import MemoryObservation, StoredObservation, seq_in
@@ -35,7 +35,7 @@ def done(observation: MemoryObservation) -> str:
 
 def load(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
     """Those that retention has left, oldest first."""
-    rows = tx.rows(f"{_SELECT} WHERE seq IN ({marks(seqs)}) ORDER BY seq", *seqs)
+    rows = tx.rows(f"{_SELECT} WHERE seq IN ({placeholders(seqs)}) ORDER BY seq", *seqs)
     return [_stored(row) for row in rows]
 
 
@@ -44,7 +44,9 @@ def previous_of(
 ) -> dict[int, StoredObservation]:
     """By seq, the observation before each in its session, unless its privacy keeps it out."""
     known = {seq_of(turn): turn for turn in turns}
-    select = f"SELECT seq, previous FROM turns WHERE seq IN ({marks(known)}) AND previous > 0"
+    select = (
+        f"SELECT seq, previous FROM turns WHERE seq IN ({placeholders(known)}) AND previous > 0"
+    )
     links: dict[int, int] = dict(tx.rows(select, *known))
     if missing := set(links.values()) - known.keys():
         known |= {seq_of(turn): turn for turn in load(tx, [*missing])}

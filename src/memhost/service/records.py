@@ -14,7 +14,7 @@ from memhost.service.paging import page
 from memhost.service.project import holders
 from memhost.service.project.sections import by_section
 from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
-from memhost.store.transaction import Row, marks
+from memhost.store.transaction import Row, placeholders
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import (
@@ -47,7 +47,7 @@ def list_records(call: Call, request: ListRequest) -> Page[RecordHead]:
     kinds = set(request.kinds or ())
     # Not by the index on `kind`, which would sort all of a kind for each page.
     select = f"{SELECT} WHERE deleted = ?" + (
-        f" AND kind || '' IN ({marks(kinds)})" if kinds else ""
+        f" AND kind || '' IN ({placeholders(kinds)})" if kinds else ""
     )
     return page(
         call.tx,

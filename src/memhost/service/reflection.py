@@ -17,7 +17,7 @@ from memhost.service.grounding import (
 from memhost.service.observations import seq_of
 from memhost.service.shelf import Shelf, name_in
 from memhost.store import search
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import query_phrases
 from memhost.types.observations import StoredObservation
 from memhost.types.reflection import RejectedCandidate, SubmittedReflection
@@ -62,9 +62,7 @@ def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
     phrases = query_phrases(quote)
     seqs = [seq for seq, _ in search.match_observations(tx, phrases, _SEARCHED)] if phrases else []
     seqs += tx.column("SELECT seq FROM turns ORDER BY seq DESC LIMIT ?", _SEARCHED)
-    select = (
-        f"SELECT seq FROM turns WHERE seq IN ({marks(seqs)}) AND {muting.not_muted('turns.seq')}"
-    )
+    select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {muting.not_muted('turns.seq')}"
     turns = observations.load(tx, tx.column(select, *seqs))
     return sorted((turn for turn in turns if turn.privacy.extract), key=lambda t: t.claimed_at)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memhost.service.grounding import quotes_overlap, recorded_from
 from memhost.service.observations import seq_of
-from memhost.store.transaction import Row, Transaction, marks
+from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.text.terms import content_words, stem_of, words
 from memhost.types.observations import StoredObservation
 from memhost.types.records import Source
@@ -77,7 +77,7 @@ def add(tx: Transaction, rows: Sequence[Row]) -> None:
 def prune(tx: Transaction, seqs: Sequence[int]) -> None:
     """Drop the remarks of turns that retention removes, unless they are among the best."""
     lesser = f"(seq, ordinal) IN ({_past(OUTLIVE_RETENTION)})"
-    tx.execute(f"DELETE FROM remarks WHERE seq IN ({marks(seqs)}) AND {lesser}", *seqs)
+    tx.execute(f"DELETE FROM remarks WHERE seq IN ({placeholders(seqs)}) AND {lesser}", *seqs)
 
 
 def _past(best: int) -> str:

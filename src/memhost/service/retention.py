@@ -2,7 +2,7 @@
 
 from memhost.service import audit, remarks, turns, unconfirmed
 from memhost.service.call import Call
-from memhost.store.transaction import marks
+from memhost.store.transaction import placeholders
 
 _DAY = 86_400
 _AT_A_TIME = 2000
@@ -63,7 +63,7 @@ def _prune_observations(call: Call) -> int:
             break
         doomed.append(seq)
         freed += size
-    among = f"seq IN ({marks(doomed)})"
+    among = f"seq IN ({placeholders(doomed)})"
     tx.execute(
         f"""INSERT INTO retired_keys (seq, key, digest, received_at)
             SELECT seq, key, digest, received_at FROM observations WHERE {among}""",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memhost.notes.front_matter import Note, parse_note
 from memhost.store import search
-from memhost.store.transaction import Row, Transaction, marks
+from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.text.terms import fold, query_phrases
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import digest
@@ -115,11 +115,11 @@ class Shelf:
 
     def by_ids(self, ids: Sequence[int]) -> list[Shelved]:
         """In the order given."""
-        found = {record.id: record for record in self.where(f"id IN ({marks(ids)})", *ids)}
+        found = {record.id: record for record in self.where(f"id IN ({placeholders(ids)})", *ids)}
         return [found[record_id] for record_id in ids]
 
     def live(self, ids: Sequence[int]) -> list[Shelved]:
-        return self.where(f"id IN ({marks(ids)}) AND deleted = 0", *ids)
+        return self.where(f"id IN ({placeholders(ids)}) AND deleted = 0", *ids)
 
     def latest(self, kind: Kind, limit: int) -> list[Shelved]:
         """Open records, the last claimed first."""
@@ -178,7 +178,7 @@ class Shelf:
 
     def matching(self, text: str, kinds: Sequence[str], limit: int) -> list[Shelved]:
         phrases = query_phrases(text)
-        allowed = search.Sql(f"kind IN ({marks(kinds)})", kinds)
+        allowed = search.Sql(f"kind IN ({placeholders(kinds)})", kinds)
         found = search.match_records(self._tx, phrases, allowed, limit) if phrases else []
         return self.by_ids([record_id for record_id, _ in found])
 
@@ -203,7 +203,7 @@ class Shelf:
         """The statements that were learned from these observations, each with its source."""
         rows = self._tx.rows(
             f"""SELECT source, record_id FROM sources JOIN records ON records.id = record_id
-                WHERE observation_id IN ({marks(observation_ids)}) AND kind <> 'episode'
+                WHERE observation_id IN ({placeholders(observation_ids)}) AND kind <> 'episode'
                 AND deleted = 0 AND sources.life = records.life AND withdrawn_by IS NULL""",
             *observation_ids,
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from memhost.service.shelf import Evidence, Shelf, Shelved
-from memhost.store.transaction import Transaction, batches, marks
+from memhost.store.transaction import Transaction, batches, placeholders
 
 
 def add(tx: Transaction, record: Shelved, evidence: Sequence[Evidence], run_id: str | None) -> int:
@@ -13,7 +13,7 @@ def add(tx: Transaction, record: Shelved, evidence: Sequence[Evidence], run_id: 
     if record.revision > 1 or record.support:
         ids = [one.source.observation_id for one in evidence]
         tx.execute(
-            f"""DELETE FROM sources WHERE observation_id IN ({marks(ids)})
+            f"""DELETE FROM sources WHERE observation_id IN ({placeholders(ids)})
                 AND record_id = ? AND withdrawn_by IS NOT NULL""",
             *ids,
             record.id,
@@ -40,7 +40,7 @@ def withdraw(tx: Transaction, source_ids: Collection[int], run_id: str) -> int:
     withdrawn = 0
     for some in batches((source_id,) for source_id in source_ids):
         update = f"""UPDATE sources SET withdrawn_by = ?
-                     WHERE id IN ({marks(some)}) AND withdrawn_by IS NULL RETURNING 1"""
+                     WHERE id IN ({placeholders(some)}) AND withdrawn_by IS NULL RETURNING 1"""
         withdrawn += len(tx.rows(update, run_id, *(source_id for (source_id,) in some)))
     return withdrawn
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from memhost.service import audit, observations
 from memhost.service.call import Call
 from memhost.service.paging import page
-from memhost.store.transaction import Row, Transaction, marks
+from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.pipeline_admin import Dropped, DropRequest, ListedEntry, SetAside, StagingRequest
@@ -48,7 +48,7 @@ def of_observation(tx: Transaction, observation_id: str) -> list[StagingEntry]:
 def flag_invalid(call: Call, entry_ids: Sequence[int]) -> None:
     """They stay as they are, block nothing, and are reported this once."""
     if entry_ids:
-        update = f"UPDATE staging SET invalid = 1 WHERE id IN ({marks(entry_ids)})"
+        update = f"UPDATE staging SET invalid = 1 WHERE id IN ({placeholders(entry_ids)})"
         call.tx.execute(update, *entry_ids)
         reason, counts = Code.INVALID_EXTRACTED_PAYLOAD, {"invalid": len(entry_ids)}
         audit.record(call, "staging", "invalid", reason=reason, counts=counts)
@@ -56,7 +56,7 @@ def flag_invalid(call: Call, entry_ids: Sequence[int]) -> None:
 
 def count_attempt(call: Call, entries: Sequence[StagingEntry], step: int = 1) -> None:
     """A model's attempts at them. Past the limit, the rules file them."""
-    update = f"UPDATE staging SET attempts = attempts + ? WHERE id IN ({marks(entries)})"
+    update = f"UPDATE staging SET attempts = attempts + ? WHERE id IN ({placeholders(entries)})"
     call.tx.execute(update, step, *(entry.entry_id for entry in entries))
 
 
@@ -91,7 +91,7 @@ def list_entries(call: Call, request: StagingRequest) -> Page[ListedEntry]:
         )
 
     flags = [0, 1] if request.invalid is None else [request.invalid]
-    select = f"SELECT id, staged_at, invalid, entry FROM staging WHERE invalid IN ({marks(flags)})"
+    select = f"SELECT id, staged_at, invalid, entry FROM staging WHERE invalid IN ({placeholders(flags)})"
     return page(call.tx, request, listed, select, *flags)
 
 

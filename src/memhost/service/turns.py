@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from memhost.store import search
-from memhost.store.transaction import Row, Transaction, batches, marks
+from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.types.ids import digest
 from memhost.types.observations import MemoryObservation
 from memhost.types.project import slug_of
@@ -48,7 +48,9 @@ def add(tx: Transaction, turns: Sequence[tuple[int, Traits]]) -> None:
     """In the order of their seqs, which are past all that are there."""
     last: dict[int, int] = {}
     for some in batches({(traits.session,) for _, traits in turns}):
-        take = f"DELETE FROM last_turns WHERE session IN ({marks(some)}) RETURNING session, seq"
+        take = (
+            f"DELETE FROM last_turns WHERE session IN ({placeholders(some)}) RETURNING session, seq"
+        )
         last.update(tx.rows(take, *(session for (session,) in some)))
     rows: list[Row] = []
     for seq, traits in turns:
@@ -66,14 +68,14 @@ def add_mentions(tx: Transaction, naming: Iterable[tuple[int, Sequence[str]]]) -
 
 
 def remove_mentions(tx: Transaction, seqs: Sequence[int]) -> None:
-    tx.execute(f"DELETE FROM ticket_mentions WHERE seq IN ({marks(seqs)})", *seqs)
+    tx.execute(f"DELETE FROM ticket_mentions WHERE seq IN ({placeholders(seqs)})", *seqs)
 
 
 def remove(tx: Transaction, seqs: Sequence[int]) -> None:
     """From the search index too."""
-    among = f"seq IN ({marks(seqs)})"
+    among = f"seq IN ({placeholders(seqs)})"
     sessions = set(tx.column(f"DELETE FROM turns WHERE {among} RETURNING session", *seqs))
-    ended = f"DELETE FROM last_turns WHERE session IN ({marks(sessions)}) AND {among}"
+    ended = f"DELETE FROM last_turns WHERE session IN ({placeholders(sessions)}) AND {among}"
     tx.execute(ended, *sessions, *seqs)
     remove_mentions(tx, seqs)
     search.unindex_observations(tx, seqs)

@@ -18,7 +18,7 @@ _FINAL = {
 
 
 def undo(call: Call, request: UndoRequest) -> UndoReport:
-    with call.tx.rehearsal(request.dry_run):
+    with call.tx.dry_run(request.dry_run):
         return _undo(call, request)
 
 

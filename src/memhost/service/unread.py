@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memhost.service import muting, observations
 from memhost.service.observations import seq_of
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import digest
 from memhost.types.observations import StoredObservation
@@ -103,7 +103,7 @@ def _in_order(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
 
 def mark_read(tx: Transaction, seqs: Sequence[int]) -> set[int]:
     """Mark turns as read by a model, and drop their remarks. Returns those that were unread."""
-    among = f"seq IN ({marks(seqs)})"
+    among = f"seq IN ({placeholders(seqs)})"
     newly = tx.column(f"DELETE FROM unread WHERE {among} RETURNING seq", *seqs)
     update = f"UPDATE pending SET reflected = 1 WHERE reflected = 0 AND {among} RETURNING seq"
     newly += tx.column(update, *seqs)

@@ -20,7 +20,7 @@ from typing import IO, Any
 import apsw
 
 from memhost.store import versions
-from memhost.store.sqlite.database import Schema, migrations, scratch
+from memhost.store.sqlite.database import Schema, empty_database, migrations
 from memhost.store.transaction import Transaction, batches
 from memhost.types.backups import BackupLabel
 from memhost.types.base import clean
@@ -36,7 +36,7 @@ Layout = dict[str, dict[str, str]]
 
 def layout(schema: Schema, version: int | None = None) -> Layout:
     """The tables that a backup holds. The search index is made anew instead."""
-    with scratch(schema, 0, version) as tx:
+    with empty_database(schema, 0, version) as tx:
         tables = tx.column(
             """SELECT name FROM pragma_table_list
                WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name"""
@@ -94,7 +94,7 @@ def unpacked(
     label = label_of(file)
     if label.memhost_backup != schema:
         raise MemhostError(Code.INVALID_REQUEST, f"this is not a backup of a {schema}")
-    with scratch(schema, label.made_at.timestamp(), label.version) as tx:
+    with empty_database(schema, label.made_at.timestamp(), label.version) as tx:
         try:
             with gzip.GzipFile(fileobj=file, mode="rb") as packed:
                 _load(

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from memhost.store.transaction import TextIndex, Transaction, marks
+from memhost.store.transaction import TextIndex, Transaction, placeholders
 from memhost.text.terms import Phrase, indexable
 
 EVERYTHING = TextIndex("search_index", {"title": 2.0, "body": 1.0, "tools": 0.3})
@@ -47,7 +47,7 @@ def index_observations(tx: Transaction, rows: Sequence[tuple[int, str, str]]) ->
 
 def unindex_observations(tx: Transaction, seqs: Sequence[int]) -> None:
     tx.full_text.remove(EVERYTHING, seqs)
-    tx.execute(f"DELETE FROM vectors WHERE document IN ({marks(seqs)})", *seqs)
+    tx.execute(f"DELETE FROM vectors WHERE document IN ({placeholders(seqs)})", *seqs)
 
 
 @contextmanager
@@ -56,12 +56,12 @@ def texts_together(tx: Transaction) -> Iterator[None]:
 
     Nothing inside may search, or roll back in part.
     """
-    tx.held_back = {}
+    tx.pending_index = {}
     try:
         yield
-        _index_texts(tx, tx.held_back.values())
+        _index_texts(tx, tx.pending_index.values())
     finally:
-        tx.held_back = None
+        tx.pending_index = None
 
 
 def _index_texts(tx: Transaction, rows: Iterable[RecordText]) -> None:
@@ -73,10 +73,10 @@ def _index_texts(tx: Transaction, rows: Iterable[RecordText]) -> None:
 
 
 def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
-    if tx.held_back is None:
+    if tx.pending_index is None:
         _index_texts(tx, rows)
     else:
-        tx.held_back.update((row.record_id, row) for row in rows)
+        tx.pending_index.update((row.record_id, row) for row in rows)
     facets = [(r.record_id, *facet) for r in rows for facet in r.facets]
     tx.insert("facets (record_id, name, value)", facets)
     links = [(r.record_id, n, *link) for r in rows for n, link in enumerate(r.links)]
@@ -84,7 +84,7 @@ def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
 
 
 def unindex_record(tx: Transaction, record_id: int) -> None:
-    if not (tx.held_back and tx.held_back.pop(record_id, None)):
+    if not (tx.pending_index and tx.pending_index.pop(record_id, None)):
         tx.full_text.remove(EVERYTHING, [-record_id])
         tx.full_text.remove(CLAIMS, [record_id])
     tx.execute("DELETE FROM facets WHERE record_id = ?", record_id)

@@ -18,7 +18,7 @@ Row = tuple[Any, ...]
 AnyRow = TypeVar("AnyRow", bound=Row)
 
 
-def marks(values: Sized) -> str:
+def placeholders(values: Sized) -> str:
     """Placeholders for `IN (...)`. PostgreSQL takes no empty list, and nothing is in `(NULL)`."""
     return ",".join("?" * len(values)) or "NULL"
 
@@ -68,7 +68,7 @@ class Transaction(ABC):
     """Errors of the store as a whole, as opposed to one statement's."""
     now: float
     """The store's clock, read once the transaction had its lock."""
-    held_back: dict[int, Any] | None = None
+    pending_index: dict[int, Any] | None = None
     """Texts that `search.texts_together` has yet to index."""
 
     @abstractmethod
@@ -79,7 +79,7 @@ class Transaction(ABC):
         """For more rows than should be in memory at once."""
 
     @abstractmethod
-    def damage(self) -> list[str]:
+    def integrity_errors(self) -> list[str]:
         """What the database's own check of its files finds."""
 
     @property
@@ -106,7 +106,7 @@ class Transaction(ABC):
     def insert(self, table_and_columns: str, rows: Iterable[Row], clause: str = "") -> None:
         """Many rows a statement: each statement gives up the GIL, and must win it back."""
         for some in batches(rows):
-            tuples = ",".join([f"({marks(some[0])})"] * len(some))
+            tuples = ",".join([f"({placeholders(some[0])})"] * len(some))
             values = [value for row in some for value in row]
             self.rows(f"INSERT INTO {table_and_columns} VALUES {tuples} {clause}", *values)
 
@@ -123,7 +123,7 @@ class Transaction(ABC):
         self.execute("RELEASE message")
 
     @contextmanager
-    def rehearsal(self, dry: bool = True) -> Iterator[None]:
+    def dry_run(self, dry: bool = True) -> Iterator[None]:
         """If `dry`, the block is undone however it ends."""
         with self.savepoint():
             yield

@@ -15,8 +15,8 @@ from memhost.engines.protocols import Engines
 from memhost.redaction.redactor import Redactor
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Shelf
+from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Store
-from memhost.store.threads import StoreThreads
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config
@@ -46,7 +46,7 @@ class Counters:
 @dataclass(frozen=True)
 class Backend:
     store: Store
-    threads: StoreThreads
+    threads: StoreExecutor
     config: Config
     redactor: Redactor
     engines: Engines

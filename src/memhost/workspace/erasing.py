@@ -35,7 +35,7 @@ def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseRepor
     with (
         closing(store.writer(workspace_id)) as writer,
         writer.writing(create=False) as tx,
-        tx.rehearsal(request.dry_run),
+        tx.dry_run(request.dry_run),
     ):
         call = backend.call(tx, caller)
         erased = by_text.erase(call, wording) if wording else by_reporter.erase(call, names)

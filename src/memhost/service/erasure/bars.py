@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from memhost.service.admission import Admitted
 from memhost.service.observations import done, said
-from memhost.store.transaction import Transaction, batches, marks
+from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.types.ids import digest
 from memhost.types.observations import StoredObservation
 
@@ -40,6 +40,6 @@ def barred(tx: Transaction, admitted: Sequence[Admitted]) -> dict[bytes, int]:
         asked += [(fingerprint, o.key) for fingerprint in prints]
     seqs: dict[bytes, int] = {}
     for some in batches(asked):
-        select = f"SELECT fingerprint, seq FROM erased WHERE fingerprint IN ({marks(some)})"
+        select = f"SELECT fingerprint, seq FROM erased WHERE fingerprint IN ({placeholders(some)})"
         seqs.update(tx.rows(select, *(fingerprint for fingerprint, _ in some)))
     return {key: seqs[fingerprint] for fingerprint, key in asked if fingerprint in seqs}

@@ -12,7 +12,7 @@ from memhost.service.erasure.removal import Erased
 from memhost.service.erasure.scanning import scan
 from memhost.service.shelf import Shelf, Shelved
 from memhost.service.summary import BLANK
-from memhost.store.transaction import Transaction, batches, marks
+from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.loose_match import ERASED
 
 NAMES = ("runtime_id", "worker_id", "session_id")
@@ -62,7 +62,7 @@ def _from_records(call: Call, made: Contribution, erased: Erased) -> None:
     outcomes = reverting.revert(call, made, ACTION, leases.new_run_id(tx))
     source_ids = [(source_id,) for ids in made.sources.values() for source_id in ids]
     for some in batches(source_ids):
-        tx.execute(f"DELETE FROM sources WHERE id IN ({marks(some)})", *(n for (n,) in some))
+        tx.execute(f"DELETE FROM sources WHERE id IN ({placeholders(some)})", *(n for (n,) in some))
     erased.counts["quotes"] = len(source_ids)
     for record_id in sorted({*made.record_ids, *outcomes}):
         [record] = Shelf(tx).by_ids([record_id])
@@ -110,7 +110,7 @@ def _from_record(tx: Transaction, record: Shelved, made: Contribution, erased: E
 
 
 def _remove_observations(tx: Transaction, seqs: list[int]) -> None:
-    among, removed = f"seq IN ({marks(seqs)})", observations.load(tx, seqs)
+    among, removed = f"seq IN ({placeholders(seqs)})", observations.load(tx, seqs)
     bars.add(tx, [(p, observations.seq_of(o)) for o in removed for p in bars.by_occasion(o)])
     bars.add(tx, tx.rows(f"DELETE FROM observations WHERE {among} RETURNING key, seq", *seqs))
     for table in ("extracted", "unread"):

@@ -15,7 +15,7 @@ from memhost.service.observations import done, said
 from memhost.service.shelf import Shelf
 from memhost.service.turns import add_mentions, remove_mentions
 from memhost.store import search
-from memhost.store.transaction import Transaction, batches, marks
+from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.loose_match import LooseMatcher
 from memhost.types.ids import digest
 
@@ -68,7 +68,7 @@ def _from_observations(tx: Transaction, wording: LooseMatcher) -> set[str]:
     rows, turns = scan(tx, "SELECT seq, content FROM observations"), set()
     for some in batches([(seq,) for seq, content in rows if fields.holds(wording, content)]):
         seqs = [seq for (seq,) in some]
-        select = f"SELECT seq, key, content FROM observations WHERE seq IN ({marks(seqs)})"
+        select = f"SELECT seq, key, content FROM observations WHERE seq IN ({placeholders(seqs)})"
         search.unindex_observations(tx, seqs)
         remove_mentions(tx, seqs)
         for seq, key, stored in paced(tx, tx.rows(select, *seqs)):

@@ -13,7 +13,7 @@ from memhost.service import revisions
 from memhost.service.erasure.scanning import paced, scan
 from memhost.service.shelf import Shelf, Shelved, body_digest
 from memhost.store import search
-from memhost.store.transaction import Row, Transaction, batches, marks
+from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.text.loose_match import ERASED
 
 _NAMED_IN_A_REPLY = re.compile(r'"(?:slug|id|replaced_by)":"(?:\w+:)?([^"]+)"')
@@ -121,7 +121,7 @@ def blank_replies(tx: Transaction, erased: Erased, holds: Callable[[str], object
         if slugs.intersection(_NAMED_IN_A_REPLY.findall(reply)) or holds(reply)
     ]
     for some in batches(keys):
-        update = f"UPDATE replies SET reply = '' WHERE key IN ({marks(some)})"
+        update = f"UPDATE replies SET reply = '' WHERE key IN ({placeholders(some)})"
         tx.execute(update, *(key for (key,) in some))
     erased.counts["replies"] = len(keys)
 

@@ -12,7 +12,7 @@ from memhost.service.paging import page
 from memhost.service.project import filing, holders
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store.search import Sql
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.types.base import Page
 from memhost.types.observations import StoredObservation
 from memhost.types.project import (
@@ -61,7 +61,7 @@ def within(tx: Transaction, tags: Sequence[str], objective: str | None) -> list[
     conditions = [filing.having("tags", tag.lstrip("#")) for tag in tags]
     if objective:
         linked = filing.ids_in(Shelf(tx).get("objective", objective).note, "linked_tickets")
-        conditions.append(Sql(f"slug IN ({marks(linked)})", linked))
+        conditions.append(Sql(f"slug IN ({placeholders(linked)})", linked))
     return conditions
 
 

@@ -12,7 +12,7 @@ from memhost.service.call import Call
 from memhost.service.paging import page
 from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
 from memhost.store.search import Sql, all_of
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.types.base import Item, Page, PageRequest, Value, clean
 from memhost.types.project import Head, slug_of
 from memhost.types.records import Kind
@@ -66,7 +66,7 @@ def as_json(value: Any) -> Any:
 
 def having(key: str, *values: str) -> Sql:
     """Records whose front matter has any of these values under the key."""
-    select = f"SELECT record_id FROM facets WHERE name = ? AND value IN ({marks(values)})"
+    select = f"SELECT record_id FROM facets WHERE name = ? AND value IN ({placeholders(values)})"
     return Sql(f"id IN ({select})", [key, *(facet(key, value)[1] for value in values)])
 
 

@@ -15,7 +15,7 @@ from memhost.service.search.question import Question
 from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span
 from memhost.service.shelf import Shelf, Shelved
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.text.output import looks_like_output
 from memhost.text.packing import MAX_UNREAD, DistinctTexts, pack
 from memhost.text.reactions import is_small_talk
@@ -180,7 +180,9 @@ class _Recall:
 def _kinds_in(tx: Transaction, layer: ContextLayer) -> list[SearchKind]:
     """The layer's kinds of record; none if there is no such record to search for."""
     kinds = [kind for kind, of in _LAYER_OF.items() if of == layer and kind != "observation"]
-    any_record = tx.value(f"SELECT 1 FROM records WHERE kind IN ({marks(kinds)}) LIMIT 1", *kinds)
+    any_record = tx.value(
+        f"SELECT 1 FROM records WHERE kind IN ({placeholders(kinds)}) LIMIT 1", *kinds
+    )
     return list(kinds) if any_record else []
 
 
@@ -229,7 +231,7 @@ def _unspoken(tx: Transaction, found: list[Found], present: set[int]) -> list[Fo
         f"""SELECT observation_id, record_id,
                    deleted = 0 AND status <> 'replaced' AND withdrawn_by IS NULL
             FROM sources JOIN records ON records.id = record_id
-            WHERE observation_id IN ({marks(turns)})""",
+            WHERE observation_id IN ({placeholders(turns)})""",
         *turns,
     ):
         if record_id in present or not holds:

@@ -8,7 +8,7 @@ from memhost.service.observations import said, seq_of
 from memhost.service.search.question import Question
 from memhost.service.search.ranking import LEAST_SCALE, Found
 from memhost.service.shelf import Shelved
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.text.reactions import is_correction, is_filler
 from memhost.text.terms import fold, stem_of, stems_of
 from memhost.types.observations import Excerpt, StoredObservation
@@ -94,7 +94,7 @@ def users_first(tx: Transaction, turns: Sequence[Found], query: str) -> list[Fou
             by_role[shown.role][seq_of(one.thing)] = one
     users, assistants = list(by_role["user"].values()), by_role["assistant"]
     if assistants:
-        select = f"SELECT seq, previous FROM turns WHERE previous IN ({marks(assistants)})"
+        select = f"SELECT seq, previous FROM turns WHERE previous IN ({placeholders(assistants)})"
         answered: dict[int, int] = dict(tx.rows(select, *assistants))
         for answer in observations.load(tx, [*answered]):
             opening = next(iter(answer.excerpts), None)

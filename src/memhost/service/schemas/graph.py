@@ -11,7 +11,7 @@ from memhost.notes.schema_inference import Target
 from memhost.notes.slugs import target_key
 from memhost.service.call import Call
 from memhost.service.shelf import Shelf
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.types.schemas import Link, Linked, Links, LinksRequest
 
 _NAMES = f"name IN ({', '.join(map(repr, LINK_NAMES))})"
@@ -53,7 +53,7 @@ class Graph:
         select = f"""
             SELECT record_id, ordinal, type, target, target_key FROM links
             WHERE {column} = ? AND (record_id, ordinal) > (?, ?)
-            {f"AND type IN ({marks(types)})" if types else ""}
+            {f"AND type IN ({placeholders(types)})" if types else ""}
             ORDER BY record_id, ordinal LIMIT {_ROWS_A_READ}"""
         after = (0, 0)
         while rows := self._tx.rows(select, value, *after, *types):

@@ -4,7 +4,7 @@ from typing import get_args
 
 from memhost.notes.facets import facet
 from memhost.store.search import Sql, all_of
-from memhost.store.transaction import marks
+from memhost.store.transaction import placeholders
 from memhost.types.recall import Filters
 from memhost.types.records import Kind
 
@@ -33,7 +33,7 @@ def for_records(filters: Filters) -> Sql | None:
     if not kinds:
         return None
     has = "EXISTS (SELECT 1 FROM facets WHERE record_id = records.id AND name = ? AND value = ?)"
-    conditions = [Sql(f"deleted = 0 AND kind IN ({marks(kinds)})", kinds)]
+    conditions = [Sql(f"deleted = 0 AND kind IN ({placeholders(kinds)})", kinds)]
     conditions += [Sql(has, pair) for pair in _facets(filters)] + _times(filters, "claimed_at")
     if names := _reporter(filters):
         own = "record_id = records.id AND life = records.life"

@@ -4,7 +4,7 @@ from memhost.service.search.question import Question
 from memhost.service.shelf import Shelf, Shelved
 from memhost.store import search
 from memhost.store.search import Sql
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 
 _JUST_ABOVE = 1.001
 
@@ -23,7 +23,7 @@ def ranked(
     shelf = Shelf(tx)
 
     def among(ids: list[int]) -> list[Shelved]:
-        return shelf.where(f"id IN ({marks(ids)}) AND {allowed.text}", *ids, *allowed.values)
+        return shelf.where(f"id IN ({placeholders(ids)}) AND {allowed.text}", *ids, *allowed.values)
 
     found = {record.id: record for record in among(list(scores))} if scores else {}
     for old in [record for record in found.values() if record.status == "replaced"]:

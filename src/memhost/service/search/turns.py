@@ -8,7 +8,7 @@ from memhost.service import observations
 from memhost.service.search.question import Question
 from memhost.store import search
 from memhost.store.search import Sql
-from memhost.store.transaction import Transaction, marks
+from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import content_words
 from memhost.types.observations import StoredObservation
 
@@ -51,7 +51,7 @@ def ranked(
         tx, {seq: (score / best) ** _STEEPNESS for seq, score in scores.items()}
     )
     likely = sorted(lent, key=lent.__getitem__, reverse=True)[: max(3 * limit, _MATCHES)]
-    select = f"SELECT seq, length, authors FROM turns WHERE seq IN ({marks(likely)})"
+    select = f"SELECT seq, length, authors FROM turns WHERE seq IN ({placeholders(likely)})"
     final = []
     for seq, length, authors in tx.rows(f"{select} AND {allowed.text}", *likely, *allowed.values):
         named = not asked.words.isdisjoint(_names(authors))
@@ -70,7 +70,7 @@ def _names(authors: str) -> list[str]:
 
 def _spread(tx: Transaction, own: dict[int, float]) -> tuple[dict[int, float], set[int]]:
     """Scores with what was lent, and the turns that match or that answer one that does."""
-    rows = tx.rows(f"{_NEIGHBOURS} WHERE turn.seq IN ({marks(own)})", *own)
+    rows = tx.rows(f"{_NEIGHBOURS} WHERE turn.seq IN ({placeholders(own)})", *own)
     sessions = defaultdict[int, list[float]](list)
     for row in rows:
         sessions[row[0]].append(own[row[4]])

@@ -10,11 +10,11 @@ from functools import partial
 
 from memhost.store import versions
 from memhost.store.postgres import schema
-from memhost.store.postgres.failures import LockHeldError
-from memhost.store.postgres.server import Server
+from memhost.store.postgres.errors import LockHeldError
+from memhost.store.postgres.pool import ConnectionPools
 from memhost.store.postgres.transaction import PostgresTransaction
 from memhost.store.protocol import Writer
-from memhost.store.sqlite.database import scratch
+from memhost.store.sqlite.database import empty_database
 from memhost.store.transaction import Transaction
 from memhost.types.base import check_workspace_id
 from memhost.types.checks import Finding
@@ -39,7 +39,7 @@ class PostgresStore:
     )
 
     def __init__(self, url: str, settings: StoreSettings) -> None:
-        self._server = Server(url, settings)
+        self._server = ConnectionPools(url, settings)
         self._settings = settings
 
     @property
@@ -85,7 +85,7 @@ class PostgresStore:
             if tx.workspace is not None:
                 yield tx
                 return
-        with scratch("workspace", tx.now) as empty:
+        with empty_database("workspace", tx.now) as empty:
             yield empty
 
     def control(self, *, write: bool) -> AbstractContextManager[Transaction]:
@@ -154,7 +154,11 @@ class _Writer:
                 new = f"INSERT INTO workspaces (name) VALUES (?) RETURNING {_CHOOSE}"
                 tx.workspace = tx.value(new, self.workspace_id)
                 tx.execute("INSERT INTO state DEFAULT VALUES")
-            with scratch("workspace", tx.now) if tx.workspace is None else nullcontext(tx) as own:
+            with (
+                empty_database("workspace", tx.now)
+                if tx.workspace is None
+                else nullcontext(tx) as own
+            ):
                 yield own
 
     def mark_backlog(self) -> None: ...

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from memhost.store.postgres.failures import STORE_FAILURES
+from memhost.store.postgres.errors import STORE_FAILURES
 from memhost.store.postgres.full_text import Bm25
-from memhost.store.postgres.server import Connection
+from memhost.store.postgres.pool import Connection
 from memhost.store.transaction import FullText, Row, Transaction
 from memhost.types.ids import new_id
 
@@ -38,7 +38,7 @@ class PostgresTransaction(Transaction):
         while rows := self._connection.execute(f"FETCH {_ROWS_A_FETCH} FROM {cursor}").fetchall():
             yield from rows
 
-    def damage(self) -> list[str]:
+    def integrity_errors(self) -> list[str]:
         return []  # the server checks each page that it reads; `amcheck` is an extension
 
     @property

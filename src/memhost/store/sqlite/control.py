@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 
 import apsw
 
-from memhost.store.sqlite.database import Database, scratch
-from memhost.store.sqlite.failures import diagnosed
+from memhost.store.sqlite.database import Database, empty_database
+from memhost.store.sqlite.errors import translate_errors
 from memhost.store.sqlite.files import DatabaseFile
 from memhost.store.transaction import Transaction
 from memhost.store.versions import NewerVersionError
@@ -23,7 +23,7 @@ class Control:
 
     @contextmanager
     def _database(self, *, write: bool) -> Iterator[Database | None]:
-        with diagnosed():
+        with translate_errors():
             if not self._locks[write].acquire(timeout=self.file.lock_seconds):
                 raise apsw.BusyError
         database = self._databases.pop(write, None)
@@ -49,7 +49,7 @@ class Control:
             elif write:
                 raise host_closed()
             else:
-                transaction = scratch("control", self.file.clock())
+                transaction = empty_database("control", self.file.clock())
             with transaction as tx:
                 yield tx
 

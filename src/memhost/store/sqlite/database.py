@@ -17,7 +17,7 @@ import apsw
 
 from memhost.store import versions
 from memhost.store.protocol import Clock
-from memhost.store.sqlite.failures import DAMAGE, LockHeldError, damaged, diagnosed
+from memhost.store.sqlite.errors import DAMAGE, LockHeldError, damaged, translate_errors
 from memhost.store.sqlite.quarantine import Quarantine
 from memhost.store.sqlite.transaction import SqliteTransaction
 from memhost.store.transaction import Transaction
@@ -46,9 +46,9 @@ def _empty(*scripts: str) -> bytes:
 
 
 @contextmanager
-def scratch(schema: Schema, now: float, version: int | None = None) -> Iterator[Transaction]:
+def empty_database(schema: Schema, now: float, version: int | None = None) -> Iterator[Transaction]:
     """An empty database that keeps nothing. If it grows large, it spills to a temporary file."""
-    with diagnosed(), closing(apsw.Connection("")) as connection:
+    with translate_errors(), closing(apsw.Connection("")) as connection:
         with closing(apsw.Connection(":memory:")) as model:
             model.deserialize("main", _empty(*migrations(schema)[:version]))
             with connection.backup("main", model, "main") as copying:
@@ -71,7 +71,7 @@ class Database:
         self._migrations = migrations(schema)
         self._clock = clock
         self._lock_seconds = lock_seconds
-        with diagnosed():
+        with translate_errors():
             self._inode = path.stat().st_ino
             self._connection = apsw.Connection(str(path), apsw.SQLITE_OPEN_READWRITE)
             self._wait_for_locks(lock_seconds)
@@ -81,7 +81,7 @@ class Database:
 
     @contextmanager
     def _diagnosed(self) -> Iterator[None]:
-        with diagnosed():
+        with translate_errors():
             try:
                 yield
             except (*DAMAGE, apsw.SQLError) as error:
@@ -95,7 +95,7 @@ class Database:
 
     def _schema_is_garbled(self) -> bool:
         """To SQLite, a name that damage has changed is a mistake in the statement."""
-        with scratch(self._schema, 0) as model:
+        with empty_database(self._schema, 0) as model:
             probes = model.column(
                 """SELECT 'SELECT ' || group_concat(c.name) || ' FROM ' || t.name || ' LIMIT 1'
                    FROM pragma_table_list AS t, pragma_table_info(t.name) AS c
@@ -161,7 +161,7 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[int]:
         connection = self._connection
-        with diagnosed():
+        with translate_errors():
             try:
                 # Inside the transaction, so that a quarantine cannot land on a file emptied since.
                 with self._diagnosed():
@@ -183,7 +183,7 @@ class Database:
     def _refuse_known_damage(self) -> None:
         if self._quarantine and self._is_quarantined():
             if not self._quarantine.is_current():
-                self._tx().damage()  # which lifts it from a sound file
+                self._tx().integrity_errors()  # which lifts it from a sound file
             if self._is_quarantined():
                 raise damaged(self._name)
 
@@ -192,7 +192,7 @@ class Database:
         with self._transaction("BEGIN IMMEDIATE") as version:
             self._refuse_known_damage()
             if not version and not create:
-                with scratch(self._schema, self._clock()) as tx:
+                with empty_database(self._schema, self._clock()) as tx:
                     yield tx
                 return
             if version < len(self._migrations):
@@ -212,7 +212,7 @@ class Database:
                     yield self._tx()
                     return
             if not version:
-                with scratch(self._schema, self._clock()) as tx:
+                with empty_database(self._schema, self._clock()) as tx:
                     yield tx
                 return
             with self.writing(create=False):  # only to migrate

@@ -18,7 +18,7 @@ import apsw
 from memhost.store.protocol import Clock
 from memhost.store.sqlite import quarantine
 from memhost.store.sqlite.database import Database, Schema
-from memhost.store.sqlite.failures import diagnosed
+from memhost.store.sqlite.errors import translate_errors
 from memhost.types.diagnostics import MemhostError
 from memhost.types.ids import new_id
 
@@ -33,7 +33,7 @@ class DatabaseFile:
 
     def exists(self) -> bool:
         # Not `Path.exists`, for which a data folder that is a file would read as empty.
-        with diagnosed():
+        with translate_errors():
             try:
                 self.path.stat()
             except FileNotFoundError:
@@ -65,7 +65,7 @@ class DatabaseFile:
             draft.unlink(missing_ok=True)
 
     def open(self, *, create: bool) -> Database | None:
-        with diagnosed():
+        with translate_errors():
             while not (database := self._open()) and create:
                 self._create()
         return database
@@ -97,7 +97,7 @@ class DatabaseFile:
         """As `Database.reset`."""
         if not self.exists():
             return False
-        with diagnosed(), _locked(self.path.parent, alone=False):
+        with translate_errors(), _locked(self.path.parent, alone=False):
             if not self.exists():
                 return False
             database = self._connect()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
-from memhost.store.transaction import Row, Shortlist, TextIndex, Transaction, marks
+from memhost.store.transaction import Row, Shortlist, TextIndex, Transaction, placeholders
 from memhost.text.terms import Phrase, begins_a_pair
 
 # Past so many matches, one that has just one of the commoner words is not scored, as long as
@@ -22,7 +22,9 @@ class Fts5:
         self._tx.insert(f"{index.table} (rowid, {', '.join(index.weights)})", documents)
 
     def remove(self, index: TextIndex, rowids: Sequence[int]) -> None:
-        self._tx.execute(f"DELETE FROM {index.table} WHERE rowid IN ({marks(rowids)})", *rowids)
+        self._tx.execute(
+            f"DELETE FROM {index.table} WHERE rowid IN ({placeholders(rowids)})", *rowids
+        )
 
     def clear(self, index: TextIndex) -> None:
         self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('delete-all')")

@@ -6,7 +6,7 @@ from typing import Any
 
 import apsw
 
-from memhost.store.sqlite.failures import DAMAGE, STORE_FAILURES
+from memhost.store.sqlite.errors import DAMAGE, STORE_FAILURES
 from memhost.store.sqlite.full_text import Fts5
 from memhost.store.sqlite.quarantine import Quarantine
 from memhost.store.transaction import FullText, Row, Transaction
@@ -34,7 +34,7 @@ class SqliteTransaction(Transaction):
         except UnicodeDecodeError:
             raise apsw.CorruptError from None
 
-    def damage(self) -> list[str]:
+    def integrity_errors(self) -> list[str]:
         self.execute("PRAGMA shrink_memory")  # the disk is in question, not the cache
         # FTS5 checks by what it last read of an index, and would take a change since for damage.
         for table in self._tables("virtual"):

@@ -12,10 +12,10 @@ from pathlib import Path
 import apsw
 
 from memhost.store.protocol import Clock, Writer
-from memhost.store.sqlite import heap
+from memhost.store.sqlite import malloc_trim
 from memhost.store.sqlite.control import Control
-from memhost.store.sqlite.database import Database, scratch
-from memhost.store.sqlite.failures import CONTROL_FILE, diagnosed
+from memhost.store.sqlite.database import Database, empty_database
+from memhost.store.sqlite.errors import CONTROL_FILE, translate_errors
 from memhost.store.sqlite.files import DatabaseFile
 from memhost.store.transaction import Transaction
 from memhost.store.versions import NewerVersionError
@@ -42,7 +42,7 @@ def _writers_that_fit() -> int:
     return max(1, most // 8) if most > 0 else sys.maxsize
 
 
-class DataFolder:
+class SqliteStore:
     """Nothing is created before the first write."""
 
     keeps_deleted_data_in: tuple[str, ...] = ()
@@ -84,7 +84,7 @@ class DataFolder:
     def snapshot(self, workspace_id: str) -> Iterator[Transaction]:
         with (
             self._reader(workspace_id) as reader,
-            reader.reading() if reader else scratch("workspace", self._clock()) as tx,
+            reader.reading() if reader else empty_database("workspace", self._clock()) as tx,
         ):
             yield tx
 
@@ -123,7 +123,7 @@ class DataFolder:
             return True
 
     def workspaces(self) -> list[str]:
-        with diagnosed():
+        with translate_errors():
             try:
                 files = sorted((self._path / "workspaces").iterdir())
             except FileNotFoundError:
@@ -168,7 +168,7 @@ class DataFolder:
         findings = []
         try:
             with self.control(write=False) as tx:
-                if tx.damage():
+                if tx.integrity_errors():
                     raise apsw.CorruptError
         except MemhostError as error:
             if error.code != Code.STORE_UNREADABLE:
@@ -203,7 +203,7 @@ class DataFolder:
 
 
 class _Writer:
-    def __init__(self, folder: DataFolder, control: Control, workspace_id: str) -> None:
+    def __init__(self, folder: SqliteStore, control: Control, workspace_id: str) -> None:
         self._folder = folder
         self._control = control
         self._workspace_id = workspace_id
@@ -217,7 +217,7 @@ class _Writer:
         with (
             database.writing(create=create)
             if database
-            else scratch("workspace", self._file.clock()) as tx
+            else empty_database("workspace", self._file.clock()) as tx
         ):
             yield tx
         if database and database.empty:
@@ -238,4 +238,4 @@ class _Writer:
         self._folder.close_readers(self._workspace_id)
         if database:
             self._file.close(database)
-            heap.database_closed()
+            malloc_trim.database_closed()

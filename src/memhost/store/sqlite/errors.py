@@ -34,7 +34,7 @@ def damaged(name: str, how: str = "is damaged") -> MemhostError:
 
 
 @contextmanager
-def diagnosed() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     """Damage to a file of the store is diagnosed before this, by the `Database` that knows it."""
     try:
         yield

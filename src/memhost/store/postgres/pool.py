@@ -17,7 +17,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool
 
 from memhost.store.postgres import schema
-from memhost.store.postgres.failures import diagnosed
+from memhost.store.postgres.errors import translate_errors
 from memhost.store.transaction import Row
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import StoreSettings
@@ -55,7 +55,7 @@ class Connection(psycopg.Connection[Row]):
             raise errors.ConnectionTimeout from None
 
 
-class Server:
+class ConnectionPools:
     def __init__(self, url: str, settings: StoreSettings) -> None:
         self.version = ""
         self._settings = settings
@@ -121,8 +121,10 @@ class Server:
         """Begins in one round trip. Gives the row of the last statement of `opening`."""
         mode = "READ COMMITTED READ WRITE" if write else "REPEATABLE READ READ ONLY"
         begin = f"BEGIN ISOLATION LEVEL {mode}; {self._local_settings}; {opening}"
-        with diagnosed(), ExitStack() as stack:
-            with diagnosed((psycopg.Error,)):  # so far, no error can be a statement's own fault
+        with translate_errors(), ExitStack() as stack:
+            with translate_errors(
+                (psycopg.Error,)
+            ):  # so far, no error can be a statement's own fault
                 try:
                     connection, row = self._begin(stack, begin, write=write)
                 except psycopg.Error as error:

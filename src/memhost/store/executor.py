@@ -21,11 +21,11 @@ Result = TypeVar("Result")
 
 _NAME = "memhost"
 _LOOK_EVERY = 0.008
-_STAND_STILL = 0.020
+_MAX_PAUSE = 0.020
 _EMPTY_ROUND = 0.0002
 
 
-class StoreThreads:
+class StoreExecutor:
     """Writes, reads and the engines' work have separate limits, so none queues behind another."""
 
     def __init__(self) -> None:
@@ -64,7 +64,7 @@ class StoreThreads:
         finally:
             self._in_flight -= 1
 
-    async def share_the_interpreter(self) -> None:
+    async def prevent_gil_starvation(self) -> None:
         """Runs for as long as the host does."""
         while True:
             if not self._in_flight:
@@ -77,7 +77,7 @@ class StoreThreads:
             spins = wall < _LOOK_EVERY / 2  # on a virtual clock
             busy = computing > wall / 2 and self._in_flight and not await _loop_is_idle()
             if (spins or busy) and self._in_flight:
-                self._work_done.wait(_STAND_STILL)
+                self._work_done.wait(_MAX_PAUSE)
 
 
 async def _loop_is_idle() -> bool:

@@ -46,7 +46,7 @@ class LockHeldError(MemhostError):
 
 
 @contextmanager
-def diagnosed(failures: tuple[type[Exception], ...] = STORE_FAILURES) -> Iterator[None]:
+def translate_errors(failures: tuple[type[Exception], ...] = STORE_FAILURES) -> Iterator[None]:
     try:
         yield
     except _DAMAGE:
