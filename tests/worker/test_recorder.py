@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memhost.redaction.redactor import Redactor
-from memhost.service.admission import Admitted, admit
+from memhost.service.ingest.admission import Admitted, admit
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
 from memhost.types.grants import Grant

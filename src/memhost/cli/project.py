@@ -9,7 +9,7 @@ import click
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import complain, moment, say, say_labelled, table, warn
 from memhost.client.paging import every
-from memhost.service.observations import done, said
+from memhost.service.ingest.observations import done, said
 from memhost.types.base import Page
 from memhost.types.project import (
     Holder,

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memhost.service import audit, observations, status
+from memhost.service import audit, status
 from memhost.service.call import Call
+from memhost.service.ingest import observations
 from memhost.service.repair import COUNTERS
 from memhost.service.shelf import SELECT, shelved
 from memhost.store import backup_file

@@ -5,13 +5,10 @@ from functools import partial
 
 from memhost.service import (
     audit,
-    bookmarks,
     checks,
     consolidation,
     events,
     leases,
-    observations,
-    recording,
     records,
     repair,
     sharing,
@@ -25,6 +22,7 @@ from memhost.service import (
     workers,
 )
 from memhost.service.call import Call, Functions
+from memhost.service.ingest import bookmarks, interactions, observations
 from memhost.service.project import functions as project
 from memhost.service.schemas import functions as schemas
 from memhost.types import operations as op
@@ -51,7 +49,7 @@ _FUNCTIONS: Functions = {
     op.EDIT: records.edit,
     op.DELETE: records.delete,
     op.RESTORE: records.restore,
-    op.EPISODE: recording.record_episode,
+    op.EPISODE: interactions.record_episode,
     op.SET_PARENT: sharing.set_parent,
     op.ACQUIRE: leases.acquire,
     op.RENEW: leases.renew,

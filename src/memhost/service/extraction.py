@@ -9,20 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from memhost.service import (
-    audit,
-    catch_up,
-    claims,
-    observations,
-    refusals,
-    remarks,
-    staging,
-    unconfirmed,
-    unread,
-)
+from memhost.service import audit, catch_up, claims, refusals, remarks, staging, unconfirmed, unread
 from memhost.service.call import Call
 from memhost.service.grounding import Proposal, Rejection, ground, session_key, turn_key
-from memhost.service.observations import seq_of
+from memhost.service.ingest import observations
+from memhost.service.ingest.observations import seq_of
 from memhost.service.spend import Mode
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.text.echo import PLACEHOLDER

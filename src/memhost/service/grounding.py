@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from memhost.service import observations
 from memhost.service.call import Call
+from memhost.service.ingest import observations
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import content_words, stem_of
 from memhost.types.ids import digest

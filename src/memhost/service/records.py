@@ -8,8 +8,8 @@ from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.service import audit, revisions, summary
-from memhost.service.admission import redacted_json, redaction_warnings
 from memhost.service.call import Call
+from memhost.service.ingest.admission import redacted_json, redaction_warnings
 from memhost.service.paging import page
 from memhost.service.project import holders
 from memhost.service.project.sections import by_section

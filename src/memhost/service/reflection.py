@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import audit, muting, observations, refusals, staging, unread
+from memhost.service import audit, muting, refusals, staging, unread
 from memhost.service.call import Call
 from memhost.service.grounding import (
     REASONS,
@@ -14,7 +14,8 @@ from memhost.service.grounding import (
     is_restated,
     recorded_from,
 )
-from memhost.service.observations import seq_of
+from memhost.service.ingest import observations
+from memhost.service.ingest.observations import seq_of
 from memhost.service.shelf import Shelf, name_in
 from memhost.store import search
 from memhost.store.transaction import Transaction, placeholders

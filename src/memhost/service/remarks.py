@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from memhost.service.grounding import quotes_overlap, recorded_from
-from memhost.service.observations import seq_of
+from memhost.service.ingest.observations import seq_of
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.text.terms import content_words, stem_of, words
 from memhost.types.observations import StoredObservation

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memhost.service import audit, observations, revisions, turns
+from memhost.service import audit, revisions
 from memhost.service.call import Call
-from memhost.service.observations import done, said
+from memhost.service.ingest import observations, turn_index
+from memhost.service.ingest.observations import done, said
 from memhost.service.shelf import SELECT, shelved
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches
@@ -37,7 +38,7 @@ def rebuild(tx: Transaction) -> None:
     for table in ("turns", "last_turns", "ticket_mentions", "facets", "links"):
         tx.execute(f"DELETE FROM {table}")
     for some in batches((n, o) for n, o in observations.every(tx) if o and o.privacy.searchable):
-        turns.add(tx, [(seq, turns.traits_of(o)) for seq, o in some])
+        turn_index.add(tx, [(seq, turn_index.features_of(o)) for seq, o in some])
         search.index_observations(tx, [(seq, said(o), done(o)) for seq, o in some])
     for texts in batches(_record_texts(tx)):
         search.index_records(tx, texts)

@@ -1,7 +1,8 @@
 """Keeping the logs within their age and size. It never touches records or unextracted work."""
 
-from memhost.service import audit, remarks, turns, unconfirmed
+from memhost.service import audit, remarks, unconfirmed
 from memhost.service.call import Call
+from memhost.service.ingest import turn_index
 from memhost.store.transaction import placeholders
 
 _DAY = 86_400
@@ -69,7 +70,7 @@ def _prune_observations(call: Call) -> int:
             SELECT seq, key, digest, received_at FROM observations WHERE {among}""",
         *doomed,
     )
-    turns.remove(tx, doomed)
+    turn_index.remove(tx, doomed)
     remarks.prune(tx, doomed)
     for table in ("observations", "extracted", "deferred", "unread"):
         tx.execute(f"DELETE FROM {table} WHERE {among}", *doomed)

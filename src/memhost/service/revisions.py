@@ -6,8 +6,8 @@ from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.notes.slugs import target_key
-from memhost.service.admission import redaction_warnings
 from memhost.service.call import Call
+from memhost.service.ingest.admission import redaction_warnings
 from memhost.service.schemas import enforcement
 from memhost.service.shelf import COLUMNS, Shelf, Shelved, body_digest, row_of
 from memhost.service.summary import without_digest

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from memhost.service import audit, observations
+from memhost.service import audit
 from memhost.service.call import Call
+from memhost.service.ingest import observations
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page, PageRequest

@@ -8,8 +8,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memhost.service import muting, observations
-from memhost.service.observations import seq_of
+from memhost.service import muting
+from memhost.service.ingest import observations
+from memhost.service.ingest.observations import seq_of
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import digest

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memhost.notes.body import as_prose
-from memhost.service import observations
+from memhost.service.ingest import observations
 from memhost.service.shelf import Shelf
 from memhost.store.transaction import Transaction
 from memhost.types.ids import new_id

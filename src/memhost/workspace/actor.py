@@ -9,11 +9,11 @@ from typing import Any
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, RestartPolicy, open_supervisor
-from memhost.service.admission import admit
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
-from memhost.service.ingest import Push
-from memhost.service.recording import observation_of
+from memhost.service.ingest.admission import admit
+from memhost.service.ingest.interactions import observation_of
+from memhost.service.ingest.writer import Push
 from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import MemhostError

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
 from memhost.service import audit, backlog, retention, spend
 from memhost.service.call import Call, Caller
-from memhost.service.ingest import Push, ingest
+from memhost.service.ingest.writer import Push, ingest
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.observations import Receipt

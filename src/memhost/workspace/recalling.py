@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from memhost.service import observations, sharing, vectors
+from memhost.service import sharing, vectors
 from memhost.service.call import Caller
+from memhost.service.ingest import observations
 from memhost.service.reach import Reach
 from memhost.service.recall import context, stats, suggestions, timeline
 from memhost.service.search import hits

@@ -9,11 +9,12 @@ from typing import Any
 from memhost.engines.llm import candidates
 from memhost.engines.llm.candidates import CandidateChecker
 from memhost.engines.llm.extractor import reflection_prompt
-from memhost.service import audit, observations, reflection, staging, unconfirmed, unread
+from memhost.service import audit, reflection, staging, unconfirmed, unread
 from memhost.service.call import Call, Caller
 from memhost.service.extraction import Pending
 from memhost.service.grounding import REASONS, Proposal, Rejection
-from memhost.service.observations import seq_of
+from memhost.service.ingest import observations
+from memhost.service.ingest.observations import seq_of
 from memhost.service.shelf import Shelf
 from memhost.service.unconfirmed import Waiting
 from memhost.types.diagnostics import Code, MemhostError

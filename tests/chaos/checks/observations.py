@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 
-from memhost.service.observations import observation_id
+from memhost.service.ingest.observations import observation_id
 
 LOST, DUPLICATED = "lost", "duplicated"
 

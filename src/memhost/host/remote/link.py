@@ -13,8 +13,8 @@ from memhost.host.remote.line import Lines
 from memhost.host.remote.merger import Merger
 from memhost.host.remote.wire import Wire
 from memhost.redaction.redactor import Redactor
-from memhost.service.admission import redacted, redacted_json, redaction_warnings
 from memhost.service.call import Caller
+from memhost.service.ingest.admission import redacted, redacted_json, redaction_warnings
 from memhost.service.project.sections import BySection
 from memhost.types import operations as op
 from memhost.types.backups import BackupLabel, RestoreBackup

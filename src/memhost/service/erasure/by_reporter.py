@@ -4,12 +4,13 @@ import json
 import re
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import backlog, contributions, leases, observations, reverting, staging, turns
+from memhost.service import backlog, contributions, leases, reverting, staging
 from memhost.service.call import Call
 from memhost.service.contributions import Contribution
-from memhost.service.erasure import bars, removal, threads
+from memhost.service.erasure import removal, threads
 from memhost.service.erasure.removal import Erased
 from memhost.service.erasure.scanning import scan
+from memhost.service.ingest import observations, tombstones, turn_index
 from memhost.service.shelf import Shelf, Shelved
 from memhost.service.summary import BLANK
 from memhost.store.transaction import Transaction, batches, placeholders
@@ -111,11 +112,18 @@ def _from_record(tx: Transaction, record: Shelved, made: Contribution, erased: E
 
 def _remove_observations(tx: Transaction, seqs: list[int]) -> None:
     among, removed = f"seq IN ({placeholders(seqs)})", observations.load(tx, seqs)
-    bars.add(tx, [(p, observations.seq_of(o)) for o in removed for p in bars.by_occasion(o)])
-    bars.add(tx, tx.rows(f"DELETE FROM observations WHERE {among} RETURNING key, seq", *seqs))
+    tombstones.add(
+        tx,
+        [
+            (p, observations.seq_of(o))
+            for o in removed
+            for p in tombstones.occurrence_fingerprints(o)
+        ],
+    )
+    tombstones.add(tx, tx.rows(f"DELETE FROM observations WHERE {among} RETURNING key, seq", *seqs))
     for table in ("extracted", "unread"):
         tx.execute(f"DELETE FROM {table} WHERE {among}", *seqs)
-    turns.remove(tx, seqs)
+    turn_index.remove(tx, seqs)
 
 
 def _forget_the_name(tx: Transaction, names: dict[str, str], erased: Erased) -> None:

@@ -6,14 +6,15 @@ from collections import Counter
 from functools import partial
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import observations, staging
+from memhost.service import staging
 from memhost.service.call import Call
-from memhost.service.erasure import bars, fields, removal
+from memhost.service.erasure import fields, removal
 from memhost.service.erasure.removal import Erased
 from memhost.service.erasure.scanning import paced, scan
-from memhost.service.observations import done, said
+from memhost.service.ingest import observations, tombstones
+from memhost.service.ingest.observations import done, said
+from memhost.service.ingest.turn_index import add_mentions, remove_mentions
 from memhost.service.shelf import Shelf
-from memhost.service.turns import add_mentions, remove_mentions
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.loose_match import LooseMatcher
@@ -77,8 +78,12 @@ def _from_observations(tx: Transaction, wording: LooseMatcher) -> set[str]:
             tx.execute(update, content, len(content.encode()), digest(content), seq)
             after = before.model_validate(dict(before) | json.loads(content))
             in_its_words = (said(before), done(before)) != (said(after), done(after))
-            prints = bars.by_words(before) if in_its_words else bars.by_occasion(before)
-            bars.add(tx, [(fingerprint, seq) for fingerprint in (key, *prints)])
+            prints = (
+                tombstones.text_fingerprint(before)
+                if in_its_words
+                else tombstones.occurrence_fingerprints(before)
+            )
+            tombstones.add(tx, [(fingerprint, seq) for fingerprint in (key, *prints)])
             if after.privacy.searchable:
                 search.index_observations(tx, [(seq, said(after), done(after))])
                 add_mentions(tx, [(seq, after.tickets)])

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from functools import partial
 
 from memhost.notes.tickets import TARGETS_KEY, Event, parse_ticket
-from memhost.service import observations
 from memhost.service.call import Call
+from memhost.service.ingest import observations
 from memhost.service.paging import page
 from memhost.service.project import filing, holders
 from memhost.service.shelf import Shelf, Shelved

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
 from memhost.service import audit, revisions
-from memhost.service.admission import redacted_json, redaction_warnings
 from memhost.service.call import Call
+from memhost.service.ingest.admission import redacted_json, redaction_warnings
 from memhost.service.paging import page
 from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
 from memhost.store.search import Sql, all_of

@@ -7,7 +7,7 @@ from memhost.notes.body import as_prose
 from memhost.notes.facets import facet, facets_of
 from memhost.service import remarks, spend, unread
 from memhost.service.call import Call
-from memhost.service.observations import said, seq_of
+from memhost.service.ingest.observations import said, seq_of
 from memhost.service.recall import relevance
 from memhost.service.remarks import Remark
 from memhost.service.search import hits, ranking

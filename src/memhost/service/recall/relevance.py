@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memhost.service import observations
-from memhost.service.observations import said, seq_of
+from memhost.service.ingest import observations
+from memhost.service.ingest.observations import said, seq_of
 from memhost.service.search.question import Question
 from memhost.service.search.ranking import LEAST_SCALE, Found
 from memhost.service.shelf import Shelved

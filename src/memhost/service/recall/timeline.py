@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from memhost.service import observations
 from memhost.service.call import Call
+from memhost.service.ingest import observations
 from memhost.service.search import filters, hits
 from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span, records_only

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from memhost.service import observations
 from memhost.service.call import Call
+from memhost.service.ingest import observations
 from memhost.service.reach import Reach
 from memhost.service.search import filters, ranking
 from memhost.service.search.question import Likeness, Question

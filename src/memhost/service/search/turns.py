@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import Any
 
-from memhost.service import observations
+from memhost.service.ingest import observations
 from memhost.service.search.question import Question
 from memhost.store import search
 from memhost.store.search import Sql

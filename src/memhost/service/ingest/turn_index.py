@@ -13,7 +13,7 @@ from memhost.types.project import slug_of
 _AUTHORS_CHARACTERS = 200
 
 
-class Traits(NamedTuple):
+class TurnFeatures(NamedTuple):
     session: int
     at: float
     length: int
@@ -30,9 +30,9 @@ def _session(*names: str) -> int:
     return int.from_bytes(digest(*names)[:7])
 
 
-def traits_of(o: MemoryObservation) -> Traits:
+def features_of(o: MemoryObservation) -> TurnFeatures:
     last = o.excerpts[-1].text if o.excerpts else ""
-    return Traits(
+    return TurnFeatures(
         _session(o.runtime_id, o.worker_id, o.session_id),
         o.observed_at.timestamp(),
         o.characters(),
@@ -44,21 +44,21 @@ def traits_of(o: MemoryObservation) -> Traits:
     )
 
 
-def add(tx: Transaction, turns: Sequence[tuple[int, Traits]]) -> None:
+def add(tx: Transaction, turns: Sequence[tuple[int, TurnFeatures]]) -> None:
     """In the order of their seqs, which are past all that are there."""
     last: dict[int, int] = {}
-    for some in batches({(traits.session,) for _, traits in turns}):
+    for some in batches({(features.session,) for _, features in turns}):
         take = (
             f"DELETE FROM last_turns WHERE session IN ({placeholders(some)}) RETURNING session, seq"
         )
         last.update(tx.rows(take, *(session for (session,) in some)))
     rows: list[Row] = []
-    for seq, traits in turns:
-        rows.append((seq, last.get(traits.session), *traits[:-1]))
-        last[traits.session] = seq
-    tx.insert(f"turns (seq, previous, {', '.join(Traits._fields[:-1])})", rows)
+    for seq, features in turns:
+        rows.append((seq, last.get(features.session), *features[:-1]))
+        last[features.session] = seq
+    tx.insert(f"turns (seq, previous, {', '.join(TurnFeatures._fields[:-1])})", rows)
     tx.insert("last_turns (session, seq)", last.items())
-    add_mentions(tx, [(seq, traits.tickets) for seq, traits in turns if traits.tickets])
+    add_mentions(tx, [(seq, features.tickets) for seq, features in turns if features.tickets])
 
 
 def add_mentions(tx: Transaction, naming: Iterable[tuple[int, Sequence[str]]]) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memhost.redaction.redactor import Redactor
-from memhost.service import audit, bookmarks, turns
-from memhost.service.admission import Admitted, Refused
+from memhost.service import audit
 from memhost.service.call import Call, Caller
-from memhost.service.erasure import bars
-from memhost.service.observations import observation_id
+from memhost.service.ingest import bookmarks, tombstones, turn_index
+from memhost.service.ingest.admission import Admitted, Refused
+from memhost.service.ingest.observations import observation_id
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
@@ -33,7 +33,7 @@ def ingest(
 ) -> list[list[Receipt]]:
     """A receipt for each observation of each push."""
     admitted = [o for push in pushes for o in push.observations if isinstance(o, Admitted)]
-    intake = _Intake(tx, config, redactor, admitted)
+    intake = _BatchWriter(tx, config, redactor, admitted)
     answers = []
     for push in pushes:
         receipts = [intake.take(push.caller, observation) for observation in push.observations]
@@ -44,7 +44,7 @@ def ingest(
     return answers
 
 
-class _Intake:
+class _BatchWriter:
     """Decides on each observation in turn, and writes all their rows at the end."""
 
     def __init__(
@@ -55,7 +55,7 @@ class _Intake:
         select = "SELECT last_seq, pending_count, erasures FROM state"
         [(self._seq, self._backlog, erasures)] = tx.rows(select)
         self._known = _known_keys(tx, [o.key for o in admitted])
-        self._barred = bars.barred(tx, admitted) if erasures else {}
+        self._barred = tombstones.find_erased(tx, admitted) if erasures else {}
         self._new: list[tuple[int, Admitted]] = []
         self._audited: list[Row] = []
 
@@ -120,7 +120,7 @@ class _Intake:
             len(new),
             sum(o.size for _, o in new),
         )
-        turns.add(tx, [(seq, o.traits) for seq, o in new if o.searchable])
+        turn_index.add(tx, [(seq, o.features) for seq, o in new if o.searchable])
         search.index_observations(tx, [(seq, o.said, o.done) for seq, o in new if o.searchable])
 
 

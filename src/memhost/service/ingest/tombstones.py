@@ -3,19 +3,19 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from memhost.service.admission import Admitted
-from memhost.service.observations import done, said
+from memhost.service.ingest.admission import Admitted
+from memhost.service.ingest.observations import done, said
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.types.ids import digest
 from memhost.types.observations import StoredObservation
 
 
-def by_words(o: StoredObservation) -> list[bytes]:
+def text_fingerprint(o: StoredObservation) -> list[bytes]:
     """Whoever says it, and whenever."""
     return [digest(said(o), done(o))]
 
 
-def by_occasion(o: StoredObservation) -> list[bytes]:
+def occurrence_fingerprints(o: StoredObservation) -> list[bytes]:
     """Another Worker may well say the same, but not at that time or that place in a transcript."""
     occasions = [o.observed_at.isoformat(), *_places(o.content())]
     return [digest(said(o), done(o), occasion) for occasion in occasions]
@@ -31,7 +31,7 @@ def add(tx: Transaction, fingerprints: Iterable[tuple[bytes, int]]) -> None:
     tx.insert("erased (fingerprint, seq)", fingerprints, "ON CONFLICT DO NOTHING")
 
 
-def barred(tx: Transaction, admitted: Sequence[Admitted]) -> dict[bytes, int]:
+def find_erased(tx: Transaction, admitted: Sequence[Admitted]) -> dict[bytes, int]:
     """By key, the seq of the erased turn that each repeats."""
     asked = []
     for o in admitted:

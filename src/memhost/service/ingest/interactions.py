@@ -7,8 +7,8 @@ from memhost.notes.front_matter import Note
 from memhost.notes.slugs import slugify
 from memhost.redaction.redactor import Redactor
 from memhost.service import records, revisions, sources
-from memhost.service.admission import redaction_warnings
 from memhost.service.call import Call, Caller
+from memhost.service.ingest.admission import redaction_warnings
 from memhost.service.shelf import Evidence, Shelf
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder

@@ -7,8 +7,8 @@ beside the event loop.
 from typing import Any, NamedTuple
 
 from memhost.redaction.redactor import Redactor
-from memhost.service.observations import done, said
-from memhost.service.turns import Traits, traits_of
+from memhost.service.ingest.observations import done, said
+from memhost.service.ingest.turn_index import TurnFeatures, features_of
 from memhost.text.echo import PLACEHOLDER, EchoFilter, is_memory_tool, may_hold_recalled
 from memhost.types.base import Value, clean
 from memhost.types.diagnostics import Code, MemhostError
@@ -36,7 +36,7 @@ class Admitted(NamedTuple):
     queued: bool
     said: str
     done: str
-    traits: Traits
+    features: TurnFeatures
     redactions: int
 
 
@@ -82,7 +82,7 @@ def admit(
         queued=o.privacy.extract and o.privacy.searchable,
         said=said(o),
         done=done(o),
-        traits=traits_of(o),
+        features=features_of(o),
         redactions=sum(counts),
     )
 

@@ -1,0 +1,1 @@
+"""Admits, stores and reads observations."""
