@@ -8,8 +8,8 @@ from memhost.engines.rules import RULE_ENGINES
 from memhost.host.blocking import BlockingClient, connect
 from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
-from memhost.service.extraction import Pending
-from memhost.service.grounding import Proposal
+from memhost.service.staging.extraction import Pending
+from memhost.service.staging.grounding import Proposal
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
 from memhost.types.grants import Permission
 from memhost.types.observations import (

@@ -16,7 +16,7 @@ from memhost import cli
 from memhost.engines.rules.consolidator import RuleConsolidator
 from memhost.engines.rules.extractor import RuleExtractor
 from memhost.host import host
-from memhost.service import consolidation, extraction
+from memhost.service.staging import consolidation, extraction
 from memhost.workspace import committer, directory
 from tests.chaos.board import Board, Moment, Phase, Trap
 from tests.chaos.witness import witnessing, wrap_writes

@@ -9,7 +9,7 @@ import trio
 
 from memhost.bench.contention import Lock, jain
 from memhost.bench.timing import on_a_schedule
-from memhost.service import leases
+from memhost.service.staging import leases
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
 
@@ -70,7 +70,9 @@ async def test_a_stall_of_the_loop_that_outlasts_the_run_counts_too(autojump_clo
 
 def test_a_lease_that_admits_two_fails_the_run(monkeypatch):
     monkeypatch.setattr(leases, "current", lambda tx: None)
-    monkeypatch.setattr(leases, "require", lambda tx, lease_id: leases.Held(lease_id, 0, 0, 0, 0))
+    monkeypatch.setattr(
+        leases, "require", lambda tx, lease_id: leases.LeaseRow(lease_id, 0, 0, 0, 0)
+    )
     failed = memhost(*SMALL, "--via", "embedded", "--hold-ms", "300", status=1)
     assert "two held the lease at once" in failed.stderr
 

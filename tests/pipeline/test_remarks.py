@@ -4,7 +4,7 @@ import pytest
 
 import memhost
 from memhost.engines.rules.remarks import THRESHOLD, scored_sentences
-from memhost.service import remarks
+from memhost.service.learning import remarks
 from tests.builders import DAY, PAUSED, learn, observation, records
 
 TIER = "we're on the free tier"

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from memhost.service.extraction import Pending
-from memhost.service.grounding import Proposal
 from memhost.service.shelf import Shelf
+from memhost.service.staging.extraction import Pending
+from memhost.service.staging.grounding import Proposal
 from memhost.types.staging import Change, StagingEntry
 
 Seen = TypeVar("Seen")

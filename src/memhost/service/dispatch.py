@@ -6,16 +6,11 @@ from functools import partial
 from memhost.service import (
     audit,
     checks,
-    consolidation,
     events,
-    leases,
     records,
     repair,
     sharing,
-    spend,
-    staging,
     status,
-    tidy,
     transfer,
     undo,
     why,
@@ -25,6 +20,8 @@ from memhost.service.call import Call, Functions
 from memhost.service.ingest import bookmarks, interactions, observations
 from memhost.service.project import functions as project
 from memhost.service.schemas import functions as schemas
+from memhost.service.staging import budget, consolidation, leases, tidy
+from memhost.service.staging import entries as staging
 from memhost.types import operations as op
 from memhost.types.base import Write
 from memhost.types.diagnostics import Code, MemhostError
@@ -55,7 +52,7 @@ _FUNCTIONS: Functions = {
     op.RENEW: leases.renew,
     op.RELEASE: leases.release,
     op.COMMIT: consolidation.commit,
-    op.CONFIGURE: spend.configure,
+    op.CONFIGURE: budget.configure,
     op.STAGING: staging.list_entries,
     op.DROP: staging.drop,
     op.SET_ASIDE: staging.list_set_aside,

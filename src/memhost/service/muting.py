@@ -1,7 +1,8 @@
 """An undone Worker's turns: out of every context and of the backlog, until the undo is undone."""
 
-from memhost.service import backlog, staging
 from memhost.service.ingest import observations
+from memhost.service.staging import backlog
+from memhost.service.staging import entries as staging
 from memhost.store.transaction import Transaction, batches, placeholders
 
 _THEIRS = "content ->> 'runtime_id' = ? AND content ->> 'worker_id' = ?"

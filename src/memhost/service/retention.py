@@ -1,8 +1,9 @@
 """Keeping the logs within their age and size. It never touches records or unextracted work."""
 
-from memhost.service import audit, remarks, unconfirmed
+from memhost.service import audit
 from memhost.service.call import Call
 from memhost.service.ingest import turn_index
+from memhost.service.learning import remarks, unconfirmed
 from memhost.store.transaction import placeholders
 
 _DAY = 86_400

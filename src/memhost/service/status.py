@@ -1,7 +1,8 @@
 """What a workspace is, and how its pipeline is doing."""
 
-from memhost.service import backlog, leases, runs, spend, unconfirmed, unread
 from memhost.service.call import Call
+from memhost.service.learning import unconfirmed, unread
+from memhost.service.staging import backlog, budget, leases, run_log
 from memhost.types.base import Empty
 from memhost.types.operations import OPERATIONS
 from memhost.types.status import API_VERSION, Description, WorkspaceStatus
@@ -36,9 +37,9 @@ def status(call: Call, _: Empty) -> WorkspaceStatus:
         backlog_age_seconds=max(ages, default=None),
         lease_expires_at=lease.shown().expires_at if lease else None,
         paused=call.config.pipeline.paused,
-        last_run=runs.last(tx),
-        engine=spend.engine(call),
-        spend=spend.today(tx),
+        last_run=run_log.last(tx),
+        engine=budget.engine(call),
+        spend=budget.today(tx),
         model_trouble=tx.value("SELECT model_trouble FROM state"),
         unread=unread.count(tx),
         remarks=tx.value("SELECT count(*) FROM remarks"),

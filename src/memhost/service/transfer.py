@@ -4,12 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import lint
-from memhost.service import audit, revisions, sources, staging
+from memhost.service import audit, revisions, sources
 from memhost.service.call import Call
 from memhost.service.ingest.admission import redacted_json
 from memhost.service.paging import page
 from memhost.service.project.sections import by_section
 from memhost.service.shelf import SELECT, Evidence, Shelf, Shelved, shelved
+from memhost.service.staging import entries as staging
 from memhost.store.transaction import Row, Transaction
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError

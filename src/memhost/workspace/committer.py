@@ -8,9 +8,10 @@ from itertools import compress, starmap
 from typing import Any, TypeVar, cast
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
-from memhost.service import audit, backlog, retention, spend
+from memhost.service import audit, retention
 from memhost.service.call import Call, Caller
 from memhost.service.ingest.writer import Push, ingest
+from memhost.service.staging import backlog, budget
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.observations import Receipt
@@ -131,7 +132,7 @@ class Committer:
 
     def _apply(self, tx: Transaction, messages: list[Message]) -> list[Any]:
         retention.enforce_if_due(own := self._backend.call(tx, self._own))
-        spend.adopt(own)
+        budget.adopt(own)
         receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
         return [
             next(receipts) if isinstance(message, Push) else self._perform(tx, message)

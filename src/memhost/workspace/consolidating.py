@@ -10,8 +10,9 @@ from memhost.engines.llm.chat import ContextOverflowError, OutageError
 from memhost.engines.llm.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
 from memhost.engines.protocols import Consolidator
 from memhost.engines.rules.tidier import RuleTidier
-from memhost.service import consolidation, leases, runs, spend, staging, tidy
 from memhost.service.call import Call, Caller
+from memhost.service.staging import budget, consolidation, leases, run_log, tidy
+from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.pipeline_admin import Hint
 from memhost.types.staging import (
@@ -45,7 +46,7 @@ class _Run:
     def announce(self, call: Call) -> None:
         subject = "tidy" if self.hints else "model" if self.by_model else "rules"
         size = {"hints": len(self.hints)} if self.hints else {"entries": len(self.entries)}
-        runs.announce(call, self.lease, subject, size)
+        run_log.log_start(call, self.lease, subject, size)
 
 
 class Consolidating:
@@ -85,7 +86,7 @@ class Consolidating:
                 self._take_back_the_attempt(run)
             with suppress(MemhostError):
                 await self._committer.transact(
-                    caller, partial(runs.abandon, lease=lease, reason=failure.code)
+                    caller, partial(run_log.abandon, lease=lease, reason=failure.code)
                 )
             raise failure from None
         except BaseException:
@@ -100,12 +101,12 @@ class Consolidating:
         window = self._backend.model and self._backend.model.window
 
         def choose_an_engine(call: Call) -> None:
-            if spend.mode(call) == "model" and window:
+            if budget.mode(call) == "model" and window:
                 given_up = staging.beyond_the_model(call, run.entries)
                 run.by_model, run.entries = not given_up, given_up or share_of(run.entries, window)
             if run.by_model:
                 staging.count_attempt(call, run.entries)
-            if not (run.by_model and runs.in_an_outage(call.tx)):
+            if not (run.by_model and run_log.in_an_outage(call.tx)):
                 run.announce(call)
                 run.announced = True
 
@@ -145,7 +146,7 @@ class Consolidating:
                 tidy.mark_reviewed(call.tx, run.hints)
             else:
                 staging.flag_invalid(call, [entry.entry_id for entry in run.entries])
-            runs.abandon(call, run.lease, reason)
+            run_log.abandon(call, run.lease, reason)
 
         await self._committer.transact(run.caller, give_up)
         return ChangeCounts()

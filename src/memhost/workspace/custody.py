@@ -7,9 +7,10 @@ from contextlib import closing
 from functools import partial
 from typing import IO
 
-from memhost.service import backlog, backups, deletions
+from memhost.service import backups, deletions
 from memhost.service.call import Caller
 from memhost.service.dispatch import once
+from memhost.service.staging import backlog
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
 from memhost.store.transaction import Transaction

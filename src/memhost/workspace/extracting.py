@@ -6,8 +6,8 @@ from functools import partial
 
 import anyio
 
-from memhost.service import claims, extraction
 from memhost.service.call import Caller
+from memhost.service.staging import extraction, extraction_lock
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import new_id
 from memhost.workspace.backend import Backend
@@ -57,9 +57,9 @@ class Extracting:
 
     async def _under_a_claim(self, caller: Caller, up_to: int) -> Counter[str]:
         claim_id, transact = new_id("claim"), partial(self._committer.transact, caller)
-        renew = partial(transact, partial(claims.renew, claim_id=claim_id))
+        renew = partial(transact, partial(extraction_lock.renew, claim_id=claim_id))
         try:
-            mode = await transact(partial(claims.take, claim_id=claim_id))
+            mode = await transact(partial(extraction_lock.take, claim_id=claim_id))
             async with renewing(renew, self._backend.config.pipeline.lease_seconds):
                 take = partial(extraction.next_batch, up_to=up_to, by_time=mode == "model")
                 waiting = await self._backend.read(caller, take)
@@ -73,4 +73,4 @@ class Extracting:
                 )
                 return work.counts
         finally:
-            self._committer.offer(caller, partial(claims.release, claim_id=claim_id))
+            self._committer.offer(caller, partial(extraction_lock.release, claim_id=claim_id))

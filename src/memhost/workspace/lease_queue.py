@@ -4,9 +4,9 @@ import math
 
 import anyio
 
-from memhost.service import leases
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import forget, perform
+from memhost.service.staging import leases
 from memhost.types import operations as op
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.staging import AcquiredLease, AcquireRequest, LeaseRequest

@@ -9,8 +9,8 @@ import anyio
 from memhost.engines.llm.chat import Completion, ContextOverflowError, OutageError, Prompt
 from memhost.engines.llm.client import CapReachedError, LlmClient
 from memhost.engines.llm.prompt import tokens_in
-from memhost.service import spend
 from memhost.service.call import Call, Caller
+from memhost.service.staging import budget
 from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import MemhostError
 from memhost.workspace.backend import Backend
@@ -51,13 +51,13 @@ class Meter:
         """With its reservation. Returns the day that it is counted for."""
 
         def reserve(call: Call) -> int | None:
-            if (day := spend.reserve(call, tokens)) is not None:
+            if (day := budget.reserve(call, tokens)) is not None:
                 before(call)
             return day
 
         # Calls under way give back most of what they reserved, so they must not end the day.
         for ended in [*self._under_way]:
-            if await self._backend.read(caller, lambda call: spend.has_room(call.tx, tokens)):
+            if await self._backend.read(caller, lambda call: budget.has_room(call.tx, tokens)):
                 break
             await ended.wait()
         await self.model.slots.acquire()
@@ -74,7 +74,9 @@ class Meter:
 
         async def settle(used: int, trouble: str | None = None) -> None:
             # If this is lost, or the call is cancelled, the whole reservation stands.
-            correction = partial(spend.settle, day=day, correction=used - reserved, trouble=trouble)
+            correction = partial(
+                budget.settle, day=day, correction=used - reserved, trouble=trouble
+            )
             with suppress(MemhostError):
                 await self._committer.transact(caller, correction)
 

@@ -11,9 +11,11 @@ import anyio
 
 from memhost.engines.changeset import ChangeSet
 from memhost.engines.rules import tidier
-from memhost.service import backlog, catch_up, retention, runs, spend, staging, tidy
+from memhost.service import retention
 from memhost.service.call import Call, Caller
 from memhost.service.shelf import Shelf
+from memhost.service.staging import backlog, budget, reextraction, run_log, tidy
+from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Grant
 from memhost.types.ids import new_id
@@ -65,7 +67,7 @@ class Pipeline:
     async def entries_arrived(self) -> None:
         """File an agent's candidates at once if that is free, so that its next prompt has them."""
         self._consolidation.wake()
-        if self._backend.works_unasked and await self._read(spend.engine) == "rules":
+        if self._backend.works_unasked and await self._read(budget.engine) == "rules":
             with suppress(MemhostError):  # they are staged, and the background run takes them
                 await self._consolidate_all(self._itself(), _BRIEF_PATIENCE, Counter())
             self.texts_changed()
@@ -108,7 +110,7 @@ class Pipeline:
             if waiting.deferred:
                 self._extraction.wake()
             return 0
-        await self._skip(caller, runs.why_idle(waiting), waiting.invalid)
+        await self._skip(caller, run_log.why_idle(waiting), waiting.invalid)
         if due_in is None and await self._read(lambda call: tidy.is_due(call.tx)):
             await self._tidy(caller, _LEASE_PATIENCE)
         return due_in
@@ -128,13 +130,13 @@ class Pipeline:
         counts, patience = Counter[str](), request.wait_seconds
         waiting = await self._read(backlog.measure)
         if waiting.pending or waiting.staged:
-            await self._read(spend.mode)  # which says if this host may not do it
+            await self._read(budget.mode)  # which says if this host may not do it
         if not waiting.needs_a_model:
             finish = partial(self._finish, caller, waiting.last_seq, patience, counts)
             await _through_outages(finish, patience, counts)
             if not counts["consumed"]:
                 waiting = await self._read(backlog.measure)
-                await self._skip(caller, runs.why_idle(waiting), waiting.invalid)
+                await self._skip(caller, run_log.why_idle(waiting), waiting.invalid)
         while await self._committer.transact(caller, retention.enforce):
             pass
         while 0 <= await self._embedding.next_batch(caller) <= waiting.last_seq:
@@ -193,16 +195,16 @@ class Pipeline:
         return ChangeCounts()
 
     async def _skip(self, caller: Caller, reason: str, invalid: int) -> None:
-        if await self._read(partial(runs.is_news, reason=reason, invalid=invalid)):
+        if await self._read(partial(run_log.should_log, reason=reason, invalid=invalid)):
             await self._committer.transact(
-                caller, partial(runs.skip, reason=reason, invalid=invalid)
+                caller, partial(run_log.skip, reason=reason, invalid=invalid)
             )
 
     async def _start_catching_up(self, caller: Caller) -> bool:
         ready = await self._read(
-            lambda call: catch_up.is_ready(call.tx) and spend.mode(call) == "model"
+            lambda call: reextraction.is_ready(call.tx) and budget.mode(call) == "model"
         )
-        return ready and await self._committer.transact(caller, catch_up.requeue) > 0
+        return ready and await self._committer.transact(caller, reextraction.requeue) > 0
 
     async def _tidy(self, caller: Caller, patience: float) -> ChangeCounts:
         await self._committer.transact(caller, tidy.postpone)
@@ -217,7 +219,7 @@ def _worth_a_run(call: Call) -> list[Hint]:
     hints = (
         [hint for hint in seen if hint not in left][:_HINTS_A_RUN] if changeset.changes() else []
     )
-    if spend.mode(call) == "model":
+    if budget.mode(call) == "model":
         hints += [hint for hint in seen if hint in left and not seen[hint]][:_HINTS_FOR_A_MODEL]
     return hints
 

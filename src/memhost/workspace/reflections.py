@@ -9,14 +9,16 @@ from typing import Any
 from memhost.engines.llm import candidates
 from memhost.engines.llm.candidates import CandidateChecker
 from memhost.engines.llm.extractor import reflection_prompt
-from memhost.service import audit, reflection, staging, unconfirmed, unread
+from memhost.service import audit
 from memhost.service.call import Call, Caller
-from memhost.service.extraction import Pending
-from memhost.service.grounding import REASONS, Proposal, Rejection
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
+from memhost.service.learning import reflection, unconfirmed, unread
+from memhost.service.learning.unconfirmed import Waiting
 from memhost.service.shelf import Shelf
-from memhost.service.unconfirmed import Waiting
+from memhost.service.staging import entries as staging
+from memhost.service.staging.extraction import Pending
+from memhost.service.staging.grounding import REASONS, Proposal, Rejection
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import StoredObservation
 from memhost.types.reflection import (

@@ -17,11 +17,12 @@ from memhost.engines.llm.chat import (
 from memhost.engines.llm.client import CapReachedError, answers_others
 from memhost.engines.llm.extractor import ModelExtractor, TruncatedError
 from memhost.engines.rules.extractor import RuleExtractor, episodes, remark_rows
-from memhost.service import attempts, extraction, refusals, remarks
 from memhost.service.call import Call, Caller
-from memhost.service.extraction import Extracted, Pending
-from memhost.service.grounding import Proposal
-from memhost.service.spend import Mode
+from memhost.service.learning import refusals, remarks
+from memhost.service.staging import extraction, retries
+from memhost.service.staging.budget import Mode
+from memhost.service.staging.extraction import Extracted, Pending
+from memhost.service.staging.grounding import Proposal
 from memhost.types.diagnostics import MemhostError
 from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
@@ -56,7 +57,7 @@ class Round:
         return await self._committer.transact(self._caller, bound)
 
     def _take_back(self, batch: Batch) -> None:
-        undo = partial(attempts.take_back, claim_id=self._claim_id, batch=batch)
+        undo = partial(retries.take_back, claim_id=self._claim_id, batch=batch)
         self._committer.offer(self._caller, undo)
 
     async def _without_the_hopeless(self, waiting: Batch, limit: int) -> list[Pending]:
@@ -86,9 +87,9 @@ class Round:
         # The rules cost nothing, so a host that is killed need not be held against a turn.
         free = type(engine) is RuleExtractor
         limit = _RULE_ATTEMPTS if free else self._backend.config.pipeline.attempts
-        for batch in attempts.in_batches(await self._without_the_hopeless(waiting, limit), limit):
+        for batch in retries.in_batches(await self._without_the_hopeless(waiting, limit), limit):
             if not free:
-                await self._commit(attempts.begin, batch=batch)
+                await self._commit(retries.begin, batch=batch)
             try:
                 proposals = await engine.extract(batch, memory)
             except BaseException as error:
@@ -99,7 +100,7 @@ class Round:
                     raise
                 diagnose(error, self._caller.correlation_id)
                 complaint = f"the engine raised {type(error).__name__}"
-                await self._commit(attempts.fail, batch=batch, complaint=complaint)
+                await self._commit(retries.fail, batch=batch, complaint=complaint)
                 return
             await self._stage(batch, Extracted(list(proposals)))
 
@@ -110,11 +111,11 @@ class Round:
         compute, width = self._backend.threads.compute, model.settings.concurrent_calls
         # A model reads no tool calls, so the rules tell the episodes.
         self._episodes = await compute(partial(episodes, waiting))
-        if retries := [pending for pending in waiting if pending.attempts]:
-            waiting, width = retries, 1
-            await anyio.sleep(config.pipeline.retry_seconds * 2 ** min(retries[0].attempts - 1, 8))
+        if to_retry := [pending for pending in waiting if pending.attempts]:
+            waiting, width = to_retry, 1
+            await anyio.sleep(config.pipeline.retry_seconds * 2 ** min(to_retry[0].attempts - 1, 8))
         extractor = ModelExtractor(model.settings, model.window, self._backend.redactor)
-        plan = attempts.in_batches(
+        plan = retries.in_batches(
             waiting, config.pipeline.attempts, extractor.size_of, extractor.room
         )
         batches, failures = iter(await compute(lambda: list(plan))), list[MemhostError]()
@@ -138,7 +139,7 @@ class Round:
     async def _ask_about(self, batch: Batch, extractor: ModelExtractor, meter: Meter) -> bool:
         compute, window = self._backend.threads.compute, meter.model.window
         memory = Snapshots(self._backend, self._caller)
-        found, begin = Extracted(), partial(attempts.begin, claim_id=self._claim_id, batch=batch)
+        found, begin = Extracted(), partial(retries.begin, claim_id=self._claim_id, batch=batch)
         try:
             if prompt := await memory.look(partial(extractor.prompt, batch)):
                 completion = await meter.ask(self._caller, prompt, begin)
@@ -147,12 +148,12 @@ class Round:
             overflow = isinstance(error, ContextOverflowError)
             too_large = overflow or isinstance(error, TruncatedError)
             if (too_large and len(batch) > 1) or (overflow and meter.model.window != window):
-                reason = "context_overflow" if overflow else attempts.TRUNCATED
-                await self._commit(attempts.split, batch=batch, reason=reason)
+                reason = "context_overflow" if overflow else retries.TRUNCATED
+                await self._commit(retries.split, batch=batch, reason=reason)
             else:
                 complaint = "it is too long for the model" if overflow else str(error)
                 await self._commit(
-                    attempts.fail,
+                    retries.fail,
                     batch=batch,
                     complaint=complaint,
                     truncated=too_large and not overflow,
@@ -160,9 +161,9 @@ class Round:
             return False
         except OutageError as outage:
             if outage.may_be_billed and len(batch) > 1:  # it may be too much for the time allowed
-                await self._commit(attempts.split, batch=batch, reason=outage.code)
+                await self._commit(retries.split, batch=batch, reason=outage.code)
             elif outage.may_be_billed and await self._only_this_fails(batch, meter):
-                await self._commit(attempts.fail, batch=batch, complaint=outage.message)
+                await self._commit(retries.fail, batch=batch, complaint=outage.message)
                 return False
             else:
                 self._take_back(batch)
@@ -181,10 +182,10 @@ class Round:
 
     async def _blame(self, batch: Batch, outage: OutageError) -> None:
         if len(batch) > 1:
-            await self._commit(attempts.split, batch=batch, reason=outage.code)
+            await self._commit(retries.split, batch=batch, reason=outage.code)
         else:
             complaint = "the model's server fails on it, and answers other prompts"
-            await self._commit(attempts.fail, batch=batch, complaint=complaint)
+            await self._commit(retries.fail, batch=batch, complaint=complaint)
 
     async def _only_this_fails(self, batch: Batch, meter: Meter) -> bool:
         """A turn that always times out looks like an outage, and would block its session."""

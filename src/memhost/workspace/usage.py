@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from memhost.service import tidy
 from memhost.service.call import Caller
 from memhost.service.recall import stats
 from memhost.service.recall.stats import Reader
+from memhost.service.staging import tidy
 from memhost.store.protocol import Store
 from memhost.types.diagnostics import MemhostError
 

@@ -9,9 +9,9 @@ from memhost.engines.rules.actions import actions_in
 from memhost.engines.rules.episodes import failures_of
 from memhost.engines.rules.language import find_statements, is_boilerplate
 from memhost.engines.rules.pastes import typed_sentences
-from memhost.service.extraction import Pending
-from memhost.service.grounding import session_key
 from memhost.service.shelf import Shelf, Shelved
+from memhost.service.staging.extraction import Pending
+from memhost.service.staging.grounding import session_key
 from memhost.text.echo import PLACEHOLDER, escape_tags
 from memhost.text.reactions import is_small_talk
 from memhost.text.terms import content_words

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from memhost.service.grounding import passages
+from memhost.service.staging.grounding import passages
 from memhost.types.observations import Role, StoredObservation
 
 _MARKS = "\"'`*\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from memhost.engines.changeset import DraftRecord
 from memhost.engines.rules import subjects
 from memhost.engines.rules.language import Comparison
-from memhost.service.grounding import who_may_say
+from memhost.service.staging.grounding import who_may_say
 from memhost.types.records import CLAIM_KINDS
 from memhost.types.staging import StagingEntry
 

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from memhost.engines.rules.actions import Action, actions_in
 from memhost.engines.rules.language import find_causes, prose_sentences
 from memhost.notes.slugs import slugify
-from memhost.service.grounding import turn_key
+from memhost.service.staging.grounding import turn_key
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_correction
 from memhost.text.terms import content_words, is_cjk, words

@@ -6,9 +6,9 @@ from memhost.engines.protocols import Memory
 from memhost.engines.rules.episodes import adds_to_a_task, episode_of
 from memhost.engines.rules.language import find_statements
 from memhost.engines.rules.remarks import THRESHOLD, scored_sentences
-from memhost.service import remarks
-from memhost.service.extraction import Pending
-from memhost.service.grounding import Proposal
+from memhost.service.learning import remarks
+from memhost.service.staging.extraction import Pending
+from memhost.service.staging.grounding import Proposal
 from memhost.store.transaction import Row
 from memhost.text.normalize import with_plain_spaces
 from memhost.text.truncate import one_line

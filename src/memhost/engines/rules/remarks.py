@@ -16,7 +16,7 @@ from zlib import crc32
 
 from memhost.engines.rules.language import Sentence, is_boilerplate
 from memhost.engines.rules.pastes import typed_sentences
-from memhost.service.remarks import SHOWN_CHARACTERS
+from memhost.service.learning.remarks import SHOWN_CHARACTERS
 from memhost.text.reactions import is_correction
 from memhost.text.terms import CJK, fold
 

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from memhost.service import leases
+from memhost.service.staging import leases
 from memhost.types.staging import AcquireRequest
 
 

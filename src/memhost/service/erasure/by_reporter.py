@@ -4,7 +4,7 @@ import json
 import re
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import backlog, contributions, leases, reverting, staging
+from memhost.service import contributions, reverting
 from memhost.service.call import Call
 from memhost.service.contributions import Contribution
 from memhost.service.erasure import removal, threads
@@ -12,6 +12,8 @@ from memhost.service.erasure.removal import Erased
 from memhost.service.erasure.scanning import scan
 from memhost.service.ingest import observations, tombstones, turn_index
 from memhost.service.shelf import Shelf, Shelved
+from memhost.service.staging import backlog, leases
+from memhost.service.staging import entries as staging
 from memhost.service.summary import BLANK
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.loose_match import ERASED

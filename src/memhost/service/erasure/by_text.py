@@ -6,7 +6,6 @@ from collections import Counter
 from functools import partial
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import staging
 from memhost.service.call import Call
 from memhost.service.erasure import fields, removal
 from memhost.service.erasure.removal import Erased
@@ -15,6 +14,7 @@ from memhost.service.ingest import observations, tombstones
 from memhost.service.ingest.observations import done, said
 from memhost.service.ingest.turn_index import add_mentions, remove_mentions
 from memhost.service.shelf import Shelf
+from memhost.service.staging import entries as staging
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.loose_match import LooseMatcher

@@ -5,16 +5,17 @@ from itertools import islice
 
 from memhost.notes.body import as_prose
 from memhost.notes.facets import facet, facets_of
-from memhost.service import remarks, spend, unread
 from memhost.service.call import Call
 from memhost.service.ingest.observations import said, seq_of
+from memhost.service.learning import remarks, unread
+from memhost.service.learning.remarks import Remark
 from memhost.service.recall import relevance
-from memhost.service.remarks import Remark
 from memhost.service.search import hits, ranking
 from memhost.service.search.question import Question
 from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span
 from memhost.service.shelf import Shelf, Shelved
+from memhost.service.staging import budget
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.output import looks_like_output
 from memhost.text.packing import MAX_UNREAD, DistinctTexts, pack
@@ -138,7 +139,7 @@ class _Recall:
             return remark.score / size
 
         self.remarks = sorted(remarks.best(call.tx), key=worth, reverse=True)
-        if spend.engine(call) == "rules":  # otherwise the workspace's own model reads them
+        if budget.engine(call) == "rules":  # otherwise the workspace's own model reads them
             waiting = unread.count(call.tx, MAX_UNREAD)
             self.unread = waiting if waiting >= _WORTH_A_REFLECTION else 0
 

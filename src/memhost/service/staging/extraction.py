@@ -9,12 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from memhost.service import audit, catch_up, claims, refusals, remarks, staging, unconfirmed, unread
+from memhost.service import audit
 from memhost.service.call import Call
-from memhost.service.grounding import Proposal, Rejection, ground, session_key, turn_key
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
-from memhost.service.spend import Mode
+from memhost.service.learning import refusals, remarks, unconfirmed, unread
+from memhost.service.staging import entries as staging
+from memhost.service.staging import extraction_lock, reextraction
+from memhost.service.staging.budget import Mode
+from memhost.service.staging.grounding import Proposal, Rejection, ground, session_key, turn_key
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_follow_up
@@ -153,8 +156,8 @@ def stage(
     unseen = [pending.observation for pending in taken if not pending.reflected]
     if mode == "model":
         again = {turn.observation_id for turn in unseen} - wanted
-        again -= catch_up.overruled(tx, [*again])
-        catch_up.withdraw(call, [*again])
+        again -= reextraction.overruled(tx, [*again])
+        reextraction.withdraw(call, [*again])
         wanted |= again
         unread.mark_read(tx, [*by_rules])
     else:
@@ -171,7 +174,7 @@ def stage(
     if mode == "stand_in":
         # Catching up withdraws all that came of a turn, and an agent's own statement must stay.
         settled = {proposal.observation_id for proposal, _ in remembered}
-        catch_up.defer(tx, [seq_of(o) for o in unseen if o.observation_id not in settled])
+        reextraction.defer(tx, [seq_of(o) for o in unseen if o.observation_id not in settled])
     if entries or rejected:
         counts = {"observations": len(taken), "staged": len(entries), "invalid": rejected.total()}
         reason = Code.INVALID_EXTRACTED_PAYLOAD if rejected else None
@@ -222,7 +225,7 @@ def set_aside(call: Call, claim_id: str, pending: Pending) -> int:
 
 def _take(tx: Transaction, claim_id: str, batch: Sequence[Pending]) -> list[Pending]:
     """Those that were still pending, each with whether it has been reflected on by now."""
-    claims.require(tx, claim_id)
+    extraction_lock.require(tx, claim_id)
     delete = f"DELETE FROM pending WHERE seq IN ({placeholders(batch)}) RETURNING seq, reflected"
     reflected: dict[int, int] = dict(tx.rows(delete, *(pending.seq for pending in batch)))
     tx.execute("UPDATE state SET pending_count = pending_count - ?", len(reflected))

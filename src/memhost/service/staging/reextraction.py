@@ -6,8 +6,9 @@ candidates withdraws what the rules made of the same turns, so no turn is ever c
 
 from collections.abc import Sequence
 
-from memhost.service import audit, contributions, leases, reverting
+from memhost.service import audit, contributions, reverting
 from memhost.service.call import Call
+from memhost.service.staging import leases
 from memhost.store.transaction import Transaction, placeholders
 
 _AT_A_TIME = 64

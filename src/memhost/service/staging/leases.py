@@ -10,8 +10,9 @@ its id gone, and can commit nothing.
 
 from typing import NamedTuple
 
-from memhost.service import audit, staging
+from memhost.service import audit
 from memhost.service.call import Call
+from memhost.service.staging import entries as staging
 from memhost.store.transaction import Transaction
 from memhost.types.base import Empty
 from memhost.types.diagnostics import Code, MemhostError
@@ -43,7 +44,7 @@ def new_run_id(tx: Transaction) -> str:
     return run_id(_next_token(tx))
 
 
-class Held(NamedTuple):
+class LeaseRow(NamedTuple):
     lease_id: str
     fencing_token: int
     ttl_seconds: float
@@ -58,12 +59,12 @@ class Held(NamedTuple):
         return Lease.model_validate({name: getattr(self, name) for name in Lease.model_fields})
 
 
-def current(tx: Transaction) -> Held | None:
-    row = tx.row(f"SELECT {', '.join(Held._fields)} FROM lease WHERE expires_at > ?", tx.now)
-    return Held(*row) if row else None
+def current(tx: Transaction) -> LeaseRow | None:
+    row = tx.row(f"SELECT {', '.join(LeaseRow._fields)} FROM lease WHERE expires_at > ?", tx.now)
+    return LeaseRow(*row) if row else None
 
 
-def require(tx: Transaction, lease_id: str) -> Held:
+def require(tx: Transaction, lease_id: str) -> LeaseRow:
     held = current(tx)
     if held is None or held.lease_id != lease_id:
         raise MemhostError(Code.STALE_LEASE, "the lease has expired or ended; acquire a new one")
@@ -80,7 +81,7 @@ def acquire(call: Call, request: AcquireRequest) -> AcquiredLease:
     if other := current(tx):
         raise conflict(other.expires_at - tx.now)
     entries = entries_up_to(call, 2**62)
-    held = Held(
+    held = LeaseRow(
         lease_id=new_id("lease"),
         fencing_token=_next_token(tx),
         ttl_seconds=request.ttl_seconds,
@@ -88,7 +89,7 @@ def acquire(call: Call, request: AcquireRequest) -> AcquiredLease:
         last_entry_id=entries[-1].entry_id if entries else 0,
     )
     end(tx)
-    tx.insert(f"lease ({', '.join(Held._fields)})", [held])
+    tx.insert(f"lease ({', '.join(LeaseRow._fields)})", [held])
     invalid = tx.value("SELECT count(*) FROM staging WHERE invalid = 1")
     counts = {"entries": len(entries), "invalid": invalid}
     audit.record(call, "staging.acquire", run_id=held.run_id, counts=counts)

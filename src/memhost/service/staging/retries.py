@@ -7,9 +7,10 @@ at most `attempts` requests, and only one that has failed alone is set aside.
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from memhost.service import audit, claims
+from memhost.service import audit
 from memhost.service.call import Call
-from memhost.service.extraction import Pending
+from memhost.service.staging import extraction_lock
+from memhost.service.staging.extraction import Pending
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.diagnostics import Code
 
@@ -67,7 +68,7 @@ def _half(batch: Sequence[Pending]) -> int:
 
 
 def _set(tx: Transaction, claim_id: str, batch: Sequence[Pending], *values: object) -> None:
-    claims.require(tx, claim_id)
+    extraction_lock.require(tx, claim_id)
     tx.execute(
         f"UPDATE pending SET attempts = ?, share = ?, complaint = ? WHERE seq IN ({placeholders(batch)})",
         *values,

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from memhost.service import audit, leases, revisions, runs, sources, summary, tidy
+from memhost.service import audit, revisions, sources, summary
 from memhost.service.call import Call
-from memhost.service.grounding import who_may_say
 from memhost.service.shelf import Evidence, Shelf, Shelved
+from memhost.service.staging import leases, run_log, tidy
+from memhost.service.staging.grounding import who_may_say
 from memhost.store import search
 from memhost.store.transaction import placeholders
 from memhost.types.diagnostics import Code, MemhostError
@@ -41,11 +42,11 @@ def commit(
             tidy.add_doubts(tx, change)
     if counts["created"] and (blank := revisions.claim_name(call, "summary", SUMMARY_SLUG)).deleted:
         revisions.save(
-            call, replace(blank, claimed_at=tx.now), summary.BLANK, runs.ACTION, held.run_id
+            call, replace(blank, claimed_at=tx.now), summary.BLANK, run_log.ACTION, held.run_id
         )
     tx.execute(f"DELETE FROM staging WHERE id IN ({placeholders(consumed)})", *consumed)
     leases.end(tx)
-    audit.record(call, runs.ACTION, run_id=held.run_id, counts={**counts, **(more_counts or {})})
+    audit.record(call, run_log.ACTION, run_id=held.run_id, counts={**counts, **(more_counts or {})})
     return Committed(run_id=held.run_id, **counts)
 
 
@@ -73,11 +74,11 @@ def _apply(call: Call, change: Change, cited: list[StagingEntry], run_id: str) -
     if change.content is None:
         record = shelf.get(change.kind, change.slug) if before.deleted else before
         if change.archive:
-            revisions.remove(call, record, runs.ACTION, run_id)
+            revisions.remove(call, record, run_log.ACTION, run_id)
             return ["archived"]
         return ["supported"] if sources.add(tx, record, evidence, run_id) else []
 
-    record, _ = revisions.save(call, before, change.content, runs.ACTION, run_id)
+    record, _ = revisions.save(call, before, change.content, run_log.ACTION, run_id)
     if record.digest != before.digest:
         _require_evidence(record, evidence)
     sources.add(tx, record, evidence, run_id)

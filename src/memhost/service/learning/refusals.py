@@ -1,7 +1,9 @@
 """Taking back what an assistant asserted, when the user's next message refuses it."""
 
-from memhost.service import audit, contributions, leases, reverting, staging
+from memhost.service import audit, contributions, reverting
 from memhost.service.call import Call
+from memhost.service.staging import entries as staging
+from memhost.service.staging import leases
 from memhost.text.reactions import is_correction, is_refusal
 from memhost.types.observations import StoredObservation
 from memhost.types.records import Source

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from memhost.service.grounding import quotes_overlap, recorded_from
 from memhost.service.ingest.observations import seq_of
+from memhost.service.staging.grounding import quotes_overlap, recorded_from
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.text.terms import content_words, stem_of, words
 from memhost.types.observations import StoredObservation

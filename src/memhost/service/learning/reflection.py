@@ -4,9 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import audit, muting, refusals, staging, unread
+from memhost.service import audit, muting
 from memhost.service.call import Call
-from memhost.service.grounding import (
+from memhost.service.ingest import observations
+from memhost.service.ingest.observations import seq_of
+from memhost.service.learning import refusals, unread
+from memhost.service.shelf import Shelf, name_in
+from memhost.service.staging import entries as staging
+from memhost.service.staging.grounding import (
     REASONS,
     Proposal,
     Rejection,
@@ -14,9 +19,6 @@ from memhost.service.grounding import (
     is_restated,
     recorded_from,
 )
-from memhost.service.ingest import observations
-from memhost.service.ingest.observations import seq_of
-from memhost.service.shelf import Shelf, name_in
 from memhost.store import search
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import query_phrases

@@ -20,7 +20,7 @@ _COPY_NUMBER = re.compile(r"-[2-9]$")
 _ID_OF = "SELECT id FROM records WHERE kind = ? AND slug = ?"
 
 
-class _Vitals(NamedTuple):
+class _RecordStats(NamedTuple):
     kind: Kind
     slug: str
     revision: int
@@ -93,7 +93,7 @@ def to_act_on(call: Call) -> list[tuple[Hint, bool]]:
 
 def _hints(call: Call) -> Iterator[tuple[Hint, bool]]:
     settings, now = call.config.tidy, call.tx.now
-    records = [_Vitals(*row) for row in call.tx.stream(_SELECT)]
+    records = [_RecordStats(*row) for row in call.tx.stream(_SELECT)]
     # Where nothing at all is being read, no record is more unused than another.
     in_use = any(now - record.last_read_at < settings.unused_days * _DAY for record in records)
     twins = _twins(records, settings)
@@ -105,7 +105,7 @@ def _hints(call: Call) -> Iterator[tuple[Hint, bool]]:
 
 
 def _about(
-    record: _Vitals, settings: TidySettings, now: float, in_use: bool, twin: str | None
+    record: _RecordStats, settings: TidySettings, now: float, in_use: bool, twin: str | None
 ) -> Iterator[dict[str, Any]]:
     def hint(reason: str, action: str, detail: str) -> dict[str, Any]:
         return {"reason": reason, "action": action, "detail": detail}
@@ -129,7 +129,7 @@ def _about(
         yield hint("similar_slug", "merge", f"named like {twin}") | {"other": twin}
 
 
-def _protection(record: _Vitals, settings: TidySettings) -> str | None:
+def _protection(record: _RecordStats, settings: TidySettings) -> str | None:
     """A pin is a direct edit too."""
     if record.origin == "direct":
         return "written directly"
@@ -139,14 +139,14 @@ def _protection(record: _Vitals, settings: TidySettings) -> str | None:
     return "much used" if much_used else None
 
 
-def _twins(records: Sequence[_Vitals], settings: TidySettings) -> dict[_Vitals, str]:
+def _twins(records: Sequence[_RecordStats], settings: TidySettings) -> dict[_RecordStats, str]:
     """Slugs that differ only in word order, plurals or a copy number, and which one stays."""
-    groups = defaultdict[tuple[str, ...], list[_Vitals]](list)
+    groups = defaultdict[tuple[str, ...], list[_RecordStats]](list)
     for record in records:
         if record.status == "open" and record.kind != "episode":  # each task is its own
             words = re.split(r"[-_./]", _COPY_NUMBER.sub("", record.slug))
             groups[record.kind, *sorted(word.removesuffix("s") for word in words)].append(record)
-    twins: dict[_Vitals, str] = {}
+    twins: dict[_RecordStats, str] = {}
     for group in groups.values():
         keeper = max(
             group, key=lambda record: (bool(_protection(record, settings)), record.support)

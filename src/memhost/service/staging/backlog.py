@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from memhost.service import staging
 from memhost.service.call import Call
+from memhost.service.staging import entries as staging
 from memhost.store.transaction import Transaction
 from memhost.types.settings import PipelineSettings
 

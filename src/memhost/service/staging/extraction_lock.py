@@ -4,15 +4,15 @@ It keeps hosts from paying for the same work twice, and keeps a turn's parts in 
 lease, it expires by the store's clock, and a holder that has lost it can stage nothing.
 """
 
-from memhost.service import spend
 from memhost.service.call import Call
+from memhost.service.staging import budget
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 
 
-def take(call: Call, claim_id: str) -> spend.Mode:
+def take(call: Call, claim_id: str) -> budget.Mode:
     """Returns which engine is to do the work."""
-    tx, mode = call.tx, spend.mode(call)
+    tx, mode = call.tx, budget.mode(call)
     if expires_at := tx.value("SELECT expires_at FROM claim WHERE expires_at > ?", tx.now):
         message = "another host is extracting this workspace's observations; retry shortly"
         raise MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, expires_at - tx.now)

@@ -1,0 +1,1 @@
+"""What is learned beside the engines: agents' reflections and users' remarks."""
