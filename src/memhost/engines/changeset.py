@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of, status_of
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.types.observations import seq_in
 from memhost.types.records import Kind
 from memhost.types.staging import Change, DerivedChange, StagingEntry

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from memhost.service.shelf import Shelf
+from memhost.service.records.reader import Shelf
 from memhost.service.staging.extraction import Pending
 from memhost.service.staging.grounding import Proposal
 from memhost.types.staging import Change, StagingEntry

@@ -7,8 +7,8 @@ from contextlib import suppress
 from memhost.service import audit, status
 from memhost.service.call import Call
 from memhost.service.ingest import observations
+from memhost.service.records.reader import SELECT, shelved
 from memhost.service.repair import COUNTERS
-from memhost.service.shelf import SELECT, shelved
 from memhost.store import backup_file
 from memhost.store.transaction import Transaction
 from memhost.types.base import Empty

@@ -3,22 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from memhost.service import (
-    audit,
-    checks,
-    events,
-    records,
-    repair,
-    sharing,
-    status,
-    transfer,
-    undo,
-    why,
-    workers,
-)
+from memhost.service import audit, checks, events, repair, status, undo, why, workers
 from memhost.service.call import Call, Functions
 from memhost.service.ingest import bookmarks, interactions, observations
 from memhost.service.project import functions as project
+from memhost.service.records import import_export, operations, sharing
 from memhost.service.schemas import functions as schemas
 from memhost.service.staging import budget, consolidation, leases, tidy
 from memhost.service.staging import entries as staging
@@ -40,12 +29,12 @@ _FUNCTIONS: Functions = {
     op.WORKERS: workers.list_workers,
     op.BOOKMARK: bookmarks.furthest,
     op.OBSERVATIONS: observations.list_observations,
-    op.LIST: records.list_records,
-    op.HISTORY: records.history,
-    op.WRITE: records.write,
-    op.EDIT: records.edit,
-    op.DELETE: records.delete,
-    op.RESTORE: records.restore,
+    op.LIST: operations.list_records,
+    op.HISTORY: operations.history,
+    op.WRITE: operations.write,
+    op.EDIT: operations.edit,
+    op.DELETE: operations.delete,
+    op.RESTORE: operations.restore,
     op.EPISODE: interactions.record_episode,
     op.SET_PARENT: sharing.set_parent,
     op.ACQUIRE: leases.acquire,
@@ -59,9 +48,9 @@ _FUNCTIONS: Functions = {
     op.HINTS: tidy.list_hints,
     op.WHY: why.why,
     op.UNDO: undo.undo,
-    op.IMPORT: transfer.take,
-    op.PREVIEW: transfer.preview,
-    op.EXPORT: transfer.export,
+    op.IMPORT: import_export.import_records,
+    op.PREVIEW: import_export.preview,
+    op.EXPORT: import_export.export,
     op.CHECK: checks.check,
     op.REPAIR: repair.repair,
 }

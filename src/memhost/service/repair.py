@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memhost.service import audit, revisions
+from memhost.service import audit
 from memhost.service.call import Call
 from memhost.service.ingest import observations, turn_index
 from memhost.service.ingest.observations import done, said
-from memhost.service.shelf import SELECT, shelved
+from memhost.service.records import revisions
+from memhost.service.records.reader import SELECT, shelved
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches
 from memhost.types.base import Empty, Write

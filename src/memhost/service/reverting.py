@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from memhost.notes.front_matter import parse_note
 from memhost.notes.lint import replacement_of
-from memhost.service import audit, revisions, sources, summary
+from memhost.service import audit
 from memhost.service.call import Call
 from memhost.service.contributions import Contribution
 from memhost.service.project import holders
 from memhost.service.project.sections import by_section
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records import revisions, sources, summary
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.transaction import Transaction
 from memhost.types.provenance import Outcome
 from memhost.types.records import PROJECT_KINDS, Origin

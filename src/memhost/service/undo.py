@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from memhost.service import audit, contributions, muting, reverting, sources
+from memhost.service import audit, contributions, muting, reverting
 from memhost.service.call import Call
-from memhost.service.shelf import Shelf
+from memhost.service.records import sources
+from memhost.service.records.reader import Shelf
 from memhost.service.staging import leases
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError

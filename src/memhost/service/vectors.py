@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memhost.notes.body import as_prose
 from memhost.service.ingest import observations
-from memhost.service.shelf import Shelf
+from memhost.service.records.reader import Shelf
 from memhost.store.transaction import Transaction
 from memhost.types.ids import new_id
 

@@ -2,9 +2,9 @@
 
 import json
 
-from memhost.service import records
 from memhost.service.call import Call
-from memhost.service.shelf import SOURCES_SHOWN, Shelf, Shelved
+from memhost.service.records import operations
+from memhost.service.records.reader import SOURCES_SHOWN, Shelf, Shelved
 from memhost.text.truncate import one_line
 from memhost.types.provenance import Grounds, Relative, Step, Why
 from memhost.types.records import RecordName
@@ -13,7 +13,7 @@ _TEXT_CHARACTERS = 300
 
 
 def why(call: Call, request: RecordName) -> Why:
-    tx, shelf, record = call.tx, Shelf(call.tx), records.ever(call, request)
+    tx, shelf, record = call.tx, Shelf(call.tx), operations.ever(call, request)
     sources = tx.rows(
         """SELECT source, run_id, withdrawn_by FROM sources WHERE record_id = ? AND life = ?
            ORDER BY claimed_at DESC, id DESC LIMIT ?""",
@@ -29,7 +29,7 @@ def why(call: Call, request: RecordName) -> Why:
     )
     successor = shelf.replacement(record)
     return Why(
-        record=records.head(record),
+        record=operations.head(record),
         text=_relative(record).text,
         sources=[
             Grounds(**json.loads(source), run_id=run_id, withdrawn_by=withdrawn_by)

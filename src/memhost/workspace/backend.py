@@ -14,7 +14,7 @@ from memhost.engines.llm.client import LlmClient
 from memhost.engines.protocols import Engines
 from memhost.redaction.redactor import Redactor
 from memhost.service.call import Call, Caller
-from memhost.service.shelf import Shelf
+from memhost.service.records.reader import Shelf
 from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Store
 from memhost.store.transaction import Transaction

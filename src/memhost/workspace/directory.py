@@ -9,9 +9,10 @@ from typing import IO, Any, NoReturn, cast
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
-from memhost.service import audit, sharing
+from memhost.service import audit
 from memhost.service.call import Call, Caller
 from memhost.service.dispatch import perform
+from memhost.service.records import sharing
 from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError, host_closed

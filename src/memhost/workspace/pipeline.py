@@ -13,7 +13,7 @@ from memhost.engines.changeset import ChangeSet
 from memhost.engines.rules import tidier
 from memhost.service import retention
 from memhost.service.call import Call, Caller
-from memhost.service.shelf import Shelf
+from memhost.service.records.reader import Shelf
 from memhost.service.staging import backlog, budget, reextraction, run_log, tidy
 from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError

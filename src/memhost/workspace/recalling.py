@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from memhost.service import sharing, vectors
+from memhost.service import vectors
 from memhost.service.call import Caller
 from memhost.service.ingest import observations
 from memhost.service.reach import Reach
 from memhost.service.recall import context, stats, suggestions, timeline
+from memhost.service.records import sharing
 from memhost.service.search import hits
 from memhost.service.search.span import Span
 from memhost.text.token_count import estimate_tokens

@@ -15,7 +15,7 @@ from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import reflection, unconfirmed, unread
 from memhost.service.learning.unconfirmed import Waiting
-from memhost.service.shelf import Shelf
+from memhost.service.records.reader import Shelf
 from memhost.service.staging import entries as staging
 from memhost.service.staging.extraction import Pending
 from memhost.service.staging.grounding import REASONS, Proposal, Rejection

@@ -10,7 +10,7 @@ from memhost.engines.llm.quotes import QuoteIndex, QuoteMatch
 from memhost.engines.rules import subjects
 from memhost.engines.rules.actions import actions_in
 from memhost.redaction.redactor import Redactor
-from memhost.service.shelf import name_in
+from memhost.service.records.reader import name_in
 from memhost.service.staging.extraction import Pending
 from memhost.service.staging.grounding import Proposal, Rejection, who_may_say
 from memhost.text.echo import PLACEHOLDER

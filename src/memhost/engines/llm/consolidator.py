@@ -26,7 +26,7 @@ from memhost.engines.rules.consolidator import (
 )
 from memhost.engines.rules.tidier import tidy
 from memhost.redaction.redactor import Redactor
-from memhost.service.shelf import Shelf
+from memhost.service.records.reader import Shelf
 from memhost.text.token_count import estimate_tokens
 from memhost.text.truncate import keep_ends
 from memhost.types.pipeline_admin import Hint

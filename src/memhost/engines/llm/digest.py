@@ -9,7 +9,7 @@ from memhost.engines.rules.actions import actions_in
 from memhost.engines.rules.episodes import failures_of
 from memhost.engines.rules.language import find_statements, is_boilerplate
 from memhost.engines.rules.pastes import typed_sentences
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.staging.extraction import Pending
 from memhost.service.staging.grounding import session_key
 from memhost.text.echo import PLACEHOLDER, escape_tags

@@ -12,7 +12,7 @@ from memhost.engines.llm.digest import Digest, records_for
 from memhost.engines.llm.json_reply import json_object_in
 from memhost.engines.llm.prompt import instructions, tokens_in
 from memhost.redaction.redactor import Redactor
-from memhost.service.shelf import Shelf
+from memhost.service.records.reader import Shelf
 from memhost.service.staging.extraction import Extracted, Pending
 from memhost.text.token_count import estimate_tokens
 from memhost.types.reflection import KINDS, MAX_CANDIDATES, ReflectionCandidate

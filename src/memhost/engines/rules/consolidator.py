@@ -23,7 +23,7 @@ from memhost.engines.rules.language import (
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import status_of
 from memhost.notes.slugs import slugify
-from memhost.service.shelf import name_in
+from memhost.service.records.reader import name_in
 from memhost.service.staging.grounding import is_restated, who_may_say
 from memhost.text.terms import words
 from memhost.types.observations import seq_in

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from memhost.engines.changeset import ChangeSet, DraftRecord
 from memhost.engines.protocols import Memory
 from memhost.engines.rules.language import Comparison, compare
-from memhost.service.shelf import body_digest
+from memhost.service.records.reader import body_digest
 from memhost.text.truncate import keep_ends
 from memhost.types.pipeline_admin import Hint
 from memhost.types.staging import Change, StagingEntry

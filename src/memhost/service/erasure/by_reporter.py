@@ -11,10 +11,10 @@ from memhost.service.erasure import removal, threads
 from memhost.service.erasure.removal import Erased
 from memhost.service.erasure.scanning import scan
 from memhost.service.ingest import observations, tombstones, turn_index
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.summary import BLANK
 from memhost.service.staging import backlog, leases
 from memhost.service.staging import entries as staging
-from memhost.service.summary import BLANK
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.loose_match import ERASED
 

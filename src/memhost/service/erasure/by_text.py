@@ -13,7 +13,7 @@ from memhost.service.erasure.scanning import paced, scan
 from memhost.service.ingest import observations, tombstones
 from memhost.service.ingest.observations import done, said
 from memhost.service.ingest.turn_index import add_mentions, remove_mentions
-from memhost.service.shelf import Shelf
+from memhost.service.records.reader import Shelf
 from memhost.service.staging import entries as staging
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches, placeholders

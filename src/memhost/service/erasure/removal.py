@@ -9,9 +9,9 @@ from itertools import count
 
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, title_of
-from memhost.service import revisions
 from memhost.service.erasure.scanning import paced, scan
-from memhost.service.shelf import Shelf, Shelved, body_digest
+from memhost.service.records import revisions
+from memhost.service.records.reader import Shelf, Shelved, body_digest
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.text.loose_match import ERASED

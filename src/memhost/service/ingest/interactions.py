@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from memhost.notes.front_matter import Note
 from memhost.notes.slugs import slugify
 from memhost.redaction.redactor import Redactor
-from memhost.service import records, revisions, sources
 from memhost.service.call import Call, Caller
 from memhost.service.ingest.admission import redaction_warnings
-from memhost.service.shelf import Evidence, Shelf
+from memhost.service.records import operations, revisions, sources
+from memhost.service.records.reader import Evidence, Shelf
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
 from memhost.text.truncate import keep_ends, one_line
@@ -86,7 +86,7 @@ def record_episode(call: Call, request: EpisodeRequest) -> WrittenRecord:
     while Shelf(call.tx).find("episode", slug):
         slug = slug[:-4] + new_id("")[-4:]
     blank = replace(
-        revisions.claim_name(call, "episode", slug),
+        revisions.get_or_blank(call, "episode", slug),
         claimed_at=claimed.timestamp(),
         claimed_offset=(claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
     )
@@ -101,4 +101,4 @@ def record_episode(call: Call, request: EpisodeRequest) -> WrittenRecord:
     )
     sources.add(call.tx, record, [Evidence(source, claimed)], None)
     warnings[:0] = redaction_warnings(sum(redactions))
-    return records.written(call, Shelf(call.tx).get("episode", slug), "memory.write", warnings)
+    return operations.written(call, Shelf(call.tx).get("episode", slug), "memory.write", warnings)

@@ -9,7 +9,7 @@ from memhost.service.call import Call
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import refusals, unread
-from memhost.service.shelf import Shelf, name_in
+from memhost.service.records.reader import Shelf, name_in
 from memhost.service.staging import entries as staging
 from memhost.service.staging.grounding import (
     REASONS,

@@ -10,7 +10,7 @@ from memhost.service.call import Call
 from memhost.service.ingest import observations
 from memhost.service.paging import page
 from memhost.service.project import filing, holders
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.base import Page

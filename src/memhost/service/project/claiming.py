@@ -3,7 +3,7 @@
 from memhost.service import audit
 from memhost.service.call import Call
 from memhost.service.project import board, filing, holders, tickets
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.search import Sql
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.project import (

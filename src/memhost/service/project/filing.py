@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
-from memhost.service import audit, revisions
+from memhost.service import audit
 from memhost.service.call import Call
 from memhost.service.ingest.admission import redacted_json, redaction_warnings
 from memhost.service.paging import page
-from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
+from memhost.service.records import revisions
+from memhost.service.records.reader import SELECT, Shelf, Shelved, shelved
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.base import Item, Page, PageRequest, Value, clean

@@ -7,7 +7,7 @@ claim and to take it is one step. A claim needs no one to end it: it holds only 
 from typing import NamedTuple
 
 from memhost.service.call import Call
-from memhost.service.shelf import Shelved
+from memhost.service.records.reader import Shelved
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import new_id

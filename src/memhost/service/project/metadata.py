@@ -1,10 +1,10 @@
 """A workspace's metadata, which is the front matter of one document."""
 
 from memhost.notes.front_matter import Note
-from memhost.service import revisions
 from memhost.service.call import Call
 from memhost.service.project import filing
-from memhost.service.shelf import Shelved
+from memhost.service.records import revisions
+from memhost.service.records.reader import Shelved
 from memhost.types.base import Empty
 from memhost.types.project import METADATA_SLUG, SetMetadata, WorkspaceMetadata
 
@@ -17,7 +17,7 @@ def show(call: Call, _: Empty) -> WorkspaceMetadata:
 
 def update(call: Call, request: SetMetadata) -> WorkspaceMetadata:
     request, warnings = filing.redacted(call, request)
-    before = revisions.claim_name(call, "document", METADATA_SLUG)
+    before = revisions.get_or_blank(call, "document", METADATA_SLUG)
     revisions.check_revision(before, request.expected_revision)
     note = Note(before.note.front_matter, before.note.body or _BODY).with_values(request.metadata)
     record, more = filing.save(call, before, note.render(), "workspace.set_metadata")

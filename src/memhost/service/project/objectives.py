@@ -1,10 +1,10 @@
 """Objectives: what the team is after, and the tickets that lead there."""
 
 from memhost.notes.front_matter import Note
-from memhost.service import revisions
 from memhost.service.call import Call
 from memhost.service.project import board, filing
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records import revisions
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.transaction import Transaction
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
@@ -24,7 +24,7 @@ def show(call: Call, request: Named) -> Objective:
 
 def write(call: Call, request: WriteObjective) -> Objective:
     request, warnings = filing.redacted(call, request)
-    before = revisions.claim_name(call, "objective", request.id)
+    before = revisions.get_or_blank(call, "objective", request.id)
     revisions.check_revision(before, request.expected_revision)
     if before.deleted and not request.title:
         raise MemhostError(Code.INVALID_REQUEST, "a new objective needs a `title`")

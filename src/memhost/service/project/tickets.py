@@ -8,11 +8,11 @@ from typing import Any
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
 from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY, Event, TicketNote, parse_ticket
-from memhost.service import revisions
 from memhost.service.call import Call
 from memhost.service.project import board, filing, holders
 from memhost.service.project.sections import by_section
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records import revisions
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.project import (
@@ -35,7 +35,7 @@ _SHARE_FOR_TEXT = 0.9
 
 def create(call: Call, request: CreateTicket) -> Ticket:
     request, warnings = filing.redacted(call, request)
-    blank = revisions.claim_name(call, "ticket", request.id or _new_id(call.tx))
+    blank = revisions.get_or_blank(call, "ticket", request.id or _new_id(call.tx))
     if not blank.deleted:
         raise MemhostError(Code.REVISION_CONFLICT, "there is a ticket with that id already")
     holders.forget(call.tx, blank)  # those on a deleted ticket of this id

@@ -1,10 +1,10 @@
 """Workflows: the team's procedures, each with a line that says when to follow it."""
 
 from memhost.notes.front_matter import Note
-from memhost.service import revisions
 from memhost.service.call import Call
 from memhost.service.project import filing
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records import revisions
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.project import Named, Workflow, WorkflowHead, WriteWorkflow
@@ -22,7 +22,7 @@ def show(call: Call, request: Named) -> Workflow:
 
 def write(call: Call, request: WriteWorkflow) -> Workflow:
     request, warnings = filing.redacted(call, request)
-    before = revisions.claim_name(call, "workflow", request.id)
+    before = revisions.get_or_blank(call, "workflow", request.id)
     revisions.check_revision(before, request.expected_revision)
     if before.deleted and not (request.description and request.text):
         raise MemhostError(Code.INVALID_REQUEST, "a new workflow needs `description` and `text`")

@@ -10,11 +10,11 @@ from memhost.service.ingest.observations import said, seq_of
 from memhost.service.learning import remarks, unread
 from memhost.service.learning.remarks import Remark
 from memhost.service.recall import relevance
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.search import hits, ranking
 from memhost.service.search.question import Question
 from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span
-from memhost.service.shelf import Shelf, Shelved
 from memhost.service.staging import budget
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.output import looks_like_output

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import said, seq_of
+from memhost.service.records.reader import Shelved
 from memhost.service.search.question import Question
 from memhost.service.search.ranking import LEAST_SCALE, Found
-from memhost.service.shelf import Shelved
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.reactions import is_correction, is_filler
 from memhost.text.terms import fold, stem_of, stems_of

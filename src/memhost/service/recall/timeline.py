@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from memhost.service.call import Call
 from memhost.service.ingest import observations
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.search import filters, hits
 from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span, records_only
-from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
 from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import Code, MemhostError

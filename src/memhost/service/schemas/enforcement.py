@@ -7,8 +7,8 @@ from memhost.notes.front_matter import Note
 from memhost.notes.picoschema import breaking_changes, parse_schema
 from memhost.notes.schema_choice import is_schema
 from memhost.notes.validation import validate
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.schemas import lookup
-from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 

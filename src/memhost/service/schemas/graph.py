@@ -10,7 +10,7 @@ from memhost.notes.facets import LINK_NAMES, type_of
 from memhost.notes.schema_inference import Target
 from memhost.notes.slugs import target_key
 from memhost.service.call import Call
-from memhost.service.shelf import Shelf
+from memhost.service.records.reader import Shelf
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.schemas import Link, Linked, Links, LinksRequest
 

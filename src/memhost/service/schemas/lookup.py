@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from memhost.notes.facets import Facet
 from memhost.notes.schema_choice import SchemaNote, Schemas, is_schema
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.transaction import Transaction, batches
 
 WITH_FACET = "SELECT record_id FROM facets WHERE name = ? AND value = ?"

@@ -9,9 +9,9 @@ from memhost.notes import schema_inference, validation
 from memhost.notes.facets import ENTITY, facet
 from memhost.notes.schema_choice import Schemas
 from memhost.service.call import Call
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.schemas import lookup
 from memhost.service.schemas.graph import Graph
-from memhost.service.shelf import Shelf, Shelved
 from memhost.store.transaction import Transaction
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError

@@ -1,11 +1,11 @@
 """`memory.query`."""
 
 from memhost.notes.body import as_prose
-from memhost.service import summary
 from memhost.service.call import Call
+from memhost.service.records import summary
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.search.ranking import Found
 from memhost.service.search.span import Span
-from memhost.service.shelf import Shelf, Shelved
 from memhost.text.terms import fold, snippet, stems_of
 from memhost.text.truncate import one_line
 from memhost.types.observations import Role, StoredObservation

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from memhost.service.records.reader import Shelved
 from memhost.service.search import filters, records, turns
 from memhost.service.search.question import Question
-from memhost.service.shelf import Shelved
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction
 from memhost.types.observations import StoredObservation

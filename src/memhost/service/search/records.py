@@ -1,7 +1,7 @@
 """Ranking records."""
 
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.search.question import Question
-from memhost.service.shelf import Shelf, Shelved
 from memhost.store import search
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction, placeholders

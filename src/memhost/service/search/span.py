@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from memhost.service.call import Call
 from memhost.service.ingest import observations
 from memhost.service.reach import Reach
+from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.sharing import MOST_ANCESTORS
 from memhost.service.search import filters, ranking
 from memhost.service.search.question import Likeness, Question
 from memhost.service.search.ranking import Found
-from memhost.service.sharing import MOST_ANCESTORS
-from memhost.service.shelf import Shelf, Shelved
 from memhost.text.terms import fold, stems_of
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.recall import Filters, QueryRequest, Search

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from memhost.service import audit, revisions, sources, summary
+from memhost.service import audit
 from memhost.service.call import Call
-from memhost.service.shelf import Evidence, Shelf, Shelved
+from memhost.service.records import revisions, sources, summary
+from memhost.service.records.reader import Evidence, Shelf, Shelved
 from memhost.service.staging import leases, run_log, tidy
 from memhost.service.staging.grounding import who_may_say
 from memhost.store import search
@@ -40,7 +41,10 @@ def commit(
     for change in request.changes:
         if isinstance(change, DerivedChange):
             tidy.add_doubts(tx, change)
-    if counts["created"] and (blank := revisions.claim_name(call, "summary", SUMMARY_SLUG)).deleted:
+    if (
+        counts["created"]
+        and (blank := revisions.get_or_blank(call, "summary", SUMMARY_SLUG)).deleted
+    ):
         revisions.save(
             call, replace(blank, claimed_at=tx.now), summary.BLANK, run_log.ACTION, held.run_id
         )
@@ -69,7 +73,7 @@ def _apply(call: Call, change: Change, cited: list[StagingEntry], run_id: str) -
     evidence = [Evidence(entry.source, entry.claimed_at) for entry in cited]
     for name in change.derived_from if isinstance(change, DerivedChange) else ():
         evidence += shelf.evidence(parent) if (parent := shelf.find(*name)) else []
-    before = revisions.claim_name(call, change.kind, change.slug)
+    before = revisions.get_or_blank(call, change.kind, change.slug)
     revisions.check_revision(before, change.expected_revision)
     if change.content is None:
         record = shelf.get(change.kind, change.slug) if before.deleted else before

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from memhost.service.shelf import Evidence, Shelf, Shelved
+from memhost.service.records.reader import Evidence, Shelf, Shelved
 from memhost.store.transaction import Transaction, batches, placeholders
 
 

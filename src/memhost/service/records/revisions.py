@@ -8,9 +8,9 @@ from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.notes.slugs import target_key
 from memhost.service.call import Call
 from memhost.service.ingest.admission import redaction_warnings
+from memhost.service.records.reader import COLUMNS, Shelf, Shelved, body_digest, row_of
+from memhost.service.records.summary import without_digest
 from memhost.service.schemas import enforcement
-from memhost.service.shelf import COLUMNS, Shelf, Shelved, body_digest, row_of
-from memhost.service.summary import without_digest
 from memhost.store import search
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
@@ -25,7 +25,7 @@ def check_revision(record: Shelved | None, expected: int | None) -> None:
         raise MemhostError(Code.REVISION_CONFLICT, message)
 
 
-def claim_name(call: Call, kind: Kind, slug: str) -> Shelved:
+def get_or_blank(call: Call, kind: Kind, slug: str) -> Shelved:
     """The record to write under this name: the live one, or a blank."""
     record = Shelf(call.tx).find(kind, slug)
     if record and not record.deleted:

@@ -7,13 +7,14 @@ from memhost.notes.body import parse_body
 from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
-from memhost.service import audit, revisions, summary
+from memhost.service import audit
 from memhost.service.call import Call
 from memhost.service.ingest.admission import redacted_json, redaction_warnings
 from memhost.service.paging import page
 from memhost.service.project import holders
 from memhost.service.project.sections import by_section
-from memhost.service.shelf import SELECT, Shelf, Shelved, shelved
+from memhost.service.records import revisions, summary
+from memhost.service.records.reader import SELECT, Shelf, Shelved, shelved
 from memhost.store.transaction import Row, placeholders
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
@@ -69,7 +70,7 @@ def history(call: Call, request: HistoryRequest) -> Page[Revision]:
 
 def write(call: Call, request: WriteRequest) -> WrittenRecord:
     _refuse_a_ticket(request.kind)
-    record = revisions.claim_name(call, request.kind, request.slug)
+    record = revisions.get_or_blank(call, request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     return _save(call, record, request.content, "memory.write")
 

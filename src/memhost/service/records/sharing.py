@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memhost.service import audit, records, revisions, sources
+from memhost.service import audit
 from memhost.service.call import Call
 from memhost.service.reach import Reach
 from memhost.service.recall import stats
-from memhost.service.shelf import Evidence, Shelf, Shelved
+from memhost.service.records import operations, revisions, sources
+from memhost.service.records.reader import Evidence, Shelf, Shelved
 from memhost.types.base import PageRequest, covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import ReadRequest, Record, WrittenRecord
@@ -46,7 +47,7 @@ def _listed(reach: Reach, workspace_id: str) -> ListedWorkspace:
 
 def read(reach: Reach, request: ReadRequest) -> Record:
     with reach.open(workspace_id := request.from_workspace or reach.own) as call:
-        record = records.read(call, request)
+        record = operations.read(call, request)
     if request.revision is None:
         reach.reads.append((workspace_id, record.kind, record.slug))
     return record
@@ -101,7 +102,7 @@ def _gist(record: Shelved) -> tuple[bytes, dict[str, Any]]:
 
 def promote(original: Original, call: Call, request: PromoteRequest) -> WrittenRecord:
     """The copy keeps its date and its quotes, and each quote says where it was said."""
-    theirs, own = original.record, revisions.claim_name(call, request.kind, request.slug)
+    theirs, own = original.record, revisions.get_or_blank(call, request.kind, request.slug)
     differs = not own.deleted and not own.is_blank_summary and _gist(own) != _gist(theirs)
     if differs and not request.replace:
         message = "this workspace has another record of that name; `replace` overwrites it"
@@ -120,6 +121,6 @@ def promote(original: Original, call: Call, request: PromoteRequest) -> WrittenR
     ]
     known = Shelf(call.tx).sources(copy)
     sources.add(call.tx, copy, [one for one in evidence if one.source not in known], None)
-    return records.written(
+    return operations.written(
         call, Shelf(call.tx).get(copy.kind, copy.slug), "memory.promote", warnings
     )

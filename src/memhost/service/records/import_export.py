@@ -4,12 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import lint
-from memhost.service import audit, revisions, sources
+from memhost.service import audit
 from memhost.service.call import Call
 from memhost.service.ingest.admission import redacted_json
 from memhost.service.paging import page
 from memhost.service.project.sections import by_section
-from memhost.service.shelf import SELECT, Evidence, Shelf, Shelved, shelved
+from memhost.service.records import revisions, sources
+from memhost.service.records.reader import SELECT, Evidence, Shelf, Shelved, shelved
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Row, Transaction
 from memhost.types.base import Page, PageRequest
@@ -71,7 +72,7 @@ def preview(call: Call, request: ImportRequest) -> ImportReport:
     def one(item: Portable) -> Imported:
         try:
             outcome, content = _judge(_for(item, call), item, request.replace)
-            before = revisions.claim_name(call, item.kind, item.slug)
+            before = revisions.get_or_blank(call, item.kind, item.slug)
             remarks = [] if outcome == "unchanged" else lint(item.kind, item.slug, content).warnings
             remarks += _displaced(before, content) if outcome == "updated" else []
         except MemhostError as error:
@@ -82,7 +83,7 @@ def preview(call: Call, request: ImportRequest) -> ImportReport:
     return ImportReport(items=[*map(one, request.records)], staged=len(new))
 
 
-def take(call: Call, request: ImportRequest) -> ImportReport:
+def import_records(call: Call, request: ImportRequest) -> ImportReport:
     """One that is refused is refused alone."""
 
     def one(item: Portable) -> Imported:
@@ -115,7 +116,7 @@ def _store(call: Call, item: Portable) -> list[str]:
         return max(_EPOCH, min(next(filter(None, times), now), now))
 
     claimed = believable(item.claimed_at, item.updated_at, item.created_at)
-    before = revisions.claim_name(call, item.kind, item.slug)
+    before = revisions.get_or_blank(call, item.kind, item.slug)
     record, warnings = revisions.save(
         call, before, item.content, ACTION, origin=item.origin, dated=True, lenient=True
     )

@@ -5,7 +5,7 @@ The digest is made when the summary is read, so it can never lag behind a change
 
 import re
 
-from memhost.service.shelf import Shelf, Shelved
+from memhost.service.records.reader import Shelf, Shelved
 from memhost.text.echo import label
 from memhost.text.truncate import one_line
 from memhost.types.records import Kind
