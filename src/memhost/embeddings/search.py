@@ -8,7 +8,7 @@ from memhost.embeddings.embedder import Embedder, Source, Vectors
 from memhost.embeddings.index import VectorIndex
 from memhost.embeddings.local import OnnxModel
 from memhost.service.call import Call
-from memhost.service.search.question import Likeness
+from memhost.service.search.query import SimilarityFn
 from memhost.store.executor import StoreExecutor
 from memhost.types.diagnostics import MemhostError
 from memhost.types.settings import EmbeddingSettings
@@ -30,7 +30,7 @@ class SemanticSearch:
         self._failure: MemhostError | None = None
         self._resting_until = 0.0
 
-    async def similarity_to(self, query: str) -> Likeness:
+    async def similarity_to(self, query: str) -> SimilarityFn:
         """After a failure it rests, so that an outage does not slow down every search."""
         if self._failure and anyio.current_time() < self._resting_until:
             raise MemhostError.of(self._failure.diagnostic)

@@ -4,8 +4,8 @@ from functools import partial
 
 import anyio
 
-from memhost.service import vectors
 from memhost.service.call import Call, Caller
+from memhost.service.search import vectors
 from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer
 

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from memhost.service import vectors
 from memhost.service.call import Caller
 from memhost.service.ingest import observations
-from memhost.service.reach import Reach
 from memhost.service.recall import context, stats, suggestions, timeline
 from memhost.service.records import sharing
-from memhost.service.search import hits
-from memhost.service.search.span import Span
+from memhost.service.search import hits, vectors
+from memhost.service.search.multi_workspace import MultiWorkspaceSearch
+from memhost.service.search.scope import ReadScope
 from memhost.text.token_count import estimate_tokens
 from memhost.types import operations as op
 from memhost.types.diagnostics import MemhostError
@@ -24,23 +23,23 @@ from memhost.workspace.backend import Backend
 Result = TypeVar("Result")
 
 
-def _observation(reach: Reach, request: ObservationName) -> StoredObservation:
+def _observation(reach: ReadScope, request: ObservationName) -> StoredObservation:
     with reach.open(request.from_workspace or reach.own) as call:
         return observations.named(call.tx, request.observation_id)
 
 
-def _timeline(reach: Reach, request: Any) -> Entries:
+def _timeline(reach: ReadScope, request: Any) -> Entries:
     with reach.open(reach.own) as call:
         return timeline.timeline(call, request)
 
 
-_SEARCHES: dict[op.Operation[Any, Any], Callable[[Span, Any], Any]] = {
+_SEARCHES: dict[op.Operation[Any, Any], Callable[[MultiWorkspaceSearch, Any], Any]] = {
     op.QUERY: hits.query,
     op.CONTEXT: context.context,
     op.SUGGESTIONS: suggestions.suggestions,
     op.INDEX: timeline.index,
 }
-_LOOKS: dict[op.Operation[Any, Any], Callable[[Reach, Any], Any]] = {
+_LOOKS: dict[op.Operation[Any, Any], Callable[[ReadScope, Any], Any]] = {
     op.READ: sharing.read,
     op.OBSERVATION: _observation,
     op.TIMELINE: _timeline,
@@ -68,16 +67,16 @@ class Recalling:
         return reply
 
     async def look(
-        self, caller: Caller, function: Callable[[Reach], Result], *, slow: bool = False
+        self, caller: Caller, function: Callable[[ReadScope], Result], *, slow: bool = False
     ) -> Result:
         backend = self._backend
-        reach = Reach(caller, backend.store, self._holds, backend.call)
+        reach = ReadScope(caller, backend.store, self._holds, backend.call)
         result = await backend.off_the_loop(partial(function, reach), caller, slow=slow)
         backend.usage.count_reads(reach.reads)
         return result
 
     async def _search(
-        self, caller: Caller, search: Callable[[Span, Any], Any], request: Search
+        self, caller: Caller, search: Callable[[MultiWorkspaceSearch, Any], Any], request: Search
     ) -> Any:
         backend, similarity, warnings = self._backend, None, []
         if backend.semantic_search and request.query.strip():
@@ -88,7 +87,10 @@ class Recalling:
                 warnings.append(f"only the words were searched for: {error.message}")
         searched: list[str] = []
         reply = await self.look(
-            caller, lambda reach: search(Span(reach, similarity, warnings, searched), request)
+            caller,
+            lambda reach: search(
+                MultiWorkspaceSearch(reach, similarity, warnings, searched), request
+            ),
         )
         for workspace_id in searched if similarity else ():
             self._embed_soon(workspace_id)

@@ -68,9 +68,9 @@ def _from_the_store(
     session_id: str | None,
 ) -> MemoryContext:
     from memhost.service.call import Call, Caller
-    from memhost.service.reach import Reach
     from memhost.service.recall.context import context
-    from memhost.service.search.span import Span
+    from memhost.service.search.multi_workspace import MultiWorkspaceSearch
+    from memhost.service.search.scope import ReadScope
     from memhost.workspace import usage
 
     grant = Grant(
@@ -81,13 +81,13 @@ def _from_the_store(
     )
     caller, backends = Caller(grant, new_id("req"), session_id), to.backends(config)
     with closing(to.store.open(time.time, config.store)) as store:
-        reach = Reach(
+        reach = ReadScope(
             caller,
             store,
             holds=lambda workspace_id: choose(backends, workspace_id) == "local",
             call=lambda tx, caller: Call(tx, caller, config, redactor),
         )
-        known = context(Span(reach), request)
+        known = context(MultiWorkspaceSearch(reach), request)
     # Tidying goes by what is read. Still, a count is not worth waiting for a busy store.
     used = usage.Usage()
     used.count_reads(reach.reads)

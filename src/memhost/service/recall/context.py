@@ -12,9 +12,9 @@ from memhost.service.learning.remarks import Remark
 from memhost.service.recall import relevance
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.search import hits, ranking
-from memhost.service.search.question import Question
-from memhost.service.search.ranking import Found
-from memhost.service.search.span import Span
+from memhost.service.search.multi_workspace import MultiWorkspaceSearch
+from memhost.service.search.query import ParsedQuery
+from memhost.service.search.ranking import ScoredItem
 from memhost.service.staging import budget
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.output import looks_like_output
@@ -59,7 +59,7 @@ _LAYER_OF: dict[SearchKind, ContextLayer] = {
 }
 
 
-def context(span: Span, request: ContextRequest) -> MemoryContext:
+def context(span: MultiWorkspaceSearch, request: ContextRequest) -> MemoryContext:
     recall, show = _Recall(request, span.reach.own), partial(item_of, request.query.strip())
     taken = {layer: DistinctTexts() for layer in ("semantic", "procedural", "episodic")}
     candidates = []
@@ -95,7 +95,7 @@ class _Recall:
         self._mid_session = request.given is not None and not self.at_start
         self._strictness = relevance.UNASKED if self._mid_session else relevance.ASKED
 
-    def look(self, call: Call, asked: Question, inherited: bool) -> list[Found]:
+    def look(self, call: Call, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
         tx, is_own = call.tx, call.grant.workspace_id == self._own
         if self.at_start:
             if is_own:
@@ -105,14 +105,14 @@ class _Recall:
             return []
         standing = _standing(Shelf(tx), 0)
         if asked.words and is_small_talk(asked.text) and not asked.period:
-            return [Found(record, 0) for record in standing]
-        found: list[Found] = []
+            return [ScoredItem(record, 0) for record in standing]
+        found: list[ScoredItem] = []
         # Each layer is searched by itself, so that many matches in one cannot hide another's.
         for layer in ("requests", "semantic", "procedural", "episodic"):
             if kinds := _kinds_in(tx, layer):
-                matches = _varied(tx, asked, kinds, self._request.top_k)
+                matches = _distinct_matches(tx, asked, kinds, self._request.top_k)
                 found += current(relevance.relevant(matches, asked, self._strictness))
-        matched = {one.thing.id for one in found if isinstance(one.thing, Shelved)}
+        matched = {one.item.id for one in found if isinstance(one.item, Shelved)}
         if is_own:
             self._note_matching_remarks(call, asked)
         if not inherited:
@@ -121,16 +121,16 @@ class _Recall:
             # Words miss much, and this may be the only context that the caller asks for.
             standing = _standing(Shelf(tx), _LATEST)
         found.sort(key=lambda one: one.score, reverse=True)
-        return found + [Found(record, 0) for record in standing if record.id not in matched]
+        return found + [ScoredItem(record, 0) for record in standing if record.id not in matched]
 
-    def _at_start(self, tx: Transaction, asked: Question) -> list[Found]:
+    def _at_start(self, tx: Transaction, asked: ParsedQuery) -> list[ScoredItem]:
         """All that is in force, and a glimpse of the rest. No turn is relevant without a task."""
-        found = {record.id: Found(record, 0) for record in _standing(Shelf(tx), _STANDING)}
+        found = {record.id: ScoredItem(record, 0) for record in _standing(Shelf(tx), _STANDING)}
         glimpsed: list[SearchKind] = ["knowledge", "skill", "episode"]
         for kind in glimpsed:
             for one in current(ranking.find(tx, asked, Filters(kinds=[kind]), _LATEST)):
-                if isinstance(one.thing, Shelved):
-                    found.setdefault(one.thing.id, one)
+                if isinstance(one.item, Shelved):
+                    found.setdefault(one.item.id, one)
         return list(found.values())
 
     def _note_at_start(self, call: Call) -> None:
@@ -143,7 +143,7 @@ class _Recall:
             waiting = unread.count(call.tx, MAX_UNREAD)
             self.unread = waiting if waiting >= _WORTH_A_REFLECTION else 0
 
-    def _note_matching_remarks(self, call: Call, asked: Question) -> None:
+    def _note_matching_remarks(self, call: Call, asked: ParsedQuery) -> None:
         subject = relevance.subject_of(asked)
         matching = [
             remark
@@ -157,15 +157,15 @@ class _Recall:
     def _was_said_here(self, call: Call, session_id: str | None) -> bool:
         return self._mid_session and session_id == call.caller.session_id
 
-    def _turns(self, call: Call, asked: Question, present: set[int]) -> list[Found]:
-        matches = _varied(call.tx, asked, ["observation"], self._request.top_k)
+    def _turns(self, call: Call, asked: ParsedQuery, present: set[int]) -> list[ScoredItem]:
+        matches = _distinct_matches(call.tx, asked, ["observation"], self._request.top_k)
         matches = relevance.relevant(matches, asked, self._strictness)
         # Within a session, the shorter remark stands for its turn. Otherwise the turn does for it.
         quoted = {remark.observation_id for remark in self.remarks}
         turns = [
             one
-            for one in _unspoken(call.tx, matches, present)
-            if isinstance(turn := one.thing, StoredObservation)
+            for one in _uncited_turns(call.tx, matches, present)
+            if isinstance(turn := one.item, StoredObservation)
             and not (self._mid_session and turn.observation_id in quoted)
             and not self._was_said_here(call, turn.session_id)
         ]
@@ -206,28 +206,30 @@ def _standing(shelf: Shelf, latest: int) -> list[Shelved]:
     return [r for r in dict.fromkeys(records) if not r.deleted and not r.is_blank_summary]
 
 
-def _varied(tx: Transaction, asked: Question, kinds: list[SearchKind], top_k: int) -> list[Found]:
+def _distinct_matches(
+    tx: Transaction, asked: ParsedQuery, kinds: list[SearchKind], top_k: int
+) -> list[ScoredItem]:
     """Looks further when the best matches mostly repeat each other."""
     wanted, limit = Filters(kinds=kinds), 2 * top_k
     found, different = ranking.find(tx, asked, wanted, limit), DistinctTexts()
     if len(found) < limit:
         return found
-    for thing, _ in found:
-        text = thing.note.body if isinstance(thing, Shelved) else said(thing)
-        different.add(text[: _TURN_CHARACTERS["user"]] or str(id(thing)))
+    for item, _ in found:
+        text = item.note.body if isinstance(item, Shelved) else said(item)
+        different.add(text[: _TURN_CHARACTERS["user"]] or str(id(item)))
         if len(different) >= top_k:
             return found
     return ranking.find(tx, asked, wanted, limit + _PAST_REPEATS)
 
 
-def current(found: list[Found]) -> list[Found]:
+def current(found: list[ScoredItem]) -> list[ScoredItem]:
     """Without replaced records, whose replacements the search has brought in."""
-    return [f for f in found if not (isinstance(f.thing, Shelved) and f.thing.status == "replaced")]
+    return [f for f in found if not (isinstance(f.item, Shelved) and f.item.status == "replaced")]
 
 
-def _unspoken(tx: Transaction, found: list[Found], present: set[int]) -> list[Found]:
+def _uncited_turns(tx: Transaction, found: list[ScoredItem], present: set[int]) -> list[ScoredItem]:
     """Not the turns behind a record that is there anyway, or that no longer holds."""
-    turns = {f.thing.observation_id: f for f in found if isinstance(f.thing, StoredObservation)}
+    turns = {f.item.observation_id: f for f in found if isinstance(f.item, StoredObservation)}
     for observation_id, record_id, holds in tx.rows(
         f"""SELECT observation_id, record_id,
                    deleted = 0 AND status <> 'replaced' AND withdrawn_by IS NULL
@@ -241,7 +243,7 @@ def _unspoken(tx: Transaction, found: list[Found], present: set[int]) -> list[Fo
     return [
         one
         for one in turns.values()
-        if isinstance(o := one.thing, StoredObservation)
+        if isinstance(o := one.item, StoredObservation)
         and not any((o.runtime_id, o.worker_id) == (r, w) and seq_of(o) <= n for r, w, n in muted)
     ]
 
@@ -251,17 +253,17 @@ def _is_always_shown(record: Shelved) -> bool:
     return is_open_knowledge and _ALWAYS in facets_of(record.kind, record.slug, record.note)
 
 
-def item_of(task: str, call: Call, found: Found) -> ContextItem:
-    thing, workspace_id = found.thing, call.grant.workspace_id
-    if isinstance(thing, Shelved):
-        names = {"kind": thing.kind, "slug": thing.slug, "title": thing.title, "at": found.at}
-        layer, text = _shown_of_a_record(thing, task, matches=bool(found.score))
-        key = _key(workspace_id, thing.name, thing.title, thing.digest.hex())
+def item_of(task: str, call: Call, found: ScoredItem) -> ContextItem:
+    item, workspace_id = found.item, call.grant.workspace_id
+    if isinstance(item, Shelved):
+        names = {"kind": item.kind, "slug": item.slug, "title": item.title, "at": found.at}
+        layer, text = _shown_of_a_record(item, task, matches=bool(found.score))
+        key = _key(workspace_id, item.name, item.title, item.digest.hex())
     else:
-        names = {"kind": "observation", "slug": thing.observation_id, "at": thing.claimed_at}
-        names["title"], layer, text = hits.title_of(thing), "episodic", ""
-        key = _key(workspace_id, thing.observation_id)
-        if shown := relevance.passage_of(thing, task):
+        names = {"kind": "observation", "slug": item.observation_id, "at": item.claimed_at}
+        names["title"], layer, text = hits.title_of(item), "episodic", ""
+        key = _key(workspace_id, item.observation_id)
+        if shown := relevance.passage_of(item, task):
             author, role = shown.author, shown.role
             speaker = " ".join(f"{author} ({role})".split()) if author else role
             text = f"{speaker}: {snippet(shown.text, task, _TURN_CHARACTERS[role])}"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import said, seq_of
 from memhost.service.records.reader import Shelved
-from memhost.service.search.question import Question
-from memhost.service.search.ranking import LEAST_SCALE, Found
+from memhost.service.search.query import ParsedQuery
+from memhost.service.search.ranking import LEAST_SCALE, ScoredItem
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.reactions import is_correction, is_filler
 from memhost.text.terms import fold, stem_of, stems_of
@@ -29,7 +29,7 @@ UNASKED = Strictness(of_the_best=0.3, words=2)
 """For each prompt of a session, where what is given stays in the conversation and adds up."""
 
 
-def subject_of(asked: Question) -> frozenset[str]:
+def subject_of(asked: ParsedQuery) -> frozenset[str]:
     """Return the stems that say what a query is about. "Fix it, please" has none."""
     return frozenset(stem_of(p[0]) for p in asked.phrases if len(p) == 1 and not is_filler(p[0]))
 
@@ -43,30 +43,32 @@ def bears_on(text: str, subject: frozenset[str], strictness: Strictness) -> bool
     return shared(text, subject) >= (strictness.words if len(subject) >= _LONG_QUERY else 1)
 
 
-def relevant(found: Sequence[Found], asked: Question, strictness: Strictness) -> list[Found]:
+def relevant(
+    found: Sequence[ScoredItem], asked: ParsedQuery, strictness: Strictness
+) -> list[ScoredItem]:
     """Drop what matches only filler words, or scores far under the best."""
     if not (subject := subject_of(asked)) or asked.period:
         return list(found)
 
-    def is_on_the_subject(thing: Shelved | StoredObservation) -> bool:
-        if isinstance(thing, Shelved):
-            return -thing.id in asked.alike or shared(f"{thing.slug} {thing.content}", subject) > 0
-        return seq_of(thing) in asked.alike or bears_on(said(thing), subject, strictness)
+    def is_on_the_subject(item: Shelved | StoredObservation) -> bool:
+        if isinstance(item, Shelved):
+            return -item.id in asked.alike or shared(f"{item.slug} {item.content}", subject) > 0
+        return seq_of(item) in asked.alike or bears_on(said(item), subject, strictness)
 
-    on = {id(one) for one in found if is_on_the_subject(one.thing)}
+    on = {id(one) for one in found if is_on_the_subject(one.item)}
     if not on:
         return []
     best = max(one.score for one in found if id(one) in on)
-    replaced = any(id(one) in on and getattr(one.thing, "replaced_by", None) for one in found)
+    replaced = any(id(one) in on and getattr(one.item, "replaced_by", None) for one in found)
 
-    def was_brought_in(thing: Shelved | StoredObservation) -> bool:
+    def was_brought_in(item: Shelved | StoredObservation) -> bool:
         """An answer to a match, or a record that replaced one, need not share a word with it."""
-        if isinstance(thing, Shelved):
+        if isinstance(item, Shelved):
             return replaced
-        return not shared(said(thing), stems_of(asked.text))
+        return not shared(said(item), stems_of(asked.text))
 
     least = best * strictness.of_the_best if best >= LEAST_SCALE else 0
-    return [f for f in found if f.score >= least and (id(f) in on or was_brought_in(f.thing))]
+    return [f for f in found if f.score >= least and (id(f) in on or was_brought_in(f.item))]
 
 
 def passage_of(turn: StoredObservation, query: str) -> Excerpt | None:
@@ -86,12 +88,12 @@ def passage_of(turn: StoredObservation, query: str) -> Excerpt | None:
     return None if only_a_tool_matches else best
 
 
-def users_first(tx: Transaction, turns: Sequence[Found], query: str) -> list[Found]:
+def users_first(tx: Transaction, turns: Sequence[ScoredItem], query: str) -> list[ScoredItem]:
     """Keep users' turns, and after them a few of an assistant's that the user did not correct."""
-    by_role: dict[str, dict[int, Found]] = {"user": {}, "assistant": {}}
+    by_role: dict[str, dict[int, ScoredItem]] = {"user": {}, "assistant": {}}
     for one in turns:
-        if isinstance(one.thing, StoredObservation) and (shown := passage_of(one.thing, query)):
-            by_role[shown.role][seq_of(one.thing)] = one
+        if isinstance(one.item, StoredObservation) and (shown := passage_of(one.item, query)):
+            by_role[shown.role][seq_of(one.item)] = one
     users, assistants = list(by_role["user"].values()), by_role["assistant"]
     if assistants:
         select = f"SELECT seq, previous FROM turns WHERE previous IN ({placeholders(assistants)})"

@@ -5,9 +5,9 @@ from functools import partial
 from memhost.service.call import Call
 from memhost.service.recall.context import current, item_of
 from memhost.service.search import ranking
-from memhost.service.search.question import Question
-from memhost.service.search.ranking import Found
-from memhost.service.search.span import Span
+from memhost.service.search.multi_workspace import MultiWorkspaceSearch
+from memhost.service.search.query import ParsedQuery
+from memhost.service.search.ranking import ScoredItem
 from memhost.text.truncate import one_line
 from memhost.types.recall import (
     Filters,
@@ -29,10 +29,10 @@ _OPENINGS: dict[SearchKind, str] = {
 }
 
 
-def suggestions(span: Span, request: SuggestionsRequest) -> Suggestions:
+def suggestions(span: MultiWorkspaceSearch, request: SuggestionsRequest) -> Suggestions:
     wanted, show = Filters(kinds=[*_OPENINGS]), partial(item_of, request.query)
 
-    def look(call: Call, asked: Question, _inherited: bool) -> list[Found]:
+    def look(call: Call, asked: ParsedQuery, _inherited: bool) -> list[ScoredItem]:
         return current(ranking.find(call.tx, asked, wanted, 2 * request.limit))
 
     items = [

@@ -6,8 +6,8 @@ from memhost.service.call import Call
 from memhost.service.ingest import observations
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.search import filters, hits
-from memhost.service.search.ranking import Found
-from memhost.service.search.span import Span, records_only
+from memhost.service.search.multi_workspace import MultiWorkspaceSearch, records_only
+from memhost.service.search.ranking import ScoredItem
 from memhost.store.transaction import Transaction
 from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import Code, MemhostError
@@ -41,8 +41,8 @@ def timeline(call: Call, request: TimelineRequest) -> Entries:
     shown = places[:limit]
     turns = observations.load(tx, [place.document for place in shown if place.document > 0])
     records = Shelf(tx).by_ids([-place.document for place in shown if place.document < 0])
-    things = {observations.seq_of(o): Found(o, 0) for o in turns}
-    things |= {-record.id: Found(record, 0) for record in records}
+    things = {observations.seq_of(o): ScoredItem(o, 0) for o in turns}
+    things |= {-record.id: ScoredItem(record, 0) for record in records}
     return Entries(
         items=[_entry(call, things[place.document]) for place in shown],
         next_cursor=shown[-1].cursor if places[limit:] else None,
@@ -75,7 +75,7 @@ def _place_of(tx: Transaction, name: str) -> _Place:
     return _Place(turn.observed_at.timestamp(), observations.seq_of(turn))
 
 
-def index(span: Span, request: IndexRequest) -> Entries:
+def index(span: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
     """With a query, the best matches. Without, the records, newest first."""
     if request.query.strip() or request.workspaces:
         if request.cursor:
@@ -90,13 +90,13 @@ def index(span: Span, request: IndexRequest) -> Entries:
         return timeline(call, TimelineRequest(**fields, newest_first=True))
 
 
-def _entry(call: Call, found: Found) -> Entry:
+def _entry(call: Call, found: ScoredItem) -> Entry:
     known = {"workspace_id": call.grant.workspace_id, "at": found.at}
-    if isinstance(thing := found.thing, Shelved):
-        names = {"kind": thing.kind, "slug": thing.slug, "title": thing.title}
-        text, worker_id = thing.content, None
+    if isinstance(item := found.item, Shelved):
+        names = {"kind": item.kind, "slug": item.slug, "title": item.title}
+        text, worker_id = item.content, None
     else:
-        names = {"kind": "observation", "slug": thing.observation_id, "title": hits.title_of(thing)}
-        text, worker_id = observations.said(thing) + observations.done(thing), thing.worker_id
+        names = {"kind": "observation", "slug": item.observation_id, "title": hits.title_of(item)}
+        text, worker_id = observations.said(item) + observations.done(item), item.worker_id
     size = {"worker_id": worker_id, "tokens": estimate_tokens(text)}
     return Entry.model_validate(known | names | size)

@@ -6,10 +6,10 @@ from typing import Any
 
 from memhost.service import audit
 from memhost.service.call import Call
-from memhost.service.reach import Reach
 from memhost.service.recall import stats
 from memhost.service.records import operations, revisions, sources
 from memhost.service.records.reader import Evidence, Shelf, Shelved
+from memhost.service.search.scope import ReadScope
 from memhost.types.base import PageRequest, covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import ReadRequest, Record, WrittenRecord
@@ -19,7 +19,7 @@ from memhost.types.timeline import Holdings
 MOST_ANCESTORS = 8
 
 
-def list_workspaces(reach: Reach, request: PageRequest) -> Workspaces:
+def list_workspaces(reach: ReadScope, request: PageRequest) -> Workspaces:
     start, names = int(request.cursor or 0), reach.expand(["*"])
     items = [_listed(reach, name) for name in names[start : start + request.limit]]
     layers = Counter(stats.holdings({}).layers)
@@ -32,7 +32,7 @@ def list_workspaces(reach: Reach, request: PageRequest) -> Workspaces:
     )
 
 
-def _listed(reach: Reach, workspace_id: str) -> ListedWorkspace:
+def _listed(reach: ReadScope, workspace_id: str) -> ListedWorkspace:
     """One that is damaged must not hide the others."""
     try:
         with reach.open(workspace_id) as call:
@@ -45,7 +45,7 @@ def _listed(reach: Reach, workspace_id: str) -> ListedWorkspace:
     return ListedWorkspace(**dict(stats.holdings(kinds)), workspace_id=workspace_id, parent=parent)
 
 
-def read(reach: Reach, request: ReadRequest) -> Record:
+def read(reach: ReadScope, request: ReadRequest) -> Record:
     with reach.open(workspace_id := request.from_workspace or reach.own) as call:
         record = operations.read(call, request)
     if request.revision is None:
@@ -53,7 +53,7 @@ def read(reach: Reach, request: ReadRequest) -> Record:
     return record
 
 
-def check_ancestry(reach: Reach, parent: str) -> None:
+def check_ancestry(reach: ReadScope, parent: str) -> None:
     """Past the caller's own reach too, since a cycle may lead through any workspace."""
     if not covers(reach.caller.grant.reach, parent) or not reach.holds(parent):
         message = f"this caller has no access to a workspace {parent} in this store"
@@ -84,7 +84,7 @@ class Original:
     evidence: list[Evidence]
 
 
-def original_of(reach: Reach, request: PromoteRequest) -> Original:
+def original_of(reach: ReadScope, request: PromoteRequest) -> Original:
     if request.from_workspace == reach.own:
         raise MemhostError(Code.INVALID_REQUEST, "the record is in that workspace already")
     with reach.open(request.from_workspace) as call:

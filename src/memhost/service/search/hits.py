@@ -4,8 +4,8 @@ from memhost.notes.body import as_prose
 from memhost.service.call import Call
 from memhost.service.records import summary
 from memhost.service.records.reader import Shelf, Shelved
-from memhost.service.search.ranking import Found
-from memhost.service.search.span import Span
+from memhost.service.search.multi_workspace import MultiWorkspaceSearch
+from memhost.service.search.ranking import ScoredItem
 from memhost.text.terms import fold, snippet, stems_of
 from memhost.text.truncate import one_line
 from memhost.types.observations import Role, StoredObservation
@@ -17,7 +17,7 @@ _TITLE_CHARACTERS = 80
 _OF_TOOL_OUTPUT = 0.4
 
 
-def query(span: Span, request: QueryRequest) -> Hits:
+def query(span: MultiWorkspaceSearch, request: QueryRequest) -> Hits:
     hits = span.search(request, lambda call, found: _hit(call, found, request.query.strip()))
     span.reach.count_reads(hits)
     return Hits(items=hits, **span.caveats)
@@ -42,33 +42,33 @@ def title_of(observation: StoredObservation) -> str:
     return one_line(opening[: 4 * _TITLE_CHARACTERS], _TITLE_CHARACTERS)
 
 
-def _hit(call: Call, found: Found, text: str) -> Hit:
-    thing, workspace_id = found.thing, call.grant.workspace_id
-    if isinstance(thing, Shelved):
-        shelf, body = Shelf(call.tx), as_prose(thing.note.body)
-        if thing.kind == "summary":
+def _hit(call: Call, found: ScoredItem, text: str) -> Hit:
+    item, workspace_id = found.item, call.grant.workspace_id
+    if isinstance(item, Shelved):
+        shelf, body = Shelf(call.tx), as_prose(item.note.body)
+        if item.kind == "summary":
             body += summary.digest_of(shelf)
         return Hit(
             workspace_id=workspace_id,
-            kind=thing.kind,
-            slug=thing.slug,
-            title=thing.title,
+            kind=item.kind,
+            slug=item.slug,
+            title=item.title,
             at=found.at,
             score=found.score,
             excerpt=snippet(body, text, EXCERPT_CHARACTERS),
-            status=thing.status,
-            sources=shelf.sources(thing),
+            status=item.status,
+            sources=shelf.sources(item),
         )
-    role, passage = best_passage(thing, text)
+    role, passage = best_passage(item, text)
     excerpt = snippet(passage, text, EXCERPT_CHARACTERS)
     return Hit(
         workspace_id=workspace_id,
         kind="observation",
-        slug=thing.observation_id,
-        title=title_of(thing),
+        slug=item.observation_id,
+        title=title_of(item),
         at=found.at,
         score=found.score,
         excerpt=excerpt,
         status=None,
-        sources=[Source.of(thing, role, excerpt.strip("…"))],
+        sources=[Source.of(item, role, excerpt.strip("…"))],
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memhost.service.records.reader import Shelved
 from memhost.service.search import filters, records, turns
-from memhost.service.search.question import Question
+from memhost.service.search.query import ParsedQuery
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction
 from memhost.types.observations import StoredObservation
@@ -16,16 +16,16 @@ from memhost.types.recall import Filters
 LEAST_SCALE = 1.0
 
 
-class Found(NamedTuple):
-    thing: Shelved | StoredObservation
+class ScoredItem(NamedTuple):
+    item: Shelved | StoredObservation
     score: float
 
     @property
     def at(self) -> datetime:
-        return self.thing.claimed if isinstance(self.thing, Shelved) else self.thing.observed_at
+        return self.item.claimed if isinstance(self.item, Shelved) else self.item.observed_at
 
 
-def find(tx: Transaction, asked: Question, wanted: Filters, limit: int) -> list[Found]:
+def find(tx: Transaction, asked: ParsedQuery, wanted: Filters, limit: int) -> list[ScoredItem]:
     """Best first. Text without words, such as `*` or nothing, is looked for as it is."""
     of_records, of_turns = filters.for_records(wanted), filters.for_turns(wanted)
     if not asked.phrases:
@@ -33,13 +33,13 @@ def find(tx: Transaction, asked: Question, wanted: Filters, limit: int) -> list[
     in_records = records.matches(tx, asked, of_records, limit) if of_records else {}
     in_turns = turns.matches(tx, asked, of_turns, limit) if of_turns else {}
     scale = max(LEAST_SCALE, *map(_best, (in_records, in_turns)))
-    found: list[Found] = []
+    found: list[ScoredItem] = []
     if of_records:
         scores = asked.fused(in_records, -1, scale)
-        found += (Found(*one) for one in records.ranked(tx, scores, of_records, limit))
+        found += (ScoredItem(*one) for one in records.ranked(tx, scores, of_records, limit))
     if of_turns:
         scores = asked.fused(in_turns, +1, scale)
-        found += (Found(*one) for one in turns.ranked(tx, asked, scores, of_turns, limit))
+        found += (ScoredItem(*one) for one in turns.ranked(tx, asked, scores, of_turns, limit))
     found.sort(key=lambda one: one.score, reverse=True)
     if asked.period and not found:  # as for "what happened yesterday?"
         then = [
@@ -56,8 +56,10 @@ def _best(scores: Mapping[int, float]) -> float:
 
 def _newest(
     tx: Transaction, holding: str, of_records: Sql | None, of_turns: Sql | None, limit: int
-) -> list[Found]:
+) -> list[ScoredItem]:
     things: list[Shelved | StoredObservation] = []
     things += records.newest(tx, holding, of_records, limit) if of_records else []
     things += turns.newest(tx, holding, of_turns, limit) if of_turns else []
-    return sorted((Found(thing, 0) for thing in things), key=lambda f: f.at, reverse=True)[:limit]
+    return sorted((ScoredItem(item, 0) for item in things), key=lambda f: f.at, reverse=True)[
+        :limit
+    ]

@@ -1,7 +1,7 @@
 """Ranking records."""
 
 from memhost.service.records.reader import Shelf, Shelved
-from memhost.service.search.question import Question
+from memhost.service.search.query import ParsedQuery
 from memhost.store import search
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction, placeholders
@@ -9,7 +9,7 @@ from memhost.store.transaction import Transaction, placeholders
 _JUST_ABOVE = 1.001
 
 
-def matches(tx: Transaction, asked: Question, allowed: Sql, limit: int) -> dict[int, float]:
+def matches(tx: Transaction, asked: ParsedQuery, allowed: Sql, limit: int) -> dict[int, float]:
     if not asked.phrases:
         return {}
     timely = asked.timeliness(lambda test: f"claimed_at {test}")

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from memhost.service.ingest import observations
-from memhost.service.search.question import Question
+from memhost.service.search.query import ParsedQuery
 from memhost.store import search
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction, placeholders
@@ -32,7 +32,7 @@ _NEIGHBOURS = """
     LEFT JOIN turns AS later ON later.previous = next.seq"""
 
 
-def matches(tx: Transaction, asked: Question, allowed: Sql, limit: int) -> dict[int, float]:
+def matches(tx: Transaction, asked: ParsedQuery, allowed: Sql, limit: int) -> dict[int, float]:
     if not asked.phrases:
         return {}
     timely = asked.timeliness(lambda test: search.among_turns(f"at {test}"))
@@ -41,7 +41,7 @@ def matches(tx: Transaction, asked: Question, allowed: Sql, limit: int) -> dict[
 
 
 def ranked(
-    tx: Transaction, asked: Question, scores: dict[int, float], allowed: Sql, limit: int
+    tx: Transaction, asked: ParsedQuery, scores: dict[int, float], allowed: Sql, limit: int
 ) -> list[tuple[StoredObservation, float]]:
     """The best scores as much as the best match did, so that records can be ranked beside them."""
     if not scores:

@@ -7,28 +7,28 @@ from typing import Any, TypeVar
 
 from memhost.service.call import Call
 from memhost.service.ingest import observations
-from memhost.service.reach import Reach
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.records.sharing import MOST_ANCESTORS
 from memhost.service.search import filters, ranking
-from memhost.service.search.question import Likeness, Question
-from memhost.service.search.ranking import Found
+from memhost.service.search.query import ParsedQuery, SimilarityFn
+from memhost.service.search.ranking import ScoredItem
+from memhost.service.search.scope import ReadScope
 from memhost.text.terms import fold, stems_of
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.recall import Filters, QueryRequest, Search
 
 Shown = TypeVar("Shown")
-Look = Callable[[Call, Question, bool], list[Found]]
+Look = Callable[[Call, ParsedQuery, bool], list[ScoredItem]]
 """Told whether the workspace is only inherited from, which gives its records and no turns."""
-Show = Callable[[Call, Found], Shown]
+Show = Callable[[Call, ScoredItem], Shown]
 
 MOST_WORKSPACES = 256
 
 
 @dataclass
-class Span:
-    reach: Reach
-    similarity: Likeness | None = None
+class MultiWorkspaceSearch:
+    reach: ReadScope
+    similarity: SimilarityFn | None = None
     warnings: list[str] = field(default_factory=list)
     searched: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Span:
         return {"left_out": self.left_out, "warnings": self.warnings}
 
     def search(self, request: QueryRequest, show: Show[Shown]) -> list[Shown]:
-        def look(call: Call, asked: Question, inherited: bool) -> list[Found]:
+        def look(call: Call, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
             wanted = records_only(request) if inherited else request
             return ranking.find(call.tx, asked, wanted, request.limit) if wanted else []
 
@@ -54,14 +54,14 @@ class Span:
             raise MemhostError(Code.INVALID_REQUEST, message)
         # Each with its descendants, the youngest first.
         waiting, seen = deque((name, list[str]()) for name in named), set[str]()
-        results: dict[tuple[str, str], tuple[Found, Shown]] = {}
+        results: dict[tuple[str, str], tuple[ScoredItem, Shown]] = {}
         while waiting:
             workspace_id, heirs = waiting.popleft()
             if workspace_id in seen:
                 continue
             seen.add(workspace_id)
             with self.reach.open(workspace_id) as call:
-                asked = Question.of(call, request.query, self.similarity)
+                asked = ParsedQuery.of(call, request.query, self.similarity)
                 found = look(call, asked, workspace_id not in named)
                 self.searched.append(workspace_id)
                 parent = request.inherit and call.tx.value("SELECT parent FROM state")
@@ -96,26 +96,30 @@ class Span:
         self,
         workspace_id: str,
         heirs: list[str],
-        shown: dict[str, tuple[Found, Shown]],
+        shown: dict[str, tuple[ScoredItem, Shown]],
         show: Show[Shown],
         wanted: Filters,
-    ) -> Iterator[tuple[str, Found, Shown]]:
+    ) -> Iterator[tuple[str, ScoredItem, Shown]]:
         allowed = filters.for_records(wanted)
         for heir in heirs if shown and allowed else ():
             assert allowed
             with self.reach.open(heir) as call:
                 shelf = Shelf(call.tx)
                 for name, (theirs, _) in list(shown.items()):
-                    if not isinstance(theirs.thing, Shelved):
+                    if not isinstance(theirs.item, Shelved):
                         continue
-                    own = shelf.find(theirs.thing.kind, theirs.thing.slug)
+                    own = shelf.find(theirs.item.kind, theirs.item.slug)
                     if not own or own.deleted or own.is_blank_summary:
                         continue
                     del shown[name]
                     # What only fills in is no match, and the child has filled in for itself.
                     own = shelf.current(own) if theirs.score else None
                     if own and shelf.where(f"id = ? AND {allowed.text}", own.id, *allowed.values):
-                        yield heir, Found(own, theirs.score), show(call, Found(own, theirs.score))
+                        yield (
+                            heir,
+                            ScoredItem(own, theirs.score),
+                            show(call, ScoredItem(own, theirs.score)),
+                        )
         for one, item in shown.values():
             yield workspace_id, one, item
 
@@ -125,16 +129,16 @@ def records_only(wanted: Filters) -> Filters | None:
     return wanted.model_copy(update={"kinds": kinds}) if kinds else None
 
 
-def _name(found: Found) -> str:
-    return found.thing.name if isinstance(found.thing, Shelved) else found.thing.observation_id
+def _name(found: ScoredItem) -> str:
+    return found.item.name if isinstance(found.item, Shelved) else found.item.observation_id
 
 
-def _rank(found: Found) -> tuple[float, float]:
+def _rank(found: ScoredItem) -> tuple[float, float]:
     """Equal matches keep the order of their workspaces. What only fills in goes by its time."""
     return found.score, 0 if found.score else found.at.timestamp()
 
 
-def _rescaled(found: list[Found], request: Search) -> list[Found]:
+def _rescaled(found: list[ScoredItem], request: Search) -> list[ScoredItem]:
     """BM25 goes by how rare a word is in one workspace, so a small one would always lose.
 
     Instead, each workspace's best scores the share of the query's words that it has.
@@ -142,10 +146,10 @@ def _rescaled(found: list[Found], request: Search) -> list[Found]:
     best = max(found, key=lambda one: one.score, default=None)
     if not best or not best.score:
         return found
-    if isinstance(thing := best.thing, Shelved):
-        text = fold(f"{thing.slug} {thing.content}")
+    if isinstance(item := best.item, Shelved):
+        text = fold(f"{item.slug} {item.content}")
     else:
-        text = fold(observations.said(thing) + observations.done(thing))
+        text = fold(observations.said(item) + observations.done(item))
     stems = stems_of(request.query.strip())
     share = max(sum(stem in text for stem in stems), 0.5) / len(stems)
-    return [Found(one.thing, share * one.score / best.score) for one in found]
+    return [ScoredItem(one.item, share * one.score / best.score) for one in found]

@@ -11,7 +11,7 @@ from memhost.store.search import ONE, Sql
 from memhost.text.dates import Period, period_in
 from memhost.text.terms import Phrase, search_phrases, words
 
-Likeness = Callable[[Call], Mapping[int, float]]
+SimilarityFn = Callable[[Call], Mapping[int, float]]
 """From 0 to 1, for the documents whose vectors are nearest to the query's."""
 
 _READ_OF_A_QUERY = 8000
@@ -23,7 +23,7 @@ _LIKENESS = 0.5
 
 
 @dataclass(frozen=True)
-class Question:
+class ParsedQuery:
     text: str
     phrases: list[Phrase]
     words: frozenset[str]
@@ -31,7 +31,7 @@ class Question:
     alike: Mapping[int, float]
 
     @classmethod
-    def of(cls, call: Call, query: str, similarity: Likeness | None = None) -> "Question":
+    def of(cls, call: Call, query: str, similarity: SimilarityFn | None = None) -> "ParsedQuery":
         tx, text = call.tx, query.strip()[:_READ_OF_A_QUERY]
         latest = "SELECT coalesce(max(at), ?) FROM turns WHERE at <= ?"
         period = period_in(text, tx.now, lambda: tx.value(latest, tx.now, tx.now))

@@ -13,7 +13,7 @@ from memhost.types.recall import Recollection
 
 
 @dataclass(frozen=True)
-class Reach:
+class ReadScope:
     caller: Caller
     store: Store
     holds: Callable[[str], bool]
