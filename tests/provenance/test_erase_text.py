@@ -3,8 +3,8 @@ import pytest
 
 import memhost
 from memhost.client.paging import every
-from memhost.service.erasure import verifying
-from memhost.service.erasure.scanning import scan
+from memhost.service.provenance.erasure import verify
+from memhost.service.provenance.erasure.scanning import scan
 from memhost.text.loose_match import LooseMatcher
 from memhost.types.observations import Bookmark
 from tests import postgres
@@ -110,7 +110,7 @@ async def test_the_search_afterwards_does_not_take_erasing_at_its_word(client, p
     await learn(client, "The door code is plum\nheron 4471", NATS)
     with place.tampering() as tx:
         tx.execute("DELETE FROM observations WHERE seq = 2")
-        traces = verifying.of_text(tx, LooseMatcher(CODE))
+        traces = verify.of_text(tx, LooseMatcher(CODE))
     assert +traces.rows == {"observations": 1, "remarks": 1, "search_index": 1}
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from memhost.service import audit, checks, events, repair, status, undo, why, workers
+from memhost.service import audit, checks, events, repair, status, workers
 from memhost.service.call import Call, Functions
 from memhost.service.ingest import bookmarks, interactions, observations
 from memhost.service.project import functions as project
+from memhost.service.provenance import undo, why
 from memhost.service.records import import_export, operations, sharing
 from memhost.service.schemas import functions as schemas
 from memhost.service.staging import budget, consolidation, leases, tidy

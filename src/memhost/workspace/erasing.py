@@ -5,8 +5,8 @@ from contextlib import closing
 
 from memhost.service import audit, repair
 from memhost.service.call import Call, Caller
-from memhost.service.erasure import by_reporter, by_text, verifying
-from memhost.service.erasure.removal import Erased
+from memhost.service.provenance.erasure import by_text, by_worker, verify
+from memhost.service.provenance.erasure.removal import Erased
 from memhost.store import search
 from memhost.store.protocol import Store
 from memhost.store.sqlite.database import migrations
@@ -25,7 +25,7 @@ _NOTHING = re.compile("(?!)")
 
 def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseReport:
     store, workspace_id = backend.store, caller.grant.workspace_id
-    names = {name: value for name in by_reporter.NAMES if (value := getattr(request, name))}
+    names = {name: value for name in by_worker.NAMES if (value := getattr(request, name))}
     try:
         wording = None if request.text is None else LooseMatcher(request.text)
     except ValueError as error:
@@ -38,7 +38,7 @@ def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseRepor
         tx.dry_run(request.dry_run),
     ):
         call = backend.call(tx, caller)
-        erased = by_text.erase(call, wording) if wording else by_reporter.erase(call, names)
+        erased = by_text.erase(call, wording) if wording else by_worker.erase(call, names)
         if not request.dry_run:
             _finish(call, erased)
     remaining = [] if request.dry_run else _purge_and_verify(store, workspace_id, wording, names)
@@ -63,17 +63,15 @@ def _finish(call: Call, erased: Erased) -> None:
     # Even if no row had it: the index remembers turns that retention has removed.
     for index in (search.EVERYTHING, search.CLAIMS):
         tx.full_text.compact(index)
-    audit.record(call, by_reporter.ACTION, counts=+erased.counts)
+    audit.record(call, by_worker.ACTION, counts=+erased.counts)
 
 
 def _purge_and_verify(
     store: Store, workspace_id: str, wording: LooseMatcher | None, names: dict[str, str]
 ) -> list[str]:
-    pattern = wording.in_a_file if wording else by_reporter.signature(names)
+    pattern = wording.in_a_file if wording else by_worker.signature(names)
     with store.snapshot(workspace_id) as tx:
-        traces = (
-            verifying.of_text(tx, wording) if wording else verifying.of_reporter(tx, pattern.search)
-        )
+        traces = verify.of_text(tx, wording) if wording else verify.of_reporter(tx, pattern.search)
     remaining = [
         f"rows of `{table}`: {count:,}. They may have been written since; erase again"
         for table, count in (+traces.rows).items()

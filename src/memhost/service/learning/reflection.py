@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import audit, muting
+from memhost.service import audit
 from memhost.service.call import Call
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import refusals, unread
+from memhost.service.provenance import mute
 from memhost.service.records.reader import Shelf, name_in
 from memhost.service.staging import entries as staging
 from memhost.service.staging.grounding import (
@@ -65,7 +66,7 @@ def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
     phrases = query_phrases(quote)
     seqs = [seq for seq, _ in search.match_observations(tx, phrases, _SEARCHED)] if phrases else []
     seqs += tx.column("SELECT seq FROM turns ORDER BY seq DESC LIMIT ?", _SEARCHED)
-    select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {muting.not_muted('turns.seq')}"
+    select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {mute.not_muted('turns.seq')}"
     turns = observations.load(tx, tx.column(select, *seqs))
     return sorted((turn for turn in turns if turn.privacy.extract), key=lambda t: t.claimed_at)
 

@@ -1,7 +1,8 @@
 """Taking back what an assistant asserted, when the user's next message refuses it."""
 
-from memhost.service import audit, contributions, reverting
+from memhost.service import audit
 from memhost.service.call import Call
+from memhost.service.provenance import contributions, revert
 from memhost.service.staging import entries as staging
 from memhost.service.staging import leases
 from memhost.text.reactions import is_correction, is_refusal
@@ -53,6 +54,6 @@ def withdraw(call: Call, refused: Refused) -> None:
     counts, run_id = {"entries": staging.remove(tx, entry_ids)}, None
     if source_ids:
         made, run_id = contributions.of_sources(tx, source_ids), leases.new_run_id(tx)
-        counts |= reverting.counted(reverting.revert(call, made, _ACTION, run_id))
+        counts |= revert.counted(revert.revert(call, made, _ACTION, run_id))
     if entry_ids or source_ids:
         audit.record(call, _ACTION, run_id=run_id, counts=counts)

@@ -8,9 +8,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memhost.service import muting
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
+from memhost.service.provenance import mute
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import digest
@@ -18,7 +18,7 @@ from memhost.types.observations import StoredObservation
 
 _LONGEST_STRETCH = 512
 _ID = re.compile(r"refl_([0-9]{1,18})_([0-9]{1,18})_([0-9]{1,18})_[0-9a-f]+")
-_EXTRACTED = f"SELECT seq, at FROM unread WHERE {muting.not_muted('unread.seq')}"
+_EXTRACTED = f"SELECT seq, at FROM unread WHERE {mute.not_muted('unread.seq')}"
 _PENDING = """SELECT seq, at FROM pending JOIN turns USING (seq)
               WHERE reflected = 0 AND NOT EXISTS (SELECT 1 FROM unread WHERE seq = pending.seq)"""
 
@@ -90,7 +90,7 @@ def turns_of(tx: Transaction, wanted_id: str) -> list[StoredObservation]:
     seqs = tx.column(
         f"""SELECT seq FROM turns
             WHERE at >= ? AND (at > ? OR seq >= ?) AND at <= ? AND (at < ? OR seq <= ?)
-            AND seq <= ? AND {muting.not_muted("turns.seq")} ORDER BY at, seq LIMIT ?""",
+            AND seq <= ? AND {mute.not_muted("turns.seq")} ORDER BY at, seq LIMIT ?""",
         *(times[0], times[0], stretch.first, times[1], times[1], stretch.last),
         *(stretch.newest, _LONGEST_STRETCH),
     )

@@ -6,8 +6,9 @@ candidates withdraws what the rules made of the same turns, so no turn is ever c
 
 from collections.abc import Sequence
 
-from memhost.service import audit, contributions, reverting
+from memhost.service import audit
 from memhost.service.call import Call
+from memhost.service.provenance import contributions, revert
 from memhost.service.staging import leases
 from memhost.store.transaction import Transaction, placeholders
 
@@ -47,6 +48,6 @@ def withdraw(call: Call, observation_ids: Sequence[str]) -> None:
     made = contributions.of_observations(call.tx, observation_ids)
     if made.sources:
         run_id = leases.new_run_id(call.tx)
-        outcomes = reverting.revert(call, made, "catch_up", run_id)
-        counts = {"observations": len(observation_ids)} | reverting.counted(outcomes)
+        outcomes = revert.revert(call, made, "catch_up", run_id)
+        counts = {"observations": len(observation_ids)} | revert.counted(outcomes)
         audit.record(call, "catch_up", run_id=run_id, counts=counts)

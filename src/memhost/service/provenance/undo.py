@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from memhost.service import audit, contributions, muting, reverting
+from memhost.service import audit
 from memhost.service.call import Call
+from memhost.service.provenance import contributions, mute, revert
 from memhost.service.records import sources
 from memhost.service.records.reader import Shelf
 from memhost.service.staging import leases
@@ -31,7 +32,7 @@ def _undo(call: Call, request: UndoRequest) -> UndoReport:
         actions = _actions_of(tx, request.run_id)
         made = contributions.of_run(tx, request.run_id)
         counts["sources_restored"] = sources.reinstate(tx, request.run_id)
-        requeued = muting.unmute(tx, request.run_id)
+        requeued = mute.unmute(tx, request.run_id)
         counts["requeued"], muted = requeued or 0, requeued is not None
         if _UNDO in actions or muted or counts["sources_restored"]:
             action = _REINSTATE
@@ -42,13 +43,13 @@ def _undo(call: Call, request: UndoRequest) -> UndoReport:
         worker_id = request.worker_id or ""
         runtime_id = _runtime_of(tx, worker_id, request.runtime_id)
         made = contributions.of_reporter(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
-        counts["dropped"] = muting.drop_backlog(tx, runtime_id, worker_id)
-        muted = muting.mute(tx, runtime_id, worker_id, run_id)
-    outcomes = reverting.revert(call, made, action, run_id)
+        counts["dropped"] = mute.drop_backlog(tx, runtime_id, worker_id)
+        muted = mute.mute(tx, runtime_id, worker_id, run_id)
+    outcomes = revert.revert(call, made, action, run_id)
     counts["sources"] = tx.value("SELECT count(*) FROM sources WHERE withdrawn_by = ?", run_id)
     revised = tx.value("SELECT 1 FROM revisions WHERE run_id = ? LIMIT 1", run_id)
     if changed := bool(revised or muted or +counts):
-        subject, tallies = request.run_id or request.worker_id, reverting.counted(outcomes)
+        subject, tallies = request.run_id or request.worker_id, revert.counted(outcomes)
         audit.record(call, action, subject=subject, run_id=run_id, counts=tallies | +counts)
     return UndoReport(
         run_id=run_id if changed and not request.dry_run else None,

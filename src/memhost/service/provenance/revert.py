@@ -9,9 +9,9 @@ from memhost.notes.front_matter import parse_note
 from memhost.notes.lint import replacement_of
 from memhost.service import audit
 from memhost.service.call import Call
-from memhost.service.contributions import Contribution
 from memhost.service.project import holders
 from memhost.service.project.sections import by_section
+from memhost.service.provenance.contributions import Contribution
 from memhost.service.records import revisions, sources, summary
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.transaction import Transaction
@@ -34,7 +34,7 @@ class _State(NamedTuple):
 
 
 @dataclass
-class _Verdict:
+class _RevertPlan:
     record: Shelved
     outcome: Outcome | None
     target: _State | None = None
@@ -72,7 +72,7 @@ def revert(call: Call, made: Contribution, action: str, run_id: str) -> dict[int
     return outcomes
 
 
-def _judge(tx: Transaction, record: Shelved, made: Contribution, lost_sources: bool) -> _Verdict:
+def _judge(tx: Transaction, record: Shelved, made: Contribution, lost_sources: bool) -> _RevertPlan:
     select = "SELECT deleted, content, life, origin FROM revisions WHERE record_id = ?"
     states = [_State(deleted=True, content="")]
     states += (_State(*row) for row in tx.rows(f"{select} ORDER BY revision", record.id))
@@ -84,7 +84,7 @@ def _judge(tx: Transaction, record: Shelved, made: Contribution, lost_sources: b
     elif lost_sources and not record.support and not record.deleted:
         written = (s for n, s in enumerate(states) if n not in theirs and s.life == record.life)
         if not any(state.origin == "direct" for state in written):
-            return _Verdict(record, "archived", states[0])
+            return _RevertPlan(record, "archived", states[0])
 
     # Step back over each of their revisions that the record still looks like.
     at, overtaken = len(states) - 1, False
@@ -98,17 +98,17 @@ def _judge(tx: Transaction, record: Shelved, made: Contribution, lost_sources: b
         overtaken = False  # it was undone before
     if target.looks_like(now):
         kept: Outcome | None = "kept" if lost_sources and not record.deleted else None
-        return _Verdict(record, "conflict" if overtaken and not record.deleted else kept)
+        return _RevertPlan(record, "conflict" if overtaken and not record.deleted else kept)
     if not now.deleted and target.body != now.body and sources.any_since(tx, record, at):
-        return _Verdict(record, "kept")
+        return _RevertPlan(record, "kept")
     if target.deleted:
-        return _Verdict(record, "archived", target)
+        return _RevertPlan(record, "archived", target)
     outcome: Outcome = "restored" if now.deleted else "reverted"
-    return _Verdict(record, "conflict" if overtaken else outcome, target)
+    return _RevertPlan(record, "conflict" if overtaken else outcome, target)
 
 
 def _heir_that_stands(
-    tx: Transaction, verdict: _Verdict, verdicts: Mapping[int, _Verdict], made: Contribution
+    tx: Transaction, verdict: _RevertPlan, verdicts: Mapping[int, _RevertPlan], made: Contribution
 ) -> Shelved | None:
     """A record is not reopened if others stand behind what replaced it, or what replaced that."""
     shelf, record, target = Shelf(tx), verdict.record, verdict.target

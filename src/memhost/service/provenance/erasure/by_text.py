@@ -7,12 +7,12 @@ from functools import partial
 
 from memhost.notes.front_matter import parse_note
 from memhost.service.call import Call
-from memhost.service.erasure import fields, removal
-from memhost.service.erasure.removal import Erased
-from memhost.service.erasure.scanning import paced, scan
 from memhost.service.ingest import observations, tombstones
 from memhost.service.ingest.observations import done, said
 from memhost.service.ingest.turn_index import add_mentions, remove_mentions
+from memhost.service.provenance.erasure import fields, removal
+from memhost.service.provenance.erasure.removal import Erased
+from memhost.service.provenance.erasure.scanning import paced, scan
 from memhost.service.records.reader import Shelf
 from memhost.service.staging import entries as staging
 from memhost.store import search

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from memhost.notes.tickets import Event, parse_ticket
-from memhost.service.erasure import removal
-from memhost.service.erasure.removal import Erased
+from memhost.service.provenance.erasure import removal
+from memhost.service.provenance.erasure.removal import Erased
 from memhost.service.records.reader import Shelf
 from memhost.store.transaction import Transaction
 from memhost.text.loose_match import ERASED

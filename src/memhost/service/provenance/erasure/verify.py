@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from memhost.notes.front_matter import Note, parse_note
-from memhost.service.erasure import fields
-from memhost.service.erasure.by_text import OBSERVATION_ID
-from memhost.service.erasure.scanning import scan
+from memhost.service.provenance.erasure import fields
+from memhost.service.provenance.erasure.by_text import OBSERVATION_ID
+from memhost.service.provenance.erasure.scanning import scan
 from memhost.store import backup_file, search
 from memhost.store.transaction import Transaction
 from memhost.text.loose_match import LooseMatcher
@@ -18,14 +18,14 @@ _OWN_COLUMNS = fields.OWN | {"status", "reason", "counts", "engine", "parent", "
 
 
 @dataclass
-class Traces:
+class Residue:
     rows: Counter[str] = field(default_factory=Counter)
     """By table."""
     by_chance: bool = False
     """Whether memhost's own ids, times or words have it, as they may "9090" or "user"."""
 
 
-def of_text(tx: Transaction, wording: LooseMatcher) -> Traces:
+def of_text(tx: Transaction, wording: LooseMatcher) -> Residue:
     def written(table: str, column: str, value: str) -> bool:
         if column in _OWN_COLUMNS or OBSERVATION_ID.fullmatch(value):
             return False
@@ -45,14 +45,14 @@ def _in_a_link(wording: LooseMatcher, note: Note) -> bool:
     return wording.is_in(slug if kind in get_args(Kind) else f"{kind}{slug}")
 
 
-def of_reporter(tx: Transaction, signed: Callable[[str], object]) -> Traces:
+def of_reporter(tx: Transaction, signed: Callable[[str], object]) -> Residue:
     return _search(tx, lambda _table, _column, value: signed(value), lambda _: False)
 
 
 def _search(
     tx: Transaction, written: Callable[[str, str, str], object], occurs: Callable[[str], bool]
-) -> Traces:
-    traces = Traces()
+) -> Residue:
+    traces = Residue()
     for table, types in backup_file.layout("workspace").items():
         if not (columns := [name for name, kind in types.items() if kind == "TEXT"]):
             continue

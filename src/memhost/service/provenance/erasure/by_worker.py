@@ -4,13 +4,13 @@ import json
 import re
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import contributions, reverting
 from memhost.service.call import Call
-from memhost.service.contributions import Contribution
-from memhost.service.erasure import removal, threads
-from memhost.service.erasure.removal import Erased
-from memhost.service.erasure.scanning import scan
 from memhost.service.ingest import observations, tombstones, turn_index
+from memhost.service.provenance import contributions, revert
+from memhost.service.provenance.contributions import Contribution
+from memhost.service.provenance.erasure import removal, ticket_comments
+from memhost.service.provenance.erasure.removal import Erased
+from memhost.service.provenance.erasure.scanning import scan
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.records.summary import BLANK
 from memhost.service.staging import backlog, leases
@@ -40,7 +40,7 @@ def erase(call: Call, names: dict[str, str]) -> Erased:
     backlog.drop_reporter(tx, names)
     _from_records(call, made := contributions.of_reporter(tx, names), erased)
     if "worker_id" in names:
-        threads.erase(tx, made.revisions, names, erased)
+        ticket_comments.erase(tx, made.revisions, names, erased)
     removal.rename(tx, erased)
     rows = scan(tx, "SELECT seq, content FROM observations")
     seqs = [seq for seq, content in rows if theirs(content)]
@@ -62,7 +62,7 @@ def _from_records(call: Call, made: Contribution, erased: Erased) -> None:
     tx = call.tx
     if not made.record_ids:
         return
-    outcomes = reverting.revert(call, made, ACTION, leases.new_run_id(tx))
+    outcomes = revert.revert(call, made, ACTION, leases.new_run_id(tx))
     source_ids = [(source_id,) for ids in made.sources.values() for source_id in ids]
     for some in batches(source_ids):
         tx.execute(f"DELETE FROM sources WHERE id IN ({placeholders(some)})", *(n for (n,) in some))

@@ -9,7 +9,7 @@ from itertools import count
 
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, title_of
-from memhost.service.erasure.scanning import paced, scan
+from memhost.service.provenance.erasure.scanning import paced, scan
 from memhost.service.records import revisions
 from memhost.service.records.reader import Shelf, Shelved, body_digest
 from memhost.store import search

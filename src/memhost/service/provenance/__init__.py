@@ -1,0 +1,1 @@
+"""Shows where a record came from, and takes it back: why, undo and erase."""
