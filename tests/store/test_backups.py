@@ -11,7 +11,7 @@ import trio
 
 import memhost
 from memhost.client.paging import every
-from memhost.service import backups
+from memhost.service.admin import backups
 from memhost.service.recall import stats
 from memhost.store import backup_file
 from memhost.store.sqlite import database

@@ -7,7 +7,7 @@ import anyio
 from memhost.embeddings.embedder import Embedder, Source, Vectors
 from memhost.embeddings.index import VectorIndex
 from memhost.embeddings.local import OnnxModel
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.search.query import SimilarityFn
 from memhost.store.executor import StoreExecutor
 from memhost.types.diagnostics import MemhostError
@@ -40,7 +40,7 @@ class SemanticSearch:
             self._failure, self._resting_until = error, anyio.current_time() + _REST_SECONDS
             raise
 
-    def _near(self, query: Vectors, call: Call) -> dict[int, float]:
+    def _near(self, query: Vectors, call: OperationContext) -> dict[int, float]:
         return self._nearest.to(query, call.tx, call.grant.workspace_id)
 
     async def aclose(self) -> None:

@@ -11,7 +11,7 @@ import trio
 from memhost.gateway.replies import rejected
 from memhost.gateway.visits import Visit
 from memhost.host.host import Host
-from memhost.service.call import Caller
+from memhost.service.context import Caller
 from memhost.types import operations as op
 from memhost.types.base import covers
 from memhost.types.diagnostics import Code, MemhostError

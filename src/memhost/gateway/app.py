@@ -23,7 +23,7 @@ from memhost.gateway.replies import as_json, problem
 from memhost.gateway.requests import current_visit
 from memhost.gateway.visits import Visit
 from memhost.host.host import Host
-from memhost.service.call import Caller
+from memhost.service.context import Caller
 from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError

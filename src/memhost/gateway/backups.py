@@ -12,7 +12,7 @@ from memhost.gateway import requests
 from memhost.gateway.access import Access
 from memhost.gateway.replies import as_json
 from memhost.host.host import Host
-from memhost.service.call import Caller
+from memhost.service.context import Caller
 from memhost.types import operations as op
 from memhost.types.backups import BACKUP_TYPE
 from memhost.types.diagnostics import Code, MemhostError

@@ -11,8 +11,8 @@ from typing import IO
 from memhost.host.backends import expanded
 from memhost.host.configuration import StrPath
 from memhost.host.scoped import Link
-from memhost.service import backups
-from memhost.service.call import Caller
+from memhost.service.admin import backups
+from memhost.service.context import Caller
 from memhost.store import backup_file
 from memhost.types import operations as op
 from memhost.types.backups import BackupLabel

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from memhost.host.backends import expanded
 from memhost.host.host import Host
-from memhost.service.checks import RESTORE
+from memhost.service.admin.integrity import RESTORE
 from memhost.store.sqlite.errors import CONTROL_FILE
 from memhost.types.checks import Examination, Finding
 from memhost.types.diagnostics import Code, MemhostError

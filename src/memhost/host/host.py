@@ -26,7 +26,7 @@ from memhost.host.scoped import Link, ScopedTransport
 from memhost.host.stores import StoreLocation
 from memhost.host.tokens import Tokens
 from memhost.host.workers import Workers
-from memhost.service.call import Caller
+from memhost.service.context import Caller
 from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Clock
 from memhost.types.base import as_names, clean

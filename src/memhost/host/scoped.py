@@ -2,7 +2,7 @@
 
 from typing import IO, Protocol
 
-from memhost.service.call import Caller
+from memhost.service.context import Caller
 from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Grant

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from memhost.service import tokens
+from memhost.service.admin import tokens
 from memhost.store.transaction import Transaction
 from memhost.types.base import as_names, clean
 from memhost.types.diagnostics import Code, MemhostError, explain

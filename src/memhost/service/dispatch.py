@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from memhost.service import audit, checks, events, repair, status, workers
-from memhost.service.call import Call, Functions
+from memhost.service.admin import integrity, repair, status
+from memhost.service.audit import events, worker_activity
+from memhost.service.audit import log as audit
+from memhost.service.context import Functions, OperationContext
 from memhost.service.ingest import bookmarks, interactions, observations
 from memhost.service.project import functions as project
 from memhost.service.provenance import undo, why
@@ -27,7 +29,7 @@ _FUNCTIONS: Functions = {
     op.STATUS: status.status,
     op.AUDIT: audit.list_entries,
     op.EVENTS: events.since,
-    op.WORKERS: workers.list_workers,
+    op.WORKERS: worker_activity.list_workers,
     op.BOOKMARK: bookmarks.furthest,
     op.OBSERVATIONS: observations.list_observations,
     op.LIST: operations.list_records,
@@ -52,16 +54,16 @@ _FUNCTIONS: Functions = {
     op.IMPORT: import_export.import_records,
     op.PREVIEW: import_export.preview,
     op.EXPORT: import_export.export,
-    op.CHECK: checks.check,
+    op.CHECK: integrity.check,
     op.REPAIR: repair.repair,
 }
 
 
-def _key(call: Call, idempotency_key: str) -> bytes:
+def _key(call: OperationContext, idempotency_key: str) -> bytes:
     return digest(call.grant.runtime_id, call.grant.worker_id or "", idempotency_key)
 
 
-def forget(call: Call, request: Write) -> None:
+def forget(call: OperationContext, request: Write) -> None:
     """For a write that was taken back before its caller heard of it, so that a retry is new."""
     call.tx.execute("DELETE FROM replies WHERE key = ?", _key(call, request.idempotency_key or ""))
 
@@ -69,8 +71,8 @@ def forget(call: Call, request: Write) -> None:
 def perform(
     operation: op.Operation[op.Request, op.Reply],
     request: op.Request,
-    call: Call,
-    function: Callable[[Call, op.Request], op.Reply] | None = None,
+    call: OperationContext,
+    function: Callable[[OperationContext, op.Request], op.Reply] | None = None,
 ) -> op.Reply:
     function = function or _FUNCTIONS[operation]
     if not isinstance(request, Write) or request.idempotency_key is None:
@@ -81,7 +83,11 @@ def perform(
 
 
 def once(
-    call: Call, request: Write, asked: str, reply_type: type[op.Reply], act: Callable[[], op.Reply]
+    call: OperationContext,
+    request: Write,
+    asked: str,
+    reply_type: type[op.Reply],
+    act: Callable[[], op.Reply],
 ) -> op.Reply:
     """Under a key that was used for the same thing before, the first reply comes back instead."""
     if request.idempotency_key is None:

@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, RestartPolicy, open_supervisor
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.service.dispatch import perform
 from memhost.service.ingest.admission import admit
 from memhost.service.ingest.interactions import observation_of
@@ -122,7 +122,9 @@ class WorkspaceActor:
             admitted = await self._backend.threads.compute(lambda: list(checks))
         return await self._committer.push(Push(caller, admitted, bookmark))
 
-    async def transact(self, caller: Caller, function: Callable[[Call], object]) -> None:
+    async def transact(
+        self, caller: Caller, function: Callable[[OperationContext], object]
+    ) -> None:
         await self._committer.transact(caller, function)
 
     @property

@@ -13,7 +13,7 @@ import anyio
 from memhost.engines.llm.client import LlmClient
 from memhost.engines.protocols import Engines
 from memhost.redaction.redactor import Redactor
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.service.records.reader import Shelf
 from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Store
@@ -71,11 +71,11 @@ class Backend:
             message = "a Runtime's, Worker's or session's id may hold no secret or host path"
             raise MemhostError(Code.INVALID_REQUEST, message)
 
-    def call(self, tx: Transaction, caller: Caller) -> Call:
-        return Call(tx, caller, self.config, self.redactor)
+    def call(self, tx: Transaction, caller: Caller) -> OperationContext:
+        return OperationContext(tx, caller, self.config, self.redactor)
 
     async def read(
-        self, caller: Caller, function: Callable[[Call], Result], *, slow: bool = False
+        self, caller: Caller, function: Callable[[OperationContext], Result], *, slow: bool = False
     ) -> Result:
         def on_a_snapshot() -> Result:
             with self.store.snapshot(caller.grant.workspace_id) as tx:

@@ -8,8 +8,9 @@ from itertools import compress, starmap
 from typing import Any, TypeVar, cast
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
-from memhost.service import audit, retention
-from memhost.service.call import Call, Caller
+from memhost.service.admin import retention
+from memhost.service.audit import log as audit
+from memhost.service.context import Caller, OperationContext
 from memhost.service.ingest.writer import Push, ingest
 from memhost.service.staging import backlog, budget
 from memhost.store.transaction import Transaction
@@ -28,7 +29,7 @@ _ABOUT_WHAT_EXISTS = (None, UNDO.name, DROP.name, REPAIR.name)
 @dataclass(frozen=True, slots=True)
 class Job:
     caller: Caller
-    function: Callable[[Call], Any]
+    function: Callable[[OperationContext], Any]
     action: str | None = None
     """The name under which its rejection is audited."""
 
@@ -53,11 +54,14 @@ class Committer:
         return cast(list[Receipt], await self._ask(push))
 
     async def transact(
-        self, caller: Caller, function: Callable[[Call], Result], action: str | None = None
+        self,
+        caller: Caller,
+        function: Callable[[OperationContext], Result],
+        action: str | None = None,
     ) -> Result:
         return cast(Result, await self._ask(Job(caller, function, action)))
 
-    def offer(self, caller: Caller, function: Callable[[Call], object]) -> None:
+    def offer(self, caller: Caller, function: Callable[[OperationContext], object]) -> None:
         """For clean-up that may be lost. It does not wait, so it works under any cancellation."""
         self.mailbox.offer(Job(caller, function))
 

@@ -10,7 +10,7 @@ from memhost.engines.llm.chat import ContextOverflowError, OutageError
 from memhost.engines.llm.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
 from memhost.engines.protocols import Consolidator
 from memhost.engines.rules.tidier import RuleTidier
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.service.staging import budget, consolidation, leases, run_log, tidy
 from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError
@@ -43,7 +43,7 @@ class _Run:
     announced: bool = False
     counts: Counter[str] = field(default_factory=Counter)
 
-    def announce(self, call: Call) -> None:
+    def announce(self, call: OperationContext) -> None:
         subject = "tidy" if self.hints else "model" if self.by_model else "rules"
         size = {"hints": len(self.hints)} if self.hints else {"entries": len(self.entries)}
         run_log.log_start(call, self.lease, subject, size)
@@ -100,7 +100,7 @@ class Consolidating:
     async def _begin(self, run: _Run) -> None:
         window = self._backend.model and self._backend.model.window
 
-        def choose_an_engine(call: Call) -> None:
+        def choose_an_engine(call: OperationContext) -> None:
             if budget.mode(call) == "model" and window:
                 given_up = staging.beyond_the_model(call, run.entries)
                 run.by_model, run.entries = not given_up, given_up or share_of(run.entries, window)
@@ -140,7 +140,7 @@ class Consolidating:
     async def _give_up(self, run: _Run, reason: str) -> ChangeCounts:
         """What a model fails on goes to the rules. What they fail on must not block the rest."""
 
-        def give_up(call: Call) -> None:
+        def give_up(call: OperationContext) -> None:
             if run.by_model:
                 staging.count_attempt(call, run.entries, call.config.pipeline.attempts)
                 tidy.mark_reviewed(call.tx, run.hints)
@@ -168,7 +168,7 @@ class Consolidating:
             changes=list(await self._engine(run).consolidate(run.entries, memory)),
         )
 
-        def commit(call: Call) -> ChangeCounts:
+        def commit(call: OperationContext) -> ChangeCounts:
             if not run.announced:
                 run.announce(call)
             if run.by_model:

@@ -7,8 +7,8 @@ from contextlib import closing
 from functools import partial
 from typing import IO
 
-from memhost.service import backups, deletions
-from memhost.service.call import Caller
+from memhost.service.admin import backups, deletions
+from memhost.service.context import Caller
 from memhost.service.dispatch import once
 from memhost.service.staging import backlog
 from memhost.store import backup_file

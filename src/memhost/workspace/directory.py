@@ -9,8 +9,8 @@ from typing import IO, Any, NoReturn, cast
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
-from memhost.service import audit
-from memhost.service.call import Call, Caller
+from memhost.service.audit import log as audit
+from memhost.service.context import Caller, OperationContext
 from memhost.service.dispatch import perform
 from memhost.service.records import sharing
 from memhost.types.backups import BackupLabel, RestoreBackup
@@ -161,7 +161,7 @@ class Directory:
             await self._tell(caller, lambda _: None)  # it finds the file empty, and lets go of it
         return reply
 
-    async def _tell(self, caller: Caller, function: Callable[[Call], object]) -> None:
+    async def _tell(self, caller: Caller, function: Callable[[OperationContext], object]) -> None:
         """A transaction that may be lost, and that brings no workspace into being."""
         if not self._closed:
             with suppress(MemhostError):

@@ -4,7 +4,7 @@ from functools import partial
 
 import anyio
 
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.service.search import vectors
 from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer
@@ -37,7 +37,7 @@ class Embedding:
             self._done_up_to = max(self._done_up_to, last)
             return last
 
-    def _lacking(self, model: bytes, call: Call) -> list[vectors.Text]:
+    def _lacking(self, model: bytes, call: OperationContext) -> list[vectors.Text]:
         # Only these take vectors from turns that stay.
         if (now := call.tx.row("SELECT vector_epoch, erasures FROM state")) != self._as_of:
             self._as_of, self._done_up_to = now, 0

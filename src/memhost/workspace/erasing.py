@@ -3,8 +3,9 @@
 import re
 from contextlib import closing
 
-from memhost.service import audit, repair
-from memhost.service.call import Call, Caller
+from memhost.service.admin import repair
+from memhost.service.audit import log as audit
+from memhost.service.context import Caller, OperationContext
 from memhost.service.provenance.erasure import by_text, by_worker, verify
 from memhost.service.provenance.erasure.removal import Erased
 from memhost.store import search
@@ -53,7 +54,7 @@ def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseRepor
     )
 
 
-def _finish(call: Call, erased: Erased) -> None:
+def _finish(call: OperationContext, erased: Erased) -> None:
     tx = call.tx
     if +erased.counts:
         # An engine that is at work has read the text, and would write it again.

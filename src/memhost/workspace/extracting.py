@@ -6,7 +6,7 @@ from functools import partial
 
 import anyio
 
-from memhost.service.call import Caller
+from memhost.service.context import Caller
 from memhost.service.staging import extraction, extraction_lock
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import new_id

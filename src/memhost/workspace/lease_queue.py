@@ -4,7 +4,7 @@ import math
 
 import anyio
 
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.service.dispatch import forget, perform
 from memhost.service.staging import leases
 from memhost.types import operations as op
@@ -78,7 +78,7 @@ class LeaseQueue:
     async def _try(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         granted: list[AcquiredLease] = []
 
-        def attempt(call: Call) -> AcquiredLease:
+        def attempt(call: OperationContext) -> AcquiredLease:
             granted.append(perform(op.ACQUIRE, request, call))
             return granted[0]
 
@@ -97,7 +97,7 @@ class LeaseQueue:
         before the next caller's try. Should it be lost, the lease still expires.
         """
 
-        def release(call: Call) -> None:
+        def release(call: OperationContext) -> None:
             for lease in granted:
                 perform(op.RELEASE, LeaseRequest(lease_id=lease.lease_id), call)
                 forget(call, asked)

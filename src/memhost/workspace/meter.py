@@ -9,7 +9,7 @@ import anyio
 from memhost.engines.llm.chat import Completion, ContextOverflowError, OutageError, Prompt
 from memhost.engines.llm.client import CapReachedError, LlmClient
 from memhost.engines.llm.prompt import tokens_in
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.service.staging import budget
 from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import MemhostError
@@ -30,7 +30,10 @@ class Meter:
         return self._backend.model
 
     async def ask(
-        self, caller: Caller, prompt: Prompt, before: Callable[[Call], None] = lambda _: None
+        self,
+        caller: Caller,
+        prompt: Prompt,
+        before: Callable[[OperationContext], None] = lambda _: None,
     ) -> Completion:
         """`before` is committed with the reservation."""
         sent = await self._backend.threads.compute(partial(tokens_in, prompt))
@@ -46,11 +49,11 @@ class Meter:
             ended.set()
 
     async def _take_a_slot(
-        self, caller: Caller, tokens: int, before: Callable[[Call], None]
+        self, caller: Caller, tokens: int, before: Callable[[OperationContext], None]
     ) -> int:
         """With its reservation. Returns the day that it is counted for."""
 
-        def reserve(call: Call) -> int | None:
+        def reserve(call: OperationContext) -> int | None:
             if (day := budget.reserve(call, tokens)) is not None:
                 before(call)
             return day

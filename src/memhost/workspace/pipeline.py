@@ -11,8 +11,8 @@ import anyio
 
 from memhost.engines.changeset import ChangeSet
 from memhost.engines.rules import tidier
-from memhost.service import retention
-from memhost.service.call import Call, Caller
+from memhost.service.admin import retention
+from memhost.service.context import Caller, OperationContext
 from memhost.service.records.reader import Shelf
 from memhost.service.staging import backlog, budget, reextraction, run_log, tidy
 from memhost.service.staging import entries as staging
@@ -83,7 +83,7 @@ class Pipeline:
     def _itself(self) -> Caller:
         return Caller(self._grant, new_id("req"))
 
-    async def _read(self, function: Callable[[Call], Result]) -> Result:
+    async def _read(self, function: Callable[[OperationContext], Result]) -> Result:
         return await self._backend.read(self._itself(), function)
 
     # By themselves
@@ -212,7 +212,7 @@ class Pipeline:
         return await self._one_run(caller, patience, hints) if hints else ChangeCounts()
 
 
-def _worth_a_run(call: Call) -> list[Hint]:
+def _worth_a_run(call: OperationContext) -> list[Hint]:
     """Those that the rules can act on, and a few that a model has not yet seen."""
     seen, changeset = dict(tidy.to_act_on(call)), ChangeSet().at(Shelf(call.tx))
     left = set(tidier.tidy(changeset, list(seen)))

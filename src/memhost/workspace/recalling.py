@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from memhost.service.call import Caller
+from memhost.service.context import Caller
 from memhost.service.ingest import observations
 from memhost.service.recall import context, stats, suggestions, timeline
 from memhost.service.records import sharing

@@ -9,8 +9,8 @@ from typing import Any
 from memhost.engines.llm import candidates
 from memhost.engines.llm.candidates import CandidateChecker
 from memhost.engines.llm.extractor import reflection_prompt
-from memhost.service import audit
-from memhost.service.call import Call, Caller
+from memhost.service.audit import log as audit
+from memhost.service.context import Caller, OperationContext
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import reflection, unconfirmed, unread
@@ -33,16 +33,16 @@ from memhost.types.reflection import (
 from memhost.workspace.backend import Backend
 
 
-def _language(call: Call) -> str:
+def _language(call: OperationContext) -> str:
     return call.config.model.language if call.config.model else ""
 
 
-def _with_previous(call: Call, turns: Sequence[StoredObservation]) -> list[Pending]:
+def _with_previous(call: OperationContext, turns: Sequence[StoredObservation]) -> list[Pending]:
     previous = observations.previous_of(call.tx, turns)
     return [Pending(turn, previous=previous.get(seq_of(turn))) for turn in turns]
 
 
-def next_reflection(call: Call, request: NextReflectionRequest) -> Reflection:
+def next_reflection(call: OperationContext, request: NextReflectionRequest) -> Reflection:
     tx, turns = call.tx, unread.oldest(call.tx)
     prompt, covered = reflection_prompt(
         Shelf(tx), _with_previous(call, turns), request.token_budget, _language(call)
@@ -59,10 +59,10 @@ def next_reflection(call: Call, request: NextReflectionRequest) -> Reflection:
 
 async def prepare_submit(
     backend: Backend, caller: Caller, request: SubmitReflectionRequest
-) -> Callable[[Call, Any], SubmittedReflection]:
+) -> Callable[[OperationContext, Any], SubmittedReflection]:
     """Check the candidates, and return the function that commits them."""
 
-    def check(call: Call) -> list[Proposal | Rejection]:
+    def check(call: OperationContext) -> list[Proposal | Rejection]:
         turns = _with_previous(call, unread.turns_of(call.tx, request.reflection_id))
         given = [candidates.redacted(one, call.redactor) for one in request.candidates]
         return CandidateChecker(turns, translated=bool(_language(call))).check(given)
@@ -71,7 +71,7 @@ async def prepare_submit(
     return lambda call, _: reflection.submit(call, request.reflection_id, checked)
 
 
-def remember(call: Call, request: RememberRequest) -> Remembered:
+def remember(call: OperationContext, request: RememberRequest) -> Remembered:
     """Stage a statement if its quote has arrived, and keep it for a turn yet to come.
 
     It is one transaction, so a turn is either found here or extracted later.
@@ -102,7 +102,7 @@ def _rejected(rejection: Rejection) -> MemhostError:
     return MemhostError(Code.INVALID_REQUEST, reason[0].lower() + reason[1:])
 
 
-def confirmed_in(call: Call, batch: Sequence[Pending]) -> dict[Waiting, Proposal]:
+def confirmed_in(call: OperationContext, batch: Sequence[Pending]) -> dict[Waiting, Proposal]:
     """Return the waiting statements whose quote a user says in the batch."""
     if not (waiting := unconfirmed.waiting(call.tx)):
         return {}

@@ -17,7 +17,7 @@ from memhost.engines.llm.chat import (
 from memhost.engines.llm.client import CapReachedError, answers_others
 from memhost.engines.llm.extractor import ModelExtractor, TruncatedError
 from memhost.engines.rules.extractor import RuleExtractor, episodes, remark_rows
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.service.learning import refusals, remarks
 from memhost.service.staging import extraction, retries
 from memhost.service.staging.budget import Mode
@@ -69,7 +69,7 @@ class Round:
         return [pending for pending in waiting if pending.attempts < limit]
 
     async def _stage(self, batch: Batch, found: Extracted) -> None:
-        def complete(call: Call) -> None:
+        def complete(call: OperationContext) -> None:
             """Add what is found in the same way whichever engine extracts."""
             found.confirmed = confirmed_in(call, batch)
             if self._mode != "model":

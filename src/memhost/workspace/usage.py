@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from memhost.service.call import Caller
+from memhost.service.context import Caller
 from memhost.service.recall import stats
 from memhost.service.recall.stats import Reader
 from memhost.service.staging import tidy

@@ -13,7 +13,7 @@ from memhost.host.remote.line import Lines
 from memhost.host.remote.merger import Merger
 from memhost.host.remote.wire import Wire
 from memhost.redaction.redactor import Redactor
-from memhost.service.call import Caller
+from memhost.service.context import Caller
 from memhost.service.ingest.admission import redacted, redacted_json, redaction_warnings
 from memhost.service.project.sections import BySection
 from memhost.types import operations as op

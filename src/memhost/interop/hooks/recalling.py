@@ -67,7 +67,7 @@ def _from_the_store(
     request: ContextRequest,
     session_id: str | None,
 ) -> MemoryContext:
-    from memhost.service.call import Call, Caller
+    from memhost.service.context import Caller, OperationContext
     from memhost.service.recall.context import context
     from memhost.service.search.multi_workspace import MultiWorkspaceSearch
     from memhost.service.search.scope import ReadScope
@@ -85,7 +85,7 @@ def _from_the_store(
             caller,
             store,
             holds=lambda workspace_id: choose(backends, workspace_id) == "local",
-            call=lambda tx, caller: Call(tx, caller, config, redactor),
+            call=lambda tx, caller: OperationContext(tx, caller, config, redactor),
         )
         known = context(MultiWorkspaceSearch(reach), request)
     # Tidying goes by what is read. Still, a count is not worth waiting for a busy store.

@@ -1,6 +1,6 @@
 """How far transcripts have been read."""
 
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.store.transaction import Transaction
 from memhost.types.ids import digest
 from memhost.types.observations import Bookmark, BookmarkRequest
@@ -17,7 +17,7 @@ def save(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
     tx.insert("bookmarks (key, label)", rows, "ON CONFLICT DO NOTHING")
 
 
-def furthest(call: Call, request: BookmarkRequest) -> Bookmark:
+def furthest(call: OperationContext, request: BookmarkRequest) -> Bookmark:
     """The last of the fingerprints that has been saved, if any has."""
     name = request.transcript_id
     for fingerprint in reversed(request.fingerprints):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from memhost.notes.front_matter import Note
 from memhost.notes.slugs import slugify
 from memhost.redaction.redactor import Redactor
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.service.ingest.admission import redaction_warnings
 from memhost.service.records import operations, revisions, sources
 from memhost.service.records.reader import Evidence, Shelf
@@ -49,7 +49,7 @@ def observation_of(
     return observation, recorder.redactions
 
 
-def record_episode(call: Call, request: EpisodeRequest) -> WrittenRecord:
+def record_episode(call: OperationContext, request: EpisodeRequest) -> WrittenRecord:
     redactions = []
 
     def line(text: str, most: int) -> str:

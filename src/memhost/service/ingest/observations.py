@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page, PageRequest
@@ -70,7 +70,7 @@ def every(tx: Transaction) -> Iterator[tuple[int, StoredObservation | None]]:
             yield row[0], None
 
 
-def list_observations(call: Call, request: PageRequest) -> Page[StoredObservation]:
+def list_observations(call: OperationContext, request: PageRequest) -> Page[StoredObservation]:
     return page(call.tx, request, _stored, f"{_SELECT} WHERE searchable = 1", key="seq")
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memhost.redaction.redactor import Redactor
-from memhost.service import audit
-from memhost.service.call import Call, Caller
+from memhost.service.audit import log as audit
+from memhost.service.context import Caller, OperationContext
 from memhost.service.ingest import bookmarks, tombstones, turn_index
 from memhost.service.ingest.admission import Admitted, Refused
 from memhost.service.ingest.observations import observation_id
@@ -97,7 +97,9 @@ class _BatchWriter:
     def _reject(self, caller: Caller, o: Admitted | Refused, error: MemhostError) -> Receipt:
         names = {"runtime_id": o.runtime_id, "worker_id": o.worker_id}
         caller = Caller(caller.grant.model_copy(update=names), caller.correlation_id)
-        audit.record_rejection(Call(self._tx, caller, self._config, self._redactor), _ACTION, error)
+        audit.record_rejection(
+            OperationContext(self._tx, caller, self._config, self._redactor), _ACTION, error
+        )
         return Receipt.rejecting(error, caller.correlation_id)
 
     def flush(self) -> None:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from memhost.notes.front_matter import parse_note
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import refusals, unread
@@ -31,7 +31,7 @@ _SEARCHED = 16
 
 
 def submit(
-    call: Call, reflection_id: str, checked: Sequence[Proposal | Rejection]
+    call: OperationContext, reflection_id: str, checked: Sequence[Proposal | Rejection]
 ) -> SubmittedReflection:
     """Stage the candidates and mark the turns as read. Raises `not_found` for an unknown id.
 
@@ -72,7 +72,7 @@ def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
 
 
 def entry_for(
-    call: Call, proposal: Proposal, turn: StoredObservation, *, again: bool = False
+    call: OperationContext, proposal: Proposal, turn: StoredObservation, *, again: bool = False
 ) -> StagingEntry | Rejection:
     """Ground one candidate. If the turn is read `again`, it must say something new."""
     candidate, tx = proposal.candidate, call.tx
@@ -104,7 +104,7 @@ def _was_refused(tx: Transaction, entry: StagingEntry, turn: StoredObservation) 
     return any(refusals.is_among(some, entry.candidate.kind, entry.source) for some in refused)
 
 
-def names_no_record(call: Call, replaces: str | None) -> bool:
+def names_no_record(call: OperationContext, replaces: str | None) -> bool:
     if not (name := name_in(replaces)):
         return False
     record = Shelf(call.tx).find(*name)

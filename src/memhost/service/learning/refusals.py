@@ -1,7 +1,7 @@
 """Taking back what an assistant asserted, when the user's next message refuses it."""
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.provenance import contributions, revert
 from memhost.service.staging import entries as staging
 from memhost.service.staging import leases
@@ -38,7 +38,7 @@ def is_among(refused: Refused, kind: str, source: Source) -> bool:
     return any(kind in kinds and (source.quote or "") in text for text, kinds in messages)
 
 
-def withdraw(call: Call, refused: Refused) -> None:
+def withdraw(call: OperationContext, refused: Refused) -> None:
     """Drop those messages' staged claims, and revert the records that they made, as one run."""
     tx, entry_ids, source_ids = call.tx, list[int](), list[int]()
     for observation_id in refused:

@@ -7,8 +7,8 @@ if an earlier turn has the quote: the user may be saying old words again, which 
 from collections.abc import Collection
 from typing import NamedTuple
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import Submitter
@@ -29,7 +29,7 @@ class Waiting(NamedTuple):
     submitter: Submitter
 
 
-def add(call: Call, candidate: ReflectionCandidate, *, found: bool) -> None:
+def add(call: OperationContext, candidate: ReflectionCandidate, *, found: bool) -> None:
     """`found` says that an earlier turn has the quote. Raises `backlog_full` if too many wait."""
     tx, text = call.tx, candidate.model_dump_json(exclude_defaults=True)
     expire(call)
@@ -72,7 +72,7 @@ def take(tx: Transaction, confirmed: Collection[Waiting]) -> list[Waiting]:
     ]
 
 
-def expire(call: Call) -> None:
+def expire(call: OperationContext) -> None:
     delete = "DELETE FROM unconfirmed WHERE expires_at <= ? RETURNING found"
     if expired := call.tx.column(delete, call.tx.now).count(0):
         counts = {"candidates": expired}

@@ -1,8 +1,8 @@
 """Taking a ticket to work on, keeping it, and giving it back."""
 
-from memhost.service import audit
-from memhost.service.call import Call
-from memhost.service.project import board, filing, holders, tickets
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
+from memhost.service.project import queries, storage, ticket_claims, tickets
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.search import Sql
 from memhost.types.diagnostics import Code, MemhostError
@@ -24,61 +24,61 @@ _RANKS |= {f"{prefix}{rank}": rank for prefix in ("p", "") for rank in range(10)
 _ROOM_FOR_AN_EVENT = 1000
 
 
-def claim(call: Call, request: ClaimTicket) -> TicketClaim:
+def claim(call: OperationContext, request: ClaimTicket) -> TicketClaim:
     ticket = Shelf(call.tx).get("ticket", request.id)
-    if (state := board.state_of(ticket)) not in ("queued", "inprogress"):
+    if (state := queries.state_of(ticket)) not in ("queued", "inprogress"):
         message = f"the ticket is {state}; only one that is queued or inprogress can be claimed"
         raise MemhostError(Code.INVALID_TRANSITION, message)
     return _claim(call, ticket, request.ttl_seconds)
 
 
-def claim_next(call: Call, request: ClaimNext) -> NextClaim:
+def claim_next(call: OperationContext, request: ClaimNext) -> NextClaim:
     tx = call.tx
-    queued, begun = filing.having("state", "queued"), filing.having("state", "inprogress")
+    queued, begun = storage.having("state", "queued"), storage.having("state", "inprogress")
     # One in progress that was never claimed is someone's work by hand.
     abandoned = "SELECT record_id FROM ticket_claims GROUP BY record_id HAVING max(expires_at) <= ?"
     free = Sql(
         f"({queued.text} OR {begun.text} AND id IN ({abandoned}))",
         [*queued.values, *begun.values, tx.now],
     )
-    where = filing.among("ticket", [free, *board.within(tx, request.tags, request.objective)])
+    where = storage.among("ticket", [free, *queries.within(tx, request.tags, request.objective)])
     priority = "SELECT min(value) FROM facets WHERE record_id = records.id AND name = 'priority'"
     select = f"SELECT ({priority}), created_at, id FROM records WHERE {where.text}"
     rows = tx.rows(select, *where.values)
     longest = call.config.limits.record_characters - _ROOM_FOR_AN_EVENT
     for *_, record_id in sorted((_RANKS.get(row[0], _USUAL_RANK), *row[1:]) for row in rows):
         [ticket] = Shelf(tx).by_ids([record_id])
-        blocked = board.blockers(tx, ticket, board.relations_of(tx, ticket))
-        if not blocked and len(ticket.content) <= longest and not holders.current(tx, ticket):
+        blocked = queries.blockers(tx, ticket, queries.relations_of(tx, ticket))
+        if not blocked and len(ticket.content) <= longest and not ticket_claims.current(tx, ticket):
             return NextClaim(claim=_claim(call, ticket, request.ttl_seconds))
     return NextClaim(claim=None)
 
 
-def renew(call: Call, request: RenewClaim) -> Holder:
+def renew(call: OperationContext, request: RenewClaim) -> Holder:
     ticket = Shelf(call.tx).get("ticket", request.id)
-    held = holders.require(call, ticket, request.claim_id)
+    held = ticket_claims.require(call, ticket, request.claim_id)
     audit.record(call, "ticket.renew", subject=ticket.name)
-    return holders.extend(call.tx, held, request.ttl_seconds or held.ttl_seconds).holder
+    return ticket_claims.extend(call.tx, held, request.ttl_seconds or held.ttl_seconds).holder
 
 
-def release(call: Call, request: ReleaseClaim) -> Ticket:
-    request, warnings = filing.redacted(call, request)
+def release(call: OperationContext, request: ReleaseClaim) -> Ticket:
+    request, warnings = storage.redacted(call, request)
     ticket = Shelf(call.tx).get("ticket", request.id)
-    holders.end(call.tx, holders.require(call, ticket, request.claim_id))
+    ticket_claims.end(call.tx, ticket_claims.require(call, ticket, request.claim_id))
     released = tickets.event(call, "release", request.text)
     return tickets.shift(call, ticket, "queued", released, "ticket.release", warnings)
 
 
-def revoke(call: Call, request: NamedWrite) -> Ticket:
+def revoke(call: OperationContext, request: NamedWrite) -> Ticket:
     ticket = Shelf(call.tx).get("ticket", request.id)
-    if (state := board.state_of(ticket)) != "inprogress":
+    if (state := queries.state_of(ticket)) != "inprogress":
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, so no one has it")
-    holders.expire(call.tx, ticket)
+    ticket_claims.expire(call.tx, ticket)
     return tickets.shift(call, ticket, "queued", tickets.event(call, "revoke"), "ticket.revoke", [])
 
 
-def _claim(call: Call, ticket: Shelved, ttl_seconds: float) -> TicketClaim:
-    held, claimed = holders.take(call, ticket, ttl_seconds), tickets.event(call, "claim")
+def _claim(call: OperationContext, ticket: Shelved, ttl_seconds: float) -> TicketClaim:
+    held, claimed = ticket_claims.take(call, ticket, ttl_seconds), tickets.event(call, "claim")
     return TicketClaim(
         claim_id=held.claim_id,
         expires_at=held.holder.expires_at,

@@ -1,15 +1,15 @@
 """Which function serves which of this package's operations."""
 
-from memhost.service.call import Functions
-from memhost.service.project import board, claiming, metadata, objectives, tickets, workflows
+from memhost.service.context import Functions
+from memhost.service.project import claiming, metadata, objectives, queries, tickets, workflows
 from memhost.types import operations as op
 
 FUNCTIONS: Functions = {
     op.METADATA: metadata.show,
     op.SET_METADATA: metadata.update,
-    op.TICKETS: board.list_tickets,
-    op.TICKET: board.show,
-    op.MENTIONS: board.observations_of,
+    op.TICKETS: queries.list_tickets,
+    op.TICKET: queries.show,
+    op.MENTIONS: queries.observations_of,
     op.CREATE_TICKET: tickets.create,
     op.EDIT_TICKET: tickets.edit,
     op.COMMENT: tickets.comment,

@@ -1,8 +1,8 @@
 """Objectives: what the team is after, and the tickets that lead there."""
 
 from memhost.notes.front_matter import Note
-from memhost.service.call import Call
-from memhost.service.project import board, filing
+from memhost.service.context import OperationContext
+from memhost.service.project import queries, storage
 from memhost.service.records import revisions
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.transaction import Transaction
@@ -13,43 +13,43 @@ from memhost.types.project import ListObjectives, Named, Objective, ObjectiveHea
 _LINKS, _FIRST_STATE = "linked_tickets", "active"
 
 
-def list_objectives(call: Call, request: ListObjectives) -> Page[ObjectiveHead]:
-    conditions = [filing.having("state", request.state)] if request.state else []
-    return filing.listed(call.tx, "objective", conditions, request, _head)
+def list_objectives(call: OperationContext, request: ListObjectives) -> Page[ObjectiveHead]:
+    conditions = [storage.having("state", request.state)] if request.state else []
+    return storage.listed(call.tx, "objective", conditions, request, _head)
 
 
-def show(call: Call, request: Named) -> Objective:
+def show(call: OperationContext, request: Named) -> Objective:
     return _whole(call.tx, Shelf(call.tx).get("objective", request.id), [])
 
 
-def write(call: Call, request: WriteObjective) -> Objective:
-    request, warnings = filing.redacted(call, request)
+def write(call: OperationContext, request: WriteObjective) -> Objective:
+    request, warnings = storage.redacted(call, request)
     before = revisions.get_or_blank(call, "objective", request.id)
     revisions.check_revision(before, request.expected_revision)
     if before.deleted and not request.title:
         raise MemhostError(Code.INVALID_REQUEST, "a new objective needs a `title`")
-    if len(filing.named(call.tx, "ticket", request.link)) < len(request.link):
+    if len(storage.named(call.tx, "ticket", request.link)) < len(request.link):
         raise MemhostError(Code.NOT_FOUND, "`link` names a ticket that does not exist")
     note = Note({"title": "", "state": _FIRST_STATE}, "") if before.deleted else before.note
-    linked = dict.fromkeys([*filing.ids_in(note, _LINKS), *request.link])
+    linked = dict.fromkeys([*storage.ids_in(note, _LINKS), *request.link])
     links = {_LINKS: [slug for slug in linked if slug not in request.unlink]}
-    values = note.front_matter | filing.given(request, "title", "state") | links
+    values = note.front_matter | storage.given(request, "title", "state") | links
     body = note.body if request.description is None else request.description
-    record, more = filing.save(call, before, Note(values, body).render(), "objective.write")
+    record, more = storage.save(call, before, Note(values, body).render(), "objective.write")
     return _whole(call.tx, record, warnings + more)
 
 
 def _head(objective: Shelved) -> ObjectiveHead:
     return ObjectiveHead(
-        **filing.head(objective),
+        **storage.head(objective),
         state=objective.note.text("state") or _FIRST_STATE,
-        linked_tickets=filing.ids_in(objective.note, _LINKS),
+        linked_tickets=storage.ids_in(objective.note, _LINKS),
     )
 
 
 def _whole(tx: Transaction, objective: Shelved, warnings: list[str]) -> Objective:
     head = _head(objective)
-    tickets = [board.head(tx, one) for one in filing.named(tx, "ticket", head.linked_tickets)]
+    tickets = [queries.head(tx, one) for one in storage.named(tx, "ticket", head.linked_tickets)]
     return Objective(
         **dict(head), description=objective.note.body, tickets=tickets, warnings=warnings
     )

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from memhost.notes.tickets import sections
 from memhost.redaction.redactor import Redacted, Redactor
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 
 
 class BySection(Redactor):
@@ -20,6 +20,6 @@ class BySection(Redactor):
         return Redacted("".join(part.text for part in parts), sum(part.count for part in parts))
 
 
-def by_section(call: Call) -> Call:
+def by_section(call: OperationContext) -> OperationContext:
     """The call with which to save a ticket."""
     return replace(call, redactor=BySection(call.redactor))

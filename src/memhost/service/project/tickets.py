@@ -8,8 +8,8 @@ from typing import Any
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
 from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY, Event, TicketNote, parse_ticket
-from memhost.service.call import Call
-from memhost.service.project import board, filing, holders
+from memhost.service.context import OperationContext
+from memhost.service.project import queries, storage, ticket_claims
 from memhost.service.project.sections import by_section
 from memhost.service.records import revisions
 from memhost.service.records.reader import Shelf, Shelved
@@ -33,50 +33,50 @@ _SHARE_FOR_TEXT = 0.9
 """Of a record's size. The rest is kept so that a full ticket can still be claimed and closed."""
 
 
-def create(call: Call, request: CreateTicket) -> Ticket:
-    request, warnings = filing.redacted(call, request)
+def create(call: OperationContext, request: CreateTicket) -> Ticket:
+    request, warnings = storage.redacted(call, request)
     blank = revisions.get_or_blank(call, "ticket", request.id or _new_id(call.tx))
     if not blank.deleted:
         raise MemhostError(Code.REVISION_CONFLICT, "there is a ticket with that id already")
-    holders.forget(call.tx, blank)  # those on a deleted ticket of this id
+    ticket_claims.forget(call.tx, blank)  # those on a deleted ticket of this id
     note = _edited(TicketNote({"title": request.title, "state": request.state}), request)
     return _add_text(call, blank, note, event(call, "create"), "ticket.create", warnings)
 
 
-def edit(call: Call, request: EditTicket) -> Ticket:
-    request, warnings = filing.redacted(call, request)
+def edit(call: OperationContext, request: EditTicket) -> Ticket:
+    request, warnings = storage.redacted(call, request)
     ticket = Shelf(call.tx).get("ticket", request.id)
-    holders.check(call, ticket, request.claim_id)
+    ticket_claims.check(call, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     note = _edited(parse_ticket(ticket.content), request)
     return _add_text(call, ticket, note, event(call, "edit"), "ticket.edit", warnings)
 
 
-def comment(call: Call, request: Comment) -> Ticket:
-    request, warnings = filing.redacted(call, request)
+def comment(call: OperationContext, request: Comment) -> Ticket:
+    request, warnings = storage.redacted(call, request)
     ticket, said = Shelf(call.tx).get("ticket", request.id), event(call, request.kind, request.text)
     return _add_text(call, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
 
 
-def move(call: Call, request: Move) -> Ticket:
-    request, warnings = filing.redacted(call, request)
+def move(call: OperationContext, request: Move) -> Ticket:
+    request, warnings = storage.redacted(call, request)
     ticket = Shelf(call.tx).get("ticket", request.id)
-    held = holders.check(call, ticket, request.claim_id)
+    held = ticket_claims.check(call, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
-    state = board.state_of(ticket)
+    state = queries.state_of(ticket)
     if request.state not in (allowed := MOVES.get(state, _FROM_AN_UNKNOWN_STATE)):
         ways = f"can move only to {' or '.join(allowed)}" if allowed else "moves no more"
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, and {ways}")
     if request.state == "closed":
-        holders.forget(call.tx, ticket)
+        ticket_claims.forget(call.tx, ticket)
     elif held:
-        holders.end(call.tx, held)
+        ticket_claims.end(call.tx, held)
     moved = event(call, "state_changed", request.text)
     return shift(call, ticket, request.state, moved, "ticket.move", warnings, request.resolution)
 
 
-def relate(call: Call, request: Relate) -> Ticket:
-    request, warnings = filing.redacted(call, request)
+def relate(call: OperationContext, request: Relate) -> Ticket:
+    request, warnings = storage.redacted(call, request)
     tx, link = call.tx, {"kind": request.kind, "target": request.target}
     ticket = Shelf(tx).get("ticket", request.id)
     note = parse_ticket(ticket.content)
@@ -88,19 +88,19 @@ def relate(call: Call, request: Relate) -> Ticket:
     related = event(call, "unrelate" if request.remove else "relate", **link)
     if not request.remove:
         _check_relation(tx, request)
-        relations.append(link | filing.given(request, "note") | _signature(call))
+        relations.append(link | storage.given(request, "note") | _signature(call))
     elif len(relations) == len(note.relations):
         raise MemhostError(Code.NOT_FOUND, "the ticket has no such relation")
     note = replace(note, relations=tuple(relations))
     return _add_text(call, ticket, note, related, "ticket.relate", warnings)
 
 
-def event(call: Call, kind: str, text: str = "", /, **attributes: str) -> Event:
+def event(call: OperationContext, kind: str, text: str = "", /, **attributes: str) -> Event:
     return Event(kind, _signature(call) | attributes, text)
 
 
 def shift(
-    call: Call,
+    call: OperationContext,
     ticket: Shelved,
     state: str,
     cause: Event,
@@ -115,19 +115,24 @@ def shift(
         front_matter=note.front_matter | {"state": state},
         resolution=resolution or note.resolution,
     )
-    attributes = cause.attributes | {"from": board.state_of(ticket), "to": state}
+    attributes = cause.attributes | {"from": queries.state_of(ticket), "to": state}
     attributes |= {"resolved": "true"} if resolution else {}
     return _save(call, ticket, note, replace(cause, attributes=attributes), action, warnings)
 
 
-def _signature(call: Call) -> dict[str, str]:
+def _signature(call: OperationContext) -> dict[str, str]:
     grant, at = call.grant, datetime.fromtimestamp(call.tx.now, UTC)
     author = grant.worker_id or grant.runtime_id
     return {"author": author, "at": f"{at:%Y-%m-%dT%H:%M:%SZ}", "runtime": grant.runtime_id}
 
 
 def _add_text(
-    call: Call, before: Shelved, note: TicketNote, new: Event, action: str, warnings: list[str]
+    call: OperationContext,
+    before: Shelved,
+    note: TicketNote,
+    new: Event,
+    action: str,
+    warnings: list[str],
 ) -> Ticket:
     most = int(call.config.limits.record_characters * _SHARE_FOR_TEXT)
     size = len(note.render()) + len(new.text)
@@ -138,11 +143,16 @@ def _add_text(
 
 
 def _save(
-    call: Call, before: Shelved, note: TicketNote, new: Event, action: str, warnings: list[str]
+    call: OperationContext,
+    before: Shelved,
+    note: TicketNote,
+    new: Event,
+    action: str,
+    warnings: list[str],
 ) -> Ticket:
     note = replace(note, events=(*note.events, new))
-    record, more = filing.save(by_section(call), before, note.render(), action)
-    return board.whole(call.tx, record, warnings + more)
+    record, more = storage.save(by_section(call), before, note.render(), action)
+    return queries.whole(call.tx, record, warnings + more)
 
 
 def _edited(note: TicketNote, request: CreateTicket | EditTicket) -> TicketNote:
@@ -150,15 +160,15 @@ def _edited(note: TicketNote, request: CreateTicket | EditTicket) -> TicketNote:
     # As facets fold them, since those are what lists and the queue go by.
     if own := [key for key in _OWN_KEYS if facet(key, "") in {facet(k, "") for k in values}]:
         raise MemhostError(Code.INVALID_REQUEST, f"`metadata` cannot set {', '.join(own)}")
-    values = values | filing.given(request, "title", "priority", "assignee", "tags")
+    values = values | storage.given(request, "title", "priority", "assignee", "tags")
     front_matter = Note(note.front_matter, "").with_values(values).front_matter
-    return replace(note, front_matter=front_matter, **filing.given(request, "description"))
+    return replace(note, front_matter=front_matter, **storage.given(request, "description"))
 
 
 def _check_relation(tx: Transaction, request: Relate) -> None:
     if request.target == request.id:
         raise MemhostError(Code.INVALID_REQUEST, "a ticket cannot be related to itself")
-    if not filing.named(tx, "ticket", [request.target]):
+    if not storage.named(tx, "ticket", [request.target]):
         raise MemhostError(Code.NOT_FOUND, "`target` names no ticket")
     orders = {"depends_on": (request.target, request.id), "blocks": (request.id, request.target)}
     if request.kind in orders and _waits_for(tx, *orders[request.kind]):
@@ -171,8 +181,8 @@ def _waits_for(tx: Transaction, waiter: str, other: str) -> bool:
         seen |= latest
         latest = {
             slug
-            for ticket in filing.named(tx, "ticket", latest)
-            for slug in board.awaited(ticket.slug, board.relations_of(tx, ticket))
+            for ticket in storage.named(tx, "ticket", latest)
+            for slug in queries.awaited(ticket.slug, queries.relations_of(tx, ticket))
         } - seen
     return bool(latest)
 

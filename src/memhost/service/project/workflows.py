@@ -1,8 +1,8 @@
 """Workflows: the team's procedures, each with a line that says when to follow it."""
 
 from memhost.notes.front_matter import Note
-from memhost.service.call import Call
-from memhost.service.project import filing
+from memhost.service.context import OperationContext
+from memhost.service.project import storage
 from memhost.service.records import revisions
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.types.base import Page, PageRequest
@@ -12,23 +12,23 @@ from memhost.types.project import Named, Workflow, WorkflowHead, WriteWorkflow
 _DEFAULTS = {"description": "", "model_invokation": False, "user_invocable": True, "requires": []}
 
 
-def list_workflows(call: Call, request: PageRequest) -> Page[WorkflowHead]:
-    return filing.listed(call.tx, "workflow", [], request, _head)
+def list_workflows(call: OperationContext, request: PageRequest) -> Page[WorkflowHead]:
+    return storage.listed(call.tx, "workflow", [], request, _head)
 
 
-def show(call: Call, request: Named) -> Workflow:
+def show(call: OperationContext, request: Named) -> Workflow:
     return _whole(Shelf(call.tx).get("workflow", request.id), [])
 
 
-def write(call: Call, request: WriteWorkflow) -> Workflow:
-    request, warnings = filing.redacted(call, request)
+def write(call: OperationContext, request: WriteWorkflow) -> Workflow:
+    request, warnings = storage.redacted(call, request)
     before = revisions.get_or_blank(call, "workflow", request.id)
     revisions.check_revision(before, request.expected_revision)
     if before.deleted and not (request.description and request.text):
         raise MemhostError(Code.INVALID_REQUEST, "a new workflow needs `description` and `text`")
-    values = _DEFAULTS | before.note.front_matter | filing.given(request, *_DEFAULTS)
+    values = _DEFAULTS | before.note.front_matter | storage.given(request, *_DEFAULTS)
     body = before.note.body if request.text is None else request.text
-    record, more = filing.save(call, before, Note(values, body).render(), "workflow.write")
+    record, more = storage.save(call, before, Note(values, body).render(), "workflow.write")
     return _whole(record, warnings + more)
 
 
@@ -37,11 +37,11 @@ def _head(workflow: Shelved) -> WorkflowHead:
         return (workflow.note.text(key) or str(_DEFAULTS[key])).lower() == "true"
 
     return WorkflowHead(
-        **filing.head(workflow),
+        **storage.head(workflow),
         description=workflow.note.text("description") or "",
         model_invokation=flag("model_invokation"),
         user_invocable=flag("user_invocable"),
-        requires=filing.ids_in(workflow.note, "requires"),
+        requires=storage.ids_in(workflow.note, "requires"),
     )
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from memhost.notes.front_matter import parse_note
 from memhost.notes.lint import replacement_of
-from memhost.service import audit
-from memhost.service.call import Call
-from memhost.service.project import holders
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
+from memhost.service.project import ticket_claims
 from memhost.service.project.sections import by_section
 from memhost.service.provenance.contributions import Contribution
 from memhost.service.records import revisions, sources, summary
@@ -44,7 +44,9 @@ def counted(outcomes: Mapping[int, Outcome]) -> dict[str, int]:
     return {str(outcome): count for outcome, count in Counter(outcomes.values()).items()}
 
 
-def revert(call: Call, made: Contribution, action: str, run_id: str) -> dict[int, Outcome]:
+def revert(
+    call: OperationContext, made: Contribution, action: str, run_id: str
+) -> dict[int, Outcome]:
     """The outcomes, by record id."""
     tx, shelf = call.tx, Shelf(call.tx)
     verdicts, claimed_before = {}, {}
@@ -128,11 +130,13 @@ def _heir_that_stands(
     return None
 
 
-def _go_back(call: Call, record: Shelved, target: _State, action: str, run_id: str) -> int:
+def _go_back(
+    call: OperationContext, record: Shelved, target: _State, action: str, run_id: str
+) -> int:
     if record.kind == "ticket":
         call = by_section(call)
         if target.deleted or parse_note(target.content).text("state") != "inprogress":
-            holders.expire(call.tx, record)
+            ticket_claims.expire(call.tx, record)
     if target.deleted:
         revisions.remove(call, record, action, run_id)
     else:
@@ -147,7 +151,9 @@ def _go_back(call: Call, record: Shelved, target: _State, action: str, run_id: s
     return record.id
 
 
-def _mend_replacements(call: Call, record_id: int, action: str, run_id: str) -> dict[int, Outcome]:
+def _mend_replacements(
+    call: OperationContext, record_id: int, action: str, run_id: str
+) -> dict[int, Outcome]:
     """What an archived record had replaced holds again, and no chain may have become a circle."""
     shelf, outcomes = Shelf(call.tx), dict[int, Outcome]()
     [record] = shelf.by_ids([record_id])
@@ -170,7 +176,7 @@ def _mend_replacements(call: Call, record_id: int, action: str, run_id: str) -> 
 
 
 def _yield_to_a_later_claim(
-    call: Call, record_id: int, claimed_before: float, action: str, run_id: str
+    call: OperationContext, record_id: int, claimed_before: float, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """A record may have been the last word only through a repeat that is now withdrawn."""
     shelf = Shelf(call.tx)
@@ -191,7 +197,7 @@ def _yield_to_a_later_claim(
 
 
 def _set_successor(
-    call: Call, record: Shelved, heir: Shelved | None, action: str, run_id: str
+    call: OperationContext, record: Shelved, heir: Shelved | None, action: str, run_id: str
 ) -> None:
     state = _State(False, _succeeded(record, heir), record.life, record.origin)
     _go_back(call, record, state, action, run_id)

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.provenance import contributions, mute, revert
 from memhost.service.records import sources
 from memhost.service.records.reader import Shelf
@@ -20,12 +20,12 @@ _FINAL = {
 }
 
 
-def undo(call: Call, request: UndoRequest) -> UndoReport:
+def undo(call: OperationContext, request: UndoRequest) -> UndoReport:
     with call.tx.dry_run(request.dry_run):
         return _undo(call, request)
 
 
-def _undo(call: Call, request: UndoRequest) -> UndoReport:
+def _undo(call: OperationContext, request: UndoRequest) -> UndoReport:
     tx, counts, muted = call.tx, Counter[str](), False
     run_id, action = leases.new_run_id(tx), _UNDO
     if request.run_id:

@@ -2,7 +2,7 @@
 
 import json
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.records import operations
 from memhost.service.records.reader import SOURCES_SHOWN, Shelf, Shelved
 from memhost.text.truncate import one_line
@@ -12,7 +12,7 @@ from memhost.types.records import RecordName
 _TEXT_CHARACTERS = 300
 
 
-def why(call: Call, request: RecordName) -> Why:
+def why(call: OperationContext, request: RecordName) -> Why:
     tx, shelf, record = call.tx, Shelf(call.tx), operations.ever(call, request)
     sources = tx.rows(
         """SELECT source, run_id, withdrawn_by FROM sources WHERE record_id = ? AND life = ?

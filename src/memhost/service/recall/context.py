@@ -5,7 +5,7 @@ from itertools import islice
 
 from memhost.notes.body import as_prose
 from memhost.notes.facets import facet, facets_of
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.ingest.observations import said, seq_of
 from memhost.service.learning import remarks, unread
 from memhost.service.learning.remarks import Remark
@@ -95,7 +95,7 @@ class _Recall:
         self._mid_session = request.given is not None and not self.at_start
         self._strictness = relevance.UNASKED if self._mid_session else relevance.ASKED
 
-    def look(self, call: Call, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
+    def look(self, call: OperationContext, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
         tx, is_own = call.tx, call.grant.workspace_id == self._own
         if self.at_start:
             if is_own:
@@ -133,7 +133,7 @@ class _Recall:
                     found.setdefault(one.item.id, one)
         return list(found.values())
 
-    def _note_at_start(self, call: Call) -> None:
+    def _note_at_start(self, call: OperationContext) -> None:
         def worth(remark: Remark) -> float:
             size = min(len(remark.text), remarks.SHOWN_CHARACTERS) + _REMARK_OVERHEAD
             return remark.score / size
@@ -143,7 +143,7 @@ class _Recall:
             waiting = unread.count(call.tx, MAX_UNREAD)
             self.unread = waiting if waiting >= _WORTH_A_REFLECTION else 0
 
-    def _note_matching_remarks(self, call: Call, asked: ParsedQuery) -> None:
+    def _note_matching_remarks(self, call: OperationContext, asked: ParsedQuery) -> None:
         subject = relevance.subject_of(asked)
         matching = [
             remark
@@ -154,10 +154,12 @@ class _Recall:
         matching.sort(key=lambda remark: relevance.shared(remark.text, subject), reverse=True)
         self.remarks = matching[: min(_MATCHING_REMARKS, self._request.top_k)]
 
-    def _was_said_here(self, call: Call, session_id: str | None) -> bool:
+    def _was_said_here(self, call: OperationContext, session_id: str | None) -> bool:
         return self._mid_session and session_id == call.caller.session_id
 
-    def _turns(self, call: Call, asked: ParsedQuery, present: set[int]) -> list[ScoredItem]:
+    def _turns(
+        self, call: OperationContext, asked: ParsedQuery, present: set[int]
+    ) -> list[ScoredItem]:
         matches = _distinct_matches(call.tx, asked, ["observation"], self._request.top_k)
         matches = relevance.relevant(matches, asked, self._strictness)
         # Within a session, the shorter remark stands for its turn. Otherwise the turn does for it.
@@ -253,7 +255,7 @@ def _is_always_shown(record: Shelved) -> bool:
     return is_open_knowledge and _ALWAYS in facets_of(record.kind, record.slug, record.note)
 
 
-def item_of(task: str, call: Call, found: ScoredItem) -> ContextItem:
+def item_of(task: str, call: OperationContext, found: ScoredItem) -> ContextItem:
     item, workspace_id = found.item, call.grant.workspace_id
     if isinstance(item, Shelved):
         names = {"kind": item.kind, "slug": item.slug, "title": item.title, "at": found.at}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
 from memhost.types.ids import digest
 from memhost.types.recall import SearchKind
@@ -50,7 +50,7 @@ def holdings(kinds: Mapping[SearchKind, int]) -> Holdings:
     return Holdings(layers=layers, total=sum(layers.values()))
 
 
-def stats(call: Call, request: StatsRequest, unsaved: Spent) -> Stats:
+def stats(call: OperationContext, request: StatsRequest, unsaved: Spent) -> Stats:
     tx, kinds = call.tx, kinds_in(call.tx)
     characters = tx.value(
         """SELECT (SELECT coalesce(sum(length(content)), 0) FROM records WHERE deleted = 0)

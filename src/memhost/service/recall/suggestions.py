@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.recall.context import current, item_of
 from memhost.service.search import ranking
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
@@ -32,7 +32,7 @@ _OPENINGS: dict[SearchKind, str] = {
 def suggestions(span: MultiWorkspaceSearch, request: SuggestionsRequest) -> Suggestions:
     wanted, show = Filters(kinds=[*_OPENINGS]), partial(item_of, request.query)
 
-    def look(call: Call, asked: ParsedQuery, _inherited: bool) -> list[ScoredItem]:
+    def look(call: OperationContext, asked: ParsedQuery, _inherited: bool) -> list[ScoredItem]:
         return current(ranking.find(call.tx, asked, wanted, 2 * request.limit))
 
     items = [

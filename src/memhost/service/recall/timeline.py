@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.search import filters, hits
@@ -30,7 +30,7 @@ class _Place(NamedTuple):
         return f"{self.at:.30f},{self.document}"
 
 
-def timeline(call: Call, request: TimelineRequest) -> Entries:
+def timeline(call: OperationContext, request: TimelineRequest) -> Entries:
     """A record stands at the time when it was last said or written."""
     tx, limit, backwards = call.tx, request.limit, request.newest_first
     places, start = list[_Place](), _Place.of(request.cursor) if request.cursor else None
@@ -90,7 +90,7 @@ def index(span: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
         return timeline(call, TimelineRequest(**fields, newest_first=True))
 
 
-def _entry(call: Call, found: ScoredItem) -> Entry:
+def _entry(call: OperationContext, found: ScoredItem) -> Entry:
     known = {"workspace_id": call.grant.workspace_id, "at": found.at}
     if isinstance(item := found.item, Shelved):
         names = {"kind": item.kind, "slug": item.slug, "title": item.title}

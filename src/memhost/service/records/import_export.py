@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import lint
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.ingest.admission import redacted_json
 from memhost.service.paging import page
 from memhost.service.project.sections import by_section
@@ -44,11 +44,11 @@ def _set_mark(tx: Transaction, label: str, *name: str) -> None:
     tx.insert("bookmarks (key, label)", [(key, label)])
 
 
-def _for(item: Portable, call: Call) -> Call:
+def _for(item: Portable, call: OperationContext) -> OperationContext:
     return by_section(call) if item.kind == "ticket" else call
 
 
-def _judge(call: Call, item: Portable, overwrite: bool) -> tuple[Outcome, str]:
+def _judge(call: OperationContext, item: Portable, overwrite: bool) -> tuple[Outcome, str]:
     """And the content as it would be stored. Raises if it is refused."""
     if len(item.content) > (most := call.config.limits.record_characters):
         raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
@@ -68,7 +68,7 @@ def _judge(call: Call, item: Portable, overwrite: bool) -> tuple[Outcome, str]:
     return "updated", content
 
 
-def preview(call: Call, request: ImportRequest) -> ImportReport:
+def preview(call: OperationContext, request: ImportRequest) -> ImportReport:
     def one(item: Portable) -> Imported:
         try:
             outcome, content = _judge(_for(item, call), item, request.replace)
@@ -83,7 +83,7 @@ def preview(call: Call, request: ImportRequest) -> ImportReport:
     return ImportReport(items=[*map(one, request.records)], staged=len(new))
 
 
-def import_records(call: Call, request: ImportRequest) -> ImportReport:
+def import_records(call: OperationContext, request: ImportRequest) -> ImportReport:
     """One that is refused is refused alone."""
 
     def one(item: Portable) -> Imported:
@@ -103,12 +103,12 @@ def import_records(call: Call, request: ImportRequest) -> ImportReport:
     return ImportReport(items=items, staged=staged)
 
 
-def _told(call: Call, item: Portable, outcome: Outcome, remarks: list[str]) -> Imported:
+def _told(call: OperationContext, item: Portable, outcome: Outcome, remarks: list[str]) -> Imported:
     slug = call.redactor.redact(item.slug).text
     return Imported(kind=item.kind, slug=slug, outcome=outcome, remarks=remarks)
 
 
-def _store(call: Call, item: Portable) -> list[str]:
+def _store(call: OperationContext, item: Portable) -> list[str]:
     tx, now = call.tx, datetime.fromtimestamp(call.tx.now, UTC)
 
     def believable(*times: datetime | None) -> datetime:
@@ -159,7 +159,7 @@ def _displaced(before: Shelved, content: str) -> list[str]:
     return [f"it takes the place of a wholly different text, now revision {before.revision}"]
 
 
-def _stage(call: Call, given: PortableEntry) -> bool:
+def _stage(call: OperationContext, given: PortableEntry) -> bool:
     if _mark(call.tx, given.key) is not None:
         return False
     _set_mark(call.tx, "", given.key)
@@ -174,7 +174,7 @@ def _stage(call: Call, given: PortableEntry) -> bool:
     return True
 
 
-def export(call: Call, request: PageRequest) -> Page[Portable]:
+def export(call: OperationContext, request: PageRequest) -> Page[Portable]:
     def portable(row: Row) -> Portable:
         record = shelved(row)
         return Portable(

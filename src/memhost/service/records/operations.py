@@ -7,11 +7,11 @@ from memhost.notes.body import parse_body
 from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.ingest.admission import redacted_json, redaction_warnings
 from memhost.service.paging import page
-from memhost.service.project import holders
+from memhost.service.project import ticket_claims
 from memhost.service.project.sections import by_section
 from memhost.service.records import revisions, summary
 from memhost.service.records.reader import SELECT, Shelf, Shelved, shelved
@@ -36,7 +36,7 @@ from memhost.types.records import (
 _REVISION_FIELDS = list(Revision.model_fields)
 
 
-def read(call: Call, request: ReadRequest) -> Record:
+def read(call: OperationContext, request: ReadRequest) -> Record:
     if request.revision is None:
         record = Shelf(call.tx).get(request.kind, request.slug)
         return Record(**_whole(call, record))
@@ -44,7 +44,7 @@ def read(call: Call, request: ReadRequest) -> Record:
     return Record(**_whole(call, earlier, current=False))
 
 
-def list_records(call: Call, request: ListRequest) -> Page[RecordHead]:
+def list_records(call: OperationContext, request: ListRequest) -> Page[RecordHead]:
     kinds = set(request.kinds or ())
     # Not by the index on `kind`, which would sort all of a kind for each page.
     select = f"{SELECT} WHERE deleted = ?" + (
@@ -60,7 +60,7 @@ def list_records(call: Call, request: ListRequest) -> Page[RecordHead]:
     )
 
 
-def history(call: Call, request: HistoryRequest) -> Page[Revision]:
+def history(call: OperationContext, request: HistoryRequest) -> Page[Revision]:
     def revision(row: Row) -> Revision:
         return Revision(**dict(zip(_REVISION_FIELDS, row, strict=True)))
 
@@ -68,14 +68,14 @@ def history(call: Call, request: HistoryRequest) -> Page[Revision]:
     return page(call.tx, request, revision, select, ever(call, request).id, key="revision")
 
 
-def write(call: Call, request: WriteRequest) -> WrittenRecord:
+def write(call: OperationContext, request: WriteRequest) -> WrittenRecord:
     _refuse_a_ticket(request.kind)
     record = revisions.get_or_blank(call, request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     return _save(call, record, request.content, "memory.write")
 
 
-def edit(call: Call, request: EditRequest) -> WrittenRecord:
+def edit(call: OperationContext, request: EditRequest) -> WrittenRecord:
     _refuse_a_ticket(request.kind)
     record = Shelf(call.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
@@ -96,17 +96,17 @@ def edit(call: Call, request: EditRequest) -> WrittenRecord:
     return edited
 
 
-def delete(call: Call, request: RecordWrite) -> RecordHead:
+def delete(call: OperationContext, request: RecordWrite) -> RecordHead:
     record = Shelf(call.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     if record.kind == "ticket":
-        holders.check(call, record, None)
-        holders.expire(call.tx, record)
+        ticket_claims.check(call, record, None)
+        ticket_claims.expire(call.tx, record)
     audit.record(call, "memory.delete", subject=record.name)
     return head(revisions.remove(call, record, "memory.delete"))
 
 
-def restore(call: Call, request: RestoreRequest) -> WrittenRecord:
+def restore(call: OperationContext, request: RestoreRequest) -> WrittenRecord:
     record = ever(call, request)
     revisions.check_revision(replace(record, deleted=False), request.expected_revision)
     if request.revision is None and not record.deleted:
@@ -126,12 +126,14 @@ def _refuse_a_ticket(kind: str) -> None:
         raise MemhostError(Code.INVALID_REQUEST, message)
 
 
-def _save(call: Call, before: Shelved, content: str, action: str) -> WrittenRecord:
+def _save(call: OperationContext, before: Shelved, content: str, action: str) -> WrittenRecord:
     record, warnings = revisions.save(call, before, content, action)
     return written(call, record, action, warnings)
 
 
-def written(call: Call, record: Shelved, action: str, warnings: list[str]) -> WrittenRecord:
+def written(
+    call: OperationContext, record: Shelved, action: str, warnings: list[str]
+) -> WrittenRecord:
     """The end of every direct write."""
     if action == "memory.promote":
         _refuse_a_ticket(record.kind)
@@ -143,12 +145,12 @@ def written(call: Call, record: Shelved, action: str, warnings: list[str]) -> Wr
     return WrittenRecord(**_whole(call, record), warnings=warnings)
 
 
-def ever(call: Call, name: RecordName) -> Shelved:
+def ever(call: OperationContext, name: RecordName) -> Shelved:
     shelf = Shelf(call.tx)
     return shelf.find(name.kind, name.slug) or shelf.get(name.kind, name.slug)
 
 
-def _as_it_was(call: Call, record: Shelved, revision: int) -> Shelved:
+def _as_it_was(call: OperationContext, record: Shelved, revision: int) -> Shelved:
     row = call.tx.row(
         "SELECT life, at, deleted, content FROM revisions WHERE record_id = ? AND revision = ?",
         record.id,
@@ -180,7 +182,7 @@ def _head(record: Shelved) -> dict[str, Any]:
     return fields | {"claimed_at": record.claimed}
 
 
-def _whole(call: Call, record: Shelved, *, current: bool = True) -> dict[str, Any]:
+def _whole(call: OperationContext, record: Shelved, *, current: bool = True) -> dict[str, Any]:
     shelf, note = Shelf(call.tx), record.note
     facts, relations = parse_body(note.body)
     digested = current and record.kind == "summary"

@@ -6,7 +6,7 @@ from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.notes.slugs import target_key
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.ingest.admission import redaction_warnings
 from memhost.service.records.reader import COLUMNS, Shelf, Shelved, body_digest, row_of
 from memhost.service.records.summary import without_digest
@@ -25,7 +25,7 @@ def check_revision(record: Shelved | None, expected: int | None) -> None:
         raise MemhostError(Code.REVISION_CONFLICT, message)
 
 
-def get_or_blank(call: Call, kind: Kind, slug: str) -> Shelved:
+def get_or_blank(call: OperationContext, kind: Kind, slug: str) -> Shelved:
     """The record to write under this name: the live one, or a blank."""
     record = Shelf(call.tx).find(kind, slug)
     if record and not record.deleted:
@@ -40,7 +40,7 @@ def get_or_blank(call: Call, kind: Kind, slug: str) -> Shelved:
 
 
 def save(
-    call: Call,
+    call: OperationContext,
     before: Shelved,
     content: str,
     action: str,
@@ -97,12 +97,14 @@ def index_row(record: Shelved, note: Note) -> search.RecordText:
     return search.RecordText(record.id, title, note.body, is_claim, facets, links)
 
 
-def remove(call: Call, record: Shelved, action: str, run_id: str | None = None) -> Shelved:
+def remove(
+    call: OperationContext, record: Shelved, action: str, run_id: str | None = None
+) -> Shelved:
     """Deleting is one more revision, so it can be taken back."""
     return _revise(call, replace(record, deleted=True), action, run_id)
 
 
-def _revise(call: Call, record: Shelved, action: str, run_id: str | None) -> Shelved:
+def _revise(call: OperationContext, record: Shelved, action: str, run_id: str | None) -> Shelved:
     tx, grant = call.tx, call.grant
     if record.revision:
         search.unindex_record(tx, record.id)

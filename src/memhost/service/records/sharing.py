@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.recall import stats
 from memhost.service.records import operations, revisions, sources
 from memhost.service.records.reader import Evidence, Shelf, Shelved
@@ -72,7 +72,7 @@ def check_ancestry(reach: ReadScope, parent: str) -> None:
         raise MemhostError(Code.INVALID_REQUEST, message)
 
 
-def set_parent(call: Call, request: ParentRequest) -> Parent:
+def set_parent(call: OperationContext, request: ParentRequest) -> Parent:
     call.tx.execute("UPDATE state SET parent = ?", request.parent)
     audit.record(call, "workspace.set_parent", subject=request.parent)
     return Parent(parent=request.parent)
@@ -100,7 +100,7 @@ def _gist(record: Shelved) -> tuple[bytes, dict[str, Any]]:
     return record.digest, record.note.metadata | {"promoted_from": None}
 
 
-def promote(original: Original, call: Call, request: PromoteRequest) -> WrittenRecord:
+def promote(original: Original, call: OperationContext, request: PromoteRequest) -> WrittenRecord:
     """The copy keeps its date and its quotes, and each quote says where it was said."""
     theirs, own = original.record, revisions.get_or_blank(call, request.kind, request.slug)
     differs = not own.deleted and not own.is_blank_summary and _gist(own) != _gist(theirs)

@@ -1,6 +1,6 @@
 """Which function serves which of this package's operations."""
 
-from memhost.service.call import Functions
+from memhost.service.context import Functions
 from memhost.service.schemas import graph, reports
 from memhost.types import operations as op
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from memhost.notes.facets import LINK_NAMES, type_of
 from memhost.notes.schema_inference import Target
 from memhost.notes.slugs import target_key
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.records.reader import Shelf
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.schemas import Link, Linked, Links, LinksRequest
@@ -77,7 +77,7 @@ class Graph:
         return Linked(kind=kind, slug=slug, title=title)
 
 
-def links(call: Call, request: LinksRequest) -> Links:
+def links(call: OperationContext, request: LinksRequest) -> Links:
     start = Shelf(call.tx).get(request.kind, request.slug)
     found = list(islice(_walk(Graph(call.tx), start.id, request), request.limit + 1))
     return Links(items=found[: request.limit], truncated=len(found) > request.limit)

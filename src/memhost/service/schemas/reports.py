@@ -8,7 +8,7 @@ from typing import get_args
 from memhost.notes import schema_inference, validation
 from memhost.notes.facets import ENTITY, facet
 from memhost.notes.schema_choice import Schemas
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.schemas import lookup
 from memhost.service.schemas.graph import Graph
@@ -31,7 +31,7 @@ from memhost.types.schemas import (
 _IDS_A_READ = 128
 
 
-def validate(call: Call, request: ValidateRequest) -> Page[ValidatedNote]:
+def validate(call: OperationContext, request: ValidateRequest) -> Page[ValidatedNote]:
     schemas = lookup.schemas(Shelf(call.tx))
     everything = request.note_type is None and request.slug is None
     results = (
@@ -77,13 +77,13 @@ def _validated(schemas: Schemas, record: Shelved, among_all: bool) -> ValidatedN
     return ValidatedNote(kind=record.kind, slug=record.slug, **dict(result))
 
 
-def infer(call: Call, request: InferRequest) -> Inference:
+def infer(call: OperationContext, request: InferRequest) -> Inference:
     return schema_inference.infer(
         request.note_type, _usage(call.tx, request.note_type), request.threshold
     )
 
 
-def diff(call: Call, request: TypeRequest) -> Drift:
+def diff(call: OperationContext, request: TypeRequest) -> Drift:
     if (schema := lookup.schemas(Shelf(call.tx)).for_type(request.note_type)) is None:
         raise MemhostError(Code.NOT_FOUND, "that type has no schema; schema.infer suggests one")
     return schema_inference.diff(schema, _usage(call.tx, request.note_type))
@@ -94,7 +94,7 @@ def _usage(tx: Transaction, note_type: str) -> schema_inference.Usage:
     return schema_inference.survey((record.note for record in records), Graph(tx).target)
 
 
-def note_types(call: Call, request: TypesRequest) -> Page[NoteType]:
+def note_types(call: OperationContext, request: TypesRequest) -> Page[NoteType]:
     """In the order of their first notes, whose ids are the cursors."""
     rows = call.tx.rows(
         f"""SELECT first, value, notes, schema_slug FROM (

@@ -1,7 +1,7 @@
 """`memory.query`."""
 
 from memhost.notes.body import as_prose
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.records import summary
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
@@ -42,7 +42,7 @@ def title_of(observation: StoredObservation) -> str:
     return one_line(opening[: 4 * _TITLE_CHARACTERS], _TITLE_CHARACTERS)
 
 
-def _hit(call: Call, found: ScoredItem, text: str) -> Hit:
+def _hit(call: OperationContext, found: ScoredItem, text: str) -> Hit:
     item, workspace_id = found.item, call.grant.workspace_id
     if isinstance(item, Shelved):
         shelf, body = Shelf(call.tx), as_prose(item.note.body)

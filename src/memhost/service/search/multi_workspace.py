@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.service.records.sharing import MOST_ANCESTORS
@@ -18,9 +18,9 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.recall import Filters, QueryRequest, Search
 
 Shown = TypeVar("Shown")
-Look = Callable[[Call, ParsedQuery, bool], list[ScoredItem]]
+Look = Callable[[OperationContext, ParsedQuery, bool], list[ScoredItem]]
 """Told whether the workspace is only inherited from, which gives its records and no turns."""
-Show = Callable[[Call, ScoredItem], Shown]
+Show = Callable[[OperationContext, ScoredItem], Shown]
 
 MOST_WORKSPACES = 256
 
@@ -38,7 +38,7 @@ class MultiWorkspaceSearch:
         return {"left_out": self.left_out, "warnings": self.warnings}
 
     def search(self, request: QueryRequest, show: Show[Shown]) -> list[Shown]:
-        def look(call: Call, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
+        def look(call: OperationContext, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
             wanted = records_only(request) if inherited else request
             return ranking.find(call.tx, asked, wanted, request.limit) if wanted else []
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.store.search import ONE, Sql
 from memhost.text.dates import Period, period_in
 from memhost.text.terms import Phrase, search_phrases, words
 
-SimilarityFn = Callable[[Call], Mapping[int, float]]
+SimilarityFn = Callable[[OperationContext], Mapping[int, float]]
 """From 0 to 1, for the documents whose vectors are nearest to the query's."""
 
 _READ_OF_A_QUERY = 8000
@@ -31,7 +31,9 @@ class ParsedQuery:
     alike: Mapping[int, float]
 
     @classmethod
-    def of(cls, call: Call, query: str, similarity: SimilarityFn | None = None) -> "ParsedQuery":
+    def of(
+        cls, call: OperationContext, query: str, similarity: SimilarityFn | None = None
+    ) -> "ParsedQuery":
         tx, text = call.tx, query.strip()[:_READ_OF_A_QUERY]
         latest = "SELECT coalesce(max(at), ?) FROM turns WHERE at <= ?"
         period = period_in(text, tx.now, lambda: tx.value(latest, tx.now, tx.now))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from memhost.service.call import Call, Caller
+from memhost.service.context import Caller, OperationContext
 from memhost.store.protocol import Store
 from memhost.store.transaction import Transaction
 from memhost.types.base import covers
@@ -18,7 +18,7 @@ class ReadScope:
     store: Store
     holds: Callable[[str], bool]
     """Whether the host keeps a workspace of that id in this store."""
-    call: Callable[[Transaction, Caller], Call]
+    call: Callable[[Transaction, Caller], OperationContext]
     reads: list[tuple[str, str, str]] = field(default_factory=list)
     """The workspace, kind and slug of each record that the caller was shown."""
 
@@ -43,7 +43,7 @@ class ReadScope:
         return [*named, *(one for one in listed if covers(patterns, one) and self.allows(one))]
 
     @contextmanager
-    def open(self, workspace_id: str) -> Iterator[Call]:
+    def open(self, workspace_id: str) -> Iterator[OperationContext]:
         """One at a time: a reader that held two connections could wait for itself."""
         self.require(workspace_id)
         caller = self.caller

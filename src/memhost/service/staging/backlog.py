@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Transaction
 from memhost.types.settings import PipelineSettings
@@ -36,7 +36,7 @@ class Backlog:
         return max(0, settings.max_age_seconds - self.staged_age)
 
 
-def measure(call: Call) -> Backlog:
+def measure(call: OperationContext) -> Backlog:
     [(*row, engine)] = call.tx.rows(
         """SELECT (SELECT pending_count FROM state), (SELECT last_seq FROM state),
                   count(*), coalesce(sum(size), 0), coalesce(? - min(staged_at), 0),

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.pipeline_admin import Configured, ConfigureRequest, Engine, Spend
@@ -15,7 +15,7 @@ _DAY = 86_400
 _DAYS_KEPT = 400
 
 
-def adopt(call: Call) -> None:
+def adopt(call: OperationContext) -> None:
     """A host that has a model sets each workspace that it writes to use it."""
     if model := call.config.model:
         call.tx.execute("UPDATE state SET engine = 'model' WHERE engine = ''")
@@ -23,7 +23,7 @@ def adopt(call: Call) -> None:
             call.tx.execute("UPDATE state SET daily_tokens = ? WHERE daily_tokens <> ?", cap, cap)
 
 
-def configure(call: Call, request: ConfigureRequest) -> Configured:
+def configure(call: OperationContext, request: ConfigureRequest) -> Configured:
     tx = call.tx
     if request.engine:
         tx.execute("UPDATE state SET engine = ?, model_trouble = NULL", request.engine)
@@ -36,12 +36,12 @@ def configure(call: Call, request: ConfigureRequest) -> Configured:
     return now
 
 
-def engine(call: Call) -> Engine:
+def engine(call: OperationContext) -> Engine:
     chosen: Engine | None = call.tx.value("SELECT engine FROM state")
     return chosen or ("model" if call.config.model else "rules")
 
 
-def mode(call: Call) -> Mode:
+def mode(call: OperationContext) -> Mode:
     if engine(call) == "rules":
         return "rules"
     if not call.config.model:
@@ -69,7 +69,7 @@ def has_room(tx: Transaction, tokens: int) -> bool:
     return spent.tokens + tokens <= spent.daily_tokens
 
 
-def reserve(call: Call, tokens: int) -> int | None:
+def reserve(call: OperationContext, tokens: int) -> int | None:
     """Count the most that a call can take, before it is made. Returns the day; None at the cap."""
     tx, day, spent = call.tx, _day(call.tx), today(call.tx)
     if not spent.calls:
@@ -87,7 +87,7 @@ def reserve(call: Call, tokens: int) -> int | None:
     return day
 
 
-def settle(call: Call, day: int, correction: int, trouble: str | None) -> None:
+def settle(call: OperationContext, day: int, correction: int, trouble: str | None) -> None:
     """Put what a call took in the place of its reservation. An outage is reported once."""
     tx = call.tx
     tx.execute("UPDATE spend SET tokens = tokens + ? WHERE day = ?", correction, day)

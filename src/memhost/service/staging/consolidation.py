@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.records import revisions, sources, summary
 from memhost.service.records.reader import Evidence, Shelf, Shelved
 from memhost.service.staging import leases, run_log, tidy
@@ -18,7 +18,7 @@ from memhost.types.staging import Change, CommitRequest, Committed, DerivedChang
 
 
 def commit(
-    call: Call, request: CommitRequest, more_counts: Mapping[str, int] | None = None
+    call: OperationContext, request: CommitRequest, more_counts: Mapping[str, int] | None = None
 ) -> Committed:
     tx, shelf = call.tx, Shelf(call.tx)
     held = leases.require(tx, request.lease_id)
@@ -64,7 +64,9 @@ def _chosen(
     return {entry_id: entries[entry_id] for entry_id in ids}
 
 
-def _apply(call: Call, change: Change, cited: list[StagingEntry], run_id: str) -> list[str]:
+def _apply(
+    call: OperationContext, change: Change, cited: list[StagingEntry], run_id: str
+) -> list[str]:
     """Returns the names of the counts that the change adds to."""
     if change.kind in PROJECT_KINDS:
         message = f"consolidation changes no {change.kind}; leave it out of `changes`"

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, placeholders
@@ -21,7 +21,7 @@ def add(tx: Transaction, entries: Sequence[StagingEntry]) -> None:
         _insert(tx, [entry.model_dump_json(exclude={"entry_id"}) for entry in entries])
 
 
-def add_invalid(call: Call, text: str) -> None:
+def add_invalid(call: OperationContext, text: str) -> None:
     flag_invalid(call, _insert(call.tx, [text]))
 
 
@@ -46,7 +46,7 @@ def of_observation(tx: Transaction, observation_id: str) -> list[StagingEntry]:
     return [entry for entry in entries if entry]
 
 
-def flag_invalid(call: Call, entry_ids: Sequence[int]) -> None:
+def flag_invalid(call: OperationContext, entry_ids: Sequence[int]) -> None:
     """They stay as they are, block nothing, and are reported this once."""
     if entry_ids:
         update = f"UPDATE staging SET invalid = 1 WHERE id IN ({placeholders(entry_ids)})"
@@ -55,13 +55,13 @@ def flag_invalid(call: Call, entry_ids: Sequence[int]) -> None:
         audit.record(call, "staging", "invalid", reason=reason, counts=counts)
 
 
-def count_attempt(call: Call, entries: Sequence[StagingEntry], step: int = 1) -> None:
+def count_attempt(call: OperationContext, entries: Sequence[StagingEntry], step: int = 1) -> None:
     """A model's attempts at them. Past the limit, the rules file them."""
     update = f"UPDATE staging SET attempts = attempts + ? WHERE id IN ({placeholders(entries)})"
     call.tx.execute(update, step, *(entry.entry_id for entry in entries))
 
 
-def beyond_the_model(call: Call, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
+def beyond_the_model(call: OperationContext, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
     select = "SELECT id FROM staging WHERE invalid = 0 AND id <= ? AND attempts >= ?"
     last = entries[-1].entry_id if entries else 0
     spent = set(call.tx.column(select, last, call.config.pipeline.attempts))
@@ -79,7 +79,7 @@ def remove(tx: Transaction, entry_ids: Sequence[int]) -> int:
     return removed
 
 
-def list_entries(call: Call, request: StagingRequest) -> Page[ListedEntry]:
+def list_entries(call: OperationContext, request: StagingRequest) -> Page[ListedEntry]:
     def listed(row: Row) -> ListedEntry:
         entry_id, staged_at, invalid, text = row
         entry = parse(entry_id, text)
@@ -96,7 +96,7 @@ def list_entries(call: Call, request: StagingRequest) -> Page[ListedEntry]:
     return page(call.tx, request, listed, select, *flags)
 
 
-def drop(call: Call, request: DropRequest) -> Dropped:
+def drop(call: OperationContext, request: DropRequest) -> Dropped:
     tx, named = call.tx, set(request.entry_ids)
     if remove(tx, sorted(named)) < len(named):
         raise MemhostError(Code.NOT_FOUND, "not all of these are in staging; none was dropped")
@@ -107,7 +107,7 @@ def drop(call: Call, request: DropRequest) -> Dropped:
     return Dropped(dropped=dropped)
 
 
-def list_set_aside(call: Call, request: PageRequest) -> Page[SetAside]:
+def list_set_aside(call: OperationContext, request: PageRequest) -> Page[SetAside]:
     def listed(row: Row) -> SetAside:
         [observation] = observations.load(call.tx, [row[0]])
         shown = SetAside.model_fields.keys() - {"complaint"}
@@ -117,7 +117,7 @@ def list_set_aside(call: Call, request: PageRequest) -> Page[SetAside]:
     return page(call.tx, request, listed, select, key="seq")
 
 
-def retry_set_aside(call: Call) -> None:
+def retry_set_aside(call: OperationContext) -> None:
     tx = call.tx
     rows = tx.rows("DELETE FROM set_aside RETURNING seq, received_at")
     tx.insert("pending (seq, received_at)", rows)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import refusals, remarks, unconfirmed, unread
@@ -72,12 +72,12 @@ class Extracted:
     """Statements of `memory.remember` whose quote is in the batch."""
 
 
-def first(call: Call, up_to: int) -> int | None:
+def first(call: OperationContext, up_to: int) -> int | None:
     seq: int | None = call.tx.value("SELECT min(seq) FROM pending WHERE seq <= ?", up_to)
     return seq
 
 
-def next_batch(call: Call, up_to: int, *, by_time: bool = False) -> list[Pending]:
+def next_batch(call: OperationContext, up_to: int, *, by_time: bool = False) -> list[Pending]:
     """The first to arrive, or `by_time` the first to be said, which takes a sort of the backlog."""
     tx, order = call.tx, "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
     rows = tx.rows(
@@ -138,7 +138,11 @@ def _earlier_parts(tx: Transaction, task: bytes) -> list[StoredObservation]:
 
 
 def stage(
-    call: Call, claim_id: str, batch: Sequence[Pending], found: Extracted, mode: Mode = "rules"
+    call: OperationContext,
+    claim_id: str,
+    batch: Sequence[Pending],
+    found: Extracted,
+    mode: Mode = "rules",
 ) -> int:
     """Returns how many observations it took."""
     tx = call.tx
@@ -190,7 +194,7 @@ def _is_news(proposal: Proposal, unseen: Sequence[StoredObservation]) -> bool:
 
 
 def _grounded(
-    call: Call,
+    call: OperationContext,
     proposals: Sequence[tuple[Proposal, Submitter | None]],
     batch: Sequence[Pending],
     rejected: Counter[str],
@@ -211,7 +215,7 @@ def _may_tell(turn: StoredObservation) -> bool:
     return bool(turn.excerpts) or not all(tool.ok for tool in turn.tools)
 
 
-def set_aside(call: Call, claim_id: str, pending: Pending) -> int:
+def set_aside(call: OperationContext, claim_id: str, pending: Pending) -> int:
     """Keep an observation that the engine fails on from blocking those behind it."""
     observation = pending.observation
     if not _take(call.tx, claim_id, [pending]):

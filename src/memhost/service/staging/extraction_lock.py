@@ -4,13 +4,13 @@ It keeps hosts from paying for the same work twice, and keeps a turn's parts in 
 lease, it expires by the store's clock, and a holder that has lost it can stage nothing.
 """
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.staging import budget
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 
 
-def take(call: Call, claim_id: str) -> budget.Mode:
+def take(call: OperationContext, claim_id: str) -> budget.Mode:
     """Returns which engine is to do the work."""
     tx, mode = call.tx, budget.mode(call)
     if expires_at := tx.value("SELECT expires_at FROM claim WHERE expires_at > ?", tx.now):
@@ -27,14 +27,14 @@ def require(tx: Transaction, claim_id: str) -> None:
         raise MemhostError(Code.STALE_LEASE, message)
 
 
-def renew(call: Call, claim_id: str) -> None:
+def renew(call: OperationContext, claim_id: str) -> None:
     require(call.tx, claim_id)
     call.tx.execute("UPDATE claim SET expires_at = ?", _expiry(call))
 
 
-def release(call: Call, claim_id: str) -> None:
+def release(call: OperationContext, claim_id: str) -> None:
     call.tx.execute("DELETE FROM claim WHERE claim_id = ?", claim_id)
 
 
-def _expiry(call: Call) -> float:
+def _expiry(call: OperationContext) -> float:
     return call.tx.now + call.config.pipeline.lease_seconds

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import content_words, stem_of
@@ -77,7 +77,7 @@ def turn_key(o: StoredObservation) -> bytes:
 
 
 def ground(
-    call: Call,
+    call: OperationContext,
     candidate: Candidate,
     batch: Sequence[StoredObservation],
     submitter: Submitter | None = None,
@@ -161,7 +161,7 @@ def recorded_from(tx: Transaction, observation_ids: Collection[str]) -> dict[str
     return recorded
 
 
-def _redacted(call: Call, candidate: Candidate) -> Candidate:
+def _redacted(call: OperationContext, candidate: Candidate) -> Candidate:
     """An engine's own wording is as untrusted as any other text."""
     fields = {name: getattr(candidate, name) for name in ("title", "text", "slug", "replaces")}
     redacted = {
@@ -176,7 +176,7 @@ def _stems(text: str) -> list[str]:
     return [word[:_STEM] for word in content_words(text)]
 
 
-def _repeats_a_tool(call: Call, quote: str, observation: StoredObservation) -> bool:
+def _repeats_a_tool(call: OperationContext, quote: str, observation: StoredObservation) -> bool:
     """Whether most of the quote's words stand close together in the session's recent output."""
     wanted = set(_stems(quote))
     seqs = call.tx.column(
@@ -205,6 +205,6 @@ def _holds_together(text: str, wanted: set[str]) -> bool:
     return any(len(wanted.intersection(stems[at : at + span])) >= enough for at in starts)
 
 
-def _after_recall(call: Call, observation: StoredObservation) -> bool:
+def _after_recall(call: OperationContext, observation: StoredObservation) -> bool:
     select = "SELECT 1 FROM extracted WHERE session = ? AND recalled = 1 AND seq <= ? LIMIT 1"
     return bool(call.tx.value(select, session_key(observation), observations.seq_of(observation)))

@@ -10,8 +10,8 @@ its id gone, and can commit nothing.
 
 from typing import NamedTuple
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Transaction
 from memhost.types.base import Empty
@@ -76,7 +76,7 @@ def conflict(retry_after_seconds: float | None = None) -> MemhostError:
     return MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, retry_after_seconds)
 
 
-def acquire(call: Call, request: AcquireRequest) -> AcquiredLease:
+def acquire(call: OperationContext, request: AcquireRequest) -> AcquiredLease:
     tx = call.tx
     if other := current(tx):
         raise conflict(other.expires_at - tx.now)
@@ -96,14 +96,14 @@ def acquire(call: Call, request: AcquireRequest) -> AcquiredLease:
     return AcquiredLease(**dict(held.shown()), entries=entries, invalid=invalid)
 
 
-def renew(call: Call, request: RenewRequest) -> Lease:
+def renew(call: OperationContext, request: RenewRequest) -> Lease:
     held = require(call.tx, request.lease_id)
     held = held._replace(expires_at=call.tx.now + (request.ttl_seconds or held.ttl_seconds))
     call.tx.execute("UPDATE lease SET expires_at = ?", held.expires_at)
     return held.shown()
 
 
-def release(call: Call, request: LeaseRequest) -> Empty:
+def release(call: OperationContext, request: LeaseRequest) -> Empty:
     held = require(call.tx, request.lease_id)
     end(call.tx)
     audit.record(call, "staging.release", run_id=held.run_id)
@@ -114,7 +114,7 @@ def end(tx: Transaction) -> None:
     tx.execute("DELETE FROM lease")
 
 
-def entries_up_to(call: Call, last_entry_id: int) -> list[StagingEntry]:
+def entries_up_to(call: OperationContext, last_entry_id: int) -> list[StagingEntry]:
     """The oldest valid entries. One that does not parse is flagged, and never blocks the rest."""
     while True:
         rows = call.tx.rows(

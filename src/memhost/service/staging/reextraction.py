@@ -6,8 +6,8 @@ candidates withdraws what the rules made of the same turns, so no turn is ever c
 
 from collections.abc import Sequence
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.provenance import contributions, revert
 from memhost.service.staging import leases
 from memhost.store.transaction import Transaction, placeholders
@@ -27,7 +27,7 @@ def is_ready(tx: Transaction) -> bool:
     return bool(tx.value(f"SELECT 1 {_READY} LIMIT 1"))
 
 
-def requeue(call: Call) -> int:
+def requeue(call: OperationContext) -> int:
     tx = call.tx
     seqs = tx.column(f"SELECT seq {_READY} ORDER BY seq LIMIT ?", _AT_A_TIME)
     tx.execute(f"DELETE FROM deferred WHERE seq IN ({placeholders(seqs)})", *seqs)
@@ -44,7 +44,7 @@ def overruled(tx: Transaction, observation_ids: Sequence[str]) -> set[str]:
     return set(tx.column(select, *observation_ids)) if observation_ids else set()
 
 
-def withdraw(call: Call, observation_ids: Sequence[str]) -> None:
+def withdraw(call: OperationContext, observation_ids: Sequence[str]) -> None:
     made = contributions.of_observations(call.tx, observation_ids)
     if made.sources:
         run_id = leases.new_run_id(call.tx)

@@ -7,8 +7,8 @@ at most `attempts` requests, and only one that has failed alone is set aside.
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.staging import extraction_lock
 from memhost.service.staging.extraction import Pending
 from memhost.store.transaction import Transaction, placeholders
@@ -41,24 +41,28 @@ def in_batches(
         yield batch
 
 
-def begin(call: Call, claim_id: str, batch: Sequence[Pending]) -> None:
+def begin(call: OperationContext, claim_id: str, batch: Sequence[Pending]) -> None:
     _set(call.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), _CRASHED)
 
 
 def fail(
-    call: Call, claim_id: str, batch: Sequence[Pending], complaint: str, truncated: bool = False
+    call: OperationContext,
+    claim_id: str,
+    batch: Sequence[Pending],
+    complaint: str,
+    truncated: bool = False,
 ) -> None:
     _set(call.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), complaint)
     _audit(call, batch, TRUNCATED if truncated else Code.INVALID_EXTRACTED_PAYLOAD)
 
 
-def split(call: Call, claim_id: str, batch: Sequence[Pending], reason: str) -> None:
+def split(call: OperationContext, claim_id: str, batch: Sequence[Pending], reason: str) -> None:
     """It was too large, which is no fault of any observation's."""
     _set(call.tx, claim_id, batch, batch[0].attempts, _half(batch), batch[0].complaint)
     _audit(call, batch, reason)
 
 
-def take_back(call: Call, claim_id: str, batch: Sequence[Pending]) -> None:
+def take_back(call: OperationContext, claim_id: str, batch: Sequence[Pending]) -> None:
     """An outage or a shutdown is no attempt."""
     _set(call.tx, claim_id, batch, batch[0].attempts, batch[0].share, batch[0].complaint)
 
@@ -76,5 +80,5 @@ def _set(tx: Transaction, claim_id: str, batch: Sequence[Pending], *values: obje
     )
 
 
-def _audit(call: Call, batch: Sequence[Pending], reason: str) -> None:
+def _audit(call: OperationContext, batch: Sequence[Pending], reason: str) -> None:
     audit.record(call, "extraction", "retried", reason=reason, counts={"observations": len(batch)})

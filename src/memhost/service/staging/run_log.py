@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.staging import leases
 from memhost.service.staging.backlog import Backlog
 from memhost.store.transaction import Transaction
@@ -30,12 +30,14 @@ def in_an_outage(tx: Transaction) -> bool:
     return run is not None and run.reason == Code.MODEL_UNAVAILABLE
 
 
-def log_start(call: Call, lease: AcquiredLease, subject: str, counts: Mapping[str, int]) -> None:
+def log_start(
+    call: OperationContext, lease: AcquiredLease, subject: str, counts: Mapping[str, int]
+) -> None:
     run_id, counts = leases.run_id(lease.fencing_token), {**counts, "invalid": lease.invalid}
     audit.record(call, ACTION, "started", subject=subject, run_id=run_id, counts=counts)
 
 
-def abandon(call: Call, lease: AcquiredLease, reason: str) -> None:
+def abandon(call: OperationContext, lease: AcquiredLease, reason: str) -> None:
     """End a run that failed. Its entries stay for the next."""
     held = leases.current(call.tx)
     if held and held.lease_id == lease.lease_id:
@@ -51,12 +53,12 @@ def why_idle(waiting: Backlog) -> str:
     return "no_valid_staging_entries" if waiting.invalid else "no_staging_entries"
 
 
-def should_log(call: Call, reason: str, invalid: int) -> bool:
+def should_log(call: OperationContext, reason: str, invalid: int) -> bool:
     entry = _latest(call.tx, "TRUE")
     return not entry or (entry.status, entry.reason, entry.invalid) != ("skipped", reason, invalid)
 
 
-def skip(call: Call, reason: str, invalid: int) -> None:
+def skip(call: OperationContext, reason: str, invalid: int) -> None:
     """The same skip again adds nothing, so an idle workspace's log does not grow."""
     if should_log(call, reason, invalid):
         audit.record(call, ACTION, "skipped", reason=reason, counts={"invalid": invalid})

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
 from memhost.types.base import Page, PageRequest
 from memhost.types.pipeline_admin import Hint
@@ -46,7 +46,7 @@ _SELECT = f"""
     WHERE records.deleted = 0 AND kind NOT IN {_LEFT_ALONE} ORDER BY id"""
 
 
-def list_hints(call: Call, request: PageRequest) -> Page[Hint]:
+def list_hints(call: OperationContext, request: PageRequest) -> Page[Hint]:
     start = int(request.cursor or 0)
     hints = chain(_doubts(call.tx), (hint for hint, _ in _hints(call)))
     found = list(islice(hints, start, start + request.limit + 1))
@@ -86,12 +86,12 @@ def _doubts(tx: Transaction) -> Iterator[Hint]:
         )
 
 
-def to_act_on(call: Call) -> list[tuple[Hint, bool]]:
+def to_act_on(call: OperationContext) -> list[tuple[Hint, bool]]:
     """Each with whether a model has seen the record as it is, and left it."""
     return [(h, seen) for h, seen in _hints(call) if not h.protected and h.action != "review"]
 
 
-def _hints(call: Call) -> Iterator[tuple[Hint, bool]]:
+def _hints(call: OperationContext) -> Iterator[tuple[Hint, bool]]:
     settings, now = call.config.tidy, call.tx.now
     records = [_RecordStats(*row) for row in call.tx.stream(_SELECT)]
     # Where nothing at all is being read, no record is more unused than another.
@@ -159,7 +159,7 @@ def is_due(tx: Transaction) -> bool:
     return bool(tx.value("SELECT tidy_after <= ? FROM state", tx.now))
 
 
-def postpone(call: Call) -> None:
+def postpone(call: OperationContext) -> None:
     after = call.tx.now + call.config.tidy.every_hours * 3600
     call.tx.execute("UPDATE state SET tidy_after = ?", after)
 

@@ -6,7 +6,7 @@ from collections import Counter
 from functools import partial
 
 from memhost.notes.front_matter import parse_note
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, tombstones
 from memhost.service.ingest.observations import done, said
 from memhost.service.ingest.turn_index import add_mentions, remove_mentions
@@ -37,7 +37,7 @@ _SHORT_TEXTS = {
 }
 
 
-def erase(call: Call, wording: LooseMatcher) -> Erased:
+def erase(call: OperationContext, wording: LooseMatcher) -> Erased:
     tx, erased = call.tx, Erased()
     turns = _from_observations(tx, wording)
 

@@ -4,7 +4,7 @@ import json
 import re
 
 from memhost.notes.front_matter import parse_note
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, tombstones, turn_index
 from memhost.service.provenance import contributions, revert
 from memhost.service.provenance.contributions import Contribution
@@ -33,7 +33,7 @@ def signature(names: dict[str, str]) -> re.Pattern[str]:
     return re.compile(",".join(f'"{name}":{values.get(name, any_name)}' for name in NAMES))
 
 
-def erase(call: Call, names: dict[str, str]) -> Erased:
+def erase(call: OperationContext, names: dict[str, str]) -> Erased:
     tx, erased, theirs = call.tx, Erased(), signature(names).search
     entries = [n for n, entry in scan(tx, "SELECT id, entry FROM staging") if theirs(entry)]
     erased.counts["staging_entries"] = staging.remove(tx, entries)
@@ -58,7 +58,7 @@ def erase(call: Call, names: dict[str, str]) -> Erased:
     return erased
 
 
-def _from_records(call: Call, made: Contribution, erased: Erased) -> None:
+def _from_records(call: OperationContext, made: Contribution, erased: Erased) -> None:
     tx = call.tx
     if not made.record_ids:
         return

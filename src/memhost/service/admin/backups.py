@@ -3,8 +3,9 @@
 import json
 from typing import IO
 
-from memhost.service import audit, repair
-from memhost.service.call import Call
+from memhost.service.admin import repair
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
 from memhost.store.transaction import Transaction
@@ -15,7 +16,7 @@ _ONLY_RISE = ("last_seq", "last_entry_id", "fencing_token")
 """Whoever still holds one of these numbers must not meet it again with another meaning."""
 
 
-def save(call: Call, file: IO[bytes]) -> BackupLabel:
+def save(call: OperationContext, file: IO[bytes]) -> BackupLabel:
     tx = call.tx
     if not _exists(tx):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
@@ -46,7 +47,9 @@ def outrun_lost_tokens(backup: Transaction, now: float) -> None:
     backup.execute("UPDATE state SET fencing_token = max(fencing_token, ?)", int(now * 1000))
 
 
-def restore(call: Call, backup: Transaction, label: BackupLabel, *, replace: bool) -> BackupLabel:
+def restore(
+    call: OperationContext, backup: Transaction, label: BackupLabel, *, replace: bool
+) -> BackupLabel:
     tx, workspace_id = call.tx, call.grant.workspace_id
     if not replace and _exists(tx):
         message = "the workspace exists, and a restore would replace all of it"

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.ingest.admission import redacted_json, redaction_warnings
 from memhost.service.paging import page
 from memhost.service.records import revisions
@@ -24,7 +24,7 @@ _WRITTEN = {"title", "description", "text", "resolution", "note"}
 _WRITTEN |= {"priority", "assignee", "tags", "metadata"}
 
 
-def redacted(call: Call, request: Request) -> tuple[Request, list[str]]:
+def redacted(call: OperationContext, request: Request) -> tuple[Request, list[str]]:
     """Each text alone, before quoting can disguise a secret or its neighbours be taken for one."""
     counts: list[int] = []
     texts = {name: value for name, value in request if name in _WRITTEN}
@@ -36,7 +36,9 @@ def given(request: Value, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(request, name)) is not None}
 
 
-def save(call: Call, before: Shelved, content: str, action: str) -> tuple[Shelved, list[str]]:
+def save(
+    call: OperationContext, before: Shelved, content: str, action: str
+) -> tuple[Shelved, list[str]]:
     # A ticket that is older than a strict schema can still be worked on and closed.
     lenient = before.kind == "ticket" and action not in ("ticket.create", "ticket.edit")
     record, warnings = revisions.save(call, before, content, action, lenient=lenient)

@@ -1,22 +1,22 @@
 """What is remembered of deleted workspaces, so that a retry cannot delete a successor."""
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.types.ids import digest, new_id
 
 _DAY = 86_400
 
 
-def _key(call: Call, idempotency_key: str) -> bytes:
+def _key(call: OperationContext, idempotency_key: str) -> bytes:
     grant = call.grant
     return digest(grant.workspace_id, grant.runtime_id, grant.worker_id or "", idempotency_key)
 
 
-def was_done(call: Call, idempotency_key: str | None) -> bool:
+def was_done(call: OperationContext, idempotency_key: str | None) -> bool:
     select = "SELECT 1 FROM deletions WHERE key = ?"
     return bool(idempotency_key and call.tx.value(select, _key(call, idempotency_key)))
 
 
-def record(call: Call, idempotency_key: str | None) -> None:
+def record(call: OperationContext, idempotency_key: str | None) -> None:
     tx, grant = call.tx, call.grant
     tx.execute(
         "DELETE FROM deletions WHERE at < ?", tx.now - call.config.retention.audit_days * _DAY

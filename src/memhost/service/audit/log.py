@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page
@@ -16,7 +16,7 @@ _FIELDS = f"id, {_WRITTEN}, run_id, counts"
 
 
 def record(
-    call: Call,
+    call: OperationContext,
     action: str,
     status: str = "completed",
     *,
@@ -36,7 +36,7 @@ def record_many(tx: Transaction, rows: Sequence[Row]) -> None:
     tx.insert(f"audit ({_WRITTEN})", rows)
 
 
-def record_rejection(call: Call, action: str, error: MemhostError) -> None:
+def record_rejection(call: OperationContext, action: str, error: MemhostError) -> None:
     """A caller that is refused or told to retry leaves one entry a minute, not one a try."""
     repeated = (error.retryable or error.code in _REFUSALS) and call.tx.value(
         """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 256) AS latest
@@ -52,7 +52,7 @@ def record_rejection(call: Call, action: str, error: MemhostError) -> None:
         record(call, action, "rejected", reason=error.code)
 
 
-def list_entries(call: Call, request: AuditRequest) -> Page[AuditEntry]:
+def list_entries(call: OperationContext, request: AuditRequest) -> Page[AuditEntry]:
     actions = request.actions or []
     wanted = f"action IN ({placeholders(actions)})" if actions else "TRUE"
     select = f"SELECT {_FIELDS} FROM audit WHERE {wanted}"

@@ -6,7 +6,7 @@ claim and to take it is one step. A claim needs no one to end it: it holds only 
 
 from typing import NamedTuple
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.records.reader import Shelved
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
@@ -14,7 +14,7 @@ from memhost.types.ids import new_id
 from memhost.types.project import Holder
 
 
-class Held(NamedTuple):
+class TicketClaimRow(NamedTuple):
     """A row of `ticket_claims`."""
 
     claim_id: str
@@ -30,27 +30,29 @@ class Held(NamedTuple):
         return Holder(**{name: getattr(self, name) for name in Holder.model_fields})
 
 
-_COLUMNS = ", ".join(Held._fields)
+_COLUMNS = ", ".join(TicketClaimRow._fields)
 _OF_THE_WORKER = "record_id = ? AND runtime_id = ? AND worker_id IS NOT DISTINCT FROM ?"
 
 
-def current(tx: Transaction, ticket: Shelved) -> Held | None:
+def current(tx: Transaction, ticket: Shelved) -> TicketClaimRow | None:
     select = f"SELECT {_COLUMNS} FROM ticket_claims WHERE record_id = ? AND expires_at > ?"
-    return Held(*row) if (row := tx.row(select, ticket.id, tx.now)) else None
+    return TicketClaimRow(*row) if (row := tx.row(select, ticket.id, tx.now)) else None
 
 
-def take(call: Call, ticket: Shelved, ttl_seconds: float) -> Held:
+def take(call: OperationContext, ticket: Shelved, ttl_seconds: float) -> TicketClaimRow:
     tx, who = call.tx, (ticket.id, call.grant.runtime_id, call.grant.worker_id)
     if other := current(tx, ticket):
         raise _claimed(tx, other)
     expire(tx, ticket)  # so that a clock that is set back revives none
     tx.execute(f"DELETE FROM ticket_claims WHERE {_OF_THE_WORKER}", *who)
-    held = Held(new_id("claim"), *who, call.grant.session_id, ttl_seconds, tx.now + ttl_seconds)
+    held = TicketClaimRow(
+        new_id("claim"), *who, call.grant.session_id, ttl_seconds, tx.now + ttl_seconds
+    )
     tx.insert(f"ticket_claims ({_COLUMNS})", [held])
     return held
 
 
-def check(call: Call, ticket: Shelved, claim_id: str | None) -> Held | None:
+def check(call: OperationContext, ticket: Shelved, claim_id: str | None) -> TicketClaimRow | None:
     """Refuse one whose claim is over, and anyone but the holder. Returns the caller's claim."""
     tx, grant, held = call.tx, call.grant, current(call.tx, ticket)
     if claim_id:
@@ -70,19 +72,19 @@ def check(call: Call, ticket: Shelved, claim_id: str | None) -> Held | None:
     return None
 
 
-def require(call: Call, ticket: Shelved, claim_id: str | None) -> Held:
+def require(call: OperationContext, ticket: Shelved, claim_id: str | None) -> TicketClaimRow:
     if held := check(call, ticket, claim_id):
         return held
     raise _stale()
 
 
-def extend(tx: Transaction, held: Held, ttl_seconds: float) -> Held:
+def extend(tx: Transaction, held: TicketClaimRow, ttl_seconds: float) -> TicketClaimRow:
     update = "UPDATE ticket_claims SET ttl_seconds = ?, expires_at = ? WHERE claim_id = ?"
     tx.execute(update, ttl_seconds, tx.now + ttl_seconds, held.claim_id)
     return held._replace(ttl_seconds=ttl_seconds, expires_at=tx.now + ttl_seconds)
 
 
-def end(tx: Transaction, held: Held) -> None:
+def end(tx: Transaction, held: TicketClaimRow) -> None:
     tx.execute("DELETE FROM ticket_claims WHERE claim_id = ?", held.claim_id)
 
 
@@ -94,7 +96,7 @@ def forget(tx: Transaction, ticket: Shelved) -> None:
     tx.execute("DELETE FROM ticket_claims WHERE record_id = ?", ticket.id)
 
 
-def _claimed(tx: Transaction, held: Held) -> MemhostError:
+def _claimed(tx: Transaction, held: TicketClaimRow) -> MemhostError:
     who, left = held.worker_id or held.runtime_id, held.expires_at - tx.now
     message = f"{who} has claimed the ticket for another {left:.0f} s; wait, or give the `claim_id`"
     return MemhostError(Code.TICKET_CLAIMED, message)

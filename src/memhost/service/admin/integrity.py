@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memhost.service import audit, status
-from memhost.service.call import Call
+from memhost.service.admin import status
+from memhost.service.admin.repair import COUNTERS
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.records.reader import SELECT, shelved
-from memhost.service.repair import COUNTERS
 from memhost.store import backup_file
 from memhost.store.transaction import Transaction
 from memhost.types.base import Empty
@@ -48,7 +49,7 @@ _SHOULD_BE_INDEXED = {
 }
 
 
-def check(call: Call, _: Empty) -> Checkup:
+def check(call: OperationContext, _: Empty) -> Checkup:
     if damage := call.tx.integrity_errors():
         if all("fts5" in line.lower() for line in damage):
             found = Finding(check="index", message="the search index is damaged", advice=_REPAIR)
@@ -122,7 +123,7 @@ def _index(tx: Transaction) -> Iterator[Finding]:
         yield Finding(check="index", message=message, advice=_REPAIR)
 
 
-def _stuck_work(call: Call) -> Iterator[Finding]:
+def _stuck_work(call: OperationContext) -> Iterator[Finding]:
     def warning(message: str, advice: str) -> Finding:
         return Finding(check="work", severity="warning", message=message, advice=advice)
 

@@ -1,7 +1,7 @@
 """Keeping the logs within their age and size. It never touches records or unextracted work."""
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.ingest import turn_index
 from memhost.service.learning import remarks, unconfirmed
 from memhost.store.transaction import placeholders
@@ -11,12 +11,12 @@ _AT_A_TIME = 2000
 _REST_SECONDS = 1
 
 
-def enforce_if_due(call: Call) -> None:
+def enforce_if_due(call: OperationContext) -> None:
     if call.tx.value("SELECT prune_after FROM state") <= call.tx.now:
         enforce(call)
 
 
-def enforce(call: Call) -> bool:
+def enforce(call: OperationContext) -> bool:
     """Remove a bounded amount, so that no acknowledgement waits long. True if more may be due."""
     tx = call.tx
     counts = {"observations": _prune_observations(call), "audit_entries": _prune_audit(call)}
@@ -39,7 +39,7 @@ def enforce(call: Call) -> bool:
     return more
 
 
-def _prune_observations(call: Call) -> int:
+def _prune_observations(call: OperationContext) -> int:
     tx, retention = call.tx, call.config.retention
     oldest = tx.now - retention.observation_days * _DAY
     excess = tx.value("SELECT observation_bytes FROM state") - retention.observation_bytes
@@ -84,7 +84,7 @@ def _prune_observations(call: Call) -> int:
     return len(doomed)
 
 
-def _prune_audit(call: Call) -> int:
+def _prune_audit(call: OperationContext) -> int:
     tx, retention = call.tx, call.config.retention
     oldest = tx.now - retention.audit_days * _DAY
     last = audit.last_id(tx)

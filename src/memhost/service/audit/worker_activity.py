@@ -1,6 +1,6 @@
 """`worker.list`. Counted from the audit log when asked, so that ingest pays nothing for it."""
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.store.transaction import Row
 from memhost.types.base import Page, PageRequest
@@ -20,7 +20,7 @@ _SUPPORT = """
     FROM sources WHERE withdrawn_by IS NULL GROUP BY 1, 2"""
 
 
-def list_workers(call: Call, request: PageRequest) -> Page[WorkerActivity]:
+def list_workers(call: OperationContext, request: PageRequest) -> Page[WorkerActivity]:
     supported = {(runtime, worker): count for runtime, worker, count in call.tx.rows(_SUPPORT)}
 
     def activity(row: Row) -> WorkerActivity:

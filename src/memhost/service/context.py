@@ -21,7 +21,7 @@ class Caller:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class OperationContext:
     tx: Transaction
     caller: Caller
     config: Config
@@ -39,4 +39,4 @@ class Call:
         )
 
 
-Functions = dict[Operation[Any, Any], Callable[[Call, Any], Any]]
+Functions = dict[Operation[Any, Any], Callable[[OperationContext, Any], Any]]

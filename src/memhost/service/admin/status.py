@@ -1,6 +1,6 @@
 """What a workspace is, and how its pipeline is doing."""
 
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.learning import unconfirmed, unread
 from memhost.service.staging import backlog, budget, leases, run_log
 from memhost.types.base import Empty
@@ -8,7 +8,7 @@ from memhost.types.operations import OPERATIONS
 from memhost.types.status import API_VERSION, Description, WorkspaceStatus
 
 
-def describe(call: Call, _: Empty) -> Description:
+def describe(call: OperationContext, _: Empty) -> Description:
     permissions = call.grant.permissions
     return Description(
         workspace_id=call.grant.workspace_id,
@@ -19,7 +19,7 @@ def describe(call: Call, _: Empty) -> Description:
     )
 
 
-def status(call: Call, _: Empty) -> WorkspaceStatus:
+def status(call: OperationContext, _: Empty) -> WorkspaceStatus:
     tx, waiting, lease = call.tx, backlog.measure(call), leases.current(call.tx)
     ages = tx.column("SELECT ? - received_at FROM pending ORDER BY seq LIMIT 1", tx.now)
     if waiting.staged:

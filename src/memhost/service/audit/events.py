@@ -1,7 +1,7 @@
 """Events: the few audit entries that a person would want to hear of."""
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.types.base import MAX_PAGE
 from memhost.types.status import Events, EventsRequest
 
@@ -12,7 +12,7 @@ _WORTH_HEARING = """
     OR (action IN ('undo', 'erase', 'workspace.restore') AND status = 'completed')"""
 
 
-def since(call: Call, request: EventsRequest) -> Events:
+def since(call: OperationContext, request: EventsRequest) -> Events:
     last = audit.last_id(call.tx)
     after = last if request.after is None else request.after
     if after > last:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memhost.service import audit
-from memhost.service.call import Call
+from memhost.service.audit import log as audit
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, turn_index
 from memhost.service.ingest.observations import done, said
 from memhost.service.records import revisions
@@ -23,7 +23,7 @@ COUNTERS = {
 RECOUNT = ", ".join(f"{name} = ({count})" for name, count in COUNTERS.items())
 
 
-def repair(call: Call, _: Write) -> Empty:
+def repair(call: OperationContext, _: Write) -> Empty:
     call.tx.execute("DELETE FROM vectors")  # those of earlier models too
     rebuild(call.tx)
     audit.record(call, "workspace.repair")

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from functools import partial
 
 from memhost.notes.tickets import TARGETS_KEY, Event, parse_ticket
-from memhost.service.call import Call
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.paging import page
-from memhost.service.project import filing, holders
+from memhost.service.project import storage, ticket_claims
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction, placeholders
@@ -33,23 +33,23 @@ def state_of(ticket: Shelved) -> str:
     return (ticket.note.text("state") or "planning").lower()
 
 
-def show(call: Call, request: Named) -> Ticket:
+def show(call: OperationContext, request: Named) -> Ticket:
     return whole(call.tx, Shelf(call.tx).get("ticket", request.id))
 
 
-def list_tickets(call: Call, request: ListTickets) -> Page[TicketHead]:
-    tx, values = call.tx, filing.given(request, "priority", "assignee")
-    conditions = [filing.having(*pair) for pair in values.items()]
+def list_tickets(call: OperationContext, request: ListTickets) -> Page[TicketHead]:
+    tx, values = call.tx, storage.given(request, "priority", "assignee")
+    conditions = [storage.having(*pair) for pair in values.items()]
     conditions += within(tx, request.tags, request.objective)
     if request.states:
-        conditions.append(filing.having("state", *set(request.states)))
+        conditions.append(storage.having("state", *set(request.states)))
     if request.claimed is not None:
         held = "(SELECT record_id FROM ticket_claims WHERE expires_at > ?)"
         conditions.append(Sql(f"id {'IN' if request.claimed else 'NOT IN'} {held}", [tx.now]))
-    return filing.listed(tx, "ticket", conditions, request, partial(head, tx))
+    return storage.listed(tx, "ticket", conditions, request, partial(head, tx))
 
 
-def observations_of(call: Call, request: Mentions) -> Page[StoredObservation]:
+def observations_of(call: OperationContext, request: Mentions) -> Page[StoredObservation]:
     select = "SELECT seq FROM ticket_mentions WHERE ticket = ?"
     seqs = page(call.tx, request, lambda row: row[0], select, request.id, key="seq")
     if not seqs.items and not request.cursor:
@@ -58,17 +58,17 @@ def observations_of(call: Call, request: Mentions) -> Page[StoredObservation]:
 
 
 def within(tx: Transaction, tags: Sequence[str], objective: str | None) -> list[Sql]:
-    conditions = [filing.having("tags", tag.lstrip("#")) for tag in tags]
+    conditions = [storage.having("tags", tag.lstrip("#")) for tag in tags]
     if objective:
-        linked = filing.ids_in(Shelf(tx).get("objective", objective).note, "linked_tickets")
+        linked = storage.ids_in(Shelf(tx).get("objective", objective).note, "linked_tickets")
         conditions.append(Sql(f"slug IN ({placeholders(linked)})", linked))
     return conditions
 
 
 def head(tx: Transaction, ticket: Shelved) -> TicketHead:
-    held = holders.current(tx, ticket)
+    held = ticket_claims.current(tx, ticket)
     return TicketHead(
-        **filing.head(ticket),
+        **storage.head(ticket),
         state=state_of(ticket),
         priority=ticket.note.text("priority"),
         assignee=ticket.note.text("assignee"),
@@ -79,11 +79,11 @@ def head(tx: Transaction, ticket: Shelved) -> TicketHead:
 
 def whole(tx: Transaction, ticket: Shelved, warnings: Sequence[str] = ()) -> Ticket:
     note, relations = parse_ticket(ticket.content), relations_of(tx, ticket)
-    objectives = filing.find(tx, "objective", filing.having("linked_tickets", ticket.slug))
+    objectives = storage.find(tx, "objective", storage.having("linked_tickets", ticket.slug))
     return Ticket(
         **dict(head(tx, ticket)),
         description=note.description,
-        metadata=filing.as_json(note.front_matter),
+        metadata=storage.as_json(note.front_matter),
         thread=[_event(event) for event in note.events],
         resolution=note.resolution,
         relations=relations,
@@ -94,7 +94,7 @@ def whole(tx: Transaction, ticket: Shelved, warnings: Sequence[str] = ()) -> Tic
 
 
 def relations_of(tx: Transaction, ticket: Shelved) -> list[TicketRelation]:
-    others = filing.find(tx, "ticket", filing.having(TARGETS_KEY, ticket.slug))
+    others = storage.find(tx, "ticket", storage.having(TARGETS_KEY, ticket.slug))
     inward = [one for other in others for one in _outward(other) if one.target == ticket.slug]
     return _outward(ticket) + inward
 
@@ -107,7 +107,7 @@ def awaited(slug: str, relations: Sequence[TicketRelation]) -> list[str]:
 
 
 def blockers(tx: Transaction, ticket: Shelved, relations: Sequence[TicketRelation]) -> list[str]:
-    before = filing.named(tx, "ticket", awaited(ticket.slug, relations))
+    before = storage.named(tx, "ticket", awaited(ticket.slug, relations))
     return [other.slug for other in before if state_of(other) not in FINISHED]
 
 
@@ -119,7 +119,7 @@ def _outward(ticket: Shelved) -> list[TicketRelation]:
             target=slug_of(str(relation["target"])),
             note=str(relation["note"]) if relation.get("note") else None,
         )
-        for relation in map(filing.as_json, parse_ticket(ticket.content).relations)
+        for relation in map(storage.as_json, parse_ticket(ticket.content).relations)
     ]
 
 

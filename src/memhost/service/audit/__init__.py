@@ -1,0 +1,1 @@
+"""The audit log, and the views that are read from it."""
