@@ -31,7 +31,7 @@ async def check(host, ledger):
     violations = [("surprise", f"{what}, {n} times") for what, n in ledger.surprises.items()]
     if not ledger.pushed:
         return [*violations, ("harness", "nothing was acknowledged")], {}
-    with host.directory.backend.store.snapshot(WORKSPACE) as tx:
+    with host.directory.resources.store.snapshot(WORKSPACE) as tx:
         violations += [violation for one in _CHECKS for violation in one(tx, ledger)]
         figures = {
             name: tx.value(f"SELECT count(*) FROM {rows}") for name, rows in _FIGURES.items()

@@ -17,7 +17,7 @@ from memhost.engines.rules.consolidator import RuleConsolidator
 from memhost.engines.rules.extractor import RuleExtractor
 from memhost.host import host
 from memhost.service.staging import consolidation, extraction
-from memhost.workspace import committer, directory
+from memhost.workspace import committer, registry
 from tests.chaos.board import Board, Moment, Phase, Trap
 from tests.chaos.witness import witnessing, wrap_writes
 
@@ -108,5 +108,5 @@ if __name__ == "__main__":
     board, sweep_seconds, *arguments = sys.argv[1:]
     Rig(Board(Path(board))).install()
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
-    directory.SWEEP_SECONDS = float(sweep_seconds)
+    registry.SWEEP_SECONDS = float(sweep_seconds)
     cli.main(arguments)

@@ -9,7 +9,7 @@ from random import Random
 import trio
 
 import memhost
-from memhost.workspace.directory import SWEEP_SECONDS
+from memhost.workspace.registry import SWEEP_SECONDS
 from tests.builders import PAUSED
 from tests.chaos import faults
 from tests.chaos.balancer import Balancer

@@ -18,7 +18,7 @@ class History:
         self.host, self.place, self.ledger = host, place, Ledger()
         self.memory = host.client(WORKSPACE)
         self.client = Client(0, self, self.ledger, Random(1))
-        wrap_writes(host.directory.backend.store, witnessing)
+        wrap_writes(host.directory.resources.store, witnessing)
 
     async def call(self, operation, **fields):
         return (await self.memory.call(operation, **fields)).model_dump(mode="json")

@@ -60,7 +60,7 @@ async def test_a_deleted_workspace_leaves_no_file_and_no_mark(host, client, data
     await client.status()
     await client.delete_workspace()
     assert list((data / "workspaces").iterdir()) == []
-    assert host.directory.backend.store.marked_workspaces() == []
+    assert host.directory.resources.store.marked_workspaces() == []
 
 
 async def test_a_host_that_had_a_deleted_workspace_open_loses_no_later_write(client, data):
@@ -84,7 +84,7 @@ async def test_a_locked_control_file_holds_up_no_token_and_lets_nothing_be_delet
             with fails("store_unavailable"):
                 await client.delete_workspace(idempotency_key="once")
         assert len(await records(client)) == 1
-        with host.directory.backend.store.control(write=True), trio.fail_after(5):
+        with host.directory.resources.store.control(write=True), trio.fail_after(5):
             await host.tokens.authenticate(secret)
         await client.delete_workspace(idempotency_key="once")
         assert await host.workspaces() == []
@@ -92,7 +92,7 @@ async def test_a_locked_control_file_holds_up_no_token_and_lets_nothing_be_delet
 
 async def test_a_deletion_that_waits_for_a_writer_lets_it_mark_its_backlog(host, client):
     await client.write("skill", "a", "Doomed.")
-    store = host.directory.backend.store
+    store = host.directory.resources.store
     async with trio.open_nursery() as tasks:
         with closing(store.writer("acme")) as writer, writer.writing():
             begun = threading.Event()

@@ -110,7 +110,7 @@ async def test_a_host_that_freezes_in_a_transaction_loses_it_and_the_others_go_o
         await other.client("acme").push(observation("First"))
         with (
             fails("store_unavailable", "stood still"),
-            frozen.directory.backend.store.writer("acme").writing() as tx,
+            frozen.directory.resources.store.writer("acme").writing() as tx,
         ):
             tx.execute("UPDATE state SET observation_count = 100")
             await other.client("acme").push(observation("Second"))
@@ -125,7 +125,7 @@ async def test_a_frozen_host_that_the_servers_timeout_misses_is_ended_by_one_tha
     async with opened(database_url) as frozen, opened(database_url, **config) as other:
         with (
             fails("store_unavailable"),
-            frozen.directory.backend.store.writer("acme").writing() as tx,
+            frozen.directory.resources.store.writer("acme").writing() as tx,
         ):
             tx.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             with fails("store_unavailable", "held the workspace's lock"):
@@ -216,7 +216,7 @@ async def test_a_large_new_workspace_is_searched_and_written_by_its_indexes(data
         for _ in range(8):
             await host.client("acme").push_batch([observation("Hello") for _ in range(256)])
         await host.client("acme").push(observation("A plover"))
-        with host.directory.backend.store.snapshot("acme") as tx:
+        with host.directory.resources.store.snapshot("acme") as tx:
             read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
                       WHERE relnamespace = 'memhost'::regnamespace"""
             before, keys = tx.value(read), [bytes([n]) for n in range(64)]

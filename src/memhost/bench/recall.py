@@ -73,7 +73,7 @@ async def bench_recall(
             answers = {name: await _ask_all(host, one) for name, one in conversations.items()}
             every = list(conversations.values())
             at_scale = await _at_scale(host, every, scale, Path(scratch)) if scale else None
-            store = host.directory.backend.store.description
+            store = host.directory.resources.store.description
     turns = {name: len(one.turns) for name, one in conversations.items()}
     return RecallFigures(
         store=store,

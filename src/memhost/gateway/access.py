@@ -71,10 +71,10 @@ class Access:
             [worker_id] = token.workers
         named = worker_id is None or grant.speaks_for_worker(worker_id)
         if named and covered and worker_id:  # a stranger's words stay out of the audit log
-            self._host.directory.backend.require_plain_names(worker_id)
+            self._host.directory.resources.require_plain_names(worker_id)
             grant = grant.model_copy(update={"worker_id": worker_id})
         if operation not in _PUSHES:
-            self._host.directory.backend.require_plain_names(claims.session_id)
+            self._host.directory.resources.require_plain_names(claims.session_id)
         caller = Caller(grant, visit.correlation_id, claims.session_id)
         try:
             if not named or (not covered and operation in _PUSHES):

@@ -31,7 +31,7 @@ from memhost.types.grants import Permission
 from memhost.types.http_errors import OBSERVATIONS_PATH
 from memhost.types.observations import ObservationBatch
 from memhost.types.status import EVENT_WAIT_SECONDS, EventsRequest
-from memhost.workspace.backend import diagnose
+from memhost.workspace.resources import diagnose
 
 _HEARTBEAT_SECONDS = 5
 
@@ -117,9 +117,9 @@ class Routes:
     async def readyz(self) -> Response:
         if self._stopping.is_set():
             raise MemhostError(Code.GATEWAY_UNAVAILABLE, "the gateway is shutting down")
-        backend = self._host.directory.backend
+        resources = self._host.directory.resources
         try:
-            await backend.threads.write(backend.store.marked_workspaces)
+            await resources.threads.write(resources.store.marked_workspaces)
         except MemhostError as error:
             raise MemhostError(Code.STORE_UNAVAILABLE, error.message) from None
         return as_json({"status": "ready"})

@@ -40,8 +40,8 @@ class Metrics(Collector):
             self._receipts.labels(*outcome).inc(outcomes.count(outcome))
 
     async def render(self) -> bytes:
-        backend, ages = self._host.directory.backend, [0.0]
-        marked = await backend.threads.read(backend.store.marked_workspaces)
+        resources, ages = self._host.directory.resources, [0.0]
+        marked = await resources.threads.read(resources.store.marked_workspaces)
         for workspace_id in marked[:_BACKLOGS_LOOKED_AT]:
             with suppress(MemhostError):  # one unreadable workspace must not blind the monitoring
                 ages.append(
@@ -52,7 +52,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         directory = self._host.directory
-        counters = directory.backend.counters
+        counters = directory.resources.counters
         yield GaugeMetricFamily(
             "memhost_mailbox_depth", "Messages waiting", directory.mailbox_depth
         )

@@ -17,7 +17,7 @@ from memhost.store import backup_file
 from memhost.types import operations as op
 from memhost.types.backups import BackupLabel
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.workspace.backend import Backend
+from memhost.workspace.resources import HostResources
 
 _STORE_FILE = re.compile(r".*/(control|workspaces/[^/]+)\.db(-\w+)?", re.IGNORECASE | re.DOTALL)
 
@@ -25,7 +25,7 @@ _STORE_FILE = re.compile(r".*/(control|workspaces/[^/]+)\.db(-\w+)?", re.IGNOREC
 class Backups:
     """For a remote workspace, the token needs `admin`."""
 
-    def __init__(self, backend: Backend, reach: Callable[[str], tuple[Link, Caller]]) -> None:
+    def __init__(self, backend: HostResources, reach: Callable[[str], tuple[Link, Caller]]) -> None:
         self._backend = backend
         self._reach = reach
 

@@ -26,17 +26,17 @@ def unusable_configuration(error: MemhostError) -> Examination:
 
 async def examine(host: Host, workspace_id: str | None, *, repair: bool) -> Examination:
     """Without an id, every workspace of the host's own store."""
-    backend, findings = host.directory.backend, list(_settings(host.config))
+    resources, findings = host.directory.resources, list(_settings(host.config))
     names, store, repaired = [workspace_id or "default"], "The gateway", []
     if host.is_local(workspace_id or "*"):
         try:
-            findings += await backend.run(backend.store.examine, "doctor")
+            findings += await resources.run(resources.store.examine, "doctor")
             names = [name for name in await host.workspaces() if workspace_id in (None, name)]
         except MemhostError as error:
             return Examination(findings=[*findings, _failure(error)])
         if workspace_id and not names:
             raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
-        store = backend.store.description
+        store = resources.store.description
     for name in names:
         try:
             if repair:

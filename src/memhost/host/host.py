@@ -38,8 +38,8 @@ from memhost.worker.context import SpawnOptions, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker
 from memhost.worker.turns import Recording
-from memhost.workspace.backend import Backend
-from memhost.workspace.directory import Directory
+from memhost.workspace.registry import ActorRegistry
+from memhost.workspace.resources import HostResources
 
 if TYPE_CHECKING:
     from memhost.embeddings.search import SemanticSearch
@@ -49,20 +49,20 @@ if TYPE_CHECKING:
 class Host:
     def __init__(
         self,
-        directory: Directory,
+        directory: ActorRegistry,
         links: Mapping[str, Link | None],
         runtime_ids: Mapping[str, str],
         services: Supervisor,
         workers: Supervisor,
         clock: Clock,
     ) -> None:
-        backend = directory.backend
-        self.config = config = backend.config
+        resources = directory.resources
+        self.config = config = resources.config
         self.runtime_id = runtime_ids["*"]
         self._runtime_ids = runtime_ids
-        self.tokens = Tokens(backend)
-        self.backups = Backups(backend, self._as_owner)
-        self.redactor = backend.redactor
+        self.tokens = Tokens(resources)
+        self.backups = Backups(resources, self._as_owner)
+        self.redactor = resources.redactor
         self.recording = Recording(
             config.limits, self.redactor, clock, config.host.delivery_seconds
         )
@@ -87,8 +87,8 @@ class Host:
 
     async def workspaces(self) -> list[str]:
         """The ids of those in this host's own store."""
-        backend = self.directory.backend
-        return await backend.run(backend.store.workspaces, "workspaces")
+        resources = self.directory.resources
+        return await resources.run(resources.store.workspaces, "workspaces")
 
     def client(
         self,
@@ -135,7 +135,7 @@ class Host:
         grant = self._grant(workspace_id, permissions, worker_id, also_reads)
         if session_id is not None and not 0 < len(session_id := clean(session_id)) <= 200:
             raise MemhostError(Code.INVALID_REQUEST, "a session's id has 1 to 200 characters")
-        self.directory.backend.require_plain_names(session_id)
+        self.directory.resources.require_plain_names(session_id)
         link = choose(self._links, workspace_id)
         return None if link is None else ScopedTransport(link, grant, session_id)
 
@@ -163,7 +163,7 @@ class Host:
             )
         except ValidationError as error:
             raise MemhostError(Code.INVALID_REQUEST, explain(error)) from None
-        self.directory.backend.require_plain_names(grant.runtime_id, grant.worker_id)
+        self.directory.resources.require_plain_names(grant.runtime_id, grant.worker_id)
         return grant
 
 
@@ -193,25 +193,27 @@ async def open_host(
     """
     settings, location = load_config(config), StoreLocation.of(data_dir, database_url)
     backends = resolve_backends(settings, url, token, has_store=bool(data_dir or database_url))
-    endpoints = {backend for backend in backends.values() if isinstance(backend, Endpoint)}
+    endpoints = {resources for resources in backends.values() if isinstance(resources, Endpoint)}
     redactor = build_redactor(settings, location.folder, location.database_url, endpoints)
     threads = StoreExecutor()
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(location.open(clock, settings.store)))
         model = await _open_model(stack, settings.model) if settings.model else None
         semantic_search = _open_meanings(stack, settings.embeddings, threads)
-        backend = Backend(
+        resources = HostResources(
             store, threads, settings, redactor, engines, model, brief, semantic_search
         )
         services = await stack.enter_async_context(open_supervisor())
         services.start(ChildSpec("store threads", threads.prevent_gil_starvation))
-        services.start(ChildSpec("usage counts", backend.keep_saving_usage))
-        directory = Directory(backend, services, lambda name: choose(backends, name) == "local")
+        services.start(ChildSpec("usage counts", resources.keep_saving_usage))
+        directory = ActorRegistry(
+            resources, services, lambda name: choose(backends, name) == "local"
+        )
         stack.callback(directory.close)
-        remotes = {e: await _open_remote(stack, e, services, backend) for e in endpoints}
+        remotes = {e: await _open_remote(stack, e, services, resources) for e in endpoints}
         ways: dict[object, Link | None] = {"local": directory, "none": None}
         ways |= remotes.items()
-        links = {pattern: ways[backend] for pattern, backend in backends.items()}
+        links = {pattern: ways[resources] for pattern, resources in backends.items()}
         told: dict[object, str | None] = {e: link.runtime_id for e, link in remotes.items()}
         runtime_ids = {p: told.get(way) or settings.host.runtime_id for p, way in backends.items()}
 
@@ -245,13 +247,13 @@ def _open_meanings(
 
 
 async def _open_remote(
-    stack: AsyncExitStack, endpoint: Endpoint, services: Supervisor, backend: Backend
+    stack: AsyncExitStack, endpoint: Endpoint, services: Supervisor, resources: HostResources
 ) -> "RemoteLink":
     # httpx is slow to import, and an embedded host never needs it.
     from memhost.host.remote.link import RemoteLink
     from memhost.host.remote.wire import Wire
 
-    wire = await stack.enter_async_context(aclosing(Wire(endpoint, backend.config.remote)))
-    link = RemoteLink(wire, services, backend.config, backend.redactor)
+    wire = await stack.enter_async_context(aclosing(Wire(endpoint, resources.config.remote)))
+    link = RemoteLink(wire, services, resources.config, resources.redactor)
     await link.introduce()
     return link

@@ -13,13 +13,13 @@ from memhost.types.base import as_names, clean
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.grants import WORKER_PERMISSIONS, parse_permissions
 from memhost.types.tokens import Token, TokenTerms
-from memhost.workspace.backend import Backend
+from memhost.workspace.resources import HostResources
 
 Result = TypeVar("Result")
 
 
 class Tokens:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: HostResources) -> None:
         self._backend = backend
 
     async def create(

@@ -59,31 +59,31 @@ _FUNCTIONS: Functions = {
 }
 
 
-def _key(call: OperationContext, idempotency_key: str) -> bytes:
-    return digest(call.grant.runtime_id, call.grant.worker_id or "", idempotency_key)
+def _key(ctx: OperationContext, idempotency_key: str) -> bytes:
+    return digest(ctx.grant.runtime_id, ctx.grant.worker_id or "", idempotency_key)
 
 
-def forget(call: OperationContext, request: Write) -> None:
+def forget(ctx: OperationContext, request: Write) -> None:
     """For a write that was taken back before its caller heard of it, so that a retry is new."""
-    call.tx.execute("DELETE FROM replies WHERE key = ?", _key(call, request.idempotency_key or ""))
+    ctx.tx.execute("DELETE FROM replies WHERE key = ?", _key(ctx, request.idempotency_key or ""))
 
 
 def perform(
     operation: op.Operation[op.Request, op.Reply],
     request: op.Request,
-    call: OperationContext,
+    ctx: OperationContext,
     function: Callable[[OperationContext, op.Request], op.Reply] | None = None,
 ) -> op.Reply:
     function = function or _FUNCTIONS[operation]
     if not isinstance(request, Write) or request.idempotency_key is None:
-        return function(call, request)
+        return function(ctx, request)
     fields = request.model_dump_json(exclude={"wait_seconds"})  # a retry may have less time left
-    asked = f"{operation.name}\0{call.redactor.redact(fields).text}"
-    return once(call, request, asked, operation.reply, partial(function, call, request))
+    asked = f"{operation.name}\0{ctx.redactor.redact(fields).text}"
+    return once(ctx, request, asked, operation.reply, partial(function, ctx, request))
 
 
 def once(
-    call: OperationContext,
+    ctx: OperationContext,
     request: Write,
     asked: str,
     reply_type: type[op.Reply],
@@ -92,7 +92,7 @@ def once(
     """Under a key that was used for the same thing before, the first reply comes back instead."""
     if request.idempotency_key is None:
         return act()
-    tx, key = call.tx, _key(call, request.idempotency_key)
+    tx, key = ctx.tx, _key(ctx, request.idempotency_key)
     if first := tx.row("SELECT digest, reply FROM replies WHERE key = ?", key):
         if first[0] != digest(asked):
             message = "this idempotency key was used for another request; use a new key"

@@ -20,10 +20,10 @@ from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Grant, Permission
 from memhost.types.observations import Bookmark, MemoryObservation, Receipt
 from memhost.workspace import reflections
-from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
-from memhost.workspace.pipeline import Pipeline
+from memhost.workspace.pipeline.scheduler import PipelineScheduler
+from memhost.workspace.resources import HostResources
 
 _LOOK_AGAIN = 1
 _ADMITTED_ON_THE_LOOP = 256 * 1024  # characters; redacting more could hold up other callers
@@ -33,21 +33,25 @@ _RESTARTS = RestartPolicy(max_restarts=5, within_seconds=30)
 class WorkspaceActor:
     """It admits messages as soon as it exists, and serves them once it is run."""
 
-    def __init__(self, workspace_id: str, backend: Backend, on_retire: Callable[[], None]) -> None:
+    def __init__(
+        self, workspace_id: str, resources: HostResources, on_retire: Callable[[], None]
+    ) -> None:
         grant = Grant(
             workspace_id=workspace_id,
             permissions=frozenset({Permission.MAINTAIN}),
-            runtime_id=backend.config.host.runtime_id,
+            runtime_id=resources.config.host.runtime_id,
         )
         self.callers = 0
         self._name = f"workspace {workspace_id}"
-        self._backend = backend
-        self._settings = backend.config.host
+        self._resources = resources
+        self._settings = resources.config.host
         self._committer = Committer(
-            backend, Caller(grant, "retention"), lambda: self.pipeline.observations_arrived()
+            resources, Caller(grant, "retention"), lambda: self.pipeline.observations_arrived()
         )
-        self._leases = LeaseQueue(self._committer, backend.counters)
-        self.pipeline: Pipeline = Pipeline(backend, grant, self._committer, self._leases)
+        self._leases = LeaseQueue(self._committer, resources.counters)
+        self.pipeline: PipelineScheduler = PipelineScheduler(
+            resources, grant, self._committer, self._leases
+        )
         self._on_retire = on_retire
         self._last_used = -math.inf  # one that only resumes a backlog stops when that is done
         self._retiring = anyio.Event()
@@ -70,9 +74,11 @@ class WorkspaceActor:
         self, caller: Caller, operation: op.Operation[Any, Any], request: Any, how: Any
     ) -> Any:
         if operation is op.INTERACTION:
-            backend = self._backend
-            turn, redactions = await backend.threads.compute(
-                partial(observation_of, request, caller, backend.config.limits, backend.redactor)
+            resources = self._resources
+            turn, redactions = await resources.threads.compute(
+                partial(
+                    observation_of, request, caller, resources.config.limits, resources.redactor
+                )
             )
             [receipt] = await self._push(caller, [turn], None)
             return receipt.plus_redactions(redactions).raise_if_rejected()
@@ -102,7 +108,7 @@ class WorkspaceActor:
     ) -> Any:
         how: Any = reflections.remember
         if operation is op.SUBMIT_REFLECTION:
-            how = await reflections.prepare_submit(self._backend, caller, request)
+            how = await reflections.prepare_submit(self._resources, caller, request)
         function = partial(perform, operation, request, function=how)
         reply = await self._committer.transact(caller, function, operation.name)
         await self.pipeline.entries_arrived()
@@ -111,7 +117,7 @@ class WorkspaceActor:
     async def _push(
         self, caller: Caller, observations: list[MemoryObservation], bookmark: Bookmark | None
     ) -> list[Receipt]:
-        limits, redactor = self._backend.config.limits, self._backend.redactor
+        limits, redactor = self._resources.config.limits, self._resources.redactor
         checks = (admit(caller.grant, claimed, limits, redactor) for claimed in observations)
         if (
             len(observations) == 1
@@ -119,7 +125,7 @@ class WorkspaceActor:
         ):
             admitted = list(checks)
         else:
-            admitted = await self._backend.threads.compute(lambda: list(checks))
+            admitted = await self._resources.threads.compute(lambda: list(checks))
         return await self._committer.push(Push(caller, admitted, bookmark))
 
     async def transact(
@@ -151,20 +157,20 @@ class WorkspaceActor:
                     on_exit=lambda: self._committer_ended(crashed=committing.error is not None),
                 )
             )
-            chores = [
+            tasks = [
                 supervisor.start(
-                    ChildSpec(chore.name, chore.run, policy=_RESTARTS, on_exit=self.retire)
+                    ChildSpec(task.name, task.run, policy=_RESTARTS, on_exit=self.retire)
                 )
-                for chore in self.pipeline.chores
+                for task in self.pipeline.tasks
             ]
             await self._until_idle()
             await self._may_stop.wait()
             # The chores go on meanwhile, or a call that is under way would be paid for twice.
             grace = self._settings.shutdown_seconds
             with anyio.move_on_after(grace), suppress(MemhostError):  # the rest stays in the store
-                await self.pipeline.settle(grace)
-            for chore in reversed(chores):
-                await chore.stop()
+                await self.pipeline.drain(grace)
+            for task in reversed(tasks):
+                await task.stop()
 
     def _committer_ended(self, *, crashed: bool) -> None:
         """If it was given up, the next caller gets a new actor."""
@@ -175,7 +181,7 @@ class WorkspaceActor:
         idle_seconds = self._settings.idle_seconds
         while not self._retiring.is_set():
             left = self._last_used + idle_seconds - anyio.current_time()
-            if left <= 0 and not self.callers and self.pipeline.resting:
+            if left <= 0 and not self.callers and self.pipeline.idle:
                 self.retire()
             with anyio.move_on_after(left if left > 0 else _LOOK_AGAIN):
                 await self._retiring.wait()

@@ -17,7 +17,7 @@ from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.observations import Receipt
 from memhost.types.operations import COMMIT, DROP, RELEASE, REPAIR, UNDO
-from memhost.workspace.backend import Backend, diagnose
+from memhost.workspace.resources import HostResources, diagnose
 
 Result = TypeVar("Result")
 
@@ -42,12 +42,12 @@ class _NothingToKeepError(Exception):
 
 
 class Committer:
-    def __init__(self, backend: Backend, own: Caller, on_push: Callable[[], None]) -> None:
-        self.mailbox = Mailbox[Message, Any](backend.config.host.mailbox_capacity)
-        self._backend = backend
+    def __init__(self, resources: HostResources, own: Caller, on_push: Callable[[], None]) -> None:
+        self.mailbox = Mailbox[Message, Any](resources.config.host.mailbox_capacity)
+        self._resources = resources
         self._own = own
         self._on_push = on_push
-        self._writer = backend.store.writer(own.grant.workspace_id)
+        self._writer = resources.store.writer(own.grant.workspace_id)
         self._why_closed = host_closed
 
     async def push(self, push: Push) -> list[Receipt]:
@@ -81,7 +81,7 @@ class Committer:
 
     async def run(self) -> None:
         """Serve until the mailbox is closed and drained."""
-        threads = self._backend.threads
+        threads = self._resources.threads
         try:
             while batch := await self.mailbox.receive_batch(MAX_MESSAGES, _frees_the_lease):
                 await self._serve(batch)
@@ -90,11 +90,11 @@ class Committer:
             await threads.write(self._writer.close)
 
     async def _serve(self, batch: list[Envelope[Message, Any]]) -> None:
-        messages, counters = [envelope.message for envelope in batch], self._backend.counters
+        messages, counters = [envelope.message for envelope in batch], self._resources.counters
         size = sum(len(m.observations) if isinstance(m, Push) else 1 for m in messages)
         counters.batch_sizes[size] += 1
         try:
-            outcomes = await self._backend.threads.write(partial(self._commit, messages))
+            outcomes = await self._resources.threads.write(partial(self._commit, messages))
         except BaseException as error:
             for envelope in batch:
                 known = isinstance(error, MemhostError) and MemhostError.of(error.diagnostic)
@@ -102,7 +102,7 @@ class Committer:
             if not isinstance(error, MemhostError):
                 counters.crashes += 1
                 raise
-            await self._backend.threads.write(self._writer.close)
+            await self._resources.threads.write(self._writer.close)
             return
         for envelope, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, MemhostError):
@@ -135,7 +135,7 @@ class Committer:
         return outcomes
 
     def _apply(self, tx: Transaction, messages: list[Message]) -> list[Any]:
-        retention.enforce_if_due(own := self._backend.call(tx, self._own))
+        retention.enforce_if_due(own := self._resources.call(tx, self._own))
         budget.adopt(own)
         receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
         return [
@@ -148,7 +148,7 @@ class Committer:
             return []
         try:
             with tx.savepoint():
-                return ingest(tx, pushes, self._backend.config, self._backend.redactor)
+                return ingest(tx, pushes, self._resources.config, self._resources.redactor)
         except tx.failures:
             raise
         except Exception as error:
@@ -157,16 +157,16 @@ class Committer:
             return [outcome for push in pushes for outcome in self._ingest(tx, [push])]
 
     def _perform(self, tx: Transaction, job: Job) -> Any:
-        call = self._backend.call(tx, job.caller)
+        ctx = self._resources.call(tx, job.caller)
         try:
             with tx.savepoint():
-                return job.function(call)
+                return job.function(ctx)
         except tx.failures:
             raise
         except Exception as error:
             failure = diagnose(error, job.caller.correlation_id)
             if job.action:
-                audit.record_rejection(call, job.action, failure)
+                audit.record_rejection(ctx, job.action, failure)
             return failure
 
     def _clear_backlog_mark(self) -> None:

@@ -10,8 +10,8 @@ from memhost.service.staging import leases
 from memhost.types import operations as op
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.staging import AcquiredLease, AcquireRequest, LeaseRequest
-from memhost.workspace.backend import Counters
 from memhost.workspace.committer import Committer
+from memhost.workspace.resources import Counters
 
 # A holder in another process cannot tell us when it is done.
 _POLL_SECONDS = 0.25
@@ -78,8 +78,8 @@ class LeaseQueue:
     async def _try(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         granted: list[AcquiredLease] = []
 
-        def attempt(call: OperationContext) -> AcquiredLease:
-            granted.append(perform(op.ACQUIRE, request, call))
+        def attempt(ctx: OperationContext) -> AcquiredLease:
+            granted.append(perform(op.ACQUIRE, request, ctx))
             return granted[0]
 
         try:
@@ -97,10 +97,10 @@ class LeaseQueue:
         before the next caller's try. Should it be lost, the lease still expires.
         """
 
-        def release(call: OperationContext) -> None:
+        def release(ctx: OperationContext) -> None:
             for lease in granted:
-                perform(op.RELEASE, LeaseRequest(lease_id=lease.lease_id), call)
-                forget(call, asked)
+                perform(op.RELEASE, LeaseRequest(lease_id=lease.lease_id), ctx)
+                forget(ctx, asked)
 
         self._committer.offer(caller, release)
         self.notify_freed()

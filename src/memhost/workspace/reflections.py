@@ -30,22 +30,22 @@ from memhost.types.reflection import (
     SubmitReflectionRequest,
     SubmittedReflection,
 )
-from memhost.workspace.backend import Backend
+from memhost.workspace.resources import HostResources
 
 
-def _language(call: OperationContext) -> str:
-    return call.config.model.language if call.config.model else ""
+def _language(ctx: OperationContext) -> str:
+    return ctx.config.model.language if ctx.config.model else ""
 
 
-def _with_previous(call: OperationContext, turns: Sequence[StoredObservation]) -> list[Pending]:
-    previous = observations.previous_of(call.tx, turns)
+def _with_previous(ctx: OperationContext, turns: Sequence[StoredObservation]) -> list[Pending]:
+    previous = observations.previous_of(ctx.tx, turns)
     return [Pending(turn, previous=previous.get(seq_of(turn))) for turn in turns]
 
 
-def next_reflection(call: OperationContext, request: NextReflectionRequest) -> Reflection:
-    tx, turns = call.tx, unread.oldest(call.tx)
+def next_reflection(ctx: OperationContext, request: NextReflectionRequest) -> Reflection:
+    tx, turns = ctx.tx, unread.oldest(ctx.tx)
     prompt, covered = reflection_prompt(
-        Shelf(tx), _with_previous(call, turns), request.token_budget, _language(call)
+        Shelf(tx), _with_previous(ctx, turns), request.token_budget, _language(ctx)
     )
     remaining = unread.count(tx) - covered
     if not turns or not (prompt or remaining):
@@ -58,42 +58,42 @@ def next_reflection(call: OperationContext, request: NextReflectionRequest) -> R
 
 
 async def prepare_submit(
-    backend: Backend, caller: Caller, request: SubmitReflectionRequest
+    resources: HostResources, caller: Caller, request: SubmitReflectionRequest
 ) -> Callable[[OperationContext, Any], SubmittedReflection]:
     """Check the candidates, and return the function that commits them."""
 
-    def check(call: OperationContext) -> list[Proposal | Rejection]:
-        turns = _with_previous(call, unread.turns_of(call.tx, request.reflection_id))
-        given = [candidates.redacted(one, call.redactor) for one in request.candidates]
-        return CandidateChecker(turns, translated=bool(_language(call))).check(given)
+    def check(ctx: OperationContext) -> list[Proposal | Rejection]:
+        turns = _with_previous(ctx, unread.turns_of(ctx.tx, request.reflection_id))
+        given = [candidates.redacted(one, ctx.redactor) for one in request.candidates]
+        return CandidateChecker(turns, translated=bool(_language(ctx))).check(given)
 
-    checked = await backend.read(caller, check, slow=True)
-    return lambda call, _: reflection.submit(call, request.reflection_id, checked)
+    checked = await resources.read(caller, check, slow=True)
+    return lambda ctx, _: reflection.submit(ctx, request.reflection_id, checked)
 
 
-def remember(call: OperationContext, request: RememberRequest) -> Remembered:
+def remember(ctx: OperationContext, request: RememberRequest) -> Remembered:
     """Stage a statement if its quote has arrived, and keep it for a turn yet to come.
 
     It is one transaction, so a turn is either found here or extracted later.
     """
-    tx, translated = call.tx, bool(_language(call))
+    tx, translated = ctx.tx, bool(_language(ctx))
     given = ReflectionCandidate(**request.model_dump(exclude={"idempotency_key"}))
-    candidate = candidates.redacted(given, call.redactor)
+    candidate = candidates.redacted(given, ctx.redactor)
     fault = candidates.fault_in(candidate, translated=translated)
-    if fault or reflection.names_no_record(call, candidate.replaces):
+    if fault or reflection.names_no_record(ctx, candidate.replaces):
         raise _rejected(fault or "unknown_record")
     turns = reflection.turns_with(tx, candidate.quote)
-    checker = CandidateChecker(_with_previous(call, turns), translated=translated)
+    checker = CandidateChecker(_with_previous(ctx, turns), translated=translated)
     found, accepted = checker.check_one(candidate, users_only=True), False
     if isinstance(found, Proposal):
         turn = next(turn for turn in turns if turn.observation_id == found.observation_id)
-        if not isinstance(entry := reflection.entry_for(call, found, turn), str):
+        if not isinstance(entry := reflection.entry_for(ctx, found, turn), str):
             accepted = True
             staging.add(tx, [entry])
             tx.execute("DELETE FROM deferred WHERE seq = ?", seq_of(turn))  # as in extraction
-    unconfirmed.add(call, candidate, found=accepted)
+    unconfirmed.add(ctx, candidate, found=accepted)
     reply = Remembered(status="accepted" if accepted else "waiting")
-    audit.record(call, "memory.remember", reply.status)
+    audit.record(ctx, "memory.remember", reply.status)
     return reply
 
 
@@ -102,11 +102,11 @@ def _rejected(rejection: Rejection) -> MemhostError:
     return MemhostError(Code.INVALID_REQUEST, reason[0].lower() + reason[1:])
 
 
-def confirmed_in(call: OperationContext, batch: Sequence[Pending]) -> dict[Waiting, Proposal]:
+def confirmed_in(ctx: OperationContext, batch: Sequence[Pending]) -> dict[Waiting, Proposal]:
     """Return the waiting statements whose quote a user says in the batch."""
-    if not (waiting := unconfirmed.waiting(call.tx)):
+    if not (waiting := unconfirmed.waiting(ctx.tx)):
         return {}
-    checker = CandidateChecker(batch, translated=bool(_language(call)))
+    checker = CandidateChecker(batch, translated=bool(_language(ctx)))
     outcomes = {
         one: checker.check_one(one.candidate, users_only=True, after=one.after_seq)
         for one in waiting

@@ -71,7 +71,7 @@ def _from_the_store(
     from memhost.service.recall.context import context
     from memhost.service.search.multi_workspace import MultiWorkspaceSearch
     from memhost.service.search.scope import ReadScope
-    from memhost.workspace import usage
+    from memhost.workspace import read_stats
 
     grant = Grant(
         workspace_id=to.workspace,
@@ -89,10 +89,10 @@ def _from_the_store(
         )
         known = context(MultiWorkspaceSearch(reach), request)
     # Tidying goes by what is read. Still, a count is not worth waiting for a busy store.
-    used = usage.Usage()
+    used = read_stats.Usage()
     used.count_reads(reach.reads)
     used.spend(caller, "read_tokens", known.estimated_tokens)
     impatient = config.store.model_copy(update={"lock_seconds": _COUNTING_SECONDS})
     with closing(to.store.open(time.time, impatient)) as store:
-        usage.save(store, used.take())
+        read_stats.save(store, used.take())
     return known

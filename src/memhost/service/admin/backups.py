@@ -16,13 +16,13 @@ _ONLY_RISE = ("last_seq", "last_entry_id", "fencing_token")
 """Whoever still holds one of these numbers must not meet it again with another meaning."""
 
 
-def save(call: OperationContext, file: IO[bytes]) -> BackupLabel:
-    tx = call.tx
+def save(ctx: OperationContext, file: IO[bytes]) -> BackupLabel:
+    tx = ctx.tx
     if not _exists(tx):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
     counts = _counts(tx)
     return backup_file.write(
-        file, tx, "workspace", workspace_id=call.grant.workspace_id, counts=counts
+        file, tx, "workspace", workspace_id=ctx.grant.workspace_id, counts=counts
     )
 
 
@@ -48,9 +48,9 @@ def outrun_lost_tokens(backup: Transaction, now: float) -> None:
 
 
 def restore(
-    call: OperationContext, backup: Transaction, label: BackupLabel, *, replace: bool
+    ctx: OperationContext, backup: Transaction, label: BackupLabel, *, replace: bool
 ) -> BackupLabel:
-    tx, workspace_id = call.tx, call.grant.workspace_id
+    tx, workspace_id = ctx.tx, ctx.grant.workspace_id
     if not replace and _exists(tx):
         message = "the workspace exists, and a restore would replace all of it"
         raise MemhostError(Code.WORKSPACE_EXISTS, message)
@@ -68,7 +68,7 @@ def restore(
         backup_file.copy(backup, tx, table, columns)
     repair.rebuild(tx)
     counts = _counts(tx)
-    audit.record(call, "workspace.restore", counts=counts)
+    audit.record(ctx, "workspace.restore", counts=counts)
     tx.execute("UPDATE audit SET id = ? WHERE id = ?", last_heard + 1, audit.last_id(tx))
     return label.model_copy(update={"workspace_id": workspace_id, "counts": counts})
 

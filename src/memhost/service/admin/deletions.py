@@ -6,23 +6,23 @@ from memhost.types.ids import digest, new_id
 _DAY = 86_400
 
 
-def _key(call: OperationContext, idempotency_key: str) -> bytes:
-    grant = call.grant
+def _key(ctx: OperationContext, idempotency_key: str) -> bytes:
+    grant = ctx.grant
     return digest(grant.workspace_id, grant.runtime_id, grant.worker_id or "", idempotency_key)
 
 
-def was_done(call: OperationContext, idempotency_key: str | None) -> bool:
+def was_done(ctx: OperationContext, idempotency_key: str | None) -> bool:
     select = "SELECT 1 FROM deletions WHERE key = ?"
-    return bool(idempotency_key and call.tx.value(select, _key(call, idempotency_key)))
+    return bool(idempotency_key and ctx.tx.value(select, _key(ctx, idempotency_key)))
 
 
-def record(call: OperationContext, idempotency_key: str | None) -> None:
-    tx, grant = call.tx, call.grant
+def record(ctx: OperationContext, idempotency_key: str | None) -> None:
+    tx, grant = ctx.tx, ctx.grant
     tx.execute(
-        "DELETE FROM deletions WHERE at < ?", tx.now - call.config.retention.audit_days * _DAY
+        "DELETE FROM deletions WHERE at < ?", tx.now - ctx.config.retention.audit_days * _DAY
     )
     row = (
-        _key(call, idempotency_key or new_id("key")),
+        _key(ctx, idempotency_key or new_id("key")),
         tx.now,
         grant.workspace_id,
         grant.runtime_id,

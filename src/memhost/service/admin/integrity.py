@@ -49,16 +49,16 @@ _SHOULD_BE_INDEXED = {
 }
 
 
-def check(call: OperationContext, _: Empty) -> Checkup:
-    if damage := call.tx.integrity_errors():
+def check(ctx: OperationContext, _: Empty) -> Checkup:
+    if damage := ctx.tx.integrity_errors():
         if all("fts5" in line.lower() for line in damage):
             found = Finding(check="index", message="the search index is damaged", advice=_REPAIR)
         else:
             found = Finding(check="integrity", message="its file is damaged", advice=RESTORE)
         return Checkup(findings=[found])
-    if not audit.last_id(call.tx):
+    if not audit.last_id(ctx.tx):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
-    return Checkup(findings=[*_integrity(call.tx), *_index(call.tx), *_stuck_work(call)])
+    return Checkup(findings=[*_integrity(ctx.tx), *_index(ctx.tx), *_stuck_work(ctx)])
 
 
 def _integrity(tx: Transaction) -> Iterator[Finding]:
@@ -123,15 +123,13 @@ def _index(tx: Transaction) -> Iterator[Finding]:
         yield Finding(check="index", message=message, advice=_REPAIR)
 
 
-def _stuck_work(call: OperationContext) -> Iterator[Finding]:
+def _stuck_work(ctx: OperationContext) -> Iterator[Finding]:
     def warning(message: str, advice: str) -> Finding:
         return Finding(check="work", severity="warning", message=message, advice=advice)
 
-    now = status.status(call, Empty())
+    now = status.status(ctx, Empty())
     run = f"memhost call pipeline.run -w {now.workspace_id}"
-    if (
-        age := now.backlog_age_seconds or 0
-    ) > _STUCK_SECONDS + call.config.pipeline.max_age_seconds:
+    if (age := now.backlog_age_seconds or 0) > _STUCK_SECONDS + ctx.config.pipeline.max_age_seconds:
         host = "a host with a model" if now.engine == "model" else "a host"
         advice = f"start {host} whose pipeline is not paused, or run `{run}`"
         if now.lease_expires_at:

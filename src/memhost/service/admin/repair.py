@@ -23,10 +23,10 @@ COUNTERS = {
 RECOUNT = ", ".join(f"{name} = ({count})" for name, count in COUNTERS.items())
 
 
-def repair(call: OperationContext, _: Write) -> Empty:
-    call.tx.execute("DELETE FROM vectors")  # those of earlier models too
-    rebuild(call.tx)
-    audit.record(call, "workspace.repair")
+def repair(ctx: OperationContext, _: Write) -> Empty:
+    ctx.tx.execute("DELETE FROM vectors")  # those of earlier models too
+    rebuild(ctx.tx)
+    audit.record(ctx, "workspace.repair")
     return Empty()
 
 

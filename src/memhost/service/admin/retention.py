@@ -11,16 +11,16 @@ _AT_A_TIME = 2000
 _REST_SECONDS = 1
 
 
-def enforce_if_due(call: OperationContext) -> None:
-    if call.tx.value("SELECT prune_after FROM state") <= call.tx.now:
-        enforce(call)
+def enforce_if_due(ctx: OperationContext) -> None:
+    if ctx.tx.value("SELECT prune_after FROM state") <= ctx.tx.now:
+        enforce(ctx)
 
 
-def enforce(call: OperationContext) -> bool:
+def enforce(ctx: OperationContext) -> bool:
     """Remove a bounded amount, so that no acknowledgement waits long. True if more may be due."""
-    tx = call.tx
-    counts = {"observations": _prune_observations(call), "audit_entries": _prune_audit(call)}
-    oldest_key = tx.now - call.config.retention.idempotency_days * _DAY
+    tx = ctx.tx
+    counts = {"observations": _prune_observations(ctx), "audit_entries": _prune_audit(ctx)}
+    oldest_key = tx.now - ctx.config.retention.idempotency_days * _DAY
     keys = tx.rows(
         """DELETE FROM retired_keys WHERE seq IN
            (SELECT seq FROM retired_keys WHERE received_at < ? LIMIT ?) RETURNING 1""",
@@ -29,18 +29,18 @@ def enforce(call: OperationContext) -> bool:
     )
     tx.execute("DELETE FROM replies WHERE at < ?", oldest_key)
     tx.execute(
-        "DELETE FROM readers WHERE last_at < ?", tx.now - call.config.retention.audit_days * _DAY
+        "DELETE FROM readers WHERE last_at < ?", tx.now - ctx.config.retention.audit_days * _DAY
     )
-    unconfirmed.expire(call)
+    unconfirmed.expire(ctx)
     if counts["observations"]:
-        audit.record(call, "retention", counts=counts)
+        audit.record(ctx, "retention", counts=counts)
     more = max(len(keys), *counts.values()) >= _AT_A_TIME
     tx.execute("UPDATE state SET prune_after = ?", 0 if more else tx.now + _REST_SECONDS)
     return more
 
 
-def _prune_observations(call: OperationContext) -> int:
-    tx, retention = call.tx, call.config.retention
+def _prune_observations(ctx: OperationContext) -> int:
+    tx, retention = ctx.tx, ctx.config.retention
     oldest = tx.now - retention.observation_days * _DAY
     excess = tx.value("SELECT observation_bytes FROM state") - retention.observation_bytes
     first = tx.value("SELECT received_at FROM observations ORDER BY seq LIMIT 1")
@@ -49,7 +49,7 @@ def _prune_observations(call: OperationContext) -> int:
     # Turns that the model has yet to catch up on are a backlog too, and have the same bound.
     last_given_up = tx.value(
         "SELECT seq FROM deferred ORDER BY seq DESC LIMIT 1 OFFSET ?",
-        call.config.limits.pending_observations,
+        ctx.config.limits.pending_observations,
     )
     doomed, freed = [], 0
     for seq, received_at, size in tx.rows(
@@ -84,8 +84,8 @@ def _prune_observations(call: OperationContext) -> int:
     return len(doomed)
 
 
-def _prune_audit(call: OperationContext) -> int:
-    tx, retention = call.tx, call.config.retention
+def _prune_audit(ctx: OperationContext) -> int:
+    tx, retention = ctx.tx, ctx.config.retention
     oldest = tx.now - retention.audit_days * _DAY
     last = audit.last_id(tx)
     # The last entry always stays, so that ids never start over.

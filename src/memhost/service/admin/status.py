@@ -8,25 +8,25 @@ from memhost.types.operations import OPERATIONS
 from memhost.types.status import API_VERSION, Description, WorkspaceStatus
 
 
-def describe(call: OperationContext, _: Empty) -> Description:
-    permissions = call.grant.permissions
+def describe(ctx: OperationContext, _: Empty) -> Description:
+    permissions = ctx.grant.permissions
     return Description(
-        workspace_id=call.grant.workspace_id,
-        runtime_id=call.grant.runtime_id,
+        workspace_id=ctx.grant.workspace_id,
+        runtime_id=ctx.grant.runtime_id,
         api_version=API_VERSION,
         permissions=sorted(permissions),
         capabilities=[name for name, op in OPERATIONS.items() if op.allows(permissions)],
     )
 
 
-def status(call: OperationContext, _: Empty) -> WorkspaceStatus:
-    tx, waiting, lease = call.tx, backlog.measure(call), leases.current(call.tx)
+def status(ctx: OperationContext, _: Empty) -> WorkspaceStatus:
+    tx, waiting, lease = ctx.tx, backlog.measure(ctx), leases.current(ctx.tx)
     ages = tx.column("SELECT ? - received_at FROM pending ORDER BY seq LIMIT 1", tx.now)
     if waiting.staged:
         ages.append(waiting.staged_age)
     by_kind = tx.rows("SELECT kind, count(*) FROM records WHERE deleted = 0 GROUP BY kind")
     return WorkspaceStatus(
-        workspace_id=call.grant.workspace_id,
+        workspace_id=ctx.grant.workspace_id,
         records=dict(by_kind),
         observations=tx.value("SELECT observation_count FROM state"),
         pending=waiting.pending,
@@ -36,9 +36,9 @@ def status(call: OperationContext, _: Empty) -> WorkspaceStatus:
         deferred=tx.value("SELECT count(*) FROM deferred"),
         backlog_age_seconds=max(ages, default=None),
         lease_expires_at=lease.shown().expires_at if lease else None,
-        paused=call.config.pipeline.paused,
+        paused=ctx.config.pipeline.paused,
         last_run=run_log.last(tx),
-        engine=budget.engine(call),
+        engine=budget.engine(ctx),
         spend=budget.today(tx),
         model_trouble=tx.value("SELECT model_trouble FROM state"),
         unread=unread.count(tx),

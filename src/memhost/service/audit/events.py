@@ -12,14 +12,14 @@ _WORTH_HEARING = """
     OR (action IN ('undo', 'erase', 'workspace.restore') AND status = 'completed')"""
 
 
-def since(call: OperationContext, request: EventsRequest) -> Events:
-    last = audit.last_id(call.tx)
+def since(ctx: OperationContext, request: EventsRequest) -> Events:
+    last = audit.last_id(ctx.tx)
     after = last if request.after is None else request.after
     if after > last:
         # The ids began again, after a deletion or with a restore that could not read the old ones.
         restore = "SELECT coalesce(max(id) - 1, 0) FROM audit WHERE action = 'workspace.restore'"
-        after = call.tx.value(restore)
+        after = ctx.tx.value(restore)
     items = audit.entries(
-        call.tx, f"id > ? AND ({_WORTH_HEARING}) ORDER BY id LIMIT ?", after, MAX_PAGE
+        ctx.tx, f"id > ? AND ({_WORTH_HEARING}) ORDER BY id LIMIT ?", after, MAX_PAGE
     )
     return Events(items=items, last_id=items[-1].id if len(items) == MAX_PAGE else last)

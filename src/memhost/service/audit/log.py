@@ -16,7 +16,7 @@ _FIELDS = f"id, {_WRITTEN}, run_id, counts"
 
 
 def record(
-    call: OperationContext,
+    ctx: OperationContext,
     action: str,
     status: str = "completed",
     *,
@@ -25,10 +25,10 @@ def record(
     run_id: str | None = None,
     counts: Mapping[str, int] | None = None,
 ) -> None:
-    who = (call.grant.runtime_id, call.grant.worker_id, call.caller.correlation_id)
+    who = (ctx.grant.runtime_id, ctx.grant.worker_id, ctx.caller.correlation_id)
     tallies = json.dumps(counts) if counts else None
-    row = (call.tx.now, action, status, reason, subject, *who, run_id, tallies)
-    call.tx.insert(f"audit ({_WRITTEN}, run_id, counts)", [row])
+    row = (ctx.tx.now, action, status, reason, subject, *who, run_id, tallies)
+    ctx.tx.insert(f"audit ({_WRITTEN}, run_id, counts)", [row])
 
 
 def record_many(tx: Transaction, rows: Sequence[Row]) -> None:
@@ -36,27 +36,27 @@ def record_many(tx: Transaction, rows: Sequence[Row]) -> None:
     tx.insert(f"audit ({_WRITTEN})", rows)
 
 
-def record_rejection(call: OperationContext, action: str, error: MemhostError) -> None:
+def record_rejection(ctx: OperationContext, action: str, error: MemhostError) -> None:
     """A caller that is refused or told to retry leaves one entry a minute, not one a try."""
-    repeated = (error.retryable or error.code in _REFUSALS) and call.tx.value(
+    repeated = (error.retryable or error.code in _REFUSALS) and ctx.tx.value(
         """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 256) AS latest
            WHERE action = ? AND reason = ? AND runtime_id = ? AND worker_id IS NOT DISTINCT FROM ?
            AND at > ?""",
         action,
         error.code,
-        call.grant.runtime_id,
-        call.grant.worker_id,
-        call.tx.now - 60,
+        ctx.grant.runtime_id,
+        ctx.grant.worker_id,
+        ctx.tx.now - 60,
     )
     if not repeated:
-        record(call, action, "rejected", reason=error.code)
+        record(ctx, action, "rejected", reason=error.code)
 
 
-def list_entries(call: OperationContext, request: AuditRequest) -> Page[AuditEntry]:
+def list_entries(ctx: OperationContext, request: AuditRequest) -> Page[AuditEntry]:
     actions = request.actions or []
     wanted = f"action IN ({placeholders(actions)})" if actions else "TRUE"
     select = f"SELECT {_FIELDS} FROM audit WHERE {wanted}"
-    return page(call.tx, request, _entry, select, *actions, backwards=request.newest_first)
+    return page(ctx.tx, request, _entry, select, *actions, backwards=request.newest_first)
 
 
 def entries(tx: Transaction, clause: str, *values: object) -> list[AuditEntry]:

@@ -20,8 +20,8 @@ _SUPPORT = """
     FROM sources WHERE withdrawn_by IS NULL GROUP BY 1, 2"""
 
 
-def list_workers(call: OperationContext, request: PageRequest) -> Page[WorkerActivity]:
-    supported = {(runtime, worker): count for runtime, worker, count in call.tx.rows(_SUPPORT)}
+def list_workers(ctx: OperationContext, request: PageRequest) -> Page[WorkerActivity]:
+    supported = {(runtime, worker): count for runtime, worker, count in ctx.tx.rows(_SUPPORT)}
 
     def activity(row: Row) -> WorkerActivity:
         _, runtime_id, worker_id, last_contact, observations, writes, rejections = row
@@ -35,4 +35,4 @@ def list_workers(call: OperationContext, request: PageRequest) -> Page[WorkerAct
             rejections=rejections,
         )
 
-    return page(call.tx, request, activity, _ACTIVITY)
+    return page(ctx.tx, request, activity, _ACTIVITY)

@@ -17,11 +17,11 @@ def save(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
     tx.insert("bookmarks (key, label)", rows, "ON CONFLICT DO NOTHING")
 
 
-def furthest(call: OperationContext, request: BookmarkRequest) -> Bookmark:
+def furthest(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:
     """The last of the fingerprints that has been saved, if any has."""
     name = request.transcript_id
     for fingerprint in reversed(request.fingerprints):
-        key = _key(call.caller, name, fingerprint)
-        if row := call.tx.row("SELECT label FROM bookmarks WHERE key = ?", key):
+        key = _key(ctx.caller, name, fingerprint)
+        if row := ctx.tx.row("SELECT label FROM bookmarks WHERE key = ?", key):
             return Bookmark(transcript_id=name, fingerprints=[fingerprint], label=row[0])
     return Bookmark(transcript_id=name, fingerprints=[])

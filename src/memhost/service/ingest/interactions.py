@@ -49,11 +49,11 @@ def observation_of(
     return observation, recorder.redactions
 
 
-def record_episode(call: OperationContext, request: EpisodeRequest) -> WrittenRecord:
+def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRecord:
     redactions = []
 
     def line(text: str, most: int) -> str:
-        redacted = call.redactor.redact(text)
+        redacted = ctx.redactor.redact(text)
         redactions.append(redacted.count)
         return keep_ends(" ".join(redacted.text.split()), most)
 
@@ -78,27 +78,27 @@ def record_episode(call: OperationContext, request: EpisodeRequest) -> WrittenRe
     values = {"title": one_line(task, 100), "outcome": verdict or None, "tags": tags or None}
     note = Note({}, "\n\n".join(filter(None, parts)) + "\n").with_values(values)
 
-    now = datetime.fromtimestamp(call.tx.now, UTC)
+    now = datetime.fromtimestamp(ctx.tx.now, UTC)
     times = [action.at for action in request.actions if isinstance(action, Action) and action.at]
     at = request.observed_at or max(times, default=now)
     claimed = max(min(at, now), datetime.fromtimestamp(0, UTC))
     slug = f"{claimed.date()}-{slugify([task], 40) or 'task'}-{new_id('')[-4:]}"
-    while Shelf(call.tx).find("episode", slug):
+    while Shelf(ctx.tx).find("episode", slug):
         slug = slug[:-4] + new_id("")[-4:]
     blank = replace(
-        revisions.get_or_blank(call, "episode", slug),
+        revisions.get_or_blank(ctx, "episode", slug),
         claimed_at=claimed.timestamp(),
         claimed_offset=(claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
     )
-    record, warnings = revisions.save(call, blank, note.render(), "memory.write", dated=True)
+    record, warnings = revisions.save(ctx, blank, note.render(), "memory.write", dated=True)
     source = Source(
-        runtime_id=call.grant.runtime_id,
-        worker_id=call.grant.worker_id,
-        session_id=call.caller.session_id,
+        runtime_id=ctx.grant.runtime_id,
+        worker_id=ctx.grant.worker_id,
+        session_id=ctx.caller.session_id,
         observed_at=at,
         role="assistant",
         quote=task,
     )
-    sources.add(call.tx, record, [Evidence(source, claimed)], None)
+    sources.add(ctx.tx, record, [Evidence(source, claimed)], None)
     warnings[:0] = redaction_warnings(sum(redactions))
-    return operations.written(call, Shelf(call.tx).get("episode", slug), "memory.write", warnings)
+    return operations.written(ctx, Shelf(ctx.tx).get("episode", slug), "memory.write", warnings)

@@ -70,8 +70,8 @@ def every(tx: Transaction) -> Iterator[tuple[int, StoredObservation | None]]:
             yield row[0], None
 
 
-def list_observations(call: OperationContext, request: PageRequest) -> Page[StoredObservation]:
-    return page(call.tx, request, _stored, f"{_SELECT} WHERE searchable = 1", key="seq")
+def list_observations(ctx: OperationContext, request: PageRequest) -> Page[StoredObservation]:
+    return page(ctx.tx, request, _stored, f"{_SELECT} WHERE searchable = 1", key="seq")
 
 
 def _stored(row: Row) -> StoredObservation:

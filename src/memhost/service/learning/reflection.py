@@ -31,14 +31,14 @@ _SEARCHED = 16
 
 
 def submit(
-    call: OperationContext, reflection_id: str, checked: Sequence[Proposal | Rejection]
+    ctx: OperationContext, reflection_id: str, checked: Sequence[Proposal | Rejection]
 ) -> SubmittedReflection:
     """Stage the candidates and mark the turns as read. Raises `not_found` for an unknown id.
 
     Several agents may have been given the same turns. A later submit adds only new statements,
     so nothing is doubled and nothing that one of them alone found is lost.
     """
-    tx = call.tx
+    tx = ctx.tx
     # Loaded again, since an erase may have changed them after the candidates were checked.
     turns = {turn.observation_id: turn for turn in unread.turns_of(tx, reflection_id)}
     first_read = unread.mark_read(tx, [seq_of(turn) for turn in turns.values()])
@@ -47,7 +47,7 @@ def submit(
         if isinstance(proposal, str):
             outcome: StagingEntry | Rejection = proposal
         elif turn := turns.get(proposal.observation_id or ""):
-            outcome = entry_for(call, proposal, turn, again=seq_of(turn) not in first_read)
+            outcome = entry_for(ctx, proposal, turn, again=seq_of(turn) not in first_read)
         else:
             outcome = "quote_not_found"
         if isinstance(outcome, str):
@@ -57,7 +57,7 @@ def submit(
     order = list(turns)
     staging.add(tx, sorted(entries, key=lambda e: order.index(e.source.observation_id or "")))
     counts = {"observations": len(first_read), "staged": len(entries), "invalid": len(rejected)}
-    audit.record(call, "reflection.submit", counts=counts | Counter(one.code for one in rejected))
+    audit.record(ctx, "reflection.submit", counts=counts | Counter(one.code for one in rejected))
     return SubmittedReflection(accepted=len(entries), rejected=rejected)
 
 
@@ -72,13 +72,13 @@ def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
 
 
 def entry_for(
-    call: OperationContext, proposal: Proposal, turn: StoredObservation, *, again: bool = False
+    ctx: OperationContext, proposal: Proposal, turn: StoredObservation, *, again: bool = False
 ) -> StagingEntry | Rejection:
     """Ground one candidate. If the turn is read `again`, it must say something new."""
-    candidate, tx = proposal.candidate, call.tx
-    if names_no_record(call, candidate.replaces):
+    candidate, tx = proposal.candidate, ctx.tx
+    if names_no_record(ctx, candidate.replaces):
         return "unknown_record"
-    entry = ground(call, candidate, [turn], call.submitter)
+    entry = ground(ctx, candidate, [turn], ctx.submitter)
     if isinstance(entry, str):
         return entry
     known = [
@@ -104,8 +104,8 @@ def _was_refused(tx: Transaction, entry: StagingEntry, turn: StoredObservation) 
     return any(refusals.is_among(some, entry.candidate.kind, entry.source) for some in refused)
 
 
-def names_no_record(call: OperationContext, replaces: str | None) -> bool:
+def names_no_record(ctx: OperationContext, replaces: str | None) -> bool:
     if not (name := name_in(replaces)):
         return False
-    record = Shelf(call.tx).find(*name)
+    record = Shelf(ctx.tx).find(*name)
     return record is None or bool(record.deleted)

@@ -38,9 +38,9 @@ def is_among(refused: Refused, kind: str, source: Source) -> bool:
     return any(kind in kinds and (source.quote or "") in text for text, kinds in messages)
 
 
-def withdraw(call: OperationContext, refused: Refused) -> None:
+def withdraw(ctx: OperationContext, refused: Refused) -> None:
     """Drop those messages' staged claims, and revert the records that they made, as one run."""
-    tx, entry_ids, source_ids = call.tx, list[int](), list[int]()
+    tx, entry_ids, source_ids = ctx.tx, list[int](), list[int]()
     for observation_id in refused:
         staged = staging.of_observation(tx, observation_id)
         entry_ids += [e.entry_id for e in staged if is_among(refused, e.candidate.kind, e.source)]
@@ -54,6 +54,6 @@ def withdraw(call: OperationContext, refused: Refused) -> None:
     counts, run_id = {"entries": staging.remove(tx, entry_ids)}, None
     if source_ids:
         made, run_id = contributions.of_sources(tx, source_ids), leases.new_run_id(tx)
-        counts |= revert.counted(revert.revert(call, made, _ACTION, run_id))
+        counts |= revert.counted(revert.revert(ctx, made, _ACTION, run_id))
     if entry_ids or source_ids:
-        audit.record(call, _ACTION, run_id=run_id, counts=counts)
+        audit.record(ctx, _ACTION, run_id=run_id, counts=counts)

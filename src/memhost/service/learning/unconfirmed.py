@@ -29,10 +29,10 @@ class Waiting(NamedTuple):
     submitter: Submitter
 
 
-def add(call: OperationContext, candidate: ReflectionCandidate, *, found: bool) -> None:
+def add(ctx: OperationContext, candidate: ReflectionCandidate, *, found: bool) -> None:
     """`found` says that an earlier turn has the quote. Raises `backlog_full` if too many wait."""
-    tx, text = call.tx, candidate.model_dump_json(exclude_defaults=True)
-    expire(call)
+    tx, text = ctx.tx, candidate.model_dump_json(exclude_defaults=True)
+    expire(ctx)
     last_id = tx.value("SELECT coalesce(max(id), 0) FROM unconfirmed")
     superseded = "candidate = ? OR (found = 1 AND id <= ?)"
     tx.execute(f"DELETE FROM unconfirmed WHERE {superseded}", text, last_id - _FOUND_KEPT)
@@ -41,7 +41,7 @@ def add(call: OperationContext, candidate: ReflectionCandidate, *, found: bool) 
         raise MemhostError(Code.BACKLOG_FULL, message, 60)
     expires_at = tx.now + _DAY * (_DAYS_KEPT_IF_FOUND if found else _DAYS_KEPT)
     what = (last_id + 1, tx.value("SELECT last_seq FROM state"), text)
-    row = (*what, *dict(call.submitter).values(), expires_at, int(found))
+    row = (*what, *dict(ctx.submitter).values(), expires_at, int(found))
     tx.insert(f"unconfirmed ({_COLUMNS}, expires_at, found)", [row])
 
 
@@ -72,8 +72,8 @@ def take(tx: Transaction, confirmed: Collection[Waiting]) -> list[Waiting]:
     ]
 
 
-def expire(call: OperationContext) -> None:
+def expire(ctx: OperationContext) -> None:
     delete = "DELETE FROM unconfirmed WHERE expires_at <= ? RETURNING found"
-    if expired := call.tx.column(delete, call.tx.now).count(0):
+    if expired := ctx.tx.column(delete, ctx.tx.now).count(0):
         counts = {"candidates": expired}
-        audit.record(call, "memory.remember", "expired", reason="quote_not_found", counts=counts)
+        audit.record(ctx, "memory.remember", "expired", reason="quote_not_found", counts=counts)

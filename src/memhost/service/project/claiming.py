@@ -24,16 +24,16 @@ _RANKS |= {f"{prefix}{rank}": rank for prefix in ("p", "") for rank in range(10)
 _ROOM_FOR_AN_EVENT = 1000
 
 
-def claim(call: OperationContext, request: ClaimTicket) -> TicketClaim:
-    ticket = Shelf(call.tx).get("ticket", request.id)
+def claim(ctx: OperationContext, request: ClaimTicket) -> TicketClaim:
+    ticket = Shelf(ctx.tx).get("ticket", request.id)
     if (state := queries.state_of(ticket)) not in ("queued", "inprogress"):
         message = f"the ticket is {state}; only one that is queued or inprogress can be claimed"
         raise MemhostError(Code.INVALID_TRANSITION, message)
-    return _claim(call, ticket, request.ttl_seconds)
+    return _claim(ctx, ticket, request.ttl_seconds)
 
 
-def claim_next(call: OperationContext, request: ClaimNext) -> NextClaim:
-    tx = call.tx
+def claim_next(ctx: OperationContext, request: ClaimNext) -> NextClaim:
+    tx = ctx.tx
     queued, begun = storage.having("state", "queued"), storage.having("state", "inprogress")
     # One in progress that was never claimed is someone's work by hand.
     abandoned = "SELECT record_id FROM ticket_claims GROUP BY record_id HAVING max(expires_at) <= ?"
@@ -45,42 +45,42 @@ def claim_next(call: OperationContext, request: ClaimNext) -> NextClaim:
     priority = "SELECT min(value) FROM facets WHERE record_id = records.id AND name = 'priority'"
     select = f"SELECT ({priority}), created_at, id FROM records WHERE {where.text}"
     rows = tx.rows(select, *where.values)
-    longest = call.config.limits.record_characters - _ROOM_FOR_AN_EVENT
+    longest = ctx.config.limits.record_characters - _ROOM_FOR_AN_EVENT
     for *_, record_id in sorted((_RANKS.get(row[0], _USUAL_RANK), *row[1:]) for row in rows):
         [ticket] = Shelf(tx).by_ids([record_id])
         blocked = queries.blockers(tx, ticket, queries.relations_of(tx, ticket))
         if not blocked and len(ticket.content) <= longest and not ticket_claims.current(tx, ticket):
-            return NextClaim(claim=_claim(call, ticket, request.ttl_seconds))
+            return NextClaim(claim=_claim(ctx, ticket, request.ttl_seconds))
     return NextClaim(claim=None)
 
 
-def renew(call: OperationContext, request: RenewClaim) -> Holder:
-    ticket = Shelf(call.tx).get("ticket", request.id)
-    held = ticket_claims.require(call, ticket, request.claim_id)
-    audit.record(call, "ticket.renew", subject=ticket.name)
-    return ticket_claims.extend(call.tx, held, request.ttl_seconds or held.ttl_seconds).holder
+def renew(ctx: OperationContext, request: RenewClaim) -> Holder:
+    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    held = ticket_claims.require(ctx, ticket, request.claim_id)
+    audit.record(ctx, "ticket.renew", subject=ticket.name)
+    return ticket_claims.extend(ctx.tx, held, request.ttl_seconds or held.ttl_seconds).holder
 
 
-def release(call: OperationContext, request: ReleaseClaim) -> Ticket:
-    request, warnings = storage.redacted(call, request)
-    ticket = Shelf(call.tx).get("ticket", request.id)
-    ticket_claims.end(call.tx, ticket_claims.require(call, ticket, request.claim_id))
-    released = tickets.event(call, "release", request.text)
-    return tickets.shift(call, ticket, "queued", released, "ticket.release", warnings)
+def release(ctx: OperationContext, request: ReleaseClaim) -> Ticket:
+    request, warnings = storage.redacted(ctx, request)
+    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    ticket_claims.end(ctx.tx, ticket_claims.require(ctx, ticket, request.claim_id))
+    released = tickets.event(ctx, "release", request.text)
+    return tickets.shift(ctx, ticket, "queued", released, "ticket.release", warnings)
 
 
-def revoke(call: OperationContext, request: NamedWrite) -> Ticket:
-    ticket = Shelf(call.tx).get("ticket", request.id)
+def revoke(ctx: OperationContext, request: NamedWrite) -> Ticket:
+    ticket = Shelf(ctx.tx).get("ticket", request.id)
     if (state := queries.state_of(ticket)) != "inprogress":
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, so no one has it")
-    ticket_claims.expire(call.tx, ticket)
-    return tickets.shift(call, ticket, "queued", tickets.event(call, "revoke"), "ticket.revoke", [])
+    ticket_claims.expire(ctx.tx, ticket)
+    return tickets.shift(ctx, ticket, "queued", tickets.event(ctx, "revoke"), "ticket.revoke", [])
 
 
-def _claim(call: OperationContext, ticket: Shelved, ttl_seconds: float) -> TicketClaim:
-    held, claimed = ticket_claims.take(call, ticket, ttl_seconds), tickets.event(call, "claim")
+def _claim(ctx: OperationContext, ticket: Shelved, ttl_seconds: float) -> TicketClaim:
+    held, claimed = ticket_claims.take(ctx, ticket, ttl_seconds), tickets.event(ctx, "claim")
     return TicketClaim(
         claim_id=held.claim_id,
         expires_at=held.holder.expires_at,
-        ticket=tickets.shift(call, ticket, "inprogress", claimed, "ticket.claim", []),
+        ticket=tickets.shift(ctx, ticket, "inprogress", claimed, "ticket.claim", []),
     )

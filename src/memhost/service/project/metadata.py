@@ -11,24 +11,22 @@ from memhost.types.project import METADATA_SLUG, SetMetadata, WorkspaceMetadata
 _BODY = "This workspace's metadata.\n"  # a record cannot be empty, and the metadata may be
 
 
-def show(call: OperationContext, _: Empty) -> WorkspaceMetadata:
-    return _reply(call, next(iter(storage.named(call.tx, "document", [METADATA_SLUG])), None), [])
+def show(ctx: OperationContext, _: Empty) -> WorkspaceMetadata:
+    return _reply(ctx, next(iter(storage.named(ctx.tx, "document", [METADATA_SLUG])), None), [])
 
 
-def update(call: OperationContext, request: SetMetadata) -> WorkspaceMetadata:
-    request, warnings = storage.redacted(call, request)
-    before = revisions.get_or_blank(call, "document", METADATA_SLUG)
+def update(ctx: OperationContext, request: SetMetadata) -> WorkspaceMetadata:
+    request, warnings = storage.redacted(ctx, request)
+    before = revisions.get_or_blank(ctx, "document", METADATA_SLUG)
     revisions.check_revision(before, request.expected_revision)
     note = Note(before.note.front_matter, before.note.body or _BODY).with_values(request.metadata)
-    record, more = storage.save(call, before, note.render(), "workspace.set_metadata")
-    return _reply(call, record, warnings + more)
+    record, more = storage.save(ctx, before, note.render(), "workspace.set_metadata")
+    return _reply(ctx, record, warnings + more)
 
 
-def _reply(
-    call: OperationContext, record: Shelved | None, warnings: list[str]
-) -> WorkspaceMetadata:
+def _reply(ctx: OperationContext, record: Shelved | None, warnings: list[str]) -> WorkspaceMetadata:
     return WorkspaceMetadata(
-        workspace_id=call.grant.workspace_id,
+        workspace_id=ctx.grant.workspace_id,
         metadata=storage.as_json(record.note.front_matter) if record else {},
         revision=record.revision if record else 0,
         warnings=warnings,

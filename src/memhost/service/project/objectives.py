@@ -13,30 +13,30 @@ from memhost.types.project import ListObjectives, Named, Objective, ObjectiveHea
 _LINKS, _FIRST_STATE = "linked_tickets", "active"
 
 
-def list_objectives(call: OperationContext, request: ListObjectives) -> Page[ObjectiveHead]:
+def list_objectives(ctx: OperationContext, request: ListObjectives) -> Page[ObjectiveHead]:
     conditions = [storage.having("state", request.state)] if request.state else []
-    return storage.listed(call.tx, "objective", conditions, request, _head)
+    return storage.listed(ctx.tx, "objective", conditions, request, _head)
 
 
-def show(call: OperationContext, request: Named) -> Objective:
-    return _whole(call.tx, Shelf(call.tx).get("objective", request.id), [])
+def show(ctx: OperationContext, request: Named) -> Objective:
+    return _whole(ctx.tx, Shelf(ctx.tx).get("objective", request.id), [])
 
 
-def write(call: OperationContext, request: WriteObjective) -> Objective:
-    request, warnings = storage.redacted(call, request)
-    before = revisions.get_or_blank(call, "objective", request.id)
+def write(ctx: OperationContext, request: WriteObjective) -> Objective:
+    request, warnings = storage.redacted(ctx, request)
+    before = revisions.get_or_blank(ctx, "objective", request.id)
     revisions.check_revision(before, request.expected_revision)
     if before.deleted and not request.title:
         raise MemhostError(Code.INVALID_REQUEST, "a new objective needs a `title`")
-    if len(storage.named(call.tx, "ticket", request.link)) < len(request.link):
+    if len(storage.named(ctx.tx, "ticket", request.link)) < len(request.link):
         raise MemhostError(Code.NOT_FOUND, "`link` names a ticket that does not exist")
     note = Note({"title": "", "state": _FIRST_STATE}, "") if before.deleted else before.note
     linked = dict.fromkeys([*storage.ids_in(note, _LINKS), *request.link])
     links = {_LINKS: [slug for slug in linked if slug not in request.unlink]}
     values = note.front_matter | storage.given(request, "title", "state") | links
     body = note.body if request.description is None else request.description
-    record, more = storage.save(call, before, Note(values, body).render(), "objective.write")
-    return _whole(call.tx, record, warnings + more)
+    record, more = storage.save(ctx, before, Note(values, body).render(), "objective.write")
+    return _whole(ctx.tx, record, warnings + more)
 
 
 def _head(objective: Shelved) -> ObjectiveHead:

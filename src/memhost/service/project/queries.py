@@ -33,12 +33,12 @@ def state_of(ticket: Shelved) -> str:
     return (ticket.note.text("state") or "planning").lower()
 
 
-def show(call: OperationContext, request: Named) -> Ticket:
-    return whole(call.tx, Shelf(call.tx).get("ticket", request.id))
+def show(ctx: OperationContext, request: Named) -> Ticket:
+    return whole(ctx.tx, Shelf(ctx.tx).get("ticket", request.id))
 
 
-def list_tickets(call: OperationContext, request: ListTickets) -> Page[TicketHead]:
-    tx, values = call.tx, storage.given(request, "priority", "assignee")
+def list_tickets(ctx: OperationContext, request: ListTickets) -> Page[TicketHead]:
+    tx, values = ctx.tx, storage.given(request, "priority", "assignee")
     conditions = [storage.having(*pair) for pair in values.items()]
     conditions += within(tx, request.tags, request.objective)
     if request.states:
@@ -49,12 +49,12 @@ def list_tickets(call: OperationContext, request: ListTickets) -> Page[TicketHea
     return storage.listed(tx, "ticket", conditions, request, partial(head, tx))
 
 
-def observations_of(call: OperationContext, request: Mentions) -> Page[StoredObservation]:
+def observations_of(ctx: OperationContext, request: Mentions) -> Page[StoredObservation]:
     select = "SELECT seq FROM ticket_mentions WHERE ticket = ?"
-    seqs = page(call.tx, request, lambda row: row[0], select, request.id, key="seq")
+    seqs = page(ctx.tx, request, lambda row: row[0], select, request.id, key="seq")
     if not seqs.items and not request.cursor:
-        Shelf(call.tx).get("ticket", request.id)  # a mistyped id is no empty success
-    return Page(items=observations.load(call.tx, seqs.items), next_cursor=seqs.next_cursor)
+        Shelf(ctx.tx).get("ticket", request.id)  # a mistyped id is no empty success
+    return Page(items=observations.load(ctx.tx, seqs.items), next_cursor=seqs.next_cursor)
 
 
 def within(tx: Transaction, tags: Sequence[str], objective: str | None) -> list[Sql]:

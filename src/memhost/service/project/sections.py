@@ -20,6 +20,6 @@ class BySection(Redactor):
         return Redacted("".join(part.text for part in parts), sum(part.count for part in parts))
 
 
-def by_section(call: OperationContext) -> OperationContext:
+def by_section(ctx: OperationContext) -> OperationContext:
     """The call with which to save a ticket."""
-    return replace(call, redactor=BySection(call.redactor))
+    return replace(ctx, redactor=BySection(ctx.redactor))

@@ -24,11 +24,11 @@ _WRITTEN = {"title", "description", "text", "resolution", "note"}
 _WRITTEN |= {"priority", "assignee", "tags", "metadata"}
 
 
-def redacted(call: OperationContext, request: Request) -> tuple[Request, list[str]]:
+def redacted(ctx: OperationContext, request: Request) -> tuple[Request, list[str]]:
     """Each text alone, before quoting can disguise a secret or its neighbours be taken for one."""
     counts: list[int] = []
     texts = {name: value for name, value in request if name in _WRITTEN}
-    cleaned = request.model_copy(update=redacted_json(texts, call.redactor, counts))
+    cleaned = request.model_copy(update=redacted_json(texts, ctx.redactor, counts))
     return cleaned, redaction_warnings(sum(counts))
 
 
@@ -37,12 +37,12 @@ def given(request: Value, *names: str) -> dict[str, Any]:
 
 
 def save(
-    call: OperationContext, before: Shelved, content: str, action: str
+    ctx: OperationContext, before: Shelved, content: str, action: str
 ) -> tuple[Shelved, list[str]]:
     # A ticket that is older than a strict schema can still be worked on and closed.
     lenient = before.kind == "ticket" and action not in ("ticket.create", "ticket.edit")
-    record, warnings = revisions.save(call, before, content, action, lenient=lenient)
-    audit.record(call, action, subject=record.name)
+    record, warnings = revisions.save(ctx, before, content, action, lenient=lenient)
+    audit.record(ctx, action, subject=record.name)
     return record, warnings
 
 

@@ -39,22 +39,22 @@ def current(tx: Transaction, ticket: Shelved) -> TicketClaimRow | None:
     return TicketClaimRow(*row) if (row := tx.row(select, ticket.id, tx.now)) else None
 
 
-def take(call: OperationContext, ticket: Shelved, ttl_seconds: float) -> TicketClaimRow:
-    tx, who = call.tx, (ticket.id, call.grant.runtime_id, call.grant.worker_id)
+def take(ctx: OperationContext, ticket: Shelved, ttl_seconds: float) -> TicketClaimRow:
+    tx, who = ctx.tx, (ticket.id, ctx.grant.runtime_id, ctx.grant.worker_id)
     if other := current(tx, ticket):
         raise _claimed(tx, other)
     expire(tx, ticket)  # so that a clock that is set back revives none
     tx.execute(f"DELETE FROM ticket_claims WHERE {_OF_THE_WORKER}", *who)
     held = TicketClaimRow(
-        new_id("claim"), *who, call.grant.session_id, ttl_seconds, tx.now + ttl_seconds
+        new_id("claim"), *who, ctx.grant.session_id, ttl_seconds, tx.now + ttl_seconds
     )
     tx.insert(f"ticket_claims ({_COLUMNS})", [held])
     return held
 
 
-def check(call: OperationContext, ticket: Shelved, claim_id: str | None) -> TicketClaimRow | None:
+def check(ctx: OperationContext, ticket: Shelved, claim_id: str | None) -> TicketClaimRow | None:
     """Refuse one whose claim is over, and anyone but the holder. Returns the caller's claim."""
-    tx, grant, held = call.tx, call.grant, current(call.tx, ticket)
+    tx, grant, held = ctx.tx, ctx.grant, current(ctx.tx, ticket)
     if claim_id:
         if held and held.claim_id == claim_id:
             return held
@@ -72,8 +72,8 @@ def check(call: OperationContext, ticket: Shelved, claim_id: str | None) -> Tick
     return None
 
 
-def require(call: OperationContext, ticket: Shelved, claim_id: str | None) -> TicketClaimRow:
-    if held := check(call, ticket, claim_id):
+def require(ctx: OperationContext, ticket: Shelved, claim_id: str | None) -> TicketClaimRow:
+    if held := check(ctx, ticket, claim_id):
         return held
     raise _stale()
 

@@ -33,51 +33,51 @@ _SHARE_FOR_TEXT = 0.9
 """Of a record's size. The rest is kept so that a full ticket can still be claimed and closed."""
 
 
-def create(call: OperationContext, request: CreateTicket) -> Ticket:
-    request, warnings = storage.redacted(call, request)
-    blank = revisions.get_or_blank(call, "ticket", request.id or _new_id(call.tx))
+def create(ctx: OperationContext, request: CreateTicket) -> Ticket:
+    request, warnings = storage.redacted(ctx, request)
+    blank = revisions.get_or_blank(ctx, "ticket", request.id or _new_id(ctx.tx))
     if not blank.deleted:
         raise MemhostError(Code.REVISION_CONFLICT, "there is a ticket with that id already")
-    ticket_claims.forget(call.tx, blank)  # those on a deleted ticket of this id
+    ticket_claims.forget(ctx.tx, blank)  # those on a deleted ticket of this id
     note = _edited(TicketNote({"title": request.title, "state": request.state}), request)
-    return _add_text(call, blank, note, event(call, "create"), "ticket.create", warnings)
+    return _add_text(ctx, blank, note, event(ctx, "create"), "ticket.create", warnings)
 
 
-def edit(call: OperationContext, request: EditTicket) -> Ticket:
-    request, warnings = storage.redacted(call, request)
-    ticket = Shelf(call.tx).get("ticket", request.id)
-    ticket_claims.check(call, ticket, request.claim_id)
+def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
+    request, warnings = storage.redacted(ctx, request)
+    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     note = _edited(parse_ticket(ticket.content), request)
-    return _add_text(call, ticket, note, event(call, "edit"), "ticket.edit", warnings)
+    return _add_text(ctx, ticket, note, event(ctx, "edit"), "ticket.edit", warnings)
 
 
-def comment(call: OperationContext, request: Comment) -> Ticket:
-    request, warnings = storage.redacted(call, request)
-    ticket, said = Shelf(call.tx).get("ticket", request.id), event(call, request.kind, request.text)
-    return _add_text(call, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
+def comment(ctx: OperationContext, request: Comment) -> Ticket:
+    request, warnings = storage.redacted(ctx, request)
+    ticket, said = Shelf(ctx.tx).get("ticket", request.id), event(ctx, request.kind, request.text)
+    return _add_text(ctx, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
 
 
-def move(call: OperationContext, request: Move) -> Ticket:
-    request, warnings = storage.redacted(call, request)
-    ticket = Shelf(call.tx).get("ticket", request.id)
-    held = ticket_claims.check(call, ticket, request.claim_id)
+def move(ctx: OperationContext, request: Move) -> Ticket:
+    request, warnings = storage.redacted(ctx, request)
+    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    held = ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     state = queries.state_of(ticket)
     if request.state not in (allowed := MOVES.get(state, _FROM_AN_UNKNOWN_STATE)):
         ways = f"can move only to {' or '.join(allowed)}" if allowed else "moves no more"
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, and {ways}")
     if request.state == "closed":
-        ticket_claims.forget(call.tx, ticket)
+        ticket_claims.forget(ctx.tx, ticket)
     elif held:
-        ticket_claims.end(call.tx, held)
-    moved = event(call, "state_changed", request.text)
-    return shift(call, ticket, request.state, moved, "ticket.move", warnings, request.resolution)
+        ticket_claims.end(ctx.tx, held)
+    moved = event(ctx, "state_changed", request.text)
+    return shift(ctx, ticket, request.state, moved, "ticket.move", warnings, request.resolution)
 
 
-def relate(call: OperationContext, request: Relate) -> Ticket:
-    request, warnings = storage.redacted(call, request)
-    tx, link = call.tx, {"kind": request.kind, "target": request.target}
+def relate(ctx: OperationContext, request: Relate) -> Ticket:
+    request, warnings = storage.redacted(ctx, request)
+    tx, link = ctx.tx, {"kind": request.kind, "target": request.target}
     ticket = Shelf(tx).get("ticket", request.id)
     note = parse_ticket(ticket.content)
     relations = [
@@ -85,22 +85,22 @@ def relate(call: OperationContext, request: Relate) -> Ticket:
         for old in note.relations
         if (old["kind"], slug_of(str(old["target"]))) != (request.kind, request.target)
     ]
-    related = event(call, "unrelate" if request.remove else "relate", **link)
+    related = event(ctx, "unrelate" if request.remove else "relate", **link)
     if not request.remove:
         _check_relation(tx, request)
-        relations.append(link | storage.given(request, "note") | _signature(call))
+        relations.append(link | storage.given(request, "note") | _signature(ctx))
     elif len(relations) == len(note.relations):
         raise MemhostError(Code.NOT_FOUND, "the ticket has no such relation")
     note = replace(note, relations=tuple(relations))
-    return _add_text(call, ticket, note, related, "ticket.relate", warnings)
+    return _add_text(ctx, ticket, note, related, "ticket.relate", warnings)
 
 
-def event(call: OperationContext, kind: str, text: str = "", /, **attributes: str) -> Event:
-    return Event(kind, _signature(call) | attributes, text)
+def event(ctx: OperationContext, kind: str, text: str = "", /, **attributes: str) -> Event:
+    return Event(kind, _signature(ctx) | attributes, text)
 
 
 def shift(
-    call: OperationContext,
+    ctx: OperationContext,
     ticket: Shelved,
     state: str,
     cause: Event,
@@ -117,33 +117,33 @@ def shift(
     )
     attributes = cause.attributes | {"from": queries.state_of(ticket), "to": state}
     attributes |= {"resolved": "true"} if resolution else {}
-    return _save(call, ticket, note, replace(cause, attributes=attributes), action, warnings)
+    return _save(ctx, ticket, note, replace(cause, attributes=attributes), action, warnings)
 
 
-def _signature(call: OperationContext) -> dict[str, str]:
-    grant, at = call.grant, datetime.fromtimestamp(call.tx.now, UTC)
+def _signature(ctx: OperationContext) -> dict[str, str]:
+    grant, at = ctx.grant, datetime.fromtimestamp(ctx.tx.now, UTC)
     author = grant.worker_id or grant.runtime_id
     return {"author": author, "at": f"{at:%Y-%m-%dT%H:%M:%SZ}", "runtime": grant.runtime_id}
 
 
 def _add_text(
-    call: OperationContext,
+    ctx: OperationContext,
     before: Shelved,
     note: TicketNote,
     new: Event,
     action: str,
     warnings: list[str],
 ) -> Ticket:
-    most = int(call.config.limits.record_characters * _SHARE_FOR_TEXT)
+    most = int(ctx.config.limits.record_characters * _SHARE_FOR_TEXT)
     size = len(note.render()) + len(new.text)
     if size > most and size >= len(before.content):
         message = f"a ticket has room for {most} characters; go on in a document or a new ticket"
         raise MemhostError(Code.LINT_FAILED, message)
-    return _save(call, before, note, new, action, warnings)
+    return _save(ctx, before, note, new, action, warnings)
 
 
 def _save(
-    call: OperationContext,
+    ctx: OperationContext,
     before: Shelved,
     note: TicketNote,
     new: Event,
@@ -151,8 +151,8 @@ def _save(
     warnings: list[str],
 ) -> Ticket:
     note = replace(note, events=(*note.events, new))
-    record, more = storage.save(by_section(call), before, note.render(), action)
-    return queries.whole(call.tx, record, warnings + more)
+    record, more = storage.save(by_section(ctx), before, note.render(), action)
+    return queries.whole(ctx.tx, record, warnings + more)
 
 
 def _edited(note: TicketNote, request: CreateTicket | EditTicket) -> TicketNote:

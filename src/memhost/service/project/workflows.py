@@ -12,23 +12,23 @@ from memhost.types.project import Named, Workflow, WorkflowHead, WriteWorkflow
 _DEFAULTS = {"description": "", "model_invokation": False, "user_invocable": True, "requires": []}
 
 
-def list_workflows(call: OperationContext, request: PageRequest) -> Page[WorkflowHead]:
-    return storage.listed(call.tx, "workflow", [], request, _head)
+def list_workflows(ctx: OperationContext, request: PageRequest) -> Page[WorkflowHead]:
+    return storage.listed(ctx.tx, "workflow", [], request, _head)
 
 
-def show(call: OperationContext, request: Named) -> Workflow:
-    return _whole(Shelf(call.tx).get("workflow", request.id), [])
+def show(ctx: OperationContext, request: Named) -> Workflow:
+    return _whole(Shelf(ctx.tx).get("workflow", request.id), [])
 
 
-def write(call: OperationContext, request: WriteWorkflow) -> Workflow:
-    request, warnings = storage.redacted(call, request)
-    before = revisions.get_or_blank(call, "workflow", request.id)
+def write(ctx: OperationContext, request: WriteWorkflow) -> Workflow:
+    request, warnings = storage.redacted(ctx, request)
+    before = revisions.get_or_blank(ctx, "workflow", request.id)
     revisions.check_revision(before, request.expected_revision)
     if before.deleted and not (request.description and request.text):
         raise MemhostError(Code.INVALID_REQUEST, "a new workflow needs `description` and `text`")
     values = _DEFAULTS | before.note.front_matter | storage.given(request, *_DEFAULTS)
     body = before.note.body if request.text is None else request.text
-    record, more = storage.save(call, before, Note(values, body).render(), "workflow.write")
+    record, more = storage.save(ctx, before, Note(values, body).render(), "workflow.write")
     return _whole(record, warnings + more)
 
 

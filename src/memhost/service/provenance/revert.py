@@ -45,10 +45,10 @@ def counted(outcomes: Mapping[int, Outcome]) -> dict[str, int]:
 
 
 def revert(
-    call: OperationContext, made: Contribution, action: str, run_id: str
+    ctx: OperationContext, made: Contribution, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """The outcomes, by record id."""
-    tx, shelf = call.tx, Shelf(call.tx)
+    tx, shelf = ctx.tx, Shelf(ctx.tx)
     verdicts, claimed_before = {}, {}
     for record_id in made.record_ids:
         [record] = shelf.by_ids([record_id])
@@ -65,12 +65,12 @@ def revert(
                 verdict.target = verdict.target._replace(content=content)
     outcomes = {record_id: v.outcome for record_id, v in verdicts.items() if v.outcome}
     changed = [
-        _go_back(call, v.record, v.target, action, run_id) for v in verdicts.values() if v.target
+        _go_back(ctx, v.record, v.target, action, run_id) for v in verdicts.values() if v.target
     ]
     for record_id in changed:
-        outcomes |= _mend_replacements(call, record_id, action, run_id)
+        outcomes |= _mend_replacements(ctx, record_id, action, run_id)
     for record_id, claimed_at in claimed_before.items():
-        outcomes |= _yield_to_a_later_claim(call, record_id, claimed_at, action, run_id)
+        outcomes |= _yield_to_a_later_claim(ctx, record_id, claimed_at, action, run_id)
     return outcomes
 
 
@@ -131,19 +131,19 @@ def _heir_that_stands(
 
 
 def _go_back(
-    call: OperationContext, record: Shelved, target: _State, action: str, run_id: str
+    ctx: OperationContext, record: Shelved, target: _State, action: str, run_id: str
 ) -> int:
     if record.kind == "ticket":
-        call = by_section(call)
+        ctx = by_section(ctx)
         if target.deleted or parse_note(target.content).text("state") != "inprogress":
-            ticket_claims.expire(call.tx, record)
+            ticket_claims.expire(ctx.tx, record)
     if target.deleted:
-        revisions.remove(call, record, action, run_id)
+        revisions.remove(ctx, record, action, run_id)
     else:
-        before = sources.recount(call.tx, replace(record, life=target.life))
-        revisions.save(call, before, target.content, action, run_id, target.origin, lenient=True)
+        before = sources.recount(ctx.tx, replace(record, life=target.life))
+        revisions.save(ctx, before, target.content, action, run_id, target.origin, lenient=True)
     audit.record(
-        call,
+        ctx,
         "record.archived" if target.deleted else "record.reverted",
         subject=record.name,
         run_id=run_id,
@@ -152,10 +152,10 @@ def _go_back(
 
 
 def _mend_replacements(
-    call: OperationContext, record_id: int, action: str, run_id: str
+    ctx: OperationContext, record_id: int, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """What an archived record had replaced holds again, and no chain may have become a circle."""
-    shelf, outcomes = Shelf(call.tx), dict[int, Outcome]()
+    shelf, outcomes = Shelf(ctx.tx), dict[int, Outcome]()
     [record] = shelf.by_ids([record_id])
     successor = shelf.replacement(record)
     if record.deleted:
@@ -170,16 +170,16 @@ def _mend_replacements(
         heir = (
             successor if successor and successor.id != orphan.id and not successor.deleted else None
         )
-        _set_successor(call, orphan, heir, action, run_id)
+        _set_successor(ctx, orphan, heir, action, run_id)
         outcomes[orphan.id] = "replaced" if heir else "reopened"
     return outcomes
 
 
 def _yield_to_a_later_claim(
-    call: OperationContext, record_id: int, claimed_before: float, action: str, run_id: str
+    ctx: OperationContext, record_id: int, claimed_before: float, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """A record may have been the last word only through a repeat that is now withdrawn."""
-    shelf = Shelf(call.tx)
+    shelf = Shelf(ctx.tx)
     [record] = shelf.by_ids([record_id])
     if record.deleted or record.origin == "direct" or record.status != "open":
         return {}
@@ -191,16 +191,16 @@ def _yield_to_a_later_claim(
     if not later:
         return {}
     last = max(later, key=lambda old: old.claimed_at)
-    _set_successor(call, last, None, action, run_id)
-    _set_successor(call, record, last, action, run_id)
+    _set_successor(ctx, last, None, action, run_id)
+    _set_successor(ctx, record, last, action, run_id)
     return {last.id: "reopened", record.id: "replaced"}
 
 
 def _set_successor(
-    call: OperationContext, record: Shelved, heir: Shelved | None, action: str, run_id: str
+    ctx: OperationContext, record: Shelved, heir: Shelved | None, action: str, run_id: str
 ) -> None:
     state = _State(False, _succeeded(record, heir), record.life, record.origin)
-    _go_back(call, record, state, action, run_id)
+    _go_back(ctx, record, state, action, run_id)
 
 
 def _succeeded(record: Shelved, heir: Shelved | None) -> str:

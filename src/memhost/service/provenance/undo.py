@@ -20,13 +20,13 @@ _FINAL = {
 }
 
 
-def undo(call: OperationContext, request: UndoRequest) -> UndoReport:
-    with call.tx.dry_run(request.dry_run):
-        return _undo(call, request)
+def undo(ctx: OperationContext, request: UndoRequest) -> UndoReport:
+    with ctx.tx.dry_run(request.dry_run):
+        return _undo(ctx, request)
 
 
-def _undo(call: OperationContext, request: UndoRequest) -> UndoReport:
-    tx, counts, muted = call.tx, Counter[str](), False
+def _undo(ctx: OperationContext, request: UndoRequest) -> UndoReport:
+    tx, counts, muted = ctx.tx, Counter[str](), False
     run_id, action = leases.new_run_id(tx), _UNDO
     if request.run_id:
         actions = _actions_of(tx, request.run_id)
@@ -45,12 +45,12 @@ def _undo(call: OperationContext, request: UndoRequest) -> UndoReport:
         made = contributions.of_reporter(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
         counts["dropped"] = mute.drop_backlog(tx, runtime_id, worker_id)
         muted = mute.mute(tx, runtime_id, worker_id, run_id)
-    outcomes = revert.revert(call, made, action, run_id)
+    outcomes = revert.revert(ctx, made, action, run_id)
     counts["sources"] = tx.value("SELECT count(*) FROM sources WHERE withdrawn_by = ?", run_id)
     revised = tx.value("SELECT 1 FROM revisions WHERE run_id = ? LIMIT 1", run_id)
     if changed := bool(revised or muted or +counts):
         subject, tallies = request.run_id or request.worker_id, revert.counted(outcomes)
-        audit.record(call, action, subject=subject, run_id=run_id, counts=tallies | +counts)
+        audit.record(ctx, action, subject=subject, run_id=run_id, counts=tallies | +counts)
     return UndoReport(
         run_id=run_id if changed and not request.dry_run else None,
         dry_run=request.dry_run,

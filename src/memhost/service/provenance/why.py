@@ -12,8 +12,8 @@ from memhost.types.records import RecordName
 _TEXT_CHARACTERS = 300
 
 
-def why(call: OperationContext, request: RecordName) -> Why:
-    tx, shelf, record = call.tx, Shelf(call.tx), operations.ever(call, request)
+def why(ctx: OperationContext, request: RecordName) -> Why:
+    tx, shelf, record = ctx.tx, Shelf(ctx.tx), operations.ever(ctx, request)
     sources = tx.rows(
         """SELECT source, run_id, withdrawn_by FROM sources WHERE record_id = ? AND life = ?
            ORDER BY claimed_at DESC, id DESC LIMIT ?""",

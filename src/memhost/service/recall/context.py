@@ -95,11 +95,11 @@ class _Recall:
         self._mid_session = request.given is not None and not self.at_start
         self._strictness = relevance.UNASKED if self._mid_session else relevance.ASKED
 
-    def look(self, call: OperationContext, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
-        tx, is_own = call.tx, call.grant.workspace_id == self._own
+    def look(self, ctx: OperationContext, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
+        tx, is_own = ctx.tx, ctx.grant.workspace_id == self._own
         if self.at_start:
             if is_own:
-                self._note_at_start(call)
+                self._note_at_start(ctx)
             return self._at_start(tx, asked)
         if self._mid_session and (is_small_talk(asked.text) or not relevance.subject_of(asked)):
             return []
@@ -114,9 +114,9 @@ class _Recall:
                 found += current(relevance.relevant(matches, asked, self._strictness))
         matched = {one.item.id for one in found if isinstance(one.item, Shelved)}
         if is_own:
-            self._note_matching_remarks(call, asked)
+            self._note_matching_remarks(ctx, asked)
         if not inherited:
-            found += self._turns(call, asked, matched | {record.id for record in standing})
+            found += self._turns(ctx, asked, matched | {record.id for record in standing})
         if not (found or self.remarks or self._mid_session):
             # Words miss much, and this may be the only context that the caller asks for.
             standing = _standing(Shelf(tx), _LATEST)
@@ -133,47 +133,47 @@ class _Recall:
                     found.setdefault(one.item.id, one)
         return list(found.values())
 
-    def _note_at_start(self, call: OperationContext) -> None:
+    def _note_at_start(self, ctx: OperationContext) -> None:
         def worth(remark: Remark) -> float:
             size = min(len(remark.text), remarks.SHOWN_CHARACTERS) + _REMARK_OVERHEAD
             return remark.score / size
 
-        self.remarks = sorted(remarks.best(call.tx), key=worth, reverse=True)
-        if budget.engine(call) == "rules":  # otherwise the workspace's own model reads them
-            waiting = unread.count(call.tx, MAX_UNREAD)
+        self.remarks = sorted(remarks.best(ctx.tx), key=worth, reverse=True)
+        if budget.engine(ctx) == "rules":  # otherwise the workspace's own model reads them
+            waiting = unread.count(ctx.tx, MAX_UNREAD)
             self.unread = waiting if waiting >= _WORTH_A_REFLECTION else 0
 
-    def _note_matching_remarks(self, call: OperationContext, asked: ParsedQuery) -> None:
+    def _note_matching_remarks(self, ctx: OperationContext, asked: ParsedQuery) -> None:
         subject = relevance.subject_of(asked)
         matching = [
             remark
-            for remark in remarks.best(call.tx, subject)
+            for remark in remarks.best(ctx.tx, subject)
             if relevance.bears_on(remark.text, subject, relevance.UNASKED)
-            and not self._was_said_here(call, remark.source.session_id)
+            and not self._was_said_here(ctx, remark.source.session_id)
         ]
         matching.sort(key=lambda remark: relevance.shared(remark.text, subject), reverse=True)
         self.remarks = matching[: min(_MATCHING_REMARKS, self._request.top_k)]
 
-    def _was_said_here(self, call: OperationContext, session_id: str | None) -> bool:
-        return self._mid_session and session_id == call.caller.session_id
+    def _was_said_here(self, ctx: OperationContext, session_id: str | None) -> bool:
+        return self._mid_session and session_id == ctx.caller.session_id
 
     def _turns(
-        self, call: OperationContext, asked: ParsedQuery, present: set[int]
+        self, ctx: OperationContext, asked: ParsedQuery, present: set[int]
     ) -> list[ScoredItem]:
-        matches = _distinct_matches(call.tx, asked, ["observation"], self._request.top_k)
+        matches = _distinct_matches(ctx.tx, asked, ["observation"], self._request.top_k)
         matches = relevance.relevant(matches, asked, self._strictness)
         # Within a session, the shorter remark stands for its turn. Otherwise the turn does for it.
         quoted = {remark.observation_id for remark in self.remarks}
         turns = [
             one
-            for one in _uncited_turns(call.tx, matches, present)
+            for one in _uncited_turns(ctx.tx, matches, present)
             if isinstance(turn := one.item, StoredObservation)
             and not (self._mid_session and turn.observation_id in quoted)
-            and not self._was_said_here(call, turn.session_id)
+            and not self._was_said_here(ctx, turn.session_id)
         ]
-        turns = relevance.users_first(call.tx, turns, asked.text)
+        turns = relevance.users_first(ctx.tx, turns, asked.text)
         if self._mid_session:
-            prose = (t for t in turns if not looks_like_output(item_of(asked.text, call, t).text))
+            prose = (t for t in turns if not looks_like_output(item_of(asked.text, ctx, t).text))
             turns = list(islice(prose, _TURNS_A_PROMPT))
         shown = {o.observation_id for o, _ in turns if isinstance(o, StoredObservation)}
         self.remarks = [remark for remark in self.remarks if remark.observation_id not in shown]
@@ -255,8 +255,8 @@ def _is_always_shown(record: Shelved) -> bool:
     return is_open_knowledge and _ALWAYS in facets_of(record.kind, record.slug, record.note)
 
 
-def item_of(task: str, call: OperationContext, found: ScoredItem) -> ContextItem:
-    item, workspace_id = found.item, call.grant.workspace_id
+def item_of(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
+    item, workspace_id = found.item, ctx.grant.workspace_id
     if isinstance(item, Shelved):
         names = {"kind": item.kind, "slug": item.slug, "title": item.title, "at": found.at}
         layer, text = _shown_of_a_record(item, task, matches=bool(found.score))

@@ -50,8 +50,8 @@ def holdings(kinds: Mapping[SearchKind, int]) -> Holdings:
     return Holdings(layers=layers, total=sum(layers.values()))
 
 
-def stats(call: OperationContext, request: StatsRequest, unsaved: Spent) -> Stats:
-    tx, kinds = call.tx, kinds_in(call.tx)
+def stats(ctx: OperationContext, request: StatsRequest, unsaved: Spent) -> Stats:
+    tx, kinds = ctx.tx, kinds_in(ctx.tx)
     characters = tx.value(
         """SELECT (SELECT coalesce(sum(length(content)), 0) FROM records WHERE deleted = 0)
                 + (SELECT coalesce(sum(length), 0) FROM turns)"""

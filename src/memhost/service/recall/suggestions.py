@@ -32,8 +32,8 @@ _OPENINGS: dict[SearchKind, str] = {
 def suggestions(span: MultiWorkspaceSearch, request: SuggestionsRequest) -> Suggestions:
     wanted, show = Filters(kinds=[*_OPENINGS]), partial(item_of, request.query)
 
-    def look(call: OperationContext, asked: ParsedQuery, _inherited: bool) -> list[ScoredItem]:
-        return current(ranking.find(call.tx, asked, wanted, 2 * request.limit))
+    def look(ctx: OperationContext, asked: ParsedQuery, _inherited: bool) -> list[ScoredItem]:
+        return current(ranking.find(ctx.tx, asked, wanted, 2 * request.limit))
 
     items = [
         Suggestion(

@@ -30,9 +30,9 @@ class _Place(NamedTuple):
         return f"{self.at:.30f},{self.document}"
 
 
-def timeline(call: OperationContext, request: TimelineRequest) -> Entries:
+def timeline(ctx: OperationContext, request: TimelineRequest) -> Entries:
     """A record stands at the time when it was last said or written."""
-    tx, limit, backwards = call.tx, request.limit, request.newest_first
+    tx, limit, backwards = ctx.tx, request.limit, request.newest_first
     places, start = list[_Place](), _Place.of(request.cursor) if request.cursor else None
     if request.around and not start:
         start = _place_of(tx, request.around)
@@ -44,7 +44,7 @@ def timeline(call: OperationContext, request: TimelineRequest) -> Entries:
     things = {observations.seq_of(o): ScoredItem(o, 0) for o in turns}
     things |= {-record.id: ScoredItem(record, 0) for record in records}
     return Entries(
-        items=[_entry(call, things[place.document]) for place in shown],
+        items=[_entry(ctx, things[place.document]) for place in shown],
         next_cursor=shown[-1].cursor if places[limit:] else None,
     )
 
@@ -86,12 +86,12 @@ def index(span: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
         return Entries(items=span.search(asked, _entry), **span.caveats)
     wanted = request if request.kinds else records_only(request) or request
     fields = wanted.model_dump(include=set(TimelineRequest.model_fields))
-    with span.reach.open(span.reach.own) as call:
-        return timeline(call, TimelineRequest(**fields, newest_first=True))
+    with span.reach.open(span.reach.own) as ctx:
+        return timeline(ctx, TimelineRequest(**fields, newest_first=True))
 
 
-def _entry(call: OperationContext, found: ScoredItem) -> Entry:
-    known = {"workspace_id": call.grant.workspace_id, "at": found.at}
+def _entry(ctx: OperationContext, found: ScoredItem) -> Entry:
+    known = {"workspace_id": ctx.grant.workspace_id, "at": found.at}
     if isinstance(item := found.item, Shelved):
         names = {"kind": item.kind, "slug": item.slug, "title": item.title}
         text, worker_id = item.content, None

@@ -44,15 +44,15 @@ def _set_mark(tx: Transaction, label: str, *name: str) -> None:
     tx.insert("bookmarks (key, label)", [(key, label)])
 
 
-def _for(item: Portable, call: OperationContext) -> OperationContext:
-    return by_section(call) if item.kind == "ticket" else call
+def _for(item: Portable, ctx: OperationContext) -> OperationContext:
+    return by_section(ctx) if item.kind == "ticket" else ctx
 
 
-def _judge(call: OperationContext, item: Portable, overwrite: bool) -> tuple[Outcome, str]:
+def _judge(ctx: OperationContext, item: Portable, overwrite: bool) -> tuple[Outcome, str]:
     """And the content as it would be stored. Raises if it is refused."""
-    if len(item.content) > (most := call.config.limits.record_characters):
+    if len(item.content) > (most := ctx.config.limits.record_characters):
         raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
-    tx, content = call.tx, call.redactor.redact(normalize(item.content)).text
+    tx, content = ctx.tx, ctx.redactor.redact(normalize(item.content)).text
     known = Shelf(tx).find(item.kind, item.slug)
     if known and not known.deleted and known.content == content:
         return "unchanged", content
@@ -68,63 +68,63 @@ def _judge(call: OperationContext, item: Portable, overwrite: bool) -> tuple[Out
     return "updated", content
 
 
-def preview(call: OperationContext, request: ImportRequest) -> ImportReport:
+def preview(ctx: OperationContext, request: ImportRequest) -> ImportReport:
     def one(item: Portable) -> Imported:
         try:
-            outcome, content = _judge(_for(item, call), item, request.replace)
-            before = revisions.get_or_blank(call, item.kind, item.slug)
+            outcome, content = _judge(_for(item, ctx), item, request.replace)
+            before = revisions.get_or_blank(ctx, item.kind, item.slug)
             remarks = [] if outcome == "unchanged" else lint(item.kind, item.slug, content).warnings
             remarks += _displaced(before, content) if outcome == "updated" else []
         except MemhostError as error:
             outcome, remarks = "refused", [error.message]
-        return _told(call, item, outcome, remarks)
+        return _told(ctx, item, outcome, remarks)
 
-    new = [entry for entry in request.entries if _mark(call.tx, entry.key) is None]
+    new = [entry for entry in request.entries if _mark(ctx.tx, entry.key) is None]
     return ImportReport(items=[*map(one, request.records)], staged=len(new))
 
 
-def import_records(call: OperationContext, request: ImportRequest) -> ImportReport:
+def import_records(ctx: OperationContext, request: ImportRequest) -> ImportReport:
     """One that is refused is refused alone."""
 
     def one(item: Portable) -> Imported:
         try:
-            with call.tx.savepoint():
-                outcome, content = _judge(_for(item, call), item, request.replace)
-                remarks = [] if outcome == "unchanged" else _store(_for(item, call), item)
-                if _mark(call.tx, item.kind, item.slug) != digest(content).hex():
-                    _set_mark(call.tx, digest(content).hex(), item.kind, item.slug)
+            with ctx.tx.savepoint():
+                outcome, content = _judge(_for(item, ctx), item, request.replace)
+                remarks = [] if outcome == "unchanged" else _store(_for(item, ctx), item)
+                if _mark(ctx.tx, item.kind, item.slug) != digest(content).hex():
+                    _set_mark(ctx.tx, digest(content).hex(), item.kind, item.slug)
         except MemhostError as error:
             outcome, remarks = "refused", [error.message]
-        return _told(call, item, outcome, remarks)
+        return _told(ctx, item, outcome, remarks)
 
     items = [*map(one, request.records)]
-    if staged := sum(_stage(call, entry) for entry in request.entries):
-        audit.record(call, ACTION, counts={"entries": staged})
+    if staged := sum(_stage(ctx, entry) for entry in request.entries):
+        audit.record(ctx, ACTION, counts={"entries": staged})
     return ImportReport(items=items, staged=staged)
 
 
-def _told(call: OperationContext, item: Portable, outcome: Outcome, remarks: list[str]) -> Imported:
-    slug = call.redactor.redact(item.slug).text
+def _told(ctx: OperationContext, item: Portable, outcome: Outcome, remarks: list[str]) -> Imported:
+    slug = ctx.redactor.redact(item.slug).text
     return Imported(kind=item.kind, slug=slug, outcome=outcome, remarks=remarks)
 
 
-def _store(call: OperationContext, item: Portable) -> list[str]:
-    tx, now = call.tx, datetime.fromtimestamp(call.tx.now, UTC)
+def _store(ctx: OperationContext, item: Portable) -> list[str]:
+    tx, now = ctx.tx, datetime.fromtimestamp(ctx.tx.now, UTC)
 
     def believable(*times: datetime | None) -> datetime:
         """A time to come would outrank every later correction."""
         return max(_EPOCH, min(next(filter(None, times), now), now))
 
     claimed = believable(item.claimed_at, item.updated_at, item.created_at)
-    before = revisions.get_or_blank(call, item.kind, item.slug)
+    before = revisions.get_or_blank(ctx, item.kind, item.slug)
     record, warnings = revisions.save(
-        call, before, item.content, ACTION, origin=item.origin, dated=True, lenient=True
+        ctx, before, item.content, ACTION, origin=item.origin, dated=True, lenient=True
     )
     if Shelf(tx).leads_back(record):
         raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
     known = [] if before.deleted else Shelf(tx).evidence(record, MOST_SOURCES)
     said = [
-        Source(**redacted_json(s.model_dump(mode="json"), call.redactor, [])) for s in item.sources
+        Source(**redacted_json(s.model_dump(mode="json"), ctx.redactor, [])) for s in item.sources
     ]
     new = [s for s in said if s not in (one.source for one in known)] if known else said
     if new:
@@ -141,7 +141,7 @@ def _store(call: OperationContext, item: Portable) -> list[str]:
         (claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
         record.id,
     )
-    audit.record(call, ACTION, subject=record.name)
+    audit.record(ctx, ACTION, subject=record.name)
     warnings += _displaced(before, record.content)
     twins = Shelf(tx).with_body(record.note.body) if record.note.body.strip() else []
     return warnings + [f"it repeats {t.name}" for t in twins if t.id != record.id][:_TWINS_NAMED]
@@ -159,22 +159,22 @@ def _displaced(before: Shelved, content: str) -> list[str]:
     return [f"it takes the place of a wholly different text, now revision {before.revision}"]
 
 
-def _stage(call: OperationContext, given: PortableEntry) -> bool:
-    if _mark(call.tx, given.key) is not None:
+def _stage(ctx: OperationContext, given: PortableEntry) -> bool:
+    if _mark(ctx.tx, given.key) is not None:
         return False
-    _set_mark(call.tx, "", given.key)
+    _set_mark(ctx.tx, "", given.key)
     if entry := staging.parse(0, given.entry):
-        fields = redacted_json(entry.model_dump(mode="json"), call.redactor, [])
+        fields = redacted_json(entry.model_dump(mode="json"), ctx.redactor, [])
         for name, most in (("title", 200), ("text", 8000), ("quote", 2000)):
             fields["candidate"][name] = fields["candidate"][name][:most]  # a mark may be longer
-        fields["claimed_at"] = min(entry.claimed_at.timestamp(), call.tx.now)
-        staging.add(call.tx, [entry.model_validate(fields)])
+        fields["claimed_at"] = min(entry.claimed_at.timestamp(), ctx.tx.now)
+        staging.add(ctx.tx, [entry.model_validate(fields)])
     else:
-        staging.add_invalid(call, call.redactor.redact(given.entry).text)
+        staging.add_invalid(ctx, ctx.redactor.redact(given.entry).text)
     return True
 
 
-def export(call: OperationContext, request: PageRequest) -> Page[Portable]:
+def export(ctx: OperationContext, request: PageRequest) -> Page[Portable]:
     def portable(row: Row) -> Portable:
         record = shelved(row)
         return Portable(
@@ -185,8 +185,8 @@ def export(call: OperationContext, request: PageRequest) -> Page[Portable]:
             updated_at=datetime.fromtimestamp(record.updated_at, UTC),
             claimed_at=record.claimed,
             origin=record.origin,
-            sources=[one.source for one in Shelf(call.tx).evidence(record, MOST_SOURCES)],
+            sources=[one.source for one in Shelf(ctx.tx).evidence(record, MOST_SOURCES)],
         )
 
     bounded = request.model_copy(update={"limit": min(request.limit, MOST_AT_ONCE)})
-    return page(call.tx, bounded, portable, f"{SELECT} WHERE deleted = 0")
+    return page(ctx.tx, bounded, portable, f"{SELECT} WHERE deleted = 0")

@@ -36,22 +36,22 @@ from memhost.types.records import (
 _REVISION_FIELDS = list(Revision.model_fields)
 
 
-def read(call: OperationContext, request: ReadRequest) -> Record:
+def read(ctx: OperationContext, request: ReadRequest) -> Record:
     if request.revision is None:
-        record = Shelf(call.tx).get(request.kind, request.slug)
-        return Record(**_whole(call, record))
-    earlier = _as_it_was(call, ever(call, request), request.revision)
-    return Record(**_whole(call, earlier, current=False))
+        record = Shelf(ctx.tx).get(request.kind, request.slug)
+        return Record(**_whole(ctx, record))
+    earlier = _as_it_was(ctx, ever(ctx, request), request.revision)
+    return Record(**_whole(ctx, earlier, current=False))
 
 
-def list_records(call: OperationContext, request: ListRequest) -> Page[RecordHead]:
+def list_records(ctx: OperationContext, request: ListRequest) -> Page[RecordHead]:
     kinds = set(request.kinds or ())
     # Not by the index on `kind`, which would sort all of a kind for each page.
     select = f"{SELECT} WHERE deleted = ?" + (
         f" AND kind || '' IN ({placeholders(kinds)})" if kinds else ""
     )
     return page(
-        call.tx,
+        ctx.tx,
         request,
         lambda row: head(shelved(row)),
         select,
@@ -60,24 +60,24 @@ def list_records(call: OperationContext, request: ListRequest) -> Page[RecordHea
     )
 
 
-def history(call: OperationContext, request: HistoryRequest) -> Page[Revision]:
+def history(ctx: OperationContext, request: HistoryRequest) -> Page[Revision]:
     def revision(row: Row) -> Revision:
         return Revision(**dict(zip(_REVISION_FIELDS, row, strict=True)))
 
     select = f"SELECT {', '.join(_REVISION_FIELDS)} FROM revisions WHERE record_id = ?"
-    return page(call.tx, request, revision, select, ever(call, request).id, key="revision")
+    return page(ctx.tx, request, revision, select, ever(ctx, request).id, key="revision")
 
 
-def write(call: OperationContext, request: WriteRequest) -> WrittenRecord:
+def write(ctx: OperationContext, request: WriteRequest) -> WrittenRecord:
     _refuse_a_ticket(request.kind)
-    record = revisions.get_or_blank(call, request.kind, request.slug)
+    record = revisions.get_or_blank(ctx, request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
-    return _save(call, record, request.content, "memory.write")
+    return _save(ctx, record, request.content, "memory.write")
 
 
-def edit(call: OperationContext, request: EditRequest) -> WrittenRecord:
+def edit(ctx: OperationContext, request: EditRequest) -> WrittenRecord:
     _refuse_a_ticket(request.kind)
-    record = Shelf(call.tx).get(request.kind, request.slug)
+    record = Shelf(ctx.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     content, counts = record.content, list[int]()
     if request.old is not None and request.new is not None:
@@ -89,35 +89,35 @@ def edit(call: OperationContext, request: EditRequest) -> WrittenRecord:
         content = content.replace(old, request.new)
     if request.metadata:
         # Before YAML's quoting and folding can disguise a secret.
-        values = redacted_json(request.metadata, call.redactor, counts)
+        values = redacted_json(request.metadata, ctx.redactor, counts)
         content = parse_note(content).with_values(values).render()
-    edited = _save(call, record, content, "memory.edit")
+    edited = _save(ctx, record, content, "memory.edit")
     edited.warnings[:0] = redaction_warnings(sum(counts))
     return edited
 
 
-def delete(call: OperationContext, request: RecordWrite) -> RecordHead:
-    record = Shelf(call.tx).get(request.kind, request.slug)
+def delete(ctx: OperationContext, request: RecordWrite) -> RecordHead:
+    record = Shelf(ctx.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     if record.kind == "ticket":
-        ticket_claims.check(call, record, None)
-        ticket_claims.expire(call.tx, record)
-    audit.record(call, "memory.delete", subject=record.name)
-    return head(revisions.remove(call, record, "memory.delete"))
+        ticket_claims.check(ctx, record, None)
+        ticket_claims.expire(ctx.tx, record)
+    audit.record(ctx, "memory.delete", subject=record.name)
+    return head(revisions.remove(ctx, record, "memory.delete"))
 
 
-def restore(call: OperationContext, request: RestoreRequest) -> WrittenRecord:
-    record = ever(call, request)
+def restore(ctx: OperationContext, request: RestoreRequest) -> WrittenRecord:
+    record = ever(ctx, request)
     revisions.check_revision(replace(record, deleted=False), request.expected_revision)
     if request.revision is None and not record.deleted:
         message = "the record is not deleted; name the `revision` to go back to"
         raise MemhostError(Code.INVALID_REQUEST, message)
     if not record.deleted or request.revision not in (None, record.revision):
         _refuse_a_ticket(request.kind)  # one may come back only as it was when it was deleted
-    earlier = _as_it_was(call, record, request.revision or record.revision)
-    record = replace(record, life=earlier.life, support=Shelf(call.tx).support(earlier))
-    call = by_section(call) if record.kind == "ticket" else call
-    return _save(call, record, earlier.content, "memory.restore")
+    earlier = _as_it_was(ctx, record, request.revision or record.revision)
+    record = replace(record, life=earlier.life, support=Shelf(ctx.tx).support(earlier))
+    ctx = by_section(ctx) if record.kind == "ticket" else ctx
+    return _save(ctx, record, earlier.content, "memory.restore")
 
 
 def _refuse_a_ticket(kind: str) -> None:
@@ -126,32 +126,32 @@ def _refuse_a_ticket(kind: str) -> None:
         raise MemhostError(Code.INVALID_REQUEST, message)
 
 
-def _save(call: OperationContext, before: Shelved, content: str, action: str) -> WrittenRecord:
-    record, warnings = revisions.save(call, before, content, action)
-    return written(call, record, action, warnings)
+def _save(ctx: OperationContext, before: Shelved, content: str, action: str) -> WrittenRecord:
+    record, warnings = revisions.save(ctx, before, content, action)
+    return written(ctx, record, action, warnings)
 
 
 def written(
-    call: OperationContext, record: Shelved, action: str, warnings: list[str]
+    ctx: OperationContext, record: Shelved, action: str, warnings: list[str]
 ) -> WrittenRecord:
     """The end of every direct write."""
     if action == "memory.promote":
         _refuse_a_ticket(record.kind)
-    revisions.check_replacement(call.tx, record)
-    audit.record(call, action, subject=record.name)
+    revisions.check_replacement(ctx.tx, record)
+    audit.record(ctx, action, subject=record.name)
     if record.note.body.strip():
-        twins = Shelf(call.tx).with_body(record.note.body)
+        twins = Shelf(ctx.tx).with_body(record.note.body)
         warnings += [f"it repeats {twin.name}" for twin in twins if twin.id != record.id]
-    return WrittenRecord(**_whole(call, record), warnings=warnings)
+    return WrittenRecord(**_whole(ctx, record), warnings=warnings)
 
 
-def ever(call: OperationContext, name: RecordName) -> Shelved:
-    shelf = Shelf(call.tx)
+def ever(ctx: OperationContext, name: RecordName) -> Shelved:
+    shelf = Shelf(ctx.tx)
     return shelf.find(name.kind, name.slug) or shelf.get(name.kind, name.slug)
 
 
-def _as_it_was(call: OperationContext, record: Shelved, revision: int) -> Shelved:
-    row = call.tx.row(
+def _as_it_was(ctx: OperationContext, record: Shelved, revision: int) -> Shelved:
+    row = ctx.tx.row(
         "SELECT life, at, deleted, content FROM revisions WHERE record_id = ? AND revision = ?",
         record.id,
         revision,
@@ -182,8 +182,8 @@ def _head(record: Shelved) -> dict[str, Any]:
     return fields | {"claimed_at": record.claimed}
 
 
-def _whole(call: OperationContext, record: Shelved, *, current: bool = True) -> dict[str, Any]:
-    shelf, note = Shelf(call.tx), record.note
+def _whole(ctx: OperationContext, record: Shelved, *, current: bool = True) -> dict[str, Any]:
+    shelf, note = Shelf(ctx.tx), record.note
     facts, relations = parse_body(note.body)
     digested = current and record.kind == "summary"
     return _head(record) | {

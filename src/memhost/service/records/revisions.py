@@ -25,22 +25,22 @@ def check_revision(record: Shelved | None, expected: int | None) -> None:
         raise MemhostError(Code.REVISION_CONFLICT, message)
 
 
-def get_or_blank(call: OperationContext, kind: Kind, slug: str) -> Shelved:
+def get_or_blank(ctx: OperationContext, kind: Kind, slug: str) -> Shelved:
     """The record to write under this name: the live one, or a blank."""
-    record = Shelf(call.tx).find(kind, slug)
+    record = Shelf(ctx.tx).find(kind, slug)
     if record and not record.deleted:
         return record
-    if call.redactor.redact(slug).count:
+    if ctx.redactor.redact(slug).count:
         raise MemhostError(Code.LINT_FAILED, "the slug holds a secret or a host path")
     if record:
         revision = record.revision
-        return Shelved(record.id, kind, slug, revision, life=revision, created_at=call.tx.now)
-    record_id = call.tx.value("SELECT coalesce(max(id), 0) + 1 FROM records")
-    return Shelved(record_id, kind, slug, created_at=call.tx.now)
+        return Shelved(record.id, kind, slug, revision, life=revision, created_at=ctx.tx.now)
+    record_id = ctx.tx.value("SELECT coalesce(max(id), 0) + 1 FROM records")
+    return Shelved(record_id, kind, slug, created_at=ctx.tx.now)
 
 
 def save(
-    call: OperationContext,
+    ctx: OperationContext,
     before: Shelved,
     content: str,
     action: str,
@@ -55,12 +55,12 @@ def save(
     New text that is written directly is claimed now, unless it is `dated` already. If `lenient`,
     what a schema would refuse is stored, with a warning.
     """
-    if len(content) > (most := call.config.limits.record_characters):
+    if len(content) > (most := ctx.config.limits.record_characters):
         raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
     content = normalize(content)
     if before.kind == "summary":
         content = without_digest(content)
-    redacted = call.redactor.redact(content)
+    redacted = ctx.redactor.redact(content)
     linted = lint(before.kind, before.slug, redacted.text)
     after = replace(
         before,
@@ -79,13 +79,13 @@ def save(
         # A record that is older than its schema can still be retired.
         retired = after.status == "replaced" != before.status and after.digest == before.digest
         lenient = lenient or (retired and after.kind != "schema")
-        warnings += enforcement.check(Shelf(call.tx), after.kind, linted.note, lenient=lenient)
+        warnings += enforcement.check(Shelf(ctx.tx), after.kind, linted.note, lenient=lenient)
     if not run_id and not dated and after.digest != before.digest:
-        after = replace(after, claimed_at=call.tx.now, claimed_offset=0)
-    after = _revise(call, after, action, run_id)
-    search.index_records(call.tx, [index_row(after, linted.note)])
+        after = replace(after, claimed_at=ctx.tx.now, claimed_offset=0)
+    after = _revise(ctx, after, action, run_id)
+    search.index_records(ctx.tx, [index_row(after, linted.note)])
     if after.kind == "schema":
-        warnings += enforcement.consequences(call.tx, before, after)
+        warnings += enforcement.consequences(ctx.tx, before, after)
     return after, warnings
 
 
@@ -98,14 +98,14 @@ def index_row(record: Shelved, note: Note) -> search.RecordText:
 
 
 def remove(
-    call: OperationContext, record: Shelved, action: str, run_id: str | None = None
+    ctx: OperationContext, record: Shelved, action: str, run_id: str | None = None
 ) -> Shelved:
     """Deleting is one more revision, so it can be taken back."""
-    return _revise(call, replace(record, deleted=True), action, run_id)
+    return _revise(ctx, replace(record, deleted=True), action, run_id)
 
 
-def _revise(call: OperationContext, record: Shelved, action: str, run_id: str | None) -> Shelved:
-    tx, grant = call.tx, call.grant
+def _revise(ctx: OperationContext, record: Shelved, action: str, run_id: str | None) -> Shelved:
+    tx, grant = ctx.tx, ctx.grant
     if record.revision:
         search.unindex_record(tx, record.id)
     record = replace(record, revision=record.revision + 1, updated_at=tx.now)

@@ -35,8 +35,8 @@ def list_workspaces(reach: ReadScope, request: PageRequest) -> Workspaces:
 def _listed(reach: ReadScope, workspace_id: str) -> ListedWorkspace:
     """One that is damaged must not hide the others."""
     try:
-        with reach.open(workspace_id) as call:
-            parent, kinds = call.tx.value("SELECT parent FROM state"), stats.kinds_in(call.tx)
+        with reach.open(workspace_id) as ctx:
+            parent, kinds = ctx.tx.value("SELECT parent FROM state"), stats.kinds_in(ctx.tx)
     except MemhostError as error:
         if error.code != Code.STORE_UNREADABLE:
             raise
@@ -46,8 +46,8 @@ def _listed(reach: ReadScope, workspace_id: str) -> ListedWorkspace:
 
 
 def read(reach: ReadScope, request: ReadRequest) -> Record:
-    with reach.open(workspace_id := request.from_workspace or reach.own) as call:
-        record = operations.read(call, request)
+    with reach.open(workspace_id := request.from_workspace or reach.own) as ctx:
+        record = operations.read(ctx, request)
     if request.revision is None:
         reach.reads.append((workspace_id, record.kind, record.slug))
     return record
@@ -72,9 +72,9 @@ def check_ancestry(reach: ReadScope, parent: str) -> None:
         raise MemhostError(Code.INVALID_REQUEST, message)
 
 
-def set_parent(call: OperationContext, request: ParentRequest) -> Parent:
-    call.tx.execute("UPDATE state SET parent = ?", request.parent)
-    audit.record(call, "workspace.set_parent", subject=request.parent)
+def set_parent(ctx: OperationContext, request: ParentRequest) -> Parent:
+    ctx.tx.execute("UPDATE state SET parent = ?", request.parent)
+    audit.record(ctx, "workspace.set_parent", subject=request.parent)
     return Parent(parent=request.parent)
 
 
@@ -87,12 +87,12 @@ class Original:
 def original_of(reach: ReadScope, request: PromoteRequest) -> Original:
     if request.from_workspace == reach.own:
         raise MemhostError(Code.INVALID_REQUEST, "the record is in that workspace already")
-    with reach.open(request.from_workspace) as call:
-        record = Shelf(call.tx).get(request.kind, request.slug)
+    with reach.open(request.from_workspace) as ctx:
+        record = Shelf(ctx.tx).get(request.kind, request.slug)
         if record.status == "replaced":
             message = "the record was replaced; promote the one that took its place"
             raise MemhostError(Code.INVALID_REQUEST, message)
-        return Original(record, Shelf(call.tx).evidence(record))
+        return Original(record, Shelf(ctx.tx).evidence(record))
 
 
 def _gist(record: Shelved) -> tuple[bytes, dict[str, Any]]:
@@ -100,9 +100,9 @@ def _gist(record: Shelved) -> tuple[bytes, dict[str, Any]]:
     return record.digest, record.note.metadata | {"promoted_from": None}
 
 
-def promote(original: Original, call: OperationContext, request: PromoteRequest) -> WrittenRecord:
+def promote(original: Original, ctx: OperationContext, request: PromoteRequest) -> WrittenRecord:
     """The copy keeps its date and its quotes, and each quote says where it was said."""
-    theirs, own = original.record, revisions.get_or_blank(call, request.kind, request.slug)
+    theirs, own = original.record, revisions.get_or_blank(ctx, request.kind, request.slug)
     differs = not own.deleted and not own.is_blank_summary and _gist(own) != _gist(theirs)
     if differs and not request.replace:
         message = "this workspace has another record of that name; `replace` overwrites it"
@@ -113,14 +113,14 @@ def promote(original: Original, call: OperationContext, request: PromoteRequest)
         # The quotes of what it replaces are no evidence for it.
         own = replace(own, life=own.revision, support=0)
         own = replace(own, claimed_at=theirs.claimed_at, claimed_offset=theirs.claimed_offset)
-    copy, warnings = revisions.save(call, own, content, "memory.promote", dated=True)
+    copy, warnings = revisions.save(ctx, own, content, "memory.promote", dated=True)
     there = {"workspace_id": request.from_workspace}
     evidence = [
         Evidence(source if source.workspace_id else source.model_copy(update=there), at)
         for source, at in original.evidence
     ]
-    known = Shelf(call.tx).sources(copy)
-    sources.add(call.tx, copy, [one for one in evidence if one.source not in known], None)
+    known = Shelf(ctx.tx).sources(copy)
+    sources.add(ctx.tx, copy, [one for one in evidence if one.source not in known], None)
     return operations.written(
-        call, Shelf(call.tx).get(copy.kind, copy.slug), "memory.promote", warnings
+        ctx, Shelf(ctx.tx).get(copy.kind, copy.slug), "memory.promote", warnings
     )

@@ -77,9 +77,9 @@ class Graph:
         return Linked(kind=kind, slug=slug, title=title)
 
 
-def links(call: OperationContext, request: LinksRequest) -> Links:
-    start = Shelf(call.tx).get(request.kind, request.slug)
-    found = list(islice(_walk(Graph(call.tx), start.id, request), request.limit + 1))
+def links(ctx: OperationContext, request: LinksRequest) -> Links:
+    start = Shelf(ctx.tx).get(request.kind, request.slug)
+    found = list(islice(_walk(Graph(ctx.tx), start.id, request), request.limit + 1))
     return Links(items=found[: request.limit], truncated=len(found) > request.limit)
 
 

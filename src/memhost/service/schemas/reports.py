@@ -31,12 +31,12 @@ from memhost.types.schemas import (
 _IDS_A_READ = 128
 
 
-def validate(call: OperationContext, request: ValidateRequest) -> Page[ValidatedNote]:
-    schemas = lookup.schemas(Shelf(call.tx))
+def validate(ctx: OperationContext, request: ValidateRequest) -> Page[ValidatedNote]:
+    schemas = lookup.schemas(Shelf(ctx.tx))
     everything = request.note_type is None and request.slug is None
     results = (
         (record.id, _validated(schemas, record, everything))
-        for record in _in_scope(call.tx, request)
+        for record in _in_scope(ctx.tx, request)
         if request.kind in (None, record.kind)
     )
     wanted = ((n, one) for n, one in results if one.schema_entity or one.errors or not everything)
@@ -77,16 +77,16 @@ def _validated(schemas: Schemas, record: Shelved, among_all: bool) -> ValidatedN
     return ValidatedNote(kind=record.kind, slug=record.slug, **dict(result))
 
 
-def infer(call: OperationContext, request: InferRequest) -> Inference:
+def infer(ctx: OperationContext, request: InferRequest) -> Inference:
     return schema_inference.infer(
-        request.note_type, _usage(call.tx, request.note_type), request.threshold
+        request.note_type, _usage(ctx.tx, request.note_type), request.threshold
     )
 
 
-def diff(call: OperationContext, request: TypeRequest) -> Drift:
-    if (schema := lookup.schemas(Shelf(call.tx)).for_type(request.note_type)) is None:
+def diff(ctx: OperationContext, request: TypeRequest) -> Drift:
+    if (schema := lookup.schemas(Shelf(ctx.tx)).for_type(request.note_type)) is None:
         raise MemhostError(Code.NOT_FOUND, "that type has no schema; schema.infer suggests one")
-    return schema_inference.diff(schema, _usage(call.tx, request.note_type))
+    return schema_inference.diff(schema, _usage(ctx.tx, request.note_type))
 
 
 def _usage(tx: Transaction, note_type: str) -> schema_inference.Usage:
@@ -94,9 +94,9 @@ def _usage(tx: Transaction, note_type: str) -> schema_inference.Usage:
     return schema_inference.survey((record.note for record in records), Graph(tx).target)
 
 
-def note_types(call: OperationContext, request: TypesRequest) -> Page[NoteType]:
+def note_types(ctx: OperationContext, request: TypesRequest) -> Page[NoteType]:
     """In the order of their first notes, whose ids are the cursors."""
-    rows = call.tx.rows(
+    rows = ctx.tx.rows(
         f"""SELECT first, value, notes, schema_slug FROM (
                 SELECT min(record_id) AS first, value, count(*) AS notes,
                        (SELECT slug FROM records WHERE id = (

@@ -18,7 +18,7 @@ _OF_TOOL_OUTPUT = 0.4
 
 
 def query(span: MultiWorkspaceSearch, request: QueryRequest) -> Hits:
-    hits = span.search(request, lambda call, found: _hit(call, found, request.query.strip()))
+    hits = span.search(request, lambda ctx, found: _hit(ctx, found, request.query.strip()))
     span.reach.count_reads(hits)
     return Hits(items=hits, **span.caveats)
 
@@ -42,10 +42,10 @@ def title_of(observation: StoredObservation) -> str:
     return one_line(opening[: 4 * _TITLE_CHARACTERS], _TITLE_CHARACTERS)
 
 
-def _hit(call: OperationContext, found: ScoredItem, text: str) -> Hit:
-    item, workspace_id = found.item, call.grant.workspace_id
+def _hit(ctx: OperationContext, found: ScoredItem, text: str) -> Hit:
+    item, workspace_id = found.item, ctx.grant.workspace_id
     if isinstance(item, Shelved):
-        shelf, body = Shelf(call.tx), as_prose(item.note.body)
+        shelf, body = Shelf(ctx.tx), as_prose(item.note.body)
         if item.kind == "summary":
             body += summary.digest_of(shelf)
         return Hit(

@@ -38,9 +38,9 @@ class MultiWorkspaceSearch:
         return {"left_out": self.left_out, "warnings": self.warnings}
 
     def search(self, request: QueryRequest, show: Show[Shown]) -> list[Shown]:
-        def look(call: OperationContext, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
+        def look(ctx: OperationContext, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
             wanted = records_only(request) if inherited else request
-            return ranking.find(call.tx, asked, wanted, request.limit) if wanted else []
+            return ranking.find(ctx.tx, asked, wanted, request.limit) if wanted else []
 
         return self.gather(request, look, show, request)[: request.limit]
 
@@ -60,19 +60,19 @@ class MultiWorkspaceSearch:
             if workspace_id in seen:
                 continue
             seen.add(workspace_id)
-            with self.reach.open(workspace_id) as call:
-                asked = ParsedQuery.of(call, request.query, self.similarity)
-                found = look(call, asked, workspace_id not in named)
+            with self.reach.open(workspace_id) as ctx:
+                asked = ParsedQuery.of(ctx, request.query, self.similarity)
+                found = look(ctx, asked, workspace_id not in named)
                 self.searched.append(workspace_id)
-                parent = request.inherit and call.tx.value("SELECT parent FROM state")
+                parent = request.inherit and ctx.tx.value("SELECT parent FROM state")
                 line = [*heirs, workspace_id]
                 if parent and parent not in seen and self._may_inherit(parent, line):
                     # The caller's own line goes first, so that it wins over an ancestor it names.
                     join = waiting.appendleft if line[0] == self.reach.own else waiting.append
                     join((parent, line))
                 if len(seen) == 1 and not waiting:
-                    return [show(call, one) for one in found]
-                shown = {_name(one): (one, show(call, one)) for one in _rescaled(found, request)}
+                    return [show(ctx, one) for one in found]
+                shown = {_name(one): (one, show(ctx, one)) for one in _rescaled(found, request)}
             for origin, one, item in self._inherited(workspace_id, heirs, shown, show, wanted):
                 known = results.get((origin, _name(one)))
                 if not known or known[0].score < one.score:
@@ -103,8 +103,8 @@ class MultiWorkspaceSearch:
         allowed = filters.for_records(wanted)
         for heir in heirs if shown and allowed else ():
             assert allowed
-            with self.reach.open(heir) as call:
-                shelf = Shelf(call.tx)
+            with self.reach.open(heir) as ctx:
+                shelf = Shelf(ctx.tx)
                 for name, (theirs, _) in list(shown.items()):
                     if not isinstance(theirs.item, Shelved):
                         continue
@@ -118,7 +118,7 @@ class MultiWorkspaceSearch:
                         yield (
                             heir,
                             ScoredItem(own, theirs.score),
-                            show(call, ScoredItem(own, theirs.score)),
+                            show(ctx, ScoredItem(own, theirs.score)),
                         )
         for one, item in shown.values():
             yield workspace_id, one, item

@@ -32,9 +32,9 @@ class ParsedQuery:
 
     @classmethod
     def of(
-        cls, call: OperationContext, query: str, similarity: SimilarityFn | None = None
+        cls, ctx: OperationContext, query: str, similarity: SimilarityFn | None = None
     ) -> "ParsedQuery":
-        tx, text = call.tx, query.strip()[:_READ_OF_A_QUERY]
+        tx, text = ctx.tx, query.strip()[:_READ_OF_A_QUERY]
         latest = "SELECT coalesce(max(at), ?) FROM turns WHERE at <= ?"
         period = period_in(text, tx.now, lambda: tx.value(latest, tx.now, tx.now))
         if period:
@@ -45,7 +45,7 @@ class ParsedQuery:
         else:
             phrases = search_phrases(text)
         return cls(
-            text, phrases, frozenset(words(text)), period, similarity(call) if similarity else {}
+            text, phrases, frozenset(words(text)), period, similarity(ctx) if similarity else {}
         )
 
     def timeliness(self, within: Callable[[str], str]) -> Sql:

@@ -18,7 +18,7 @@ class ReadScope:
     store: Store
     holds: Callable[[str], bool]
     """Whether the host keeps a workspace of that id in this store."""
-    call: Callable[[Transaction, Caller], OperationContext]
+    ctx: Callable[[Transaction, Caller], OperationContext]
     reads: list[tuple[str, str, str]] = field(default_factory=list)
     """The workspace, kind and slug of each record that the caller was shown."""
 

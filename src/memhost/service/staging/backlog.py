@@ -36,17 +36,17 @@ class Backlog:
         return max(0, settings.max_age_seconds - self.staged_age)
 
 
-def measure(call: OperationContext) -> Backlog:
-    [(*row, engine)] = call.tx.rows(
+def measure(ctx: OperationContext) -> Backlog:
+    [(*row, engine)] = ctx.tx.rows(
         """SELECT (SELECT pending_count FROM state), (SELECT last_seq FROM state),
                   count(*), coalesce(sum(size), 0), coalesce(? - min(staged_at), 0),
                   coalesce(min(id), 0), coalesce(max(id), 0),
                   (SELECT count(*) FROM staging WHERE invalid = 1), EXISTS (SELECT 1 FROM deferred),
                   (SELECT engine FROM state)
            FROM staging WHERE invalid = 0""",
-        call.tx.now,
+        ctx.tx.now,
     )
-    row.append(engine == "model" and not call.config.model)
+    row.append(engine == "model" and not ctx.config.model)
     return Backlog(*row)
 
 

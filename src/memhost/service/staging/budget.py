@@ -15,42 +15,42 @@ _DAY = 86_400
 _DAYS_KEPT = 400
 
 
-def adopt(call: OperationContext) -> None:
+def adopt(ctx: OperationContext) -> None:
     """A host that has a model sets each workspace that it writes to use it."""
-    if model := call.config.model:
-        call.tx.execute("UPDATE state SET engine = 'model' WHERE engine = ''")
+    if model := ctx.config.model:
+        ctx.tx.execute("UPDATE state SET engine = 'model' WHERE engine = ''")
         if (cap := model.daily_tokens) is not None:
-            call.tx.execute("UPDATE state SET daily_tokens = ? WHERE daily_tokens <> ?", cap, cap)
+            ctx.tx.execute("UPDATE state SET daily_tokens = ? WHERE daily_tokens <> ?", cap, cap)
 
 
-def configure(call: OperationContext, request: ConfigureRequest) -> Configured:
-    tx = call.tx
+def configure(ctx: OperationContext, request: ConfigureRequest) -> Configured:
+    tx = ctx.tx
     if request.engine:
         tx.execute("UPDATE state SET engine = ?, model_trouble = NULL", request.engine)
     if request.engine == "rules":
         tx.execute("DELETE FROM deferred")
     if (cap := request.daily_tokens) is not None:
         tx.execute("UPDATE state SET own_daily_tokens = ?", None if cap == "default" else cap)
-    now = Configured(engine=engine(call), daily_tokens=today(tx).daily_tokens)
-    audit.record(call, "pipeline.configure", subject=now.engine, counts={"cap": now.daily_tokens})
+    now = Configured(engine=engine(ctx), daily_tokens=today(tx).daily_tokens)
+    audit.record(ctx, "pipeline.configure", subject=now.engine, counts={"cap": now.daily_tokens})
     return now
 
 
-def engine(call: OperationContext) -> Engine:
-    chosen: Engine | None = call.tx.value("SELECT engine FROM state")
-    return chosen or ("model" if call.config.model else "rules")
+def engine(ctx: OperationContext) -> Engine:
+    chosen: Engine | None = ctx.tx.value("SELECT engine FROM state")
+    return chosen or ("model" if ctx.config.model else "rules")
 
 
-def mode(call: OperationContext) -> Mode:
-    if engine(call) == "rules":
+def mode(ctx: OperationContext) -> Mode:
+    if engine(ctx) == "rules":
         return "rules"
-    if not call.config.model:
+    if not ctx.config.model:
         raise MemhostError(
             Code.MODEL_REQUIRED,
             "this workspace uses a language model, so its pipeline is left to a host that has one; "
             'pipeline.configure with {"engine": "rules"} changes that',
         )
-    return "stand_in" if today(call.tx).capped else "model"
+    return "stand_in" if today(ctx.tx).capped else "model"
 
 
 def _day(tx: Transaction) -> int:
@@ -69,9 +69,9 @@ def has_room(tx: Transaction, tokens: int) -> bool:
     return spent.tokens + tokens <= spent.daily_tokens
 
 
-def reserve(call: OperationContext, tokens: int) -> int | None:
+def reserve(ctx: OperationContext, tokens: int) -> int | None:
     """Count the most that a call can take, before it is made. Returns the day; None at the cap."""
-    tx, day, spent = call.tx, _day(call.tx), today(call.tx)
+    tx, day, spent = ctx.tx, _day(ctx.tx), today(ctx.tx)
     if not spent.calls:
         tx.execute("DELETE FROM spend WHERE day < ?", day - _DAYS_KEPT)
         columns = "spend (day, tokens, calls, refused_at_cap)"
@@ -81,19 +81,19 @@ def reserve(call: OperationContext, tokens: int) -> int | None:
     if not has_room(tx, tokens):
         tx.execute("UPDATE spend SET refused_at_cap = ? WHERE day = ?", spent.daily_tokens, day)
         counts = {"tokens": spent.tokens, "cap": spent.daily_tokens}
-        audit.record(call, "model", "capped", reason="daily_tokens_reached", counts=counts)
+        audit.record(ctx, "model", "capped", reason="daily_tokens_reached", counts=counts)
         return None
     tx.execute("UPDATE spend SET tokens = tokens + ?, calls = calls + 1 WHERE day = ?", tokens, day)
     return day
 
 
-def settle(call: OperationContext, day: int, correction: int, trouble: str | None) -> None:
+def settle(ctx: OperationContext, day: int, correction: int, trouble: str | None) -> None:
     """Put what a call took in the place of its reservation. An outage is reported once."""
-    tx = call.tx
+    tx = ctx.tx
     tx.execute("UPDATE spend SET tokens = tokens + ? WHERE day = ?", correction, day)
     if (before := tx.value("SELECT model_trouble FROM state")) != trouble:
         tx.execute("UPDATE state SET model_trouble = ?", trouble)
         if not before:
-            audit.record(call, "model", "failed", reason=Code.MODEL_UNAVAILABLE)
+            audit.record(ctx, "model", "failed", reason=Code.MODEL_UNAVAILABLE)
         elif not trouble:
-            audit.record(call, "model", "recovered")
+            audit.record(ctx, "model", "recovered")

@@ -18,11 +18,11 @@ from memhost.types.staging import Change, CommitRequest, Committed, DerivedChang
 
 
 def commit(
-    call: OperationContext, request: CommitRequest, more_counts: Mapping[str, int] | None = None
+    ctx: OperationContext, request: CommitRequest, more_counts: Mapping[str, int] | None = None
 ) -> Committed:
-    tx, shelf = call.tx, Shelf(call.tx)
+    tx, shelf = ctx.tx, Shelf(ctx.tx)
     held = leases.require(tx, request.lease_id)
-    snapshot = {entry.entry_id: entry for entry in leases.entries_up_to(call, held.last_entry_id)}
+    snapshot = {entry.entry_id: entry for entry in leases.entries_up_to(ctx, held.last_entry_id)}
     consumed = _chosen(snapshot, request.consumed, "`consumed` names an entry outside the lease")
     counts = Counter({"consumed": len(consumed)})
     with search.texts_together(tx):
@@ -30,10 +30,10 @@ def commit(
             cited = _chosen(
                 consumed, change.evidence, "`evidence` names an entry that is not consumed"
             )
-            for outcome in _apply(call, change, list(cited.values()), held.run_id):
+            for outcome in _apply(ctx, change, list(cited.values()), held.run_id):
                 counts[outcome] += 1
                 subject = f"{change.kind}/{change.slug}"
-                audit.record(call, f"record.{outcome}", subject=subject, run_id=held.run_id)
+                audit.record(ctx, f"record.{outcome}", subject=subject, run_id=held.run_id)
     # Only now, since a record may be replaced by one that a later change creates.
     revised = "id IN (SELECT record_id FROM revisions WHERE run_id = ?)"
     for record in shelf.where(f"{revised} AND replaced_by IS NOT NULL", held.run_id):
@@ -43,14 +43,14 @@ def commit(
             tidy.add_doubts(tx, change)
     if (
         counts["created"]
-        and (blank := revisions.get_or_blank(call, "summary", SUMMARY_SLUG)).deleted
+        and (blank := revisions.get_or_blank(ctx, "summary", SUMMARY_SLUG)).deleted
     ):
         revisions.save(
-            call, replace(blank, claimed_at=tx.now), summary.BLANK, run_log.ACTION, held.run_id
+            ctx, replace(blank, claimed_at=tx.now), summary.BLANK, run_log.ACTION, held.run_id
         )
     tx.execute(f"DELETE FROM staging WHERE id IN ({placeholders(consumed)})", *consumed)
     leases.end(tx)
-    audit.record(call, run_log.ACTION, run_id=held.run_id, counts={**counts, **(more_counts or {})})
+    audit.record(ctx, run_log.ACTION, run_id=held.run_id, counts={**counts, **(more_counts or {})})
     return Committed(run_id=held.run_id, **counts)
 
 
@@ -65,26 +65,26 @@ def _chosen(
 
 
 def _apply(
-    call: OperationContext, change: Change, cited: list[StagingEntry], run_id: str
+    ctx: OperationContext, change: Change, cited: list[StagingEntry], run_id: str
 ) -> list[str]:
     """Returns the names of the counts that the change adds to."""
     if change.kind in PROJECT_KINDS:
         message = f"consolidation changes no {change.kind}; leave it out of `changes`"
         raise MemhostError(Code.INVALID_REQUEST, message)
-    tx, shelf = call.tx, Shelf(call.tx)
+    tx, shelf = ctx.tx, Shelf(ctx.tx)
     evidence = [Evidence(entry.source, entry.claimed_at) for entry in cited]
     for name in change.derived_from if isinstance(change, DerivedChange) else ():
         evidence += shelf.evidence(parent) if (parent := shelf.find(*name)) else []
-    before = revisions.get_or_blank(call, change.kind, change.slug)
+    before = revisions.get_or_blank(ctx, change.kind, change.slug)
     revisions.check_revision(before, change.expected_revision)
     if change.content is None:
         record = shelf.get(change.kind, change.slug) if before.deleted else before
         if change.archive:
-            revisions.remove(call, record, run_log.ACTION, run_id)
+            revisions.remove(ctx, record, run_log.ACTION, run_id)
             return ["archived"]
         return ["supported"] if sources.add(tx, record, evidence, run_id) else []
 
-    record, _ = revisions.save(call, before, change.content, run_log.ACTION, run_id)
+    record, _ = revisions.save(ctx, before, change.content, run_log.ACTION, run_id)
     if record.digest != before.digest:
         _require_evidence(record, evidence)
     sources.add(tx, record, evidence, run_id)

@@ -21,8 +21,8 @@ def add(tx: Transaction, entries: Sequence[StagingEntry]) -> None:
         _insert(tx, [entry.model_dump_json(exclude={"entry_id"}) for entry in entries])
 
 
-def add_invalid(call: OperationContext, text: str) -> None:
-    flag_invalid(call, _insert(call.tx, [text]))
+def add_invalid(ctx: OperationContext, text: str) -> None:
+    flag_invalid(ctx, _insert(ctx.tx, [text]))
 
 
 def _insert(tx: Transaction, texts: Sequence[str]) -> list[int]:
@@ -46,25 +46,25 @@ def of_observation(tx: Transaction, observation_id: str) -> list[StagingEntry]:
     return [entry for entry in entries if entry]
 
 
-def flag_invalid(call: OperationContext, entry_ids: Sequence[int]) -> None:
+def flag_invalid(ctx: OperationContext, entry_ids: Sequence[int]) -> None:
     """They stay as they are, block nothing, and are reported this once."""
     if entry_ids:
         update = f"UPDATE staging SET invalid = 1 WHERE id IN ({placeholders(entry_ids)})"
-        call.tx.execute(update, *entry_ids)
+        ctx.tx.execute(update, *entry_ids)
         reason, counts = Code.INVALID_EXTRACTED_PAYLOAD, {"invalid": len(entry_ids)}
-        audit.record(call, "staging", "invalid", reason=reason, counts=counts)
+        audit.record(ctx, "staging", "invalid", reason=reason, counts=counts)
 
 
-def count_attempt(call: OperationContext, entries: Sequence[StagingEntry], step: int = 1) -> None:
+def count_attempt(ctx: OperationContext, entries: Sequence[StagingEntry], step: int = 1) -> None:
     """A model's attempts at them. Past the limit, the rules file them."""
     update = f"UPDATE staging SET attempts = attempts + ? WHERE id IN ({placeholders(entries)})"
-    call.tx.execute(update, step, *(entry.entry_id for entry in entries))
+    ctx.tx.execute(update, step, *(entry.entry_id for entry in entries))
 
 
-def beyond_the_model(call: OperationContext, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
+def beyond_the_model(ctx: OperationContext, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
     select = "SELECT id FROM staging WHERE invalid = 0 AND id <= ? AND attempts >= ?"
     last = entries[-1].entry_id if entries else 0
-    spent = set(call.tx.column(select, last, call.config.pipeline.attempts))
+    spent = set(ctx.tx.column(select, last, ctx.config.pipeline.attempts))
     return [entry for entry in entries if entry.entry_id in spent]
 
 
@@ -79,7 +79,7 @@ def remove(tx: Transaction, entry_ids: Sequence[int]) -> int:
     return removed
 
 
-def list_entries(call: OperationContext, request: StagingRequest) -> Page[ListedEntry]:
+def list_entries(ctx: OperationContext, request: StagingRequest) -> Page[ListedEntry]:
     def listed(row: Row) -> ListedEntry:
         entry_id, staged_at, invalid, text = row
         entry = parse(entry_id, text)
@@ -88,37 +88,37 @@ def list_entries(call: OperationContext, request: StagingRequest) -> Page[Listed
             staged_at=staged_at,
             invalid=invalid or not entry,
             entry=entry,
-            unparsed=None if entry else call.redactor.redact(text).text[:_UNPARSED_CHARACTERS],
+            unparsed=None if entry else ctx.redactor.redact(text).text[:_UNPARSED_CHARACTERS],
         )
 
     flags = [0, 1] if request.invalid is None else [request.invalid]
     select = f"SELECT id, staged_at, invalid, entry FROM staging WHERE invalid IN ({placeholders(flags)})"
-    return page(call.tx, request, listed, select, *flags)
+    return page(ctx.tx, request, listed, select, *flags)
 
 
-def drop(call: OperationContext, request: DropRequest) -> Dropped:
-    tx, named = call.tx, set(request.entry_ids)
+def drop(ctx: OperationContext, request: DropRequest) -> Dropped:
+    tx, named = ctx.tx, set(request.entry_ids)
     if remove(tx, sorted(named)) < len(named):
         raise MemhostError(Code.NOT_FOUND, "not all of these are in staging; none was dropped")
     rows = tx.stream("SELECT id, invalid, entry FROM staging") if request.invalid else ()
     invalid = [entry_id for entry_id, flag, text in rows if flag or not parse(entry_id, text)]
     dropped = len(named) + remove(tx, invalid)
-    audit.record(call, "staging.drop", counts={"entries": dropped})
+    audit.record(ctx, "staging.drop", counts={"entries": dropped})
     return Dropped(dropped=dropped)
 
 
-def list_set_aside(call: OperationContext, request: PageRequest) -> Page[SetAside]:
+def list_set_aside(ctx: OperationContext, request: PageRequest) -> Page[SetAside]:
     def listed(row: Row) -> SetAside:
-        [observation] = observations.load(call.tx, [row[0]])
+        [observation] = observations.load(ctx.tx, [row[0]])
         shown = SetAside.model_fields.keys() - {"complaint"}
         return SetAside(**observation.model_dump(include=shown), complaint=row[1])
 
     select = "SELECT seq, complaint FROM set_aside WHERE TRUE"
-    return page(call.tx, request, listed, select, key="seq")
+    return page(ctx.tx, request, listed, select, key="seq")
 
 
-def retry_set_aside(call: OperationContext) -> None:
-    tx = call.tx
+def retry_set_aside(ctx: OperationContext) -> None:
+    tx = ctx.tx
     rows = tx.rows("DELETE FROM set_aside RETURNING seq, received_at")
     tx.insert("pending (seq, received_at)", rows)
     tx.execute("UPDATE state SET pending_count = pending_count + ?", len(rows))

@@ -72,14 +72,14 @@ class Extracted:
     """Statements of `memory.remember` whose quote is in the batch."""
 
 
-def first(call: OperationContext, up_to: int) -> int | None:
-    seq: int | None = call.tx.value("SELECT min(seq) FROM pending WHERE seq <= ?", up_to)
+def first(ctx: OperationContext, up_to: int) -> int | None:
+    seq: int | None = ctx.tx.value("SELECT min(seq) FROM pending WHERE seq <= ?", up_to)
     return seq
 
 
-def next_batch(call: OperationContext, up_to: int, *, by_time: bool = False) -> list[Pending]:
+def next_batch(ctx: OperationContext, up_to: int, *, by_time: bool = False) -> list[Pending]:
     """The first to arrive, or `by_time` the first to be said, which takes a sort of the backlog."""
-    tx, order = call.tx, "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
+    tx, order = ctx.tx, "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
     rows = tx.rows(
         f"""SELECT seq, attempts, share, complaint, reflected FROM pending
             WHERE seq <= ? ORDER BY {order} seq LIMIT ?""",
@@ -138,14 +138,14 @@ def _earlier_parts(tx: Transaction, task: bytes) -> list[StoredObservation]:
 
 
 def stage(
-    call: OperationContext,
+    ctx: OperationContext,
     claim_id: str,
     batch: Sequence[Pending],
     found: Extracted,
     mode: Mode = "rules",
 ) -> int:
     """Returns how many observations it took."""
-    tx = call.tx
+    tx = ctx.tx
     taken = _take(tx, claim_id, batch)
     seqs = [pending.seq for pending in taken]
     by_rules = set(
@@ -161,7 +161,7 @@ def stage(
     if mode == "model":
         again = {turn.observation_id for turn in unseen} - wanted
         again -= reextraction.overruled(tx, [*again])
-        reextraction.withdraw(call, [*again])
+        reextraction.withdraw(ctx, [*again])
         wanted |= again
         unread.mark_read(tx, [*by_rules])
     else:
@@ -171,10 +171,10 @@ def stage(
     rejected = Counter[str](found.ungrounded)
     proposals = [p for p in found.proposals if mode != "model" or _is_news(p, unseen)]
     remembered = [(found.confirmed[w], w.submitter) for w in unconfirmed.take(tx, found.confirmed)]
-    entries = _grounded(call, [*((p, None) for p in proposals), *remembered], batch, rejected)
+    entries = _grounded(ctx, [*((p, None) for p in proposals), *remembered], batch, rejected)
     entries = [entry for entry in entries if entry.source.observation_id in wanted]
     staging.add(tx, entries)
-    refusals.withdraw(call, found.refused)
+    refusals.withdraw(ctx, found.refused)
     if mode == "stand_in":
         # Catching up withdraws all that came of a turn, and an agent's own statement must stay.
         settled = {proposal.observation_id for proposal, _ in remembered}
@@ -182,7 +182,7 @@ def stage(
     if entries or rejected:
         counts = {"observations": len(taken), "staged": len(entries), "invalid": rejected.total()}
         reason = Code.INVALID_EXTRACTED_PAYLOAD if rejected else None
-        audit.record(call, "extraction", reason=reason, subject=mode, counts=counts | rejected)
+        audit.record(ctx, "extraction", reason=reason, subject=mode, counts=counts | rejected)
     return len(taken)
 
 
@@ -194,7 +194,7 @@ def _is_news(proposal: Proposal, unseen: Sequence[StoredObservation]) -> bool:
 
 
 def _grounded(
-    call: OperationContext,
+    ctx: OperationContext,
     proposals: Sequence[tuple[Proposal, Submitter | None]],
     batch: Sequence[Pending],
     rejected: Counter[str],
@@ -203,7 +203,7 @@ def _grounded(
     entries, by_id = [], {turn.observation_id: [turn] for turn in turns}
     for proposal, submitter in proposals:
         where = by_id.get(proposal.observation_id, []) if proposal.observation_id else turns
-        entry = ground(call, proposal.candidate, where, submitter)
+        entry = ground(ctx, proposal.candidate, where, submitter)
         if isinstance(entry, str):
             rejected[entry] += 1
         else:
@@ -215,15 +215,15 @@ def _may_tell(turn: StoredObservation) -> bool:
     return bool(turn.excerpts) or not all(tool.ok for tool in turn.tools)
 
 
-def set_aside(call: OperationContext, claim_id: str, pending: Pending) -> int:
+def set_aside(ctx: OperationContext, claim_id: str, pending: Pending) -> int:
     """Keep an observation that the engine fails on from blocking those behind it."""
     observation = pending.observation
-    if not _take(call.tx, claim_id, [pending]):
+    if not _take(ctx.tx, claim_id, [pending]):
         return 0
     row = (pending.seq, observation.received_at.timestamp(), pending.complaint or "")
-    call.tx.insert("set_aside (seq, received_at, complaint)", [row])
+    ctx.tx.insert("set_aside (seq, received_at, complaint)", [row])
     reason, subject = Code.INVALID_EXTRACTED_PAYLOAD, observation.observation_id
-    audit.record(call, "extraction", "failed", reason=reason, subject=subject)
+    audit.record(ctx, "extraction", "failed", reason=reason, subject=subject)
     return 1
 
 

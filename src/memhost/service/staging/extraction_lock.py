@@ -10,14 +10,14 @@ from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 
 
-def take(call: OperationContext, claim_id: str) -> budget.Mode:
+def take(ctx: OperationContext, claim_id: str) -> budget.Mode:
     """Returns which engine is to do the work."""
-    tx, mode = call.tx, budget.mode(call)
+    tx, mode = ctx.tx, budget.mode(ctx)
     if expires_at := tx.value("SELECT expires_at FROM claim WHERE expires_at > ?", tx.now):
         message = "another host is extracting this workspace's observations; retry shortly"
         raise MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, expires_at - tx.now)
     tx.execute("DELETE FROM claim")
-    tx.insert("claim (claim_id, expires_at)", [(claim_id, _expiry(call))])
+    tx.insert("claim (claim_id, expires_at)", [(claim_id, _expiry(ctx))])
     return mode
 
 
@@ -27,14 +27,14 @@ def require(tx: Transaction, claim_id: str) -> None:
         raise MemhostError(Code.STALE_LEASE, message)
 
 
-def renew(call: OperationContext, claim_id: str) -> None:
-    require(call.tx, claim_id)
-    call.tx.execute("UPDATE claim SET expires_at = ?", _expiry(call))
+def renew(ctx: OperationContext, claim_id: str) -> None:
+    require(ctx.tx, claim_id)
+    ctx.tx.execute("UPDATE claim SET expires_at = ?", _expiry(ctx))
 
 
-def release(call: OperationContext, claim_id: str) -> None:
-    call.tx.execute("DELETE FROM claim WHERE claim_id = ?", claim_id)
+def release(ctx: OperationContext, claim_id: str) -> None:
+    ctx.tx.execute("DELETE FROM claim WHERE claim_id = ?", claim_id)
 
 
-def _expiry(call: OperationContext) -> float:
-    return call.tx.now + call.config.pipeline.lease_seconds
+def _expiry(ctx: OperationContext) -> float:
+    return ctx.tx.now + ctx.config.pipeline.lease_seconds

@@ -77,7 +77,7 @@ def turn_key(o: StoredObservation) -> bytes:
 
 
 def ground(
-    call: OperationContext,
+    ctx: OperationContext,
     candidate: Candidate,
     batch: Sequence[StoredObservation],
     submitter: Submitter | None = None,
@@ -94,18 +94,18 @@ def ground(
                 continue
             assistants_claim = role == "assistant" and candidate.kind in CLAIM_KINDS
             assistants_decision = assistants_claim and candidate.kind == "decision"
-            if assistants_decision and _repeats_a_tool(call, candidate.quote, observation):
+            if assistants_decision and _repeats_a_tool(ctx, candidate.quote, observation):
                 rejection = "repeats_a_tool"
                 continue
             source = Source.of(observation, role, candidate.quote)
             return StagingEntry(
                 entry_id=0,
-                candidate=_redacted(call, candidate),
+                candidate=_redacted(ctx, candidate),
                 source=source.model_copy(update={"submitted_by": submitter})
                 if submitter
                 else source,
                 claimed_at=observation.claimed_at,
-                may_be_echo=assistants_claim and _after_recall(call, observation),
+                may_be_echo=assistants_claim and _after_recall(ctx, observation),
             )
     return rejection
 
@@ -161,11 +161,11 @@ def recorded_from(tx: Transaction, observation_ids: Collection[str]) -> dict[str
     return recorded
 
 
-def _redacted(call: OperationContext, candidate: Candidate) -> Candidate:
+def _redacted(ctx: OperationContext, candidate: Candidate) -> Candidate:
     """An engine's own wording is as untrusted as any other text."""
     fields = {name: getattr(candidate, name) for name in ("title", "text", "slug", "replaces")}
     redacted = {
-        name: call.redactor.redact(text).text[: max(len(text), 200)]
+        name: ctx.redactor.redact(text).text[: max(len(text), 200)]
         for name, text in fields.items()
         if text
     }
@@ -176,10 +176,10 @@ def _stems(text: str) -> list[str]:
     return [word[:_STEM] for word in content_words(text)]
 
 
-def _repeats_a_tool(call: OperationContext, quote: str, observation: StoredObservation) -> bool:
+def _repeats_a_tool(ctx: OperationContext, quote: str, observation: StoredObservation) -> bool:
     """Whether most of the quote's words stand close together in the session's recent output."""
     wanted = set(_stems(quote))
-    seqs = call.tx.column(
+    seqs = ctx.tx.column(
         """WITH RECURSIVE back (seq, previous, depth) AS (
                SELECT seq, previous, 1 FROM turns WHERE seq = ?
                UNION ALL SELECT turns.seq, turns.previous, depth + 1
@@ -188,7 +188,7 @@ def _repeats_a_tool(call: OperationContext, quote: str, observation: StoredObser
         observations.seq_of(observation),
         _TOOL_OUTPUTS_REMEMBERED,
     )
-    for earlier in observations.load(call.tx, seqs):
+    for earlier in observations.load(ctx.tx, seqs):
         outputs = [tool.result for tool in earlier.tools]
         outputs += [excerpt.text for excerpt in earlier.excerpts if excerpt.role == "tool"]
         if any(_holds_together(output, wanted) for output in outputs):
@@ -205,6 +205,6 @@ def _holds_together(text: str, wanted: set[str]) -> bool:
     return any(len(wanted.intersection(stems[at : at + span])) >= enough for at in starts)
 
 
-def _after_recall(call: OperationContext, observation: StoredObservation) -> bool:
+def _after_recall(ctx: OperationContext, observation: StoredObservation) -> bool:
     select = "SELECT 1 FROM extracted WHERE session = ? AND recalled = 1 AND seq <= ? LIMIT 1"
-    return bool(call.tx.value(select, session_key(observation), observations.seq_of(observation)))
+    return bool(ctx.tx.value(select, session_key(observation), observations.seq_of(observation)))

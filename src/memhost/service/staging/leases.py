@@ -76,11 +76,11 @@ def conflict(retry_after_seconds: float | None = None) -> MemhostError:
     return MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, retry_after_seconds)
 
 
-def acquire(call: OperationContext, request: AcquireRequest) -> AcquiredLease:
-    tx = call.tx
+def acquire(ctx: OperationContext, request: AcquireRequest) -> AcquiredLease:
+    tx = ctx.tx
     if other := current(tx):
         raise conflict(other.expires_at - tx.now)
-    entries = entries_up_to(call, 2**62)
+    entries = entries_up_to(ctx, 2**62)
     held = LeaseRow(
         lease_id=new_id("lease"),
         fencing_token=_next_token(tx),
@@ -92,21 +92,21 @@ def acquire(call: OperationContext, request: AcquireRequest) -> AcquiredLease:
     tx.insert(f"lease ({', '.join(LeaseRow._fields)})", [held])
     invalid = tx.value("SELECT count(*) FROM staging WHERE invalid = 1")
     counts = {"entries": len(entries), "invalid": invalid}
-    audit.record(call, "staging.acquire", run_id=held.run_id, counts=counts)
+    audit.record(ctx, "staging.acquire", run_id=held.run_id, counts=counts)
     return AcquiredLease(**dict(held.shown()), entries=entries, invalid=invalid)
 
 
-def renew(call: OperationContext, request: RenewRequest) -> Lease:
-    held = require(call.tx, request.lease_id)
-    held = held._replace(expires_at=call.tx.now + (request.ttl_seconds or held.ttl_seconds))
-    call.tx.execute("UPDATE lease SET expires_at = ?", held.expires_at)
+def renew(ctx: OperationContext, request: RenewRequest) -> Lease:
+    held = require(ctx.tx, request.lease_id)
+    held = held._replace(expires_at=ctx.tx.now + (request.ttl_seconds or held.ttl_seconds))
+    ctx.tx.execute("UPDATE lease SET expires_at = ?", held.expires_at)
     return held.shown()
 
 
-def release(call: OperationContext, request: LeaseRequest) -> Empty:
-    held = require(call.tx, request.lease_id)
-    end(call.tx)
-    audit.record(call, "staging.release", run_id=held.run_id)
+def release(ctx: OperationContext, request: LeaseRequest) -> Empty:
+    held = require(ctx.tx, request.lease_id)
+    end(ctx.tx)
+    audit.record(ctx, "staging.release", run_id=held.run_id)
     return Empty()
 
 
@@ -114,15 +114,15 @@ def end(tx: Transaction) -> None:
     tx.execute("DELETE FROM lease")
 
 
-def entries_up_to(call: OperationContext, last_entry_id: int) -> list[StagingEntry]:
+def entries_up_to(ctx: OperationContext, last_entry_id: int) -> list[StagingEntry]:
     """The oldest valid entries. One that does not parse is flagged, and never blocks the rest."""
     while True:
-        rows = call.tx.rows(
+        rows = ctx.tx.rows(
             "SELECT id, entry FROM staging WHERE invalid = 0 AND id <= ? ORDER BY id LIMIT ?",
             last_entry_id,
             SNAPSHOT_ENTRIES,
         )
         parsed = {entry_id: staging.parse(entry_id, text) for entry_id, text in rows}
-        staging.flag_invalid(call, [entry_id for entry_id, entry in parsed.items() if not entry])
+        staging.flag_invalid(ctx, [entry_id for entry_id, entry in parsed.items() if not entry])
         if (entries := [entry for entry in parsed.values() if entry]) or not rows:
             return entries

@@ -27,8 +27,8 @@ def is_ready(tx: Transaction) -> bool:
     return bool(tx.value(f"SELECT 1 {_READY} LIMIT 1"))
 
 
-def requeue(call: OperationContext) -> int:
-    tx = call.tx
+def requeue(ctx: OperationContext) -> int:
+    tx = ctx.tx
     seqs = tx.column(f"SELECT seq {_READY} ORDER BY seq LIMIT ?", _AT_A_TIME)
     tx.execute(f"DELETE FROM deferred WHERE seq IN ({placeholders(seqs)})", *seqs)
     tx.insert("pending (seq, received_at)", [(seq, tx.now) for seq in seqs])
@@ -44,10 +44,10 @@ def overruled(tx: Transaction, observation_ids: Sequence[str]) -> set[str]:
     return set(tx.column(select, *observation_ids)) if observation_ids else set()
 
 
-def withdraw(call: OperationContext, observation_ids: Sequence[str]) -> None:
-    made = contributions.of_observations(call.tx, observation_ids)
+def withdraw(ctx: OperationContext, observation_ids: Sequence[str]) -> None:
+    made = contributions.of_observations(ctx.tx, observation_ids)
     if made.sources:
-        run_id = leases.new_run_id(call.tx)
-        outcomes = revert.revert(call, made, "catch_up", run_id)
+        run_id = leases.new_run_id(ctx.tx)
+        outcomes = revert.revert(ctx, made, "catch_up", run_id)
         counts = {"observations": len(observation_ids)} | revert.counted(outcomes)
-        audit.record(call, "catch_up", run_id=run_id, counts=counts)
+        audit.record(ctx, "catch_up", run_id=run_id, counts=counts)

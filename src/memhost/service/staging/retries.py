@@ -41,30 +41,30 @@ def in_batches(
         yield batch
 
 
-def begin(call: OperationContext, claim_id: str, batch: Sequence[Pending]) -> None:
-    _set(call.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), _CRASHED)
+def begin(ctx: OperationContext, claim_id: str, batch: Sequence[Pending]) -> None:
+    _set(ctx.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), _CRASHED)
 
 
 def fail(
-    call: OperationContext,
+    ctx: OperationContext,
     claim_id: str,
     batch: Sequence[Pending],
     complaint: str,
     truncated: bool = False,
 ) -> None:
-    _set(call.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), complaint)
-    _audit(call, batch, TRUNCATED if truncated else Code.INVALID_EXTRACTED_PAYLOAD)
+    _set(ctx.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), complaint)
+    _audit(ctx, batch, TRUNCATED if truncated else Code.INVALID_EXTRACTED_PAYLOAD)
 
 
-def split(call: OperationContext, claim_id: str, batch: Sequence[Pending], reason: str) -> None:
+def split(ctx: OperationContext, claim_id: str, batch: Sequence[Pending], reason: str) -> None:
     """It was too large, which is no fault of any observation's."""
-    _set(call.tx, claim_id, batch, batch[0].attempts, _half(batch), batch[0].complaint)
-    _audit(call, batch, reason)
+    _set(ctx.tx, claim_id, batch, batch[0].attempts, _half(batch), batch[0].complaint)
+    _audit(ctx, batch, reason)
 
 
-def take_back(call: OperationContext, claim_id: str, batch: Sequence[Pending]) -> None:
+def take_back(ctx: OperationContext, claim_id: str, batch: Sequence[Pending]) -> None:
     """An outage or a shutdown is no attempt."""
-    _set(call.tx, claim_id, batch, batch[0].attempts, batch[0].share, batch[0].complaint)
+    _set(ctx.tx, claim_id, batch, batch[0].attempts, batch[0].share, batch[0].complaint)
 
 
 def _half(batch: Sequence[Pending]) -> int:
@@ -80,5 +80,5 @@ def _set(tx: Transaction, claim_id: str, batch: Sequence[Pending], *values: obje
     )
 
 
-def _audit(call: OperationContext, batch: Sequence[Pending], reason: str) -> None:
-    audit.record(call, "extraction", "retried", reason=reason, counts={"observations": len(batch)})
+def _audit(ctx: OperationContext, batch: Sequence[Pending], reason: str) -> None:
+    audit.record(ctx, "extraction", "retried", reason=reason, counts={"observations": len(batch)})

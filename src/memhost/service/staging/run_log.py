@@ -31,20 +31,20 @@ def in_an_outage(tx: Transaction) -> bool:
 
 
 def log_start(
-    call: OperationContext, lease: AcquiredLease, subject: str, counts: Mapping[str, int]
+    ctx: OperationContext, lease: AcquiredLease, subject: str, counts: Mapping[str, int]
 ) -> None:
     run_id, counts = leases.run_id(lease.fencing_token), {**counts, "invalid": lease.invalid}
-    audit.record(call, ACTION, "started", subject=subject, run_id=run_id, counts=counts)
+    audit.record(ctx, ACTION, "started", subject=subject, run_id=run_id, counts=counts)
 
 
-def abandon(call: OperationContext, lease: AcquiredLease, reason: str) -> None:
+def abandon(ctx: OperationContext, lease: AcquiredLease, reason: str) -> None:
     """End a run that failed. Its entries stay for the next."""
-    held = leases.current(call.tx)
+    held = leases.current(ctx.tx)
     if held and held.lease_id == lease.lease_id:
-        leases.end(call.tx)
-    if reason != Code.MODEL_UNAVAILABLE or not in_an_outage(call.tx):
+        leases.end(ctx.tx)
+    if reason != Code.MODEL_UNAVAILABLE or not in_an_outage(ctx.tx):
         run_id = leases.run_id(lease.fencing_token)
-        audit.record(call, ACTION, "failed", reason=reason, run_id=run_id)
+        audit.record(ctx, ACTION, "failed", reason=reason, run_id=run_id)
 
 
 def why_idle(waiting: Backlog) -> str:
@@ -53,12 +53,12 @@ def why_idle(waiting: Backlog) -> str:
     return "no_valid_staging_entries" if waiting.invalid else "no_staging_entries"
 
 
-def should_log(call: OperationContext, reason: str, invalid: int) -> bool:
-    entry = _latest(call.tx, "TRUE")
+def should_log(ctx: OperationContext, reason: str, invalid: int) -> bool:
+    entry = _latest(ctx.tx, "TRUE")
     return not entry or (entry.status, entry.reason, entry.invalid) != ("skipped", reason, invalid)
 
 
-def skip(call: OperationContext, reason: str, invalid: int) -> None:
+def skip(ctx: OperationContext, reason: str, invalid: int) -> None:
     """The same skip again adds nothing, so an idle workspace's log does not grow."""
-    if should_log(call, reason, invalid):
-        audit.record(call, ACTION, "skipped", reason=reason, counts={"invalid": invalid})
+    if should_log(ctx, reason, invalid):
+        audit.record(ctx, ACTION, "skipped", reason=reason, counts={"invalid": invalid})

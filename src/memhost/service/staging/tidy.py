@@ -46,9 +46,9 @@ _SELECT = f"""
     WHERE records.deleted = 0 AND kind NOT IN {_LEFT_ALONE} ORDER BY id"""
 
 
-def list_hints(call: OperationContext, request: PageRequest) -> Page[Hint]:
+def list_hints(ctx: OperationContext, request: PageRequest) -> Page[Hint]:
     start = int(request.cursor or 0)
-    hints = chain(_doubts(call.tx), (hint for hint, _ in _hints(call)))
+    hints = chain(_doubts(ctx.tx), (hint for hint, _ in _hints(ctx)))
     found = list(islice(hints, start, start + request.limit + 1))
     cursor = str(start + request.limit) if len(found) > request.limit else None
     return Page(items=found[: request.limit], next_cursor=cursor)
@@ -86,14 +86,14 @@ def _doubts(tx: Transaction) -> Iterator[Hint]:
         )
 
 
-def to_act_on(call: OperationContext) -> list[tuple[Hint, bool]]:
+def to_act_on(ctx: OperationContext) -> list[tuple[Hint, bool]]:
     """Each with whether a model has seen the record as it is, and left it."""
-    return [(h, seen) for h, seen in _hints(call) if not h.protected and h.action != "review"]
+    return [(h, seen) for h, seen in _hints(ctx) if not h.protected and h.action != "review"]
 
 
-def _hints(call: OperationContext) -> Iterator[tuple[Hint, bool]]:
-    settings, now = call.config.tidy, call.tx.now
-    records = [_RecordStats(*row) for row in call.tx.stream(_SELECT)]
+def _hints(ctx: OperationContext) -> Iterator[tuple[Hint, bool]]:
+    settings, now = ctx.config.tidy, ctx.tx.now
+    records = [_RecordStats(*row) for row in ctx.tx.stream(_SELECT)]
     # Where nothing at all is being read, no record is more unused than another.
     in_use = any(now - record.last_read_at < settings.unused_days * _DAY for record in records)
     twins = _twins(records, settings)
@@ -159,9 +159,9 @@ def is_due(tx: Transaction) -> bool:
     return bool(tx.value("SELECT tidy_after <= ? FROM state", tx.now))
 
 
-def postpone(call: OperationContext) -> None:
-    after = call.tx.now + call.config.tidy.every_hours * 3600
-    call.tx.execute("UPDATE state SET tidy_after = ?", after)
+def postpone(ctx: OperationContext) -> None:
+    after = ctx.tx.now + ctx.config.tidy.every_hours * 3600
+    ctx.tx.execute("UPDATE state SET tidy_after = ?", after)
 
 
 def mark_reviewed(tx: Transaction, hints: Sequence[Hint]) -> None:

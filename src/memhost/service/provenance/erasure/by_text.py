@@ -37,8 +37,8 @@ _SHORT_TEXTS = {
 }
 
 
-def erase(call: OperationContext, wording: LooseMatcher) -> Erased:
-    tx, erased = call.tx, Erased()
+def erase(ctx: OperationContext, wording: LooseMatcher) -> Erased:
+    tx, erased = ctx.tx, Erased()
     turns = _from_observations(tx, wording)
 
     def holds(stored: str) -> bool:

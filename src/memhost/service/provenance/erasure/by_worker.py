@@ -33,12 +33,12 @@ def signature(names: dict[str, str]) -> re.Pattern[str]:
     return re.compile(",".join(f'"{name}":{values.get(name, any_name)}' for name in NAMES))
 
 
-def erase(call: OperationContext, names: dict[str, str]) -> Erased:
-    tx, erased, theirs = call.tx, Erased(), signature(names).search
+def erase(ctx: OperationContext, names: dict[str, str]) -> Erased:
+    tx, erased, theirs = ctx.tx, Erased(), signature(names).search
     entries = [n for n, entry in scan(tx, "SELECT id, entry FROM staging") if theirs(entry)]
     erased.counts["staging_entries"] = staging.remove(tx, entries)
     backlog.drop_reporter(tx, names)
-    _from_records(call, made := contributions.of_reporter(tx, names), erased)
+    _from_records(ctx, made := contributions.of_reporter(tx, names), erased)
     if "worker_id" in names:
         ticket_comments.erase(tx, made.revisions, names, erased)
     removal.rename(tx, erased)
@@ -58,11 +58,11 @@ def erase(call: OperationContext, names: dict[str, str]) -> Erased:
     return erased
 
 
-def _from_records(call: OperationContext, made: Contribution, erased: Erased) -> None:
-    tx = call.tx
+def _from_records(ctx: OperationContext, made: Contribution, erased: Erased) -> None:
+    tx = ctx.tx
     if not made.record_ids:
         return
-    outcomes = revert.revert(call, made, ACTION, leases.new_run_id(tx))
+    outcomes = revert.revert(ctx, made, ACTION, leases.new_run_id(tx))
     source_ids = [(source_id,) for ids in made.sources.values() for source_id in ids]
     for some in batches(source_ids):
         tx.execute(f"DELETE FROM sources WHERE id IN ({placeholders(some)})", *(n for (n,) in some))

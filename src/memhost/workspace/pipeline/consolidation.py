@@ -23,11 +23,11 @@ from memhost.types.staging import (
     RenewRequest,
     StagingEntry,
 )
-from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
-from memhost.workspace.meter import Meter
-from memhost.workspace.renewal import renewing
+from memhost.workspace.pipeline.heartbeat import heartbeat
+from memhost.workspace.pipeline.llm_budget import BudgetedLlm
+from memhost.workspace.resources import HostResources, Snapshots, diagnose
 
 _REPLANS = 3
 
@@ -43,22 +43,22 @@ class _Run:
     announced: bool = False
     counts: Counter[str] = field(default_factory=Counter)
 
-    def announce(self, call: OperationContext) -> None:
+    def announce(self, ctx: OperationContext) -> None:
         subject = "tidy" if self.hints else "model" if self.by_model else "rules"
         size = {"hints": len(self.hints)} if self.hints else {"entries": len(self.entries)}
-        run_log.log_start(call, self.lease, subject, size)
+        run_log.log_start(ctx, self.lease, subject, size)
 
 
-class Consolidating:
+class ConsolidationStage:
     def __init__(
-        self, backend: Backend, committer: Committer, queue: LeaseQueue, meter: Meter
+        self, resources: HostResources, committer: Committer, queue: LeaseQueue, llm: BudgetedLlm
     ) -> None:
         self.running = False
-        self._backend = backend
+        self._resources = resources
         self._committer = committer
         self._queue = queue
-        self._meter = meter
-        self._lease_seconds = backend.config.pipeline.lease_seconds
+        self._llm = llm
+        self._lease_seconds = resources.config.pipeline.lease_seconds
 
     async def once(
         self, caller: Caller, wait_seconds: float, hints: Sequence[Hint] = ()
@@ -74,7 +74,7 @@ class Consolidating:
         try:
             await self._begin(run)
             renew = partial(leases.renew, request=RenewRequest(lease_id=lease.lease_id))
-            async with renewing(
+            async with heartbeat(
                 partial(self._committer.transact, caller, renew), self._lease_seconds
             ):
                 return await self._plan_and_commit(run)
@@ -83,14 +83,14 @@ class Consolidating:
             # Otherwise a run that always times out, or always meets a rate limit halfway, would
             # be paid for again and again, and block the entries behind it.
             if isinstance(error, OutageError) and not (error.may_be_billed or run.counts["calls"]):
-                self._take_back_the_attempt(run)
+                self._refund_attempt(run)
             with suppress(MemhostError):
                 await self._committer.transact(
                     caller, partial(run_log.abandon, lease=lease, reason=failure.code)
                 )
             raise failure from None
         except BaseException:
-            self._take_back_the_attempt(run)
+            self._refund_attempt(run)
             self._queue.give_back(caller, [lease], request)
             raise
         finally:
@@ -98,21 +98,21 @@ class Consolidating:
             self._queue.notify_freed()
 
     async def _begin(self, run: _Run) -> None:
-        window = self._backend.model and self._backend.model.window
+        window = self._resources.model and self._resources.model.window
 
-        def choose_an_engine(call: OperationContext) -> None:
-            if budget.mode(call) == "model" and window:
-                given_up = staging.beyond_the_model(call, run.entries)
+        def choose_an_engine(ctx: OperationContext) -> None:
+            if budget.mode(ctx) == "model" and window:
+                given_up = staging.beyond_the_model(ctx, run.entries)
                 run.by_model, run.entries = not given_up, given_up or share_of(run.entries, window)
             if run.by_model:
-                staging.count_attempt(call, run.entries)
-            if not (run.by_model and run_log.in_an_outage(call.tx)):
-                run.announce(call)
+                staging.count_attempt(ctx, run.entries)
+            if not (run.by_model and run_log.in_an_outage(ctx.tx)):
+                run.announce(ctx)
                 run.announced = True
 
         await self._committer.transact(run.caller, choose_an_engine)
 
-    def _take_back_the_attempt(self, run: _Run) -> None:
+    def _refund_attempt(self, run: _Run) -> None:
         if run.by_model:
             self._committer.offer(
                 run.caller, partial(staging.count_attempt, entries=run.entries, step=-1)
@@ -140,39 +140,39 @@ class Consolidating:
     async def _give_up(self, run: _Run, reason: str) -> ChangeCounts:
         """What a model fails on goes to the rules. What they fail on must not block the rest."""
 
-        def give_up(call: OperationContext) -> None:
+        def give_up(ctx: OperationContext) -> None:
             if run.by_model:
-                staging.count_attempt(call, run.entries, call.config.pipeline.attempts)
-                tidy.mark_reviewed(call.tx, run.hints)
+                staging.count_attempt(ctx, run.entries, ctx.config.pipeline.attempts)
+                tidy.mark_reviewed(ctx.tx, run.hints)
             else:
-                staging.flag_invalid(call, [entry.entry_id for entry in run.entries])
-            run_log.abandon(call, run.lease, reason)
+                staging.flag_invalid(ctx, [entry.entry_id for entry in run.entries])
+            run_log.abandon(ctx, run.lease, reason)
 
         await self._committer.transact(run.caller, give_up)
         return ChangeCounts()
 
     def _engine(self, run: _Run) -> Consolidator:
-        backend, meter = self._backend, self._meter
+        resources, llm = self._resources, self._llm
         if not run.by_model:
-            return RuleTidier(run.hints) if run.hints else backend.engines.consolidator
-        ask, window = partial(meter.ask, run.caller), meter.model.window
+            return RuleTidier(run.hints) if run.hints else resources.engines.consolidator
+        ask, window = partial(llm.ask, run.caller), llm.model.window
         return ModelConsolidator(
-            ask, window, backend.config, backend.redactor, run.hints, run.counts
+            ask, window, resources.config, resources.redactor, run.hints, run.counts
         )
 
     async def _attempt(self, run: _Run) -> ChangeCounts:
-        memory = Snapshots(self._backend, run.caller)
+        memory = Snapshots(self._resources, run.caller)
         request = CommitRequest(
             lease_id=run.lease.lease_id,
             consumed=[entry.entry_id for entry in run.entries],
             changes=list(await self._engine(run).consolidate(run.entries, memory)),
         )
 
-        def commit(call: OperationContext) -> ChangeCounts:
+        def commit(ctx: OperationContext) -> ChangeCounts:
             if not run.announced:
-                run.announce(call)
+                run.announce(ctx)
             if run.by_model:
-                tidy.mark_reviewed(call.tx, run.hints)
-            return consolidation.commit(call, request, +run.counts)
+                tidy.mark_reviewed(ctx.tx, run.hints)
+            return consolidation.commit(ctx, request, +run.counts)
 
         return await self._committer.transact(run.caller, commit)

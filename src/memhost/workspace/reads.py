@@ -18,19 +18,19 @@ from memhost.types.observations import ObservationName, StoredObservation
 from memhost.types.recall import Hits, MemoryContext, Search, Suggestions
 from memhost.types.records import Record
 from memhost.types.timeline import Entries, Stats, StatsRequest
-from memhost.workspace.backend import Backend
+from memhost.workspace.resources import HostResources
 
 Result = TypeVar("Result")
 
 
 def _observation(reach: ReadScope, request: ObservationName) -> StoredObservation:
-    with reach.open(request.from_workspace or reach.own) as call:
-        return observations.named(call.tx, request.observation_id)
+    with reach.open(request.from_workspace or reach.own) as ctx:
+        return observations.named(ctx.tx, request.observation_id)
 
 
 def _timeline(reach: ReadScope, request: Any) -> Entries:
-    with reach.open(reach.own) as call:
-        return timeline.timeline(call, request)
+    with reach.open(reach.own) as ctx:
+        return timeline.timeline(ctx, request)
 
 
 _SEARCHES: dict[op.Operation[Any, Any], Callable[[MultiWorkspaceSearch, Any], Any]] = {
@@ -48,11 +48,14 @@ _LOOKS: dict[op.Operation[Any, Any], Callable[[ReadScope, Any], Any]] = {
 SERVED = {*_SEARCHES, *_LOOKS, op.STATS}
 
 
-class Recalling:
+class ReadService:
     def __init__(
-        self, backend: Backend, holds: Callable[[str], bool], embed_soon: Callable[[str], None]
+        self,
+        resources: HostResources,
+        holds: Callable[[str], bool],
+        embed_soon: Callable[[str], None],
     ) -> None:
-        self._backend, self._holds, self._embed_soon = backend, holds, embed_soon
+        self._resources, self._holds, self._embed_soon = resources, holds, embed_soon
 
     async def serve(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
         if operation is op.STATS:
@@ -63,26 +66,26 @@ class Recalling:
             look = _LOOKS[operation]
             reply = await self.look(caller, lambda at: look(at, request), slow=operation in op.SLOW)
         if spent := _cost(reply):
-            self._backend.usage.spend(caller, *spent)
+            self._resources.usage.spend(caller, *spent)
         return reply
 
     async def look(
         self, caller: Caller, function: Callable[[ReadScope], Result], *, slow: bool = False
     ) -> Result:
-        backend = self._backend
-        reach = ReadScope(caller, backend.store, self._holds, backend.call)
-        result = await backend.off_the_loop(partial(function, reach), caller, slow=slow)
-        backend.usage.count_reads(reach.reads)
+        resources = self._resources
+        reach = ReadScope(caller, resources.store, self._holds, resources.call)
+        result = await resources.in_thread(partial(function, reach), caller, slow=slow)
+        resources.usage.count_reads(reach.reads)
         return result
 
     async def _search(
         self, caller: Caller, search: Callable[[MultiWorkspaceSearch, Any], Any], request: Search
     ) -> Any:
-        backend, similarity, warnings = self._backend, None, []
-        if backend.semantic_search and request.query.strip():
-            query = backend.redactor.redact(request.query).text[: vectors.CHARACTERS]
+        resources, similarity, warnings = self._resources, None, []
+        if resources.semantic_search and request.query.strip():
+            query = resources.redactor.redact(request.query).text[: vectors.CHARACTERS]
             try:
-                similarity = await backend.semantic_search.similarity_to(query)
+                similarity = await resources.semantic_search.similarity_to(query)
             except MemhostError as error:
                 warnings.append(f"only the words were searched for: {error.message}")
         searched: list[str] = []
@@ -97,9 +100,9 @@ class Recalling:
         return reply
 
     async def _stats(self, caller: Caller, request: StatsRequest) -> Stats:
-        unsaved = self._backend.usage.unsaved(caller.grant.workspace_id)
+        unsaved = self._resources.usage.unsaved(caller.grant.workspace_id)
         count = partial(stats.stats, request=request, unsaved=unsaved)
-        return await self._backend.read(caller, count, slow=True)
+        return await self._resources.read(caller, count, slow=True)
 
 
 def _cost(reply: object) -> tuple[str, int] | None:

@@ -10,23 +10,27 @@ from memhost.service.context import Caller
 from memhost.service.staging import extraction, extraction_lock
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import new_id
-from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer
-from memhost.workspace.meter import Meter
-from memhost.workspace.renewal import renewing
-from memhost.workspace.rounds import Round
+from memhost.workspace.pipeline.extraction_run import ExtractionRun
+from memhost.workspace.pipeline.heartbeat import heartbeat
+from memhost.workspace.pipeline.llm_budget import BudgetedLlm
+from memhost.workspace.resources import HostResources
 
 _POLL_SECONDS = 0.1
 _CLAIMS_LOST = 3
 
 
-class Extracting:
+class ExtractionStage:
     def __init__(
-        self, backend: Backend, committer: Committer, meter: Meter, on_staged: Callable[[], None]
+        self,
+        resources: HostResources,
+        committer: Committer,
+        llm: BudgetedLlm,
+        on_staged: Callable[[], None],
     ) -> None:
-        self._meter = meter
+        self._llm = llm
         self._on_staged = on_staged
-        self._backend = backend
+        self._resources = resources
         self._committer = committer
         self._one_at_a_time = anyio.Lock()
 
@@ -38,7 +42,7 @@ class Extracting:
         Another host's claim is waited for, as long as that host makes progress.
         """
         oldest, deadline, lost = None, 0.0, 0
-        while first := await self._backend.read(caller, partial(extraction.first, up_to=up_to)):
+        while first := await self._resources.read(caller, partial(extraction.first, up_to=up_to)):
             if first != oldest:
                 oldest, deadline = first, anyio.current_time() + wait_seconds
             try:
@@ -60,14 +64,14 @@ class Extracting:
         renew = partial(transact, partial(extraction_lock.renew, claim_id=claim_id))
         try:
             mode = await transact(partial(extraction_lock.take, claim_id=claim_id))
-            async with renewing(renew, self._backend.config.pipeline.lease_seconds):
+            async with heartbeat(renew, self._resources.config.pipeline.lease_seconds):
                 take = partial(extraction.next_batch, up_to=up_to, by_time=mode == "model")
-                waiting = await self._backend.read(caller, take)
-                work = Round(
-                    self._backend, self._committer, caller, claim_id, mode, self._on_staged
+                waiting = await self._resources.read(caller, take)
+                work = ExtractionRun(
+                    self._resources, self._committer, caller, claim_id, mode, self._on_staged
                 )
                 await (
-                    work.by_model(waiting, self._meter)
+                    work.by_model(waiting, self._llm)
                     if mode == "model"
                     else work.by_engine(waiting)
                 )

@@ -32,10 +32,10 @@ from memhost.types.provenance import EraseRequest
 from memhost.types.reflection import NextReflectionRequest
 from memhost.types.sharing import ParentRequest, PromoteRequest
 from memhost.types.status import Events, EventsRequest
-from memhost.workspace import custody, erasing, reflections
+from memhost.workspace import admin, erase, reflections
 from memhost.workspace.actor import WorkspaceActor
-from memhost.workspace.backend import Backend
-from memhost.workspace.recalling import SERVED, Recalling
+from memhost.workspace.reads import SERVED, ReadService
+from memhost.workspace.resources import HostResources
 
 logger = logging.getLogger(__name__)
 
@@ -50,16 +50,16 @@ def _refuse(error: MemhostError, *_: object) -> NoReturn:
     raise error
 
 
-class Directory:
+class ActorRegistry:
     def __init__(
-        self, backend: Backend, supervisor: Supervisor, holds: Callable[[str], bool]
+        self, resources: HostResources, supervisor: Supervisor, holds: Callable[[str], bool]
     ) -> None:
         """`holds` says whether the configuration keeps a workspace in this store."""
-        self.backend = backend
-        self._recalling = Recalling(backend, holds, self._embed_soon)
+        self.resources = resources
+        self._reads = ReadService(resources, holds, self._embed_soon)
         self._embedded_at: dict[str, float] = {}
         self._supervisor = supervisor
-        self._most = min(backend.config.host.max_open_workspaces, backend.store.most_writers)
+        self._most = min(resources.config.host.max_open_workspaces, resources.store.most_writers)
         self._slots = anyio.Semaphore(self._most)
         self._actors: dict[str, WorkspaceActor] = {}  # the least recently used first
         self._last_seated = anyio.Event()
@@ -78,7 +78,7 @@ class Directory:
             actor = self._actor(caller.grant.workspace_id)
             return cast(Reply, await actor.serve(caller, operation, request))
         if operation in SERVED:
-            return cast(Reply, await self._recalling.serve(caller, operation, request))
+            return cast(Reply, await self._reads.serve(caller, operation, request))
         if isinstance(request, ParentRequest | PromoteRequest):
             return cast(Reply, await self._share(caller, request))
         if not operation.writes:
@@ -86,12 +86,12 @@ class Directory:
                 return cast(Reply, await self._wait_for_events(caller, request))
             if isinstance(request, NextReflectionRequest):
                 digest = partial(reflections.next_reflection, request=request)
-                return cast(Reply, await self.backend.read(caller, digest, slow=True))
+                return cast(Reply, await self.resources.read(caller, digest, slow=True))
             function = partial(perform, operation, request)
-            return await self.backend.read(caller, function, slow=operation in SLOW)
+            return await self.resources.read(caller, function, slow=operation in SLOW)
         if isinstance(request, EraseRequest):
-            work = partial(erasing.erase, self.backend, caller, request)
-            return cast(Reply, await self.backend.run(work, caller.correlation_id))
+            work = partial(erase.erase, self.resources, caller, request)
+            return cast(Reply, await self.resources.run(work, caller.correlation_id))
         if operation.name == DELETE_WORKSPACE.name:
             return cast(Reply, await self._delete(caller, cast(Write, request)))
         reply: Reply = await self._actor(caller.grant.workspace_id).serve(
@@ -101,7 +101,7 @@ class Directory:
 
     async def _share(self, caller: Caller, request: ParentRequest | PromoteRequest) -> Any:
         """A write that first reads other workspaces."""
-        look, workspace_id = partial(self._recalling.look, caller), caller.grant.workspace_id
+        look, workspace_id = partial(self._reads.look, caller), caller.grant.workspace_id
         if isinstance(request, PromoteRequest):
             try:
                 original = await look(partial(sharing.original_of, request=request))
@@ -109,9 +109,9 @@ class Directory:
             except MemhostError as error:
                 # The original may have gone since an earlier try, whose reply the actor has.
                 gone = error.code in (Code.NOT_FOUND, Code.INVALID_REQUEST)
-                exists = partial(self.backend.store.has, workspace_id)
+                exists = partial(self.resources.store.has, workspace_id)
                 if not (
-                    gone and request.idempotency_key and await self.backend.threads.read(exists)
+                    gone and request.idempotency_key and await self.resources.threads.read(exists)
                 ):
                     raise
                 copy = partial(_refuse, error)
@@ -134,29 +134,29 @@ class Directory:
     def _embed_soon(self, workspace_id: str) -> None:
         """After a search, since a workspace that is only read may lack this model's vectors."""
         now = anyio.current_time()
-        if self.backend.embeds_unasked and now >= self._embedded_at.get(workspace_id, now):
+        if self.resources.embeds_in_background and now >= self._embedded_at.get(workspace_id, now):
             if len(self._embedded_at) >= self._most:
                 del self._embedded_at[next(iter(self._embedded_at))]
             self._embedded_at[workspace_id] = now + SWEEP_SECONDS
             self._resume(workspace_id)
 
     async def back_up(self, caller: Caller, file: IO[bytes]) -> None:
-        work = partial(custody.back_up, self.backend, caller, file)
-        label = await self.backend.run(work, caller.correlation_id)
+        work = partial(admin.back_up, self.resources, caller, file)
+        label = await self.resources.run(work, caller.correlation_id)
         # A store that can no longer be written to is the one most in need of a backup.
         await self._tell(
             caller, partial(audit.record, action="workspace.backup", counts=label.counts)
         )
 
     async def restore(self, caller: Caller, file: IO[bytes], request: RestoreBackup) -> BackupLabel:
-        work = partial(custody.restore, self.backend, caller, file, request)
-        label = await self.backend.run(work, caller.correlation_id)
+        work = partial(admin.restore, self.resources, caller, file, request)
+        label = await self.resources.run(work, caller.correlation_id)
         self._resume(caller.grant.workspace_id)
         return label
 
     async def _delete(self, caller: Caller, request: Write) -> Empty:
-        work = partial(custody.delete, self.backend, caller, request)
-        reply = await self.backend.run(work, caller.correlation_id)
+        work = partial(admin.delete, self.resources, caller, request)
+        reply = await self.resources.run(work, caller.correlation_id)
         if caller.grant.workspace_id in self._actors:
             await self._tell(caller, lambda _: None)  # it finds the file empty, and lets go of it
         return reply
@@ -171,7 +171,7 @@ class Directory:
         """It polls, since any host on the store may be the one to write them."""
         deadline = anyio.current_time() + request.wait_seconds
         while True:
-            found = await self.backend.read(caller, partial(perform, EVENTS, request))
+            found = await self.resources.read(caller, partial(perform, EVENTS, request))
             left = deadline - anyio.current_time()
             if found.items or left <= 0:
                 return found
@@ -180,9 +180,9 @@ class Directory:
 
     async def audit_refusal(self, caller: Caller, action: str, error: MemhostError) -> None:
         """Only in a workspace that exists: strangers must not be able to start actors."""
-        exists = partial(self.backend.store.has, caller.grant.workspace_id)
+        exists = partial(self.resources.store.has, caller.grant.workspace_id)
         with suppress(MemhostError):
-            if await self.backend.threads.read(exists):
+            if await self.resources.threads.read(exists):
                 await self._tell(
                     caller, partial(audit.record_rejection, action=action, error=error)
                 )
@@ -200,7 +200,7 @@ class Directory:
         if len(self._actors) >= self._most:
             # Its successor may start before it has stopped. That is as safe as a second process.
             min(self._actors.values(), key=lambda actor: actor.callers > 0).retire()
-        actor = WorkspaceActor(workspace_id, self.backend, partial(self._forget, workspace_id))
+        actor = WorkspaceActor(workspace_id, self.resources, partial(self._forget, workspace_id))
         stop = partial(actor.retire, wait_for_callers=False)
         ahead, self._last_seated = self._last_seated, anyio.Event()
         run = partial(self._run, actor, ahead, self._last_seated)
@@ -219,10 +219,10 @@ class Directory:
         del self._actors[workspace_id]
 
     async def _marked(self) -> list[str]:
-        if not self.backend.works_unasked:
+        if not self.resources.runs_in_background:
             return []
         try:
-            return await self.backend.threads.read(self.backend.store.marked_workspaces)
+            return await self.resources.threads.read(self.resources.store.marked_workspaces)
         except MemhostError as error:
             logger.warning("cannot look for unfinished work: %s", error)
             return []

@@ -17,11 +17,11 @@ _MOST_READERS = 4096
 
 
 @dataclass
-class Tally:
+class ReadCounts:
     reads: Counter[tuple[str, str]] = field(default_factory=Counter)
     spent: dict[Reader, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "ReadCounts") -> None:
         self.reads.update(other.reads)
         for reader, counts in other.spent.items():
             self.spent[reader].update(counts)
@@ -31,13 +31,13 @@ class Usage:
     """For the event loop alone. A crash loses the last few seconds' counts."""
 
     def __init__(self) -> None:
-        self._unsaved: dict[str, Tally] = {}
-        self._saving: dict[str, Tally] = {}
+        self._unsaved: dict[str, ReadCounts] = {}
+        self._saving: dict[str, ReadCounts] = {}
 
-    def _tally(self, workspace_id: str) -> Tally:
+    def _tally(self, workspace_id: str) -> ReadCounts:
         if workspace_id not in self._unsaved and len(self._unsaved) < _MOST_WORKSPACES:
-            self._unsaved[workspace_id] = Tally()
-        return self._unsaved.get(workspace_id) or Tally()
+            self._unsaved[workspace_id] = ReadCounts()
+        return self._unsaved.get(workspace_id) or ReadCounts()
 
     def count_reads(self, records: Iterable[tuple[str, str, str]]) -> None:
         for workspace_id, kind, slug in records:
@@ -51,12 +51,12 @@ class Usage:
             spent[reader][on] += tokens
 
     def unsaved(self, workspace_id: str) -> stats.Spent:
-        both = Tally()
+        both = ReadCounts()
         for tallies in (self._saving, self._unsaved):
-            both.add(tallies.get(workspace_id) or Tally())
+            both.add(tallies.get(workspace_id) or ReadCounts())
         return both.spent
 
-    def take(self) -> dict[str, Tally]:
+    def take(self) -> dict[str, ReadCounts]:
         """`save` empties it as it goes. What it leaves is taken again."""
         for workspace_id, tally in self._saving.items():
             self._tally(workspace_id).add(tally)
@@ -64,7 +64,7 @@ class Usage:
         return self._saving
 
 
-def save(store: Store, taken: dict[str, Tally]) -> None:
+def save(store: Store, taken: dict[str, ReadCounts]) -> None:
     for workspace_id, tally in list(taken.items()):
         try:
             with closing(store.writer(workspace_id)) as writer, writer.writing(create=False) as tx:

@@ -10,7 +10,7 @@ from memhost.types.diagnostics import MemhostError
 
 
 @asynccontextmanager
-async def renewing(renew: Callable[[], Awaitable[object]], lifetime: float) -> AsyncIterator[None]:
+async def heartbeat(renew: Callable[[], Awaitable[object]], lifetime: float) -> AsyncIterator[None]:
     async def keep_renewing() -> None:
         while True:
             await anyio.sleep(lifetime / 3)

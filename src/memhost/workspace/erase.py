@@ -14,7 +14,7 @@ from memhost.store.sqlite.database import migrations
 from memhost.text.loose_match import LooseMatcher
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.provenance import EraseReport, EraseRequest
-from memhost.workspace.backend import Backend
+from memhost.workspace.resources import HostResources
 
 _OUT_OF_REACH = (
     "backups, snapshots of the disk, and blocks that the file system has freed",
@@ -24,8 +24,8 @@ _OUT_OF_REACH = (
 _NOTHING = re.compile("(?!)")
 
 
-def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseReport:
-    store, workspace_id = backend.store, caller.grant.workspace_id
+def erase(resources: HostResources, caller: Caller, request: EraseRequest) -> EraseReport:
+    store, workspace_id = resources.store, caller.grant.workspace_id
     names = {name: value for name in by_worker.NAMES if (value := getattr(request, name))}
     try:
         wording = None if request.text is None else LooseMatcher(request.text)
@@ -38,10 +38,10 @@ def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseRepor
         writer.writing(create=False) as tx,
         tx.dry_run(request.dry_run),
     ):
-        call = backend.call(tx, caller)
-        erased = by_text.erase(call, wording) if wording else by_worker.erase(call, names)
+        ctx = resources.call(tx, caller)
+        erased = by_text.erase(ctx, wording) if wording else by_worker.erase(ctx, names)
         if not request.dry_run:
-            _finish(call, erased)
+            _finish(ctx, erased)
     remaining = [] if request.dry_run else _purge_and_verify(store, workspace_id, wording, names)
     return EraseReport(
         dry_run=request.dry_run,
@@ -54,8 +54,8 @@ def erase(backend: Backend, caller: Caller, request: EraseRequest) -> EraseRepor
     )
 
 
-def _finish(call: OperationContext, erased: Erased) -> None:
-    tx = call.tx
+def _finish(ctx: OperationContext, erased: Erased) -> None:
+    tx = ctx.tx
     if +erased.counts:
         # An engine that is at work has read the text, and would write it again.
         for table in ("lease", "claim"):
@@ -64,7 +64,7 @@ def _finish(call: OperationContext, erased: Erased) -> None:
     # Even if no row had it: the index remembers turns that retention has removed.
     for index in (search.EVERYTHING, search.CLAIMS):
         tx.full_text.compact(index)
-    audit.record(call, by_worker.ACTION, counts=+erased.counts)
+    audit.record(ctx, by_worker.ACTION, counts=+erased.counts)
 
 
 def _purge_and_verify(

@@ -21,14 +21,14 @@ from memhost.types.grants import Grant
 from memhost.types.ids import new_id
 from memhost.types.pipeline_admin import Hint
 from memhost.types.staging import ChangeCounts, RunReport, RunRequest
-from memhost.workspace.backend import Backend
-from memhost.workspace.chore import Chore, pause_after
+from memhost.workspace.background import BackgroundTask, pause_after
 from memhost.workspace.committer import Committer
-from memhost.workspace.consolidating import Consolidating
-from memhost.workspace.embedding import Embedding
-from memhost.workspace.extracting import Extracting
 from memhost.workspace.lease_queue import LeaseQueue
-from memhost.workspace.meter import Meter
+from memhost.workspace.pipeline.consolidation import ConsolidationStage
+from memhost.workspace.pipeline.embedding import EmbeddingStage
+from memhost.workspace.pipeline.extraction import ExtractionStage
+from memhost.workspace.pipeline.llm_budget import BudgetedLlm
+from memhost.workspace.resources import HostResources
 
 Result = TypeVar("Result")
 
@@ -39,26 +39,30 @@ _HINTS_A_RUN = 200
 _HINTS_FOR_A_MODEL = 8
 
 
-class Pipeline:
+class PipelineScheduler:
     def __init__(
-        self, backend: Backend, grant: Grant, committer: Committer, queue: LeaseQueue
+        self, resources: HostResources, grant: Grant, committer: Committer, queue: LeaseQueue
     ) -> None:
-        self._backend = backend
+        self._resources = resources
         self._grant = grant
         self._committer = committer
-        self._extraction = Chore(f"extraction in {grant.workspace_id}", self._extract)
-        self._consolidation = Chore(f"consolidation in {grant.workspace_id}", self._consolidate)
-        self.chores = [self._extraction, self._consolidation] if backend.works_unasked else []
-        self._vectors = Chore(f"embedding in {grant.workspace_id}", self._embed)
-        self.chores += [self._vectors] if backend.embeds_unasked else []
-        self._embedding = Embedding(backend, committer)
-        meter = Meter(backend, committer)
-        self._extracting = Extracting(backend, committer, meter, self._consolidation.wake)
-        self._consolidating = Consolidating(backend, committer, queue, meter)
+        self._extraction = BackgroundTask(f"extraction in {grant.workspace_id}", self._extract)
+        self._consolidation = BackgroundTask(
+            f"consolidation in {grant.workspace_id}", self._consolidate
+        )
+        self.tasks = [self._extraction, self._consolidation] if resources.runs_in_background else []
+        self._vectors = BackgroundTask(f"embedding in {grant.workspace_id}", self._embed)
+        self.tasks += [self._vectors] if resources.embeds_in_background else []
+        self._embedding_stage = EmbeddingStage(resources, committer)
+        llm = BudgetedLlm(resources, committer)
+        self._extraction_stage = ExtractionStage(
+            resources, committer, llm, self._consolidation.wake
+        )
+        self._consolidation_stage = ConsolidationStage(resources, committer, queue, llm)
 
     @property
-    def resting(self) -> bool:
-        return all(chore.resting for chore in self.chores)
+    def idle(self) -> bool:
+        return all(task.idle for task in self.tasks)
 
     def observations_arrived(self) -> None:
         self._extraction.wake()
@@ -67,7 +71,7 @@ class Pipeline:
     async def entries_arrived(self) -> None:
         """File an agent's candidates at once if that is free, so that its next prompt has them."""
         self._consolidation.wake()
-        if self._backend.works_unasked and await self._read(budget.engine) == "rules":
+        if self._resources.runs_in_background and await self._read(budget.engine) == "rules":
             with suppress(MemhostError):  # they are staged, and the background run takes them
                 await self._consolidate_all(self._itself(), _BRIEF_PATIENCE, Counter())
             self.texts_changed()
@@ -77,14 +81,14 @@ class Pipeline:
 
     def look_for_work(self) -> None:
         """Another process may have left some."""
-        for chore in self.chores:
-            chore.wake()
+        for task in self.tasks:
+            task.wake()
 
     def _itself(self) -> Caller:
         return Caller(self._grant, new_id("req"))
 
     async def _read(self, function: Callable[[OperationContext], Result]) -> Result:
-        return await self._backend.read(self._itself(), function)
+        return await self._resources.read(self._itself(), function)
 
     # By themselves
 
@@ -93,10 +97,10 @@ class Pipeline:
         if waiting.needs_a_model:
             return None
         # With consolidation held up, staging must not grow without bound.
-        if waiting.staged >= self._backend.config.limits.pending_observations:
+        if waiting.staged >= self._resources.config.limits.pending_observations:
             return 1
         if waiting.pending:
-            await self._extracting.next_batch(caller, waiting.last_seq, math.inf)
+            await self._extraction_stage.next_batch(caller, waiting.last_seq, math.inf)
             return 0
         return 0 if waiting.deferred and await self._start_catching_up(caller) else None
 
@@ -104,20 +108,20 @@ class Pipeline:
         waiting, caller = await self._read(backlog.measure), self._itself()
         if waiting.needs_a_model:
             return None
-        if (due_in := waiting.due_in(self._backend.config.pipeline)) == 0:
+        if (due_in := waiting.due_in(self._resources.config.pipeline)) == 0:
             await self._one_run(caller, _LEASE_PATIENCE)
             self.texts_changed()
             if waiting.deferred:
                 self._extraction.wake()
             return 0
         await self._skip(caller, run_log.why_idle(waiting), waiting.invalid)
-        if due_in is None and await self._read(lambda call: tidy.is_due(call.tx)):
+        if due_in is None and await self._read(lambda ctx: tidy.is_due(ctx.tx)):
             await self._tidy(caller, _LEASE_PATIENCE)
         return due_in
 
     async def _embed(self) -> float | None:
         await anyio.sleep(_EMBEDDING_PAUSE)
-        while await self._embedding.next_batch(self._itself()) >= 0:
+        while await self._embedding_stage.next_batch(self._itself()) >= 0:
             pass
         return None
 
@@ -139,7 +143,7 @@ class Pipeline:
                 await self._skip(caller, run_log.why_idle(waiting), waiting.invalid)
         while await self._committer.transact(caller, retention.enforce):
             pass
-        while 0 <= await self._embedding.next_batch(caller) <= waiting.last_seq:
+        while 0 <= await self._embedding_stage.next_batch(caller) <= waiting.last_seq:
             pass
         return RunReport(**counts)
 
@@ -153,22 +157,24 @@ class Pipeline:
                 break
         counts.update(_changes(await self._tidy(caller, patience)))
 
-    async def settle(self, grace_seconds: float) -> None:
+    async def drain(self, grace_seconds: float) -> None:
         """Before a stop, do now what would have fallen due within the grace."""
-        if not self._backend.works_unasked:
+        if not self._resources.runs_in_background:
             return
         if (waiting := await self._read(backlog.measure)).needs_a_model:
             return
         caller = self._itself()
         await self._extract_all(caller, waiting.last_seq, 0, Counter())
-        due_in = (await self._read(backlog.measure)).due_in(self._backend.config.pipeline)
+        due_in = (await self._read(backlog.measure)).due_in(self._resources.config.pipeline)
         if due_in is not None and due_in <= grace_seconds:
             await self._consolidate_all(caller, 0, Counter())
 
     async def _extract_all(
         self, caller: Caller, up_to: int, patience: float, counts: Counter[str]
     ) -> None:
-        while (done := await self._extracting.next_batch(caller, up_to, patience)) is not None:
+        while (
+            done := await self._extraction_stage.next_batch(caller, up_to, patience)
+        ) is not None:
             counts.update(done)
 
     async def _consolidate_all(self, caller: Caller, patience: float, counts: Counter[str]) -> None:
@@ -184,11 +190,11 @@ class Pipeline:
         self, caller: Caller, patience: float, hints: Sequence[Hint] = ()
     ) -> ChangeCounts:
         try:
-            return await self._consolidating.once(caller, patience, hints)
+            return await self._consolidation_stage.once(caller, patience, hints)
         except MemhostError as error:
             if error.code != Code.CONSOLIDATION_LOCK_CONFLICT:
                 raise
-            if not self._consolidating.running:
+            if not self._consolidation_stage.running:
                 await self._skip(caller, error.code, 0)
                 raise
         await anyio.sleep(0.05)  # our own other run is no one to be in conflict with
@@ -202,24 +208,24 @@ class Pipeline:
 
     async def _start_catching_up(self, caller: Caller) -> bool:
         ready = await self._read(
-            lambda call: reextraction.is_ready(call.tx) and budget.mode(call) == "model"
+            lambda ctx: reextraction.is_ready(ctx.tx) and budget.mode(ctx) == "model"
         )
         return ready and await self._committer.transact(caller, reextraction.requeue) > 0
 
     async def _tidy(self, caller: Caller, patience: float) -> ChangeCounts:
         await self._committer.transact(caller, tidy.postpone)
-        hints = await self._backend.read(caller, _worth_a_run, slow=True)
+        hints = await self._resources.read(caller, _worth_a_run, slow=True)
         return await self._one_run(caller, patience, hints) if hints else ChangeCounts()
 
 
-def _worth_a_run(call: OperationContext) -> list[Hint]:
+def _worth_a_run(ctx: OperationContext) -> list[Hint]:
     """Those that the rules can act on, and a few that a model has not yet seen."""
-    seen, changeset = dict(tidy.to_act_on(call)), ChangeSet().at(Shelf(call.tx))
+    seen, changeset = dict(tidy.to_act_on(ctx)), ChangeSet().at(Shelf(ctx.tx))
     left = set(tidier.tidy(changeset, list(seen)))
     hints = (
         [hint for hint in seen if hint not in left][:_HINTS_A_RUN] if changeset.changes() else []
     )
-    if budget.mode(call) == "model":
+    if budget.mode(ctx) == "model":
         hints += [hint for hint in seen if hint in left and not seen[hint]][:_HINTS_FOR_A_MODEL]
     return hints
 

@@ -24,10 +24,10 @@ from memhost.service.staging.budget import Mode
 from memhost.service.staging.extraction import Extracted, Pending
 from memhost.service.staging.grounding import Proposal
 from memhost.types.diagnostics import MemhostError
-from memhost.workspace.backend import Backend, Snapshots, diagnose
 from memhost.workspace.committer import Committer
-from memhost.workspace.meter import Meter
+from memhost.workspace.pipeline.llm_budget import BudgetedLlm
 from memhost.workspace.reflections import confirmed_in
+from memhost.workspace.resources import HostResources, Snapshots, diagnose
 
 Batch = Sequence[Pending]
 
@@ -35,12 +35,12 @@ _RULE_ATTEMPTS = 3
 _ANY_ANSWER = Prompt("Reply with one word.", [Message("user", "Ready?")], max_tokens=16)
 
 
-class Round:
+class ExtractionRun:
     """A batch that fails ends its part of the round, and the next round takes it up smaller."""
 
     def __init__(
         self,
-        backend: Backend,
+        resources: HostResources,
         committer: Committer,
         caller: Caller,
         claim_id: str,
@@ -48,7 +48,7 @@ class Round:
         on_staged: Callable[[], None],
     ) -> None:
         self.counts = Counter[str]()
-        self._backend, self._committer, self._caller = backend, committer, caller
+        self._resources, self._committer, self._caller = resources, committer, caller
         self._claim_id, self._mode, self._on_staged = claim_id, mode, on_staged
         self._episodes: list[Proposal] = []
 
@@ -56,11 +56,11 @@ class Round:
         bound = partial(function, claim_id=self._claim_id, **arguments)
         return await self._committer.transact(self._caller, bound)
 
-    def _take_back(self, batch: Batch) -> None:
+    def _refund_attempt(self, batch: Batch) -> None:
         undo = partial(retries.take_back, claim_id=self._claim_id, batch=batch)
         self._committer.offer(self._caller, undo)
 
-    async def _without_the_hopeless(self, waiting: Batch, limit: int) -> list[Pending]:
+    async def _drop_exhausted(self, waiting: Batch, limit: int) -> list[Pending]:
         for pending in waiting:
             if pending.attempts >= limit:
                 self.counts["set_aside"] += await self._commit(
@@ -69,25 +69,25 @@ class Round:
         return [pending for pending in waiting if pending.attempts < limit]
 
     async def _stage(self, batch: Batch, found: Extracted) -> None:
-        def complete(call: OperationContext) -> None:
+        def complete(ctx: OperationContext) -> None:
             """Add what is found in the same way whichever engine extracts."""
-            found.confirmed = confirmed_in(call, batch)
+            found.confirmed = confirmed_in(ctx, batch)
             if self._mode != "model":
-                found.remarks = remark_rows(batch, remarks.least_priority(call.tx))
+                found.remarks = remark_rows(batch, remarks.least_priority(ctx.tx))
             for pending in batch:
                 found.refused |= refusals.refused_in(pending.observation, pending.previous)
 
-        await self._backend.read(self._caller, complete, slow=True)
+        await self._resources.read(self._caller, complete, slow=True)
         staged = await self._commit(extraction.stage, batch=batch, found=found, mode=self._mode)
         self.counts["extracted"] += staged
         self._on_staged()
 
     async def by_engine(self, waiting: Batch) -> None:
-        engine, memory = self._backend.engines.extractor, Snapshots(self._backend, self._caller)
+        engine, memory = self._resources.engines.extractor, Snapshots(self._resources, self._caller)
         # The rules cost nothing, so a host that is killed need not be held against a turn.
         free = type(engine) is RuleExtractor
-        limit = _RULE_ATTEMPTS if free else self._backend.config.pipeline.attempts
-        for batch in retries.in_batches(await self._without_the_hopeless(waiting, limit), limit):
+        limit = _RULE_ATTEMPTS if free else self._resources.config.pipeline.attempts
+        for batch in retries.in_batches(await self._drop_exhausted(waiting, limit), limit):
             if not free:
                 await self._commit(retries.begin, batch=batch)
             try:
@@ -96,7 +96,7 @@ class Round:
                 if not isinstance(error, Exception) or (
                     isinstance(error, MemhostError) and error.retryable
                 ):
-                    self._take_back(batch)
+                    self._refund_attempt(batch)
                     raise
                 diagnose(error, self._caller.correlation_id)
                 complaint = f"the engine raised {type(error).__name__}"
@@ -104,17 +104,17 @@ class Round:
                 return
             await self._stage(batch, Extracted(list(proposals)))
 
-    async def by_model(self, waiting: Batch, meter: Meter) -> None:
+    async def by_model(self, waiting: Batch, llm: BudgetedLlm) -> None:
         """Batches start in order of time. Retries run alone, so that a crash has one cause."""
-        config, model = self._backend.config, meter.model
-        waiting = await self._without_the_hopeless(waiting, config.pipeline.attempts)
-        compute, width = self._backend.threads.compute, model.settings.concurrent_calls
+        config, model = self._resources.config, llm.model
+        waiting = await self._drop_exhausted(waiting, config.pipeline.attempts)
+        compute, width = self._resources.threads.compute, model.settings.concurrent_calls
         # A model reads no tool calls, so the rules tell the episodes.
         self._episodes = await compute(partial(episodes, waiting))
         if to_retry := [pending for pending in waiting if pending.attempts]:
             waiting, width = to_retry, 1
             await anyio.sleep(config.pipeline.retry_seconds * 2 ** min(to_retry[0].attempts - 1, 8))
-        extractor = ModelExtractor(model.settings, model.window, self._backend.redactor)
+        extractor = ModelExtractor(model.settings, model.window, self._resources.redactor)
         plan = retries.in_batches(
             waiting, config.pipeline.attempts, extractor.size_of, extractor.room
         )
@@ -123,7 +123,7 @@ class Round:
         async def work() -> None:
             try:
                 for batch in batches:
-                    if not await self._ask_about(batch, extractor, meter):
+                    if not await self._ask_about(batch, extractor, llm):
                         break
             except CapReachedError:
                 pass
@@ -136,18 +136,18 @@ class Round:
         if failures:
             raise failures[0]
 
-    async def _ask_about(self, batch: Batch, extractor: ModelExtractor, meter: Meter) -> bool:
-        compute, window = self._backend.threads.compute, meter.model.window
-        memory = Snapshots(self._backend, self._caller)
+    async def _ask_about(self, batch: Batch, extractor: ModelExtractor, llm: BudgetedLlm) -> bool:
+        compute, window = self._resources.threads.compute, llm.model.window
+        memory = Snapshots(self._resources, self._caller)
         found, begin = Extracted(), partial(retries.begin, claim_id=self._claim_id, batch=batch)
         try:
             if prompt := await memory.look(partial(extractor.prompt, batch)):
-                completion = await meter.ask(self._caller, prompt, begin)
+                completion = await llm.ask(self._caller, prompt, begin)
                 found = await compute(partial(extractor.read, batch, completion))
         except (BadReplyError, ContextOverflowError) as error:
             overflow = isinstance(error, ContextOverflowError)
             too_large = overflow or isinstance(error, TruncatedError)
-            if (too_large and len(batch) > 1) or (overflow and meter.model.window != window):
+            if (too_large and len(batch) > 1) or (overflow and llm.model.window != window):
                 reason = "context_overflow" if overflow else retries.TRUNCATED
                 await self._commit(retries.split, batch=batch, reason=reason)
             else:
@@ -162,36 +162,36 @@ class Round:
         except OutageError as outage:
             if outage.may_be_billed and len(batch) > 1:  # it may be too much for the time allowed
                 await self._commit(retries.split, batch=batch, reason=outage.code)
-            elif outage.may_be_billed and await self._only_this_fails(batch, meter):
+            elif outage.may_be_billed and await self._only_this_fails(batch, llm):
                 await self._commit(retries.fail, batch=batch, complaint=outage.message)
                 return False
             else:
-                self._take_back(batch)
-                ask = partial(meter.ask, self._caller)
+                self._refund_attempt(batch)
+                ask = partial(llm.ask, self._caller)
                 if outage.may_be_the_prompt and prompt and await answers_others(ask, prompt):
-                    await self._blame(batch, outage)
+                    await self._record_failure(batch, outage)
                     return False
             raise
         except anyio.get_cancelled_exc_class():
-            self._take_back(batch)
+            self._refund_attempt(batch)
             raise
         ids = {pending.observation.observation_id for pending in batch}
         found.proposals += [one for one in self._episodes if one.observation_id in ids]
         await self._stage(batch, found)
         return True
 
-    async def _blame(self, batch: Batch, outage: OutageError) -> None:
+    async def _record_failure(self, batch: Batch, outage: OutageError) -> None:
         if len(batch) > 1:
             await self._commit(retries.split, batch=batch, reason=outage.code)
         else:
             complaint = "the model's server fails on it, and answers other prompts"
             await self._commit(retries.fail, batch=batch, complaint=complaint)
 
-    async def _only_this_fails(self, batch: Batch, meter: Meter) -> bool:
+    async def _only_this_fails(self, batch: Batch, llm: BudgetedLlm) -> bool:
         """A turn that always times out looks like an outage, and would block its session."""
-        self._take_back(batch)  # in case the host stops meanwhile
+        self._refund_attempt(batch)  # in case the host stops meanwhile
         try:
-            await meter.ask(self._caller, _ANY_ANSWER)
+            await llm.ask(self._caller, _ANY_ANSWER)
         except (OutageError, CapReachedError):
             return False
         except (BadReplyError, ContextOverflowError):

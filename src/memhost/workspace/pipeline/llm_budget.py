@@ -13,21 +13,21 @@ from memhost.service.context import Caller, OperationContext
 from memhost.service.staging import budget
 from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import MemhostError
-from memhost.workspace.backend import Backend
 from memhost.workspace.committer import Committer
+from memhost.workspace.resources import HostResources
 
 
-class Meter:
-    def __init__(self, backend: Backend, committer: Committer) -> None:
-        self._backend = backend
+class BudgetedLlm:
+    def __init__(self, resources: HostResources, committer: Committer) -> None:
+        self._resources = resources
         self._committer = committer
         self._in_line = anyio.Lock()
         self._under_way: set[anyio.Event] = set()
 
     @property
     def model(self) -> LlmClient:
-        assert self._backend.model
-        return self._backend.model
+        assert self._resources.model
+        return self._resources.model
 
     async def ask(
         self,
@@ -36,7 +36,7 @@ class Meter:
         before: Callable[[OperationContext], None] = lambda _: None,
     ) -> Completion:
         """`before` is committed with the reservation."""
-        sent = await self._backend.threads.compute(partial(tokens_in, prompt))
+        sent = await self._resources.threads.compute(partial(tokens_in, prompt))
         # One caller of each workspace stands in the host's line, so workspaces take turns.
         async with self._in_line:
             day = await self._take_a_slot(caller, sent + prompt.max_tokens, before)
@@ -53,14 +53,14 @@ class Meter:
     ) -> int:
         """With its reservation. Returns the day that it is counted for."""
 
-        def reserve(call: OperationContext) -> int | None:
-            if (day := budget.reserve(call, tokens)) is not None:
-                before(call)
+        def reserve(ctx: OperationContext) -> int | None:
+            if (day := budget.reserve(ctx, tokens)) is not None:
+                before(ctx)
             return day
 
         # Calls under way give back most of what they reserved, so they must not end the day.
         for ended in [*self._under_way]:
-            if await self._backend.read(caller, lambda call: budget.has_room(call.tx, tokens)):
+            if await self._resources.read(caller, lambda ctx: budget.has_room(ctx.tx, tokens)):
                 break
             await ended.wait()
         await self.model.slots.acquire()
@@ -96,6 +96,6 @@ class Meter:
             await settle(sent)
             raise
         message = completion.message
-        written = "".join([message.text, *(call.arguments for call in message.calls)])
+        written = "".join([message.text, *(ctx.arguments for ctx in message.calls)])
         await settle(completion.tokens or sent + estimate_tokens(written))
         return completion

@@ -20,8 +20,8 @@ from memhost.store.protocol import Store
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config
-from memhost.workspace import usage
-from memhost.workspace.usage import Usage
+from memhost.workspace import read_stats
+from memhost.workspace.read_stats import Usage
 
 if TYPE_CHECKING:
     from memhost.embeddings.search import SemanticSearch
@@ -44,26 +44,28 @@ class Counters:
 
 
 @dataclass(frozen=True)
-class Backend:
+class HostResources:
     store: Store
     threads: StoreExecutor
     config: Config
     redactor: Redactor
     engines: Engines
     model: LlmClient | None = None
-    brief: bool = False
+    short_lived: bool = False
     semantic_search: "SemanticSearch | None" = None
     counters: Counters = field(default_factory=Counters)
     usage: Usage = field(default_factory=Usage)
 
     @property
-    def works_unasked(self) -> bool:
+    def runs_in_background(self) -> bool:
         """A host that is about to close would only pay for calls whose answers it never gets."""
-        return not self.config.pipeline.paused and not (self.brief and self.model)
+        return not self.config.pipeline.paused and not (self.short_lived and self.model)
 
     @property
-    def embeds_unasked(self) -> bool:
-        return bool(self.semantic_search) and not self.config.pipeline.paused and not self.brief
+    def embeds_in_background(self) -> bool:
+        return (
+            bool(self.semantic_search) and not self.config.pipeline.paused and not self.short_lived
+        )
 
     def require_plain_names(self, *names: str | None) -> None:
         """Names are stored as they are, in the audit log and in history."""
@@ -81,9 +83,9 @@ class Backend:
             with self.store.snapshot(caller.grant.workspace_id) as tx:
                 return function(self.call(tx, caller))
 
-        return await self.off_the_loop(on_a_snapshot, caller, slow=slow)
+        return await self.in_thread(on_a_snapshot, caller, slow=slow)
 
-    async def off_the_loop(
+    async def in_thread(
         self, reading: Callable[[], Result], caller: Caller, *, slow: bool = False
     ) -> Result:
         try:
@@ -93,7 +95,7 @@ class Backend:
 
     async def save_usage(self) -> None:
         if taken := self.usage.take():
-            await self.threads.write(partial(usage.save, self.store, taken))
+            await self.threads.write(partial(read_stats.save, self.store, taken))
 
     async def keep_saving_usage(self) -> None:
         try:
@@ -116,12 +118,12 @@ class Backend:
 class Snapshots:
     """The `Memory` that engines are given."""
 
-    backend: Backend
+    resources: HostResources
     caller: Caller
 
     async def look(self, function: Callable[[Shelf], Result]) -> Result:
-        return await self.backend.read(
-            self.caller, lambda call: function(Shelf(call.tx)), slow=True
+        return await self.resources.read(
+            self.caller, lambda ctx: function(Shelf(ctx.tx)), slow=True
         )
 
 

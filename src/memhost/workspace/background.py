@@ -19,23 +19,23 @@ def pause_after(error: MemhostError, failures: int) -> float:
     return max(_BACK_OFF.delay(failures), min(asked or 0, _LONGEST_PAUSE))
 
 
-class Chore:
+class BackgroundTask:
     """Repeats a step, which says in how many seconds to come back; None means when woken."""
 
     def __init__(self, name: str, step: Callable[[], Awaitable[float | None]]) -> None:
         self.name = name
-        self.resting = False
+        self.idle = False
         self._step = step
         self._woken = anyio.Event()
 
     def wake(self) -> None:
-        self.resting = False
+        self.idle = False
         self._woken.set()
 
     async def run(self) -> None:
         failures = 0
         while True:
-            self._woken, self.resting = anyio.Event(), False
+            self._woken, self.idle = anyio.Event(), False
             try:
                 delay = await self._step()
             except MemhostError as error:
@@ -43,6 +43,6 @@ class Chore:
                 await anyio.sleep(pause_after(error, failures))
                 failures += 1
                 continue
-            failures, self.resting = 0, delay is None and not self._woken.is_set()
+            failures, self.idle = 0, delay is None and not self._woken.is_set()
             with anyio.move_on_after(delay):
                 await self._woken.wait()

@@ -17,30 +17,30 @@ from memhost.store.transaction import Transaction
 from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.workspace.backend import Backend
+from memhost.workspace.resources import HostResources
 
 
-def back_up(backend: Backend, caller: Caller, file: IO[bytes]) -> BackupLabel:
-    with backend.store.snapshot(caller.grant.workspace_id) as tx:
-        return backups.save(backend.call(tx, caller), file)
+def back_up(resources: HostResources, caller: Caller, file: IO[bytes]) -> BackupLabel:
+    with resources.store.snapshot(caller.grant.workspace_id) as tx:
+        return backups.save(resources.call(tx, caller), file)
 
 
 def restore(
-    backend: Backend, caller: Caller, file: IO[bytes], request: RestoreBackup
+    resources: HostResources, caller: Caller, file: IO[bytes], request: RestoreBackup
 ) -> BackupLabel:
     """One transaction: readers see the old workspace until they see all of the new one."""
-    store, workspace_id = backend.store, caller.grant.workspace_id
+    store, workspace_id = resources.store, caller.grant.workspace_id
     label = backup_file.label_of(file)
-    with backup_file.unpacked(file, "workspace", backend.config.limits.backup_bytes) as backup:
+    with backup_file.unpacked(file, "workspace", resources.config.limits.backup_bytes) as backup:
         backups.prepare(backup, label, workspace_id)
 
         def attempt(*, after_damage: bool) -> BackupLabel:
             with closing(store.writer(workspace_id)) as writer, writer.writing() as tx:
                 if after_damage:
                     backups.outrun_lost_tokens(backup, tx.now)
-                call = backend.call(tx, caller)
-                put = partial(backups.restore, call, backup, label, replace=request.replace)
-                restored = once(call, request, label.model_dump_json(), BackupLabel, put)
+                ctx = resources.call(tx, caller)
+                put = partial(backups.restore, ctx, backup, label, replace=request.replace)
+                restored = once(ctx, request, label.model_dump_json(), BackupLabel, put)
                 backlog.mark_if_needed(tx, writer.mark_backlog)
                 return restored
 
@@ -54,14 +54,14 @@ def restore(
         return attempt(after_damage=True)
 
 
-def delete(backend: Backend, caller: Caller, request: Write) -> Empty:
-    store = backend.store
+def delete(resources: HostResources, caller: Caller, request: Write) -> Empty:
+    store = resources.store
     with store.control(write=False) as tx:
-        if deletions.was_done(backend.call(tx, caller), request.idempotency_key):
+        if deletions.was_done(resources.call(tx, caller), request.idempotency_key):
             return Empty()
 
     def record(tx: Transaction) -> None:
-        deletions.record(backend.call(tx, caller), request.idempotency_key)
+        deletions.record(resources.call(tx, caller), request.idempotency_key)
 
     if not store.delete(caller.grant.workspace_id, record):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")

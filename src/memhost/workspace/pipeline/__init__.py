@@ -1,0 +1,1 @@
+"""Runs the stages that turn observations into records, beside the mailbox."""
