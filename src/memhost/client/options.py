@@ -8,14 +8,14 @@ from memhost.types.observations import ToolSummary
 from memhost.types.recall import SearchKind
 
 
-class Guards(TypedDict, total=False):
+class WriteOptions(TypedDict, total=False):
     """What any change to a record may carry."""
 
     expected_revision: int | None
     idempotency_key: str | None
 
 
-class Filtering(TypedDict, total=False):
+class FilterOptions(TypedDict, total=False):
     kinds: Sequence[SearchKind] | None
     type: str | None
     tags: Sequence[str]
@@ -26,12 +26,12 @@ class Filtering(TypedDict, total=False):
     until: date | str | None
 
 
-class Spanning(TypedDict, total=False):
+class ScopeOptions(TypedDict, total=False):
     workspaces: Sequence[str]
     inherit: bool
 
 
-class Searching(Filtering, Spanning):
+class SearchOptions(FilterOptions, ScopeOptions):
     pass
 
 

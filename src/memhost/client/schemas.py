@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from memhost.client.handle import Handle
+from memhost.client.base import BaseClient
 from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.records import Kind
 from memhost.types.schemas import Direction, Drift, Inference, Links, NoteType, ValidatedNote
 
 
-class SchemaMethods(Handle):
+class SchemaMethods(BaseClient):
     async def validate(
         self,
         note_type: str | None = None,

@@ -4,7 +4,14 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 from memhost.client.events import EventStream
-from memhost.client.options import Episode, Filtering, Guards, Interaction, Searching, Spanning
+from memhost.client.options import (
+    Episode,
+    FilterOptions,
+    Interaction,
+    ScopeOptions,
+    SearchOptions,
+    WriteOptions,
+)
 from memhost.client.project import ProjectMethods
 from memhost.client.schemas import SchemaMethods
 from memhost.client.tools.catalogue import CATALOGUE, RECORD_TURN
@@ -117,7 +124,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
 
     # Recall
 
-    async def query(self, query: str, *, limit: int = 10, **options: Unpack[Searching]) -> Hits:
+    async def query(self, query: str, *, limit: int = 10, **options: Unpack[SearchOptions]) -> Hits:
         return await self._send(op.QUERY, query=query, limit=limit, **options)
 
     async def context(
@@ -129,7 +136,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         *,
         count_tokens: CountTokens | None = None,
         given: Sequence[str] | None = None,
-        **span: Unpack[Spanning],
+        **span: Unpack[ScopeOptions],
     ) -> MemoryContext:
         """The most useful of what is known. An empty query gives the start of a session.
 
@@ -147,7 +154,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         return refit(more, self.workspace_id, budget, count_tokens, at_start=not query.strip())
 
     async def suggestions(
-        self, query: str, *, limit: int = 5, **span: Unpack[Spanning]
+        self, query: str, *, limit: int = 5, **span: Unpack[ScopeOptions]
     ) -> Suggestions:
         return await self._send(op.SUGGESTIONS, query=query, limit=limit, **span)
 
@@ -158,7 +165,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         newest_first: bool = False,
         limit: int = 100,
         cursor: str | None = None,
-        **filters: Unpack[Filtering],
+        **filters: Unpack[FilterOptions],
     ) -> Entries:
         """Turns and records in the order of their times."""
         page = {"newest_first": newest_first, "limit": limit, "cursor": cursor}
@@ -170,7 +177,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         *,
         limit: int = 100,
         cursor: str | None = None,
-        **options: Unpack[Searching],
+        **options: Unpack[SearchOptions],
     ) -> Entries:
         """Names and titles, with what reading each would cost."""
         return await self._send(op.INDEX, query=query, limit=limit, cursor=cursor, **options)
@@ -288,7 +295,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         return await self._send(op.HISTORY, kind=kind, slug=slug, limit=limit, cursor=cursor)
 
     async def write(
-        self, kind: Kind, slug: str, content: str, **guards: Unpack[Guards]
+        self, kind: Kind, slug: str, content: str, **guards: Unpack[WriteOptions]
     ) -> WrittenRecord:
         return await self._send(op.WRITE, kind=kind, slug=slug, content=content, **guards)
 
@@ -300,19 +307,19 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         new: str | None = None,
         *,
         metadata: Mapping[str, Any] | None = None,
-        **guards: Unpack[Guards],
+        **guards: Unpack[WriteOptions],
     ) -> WrittenRecord:
         """Replace the one occurrence of `old`, set front-matter keys, or both."""
         return await self._send(
             op.EDIT, kind=kind, slug=slug, old=old, new=new, metadata=metadata, **guards
         )
 
-    async def delete(self, kind: Kind, slug: str, **guards: Unpack[Guards]) -> RecordHead:
+    async def delete(self, kind: Kind, slug: str, **guards: Unpack[WriteOptions]) -> RecordHead:
         """Hide the record. Its history stays, and `restore` brings it back."""
         return await self._send(op.DELETE, kind=kind, slug=slug, **guards)
 
     async def restore(
-        self, kind: Kind, slug: str, *, revision: int | None = None, **guards: Unpack[Guards]
+        self, kind: Kind, slug: str, *, revision: int | None = None, **guards: Unpack[WriteOptions]
     ) -> WrittenRecord:
         return await self._send(op.RESTORE, kind=kind, slug=slug, revision=revision, **guards)
 

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 import trio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from memhost.client.delivery import deliver
+from memhost.client.retry import deliver
 from memhost.client.tools.toolset import ToolResult, Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import ConfigSource, StrPath
@@ -19,7 +19,7 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import new_id
 from memhost.types.observations import Receipt
 from memhost.types.status import AuditEntry
-from memhost.worker.turns import TurnDetails, TurnNames
+from memhost.worker.turns import TurnDetails, TurnIds
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -79,7 +79,7 @@ class BlockingClient:
         )
         self._own.recalled = self._client.recalled
         self._exits = ExitStack()
-        self._names = TurnNames(
+        self._names = TurnIds(
             host.recording.clock,
             workspace_id=workspace_id,
             runtime_id=host.runtime_id_in(workspace_id),

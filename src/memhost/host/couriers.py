@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
-from memhost.client.courier import Courier, Parcel
-from memhost.client.delivery import batch_size
+from memhost.client.batcher import QueuedTurn, TurnBatcher
+from memhost.client.retry import batch_size
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.types.settings import Config
 
@@ -25,10 +25,10 @@ class Couriers:
         self._client = client
         self._is_local = lru_cache(256)(is_local)
         self._config = config
-        self._busy: dict[tuple[str, int], Courier] = {}
+        self._busy: dict[tuple[str, int], TurnBatcher] = {}
         self._last_call = math.inf
 
-    def post(self, parcel: Parcel) -> None:
+    def post(self, parcel: QueuedTurn) -> None:
         """A remote workspace has two, so that Runtime and gateway work at the same time.
 
         A Worker always gets the same one, which keeps its turns in order.
@@ -37,8 +37,8 @@ class Couriers:
         route = (workspace_id, 0 if self._is_local(workspace_id) else hash(worker_id) % 2)
         (self._busy.get(route) or self._start(route)).post(parcel)
 
-    def _start(self, route: tuple[str, int]) -> Courier:
-        courier = Courier(self._client(route[0]), batch_size(self._config.limits))
+    def _start(self, route: tuple[str, int]) -> TurnBatcher:
+        courier = TurnBatcher(self._client(route[0]), batch_size(self._config.limits))
         done = partial(self._busy.pop, route)
         self._supervisor.start(ChildSpec("courier", courier.run, Restart.TEMPORARY, on_exit=done))
         self._busy[route] = courier

@@ -37,7 +37,7 @@ from memhost.types.settings import EmbeddingSettings, ModelSettings
 from memhost.worker.context import SpawnOptions, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker
-from memhost.worker.turns import Recording
+from memhost.worker.turns import TurnSettings
 from memhost.workspace.registry import ActorRegistry
 from memhost.workspace.resources import HostResources
 
@@ -63,7 +63,7 @@ class Host:
         self.tokens = Tokens(resources)
         self.backups = Backups(resources, self._as_owner)
         self.redactor = resources.redactor
-        self.recording = Recording(
+        self.recording = TurnSettings(
             config.limits, self.redactor, clock, config.host.delivery_seconds
         )
         self.directory = directory

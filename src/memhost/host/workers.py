@@ -17,7 +17,7 @@ from memhost.actors.supervisor import (
     SupervisorClosedError,
     open_supervisor,
 )
-from memhost.client.courier import Parcel
+from memhost.client.batcher import QueuedTurn
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.couriers import Couriers
 from memhost.host.scoped import ScopedTransport
@@ -27,11 +27,11 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import WORKER_PERMISSIONS, Permission, parse_permissions
 from memhost.types.ids import new_id
 from memhost.types.operations import PUSH
-from memhost.worker.context import Family, SpawnOptions, WorkerContext, WorkerFunction
+from memhost.worker.context import SpawnOptions, WorkerContext, WorkerFunction, WorkerServices
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Outcome, Worker
 from memhost.worker.messages import Inbox
-from memhost.worker.turns import Outbox, Recording, TurnNames
+from memhost.worker.turns import Outbox, TurnIds, TurnSettings
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Workers:
         runtime_id: str,
         connect: Connect,
         couriers: Couriers,
-        recording: Recording,
+        recording: TurnSettings,
     ) -> None:
         self._runtime_id = runtime_id
         self._connect = connect
@@ -173,7 +173,7 @@ class Workers:
             partial(self._post, charter),
             self._recording_for(charter),
             client.recalled if client else EchoFilter(),
-            TurnNames(self._recording.clock, **identity),
+            TurnIds(self._recording.clock, **identity),
         )
         try:
             async with open_supervisor() as children:
@@ -182,7 +182,7 @@ class Workers:
                     workspace_client=client,
                     filesystem=charter.filesystem,
                     _outbox=outbox,
-                    _family=Family(self.inbox, partial(self.spawn, children, charter)),
+                    _family=WorkerServices(self.inbox, partial(self.spawn, children, charter)),
                 )
                 outcome.result = await function(context)
         finally:
@@ -194,12 +194,12 @@ class Workers:
                     logger.error("Worker %s: %s", charter.worker_id, failure)
                     outcome.undelivered = outcome.undelivered or failure
 
-    def _post(self, charter: Charter, parcel: Parcel) -> None:
+    def _post(self, charter: Charter, parcel: QueuedTurn) -> None:
         """The outbox names the turn after its Worker, so only the permission is left to check."""
         PUSH.require(charter.permissions)
         self._couriers.post(parcel)
 
-    def _recording_for(self, charter: Charter) -> Recording:
+    def _recording_for(self, charter: Charter) -> TurnSettings:
         if charter.filesystem is None:
             return self._recording
         redactor = self._recording.redactor.with_roots(*charter.filesystem._spellings)

@@ -30,7 +30,7 @@ class SpawnOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Family:
+class WorkerServices:
     """The host's side of one Worker's dealings with others."""
 
     inbox: Callable[[str], Inbox]
@@ -49,7 +49,7 @@ class WorkerContext:
     workspace_client: WorkspaceClient | None
     filesystem: FilesystemAuthority | None
     _outbox: Outbox = field(repr=False)
-    _family: Family = field(repr=False)
+    _family: WorkerServices = field(repr=False)
 
     def turn(self, **details: Unpack[TurnDetails]) -> Turn:
         """Record a turn in an `async with` block. It is handed over even if the block raises.

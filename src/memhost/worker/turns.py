@@ -11,8 +11,8 @@ from typing import Any, Self, TypedDict
 import anyio
 import anyio.lowlevel
 
-from memhost.client.courier import Parcel
-from memhost.client.delivery import rejection
+from memhost.client.batcher import QueuedTurn
+from memhost.client.retry import rejection
 from memhost.redaction.redactor import Redactor
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
@@ -41,7 +41,7 @@ class TurnDetails(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Recording:
+class TurnSettings:
     """The host's terms for recording and delivering turns."""
 
     limits: Limits
@@ -50,7 +50,7 @@ class Recording:
     patience: float
 
 
-class TurnNames:
+class TurnIds:
     """Numbers and dates one session's turns."""
 
     def __init__(self, clock: Callable[[], float], **identity: str | None) -> None:
@@ -70,7 +70,11 @@ class TurnNames:
 
 class Turn(ObservationBuilder):
     def __init__(
-        self, outbox: "Outbox", recording: Recording, recalled: EchoFilter, fields: dict[str, Any]
+        self,
+        outbox: "Outbox",
+        recording: TurnSettings,
+        recalled: EchoFilter,
+        fields: dict[str, Any],
     ) -> None:
         super().__init__(recording.limits, recording.redactor, recalled)
         self.turn_id: str = fields["turn_id"]
@@ -107,17 +111,17 @@ class Outbox:
 
     def __init__(
         self,
-        post: Callable[[Parcel], None],
-        recording: Recording,
+        post: Callable[[QueuedTurn], None],
+        recording: TurnSettings,
         recalled: EchoFilter,
-        names: TurnNames,
+        names: TurnIds,
     ) -> None:
         self._post = post
         self._recording = recording
         self._recalled = recalled
         self._names = names
         self._numbers = count()
-        self._unsettled: dict[Turn, Parcel] = {}
+        self._unsettled: dict[Turn, QueuedTurn] = {}
         self._unreported: dict[int, Diagnostic] = {}
         self._more_failures = 0
         self._closed = False
@@ -136,7 +140,7 @@ class Outbox:
             turn._settle(rejection(MemhostError(Code.INVALID_REQUEST, "the turn recorded nothing")))
         else:
             try:
-                parcel = Parcel(turn.observation(**turn._fields), partial(self._settle, turn))
+                parcel = QueuedTurn(turn.observation(**turn._fields), partial(self._settle, turn))
                 self._post(parcel)
                 self._unsettled[turn] = parcel
             except MemhostError as error:

@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Iterator
 from typing import Any
 
-from memhost.client.handle import Handle
+from memhost.client.base import BaseClient
 from memhost.client.tools import rendering
-from memhost.client.tools.declaring import Declared
 from memhost.client.tools.rendering import as_json
+from memhost.client.tools.spec import ToolSpec
 from memhost.types import operations as op
 
 _LEARNED = ["summary", "decision", "request", "pattern", "skill", "episode"]
@@ -23,7 +23,7 @@ _REFLECTION_TOKENS = 4000  # some agents cut a tool's result at about 10 kB
 _STATE = as_json("id", "state", "revision", "warnings")
 
 
-def _a_turn(client: Handle, given: dict[str, Any]) -> Awaitable[str] | None:
+def _a_turn(client: BaseClient, given: dict[str, Any]) -> Awaitable[str] | None:
     async def read() -> str:
         names = {"observation_id": given["slug"], "from_workspace": given.get("from_workspace")}
         return rendering.turn(await client.call(op.OBSERVATION.name, **names))
@@ -31,7 +31,7 @@ def _a_turn(client: Handle, given: dict[str, Any]) -> Awaitable[str] | None:
     return read() if given.get("kind") == "observation" else None
 
 
-def _next_ticket(client: Handle, given: dict[str, Any]) -> Awaitable[str] | None:
+def _next_ticket(client: BaseClient, given: dict[str, Any]) -> Awaitable[str] | None:
     async def claim() -> str:
         reply = await client.call(op.CLAIM_NEXT.name, **given)
         return as_json()(reply.claim) if reply.claim else "No ticket is free."
@@ -39,7 +39,7 @@ def _next_ticket(client: Handle, given: dict[str, Any]) -> Awaitable[str] | None
     return None if "id" in given else claim()
 
 
-async def _reflect(client: Handle, given: dict[str, Any]) -> str:
+async def _reflect(client: BaseClient, given: dict[str, Any]) -> str:
     """Take the answer to the last prompt, if there is one, and give the next."""
     asked = op.NEXT_REFLECTION.parse(
         {"token_budget": given.pop("token_budget", _REFLECTION_TOKENS)}
@@ -54,11 +54,11 @@ async def _reflect(client: Handle, given: dict[str, Any]) -> str:
     return f"{outcome}\n\n{rendering.reflection(following)}".strip()
 
 
-def _on_records(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iterator[Declared]:
+def _on_records(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iterator[ToolSpec]:
     name = ({} if fixed else {"kind": ""}) | _SLUG
     writable, readable = ({} if fixed else {"kind": kinds} for kinds in (_WRITABLE, _READABLE))
     changing: dict[str, Any] = {"fixed": fixed, "choices": writable, "destructive": True}
-    yield Declared(
+    yield ToolSpec(
         f"{prefix}Read",
         op.READ,
         f"Read all of a {what} that a search named as [kind/slug], with its revision.",
@@ -68,7 +68,7 @@ def _on_records(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iter
         readable,
         instead=_a_turn,
     )
-    yield Declared(
+    yield ToolSpec(
         f"{prefix}Write",
         op.WRITE,
         f"Create a {what}, or replace one whole. Search for it first. {how_to_write}",
@@ -76,7 +76,7 @@ def _on_records(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iter
         rendering.written,
         **changing,
     )
-    yield Declared(
+    yield ToolSpec(
         f"{prefix}Edit",
         op.EDIT,
         f"Change part of a {what} that you have read: give old and new, or metadata, or both.",
@@ -87,7 +87,7 @@ def _on_records(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iter
         rendering.written,
         **changing,
     )
-    yield Declared(
+    yield ToolSpec(
         f"{prefix}Delete",
         op.DELETE,
         f"Delete a {what} that is wrong or of no more use. It can be restored.",
@@ -97,7 +97,7 @@ def _on_records(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iter
     )
 
 
-RECORD_TURN = Declared(
+RECORD_TURN = ToolSpec(
     "MemoryRecordTurn",
     op.INTERACTION,
     "Report the turn that is ending, if the user settled something or stated a lasting rule, or "
@@ -111,7 +111,7 @@ RECORD_TURN = Declared(
 )
 
 CATALOGUE = [
-    Declared(
+    ToolSpec(
         "MemoryContext",
         op.CONTEXT,
         "Get what the team knows that bears on a task: standing requests, decisions, lessons, "
@@ -120,14 +120,14 @@ CATALOGUE = [
         rendering.context,
         {"token_budget": 2000},
     ),
-    Declared(
+    ToolSpec(
         "MemoryQuery",
         op.QUERY,
         "Search the team's records and past turns. Each result is named [kind/slug, date].",
         _SEARCH | {"kinds": "By default all.", "since": "A date, such as 2026-03-01.", "until": ""},
         rendering.hits,
     ),
-    Declared(
+    ToolSpec(
         "MemoryRemember",
         op.REMEMBER,
         "Call it when the user states or corrects something that should hold in later sessions: a "
@@ -141,7 +141,7 @@ CATALOGUE = [
         },
         rendering.remembered,
     ),
-    Declared(
+    ToolSpec(
         "MemoryReflect",
         op.SUBMIT_REFLECTION,
         "Learn from past turns that no model has read. Call it without arguments to get some, with "
@@ -163,7 +163,7 @@ CATALOGUE = [
         "A decision is a settled choice, a request a user's lasting rule, a pattern a lesson, a "
         "skill steps, and an episode one task's trace. Keep to one subject.",
     ),
-    Declared(
+    ToolSpec(
         "KnowledgeQuery",
         op.QUERY,
         "Search the team's curated notes.",
@@ -178,7 +178,7 @@ CATALOGUE = [
         "as `- label [[Target]]`.",
         kind="knowledge",
     ),
-    Declared(
+    ToolSpec(
         "KnowledgeLinks",
         op.LINKS,
         "List the notes that a note links to, and those that link to it.",
@@ -186,7 +186,7 @@ CATALOGUE = [
         as_json(),
         {"kind": "knowledge", "limit": 40},
     ),
-    Declared(
+    ToolSpec(
         "SchemaValidate",
         op.VALIDATE,
         "Check one note (by slug), or all of a type, against its schema, and see what is missing.",
@@ -194,21 +194,21 @@ CATALOGUE = [
         lambda page: page.model_dump_json(exclude={"items": {"__all__": {"fields"}}}),
         {"limit": 20},
     ),
-    Declared(
+    ToolSpec(
         "SchemaInfer",
         op.INFER,
         "Propose a schema from the notes of a type. Its content can be saved with MemoryWrite.",
         {"note_type": "", "threshold": "The share of notes that makes a field optional; 0.25."},
         as_json("notes_analyzed", "required", "optional", "excluded", "content"),
     ),
-    Declared(
+    ToolSpec(
         "SchemaDiff",
         op.DIFF,
         "See how the notes of a type have drifted from their schema.",
         {"note_type": ""},
         as_json("notes_analyzed", "new_fields", "dropped_fields", "cardinality_changes"),
     ),
-    Declared(
+    ToolSpec(
         "TicketList",
         op.TICKETS,
         "List the team's tickets, with their states and who has claimed them.",
@@ -216,14 +216,14 @@ CATALOGUE = [
         as_json(),
         {"limit": 25},
     ),
-    Declared(
+    ToolSpec(
         "TicketShow",
         op.TICKET,
         "Read a ticket, with its thread and relations.",
         _TICKET | _OFFSET,
         as_json(),
     ),
-    Declared(
+    ToolSpec(
         "TicketCreate",
         op.CREATE_TICKET,
         "Open a ticket. Only one that is queued can be claimed.",
@@ -236,14 +236,14 @@ CATALOGUE = [
         },
         _STATE,
     ),
-    Declared(
+    ToolSpec(
         "TicketComment",
         op.COMMENT,
         "Add a comment, a plan or a report to a ticket's thread.",
         _TICKET | {"text": "", "kind": ""},
         _STATE,
     ),
-    Declared(
+    ToolSpec(
         "TicketClaim",
         op.CLAIM_TICKET,
         "Take a queued ticket before you work on it, so that no one else does. Without an id, take "
@@ -253,21 +253,21 @@ CATALOGUE = [
         {"id": None},
         instead=_next_ticket,
     ),
-    Declared(
+    ToolSpec(
         "TicketRenew",
         op.RENEW_CLAIM,
         "Keep your claim on a ticket for longer.",
         _TICKET | _CLAIM | {"ttl_seconds": ""},
         as_json(),
     ),
-    Declared(
+    ToolSpec(
         "TicketRelease",
         op.RELEASE_CLAIM,
         "Give up a ticket that you claimed, and put it back in the queue.",
         _TICKET | _CLAIM | {"text": "Why, and how far you got."},
         _STATE,
     ),
-    Declared(
+    ToolSpec(
         "TicketMove",
         op.MOVE_TICKET,
         "Change a ticket's state: planning, ready, queued, inprogress, done, in that order. Ready "
@@ -276,14 +276,14 @@ CATALOGUE = [
         _STATE,
         destructive=True,
     ),
-    Declared(
+    ToolSpec(
         "TicketRelate",
         op.RELATE,
         "Say that a ticket depends on, blocks or is related to another.",
         _TICKET | {"kind": "depends_on, blocks or related.", "target": "The other's id."},
         _STATE,
     ),
-    Declared(
+    ToolSpec(
         "WorkflowList",
         op.WORKFLOWS,
         "List the team's procedures. Start one unasked only if it has model_invokation.",
@@ -291,7 +291,7 @@ CATALOGUE = [
         as_json(),
         {"limit": 25},
     ),
-    Declared(
+    ToolSpec(
         "WorkflowShow",
         op.WORKFLOW,
         "Read a procedure, to follow it.",

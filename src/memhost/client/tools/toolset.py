@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from memhost.client.handle import Handle
+from memhost.client.base import BaseClient
 from memhost.client.tools.catalogue import CATALOGUE
-from memhost.client.tools.declaring import Declared
+from memhost.client.tools.spec import ToolSpec
 from memhost.types.diagnostics import Code, MemhostError
 
 MOST_CHARACTERS = 12_000
@@ -29,8 +29,8 @@ class ToolResult(NamedTuple):
 
 @dataclass(frozen=True)
 class Tool:
-    _declared: Declared
-    _client: Handle
+    _declared: ToolSpec
+    _client: BaseClient
 
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"

@@ -8,7 +8,7 @@ import anyio
 from pydantic import ValidationError
 
 from memhost.actors.supervisor import Supervisor
-from memhost.client.delivery import rejection
+from memhost.client.retry import rejection
 from memhost.host.remote.line import Lines
 from memhost.host.remote.merger import Merger
 from memhost.host.remote.wire import Wire

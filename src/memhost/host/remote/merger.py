@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 
 from memhost.actors.mailbox import Envelope
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor, SupervisorClosedError
-from memhost.client.delivery import rejection
+from memhost.client.retry import rejection
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.observations import MAX_BATCH, Receipt
 

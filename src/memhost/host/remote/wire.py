@@ -12,7 +12,7 @@ from typing import IO, Any
 import anyio
 import httpx
 
-from memhost.client.delivery import back_off
+from memhost.client.retry import back_off
 from memhost.host.backends import Endpoint
 from memhost.host.remote.connections import IDLE_SECONDS, Connections
 from memhost.types.backups import BACKUP_TYPE

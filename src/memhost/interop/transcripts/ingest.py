@@ -10,7 +10,7 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from memhost.client.delivery import batch_size, deliver, retryable
+from memhost.client.retry import batch_size, deliver, retryable
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
 from memhost.interop.transcripts.bookmarks import fingerprints, furthest_read

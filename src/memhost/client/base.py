@@ -10,7 +10,7 @@ from memhost.types.records import Record
 from memhost.types.timeline import Entries
 
 
-class Handle:
+class BaseClient:
     def __init__(self, workspace_id: str, transport: Transport) -> None:
         self.workspace_id = workspace_id
         self.recalled = EchoFilter()

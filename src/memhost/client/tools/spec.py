@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from memhost.client.handle import Handle
+from memhost.client.base import BaseClient
 from memhost.types.operations import Operation
 
 Schema = dict[str, Any]
@@ -14,7 +14,7 @@ _OFFSET = {"type": "integer", "minimum": 0}
 
 
 @dataclass(frozen=True)
-class Declared:
+class ToolSpec:
     name: str
     operation: Operation[Any, Any]
     description: str
@@ -25,7 +25,7 @@ class Declared:
     """Values for those that it does not give."""
     choices: Mapping[str, list[str]] = field(default_factory=dict)
     destructive: bool = False
-    instead: Callable[[Handle, dict[str, Any]], Awaitable[str] | None] = lambda *_: None
+    instead: Callable[[BaseClient, dict[str, Any]], Awaitable[str] | None] = lambda *_: None
     """For a call that another operation serves."""
     also_needs: Operation[Any, Any] | None = None
     whole: bool = False
@@ -58,7 +58,7 @@ class Declared:
         closed = {"required": self.required, "additionalProperties": False}
         return {"type": "object", "properties": properties, **closed}
 
-    async def perform(self, client: Handle, given: dict[str, Any]) -> str:
+    async def perform(self, client: BaseClient, given: dict[str, Any]) -> str:
         if other := self.instead(client, given):
             return await other
         return self.render(await client.call(self.operation.name, **{**self.fixed, **given}))

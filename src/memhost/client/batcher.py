@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import anyio
 import anyio.lowlevel
 
-from memhost.client.delivery import attempt, pause_before_retry, rejection, retryable
+from memhost.client.retry import attempt, pause_before_retry, rejection, retryable
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import MemoryObservation, Receipt
 
 
 @dataclass(slots=True)
-class Parcel:
+class QueuedTurn:
     observation: MemoryObservation
     on_receipt: Callable[[Receipt], None]
     deadline: float = math.inf
@@ -25,16 +25,16 @@ class Parcel:
         self.deadline = min(self.deadline, anyio.current_time() + patience)
 
 
-class Courier:
+class TurnBatcher:
     """No timer: a lone turn leaves at once, and those that arrive meanwhile leave together."""
 
     def __init__(self, client: WorkspaceClient, batch_size: int) -> None:
         self.scope = anyio.CancelScope()
         self._client = client
         self._batch_size = batch_size
-        self._waiting: deque[Parcel] = deque()
+        self._waiting: deque[QueuedTurn] = deque()
 
-    def post(self, parcel: Parcel) -> None:
+    def post(self, parcel: QueuedTurn) -> None:
         self._waiting.append(parcel)
 
     async def run(self) -> None:
