@@ -6,7 +6,7 @@ from functools import partial
 import httpx
 import trio
 
-from memhost.host.remote.connections import IDLE_SECONDS, Connections
+from memhost.host.remote.pool import IDLE_SECONDS, ClientPool
 
 new_client = partial(httpx.AsyncClient, verify=False, trust_env=False)
 
@@ -17,7 +17,7 @@ async def at_once(connections, number):
 
 
 async def test_requests_at_once_share_no_pool_and_later_ones_reuse_theirs():
-    connections = Connections(new_client)
+    connections = ClientPool(new_client)
     burst = await at_once(connections, 5)
     assert len(burst) == 5
     assert await at_once(connections, 5) == burst
@@ -25,7 +25,7 @@ async def test_requests_at_once_share_no_pool_and_later_ones_reuse_theirs():
 
 
 async def test_what_a_burst_leaves_is_closed_under_a_steady_trickle(autojump_clock):
-    connections = Connections(new_client)
+    connections = ClientPool(new_client)
     burst = await at_once(connections, 5)
     for _ in range(IDLE_SECONDS + 1):
         await trio.sleep(1)
@@ -35,7 +35,7 @@ async def test_what_a_burst_leaves_is_closed_under_a_steady_trickle(autojump_clo
 
 
 async def test_closing_reaches_those_in_use():
-    connections = Connections(new_client)
+    connections = ClientPool(new_client)
     burst = await at_once(connections, 2)
     async with connections.one():
         await connections.aclose()

@@ -9,7 +9,7 @@ from memhost.bench.remote import bench_remote
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import counted, say, table
 from memhost.host.configuration import load_config
-from memhost.host.stores import StoreLocation
+from memhost.host.store_location import StoreLocation
 from memhost.types.settings import EmbeddingSettings
 
 

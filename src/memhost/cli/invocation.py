@@ -16,7 +16,7 @@ from memhost.cli import terminal
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
-from memhost.host.stores import StoreLocation
+from memhost.host.store_location import StoreLocation
 from memhost.types.base import check_workspace_id
 from memhost.types.diagnostics import MemhostError
 from memhost.types.settings import Config

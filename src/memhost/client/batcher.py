@@ -21,7 +21,7 @@ class QueuedTurn:
     deadline: float = math.inf
     """Until someone waits for it, a turn is retried for as long as it takes."""
 
-    def hurry(self, patience: float) -> None:
+    def set_deadline(self, patience: float) -> None:
         self.deadline = min(self.deadline, anyio.current_time() + patience)
 
 
@@ -34,8 +34,8 @@ class TurnBatcher:
         self._batch_size = batch_size
         self._waiting: deque[QueuedTurn] = deque()
 
-    def post(self, parcel: QueuedTurn) -> None:
-        self._waiting.append(parcel)
+    def post(self, queued: QueuedTurn) -> None:
+        self._waiting.append(queued)
 
     async def run(self) -> None:
         """Deliver until nothing waits, or `scope` ends. Either way every turn gets a receipt."""
@@ -64,17 +64,20 @@ class TurnBatcher:
         )
         again, setback = [], None
         for receipt in receipts:
-            parcel = self._waiting.popleft()
+            queued = self._waiting.popleft()
             if retryable(receipt):
-                again.append(parcel)
+                again.append(queued)
                 setback = receipt
             else:
-                parcel.on_receipt(receipt)
+                queued.on_receipt(receipt)
         self._waiting.extendleft(reversed(again))
         return setback
 
     def _give_up(self, receipt: Receipt, now: float) -> None:
-        parcels, self._waiting = self._waiting, deque(p for p in self._waiting if p.deadline > now)
-        for parcel in parcels:
-            if parcel.deadline <= now:
-                parcel.on_receipt(receipt)
+        queued_turns, self._waiting = (
+            self._waiting,
+            deque(p for p in self._waiting if p.deadline > now),
+        )
+        for queued in queued_turns:
+            if queued.deadline <= now:
+                queued.on_receipt(receipt)

@@ -15,7 +15,7 @@ STORED_AS = "<f2"
 
 
 class Source(Protocol):
-    async def embed(self, texts: Sequence[str], *, hurry: bool) -> Vectors:
+    async def embed(self, texts: Sequence[str], *, set_deadline: bool) -> Vectors:
         """A row for each text. Raises `model_unavailable`."""
 
     async def aclose(self) -> None: ...
@@ -32,15 +32,19 @@ class Embedder:
         """Vectors of different models are never compared."""
 
     async def of_query(self, query: str) -> Vectors:
-        vector: Vectors = (await self._of([self._settings.query_prefix + query], hurry=True))[0]
+        vector: Vectors = (
+            await self._of([self._settings.query_prefix + query], set_deadline=True)
+        )[0]
         return vector
 
     async def of_texts(self, texts: Sequence[str]) -> list[bytes]:
         prefixed = [self._settings.text_prefix + (text.strip() or "-") for text in texts]
-        return [row.astype(STORED_AS).tobytes() for row in await self._of(prefixed, hurry=False)]
+        return [
+            row.astype(STORED_AS).tobytes() for row in await self._of(prefixed, set_deadline=False)
+        ]
 
-    async def _of(self, texts: Sequence[str], *, hurry: bool) -> Vectors:
-        rows = await self._source.embed(texts, hurry=hurry)
+    async def _of(self, texts: Sequence[str], *, set_deadline: bool) -> Vectors:
+        rows = await self._source.embed(texts, set_deadline=set_deadline)
         if (
             rows.ndim != 2
             or len(rows) != len(texts)

@@ -21,8 +21,8 @@ class EmbeddingEndpoint:
         url = endpoint(settings.base_url or _OPENAI, "/embeddings")
         self._exchange = ProviderHttp(url, ModelSettings(name="embeddings", **shared))
 
-    async def embed(self, texts: Sequence[str], *, hurry: bool) -> Vectors:
-        with anyio.move_on_after(self._settings.query_seconds if hurry else None):
+    async def embed(self, texts: Sequence[str], *, set_deadline: bool) -> Vectors:
+        with anyio.move_on_after(self._settings.query_seconds if set_deadline else None):
             return await self._ask(texts)
         raise unavailable("did not answer within `query_seconds`")
 

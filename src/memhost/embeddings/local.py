@@ -24,12 +24,12 @@ class OnnxModel:
         self._session: Any = None
         self._tokenizer: Any = None
 
-    async def embed(self, texts: Sequence[str], *, hurry: bool) -> Vectors:
+    async def embed(self, texts: Sequence[str], *, set_deadline: bool) -> Vectors:
         try:
             async with self._loading:
                 if not self._session:
                     await self._threads.compute(self._load)
-            run = self._threads.read if hurry else self._threads.compute
+            run = self._threads.read if set_deadline else self._threads.compute
             return await run(partial(self._run, texts))
         except Exception as error:  # three libraries, each with errors of its own
             raise unavailable(

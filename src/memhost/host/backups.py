@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
 
-from memhost.host.backends import expanded
 from memhost.host.configuration import StrPath
-from memhost.host.scoped import Link
+from memhost.host.routing import expanded
+from memhost.host.transport import Backend
 from memhost.service.admin import backups
 from memhost.service.context import Caller
 from memhost.store import backup_file
@@ -25,15 +25,17 @@ _STORE_FILE = re.compile(r".*/(control|workspaces/[^/]+)\.db(-\w+)?", re.IGNOREC
 class Backups:
     """For a remote workspace, the token needs `admin`."""
 
-    def __init__(self, backend: HostResources, reach: Callable[[str], tuple[Link, Caller]]) -> None:
+    def __init__(
+        self, backend: HostResources, reach: Callable[[str], tuple[Backend, Caller]]
+    ) -> None:
         self._backend = backend
         self._reach = reach
 
     async def save(self, workspace_id: str, path: StrPath) -> BackupLabel:
         """One consistent snapshot, while writes go on. The file appears whole or not at all."""
-        link, caller = self._reach(workspace_id)
+        backend, caller = self._reach(workspace_id)
         with _new_file(expanded(path)) as file:
-            await link.back_up(caller, file)
+            await backend.back_up(caller, file)
             file.seek(0)
             return backup_file.label_of(file)
 
@@ -59,8 +61,10 @@ class Backups:
             if label.workspace_id is None:
                 await self._backend.run(lambda: self._restore_tokens(file, label), "restore")
                 return label
-            link, caller = self._reach(workspace_id or label.workspace_id)
-            return await link.restore(caller, file, op.RESTORE_BACKUP.parse({"replace": replace}))
+            backend, caller = self._reach(workspace_id or label.workspace_id)
+            return await backend.restore(
+                caller, file, op.RESTORE_BACKUP.parse({"replace": replace})
+            )
 
     def _restore_tokens(self, file: IO[bytes], label: BackupLabel) -> None:
         with (

@@ -9,7 +9,7 @@ from typing import Any
 import platformdirs
 from pydantic import ValidationError
 
-from memhost.host.backends import Endpoint, expanded
+from memhost.host.routing import Endpoint, expanded
 from memhost.redaction.redactor import Redactor
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.settings import Config

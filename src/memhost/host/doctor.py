@@ -3,8 +3,8 @@
 import ssl
 from collections.abc import Iterator
 
-from memhost.host.backends import expanded
 from memhost.host.host import Host
+from memhost.host.routing import expanded
 from memhost.service.admin.integrity import RESTORE
 from memhost.store.sqlite.errors import CONTROL_FILE
 from memhost.types.checks import Examination, Finding

@@ -12,19 +12,19 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.engines.llm.client import LlmClient
 from memhost.engines.protocols import Engines
 from memhost.engines.rules import RULE_ENGINES
-from memhost.host.backends import Endpoint, choose, resolve_backends
 from memhost.host.backups import Backups
+from memhost.host.batchers import BatcherPool
 from memhost.host.configuration import (
     ConfigSource,
     StrPath,
     build_redactor,
     load_config,
 )
-from memhost.host.couriers import Couriers
 from memhost.host.extras import require_extra
-from memhost.host.scoped import Link, ScopedTransport
-from memhost.host.stores import StoreLocation
+from memhost.host.routing import Endpoint, choose, resolve_backends
+from memhost.host.store_location import StoreLocation
 from memhost.host.tokens import Tokens
+from memhost.host.transport import Backend, ScopedTransport
 from memhost.host.workers import Workers
 from memhost.service.context import Caller
 from memhost.store.executor import StoreExecutor
@@ -43,14 +43,14 @@ from memhost.workspace.resources import HostResources
 
 if TYPE_CHECKING:
     from memhost.embeddings.search import SemanticSearch
-    from memhost.host.remote.link import RemoteLink
+    from memhost.host.remote.backend import RemoteBackend
 
 
 class Host:
     def __init__(
         self,
         directory: ActorRegistry,
-        links: Mapping[str, Link | None],
+        links: Mapping[str, Backend | None],
         runtime_ids: Mapping[str, str],
         services: Supervisor,
         workers: Supervisor,
@@ -70,8 +70,8 @@ class Host:
         """The workspaces in this host's own store."""
         self._links = links
         self._supervisor = workers
-        self._couriers = Couriers(services, self.client, self.is_local, config)
-        self._workers = Workers(self.runtime_id, self._connect, self._couriers, self.recording)
+        self._batchers = BatcherPool(services, self.client, self.is_local, config)
+        self._workers = Workers(self.runtime_id, self._connect, self._batchers, self.recording)
 
     @property
     def open_workspaces(self) -> int:
@@ -136,14 +136,14 @@ class Host:
         if session_id is not None and not 0 < len(session_id := clean(session_id)) <= 200:
             raise MemhostError(Code.INVALID_REQUEST, "a session's id has 1 to 200 characters")
         self.directory.resources.require_plain_names(session_id)
-        link = choose(self._links, workspace_id)
-        return None if link is None else ScopedTransport(link, grant, session_id)
+        backend = choose(self._links, workspace_id)
+        return None if backend is None else ScopedTransport(backend, grant, session_id)
 
-    def _as_owner(self, workspace_id: str) -> tuple[Link, Caller]:
+    def _as_owner(self, workspace_id: str) -> tuple[Backend, Caller]:
         grant = self._grant(workspace_id, frozenset(Permission), None)
-        if (link := choose(self._links, workspace_id)) is None:
+        if (backend := choose(self._links, workspace_id)) is None:
             raise _no_backend()
-        return link, Caller(grant, new_id("req"))
+        return backend, Caller(grant, new_id("req"))
 
     def _grant(
         self,
@@ -211,10 +211,10 @@ async def open_host(
         )
         stack.callback(directory.close)
         remotes = {e: await _open_remote(stack, e, services, resources) for e in endpoints}
-        ways: dict[object, Link | None] = {"local": directory, "none": None}
+        ways: dict[object, Backend | None] = {"local": directory, "none": None}
         ways |= remotes.items()
         links = {pattern: ways[resources] for pattern, resources in backends.items()}
-        told: dict[object, str | None] = {e: link.runtime_id for e, link in remotes.items()}
+        told: dict[object, str | None] = {e: backend.runtime_id for e, backend in remotes.items()}
         runtime_ids = {p: told.get(way) or settings.host.runtime_id for p, way in backends.items()}
 
         workers = await stack.enter_async_context(open_supervisor())
@@ -222,7 +222,7 @@ async def open_host(
             await directory.resume_some()
             workers.start(ChildSpec("backlog sweep", directory.keep_sweeping))
         host = Host(directory, links, runtime_ids, services, workers, clock)
-        stack.callback(host._couriers.close)
+        stack.callback(host._batchers.close)
         yield host
 
 
@@ -248,12 +248,12 @@ def _open_meanings(
 
 async def _open_remote(
     stack: AsyncExitStack, endpoint: Endpoint, services: Supervisor, resources: HostResources
-) -> "RemoteLink":
+) -> "RemoteBackend":
     # httpx is slow to import, and an embedded host never needs it.
-    from memhost.host.remote.link import RemoteLink
-    from memhost.host.remote.wire import Wire
+    from memhost.host.remote.backend import RemoteBackend
+    from memhost.host.remote.http import HttpClient
 
-    wire = await stack.enter_async_context(aclosing(Wire(endpoint, resources.config.remote)))
-    link = RemoteLink(wire, services, resources.config, resources.redactor)
-    await link.introduce()
-    return link
+    http = await stack.enter_async_context(aclosing(HttpClient(endpoint, resources.config.remote)))
+    backend = RemoteBackend(http, services, resources.config, resources.redactor)
+    await backend.fetch_identity()
+    return backend

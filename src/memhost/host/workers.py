@@ -19,8 +19,8 @@ from memhost.actors.supervisor import (
 )
 from memhost.client.batcher import QueuedTurn
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.host.couriers import Couriers
-from memhost.host.scoped import ScopedTransport
+from memhost.host.batchers import BatcherPool
+from memhost.host.transport import ScopedTransport
 from memhost.text.echo import EchoFilter
 from memhost.types.base import as_names, covers
 from memhost.types.diagnostics import Code, MemhostError
@@ -41,7 +41,7 @@ Connect = Callable[
 
 
 @dataclass(frozen=True)
-class Charter:
+class WorkerGrant:
     """What one Worker may do. A child's lies within its parent's."""
 
     worker_id: str
@@ -50,7 +50,7 @@ class Charter:
     filesystem: FilesystemAuthority | None
     also_reads: tuple[str, ...]
 
-    def require_within(self, parent: "Charter") -> None:
+    def require_within(self, parent: "WorkerGrant") -> None:
         readable = all(covers(parent.also_reads, other) for other in self.also_reads)
         if self.workspace_id not in (None, parent.workspace_id) or not readable:
             excess = "another workspace"
@@ -70,12 +70,12 @@ class Workers:
         self,
         runtime_id: str,
         connect: Connect,
-        couriers: Couriers,
+        batchers: BatcherPool,
         recording: TurnSettings,
     ) -> None:
         self._runtime_id = runtime_id
         self._connect = connect
-        self._couriers = couriers
+        self._batchers = batchers
         self._recording = recording
         self._inboxes: dict[str, Inbox] = {}
         self._numbers = count(1)
@@ -88,14 +88,14 @@ class Workers:
     def spawn(
         self,
         supervisor: Supervisor,
-        parent: Charter | None,
+        parent: WorkerGrant | None,
         function: WorkerFunction,
         args: tuple[Any, ...],
         filesystem: FilesystemAuthority | None,
         options: SpawnOptions,
     ) -> Worker:
-        charter = self._charter(parent, function, filesystem, options)
-        worker_id, outcome, inbox = charter.worker_id, Outcome(), Inbox(charter.worker_id)
+        worker_grant = self._worker_grant(parent, function, filesystem, options)
+        worker_id, outcome, inbox = worker_grant.worker_id, Outcome(), Inbox(worker_grant.worker_id)
 
         def ended() -> None:
             del self._inboxes[worker_id]
@@ -105,7 +105,7 @@ class Workers:
             child = supervisor.start(
                 ChildSpec(
                     f"Worker {worker_id}",
-                    partial(self._session, charter, partial(_call, function, args), outcome),
+                    partial(self._session, worker_grant, partial(_call, function, args), outcome),
                     Restart(options.get("restart", Restart.TRANSIENT)),
                     options.get("policy", RestartPolicy()),
                     on_exit=ended,
@@ -119,19 +119,19 @@ class Workers:
         self._inboxes[worker_id] = inbox
         return Worker(worker_id, child, outcome, inbox, parent.worker_id if parent else None)
 
-    def _charter(
+    def _worker_grant(
         self,
-        parent: Charter | None,
+        parent: WorkerGrant | None,
         function: WorkerFunction,
         filesystem: FilesystemAuthority | None,
         options: SpawnOptions,
-    ) -> Charter:
+    ) -> WorkerGrant:
         if unknown := options.keys() - SpawnOptions.__optional_keys__:
             raise TypeError(f"spawn() got an unexpected keyword argument {min(unknown)!r}")
         name = options.get("worker_id")
         name = name or f"{getattr(function, '__name__', 'worker')}-{next(self._numbers)}"
         usual = WORKER_PERMISSIONS & parent.permissions if parent else WORKER_PERMISSIONS
-        charter = Charter(
+        worker_grant = WorkerGrant(
             worker_id=f"{parent.worker_id}/{name}" if parent else name,
             workspace_id=options.get("workspace_id", parent.workspace_id if parent else None),
             permissions=parse_permissions(options.get("permissions", usual)),
@@ -139,39 +139,45 @@ class Workers:
             also_reads=as_names(options.get("also_reads", parent.also_reads if parent else ())),
         )
         if parent:
-            charter.require_within(parent)
-        if charter.worker_id in self._inboxes:
+            worker_grant.require_within(parent)
+        if worker_grant.worker_id in self._inboxes:
             raise MemhostError(
-                Code.INVALID_REQUEST, f"Worker {charter.worker_id} is already running"
+                Code.INVALID_REQUEST, f"Worker {worker_grant.worker_id} is already running"
             )
         # Refuses a bad name or workspace now, rather than in each session.
-        workspace_id = "none" if charter.workspace_id is None else charter.workspace_id
+        workspace_id = "none" if worker_grant.workspace_id is None else worker_grant.workspace_id
         has_backend = self._connect(
-            workspace_id, charter.permissions, charter.worker_id, charter.also_reads, None
+            workspace_id,
+            worker_grant.permissions,
+            worker_grant.worker_id,
+            worker_grant.also_reads,
+            None,
         )
-        return charter if has_backend else replace(charter, workspace_id=None)
+        return worker_grant if has_backend else replace(worker_grant, workspace_id=None)
 
-    async def _session(self, charter: Charter, function: WorkerFunction, outcome: Outcome) -> None:
+    async def _session(
+        self, worker_grant: WorkerGrant, function: WorkerFunction, outcome: Outcome
+    ) -> None:
         transport = client = None
         session_id = new_id("ses")
-        if charter.workspace_id:
+        if worker_grant.workspace_id:
             transport = self._connect(
-                charter.workspace_id,
-                charter.permissions,
-                charter.worker_id,
-                charter.also_reads,
+                worker_grant.workspace_id,
+                worker_grant.permissions,
+                worker_grant.worker_id,
+                worker_grant.also_reads,
                 session_id,
             )
-            client = WorkspaceClient(charter.workspace_id, transport) if transport else None
+            client = WorkspaceClient(worker_grant.workspace_id, transport) if transport else None
         identity: dict[str, Any] = {
             "runtime_id": transport.runtime_id if transport else self._runtime_id,
-            "worker_id": charter.worker_id,
+            "worker_id": worker_grant.worker_id,
             "session_id": session_id,
-            "workspace_id": charter.workspace_id,
+            "workspace_id": worker_grant.workspace_id,
         }
         outbox = Outbox(
-            partial(self._post, charter),
-            self._recording_for(charter),
+            partial(self._post, worker_grant),
+            self._recording_for(worker_grant),
             client.recalled if client else EchoFilter(),
             TurnIds(self._recording.clock, **identity),
         )
@@ -180,29 +186,29 @@ class Workers:
                 context = WorkerContext(
                     **identity,
                     workspace_client=client,
-                    filesystem=charter.filesystem,
+                    filesystem=worker_grant.filesystem,
                     _outbox=outbox,
-                    _family=WorkerServices(self.inbox, partial(self.spawn, children, charter)),
+                    _family=WorkerServices(self.inbox, partial(self.spawn, children, worker_grant)),
                 )
                 outcome.result = await function(context)
         finally:
             if transport:
                 transport.revoke()
-            self._inboxes[charter.worker_id].fail_unanswered()
+            self._inboxes[worker_grant.worker_id].fail_unanswered()
             with anyio.CancelScope(shield=True):
                 if failure := await outbox.close():
-                    logger.error("Worker %s: %s", charter.worker_id, failure)
+                    logger.error("Worker %s: %s", worker_grant.worker_id, failure)
                     outcome.undelivered = outcome.undelivered or failure
 
-    def _post(self, charter: Charter, parcel: QueuedTurn) -> None:
+    def _post(self, worker_grant: WorkerGrant, queued: QueuedTurn) -> None:
         """The outbox names the turn after its Worker, so only the permission is left to check."""
-        PUSH.require(charter.permissions)
-        self._couriers.post(parcel)
+        PUSH.require(worker_grant.permissions)
+        self._batchers.post(queued)
 
-    def _recording_for(self, charter: Charter) -> TurnSettings:
-        if charter.filesystem is None:
+    def _recording_for(self, worker_grant: WorkerGrant) -> TurnSettings:
+        if worker_grant.filesystem is None:
             return self._recording
-        redactor = self._recording.redactor.with_roots(*charter.filesystem._spellings)
+        redactor = self._recording.redactor.with_roots(*worker_grant.filesystem._spellings)
         return replace(self._recording, redactor=redactor)
 
 

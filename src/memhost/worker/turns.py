@@ -140,9 +140,9 @@ class Outbox:
             turn._settle(rejection(MemhostError(Code.INVALID_REQUEST, "the turn recorded nothing")))
         else:
             try:
-                parcel = QueuedTurn(turn.observation(**turn._fields), partial(self._settle, turn))
-                self._post(parcel)
-                self._unsettled[turn] = parcel
+                queued = QueuedTurn(turn.observation(**turn._fields), partial(self._settle, turn))
+                self._post(queued)
+                self._unsettled[turn] = queued
             except MemhostError as error:
                 self._settle(turn, rejection(error))
 
@@ -167,8 +167,8 @@ class Outbox:
     async def wait_for(self, turn: Turn) -> None:
         """From now on, the turns on their way have only so long."""
         if turn in self._unsettled:
-            for parcel in self._unsettled.values():
-                parcel.hurry(self._recording.patience)
+            for queued in self._unsettled.values():
+                queued.set_deadline(self._recording.patience)
         await turn._settled.wait()
 
     async def wait_for_room(self) -> None:

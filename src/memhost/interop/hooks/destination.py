@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from memhost.host.backends import Resolved, resolve_backends
-from memhost.host.stores import StoreLocation
+from memhost.host.routing import Resolved, resolve_backends
+from memhost.host.store_location import StoreLocation
 from memhost.types.settings import Config
 
 

@@ -6,7 +6,7 @@ from http.client import HTTPException
 from urllib import request as http
 from urllib.parse import quote
 
-from memhost.host.backends import Endpoint
+from memhost.host.routing import Endpoint
 from memhost.interop.hooks.events import HookError
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.http_errors import error_from

@@ -3,8 +3,8 @@
 import time
 from contextlib import closing
 
-from memhost.host.backends import Endpoint, choose
 from memhost.host.configuration import build_redactor, load_config
+from memhost.host.routing import Endpoint, choose
 from memhost.interop.hooks.destination import Destination
 from memhost.interop.hooks.events import (
     BUDGETS,

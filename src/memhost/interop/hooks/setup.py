@@ -9,8 +9,8 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
-from memhost.host.backends import Endpoint, expanded
 from memhost.host.configuration import load_config
+from memhost.host.routing import Endpoint, expanded
 from memhost.interop.hooks.destination import Destination
 from memhost.interop.hooks.events import DEADLINES, END
 

@@ -13,7 +13,7 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.types.settings import Config
 
 
-class Couriers:
+class BatcherPool:
     def __init__(
         self,
         supervisor: Supervisor,
@@ -28,22 +28,22 @@ class Couriers:
         self._busy: dict[tuple[str, int], TurnBatcher] = {}
         self._last_call = math.inf
 
-    def post(self, parcel: QueuedTurn) -> None:
+    def post(self, queued: QueuedTurn) -> None:
         """A remote workspace has two, so that Runtime and gateway work at the same time.
 
         A Worker always gets the same one, which keeps its turns in order.
         """
-        workspace_id, worker_id = parcel.observation.workspace_id, parcel.observation.worker_id
+        workspace_id, worker_id = queued.observation.workspace_id, queued.observation.worker_id
         route = (workspace_id, 0 if self._is_local(workspace_id) else hash(worker_id) % 2)
-        (self._busy.get(route) or self._start(route)).post(parcel)
+        (self._busy.get(route) or self._start(route)).post(queued)
 
     def _start(self, route: tuple[str, int]) -> TurnBatcher:
-        courier = TurnBatcher(self._client(route[0]), batch_size(self._config.limits))
+        batcher = TurnBatcher(self._client(route[0]), batch_size(self._config.limits))
         done = partial(self._busy.pop, route)
-        self._supervisor.start(ChildSpec("courier", courier.run, Restart.TEMPORARY, on_exit=done))
-        self._busy[route] = courier
+        self._supervisor.start(ChildSpec("courier", batcher.run, Restart.TEMPORARY, on_exit=done))
+        self._busy[route] = batcher
         self._limit(route)
-        return courier
+        return batcher
 
     def close(self) -> None:
         """The host is shutting down, and will not wait long for a gateway."""

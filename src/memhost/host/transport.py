@@ -10,7 +10,7 @@ from memhost.types.ids import new_id
 from memhost.types.operations import Operation, Reply, Request
 
 
-class Link(Protocol):
+class Backend(Protocol):
     """The way to a workspace: this host's own directory, or a gateway."""
 
     async def serve(
@@ -25,18 +25,18 @@ class Link(Protocol):
 
 
 class ScopedTransport:
-    def __init__(self, link: Link, grant: Grant, session_id: str | None = None) -> None:
-        self._link: Link | None = link
+    def __init__(self, backend: Backend, grant: Grant, session_id: str | None = None) -> None:
+        self._backend: Backend | None = backend
         self._grant = grant
         self._session_id = session_id
         self.runtime_id = grant.runtime_id
 
     def revoke(self) -> None:
-        self._link = None
+        self._backend = None
 
     async def send(self, operation: Operation[Request, Reply], request: Request) -> Reply:
-        if self._link is None:
+        if self._backend is None:
             raise MemhostError(Code.UNAUTHENTICATED, "this client's Worker has ended")
         operation.require(self._grant.permissions)
         caller = Caller(self._grant, new_id("req"), self._session_id)
-        return await self._link.serve(caller, operation, request)
+        return await self._backend.serve(caller, operation, request)

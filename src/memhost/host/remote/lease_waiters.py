@@ -10,12 +10,12 @@ from memhost.service.staging import leases
 from memhost.types.staging import AcquireRequest
 
 
-class Lines:
+class LeaseWaiters:
     def __init__(self) -> None:
         self._heads = WeakValueDictionary[str, anyio.Semaphore]()
 
     @asynccontextmanager
-    async def at_the_head(
+    async def wait_turn(
         self, workspace_id: str, request: AcquireRequest
     ) -> AsyncIterator[AcquireRequest]:
         """First come, first served. It gives the request with what is left of its wait."""

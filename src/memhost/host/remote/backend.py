@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from memhost.actors.supervisor import Supervisor
 from memhost.client.retry import rejection
-from memhost.host.remote.line import Lines
-from memhost.host.remote.merger import Merger
-from memhost.host.remote.wire import Wire
+from memhost.host.remote.batcher import PushBatcher
+from memhost.host.remote.http import HttpClient
+from memhost.host.remote.lease_waiters import LeaseWaiters
 from memhost.redaction.redactor import Redactor
 from memhost.service.context import Caller
 from memhost.service.ingest.admission import redacted, redacted_json, redaction_warnings
@@ -28,7 +28,7 @@ from memhost.types.settings import Config
 from memhost.types.status import Description
 
 _SLOW_SECONDS = 3600
-_INTRODUCTION_SECONDS = 2
+_IDENTITY_SECONDS = 2
 _WRITTEN_FIELDS = (
     {"content", "new", "metadata", "changes"}
     | {"user", "assistant", "tools", "author", "tickets"}
@@ -38,26 +38,26 @@ _WRITTEN_FIELDS = (
 )
 
 
-class RemoteLink:
+class RemoteBackend:
     def __init__(
-        self, wire: Wire, supervisor: Supervisor, config: Config, redactor: Redactor
+        self, http: HttpClient, supervisor: Supervisor, config: Config, redactor: Redactor
     ) -> None:
         self.runtime_id: str | None = None
         """The token's, once the gateway has told it."""
-        self._wire = wire
+        self._http = http
         self._config = config
         self._redactor = redactor
-        self._merger = Merger(supervisor, self._send_batch, config.limits.request_bytes)
-        self._lines = Lines()
+        self._batcher = PushBatcher(supervisor, self._send_batch, config.limits.request_bytes)
+        self._lease_waiters = LeaseWaiters()
         self._offered: set[str] = set()
 
-    async def introduce(self) -> None:
+    async def fetch_identity(self) -> None:
         """Learn the Runtime's id now if the gateway is up. A Runtime starts either way."""
-        with anyio.move_on_after(_INTRODUCTION_SECONDS), suppress(MemhostError):
-            self._learn(await self._wire.post_once("/v1/token.describe", b"{}"))
+        with anyio.move_on_after(_IDENTITY_SECONDS), suppress(MemhostError):
+            self._learn(await self._http.post_once("/v1/token.describe", b"{}"))
 
     def _learn(self, token: Any) -> None:
-        self.runtime_id = _parsed(_Introduction, token).runtime_id
+        self.runtime_id = _parsed(_TokenInfo, token).runtime_id
 
     async def serve(
         self, caller: Caller, operation: op.Operation[op.Request, op.Reply], request: op.Request
@@ -74,7 +74,7 @@ class RemoteLink:
         if operation is op.DESCRIBE:
             return await self._describe(grant)
         if operation is op.ACQUIRE and request.wait_seconds:
-            async with self._lines.at_the_head(grant.workspace_id, request) as in_turn:
+            async with self._lease_waiters.wait_turn(grant.workspace_id, request) as in_turn:
                 return await self._send(caller, operation, in_turn)
         return await self._send(caller, operation, request)
 
@@ -100,13 +100,13 @@ class RemoteLink:
         return reply.plus_redactions(sum(counts)) if isinstance(reply, Receipt) else reply
 
     async def back_up(self, caller: Caller, file: IO[bytes]) -> None:
-        await self._wire.download(_backup_path(caller), file, _SLOW_SECONDS)
+        await self._http.download(_backup_path(caller), file, _SLOW_SECONDS)
 
     async def restore(self, caller: Caller, file: IO[bytes], request: RestoreBackup) -> BackupLabel:
         # Asked first, since a refusal in the middle of an upload can look like a broken connection.
         op.RESTORE_BACKUP.require(frozenset((await self._describe(caller.grant)).permissions))
         path = f"{_backup_path(caller)}?replace={str(request.replace).lower()}"
-        return _parsed(BackupLabel, await self._wire.upload(path, file, _SLOW_SECONDS))
+        return _parsed(BackupLabel, await self._http.upload(path, file, _SLOW_SECONDS))
 
     async def _post(
         self,
@@ -124,7 +124,7 @@ class RemoteLink:
         headers = {header: quote(name) for header, name in names.items() if name}
         headers["Memhost-Reach"] = ",".join(grant.reach)
         try:
-            return await self._wire.post(path, body, headers, slow_by)
+            return await self._http.post(path, body, headers, slow_by)
         except MemhostError as error:
             # Not found: the record, or the operation itself?
             unsure = operation is not op.DESCRIBE and operation.name not in self._offered
@@ -150,13 +150,13 @@ class RemoteLink:
         self, grant: Grant, observations: list[MemoryObservation], bookmark: Bookmark | None
     ) -> list[Receipt]:
         if self.runtime_id is None:
-            self._learn(await self._wire.post("/v1/token.describe", b"{}"))
+            self._learn(await self._http.post("/v1/token.describe", b"{}"))
         prepared = [self._prepare(grant, observation) for observation in observations]
         bodies = [one[0] for one in prepared if isinstance(one, tuple)]
         if bookmark and len(bodies) == len(prepared):
             answers = iter(await self._push_with_bookmark(grant, bodies, bookmark))
         else:
-            answers = iter(await self._merger.push(bodies))
+            answers = iter(await self._batcher.push(bodies))
         return [
             next(answers).plus_redactions(one[1]) if isinstance(one, tuple) else rejection(one)
             for one in prepared
@@ -190,10 +190,10 @@ class RemoteLink:
         return _receipts(_parsed(_Items, await self._post(grant, op.PUSH_BATCH, body)).items)
 
     async def _send_batch(self, body: bytes) -> list[Receipt]:
-        return _receipts(await self._wire.post(OBSERVATIONS_PATH, body))
+        return _receipts(await self._http.post(OBSERVATIONS_PATH, body))
 
 
-class _Introduction(Value):
+class _TokenInfo(Value):
     runtime_id: str
 
 

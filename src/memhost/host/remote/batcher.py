@@ -13,7 +13,7 @@ _REQUESTS_AT_ONCE = 2
 _CROWD = 32
 _MOST_WAITING = 16 * MAX_BATCH
 
-Pending = Envelope[list[bytes], list[Receipt]]
+QueuedPush = Envelope[list[bytes], list[Receipt]]
 """Observations, each as JSON, that fit in one request and travel together."""
 
 
@@ -21,14 +21,14 @@ def _size(observations: list[bytes]) -> int:
     return sum(map(len, observations)) + len(observations)
 
 
-class Merger:
+class PushBatcher:
     def __init__(
         self, supervisor: Supervisor, send: Callable[[bytes], Awaitable[list[Receipt]]], room: int
     ) -> None:
         self._supervisor = supervisor
         self._send = send
         self._room = room - 1  # for the array's own bracket
-        self._queue: deque[Pending] = deque()
+        self._queue: deque[QueuedPush] = deque()
         self._waiting = self._senders = self._in_flight = 0
 
     async def push(self, observations: list[bytes]) -> list[Receipt]:
@@ -46,7 +46,7 @@ class Merger:
         elif observations:
             yield observations
 
-    def _enqueue(self, observations: list[bytes]) -> Pending:
+    def _enqueue(self, observations: list[bytes]) -> QueuedPush:
         if self._waiting >= _MOST_WAITING:
             raise MemhostError(Code.BACKLOG_FULL, "too many pushes wait for the gateway", 1)
         if self._senders < _REQUESTS_AT_ONCE:
@@ -60,7 +60,7 @@ class Merger:
         return self._queue[-1]
 
     async def _run(self) -> None:
-        batch: list[Pending] = []
+        batch: list[QueuedPush] = []
         try:
             while batch := self._take():
                 receipts = await self._request([one for push in batch for one in push.message])
@@ -80,11 +80,11 @@ class Merger:
         finally:
             self._in_flight -= 1
 
-    def _take(self) -> list[Pending]:
+    def _take(self) -> list[QueuedPush]:
         # A crowd goes in two halves: the gateway stores one while the other prepares its next.
         crowded = self._waiting >= _CROWD and not self._in_flight
         most = self._waiting // 2 if crowded else MAX_BATCH
-        batch: list[Pending] = []
+        batch: list[QueuedPush] = []
         count = size = 0
         while self._queue:
             next_ = self._queue[0].message

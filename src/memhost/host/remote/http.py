@@ -13,8 +13,8 @@ import anyio
 import httpx
 
 from memhost.client.retry import back_off
-from memhost.host.backends import Endpoint
-from memhost.host.remote.connections import IDLE_SECONDS, Connections
+from memhost.host.remote.pool import IDLE_SECONDS, ClientPool
+from memhost.host.routing import Endpoint
 from memhost.types.backups import BACKUP_TYPE
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.http_errors import error_from
@@ -37,7 +37,7 @@ _PROXY_CODES = {
 }
 
 
-class Wire:
+class HttpClient:
     def __init__(self, endpoint: Endpoint, settings: RemoteSettings) -> None:
         self._settings = settings
         try:
@@ -52,7 +52,7 @@ class Wire:
                 timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
                 limits=httpx.Limits(keepalive_expiry=IDLE_SECONDS),
             )
-            self._connections = Connections(new_client)
+            self._connections = ClientPool(new_client)
         except (OSError, httpx.InvalidURL):
             message = "a gateway's URL or `ca_file` cannot be used"
             raise MemhostError(Code.INVALID_CONFIGURATION, message) from None

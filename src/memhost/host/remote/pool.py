@@ -15,7 +15,7 @@ import httpx
 IDLE_SECONDS = 4
 
 
-class Connections:
+class ClientPool:
     def __init__(self, new_client: Callable[[], httpx.AsyncClient]) -> None:
         self._new_client = new_client
         first = new_client()  # a URL that cannot be used fails now
