@@ -4,7 +4,7 @@ import logging
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from memhost.gateway.visits import JsonLines
+from memhost.gateway.request_context import JsonFormatter
 from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
 from tests.builders import PAUSED, made_up_key, observation
 
@@ -165,7 +165,7 @@ async def test_logs_carry_the_correlation_id_and_no_content(http, caplog):
     receipt = (await http.post(PUSH, json=observation("plover"))).json()
     await http.post(f"/plover/{made_up_key()}", json={"plover": 1})
     await http.get("/healthz")
-    lines = [JsonLines().format(r) for r in caplog.records if r.name == "memhost.gateway"]
+    lines = [JsonFormatter().format(r) for r in caplog.records if r.name == "memhost.gateway"]
     assert json.loads(lines[0])["correlation_id"] == receipt["correlation_id"]
     assert [json.loads(line)["status"] for line in lines] == [202, 404]
     assert not [word for word in ("plover", "Zq7", "mh_") if word in str(lines)]

@@ -8,7 +8,7 @@ import pytest
 import trio
 
 from memhost.gateway import server
-from memhost.gateway.visits import JsonLines
+from memhost.gateway.request_context import JsonFormatter
 from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
 from tests.builders import PAUSED, observation
 from tests.gateways import running_gateway
@@ -158,4 +158,4 @@ async def test_an_odd_request_costs_at_most_its_own_connection(
         await stream.send_all(b"GET %b HTTP/1.1\r\nHost: test\r\n%b\r\n" % (target, headers))
         assert (await stream.receive_some())[9:12] == status
     assert (await http.get("/healthz")).is_success
-    assert "plover" not in str([JsonLines().format(record) for record in caplog.records])
+    assert "plover" not in str([JsonFormatter().format(record) for record in caplog.records])

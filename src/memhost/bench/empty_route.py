@@ -6,7 +6,7 @@ import trio
 from quart import request
 from quart_trio import QuartTrio
 
-from memhost.gateway.door import App
+from memhost.gateway.middleware import App
 from memhost.gateway.server import serve_app
 from memhost.types.settings import GatewaySettings
 

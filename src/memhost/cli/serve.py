@@ -11,8 +11,8 @@ import trio
 
 from memhost.cli.invocation import Invocation
 from memhost.gateway.console.routes import CONSOLE_PATH
+from memhost.gateway.request_context import JsonFormatter
 from memhost.gateway.server import serve as serve_gateway
-from memhost.gateway.visits import JsonLines
 from memhost.host.configuration import load_config
 
 
@@ -21,7 +21,7 @@ async def serve(run: Invocation, **flags: str | None) -> None:
     given = {name: value for name, value in flags.items() if value is not None}
     config = config.model_copy(update={"gateway": config.gateway.model_copy(update=given)})
     for handler in logging.root.handlers:
-        handler.setFormatter(JsonLines())
+        handler.setFormatter(JsonFormatter())
     logging.getLogger("memhost").setLevel(logging.INFO)
     # This process is ours to tune, as a library's host is not: hand the GIL to the store's threads
     # sooner, and keep what was imported out of every later garbage collection.

@@ -13,15 +13,15 @@ from quart_trio import QuartTrio
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from memhost.gateway import requests
-from memhost.gateway.access import Access
+from memhost.gateway.authorization import Authorizer
 from memhost.gateway.backups import BackupRoutes
 from memhost.gateway.console.routes import add_console
 from memhost.gateway.metrics import Metrics
 from memhost.gateway.observations import push_all
 from memhost.gateway.openapi import document
-from memhost.gateway.replies import as_json, problem
+from memhost.gateway.request_context import RequestContext
 from memhost.gateway.requests import current_visit
-from memhost.gateway.visits import Visit
+from memhost.gateway.responses import as_json, problem
 from memhost.host.host import Host
 from memhost.service.context import Caller
 from memhost.types import operations as op
@@ -39,7 +39,7 @@ _HEARTBEAT_SECONDS = 5
 class Routes:
     def __init__(self, host: Host, nursery: trio.Nursery, stopping: trio.Event) -> None:
         self._host = host
-        self._access = Access(host, nursery)
+        self._access = Authorizer(host, nursery)
         self.backups = BackupRoutes(host, self._access)
         self._metrics = Metrics(host)
         self._stopping = stopping
@@ -84,7 +84,9 @@ class Routes:
         response.timeout = None
         return response
 
-    async def _stream(self, visit: Visit, caller: Caller, after: int) -> AsyncIterator[bytes]:
+    async def _stream(
+        self, visit: RequestContext, caller: Caller, after: int
+    ) -> AsyncIterator[bytes]:
         """Ends when the gateway stops or the token does. Reconnecting then gives the reason."""
         heartbeat = 0.0
         with suppress(MemhostError):

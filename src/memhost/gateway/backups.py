@@ -9,8 +9,8 @@ import trio
 from quart import Response, request
 
 from memhost.gateway import requests
-from memhost.gateway.access import Access
-from memhost.gateway.replies import as_json
+from memhost.gateway.authorization import Authorizer
+from memhost.gateway.responses import as_json
 from memhost.host.host import Host
 from memhost.service.context import Caller
 from memhost.types import operations as op
@@ -22,7 +22,7 @@ _CHUNK = 256 * 1024
 
 
 class BackupRoutes:
-    def __init__(self, host: Host, access: Access) -> None:
+    def __init__(self, host: Host, access: Authorizer) -> None:
         self._host = host
         self._access = access
         self._under_way = 0

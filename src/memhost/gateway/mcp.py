@@ -6,10 +6,10 @@ from urllib.parse import parse_qs
 import trio
 
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.gateway.access import Access, Claims
-from memhost.gateway.door import App, Event, Receive, Send
-from memhost.gateway.replies import problem
-from memhost.gateway.visits import Visit
+from memhost.gateway.authorization import Authorizer, CallerHeaders
+from memhost.gateway.middleware import App, Event, Receive, Send
+from memhost.gateway.request_context import RequestContext
+from memhost.gateway.responses import problem
 from memhost.host.extras import require_extra
 from memhost.host.host import Host
 from memhost.types import operations as op
@@ -19,10 +19,12 @@ from memhost.types.diagnostics import Code, MemhostError
 PATH = "/mcp"
 
 
-class _AsTheToken:
+class _TokenTransport:
     """A transport through the same checks as the gateway's own routes."""
 
-    def __init__(self, access: Access, visit: Visit, claims: Claims, workspace_id: str) -> None:
+    def __init__(
+        self, access: Authorizer, visit: RequestContext, claims: CallerHeaders, workspace_id: str
+    ) -> None:
         self._access, self._visit, self._claims = access, visit, claims
         self._workspace_id = workspace_id
 
@@ -35,10 +37,10 @@ class _AsTheToken:
         return await self._access.serve(self._visit, caller, operation, request)
 
 
-class WithMcp:
+class McpMiddleware:
     def __init__(self, others: App, host: Host, nursery: trio.Nursery, stopped: trio.Event) -> None:
         self._others, self._nursery, self._stopped = others, nursery, stopped
-        self._access = Access(host, nursery)
+        self._access = Authorizer(host, nursery)
         self._starting = trio.Lock()
         self._manager: Any = None
 
@@ -46,7 +48,7 @@ class WithMcp:
         if scope["path"].rstrip("/") != PATH:
             await self._others(scope, receive, send)
             return
-        visit: Visit = scope["memhost.visit"]
+        visit: RequestContext = scope["memhost.visit"]
         visit.route = "mcp"
         try:
             if scope["method"] != "POST":
@@ -60,7 +62,7 @@ class WithMcp:
         else:
             await self._manager.handle_request(scope | {"memhost.client": client}, receive, send)
 
-    def _client(self, visit: Visit, asked: dict[str, list[str]]) -> WorkspaceClient:
+    def _client(self, visit: RequestContext, asked: dict[str, list[str]]) -> WorkspaceClient:
         assert visit.token
         [own, *others] = visit.token.workspaces
         [named] = asked.get("workspace", ["default" if others or own[-1] == "*" else own])[:1]
@@ -71,8 +73,8 @@ class WithMcp:
         worker_id, session_id = (
             clean(asked.get(key, [""])[0])[:200] for key in ("worker", "session")
         )
-        claims = Claims(worker_id or None, session_id or None)
-        return WorkspaceClient(named, _AsTheToken(self._access, visit, claims, named))
+        claims = CallerHeaders(worker_id or None, session_id or None)
+        return WorkspaceClient(named, _TokenTransport(self._access, visit, claims, named))
 
     async def _manage(self, server: Any, task_status: trio.TaskStatus[Any]) -> None:
         from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -94,7 +96,7 @@ def _server() -> Any:
     return build_server(lambda asked: asked.request.scope["memhost.client"])  # type: ignore[union-attr]
 
 
-async def _refuse(visit: Visit, error: MemhostError, send: Send) -> None:
+async def _refuse(visit: RequestContext, error: MemhostError, send: Send) -> None:
     body, status, headers = problem(error, visit.correlation_id)
     visit.code = error.code
     headers |= {"Content-Length": str(len(body)), "Allow": "POST"}

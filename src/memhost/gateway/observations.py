@@ -4,9 +4,9 @@ from typing import Any
 
 import trio
 
-from memhost.gateway.access import Access, Claims
-from memhost.gateway.replies import rejected
-from memhost.gateway.visits import Visit
+from memhost.gateway.authorization import Authorizer, CallerHeaders
+from memhost.gateway.request_context import RequestContext
+from memhost.gateway.responses import rejected
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import MAX_BATCH, MemoryObservation, ObservationBatch, Receipt
 from memhost.types.operations import PUSH
@@ -15,7 +15,9 @@ from memhost.types.operations import PUSH
 _WORKSPACES_AT_ONCE = 4
 
 
-async def push_all(access: Access, visit: Visit, claims: Claims, items: list[Any]) -> list[Receipt]:
+async def push_all(
+    access: Authorizer, visit: RequestContext, claims: CallerHeaders, items: list[Any]
+) -> list[Receipt]:
     """A receipt for each, in order. Workspaces are served side by side."""
     if len(items) > MAX_BATCH:
         raise MemhostError(Code.OVERSIZED_OBSERVATION, f"a batch may have {MAX_BATCH} observations")

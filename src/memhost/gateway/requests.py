@@ -7,8 +7,8 @@ from urllib.parse import unquote
 from pydantic import TypeAdapter, ValidationError
 from quart import request
 
-from memhost.gateway.access import Claims
-from memhost.gateway.visits import Visit
+from memhost.gateway.authorization import CallerHeaders
+from memhost.gateway.request_context import RequestContext
 from memhost.types.base import Name, WorkspacePattern, check_workspace_id
 from memhost.types.diagnostics import Code, MemhostError
 
@@ -18,8 +18,8 @@ _NAME = TypeAdapter[str](Name)
 _PATTERNS = TypeAdapter[tuple[str, ...]](tuple[WorkspacePattern, ...])
 
 
-def current_visit() -> Visit:
-    return cast(Visit, cast(dict[str, Any], request.scope)["memhost.visit"])
+def current_visit() -> RequestContext:
+    return cast(RequestContext, cast(dict[str, Any], request.scope)["memhost.visit"])
 
 
 def workspace(workspace_id: str) -> str:
@@ -64,14 +64,14 @@ def _name_in(header: str) -> str | None:
         raise MemhostError(Code.INVALID_REQUEST, f"{header} has at most 200 characters") from None
 
 
-def claims() -> Claims:
+def claims() -> CallerHeaders:
     try:
         reach = [one.strip() for one in (request.headers.get("Memhost-Reach") or "*").split(",")]
         patterns = _PATTERNS.validate_python(reach)
     except ValidationError:
         message = "Memhost-Reach holds workspace ids or prefixes such as team-*, between commas"
         raise MemhostError(Code.INVALID_REQUEST, message) from None
-    return Claims(_name_in("Memhost-Worker"), _name_in("Memhost-Session"), patterns)
+    return CallerHeaders(_name_in("Memhost-Worker"), _name_in("Memhost-Session"), patterns)
 
 
 def with_idempotency_key(fields: Any) -> Any:

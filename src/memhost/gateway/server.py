@@ -19,9 +19,9 @@ from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import ConnectionState
 
 from memhost.gateway.app import build_app
-from memhost.gateway.door import App, Door
-from memhost.gateway.mcp import WithMcp
-from memhost.gateway.visits import logger
+from memhost.gateway.mcp import McpMiddleware
+from memhost.gateway.middleware import App, GatewayMiddleware
+from memhost.gateway.request_context import logger
 from memhost.host.host import Host
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import GatewaySettings
@@ -41,7 +41,7 @@ async def serve(
     """
     async with trio.open_nursery() as nursery:
         routes, stopped = cast(App, build_app(host, nursery, stopping)), trio.Event()
-        app = Door(WithMcp(routes, host, nursery, stopped), host)
+        app = GatewayMiddleware(McpMiddleware(routes, host, nursery, stopped), host)
         await serve_app(app, host.config.gateway, stopping, task_status.started)
         stopped.set()
 
@@ -50,11 +50,11 @@ class _Http1Connection(TCPServer):
     """Declines to upgrade to HTTP/2, on which Hypercorn never closes an idle connection."""
 
     async def _read_data(self) -> None:
-        cast(Any, self.protocol.protocol)._check_protocol = _stay
+        cast(Any, self.protocol.protocol)._check_protocol = _refuse_upgrade
         await super()._read_data()
 
 
-async def _stay(_request: object) -> None:
+async def _refuse_upgrade(_request: object) -> None:
     pass
 
 
@@ -64,7 +64,7 @@ async def serve_app(
     config, context = _hypercorn_config(settings), WorkerContext(max_requests=None)
     wrapped = ASGIWrapper(cast(Any, app))
 
-    async def converse(stream: Any) -> None:
+    async def handle_connection(stream: Any) -> None:
         try:
             await _Http1Connection(wrapped, config, context, ConnectionState({}), stream)
         except Exception:
@@ -74,7 +74,7 @@ async def serve_app(
     async with trio.open_nursery() as connections:
         async with trio.open_nursery() as accepting:
             accept = partial(
-                trio.serve_listeners, converse, [listener], handler_nursery=connections
+                trio.serve_listeners, handle_connection, [listener], handler_nursery=connections
             )
             await accepting.start(accept)
             started(url)

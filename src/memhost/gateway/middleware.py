@@ -16,9 +16,9 @@ from typing import Any
 import trio
 
 from memhost.gateway.console.routes import is_console
-from memhost.gateway.replies import problem
+from memhost.gateway.request_context import RequestContext, log
+from memhost.gateway.responses import problem
 from memhost.gateway.uploads import is_upload, read_upload
-from memhost.gateway.visits import Visit, log
 from memhost.host.host import Host
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.http_errors import OBSERVATIONS_PATH
@@ -37,7 +37,7 @@ _BODIES_PER_TOKEN = 8
 """A token's requests may together hold this many bodies of the largest size."""
 
 
-class Door:
+class GatewayMiddleware:
     def __init__(self, app: App, host: Host) -> None:
         self._app = app
         self._tokens = host.tokens
@@ -52,7 +52,7 @@ class Door:
         if scope["type"] == "websocket":
             await send({"type": "websocket.close"})
             return
-        visit, started = Visit(), time.perf_counter()
+        visit, started = RequestContext(), time.perf_counter()
         try:
             with visit.exits:
                 await self._handle(visit, scope, receive, _finishing(visit, send))
@@ -60,24 +60,26 @@ class Door:
             if scope["path"] not in OPEN_PATHS:
                 log(visit, time.perf_counter() - started)
 
-    async def _handle(self, visit: Visit, scope: Event, receive: Receive, send: Send) -> None:
+    async def _handle(
+        self, visit: RequestContext, scope: Event, receive: Receive, send: Send
+    ) -> None:
         headers, account = dict(scope["headers"]), None
         try:
             try:
-                _screen(scope, headers)
+                _check_origin(scope, headers)
                 if _needs_no_token(scope):
                     body: bytes | None = b""
                 elif is_upload(scope):
-                    account, body = await self._let_in(visit, headers), b""
+                    account, body = await self._authenticate(visit, headers), b""
                     visit.read_upload = partial(
                         read_upload, receive, _declared(headers), self._config
                     )
                 else:
-                    account = await self._let_in(visit, headers)
+                    account = await self._authenticate(visit, headers)
                     body = await self._read(visit, account, scope["path"], headers, receive)
-                    await self._pace(account, visit.body_bytes)
+                    await self._throttle(account, visit.body_bytes)
             except MemhostError as error:
-                await _turn_away(visit, error, receive, send)
+                await _reject(visit, error, receive, send)
                 return
             if body is not None:
                 replay = _replaying(body, trio.sleep_forever if visit.read_upload else receive)
@@ -90,7 +92,7 @@ class Door:
                 self._requests[account] -= 1
                 self._bytes[account] -= visit.body_bytes
 
-    async def _let_in(self, visit: Visit, headers: dict[bytes, bytes]) -> str:
+    async def _authenticate(self, visit: RequestContext, headers: dict[bytes, bytes]) -> str:
         """Before the body, so that a stranger cannot make the gateway hold one."""
         scheme, _, secret = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         if scheme.lower() != "bearer":
@@ -103,7 +105,12 @@ class Door:
         return token.token_id
 
     async def _read(
-        self, visit: Visit, account: str, path: str, headers: dict[bytes, bytes], receive: Receive
+        self,
+        visit: RequestContext,
+        account: str,
+        path: str,
+        headers: dict[bytes, bytes],
+        receive: Receive,
     ) -> bytes | None:
         """None if the caller has gone."""
         code = Code.OVERSIZED_OBSERVATION if path == OBSERVATIONS_PATH else Code.OVERSIZED_REQUEST
@@ -125,14 +132,14 @@ class Door:
         message = f"the body did not arrive within {self._settings.body_seconds:g} seconds"
         raise MemhostError(Code.REQUEST_TIMEOUT, message)
 
-    async def _pace(self, account: str, size: int) -> None:
+    async def _throttle(self, account: str, size: int) -> None:
         """Parsing holds the event loop, so one token's large bodies go in one by one."""
         if size > _LARGE_BODY:
             async with self._pacing[account]:
                 await trio.sleep(size / _LARGE_BYTES_A_SECOND)
 
 
-def _screen(scope: Event, headers: dict[bytes, bytes]) -> None:
+def _check_origin(scope: Event, headers: dict[bytes, bytes]) -> None:
     if not scope["path"].startswith("/"):
         raise MemhostError(Code.INVALID_REQUEST, "a request's target starts with /")
     if scope["method"] not in _READING and _is_cross_site(headers):
@@ -167,7 +174,7 @@ def _too_busy() -> MemhostError:
     return MemhostError(Code.BACKLOG_FULL, "this token has too much in flight; retry shortly", 1)
 
 
-def _finishing(visit: Visit, send: Send) -> Send:
+def _finishing(visit: RequestContext, send: Send) -> Send:
     async def shielded_at_the_end(event: Event) -> None:
         if event["type"] == "http.response.start":
             visit.status = event["status"]
@@ -192,7 +199,7 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
-async def _turn_away(visit: Visit, error: MemhostError, receive: Receive, send: Send) -> None:
+async def _reject(visit: RequestContext, error: MemhostError, receive: Receive, send: Send) -> None:
     """Answer at once, but go on reading for a moment: closing on unread data loses the answer."""
     body, status, headers = problem(error, visit.correlation_id)
     visit.code = error.code

@@ -8,8 +8,8 @@ from typing import Any
 
 import trio
 
-from memhost.gateway.replies import rejected
-from memhost.gateway.visits import Visit
+from memhost.gateway.request_context import RequestContext
+from memhost.gateway.responses import rejected
 from memhost.host.host import Host
 from memhost.service.context import Caller
 from memhost.types import operations as op
@@ -28,7 +28,7 @@ _PUSHES = (op.PUSH, op.PUSH_BATCH)
 
 
 @dataclass(frozen=True)
-class Claims:
+class CallerHeaders:
     """What a request's headers say of its caller."""
 
     worker_id: str | None = None
@@ -41,7 +41,7 @@ class Claims:
         return tuple({one: None for some, others in pairs for one in some if covers(others, one)})
 
 
-class Access:
+class Authorizer:
     def __init__(self, host: Host, nursery: trio.Nursery) -> None:
         self._host = host
         self._nursery = nursery
@@ -50,7 +50,11 @@ class Access:
         self._forget_at = 0.0
 
     async def authorize(
-        self, visit: Visit, claims: Claims, workspace_id: str, operation: op.Operation[Any, Any]
+        self,
+        visit: RequestContext,
+        claims: CallerHeaders,
+        workspace_id: str,
+        operation: op.Operation[Any, Any],
     ) -> Caller:
         """The answer rests on the token alone, so it says nothing of whether a workspace exists."""
         token = visit.token
@@ -118,7 +122,7 @@ class Access:
 
     async def serve(
         self,
-        visit: Visit,
+        visit: RequestContext,
         caller: Caller,
         operation: op.Operation[op.Request, op.Reply],
         request: op.Request,
@@ -133,7 +137,7 @@ class Access:
             await self._check_again(visit, caller, reply)
         return reply
 
-    async def _check_again(self, visit: Visit, caller: Caller, reply: object) -> None:
+    async def _check_again(self, visit: RequestContext, caller: Caller, reply: object) -> None:
         """A token that ended during a wait gets nothing of what it waited for."""
         try:
             await self._host.tokens.authenticate(visit.secret)
@@ -144,7 +148,9 @@ class Access:
                     await self._host.directory.serve(caller, op.RELEASE, release)
             raise
 
-    async def push(self, visit: Visit, caller: Caller, batch: ObservationBatch) -> list[Receipt]:
+    async def push(
+        self, visit: RequestContext, caller: Caller, batch: ObservationBatch
+    ) -> list[Receipt]:
         """Those that are not the caller's stop here, so that they cannot create a workspace."""
         assert visit.token
         refusals = [caller.grant.refusal_of(observation) for observation in batch.observations]

@@ -15,7 +15,7 @@ logger = logging.getLogger("memhost.gateway")
 
 
 @dataclass
-class Visit:
+class RequestContext:
     """One request. Its log line is made from this alone, so it can hold no content."""
 
     correlation_id: str = field(default_factory=lambda: new_id("req"))
@@ -31,7 +31,7 @@ class Visit:
     """What to close once the reply has been sent."""
 
 
-def log(visit: Visit, seconds: float) -> None:
+def log(visit: RequestContext, seconds: float) -> None:
     if logger.isEnabledFor(logging.INFO):
         token = visit.token
         fields = {
@@ -47,7 +47,7 @@ def log(visit: Visit, seconds: float) -> None:
         logger.info("request", extra={"fields": fields})
 
 
-class JsonLines(logging.Formatter):
+class JsonFormatter(logging.Formatter):
     """An exception's text may hold anything, so only its type is written."""
 
     def format(self, record: logging.LogRecord) -> str:
