@@ -18,7 +18,7 @@ from servers import throw_away_postgres
 import memhost
 from memhost.bench import contention, load, remote
 from memhost.bench.ingest import WORKSPACE, Series
-from memhost.bench.limit import bare_sql_rate, bare_transactions
+from memhost.bench.sql_baseline import bare_sql_rate, bare_transactions
 from memhost.bench.sweep import host_for
 from memhost.bench.timing import milliseconds, on_a_schedule
 

@@ -9,8 +9,8 @@ from contextlib import closing
 import apsw
 import pytest
 
-from memhost.interop.hooks.destination import Destination
-from memhost.interop.hooks.ledger import Ledger
+from memhost.interop.hooks.pending import PendingTranscripts
+from memhost.interop.hooks.target import Target
 from tests.builders import bytes_in
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
@@ -70,7 +70,7 @@ def test_a_failed_last_stop_is_caught_up_as_the_next_one_starts(first, second, b
     assert "not valid TOML" in first.hook("Stop", *broken_config, status=1).stderr
     assert second.hook("SessionStart", "-w", "other").output == ""
     assert second.hook("SessionStart").output == ""  # it does not wait for the ingest
-    ledger = Ledger(Destination("default", None, None, None, None, None))
+    ledger = PendingTranscripts(Target("default", None, None, None, None, None))
     deadline = time.monotonic() + 15
     while ledger.overdue() and time.monotonic() < deadline:
         time.sleep(0.05)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from memhost.interop.transcripts.files import read_file
-from memhost.interop.transcripts.steps import Said
+from memhost.interop.transcripts.steps import MessageStep
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def read(tmp_path):
         file = tmp_path / ("a.jsonl" if lines else "a.json")
         file.write_text("\n".join(map(json.dumps, value)) if lines else json.dumps(value))
         return [
-            (s.role, s.text) if isinstance(s, Said) else (s.name, s.call, s.result, s.ok)
+            (s.role, s.text) if isinstance(s, MessageStep) else (s.name, s.call, s.result, s.ok)
             for s in read_file(file).transcript.steps
         ]
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import memhost as library
-from memhost.interop.stores import markdown
-from memhost.interop.stores.writing import export_markdown
+from memhost.interop.formats import markdown
+from memhost.interop.formats.writer import export_markdown
 from memhost.notes.front_matter import Note
 from memhost.notes.slugs import slug_problem
 from tests.builders import PAUSED

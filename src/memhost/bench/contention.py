@@ -14,7 +14,7 @@ from typing import Literal
 import anyio
 
 from memhost.bench import load
-from memhost.bench.scratch import scratch_workspace, wound_down
+from memhost.bench.scratch import run_with_cleanup, scratch_workspace
 from memhost.bench.timing import milliseconds, on_a_schedule
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
@@ -136,7 +136,7 @@ async def measure(
         for place in {0, *places}:
             locks[place] = Lock(client := await stack.enter_async_context(scratch_workspace(host)))
             # Making a workspace is not timed.
-            await wound_down(partial(client.push, run.turn_for(client)), lambda: None)
+            await run_with_cleanup(partial(client.push, run.turn_for(client)), lambda: None)
         busiest, started = locks[0].client, time.perf_counter()
         enough = _LEAST_ROUNDS * asked.contenders
 
@@ -155,7 +155,7 @@ async def measure(
                     lambda: busiest.push(run.turn_for(busiest)), probes_a_second, is_over
                 )
 
-        await wound_down(drive, run.stop)
+        await run_with_cleanup(drive, run.stop)
     evenness = [jain(list(lock.grants.values())) for lock in locks.values() if len(lock.grants) > 1]
     return Contention(
         **dict(asked),

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import anyio.to_thread
 
 from memhost.bench import load
-from memhost.bench.limit import bare_sql_rate
+from memhost.bench.sql_baseline import bare_sql_rate
 from memhost.host.host import Host, open_host
 from memhost.types.base import Value
 from memhost.types.diagnostics import Code, MemhostError

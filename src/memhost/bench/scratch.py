@@ -12,7 +12,7 @@ from memhost.types.ids import new_id
 _WIND_DOWN_SECONDS = 15
 
 
-async def wound_down(work: Callable[[], Awaitable[object]], stop: Callable[[], None]) -> None:
+async def run_with_cleanup(work: Callable[[], Awaitable[object]], stop: Callable[[], None]) -> None:
     """If cancelled, call `stop` and give the work time to end by itself.
 
     A call that is abandoned may still arrive, and bring a removed workspace back.

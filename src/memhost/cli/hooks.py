@@ -20,7 +20,7 @@ from memhost.interop.hooks.events import BUDGETS, DEADLINES, Event, HookError
 from memhost.types import NO_HOOKS
 
 if TYPE_CHECKING:
-    from memhost.interop.hooks.destination import Destination
+    from memhost.interop.hooks.target import Target
 
 _INPUT_SECONDS = 2.5
 _MODEL_SECONDS = 3600
@@ -50,18 +50,18 @@ def run_the_model() -> NoReturn:
     """The process for the model's work. `memhost status` shows an outage that it meets."""
     import trio
 
-    from memhost.interop.hooks import learning
-    from memhost.interop.hooks.destination import Destination
+    from memhost.interop.hooks import ingest
+    from memhost.interop.hooks.target import Target
 
     async def work() -> None:
         with trio.move_on_after(_MODEL_SECONDS):
-            await learning.run_the_model(Destination(**json.load(sys.stdin)))
+            await ingest.run_the_model(Target(**json.load(sys.stdin)))
 
     trio.run(work)
     raise SystemExit(0)
 
 
-def _detach(function: Callable[[], NoReturn], to: "Destination") -> None:
+def _detach(function: Callable[[], NoReturn], to: "Target") -> None:
     """Start what takes longer than an agent should wait. If it fails, a later hook tries again."""
     import subprocess
 
@@ -109,7 +109,7 @@ class _Run:
         self, event: Event, where: dict[str, Any], budget: int | None, deadline: float
     ) -> None:
         def work() -> None:
-            from memhost.interop.hooks.destination import Destination
+            from memhost.interop.hooks.target import Target
             from memhost.types.base import check_workspace_id
 
             try:
@@ -117,17 +117,17 @@ class _Run:
             except ValueError as error:
                 raise HookError(str(error)) from None
             if event.name in BUDGETS:
-                self._recall(Destination(**where), event, budget)
+                self._recall(Target(**where), event, budget)
             else:
-                self._ingest(Destination(**where), event)
+                self._ingest(Target(**where), event)
 
         self.within(deadline, work, "recalling" if event.name in BUDGETS else "ingesting")
 
-    def _recall(self, to: "Destination", event: Event, budget: int | None) -> None:
-        from memhost.interop.hooks.ledger import Ledger
-        from memhost.interop.hooks.recalling import recall
+    def _recall(self, to: "Target", event: Event, budget: int | None) -> None:
+        from memhost.interop.hooks.context import recall
+        from memhost.interop.hooks.pending import PendingTranscripts
 
-        ledger, session_id = Ledger(to), event.session_id
+        ledger, session_id = PendingTranscripts(to), event.session_id
         with self._reporting():
             if event.name == events.PROMPT and event.transcript:
                 ledger.note(event.transcript, "open")
@@ -147,10 +147,10 @@ class _Run:
         if event.name == events.START and ledger.overdue():
             _detach(catch_up, to)
 
-    def _ingest(self, to: "Destination", event: Event) -> None:
-        from memhost.interop.hooks.ledger import Ledger
+    def _ingest(self, to: "Target", event: Event) -> None:
+        from memhost.interop.hooks.pending import PendingTranscripts
 
-        ledger, own = Ledger(to), []
+        ledger, own = PendingTranscripts(to), []
         if event.name == events.COMPACT and event.session_id:
             with self._reporting():
                 ledger.forget_given(event.session_id)
@@ -164,10 +164,10 @@ class _Run:
         if transcripts := [*dict.fromkeys(own + ledger.overdue() + ledger.grown())]:
             self._learn(to, transcripts)
 
-    def _learn(self, to: "Destination", transcripts: list[Path]) -> None:
+    def _learn(self, to: "Target", transcripts: list[Path]) -> None:
         import trio
 
-        from memhost.interop.hooks.learning import learn
+        from memhost.interop.hooks.ingest import learn
 
         if trio.run(learn, to, transcripts, self._complain):
             _detach(run_the_model, to)

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from memhost.cli.terminal import complain, print_json, say
-from memhost.interop.hooks.destination import Destination
 from memhost.interop.hooks.repository import workspace_for
 from memhost.interop.hooks.setup import setup_for
+from memhost.interop.hooks.target import Target
 from memhost.types.base import check_workspace_id
 from memhost.types.diagnostics import MemhostError
 
@@ -19,7 +19,7 @@ def setup(agent: str, workspace: str | None, as_json: bool, **where: Any) -> Non
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--workspace") from None
     try:
-        made = setup_for(agent, Destination(name, **where))
+        made = setup_for(agent, Target(name, **where))
     except MemhostError as error:
         if as_json:
             print_json(error.diagnostic)

@@ -14,10 +14,11 @@ from memhost.cli.terminal import complain, confirmed, counted, say, table, warn
 from memhost.client.paging import every
 from memhost.host.configuration import data_folder
 from memhost.host.host import Host
-from memhost.interop.stores import discovery, linting, locating, yoi_export
-from memhost.interop.stores.importing import Remark, Summary, import_files
-from memhost.interop.stores.locating import Store
-from memhost.interop.stores.writing import Exported, export_markdown
+from memhost.interop.formats import detect, discovery, yoi_export
+from memhost.interop.formats.detect import Store
+from memhost.interop.formats.importer import ImportNote, Summary, import_files
+from memhost.interop.formats.lint import Report, lint_records, lint_stores
+from memhost.interop.formats.writer import Exported, export_markdown
 from memhost.types.diagnostics import Code, MemhostError
 
 _WARNINGS_SHOWN = 20
@@ -33,7 +34,7 @@ def _files() -> Iterator[None]:
 
 async def import_path(run: Invocation, path: Path, notes: bool, **how: bool) -> int:
     with _files():
-        stores = locating.to_import(path, notes)
+        stores = detect.to_import(path, notes)
     async with run.host(paused=how["dry_run"]) as host:
         summary = await _import(host, run.workspace, stores, **how)
     run.report(summary, _print_summary)
@@ -57,12 +58,12 @@ async def _import(host: Host, workspace_id: str, stores: Sequence[Store], **how:
     return summary
 
 
-def _lines(remarks: Sequence[Remark]) -> list[str]:
+def _lines(remarks: Sequence[ImportNote]) -> list[str]:
     return [f"{remark.path}: {remark.message}" for remark in remarks]
 
 
 def _print_summary(summary: Summary) -> None:
-    alike = defaultdict[str, list[Remark]](list)
+    alike = defaultdict[str, list[ImportNote]](list)
     for remark in summary.warnings:
         alike[remark.message.rstrip(string.digits)].append(remark)
     for first, *others in list(alike.values())[:_WARNINGS_SHOWN]:
@@ -107,16 +108,16 @@ def _print_exported(done: Exported) -> None:
 async def lint(run: Invocation, path: Path | None, notes: bool) -> int:
     if path:
         with _files():
-            report = linting.lint_stores(locating.to_lint(path, notes))
+            report = lint_stores(detect.to_lint(path, notes))
     else:
         async with run.host(paused=True) as host:
             records = await every(host.client(run.workspace).export_records)
-        report = linting.lint_records(run.workspace, records)
+        report = lint_records(run.workspace, records)
     run.report(report, _print_findings)
     return int(report.errors > 0)
 
 
-def _print_findings(report: linting.Report) -> None:
+def _print_findings(report: Report) -> None:
     for finding in report.findings:
         colour = "red" if finding.severity == "error" else "yellow"
         say(" ".join(f"{finding.place}: {finding.severity}: {finding.message}".split()), fg=colour)
@@ -136,7 +137,7 @@ async def discover(
     if importing:
         async with run.host() as host:
             for project in index.projects:
-                stores = locating.stores_of(project.path)
+                stores = detect.stores_of(project.path)
                 if any(True for store in stores for _ in store.read()):
                     imports.append(await _import(host, project.workspace_id, stores))
     run.report(dict(index) | {"imports": imports}, lambda _: _print_index(index, imports))

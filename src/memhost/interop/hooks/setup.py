@@ -11,8 +11,8 @@ from pathlib import Path
 
 from memhost.host.configuration import load_config
 from memhost.host.routing import Endpoint, expanded
-from memhost.interop.hooks.destination import Destination
 from memhost.interop.hooks.events import DEADLINES, END
+from memhost.interop.hooks.target import Target
 
 # The agent's limit lies past the hook's own, so that the hook can say what went wrong.
 _TIMEOUTS = {event: int(seconds) + 5 for event, seconds in DEADLINES.items()} | {END: 3}
@@ -27,7 +27,7 @@ class Setup:
     notes: list[str]
 
 
-def setup_for(agent: str, to: Destination) -> Setup:
+def setup_for(agent: str, to: Target) -> Setup:
     program, (options, secrets) = _program(), _options(to)
     hook, server = shlex.join([*program, "hook", *options]), [*program, "mcp", *options]
     notes = [f"Set {name} in the environment that the agent starts in." for name in secrets]
@@ -44,7 +44,7 @@ def _program() -> list[str]:
     return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "memhost"]
 
 
-def _options(to: Destination) -> tuple[list[str], list[str]]:
+def _options(to: Target) -> tuple[list[str], list[str]]:
     """The options that lead to the same memory from anywhere, and the variables that they need."""
     options, secrets = ["-w", to.workspace], []
     if url := to.url or (None if to.names_a_store else os.environ.get("MEMHOST_URL")):

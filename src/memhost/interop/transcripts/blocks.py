@@ -2,12 +2,12 @@
 
 from typing import Any, Literal
 
-from memhost.interop.transcripts.steps import Place, Transcript, text_of
+from memhost.interop.transcripts.steps import Position, Transcript, text_of
 
 
 def read_blocks(
     transcript: Transcript,
-    place: Place,
+    place: Position,
     role: Literal["user", "assistant"],
     content: Any,
     author: str | None = None,

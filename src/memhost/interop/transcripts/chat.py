@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from memhost.interop.transcripts.blocks import read_blocks
-from memhost.interop.transcripts.steps import Place, Said, Transcript, Used, text_of
+from memhost.interop.transcripts.steps import MessageStep, Position, ToolStep, Transcript, text_of
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _FENCE = re.compile(r"^```([^\n`]*)\n(.*?)(?:^```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
@@ -49,7 +49,7 @@ class ChatReader:
             return
         role, content = str(message["role"]).strip().lower(), message.get("content")
         place, text = (
-            Place.of(line, message.get("timestamp")),
+            Position.of(line, message.get("timestamp")),
             text_of(content).replace("\r\n", "\n"),
         )
         author = name if isinstance(name := message.get("name"), str) else None
@@ -99,17 +99,17 @@ class ChatReader:
             return True
         return self._command is not None and self._harnessed
 
-    def _take_message(self, place: Place, content: Any, text: str, author: str | None) -> None:
+    def _take_message(self, place: Position, content: Any, text: str, author: str | None) -> None:
         steps, before = self.transcript.steps, len(self.transcript.steps)
         read_blocks(self.transcript, place, "user", content, author)
         was_output = self._command is not None and "\n" in text.strip()
-        if was_output and len(steps) == before + 1 and isinstance(said := steps[-1], Said):
+        if was_output and len(steps) == before + 1 and isinstance(said := steps[-1], MessageStep):
             self._take_output(place, text)
-            if isinstance(output := steps.pop(), Used):
+            if isinstance(output := steps.pop(), ToolStep):
                 steps[-1] = replace(said, once_read_as=output)
         self._command = None
 
-    def _take_output(self, place: Place, text: str) -> None:
+    def _take_output(self, place: Position, text: str) -> None:
         code = _EXIT_CODE.search(text, 0, 100)
         self.transcript.call(None, "shell", self._command)
         ok = int(code[1]) == 0 if code else None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from memhost.interop.transcripts.blocks import read_blocks
-from memhost.interop.transcripts.steps import Place, Transcript, text_of
+from memhost.interop.transcripts.steps import Position, Transcript, text_of
 
 _PROGRAM_WRITTEN = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 
@@ -39,5 +39,5 @@ class ClaudeCodeReader:
         if event.get("isSidechain"):
             # A sub-agent's "user" is the agent that started it, and makes no standing requests.
             role, author = "assistant", "parent agent" if role == "user" else "sub-agent"
-        place = Place.of(line, event.get("timestamp"))
+        place = Position.of(line, event.get("timestamp"))
         read_blocks(transcript, place, role, event["message"].get("content"), author)

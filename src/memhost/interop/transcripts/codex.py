@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from memhost.interop.transcripts.steps import Place, Transcript, decoded, text_of
+from memhost.interop.transcripts.steps import Position, Transcript, decoded, text_of
 
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
 
@@ -27,9 +27,9 @@ class CodexReader:
                 if event["type"] == "session_meta" and payload.get("id"):
                     transcript.session_id = transcript.session_id or str(payload["id"])
             case {"type": "response_item", "payload": dict(item)}:
-                self._read_item(Place.of(line, event.get("timestamp")), item)
+                self._read_item(Position.of(line, event.get("timestamp")), item)
 
-    def _read_item(self, place: Place, item: dict[str, Any]) -> None:
+    def _read_item(self, place: Position, item: dict[str, Any]) -> None:
         transcript, call_id = self.transcript, item.get("call_id")
         match item:
             case {"type": "message", "role": "user" | "assistant", "content": content}:

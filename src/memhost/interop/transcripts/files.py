@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from memhost.interop.transcripts import chat, claude_code, codex
-from memhost.interop.transcripts.steps import BrokenLineError, Place, Transcript
+from memhost.interop.transcripts.steps import BrokenLineError, Position, Transcript
 
 MAX_FILE_BYTES = 512 * 1024 * 1024
 
@@ -107,7 +107,7 @@ def _document(data: bytes, reading: Reading) -> Numbered | None:
     reading.unit = "message"
     if isinstance(document, dict) and chat.messages_in(document):
         try:
-            reading.started_at = Place.of(1, document.get("started_at")).at
+            reading.started_at = Position.of(1, document.get("started_at")).at
         except BrokenLineError as broken:
             reading.problems.append(BrokenLineError(1, f"`started_at`: {broken.cause}"))
     return list(enumerate(chat.messages_in(document) or [document], start=1))

@@ -16,7 +16,7 @@ from memhost.host.host import Host
 from memhost.interop.transcripts.bookmarks import fingerprints, furthest_read
 from memhost.interop.transcripts.files import Reading, read_file, walk
 from memhost.interop.transcripts.parts import Part, parts_from
-from memhost.interop.transcripts.steps import Said, Step, Transcript
+from memhost.interop.transcripts.steps import MessageStep, Step, Transcript
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
 from memhost.types.base import clean
@@ -262,7 +262,7 @@ def _digests(transcript: Transcript) -> list[str]:
 
 
 def _identity(step: Step) -> tuple[object, ...]:
-    if not isinstance(step, Said):
+    if not isinstance(step, MessageStep):
         return step.name, step.call, step.result, step.ok
     return (
         _identity(step.once_read_as) if step.once_read_as else (step.role, step.text, step.author)

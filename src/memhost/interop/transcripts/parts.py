@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from memhost.interop.transcripts.steps import Said, Step
+from memhost.interop.transcripts.steps import MessageStep, Step
 from memhost.text.observation_builder import CALL_CHARACTERS, RESULT_CHARACTERS, ObservationBuilder
 from memhost.types.settings import Limits
 
@@ -23,7 +23,7 @@ class Part:
 
     def record(self, recorder: ObservationBuilder) -> None:
         for step in self.steps:
-            if not isinstance(step, Said):
+            if not isinstance(step, MessageStep):
                 recorder.tool(step.name, step.call, step.result, step.ok)
             elif step.role == "user":
                 recorder.user(step.text, author=step.author)
@@ -37,7 +37,7 @@ def parts_from(steps: Sequence[Step], position: int, limits: Limits) -> Iterator
         start = max(start, position)
         excerpts = tools = size = 0
         for at in range(start, end):
-            said, weight = isinstance(steps[at], Said), _weight(steps[at], limits)
+            said, weight = isinstance(steps[at], MessageStep), _weight(steps[at], limits)
             excerpts, tools, size = excerpts + said, tools + (not said), size + weight
             crowded = excerpts > limits.excerpts or tools > limits.tool_summaries
             if at > start and (crowded or size > limits.observation_bytes * _FILL):
@@ -59,11 +59,11 @@ def _turns(steps: Sequence[Step]) -> Iterator[tuple[int, int]]:
 
 
 def _by_user(step: Step) -> bool:
-    return isinstance(step, Said) and step.role == "user"
+    return isinstance(step, MessageStep) and step.role == "user"
 
 
 def _weight(step: Step, limits: Limits) -> int:
-    if isinstance(step, Said):
+    if isinstance(step, MessageStep):
         kept = step.text[: limits.excerpt_characters]
     else:
         kept = step.call[:CALL_CHARACTERS] + step.result[:RESULT_CHARACTERS]

@@ -30,13 +30,13 @@ class BrokenLineError(Exception):
 
 
 @dataclass(frozen=True)
-class Place:
+class Position:
     line: int
     """In a JSON document, the message's number."""
     at: datetime | None = None
 
     @classmethod
-    def of(cls, line: int, time: Any) -> "Place":
+    def of(cls, line: int, time: Any) -> "Position":
         if time in (None, ""):
             return cls(line)
         try:
@@ -48,27 +48,27 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Said:
-    place: Place
+class MessageStep:
+    place: Position
     role: Literal["user", "assistant"]
     text: str
     author: str | None = None
-    once_read_as: "Used | None" = None
+    once_read_as: "ToolStep | None" = None
     """What an earlier release took it for. Bookmarks go by that, so that nothing is read twice."""
 
 
 @dataclass(frozen=True)
-class Used:
+class ToolStep:
     """A tool call. It stands where its result does, so it is never reported half done."""
 
-    place: Place
+    place: Position
     name: str
     call: str
     result: str
     ok: bool | None
 
 
-Step = Said | Used
+Step = MessageStep | ToolStep
 
 
 @dataclass
@@ -102,19 +102,23 @@ class Transcript:
             self.roots.append(folder)
 
     def say(
-        self, place: Place, role: Literal["user", "assistant"], text: str, author: str | None = None
+        self,
+        place: Position,
+        role: Literal["user", "assistant"],
+        text: str,
+        author: str | None = None,
     ) -> None:
         text = (without_wrappers(text) if role == "user" else text).strip()
         if text:
-            self.steps.append(Said(place, role, text, author))
+            self.steps.append(MessageStep(place, role, text, author))
 
     def call(self, call_id: object, name: str, arguments: Any) -> None:
         """Some programs reuse ids, so the latest call under an id is the one that counts."""
         self._calls[str(call_id)] = (name, _rendered(arguments))
 
-    def result(self, place: Place, call_id: object, output: str, ok: bool | None) -> None:
+    def result(self, place: Position, call_id: object, output: str, ok: bool | None) -> None:
         name, call = self._calls.pop(str(call_id), ("tool", ""))
-        self.steps.append(Used(place, name, call, without_wrappers(output).strip(), ok))
+        self.steps.append(ToolStep(place, name, call, without_wrappers(output).strip(), ok))
 
 
 def without_wrappers(text: str) -> str:

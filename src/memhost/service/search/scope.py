@@ -18,7 +18,7 @@ class ReadScope:
     store: Store
     holds: Callable[[str], bool]
     """Whether the host keeps a workspace of that id in this store."""
-    ctx: Callable[[Transaction, Caller], OperationContext]
+    new_context: Callable[[Transaction, Caller], OperationContext]
     reads: list[tuple[str, str, str]] = field(default_factory=list)
     """The workspace, kind and slug of each record that the caller was shown."""
 
@@ -51,7 +51,7 @@ class ReadScope:
             there = caller.grant.model_copy(update={"workspace_id": workspace_id})
             caller = replace(caller, grant=there)
         with self.store.snapshot(workspace_id) as tx:
-            yield self.call(tx, caller)
+            yield self.new_context(tx, caller)
 
     def count_reads(self, shown: Iterable[Recollection]) -> None:
         self.reads.extend(

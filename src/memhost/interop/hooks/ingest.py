@@ -7,8 +7,8 @@ from pathlib import Path
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
-from memhost.interop.hooks.destination import Destination
-from memhost.interop.hooks.ledger import Ledger
+from memhost.interop.hooks.pending import PendingTranscripts
+from memhost.interop.hooks.target import Target
 from memhost.interop.transcripts.ingest import ingest_paths
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config
@@ -19,7 +19,7 @@ _LEASE_SECONDS = 2
 _LEFT_TO_ANOTHER_HOST = (Code.CONSOLIDATION_LOCK_CONFLICT, Code.MODEL_REQUIRED)
 
 
-async def learn(to: Destination, transcripts: list[Path], complain: Callable[[str], None]) -> bool:
+async def learn(to: Target, transcripts: list[Path], complain: Callable[[str], None]) -> bool:
     """Returns whether turns are left for the model, which takes longer than an agent waits."""
     config, for_the_model = load_config(to.config), False
     # Measured first, so that what is written meanwhile still counts as new.
@@ -39,11 +39,11 @@ async def learn(to: Destination, transcripts: list[Path], complain: Callable[[st
         for path, size in sizes.items():
             if str(path) in finished:
                 with suppress(OSError):  # it is only read again
-                    Ledger(to).note(path, size)
+                    PendingTranscripts(to).note(path, size)
     return for_the_model
 
 
-async def run_the_model(to: Destination) -> None:
+async def run_the_model(to: Target) -> None:
     """Work off the backlog, also what arrives meanwhile, unless another process is doing so."""
     async with _open(to, load_config(to.config)) as host:
         client = host.client(to.workspace)
@@ -66,7 +66,7 @@ async def _run_the_pipeline(client: WorkspaceClient) -> RunReport | None:
     return None
 
 
-def _open(to: Destination, config: Config) -> AbstractAsyncContextManager[Host]:
+def _open(to: Target, config: Config) -> AbstractAsyncContextManager[Host]:
     return open_host(
         to.data,
         database_url=to.database_url,

@@ -25,7 +25,7 @@ _DIGITS_OF_A_DATE = re.compile(r"\d{1,8}|(?:19|20)\d{10}(?:\d\d)?")
 
 
 @dataclass
-class Taken:
+class ParsedFile:
     """One file. With `problem`, it could not be taken, or not all of it."""
 
     path: Path
@@ -39,8 +39,8 @@ class Taken:
     """By its own format's rules. They do not keep it from being imported."""
 
 
-def attempt(path: Path, kind: str, read: Callable[[Taken], None]) -> Taken:
-    taken = Taken(path, kind)
+def attempt(path: Path, kind: str, read: Callable[[ParsedFile], None]) -> ParsedFile:
+    taken = ParsedFile(path, kind)
     try:
         read(taken)
     except MemhostError as error:
@@ -91,7 +91,7 @@ def modified(path: Path) -> datetime:
     return datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
 
-def moment(taken: Taken, name: str, value: object) -> datetime | None:
+def moment(taken: ParsedFile, name: str, value: object) -> datetime | None:
     """A time that cannot be read is no reason to lose the text."""
     try:
         if isinstance(value, int | str) and _DIGITS_OF_A_DATE.fullmatch(digits := str(value)):

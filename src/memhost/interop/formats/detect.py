@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from memhost.interop.stores import loki, markdown, yoi
-from memhost.interop.stores.reading import Taken, leads_out
+from memhost.interop.formats import loki, markdown, yoi
+from memhost.interop.formats.reader import ParsedFile, leads_out
 from memhost.types.diagnostics import Code, MemhostError
 
 Format = Literal["yoi", "loki", "notes"]
@@ -18,13 +18,13 @@ class Store(NamedTuple):
     format: Format
     path: Path
 
-    def read(self) -> Iterator[Taken]:
+    def read(self) -> Iterator[ParsedFile]:
         read = {"yoi": yoi.read, "loki": loki.read, "notes": markdown.read}[self.format]
         project = self.path.joinpath(*[".."] * {"notes": 0, "yoi": 1, "loki": 2}[self.format])
         for file in read(self.path):
             if leads_out(file.path, project):
                 problem = "it is a link that leads out of the folder; copy the file in"
-                yield Taken(file.path, file.kind, problem=problem)
+                yield ParsedFile(file.path, file.kind, problem=problem)
             else:
                 yield file
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.interop.stores.reading import Taken
+from memhost.interop.formats.reader import ParsedFile
 from memhost.types.base import Text, Value
 from memhost.types.import_export import MOST_AT_ONCE, Portable, PortableEntry
 
 _BYTES_AT_ONCE = 1024**2
 
 
-class Remark(Value):
+class ImportNote(Value):
     path: Text
     message: Text
 
@@ -25,12 +25,12 @@ class Summary(Value):
     updated: int
     unchanged: int
     staged: int
-    problems: list[Remark]
+    problems: list[ImportNote]
     """Files that were not taken, or not whole."""
-    warnings: list[Remark]
+    warnings: list[ImportNote]
 
 
-def _batches(files: Sequence[Taken]) -> Iterator[list[tuple[Path, Portable | PortableEntry]]]:
+def _batches(files: Sequence[ParsedFile]) -> Iterator[list[tuple[Path, Portable | PortableEntry]]]:
     """Schemas first, so that the notes are checked against them."""
     batch, size = list[tuple[Path, Portable | PortableEntry]](), 0
     for file in sorted(files, key=lambda file: file.kind != "schema"):
@@ -46,7 +46,7 @@ def _batches(files: Sequence[Taken]) -> Iterator[list[tuple[Path, Portable | Por
         yield batch
 
 
-def _leave_out_the_unsendable(files: Sequence[Taken], most: int) -> None:
+def _leave_out_the_unsendable(files: Sequence[ParsedFile], most: int) -> None:
     seen: dict[tuple[str, str], Path] = {}
     for file in files:
         kept = []
@@ -63,7 +63,7 @@ def _leave_out_the_unsendable(files: Sequence[Taken], most: int) -> None:
 
 async def import_files(
     client: WorkspaceClient,
-    files: Sequence[Taken],
+    files: Sequence[ParsedFile],
     most_characters: int,
     *,
     dry_run: bool = False,
@@ -71,8 +71,8 @@ async def import_files(
     progress: Callable[[float], None] = lambda _: None,
 ) -> Summary:
     _leave_out_the_unsendable(files, most_characters)
-    problems = [Remark(path=str(f.path), message=f.problem) for f in files if f.problem]
-    warnings = [Remark(path=str(f.path), message=text) for f in files for text in f.warnings]
+    problems = [ImportNote(path=str(f.path), message=f.problem) for f in files if f.problem]
+    warnings = [ImportNote(path=str(f.path), message=text) for f in files for text in f.warnings]
     created, outcomes = Counter[str](), Counter[str]()
     done, total = 0, sum(len(file.records) + len(file.entries) for file in files)
     for batch in _batches(files):
@@ -83,7 +83,7 @@ async def import_files(
         )
         for (path, _), told in zip(records, report.items, strict=True):
             remarks = problems if told.outcome == "refused" else warnings
-            remarks += [Remark(path=str(path), message=text) for text in told.remarks]
+            remarks += [ImportNote(path=str(path), message=text) for text in told.remarks]
             outcomes[told.outcome] += 1
             created[told.kind] += told.outcome == "created"
         outcomes["staged"] += report.staged

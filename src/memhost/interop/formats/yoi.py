@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from memhost.interop.stores import yoi_staging, yoi_tickets
-from memhost.interop.stores.reading import (
-    Taken,
+from memhost.interop.formats import yoi_staging, yoi_tickets
+from memhost.interop.formats.reader import (
+    ParsedFile,
     attempt,
     files_in,
     modified,
@@ -54,7 +54,7 @@ SHAPES: dict[Kind, Shape] = {
 }
 
 
-def read(root: Path) -> Iterator[Taken]:
+def read(root: Path) -> Iterator[ParsedFile]:
     if (file := root / "workspace.toml").exists():
         yield attempt(file, "document", _metadata)
     if (file := root / "memory" / "summary.md").exists():
@@ -73,7 +73,7 @@ def read(root: Path) -> Iterator[Taken]:
         yield attempt(file, "staging", yoi_staging.read)
 
 
-def _record(kind: Kind, name: str, taken: Taken) -> None:
+def _record(kind: Kind, name: str, taken: ParsedFile) -> None:
     shape, note = SHAPES[kind], parse_note(text_of(taken.path))
     given = note.front_matter
     taken.errors += _errors(kind, name, note)
@@ -116,7 +116,7 @@ def _errors(kind: Kind, name: str, note: Note) -> Iterator[str]:
         yield f"the body has {len(note.body):,} characters, and may have {shape.most_characters:,}"
 
 
-def _artifact(name: str, taken: Taken) -> None:
+def _artifact(name: str, taken: ParsedFile) -> None:
     text, at = text_of(taken.path), modified(taken.path)
     if text.strip():
         parse_note(text)
@@ -127,7 +127,7 @@ def _artifact(name: str, taken: Taken) -> None:
         )
 
 
-def _metadata(taken: Taken) -> None:
+def _metadata(taken: ParsedFile) -> None:
     try:
         values = tomllib.loads(text_of(taken.path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -8,7 +8,7 @@ from memhost.types.settings import Config
 
 
 @dataclass(frozen=True)
-class Destination:
+class Target:
     """As the command's options give it. The environment fills in the rest."""
 
     workspace: str

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from memhost.interop.stores import yoi_tickets
-from memhost.interop.stores.writing import Exported, file_name, write_all
-from memhost.interop.stores.yoi import SHAPES, SLUG, TIMES
+from memhost.interop.formats import yoi_tickets
+from memhost.interop.formats.writer import Exported, file_name, write_all
+from memhost.interop.formats.yoi import SHAPES, SLUG, TIMES
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.notes.tickets import parse_ticket

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from memhost.interop.stores.reading import json_of, leads_out, text_of, unreadable
+from memhost.interop.formats.reader import json_of, leads_out, text_of, unreadable
 from memhost.notes.front_matter import Note, as_text
 from memhost.notes.tickets import TicketNote, parse_thread, render_thread
 from memhost.types.diagnostics import MemhostError

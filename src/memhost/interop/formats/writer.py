@@ -8,8 +8,8 @@ from tempfile import NamedTemporaryFile
 
 from pydantic import ValidationError
 
-from memhost.interop.stores import markdown
-from memhost.interop.stores.reading import files_in, text_of
+from memhost.interop.formats import markdown
+from memhost.interop.formats.reader import files_in, text_of
 from memhost.service.search.filters import RECORD_KINDS
 from memhost.types.base import Value
 from memhost.types.diagnostics import Code, MemhostError

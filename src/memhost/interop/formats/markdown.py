@@ -10,8 +10,8 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from memhost.interop.stores.reading import (
-    Taken,
+from memhost.interop.formats.reader import (
+    ParsedFile,
     attempt,
     files_in,
     modified,
@@ -54,13 +54,13 @@ def as_exported(text: str) -> Portable | None:
     return Portable.model_validate(about | {"content": content}, extra="ignore")
 
 
-def read(path: Path) -> Iterator[Taken]:
+def read(path: Path) -> Iterator[ParsedFile]:
     folder, names = (path, {}) if path.is_dir() else (path.parent, dict[tuple[str, str], Path]())
     for file in files_in(path, *SUFFIXES, deep=True) if path.is_dir() else [path]:
         yield attempt(file, "knowledge", partial(_read, folder, names))
 
 
-def _read(folder: Path, names: dict[tuple[str, str], Path], taken: Taken) -> None:
+def _read(folder: Path, names: dict[tuple[str, str], Path], taken: ParsedFile) -> None:
     text, relative = text_of(taken.path), taken.path.relative_to(folder)
     if record := as_exported(text):
         if other := names.get((record.kind, record.slug)):
@@ -79,7 +79,7 @@ def _read(folder: Path, names: dict[tuple[str, str], Path], taken: Taken) -> Non
     taken.records.append(record)
 
 
-def _from_a_note(taken: Taken, text: str, note: Note, kind: Kind, slug: str) -> Portable:
+def _from_a_note(taken: ParsedFile, text: str, note: Note, kind: Kind, slug: str) -> Portable:
     given = note.front_matter
     times = [moment(taken, key, given.get(key, given.get(other))) for key, other in _TIMES]
     if not note.text("title") and (title_of(note, slug) != taken.path.stem or not text.strip()):

@@ -5,7 +5,6 @@ from contextlib import closing
 
 from memhost.host.configuration import build_redactor, load_config
 from memhost.host.routing import Endpoint, choose
-from memhost.interop.hooks.destination import Destination
 from memhost.interop.hooks.events import (
     BUDGETS,
     MAX_CONTEXT_BYTES,
@@ -14,6 +13,7 @@ from memhost.interop.hooks.events import (
     Event,
     HookError,
 )
+from memhost.interop.hooks.target import Target
 from memhost.redaction.redactor import Redactor
 from memhost.text.packing import refit
 from memhost.text.truncate import keep_ends
@@ -27,7 +27,7 @@ _QUERY_CHARACTERS = 2000
 _COUNTING_SECONDS = 0.05
 
 
-def recall(to: Destination, event: Event, budget: int | None, given: list[str]) -> MemoryContext:
+def recall(to: Target, event: Event, budget: int | None, given: list[str]) -> MemoryContext:
     """Return what the session has not been `given`, within the agent's limit."""
     known = _ask(to, event, budget or BUDGETS[event.name], given[-MAX_GIVEN:])
     at_start = event.name == START
@@ -42,7 +42,7 @@ def _bytes_in(text: str) -> int:
     return len(text.encode())
 
 
-def _ask(to: Destination, event: Event, budget: int, given: list[str]) -> MemoryContext:
+def _ask(to: Target, event: Event, budget: int, given: list[str]) -> MemoryContext:
     config = load_config(to.config)
     backends = to.backends(config)
     endpoints = [backend for backend in backends.values() if isinstance(backend, Endpoint)]
@@ -61,7 +61,7 @@ def _ask(to: Destination, event: Event, budget: int, given: list[str]) -> Memory
 
 
 def _from_the_store(
-    to: Destination,
+    to: Target,
     config: Config,
     redactor: Redactor,
     request: ContextRequest,
@@ -85,7 +85,7 @@ def _from_the_store(
             caller,
             store,
             holds=lambda workspace_id: choose(backends, workspace_id) == "local",
-            call=lambda tx, caller: OperationContext(tx, caller, config, redactor),
+            new_context=lambda tx, caller: OperationContext(tx, caller, config, redactor),
         )
         known = context(MultiWorkspaceSearch(reach), request)
     # Tidying goes by what is read. Still, a count is not worth waiting for a busy store.

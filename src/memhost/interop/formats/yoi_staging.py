@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from memhost.interop.stores.reading import Taken, modified, text_of
+from memhost.interop.formats.reader import ParsedFile, modified, text_of
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.base import Text
 from memhost.types.diagnostics import explain
@@ -65,7 +65,7 @@ class _Staged(BaseModel):
         return found
 
 
-def read(taken: Taken) -> None:
+def read(taken: ParsedFile) -> None:
     """One of an old schema, or cut short, goes into staging as it is, and stays there."""
     text = text_of(taken.path)
     key = digest(taken.path.name, text).hex()

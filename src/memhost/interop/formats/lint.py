@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from memhost.interop.stores.locating import Store
+from memhost.interop.formats.detect import Store
 from memhost.notes import similar
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import lint

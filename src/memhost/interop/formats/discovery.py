@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import AwareDatetime
 
-from memhost.interop.stores.locating import Format, Store, stores_of
-from memhost.interop.stores.reading import Taken
-from memhost.interop.stores.writing import write_file
+from memhost.interop.formats.detect import Format, Store, stores_of
+from memhost.interop.formats.reader import ParsedFile
+from memhost.interop.formats.writer import write_file
 from memhost.notes.slugs import slugify
 from memhost.types.base import Value
 from memhost.types.ids import digest
@@ -94,7 +94,7 @@ def _project(path: Path, stores: list[Store], workspace_id: str) -> Project:
     )
 
 
-def _is_valid(file: Taken) -> bool:
+def _is_valid(file: ParsedFile) -> bool:
     return not file.problem and not file.errors and file.kind != "invalid staging"
 
 

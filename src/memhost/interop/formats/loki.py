@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from memhost.interop.stores.reading import (
-    Taken,
+from memhost.interop.formats.reader import (
+    ParsedFile,
     attempt,
     files_in,
     json_of,
@@ -29,7 +29,7 @@ _MOST_FILES = 50
 _KEPT = ("task_id", "agent", "outcome", "git_commit", "category", "confidence", "duration_seconds")
 
 
-def read(memory: Path) -> Iterator[Taken]:
+def read(memory: Path) -> Iterator[ParsedFile]:
     for file in files_in(memory / "episodic", ".json", deep=True):
         if file.name.lower() != "index.json":
             yield attempt(file, "episode", partial(_one, "episode", _episode))
@@ -113,7 +113,7 @@ def _skill(fields: Fields) -> tuple[str, Iterable[str]]:
 Telling = Callable[[Fields], tuple[str, Iterable[str]]]
 
 
-def _record(taken: Taken, kind: Kind, tell: Telling, fields: Any, more: Fields) -> Portable:
+def _record(taken: ParsedFile, kind: Kind, tell: Telling, fields: Any, more: Fields) -> Portable:
     if not isinstance(fields, dict):
         raise unreadable("it is not a JSON object")
     try:
@@ -140,11 +140,11 @@ def _record(taken: Taken, kind: Kind, tell: Telling, fields: Any, more: Fields) 
     )
 
 
-def _one(kind: Kind, tell: Telling, taken: Taken) -> None:
+def _one(kind: Kind, tell: Telling, taken: ParsedFile) -> None:
     taken.records.append(_record(taken, kind, tell, json_of(taken.path), {}))
 
 
-def _patterns(key: str, taken: Taken) -> None:
+def _patterns(key: str, taken: ParsedFile) -> None:
     """One that is malformed does not cost the others."""
     document = json_of(taken.path)
     listed = document.get(key) if isinstance(document, dict) else document
@@ -153,7 +153,7 @@ def _patterns(key: str, taken: Taken) -> None:
     tags, problems = {"tags": [key.removesuffix("s").replace("_", "-")]}, []
     for number, fields in enumerate(listed, 1):
 
-        def add(_: Taken, fields: Any = fields) -> None:
+        def add(_: ParsedFile, fields: Any = fields) -> None:
             taken.records.append(_record(taken, "pattern", _pattern, fields, tags))
 
         if problem := attempt(taken.path, "pattern", add).problem:

@@ -13,7 +13,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
-from memhost.interop.hooks.destination import Destination
+from memhost.interop.hooks.target import Target
 
 State = Literal["open", "owed"] | int
 """A turn is under way, or an ingest has begun, or this many bytes have been ingested."""
@@ -23,8 +23,8 @@ _READ_KEPT_SECONDS = 86_400
 _UNREAD_KEPT_SECONDS = 30 * 86_400
 
 
-class Ledger:
-    def __init__(self, to: Destination) -> None:
+class PendingTranscripts:
+    def __init__(self, to: Target) -> None:
         # What is owed to one gateway or database must never go to another.
         url = to.url or (None if to.names_a_store else os.environ.get("MEMHOST_URL"))
         address = (url or to.store.database_url or "").rpartition("@")[2].rstrip("/")
