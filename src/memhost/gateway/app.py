@@ -23,11 +23,10 @@ from memhost.gateway.request_context import RequestContext
 from memhost.gateway.requests import current_visit
 from memhost.gateway.responses import as_json, problem
 from memhost.host.host import Host
-from memhost.service.context import Caller
 from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import Permission
+from memhost.types.grants import Caller, Permission
 from memhost.types.http_errors import OBSERVATIONS_PATH
 from memhost.types.observations import ObservationBatch
 from memhost.types.status import EVENT_WAIT_SECONDS, EventsRequest

@@ -11,11 +11,10 @@ import trio
 from memhost.gateway.request_context import RequestContext
 from memhost.gateway.responses import rejected
 from memhost.host.host import Host
-from memhost.service.context import Caller
 from memhost.types import operations as op
 from memhost.types.base import covers
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import Grant, Permission, unauthorized_binding
+from memhost.types.grants import Caller, Grant, Permission, unauthorized_binding
 from memhost.types.observations import ObservationBatch, Receipt
 from memhost.types.staging import AcquiredLease, LeaseRequest
 from memhost.types.tokens import Token

@@ -12,10 +12,10 @@ from memhost.gateway import requests
 from memhost.gateway.authorization import Authorizer
 from memhost.gateway.responses import as_json
 from memhost.host.host import Host
-from memhost.service.context import Caller
 from memhost.types import operations as op
 from memhost.types.backups import BACKUP_TYPE
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Caller
 
 _AT_ONCE = 4
 _CHUNK = 256 * 1024

@@ -2,10 +2,9 @@
 
 from typing import IO, Protocol
 
-from memhost.service.context import Caller
 from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import Grant
+from memhost.types.grants import Caller, Grant
 from memhost.types.ids import new_id
 from memhost.types.operations import Operation, Reply, Request
 

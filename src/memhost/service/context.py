@@ -6,18 +6,10 @@ from typing import Any
 
 from memhost.redaction.redactor import Redactor
 from memhost.store.transaction import Transaction
-from memhost.types.grants import Grant
+from memhost.types.grants import Caller, Grant
 from memhost.types.operations import Operation
 from memhost.types.records import Submitter
 from memhost.types.settings import Config
-
-
-@dataclass(frozen=True, slots=True)
-class Caller:
-    grant: Grant
-    correlation_id: str
-    session_id: str | None = None
-    """What its reads and interactions are filed under. Unlike the grant's, it binds nothing."""
 
 
 @dataclass(frozen=True, slots=True)

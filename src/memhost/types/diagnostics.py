@@ -118,3 +118,8 @@ def explain(error: ValidationError) -> str:
             reason = "unknown field"
         problems.append(f"{field}: {reason}" if field else reason)
     return "; ".join(problems)
+
+
+def lease_conflict(retry_after_seconds: float | None = None) -> MemhostError:
+    message = "another caller holds the staging lease; retry, or pass `wait_seconds`"
+    return MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, retry_after_seconds)

@@ -1,6 +1,7 @@
 """Who is calling, and what they may do."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import StrEnum
 
 from memhost.types.base import Name, Value, WorkspaceId, WorkspacePattern, covers
@@ -69,3 +70,11 @@ class Grant(Value):
 def unauthorized_binding() -> MemhostError:
     message = "the workspace, Runtime, Worker or session that is claimed is not the caller's"
     return MemhostError(Code.UNAUTHORIZED_BINDING, message)
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    grant: Grant
+    correlation_id: str
+    session_id: str | None = None
+    """What its reads and interactions are filed under. Unlike the grant's, it binds nothing."""

@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, RestartPolicy, open_supervisor
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.dispatch import perform
 from memhost.service.ingest.admission import admit
 from memhost.service.ingest.interactions import observation_of
@@ -17,7 +17,7 @@ from memhost.service.ingest.writer import Push
 from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import MemhostError
-from memhost.types.grants import Grant, Permission
+from memhost.types.grants import Caller, Grant, Permission
 from memhost.types.observations import Bookmark, MemoryObservation, Receipt
 from memhost.workspace import reflections
 from memhost.workspace.committer import Committer

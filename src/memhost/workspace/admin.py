@@ -8,7 +8,6 @@ from functools import partial
 from typing import IO
 
 from memhost.service.admin import backups, deletions
-from memhost.service.context import Caller
 from memhost.service.dispatch import once
 from memhost.service.staging import backlog
 from memhost.store import backup_file
@@ -17,6 +16,7 @@ from memhost.store.transaction import Transaction
 from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Caller
 from memhost.workspace.resources import HostResources
 
 

@@ -10,11 +10,12 @@ from typing import Any, TypeVar, cast
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
 from memhost.service.admin import retention
 from memhost.service.audit import log as audit
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.ingest.writer import Push, ingest
 from memhost.service.staging import backlog, budget
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError, host_closed
+from memhost.types.grants import Caller
 from memhost.types.observations import Receipt
 from memhost.types.operations import COMMIT, DROP, RELEASE, REPAIR, UNDO
 from memhost.workspace.resources import HostResources, diagnose

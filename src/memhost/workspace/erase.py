@@ -5,7 +5,7 @@ from contextlib import closing
 
 from memhost.service.admin import repair
 from memhost.service.audit import log as audit
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.provenance.erasure import by_text, by_worker, verify
 from memhost.service.provenance.erasure.removal import Erased
 from memhost.store import search
@@ -13,6 +13,7 @@ from memhost.store.protocol import Store
 from memhost.store.sqlite.database import migrations
 from memhost.text.loose_match import LooseMatcher
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Caller
 from memhost.types.provenance import EraseReport, EraseRequest
 from memhost.workspace.resources import HostResources
 

@@ -4,11 +4,11 @@ import math
 
 import anyio
 
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.dispatch import forget, perform
-from memhost.service.staging import leases
 from memhost.types import operations as op
-from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError, lease_conflict
+from memhost.types.grants import Caller
 from memhost.types.staging import AcquiredLease, AcquireRequest, LeaseRequest
 from memhost.workspace.committer import Committer
 from memhost.workspace.resources import Counters
@@ -41,13 +41,13 @@ class LeaseQueue:
     async def _queue_up(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         if not request.wait_seconds:
             if self._head.locked():
-                raise leases.conflict(_POLL_SECONDS)
+                raise lease_conflict(_POLL_SECONDS)
             return await self._try(caller, request)
         deadline = anyio.current_time() + request.wait_seconds
         with anyio.CancelScope(deadline=deadline) as waiting:
             await self._head.acquire()
         if waiting.cancelled_caught:
-            raise leases.conflict(_POLL_SECONDS)
+            raise lease_conflict(_POLL_SECONDS)
         try:
             return await self._try_until(deadline, caller, request)
         finally:

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from memhost.service.context import Caller
 from memhost.service.recall import stats
 from memhost.service.recall.stats import Reader
 from memhost.service.staging import tidy
 from memhost.store.protocol import Store
 from memhost.types.diagnostics import MemhostError
+from memhost.types.grants import Caller
 
 _MOST_WORKSPACES = 4096
 _MOST_READERS = 4096

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from memhost.service.context import Caller
 from memhost.service.ingest import observations
 from memhost.service.recall import context, stats, suggestions, timeline
 from memhost.service.records import sharing
@@ -14,6 +13,7 @@ from memhost.service.search.scope import ReadScope
 from memhost.text.token_count import estimate_tokens
 from memhost.types import operations as op
 from memhost.types.diagnostics import MemhostError
+from memhost.types.grants import Caller
 from memhost.types.observations import ObservationName, StoredObservation
 from memhost.types.recall import Hits, MemoryContext, Search, Suggestions
 from memhost.types.records import Record

@@ -10,7 +10,7 @@ from memhost.engines.llm import candidates
 from memhost.engines.llm.candidates import CandidateChecker
 from memhost.engines.llm.extractor import reflection_prompt
 from memhost.service.audit import log as audit
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import reflection, unconfirmed, unread
@@ -20,6 +20,7 @@ from memhost.service.staging import entries as staging
 from memhost.service.staging.extraction import Pending
 from memhost.service.staging.grounding import REASONS, Proposal, Rejection
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Caller
 from memhost.types.observations import StoredObservation
 from memhost.types.reflection import (
     NextReflectionRequest,

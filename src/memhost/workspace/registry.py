@@ -10,12 +10,13 @@ import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
 from memhost.service.audit import log as audit
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.dispatch import perform
 from memhost.service.records import sharing
 from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError, host_closed
+from memhost.types.grants import Caller
 from memhost.types.operations import (
     DELETE_WORKSPACE,
     EVENTS,

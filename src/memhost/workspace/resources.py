@@ -13,12 +13,13 @@ import anyio
 from memhost.engines.llm.client import LlmClient
 from memhost.engines.protocols import Engines
 from memhost.redaction.redactor import Redactor
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.records.reader import Shelf
 from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Store
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Caller
 from memhost.types.settings import Config
 from memhost.workspace import read_stats
 from memhost.workspace.read_stats import Usage

@@ -12,15 +12,14 @@ from memhost.client.retry import rejection
 from memhost.host.remote.batcher import PushBatcher
 from memhost.host.remote.http import HttpClient
 from memhost.host.remote.lease_waiters import LeaseWaiters
+from memhost.notes.ticket_redaction import SectionRedactor
+from memhost.redaction.fields import redacted, redacted_json, redaction_warnings
 from memhost.redaction.redactor import Redactor
-from memhost.service.context import Caller
-from memhost.service.ingest.admission import redacted, redacted_json, redaction_warnings
-from memhost.service.project.sections import BySection
 from memhost.types import operations as op
 from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.base import Page, Value, Write
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import Grant
+from memhost.types.grants import Caller, Grant
 from memhost.types.http_errors import OBSERVATIONS_PATH, error_from
 from memhost.types.ids import new_id
 from memhost.types.observations import Bookmark, MemoryObservation, Receipt
@@ -86,7 +85,7 @@ class RemoteBackend:
             names = set() if operation is op.ERASE else _WRITTEN_FIELDS
             written = request.model_dump(include=names, exclude_defaults=True)
             importing = operation in (op.IMPORT, op.PREVIEW)
-            redactor = BySection(self._redactor) if importing else self._redactor
+            redactor = SectionRedactor(self._redactor) if importing else self._redactor
             fields = dict(request) | redacted_json(written, redactor, counts)
             key = request.idempotency_key or new_id("retry")
             request = operation.parse(fields | {"idempotency_key": key})

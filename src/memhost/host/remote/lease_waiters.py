@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from memhost.service.staging import leases
+from memhost.types.diagnostics import lease_conflict
 from memhost.types.staging import AcquireRequest
 
 
@@ -23,7 +23,7 @@ class LeaseWaiters:
         with anyio.move_on_after(request.wait_seconds) as waiting:
             await head.acquire()
         if waiting.cancelled_caught:
-            raise leases.conflict()
+            raise lease_conflict()
         try:
             left = max(0, waiting.deadline - anyio.current_time())
             yield request.model_copy(update={"wait_seconds": left})

@@ -67,10 +67,11 @@ def _from_the_store(
     request: ContextRequest,
     session_id: str | None,
 ) -> MemoryContext:
-    from memhost.service.context import Caller, OperationContext
+    from memhost.service.context import OperationContext
     from memhost.service.recall.context import context
     from memhost.service.search.multi_workspace import MultiWorkspaceSearch
     from memhost.service.search.scope import ReadScope
+    from memhost.types.grants import Caller
     from memhost.workspace import read_stats
 
     grant = Grant(

@@ -4,22 +4,18 @@ It needs no transaction, and doing it first leaves the store's thread little but
 beside the event loop.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from memhost.redaction.fields import NAME_CHARACTERS, redact_fields, texts_of
 from memhost.redaction.redactor import Redactor
 from memhost.service.ingest.observations import done, said
 from memhost.service.ingest.turn_index import TurnFeatures, features_of
 from memhost.text.echo import PLACEHOLDER, EchoFilter, is_memory_tool, may_hold_recalled
-from memhost.types.base import Value, clean
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Grant
 from memhost.types.ids import digest
 from memhost.types.observations import Excerpt, MemoryObservation, ToolSummary
 from memhost.types.settings import Limits
-
-_PROSE_FIELDS = {"text", "call", "result"}
-_FIXED_FIELDS = {"workspace_id", "role", "trigger"}
-_NAME_CHARACTERS = 200
 
 
 class Admitted(NamedTuple):
@@ -53,18 +49,18 @@ def admit(
 ) -> Admitted | Refused:
     if refusal := grant.refusal_of(claimed):
         return Refused(refusal, grant.runtime_id, grant.worker_id)
-    texts = _texts(claimed)
+    texts = texts_of(claimed)
     try:
         content = _content_within(limits, claimed, texts)
     except MemhostError as oversized:
         names = [redactor.redact(name).text for name in (claimed.runtime_id, claimed.worker_id)]
-        return Refused(oversized, names[0][:_NAME_CHARACTERS], names[1][:_NAME_CHARACTERS])
+        return Refused(oversized, names[0][:NAME_CHARACTERS], names[1][:NAME_CHARACTERS])
 
     # Most observations are clean, and pass with one scan.
     everything, o = "\n".join(texts), claimed
     counts: list[int] = []
     if redactor.suspects(everything):
-        o = _redacted(o, redactor, counts)
+        o = redact_fields(o, redactor, counts)
     if may_hold_recalled(everything) or any(is_memory_tool(t.name, t.call) for t in o.tools):
         o = _without_recalled(o)
     if o is not claimed:
@@ -87,30 +83,6 @@ def admit(
     )
 
 
-def redacted(observation: MemoryObservation, redactor: Redactor) -> tuple[MemoryObservation, int]:
-    """For an observation that is about to leave this host."""
-    counts: list[int] = []
-    if redactor.suspects("\n".join(_texts(observation))):
-        observation = _redacted(observation, redactor, counts)
-    return observation, sum(counts)
-
-
-def redacted_json(value: Any, redactor: Redactor, counts: list[int]) -> Any:
-    if isinstance(value, dict):
-        return dict(redacted_json([list(pair) for pair in value.items()], redactor, counts))
-    if isinstance(value, list):
-        return [redacted_json(item, redactor, counts) for item in value]
-    if not isinstance(value, str):
-        return value
-    result = redactor.redact(clean(value))
-    counts.append(result.count)
-    return result.text
-
-
-def redaction_warnings(count: int) -> list[str]:
-    return [f"secrets or host paths were redacted: {count}"] if count else []
-
-
 def _content_within(limits: Limits, observation: MemoryObservation, texts: list[str]) -> str:
     """The cheap checks come first, so that a huge observation is refused quickly."""
     _at_most(len(observation.excerpts), limits.excerpts, "excerpts")
@@ -127,34 +99,6 @@ def _at_most(amount: int, limit: int, unit: str) -> None:
     if amount > limit:
         message = f"an observation may have {limit} {unit}, not {amount}; split or shorten it"
         raise MemhostError(Code.OVERSIZED_OBSERVATION, message)
-
-
-def _texts(o: MemoryObservation) -> list[str]:
-    texts = [o.idempotency_key, o.runtime_id, o.worker_id, o.session_id, o.turn_id]
-    for excerpt in o.excerpts:
-        texts += (excerpt.text, excerpt.author or "")
-    for tool in o.tools:
-        texts += (tool.name, tool.call, tool.result)
-    for segment in o.segments:
-        texts.append(segment.segment_id)
-    if o.model:
-        texts += (o.model.provider, o.model.name)
-    return [*texts, *o.tickets, *o.objectives]
-
-
-def _redacted(observation: MemoryObservation, redactor: Redactor, counts: list[int]) -> Any:
-    def visit(value: Any, field: str) -> Any:
-        if isinstance(value, Value):
-            return value.model_copy(update={name: visit(item, name) for name, item in value})
-        if isinstance(value, tuple):
-            return tuple(visit(item, field) for item in value)
-        if not isinstance(value, str) or field in _FIXED_FIELDS:
-            return value
-        redacted = redactor.redact(value)
-        counts.append(redacted.count)
-        return redacted.text if field in _PROSE_FIELDS else redacted.text[:_NAME_CHARACTERS]
-
-    return visit(observation, "")
 
 
 def _without_recalled(observation: MemoryObservation) -> MemoryObservation:

@@ -1,7 +1,8 @@
 """How far transcripts have been read."""
 
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
+from memhost.types.grants import Caller
 from memhost.types.ids import digest
 from memhost.types.observations import Bookmark, BookmarkRequest
 

@@ -5,14 +5,15 @@ from datetime import UTC, datetime, timedelta
 
 from memhost.notes.front_matter import Note
 from memhost.notes.slugs import slugify
+from memhost.redaction.fields import redaction_warnings
 from memhost.redaction.redactor import Redactor
-from memhost.service.context import Caller, OperationContext
-from memhost.service.ingest.admission import redaction_warnings
+from memhost.service.context import OperationContext
 from memhost.service.records import operations, revisions, sources
 from memhost.service.records.reader import Evidence, Shelf
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
 from memhost.text.truncate import keep_ends, one_line
+from memhost.types.grants import Caller
 from memhost.types.ids import digest, new_id
 from memhost.types.interactions import Action, EpisodeRequest, InteractionRequest
 from memhost.types.observations import MemoryObservation

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from memhost.redaction.redactor import Redactor
 from memhost.service.audit import log as audit
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.ingest import bookmarks, tombstones, turn_index
 from memhost.service.ingest.admission import Admitted, Refused
 from memhost.service.ingest.observations import observation_id
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
+from memhost.types.grants import Caller
 from memhost.types.observations import Bookmark, Receipt
 from memhost.types.settings import Config
 

@@ -66,7 +66,8 @@ def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
     phrases = query_phrases(quote)
     seqs = [seq for seq, _ in search.match_observations(tx, phrases, _SEARCHED)] if phrases else []
     seqs += tx.column("SELECT seq FROM turns ORDER BY seq DESC LIMIT ?", _SEARCHED)
-    select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {mute.not_muted('turns.seq')}"
+    visible = mute.not_muted("turns.seq")
+    select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {visible}"
     turns = observations.load(tx, tx.column(select, *seqs))
     return sorted((turn for turn in turns if turn.privacy.extract), key=lambda t: t.claimed_at)
 

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
+from memhost.notes.ticket_redaction import SectionRedactor
+from memhost.redaction.fields import redacted_json, redaction_warnings
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
-from memhost.service.ingest.admission import redacted_json, redaction_warnings
 from memhost.service.paging import page
 from memhost.service.records import revisions
 from memhost.service.records.reader import SELECT, Shelf, Shelved, shelved
@@ -99,3 +101,8 @@ def listed(
     where = among(kind, conditions)
     select = f"{SELECT} WHERE {where.text}"
     return page(tx, request, lambda row: build(shelved(row)), select, *where.values)
+
+
+def by_section(ctx: OperationContext) -> OperationContext:
+    """The call with which to save a ticket."""
+    return replace(ctx, redactor=SectionRedactor(ctx.redactor))

@@ -10,7 +10,7 @@ from memhost.notes.front_matter import Note
 from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY, Event, TicketNote, parse_ticket
 from memhost.service.context import OperationContext
 from memhost.service.project import queries, storage, ticket_claims
-from memhost.service.project.sections import by_section
+from memhost.service.project.storage import by_section
 from memhost.service.records import revisions
 from memhost.service.records.reader import Shelf, Shelved
 from memhost.store.transaction import Transaction

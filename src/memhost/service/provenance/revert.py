@@ -10,7 +10,7 @@ from memhost.notes.lint import replacement_of
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.project import ticket_claims
-from memhost.service.project.sections import by_section
+from memhost.service.project.storage import by_section
 from memhost.service.provenance.contributions import Contribution
 from memhost.service.records import revisions, sources, summary
 from memhost.service.records.reader import Shelf, Shelved

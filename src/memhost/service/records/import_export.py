@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import lint
+from memhost.redaction.fields import redacted_json
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
-from memhost.service.ingest.admission import redacted_json
 from memhost.service.paging import page
-from memhost.service.project.sections import by_section
+from memhost.service.project.storage import by_section
 from memhost.service.records import revisions, sources
 from memhost.service.records.reader import SELECT, Evidence, Shelf, Shelved, shelved
 from memhost.service.staging import entries as staging

@@ -7,12 +7,12 @@ from memhost.notes.body import parse_body
 from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
+from memhost.redaction.fields import redacted_json, redaction_warnings
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
-from memhost.service.ingest.admission import redacted_json, redaction_warnings
 from memhost.service.paging import page
 from memhost.service.project import ticket_claims
-from memhost.service.project.sections import by_section
+from memhost.service.project.storage import by_section
 from memhost.service.records import revisions, summary
 from memhost.service.records.reader import SELECT, Shelf, Shelved, shelved
 from memhost.store.transaction import Row, placeholders

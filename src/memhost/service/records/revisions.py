@@ -6,8 +6,8 @@ from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.notes.slugs import target_key
+from memhost.redaction.fields import redaction_warnings
 from memhost.service.context import OperationContext
-from memhost.service.ingest.admission import redaction_warnings
 from memhost.service.records.reader import COLUMNS, Shelf, Shelved, body_digest, row_of
 from memhost.service.records.summary import without_digest
 from memhost.service.schemas import enforcement

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.store.protocol import Store
 from memhost.store.transaction import Transaction
 from memhost.types.base import covers
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Caller
 from memhost.types.recall import Recollection
 
 

@@ -92,7 +92,8 @@ def list_entries(ctx: OperationContext, request: StagingRequest) -> Page[ListedE
         )
 
     flags = [0, 1] if request.invalid is None else [request.invalid]
-    select = f"SELECT id, staged_at, invalid, entry FROM staging WHERE invalid IN ({placeholders(flags)})"
+    where = f"invalid IN ({placeholders(flags)})"
+    select = f"SELECT id, staged_at, invalid, entry FROM staging WHERE {where}"
     return page(ctx.tx, request, listed, select, *flags)
 
 

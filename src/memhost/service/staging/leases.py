@@ -15,7 +15,7 @@ from memhost.service.context import OperationContext
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Transaction
 from memhost.types.base import Empty
-from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError, lease_conflict
 from memhost.types.ids import new_id
 from memhost.types.staging import (
     AcquiredLease,
@@ -71,15 +71,10 @@ def require(tx: Transaction, lease_id: str) -> LeaseRow:
     return held
 
 
-def conflict(retry_after_seconds: float | None = None) -> MemhostError:
-    message = "another caller holds the staging lease; retry, or pass `wait_seconds`"
-    return MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, retry_after_seconds)
-
-
 def acquire(ctx: OperationContext, request: AcquireRequest) -> AcquiredLease:
     tx = ctx.tx
     if other := current(tx):
-        raise conflict(other.expires_at - tx.now)
+        raise lease_conflict(other.expires_at - tx.now)
     entries = entries_up_to(ctx, 2**62)
     held = LeaseRow(
         lease_id=new_id("lease"),

@@ -74,7 +74,8 @@ def _half(batch: Sequence[Pending]) -> int:
 def _set(tx: Transaction, claim_id: str, batch: Sequence[Pending], *values: object) -> None:
     extraction_lock.require(tx, claim_id)
     tx.execute(
-        f"UPDATE pending SET attempts = ?, share = ?, complaint = ? WHERE seq IN ({placeholders(batch)})",
+        "UPDATE pending SET attempts = ?, share = ?, complaint = ?"
+        f" WHERE seq IN ({placeholders(batch)})",
         *values,
         *(pending.seq for pending in batch),
     )

@@ -10,10 +10,11 @@ from memhost.engines.llm.chat import ContextOverflowError, OutageError
 from memhost.engines.llm.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
 from memhost.engines.protocols import Consolidator
 from memhost.engines.rules.tidier import RuleTidier
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.staging import budget, consolidation, leases, run_log, tidy
 from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Caller
 from memhost.types.pipeline_admin import Hint
 from memhost.types.staging import (
     AcquiredLease,

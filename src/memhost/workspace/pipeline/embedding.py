@@ -4,8 +4,9 @@ from functools import partial
 
 import anyio
 
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.search import vectors
+from memhost.types.grants import Caller
 from memhost.workspace.committer import Committer
 from memhost.workspace.resources import HostResources
 

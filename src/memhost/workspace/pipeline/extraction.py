@@ -6,9 +6,9 @@ from functools import partial
 
 import anyio
 
-from memhost.service.context import Caller
 from memhost.service.staging import extraction, extraction_lock
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Caller
 from memhost.types.ids import new_id
 from memhost.workspace.committer import Committer
 from memhost.workspace.pipeline.extraction_run import ExtractionRun

@@ -17,13 +17,14 @@ from memhost.engines.llm.chat import (
 from memhost.engines.llm.client import CapReachedError, answers_others
 from memhost.engines.llm.extractor import ModelExtractor, TruncatedError
 from memhost.engines.rules.extractor import RuleExtractor, episodes, remark_rows
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.learning import refusals, remarks
 from memhost.service.staging import extraction, retries
 from memhost.service.staging.budget import Mode
 from memhost.service.staging.extraction import Extracted, Pending
 from memhost.service.staging.grounding import Proposal
 from memhost.types.diagnostics import MemhostError
+from memhost.types.grants import Caller
 from memhost.workspace.committer import Committer
 from memhost.workspace.pipeline.llm_budget import BudgetedLlm
 from memhost.workspace.reflections import confirmed_in

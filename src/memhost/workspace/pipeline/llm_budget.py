@@ -9,10 +9,11 @@ import anyio
 from memhost.engines.llm.chat import Completion, ContextOverflowError, OutageError, Prompt
 from memhost.engines.llm.client import CapReachedError, LlmClient
 from memhost.engines.llm.prompt import tokens_in
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.staging import budget
 from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import MemhostError
+from memhost.types.grants import Caller
 from memhost.workspace.committer import Committer
 from memhost.workspace.resources import HostResources
 

@@ -12,12 +12,12 @@ import anyio
 from memhost.engines.changeset import ChangeSet
 from memhost.engines.rules import tidier
 from memhost.service.admin import retention
-from memhost.service.context import Caller, OperationContext
+from memhost.service.context import OperationContext
 from memhost.service.records.reader import Shelf
 from memhost.service.staging import backlog, budget, reextraction, run_log, tidy
 from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import Grant
+from memhost.types.grants import Caller, Grant
 from memhost.types.ids import new_id
 from memhost.types.pipeline_admin import Hint
 from memhost.types.staging import ChangeCounts, RunReport, RunRequest

@@ -4,22 +4,14 @@ In one text, a quote that a comment leaves open after `password=` would close in
 all the events between would be taken for the secret.
 """
 
-from dataclasses import replace
-
 from memhost.notes.tickets import sections
 from memhost.redaction.redactor import Redacted, Redactor
-from memhost.service.context import OperationContext
 
 
-class BySection(Redactor):
+class SectionRedactor(Redactor):
     def __init__(self, whole: Redactor) -> None:
         vars(self).update(vars(whole))
 
     def redact(self, text: str) -> Redacted:
         parts = list(map(super().redact, sections(text)))
         return Redacted("".join(part.text for part in parts), sum(part.count for part in parts))
-
-
-def by_section(ctx: OperationContext) -> OperationContext:
-    """The call with which to save a ticket."""
-    return replace(ctx, redactor=BySection(ctx.redactor))

@@ -1,0 +1,67 @@
+"""Redacts the text fields of observations and of JSON values."""
+
+from typing import Any
+
+from memhost.redaction.redactor import Redactor
+from memhost.types.base import Value, clean
+from memhost.types.observations import MemoryObservation
+
+_PROSE_FIELDS = {"text", "call", "result"}
+
+
+_FIXED_FIELDS = {"workspace_id", "role", "trigger"}
+
+
+NAME_CHARACTERS = 200
+
+
+def redacted(observation: MemoryObservation, redactor: Redactor) -> tuple[MemoryObservation, int]:
+    """For an observation that is about to leave this host."""
+    counts: list[int] = []
+    if redactor.suspects("\n".join(texts_of(observation))):
+        observation = redact_fields(observation, redactor, counts)
+    return observation, sum(counts)
+
+
+def redacted_json(value: Any, redactor: Redactor, counts: list[int]) -> Any:
+    if isinstance(value, dict):
+        return dict(redacted_json([list(pair) for pair in value.items()], redactor, counts))
+    if isinstance(value, list):
+        return [redacted_json(item, redactor, counts) for item in value]
+    if not isinstance(value, str):
+        return value
+    result = redactor.redact(clean(value))
+    counts.append(result.count)
+    return result.text
+
+
+def redaction_warnings(count: int) -> list[str]:
+    return [f"secrets or host paths were redacted: {count}"] if count else []
+
+
+def texts_of(o: MemoryObservation) -> list[str]:
+    texts = [o.idempotency_key, o.runtime_id, o.worker_id, o.session_id, o.turn_id]
+    for excerpt in o.excerpts:
+        texts += (excerpt.text, excerpt.author or "")
+    for tool in o.tools:
+        texts += (tool.name, tool.call, tool.result)
+    for segment in o.segments:
+        texts.append(segment.segment_id)
+    if o.model:
+        texts += (o.model.provider, o.model.name)
+    return [*texts, *o.tickets, *o.objectives]
+
+
+def redact_fields(observation: MemoryObservation, redactor: Redactor, counts: list[int]) -> Any:
+    def visit(value: Any, field: str) -> Any:
+        if isinstance(value, Value):
+            return value.model_copy(update={name: visit(item, name) for name, item in value})
+        if isinstance(value, tuple):
+            return tuple(visit(item, field) for item in value)
+        if not isinstance(value, str) or field in _FIXED_FIELDS:
+            return value
+        redacted = redactor.redact(value)
+        counts.append(redacted.count)
+        return redacted.text if field in _PROSE_FIELDS else redacted.text[:NAME_CHARACTERS]
+
+    return visit(observation, "")
