@@ -3,12 +3,13 @@
 from memhost.actors.supervisor import Restart, RestartPolicy
 from memhost.client.tools.toolset import Tool, ToolResult, Toolset
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.engines.protocols import Consolidator, Engines, Extractor, Memory
+from memhost.engines.protocols import Consolidator, Engines, Extractor, RecordSnapshots
 from memhost.engines.rules import RULE_ENGINES
 from memhost.host.blocking import BlockingClient, connect
 from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
-from memhost.service.staging.extraction import Pending
+from memhost.service.records.reader import RecordReader
+from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
 from memhost.types.grants import Permission
@@ -29,6 +30,10 @@ from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker
 from memhost.worker.messages import Message
 from memhost.worker.turns import Turn
+
+# Earlier names, which programs may still use.
+Memory = RecordSnapshots
+Pending = PendingObservation
 
 __all__ = [
     "RULE_ENGINES",
@@ -52,10 +57,13 @@ __all__ = [
     "MemoryObservation",
     "Message",
     "Pending",
+    "PendingObservation",
     "Permission",
     "Proposal",
     "Receipt",
     "Record",
+    "RecordReader",
+    "RecordSnapshots",
     "Restart",
     "RestartPolicy",
     "Source",

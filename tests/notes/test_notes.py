@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from memhost.notes.body import parse_body
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.slugs import slug_problem, slugify
-from memhost.types.import_export import Portable
+from memhost.types.import_export import ExportedRecord
 from memhost.types.records import EditRequest, WriteRequest
 from tests.failures import fails
 
@@ -93,7 +93,7 @@ def test_slugify_gives_a_valid_slug_or_nothing(parts):
 
 def test_nul_is_discarded_however_a_note_arrives():
     name, text = {"kind": "knowledge", "slug": "a"}, "a\0b\ud800"
-    written, imported = WriteRequest(**name, content=text), Portable(**name, content=text)
+    written, imported = WriteRequest(**name, content=text), ExportedRecord(**name, content=text)
     edit = EditRequest(**name, old=text, new=text)
     assert {written.content, imported.content, edit.old, edit.new} == {"ab\ufffd"}
     with pytest.raises(ValueError, match="at least 1"):

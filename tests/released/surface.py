@@ -23,6 +23,23 @@ _LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems")
 _UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems")
 _BOUND = re.compile(r"(.*) (at least|at most) (\S+)")
 _ATTRIBUTE = re.compile(r"\bself\.([a-z]\w*)(?::[^=\n]+)? = ")
+# A snapshot files a class's members under the name that the class had then. Programs were handed
+# these classes, and the two that they could import are still exported under both names.
+_FORMER_NAMES = {
+    "CheckReport": "Checkup",
+    "CitedSource": "Grounds",
+    "ContentTotals": "Holdings",
+    "ExportedEntry": "PortableEntry",
+    "ExportedRecord": "Portable",
+    "HistoryStep": "Step",
+    "PendingObservation": "Pending",
+    "RecordReader": "Shelf",
+    "RecordSnapshots": "Memory",
+    "RelatedRecord": "Relative",
+    "SessionTokenUsage": "SessionSpending",
+    "StoredRecord": "Shelved",
+    "TokenUsage": "Spending",
+}
 
 
 def current() -> set[str]:
@@ -63,8 +80,12 @@ def _python() -> Iterator[str]:
             yield from _class(cls, waiting)
 
 
+def _name(cls):
+    return _FORMER_NAMES.get(cls.__name__, cls.__name__)
+
+
 def _class(cls, waiting) -> Iterator[str]:
-    name = cls.__name__
+    name = _name(cls)
     if typing.is_typeddict(cls) or "[" in name:
         waiting += _classes_in(list(_hints(cls).values()))
         return
@@ -84,7 +105,7 @@ def _class(cls, waiting) -> Iterator[str]:
 
 
 def _members(cls, waiting) -> Iterator[str]:
-    name = cls.__name__
+    name = _name(cls)
     own = [base for base in cls.__mro__ if base.__module__.startswith("memhost.")]
     for base in own:
         attributes = list(vars(base).get("__annotations__", ()))
@@ -102,7 +123,7 @@ def _members(cls, waiting) -> Iterator[str]:
 
 def _is_made_by_users(cls):
     made = ("Engines", "FilesystemAuthority", "MemhostError", "Proposal", "RestartPolicy")
-    return cls.__name__ in (*made, "Pending", "ToolResult", "Toolset")
+    return _name(cls) in (*made, "Pending", "ToolResult", "Toolset")
 
 
 def _function(name, function, waiting) -> Iterator[str]:

@@ -88,7 +88,7 @@ async def test_a_slow_plan_blocks_no_write_keeps_its_lease_and_is_made_again_if_
     plans = []
 
     async def consolidate(entries, memory):
-        record = await memory.look(lambda shelf: shelf.get("skill", "deploy"))
+        record = await memory.look(lambda reader: reader.get("skill", "deploy"))
         plans.append(record.revision)
         await trio.sleep(100)
         content = f"{record.content} planned"

@@ -9,7 +9,7 @@ from memhost.cli.terminal import say, table, warn
 from memhost.client.paging import every
 from memhost.types.records import Kind
 from memhost.types.sharing import Workspaces
-from memhost.types.timeline import Holdings, Layer
+from memhost.types.timeline import ContentTotals, Layer
 
 _LAYERS: tuple[Layer, ...] = ("episodic", "semantic", "procedural")
 
@@ -18,12 +18,12 @@ async def workspaces(run: Invocation) -> None:
     async with run.client() as client:
         items = await every(client.workspaces)
     layers = Counter({layer: sum(item.layers[layer] for item in items) for layer in _LAYERS})
-    totals = Holdings(layers=layers, total=layers.total())
+    totals = ContentTotals(layers=layers, total=layers.total())
     run.report(Workspaces(items=items, totals=totals), _print_workspaces)
 
 
 def _print_workspaces(found: Workspaces) -> None:
-    def counts(held: Holdings) -> list[str]:
+    def counts(held: ContentTotals) -> list[str]:
         return [f"{count:,}" for count in (*map(held.layers.get, _LAYERS), held.total)]
 
     if not found.items:

@@ -20,9 +20,9 @@ from memhost.text.messages import last_turn
 from memhost.text.packing import CountTokens, refit
 from memhost.types import operations as op
 from memhost.types.base import Page
-from memhost.types.checks import Checkup
+from memhost.types.checks import CheckReport
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.import_export import ImportReport, Portable, PortableEntry
+from memhost.types.import_export import ExportedEntry, ExportedRecord, ImportReport
 from memhost.types.interactions import Action
 from memhost.types.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
 from memhost.types.pipeline_admin import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
@@ -78,7 +78,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         """Follow the events past this id, or from now on. The iterator holds nothing open."""
         return EventStream(self.poll_events, after)
 
-    async def check(self) -> Checkup:
+    async def check(self) -> CheckReport:
         """Read all of the workspace, and say what is damaged or stuck."""
         return await self._send(op.CHECK)
 
@@ -325,8 +325,8 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
 
     async def import_records(
         self,
-        records: Sequence[Portable | Mapping[str, Any]],
-        entries: Sequence[PortableEntry] = (),
+        records: Sequence[ExportedRecord | Mapping[str, Any]],
+        entries: Sequence[ExportedEntry] = (),
         *,
         replace: bool = False,
         dry_run: bool = False,
@@ -337,7 +337,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
 
     async def export_records(
         self, *, limit: int = 100, cursor: str | None = None
-    ) -> Page[Portable]:
+    ) -> Page[ExportedRecord]:
         return await self._send(op.EXPORT, limit=limit, cursor=cursor)
 
     # Where records came from, and taking them back

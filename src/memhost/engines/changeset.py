@@ -1,11 +1,11 @@
-"""A change set in the making: the records that a plan has taken off the shelf, and new ones."""
+"""A change set in the making: the records that a plan has taken off the reader, and new ones."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of, status_of
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.types.observations import seq_in
 from memhost.types.records import Kind
 from memhost.types.staging import Change, DerivedChange, StagingEntry
@@ -20,7 +20,7 @@ class DraftRecord:
     kind: Kind
     slug: str
     note: Note
-    stored: Shelved | None = None
+    stored: StoredRecord | None = None
     """As it was first read. If it has changed by the commit, the plan is made again."""
     claimed_at: float = 0
     evidence: list[int] = field(default_factory=list)
@@ -94,18 +94,18 @@ class DraftRecord:
 
 
 class ChangeSet:
-    shelf: Shelf
+    reader: RecordReader
 
     def __init__(self) -> None:
         self.drafts: dict[tuple[str, str], DraftRecord] = {}
         self._new_by_word: dict[str, list[DraftRecord]] = {}
 
-    def at(self, shelf: Shelf) -> "ChangeSet":
+    def at(self, reader: RecordReader) -> "ChangeSet":
         """A slow plan outlasts a snapshot, so each of its steps brings one."""
-        self.shelf = shelf
+        self.reader = reader
         return self
 
-    def open(self, record: Shelved) -> DraftRecord:
+    def open(self, record: StoredRecord) -> DraftRecord:
         name = (record.kind, record.slug)
         if name not in self.drafts:
             self.drafts[name] = DraftRecord(
@@ -116,8 +116,8 @@ class ChangeSet:
     def find(self, kind: str, slug: str) -> DraftRecord | None:
         if draft := self.drafts.get((kind, slug)):
             return draft
-        record = self.shelf.find(kind, slug)
-        if record is None or (record.deleted and self.shelf.was_a_stand_in(record)):
+        record = self.reader.find(kind, slug)
+        if record is None or (record.deleted and self.reader.was_a_stand_in(record)):
             return None  # its name is free for what the model makes of the same turns
         return self.open(record)
 
@@ -128,7 +128,7 @@ class ChangeSet:
         return draft
 
     def related(self, text: str, words: Sequence[str]) -> list[DraftRecord]:
-        stored = self.shelf.with_body(text) + self.shelf.related_claims(words, _RELATED)
+        stored = self.reader.with_body(text) + self.reader.related_claims(words, _RELATED)
         new = [draft for word in words for draft in self._new_by_word.get(word[:3], ())]
         return [d for d in dict.fromkeys([*map(self.open, stored), *new]) if not d.archived]
 
@@ -136,7 +136,7 @@ class ChangeSet:
         """Whether the record was last said after the entry."""
         if draft.claimed_at != (said_at := entry.claimed_at.timestamp()):
             return draft.claimed_at > said_at
-        stored = self.shelf.evidence(draft.stored, 1) if draft.stored else []
+        stored = self.reader.evidence(draft.stored, 1) if draft.stored else []
         last_turn = max([draft.last_turn, *(seq_in(one.source.observation_id) for one in stored)])
         return 0 < seq_in(entry.source.observation_id) < last_turn
 

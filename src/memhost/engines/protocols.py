@@ -4,21 +4,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from memhost.service.records.reader import Shelf
-from memhost.service.staging.extraction import Pending
+from memhost.service.records.reader import RecordReader
+from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal
 from memhost.types.staging import Change, StagingEntry
 
 Seen = TypeVar("Seen")
 
 
-class Memory(Protocol):
-    async def look(self, function: Callable[[Shelf], Seen]) -> Seen:
+class RecordSnapshots(Protocol):
+    async def look(self, function: Callable[[RecordReader], Seen]) -> Seen:
         """Call `function` in a thread, on one snapshot of the records."""
 
 
 class Extractor(Protocol):
-    async def extract(self, batch: Sequence[Pending], memory: Memory) -> Sequence[Proposal]:
+    async def extract(
+        self, batch: Sequence[PendingObservation], memory: RecordSnapshots
+    ) -> Sequence[Proposal]:
         """Propose candidates, each with a quote from the batch.
 
         A retryable `MemhostError` is waited out. On any other exception the batch is split, and
@@ -28,7 +30,7 @@ class Extractor(Protocol):
 
 class Consolidator(Protocol):
     async def consolidate(
-        self, entries: Sequence[StagingEntry], memory: Memory
+        self, entries: Sequence[StagingEntry], memory: RecordSnapshots
     ) -> Sequence[Change]:
         """Plan what the entries change. It may take its time: the lease is renewed meanwhile.
 

@@ -1,5 +1,7 @@
 """The OpenAPI document, derived from the operation table."""
 
+import json
+import re
 from functools import cache
 from typing import Any
 
@@ -28,6 +30,19 @@ _HEADERS = [
 _REACH = {"name": "Memhost-Reach", "in": "header", "schema": {"type": "string"}}
 _REPLACE = {"name": "replace", "in": "query", "schema": {"type": "boolean", "default": False}}
 _LAST_EVENT = {"name": "Last-Event-ID", "in": "header", "schema": {"type": "integer", "minimum": 0}}
+# Generated clients know these classes by the names under which they were first published.
+_PUBLISHED_NAMES = {
+    "CheckReport": "Checkup",
+    "CitedSource": "Grounds",
+    "ContentTotals": "Holdings",
+    "ExportedEntry": "PortableEntry",
+    "ExportedRecord": "Portable",
+    "HistoryStep": "Step",
+    "RelatedRecord": "Relative",
+    "SessionTokenUsage": "SessionSpending",
+    "TokenUsage": "Spending",
+}
+_CLASS_NAME = re.compile(rf"(?<![A-Za-z])({'|'.join(_PUBLISHED_NAMES)})(?![A-Za-z])")
 
 
 def _content(schema: Json, media_type: str = "application/json") -> Json:
@@ -36,6 +51,14 @@ def _content(schema: Json, media_type: str = "application/json") -> Json:
 
 @cache
 def document() -> Json:
+    """Return the document that `/openapi.json` serves."""
+    text = _CLASS_NAME.sub(lambda found: _PUBLISHED_NAMES[found[0]], json.dumps(_build()))
+    published: Json = json.loads(text)
+    published["components"]["schemas"] = dict(sorted(published["components"]["schemas"].items()))
+    return published
+
+
+def _build() -> Json:
     replies: list[type[Value]] = [
         Problem,
         Token,

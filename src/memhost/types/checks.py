@@ -16,11 +16,11 @@ class Finding(Value):
     workspace_id: str | None = None
 
 
-class Checkup(Value):
+class CheckReport(Value):
     findings: list[Finding]
 
 
-class Examination(Checkup):
+class Examination(CheckReport):
     store: str | None = None
     """What it is, if it could be reached."""
     workspaces: list[str] = Field(default_factory=list)

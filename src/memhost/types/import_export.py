@@ -12,7 +12,7 @@ MOST_AT_ONCE = 100
 MOST_SOURCES = 1000
 
 
-class Portable(RecordName):
+class ExportedRecord(RecordName):
     content: Content
     created_at: Moment | None = None
     updated_at: Moment | None = None
@@ -21,7 +21,7 @@ class Portable(RecordName):
     sources: Annotated[list[Source], Field(max_length=MOST_SOURCES)] = Field(default_factory=list)
 
 
-class PortableEntry(Value):
+class ExportedEntry(Value):
     key: Name
     """Under which it is taken only once."""
     entry: Annotated[Text, Field(max_length=200_000)]
@@ -29,8 +29,10 @@ class PortableEntry(Value):
 
 
 class ImportRequest(Write):
-    records: Annotated[list[Portable], Field(max_length=MOST_AT_ONCE)] = Field(default_factory=list)
-    entries: Annotated[list[PortableEntry], Field(max_length=MOST_AT_ONCE)] = Field(
+    records: Annotated[list[ExportedRecord], Field(max_length=MOST_AT_ONCE)] = Field(
+        default_factory=list
+    )
+    entries: Annotated[list[ExportedEntry], Field(max_length=MOST_AT_ONCE)] = Field(
         default_factory=list
     )
     replace: bool = False

@@ -8,13 +8,13 @@ from memhost.types.base import Name, Text, Value, Write
 from memhost.types.records import Kind, RecordHead, Source
 
 
-class Grounds(Source):
+class CitedSource(Source):
     run_id: str | None
     withdrawn_by: str | None
     """The run that took it back, if one did."""
 
 
-class Step(Value):
+class HistoryStep(Value):
     revision: int
     at: AwareDatetime
     action: str
@@ -23,7 +23,7 @@ class Step(Value):
     run_id: str | None
 
 
-class Relative(Value):
+class RelatedRecord(Value):
     kind: Kind
     slug: str
     text: str
@@ -32,11 +32,11 @@ class Relative(Value):
 class Why(Value):
     record: RecordHead
     text: str
-    sources: list[Grounds]
+    sources: list[CitedSource]
     """The latest hundred, oldest first; so are the revisions."""
-    revisions: list[Step]
-    replaced: list[Relative]
-    replaced_by: Relative | None
+    revisions: list[HistoryStep]
+    replaced: list[RelatedRecord]
+    replaced_by: RelatedRecord | None
 
 
 class UndoRequest(Write):

@@ -69,7 +69,7 @@ class QueryRequest(Search, Filters):
     limit: Limit = 10
 
 
-class Recollection(Value):
+class RecallItem(Value):
     workspace_id: str
     kind: SearchKind
     slug: str
@@ -79,20 +79,20 @@ class Recollection(Value):
     score: float
 
 
-class Hit(Recollection):
+class Hit(RecallItem):
     excerpt: str
     status: Status | None
     sources: list[Source]
 
 
-class Caveats(Value):
+class SearchWarnings(Value):
     left_out: list[str] = Field(default_factory=list)
     """Parents that were not searched."""
     warnings: list[str] = Field(default_factory=list)
     """Why the answer may be incomplete."""
 
 
-class Hits(Caveats, Page[Hit]):
+class Hits(SearchWarnings, Page[Hit]):
     pass
 
 
@@ -106,7 +106,7 @@ class ContextRequest(Search):
     context holds nothing of those, and nothing that merely fills it."""
 
 
-class ContextItem(Recollection):
+class ContextItem(RecallItem):
     layer: ContextLayer
     """`recent` is for remarks, and for the latest statements, which need not match."""
     text: str
@@ -125,7 +125,7 @@ class RetrievalStats(Value):
     duplicates: int
 
 
-class MemoryContext(Caveats):
+class MemoryContext(SearchWarnings):
     text: str
     """Ready for a prompt; empty when nothing is known or nothing fits."""
     estimated_tokens: int
@@ -158,11 +158,11 @@ class SuggestionsRequest(Search):
     limit: Annotated[int, Field(ge=1, le=100)] = 5
 
 
-class Suggestion(Recollection):
+class Suggestion(RecallItem):
     """Its names are those of the record behind it."""
 
     text: str
 
 
-class Suggestions(Caveats, Page[Suggestion]):
+class Suggestions(SearchWarnings, Page[Suggestion]):
     pass

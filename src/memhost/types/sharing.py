@@ -2,10 +2,10 @@
 
 from memhost.types.base import Page, Value, WorkspaceId, Write
 from memhost.types.records import RecordName
-from memhost.types.timeline import Holdings
+from memhost.types.timeline import ContentTotals
 
 
-class ListedWorkspace(Holdings):
+class ListedWorkspace(ContentTotals):
     workspace_id: str
     parent: str | None = None
     problem: str | None = None
@@ -13,7 +13,7 @@ class ListedWorkspace(Holdings):
 
 
 class Workspaces(Page[ListedWorkspace]):
-    totals: Holdings
+    totals: ContentTotals
     """Of this page."""
 
 

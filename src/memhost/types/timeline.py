@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from memhost.types.base import Limit, Name, Page, Text, Value
-from memhost.types.recall import Caveats, Filters, Query, Search, SearchKind
+from memhost.types.recall import Filters, Query, Search, SearchKind, SearchWarnings
 
 Layer = Literal["episodic", "semantic", "procedural"]
 Place = Annotated[str, Field(pattern=r"^-?[0-9]{1,13}\.[0-9]{1,30},-?[0-9]{1,18}$")]
@@ -23,7 +23,7 @@ class Entry(Value):
     """What reading all of it would cost."""
 
 
-class Entries(Caveats, Page[Entry]):
+class Entries(SearchWarnings, Page[Entry]):
     pass
 
 
@@ -42,14 +42,14 @@ class IndexRequest(Search, Filters):
     """Only for this workspace's records without a query."""
 
 
-class Holdings(Value):
+class ContentTotals(Value):
     """Deleted records and private turns are not counted."""
 
     layers: dict[Layer, int]
     total: int
 
 
-class Spending(Value):
+class TokenUsage(Value):
     calls: int = 0
     discovery_tokens: int = 0
     """On queries, the index, the timeline and suggestions."""
@@ -59,7 +59,7 @@ class Spending(Value):
     """Against reading everything once in each session."""
 
 
-class SessionSpending(Spending):
+class SessionTokenUsage(TokenUsage):
     runtime_id: str
     worker_id: str | None
     session_id: str | None
@@ -71,9 +71,9 @@ class StatsRequest(Value):
     limit: Limit = 20
 
 
-class Stats(Holdings):
+class Stats(ContentTotals):
     kinds: dict[SearchKind, int]
     everything_tokens: int
-    spending: Spending
-    sessions: list[SessionSpending]
+    spending: TokenUsage
+    sessions: list[SessionTokenUsage]
     """The latest first."""

@@ -15,9 +15,9 @@ from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import reflection, unconfirmed, unread
 from memhost.service.learning.unconfirmed import Waiting
-from memhost.service.records.reader import Shelf
+from memhost.service.records.reader import RecordReader
 from memhost.service.staging import entries as staging
-from memhost.service.staging.extraction import Pending
+from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import REASONS, Proposal, Rejection
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
@@ -38,15 +38,17 @@ def _language(ctx: OperationContext) -> str:
     return ctx.config.model.language if ctx.config.model else ""
 
 
-def _with_previous(ctx: OperationContext, turns: Sequence[StoredObservation]) -> list[Pending]:
+def _with_previous(
+    ctx: OperationContext, turns: Sequence[StoredObservation]
+) -> list[PendingObservation]:
     previous = observations.previous_of(ctx.tx, turns)
-    return [Pending(turn, previous=previous.get(seq_of(turn))) for turn in turns]
+    return [PendingObservation(turn, previous=previous.get(seq_of(turn))) for turn in turns]
 
 
 def next_reflection(ctx: OperationContext, request: NextReflectionRequest) -> Reflection:
     tx, turns = ctx.tx, unread.oldest(ctx.tx)
     prompt, covered = reflection_prompt(
-        Shelf(tx), _with_previous(ctx, turns), request.token_budget, _language(ctx)
+        RecordReader(tx), _with_previous(ctx, turns), request.token_budget, _language(ctx)
     )
     remaining = unread.count(tx) - covered
     if not turns or not (prompt or remaining):
@@ -103,7 +105,9 @@ def _rejected(rejection: Rejection) -> MemhostError:
     return MemhostError(Code.INVALID_REQUEST, reason[0].lower() + reason[1:])
 
 
-def confirmed_in(ctx: OperationContext, batch: Sequence[Pending]) -> dict[Waiting, Proposal]:
+def confirmed_in(
+    ctx: OperationContext, batch: Sequence[PendingObservation]
+) -> dict[Waiting, Proposal]:
     """Return the waiting statements whose quote a user says in the batch."""
     if not (waiting := unconfirmed.waiting(ctx.tx)):
         return {}

@@ -14,7 +14,7 @@ from memhost.engines.llm.client import LlmClient
 from memhost.engines.protocols import Engines
 from memhost.redaction.redactor import Redactor
 from memhost.service.context import OperationContext
-from memhost.service.records.reader import Shelf
+from memhost.service.records.reader import RecordReader
 from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Store
 from memhost.store.transaction import Transaction
@@ -122,9 +122,9 @@ class Snapshots:
     resources: HostResources
     caller: Caller
 
-    async def look(self, function: Callable[[Shelf], Result]) -> Result:
+    async def look(self, function: Callable[[RecordReader], Result]) -> Result:
         return await self.resources.read(
-            self.caller, lambda ctx: function(Shelf(ctx.tx)), slow=True
+            self.caller, lambda ctx: function(RecordReader(ctx.tx)), slow=True
         )
 
 

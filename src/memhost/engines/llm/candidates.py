@@ -11,7 +11,7 @@ from memhost.engines.rules import subjects
 from memhost.engines.rules.actions import actions_in
 from memhost.redaction.redactor import Redactor
 from memhost.service.records.reader import name_in
-from memhost.service.staging.extraction import Pending
+from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal, Rejection, who_may_say
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_go_ahead
@@ -54,7 +54,7 @@ def _is_incomplete(candidate: ReflectionCandidate) -> bool:
 class CandidateChecker:
     """Finds each quote in a batch, which is in order of time."""
 
-    def __init__(self, batch: Sequence[Pending], *, translated: bool = False) -> None:
+    def __init__(self, batch: Sequence[PendingObservation], *, translated: bool = False) -> None:
         self._translated = translated
         self._turns = {pending.observation.observation_id: pending for pending in batch}
         self._following = {p.previous.observation_id: p.observation for p in batch if p.previous}

@@ -17,7 +17,7 @@ from memhost.engines.llm.chat import (
 from memhost.engines.llm.client import Ask, CapReachedError, ContextWindow, answers_others
 from memhost.engines.llm.prompt import as_data, instructions
 from memhost.engines.llm.tools import KINDS, TOOLS, Toolbox
-from memhost.engines.protocols import Memory
+from memhost.engines.protocols import RecordSnapshots
 from memhost.engines.rules.consolidator import (
     file_entries,
     in_order_said,
@@ -26,7 +26,7 @@ from memhost.engines.rules.consolidator import (
 )
 from memhost.engines.rules.tidier import tidy
 from memhost.redaction.redactor import Redactor
-from memhost.service.records.reader import Shelf
+from memhost.service.records.reader import RecordReader
 from memhost.text.token_count import estimate_tokens
 from memhost.text.truncate import keep_ends
 from memhost.types.pipeline_admin import Hint
@@ -93,11 +93,13 @@ class ModelConsolidator:
         self._ask, self._window, self._hints = ask, window, hints
         self._toolbox = partial(Toolbox, hints=hints, config=config, redactor=redactor)
 
-    async def consolidate(self, entries: Sequence[StagingEntry], memory: Memory) -> list[Change]:
+    async def consolidate(
+        self, entries: Sequence[StagingEntry], memory: RecordSnapshots
+    ) -> list[Change]:
         changeset = ChangeSet()
-        new = await memory.look(lambda shelf: _without_repeats(changeset.at(shelf), entries))
+        new = await memory.look(lambda reader: _without_repeats(changeset.at(reader), entries))
         tools = self._toolbox(changeset, new)
-        if task := await memory.look(lambda shelf: self._task(changeset.at(shelf), tools, new)):
+        if task := await memory.look(lambda reader: self._task(changeset.at(reader), tools, new)):
             await self._converse(
                 task, lambda calls: memory.look(partial(_answer, changeset, tools, calls)), tools
             )
@@ -105,16 +107,16 @@ class ModelConsolidator:
 
         retiring = len(tools.retiring)
         if retiring > _RETIREMENTS_ALWAYS_ALLOWED and (
-            retiring > self._settings.retire_share * await memory.look(Shelf.count_open)
+            retiring > self._settings.retire_share * await memory.look(RecordReader.count_open)
         ):
             raise TooManyRetirementsError
         self._counts["by_rules"] = sum(entry.entry_id not in tools.filed for entry in new)
         left = [entry for entry in entries if entry.entry_id not in tools.filed]
         filed = [entry for entry in entries if entry.entry_id in tools.filed]
 
-        def finish(shelf: Shelf) -> list[Change]:
+        def finish(reader: RecordReader) -> list[Change]:
             settle_rivals(
-                changeset.at(shelf), filed
+                changeset.at(reader), filed
             )  # it may have written the new, and left the old
             settle_named(changeset, filed)
             return file_entries(changeset, left)
@@ -130,7 +132,7 @@ class ModelConsolidator:
         names = [(h.kind, slug) for h in hints for slug in (h.slug, h.other) if slug]
         drafts = [changeset.find(*name) for name in (*names, ("summary", SUMMARY_SLUG))]
         found = [
-            changeset.shelf.matching(e.candidate.text[:500], KINDS, _RELATED_EACH) for e in entries
+            changeset.reader.matching(e.candidate.text[:500], KINDS, _RELATED_EACH) for e in entries
         ]
         # Each entry's best match comes before any entry's second.
         drafts += (
@@ -182,9 +184,9 @@ class ModelConsolidator:
 
 
 def _answer(
-    changeset: ChangeSet, tools: Toolbox, calls: Sequence[ToolCall], shelf: Shelf
+    changeset: ChangeSet, tools: Toolbox, calls: Sequence[ToolCall], reader: RecordReader
 ) -> list[Message]:
-    changeset.at(shelf)
+    changeset.at(reader)
     return [tools.answer(call) for call in calls]
 
 
@@ -196,6 +198,6 @@ def _without_repeats(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> l
         if entry.candidate.kind != "episode"
         and not any(
             (twin.kind, twin.status) == (entry.candidate.kind, "open")
-            for twin in changeset.shelf.with_body(entry.candidate.text)
+            for twin in changeset.reader.with_body(entry.candidate.text)
         )
     ]

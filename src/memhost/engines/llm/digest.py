@@ -9,8 +9,8 @@ from memhost.engines.rules.actions import actions_in
 from memhost.engines.rules.episodes import failures_of
 from memhost.engines.rules.language import find_statements, is_boilerplate
 from memhost.engines.rules.pastes import typed_sentences
-from memhost.service.records.reader import Shelf, Shelved
-from memhost.service.staging.extraction import Pending
+from memhost.service.records.reader import RecordReader, StoredRecord
+from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import session_key
 from memhost.text.echo import PLACEHOLDER, escape_tags
 from memhost.text.reactions import is_small_talk
@@ -59,7 +59,7 @@ def prose_of(text: str) -> str:
     return keep_ends(prose, _OF_A_PASTED_DOCUMENT) if is_boilerplate(text) else prose
 
 
-def lines_of(pending: Pending) -> list[Line]:
+def lines_of(pending: PendingObservation) -> list[Line]:
     """Return what the digest shows of one observation, which may be nothing."""
     turn, previous = pending.observation, pending.previous
     before = _last_of_assistant(previous.excerpts) if previous else ""
@@ -107,7 +107,7 @@ def _end_of(text: str, length: int) -> str:
     return "…" + (end.partition(" ")[2] if " " in end[:20] else end)
 
 
-def _heading_of(pending: Pending) -> tuple[bytes, str]:
+def _heading_of(pending: PendingObservation) -> tuple[bytes, str]:
     return session_key(pending.observation), dated(pending.observation.observed_at)
 
 
@@ -118,13 +118,13 @@ class Digest:
         self._most_for_one = most_for_one
         self._rendered: dict[str, tuple[str, int]] = {}
 
-    def size_of(self, pending: Pending, after: Pending | None = None) -> int:
+    def size_of(self, pending: PendingObservation, after: PendingObservation | None = None) -> int:
         """In tokens, with a line that names its session unless it comes `after` its like."""
         tokens = self._render(pending)[1]
         continues = after is not None and _heading_of(after) == _heading_of(pending)
         return tokens + _HEADING_TOKENS if tokens and not continues else tokens
 
-    def text_of(self, batch: Sequence[Pending]) -> str:
+    def text_of(self, batch: Sequence[PendingObservation]) -> str:
         lines, sessions, heading = [], dict[bytes, int](), None
         for pending in batch:
             if text := self._render(pending)[0]:
@@ -135,7 +135,7 @@ class Digest:
                 lines.append(text)
         return "\n".join(lines)
 
-    def _render(self, pending: Pending) -> tuple[str, int]:
+    def _render(self, pending: PendingObservation) -> tuple[str, int]:
         """What is too long for the model keeps its head and tail, and says what was cut."""
         if known := self._rendered.get(name := pending.observation.observation_id):
             return known
@@ -155,12 +155,12 @@ class Digest:
             longest = max(longest * 2 // 3, 60)
 
 
-def records_for(shelf: Shelf, digest: str, tokens: int) -> str:
+def records_for(reader: RecordReader, digest: str, tokens: int) -> str:
     """Return lines for the records in force that share words with the digest, the best first."""
     terms = list(dict.fromkeys(content_words(digest)))
     step = max(_WORDS_A_SEARCH, -(-len(terms) // _SEARCHES))
     searches = (" ".join(terms[at : at + step]) for at in range(0, len(terms), step))
-    found = [shelf.matching(words, KINDS, _MATCHES_EACH) for words in searches]
+    found = [reader.matching(words, KINDS, _MATCHES_EACH) for words in searches]
     # Each search's best match comes before any search's second.
     ranked = (some[n] for n in range(_MATCHES_EACH) for some in found if some[n:])
     lines = []
@@ -172,6 +172,6 @@ def records_for(shelf: Shelf, digest: str, tokens: int) -> str:
     return "\n".join(lines)
 
 
-def _line_of(record: Shelved) -> str:
+def _line_of(record: StoredRecord) -> str:
     text = one_line(record.note.body or record.title, _RECORD_CHARACTERS)
     return escape_tags(as_data({"record": f"{record.kind}:{record.slug}", "text": text}))

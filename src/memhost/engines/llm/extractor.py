@@ -12,8 +12,8 @@ from memhost.engines.llm.digest import Digest, records_for
 from memhost.engines.llm.json_reply import json_object_in
 from memhost.engines.llm.prompt import instructions, tokens_in
 from memhost.redaction.redactor import Redactor
-from memhost.service.records.reader import Shelf
-from memhost.service.staging.extraction import Extracted, Pending
+from memhost.service.records.reader import RecordReader
+from memhost.service.staging.extraction import Extracted, PendingObservation
 from memhost.text.token_count import estimate_tokens
 from memhost.types.reflection import KINDS, MAX_CANDIDATES, ReflectionCandidate
 from memhost.types.settings import ModelSettings
@@ -41,14 +41,14 @@ class TruncatedError(BadReplyError):
     """Nothing of a reply that was cut off is kept."""
 
 
-def with_records(shelf: Shelf, digest: str, tokens: int) -> str:
+def with_records(reader: RecordReader, digest: str, tokens: int) -> str:
     """Put the records that bear on the turns before them, in at most that many tokens."""
-    records = records_for(shelf, digest, tokens - 12)
+    records = records_for(reader, digest, tokens - 12)
     return f"Records in force:\n{records}\n\n" * bool(records) + f"Turns:\n{digest}"
 
 
 def reflection_prompt(
-    shelf: Shelf, unread: Sequence[Pending], budget: int, language: str
+    reader: RecordReader, unread: Sequence[PendingObservation], budget: int, language: str
 ) -> tuple[str, int]:
     """Return a prompt that stands alone, and how many of the turns it covers.
 
@@ -65,7 +65,7 @@ def reflection_prompt(
     if not (text := digest.text_of(unread[:covered])):
         return "", covered
     spare = min(room - estimate_tokens(text), int(2 * _SHARE_FOR_RECORDS * room))
-    return f"{opening}\n{with_records(shelf, text, spare)}", covered
+    return f"{opening}\n{with_records(reader, text, spare)}", covered
 
 
 class ModelExtractor:
@@ -84,16 +84,16 @@ class ModelExtractor:
         system = instructions("extract", self._settings.language)
         return Prompt(system, [Message("user", text)], self._window.reply_tokens, SCHEMA)
 
-    def prompt(self, batch: Sequence[Pending], shelf: Shelf) -> Prompt | None:
+    def prompt(self, batch: Sequence[PendingObservation], reader: RecordReader) -> Prompt | None:
         """None when there is nothing to ask about."""
         if not (digest := self._digest.text_of(batch)):
             return None
-        text = with_records(shelf, digest, self._for_records)
+        text = with_records(reader, digest, self._for_records)
         if complaint := batch[0].complaint:
             text += f"\n\nThe last attempt failed: {complaint}. Answer with only the JSON object."
         return self._prompt(text)
 
-    def read(self, batch: Sequence[Pending], completion: Completion) -> Extracted:
+    def read(self, batch: Sequence[PendingObservation], completion: Completion) -> Extracted:
         """Raises `BadReplyError` if the reply as a whole cannot be used."""
         if completion.truncated:
             raise TruncatedError("the reply was cut off at its limit; give fewer, shorter items")

@@ -172,7 +172,9 @@ class Toolbox:
         return Message("tool", as_data({"error": cause}), answers=call.id, failed=True)
 
     def _query(self, asked: _Query) -> list[dict[str, Any]]:
-        found = map(self._changeset.open, self._changeset.shelf.matching(asked.text, KINDS, _FOUND))
+        found = map(
+            self._changeset.open, self._changeset.reader.matching(asked.text, KINDS, _FOUND)
+        )
         return [self.show(draft) for draft in found if not draft.is_gone]
 
     def _read(self, asked: _Read) -> dict[str, Any]:
@@ -223,7 +225,7 @@ class Toolbox:
             if self._redactor.redact(draft.slug).count:
                 raise RefusedError("lint_failed", "the slug holds a secret or a path")
             lint(draft.kind, draft.slug, note.render())
-            warnings = enforcement.check(self._changeset.shelf, draft.kind, note)
+            warnings = enforcement.check(self._changeset.reader, draft.kind, note)
             if draft.name in self._noisy and not basis.entries and not basis.records:
                 basis = Citations([], [draft])
             validation.check_text(draft, note.body, basis, self._is_much_used(draft))
@@ -251,7 +253,7 @@ class Toolbox:
         new, cited = self._existing(asked.replaced_by), self._basis(asked.evidence, []).entries
         cited = cited or [self._entries[n] for n in new.evidence if n in self._entries]
         merged = (old.kind, old.slug) in new.derived_from
-        said = self._changeset.shelf.sources(old.stored)[-3:] if old.stored else []
+        said = self._changeset.reader.sources(old.stored)[-3:] if old.stored else []
         quotes = [source.quote or "" for source in said]
         try:
             validation.check_retirement(
@@ -278,7 +280,7 @@ class Toolbox:
         return Citations([self._entries[n] for n in evidence], [*map(self._existing, derived_from)])
 
     def _is_much_used(self, draft: DraftRecord) -> bool:
-        reads = self._changeset.shelf.reads(draft.stored) if draft.stored else 0
+        reads = self._changeset.reader.reads(draft.stored) if draft.stored else 0
         return reads >= self._config.tidy.much_used_reads
 
 

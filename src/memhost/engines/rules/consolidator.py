@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import count
 
 from memhost.engines.changeset import ChangeSet, DraftRecord
-from memhost.engines.protocols import Memory
+from memhost.engines.protocols import RecordSnapshots
 from memhost.engines.rules import subjects
 from memhost.engines.rules.language import (
     Comparison,
@@ -41,8 +41,10 @@ _Quoted = tuple[str, DraftRecord]
 
 
 class RuleConsolidator:
-    async def consolidate(self, entries: Sequence[StagingEntry], memory: Memory) -> list[Change]:
-        return await memory.look(lambda shelf: file_entries(ChangeSet().at(shelf), entries))
+    async def consolidate(
+        self, entries: Sequence[StagingEntry], memory: RecordSnapshots
+    ) -> list[Change]:
+        return await memory.look(lambda reader: file_entries(ChangeSet().at(reader), entries))
 
 
 def file_entries(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[Change]:
@@ -76,7 +78,7 @@ def _quoted_before(
 ) -> dict[str | None, list[_Quoted]]:
     quoted = defaultdict[str | None, list[_Quoted]](list)
     turns = {entry.source.observation_id for entry in entries if entry.source.observation_id}
-    for source, record in changeset.shelf.quoting(turns) if turns else ():
+    for source, record in changeset.reader.quoting(turns) if turns else ():
         quoted[source.observation_id].append((source.quote or "", changeset.open(record)))
     return quoted
 
@@ -122,7 +124,7 @@ def _named(
 ) -> DraftRecord | None:
     if name := name_in(replaces):
         return changeset.find(*name)
-    same = [*map(changeset.open, changeset.shelf.with_body(replaces))]
+    same = [*map(changeset.open, changeset.reader.with_body(replaces))]
     same += [draft for draft in changeset.drafts.values() if draft.text == replaces]
     return by_text.get(replaces) or next((draft for draft in same if draft.is_open), None)
 
@@ -243,7 +245,7 @@ def _file_account(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | No
         draft.note = _note(candidate)
     if draft is None:
         body = _note(candidate).body
-        known = [*map(changeset.open, changeset.shelf.with_body(candidate.text))]
+        known = [*map(changeset.open, changeset.reader.with_body(candidate.text))]
         known += [draft for draft in changeset.drafts.values() if draft.note.body == body]
         twins = (d for d in known if d.kind == candidate.kind and d.text == candidate.text)
         draft = next((d for d in twins if not (d.stored and d.stored.deleted)), None)

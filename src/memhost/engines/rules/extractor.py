@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from memhost.engines.protocols import Memory
+from memhost.engines.protocols import RecordSnapshots
 from memhost.engines.rules.episodes import adds_to_a_task, episode_of
 from memhost.engines.rules.language import find_statements
 from memhost.engines.rules.remarks import THRESHOLD, scored_sentences
 from memhost.service.learning import remarks
-from memhost.service.staging.extraction import Pending
+from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal
 from memhost.store.transaction import Row
 from memhost.text.normalize import with_plain_spaces
@@ -19,17 +19,19 @@ _TITLE_CHARACTERS = 100
 
 
 class RuleExtractor:
-    async def extract(self, batch: Sequence[Pending], memory: Memory) -> list[Proposal]:
+    async def extract(
+        self, batch: Sequence[PendingObservation], memory: RecordSnapshots
+    ) -> list[Proposal]:
         return await memory.look(lambda _: propose(batch))
 
 
-def propose(batch: Sequence[Pending]) -> list[Proposal]:
+def propose(batch: Sequence[PendingObservation]) -> list[Proposal]:
     statements = [one for pending in batch for one in _statements(pending.observation)]
     return statements + episodes(batch)
 
 
-def episodes(batch: Sequence[Pending]) -> list[Proposal]:
-    tasks: dict[bytes, list[Pending]] = {}
+def episodes(batch: Sequence[PendingObservation]) -> list[Proposal]:
+    tasks: dict[bytes, list[PendingObservation]] = {}
     for pending in sorted(batch, key=lambda pending: pending.seq):
         tasks.setdefault(pending.task, []).append(pending)
     return [
@@ -39,7 +41,7 @@ def episodes(batch: Sequence[Pending]) -> list[Proposal]:
     ]
 
 
-def remark_rows(batch: Sequence[Pending], least_priority: float) -> list[Row]:
+def remark_rows(batch: Sequence[PendingObservation], least_priority: float) -> list[Row]:
     """The users' sentences that score well enough to keep."""
     rows = []
     for turn in (pending.observation for pending in batch):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from memhost.engines.changeset import ChangeSet, DraftRecord
-from memhost.engines.protocols import Memory
+from memhost.engines.protocols import RecordSnapshots
 from memhost.engines.rules.language import Comparison, compare
 from memhost.service.records.reader import body_digest
 from memhost.text.truncate import keep_ends
@@ -20,9 +20,11 @@ _SHORTEST_REPEAT = 12
 class RuleTidier:
     hints: Sequence[Hint]
 
-    async def consolidate(self, entries: Sequence[StagingEntry], memory: Memory) -> list[Change]:
+    async def consolidate(
+        self, entries: Sequence[StagingEntry], memory: RecordSnapshots
+    ) -> list[Change]:
         changeset = ChangeSet()
-        await memory.look(lambda shelf: tidy(changeset.at(shelf), self.hints))
+        await memory.look(lambda reader: tidy(changeset.at(reader), self.hints))
         return changeset.changes()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.interop.formats.reader import ParsedFile
 from memhost.types.base import Text, Value
-from memhost.types.import_export import MOST_AT_ONCE, Portable, PortableEntry
+from memhost.types.import_export import MOST_AT_ONCE, ExportedEntry, ExportedRecord
 
 _BYTES_AT_ONCE = 1024**2
 
@@ -30,11 +30,13 @@ class Summary(Value):
     warnings: list[ImportNote]
 
 
-def _batches(files: Sequence[ParsedFile]) -> Iterator[list[tuple[Path, Portable | PortableEntry]]]:
+def _batches(
+    files: Sequence[ParsedFile],
+) -> Iterator[list[tuple[Path, ExportedRecord | ExportedEntry]]]:
     """Schemas first, so that the notes are checked against them."""
-    batch, size = list[tuple[Path, Portable | PortableEntry]](), 0
+    batch, size = list[tuple[Path, ExportedRecord | ExportedEntry]](), 0
     for file in sorted(files, key=lambda file: file.kind != "schema"):
-        items: list[Portable | PortableEntry] = [*file.records, *file.entries]
+        items: list[ExportedRecord | ExportedEntry] = [*file.records, *file.entries]
         for item in items:
             own = len(item.model_dump_json().encode())
             if batch and (len(batch) == MOST_AT_ONCE or size + own > _BYTES_AT_ONCE):
@@ -76,8 +78,8 @@ async def import_files(
     created, outcomes = Counter[str](), Counter[str]()
     done, total = 0, sum(len(file.records) + len(file.entries) for file in files)
     for batch in _batches(files):
-        records = [(path, item) for path, item in batch if isinstance(item, Portable)]
-        entries = [item for _, item in batch if isinstance(item, PortableEntry)]
+        records = [(path, item) for path, item in batch if isinstance(item, ExportedRecord)]
+        entries = [item for _, item in batch if isinstance(item, ExportedEntry)]
         report = await client.import_records(
             [item for _, item in records], entries, replace=replace, dry_run=dry_run
         )

@@ -13,7 +13,7 @@ from memhost.notes.schema_choice import Schemas
 from memhost.notes.validation import validate
 from memhost.types.base import Text, Value
 from memhost.types.diagnostics import MemhostError
-from memhost.types.import_export import Portable
+from memhost.types.import_export import ExportedRecord
 
 Severity = Literal["error", "warning"]
 Name = tuple[str, str]
@@ -42,13 +42,13 @@ class Report(Value):
 
 class _Placed(NamedTuple):
     place: str
-    record: Portable
+    record: ExportedRecord
     note: Note
     sourced: bool
     """Whether it is of a sort that should have sources."""
 
 
-def lint_records(workspace_id: str, records: Sequence[Portable]) -> Report:
+def lint_records(workspace_id: str, records: Sequence[ExportedRecord]) -> Report:
     placed = [
         _Placed(f"{r.kind}/{r.slug}", r, parse_note(r.content), r.kind in ("decision", "request"))
         for r in records

@@ -19,7 +19,7 @@ from memhost.notes.front_matter import Note
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.base import clean
 from memhost.types.ids import digest
-from memhost.types.import_export import Portable
+from memhost.types.import_export import ExportedRecord
 from memhost.types.records import Kind, Source
 
 Fields = dict[str, Any]
@@ -113,7 +113,9 @@ def _skill(fields: Fields) -> tuple[str, Iterable[str]]:
 Telling = Callable[[Fields], tuple[str, Iterable[str]]]
 
 
-def _record(taken: ParsedFile, kind: Kind, tell: Telling, fields: Any, more: Fields) -> Portable:
+def _record(
+    taken: ParsedFile, kind: Kind, tell: Telling, fields: Any, more: Fields
+) -> ExportedRecord:
     if not isinstance(fields, dict):
         raise unreadable("it is not a JSON object")
     try:
@@ -130,7 +132,7 @@ def _record(taken: ParsedFile, kind: Kind, tell: Telling, fields: Any, more: Fie
     name = _plain(fields.get("id")) or (digest(body).hex()[:12] if more else taken.path.stem)
     said = {"worker_id": kept.get("agent"), "turn_id": kept.get("task_id"), "observed_at": times[0]}
     front_matter = {"title": one_line(clean(title), 200), **kept, **more}
-    return Portable(
+    return ExportedRecord(
         kind=kind,
         slug=slug_of(name),
         content=Note(front_matter, keep_ends(body, _MOST_CHARACTERS[kind]) + "\n").render(),

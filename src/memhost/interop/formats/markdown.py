@@ -25,7 +25,7 @@ from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import title_of
 from memhost.types.base import clean
 from memhost.types.diagnostics import MemhostError
-from memhost.types.import_export import Portable
+from memhost.types.import_export import ExportedRecord
 from memhost.types.records import Kind
 
 SUFFIXES = (".md", ".markdown")
@@ -34,7 +34,7 @@ _RESERVED = ("revision", "sources", "support", "created_at", "updated_at", "clai
 _TIMES = (("created", "created_at"), ("modified", "updated_at"))
 
 
-def exported(record: Portable) -> str:
+def exported(record: ExportedRecord) -> str:
     about = record.model_dump(mode="json", exclude={"content"}, exclude_defaults=True)
     line = partial(json.dumps, ensure_ascii=False)
     quotes = ",\n".join(f"  {line(source)}" for source in about.pop("sources", []))
@@ -44,14 +44,14 @@ def exported(record: Portable) -> str:
     return f"{record.content}{_OPENING}{comment}{_CLOSING}\n"
 
 
-def as_exported(text: str) -> Portable | None:
+def as_exported(text: str) -> ExportedRecord | None:
     content, opening, comment = text.rstrip().rpartition(_OPENING)
     if not opening or not comment.endswith(_CLOSING):
         return None
     about = parse_json(comment.removesuffix(_CLOSING))
     if not isinstance(about, dict):
         raise unreadable("the comment at its end is not as `memhost export` wrote it")
-    return Portable.model_validate(about | {"content": content}, extra="ignore")
+    return ExportedRecord.model_validate(about | {"content": content}, extra="ignore")
 
 
 def read(path: Path) -> Iterator[ParsedFile]:
@@ -79,7 +79,7 @@ def _read(folder: Path, names: dict[tuple[str, str], Path], taken: ParsedFile) -
     taken.records.append(record)
 
 
-def _from_a_note(taken: ParsedFile, text: str, note: Note, kind: Kind, slug: str) -> Portable:
+def _from_a_note(taken: ParsedFile, text: str, note: Note, kind: Kind, slug: str) -> ExportedRecord:
     given = note.front_matter
     times = [moment(taken, key, given.get(key, given.get(other))) for key, other in _TIMES]
     if not note.text("title") and (title_of(note, slug) != taken.path.stem or not text.strip()):
@@ -91,7 +91,7 @@ def _from_a_note(taken: ParsedFile, text: str, note: Note, kind: Kind, slug: str
             {keys[key]: value for key, value in note.front_matter.items()}, note.body
         ).render()
     updated = times[1] or modified(taken.path)
-    return Portable(
+    return ExportedRecord(
         kind=kind, slug=slug, content=text, created_at=times[0] or updated, updated_at=updated
     )
 

@@ -15,7 +15,7 @@ from memhost.notes.front_matter import normalize
 from memhost.notes.slugs import MAX_LENGTH, slug_problem, slugify
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError, explain
-from memhost.types.import_export import Portable, PortableEntry
+from memhost.types.import_export import ExportedEntry, ExportedRecord
 from memhost.types.recall import Moment
 
 MOST_BYTES = 4 * 1024**2
@@ -31,8 +31,8 @@ class ParsedFile:
     path: Path
     kind: str
     """Of what it holds, or would hold."""
-    records: list[Portable] = field(default_factory=list)
-    entries: list[PortableEntry] = field(default_factory=list)
+    records: list[ExportedRecord] = field(default_factory=list)
+    entries: list[ExportedEntry] = field(default_factory=list)
     problem: str | None = None
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)

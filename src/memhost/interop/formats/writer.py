@@ -14,7 +14,7 @@ from memhost.service.search.filters import RECORD_KINDS
 from memhost.types.base import Value
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import digest
-from memhost.types.import_export import Portable
+from memhost.types.import_export import ExportedRecord
 
 _NAME_BYTES = 120
 # Hidden, skipped on import, taken for a file, or not allowed on Windows.
@@ -74,7 +74,7 @@ def _is_an_export(path: Path) -> bool:
     return False
 
 
-def export_markdown(folder: Path, records: Iterable[Portable]) -> Exported:
+def export_markdown(folder: Path, records: Iterable[ExportedRecord]) -> Exported:
     """A file that an export did not write is neither replaced nor removed."""
     files = {r.kind / file_name(r.slug): markdown.exported(r) for r in records}
     there = [

@@ -22,7 +22,7 @@ from memhost.interop.formats.reader import (
 )
 from memhost.notes.front_matter import Note, parse_note
 from memhost.types.diagnostics import explain
-from memhost.types.import_export import MOST_SOURCES, Portable
+from memhost.types.import_export import MOST_SOURCES, ExportedRecord
 from memhost.types.observations import Segment
 from memhost.types.records import SUMMARY_SLUG, Kind, Source
 
@@ -89,7 +89,7 @@ def _record(kind: Kind, name: str, taken: ParsedFile) -> None:
         note = note.with_values({"replaced_by": slug_of(successor)})
     updated = updated or created or modified(taken.path)
     taken.records.append(
-        Portable(
+        ExportedRecord(
             kind=kind,
             slug=slug_of(name),
             content=yoi_tickets.content_of(taken.path.parent, note)
@@ -121,7 +121,7 @@ def _artifact(name: str, taken: ParsedFile) -> None:
     if text.strip():
         parse_note(text)
         taken.records.append(
-            Portable(
+            ExportedRecord(
                 kind="document", slug=slug_of(name), content=text, created_at=at, updated_at=at
             )
         )
@@ -135,7 +135,7 @@ def _metadata(taken: ParsedFile) -> None:
     at = moment(taken, "created_at", values.pop("created_at", None)) or modified(taken.path)
     if content := Note(Note(values, "").metadata, "").render():
         taken.records.append(
-            Portable(
+            ExportedRecord(
                 kind="document", slug="workspace", content=content, created_at=at, updated_at=at
             )
         )

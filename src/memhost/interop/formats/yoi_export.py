@@ -14,13 +14,13 @@ from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.notes.tickets import parse_ticket
 from memhost.types.ids import digest
-from memhost.types.import_export import Portable
+from memhost.types.import_export import ExportedRecord
 from memhost.types.records import Kind
 
 _ARTIFACT = re.compile(r"(tickets|objectives)/([a-z0-9-]+)/(artifacts/.+)")
 
 
-def _name(record: Portable) -> str:
+def _name(record: ExportedRecord) -> str:
     """One that is no slug there gets a digest, which keeps it apart from others."""
     slug = record.slug if record.kind in SHAPES else f"{record.kind}/{record.slug}"
     if not SLUG.fullmatch(slug):
@@ -37,7 +37,9 @@ def _rfc_3339(at: datetime | None) -> str:
     return _time(at).isoformat().replace("+00:00", "Z")
 
 
-def _front_matter(record: Portable, note: Note, decisions: Mapping[str, str]) -> dict[str, Any]:
+def _front_matter(
+    record: ExportedRecord, note: Note, decisions: Mapping[str, str]
+) -> dict[str, Any]:
     shape, title = SHAPES.get(record.kind, SHAPES["knowledge"]), title_of(note, record.slug)
     usual = {
         "title": title,
@@ -64,7 +66,7 @@ def _front_matter(record: Portable, note: Note, decisions: Mapping[str, str]) ->
     return values
 
 
-def _files(record: Portable, decisions: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def _files(record: ExportedRecord, decisions: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     kind: Kind = record.kind if record.kind in SHAPES else "knowledge"
     note, place = parse_note(record.content), f"{SHAPES[kind].folder}/{_name(record)}"
     if record.kind == "document" and (artifact := _ARTIFACT.fullmatch(record.slug)):
@@ -79,7 +81,9 @@ def _files(record: Portable, decisions: Mapping[str, str]) -> Iterator[tuple[str
     yield f"{place}/item.md" if kind in ("ticket", "objective") else f"{place}.md", text
 
 
-def _workspace_toml(workspace_id: str, record: Portable | None, first: datetime | None) -> str:
+def _workspace_toml(
+    workspace_id: str, record: ExportedRecord | None, first: datetime | None
+) -> str:
     given = parse_note(record.content).metadata if record else {}
     values = {"workspace_id": workspace_id, "display_name": workspace_id}
     values |= {key: value for key, value in given.items() if isinstance(value, str)}
@@ -94,7 +98,7 @@ def _workspace_toml(workspace_id: str, record: Portable | None, first: datetime 
     return "".join(f"{key(name)} = {quoted(value)}\n" for name, value in values.items())
 
 
-def export(folder: Path, records: Sequence[Portable], workspace_id: str) -> Exported:
+def export(folder: Path, records: Sequence[ExportedRecord], workspace_id: str) -> Exported:
     decisions = {record.slug: _name(record) for record in records if record.kind == "decision"}
     metadata = next((r for r in records if (r.kind, r.slug) == ("document", "workspace")), None)
     files = {"workspace.toml": _workspace_toml(workspace_id, metadata, records[0].created_at)}

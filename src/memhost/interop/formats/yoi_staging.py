@@ -9,7 +9,7 @@ from memhost.text.truncate import keep_ends, one_line
 from memhost.types.base import Text
 from memhost.types.diagnostics import explain
 from memhost.types.ids import digest
-from memhost.types.import_export import PortableEntry
+from memhost.types.import_export import ExportedEntry
 from memhost.types.observations import Segment
 from memhost.types.records import Source
 from memhost.types.staging import Candidate, StagingEntry
@@ -73,7 +73,7 @@ def read(taken: ParsedFile) -> None:
         staged = _Staged.model_validate_json(text, extra="ignore")
     except ValidationError as error:
         taken.warnings.append(f"an invalid staging entry: {explain(error)}")
-        taken.entries.append(PortableEntry(key=key, entry=text))
+        taken.entries.append(ExportedEntry(key=key, entry=text))
         taken.kind = "invalid staging"
         return
     for number, (kind, quote, statement) in enumerate(staged.statements()):
@@ -90,4 +90,4 @@ def read(taken: ParsedFile) -> None:
             ),
             claimed_at=modified(taken.path),
         )
-        taken.entries.append(PortableEntry(key=f"{key}/{number}", entry=entry.model_dump_json()))
+        taken.entries.append(ExportedEntry(key=f"{key}/{number}", entry=entry.model_dump_json()))

@@ -13,7 +13,7 @@ from memhost.service.records.reader import SELECT, shelved
 from memhost.store import backup_file
 from memhost.store.transaction import Transaction
 from memhost.types.base import Empty
-from memhost.types.checks import Checkup, Finding
+from memhost.types.checks import CheckReport, Finding
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import CLAIM_KINDS
 
@@ -49,16 +49,16 @@ _SHOULD_BE_INDEXED = {
 }
 
 
-def check(ctx: OperationContext, _: Empty) -> Checkup:
+def check(ctx: OperationContext, _: Empty) -> CheckReport:
     if damage := ctx.tx.integrity_errors():
         if all("fts5" in line.lower() for line in damage):
             found = Finding(check="index", message="the search index is damaged", advice=_REPAIR)
         else:
             found = Finding(check="integrity", message="its file is damaged", advice=RESTORE)
-        return Checkup(findings=[found])
+        return CheckReport(findings=[found])
     if not audit.last_id(ctx.tx):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
-    return Checkup(findings=[*_integrity(ctx.tx), *_index(ctx.tx), *_stuck_work(ctx)])
+    return CheckReport(findings=[*_integrity(ctx.tx), *_index(ctx.tx), *_stuck_work(ctx)])
 
 
 def _integrity(tx: Transaction) -> Iterator[Finding]:

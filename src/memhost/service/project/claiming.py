@@ -3,7 +3,7 @@
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.project import queries, storage, ticket_claims, tickets
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.search import Sql
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.project import (
@@ -25,7 +25,7 @@ _ROOM_FOR_AN_EVENT = 1000
 
 
 def claim(ctx: OperationContext, request: ClaimTicket) -> TicketClaim:
-    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    ticket = RecordReader(ctx.tx).get("ticket", request.id)
     if (state := queries.state_of(ticket)) not in ("queued", "inprogress"):
         message = f"the ticket is {state}; only one that is queued or inprogress can be claimed"
         raise MemhostError(Code.INVALID_TRANSITION, message)
@@ -47,7 +47,7 @@ def claim_next(ctx: OperationContext, request: ClaimNext) -> NextClaim:
     rows = tx.rows(select, *where.values)
     longest = ctx.config.limits.record_characters - _ROOM_FOR_AN_EVENT
     for *_, record_id in sorted((_RANKS.get(row[0], _USUAL_RANK), *row[1:]) for row in rows):
-        [ticket] = Shelf(tx).by_ids([record_id])
+        [ticket] = RecordReader(tx).by_ids([record_id])
         blocked = queries.blockers(tx, ticket, queries.relations_of(tx, ticket))
         if not blocked and len(ticket.content) <= longest and not ticket_claims.current(tx, ticket):
             return NextClaim(claim=_claim(ctx, ticket, request.ttl_seconds))
@@ -55,7 +55,7 @@ def claim_next(ctx: OperationContext, request: ClaimNext) -> NextClaim:
 
 
 def renew(ctx: OperationContext, request: RenewClaim) -> Holder:
-    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    ticket = RecordReader(ctx.tx).get("ticket", request.id)
     held = ticket_claims.require(ctx, ticket, request.claim_id)
     audit.record(ctx, "ticket.renew", subject=ticket.name)
     return ticket_claims.extend(ctx.tx, held, request.ttl_seconds or held.ttl_seconds).holder
@@ -63,21 +63,21 @@ def renew(ctx: OperationContext, request: RenewClaim) -> Holder:
 
 def release(ctx: OperationContext, request: ReleaseClaim) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
-    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    ticket = RecordReader(ctx.tx).get("ticket", request.id)
     ticket_claims.end(ctx.tx, ticket_claims.require(ctx, ticket, request.claim_id))
     released = tickets.event(ctx, "release", request.text)
     return tickets.shift(ctx, ticket, "queued", released, "ticket.release", warnings)
 
 
 def revoke(ctx: OperationContext, request: NamedWrite) -> Ticket:
-    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    ticket = RecordReader(ctx.tx).get("ticket", request.id)
     if (state := queries.state_of(ticket)) != "inprogress":
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, so no one has it")
     ticket_claims.expire(ctx.tx, ticket)
     return tickets.shift(ctx, ticket, "queued", tickets.event(ctx, "revoke"), "ticket.revoke", [])
 
 
-def _claim(ctx: OperationContext, ticket: Shelved, ttl_seconds: float) -> TicketClaim:
+def _claim(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> TicketClaim:
     held, claimed = ticket_claims.take(ctx, ticket, ttl_seconds), tickets.event(ctx, "claim")
     return TicketClaim(
         claim_id=held.claim_id,

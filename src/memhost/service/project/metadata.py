@@ -4,7 +4,7 @@ from memhost.notes.front_matter import Note
 from memhost.service.context import OperationContext
 from memhost.service.project import storage
 from memhost.service.records import revisions
-from memhost.service.records.reader import Shelved
+from memhost.service.records.reader import StoredRecord
 from memhost.types.base import Empty
 from memhost.types.project import METADATA_SLUG, SetMetadata, WorkspaceMetadata
 
@@ -24,7 +24,9 @@ def update(ctx: OperationContext, request: SetMetadata) -> WorkspaceMetadata:
     return _reply(ctx, record, warnings + more)
 
 
-def _reply(ctx: OperationContext, record: Shelved | None, warnings: list[str]) -> WorkspaceMetadata:
+def _reply(
+    ctx: OperationContext, record: StoredRecord | None, warnings: list[str]
+) -> WorkspaceMetadata:
     return WorkspaceMetadata(
         workspace_id=ctx.grant.workspace_id,
         metadata=storage.as_json(record.note.front_matter) if record else {},

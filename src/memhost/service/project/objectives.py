@@ -4,7 +4,7 @@ from memhost.notes.front_matter import Note
 from memhost.service.context import OperationContext
 from memhost.service.project import queries, storage
 from memhost.service.records import revisions
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.transaction import Transaction
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
@@ -19,7 +19,7 @@ def list_objectives(ctx: OperationContext, request: ListObjectives) -> Page[Obje
 
 
 def show(ctx: OperationContext, request: Named) -> Objective:
-    return _whole(ctx.tx, Shelf(ctx.tx).get("objective", request.id), [])
+    return _whole(ctx.tx, RecordReader(ctx.tx).get("objective", request.id), [])
 
 
 def write(ctx: OperationContext, request: WriteObjective) -> Objective:
@@ -39,7 +39,7 @@ def write(ctx: OperationContext, request: WriteObjective) -> Objective:
     return _whole(ctx.tx, record, warnings + more)
 
 
-def _head(objective: Shelved) -> ObjectiveHead:
+def _head(objective: StoredRecord) -> ObjectiveHead:
     return ObjectiveHead(
         **storage.head(objective),
         state=objective.note.text("state") or _FIRST_STATE,
@@ -47,7 +47,7 @@ def _head(objective: Shelved) -> ObjectiveHead:
     )
 
 
-def _whole(tx: Transaction, objective: Shelved, warnings: list[str]) -> Objective:
+def _whole(tx: Transaction, objective: StoredRecord, warnings: list[str]) -> Objective:
     head = _head(objective)
     tickets = [queries.head(tx, one) for one in storage.named(tx, "ticket", head.linked_tickets)]
     return Objective(

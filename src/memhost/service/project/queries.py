@@ -10,7 +10,7 @@ from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.paging import page
 from memhost.service.project import storage, ticket_claims
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.base import Page
@@ -29,12 +29,12 @@ from memhost.types.project import (
 FINISHED = ("done", "closed")
 
 
-def state_of(ticket: Shelved) -> str:
+def state_of(ticket: StoredRecord) -> str:
     return (ticket.note.text("state") or "planning").lower()
 
 
 def show(ctx: OperationContext, request: Named) -> Ticket:
-    return whole(ctx.tx, Shelf(ctx.tx).get("ticket", request.id))
+    return whole(ctx.tx, RecordReader(ctx.tx).get("ticket", request.id))
 
 
 def list_tickets(ctx: OperationContext, request: ListTickets) -> Page[TicketHead]:
@@ -53,19 +53,19 @@ def observations_of(ctx: OperationContext, request: Mentions) -> Page[StoredObse
     select = "SELECT seq FROM ticket_mentions WHERE ticket = ?"
     seqs = page(ctx.tx, request, lambda row: row[0], select, request.id, key="seq")
     if not seqs.items and not request.cursor:
-        Shelf(ctx.tx).get("ticket", request.id)  # a mistyped id is no empty success
+        RecordReader(ctx.tx).get("ticket", request.id)  # a mistyped id is no empty success
     return Page(items=observations.load(ctx.tx, seqs.items), next_cursor=seqs.next_cursor)
 
 
 def within(tx: Transaction, tags: Sequence[str], objective: str | None) -> list[Sql]:
     conditions = [storage.having("tags", tag.lstrip("#")) for tag in tags]
     if objective:
-        linked = storage.ids_in(Shelf(tx).get("objective", objective).note, "linked_tickets")
+        linked = storage.ids_in(RecordReader(tx).get("objective", objective).note, "linked_tickets")
         conditions.append(Sql(f"slug IN ({placeholders(linked)})", linked))
     return conditions
 
 
-def head(tx: Transaction, ticket: Shelved) -> TicketHead:
+def head(tx: Transaction, ticket: StoredRecord) -> TicketHead:
     held = ticket_claims.current(tx, ticket)
     return TicketHead(
         **storage.head(ticket),
@@ -77,7 +77,7 @@ def head(tx: Transaction, ticket: Shelved) -> TicketHead:
     )
 
 
-def whole(tx: Transaction, ticket: Shelved, warnings: Sequence[str] = ()) -> Ticket:
+def whole(tx: Transaction, ticket: StoredRecord, warnings: Sequence[str] = ()) -> Ticket:
     note, relations = parse_ticket(ticket.content), relations_of(tx, ticket)
     objectives = storage.find(tx, "objective", storage.having("linked_tickets", ticket.slug))
     return Ticket(
@@ -93,7 +93,7 @@ def whole(tx: Transaction, ticket: Shelved, warnings: Sequence[str] = ()) -> Tic
     )
 
 
-def relations_of(tx: Transaction, ticket: Shelved) -> list[TicketRelation]:
+def relations_of(tx: Transaction, ticket: StoredRecord) -> list[TicketRelation]:
     others = storage.find(tx, "ticket", storage.having(TARGETS_KEY, ticket.slug))
     inward = [one for other in others for one in _outward(other) if one.target == ticket.slug]
     return _outward(ticket) + inward
@@ -106,12 +106,14 @@ def awaited(slug: str, relations: Sequence[TicketRelation]) -> list[str]:
     return list(dict.fromkeys(before))
 
 
-def blockers(tx: Transaction, ticket: Shelved, relations: Sequence[TicketRelation]) -> list[str]:
+def blockers(
+    tx: Transaction, ticket: StoredRecord, relations: Sequence[TicketRelation]
+) -> list[str]:
     before = storage.named(tx, "ticket", awaited(ticket.slug, relations))
     return [other.slug for other in before if state_of(other) not in FINISHED]
 
 
-def _outward(ticket: Shelved) -> list[TicketRelation]:
+def _outward(ticket: StoredRecord) -> list[TicketRelation]:
     return [
         TicketRelation(
             source=ticket.slug,

@@ -13,7 +13,7 @@ from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.records import revisions
-from memhost.service.records.reader import SELECT, Shelf, Shelved, shelved
+from memhost.service.records.reader import SELECT, RecordReader, StoredRecord, shelved
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.base import Item, Page, PageRequest, Value, clean
@@ -39,8 +39,8 @@ def given(request: Value, *names: str) -> dict[str, Any]:
 
 
 def save(
-    ctx: OperationContext, before: Shelved, content: str, action: str
-) -> tuple[Shelved, list[str]]:
+    ctx: OperationContext, before: StoredRecord, content: str, action: str
+) -> tuple[StoredRecord, list[str]]:
     # A ticket that is older than a strict schema can still be worked on and closed.
     lenient = before.kind == "ticket" and action not in ("ticket.create", "ticket.edit")
     record, warnings = revisions.save(ctx, before, content, action, lenient=lenient)
@@ -48,7 +48,7 @@ def save(
     return record, warnings
 
 
-def head(record: Shelved) -> dict[str, Any]:
+def head(record: StoredRecord) -> dict[str, Any]:
     return {name: getattr(record, name) for name in Head.model_fields} | {"id": record.slug}
 
 
@@ -80,14 +80,14 @@ def among(kind: Kind, conditions: Iterable[Sql]) -> Sql:
     return all_of([Sql("kind || '' = ? AND deleted = 0", [kind]), *conditions])
 
 
-def find(tx: Transaction, kind: Kind, *conditions: Sql) -> list[Shelved]:
+def find(tx: Transaction, kind: Kind, *conditions: Sql) -> list[StoredRecord]:
     where = among(kind, conditions)
-    return Shelf(tx).where(f"{where.text} ORDER BY id", *where.values)
+    return RecordReader(tx).where(f"{where.text} ORDER BY id", *where.values)
 
 
-def named(tx: Transaction, kind: Kind, slugs: Iterable[str]) -> list[Shelved]:
+def named(tx: Transaction, kind: Kind, slugs: Iterable[str]) -> list[StoredRecord]:
     """Those that exist, in the order given."""
-    records = (Shelf(tx).find(kind, slug) for slug in slugs)
+    records = (RecordReader(tx).find(kind, slug) for slug in slugs)
     return [record for record in records if record and not record.deleted]
 
 
@@ -96,7 +96,7 @@ def listed(
     kind: Kind,
     conditions: Iterable[Sql],
     request: PageRequest,
-    build: Callable[[Shelved], Item],
+    build: Callable[[StoredRecord], Item],
 ) -> Page[Item]:
     where = among(kind, conditions)
     select = f"{SELECT} WHERE {where.text}"

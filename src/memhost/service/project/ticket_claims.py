@@ -7,7 +7,7 @@ claim and to take it is one step. A claim needs no one to end it: it holds only 
 from typing import NamedTuple
 
 from memhost.service.context import OperationContext
-from memhost.service.records.reader import Shelved
+from memhost.service.records.reader import StoredRecord
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import new_id
@@ -34,12 +34,12 @@ _COLUMNS = ", ".join(TicketClaimRow._fields)
 _OF_THE_WORKER = "record_id = ? AND runtime_id = ? AND worker_id IS NOT DISTINCT FROM ?"
 
 
-def current(tx: Transaction, ticket: Shelved) -> TicketClaimRow | None:
+def current(tx: Transaction, ticket: StoredRecord) -> TicketClaimRow | None:
     select = f"SELECT {_COLUMNS} FROM ticket_claims WHERE record_id = ? AND expires_at > ?"
     return TicketClaimRow(*row) if (row := tx.row(select, ticket.id, tx.now)) else None
 
 
-def take(ctx: OperationContext, ticket: Shelved, ttl_seconds: float) -> TicketClaimRow:
+def take(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> TicketClaimRow:
     tx, who = ctx.tx, (ticket.id, ctx.grant.runtime_id, ctx.grant.worker_id)
     if other := current(tx, ticket):
         raise _claimed(tx, other)
@@ -52,7 +52,9 @@ def take(ctx: OperationContext, ticket: Shelved, ttl_seconds: float) -> TicketCl
     return held
 
 
-def check(ctx: OperationContext, ticket: Shelved, claim_id: str | None) -> TicketClaimRow | None:
+def check(
+    ctx: OperationContext, ticket: StoredRecord, claim_id: str | None
+) -> TicketClaimRow | None:
     """Refuse one whose claim is over, and anyone but the holder. Returns the caller's claim."""
     tx, grant, held = ctx.tx, ctx.grant, current(ctx.tx, ticket)
     if claim_id:
@@ -72,7 +74,7 @@ def check(ctx: OperationContext, ticket: Shelved, claim_id: str | None) -> Ticke
     return None
 
 
-def require(ctx: OperationContext, ticket: Shelved, claim_id: str | None) -> TicketClaimRow:
+def require(ctx: OperationContext, ticket: StoredRecord, claim_id: str | None) -> TicketClaimRow:
     if held := check(ctx, ticket, claim_id):
         return held
     raise _stale()
@@ -88,11 +90,11 @@ def end(tx: Transaction, held: TicketClaimRow) -> None:
     tx.execute("DELETE FROM ticket_claims WHERE claim_id = ?", held.claim_id)
 
 
-def expire(tx: Transaction, ticket: Shelved) -> None:
+def expire(tx: Transaction, ticket: StoredRecord) -> None:
     tx.execute("UPDATE ticket_claims SET expires_at = 0 WHERE record_id = ?", ticket.id)
 
 
-def forget(tx: Transaction, ticket: Shelved) -> None:
+def forget(tx: Transaction, ticket: StoredRecord) -> None:
     tx.execute("DELETE FROM ticket_claims WHERE record_id = ?", ticket.id)
 
 

@@ -12,7 +12,7 @@ from memhost.service.context import OperationContext
 from memhost.service.project import queries, storage, ticket_claims
 from memhost.service.project.storage import by_section
 from memhost.service.records import revisions
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.project import (
@@ -45,7 +45,7 @@ def create(ctx: OperationContext, request: CreateTicket) -> Ticket:
 
 def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
-    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    ticket = RecordReader(ctx.tx).get("ticket", request.id)
     ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     note = _edited(parse_ticket(ticket.content), request)
@@ -54,13 +54,16 @@ def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
 
 def comment(ctx: OperationContext, request: Comment) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
-    ticket, said = Shelf(ctx.tx).get("ticket", request.id), event(ctx, request.kind, request.text)
+    ticket, said = (
+        RecordReader(ctx.tx).get("ticket", request.id),
+        event(ctx, request.kind, request.text),
+    )
     return _add_text(ctx, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
 
 
 def move(ctx: OperationContext, request: Move) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
-    ticket = Shelf(ctx.tx).get("ticket", request.id)
+    ticket = RecordReader(ctx.tx).get("ticket", request.id)
     held = ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     state = queries.state_of(ticket)
@@ -78,7 +81,7 @@ def move(ctx: OperationContext, request: Move) -> Ticket:
 def relate(ctx: OperationContext, request: Relate) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
     tx, link = ctx.tx, {"kind": request.kind, "target": request.target}
-    ticket = Shelf(tx).get("ticket", request.id)
+    ticket = RecordReader(tx).get("ticket", request.id)
     note = parse_ticket(ticket.content)
     relations = [
         old
@@ -101,7 +104,7 @@ def event(ctx: OperationContext, kind: str, text: str = "", /, **attributes: str
 
 def shift(
     ctx: OperationContext,
-    ticket: Shelved,
+    ticket: StoredRecord,
     state: str,
     cause: Event,
     action: str,
@@ -128,7 +131,7 @@ def _signature(ctx: OperationContext) -> dict[str, str]:
 
 def _add_text(
     ctx: OperationContext,
-    before: Shelved,
+    before: StoredRecord,
     note: TicketNote,
     new: Event,
     action: str,
@@ -144,7 +147,7 @@ def _add_text(
 
 def _save(
     ctx: OperationContext,
-    before: Shelved,
+    before: StoredRecord,
     note: TicketNote,
     new: Event,
     action: str,
@@ -191,4 +194,4 @@ def _new_id(tx: Transaction) -> str:
     """Milliseconds in base 32, as in a `.yoi` tree. The count parts those of one moment."""
     start = int(tx.now * 1000) + tx.value("SELECT coalesce(max(id), 0) FROM records")
     ids = ("".join(_CROCKFORD[n >> bit & 31] for bit in range(60, -1, -5)) for n in count(start))
-    return next(slug for slug in ids if not Shelf(tx).find("ticket", slug))
+    return next(slug for slug in ids if not RecordReader(tx).find("ticket", slug))

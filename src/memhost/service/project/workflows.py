@@ -4,7 +4,7 @@ from memhost.notes.front_matter import Note
 from memhost.service.context import OperationContext
 from memhost.service.project import storage
 from memhost.service.records import revisions
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.project import Named, Workflow, WorkflowHead, WriteWorkflow
@@ -17,7 +17,7 @@ def list_workflows(ctx: OperationContext, request: PageRequest) -> Page[Workflow
 
 
 def show(ctx: OperationContext, request: Named) -> Workflow:
-    return _whole(Shelf(ctx.tx).get("workflow", request.id), [])
+    return _whole(RecordReader(ctx.tx).get("workflow", request.id), [])
 
 
 def write(ctx: OperationContext, request: WriteWorkflow) -> Workflow:
@@ -32,7 +32,7 @@ def write(ctx: OperationContext, request: WriteWorkflow) -> Workflow:
     return _whole(record, warnings + more)
 
 
-def _head(workflow: Shelved) -> WorkflowHead:
+def _head(workflow: StoredRecord) -> WorkflowHead:
     def flag(key: str) -> bool:
         return (workflow.note.text(key) or str(_DEFAULTS[key])).lower() == "true"
 
@@ -45,5 +45,5 @@ def _head(workflow: Shelved) -> WorkflowHead:
     )
 
 
-def _whole(workflow: Shelved, warnings: list[str]) -> Workflow:
+def _whole(workflow: StoredRecord, warnings: list[str]) -> Workflow:
     return Workflow(**dict(_head(workflow)), text=workflow.note.body, warnings=warnings)

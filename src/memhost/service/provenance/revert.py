@@ -13,7 +13,7 @@ from memhost.service.project import ticket_claims
 from memhost.service.project.storage import by_section
 from memhost.service.provenance.contributions import Contribution
 from memhost.service.records import revisions, sources, summary
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.transaction import Transaction
 from memhost.types.provenance import Outcome
 from memhost.types.records import PROJECT_KINDS, Origin
@@ -35,7 +35,7 @@ class _State(NamedTuple):
 
 @dataclass
 class _RevertPlan:
-    record: Shelved
+    record: StoredRecord
     outcome: Outcome | None
     target: _State | None = None
 
@@ -48,10 +48,10 @@ def revert(
     ctx: OperationContext, made: Contribution, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """The outcomes, by record id."""
-    tx, shelf = ctx.tx, Shelf(ctx.tx)
+    tx, reader = ctx.tx, RecordReader(ctx.tx)
     verdicts, claimed_before = {}, {}
     for record_id in made.record_ids:
-        [record] = shelf.by_ids([record_id])
+        [record] = reader.by_ids([record_id])
         claimed_before[record_id] = record.claimed_at
         lost = sources.withdraw(tx, made.sources.get(record_id, set()), run_id)
         verdicts[record_id] = _judge(tx, sources.recount(tx, record), made, bool(lost))
@@ -74,7 +74,9 @@ def revert(
     return outcomes
 
 
-def _judge(tx: Transaction, record: Shelved, made: Contribution, lost_sources: bool) -> _RevertPlan:
+def _judge(
+    tx: Transaction, record: StoredRecord, made: Contribution, lost_sources: bool
+) -> _RevertPlan:
     select = "SELECT deleted, content, life, origin FROM revisions WHERE record_id = ?"
     states = [_State(deleted=True, content="")]
     states += (_State(*row) for row in tx.rows(f"{select} ORDER BY revision", record.id))
@@ -111,10 +113,10 @@ def _judge(tx: Transaction, record: Shelved, made: Contribution, lost_sources: b
 
 def _heir_that_stands(
     tx: Transaction, verdict: _RevertPlan, verdicts: Mapping[int, _RevertPlan], made: Contribution
-) -> Shelved | None:
+) -> StoredRecord | None:
     """A record is not reopened if others stand behind what replaced it, or what replaced that."""
-    shelf, record, target = Shelf(tx), verdict.record, verdict.target
-    heir = shelf.replacement(record)
+    reader, record, target = RecordReader(tx), verdict.record, verdict.target
+    heir = reader.replacement(record)
     if not heir or not target or record.origin == "direct" or target.body != record.note.body:
         return None
     theirs = made.sources.get(heir.id) or made.sources.get(record.id)
@@ -126,12 +128,12 @@ def _heir_that_stands(
         fate = verdicts[heir.id].target if heir.id in verdicts else None
         if not (fate or heir).deleted and sources.any_from_the_run_on(tx, heir, theirs):
             return heir
-        heir = shelf.replacement(heir)
+        heir = reader.replacement(heir)
     return None
 
 
 def _go_back(
-    ctx: OperationContext, record: Shelved, target: _State, action: str, run_id: str
+    ctx: OperationContext, record: StoredRecord, target: _State, action: str, run_id: str
 ) -> int:
     if record.kind == "ticket":
         ctx = by_section(ctx)
@@ -155,13 +157,13 @@ def _mend_replacements(
     ctx: OperationContext, record_id: int, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """What an archived record had replaced holds again, and no chain may have become a circle."""
-    shelf, outcomes = Shelf(ctx.tx), dict[int, Outcome]()
-    [record] = shelf.by_ids([record_id])
-    successor = shelf.replacement(record)
+    reader, outcomes = RecordReader(ctx.tx), dict[int, Outcome]()
+    [record] = reader.by_ids([record_id])
+    successor = reader.replacement(record)
     if record.deleted:
-        orphans = shelf.replaced_by(record)
+        orphans = reader.replaced_by(record)
     else:
-        orphans = [successor] if successor and shelf.leads_back(record) else []
+        orphans = [successor] if successor and reader.leads_back(record) else []
         successor = None
     for orphan in orphans:
         if orphan.kind in PROJECT_KINDS or (orphan.origin == "direct" and record.deleted):
@@ -179,13 +181,13 @@ def _yield_to_a_later_claim(
     ctx: OperationContext, record_id: int, claimed_before: float, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """A record may have been the last word only through a repeat that is now withdrawn."""
-    shelf = Shelf(ctx.tx)
-    [record] = shelf.by_ids([record_id])
+    reader = RecordReader(ctx.tx)
+    [record] = reader.by_ids([record_id])
     if record.deleted or record.origin == "direct" or record.status != "open":
         return {}
     later = [
         old
-        for old in shelf.replaced_by(record)
+        for old in reader.replaced_by(record)
         if old.origin == "pipeline" and record.claimed_at < old.claimed_at <= claimed_before
     ]
     if not later:
@@ -197,13 +199,13 @@ def _yield_to_a_later_claim(
 
 
 def _set_successor(
-    ctx: OperationContext, record: Shelved, heir: Shelved | None, action: str, run_id: str
+    ctx: OperationContext, record: StoredRecord, heir: StoredRecord | None, action: str, run_id: str
 ) -> None:
     state = _State(False, _succeeded(record, heir), record.life, record.origin)
     _go_back(ctx, record, state, action, run_id)
 
 
-def _succeeded(record: Shelved, heir: Shelved | None) -> str:
+def _succeeded(record: StoredRecord, heir: StoredRecord | None) -> str:
     """Its content as replaced by the heir, or as open."""
     name = heir and (heir.slug if heir.kind == record.kind else f"{heir.kind}:{heir.slug}")
     return record.note.with_values({"status": heir and "replaced", "replaced_by": name}).render()

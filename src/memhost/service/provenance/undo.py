@@ -6,7 +6,7 @@ from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.provenance import contributions, mute, revert
 from memhost.service.records import sources
-from memhost.service.records.reader import Shelf
+from memhost.service.records.reader import RecordReader
 from memhost.service.staging import leases
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
@@ -67,7 +67,7 @@ def _items(tx: Transaction, outcomes: dict[int, Outcome]) -> list[Undone]:
     return [
         Undone(kind=record.kind, slug=record.slug, outcome=outcome)
         for record_id, outcome in sorted(outcomes.items())
-        for record in Shelf(tx).by_ids([record_id])
+        for record in RecordReader(tx).by_ids([record_id])
     ]
 
 

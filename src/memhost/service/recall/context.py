@@ -10,7 +10,7 @@ from memhost.service.ingest.observations import said, seq_of
 from memhost.service.learning import remarks, unread
 from memhost.service.learning.remarks import Remark
 from memhost.service.recall import relevance
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.search import hits, ranking
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
 from memhost.service.search.query import ParsedQuery
@@ -103,7 +103,7 @@ class _Recall:
             return self._at_start(tx, asked)
         if self._mid_session and (is_small_talk(asked.text) or not relevance.subject_of(asked)):
             return []
-        standing = _standing(Shelf(tx), 0)
+        standing = _standing(RecordReader(tx), 0)
         if asked.words and is_small_talk(asked.text) and not asked.period:
             return [ScoredItem(record, 0) for record in standing]
         found: list[ScoredItem] = []
@@ -112,24 +112,26 @@ class _Recall:
             if kinds := _kinds_in(tx, layer):
                 matches = _distinct_matches(tx, asked, kinds, self._request.top_k)
                 found += current(relevance.relevant(matches, asked, self._strictness))
-        matched = {one.item.id for one in found if isinstance(one.item, Shelved)}
+        matched = {one.item.id for one in found if isinstance(one.item, StoredRecord)}
         if is_own:
             self._note_matching_remarks(ctx, asked)
         if not inherited:
             found += self._turns(ctx, asked, matched | {record.id for record in standing})
         if not (found or self.remarks or self._mid_session):
             # Words miss much, and this may be the only context that the caller asks for.
-            standing = _standing(Shelf(tx), _LATEST)
+            standing = _standing(RecordReader(tx), _LATEST)
         found.sort(key=lambda one: one.score, reverse=True)
         return found + [ScoredItem(record, 0) for record in standing if record.id not in matched]
 
     def _at_start(self, tx: Transaction, asked: ParsedQuery) -> list[ScoredItem]:
         """All that is in force, and a glimpse of the rest. No turn is relevant without a task."""
-        found = {record.id: ScoredItem(record, 0) for record in _standing(Shelf(tx), _STANDING)}
+        found = {
+            record.id: ScoredItem(record, 0) for record in _standing(RecordReader(tx), _STANDING)
+        }
         glimpsed: list[SearchKind] = ["knowledge", "skill", "episode"]
         for kind in glimpsed:
             for one in current(ranking.find(tx, asked, Filters(kinds=[kind]), _LATEST)):
-                if isinstance(one.item, Shelved):
+                if isinstance(one.item, StoredRecord):
                     found.setdefault(one.item.id, one)
         return list(found.values())
 
@@ -189,20 +191,20 @@ def _kinds_in(tx: Transaction, layer: ContextLayer) -> list[SearchKind]:
     return list(kinds) if any_record else []
 
 
-def _standing(shelf: Shelf, latest: int) -> list[Shelved]:
+def _standing(reader: RecordReader, latest: int) -> list[StoredRecord]:
     """What is shown without matching: the rules, and the `latest` statements of each other kind."""
     open_knowledge = """kind = 'knowledge' AND deleted = 0 AND status = 'open'
                         ORDER BY claimed_at DESC, id DESC LIMIT ?"""
     always = "id IN (SELECT record_id FROM facets WHERE name = ? AND value = ?)"
     records = [
-        *filter(None, [shelf.find("summary", SUMMARY_SLUG)]),
-        *shelf.latest("request", _STANDING),
-        *shelf.where(f"{always} AND {open_knowledge}", *_ALWAYS, _STANDING),
+        *filter(None, [reader.find("summary", SUMMARY_SLUG)]),
+        *reader.latest("request", _STANDING),
+        *reader.where(f"{always} AND {open_knowledge}", *_ALWAYS, _STANDING),
     ]
     if latest:
-        statements = [*shelf.latest("decision", latest), *shelf.latest("pattern", latest)]
+        statements = [*reader.latest("decision", latest), *reader.latest("pattern", latest)]
         if latest > _LATEST:
-            statements += shelf.where(f"origin = 'pipeline' AND {open_knowledge}", latest)
+            statements += reader.where(f"origin = 'pipeline' AND {open_knowledge}", latest)
         statements.sort(key=lambda record: record.claimed_at, reverse=True)
         records += statements[:latest]
     return [r for r in dict.fromkeys(records) if not r.deleted and not r.is_blank_summary]
@@ -217,7 +219,7 @@ def _distinct_matches(
     if len(found) < limit:
         return found
     for item, _ in found:
-        text = item.note.body if isinstance(item, Shelved) else said(item)
+        text = item.note.body if isinstance(item, StoredRecord) else said(item)
         different.add(text[: _TURN_CHARACTERS["user"]] or str(id(item)))
         if len(different) >= top_k:
             return found
@@ -226,7 +228,9 @@ def _distinct_matches(
 
 def current(found: list[ScoredItem]) -> list[ScoredItem]:
     """Without replaced records, whose replacements the search has brought in."""
-    return [f for f in found if not (isinstance(f.item, Shelved) and f.item.status == "replaced")]
+    return [
+        f for f in found if not (isinstance(f.item, StoredRecord) and f.item.status == "replaced")
+    ]
 
 
 def _uncited_turns(tx: Transaction, found: list[ScoredItem], present: set[int]) -> list[ScoredItem]:
@@ -250,14 +254,14 @@ def _uncited_turns(tx: Transaction, found: list[ScoredItem], present: set[int]) 
     ]
 
 
-def _is_always_shown(record: Shelved) -> bool:
+def _is_always_shown(record: StoredRecord) -> bool:
     is_open_knowledge = record.kind == "knowledge" and record.status == "open"
     return is_open_knowledge and _ALWAYS in facets_of(record.kind, record.slug, record.note)
 
 
 def item_of(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
     item, workspace_id = found.item, ctx.grant.workspace_id
-    if isinstance(item, Shelved):
+    if isinstance(item, StoredRecord):
         names = {"kind": item.kind, "slug": item.slug, "title": item.title, "at": found.at}
         layer, text = _shown_of_a_record(item, task, matches=bool(found.score))
         key = _key(workspace_id, item.name, item.title, item.digest.hex())
@@ -273,7 +277,9 @@ def item_of(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
     return ContextItem.model_validate(names | known | {"layer": layer, "text": text})
 
 
-def _shown_of_a_record(record: Shelved, task: str, *, matches: bool) -> tuple[ContextLayer, str]:
+def _shown_of_a_record(
+    record: StoredRecord, task: str, *, matches: bool
+) -> tuple[ContextLayer, str]:
     layer, is_learned = _LAYER_OF.get(record.kind, "semantic"), record.origin == "pipeline"
     is_a_statement = record.kind in ("decision", "pattern") or (
         record.kind == "knowledge" and is_learned

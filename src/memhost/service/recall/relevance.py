@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import said, seq_of
-from memhost.service.records.reader import Shelved
+from memhost.service.records.reader import StoredRecord
 from memhost.service.search.query import ParsedQuery
 from memhost.service.search.ranking import LEAST_SCALE, ScoredItem
 from memhost.store.transaction import Transaction, placeholders
@@ -50,8 +50,8 @@ def relevant(
     if not (subject := subject_of(asked)) or asked.period:
         return list(found)
 
-    def is_on_the_subject(item: Shelved | StoredObservation) -> bool:
-        if isinstance(item, Shelved):
+    def is_on_the_subject(item: StoredRecord | StoredObservation) -> bool:
+        if isinstance(item, StoredRecord):
             return -item.id in asked.alike or shared(f"{item.slug} {item.content}", subject) > 0
         return seq_of(item) in asked.alike or bears_on(said(item), subject, strictness)
 
@@ -61,9 +61,9 @@ def relevant(
     best = max(one.score for one in found if id(one) in on)
     replaced = any(id(one) in on and getattr(one.item, "replaced_by", None) for one in found)
 
-    def was_brought_in(item: Shelved | StoredObservation) -> bool:
+    def was_brought_in(item: StoredRecord | StoredObservation) -> bool:
         """An answer to a match, or a record that replaced one, need not share a word with it."""
-        if isinstance(item, Shelved):
+        if isinstance(item, StoredRecord):
             return replaced
         return not shared(said(item), stems_of(asked.text))
 

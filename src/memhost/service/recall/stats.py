@@ -8,7 +8,14 @@ from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
 from memhost.types.ids import digest
 from memhost.types.recall import SearchKind
-from memhost.types.timeline import Holdings, Layer, SessionSpending, Spending, Stats, StatsRequest
+from memhost.types.timeline import (
+    ContentTotals,
+    Layer,
+    SessionTokenUsage,
+    Stats,
+    StatsRequest,
+    TokenUsage,
+)
 
 _COUNTS = ("calls", "discovery_tokens", "read_tokens")
 _LAYER_OF: dict[str, Layer] = {
@@ -43,11 +50,11 @@ def kinds_in(tx: Transaction) -> dict[SearchKind, int]:
     return dict([*records, ("observation", tx.value("SELECT count(*) FROM turns"))])
 
 
-def holdings(kinds: Mapping[SearchKind, int]) -> Holdings:
+def holdings(kinds: Mapping[SearchKind, int]) -> ContentTotals:
     layers: dict[Layer, int] = {"episodic": 0, "semantic": 0, "procedural": 0}
     for kind, count in kinds.items():
         layers[_LAYER_OF.get(kind, "semantic")] += count
-    return Holdings(layers=layers, total=sum(layers.values()))
+    return ContentTotals(layers=layers, total=sum(layers.values()))
 
 
 def stats(ctx: OperationContext, request: StatsRequest, unsaved: Spent) -> Stats:
@@ -72,9 +79,9 @@ def stats(ctx: OperationContext, request: StatsRequest, unsaved: Spent) -> Stats
         **dict(holdings(kinds)),
         kinds=kinds,
         everything_tokens=everything,
-        spending=Spending(**total),
+        spending=TokenUsage(**total),
         sessions=[
-            SessionSpending.model_validate({**reader._asdict(), **counts, "last_at": at})
+            SessionTokenUsage.model_validate({**reader._asdict(), **counts, "last_at": at})
             for reader, counts, at in latest
         ],
     )

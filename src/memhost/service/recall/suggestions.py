@@ -11,7 +11,7 @@ from memhost.service.search.ranking import ScoredItem
 from memhost.text.truncate import one_line
 from memhost.types.recall import (
     Filters,
-    Recollection,
+    RecallItem,
     SearchKind,
     Suggestion,
     Suggestions,
@@ -37,7 +37,7 @@ def suggestions(span: MultiWorkspaceSearch, request: SuggestionsRequest) -> Sugg
 
     items = [
         Suggestion(
-            **item.model_dump(include=set(Recollection.model_fields)),
+            **item.model_dump(include=set(RecallItem.model_fields)),
             text=f"{_OPENINGS[item.kind]}: {one_line(item.text, _CHARACTERS)}",
         )
         for item in span.gather(request, look, show, wanted)[: request.limit]

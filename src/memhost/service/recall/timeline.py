@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.search import filters, hits
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch, records_only
 from memhost.service.search.ranking import ScoredItem
@@ -40,7 +40,7 @@ def timeline(ctx: OperationContext, request: TimelineRequest) -> Entries:
     places += _beyond(tx, request, start, backwards, limit + 1 - len(places))
     shown = places[:limit]
     turns = observations.load(tx, [place.document for place in shown if place.document > 0])
-    records = Shelf(tx).by_ids([-place.document for place in shown if place.document < 0])
+    records = RecordReader(tx).by_ids([-place.document for place in shown if place.document < 0])
     things = {observations.seq_of(o): ScoredItem(o, 0) for o in turns}
     things |= {-record.id: ScoredItem(record, 0) for record in records}
     return Entries(
@@ -69,7 +69,7 @@ def _beyond(
 def _place_of(tx: Transaction, name: str) -> _Place:
     kind, is_a_record, slug = name.partition("/")
     if is_a_record and kind != "observation":
-        record = Shelf(tx).get(kind, slug)
+        record = RecordReader(tx).get(kind, slug)
         return _Place(record.claimed_at, -record.id)
     turn = observations.named(tx, slug or name)
     return _Place(turn.observed_at.timestamp(), observations.seq_of(turn))
@@ -92,7 +92,7 @@ def index(span: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
 
 def _entry(ctx: OperationContext, found: ScoredItem) -> Entry:
     known = {"workspace_id": ctx.grant.workspace_id, "at": found.at}
-    if isinstance(item := found.item, Shelved):
+    if isinstance(item := found.item, StoredRecord):
         names = {"kind": item.kind, "slug": item.slug, "title": item.title}
         text, worker_id = item.content, None
     else:

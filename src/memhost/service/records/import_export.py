@@ -10,7 +10,7 @@ from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.project.storage import by_section
 from memhost.service.records import revisions, sources
-from memhost.service.records.reader import SELECT, Evidence, Shelf, Shelved, shelved
+from memhost.service.records.reader import SELECT, Evidence, RecordReader, StoredRecord, shelved
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Row, Transaction
 from memhost.types.base import Page, PageRequest
@@ -19,12 +19,12 @@ from memhost.types.ids import digest
 from memhost.types.import_export import (
     MOST_AT_ONCE,
     MOST_SOURCES,
+    ExportedEntry,
+    ExportedRecord,
     Imported,
     ImportReport,
     ImportRequest,
     Outcome,
-    Portable,
-    PortableEntry,
 )
 from memhost.types.records import Source
 
@@ -44,16 +44,16 @@ def _set_mark(tx: Transaction, label: str, *name: str) -> None:
     tx.insert("bookmarks (key, label)", [(key, label)])
 
 
-def _for(item: Portable, ctx: OperationContext) -> OperationContext:
+def _for(item: ExportedRecord, ctx: OperationContext) -> OperationContext:
     return by_section(ctx) if item.kind == "ticket" else ctx
 
 
-def _judge(ctx: OperationContext, item: Portable, overwrite: bool) -> tuple[Outcome, str]:
+def _judge(ctx: OperationContext, item: ExportedRecord, overwrite: bool) -> tuple[Outcome, str]:
     """And the content as it would be stored. Raises if it is refused."""
     if len(item.content) > (most := ctx.config.limits.record_characters):
         raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
     tx, content = ctx.tx, ctx.redactor.redact(normalize(item.content)).text
-    known = Shelf(tx).find(item.kind, item.slug)
+    known = RecordReader(tx).find(item.kind, item.slug)
     if known and not known.deleted and known.content == content:
         return "unchanged", content
     if not overwrite and _mark(tx, item.kind, item.slug) == digest(content).hex():
@@ -69,7 +69,7 @@ def _judge(ctx: OperationContext, item: Portable, overwrite: bool) -> tuple[Outc
 
 
 def preview(ctx: OperationContext, request: ImportRequest) -> ImportReport:
-    def one(item: Portable) -> Imported:
+    def one(item: ExportedRecord) -> Imported:
         try:
             outcome, content = _judge(_for(item, ctx), item, request.replace)
             before = revisions.get_or_blank(ctx, item.kind, item.slug)
@@ -86,7 +86,7 @@ def preview(ctx: OperationContext, request: ImportRequest) -> ImportReport:
 def import_records(ctx: OperationContext, request: ImportRequest) -> ImportReport:
     """One that is refused is refused alone."""
 
-    def one(item: Portable) -> Imported:
+    def one(item: ExportedRecord) -> Imported:
         try:
             with ctx.tx.savepoint():
                 outcome, content = _judge(_for(item, ctx), item, request.replace)
@@ -103,12 +103,14 @@ def import_records(ctx: OperationContext, request: ImportRequest) -> ImportRepor
     return ImportReport(items=items, staged=staged)
 
 
-def _told(ctx: OperationContext, item: Portable, outcome: Outcome, remarks: list[str]) -> Imported:
+def _told(
+    ctx: OperationContext, item: ExportedRecord, outcome: Outcome, remarks: list[str]
+) -> Imported:
     slug = ctx.redactor.redact(item.slug).text
     return Imported(kind=item.kind, slug=slug, outcome=outcome, remarks=remarks)
 
 
-def _store(ctx: OperationContext, item: Portable) -> list[str]:
+def _store(ctx: OperationContext, item: ExportedRecord) -> list[str]:
     tx, now = ctx.tx, datetime.fromtimestamp(ctx.tx.now, UTC)
 
     def believable(*times: datetime | None) -> datetime:
@@ -120,9 +122,9 @@ def _store(ctx: OperationContext, item: Portable) -> list[str]:
     record, warnings = revisions.save(
         ctx, before, item.content, ACTION, origin=item.origin, dated=True, lenient=True
     )
-    if Shelf(tx).leads_back(record):
+    if RecordReader(tx).leads_back(record):
         raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
-    known = [] if before.deleted else Shelf(tx).evidence(record, MOST_SOURCES)
+    known = [] if before.deleted else RecordReader(tx).evidence(record, MOST_SOURCES)
     said = [
         Source(**redacted_json(s.model_dump(mode="json"), ctx.redactor, [])) for s in item.sources
     ]
@@ -143,11 +145,11 @@ def _store(ctx: OperationContext, item: Portable) -> list[str]:
     )
     audit.record(ctx, ACTION, subject=record.name)
     warnings += _displaced(before, record.content)
-    twins = Shelf(tx).with_body(record.note.body) if record.note.body.strip() else []
+    twins = RecordReader(tx).with_body(record.note.body) if record.note.body.strip() else []
     return warnings + [f"it repeats {t.name}" for t in twins if t.id != record.id][:_TWINS_NAMED]
 
 
-def _displaced(before: Shelved, content: str) -> list[str]:
+def _displaced(before: StoredRecord, content: str) -> list[str]:
     """Two folders may each have a README.md, and nothing tells that from one file rewritten."""
     if before.deleted or before.is_blank_summary:
         return []
@@ -159,7 +161,7 @@ def _displaced(before: Shelved, content: str) -> list[str]:
     return [f"it takes the place of a wholly different text, now revision {before.revision}"]
 
 
-def _stage(ctx: OperationContext, given: PortableEntry) -> bool:
+def _stage(ctx: OperationContext, given: ExportedEntry) -> bool:
     if _mark(ctx.tx, given.key) is not None:
         return False
     _set_mark(ctx.tx, "", given.key)
@@ -174,10 +176,10 @@ def _stage(ctx: OperationContext, given: PortableEntry) -> bool:
     return True
 
 
-def export(ctx: OperationContext, request: PageRequest) -> Page[Portable]:
-    def portable(row: Row) -> Portable:
+def export(ctx: OperationContext, request: PageRequest) -> Page[ExportedRecord]:
+    def portable(row: Row) -> ExportedRecord:
         record = shelved(row)
-        return Portable(
+        return ExportedRecord(
             kind=record.kind,
             slug=record.slug,
             content=record.content,
@@ -185,7 +187,7 @@ def export(ctx: OperationContext, request: PageRequest) -> Page[Portable]:
             updated_at=datetime.fromtimestamp(record.updated_at, UTC),
             claimed_at=record.claimed,
             origin=record.origin,
-            sources=[one.source for one in Shelf(ctx.tx).evidence(record, MOST_SOURCES)],
+            sources=[one.source for one in RecordReader(ctx.tx).evidence(record, MOST_SOURCES)],
         )
 
     bounded = request.model_copy(update={"limit": min(request.limit, MOST_AT_ONCE)})

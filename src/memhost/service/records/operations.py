@@ -14,7 +14,7 @@ from memhost.service.paging import page
 from memhost.service.project import ticket_claims
 from memhost.service.project.storage import by_section
 from memhost.service.records import revisions, summary
-from memhost.service.records.reader import SELECT, Shelf, Shelved, shelved
+from memhost.service.records.reader import SELECT, RecordReader, StoredRecord, shelved
 from memhost.store.transaction import Row, placeholders
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
@@ -38,7 +38,7 @@ _REVISION_FIELDS = list(Revision.model_fields)
 
 def read(ctx: OperationContext, request: ReadRequest) -> Record:
     if request.revision is None:
-        record = Shelf(ctx.tx).get(request.kind, request.slug)
+        record = RecordReader(ctx.tx).get(request.kind, request.slug)
         return Record(**_whole(ctx, record))
     earlier = _as_it_was(ctx, ever(ctx, request), request.revision)
     return Record(**_whole(ctx, earlier, current=False))
@@ -77,7 +77,7 @@ def write(ctx: OperationContext, request: WriteRequest) -> WrittenRecord:
 
 def edit(ctx: OperationContext, request: EditRequest) -> WrittenRecord:
     _refuse_a_ticket(request.kind)
-    record = Shelf(ctx.tx).get(request.kind, request.slug)
+    record = RecordReader(ctx.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     content, counts = record.content, list[int]()
     if request.old is not None and request.new is not None:
@@ -97,7 +97,7 @@ def edit(ctx: OperationContext, request: EditRequest) -> WrittenRecord:
 
 
 def delete(ctx: OperationContext, request: RecordWrite) -> RecordHead:
-    record = Shelf(ctx.tx).get(request.kind, request.slug)
+    record = RecordReader(ctx.tx).get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     if record.kind == "ticket":
         ticket_claims.check(ctx, record, None)
@@ -115,7 +115,7 @@ def restore(ctx: OperationContext, request: RestoreRequest) -> WrittenRecord:
     if not record.deleted or request.revision not in (None, record.revision):
         _refuse_a_ticket(request.kind)  # one may come back only as it was when it was deleted
     earlier = _as_it_was(ctx, record, request.revision or record.revision)
-    record = replace(record, life=earlier.life, support=Shelf(ctx.tx).support(earlier))
+    record = replace(record, life=earlier.life, support=RecordReader(ctx.tx).support(earlier))
     ctx = by_section(ctx) if record.kind == "ticket" else ctx
     return _save(ctx, record, earlier.content, "memory.restore")
 
@@ -126,13 +126,13 @@ def _refuse_a_ticket(kind: str) -> None:
         raise MemhostError(Code.INVALID_REQUEST, message)
 
 
-def _save(ctx: OperationContext, before: Shelved, content: str, action: str) -> WrittenRecord:
+def _save(ctx: OperationContext, before: StoredRecord, content: str, action: str) -> WrittenRecord:
     record, warnings = revisions.save(ctx, before, content, action)
     return written(ctx, record, action, warnings)
 
 
 def written(
-    ctx: OperationContext, record: Shelved, action: str, warnings: list[str]
+    ctx: OperationContext, record: StoredRecord, action: str, warnings: list[str]
 ) -> WrittenRecord:
     """The end of every direct write."""
     if action == "memory.promote":
@@ -140,17 +140,17 @@ def written(
     revisions.check_replacement(ctx.tx, record)
     audit.record(ctx, action, subject=record.name)
     if record.note.body.strip():
-        twins = Shelf(ctx.tx).with_body(record.note.body)
+        twins = RecordReader(ctx.tx).with_body(record.note.body)
         warnings += [f"it repeats {twin.name}" for twin in twins if twin.id != record.id]
     return WrittenRecord(**_whole(ctx, record), warnings=warnings)
 
 
-def ever(ctx: OperationContext, name: RecordName) -> Shelved:
-    shelf = Shelf(ctx.tx)
-    return shelf.find(name.kind, name.slug) or shelf.get(name.kind, name.slug)
+def ever(ctx: OperationContext, name: RecordName) -> StoredRecord:
+    reader = RecordReader(ctx.tx)
+    return reader.find(name.kind, name.slug) or reader.get(name.kind, name.slug)
 
 
-def _as_it_was(ctx: OperationContext, record: Shelved, revision: int) -> Shelved:
+def _as_it_was(ctx: OperationContext, record: StoredRecord, revision: int) -> StoredRecord:
     row = ctx.tx.row(
         "SELECT life, at, deleted, content FROM revisions WHERE record_id = ? AND revision = ?",
         record.id,
@@ -173,25 +173,25 @@ def _as_it_was(ctx: OperationContext, record: Shelved, revision: int) -> Shelved
     )
 
 
-def head(record: Shelved) -> RecordHead:
+def head(record: StoredRecord) -> RecordHead:
     return RecordHead(**_head(record))
 
 
-def _head(record: Shelved) -> dict[str, Any]:
+def _head(record: StoredRecord) -> dict[str, Any]:
     fields = {name: getattr(record, name) for name in RecordHead.model_fields}
     return fields | {"claimed_at": record.claimed}
 
 
-def _whole(ctx: OperationContext, record: Shelved, *, current: bool = True) -> dict[str, Any]:
-    shelf, note = Shelf(ctx.tx), record.note
+def _whole(ctx: OperationContext, record: StoredRecord, *, current: bool = True) -> dict[str, Any]:
+    reader, note = RecordReader(ctx.tx), record.note
     facts, relations = parse_body(note.body)
     digested = current and record.kind == "summary"
     return _head(record) | {
         "type": type_of(record.kind, note),
         "tags": note.tags,
         "metadata": note.metadata,
-        "content": summary.with_digest(record.content, shelf) if digested else record.content,
-        "sources": shelf.sources(record),
+        "content": summary.with_digest(record.content, reader) if digested else record.content,
+        "sources": reader.sources(record),
         "facts": facts,
         "relations": relations,
     }

@@ -27,7 +27,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shelved:
+class StoredRecord:
     """A row of `records`."""
 
     id: int
@@ -69,13 +69,13 @@ class Shelved:
         return parse_note(self.content)
 
 
-COLUMNS = [field.name for field in fields(Shelved)]
+COLUMNS = [field.name for field in fields(StoredRecord)]
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM records"
 row_of = attrgetter(*COLUMNS)
 
 
-def shelved(row: Row) -> Shelved:
-    return Shelved(*row)
+def shelved(row: Row) -> StoredRecord:
+    return StoredRecord(*row)
 
 
 def name_in(text: str | None) -> tuple[str, str] | None:
@@ -88,40 +88,40 @@ def body_digest(body: str) -> bytes:
     return digest(" ".join(fold(body).split()).rstrip(".。"))
 
 
-class Shelf:
+class RecordReader:
     """Looks records up in one transaction. This is all of the store that an engine sees."""
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
 
-    def where(self, clause: str, *values: object) -> list[Shelved]:
+    def where(self, clause: str, *values: object) -> list[StoredRecord]:
         return [shelved(row) for row in self._tx.rows(f"{SELECT} WHERE {clause}", *values)]
 
-    def find(self, kind: str, slug: str) -> Shelved | None:
+    def find(self, kind: str, slug: str) -> StoredRecord | None:
         """Deleted or not."""
         return next(iter(self.where("kind = ? AND slug = ?", kind, slug)), None)
 
-    def was_a_stand_in(self, record: Shelved) -> bool:
+    def was_a_stand_in(self, record: StoredRecord) -> bool:
         """Whether its last change was the withdrawal of what the rules made at the cap."""
         select = "SELECT action FROM revisions WHERE record_id = ? AND revision = ?"
         return bool(self._tx.value(select, record.id, record.revision) == "catch_up")
 
-    def get(self, kind: str, slug: str) -> Shelved:
+    def get(self, kind: str, slug: str) -> StoredRecord:
         record = self.find(kind, slug)
         if record is None or record.deleted:
             hint = "; it was deleted, and memory.restore brings it back" if record else ""
             raise MemhostError(Code.NOT_FOUND, f"there is no {kind} with that slug{hint}")
         return record
 
-    def by_ids(self, ids: Sequence[int]) -> list[Shelved]:
+    def by_ids(self, ids: Sequence[int]) -> list[StoredRecord]:
         """In the order given."""
         found = {record.id: record for record in self.where(f"id IN ({placeholders(ids)})", *ids)}
         return [found[record_id] for record_id in ids]
 
-    def live(self, ids: Sequence[int]) -> list[Shelved]:
+    def live(self, ids: Sequence[int]) -> list[StoredRecord]:
         return self.where(f"id IN ({placeholders(ids)}) AND deleted = 0", *ids)
 
-    def latest(self, kind: Kind, limit: int) -> list[Shelved]:
+    def latest(self, kind: Kind, limit: int) -> list[StoredRecord]:
         """Open records, the last claimed first."""
         return self.where(
             """kind = ? AND deleted = 0 AND status = 'open'
@@ -135,20 +135,20 @@ class Shelf:
             self._tx.value("SELECT count(*) FROM records WHERE deleted = 0 AND status = 'open'")
         )
 
-    def with_body(self, body: str) -> list[Shelved]:
+    def with_body(self, body: str) -> list[StoredRecord]:
         """Those that say the same, letter case and spacing aside."""
         return self.where("digest = ? AND deleted = 0 ORDER BY id LIMIT 8", body_digest(body))
 
-    def related_claims(self, words: Sequence[str], limit: int) -> list[Shelved]:
+    def related_claims(self, words: Sequence[str], limit: int) -> list[StoredRecord]:
         """Decisions, requests and patterns that share the rarest of these words."""
         phrases = query_phrases(" ".join(words))
         return self.by_ids(search.match_claims(self._tx, phrases, limit)) if phrases else []
 
-    def replacement(self, record: Shelved) -> Shelved | None:
+    def replacement(self, record: StoredRecord) -> StoredRecord | None:
         kind, _, slug = (record.replaced_by or "").rpartition(":")
         return self.find(kind or record.kind, slug) if slug else None
 
-    def current(self, record: Shelved) -> Shelved | None:
+    def current(self, record: StoredRecord) -> StoredRecord | None:
         """Itself, or the end of its chain of replacements, unless that is deleted."""
         latest, seen = record, {record.id}
         while latest.status == "replaced":
@@ -157,7 +157,7 @@ class Shelf:
             seen.add((latest := successor).id)
         return None if latest.deleted else latest
 
-    def replaced_by(self, record: Shelved, *, deleted_too: bool = False) -> list[Shelved]:
+    def replaced_by(self, record: StoredRecord, *, deleted_too: bool = False) -> list[StoredRecord]:
         """Those that this one has replaced."""
         return self.where(
             "replaced_by IN (?, ?) AND (kind = ? OR replaced_by <> ?) AND deleted <= ? ORDER BY id",
@@ -168,7 +168,7 @@ class Shelf:
             deleted_too,
         )
 
-    def leads_back(self, record: Shelved) -> bool:
+    def leads_back(self, record: StoredRecord) -> bool:
         """Whether its chain of replacements never ends."""
         seen, successor = {record.id}, self.replacement(record)
         while successor and successor.id not in seen:
@@ -176,13 +176,13 @@ class Shelf:
             successor = self.replacement(successor)
         return successor is not None
 
-    def matching(self, text: str, kinds: Sequence[str], limit: int) -> list[Shelved]:
+    def matching(self, text: str, kinds: Sequence[str], limit: int) -> list[StoredRecord]:
         phrases = query_phrases(text)
         allowed = search.Sql(f"kind IN ({placeholders(kinds)})", kinds)
         found = search.match_records(self._tx, phrases, allowed, limit) if phrases else []
         return self.by_ids([record_id for record_id, _ in found])
 
-    def evidence(self, record: Shelved, limit: int = SOURCES_SHOWN) -> list[Evidence]:
+    def evidence(self, record: StoredRecord, limit: int = SOURCES_SHOWN) -> list[Evidence]:
         """The latest, oldest first."""
         rows = self._tx.rows(
             """SELECT source, claimed_at FROM sources
@@ -199,7 +199,7 @@ class Shelf:
             for s, at in found
         ]
 
-    def quoting(self, observation_ids: Collection[str]) -> list[tuple[Source, Shelved]]:
+    def quoting(self, observation_ids: Collection[str]) -> list[tuple[Source, StoredRecord]]:
         """The statements that were learned from these observations, each with its source."""
         rows = self._tx.rows(
             f"""SELECT source, record_id FROM sources JOIN records ON records.id = record_id
@@ -212,13 +212,13 @@ class Shelf:
             (Source.model_validate_json(r[0]), one) for r, one in zip(rows, records, strict=True)
         ]
 
-    def sources(self, record: Shelved) -> list[Source]:
+    def sources(self, record: StoredRecord) -> list[Source]:
         return [one.source for one in self.evidence(record)]
 
-    def support(self, record: Shelved) -> int:
+    def support(self, record: StoredRecord) -> int:
         counted = """SELECT count(*) FROM sources
                      WHERE record_id = ? AND life = ? AND withdrawn_by IS NULL"""
         return int(self._tx.value(counted, record.id, record.life))
 
-    def reads(self, record: Shelved) -> int:
+    def reads(self, record: StoredRecord) -> int:
         return int(self._tx.value("SELECT reads FROM usage WHERE record_id = ?", record.id) or 0)

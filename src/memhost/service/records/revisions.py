@@ -8,7 +8,7 @@ from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.notes.slugs import target_key
 from memhost.redaction.fields import redaction_warnings
 from memhost.service.context import OperationContext
-from memhost.service.records.reader import COLUMNS, Shelf, Shelved, body_digest, row_of
+from memhost.service.records.reader import COLUMNS, RecordReader, StoredRecord, body_digest, row_of
 from memhost.service.records.summary import without_digest
 from memhost.service.schemas import enforcement
 from memhost.store import search
@@ -17,7 +17,7 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import CLAIM_KINDS, Kind, Origin
 
 
-def check_revision(record: Shelved | None, expected: int | None) -> None:
+def check_revision(record: StoredRecord | None, expected: int | None) -> None:
     current = record.revision if record and not record.deleted else 0
     if expected is not None and expected != current:
         state = f"is at revision {current}" if current else "does not exist"
@@ -25,23 +25,23 @@ def check_revision(record: Shelved | None, expected: int | None) -> None:
         raise MemhostError(Code.REVISION_CONFLICT, message)
 
 
-def get_or_blank(ctx: OperationContext, kind: Kind, slug: str) -> Shelved:
+def get_or_blank(ctx: OperationContext, kind: Kind, slug: str) -> StoredRecord:
     """The record to write under this name: the live one, or a blank."""
-    record = Shelf(ctx.tx).find(kind, slug)
+    record = RecordReader(ctx.tx).find(kind, slug)
     if record and not record.deleted:
         return record
     if ctx.redactor.redact(slug).count:
         raise MemhostError(Code.LINT_FAILED, "the slug holds a secret or a host path")
     if record:
         revision = record.revision
-        return Shelved(record.id, kind, slug, revision, life=revision, created_at=ctx.tx.now)
+        return StoredRecord(record.id, kind, slug, revision, life=revision, created_at=ctx.tx.now)
     record_id = ctx.tx.value("SELECT coalesce(max(id), 0) + 1 FROM records")
-    return Shelved(record_id, kind, slug, created_at=ctx.tx.now)
+    return StoredRecord(record_id, kind, slug, created_at=ctx.tx.now)
 
 
 def save(
     ctx: OperationContext,
-    before: Shelved,
+    before: StoredRecord,
     content: str,
     action: str,
     run_id: str | None = None,
@@ -49,7 +49,7 @@ def save(
     *,
     dated: bool = False,
     lenient: bool = False,
-) -> tuple[Shelved, list[str]]:
+) -> tuple[StoredRecord, list[str]]:
     """Redact, lint, store and index a new revision. Returns it, and the warnings.
 
     New text that is written directly is claimed now, unless it is `dated` already. If `lenient`,
@@ -79,7 +79,9 @@ def save(
         # A record that is older than its schema can still be retired.
         retired = after.status == "replaced" != before.status and after.digest == before.digest
         lenient = lenient or (retired and after.kind != "schema")
-        warnings += enforcement.check(Shelf(ctx.tx), after.kind, linted.note, lenient=lenient)
+        warnings += enforcement.check(
+            RecordReader(ctx.tx), after.kind, linted.note, lenient=lenient
+        )
     if not run_id and not dated and after.digest != before.digest:
         after = replace(after, claimed_at=ctx.tx.now, claimed_offset=0)
     after = _revise(ctx, after, action, run_id)
@@ -89,7 +91,7 @@ def save(
     return after, warnings
 
 
-def index_row(record: Shelved, note: Note) -> search.RecordText:
+def index_row(record: StoredRecord, note: Note) -> search.RecordText:
     title = " ".join([record.title, record.slug, *note.tags])
     is_claim = record.kind in CLAIM_KINDS
     facets = facets_of(record.kind, record.slug, note)
@@ -98,13 +100,15 @@ def index_row(record: Shelved, note: Note) -> search.RecordText:
 
 
 def remove(
-    ctx: OperationContext, record: Shelved, action: str, run_id: str | None = None
-) -> Shelved:
+    ctx: OperationContext, record: StoredRecord, action: str, run_id: str | None = None
+) -> StoredRecord:
     """Deleting is one more revision, so it can be taken back."""
     return _revise(ctx, replace(record, deleted=True), action, run_id)
 
 
-def _revise(ctx: OperationContext, record: Shelved, action: str, run_id: str | None) -> Shelved:
+def _revise(
+    ctx: OperationContext, record: StoredRecord, action: str, run_id: str | None
+) -> StoredRecord:
     tx, grant = ctx.tx, ctx.grant
     if record.revision:
         search.unindex_record(tx, record.id)
@@ -122,16 +126,16 @@ def _revise(ctx: OperationContext, record: Shelved, action: str, run_id: str | N
     return record
 
 
-def _update(tx: Transaction, record: Shelved) -> None:
+def _update(tx: Transaction, record: StoredRecord) -> None:
     updates = ", ".join(f"{column} = ?" for column in COLUMNS[3:])
     tx.execute(f"UPDATE records SET {updates} WHERE id = ?", *row_of(record)[3:], record.id)
 
 
-def check_replacement(tx: Transaction, record: Shelved) -> None:
+def check_replacement(tx: Transaction, record: StoredRecord) -> None:
     """`replaced_by` must name a record, and the chain must end."""
-    shelf = Shelf(tx)
-    if record.replaced_by and shelf.replacement(record) is None:
+    reader = RecordReader(tx)
+    if record.replaced_by and reader.replacement(record) is None:
         message = "`replaced_by` names no record; give a slug of the same kind, or `kind:slug`"
         raise MemhostError(Code.LINT_FAILED, message)
-    if shelf.leads_back(record):
+    if reader.leads_back(record):
         raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")

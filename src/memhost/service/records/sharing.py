@@ -8,13 +8,13 @@ from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.recall import stats
 from memhost.service.records import operations, revisions, sources
-from memhost.service.records.reader import Evidence, Shelf, Shelved
+from memhost.service.records.reader import Evidence, RecordReader, StoredRecord
 from memhost.service.search.scope import ReadScope
 from memhost.types.base import PageRequest, covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import ReadRequest, Record, WrittenRecord
 from memhost.types.sharing import ListedWorkspace, Parent, ParentRequest, PromoteRequest, Workspaces
-from memhost.types.timeline import Holdings
+from memhost.types.timeline import ContentTotals
 
 MOST_ANCESTORS = 8
 
@@ -28,7 +28,7 @@ def list_workspaces(reach: ReadScope, request: PageRequest) -> Workspaces:
     return Workspaces(
         items=items,
         next_cursor=str(start + request.limit) if names[start + request.limit :] else None,
-        totals=Holdings(layers=layers, total=layers.total()),
+        totals=ContentTotals(layers=layers, total=layers.total()),
     )
 
 
@@ -80,7 +80,7 @@ def set_parent(ctx: OperationContext, request: ParentRequest) -> Parent:
 
 @dataclass(frozen=True)
 class Original:
-    record: Shelved
+    record: StoredRecord
     evidence: list[Evidence]
 
 
@@ -88,14 +88,14 @@ def original_of(reach: ReadScope, request: PromoteRequest) -> Original:
     if request.from_workspace == reach.own:
         raise MemhostError(Code.INVALID_REQUEST, "the record is in that workspace already")
     with reach.open(request.from_workspace) as ctx:
-        record = Shelf(ctx.tx).get(request.kind, request.slug)
+        record = RecordReader(ctx.tx).get(request.kind, request.slug)
         if record.status == "replaced":
             message = "the record was replaced; promote the one that took its place"
             raise MemhostError(Code.INVALID_REQUEST, message)
-        return Original(record, Shelf(ctx.tx).evidence(record))
+        return Original(record, RecordReader(ctx.tx).evidence(record))
 
 
-def _gist(record: Shelved) -> tuple[bytes, dict[str, Any]]:
+def _gist(record: StoredRecord) -> tuple[bytes, dict[str, Any]]:
     """Front matter counts: it holds the status, and all of a schema."""
     return record.digest, record.note.metadata | {"promoted_from": None}
 
@@ -119,8 +119,8 @@ def promote(original: Original, ctx: OperationContext, request: PromoteRequest) 
         Evidence(source if source.workspace_id else source.model_copy(update=there), at)
         for source, at in original.evidence
     ]
-    known = Shelf(ctx.tx).sources(copy)
+    known = RecordReader(ctx.tx).sources(copy)
     sources.add(ctx.tx, copy, [one for one in evidence if one.source not in known], None)
     return operations.written(
-        ctx, Shelf(ctx.tx).get(copy.kind, copy.slug), "memory.promote", warnings
+        ctx, RecordReader(ctx.tx).get(copy.kind, copy.slug), "memory.promote", warnings
     )

@@ -4,11 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from memhost.service.records.reader import Evidence, Shelf, Shelved
+from memhost.service.records.reader import Evidence, RecordReader, StoredRecord
 from memhost.store.transaction import Transaction, batches, placeholders
 
 
-def add(tx: Transaction, record: Shelved, evidence: Sequence[Evidence], run_id: str | None) -> int:
+def add(
+    tx: Transaction, record: StoredRecord, evidence: Sequence[Evidence], run_id: str | None
+) -> int:
     """An observation counts once. Returns how many were new."""
     if record.revision > 1 or record.support:
         ids = [one.source.observation_id for one in evidence]
@@ -50,33 +52,35 @@ def reinstate(tx: Transaction, run_id: str) -> int:
     update = "UPDATE sources SET withdrawn_by = NULL WHERE withdrawn_by = ? RETURNING record_id"
     record_ids = tx.column(update, run_id)
     for record_id in set(record_ids):
-        recount(tx, *Shelf(tx).by_ids([record_id]))
+        recount(tx, *RecordReader(tx).by_ids([record_id]))
     return len(record_ids)
 
 
-def recount(tx: Transaction, record: Shelved) -> Shelved:
+def recount(tx: Transaction, record: StoredRecord) -> StoredRecord:
     """Its support and its date, from the sources that count."""
-    shelf = Shelf(tx)
-    latest = shelf.evidence(record, 1) if record.origin == "pipeline" else []
+    reader = RecordReader(tx)
+    latest = reader.evidence(record, 1) if record.origin == "pipeline" else []
     claimed = latest[0].claimed_at if latest else record.claimed
-    return _set_support(tx, record, shelf.support(record), claimed)
+    return _set_support(tx, record, reader.support(record), claimed)
 
 
-def _set_support(tx: Transaction, record: Shelved, support: int, claimed: datetime) -> Shelved:
+def _set_support(
+    tx: Transaction, record: StoredRecord, support: int, claimed: datetime
+) -> StoredRecord:
     offset = int((claimed.utcoffset() or timedelta()).total_seconds())
     update = "UPDATE records SET support = ?, claimed_at = ?, claimed_offset = ? WHERE id = ?"
     tx.execute(update, support, claimed.timestamp(), offset, record.id)
     return replace(record, support=support, claimed_at=claimed.timestamp(), claimed_offset=offset)
 
 
-def any_since(tx: Transaction, record: Shelved, revision: int) -> bool:
+def any_since(tx: Transaction, record: StoredRecord, revision: int) -> bool:
     """Whether anyone supports the record as it has been after that revision."""
     select = """SELECT count(*) FROM sources
                 WHERE record_id = ? AND life = ? AND revision > ? AND withdrawn_by IS NULL"""
     return bool(tx.value(select, record.id, record.life, revision))
 
 
-def any_from_the_run_on(tx: Transaction, record: Shelved, source_ids: Collection[int]) -> bool:
+def any_from_the_run_on(tx: Transaction, record: StoredRecord, source_ids: Collection[int]) -> bool:
     """Whether a source that still counts came with the first of these, or after it."""
     first = min(source_ids, default=0)
     return bool(

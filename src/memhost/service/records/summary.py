@@ -5,7 +5,7 @@ The digest is made when the summary is read, so it can never lag behind a change
 
 import re
 
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.text.echo import label
 from memhost.text.truncate import one_line
 from memhost.types.records import Kind
@@ -25,25 +25,25 @@ _EACH = 10
 _LINE_CHARACTERS = 240
 
 
-def label_of(record: Shelved) -> str:
+def label_of(record: StoredRecord) -> str:
     return label(record.kind, record.slug, record.claimed.date().isoformat())
 
 
-def digest_of(shelf: Shelf) -> str:
+def digest_of(reader: RecordReader) -> str:
     sections = []
     for kind, heading in HEADINGS.items():
-        if lines := [_line(record) for record in shelf.latest(kind, _EACH)]:
+        if lines := [_line(record) for record in reader.latest(kind, _EACH)]:
             sections.append("\n".join([f"## {heading}", *lines]))
     return "\n\n".join(sections)
 
 
-def _line(record: Shelved) -> str:
+def _line(record: StoredRecord) -> str:
     text = record.title if record.kind == "episode" else record.note.body or record.title
     return f"- {label_of(record)} {one_line(text, _LINE_CHARACTERS)}"
 
 
-def with_digest(content: str, shelf: Shelf) -> str:
-    digest = digest_of(shelf)
+def with_digest(content: str, reader: RecordReader) -> str:
+    digest = digest_of(reader)
     return f"{content}\n{_OPENING}\n{digest}\n{_CLOSING}\n" if digest else content
 
 

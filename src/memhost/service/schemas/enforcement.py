@@ -7,7 +7,7 @@ from memhost.notes.front_matter import Note
 from memhost.notes.picoschema import breaking_changes, parse_schema
 from memhost.notes.schema_choice import is_schema
 from memhost.notes.validation import validate
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.schemas import lookup
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
@@ -15,23 +15,23 @@ from memhost.types.diagnostics import Code, MemhostError
 _FINDINGS_SHOWN = 20
 
 
-def check(shelf: Shelf, kind: str, note: Note, *, lenient: bool = False) -> list[str]:
+def check(reader: RecordReader, kind: str, note: Note, *, lenient: bool = False) -> list[str]:
     """Returns the warnings. What would be refused is among them if `lenient`."""
     try:
-        return _check(shelf, kind, note)
+        return _check(reader, kind, note)
     except MemhostError as error:
         if not lenient or error.code != Code.INVALID_SCHEMA:
             raise
         return [error.message]
 
 
-def _check(shelf: Shelf, kind: str, note: Note) -> list[str]:
+def _check(reader: RecordReader, kind: str, note: Note) -> list[str]:
     if kind == "schema":
         parse_schema(note)
         return []
     if is_schema(kind, note):
         return ["it has `type: schema`, but only a record of the kind `schema` acts as one"]
-    if (schema := lookup.schemas(shelf).for_note(note, kind)) is None:
+    if (schema := lookup.schemas(reader).for_note(note, kind)) is None:
         return []
     result = validate(note, schema)
     if result.errors:
@@ -41,10 +41,10 @@ def _check(shelf: Shelf, kind: str, note: Note) -> list[str]:
     return [f"schema {schema.entity}: {warning}" for warning in result.warnings[:_FINDINGS_SHOWN]]
 
 
-def consequences(tx: Transaction, before: Shelved, after: Shelved) -> list[str]:
+def consequences(tx: Transaction, before: StoredRecord, after: StoredRecord) -> list[str]:
     """Warnings about a schema that has just been stored."""
     entity = after.note.text("entity") or ""
-    chosen = lookup.first_with(Shelf(tx), (ENTITY, fold_type(entity)))
+    chosen = lookup.first_with(RecordReader(tx), (ENTITY, fold_type(entity)))
     if chosen and chosen.id != after.id:
         return [f"{chosen.name} also describes {entity}, and notes of that type keep to it"]
     try:
@@ -53,7 +53,7 @@ def consequences(tx: Transaction, before: Shelved, after: Shelved) -> list[str]:
         return []
     if not (changes := breaking_changes(old, new)):
         return []
-    schemas, failing = lookup.schemas(Shelf(tx)), 0
+    schemas, failing = lookup.schemas(RecordReader(tx)), 0
     ids = {*lookup.ids_with(tx, facet("type", entity)), *lookup.ids_naming_a_schema(tx)}
     for record in lookup.notes(tx, sorted(ids)):
         with suppress(MemhostError):  # it has another schema, which cannot be used

@@ -10,7 +10,7 @@ from memhost.notes.facets import LINK_NAMES, type_of
 from memhost.notes.schema_inference import Target
 from memhost.notes.slugs import target_key
 from memhost.service.context import OperationContext
-from memhost.service.records.reader import Shelf
+from memhost.service.records.reader import RecordReader
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.schemas import Link, Linked, Links, LinksRequest
 
@@ -68,7 +68,7 @@ class Graph:
         return next((found[name] for name in LINK_NAMES if name in found), None)
 
     def _type_of(self, record_id: int) -> str:
-        [record] = Shelf(self._tx).by_ids([record_id])
+        [record] = RecordReader(self._tx).by_ids([record_id])
         return type_of(record.kind, record.note)
 
     def _linked(self, record_id: int) -> Linked:
@@ -78,7 +78,7 @@ class Graph:
 
 
 def links(ctx: OperationContext, request: LinksRequest) -> Links:
-    start = Shelf(ctx.tx).get(request.kind, request.slug)
+    start = RecordReader(ctx.tx).get(request.kind, request.slug)
     found = list(islice(_walk(Graph(ctx.tx), start.id, request), request.limit + 1))
     return Links(items=found[: request.limit], truncated=len(found) > request.limit)
 

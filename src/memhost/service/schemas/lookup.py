@@ -4,19 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from memhost.notes.facets import Facet
 from memhost.notes.schema_choice import SchemaNote, Schemas, is_schema
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.transaction import Transaction, batches
 
 WITH_FACET = "SELECT record_id FROM facets WHERE name = ? AND value = ?"
 
 
-def first_with(shelf: Shelf, facet: Facet) -> Shelved | None:
-    return next(iter(shelf.where(f"id = ({WITH_FACET} ORDER BY record_id LIMIT 1)", *facet)), None)
+def first_with(reader: RecordReader, facet: Facet) -> StoredRecord | None:
+    return next(iter(reader.where(f"id = ({WITH_FACET} ORDER BY record_id LIMIT 1)", *facet)), None)
 
 
-def schemas(shelf: Shelf) -> Schemas:
+def schemas(reader: RecordReader) -> Schemas:
     def schema_note(facet: Facet) -> SchemaNote | None:
-        record = first_with(shelf, facet)
+        record = first_with(reader, facet)
         return (record.slug, record.note) if record else None
 
     return Schemas(schema_note)
@@ -30,9 +30,9 @@ def ids_naming_a_schema(tx: Transaction) -> list[int]:
     return tx.column("SELECT record_id FROM facets WHERE name = 'schema'")
 
 
-def notes(tx: Transaction, ids: Iterable[int]) -> Iterator[Shelved]:
+def notes(tx: Transaction, ids: Iterable[int]) -> Iterator[StoredRecord]:
     """Those of the records that a schema could describe, a few in memory at a time."""
     for some in batches((record_id,) for record_id in ids):
-        for record in Shelf(tx).by_ids([record_id for (record_id,) in some]):
+        for record in RecordReader(tx).by_ids([record_id for (record_id,) in some]):
             if not is_schema(record.kind, record.note) and not record.is_blank_summary:
                 yield record

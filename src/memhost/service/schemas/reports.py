@@ -9,7 +9,7 @@ from memhost.notes import schema_inference, validation
 from memhost.notes.facets import ENTITY, facet
 from memhost.notes.schema_choice import Schemas
 from memhost.service.context import OperationContext
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.schemas import lookup
 from memhost.service.schemas.graph import Graph
 from memhost.store.transaction import Transaction
@@ -32,7 +32,7 @@ _IDS_A_READ = 128
 
 
 def validate(ctx: OperationContext, request: ValidateRequest) -> Page[ValidatedNote]:
-    schemas = lookup.schemas(Shelf(ctx.tx))
+    schemas = lookup.schemas(RecordReader(ctx.tx))
     everything = request.note_type is None and request.slug is None
     results = (
         (record.id, _validated(schemas, record, everything))
@@ -48,11 +48,11 @@ def validate(ctx: OperationContext, request: ValidateRequest) -> Page[ValidatedN
     return Page(items=[one for _, one in shown], next_cursor=cursor)
 
 
-def _in_scope(tx: Transaction, request: ValidateRequest) -> Iterator[Shelved]:
+def _in_scope(tx: Transaction, request: ValidateRequest) -> Iterator[StoredRecord]:
     after = int(request.cursor or 0)
     if request.slug is not None:
-        slug, shelf = unicodedata.normalize("NFC", request.slug), Shelf(tx)
-        named = filter(None, (shelf.find(kind, slug) for kind in get_args(Kind)))
+        slug, reader = unicodedata.normalize("NFC", request.slug), RecordReader(tx)
+        named = filter(None, (reader.find(kind, slug) for kind in get_args(Kind)))
         live = (record for record in named if not record.deleted and record.id > after)
         # A schema often has the slug of a note that it describes.
         records = sorted(live, key=lambda record: record.id)
@@ -66,7 +66,7 @@ def _in_scope(tx: Transaction, request: ValidateRequest) -> Iterator[Shelved]:
         after = ids[-1]
 
 
-def _validated(schemas: Schemas, record: Shelved, among_all: bool) -> ValidatedNote:
+def _validated(schemas: Schemas, record: StoredRecord, among_all: bool) -> ValidatedNote:
     try:
         schema = schemas.for_note(record.note, record.kind)
         result = validation.validate(record.note, schema) if schema else Validation()
@@ -84,7 +84,7 @@ def infer(ctx: OperationContext, request: InferRequest) -> Inference:
 
 
 def diff(ctx: OperationContext, request: TypeRequest) -> Drift:
-    if (schema := lookup.schemas(Shelf(ctx.tx)).for_type(request.note_type)) is None:
+    if (schema := lookup.schemas(RecordReader(ctx.tx)).for_type(request.note_type)) is None:
         raise MemhostError(Code.NOT_FOUND, "that type has no schema; schema.infer suggests one")
     return schema_inference.diff(schema, _usage(ctx.tx, request.note_type))
 

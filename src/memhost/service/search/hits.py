@@ -3,7 +3,7 @@
 from memhost.notes.body import as_prose
 from memhost.service.context import OperationContext
 from memhost.service.records import summary
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
 from memhost.service.search.ranking import ScoredItem
 from memhost.text.terms import fold, snippet, stems_of
@@ -44,10 +44,10 @@ def title_of(observation: StoredObservation) -> str:
 
 def _hit(ctx: OperationContext, found: ScoredItem, text: str) -> Hit:
     item, workspace_id = found.item, ctx.grant.workspace_id
-    if isinstance(item, Shelved):
-        shelf, body = Shelf(ctx.tx), as_prose(item.note.body)
+    if isinstance(item, StoredRecord):
+        reader, body = RecordReader(ctx.tx), as_prose(item.note.body)
         if item.kind == "summary":
-            body += summary.digest_of(shelf)
+            body += summary.digest_of(reader)
         return Hit(
             workspace_id=workspace_id,
             kind=item.kind,
@@ -57,7 +57,7 @@ def _hit(ctx: OperationContext, found: ScoredItem, text: str) -> Hit:
             score=found.score,
             excerpt=snippet(body, text, EXCERPT_CHARACTERS),
             status=item.status,
-            sources=shelf.sources(item),
+            sources=reader.sources(item),
         )
     role, passage = best_passage(item, text)
     excerpt = snippet(passage, text, EXCERPT_CHARACTERS)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.records.sharing import MOST_ANCESTORS
 from memhost.service.search import filters, ranking
 from memhost.service.search.query import ParsedQuery, SimilarityFn
@@ -104,17 +104,17 @@ class MultiWorkspaceSearch:
         for heir in heirs if shown and allowed else ():
             assert allowed
             with self.reach.open(heir) as ctx:
-                shelf = Shelf(ctx.tx)
+                reader = RecordReader(ctx.tx)
                 for name, (theirs, _) in list(shown.items()):
-                    if not isinstance(theirs.item, Shelved):
+                    if not isinstance(theirs.item, StoredRecord):
                         continue
-                    own = shelf.find(theirs.item.kind, theirs.item.slug)
+                    own = reader.find(theirs.item.kind, theirs.item.slug)
                     if not own or own.deleted or own.is_blank_summary:
                         continue
                     del shown[name]
                     # What only fills in is no match, and the child has filled in for itself.
-                    own = shelf.current(own) if theirs.score else None
-                    if own and shelf.where(f"id = ? AND {allowed.text}", own.id, *allowed.values):
+                    own = reader.current(own) if theirs.score else None
+                    if own and reader.where(f"id = ? AND {allowed.text}", own.id, *allowed.values):
                         yield (
                             heir,
                             ScoredItem(own, theirs.score),
@@ -130,7 +130,7 @@ def records_only(wanted: Filters) -> Filters | None:
 
 
 def _name(found: ScoredItem) -> str:
-    return found.item.name if isinstance(found.item, Shelved) else found.item.observation_id
+    return found.item.name if isinstance(found.item, StoredRecord) else found.item.observation_id
 
 
 def _rank(found: ScoredItem) -> tuple[float, float]:
@@ -146,7 +146,7 @@ def _rescaled(found: list[ScoredItem], request: Search) -> list[ScoredItem]:
     best = max(found, key=lambda one: one.score, default=None)
     if not best or not best.score:
         return found
-    if isinstance(item := best.item, Shelved):
+    if isinstance(item := best.item, StoredRecord):
         text = fold(f"{item.slug} {item.content}")
     else:
         text = fold(observations.said(item) + observations.done(item))

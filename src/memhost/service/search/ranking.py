@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from memhost.service.records.reader import Shelved
+from memhost.service.records.reader import StoredRecord
 from memhost.service.search import filters, records, turns
 from memhost.service.search.query import ParsedQuery
 from memhost.store.search import Sql, all_of
@@ -17,12 +17,12 @@ LEAST_SCALE = 1.0
 
 
 class ScoredItem(NamedTuple):
-    item: Shelved | StoredObservation
+    item: StoredRecord | StoredObservation
     score: float
 
     @property
     def at(self) -> datetime:
-        return self.item.claimed if isinstance(self.item, Shelved) else self.item.observed_at
+        return self.item.claimed if isinstance(self.item, StoredRecord) else self.item.observed_at
 
 
 def find(tx: Transaction, asked: ParsedQuery, wanted: Filters, limit: int) -> list[ScoredItem]:
@@ -57,7 +57,7 @@ def _best(scores: Mapping[int, float]) -> float:
 def _newest(
     tx: Transaction, holding: str, of_records: Sql | None, of_turns: Sql | None, limit: int
 ) -> list[ScoredItem]:
-    things: list[Shelved | StoredObservation] = []
+    things: list[StoredRecord | StoredObservation] = []
     things += records.newest(tx, holding, of_records, limit) if of_records else []
     things += turns.newest(tx, holding, of_turns, limit) if of_turns else []
     return sorted((ScoredItem(item, 0) for item in things), key=lambda f: f.at, reverse=True)[

@@ -10,7 +10,7 @@ from memhost.store.transaction import Transaction
 from memhost.types.base import covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
-from memhost.types.recall import Recollection
+from memhost.types.recall import RecallItem
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class ReadScope:
         with self.store.snapshot(workspace_id) as tx:
             yield self.new_context(tx, caller)
 
-    def count_reads(self, shown: Iterable[Recollection]) -> None:
+    def count_reads(self, shown: Iterable[RecallItem]) -> None:
         self.reads.extend(
             (s.workspace_id, s.kind, s.slug) for s in shown if s.kind != "observation"
         )

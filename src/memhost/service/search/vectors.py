@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memhost.notes.body import as_prose
 from memhost.service.ingest import observations
-from memhost.service.records.reader import Shelf
+from memhost.service.records.reader import RecordReader
 from memhost.store.transaction import Transaction
 from memhost.types.ids import new_id
 
@@ -20,7 +20,7 @@ class Text(NamedTuple):
 
 def _texts(tx: Transaction, documents: Sequence[int]) -> list[Text]:
     ids = [-document for document in documents if document < 0]
-    found = [(-r.id, f"{r.title}\n{as_prose(r.note.body)}") for r in Shelf(tx).live(ids)]
+    found = [(-r.id, f"{r.title}\n{as_prose(r.note.body)}") for r in RecordReader(tx).live(ids)]
     for o in observations.load(tx, [document for document in documents if document > 0]):
         found.append((observations.seq_of(o), observations.said(o).strip() or observations.done(o)))
     return [Text(document, text[:CHARACTERS]) for document, text in found]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.records import revisions, sources, summary
-from memhost.service.records.reader import Evidence, Shelf, Shelved
+from memhost.service.records.reader import Evidence, RecordReader, StoredRecord
 from memhost.service.staging import leases, run_log, tidy
 from memhost.service.staging.grounding import who_may_say
 from memhost.store import search
@@ -20,7 +20,7 @@ from memhost.types.staging import Change, CommitRequest, Committed, DerivedChang
 def commit(
     ctx: OperationContext, request: CommitRequest, more_counts: Mapping[str, int] | None = None
 ) -> Committed:
-    tx, shelf = ctx.tx, Shelf(ctx.tx)
+    tx, reader = ctx.tx, RecordReader(ctx.tx)
     held = leases.require(tx, request.lease_id)
     snapshot = {entry.entry_id: entry for entry in leases.entries_up_to(ctx, held.last_entry_id)}
     consumed = _chosen(snapshot, request.consumed, "`consumed` names an entry outside the lease")
@@ -36,7 +36,7 @@ def commit(
                 audit.record(ctx, f"record.{outcome}", subject=subject, run_id=held.run_id)
     # Only now, since a record may be replaced by one that a later change creates.
     revised = "id IN (SELECT record_id FROM revisions WHERE run_id = ?)"
-    for record in shelf.where(f"{revised} AND replaced_by IS NOT NULL", held.run_id):
+    for record in reader.where(f"{revised} AND replaced_by IS NOT NULL", held.run_id):
         revisions.check_replacement(tx, record)
     for change in request.changes:
         if isinstance(change, DerivedChange):
@@ -71,14 +71,14 @@ def _apply(
     if change.kind in PROJECT_KINDS:
         message = f"consolidation changes no {change.kind}; leave it out of `changes`"
         raise MemhostError(Code.INVALID_REQUEST, message)
-    tx, shelf = ctx.tx, Shelf(ctx.tx)
+    tx, reader = ctx.tx, RecordReader(ctx.tx)
     evidence = [Evidence(entry.source, entry.claimed_at) for entry in cited]
     for name in change.derived_from if isinstance(change, DerivedChange) else ():
-        evidence += shelf.evidence(parent) if (parent := shelf.find(*name)) else []
+        evidence += reader.evidence(parent) if (parent := reader.find(*name)) else []
     before = revisions.get_or_blank(ctx, change.kind, change.slug)
     revisions.check_revision(before, change.expected_revision)
     if change.content is None:
-        record = shelf.get(change.kind, change.slug) if before.deleted else before
+        record = reader.get(change.kind, change.slug) if before.deleted else before
         if change.archive:
             revisions.remove(ctx, record, run_log.ACTION, run_id)
             return ["archived"]
@@ -92,7 +92,7 @@ def _apply(
     return ["created", *superseded] if before.deleted else superseded or ["updated"]
 
 
-def _require_evidence(record: Shelved, evidence: list[Evidence]) -> None:
+def _require_evidence(record: StoredRecord, evidence: list[Evidence]) -> None:
     roles = {one.source.role for one in evidence}
     if record.kind != "summary" and not roles & set(who_may_say(record.kind)):
         speakers = " or ".join(who_may_say(record.kind))

@@ -31,7 +31,7 @@ _EARLIER_PARTS = 32
 
 
 @dataclass(frozen=True)
-class Pending:
+class PendingObservation:
     observation: StoredObservation
     earlier: Sequence[StoredObservation] = ()
     """What was extracted of the same turn before, when a turn came in several parts."""
@@ -77,7 +77,9 @@ def first(ctx: OperationContext, up_to: int) -> int | None:
     return seq
 
 
-def next_batch(ctx: OperationContext, up_to: int, *, by_time: bool = False) -> list[Pending]:
+def next_batch(
+    ctx: OperationContext, up_to: int, *, by_time: bool = False
+) -> list[PendingObservation]:
     """The first to arrive, or `by_time` the first to be said, which takes a sort of the backlog."""
     tx, order = ctx.tx, "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
     rows = tx.rows(
@@ -93,12 +95,14 @@ def next_batch(ctx: OperationContext, up_to: int, *, by_time: bool = False) -> l
     for turn in turns:
         attempts, share, complaint, reflected = state[seq := seq_of(turn)]
         before = previous.get(seq)
-        batch.append(Pending(turn, (), attempts, share, complaint, bool(reflected), before))
+        batch.append(
+            PendingObservation(turn, (), attempts, share, complaint, bool(reflected), before)
+        )
     position = {seq: number for number, seq in enumerate(state)}
     return sorted(_with_tasks(tx, batch), key=lambda pending: position[pending.seq])
 
 
-def _with_tasks(tx: Transaction, batch: Sequence[Pending]) -> list[Pending]:
+def _with_tasks(tx: Transaction, batch: Sequence[PendingObservation]) -> list[PendingObservation]:
     """Say which task each belongs to. `extracted.turn` holds that for earlier observations."""
     follows = {p.seq: seq_of(p.previous) for p in batch if p.previous and _continues(p)}
     select = f"SELECT seq, turn FROM extracted WHERE seq IN ({placeholders(follows)})"
@@ -122,7 +126,7 @@ def _with_tasks(tx: Transaction, batch: Sequence[Pending]) -> list[Pending]:
     return placed
 
 
-def _continues(pending: Pending) -> bool:
+def _continues(pending: PendingObservation) -> bool:
     turn = pending.observation
     if pending.previous and pending.previous.turn_id == turn.turn_id:
         return True
@@ -140,7 +144,7 @@ def _earlier_parts(tx: Transaction, task: bytes) -> list[StoredObservation]:
 def stage(
     ctx: OperationContext,
     claim_id: str,
-    batch: Sequence[Pending],
+    batch: Sequence[PendingObservation],
     found: Extracted,
     mode: Mode = "rules",
 ) -> int:
@@ -196,7 +200,7 @@ def _is_news(proposal: Proposal, unseen: Sequence[StoredObservation]) -> bool:
 def _grounded(
     ctx: OperationContext,
     proposals: Sequence[tuple[Proposal, Submitter | None]],
-    batch: Sequence[Pending],
+    batch: Sequence[PendingObservation],
     rejected: Counter[str],
 ) -> list[StagingEntry]:
     turns = [pending.observation for pending in batch]
@@ -215,7 +219,7 @@ def _may_tell(turn: StoredObservation) -> bool:
     return bool(turn.excerpts) or not all(tool.ok for tool in turn.tools)
 
 
-def set_aside(ctx: OperationContext, claim_id: str, pending: Pending) -> int:
+def set_aside(ctx: OperationContext, claim_id: str, pending: PendingObservation) -> int:
     """Keep an observation that the engine fails on from blocking those behind it."""
     observation = pending.observation
     if not _take(ctx.tx, claim_id, [pending]):
@@ -227,7 +231,9 @@ def set_aside(ctx: OperationContext, claim_id: str, pending: Pending) -> int:
     return 1
 
 
-def _take(tx: Transaction, claim_id: str, batch: Sequence[Pending]) -> list[Pending]:
+def _take(
+    tx: Transaction, claim_id: str, batch: Sequence[PendingObservation]
+) -> list[PendingObservation]:
     """Those that were still pending, each with whether it has been reflected on by now."""
     extraction_lock.require(tx, claim_id)
     delete = f"DELETE FROM pending WHERE seq IN ({placeholders(batch)}) RETURNING seq, reflected"

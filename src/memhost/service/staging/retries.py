@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.staging import extraction_lock
-from memhost.service.staging.extraction import Pending
+from memhost.service.staging.extraction import PendingObservation
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.diagnostics import Code
 
@@ -19,12 +19,12 @@ _CRASHED = "the host stopped while it was working on it"
 
 
 def in_batches(
-    lane: Sequence[Pending],
+    lane: Sequence[PendingObservation],
     attempts: int,
-    size_of: Callable[[Pending], int] = lambda _: 0,
+    size_of: Callable[[PendingObservation], int] = lambda _: 0,
     room: float = math.inf,
-) -> Iterator[list[Pending]]:
-    batch: list[Pending] = []
+) -> Iterator[list[PendingObservation]]:
+    batch: list[PendingObservation] = []
     used = 0
     for pending in lane:
         size, most = size_of(pending), 1 if pending.attempts >= attempts - 1 else pending.share
@@ -41,14 +41,14 @@ def in_batches(
         yield batch
 
 
-def begin(ctx: OperationContext, claim_id: str, batch: Sequence[Pending]) -> None:
+def begin(ctx: OperationContext, claim_id: str, batch: Sequence[PendingObservation]) -> None:
     _set(ctx.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), _CRASHED)
 
 
 def fail(
     ctx: OperationContext,
     claim_id: str,
-    batch: Sequence[Pending],
+    batch: Sequence[PendingObservation],
     complaint: str,
     truncated: bool = False,
 ) -> None:
@@ -56,22 +56,26 @@ def fail(
     _audit(ctx, batch, TRUNCATED if truncated else Code.INVALID_EXTRACTED_PAYLOAD)
 
 
-def split(ctx: OperationContext, claim_id: str, batch: Sequence[Pending], reason: str) -> None:
+def split(
+    ctx: OperationContext, claim_id: str, batch: Sequence[PendingObservation], reason: str
+) -> None:
     """It was too large, which is no fault of any observation's."""
     _set(ctx.tx, claim_id, batch, batch[0].attempts, _half(batch), batch[0].complaint)
     _audit(ctx, batch, reason)
 
 
-def take_back(ctx: OperationContext, claim_id: str, batch: Sequence[Pending]) -> None:
+def take_back(ctx: OperationContext, claim_id: str, batch: Sequence[PendingObservation]) -> None:
     """An outage or a shutdown is no attempt."""
     _set(ctx.tx, claim_id, batch, batch[0].attempts, batch[0].share, batch[0].complaint)
 
 
-def _half(batch: Sequence[Pending]) -> int:
+def _half(batch: Sequence[PendingObservation]) -> int:
     return math.ceil(len(batch) / 2)
 
 
-def _set(tx: Transaction, claim_id: str, batch: Sequence[Pending], *values: object) -> None:
+def _set(
+    tx: Transaction, claim_id: str, batch: Sequence[PendingObservation], *values: object
+) -> None:
     extraction_lock.require(tx, claim_id)
     tx.execute(
         "UPDATE pending SET attempts = ?, share = ?, complaint = ?"
@@ -81,5 +85,5 @@ def _set(tx: Transaction, claim_id: str, batch: Sequence[Pending], *values: obje
     )
 
 
-def _audit(ctx: OperationContext, batch: Sequence[Pending], reason: str) -> None:
+def _audit(ctx: OperationContext, batch: Sequence[PendingObservation], reason: str) -> None:
     audit.record(ctx, "extraction", "retried", reason=reason, counts={"observations": len(batch)})

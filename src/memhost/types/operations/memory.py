@@ -97,9 +97,9 @@ IMPORT = writes("memory.import", "admin", import_export.ImportRequest, import_ex
 PREVIEW = reads(
     "memory.preview_import", "admin", import_export.ImportRequest, import_export.ImportReport
 )
-EXPORT = reads("memory.export", "read", PageRequest, Page[import_export.Portable])
+EXPORT = reads("memory.export", "read", PageRequest, Page[import_export.ExportedRecord])
 
-CHECK = reads("workspace.check", "maintain", Empty, checks.Checkup)
+CHECK = reads("workspace.check", "maintain", Empty, checks.CheckReport)
 REPAIR = writes("workspace.repair", "admin", Write, Empty)
 DELETE_WORKSPACE = writes("workspace.delete", "admin", Write, Empty)
 

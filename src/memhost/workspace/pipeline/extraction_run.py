@@ -21,7 +21,7 @@ from memhost.service.context import OperationContext
 from memhost.service.learning import refusals, remarks
 from memhost.service.staging import extraction, retries
 from memhost.service.staging.budget import Mode
-from memhost.service.staging.extraction import Extracted, Pending
+from memhost.service.staging.extraction import Extracted, PendingObservation
 from memhost.service.staging.grounding import Proposal
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller
@@ -30,7 +30,7 @@ from memhost.workspace.pipeline.llm_budget import BudgetedLlm
 from memhost.workspace.reflections import confirmed_in
 from memhost.workspace.resources import HostResources, Snapshots, diagnose
 
-Batch = Sequence[Pending]
+Batch = Sequence[PendingObservation]
 
 _RULE_ATTEMPTS = 3
 _ANY_ANSWER = Prompt("Reply with one word.", [Message("user", "Ready?")], max_tokens=16)
@@ -61,7 +61,7 @@ class ExtractionRun:
         undo = partial(retries.take_back, claim_id=self._claim_id, batch=batch)
         self._committer.offer(self._caller, undo)
 
-    async def _drop_exhausted(self, waiting: Batch, limit: int) -> list[Pending]:
+    async def _drop_exhausted(self, waiting: Batch, limit: int) -> list[PendingObservation]:
         for pending in waiting:
             if pending.attempts >= limit:
                 self.counts["set_aside"] += await self._commit(

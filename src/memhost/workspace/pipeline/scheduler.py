@@ -13,7 +13,7 @@ from memhost.engines.changeset import ChangeSet
 from memhost.engines.rules import tidier
 from memhost.service.admin import retention
 from memhost.service.context import OperationContext
-from memhost.service.records.reader import Shelf
+from memhost.service.records.reader import RecordReader
 from memhost.service.staging import backlog, budget, reextraction, run_log, tidy
 from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError
@@ -220,7 +220,7 @@ class PipelineScheduler:
 
 def _worth_a_run(ctx: OperationContext) -> list[Hint]:
     """Those that the rules can act on, and a few that a model has not yet seen."""
-    seen, changeset = dict(tidy.to_act_on(ctx)), ChangeSet().at(Shelf(ctx.tx))
+    seen, changeset = dict(tidy.to_act_on(ctx)), ChangeSet().at(RecordReader(ctx.tx))
     left = set(tidier.tidy(changeset, list(seen)))
     hints = (
         [hint for hint in seen if hint not in left][:_HINTS_A_RUN] if changeset.changes() else []

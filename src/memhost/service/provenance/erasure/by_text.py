@@ -13,7 +13,7 @@ from memhost.service.ingest.turn_index import add_mentions, remove_mentions
 from memhost.service.provenance.erasure import fields, removal
 from memhost.service.provenance.erasure.removal import Erased
 from memhost.service.provenance.erasure.scanning import paced, scan
-from memhost.service.records.reader import Shelf
+from memhost.service.records.reader import RecordReader
 from memhost.service.staging import entries as staging
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches, placeholders
@@ -130,7 +130,7 @@ def _from_records(
     }
     without = partial(_content_without, wording, fragments=True)
     for record_id in sorted(named | holding | set(+quoting)):
-        [record] = Shelf(tx).by_ids([record_id])
+        [record] = RecordReader(tx).by_ids([record_id])
         erased.records[record_id] = record.name
         origins = tx.column("SELECT origin FROM revisions WHERE record_id = ?", record_id)
         evidence = tx.value("SELECT count(*) FROM sources WHERE record_id = ?", record_id)

@@ -11,7 +11,7 @@ from memhost.service.provenance.contributions import Contribution
 from memhost.service.provenance.erasure import removal, ticket_comments
 from memhost.service.provenance.erasure.removal import Erased
 from memhost.service.provenance.erasure.scanning import scan
-from memhost.service.records.reader import Shelf, Shelved
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.records.summary import BLANK
 from memhost.service.staging import backlog, leases
 from memhost.service.staging import entries as staging
@@ -68,7 +68,7 @@ def _from_records(ctx: OperationContext, made: Contribution, erased: Erased) -> 
         tx.execute(f"DELETE FROM sources WHERE id IN ({placeholders(some)})", *(n for (n,) in some))
     erased.counts["quotes"] = len(source_ids)
     for record_id in sorted({*made.record_ids, *outcomes}):
-        [record] = Shelf(tx).by_ids([record_id])
+        [record] = RecordReader(tx).by_ids([record_id])
         if _from_record(tx, record, made, erased) or record_id in outcomes:
             erased.records[record_id] = record.name
 
@@ -78,7 +78,7 @@ def _writing(content: str) -> str:
     return parse_note(content).with_values({"status": None, "replaced_by": None}).render()
 
 
-def _from_record(tx: Transaction, record: Shelved, made: Contribution, erased: Erased) -> bool:
+def _from_record(tx: Transaction, record: StoredRecord, made: Contribution, erased: Erased) -> bool:
     """Returns whether any of it was theirs."""
     revisions, cited = made.revisions.get(record.id, set()), record.id in made.sources
     theirs, built_on_theirs, known = set[str](), set[str](), {_writing(BLANK)}

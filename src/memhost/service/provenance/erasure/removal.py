@@ -11,7 +11,7 @@ from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, title_of
 from memhost.service.provenance.erasure.scanning import paced, scan
 from memhost.service.records import revisions
-from memhost.service.records.reader import Shelf, Shelved, body_digest
+from memhost.service.records.reader import RecordReader, StoredRecord, body_digest
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.text.loose_match import ERASED
@@ -43,13 +43,13 @@ def rewrite_history(tx: Transaction, record_id: int, change: Callable[[str], str
             update = "UPDATE revisions SET content = ? WHERE record_id = ? AND revision = ?"
             tx.execute(update, after, record_id, revision)
             changed += 1
-    [record] = Shelf(tx).by_ids([record_id])
+    [record] = RecordReader(tx).by_ids([record_id])
     if (after := change(record.content)) != record.content:
         _overwrite(tx, replace(record, content=after))
     return changed
 
 
-def _overwrite(tx: Transaction, record: Shelved) -> None:
+def _overwrite(tx: Transaction, record: StoredRecord) -> None:
     note = record.note
     record = replace(record, title=title_of(note, record.slug))
     tx.execute(
@@ -82,11 +82,11 @@ def emptied(content: str) -> str:
 
 def rename(tx: Transaction, erased: Erased) -> None:
     """Wherever the slugs stand. All at once, since nothing indexes those places."""
-    shelf, renamed = Shelf(tx), dict[str, str]()
+    reader, renamed = RecordReader(tx), dict[str, str]()
     for record_id in erased.to_rename:
-        [old] = shelf.by_ids([record_id])
+        [old] = reader.by_ids([record_id])
         slugs = (f"erased-{record_id}{'-' * n}" for n in count())
-        slug = next(s for s in slugs if s == old.slug or not shelf.find(old.kind, s))
+        slug = next(s for s in slugs if s == old.slug or not reader.find(old.kind, s))
         _overwrite(tx, replace(old, slug=slug))
         renamed[old.name] = slug
     if not renamed:

@@ -8,7 +8,7 @@ from typing import Any
 from memhost.notes.tickets import Event, parse_ticket
 from memhost.service.provenance.erasure import removal
 from memhost.service.provenance.erasure.removal import Erased
-from memhost.service.records.reader import Shelf
+from memhost.service.records.reader import RecordReader
 from memhost.store.transaction import Transaction
 from memhost.text.loose_match import ERASED
 
@@ -17,7 +17,7 @@ def erase(
     tx: Transaction, record_ids: Iterable[int], names: dict[str, str], erased: Erased
 ) -> None:
     for record_id in record_ids:
-        [record] = Shelf(tx).by_ids([record_id])
+        [record] = RecordReader(tx).by_ids([record_id])
         if record.kind == "ticket":
             changed = removal.rewrite_history(tx, record_id, partial(_without, names))
             erased.counts["revisions"] += changed
