@@ -4,7 +4,7 @@ import pytest
 import memhost
 from memhost.client.paging import every
 from memhost.service.provenance.erasure import verify
-from memhost.service.provenance.erasure.scanning import scan
+from memhost.service.provenance.erasure.removal import scan
 from memhost.text.loose_match import LooseMatcher
 from memhost.types.observations import Bookmark
 from tests import postgres

@@ -3,8 +3,8 @@
 from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import counted, say
 from memhost.host.doctor import examine, unusable_configuration
-from memhost.types.checks import Examination
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.status import Examination
 
 
 async def doctor(run: Invocation, target: str | None, repair: bool) -> int:

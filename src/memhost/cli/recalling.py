@@ -9,7 +9,8 @@ from memhost.cli.invocation import Invocation
 from memhost.cli.terminal import moment, origin, say, say_labelled, table, warn
 from memhost.text.echo import label
 from memhost.types.recall import Hits, MemoryContext, Suggestions
-from memhost.types.timeline import Entries, Stats
+from memhost.types.stats import Stats
+from memhost.types.timeline import Entries
 
 
 async def query(run: Invocation, text: Sequence[str], **options: Any) -> None:

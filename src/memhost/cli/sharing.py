@@ -9,7 +9,7 @@ from memhost.cli.terminal import say, table, warn
 from memhost.client.paging import every
 from memhost.types.records import Kind
 from memhost.types.sharing import Workspaces
-from memhost.types.timeline import ContentTotals, Layer
+from memhost.types.stats import ContentTotals, Layer
 
 _LAYERS: tuple[Layer, ...] = ("episodic", "semantic", "procedural")
 

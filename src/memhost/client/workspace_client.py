@@ -20,7 +20,6 @@ from memhost.text.messages import last_turn
 from memhost.text.packing import CountTokens, refit
 from memhost.types import operations as op
 from memhost.types.base import Page
-from memhost.types.checks import CheckReport
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.import_export import ExportedEntry, ExportedRecord, ImportReport
 from memhost.types.interactions import Action
@@ -38,8 +37,16 @@ from memhost.types.reflection import (
 )
 from memhost.types.sharing import Parent, Workspaces
 from memhost.types.staging import AcquiredLease, Change, Committed, Lease, RunReport
-from memhost.types.status import AuditEntry, Description, Events, WorkerActivity, WorkspaceStatus
-from memhost.types.timeline import Entries, Stats
+from memhost.types.stats import Stats
+from memhost.types.status import (
+    AuditEntry,
+    CheckReport,
+    Description,
+    Events,
+    WorkerActivity,
+    WorkspaceStatus,
+)
+from memhost.types.timeline import Entries
 
 
 class WorkspaceClient(SchemaMethods, ProjectMethods):

@@ -11,17 +11,17 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 import trio
 
 from memhost.gateway.console.routes import is_console
 from memhost.gateway.request_context import RequestContext, log
 from memhost.gateway.responses import problem
-from memhost.gateway.uploads import is_upload, read_upload
 from memhost.host.host import Host
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.http_errors import OBSERVATIONS_PATH
+from memhost.types.settings import Config
 
 Event = dict[str, Any]
 Receive = Callable[[], Awaitable[Event]]
@@ -222,3 +222,24 @@ async def _discard(receive: Receive, drained: trio.Event) -> None:
         event = await receive()
         if not event.get("more_body"):
             drained.set()
+
+
+def is_upload(scope: dict[str, Any]) -> bool:
+    return bool(scope["method"] == "PUT" and scope["path"].endswith("/backup"))
+
+
+async def read_upload(
+    receive: Callable[[], Awaitable[dict[str, Any]]], declared: int, config: Config, file: IO[bytes]
+) -> None:
+    most, patience = config.limits.backup_bytes, config.gateway.body_seconds
+    while max(declared, file.tell()) <= most:
+        event: dict[str, Any] = {"type": "timeout"}
+        with trio.move_on_after(patience):
+            event = await receive()
+        if event["type"] != "http.request":
+            message = f"the backup stopped arriving for {patience:g} seconds, or broke off"
+            raise MemhostError(Code.REQUEST_TIMEOUT, message)
+        await trio.wrap_file(file).write(event.get("body", b""))
+        if not event.get("more_body"):
+            return
+    raise MemhostError(Code.OVERSIZED_REQUEST, f"a backup may have {most} bytes")

@@ -7,9 +7,9 @@ from memhost.host.host import Host
 from memhost.host.routing import expanded
 from memhost.service.admin.integrity import RESTORE
 from memhost.store.sqlite.errors import CONTROL_FILE
-from memhost.types.checks import Examination, Finding
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config
+from memhost.types.status import Examination, Finding
 
 _ADVICE = {
     Code.PERMISSION_DENIED: "use a token for this workspace with `maintain`, and `admin` to repair",

@@ -7,7 +7,7 @@ from memhost.service.admin import integrity, repair, status
 from memhost.service.audit import events, worker_activity
 from memhost.service.audit import log as audit
 from memhost.service.context import Functions, OperationContext
-from memhost.service.ingest import bookmarks, interactions, observations
+from memhost.service.ingest import interactions, observations
 from memhost.service.project import functions as project
 from memhost.service.provenance import undo, why
 from memhost.service.records import import_export, operations, sharing
@@ -30,7 +30,7 @@ _FUNCTIONS: Functions = {
     op.AUDIT: audit.list_entries,
     op.EVENTS: events.since,
     op.WORKERS: worker_activity.list_workers,
-    op.BOOKMARK: bookmarks.furthest,
+    op.BOOKMARK: observations.furthest,
     op.OBSERVATIONS: observations.list_observations,
     op.LIST: operations.list_records,
     op.HISTORY: operations.history,
@@ -63,7 +63,7 @@ def _key(ctx: OperationContext, idempotency_key: str) -> bytes:
     return digest(ctx.grant.runtime_id, ctx.grant.worker_id or "", idempotency_key)
 
 
-def forget(ctx: OperationContext, request: Write) -> None:
+def forget_reply(ctx: OperationContext, request: Write) -> None:
     """For a write that was taken back before its caller heard of it, so that a retry is new."""
     ctx.tx.execute("DELETE FROM replies WHERE key = ?", _key(ctx, request.idempotency_key or ""))
 
@@ -79,10 +79,10 @@ def perform(
         return function(ctx, request)
     fields = request.model_dump_json(exclude={"wait_seconds"})  # a retry may have less time left
     asked = f"{operation.name}\0{ctx.redactor.redact(fields).text}"
-    return once(ctx, request, asked, operation.reply, partial(function, ctx, request))
+    return run_once(ctx, request, asked, operation.reply, partial(function, ctx, request))
 
 
-def once(
+def run_once(
     ctx: OperationContext,
     request: Write,
     asked: str,

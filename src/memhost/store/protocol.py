@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from memhost.store.transaction import Transaction
-from memhost.types.checks import Finding
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.status import Finding
 
 Clock = Callable[[], float]
 

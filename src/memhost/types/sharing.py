@@ -2,7 +2,7 @@
 
 from memhost.types.base import Page, Value, WorkspaceId, Write
 from memhost.types.records import RecordName
-from memhost.types.timeline import ContentTotals
+from memhost.types.stats import ContentTotals
 
 
 class ListedWorkspace(ContentTotals):

@@ -1,6 +1,6 @@
 """What a workspace says of itself: its description, status and audit log."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -93,3 +93,23 @@ class WorkspaceStatus(Value):
     remarks: int = 0
     unconfirmed: int = 0
     """Statements of `memory.remember` whose quote has not arrived."""
+
+
+class Finding(Value):
+    check: Literal["configuration", "integrity", "index", "work"]
+    severity: Literal["error", "warning"] = "error"
+    message: str
+    advice: str
+    """What to do about it."""
+    workspace_id: str | None = None
+
+
+class CheckReport(Value):
+    findings: list[Finding]
+
+
+class Examination(CheckReport):
+    store: str | None = None
+    """What it is, if it could be reached."""
+    workspaces: list[str] = Field(default_factory=list)
+    repaired: list[str] = Field(default_factory=list)

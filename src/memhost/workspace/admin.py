@@ -8,7 +8,7 @@ from functools import partial
 from typing import IO
 
 from memhost.service.admin import backups, deletions
-from memhost.service.dispatch import once
+from memhost.service.dispatch import run_once
 from memhost.service.staging import backlog
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
@@ -40,7 +40,7 @@ def restore(
                     backups.outrun_lost_tokens(backup, tx.now)
                 ctx = resources.call(tx, caller)
                 put = partial(backups.restore, ctx, backup, label, replace=request.replace)
-                restored = once(ctx, request, label.model_dump_json(), BackupLabel, put)
+                restored = run_once(ctx, request, label.model_dump_json(), BackupLabel, put)
                 backlog.mark_if_needed(tx, writer.mark_backlog)
                 return restored
 

@@ -5,7 +5,7 @@ import math
 import anyio
 
 from memhost.service.context import OperationContext
-from memhost.service.dispatch import forget, perform
+from memhost.service.dispatch import forget_reply, perform
 from memhost.types import operations as op
 from memhost.types.diagnostics import Code, MemhostError, lease_conflict
 from memhost.types.grants import Caller
@@ -100,7 +100,7 @@ class LeaseQueue:
         def release(ctx: OperationContext) -> None:
             for lease in granted:
                 perform(op.RELEASE, LeaseRequest(lease_id=lease.lease_id), ctx)
-                forget(ctx, asked)
+                forget_reply(ctx, asked)
 
         self._committer.offer(caller, release)
         self.notify_freed()

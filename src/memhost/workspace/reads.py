@@ -17,7 +17,8 @@ from memhost.types.grants import Caller
 from memhost.types.observations import ObservationName, StoredObservation
 from memhost.types.recall import Hits, MemoryContext, Search, Suggestions
 from memhost.types.records import Record
-from memhost.types.timeline import Entries, Stats, StatsRequest
+from memhost.types.stats import Stats, StatsRequest
+from memhost.types.timeline import Entries
 from memhost.workspace.resources import HostResources
 
 Result = TypeVar("Result")

@@ -15,7 +15,7 @@ from memhost.interop.formats.writer import write_file
 from memhost.notes.slugs import slugify
 from memhost.types.base import Value
 from memhost.types.ids import digest
-from memhost.types.timeline import Layer
+from memhost.types.stats import Layer
 
 USUAL_FOLDERS = ("~/git", "~/projects", "~/src")
 _SKIPPED = ("node_modules", "__pycache__", "site-packages")

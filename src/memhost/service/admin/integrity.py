@@ -13,9 +13,9 @@ from memhost.service.records.reader import SELECT, shelved
 from memhost.store import backup_file
 from memhost.store.transaction import Transaction
 from memhost.types.base import Empty
-from memhost.types.checks import CheckReport, Finding
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import CLAIM_KINDS
+from memhost.types.status import CheckReport, Finding
 
 RESTORE = "keep a copy of the store, then put a backup in its place with `memhost restore`"
 _REPAIR = "run `memhost doctor --repair`"

@@ -8,7 +8,15 @@ from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.observations import MemoryObservation, StoredObservation, seq_in
+from memhost.types.grants import Caller
+from memhost.types.ids import digest
+from memhost.types.observations import (
+    Bookmark,
+    BookmarkRequest,
+    MemoryObservation,
+    StoredObservation,
+    seq_in,
+)
 
 _ID = re.compile(r"obs_([0-9]{1,18})_[0-9a-f]+")
 _SELECT = "SELECT seq, key, received_at, observed_at, content FROM observations"
@@ -80,3 +88,24 @@ def _stored(row: Row) -> StoredObservation:
     return StoredObservation.model_validate_json(
         f'{{{known},"received_at":{received_at},{content[1:]}'
     )
+
+
+def _key(caller: Caller, transcript_id: str, fingerprint: str) -> bytes:
+    return digest(caller.grant.runtime_id, transcript_id, fingerprint)
+
+
+def save(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
+    rows = [
+        (_key(caller, bookmark.transcript_id, f), bookmark.label) for f in bookmark.fingerprints
+    ]
+    tx.insert("bookmarks (key, label)", rows, "ON CONFLICT DO NOTHING")
+
+
+def furthest(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:
+    """The last of the fingerprints that has been saved, if any has."""
+    name = request.transcript_id
+    for fingerprint in reversed(request.fingerprints):
+        key = _key(ctx.caller, name, fingerprint)
+        if row := ctx.tx.row("SELECT label FROM bookmarks WHERE key = ?", key):
+            return Bookmark(transcript_id=name, fingerprints=[fingerprint], label=row[0])
+    return Bookmark(transcript_id=name, fingerprints=[])

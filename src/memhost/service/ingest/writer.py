@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from memhost.redaction.redactor import Redactor
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
-from memhost.service.ingest import bookmarks, tombstones, turn_index
+from memhost.service.ingest import observations, tombstones, turn_index
 from memhost.service.ingest.admission import Admitted, Refused
 from memhost.service.ingest.observations import observation_id
 from memhost.store import search
@@ -39,7 +39,7 @@ def ingest(
     for push in pushes:
         receipts = [intake.take(push.caller, observation) for observation in push.observations]
         if push.bookmark and all(receipt.status != "rejected" for receipt in receipts):
-            bookmarks.save(tx, push.caller, push.bookmark)
+            observations.save(tx, push.caller, push.bookmark)
         answers.append(receipts)
     intake.flush()
     return answers

@@ -1,7 +1,7 @@
 """Which function serves which of this package's operations."""
 
 from memhost.service.context import Functions
-from memhost.service.project import claiming, metadata, objectives, queries, tickets, workflows
+from memhost.service.project import metadata, objectives, queries, tickets, workflows
 from memhost.types import operations as op
 
 FUNCTIONS: Functions = {
@@ -15,11 +15,11 @@ FUNCTIONS: Functions = {
     op.COMMENT: tickets.comment,
     op.MOVE_TICKET: tickets.move,
     op.RELATE: tickets.relate,
-    op.CLAIM_TICKET: claiming.claim,
-    op.CLAIM_NEXT: claiming.claim_next,
-    op.RENEW_CLAIM: claiming.renew,
-    op.RELEASE_CLAIM: claiming.release,
-    op.REVOKE_CLAIM: claiming.revoke,
+    op.CLAIM_TICKET: tickets.claim,
+    op.CLAIM_NEXT: tickets.claim_next,
+    op.RENEW_CLAIM: tickets.renew,
+    op.RELEASE_CLAIM: tickets.release,
+    op.REVOKE_CLAIM: tickets.revoke,
     op.OBJECTIVES: objectives.list_objectives,
     op.OBJECTIVE: objectives.show,
     op.WRITE_OBJECTIVE: objectives.write,

@@ -8,7 +8,7 @@ from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
 from memhost.types.ids import digest
 from memhost.types.recall import SearchKind
-from memhost.types.timeline import (
+from memhost.types.stats import (
     ContentTotals,
     Layer,
     SessionTokenUsage,

@@ -14,7 +14,7 @@ from memhost.types.base import PageRequest, covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import ReadRequest, Record, WrittenRecord
 from memhost.types.sharing import ListedWorkspace, Parent, ParentRequest, PromoteRequest, Workspaces
-from memhost.types.timeline import ContentTotals
+from memhost.types.stats import ContentTotals
 
 MOST_ANCESTORS = 8
 

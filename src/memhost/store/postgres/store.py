@@ -17,9 +17,9 @@ from memhost.store.protocol import Writer
 from memhost.store.sqlite.database import empty_database
 from memhost.store.transaction import Transaction
 from memhost.types.base import check_workspace_id
-from memhost.types.checks import Finding
 from memhost.types.diagnostics import MemhostError
 from memhost.types.settings import StoreSettings
+from memhost.types.status import Finding
 
 _CONTROL = "(control)"
 _CHOOSE = "set_config('memhost.workspace', id::text, true)::bigint"

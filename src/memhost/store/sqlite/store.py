@@ -20,9 +20,9 @@ from memhost.store.sqlite.files import DatabaseFile
 from memhost.store.transaction import Transaction
 from memhost.store.versions import NewerVersionError
 from memhost.types.base import WORKSPACE_ID, check_workspace_id
-from memhost.types.checks import Finding
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import StoreSettings
+from memhost.types.status import Finding
 
 IDLE_READERS = 16
 _LITTLE_ROOM = 100 * 1024**2

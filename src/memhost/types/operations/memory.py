@@ -2,7 +2,6 @@
 
 from memhost.types import (
     backups,
-    checks,
     import_export,
     interactions,
     observations,
@@ -13,6 +12,7 @@ from memhost.types import (
     reflection,
     sharing,
     staging,
+    stats,
     status,
     timeline,
 )
@@ -55,7 +55,7 @@ CONTEXT = reads("recall.context", "read", recall.ContextRequest, recall.MemoryCo
 SUGGESTIONS = reads("recall.suggestions", "read", recall.SuggestionsRequest, recall.Suggestions)
 TIMELINE = reads("recall.timeline", "read", timeline.TimelineRequest, timeline.Entries)
 INDEX = reads("recall.index", "read", timeline.IndexRequest, timeline.Entries)
-STATS = reads("recall.stats", "read", timeline.StatsRequest, timeline.Stats)
+STATS = reads("recall.stats", "read", stats.StatsRequest, stats.Stats)
 INTERACTION = writes(
     "interaction.record", "observe", interactions.InteractionRequest, observations.Receipt
 )
@@ -99,7 +99,7 @@ PREVIEW = reads(
 )
 EXPORT = reads("memory.export", "read", PageRequest, Page[import_export.ExportedRecord])
 
-CHECK = reads("workspace.check", "maintain", Empty, checks.CheckReport)
+CHECK = reads("workspace.check", "maintain", Empty, status.CheckReport)
 REPAIR = writes("workspace.repair", "admin", Write, Empty)
 DELETE_WORKSPACE = writes("workspace.delete", "admin", Write, Empty)
 

@@ -11,8 +11,7 @@ from memhost.service.ingest import observations, tombstones
 from memhost.service.ingest.observations import done, said
 from memhost.service.ingest.turn_index import add_mentions, remove_mentions
 from memhost.service.provenance.erasure import fields, removal
-from memhost.service.provenance.erasure.removal import Erased
-from memhost.service.provenance.erasure.scanning import paced, scan
+from memhost.service.provenance.erasure.removal import Erased, paced, scan
 from memhost.service.records.reader import RecordReader
 from memhost.service.staging import entries as staging
 from memhost.store import search

@@ -9,8 +9,7 @@ from memhost.service.ingest import observations, tombstones, turn_index
 from memhost.service.provenance import contributions, revert
 from memhost.service.provenance.contributions import Contribution
 from memhost.service.provenance.erasure import removal, ticket_comments
-from memhost.service.provenance.erasure.removal import Erased
-from memhost.service.provenance.erasure.scanning import scan
+from memhost.service.provenance.erasure.removal import Erased, scan
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.records.summary import BLANK
 from memhost.service.staging import backlog, leases

@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, title_of
-from memhost.service.provenance.erasure.scanning import paced, scan
 from memhost.service.records import revisions
 from memhost.service.records.reader import RecordReader, StoredRecord, body_digest
 from memhost.store import search
@@ -132,3 +131,21 @@ def drop_remarks(tx: Transaction, erased: Erased, holds: Callable[[str], object]
     for place in [(seq, ordinal) for seq, ordinal, source in rows if holds(source)]:
         tx.execute("DELETE FROM remarks WHERE seq = ? AND ordinal = ?", *place)
         erased.counts["remarks"] += 1
+
+
+_CHARACTERS_A_STATEMENT = 32 * 1024
+
+
+def scan(tx: Transaction, select: str) -> Iterator[Row]:
+    return paced(tx, tx.stream(select))
+
+
+def paced(tx: Transaction, rows: Iterable[Row]) -> Iterator[Row]:
+    """PostgreSQL ends a session that is silent for long, as it is while large rows are searched."""
+    seen = 0
+    for row in rows:
+        seen += sum(len(value) for value in row if isinstance(value, str))
+        if seen > _CHARACTERS_A_STATEMENT:
+            tx.execute("SELECT 1")
+            seen = 0
+        yield row

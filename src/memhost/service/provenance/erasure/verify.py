@@ -8,7 +8,7 @@ from typing import get_args
 from memhost.notes.front_matter import Note, parse_note
 from memhost.service.provenance.erasure import fields
 from memhost.service.provenance.erasure.by_text import OBSERVATION_ID
-from memhost.service.provenance.erasure.scanning import scan
+from memhost.service.provenance.erasure.removal import scan
 from memhost.store import backup_file, search
 from memhost.store.transaction import Transaction
 from memhost.text.loose_match import LooseMatcher
