@@ -6,7 +6,7 @@ from memhost.cli.explain import explanations
 from memhost.engines.rules import remarks
 from memhost.engines.rules.language import find_statements
 from tests.cli.commands import as_json, memhost
-from tests.pipeline.language.labelled import labelled_lines
+from tests.engines.rules.language.labelled import labelled_lines
 
 UTTERANCES = [text for _, text in labelled_lines("utterances.txt")]
 

@@ -1,0 +1,80 @@
+"""The commands with a model in the configuration file, and processes that die mid-call."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.builders import made_up_key
+from tests.cli.commands import EXAMPLES, as_json, memhost
+from tests.engines.llm.scripts import decision, extracting, item, keeps_all, said_in
+from tests.models import fail, say
+
+
+@pytest.fixture(autouse=True)
+def _configured(model, tmp_path, monkeypatch):
+    settings = model.settings | {"api_key_env": "MODEL_KEY"}
+    lines = ["[model]", *(f"{name} = {json.dumps(value)}" for name, value in settings.items())]
+    lines += ["[pipeline]", "retry_seconds = 0", "lease_seconds = 1"]
+    (tmp_path / "memhost.toml").write_text("\n".join(lines))
+    monkeypatch.setenv("MEMHOST_CONFIG", str(tmp_path / "memhost.toml"))
+    monkeypatch.setenv("MODEL_KEY", made_up_key())
+
+
+def push(*observations):
+    turns = [turn | {"workspace_id": "default"} for turn in observations]
+    memhost("call", "observation.batch", json.dumps({"observations": turns}))
+
+
+def test_ingest_learns_through_the_model_and_status_shows_the_spend(model):
+    model.script = extracting(
+        lambda asked: say({"candidates": [item(text) for text in said_in(asked) if "9090" in text]})
+    )
+    assert "9090" in memhost("ingest", EXAMPLES).stdout
+    assert made_up_key() in str(model.requests[0].headers)
+    spent = sum(asked.tokens for asked in model.requests)
+    assert f"{spent:,} of 1,000,000 tokens today" in memhost("status").stdout
+
+
+def test_a_missing_key_and_an_outage_are_named_and_lose_nothing(model, monkeypatch):
+    push(decision(1))
+    model.script = lambda _: fail("unauthorized")
+    assert (
+        "model_unavailable"
+        in memhost("call", "pipeline.run", '{"wait_seconds": 0}', status=1).stderr
+    )
+    assert "1 to extract" in memhost("status").stdout
+    monkeypatch.delenv("MODEL_KEY")
+    assert "api_key_env" in memhost("call", "pipeline.run", '{"wait_seconds": 0}', status=1).stderr
+    assert as_json("status")["pending"] == 1
+
+
+def test_what_was_set_aside_is_listed_with_its_reason_and_can_be_retried(model):
+    model.script = lambda _: say("Sorry, no JSON today")
+    push(decision(1, turn_id="stubborn"))
+    memhost("call", "pipeline.run")
+    assert "1 set aside" in memhost("status").stdout
+    assert "stubborn" in memhost("staging", "list").stdout
+    model.script = keeps_all
+    assert "0 observations set aside" in memhost("staging", "retry").stdout
+
+
+@pytest.mark.parametrize("model", ["openai"], indirect=True)
+def test_attempts_that_end_in_a_crash_are_counted(model):
+    def dies_at_seven(asked):
+        if "library7" in asked.text:
+            process.kill()
+            process.wait()
+        return keeps_all(asked)
+
+    push(*(decision(n, turn_id=f"t{n}") for n in range(1, 11)))
+    model.script, endings = dies_at_seven, []
+    while 0 not in endings and len(endings) < 5:
+        command = [sys.executable, "-m", "memhost", "call", "pipeline.run"]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        endings.append(process.wait())
+    assert endings == [-9, -9, -9, 0]
+    [aside] = as_json("staging", "list")["set_aside"]
+    assert (aside["turn_id"], as_json("status")["records"]["decision"]) == ("t7", 9)
+    assert "the host stopped" in aside["complaint"]
