@@ -1,1 +1,1 @@
-"""Vectors for search: the `embeddings` extra. Only a host that uses them imports it."""
+"""Semantic search with vectors. It needs the `embeddings` extra, and is imported only if used."""

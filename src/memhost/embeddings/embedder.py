@@ -1,4 +1,4 @@
-"""Texts to vectors, whatever makes them."""
+"""Turn texts into unit vectors, using any embedding source."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -16,7 +16,7 @@ STORED_AS = "<f2"
 
 class Source(Protocol):
     async def embed(self, texts: Sequence[str], *, set_deadline: bool) -> Vectors:
-        """A row for each text. Raises `model_unavailable`."""
+        """Return one row for each text. Raises `model_unavailable`."""
 
     async def aclose(self) -> None: ...
 
@@ -29,7 +29,7 @@ class Embedder:
     def __init__(self, source: Source, settings: EmbeddingSettings) -> None:
         self._source, self._settings = source, settings
         self.model = digest(settings.provider, settings.name, settings.file, settings.text_prefix)
-        """Vectors of different models are never compared."""
+        """Identifies the model, so that vectors of different models are never compared."""
 
     async def of_query(self, query: str) -> Vectors:
         vector: Vectors = (

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible `/embeddings` route."""
+"""Get embeddings from an OpenAI-compatible `/embeddings` route."""
 
 from collections.abc import Sequence
 
@@ -36,7 +36,7 @@ class EmbeddingEndpoint:
             rows = sorted(answer["data"], key=lambda row: row.get("index", 0))
             return np.array([row["embedding"] for row in rows], np.float32)
         except (BadReplyError, ContextOverflowError):
-            # One text that is too long for the model must not hold up all behind it.
+            # Halve and retry, so that one overlong text does not block those behind it.
             if (half := max(map(len, texts)) // 2) < _LEAST_CHARACTERS:
                 raise unavailable("refused the request; check its `name`") from None
             return await self._ask([text[:half] for text in texts])

@@ -1,4 +1,4 @@
-"""The documents nearest to a query, from copies of the store's vectors in memory."""
+"""Find the documents nearest to a query, using in-memory copies of the stored vectors."""
 
 import threading
 from collections import OrderedDict
@@ -25,7 +25,7 @@ class _Block(NamedTuple):
 
 @dataclass(frozen=True)
 class _Copy:
-    """It only grows. What the store has dropped since is noticed when it is among the nearest."""
+    """An append-only copy of a workspace's vectors. Deleted ones are filtered out at query time."""
 
     epoch: str
     width: int
@@ -48,7 +48,7 @@ class _Copy:
 
 
 class VectorIndex:
-    """Safe for any thread. Past `memory_bytes`, other workspaces go, and then the oldest turns."""
+    """A thread-safe cache. Past `memory_bytes` it evicts other workspaces, then old turns."""
 
     def __init__(self, model: bytes, settings: EmbeddingSettings) -> None:
         self._model, self._settings = model, settings
@@ -56,7 +56,7 @@ class VectorIndex:
         self._lock = threading.Lock()
 
     def to(self, query: Vectors, tx: Transaction, workspace_id: str) -> dict[int, float]:
-        """From 0 to 1. Records and turns are chosen apart, so that neither hides the other."""
+        """Score the nearest documents from 0 to 1. Records and turns each get their own quota."""
         if not (blocks := self._up_to_date(tx, workspace_id, len(query)).blocks):
             return {}
         ids = np.concatenate([block.ids for block in blocks])
@@ -76,7 +76,7 @@ class VectorIndex:
         if len(margins) - len(live) > _NEAREST // 4:
             with self._lock:
                 self._copies.pop(workspace_id, None)
-        # A best that barely passes the floor is not made to look like a good one.
+        # Scale by at least 0.2, so that a best match barely above the floor still scores low.
         best = max([0.2, *(margins[number] for number, _ in live)])
         return {document: margins[number] / best for number, document in live if margins[number]}
 

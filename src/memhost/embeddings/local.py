@@ -1,4 +1,4 @@
-"""An ONNX model in this process, from a folder or from the Hugging Face hub."""
+"""Run an ONNX embedding model in this process, from a folder or the Hugging Face hub."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +16,7 @@ _MOST_TOKENS = 256
 
 
 class OnnxModel:
-    """Loaded at its first use, so that a command that only writes does not wait for it."""
+    """Loads the model on first use, so that a command that only writes does not wait for it."""
 
     def __init__(self, settings: EmbeddingSettings, threads: StoreExecutor) -> None:
         self._settings, self._threads = settings, threads
@@ -54,13 +54,13 @@ class OnnxModel:
         tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(_MOST_TOKENS)
         self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the other cores are for acknowledgements
+        options.intra_op_num_threads = 1  # leave the other cores for acknowledging writes
         self._session = onnxruntime.InferenceSession(
             self._path(self._settings.file), options, providers=["CPUExecutionProvider"]
         )
 
     def _run(self, texts: Sequence[str]) -> Vectors:
-        """One at a time: with a quantized model, a text's vector would depend on its batch."""
+        """Embed texts one by one: in a quantized model, a vector would depend on its batch."""
         rows = []
         for text in texts:
             ids = np.array([self._tokenizer.encode(text).ids], np.int64)

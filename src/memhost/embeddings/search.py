@@ -1,4 +1,4 @@
-"""All that a host needs of the extra."""
+"""Combine the embedder and the vector index into a host's semantic search."""
 
 from functools import partial
 
@@ -31,7 +31,7 @@ class SemanticSearch:
         self._resting_until = 0.0
 
     async def similarity_to(self, query: str) -> SimilarityFn:
-        """After a failure it rests, so that an outage does not slow down every search."""
+        """Embed a query. After a failure, fail fast for a while, so searches stay quick."""
         if self._failure and anyio.current_time() < self._resting_until:
             raise MemhostError.of(self._failure.diagnostic)
         try:

@@ -1,4 +1,4 @@
-"""A change set in the making: the records that a plan has taken off the reader, and new ones."""
+"""Track the changes that a consolidation plan makes to stored and new records."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,13 +15,13 @@ _RELATED = 24
 
 @dataclass(eq=False)
 class DraftRecord:
-    """A record as the plan has it so far."""
+    """A record with the plan's changes so far."""
 
     kind: Kind
     slug: str
     note: Note
     stored: StoredRecord | None = None
-    """As it was first read. If it has changed by the commit, the plan is made again."""
+    """The record as first read. If it changes before the commit, the plan is made again."""
     claimed_at: float = 0
     evidence: list[int] = field(default_factory=list)
     derived_from: list[tuple[Kind, str]] = field(default_factory=list)
@@ -57,11 +57,11 @@ class DraftRecord:
         self.last_turn = max(self.last_turn, seq_in(entry.source.observation_id))
 
     def doubt(self, old: "DraftRecord") -> None:
-        """Keep both records, and have a hint say that this one may replace the other."""
+        """Keep both records, and add a hint that this one may replace `old`."""
         self.may_replace.append((old.kind, old.slug))
 
     def inherit(self, other: "DraftRecord") -> None:
-        """Take on the evidence of a record that this one merges, trims or distils."""
+        """Copy the evidence of a record that this one merges, trims or distils."""
         self.derived_from += [(other.kind, other.slug)] if other.stored else []
         if other is not self:
             self.derived_from += other.derived_from
@@ -101,7 +101,7 @@ class ChangeSet:
         self._new_by_word: dict[str, list[DraftRecord]] = {}
 
     def at(self, reader: RecordReader) -> "ChangeSet":
-        """A slow plan outlasts a snapshot, so each of its steps brings one."""
+        """Switch to a new snapshot. A slow plan outlasts one, so each step passes its own."""
         self.reader = reader
         return self
 
@@ -118,7 +118,7 @@ class ChangeSet:
             return draft
         record = self.reader.find(kind, slug)
         if record is None or (record.deleted and self.reader.was_a_stand_in(record)):
-            return None  # its name is free for what the model makes of the same turns
+            return None  # free the slug for the LLM's version of the same turns
         return self.open(record)
 
     def add(self, draft: DraftRecord, words: Sequence[str]) -> DraftRecord:
@@ -133,7 +133,7 @@ class ChangeSet:
         return [d for d in dict.fromkeys([*map(self.open, stored), *new]) if not d.archived]
 
     def is_later(self, draft: DraftRecord, entry: StagingEntry) -> bool:
-        """Whether the record was last said after the entry."""
+        """Return whether the record was last stated after the entry."""
         if draft.claimed_at != (said_at := entry.claimed_at.timestamp()):
             return draft.claimed_at > said_at
         stored = self.reader.evidence(draft.stored, 1) if draft.stored else []

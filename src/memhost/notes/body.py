@@ -1,4 +1,4 @@
-"""Facts (`- [category] text #tag (context)`) and relations (`- label [[Target]]`) in a body."""
+"""Parse a body's facts (`- [category] text #tag (context)`) and relations (`- label [[X]]`)."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
 _LINK = re.compile(r"\[\[((?:[^\[\]]|\[[^\[\]]*\])*+)\]\]")
 _TYPED_LINK = re.compile(rf"""(?:"([^"]+)"|'([^']+)'|([^\s\[]\S*))\s+{_LINK.pattern}\s*(\(.*\))?""")
 _CALLED = re.compile(r"(?:\w|[^\]]\])\Z", re.ASCII)  # a function's name, or a link's text
-_DEEPEST = 100  # a list inside a list takes two
+_DEEPEST = 100  # each level of a nested list counts twice
 
 
 @cache
@@ -31,7 +31,7 @@ def _markdown() -> "MarkdownIt":
 
 
 def as_prose(body: str) -> str:
-    """Facts as `category: text`, which still reads well when the lines are run together."""
+    """Rewrite facts as `category: text`, which still reads well when lines are joined."""
     return _FACT_LINE.sub(r"\1: \2.", body).strip()
 
 
@@ -77,7 +77,7 @@ def _tags(text: str) -> list[str]:
 
 
 def _opening_bracket(text: str) -> int | None:
-    """Where the bracket opens that the text ends by closing."""
+    """Return the offset of the bracket that matches the text's final `)`, if any."""
     depth = 0
     for at in range(len(text) - 1, -1, -1) if text.endswith(")") else ():
         depth += (text[at] == ")") - (text[at] == "(")
@@ -87,7 +87,7 @@ def _opening_bracket(text: str) -> int | None:
 
 
 def _split_context(text: str) -> tuple[str, str | None]:
-    """A closing bracket holds the context, unless it belongs to a call or a link."""
+    """Split off a trailing `(context)`, unless the brackets belong to a call or a link."""
     at = _opening_bracket(text)
     if at is None or _CALLED.search(text[:at][-2:]) or not text[at + 1 : -1].strip():
         return text, None

@@ -1,4 +1,4 @@
-"""The names and values by which records are filtered, linked to and matched with schemas."""
+"""Compute facets: the name-value pairs used to filter, link to and find schemas for records."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from memhost.text.terms import fold
 
 Facet = tuple[str, str]
 
-# A front-matter key is folded to lower case, so none can pass for one of these.
+# Front-matter keys are folded to lower case, so they cannot collide with these.
 ENTITY, SCHEMA_NAME = "ENTITY", "SCHEMA"
 LINK_NAMES = ("SLUG", "PERMALINK", "TITLE", "FILE")
 """What a link's target is matched with, in order of precedence."""
@@ -20,7 +20,7 @@ _TYPE_BREAK = re.compile(r"[ .-]|(?<=[a-z0-9])(?=[A-Z])")
 
 
 def fold_type(name: str) -> str:
-    """`SiteVisit`, `site-visit` and `Site Visit` are all `site_visit`."""
+    """Normalize a type name: `SiteVisit`, `site-visit` and `Site Visit` become `site_visit`."""
     return _TYPE_BREAK.sub("_", unicodedata.normalize("NFKC", name).strip()).lower()[:_CHARACTERS]
 
 

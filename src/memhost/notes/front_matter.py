@@ -1,4 +1,4 @@
-"""The YAML block at the top of a record."""
+"""Parse and render a record's YAML front matter."""
 
 import json
 import re
@@ -19,7 +19,7 @@ from memhost.types.records import Fact, Relation
 MAX_CHARACTERS = 32_000
 MAX_DEPTH = 20
 MAX_EXPANDED = 2 * MAX_CHARACTERS
-"""Characters and values, with every alias written out."""
+"""The limit on characters plus values, with every alias expanded."""
 
 _BLOCK = re.compile(r"\A\s*^---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 
@@ -31,7 +31,7 @@ class Note:
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """The front matter with every scalar as text, so that `2026` and `"2026"` are alike."""
+        """Return the front matter with scalars as text, so that `2026` and `"2026"` are equal."""
         return {as_text(key) or "": as_text(value) for key, value in self.front_matter.items()}
 
     def text(self, key: str) -> str | None:
@@ -63,7 +63,7 @@ class Note:
         return self._parsed_body[1] if "[[" in self.body else []
 
     def time(self, key: str) -> datetime | None:
-        """Naive if it was written without an offset. Raises `lint_failed` if it is no time."""
+        """Parse a time, which is naive if it has no offset. Raises `lint_failed` if invalid."""
         try:
             return datetime.fromisoformat(text) if (text := self.text(key)) else None
         except ValueError:
@@ -92,7 +92,7 @@ class Note:
 
 class _Loader(yaml.CSafeLoader):
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        """A key is a name, even one such as `on` that YAML would take for a boolean."""
+        """Read keys as strings, even one such as `on` that YAML would take for a boolean."""
         super().flatten_mapping(node)
         for key, _ in node.value:
             if key.tag in ("tag:yaml.org,2002:bool", "tag:yaml.org,2002:null"):
@@ -124,7 +124,7 @@ def _dump(values: dict[Any, Any], dumper: Any) -> str:
 
 
 class _Spelled:
-    """A number that is written back as it was: YAML takes `01234` for 668, and `10:30` for 630."""
+    """A number that keeps its spelling: YAML reads `01234` as 668, and `10:30` as 630."""
 
     tag: str
     text: str
@@ -177,13 +177,13 @@ def parse_note(content: str) -> Note:
 def _check_bounds(block: str) -> None:
     if len(block) > MAX_CHARACTERS:
         raise ValueError(f"it is longer than {MAX_CHARACTERS} characters")
-    # An alias needs the first, and each level of nesting one of the others.
+    # Skip the slow check when safe: an alias needs `*`, and each nesting level one of `[{-?:`.
     if "*" in block or sum(map(block.count, "[{-?:")) >= MAX_DEPTH // 2:
         _check_extent(block)
 
 
 def _check_extent(block: str) -> None:
-    # Sizes and depths are those of the value with its aliases written out, as `render` would.
+    # Measure sizes and depths with aliases expanded, as `render` would write them.
     anchored: dict[str | None, tuple[int, int]] = {}
     inside = [_Extent(None)]
     for event in yaml.parse(block, yaml.CSafeLoader):
@@ -206,7 +206,7 @@ def _check_extent(block: str) -> None:
 
 @dataclass
 class _Extent:
-    """Of what a list or map holds so far."""
+    """The size and depth of a list or map so far."""
 
     anchor: str | None
     size: int = 0
@@ -228,5 +228,5 @@ def as_text(value: Any) -> Any:
         return [as_text(item) for item in value]
     if isinstance(value, date):
         return value.isoformat()
-    # YAML's escapes can spell what the stores cannot hold.
+    # YAML escapes can produce characters that the stores cannot hold.
     return None if value is None else clean(str(value))

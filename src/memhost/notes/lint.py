@@ -1,4 +1,4 @@
-"""The rules that any record must meet, by whatever path it is written."""
+"""Check the rules that every record must meet, however it is written."""
 
 from dataclasses import dataclass
 from typing import cast, get_args
@@ -39,7 +39,7 @@ def status_of(note: Note) -> Status:
 
 
 def replacement_of(note: Note) -> str | None:
-    """A slug of the same kind, or `kind:slug`."""
+    """Return the record that replaced this one: a slug of the same kind, or `kind:slug`."""
     return note.text("replaced_by") if status_of(note) == "replaced" else None
 
 

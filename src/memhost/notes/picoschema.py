@@ -1,4 +1,4 @@
-"""Picoschema: `name?(array, description): type, description`, in a note's front matter."""
+"""Parse Picoschema, `name?(array, description): type, description`, from front matter."""
 
 import re
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ class Field:
     is_array: bool = False
     description: str = ""
     choices: tuple[str | bool, ...] = ()
-    """An enum's. YAML has forgotten how a boolean was spelled, so any spelling meets one."""
+    """An enum's values. YAML loses a boolean's spelling, so any spelling matches one."""
     children: tuple["Field", ...] = ()
 
     def allows(self, value: str) -> bool:
@@ -36,13 +36,13 @@ class Field:
 class Schema:
     entity: str
     fields: tuple[Field, ...]
-    """The rules for the front matter among them."""
+    """Includes the rules for the front matter."""
     mode: Mode = "warn"
     version: str = "1"
 
 
 def parse_schema(note: Note) -> Schema:
-    """Of a schema note. Raises `invalid_schema` with the cause."""
+    """Parse a schema note. Raises `invalid_schema` with the cause."""
     if not (entity := note.text("entity")):
         raise _unusable("it needs an `entity`, which is the type of the notes that it describes")
     if not (fields := _fields(_map(note.front_matter, "schema"))):
@@ -58,7 +58,7 @@ def inline_schema(note: Note, note_type: str) -> Schema | None:
 
 
 def breaking_changes(old: Schema, new: Schema) -> list[str]:
-    """What could fail a note that met the old schema, unless a higher `version` announces it."""
+    """List the changes that could fail a previously valid note, unless `version` was raised."""
     if _numbers(new.version) > _numbers(old.version):
         return []
     changes = ["it became strict"] if (old.mode, new.mode) == ("warn", "strict") else []

@@ -10,7 +10,7 @@ from memhost.notes.slugs import name_key
 from memhost.types.diagnostics import MemhostError
 
 SchemaNote = tuple[str, Note]
-"""With its slug."""
+"""A schema note's slug and content."""
 
 
 def is_schema(kind: str, note: Note) -> bool:
@@ -18,7 +18,7 @@ def is_schema(kind: str, note: Note) -> bool:
 
 
 class Schemas:
-    """Each is looked up and parsed once, so keep one only while the schemas stay as they are."""
+    """Finds schemas and caches them, so discard it when any schema changes."""
 
     def __init__(self, lookup: Callable[[Facet], SchemaNote | None]) -> None:
         self._lookup = cache(lookup)
@@ -26,12 +26,12 @@ class Schemas:
 
     @classmethod
     def among(cls, schema_notes: Mapping[str, Note]) -> "Schemas":
-        """Given by slug. Of two for one entity, the first wins."""
+        """Build from schema notes by slug. Of two for one entity, the first wins."""
         latest_first = reversed(list(schema_notes.items()))
         return cls({facet: one for one in latest_first for facet in schema_facets(*one)}.get)
 
     def for_note(self, note: Note, kind: str = "knowledge") -> Schema | None:
-        """Raises `invalid_schema` if the one that applies cannot be used."""
+        """Return the note's inline, named or type schema. Raises `invalid_schema` if unusable."""
         if is_schema(kind, note):
             return None
         note_type = type_of(kind, note)

@@ -1,4 +1,4 @@
-"""How the notes of a type use their fields: the schema that suggests, and the drift from one."""
+"""Count how notes use their fields, to infer a schema or measure drift from one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ class Target(NamedTuple):
 class Usage(NamedTuple):
     notes: int
     frequencies: list[Frequency]
-    """The commonest first."""
+    """Most common first."""
 
 
 @dataclass
@@ -47,7 +47,7 @@ def survey(notes: Iterable[Note], resolve: Callable[[str], Target | None]) -> Us
         values: dict[tuple[FieldSource, str], list[str]] = defaultdict(list)
         for fact in note.facts:
             values["fact", fact.category].append(fact.content)
-        # Two spellings of one note are one relation.
+        # Two spellings of one target count as one relation.
         distinct = {(r.type, resolve(r.target) or r.target): r.target for r in note.relations}
         for (label, target), written in distinct.items():
             values["relation", label].append(written)
@@ -106,7 +106,7 @@ def _type(one: Frequency) -> str:
 
 
 def _declarable_type(one: Frequency) -> str:
-    """Only a capital letter declares a relation, and a type such as 人物 has none."""
+    """Return a type that parses back: a relation needs a capital letter, which 人物 lacks."""
     name = _type(one)
     return name if one.source == "fact" or name[0].isupper() else f"Note, {name}"
 

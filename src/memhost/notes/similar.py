@@ -21,9 +21,9 @@ def within(one: str, other: str, edits: int = _DISTANCE) -> bool:
 
 
 def clusters(slugs: Iterable[str]) -> list[list[str]]:
-    """Groups of three or more, each within two edits of another.
+    """Return groups of three or more slugs, each within two edits of another.
 
-    Among many, only those that are near in order from either end are compared, to keep it linear.
+    With many slugs, only neighbours in forward and reversed order are compared, to stay linear.
     """
     ordered = sorted(set(slugs))
     few = len(ordered) <= _ALL_PAIRS_UP_TO

@@ -1,4 +1,4 @@
-"""A slug names a record: lower-case letters and digits of any script, `-_.`, and `/` between."""
+"""Check, build and compare slugs: lower-case letters and digits of any script, and `-_./`."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ _UNUSUAL = re.compile("[^a-z0-9 ]")
 
 
 def _words_and(kept: str, text: str) -> str:
-    """With a space for all but letters, marks, digits and `kept`."""
+    """Replace everything but letters, marks, digits and `kept` with spaces."""
 
     def replacement(found: re.Match[str]) -> str:
         stays = found[0] in kept or unicodedata.category(found[0])[0] in "LMN"
@@ -30,19 +30,19 @@ def slug_problem(slug: str) -> str | None:
 
 
 def slugify(words: Iterable[str], most: int = 48) -> str:
-    """As many of the words as fit, joined by hyphens; empty if they have no letter or digit."""
+    """Join as many words as fit with hyphens. Return "" if they have no letter or digit."""
     text = unicodedata.normalize("NFC", " ".join(words).lower())
     slug = "-".join(_words_and("", text).split())
     return slug if len(slug) <= most else slug[: most + 1].rsplit("-", 1)[0][:most]
 
 
 def name_key(name: str) -> str:
-    """One form for the spellings of a title, slug, permalink or path. `C#` is not `C++`."""
+    """Return a lookup key for a title, slug, permalink or path. `C#` and `C++` stay distinct."""
     text = unicodedata.normalize("NFKC", name).lower().strip().removesuffix(".md")
     segments = ("-".join(segment.split()) for segment in _words_and("/#+", text).split("/"))
     return ("/".join(filter(None, segments)) or text)[:MAX_LENGTH]
 
 
 def target_key(target: str) -> str:
-    """What a link is looked up by: its alias is left out, and its anchor is not."""
+    """Return a link's lookup key, without its alias but with its anchor."""
     return name_key(target.partition("|")[0])

@@ -1,8 +1,8 @@
-"""A ticket as the content of its record, and its thread as a `thread.md`.
+"""Parse and render a ticket's record content, and its events as a `thread.md`.
 
-The content is the front matter, the description, the events and the resolution, in that order.
-A marker at the start of a line opens each event and the resolution. A line of text that looks like
-a marker gains a backslash when it is written and loses it when it is read, so no text opens one.
+The content is the front matter, the description, the events and the resolution, in that order. A
+marker at the start of a line opens each event and the resolution. Text that looks like a marker is
+escaped with a backslash on writing and unescaped on reading, so it cannot forge one.
 """
 
 import json
@@ -17,12 +17,12 @@ from memhost.types.base import clean
 
 RELATIONS_KEY = "ticket_relations"
 TARGETS_KEY = "ticket_targets"
-"""The relations' targets once more, as a plain list, which is what facets can index."""
+"""Repeats the relations' targets as a plain list, because facets can index only that."""
 
 _RESOLUTION = "\n<!-- resolution -->\n"
 _OPENING = re.compile(r"^<!-- event: (\S+)(.*)-->[ \t]*$", re.MULTILINE)
 _BETWEEN = re.compile(r"((?:\n\n---\n)?\n<!-- (?:event: .*|resolution )-->\n|\n\n---\n\Z)")
-# After a lone CR too: it ends a line for whatever reads an exported file as text.
+# Match after a lone CR too: programs that read an exported file treat it as a line end.
 _LOOKALIKE = r"(?<![^\r\n])([ \t\ufeff]*){}(\\*<!--[ \t]*(?:event:|resolution))"
 _TO_ESCAPE, _ESCAPED = re.compile(_LOOKALIKE.format("")), re.compile(_LOOKALIKE.format(r"\\"))
 _ATTRIBUTE = re.compile(r' ([\w.-]+): ("(?:[^"\\]|\\.)*+"(?= |$)|.*?(?= [\w.-]+: |$))')
@@ -58,7 +58,7 @@ class TicketNote:
 
 
 def parse_ticket(content: str) -> TicketNote:
-    """From normalized content. Raises `lint_failed` only if the front matter cannot be read."""
+    """Parse normalized content. Raises `lint_failed` only if the front matter cannot be read."""
     note = parse_note(content)
     front_matter, relations = dict(note.front_matter), note.front_matter.get(RELATIONS_KEY)
     if isinstance(relations, list) and relations and all(map(_is_relation, relations)):
@@ -78,7 +78,7 @@ def parse_ticket(content: str) -> TicketNote:
 
 
 def parse_thread(text: str) -> tuple[Event, ...]:
-    """Text before the first event is kept as one of the kind `note`."""
+    """Parse a `thread.md`. Text before the first event becomes an event of kind `note`."""
     preamble, events = _split(normalize(text))
     return (Event("note", {}, _text(preamble)), *events) if preamble.strip() else events
 
@@ -88,7 +88,7 @@ def render_thread(events: Iterable[Event]) -> str:
 
 
 def sections(content: str) -> list[str]:
-    """Its texts and the markers between them, which joined are the content again."""
+    """Split a ticket into its texts and markers. Joining them gives the content back."""
     return _BETWEEN.split(content)
 
 
@@ -105,7 +105,7 @@ def _split(text: str) -> tuple[str, tuple[Event, ...]]:
 
 
 def _text(written: str) -> str:
-    """Without the blank line above it, or the rule below."""
+    """Return an event's text, without the blank line above it or the rule below."""
     text = written.rstrip("\n")
     if text.endswith("\n\n---"):
         text = text.removesuffix("\n\n---")

@@ -1,4 +1,4 @@
-"""Checking one note against one schema."""
+"""Choose a note's schema, and validate the note against it."""
 
 from collections import defaultdict
 from typing import Literal
@@ -68,7 +68,7 @@ def _result(field: Field, values: Values) -> FieldResult:
 
 
 def _is_present(field: Field, values: Values) -> bool:
-    """An object is also met by its children."""
+    """Return whether the note has the field. An object also counts if its children are present."""
     if (field.source, field.name) in values:
         return True
     children = [(child.required, _is_present(child, values)) for child in field.children]

@@ -1,1 +1,1 @@
-"""Removes secrets, host paths, endpoints and binary output from text."""
+"""Remove secrets, host paths, endpoints and binary output from text."""

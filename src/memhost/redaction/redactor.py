@@ -1,8 +1,8 @@
-"""Take secrets, host paths, endpoints and binary output out of text.
+"""Run the redaction rules over text.
 
-One RE2 pass over every rule's cue says which rules have work to do; for most text none has.
-Those rules all read the same input and overlapping finds are merged, so one rule cannot cut
-a value in two and hide the rest of it from another.
+One RE2 pass over every rule's cue selects the rules to run; for most text there are none. They all
+read the same input and overlapping matches are merged, so one rule cannot cut a value in two and
+hide the rest of it from another.
 """
 
 from __future__ import annotations
@@ -65,7 +65,7 @@ class Redacted:
 
 
 class Redactor:
-    """The built-in rules plus the user's. Immutable, and safe to share between threads.
+    """Applies the built-in rules plus the user's. Immutable, and safe to share between threads.
 
     `patterns` are RE2 patterns, in which `^` and `$` match at every line; an unusable one raises
     `ValueError`. `literals` are exact strings to hide. Paths under one of the `roots` become
@@ -86,7 +86,7 @@ class Redactor:
         self._screen_sees_fields = not any(map(_TEXT_ANCHOR.search, patterns))
 
     def with_roots(self, *roots: str) -> Redactor:
-        """A redactor that knows these project folders too. Compiles nothing."""
+        """Return a copy that also knows these project folders, without recompiling."""
         other = copy.copy(self)
         other._roots = paths.Roots((*self._roots.folders, *roots))
         return other
@@ -96,7 +96,7 @@ class Redactor:
         return bool(self._roots.folders)
 
     def suspects(self, text: str) -> bool:
-        """False only if `redact` would change none of the fields that `text` joins by newlines."""
+        """Return False only if `redact` would change none of the newline-joined fields."""
         return (
             not self._screen_sees_fields
             or self._screen.Match(text.encode()) is not None
@@ -104,7 +104,7 @@ class Redactor:
         )
 
     def redact(self, text: str) -> Redacted:
-        """Replace all that must not be kept. Redacting the result again changes nothing."""
+        """Replace everything sensitive with markers. Redacting the result changes nothing."""
         total = 0
         for _ in range(_MAX_ROUNDS):
             text, count = _replace(text, self._find(text))
@@ -132,7 +132,7 @@ class Redactor:
 def _apply(rule: Rule, text: str, data: bytes) -> Iterator[Span]:
     read_to = 0
     for start, end in _cues(rule.cue, text, data):
-        # Skipping cues in what has been read already is what keeps long values linear.
+        # Skip cues in text that was already read, which keeps long values linear.
         if end > read_to and (found := rule.read(text, start, end)):
             spans = found if isinstance(found, list) else [found]
             read_to = spans[-1].end
@@ -140,7 +140,7 @@ def _apply(rule: Rule, text: str, data: bytes) -> Iterator[Span]:
 
 
 def _cues(cue: str, text: str, data: bytes) -> Iterator[tuple[int, int]]:
-    """Where `cue` matches, in characters. Searching bytes is far cheaper in RE2's wrapper."""
+    """Yield the cue's matches as character offsets. RE2's wrapper searches bytes far faster."""
     found = (match.span() for match in _compile(cue).finditer(data))
     if len(data) == len(text):
         yield from found
@@ -155,7 +155,7 @@ def _cues(cue: str, text: str, data: bytes) -> Iterator[tuple[int, int]]:
 def _replace(text: str, spans: list[Span]) -> tuple[str, int]:
     if not spans:
         return text, 0
-    # Markers already in the text stand for themselves, so a find inside one changes nothing.
+    # Existing markers replace themselves, so a match inside one changes nothing.
     markers = [Span(*match.span(), match[0]) for match in _MARKER.finditer(text)]
     pieces: list[str] = []
     done = count = 0
@@ -213,7 +213,7 @@ def _screen(cues: tuple[str, ...]) -> Any:
     return screen
 
 
-# These hold at the edge of a field but not beside the newline that joins it to the next.
+# These anchors match at the edge of a field, but not at the newline that joins two fields.
 _TEXT_ANCHOR = re.compile(r"\\[Az]|\(\?[a-zA-Z]*-[a-zA-Z]*m")
 
 
@@ -223,7 +223,7 @@ def _checked(pattern: str) -> str:
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
         raise ValueError(f"redaction pattern '{pattern}' is not valid RE2: {cause}") from None
-    # The word is there for patterns such as \b, which are empty only beside something.
+    # Also try a word, because patterns such as \b match empty only next to one.
     if any(match.start() == match.end() for s in (b"", b"a") for match in compiled.finditer(s)):
         raise ValueError(
             f"redaction pattern '{pattern}' matches the empty string; "
@@ -233,7 +233,7 @@ def _checked(pattern: str) -> str:
 
 
 def _spellings(literals: Iterable[str]) -> list[str]:
-    """Each literal as it is, and as it stands inside a JSON string."""
+    """Return each literal both verbatim and escaped as in a JSON string."""
     spellings = {
         spelling
         for literal in literals

@@ -1,11 +1,11 @@
-"""A backup: gzipped JSON Lines that are the same from either store.
+"""Write and read backups: gzipped JSON Lines, in the same format for both stores.
 
     {"memhost_backup": "workspace", "version": 2, ...}
     {"table": "observations", "columns": ["seq", "key", ...], "rows": 7}
     [1, "9f2c…", ...]
 
-It is read into a scratch SQLite database of its own version. That checks all of it before any store
-is touched, and lets SQLite's migrations bring an old one up to date.
+A backup is loaded into a temporary SQLite database of its own version. That validates all of it
+before any store is touched, and lets SQLite's migrations upgrade an old one.
 """
 
 import gzip
@@ -35,7 +35,7 @@ Layout = dict[str, dict[str, str]]
 
 
 def layout(schema: Schema, version: int | None = None) -> Layout:
-    """The tables that a backup holds. The search index is made anew instead."""
+    """Return the tables that a backup holds. The search index is rebuilt instead."""
     with empty_database(schema, 0, version) as tx:
         tables = tx.column(
             """SELECT name FROM pragma_table_list
@@ -74,7 +74,7 @@ def copy(source: Transaction, target: Transaction, table: str, columns: Iterable
 
 
 def label_of(file: IO[bytes]) -> BackupLabel:
-    """Leaves the file at its start."""
+    """Read a backup's header, and rewind the file."""
     try:
         with gzip.GzipFile(fileobj=file, mode="rb") as packed:
             fields = json.loads(packed.readline(4096))

@@ -1,9 +1,9 @@
-"""Running blocking store work in threads, and taking turns with them at the interpreter.
+"""Run blocking store work in threads, and keep the event loop from starving them of the GIL.
 
-A thread must win the GIL back after every SQL statement. A loop that never idles gives it up only
+A thread must reacquire the GIL after every SQL statement. A loop that never idles releases it only
 for the instant of a poll, which also resets the interpreter's switch timer, so the thread may wait
-for ever. The switch interval is the application's to set, not ours. Instead, when the loop is seen
-to be computing while store work is in flight, it stands still for a moment.
+forever. The switch interval belongs to the application, so we leave it alone. Instead, the loop
+blocks briefly when it is busy while store work is in flight.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ _EMPTY_ROUND = 0.0002
 
 
 class StoreExecutor:
-    """Writes, reads and the engines' work have separate limits, so none queues behind another."""
+    """Runs writes, reads and engine work under separate limits, so none queues behind another."""
 
     def __init__(self) -> None:
         self._writers, self._readers, self._engines = (
@@ -48,7 +48,7 @@ class StoreExecutor:
         return await self._run(work, self._engines)
 
     async def _run(self, work: Callable[[], Result], places: anyio.Semaphore) -> Result:
-        """Work that has started is finished, even if the caller is cancelled."""
+        """Run `work` in a thread. Once started it finishes, even if the caller is cancelled."""
 
         def work_and_signal() -> Result:
             try:
@@ -65,7 +65,7 @@ class StoreExecutor:
             self._in_flight -= 1
 
     async def prevent_gil_starvation(self) -> None:
-        """Runs for as long as the host does."""
+        """Pause a busy event loop while threads have work. Runs until cancelled."""
         while True:
             if not self._in_flight:
                 self._work_started = anyio.Event()
@@ -81,15 +81,15 @@ class StoreExecutor:
 
 
 async def _loop_is_idle() -> bool:
-    """Whether a round of the scheduler finds next to nothing to do."""
+    """Return whether a round of the scheduler finds almost nothing to do."""
     started = time.thread_time()
     await anyio.lowlevel.checkpoint()
     return time.thread_time() - started < _EMPTY_ROUND
 
 
-# Both use Trio's cache of threads, which needs no running Trio. anyio's way takes more rounds of
-# the loop, and on asyncio its threads can keep the process from exiting. Neither can be cancelled:
-# the caller might go on to close a connection that its thread still uses.
+# Both use Trio's thread cache, which works without a running Trio. anyio's threads take more rounds
+# of the loop, and on asyncio can keep the process from exiting. Neither can be cancelled: the
+# caller might go on to close a connection that its thread still uses.
 
 
 @lowlevel.enable_ki_protection  # or the thread could wake a task that had not begun to wait

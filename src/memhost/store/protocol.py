@@ -1,4 +1,4 @@
-"""What a store must be. Its methods block, are safe for any thread, and raise only diagnostics."""
+"""The store interface. Its methods block, are thread-safe, and raise only `MemhostError`."""
 
 import re
 from collections.abc import Callable
@@ -13,29 +13,29 @@ Clock = Callable[[], float]
 
 
 class DamagedWorkspaceError(MemhostError):
-    """The damage is in what holds this workspace alone, so `Store.delete` would be rid of it."""
+    """Only this workspace's storage is damaged, so `Store.delete` would remove the damage."""
 
     def __init__(self, message: str) -> None:
         super().__init__(Code.STORE_UNREADABLE, message)
 
 
 class Writer(Protocol):
-    """One workspace's writes, for one thread at a time."""
+    """Writes to one workspace. Use it from one thread at a time."""
 
     def writing(self, *, create: bool = True) -> AbstractContextManager[Transaction]:
-        """Excludes every other writer, on any host. Leaving the block commits and fsyncs.
+        """Begin a write that excludes all others, on any host. Leaving commits and fsyncs.
 
-        Without `create`, a workspace that does not exist is an empty one that keeps nothing.
+        Without `create`, a missing workspace appears empty and writes to it are discarded.
         """
 
     def mark_backlog(self) -> None:
-        """Called inside `writing`, as `state.backlog_marked` is set."""
+        """Note a backlog. Call it inside `writing`, when setting `state.backlog_marked`."""
 
     def unmark_backlog(self) -> None:
-        """Called inside `writing`, once `state.backlog_marked` has been cleared."""
+        """Clear the note. Call it inside `writing`, after clearing `state.backlog_marked`."""
 
     def close(self) -> None:
-        """Give back what it holds. It can still be used."""
+        """Release open resources. The writer can still be used afterwards."""
 
 
 class Store(Protocol):
@@ -45,33 +45,33 @@ class Store(Protocol):
 
     @property
     def description(self) -> str:
-        """What it is, for people. It names no path or address."""
+        """Return the store's name and version for display, with no path or address."""
 
     def writer(self, workspace_id: str) -> Writer: ...
 
     def snapshot(self, workspace_id: str) -> AbstractContextManager[Transaction]:
-        """Neither waits for a writer nor delays one. A workspace that does not exist is empty."""
+        """Begin a read that neither waits for nor delays writers. A missing workspace is empty."""
 
     def control(self, *, write: bool) -> AbstractContextManager[Transaction]:
-        """A transaction on what belongs to no workspace, such as tokens."""
+        """Begin a transaction on data that belongs to no workspace, such as tokens."""
 
     def has(self, workspace_id: str) -> bool: ...
 
     def workspaces(self) -> list[str]: ...
 
     def marked_workspaces(self) -> list[str]:
-        """Those that may have a backlog."""
+        """Return the workspaces that may have a backlog."""
 
     def delete(self, workspace_id: str, record: Callable[[Transaction], object]) -> bool:
-        """Remove all of a workspace, even a damaged one. Returns whether there was one.
+        """Remove a whole workspace, even a damaged one, and return whether it existed.
 
-        What `record` writes, as in a `control` transaction, is kept if and only if it is removed.
+        `record` runs in a `control` transaction that commits if and only if the removal does.
         """
 
     def purge(self, workspace_id: str, erased: re.Pattern[str]) -> list[str]:
-        """Clear deleted rows out of the files, if it can. Says where the pattern still is."""
+        """Clear deleted rows from the files if possible. Return where `erased` is still found."""
 
     def examine(self) -> list[Finding]:
-        """What is wrong with the store as a whole, or with how it is set up."""
+        """Return the problems of the store as a whole, or of its configuration."""
 
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""What is indexed, and how it is ranked. Both stores give the same BM25 scores."""
+"""Index and rank records and turns. Both stores give the same BM25 scores."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ EVERYTHING = TextIndex("search_index", {"title": 2.0, "body": 1.0, "tools": 0.3}
 """An observation's rowid is its seq, and a record's is its id negated."""
 CLAIMS = TextIndex("claim_index", {"body": 1.0})
 CURRENT, REPLACED = 1.2, 0.3
-"""What a record counts for, where a turn counts for one."""
+"""Score weights of current and replaced records. A turn's weight is 1."""
 
 
 class Sql(NamedTuple):
@@ -39,7 +39,7 @@ def all_of(conditions: Sequence[Sql]) -> Sql:
 
 
 def index_observations(tx: Transaction, rows: Sequence[tuple[int, str, str]]) -> None:
-    """Rows of seq, what was said, and what tools did."""
+    """Index observations, given as rows of seq, message text and tool text."""
     tx.full_text.add(
         EVERYTHING, [(seq, "", indexable(said), indexable(tools)) for seq, said, tools in rows]
     )
@@ -52,9 +52,9 @@ def unindex_observations(tx: Transaction, seqs: Sequence[int]) -> None:
 
 @contextmanager
 def texts_together(tx: Transaction) -> Iterator[None]:
-    """Records' texts are indexed at the end. One by one, FTS5 would write a segment for each.
+    """Defer indexing of records to the end of the block, or FTS5 would write a segment for each.
 
-    Nothing inside may search, or roll back in part.
+    Code inside the block must not search, or roll back in part.
     """
     tx.pending_index = {}
     try:
@@ -65,7 +65,7 @@ def texts_together(tx: Transaction) -> Iterator[None]:
 
 
 def _index_texts(tx: Transaction, rows: Iterable[RecordText]) -> None:
-    """FTS5 also starts a segment whenever a rowid is lower than the last."""
+    """Index in rising rowid order, because FTS5 starts a new segment whenever a rowid falls."""
     rising = sorted(rows, key=lambda row: row.record_id)
     texts = [(-r.record_id, indexable(r.title), indexable(r.body), "") for r in reversed(rising)]
     tx.full_text.add(EVERYTHING, texts)
@@ -93,7 +93,7 @@ def unindex_record(tx: Transaction, record_id: int) -> None:
 
 
 def among_turns(condition: str) -> str:
-    """For a match. Without `+ 0`, FTS5 would run the whole search again for each turn."""
+    """Return SQL that filters matches by turn. Without `+ 0`, FTS5 would search again for each."""
     return f"document + 0 IN (SELECT seq FROM turns WHERE {condition})"
 
 
@@ -105,7 +105,7 @@ def match_observations(
     factor: Sql = ONE,
     spare: int = 0,
 ) -> list[tuple[int, float]]:
-    """Seqs and scores, best first, and `spare` more if they are good. `allowed` is on `turns`."""
+    """Return seqs and scores, best first, with up to `spare` extra. `allowed` filters `turns`."""
     among = ANY if allowed is ANY else Sql(among_turns(allowed.text), allowed.values)
     short = tx.full_text.shortlist(EVERYTHING, phrases)
     worth_it = among
@@ -135,7 +135,7 @@ def _best(
 def match_records(
     tx: Transaction, phrases: Sequence[Phrase], allowed: Sql, limit: int, factor: Sql = ONE
 ) -> list[tuple[int, float]]:
-    """Ids and scores, best first. `allowed` is a condition on `records`."""
+    """Return ids and scores, best first. `allowed` is a condition on `records`."""
     matches, values = tx.full_text.matches(EVERYTHING, phrases)
     standing = f"CASE status WHEN 'replaced' THEN {REPLACED} ELSE {CURRENT} END"
     return tx.rows(

@@ -1,6 +1,6 @@
-"""What the service layer sees of the database.
+"""Define the transaction interface that the service layer uses.
 
-Its SQL is what SQLite and PostgreSQL both understand, with `?` for values. It names the tables of
+Its SQL is the subset that SQLite and PostgreSQL share, with `?` for values. It names the tables of
 one workspace, and cannot reach another's. Truth values are stored as 0 and 1.
 """
 
@@ -19,7 +19,7 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 def placeholders(values: Sized) -> str:
-    """Placeholders for `IN (...)`. PostgreSQL takes no empty list, and nothing is in `(NULL)`."""
+    """Return placeholders for `IN (...)`, or NULL for none: PostgreSQL refuses an empty list."""
     return ",".join("?" * len(values)) or "NULL"
 
 
@@ -32,35 +32,35 @@ def batches(rows: Iterable[AnyRow]) -> Iterator[list[AnyRow]]:
 class TextIndex(NamedTuple):
     table: str
     weights: Mapping[str, float]
-    """What a match in each column counts for."""
+    """The weight of a match in each column."""
 
 
 class Shortlist(NamedTuple):
     phrases: Sequence[Phrase]
-    """Those that have any weight."""
+    """The phrases that have any weight."""
     select: str | None = None
-    """The rowids that are worth scoring, if not all."""
+    """SQL for the rowids worth scoring, or None for all."""
     values: Sequence[Any] = ()
 
 
 class FullText(Protocol):
-    """A document is named by its `rowid`, which plain SQL can select from the index's table."""
+    """A full-text index. A document's key is its `rowid`, which plain SQL can also select."""
 
     def add(self, index: TextIndex, documents: Sequence[Row]) -> None:
-        """Rows of a rowid and each column's text."""
+        """Add documents, given as rows of a rowid and each column's text."""
 
     def remove(self, index: TextIndex, rowids: Sequence[int]) -> None: ...
 
     def clear(self, index: TextIndex) -> None: ...
 
     def compact(self, index: TextIndex) -> None:
-        """Drop what it still holds of removed documents."""
+        """Drop the leftover data of removed documents."""
 
     def shortlist(self, index: TextIndex, phrases: Sequence[Phrase]) -> Shortlist:
-        """For a search that wants only the best few. It may leave out nothing."""
+        """Narrow a search that wants only the best few matches. Narrowing is optional."""
 
     def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
-        """A subquery and its values: `document` and BM25 `score` of all with any of the phrases."""
+        """Return SQL and values that select `document` and BM25 `score`, for any of the phrases."""
 
 
 class Transaction(ABC):
@@ -76,11 +76,11 @@ class Transaction(ABC):
 
     @abstractmethod
     def stream(self, sql: str) -> Iterator[Row]:
-        """For more rows than should be in memory at once."""
+        """Yield rows without holding them all in memory."""
 
     @abstractmethod
     def integrity_errors(self) -> list[str]:
-        """What the database's own check of its files finds."""
+        """Return the findings of the database's own integrity check."""
 
     @property
     @abstractmethod
@@ -89,7 +89,7 @@ class Transaction(ABC):
     @property
     @abstractmethod
     def is_open(self) -> bool:
-        """Some errors, such as a full disk or a lost connection, roll everything back."""
+        """Return False once an error, such as a full disk, has rolled everything back."""
 
     def row(self, sql: str, *values: Any) -> Row | None:
         return next(iter(self.rows(sql, *values)), None)
@@ -104,7 +104,7 @@ class Transaction(ABC):
         self.rows(sql, *values)
 
     def insert(self, table_and_columns: str, rows: Iterable[Row], clause: str = "") -> None:
-        """Many rows a statement: each statement gives up the GIL, and must win it back."""
+        """Insert many rows per statement, because each statement must reacquire the GIL."""
         for some in batches(rows):
             tuples = ",".join([f"({placeholders(some[0])})"] * len(some))
             values = [value for row in some for value in row]
@@ -112,7 +112,7 @@ class Transaction(ABC):
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """An exception undoes the block alone."""
+        """Roll back only this block if it raises."""
         self.execute("SAVEPOINT message")
         try:
             yield
@@ -124,7 +124,7 @@ class Transaction(ABC):
 
     @contextmanager
     def dry_run(self, dry: bool = True) -> Iterator[None]:
-        """If `dry`, the block is undone however it ends."""
+        """If `dry`, roll the block back however it ends."""
         with self.savepoint():
             yield
             if dry:

@@ -1,4 +1,4 @@
-"""Numbered migrations. A store's version is the number of scripts that it has been through."""
+"""Load numbered migrations. A store's version is the number of scripts applied to it."""
 
 from functools import cache
 from importlib.resources import files
@@ -7,7 +7,7 @@ from memhost.types.diagnostics import Code, MemhostError
 
 
 class NewerVersionError(MemhostError):
-    """Nothing is wrong with it that an upgrade would not mend."""
+    """The data was written by a newer memhost. It is intact, and needs an upgrade to open."""
 
 
 @cache

@@ -1,1 +1,1 @@
-"""Pure functions over text: redaction, truncation, search terms, token counts."""
+"""Pure functions over text: truncation, search terms, token counts and context packing."""

@@ -1,4 +1,4 @@
-"""The day, month or year that a query names, in English, Japanese, Chinese, Korean or ISO 8601."""
+"""Read a query's task type and period (in English, Japanese, Chinese, Korean or ISO 8601)."""
 
 import re
 from collections.abc import Callable
@@ -28,7 +28,7 @@ _SPELLINGS = [
         rf"{_YEAR} ?[年년]",
     )
 ]
-# From how many days back, and for how many.
+# For each phrase: how many days ago the period starts, and its length in days.
 _RELATIVE = {
     "today|今日|今天|오늘": (0, 1),
     "yesterday|昨日|昨天|어제": (1, 1),
@@ -37,7 +37,7 @@ _RELATIVE = {
     "this month|今月|本月": (30, 31),
     "last month|先月|上个月": (61, 61),
 }
-_WORD_END = r"\b|"  # for the English one: `todayCount` and "this weekend" are no such days
+_WORD_END = r"\b|"  # for the English phrase: `todayCount` and "this weekend" must not match
 _RELATIVE_WORDS = re.compile(
     "|".join(rf"(\b{words.replace('|', _WORD_END, 1)})" for words in _RELATIVE), re.ASCII
 )
@@ -45,16 +45,16 @@ _MAY_HOLD_A_DATE = re.compile(rf"\d|\b(?:{'|'.join(_MONTHS)})", re.ASCII)
 
 
 class Period(NamedTuple):
-    """In seconds since the epoch, without its end."""
+    """A half-open interval, in seconds since the epoch."""
 
     start: float
     end: float
     words: str
-    """As the folded text has it."""
+    """The words that named it, as they appear in the folded text."""
 
 
 def period_in(text: str, now: float, latest: Callable[[], float]) -> Period | None:
-    """Days are UTC. A date without a year is the last such up to `latest`."""
+    """Return the UTC period that the text names. A missing year is the last one up to `latest`."""
     text = fold(text)
     for spelling in _SPELLINGS if _MAY_HOLD_A_DATE.search(text) else ():
         if found := spelling.search(text):

@@ -1,4 +1,4 @@
-"""Recognising memhost's own output, so that what was recalled is not learned again."""
+"""Recognise memhost's own output, so that recalled text is not learned again."""
 
 import re
 from collections import deque
@@ -11,7 +11,7 @@ CLOSING = "</memhost-context>"
 PLACEHOLDER = "[recalled memory]"
 
 _LABEL = r"\[[a-z]+/[^\s\]]{1,265}, \d{4}-\d\d-\d\d\]"
-# A block whose end was cut off still ends where its labelled lines do.
+# If a block's closing tag was cut off, its labelled lines still match one by one.
 _OWN_TEXT = re.compile(
     rf"{OPENING}(?:[^<]|<(?!/?memhost-context>))*+{CLOSING}|(?:- )?{_LABEL} [^\n]*"
 )
@@ -38,7 +38,7 @@ def label(kind: str, slug: str, date: str) -> str:
 
 
 def escape_tags(text: str) -> str:
-    """Stored text must not be able to close the block that quotes it."""
+    """Escape context tags, so that stored text cannot close the block that quotes it."""
     return _TAG.sub(r"(\1)", text)
 
 
@@ -58,7 +58,7 @@ _spelling_of_shown = lru_cache(maxsize=256)(_spelling)
 
 
 class EchoFilter:
-    """The memory that one agent was lately shown."""
+    """Remembers the memory that one agent was recently shown, and removes it from turns."""
 
     def __init__(self) -> None:
         self._shown: deque[str] = deque(maxlen=_RECALLS_KEPT)
@@ -68,14 +68,14 @@ class EchoFilter:
             self._shown.append(shown)
 
     def without_blocks(self, text: str) -> str:
-        """Take context blocks and their labelled lines out of `text`, and note them."""
+        """Replace context blocks and their labelled lines in `text`, and remember them as shown."""
         if not may_hold_recalled(text):
             return text
         self.note("\n".join(_OWN_TEXT.findall(text)))
         return _OWN_TEXT.sub(PLACEHOLDER, text)
 
     def without_echoes(self, text: str) -> str:
-        """Take out each sentence that only repeats what was shown."""
+        """Replace each sentence that only repeats what was shown."""
         return _SENTENCE.sub(self._unless_echo, text) if self._shown else text
 
     def _unless_echo(self, sentence: re.Match[str]) -> str:

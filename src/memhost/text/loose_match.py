@@ -1,4 +1,4 @@
-"""Finding a piece of text however it was spaced, cased or accented, and putting a mark there."""
+"""Find and erase a piece of text, whatever its spacing, case or accents."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ _SHORTEST = 4
 _SHORTEST_FRAGMENT = 4
 _BETWEEN_WORDS = r"(?:\s++|[\W_]{1,3})"
 _ACCENTS = re.compile("[\u0300-\u036f]")
-# The two marks of `truncate`, as they are once folded.
+# The two cut markers of `truncate`, after folding.
 _MIDDLE_CUT = r" \[\.\.\. \d+ characters cut \.\.\.\] "
 _CUT = re.compile(rf"{_MIDDLE_CUT}|\.\.\.")
 _LONGEST_CUT = 48
@@ -23,7 +23,7 @@ Span = tuple[int, int]
 
 
 def _fold(text: str) -> str:
-    """As long as its characters folded one by one, so that a place in it leads back to the text."""
+    """Fold case and accents. Lengths add up per character, so offsets map back to the text."""
     if text.isascii():
         return text.lower()
     plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
@@ -37,7 +37,7 @@ def _words(text: str) -> list[str]:
 
 class LooseMatcher:
     def __init__(self, text: str) -> None:
-        """Raises `ValueError` for text so short that it would be found everywhere."""
+        """Raises `ValueError` if the text is so short that it would match everywhere."""
         text = text.strip()
         if sum(1 + is_cjk(c) for c in "".join(_words(text))) < _SHORTEST:
             raise ValueError(f"the text needs at least {_SHORTEST} letters or digits")
@@ -46,7 +46,7 @@ class LooseMatcher:
         loose = _BETWEEN_WORDS.join(map(re.escape, self._words))
         self._pattern = re.compile(f"{re.escape(self._text)}|{loose}")
         self.in_a_file = re.compile(f"{re.escape(text)}|{loose}", re.IGNORECASE)
-        """For raw bytes, which are too many to fold."""
+        """The pattern for raw file contents, which are too large to fold."""
         if self.is_in(ERASED):
             raise ValueError(f"the text is part of {ERASED}, which marks what was erased")
 
@@ -54,14 +54,14 @@ class LooseMatcher:
         return bool(self._spans(text, fragments=False))
 
     def shows_in(self, slug: str) -> bool:
-        """Whether a slug has any word of it. A long word may have been cut to fit."""
+        """Return whether a slug has any word of the text, even one that was cut to fit."""
         return any(
             word in self._words or (len(word) >= _SHORTEST and word in self._text)
             for word in _words(_fold(slug))
         ) or any(len(word) >= _SHORTEST and word in _fold(slug) for word in self._words)
 
     def without(self, text: str, *, fragments: bool = False) -> str:
-        """`fragments` also takes what is left of it where a text was cut short."""
+        """Erase each match. With `fragments`, also erase partial matches left by truncation."""
         kept, at = list[str](), 0
         for start, end in self._spans(text, fragments=fragments and "…" in text):
             if start >= at:
@@ -78,7 +78,7 @@ class LooseMatcher:
             return sorted(spans)
         lengths = {character: len(_fold(character)) for character in set(text)}
         ends = list(accumulate(map(lengths.__getitem__, text)))
-        # A match that ends inside a Hangul syllable is of another syllable.
+        # Drop matches that end inside a Hangul syllable: they matched a different syllable.
         whole = [(start, end) for start, end in spans if ends[bisect_left(ends, end)] == end]
         return sorted((bisect_right(ends, start), bisect_right(ends, end)) for start, end in whole)
 

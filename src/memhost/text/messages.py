@@ -1,11 +1,11 @@
-"""The last turn of a list of messages, in OpenAI's shape or Anthropic's."""
+"""Extract the last turn from a list of messages in OpenAI's or Anthropic's format."""
 
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 _Part = tuple[str, Any, Any]
-"""What it is, the id of the tool call that it belongs to, and its value."""
+"""A part's kind, the id of the tool call that it belongs to, and its value."""
 
 
 def _text(content: Any) -> str:
@@ -20,7 +20,7 @@ def _text(content: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """The SDKs' own objects are pydantic models."""
+    """Convert an SDK's pydantic object to a dict."""
     return value.model_dump() if hasattr(value, "model_dump") else value
 
 
@@ -31,7 +31,7 @@ def _call(call_id: Any, made: Any) -> _Part:
 
 
 def _tool_part(block: Any) -> _Part | None:
-    """Of an item of OpenAI's Responses API, or a block of Anthropic's."""
+    """Parse a tool call or result from an OpenAI Responses item or an Anthropic block."""
     kind = block.get("type") or "" if isinstance(block, dict) else ""
     if kind in ("function_call", "custom_tool_call") or kind.endswith("tool_use"):
         return _call(block.get("call_id") or block.get("id"), block)
@@ -55,7 +55,7 @@ def _parts(message: Any) -> Iterator[_Part]:
         return
     blocks = [*map(_plain, content)] if isinstance(content, list) else [content]
     tools = [*filter(None, map(_tool_part, blocks))]
-    # Text beside a tool's result is the program's, and no person's.
+    # Text beside a tool result was written by the program, not by a person.
     if role == "assistant" or not tools:
         yield from ((role, None, _text(block)) for block in blocks)
     yield from tools
@@ -66,7 +66,7 @@ def _parts(message: Any) -> Iterator[_Part]:
 
 
 def last_turn(messages: Iterable[Any]) -> dict[str, Any]:
-    """`user`, `assistant` and `tools`, from the last words of a person on. No system prompt."""
+    """Return `user`, `assistant` and `tools` from the last user message on. Skip system prompts."""
     said: dict[str, list[str]] = {"user": [], "assistant": []}
     tools, calls = list[dict[str, Any]](), dict[Any, dict[str, Any]]()
     for what, call_id, value in (part for message in messages for part in _parts(message)):

@@ -11,5 +11,5 @@ def without_colours(text: str) -> str:
 
 
 def with_plain_spaces(text: str) -> str:
-    """Pasted text often has no-break spaces. Every character keeps its place."""
+    """Replace no-break and other odd spaces, common in pasted text. Offsets are preserved."""
     return text if text.isascii() else _ODD_SPACE.sub(" ", text)

@@ -1,4 +1,4 @@
-"""Turning what happened in a turn into one observation within the limits."""
+"""Build one observation from the events of a turn, within the configured size limits."""
 
 import json
 from collections.abc import Callable
@@ -27,7 +27,11 @@ Part = dict[str, Any]
 
 
 class ObservationBuilder:
-    """No text is cut to its head and tail before it has been redacted whole."""
+    """Records a turn's messages and tool calls in memory. No method blocks or does I/O.
+
+    Text over a limit is redacted whole and then cut in the middle, so a cut cannot expose a secret.
+    `redactions` counts the replacements made here.
+    """
 
     def __init__(self, limits: Limits, redactor: Redactor, recalled: EchoFilter) -> None:
         self.redactions = 0
@@ -42,22 +46,33 @@ class ObservationBuilder:
 
     @property
     def empty(self) -> bool:
+        """Whether nothing has been recorded yet."""
         return not self._excerpts and not self._tools
 
     def user(self, text: str, *, author: str | None = None) -> None:
-        """What a person said. Only these words can become a standing request."""
+        """Record what a person said. Only these words can become a standing request.
+
+        Blank text is ignored and recalled memory is removed. Raises `MemhostError`
+        (`invalid_request`) once the turn is sealed.
+        """
         self._say("user", self._recalled.without_blocks(_as_text(text)), author)
 
     def assistant(self, text: str, *, author: str | None = None) -> None:
-        recalled = self._recalled
-        self._say(
-            "assistant", recalled.without_echoes(recalled.without_blocks(_as_text(text))), author
-        )
+        """Record what the assistant said, without sentences that only repeat recalled memory.
+
+        Blank text is ignored. Raises `MemhostError` (`invalid_request`) once the turn is sealed.
+        """
+        said = self._recalled.without_blocks(_as_text(text))
+        self._say("assistant", self._recalled.without_echoes(said), author)
 
     def tool(
         self, name: str, call: object = "", result: object = "", ok: bool | None = None
     ) -> None:
-        """A tool's use. `call` and `result` may be text, bytes or anything JSON-like."""
+        """Record a tool call. `call` and `result` may be text, bytes or any JSON-like value.
+
+        `ok` says whether it succeeded, if known. A memory tool's result is not kept. Raises
+        `MemhostError` (`invalid_request`) once the turn is sealed.
+        """
         called, output = _as_text(call), _as_text(result)
         if is_memory_tool(name, called):
             self._recalled.note(output)
@@ -78,8 +93,8 @@ class ObservationBuilder:
             self._add(self._excerpts, excerpt, self._limits.excerpts, lambda e: e["role"] == "user")
 
     def _bounded(self, text: str, most: int) -> str:
-        # The host redacts all that it is given. Here it is needed only before a cut, or to make
-        # paths relative to project folders that the host does not know.
+        # The host redacts everything it receives. Redact here only before a cut, or to make paths
+        # relative to project folders that the host does not know.
         if len(text) > most or self._redactor.has_roots:
             text = keep_ends(self._redacted(text), most)
         self._characters += len(text)
@@ -93,7 +108,7 @@ class ObservationBuilder:
     def _add(
         self, parts: list[Part], part: Part, most: int, precious: Callable[[Part], bool]
     ) -> None:
-        """Past the limit, drop from the middle: a turn's start and end say the most."""
+        """Append a part. Past the limit, drop one from the middle, where it matters least."""
         if self._sealed:
             raise MemhostError(Code.INVALID_REQUEST, "this turn was handed over; begin another")
         parts.append(part)
@@ -103,11 +118,14 @@ class ObservationBuilder:
             self._omitted += 1
 
     def seal(self) -> None:
-        """Refuse further recording, which nobody would report."""
+        """Refuse further recording, which would be lost. It never raises, and may be repeated."""
         self._sealed = True
 
     def observation(self, **fields: Any) -> MemoryObservation:
-        """Complete it with the fields that name the turn, cutting further until it fits."""
+        """Return the observation, with `fields` naming the turn and text cut to the byte limit.
+
+        Raises `MemhostError` (`invalid_request`) if the fields are missing or invalid.
+        """
         fields |= {"excerpts": self._excerpts, "tools": self._tools, "omitted": self._omitted}
         room = self._limits.observation_bytes
         if self._characters * _MOST_BYTES_A_CHARACTER + _MOST_BYTES_BESIDE_TEXT <= room:
@@ -118,7 +136,7 @@ class ObservationBuilder:
                 part[key] = keep_ends(self._redacted(part[key]), most)
         observation = PUSH.parse(fields)
         while most >= _SHORTEST_CUT and observation.size() > room:
-            # Tool output gives way first, and people's words last.
+            # Cut tool output the most, and users' words the least.
             fields["tools"] = [_cut(tool, most // 8, "call", "result") for tool in self._tools]
             fields["excerpts"] = [
                 _cut(excerpt, most if excerpt["role"] == "user" else most // 2, "text")

@@ -1,4 +1,4 @@
-"""Telling a program's output, or code, from what people write."""
+"""Tell program output and code from what people write."""
 
 import re
 
@@ -22,7 +22,7 @@ _SHORTEST_JUDGED = 60
 
 
 def looks_like_output(text: str) -> bool:
-    """For a sentence or a snippet. Output also has more digits and signs than people type."""
+    """Judge a sentence or snippet by telltale patterns, and by its share of digits and signs."""
     unquoted = _QUOTED.sub("", text)
     data = unquoted.encode(errors="replace")
     signs = len(data) - len(data.translate(None, _SIGNS))

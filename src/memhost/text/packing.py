@@ -1,4 +1,4 @@
-"""Fitting recalled items into a token budget. It is pure, so a client can do it again."""
+"""Pack recalled items into a token budget. It is pure, so a client can repack a context."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
@@ -39,7 +39,7 @@ _HEADINGS = {
     "observation": "Related turns",
 }
 SHORTEST_CUT = 24
-"""Characters. Any less of a text would say nothing."""
+"""In characters. A shorter cut of a text would say nothing."""
 _LEAST_FOR_ONE = 90
 _MOST_CHARACTERS_A_TOKEN = 8
 _DIFFERENT_SHARE = 0.2
@@ -50,7 +50,7 @@ _NEGATIONS = frozenset({"no", "not", "never", "t", "without", "ない", "ませ"
 class _Line:
     item: ContextItem
     shown: str
-    """Its text, perhaps cut."""
+    """The item's text, possibly truncated."""
     rendered: str
     tokens: int
 
@@ -65,9 +65,9 @@ def pack(
     at_start: bool = False,
     unread: int = 0,
 ) -> MemoryContext:
-    """Candidates come best first. Those of other workspaces are labelled with theirs.
+    """Pack candidates, given best first, into a context. Other workspaces' items are labelled.
 
-    `at_start` favours what is in force. With `unread`, a line asks for a reflection, if it fits.
+    `at_start` favours standing records. With `unread`, a line asks for a reflection, if it fits.
     """
     numbers = (*(_AT_THE_START if at_start else WEIGHTS[task_type]), _REMARKS_WEIGHT)
     weights = dict(zip((*LAYERS, _REMARKS), numbers, strict=True))
@@ -83,7 +83,7 @@ def pack(
             queues[layer].remove(first)
     page.lengthen(shares)
     page.lengthen(dict.fromkeys(shares, room))
-    # Then whichever is furthest under its share goes next, so an unused share passes on.
+    # Then serve the layer furthest under its share, so that unused shares pass to the others.
     while waiting := [layer for layer in weights if queues[layer]]:
         layer = min(waiting, key=lambda layer: page.used[layer] / weights[layer])
         page.add(queues[layer].popleft())
@@ -120,7 +120,7 @@ def pack(
 def refit(
     known: MemoryContext, workspace_id: str, budget: int, count: CountTokens, *, at_start: bool
 ) -> MemoryContext:
-    """Fit a context again, by another measure of its size."""
+    """Pack a context again with another budget or token counter."""
     fitted = pack(
         known.items,
         workspace_id,
@@ -142,7 +142,7 @@ def _section(item: ContextItem) -> str:
 
 
 def _headings_of(item: ContextItem) -> list[str]:
-    """Remarks are short, so a label on each would take half of their room. They share a date."""
+    """Return an item's headings. Remarks share a date, as labels would double their size."""
     heading = f"## {_HEADINGS[_section(item)]}"
     return [heading, f"{item.at.date()}:"] if item.is_remark else [heading]
 
@@ -153,7 +153,7 @@ def _notice(unread: int) -> str:
 
 
 class DistinctTexts:
-    """Texts, without those that say the same as an earlier one."""
+    """A set of texts that rejects near-duplicates."""
 
     def __init__(self) -> None:
         self._texts: list[tuple[list[str], frozenset[str]]] = []
@@ -163,7 +163,7 @@ class DistinctTexts:
         return len(self._texts)
 
     def add(self, text: str) -> bool:
-        """Whether it is news."""
+        """Add the text and return True, unless it nearly equals an earlier one."""
         in_order = words(text) or [text]
         terms = frozenset(in_order)
         # Texts that are nearly equal share one of their longest words, so few need comparing.
@@ -180,7 +180,7 @@ class DistinctTexts:
 
 
 def _nearly_equal(one: frozenset[str], other: frozenset[str]) -> bool:
-    """Another number or a negation is no small difference."""
+    """Return whether few words differ, and none of those is a number or a negation."""
     shared = len(one & other)
     either = len(one) + len(other) - shared
     return either - shared <= _DIFFERENT_SHARE * either and not any(
@@ -189,7 +189,7 @@ def _nearly_equal(one: frozenset[str], other: frozenset[str]) -> bool:
 
 
 def _two_are_swapped(one: list[str], other: list[str]) -> bool:
-    """As in "tabs, not spaces" and "spaces, not tabs"."""
+    """Detect swapped words, as in "tabs, not spaces" and "spaces, not tabs"."""
     changes = [pair for pair in zip(one, other, strict=False) if pair[0] != pair[1]]
     return len(changes) == 2 and changes[0] == changes[1][::-1]
 
@@ -209,11 +209,11 @@ class _Page:
         self._said = DistinctTexts()
 
     def add(self, item: ContextItem, share: int | None = None) -> bool:
-        """Within a share it starts as short as it can be, to leave room for the other layers."""
+        """Add the item if it fits. With a `share`, cut it short to leave room for other layers."""
         headings = _headings_of(item)
         heading = sum(self._count(f"{one}\n") for one in headings if one not in self._headings)
         room = (self.room if share is None else share) - heading
-        # A remark is short already, and a part of it may say something else.
+        # Avoid cutting a remark: it is short already, and a part may change its meaning.
         line = self._cut(item, self._most_for_one if share is None or item.is_remark else 0)
         if line.tokens > room and len(item.text) < 2 * SHORTEST_CUT and not item.is_remark:
             line = self._cut(item, room)  # whole, it may cost less than with an ellipsis
@@ -228,7 +228,7 @@ class _Page:
         return True
 
     def lengthen(self, shares: Mapping[str, int]) -> None:
-        """The shortest first, so that as many as can be are whole."""
+        """Extend truncated lines, shortest first, so that as many as possible are whole."""
         for at, line in sorted(enumerate(self.lines), key=lambda pair: len(pair[1].item.text)):
             spare = min(self.room, shares[_layer(line.item)] - self.used[_layer(line.item)])
             if line.shown != line.item.text and spare > 0:
@@ -242,7 +242,7 @@ class _Page:
         self.used[_layer(item)] += tokens
 
     def _cut(self, item: ContextItem, tokens: int) -> _Line:
-        """Within that many tokens, or else as short as it can be."""
+        """Render the item within `tokens`, or else as short as possible."""
         origin = "" if item.workspace_id == self._workspace_id else f"@{item.workspace_id}"
         name = label(item.kind, item.slug + origin, item.at.date().isoformat())
         opening = ">" if item.is_remark else f"- {name}"

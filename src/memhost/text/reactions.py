@@ -1,4 +1,4 @@
-"""How a user's message reacts to the turn before it, as far as its wording shows."""
+"""Classify a user's reaction to the previous turn by its wording."""
 
 import re
 
@@ -80,21 +80,21 @@ def _opening(text: str) -> str:
 
 
 def is_small_talk(text: str) -> bool:
-    """Whether it is only greetings, thanks or praise."""
+    """Return whether the text is only greetings, thanks or praise."""
     said = text.replace(PLACEHOLDER, "")
     return len(said) <= _LONGEST_SMALL_TALK and _SMALL_TALK.fullmatch(fold(said)) is not None
 
 
 def is_refusal(text: str) -> bool:
-    """Whether it opens by rejecting what the assistant said, as "no thanks" does not."""
+    """Return whether the text starts by rejecting what the assistant said. "No thanks" does not."""
     opening = _opening(text)
     return bool(_REJECTION.match(opening) or (_NO.match(opening) and not _DECLINE.match(opening)))
 
 
 def is_correction(text: str, after: str = "") -> bool:
-    """Whether it puts right what the assistant did. `after` is the assistant's last message.
+    """Return whether the text corrects the assistant, whose last message is `after`.
 
-    A plain "no" to a closing question, such as "Shall I commit?", answers only that.
+    A plain "no" to a closing question, such as "Shall I commit?", is not a correction.
     """
     opening = _opening(text)
     if _REJECTION.match(opening) or _INSISTENCE.search(opening):
@@ -103,17 +103,17 @@ def is_correction(text: str, after: str = "") -> bool:
 
 
 def is_go_ahead(text: str) -> bool:
-    """Whether it tells the assistant to do what was proposed."""
+    """Return whether the text tells the assistant to do what it proposed."""
     return _GO_AHEAD.match(_opening(text)) is not None and not is_correction(text)
 
 
 def is_filler(word: str) -> bool:
-    """Whether a folded word is one that people say to an agent whatever the subject."""
+    """Return whether a folded word is one that people say to an agent on any subject."""
     return _CONTINUATION.fullmatch(word) is not None
 
 
 def is_follow_up(text: str) -> bool:
-    """Whether it carries on the task before, as "yup", "fix 4" and "no, use tabs" do."""
+    """Return whether the text continues the previous task, like "yup" or "no, use tabs"."""
     if is_refusal(text) or _DECLINE.match(_opening(text)):
         return True
     if len(text) > _LONGEST_FOLLOW_UP:

@@ -23,7 +23,7 @@ _PATTERNS = {task: re.compile(cues, re.ASCII) for task, cues in _CUES.items()}
 
 
 def task_type_of(query: str) -> TaskType:
-    """The first cue decides, except that any sign of a fault outweighs a question."""
+    """Classify a query by its first cue, except that a debugging cue outweighs a question."""
     text = fold(query[:_START].strip())
     places = {task: at.start() for task, cue in _PATTERNS.items() if (at := cue.search(text))}
     if "debugging" in places:

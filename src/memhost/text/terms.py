@@ -1,8 +1,8 @@
-"""Search terms.
+"""Split documents and queries into search terms.
 
 The index splits on spaces and punctuation and stems English, which is fast but takes an unspaced
-Chinese or Japanese sentence for one word. So CJK runs become overlapping pairs of characters
-first, in documents and queries alike.
+Chinese or Japanese sentence for one word. So CJK runs become overlapping pairs of characters first,
+in documents and queries alike.
 """
 
 import re
@@ -49,12 +49,12 @@ def _spaced_pairs(run: re.Match[str]) -> str:
 
 
 def fold(text: str) -> str:
-    """One spelling for full-width and half-width forms, and for letter case."""
+    """Normalize letter case, and full-width and half-width forms."""
     return unicodedata.normalize("NFKC", text).lower()
 
 
 def _identifiers(text: str) -> list[list[str]]:
-    """The parts of each name such as `refreshToken` or `HTTPServer`."""
+    """Return the parts of each camel-case name, such as `refreshToken` or `HTTPServer`."""
     cases = text.encode().translate(_CASES)  # ten times quicker than a pattern at finding none
     if not _CHANGE_OF_CASE.search(cases):
         return []
@@ -62,14 +62,14 @@ def _identifiers(text: str) -> list[list[str]]:
 
 
 def indexable(text: str) -> str:
-    """Identifiers' parts go at the end, where they break up no phrase."""
+    """Prepare text for the index. Identifiers' parts go at the end, so they split no phrase."""
     if not text.isascii():
         text = _CJK_RUN.sub(_spaced_pairs, unicodedata.normalize("NFKC", text))
     return " ".join([text, *map(" ".join, _identifiers(text))])
 
 
 def words(text: str) -> list[str]:
-    """Folded words, with CJK runs in pairs."""
+    """Return the folded words, with CJK runs split into pairs."""
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     return [
@@ -88,12 +88,12 @@ def is_cjk(word: str) -> bool:
 
 
 def begins_a_pair(phrase: Phrase) -> bool:
-    """A lone CJK character is looked for as the start of a term."""
+    """Return whether the phrase is one CJK character, which is searched for as a prefix."""
     return len(phrase) == 1 and len(phrase[0]) == 1 and is_cjk(phrase[0])
 
 
 def query_phrases(query: str) -> list[Phrase]:
-    """What to look for: each telling word, and each compound such as `src/app.py` whole."""
+    """Return the phrases to find: each content word, and each compound such as `src/app.py`."""
     singles = [(word,) for word in content_words(query) or words(query)]
     compounds = [tuple(parts) for chunk in query.split() if 1 < len(parts := words(chunk)) <= 12]
     parted = [tuple(map(fold, parts)) for parts in _identifiers(query) if parts]
@@ -102,7 +102,7 @@ def query_phrases(query: str) -> list[Phrase]:
 
 
 def search_phrases(query: str) -> list[Phrase]:
-    """Those, and each two telling words in a row."""
+    """Return `query_phrases`, plus each pair of adjacent content words."""
     pairs = [
         pair
         for pair in pairwise(words(query)[: 2 * MAX_PHRASES])
@@ -113,18 +113,18 @@ def search_phrases(query: str) -> list[Phrase]:
 
 @lru_cache(maxsize=4096)
 def stem_of(word: str) -> str:
-    """A folded word's first letters, without an English ending, stand in for its stem."""
+    """Return a rough stem: a folded word's first letters, without an English ending."""
     return _DOUBLED.sub("", _ENDING.sub("", word))[:5]
 
 
 @lru_cache(maxsize=16)
 def stems_of(query: str) -> frozenset[str]:
-    """What to look for outside the index."""
+    """Return the query's stems, for matching text outside the index."""
     return frozenset({stem_of(phrase[0]) for phrase in query_phrases(query)} or {query.strip()})
 
 
 def snippet(text: str, query: str, most: int) -> str:
-    """The stretch of `text`, on one line, that holds most of the query's words."""
+    """Return the part of `text`, on one line, that holds the most words of the query."""
     line = single_spaced(text)
     if len(line) <= most:
         return line

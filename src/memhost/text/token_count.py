@@ -1,10 +1,10 @@
-"""Token counts without a tokenizer. They err high, so that a budget holds in a real one."""
+"""Estimate token counts without a tokenizer. Estimates err high, so that budgets hold."""
 
 import string
 
 
 def _classes(rest: str, **members: bytes) -> bytes:
-    """A table that turns each byte into the letter of its class."""
+    """Return a translation table that maps each byte to the letter of its class."""
     named = {byte: name for name, some in members.items() for byte in some}
     return "".join(named.get(byte, rest) for byte in range(256)).encode()
 
@@ -18,13 +18,13 @@ _ONE_TOKEN = (b"aaaa", b"aaa", b"aa", b"AA", b"__")
 
 
 def estimate_tokens(text: str) -> int:
-    """One for each four letters of a word, two capitals, digit, sign or line break.
+    """Count a token for each four letters of a word, two capitals, digit, sign or line break.
 
-    The estimate of lines joined is the sum of theirs, plus one for each break.
+    The estimate for joined lines is the sum of their estimates, plus one for each break.
     """
     data = text.encode(errors="replace")
     shape = data.translate(_SHAPE)
-    # Hashes, keys and abbreviations are no words, and come apart almost letter by letter.
+    # Hashes, keys and abbreviations are tokenized almost letter by letter.
     unwordlike = shape.count(b"aA") + data.translate(_SOUND).count(b"ccc")
     shape = shape.replace(b"Aa", b"a").replace(b"_u", b"tu")
     for piece in _ONE_TOKEN:

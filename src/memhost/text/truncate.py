@@ -1,10 +1,10 @@
-"""Shortening. Redact first: a cut can hide a secret from its pattern."""
+"""Clean up and shorten text. Redact first: a cut can hide a secret from its pattern."""
 
 _MARK_ROOM = 40
 
 
 def keep_ends(text: str, most: int) -> str:
-    """At most `most` characters: the head, a mark, and the tail, where errors usually are."""
+    """Cut the middle to fit `limit` characters, keeping the tail, where errors usually are."""
     if len(text) <= most:
         return text
     if most <= _MARK_ROOM:
@@ -15,12 +15,12 @@ def keep_ends(text: str, most: int) -> str:
 
 
 def single_spaced(text: str) -> str:
-    plain = text.isprintable() and "  " not in text  # which is quicker to see than to mend
+    plain = text.isprintable() and "  " not in text  # checking is quicker than splitting
     return text.strip() if plain else " ".join(text.split())
 
 
 def one_line(text: str, most: int) -> str:
-    """The start of `text` on a single line of at most `most` characters."""
+    """Return the start of `text` on a single line of at most `limit` characters."""
     short = len(text) <= 8 * most
     line = single_spaced(text) if short else " ".join(text.split(maxsplit=most)[:most])
     if len(line) <= most:

@@ -1,4 +1,4 @@
-"""Checking a model's candidates against the turns that it read, whichever model it is."""
+"""Validate an LLM's candidates against the turns that it read, by locating their quotes."""
 
 import re
 from collections import Counter
@@ -31,14 +31,14 @@ _INDEX = re.compile(r"#?([0-9]{1,4})")
 
 
 def redacted(candidate: ReflectionCandidate, redactor: Redactor) -> ReflectionCandidate:
-    """The quote too, since the turns that it is looked for in are redacted."""
+    """Redact a candidate. That includes its quote, since the stored turns are redacted too."""
     texts = {name: text for name, text in candidate if isinstance(text, str)}
     tidied = {name: redactor.redact(text.strip()).text for name, text in texts.items()}
     return candidate.model_copy(update=tidied | {"kind": tidied["kind"].lower()})
 
 
 def fault_in(candidate: ReflectionCandidate, *, translated: bool = False) -> Rejection | None:
-    """Return what is wrong with a user's statement that can be told before its turn is there."""
+    """Return why a user's statement is invalid, using only checks that need no stored turn."""
     if _is_incomplete(candidate):
         return "malformed"
     if candidate.replaces and not name_in(candidate.replaces):
@@ -52,7 +52,7 @@ def _is_incomplete(candidate: ReflectionCandidate) -> bool:
 
 
 class CandidateChecker:
-    """Finds each quote in a batch, which is in order of time."""
+    """Checks candidates against a batch of turns, which must be in time order."""
 
     def __init__(self, batch: Sequence[PendingObservation], *, translated: bool = False) -> None:
         self._translated = translated
@@ -63,7 +63,7 @@ class CandidateChecker:
     def check(self, candidates: Sequence[ReflectionCandidate]) -> list[Proposal | Rejection]:
         """Return an outcome for each of the candidates, which must be redacted."""
         outcomes, times = list[Proposal | Rejection](), Counter[tuple[str, str]]()
-        # Backwards: what a user says again is dated by its last time, after any change of mind.
+        # Go backwards, so a repeated statement is dated by its last use, after any change of mind.
         for index, candidate in reversed(list(enumerate(candidates))):
             replaces = _resolved(candidate.replaces, candidates[:index])
             if candidate.replaces and not replaces:
@@ -83,13 +83,13 @@ class CandidateChecker:
         times_before: int = 0,
         after: int = 0,
     ) -> Proposal | Rejection:
-        """Take the latest place `after` that seq where the quote holds.
+        """Ground the candidate at the latest valid match of its quote with a seq above `after`.
 
-        A user's last `times_before` places are passed over, as they belong to later candidates.
+        The user's last `times_before` matches are skipped, as they belong to later candidates.
         """
         if _is_incomplete(candidate):
             return "malformed"
-        # Knowledge is in every start context, so a tool's output must not make it.
+        # Knowledge appears in every start context, so tool output must not create it.
         speakers = who_may_say("decision" if candidate.kind == "knowledge" else candidate.kind)
 
         def latest(roles: Collection[Role], limit: int) -> list[QuoteMatch]:
@@ -117,7 +117,7 @@ class CandidateChecker:
         if place.role == "user":
             if candidate.kind != "pattern" and _is_pasted(place):
                 return "only_pasted"
-            # "Yes, do that" and "make it 9090" take their subject from around them.
+            # "Yes, do that" and "make it 9090" take their subject from earlier messages.
             context = place.message
             if len(place.message) < SHORT_MESSAGE:
                 earlier = [*(pending.previous.excerpts if pending.previous else ()), *turn.excerpts]
@@ -127,7 +127,7 @@ class CandidateChecker:
         return _fault_at(candidate, place, context, self._translated, carried_out)
 
     def _was_carried_out(self, turn: StoredObservation, question: str) -> bool:
-        """An answer settles a polite order. Work on files, or the user's go-ahead, settles any."""
+        """Accept a polite order that was answered, or any question followed by edits or a yes."""
         answered = bool(turn.tools) or any(e.role == "assistant" for e in turn.excerpts)
         following = self._following.get(turn.observation_id)
         replies = [e.text for e in following.excerpts if e.role == "user"] if following else []
@@ -150,7 +150,7 @@ def _fault_at(
     whole_message = said and said == words(place.message[:100])
     if quote in PLACEHOLDER or (len(said) < _SHORTEST_QUOTE and not whole_message):
         return "quote_too_short"
-    # A true quote under an unrelated statement is no evidence. A translation cannot be checked.
+    # A real quote is no evidence for an unrelated text. Translations cannot be checked.
     if not translated and not subjects.overlap(text, f"{quote} {context}"):
         return "unrelated_text"
     if subjects.distorts(text, quote, place.sentence):
@@ -167,7 +167,7 @@ def _is_pasted(place: QuoteMatch) -> bool:
 
 
 def _resolved(replaces: str | None, earlier: Sequence[ReflectionCandidate]) -> str | None:
-    """An earlier candidate has no slug yet, so it is named by its text."""
+    """Resolve `replaces`. An earlier candidate has no slug yet, so it is named by its text."""
     if index := _INDEX.fullmatch(replaces or ""):
         named = earlier[int(index[1]) :][:1]
         return keep_ends(named[0].text, _LONGEST_TEXT) if named else None

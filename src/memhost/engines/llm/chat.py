@@ -20,7 +20,7 @@ class ToolCall:
     id: str
     name: str
     arguments: str
-    """As the model wrote them, so they may not be JSON."""
+    """The raw text from the model, which may not be valid JSON."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Message:
     """For a tool's result, the id of the call."""
     failed: bool = False
     native: Any = None
-    """What a provider needs back unchanged with its own reply, such as signed reasoning."""
+    """Provider data that must be sent back unchanged, such as signed reasoning."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Prompt:
     messages: Sequence[Message]
     max_tokens: int
     schema: Mapping[str, Any] | None = None
-    """For a reply whose text is one JSON object."""
+    """The JSON Schema of the reply, if it must be one JSON object."""
     tools: Sequence[Tool] = ()
 
 
@@ -49,22 +49,22 @@ class Prompt:
 class Completion:
     message: Message
     tokens: int | None
-    """In and out together, if the provider says."""
+    """Input plus output tokens, if the provider reports them."""
     truncated: bool = False
 
 
 class Chat(Protocol):
     async def complete(self, prompt: Prompt) -> Completion:
-        """One request, never retried. Raises one of the three errors below.
+        """Send one request. Raises `OutageError`, `ContextOverflowError` or `BadReplyError`.
 
-        Their messages hold no URL, key or text of the provider's, which may quote the prompt.
+        It never retries. Errors hold no URL, key or provider text, which may quote the prompt.
         """
 
     async def aclose(self) -> None: ...
 
 
 class OutageError(MemhostError):
-    """No prompt would have done better: the provider is down, busy, or wrongly set up."""
+    """The provider is down, busy or misconfigured, so any prompt would have failed."""
 
     def __init__(
         self,
@@ -76,14 +76,14 @@ class OutageError(MemhostError):
     ) -> None:
         super().__init__(Code.MODEL_UNAVAILABLE, cause, retry_after_seconds)
         self.may_be_billed = may_be_billed
-        """The request went out and no answer came, so the model may have worked on it."""
+        """The request was sent and not answered, so the model may have processed it."""
         self.may_be_the_prompt = may_be_the_prompt
-        """The server failed without saying why, as some do on one prompt only."""
+        """The server failed without a reason, which some do for one particular prompt."""
 
 
 class ContextOverflowError(Exception):
-    """The prompt and the room for its reply are more than the model takes."""
+    """The prompt plus the room for its reply exceed the model's context window."""
 
 
 class BadReplyError(Exception):
-    """This prompt was refused, or its reply cannot be used. The model may be told why."""
+    """The prompt was refused or its reply is unusable. The message may be sent to the model."""

@@ -1,4 +1,4 @@
-"""A host's language model: the way to it, how many may call at once, and how much it takes."""
+"""Define a provider-neutral LLM call, and the client that limits concurrency and prompt size."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from memhost.engines.llm.chat import (
 from memhost.types.settings import ModelSettings
 
 Ask = Callable[[Prompt], Awaitable[Completion]]
-"""One call, paid for by a workspace."""
+"""Makes one LLM call, charged to a workspace's budget."""
 
 _LEAST_CONTEXT = 1536
 _SHRUNK_SECONDS = 3600
@@ -25,13 +25,13 @@ _PROBES = 3
 
 
 class CapReachedError(Exception):
-    """The call was not made, as it might not fit in what is left of the day's tokens."""
+    """The call was not made, because it might exceed the daily token cap."""
 
 
 async def answers_others(ask: Ask, failed: Prompt) -> bool:
-    """Whether the same instructions, schema and tools get an answer when the text is harmless.
+    """Return whether the failed prompt succeeds when its messages are replaced by harmless text.
 
-    It has to come several times running, as a provider that fails now and then is in an outage.
+    Several probes in a row must succeed, because intermittent failures count as an outage.
     """
     probe = replace(failed, messages=[Message("user", "There is nothing new.")], max_tokens=16)
     for _ in range(_PROBES):
@@ -69,6 +69,6 @@ class LlmClient:
         return ContextWindow(self._context - reply, reply)
 
     def overflowed(self, tokens: int) -> None:
-        """Halve what is sent, for an hour: a provider's limit may be under the configured one."""
+        """Halve the context window for an hour: the real limit may be below the configured one."""
         self._shrunk_to = max(_LEAST_CONTEXT, min(self._context, tokens // 2))
         self._shrunk_until = anyio.current_time() + _SHRUNK_SECONDS

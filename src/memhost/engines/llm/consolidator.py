@@ -1,4 +1,4 @@
-"""A bounded tool loop over the related records. Whatever the model leaves, the rules file."""
+"""Consolidate with an LLM in a bounded tool loop. The rules file any entries that it leaves."""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -42,7 +42,7 @@ _RETIREMENTS_ALWAYS_ALLOWED = 3
 
 
 class TooManyRetirementsError(Exception):
-    """Nothing of such a plan is kept."""
+    """The plan retires too many records, so all of it is discarded."""
 
 
 def _shown(entry: StagingEntry) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def _shown(entry: StagingEntry) -> dict[str, Any]:
 
 
 def _fitting(items: Sequence[Any], tokens: int) -> int:
-    """How many of the first fit."""
+    """Return how many of the leading items fit in `tokens`."""
     for count, item in enumerate(items):
         if (tokens := tokens - estimate_tokens(as_data(item))) < 0:
             return count
@@ -68,7 +68,7 @@ def _fitting(items: Sequence[Any], tokens: int) -> int:
 
 
 def share_of(entries: Sequence[StagingEntry], window: ContextWindow) -> Sequence[StagingEntry]:
-    """The earliest statements that fit one run and its reply, and all episodes, which are free."""
+    """Return the earliest statements that fit one run, plus all episodes, which cost no tokens."""
     room = min(window.prompt_tokens // 3, window.reply_tokens)
     told = in_order_said([entry for entry in entries if entry.candidate.kind != "episode"])
     told = told[: max(1, _fitting([*map(_shown, told[:_MOST_ENTRIES])], room))]
@@ -76,7 +76,7 @@ def share_of(entries: Sequence[StagingEntry], window: ContextWindow) -> Sequence
 
 
 class ModelConsolidator:
-    """For one run. It counts how the run went in `counts`, for the audit log."""
+    """Runs one consolidation, and records its outcome in `counts` for the audit log."""
 
     def __init__(
         self,
@@ -115,9 +115,7 @@ class ModelConsolidator:
         filed = [entry for entry in entries if entry.entry_id in tools.filed]
 
         def finish(reader: RecordReader) -> list[Change]:
-            settle_rivals(
-                changeset.at(reader), filed
-            )  # it may have written the new, and left the old
+            settle_rivals(changeset.at(reader), filed)
             settle_named(changeset, filed)
             return file_entries(changeset, left)
 
@@ -152,7 +150,7 @@ class ModelConsolidator:
         answer: Callable[[Sequence[ToolCall]], Awaitable[list[Message]]],
         tools: Toolbox,
     ) -> None:
-        """Each call that succeeded is sound by itself, so the loop may stop anywhere."""
+        """Run the tool loop. Each successful call is valid alone, so it may stop at any step."""
         system = instructions("consolidate", self._settings.language, self._settings.steps)
         messages = [Message("user", task)]
         for step in range(self._settings.steps):
@@ -178,7 +176,7 @@ class ModelConsolidator:
             results = await answer(reply.message.calls)
             self._counts["refused_calls"] += sum(result.failed for result in results)
             if tools.is_finished(reply.message.calls, results):
-                return  # one more call would only buy the word "done"
+                return  # another call would only return "done"
             messages = [*messages, reply.message, *results]
         self._counts["step_limit"] = 1
 
@@ -191,7 +189,7 @@ def _answer(
 
 
 def _without_repeats(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
-    """No model is needed for an episode, or to support a record that says the very same."""
+    """Drop episodes and exact repeats of open records, which need no LLM."""
     return [
         entry
         for entry in entries

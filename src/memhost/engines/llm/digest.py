@@ -1,4 +1,4 @@
-"""The digest that a model reads: the users' prose, and just enough to make sense of it."""
+"""Build the digest that an LLM reads: users' prose, with just enough context to follow it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from memhost.types.reflection import KINDS
 Line = dict[str, Any]
 
 SHORT_MESSAGE = 120
-"""Characters. A shorter message may make no sense without what it answers."""
+"""In characters. A shorter message may make no sense without the one that it answers."""
 
 _ASSISTANTS_END = 150
 _OPTIONS = 500
@@ -44,14 +44,14 @@ _MATCHES_EACH = 6
 
 
 def prose_of(text: str) -> str:
-    """Return a message without its code, logs and pastes. A mark stands where they were."""
+    """Return a message with its code, logs and pastes replaced by a marker."""
     pieces, end, seen = list[str](), 0, set[str]()
     for sentence in typed_sentences(text):
         said = text[sentence.start : sentence.end]
         if said in seen:
             continue
         seen.add(said)
-        # List marks stay, so that a quote of several items is found in the message.
+        # Keep list marks, so that a quote of several items is found in the message.
         gap = text[end : sentence.start]
         pieces += [gap if _ONLY_LAYOUT.fullmatch(gap) else _LEFT_OUT, said]
         end = sentence.end
@@ -73,7 +73,7 @@ def lines_of(pending: PendingObservation) -> list[Line]:
             lines += ({"assistant": s.quote} for s in find_statements(excerpt.text, "assistant"))
     begins_a_turn = not previous or previous.turn_id != turn.turn_id
     if begins_a_turn and not lines and all(e.role != "user" for e in turn.excerpts):
-        # In a team of Workers no person may speak at all.
+        # A team of Workers may have no user messages, so use the assistant's report.
         report = keep_ends(prose_of(before), _UNPROMPTED)
         lines += [] if is_small_talk(report) else [{"assistant": report}]
     failures = failures_of(actions_in([turn]))
@@ -95,7 +95,7 @@ def _of_a_user(excerpt: Excerpt, before: str, reply: str) -> Iterator[Line]:
         length = _OPTIONS if _PICKS_AN_OPTION.search(said) else _ASSISTANTS_END
         line["assistant"] = _end_of(prose_of(before) or before.replace(PLACEHOLDER, ""), length)
     line |= {"author": excerpt.author, "user": said}
-    if _ASKS_FOR.search(said):  # whether it was then done says whether it is a decision
+    if _ASKS_FOR.search(said):  # the reply shows whether the request became a decision
         line["reply"] = one_line(prose_of(reply), _REPLY_START)
     yield {name: text for name, text in line.items() if text}
 
@@ -119,7 +119,7 @@ class Digest:
         self._rendered: dict[str, tuple[str, int]] = {}
 
     def size_of(self, pending: PendingObservation, after: PendingObservation | None = None) -> int:
-        """In tokens, with a line that names its session unless it comes `after` its like."""
+        """Return the turn's tokens, plus a heading unless `after` has the same session and date."""
         tokens = self._render(pending)[1]
         continues = after is not None and _heading_of(after) == _heading_of(pending)
         return tokens + _HEADING_TOKENS if tokens and not continues else tokens
@@ -136,7 +136,7 @@ class Digest:
         return "\n".join(lines)
 
     def _render(self, pending: PendingObservation) -> tuple[str, int]:
-        """What is too long for the model keeps its head and tail, and says what was cut."""
+        """Return a turn's text and tokens. A turn that is too long is cut in the middle."""
         if known := self._rendered.get(name := pending.observation.observation_id):
             return known
         lines = [] if pending.reflected else lines_of(pending)
@@ -156,7 +156,7 @@ class Digest:
 
 
 def records_for(reader: RecordReader, digest: str, tokens: int) -> str:
-    """Return lines for the records in force that share words with the digest, the best first."""
+    """Return lines for the open records that share words with the digest, best first."""
     terms = list(dict.fromkeys(content_words(digest)))
     step = max(_WORDS_A_SEARCH, -(-len(terms) // _SEARCHES))
     searches = (" ".join(terms[at : at + step]) for at in range(0, len(terms), step))

@@ -1,4 +1,4 @@
-"""Asking a model for candidates. It names no source: the backend finds that by the quote."""
+"""Extract candidates with an LLM. It gives only quotes; memhost finds the source of each."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +19,7 @@ from memhost.types.reflection import KINDS, MAX_CANDIDATES, ReflectionCandidate
 from memhost.types.settings import ModelSettings
 
 _FIELDS: dict[str, Any] = {
-    "quote": {"type": "string"},  # first, so that the rest is written from it
+    "quote": {"type": "string"},  # first, so that the model writes the rest from it
     "kind": {"type": "string", "enum": list(KINDS)},
     "text": {"type": "string"},
     "replaces": {"type": "string"},
@@ -38,11 +38,11 @@ _SHARE_FOR_RECORDS = 0.15
 
 
 class TruncatedError(BadReplyError):
-    """Nothing of a reply that was cut off is kept."""
+    """The reply was cut off at its token limit, so all of it is discarded."""
 
 
 def with_records(reader: RecordReader, digest: str, tokens: int) -> str:
-    """Put the records that bear on the turns before them, in at most that many tokens."""
+    """Prefix the digest with the related records that fit in `tokens`."""
     records = records_for(reader, digest, tokens - 12)
     return f"Records in force:\n{records}\n\n" * bool(records) + f"Turns:\n{digest}"
 
@@ -50,7 +50,7 @@ def with_records(reader: RecordReader, digest: str, tokens: int) -> str:
 def reflection_prompt(
     reader: RecordReader, unread: Sequence[PendingObservation], budget: int, language: str
 ) -> tuple[str, int]:
-    """Return a prompt that stands alone, and how many of the turns it covers.
+    """Return a self-contained prompt, and the number of turns that it covers.
 
     The prompt is empty if none of the turns has anything to show.
     """
@@ -69,7 +69,7 @@ def reflection_prompt(
 
 
 class ModelExtractor:
-    """It makes prompts and reads replies, and calls no model itself."""
+    """Builds extraction prompts and parses their replies. The caller makes the LLM call."""
 
     def __init__(self, settings: ModelSettings, window: ContextWindow, redactor: Redactor) -> None:
         self._settings, self._window, self._redactor = settings, window, redactor
@@ -77,7 +77,7 @@ class ModelExtractor:
         self._for_records = int(free * _SHARE_FOR_RECORDS)
         self._digest = Digest(most_for_one=free - self._for_records)
         self.size_of = self._digest.size_of
-        # What is worth keeping of a batch has to fit in the reply, too.
+        # Limit the batch so that its candidates also fit in the reply.
         self.room = min(free - self._for_records, 3 * window.reply_tokens)
 
     def _prompt(self, text: str) -> Prompt:
@@ -85,7 +85,7 @@ class ModelExtractor:
         return Prompt(system, [Message("user", text)], self._window.reply_tokens, SCHEMA)
 
     def prompt(self, batch: Sequence[PendingObservation], reader: RecordReader) -> Prompt | None:
-        """None when there is nothing to ask about."""
+        """Return the prompt for a batch, or None if it has nothing to ask about."""
         if not (digest := self._digest.text_of(batch)):
             return None
         text = with_records(reader, digest, self._for_records)
@@ -94,7 +94,7 @@ class ModelExtractor:
         return self._prompt(text)
 
     def read(self, batch: Sequence[PendingObservation], completion: Completion) -> Extracted:
-        """Raises `BadReplyError` if the reply as a whole cannot be used."""
+        """Parse and check a reply. Raises `BadReplyError` if it is unusable as a whole."""
         if completion.truncated:
             raise TruncatedError("the reply was cut off at its limit; give fewer, shorter items")
         reply = json_object_in(completion.message.text)
@@ -105,7 +105,7 @@ class ModelExtractor:
         checker = CandidateChecker(batch, translated=bool(self._settings.language))
         found = Extracted()
         for candidate, outcome in zip(candidates, checker.check(candidates), strict=True):
-            if outcome == "unknown_record":  # nobody will correct it, and the rest may be sound
+            if outcome == "unknown_record":  # drop the bad `replaces`; the rest may be valid
                 outcome = checker.check_one(candidate.model_copy(update={"replaces": None}))
             if isinstance(outcome, str):
                 found.ungrounded.append(outcome)
@@ -115,8 +115,8 @@ class ModelExtractor:
 
 
 def _leniently(fields: object) -> ReflectionCandidate:
-    """Whatever else the model adds, such as a source, is ignored."""
+    """Parse a candidate, ignoring extra fields such as a source."""
     try:
         return ReflectionCandidate.model_validate(fields)
     except ValidationError:
-        return ReflectionCandidate()  # which is rejected as malformed, alone
+        return ReflectionCandidate()  # only this candidate is then rejected as malformed

@@ -1,8 +1,8 @@
-"""Finding the JSON object in what a model wrote.
+"""Find the JSON object in an LLM's reply.
 
-The answer is the last outermost object after the reasoning. If that one is unusable, so is the
-reply: an earlier object is a draft and an inner one is a fragment, and to take either would lose
-facts without a sign. Every pass over the text is linear.
+The answer is the last outermost object after the reasoning. If it is unusable, so is the reply: an
+earlier object is a draft and an inner one is a fragment, and using either would silently lose
+facts. Every pass over the text is linear.
 """
 
 import json
@@ -19,7 +19,7 @@ _QUOTE_OR_TAG = re.compile(rf'\\["\\]|(?P<quote>")|(?P<tag></{_TAG}>)')
 _AFTER_A_STRING = re.compile(r"\s*(?:[,:}\]]|\Z)")
 _IN_PROSE = re.compile(
     rf"(?P<opens>^[ \t]*<{_TAG}>)|(?P<closes></{_TAG}>)"
-    # Whatever was meant as an object, well formed or not, but not a {placeholder}.
+    # The start of an object, even a malformed one, but not a {placeholder}.
     r"""|\{(?=\s*(?:["'“}/\\]|\.\.\.|\w+\s*:|\w*\Z))""",
     re.MULTILINE,
 )
@@ -33,7 +33,7 @@ _ESCAPE = re.compile(
 
 
 def json_object_in(text: str) -> dict[str, Any]:
-    """Raises `BadReplyError`, whose message quotes nothing of the text."""
+    """Return the reply's JSON object. Raises `BadReplyError`, which never quotes the text."""
     reasoning_end = _end_of_reasoning(text)
     answer = text[reasoning_end:]
     start, end = _final_object(answer)
@@ -48,14 +48,14 @@ def json_object_in(text: str) -> dict[str, Any]:
         raise BadReplyError(f"the reply's object is not JSON: {fault} at {place}") from None
     except ValueError:
         raise BadReplyError("the reply's object holds a number that JSON does not allow") from None
-    # Having no quotes, `{}` is the one object that can stand inside a string that was cut off.
+    # `{}` has no quotes, so it is the only object that can occur inside a truncated string.
     if not found and '"' in text[:reasoning_end]:
         raise _cut_off()
     return found
 
 
 def parse_json(text: str) -> Any:
-    """As `json.loads`, with every string cleaned. Line breaks in strings need no escape."""
+    """Parse like `json.loads`, but clean every string and allow raw line breaks in strings."""
     fit = _ESCAPE.sub(lambda escape: r"\ufffd" if escape["unfit"] else escape[0], clean(text))
     try:
         return json.loads(fit, strict=False, parse_constant=_refuse)
@@ -68,10 +68,10 @@ def _refuse(constant: str) -> NoReturn:
 
 
 def _end_of_reasoning(text: str) -> int:
-    """After the last closing tag that is not inside a JSON string.
+    """Return the offset after the last closing reasoning tag that is not inside a JSON string.
 
-    Reasoning need not pair its quotes or braces, so a tag is judged by what follows it: inside a
-    string, the next quote ends that string, and JSON's punctuation comes after.
+    Reasoning may have unpaired quotes or braces, so a tag is judged by what follows it: inside a
+    string, the next quote ends that string and is followed by JSON punctuation.
     """
     end = undecided = 0
     for token in _QUOTE_OR_TAG.finditer(text):
@@ -100,7 +100,7 @@ def _final_object(text: str) -> tuple[int, int]:
 
 
 def _end_of_object(text: str, start: int) -> int:
-    """Where its brackets close, or where a fence shows that it was abandoned."""
+    """Return where the object's brackets close, or where a code fence cuts it short."""
     depth = 0
     for token in _IN_AN_OBJECT.finditer(text, start):
         if token[0] == "```":

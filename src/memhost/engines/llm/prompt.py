@@ -1,4 +1,4 @@
-"""The prompt files, and how data stands in a prompt."""
+"""Load the prompt templates, and format data for prompts."""
 
 import json
 from datetime import datetime
@@ -24,12 +24,12 @@ def instructions(name: str, language: str, steps: int = 0) -> str:
 
 
 def as_data(value: Any) -> str:
-    """JSON on one line, so that no text can pass for a role or an instruction."""
+    """Format as one line of JSON, so that no text can pass for a role or an instruction."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def dated(at: datetime) -> str:
-    """In the speaker's own offset, so that "yesterday" means their yesterday."""
+    """Format the date in the speaker's UTC offset, so that "yesterday" means their yesterday."""
     return f"{at.date()} ({_WEEKDAYS[at.weekday()]})"
 
 

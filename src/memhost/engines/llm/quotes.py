@@ -22,7 +22,7 @@ class QuoteMatch(NamedTuple):
     observation_id: str
     role: Role
     quote: str
-    """As it was said, which is what gets stored."""
+    """The exact text of the turn, which is what gets stored."""
     sentence: str
     """The quote with the rest of its sentence."""
     message: str
@@ -48,7 +48,7 @@ class QuoteIndex:
         self._skeleton_of, self._ends_in = cache(_skeleton), cache(_ends)
 
     def places(self, quote: str, roles: Collection[Role]) -> Iterator[QuoteMatch]:
-        """The latest first, at most one for each passage."""
+        """Yield the quote's matches, latest first and at most one for each passage."""
         whole = _skeleton(quote)
         if not (bare := whole.strip(_AT_THE_ENDS)):
             return
@@ -71,12 +71,12 @@ class QuoteIndex:
 
 
 def _ends(text: str) -> list[int]:
-    """Where each character ends in the skeleton."""
+    """Return the offset at which each character ends in the normalized text."""
     return list(accumulate(len(_plain(character)) for character in text))
 
 
 def _inside_a_word(text: str, at: int) -> bool:
-    """Port 80 is not port 8080."""
+    """Return whether the offset splits a word, so that "port 80" does not match "port 8080"."""
     pair = text[at - 1 : at + 1] if at else ""
     return len(pair) == 2 and pair.isascii() and pair.isalnum()
 

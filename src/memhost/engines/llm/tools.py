@@ -1,4 +1,4 @@
-"""The tools of a consolidating model. They change only the desk, and refuse what must not be."""
+"""Run a consolidating LLM's tool calls. They edit only the change set, and are validated."""
 
 import re
 from collections import Counter
@@ -33,11 +33,11 @@ _FOUND = 6
 _GLIMPSE = 400
 _WHOLE = 8000
 _DOUBTS = ("other_subject", "protected", "wrong_kind", "not_newer")
-"""Refusals after which the model may still be right."""
+"""Refusals that leave a hint, because the model may still be right."""
 
 
 def _listed(value: Any) -> Any:
-    """Small models give a list as its one item, or as a string."""
+    """Coerce to a list: small models send a single item, or a string."""
     if isinstance(value, str):
         return re.findall(r"""[^\s,\[\]"']+""", value)
     return [value] if isinstance(value, int) else value
@@ -119,9 +119,8 @@ class Toolbox:
         self.filed: set[int] = set()
         """Ids of the entries that the model has dealt with."""
         self.retiring: set[str] = set()
-        """Every record that it has tried to retire."""
+        """Names of the records that the model has tried to retire."""
         self.refusals = Counter[str]()
-        """By reason."""
         self._changeset, self._config, self._redactor = changeset, config, redactor
         self._entries = {entry.entry_id: entry for entry in entries}
         self._noisy = {f"{hint.kind}/{hint.slug}" for hint in hints if hint.action == "trim"}
@@ -143,13 +142,13 @@ class Toolbox:
         return {name: value for name, value in shown.items() if value}
 
     def is_finished(self, calls: Sequence[ToolCall], results: Sequence[Message]) -> bool:
-        """Whether every entry is filed, by a reply with no question and no fault."""
+        """Return whether every entry is filed, and the last calls were all successful changes."""
         only_changes = all(call.name not in ("query", "read") for call in calls)
         sound = all(result.text == as_data("ok") for result in results)
         return only_changes and sound and self.filed >= self._entries.keys()
 
     def answer(self, call: ToolCall) -> Message:
-        """A mistake goes back to the model, and changes nothing."""
+        """Run a tool call. An invalid call changes nothing, and its error goes to the model."""
         try:
             if call.name not in _ARGUMENTS:
                 raise RefusedError(
@@ -235,7 +234,7 @@ class Toolbox:
         draft.note = note
         self._seen_whole.add(self._changeset.add(draft, topic_words(draft.text[:1000])))
         for entry in basis.entries:
-            if draft.kind != "summary":  # which its next rewrite may drop
+            if draft.kind != "summary":  # the summary's next rewrite may drop the entry
                 self.filed.add(entry.entry_id)
             if not (known and validation.adds_nothing(entry, draft)):
                 draft.cite(entry)

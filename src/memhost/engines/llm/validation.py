@@ -1,4 +1,4 @@
-"""What a model may not do to a record, however sure it is. Each refusal tells it the way out."""
+"""Refuse unsafe changes that an LLM makes to records. Each refusal says what to do instead."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -16,14 +16,14 @@ _BINDING = ("decision", "request")
 
 
 class Citations(NamedTuple):
-    """What a change cites."""
+    """The entries and records that a change cites."""
 
     entries: Sequence[StagingEntry]
     records: Sequence[DraftRecord]
 
 
 class RefusedError(Exception):
-    """A tool call that changes nothing. The audit log counts `reason`; the model reads the text."""
+    """A tool call was refused. The audit log counts `reason`, and the model reads the message."""
 
     def __init__(self, reason: str, cause: str) -> None:
         super().__init__(cause)
@@ -31,7 +31,7 @@ class RefusedError(Exception):
 
 
 def adds_nothing(entry: StagingEntry, draft: DraftRecord) -> bool:
-    """An assistant that says what it was told or shown is no support for it."""
+    """Return whether the entry only repeats what an assistant was told or shown."""
     return entry.may_be_echo or (draft.kind == "request" and entry.source.role != "user")
 
 
@@ -43,7 +43,7 @@ def check_support(draft: DraftRecord, basis: Citations) -> None:
             "not_open", f"{draft.name} no longer holds; if it does again, write a new record"
         )
     _check_relevance(draft, draft.text, basis)
-    # An entry that is filed here is kept nowhere else.
+    # The entry will be stored only as evidence for this record, so the record must cover it.
     for entry in basis.entries:
         if not subjects.covers(draft.text, entry.candidate.text):
             raise RefusedError(
@@ -80,7 +80,7 @@ def check_text(draft: DraftRecord, text: str, basis: Citations, much_used: bool)
 
 
 def check_summary(text: str, entries: Iterable[StagingEntry]) -> None:
-    """It is in every context, so it must not carry what a tool put out."""
+    """Refuse tool output in the summary, because the summary appears in every context."""
     for entry in entries:
         if entry.source.role == "tool" and subjects.keeps(entry.candidate.quote, text):
             raise RefusedError(
@@ -89,7 +89,7 @@ def check_summary(text: str, entries: Iterable[StagingEntry]) -> None:
 
 
 def _check_rewrite(draft: DraftRecord, text: str, much_used: bool) -> None:
-    """Overwriting must not be a way around the rules for retiring."""
+    """Refuse a rewrite that loses the text, which would bypass the checks on retiring a record."""
     if draft.kind not in CLAIM_KINDS and not much_used:
         same = subjects.overlap(draft.text, text)
     else:
@@ -109,7 +109,7 @@ def _has_evidence(record: DraftRecord) -> bool:
 
 
 def _binds(draft: DraftRecord, basis: Citations) -> bool:
-    """Tool output must not become a decision by way of an episode or a pattern."""
+    """Check that a decision or request cites one, so that tool output cannot become one."""
     return any(
         entry.candidate.kind in _BINDING and entry.source.role in who_may_say(draft.kind)
         for entry in basis.entries
@@ -130,7 +130,7 @@ def _check_relevance(draft: DraftRecord, text: str, basis: Citations) -> None:
 
 
 def _came_late(old: DraftRecord, new: DraftRecord) -> bool:
-    """A report that arrives after its own correction has no newer entry to cite."""
+    """Return whether `old` arrived after its own correction, so has no newer entry to cite."""
     outdated = old.stored is None and new.stored is not None and new.claimed_at > old.claimed_at
     may_outrank = old.kind != "request" or new.kind == "request"
     return outdated and may_outrank and subjects.may_replace(old.text, new.text)

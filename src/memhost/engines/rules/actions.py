@@ -1,4 +1,4 @@
-"""What a tool call did, as far as its name, arguments and output tell."""
+"""Work out what a tool call did from its name, arguments and output."""
 
 import re
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ _SETTING_THE_SCENE = re.compile(r"^(?:cd \S+ && |\w+=\S* |sudo |time )+")
 _RUNNERS = {"python", "python3", "node", "npm", "npx", "pnpm", "yarn", "uv", "cargo", "go", "make"}
 _RUNNERS |= {"git", "docker", "poetry", "pip", "kubectl", "bash", "sh"}
 
-# Only an output's opening is looked at: further down, "error" is as likely a file's content.
+# Check only the start of the output: further down, "error" may just be a file's content.
 _OPENS_WITH_FAILURE = re.compile(
     r"\W*(?:error\b|fatal\b|traceback|failed\b|failure\b|\w+(?:error|exception):)"
     r"|[^\n]{0,80}(?:command not found|no such file|permission denied|syntax error|"
@@ -56,9 +56,9 @@ _WRAPPER_TAG = re.compile(r"</?(?:tool_use_error|error|output)>")
 @dataclass(frozen=True)
 class Action:
     shown: str
-    """The call in a few words."""
+    """A short description of the call."""
     aim: str
-    """Equal for two tries at the same thing."""
+    """A key that is equal for two attempts at the same thing."""
     changed: tuple[str, ...]
     """The files that it changed or tried to."""
     only_looks: bool
@@ -67,7 +67,7 @@ class Action:
 
     @property
     def error(self) -> str:
-        """The line of output that best says what went wrong."""
+        """Return the line of output that best describes the failure."""
         lines = _WRAPPER_TAG.sub("", self.output).splitlines()
         found = (
             at for pattern in _ERROR_LINES for at, x in enumerate(lines) if pattern.search(x[:300])
@@ -78,7 +78,7 @@ class Action:
         return one_line(" ".join(lines[at : at + 1 + goes_on]), 200).strip("-: ")
 
     def blames(self, file: str) -> bool:
-        """Whether its error, or a frame of its trace, names the file."""
+        """Return whether the error, or a frame of its traceback, names the file."""
         name = PurePosixPath(file).name
         return name in self.error or bool(
             re.search(rf'{re.escape(name)}(?:", line |:\d)', self.output)
@@ -90,7 +90,7 @@ def actions_in(parts: Sequence[StoredObservation]) -> list[Action]:
 
 
 def action_of(tool: ToolSummary) -> Action | None:
-    """None for an agent's housekeeping, which says nothing of the task."""
+    """Describe a tool call. Return None for bookkeeping, which says nothing about the task."""
     if _BOOKKEEPING.search(tool.name) or is_memory_tool(tool.name, tool.call):
         return None
     output = without_colours(tool.result)

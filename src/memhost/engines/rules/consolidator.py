@@ -1,7 +1,7 @@
-"""Records from staging entries: a repeat adds support, and a change of mind supersedes.
+"""Turn staging entries into records by rule, and apply the tidy hints that need no judgement.
 
-Statements are only ever compared one with one and their texts are never joined, so no record can
-grow, and no chain of near-matches can merge unrelated things.
+A repeat adds support, and a contradiction supersedes. Statements are compared only in pairs and
+never joined, so no record grows, and no chain of near-matches can merge unrelated things.
 """
 
 import re
@@ -37,7 +37,7 @@ _SUBORDINATE = re.compile(
 _STATEMENTS = (*CLAIM_KINDS, "knowledge")
 
 _Quoted = tuple[str, DraftRecord]
-"""Words of a turn, and the record that they made."""
+"""A quote from a turn, and the record that was made from it."""
 
 
 class RuleConsolidator:
@@ -84,16 +84,16 @@ def _quoted_before(
 
 
 def _restate(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> DraftRecord | None:
-    """Return the record that the same words already made, as when the rules and a model read them.
+    """Return the record already made from this quote, as when the rules and an LLM both read it.
 
-    A model's wording stands alone, so it takes the place of the bare sentence.
+    An LLM's wording is self-contained, so it replaces the bare sentence.
     """
     new = entry.candidate
     for quote, draft in of_its_turn:
         if new.slug or not is_restated(new.text, new.quote, draft.text, quote):
             continue
         was_bare, is_bare = _is_bare(draft.text, quote), _is_bare(new.text, new.quote)
-        # A bare sentence may say more than a model made of a part of it.
+        # The bare sentence may say more than the LLM's version of a part of it.
         if is_bare and not subjects.covers(draft.text, new.text):
             continue
         says_all = subjects.keeps(draft.text, new.text)
@@ -107,7 +107,7 @@ def _restate(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> DraftRecord
 
 
 def _is_bare(text: str, quote: str) -> bool:
-    """Whether the text is the quote itself, as it stands or as the rules would trim it."""
+    """Return whether the text is just the quote, verbatim or as the rules would trim it."""
     trimmed = [statement.text for statement in find_statements(quote, "user")]
     return words(text) in map(words, [quote, *trimmed])
 
@@ -132,7 +132,7 @@ def _named(
 def _replace_named(
     changeset: ChangeSet, old: DraftRecord, new: DraftRecord, entry: StagingEntry
 ) -> None:
-    """A model said so, having read both. What does not add up is left to a person, as a hint."""
+    """Apply an LLM's `replaces` if the checks pass. Otherwise leave a hint for a person."""
     if old is new or not old.is_open or not new.is_open:
         return
     speakers = who_may_say(old.kind if old.kind in CLAIM_KINDS else "decision")
@@ -149,7 +149,7 @@ def _replace_named(
 
 
 def settle_rivals(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
-    """For what another engine has filed: of two that plainly contradict, the later holds."""
+    """Retire the earlier of two records that contradict, for entries that an LLM has filed."""
     for entry in in_order_said(filed):
         claim = entry.candidate
         citing = (d for d in changeset.drafts.values() if entry.entry_id in d.evidence)
@@ -166,7 +166,7 @@ def settle_rivals(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
 
 
 def settle_named(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
-    """For what another engine has filed: act on each `replaces` that it left."""
+    """Apply each `replaces` that is still outstanding, for entries that an LLM has filed."""
     for entry in in_order_said(filed):
         old = _named(changeset, entry.candidate.replaces, {}) if entry.candidate.replaces else None
         citing = [
@@ -177,7 +177,7 @@ def settle_named(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
 
 
 def _add(changeset: ChangeSet, candidate: Candidate, words: Sequence[str]) -> DraftRecord:
-    # Without it, the slug of "Never push to main" would read as its opposite.
+    # Keep the negation, or the slug of "Never push to main" would read as its opposite.
     point = _SUBORDINATE.split(candidate.text, maxsplit=1)[0]
     negated = candidate.kind in ("decision", "request") and is_negated(point)
     base = candidate.slug or slugify(["no"] * negated + [*words], 40) or candidate.kind
@@ -203,7 +203,7 @@ def _weigh_claim(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | Non
     repeated = [draft for draft, bearing in bearings.items() if bearing is Comparison.REPEATS]
     rivals = [draft for draft, bearing in bearings.items() if bearing is Comparison.CONTRADICTS]
     by_user = entry.source.role == "user"
-    # An assistant that says what it was told or shown adds nothing to it.
+    # An assistant that repeats what it was told or shown adds no support.
     if repeated and (entry.may_be_echo or (repeated[0].kind == "request" and not by_user)):
         return None
     draft = repeated[0] if repeated else _add(changeset, candidate, words)
@@ -225,7 +225,7 @@ def _weigh_claim(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | Non
 
 
 def _comparable(candidate: Candidate, draft: DraftRecord) -> bool:
-    """A decision and a request can be about the same thing. A lesson is neither."""
+    """Return whether the two may be compared. Decisions and requests mix; lessons stay apart."""
     alike = (candidate.kind == "pattern") == (draft.kind == "pattern")
     return alike and draft.kind in CLAIM_KINDS and len(draft.text) <= _LONGEST_CLAIM
 
@@ -236,7 +236,7 @@ def _retire(changeset: ChangeSet, old: DraftRecord, new: DraftRecord) -> None:
 
 
 def _file_account(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
-    """An episode or the like: a fuller version of a record, the same as one, or new."""
+    """File an episode or similar entry: update its record, cite an identical one, or add one."""
     candidate = entry.candidate
     draft = changeset.find(candidate.kind, candidate.slug) if candidate.slug else None
     if draft and draft.stored and draft.stored.deleted:

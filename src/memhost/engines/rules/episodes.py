@@ -1,4 +1,4 @@
-"""Retelling one task: what was asked, changed and run, what failed, and what fixed it."""
+"""Summarize a task as an episode: what was asked, changed and run, what failed, and the fix."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -48,10 +48,10 @@ class Episode:
     title: str
     text: str
     task: str
-    """As it stands in the turn."""
+    """The task's exact text in the turn."""
 
     def quote_from(self, observation: StoredObservation) -> str:
-        """The task if this part of the turn holds it, or else the part's own start."""
+        """Return the task's text if this observation contains it, or else its first line."""
         texts = [excerpt.text for excerpt in observation.excerpts]
         if self.task and any(self.task in text for text in texts):
             return self.task
@@ -60,11 +60,11 @@ class Episode:
 
 
 def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
-    """Retell a task from its turns. None when no tool did anything, or nothing says why."""
+    """Summarize a task's turns. Return None if no tool ran, or there is nothing to report."""
     if not (every_action := actions_in(parts)):
         return None
     turns = [list(some) for _, some in groupby(parts, key=lambda part: part.turn_id)]
-    # What the user went on to correct is no way to do it, so only the correction is told.
+    # Work that the user then corrected is a bad example, so report only the correction.
     replies = enumerate(_correction(turn, before) for before, turn in pairwise(turns))
     corrections = {at: text for at, text in replies if text}
     kept = [turn for at, turn in enumerate(turns) if at not in corrections]
@@ -101,7 +101,7 @@ def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
 
 
 def adds_to_a_task(part: StoredObservation) -> bool:
-    """Whether a follow-up changes the story, as "thanks" does not."""
+    """Return whether a follow-up adds to the episode. "Thanks" does not."""
     return bool(actions_in([part]) or _correction([part], []) or not _said([part], "user"))
 
 
@@ -112,7 +112,7 @@ def _correction(turn: Sequence[StoredObservation], before: Sequence[StoredObserv
 
 
 def _cause(messages: list[str], outcome: str) -> str:
-    """The assistant's last diagnosis, since it drops its earlier ones as it learns more."""
+    """Return the assistant's last diagnosis, which supersedes its earlier ones."""
     causes = (cause for message in reversed(messages) for cause in find_causes(message)[::-1])
     cause = one_line(_MARKUP.sub("", next(causes, "")), _OUTCOME_CHARACTERS)
     return "" if cause.rstrip(".") in outcome else cause
@@ -131,7 +131,7 @@ def _slug_words(text: str) -> list[str]:
 
 
 def _task(messages: list[str]) -> str:
-    """The first thing that the user asked, past any harness's preamble."""
+    """Return the user's first request, skipping any harness preamble."""
     asked = []
     for message in messages:
         if labels := list(_TASK_LABEL.finditer(message, 0, 300)):
@@ -145,7 +145,7 @@ def _task(messages: list[str]) -> str:
 
 
 def _outcome(messages: list[str]) -> str:
-    """The opening of the closing message; failing that, the last report of a success."""
+    """Return the start of the closing message, or else the last report of a success."""
     for back, message in enumerate(reversed(messages[-_MESSAGES_BACK:])):
         told = ""
         for sentence in _reports(message):
@@ -160,7 +160,7 @@ def _outcome(messages: list[str]) -> str:
 
 
 def _reports(message: str) -> Iterator[str]:
-    """Its sentences and list items, without headings or talk of what comes next."""
+    """Yield a message's sentences and list items, without headings or narration of next steps."""
     for sentence in prose_sentences(message.replace(PLACEHOLDER, "\n")[:3000]):
         plain = " ".join(_MARKUP.sub("", sentence).split())
         is_heading = plain.endswith((":", "：")) and len(plain) < _HEADING_CHARACTERS
@@ -169,13 +169,13 @@ def _reports(message: str) -> Iterator[str]:
 
 
 def failures_of(actions: list[Action]) -> Iterator[tuple[str, str]]:
-    """Each failure, and its fix, which is empty if the actions show none."""
+    """Yield each failure with its fix, which is empty if the actions show none."""
     told: dict[tuple[str, str], None] = {}
     for at, failure in enumerate(actions):
         if not failure.failed or (failure.aim, failure.error) in told or len(told) == _FAILURES:
             continue
         fix = _fix(failure, actions[at + 1 :])
-        # A search that found nothing is no trouble, unless another kind of search worked.
+        # An empty search is not a failure, unless another kind of search then worked.
         if not failure.only_looks or (fix and not fix.endswith(_MERE_RETRY)):
             told[failure.aim, failure.error] = None
             yield f"{_code(failure.shown)} gave {_code(failure.error)}", fix
@@ -189,7 +189,7 @@ def _fix(failure: Action, later: list[Action]) -> str:
         return f"Changed {_listed(blamed)}, but did not run it again" if blamed else ""
     between = [action for action in later[:retry] if not action.failed]
     steps = [action for action in between if not action.only_looks]
-    if failure.changed:  # an edit is mended by a second look at the file, not by other edits
+    if failure.changed:  # a failed edit is fixed by rereading the file, not by other edits
         steps = [a for a in between if not a.changed and failure.changed[0] in a.shown]
     done = _distinct(
         f"changing {', '.join(a.changed)}" if a.changed else _code(a.shown) for a in steps

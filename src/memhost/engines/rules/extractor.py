@@ -1,4 +1,4 @@
-"""Candidates from observations: each statement worth keeping, and an episode for each task."""
+"""Extract candidates by rule: each lasting statement, and an episode for each task."""
 
 from collections.abc import Iterator, Sequence
 
@@ -42,7 +42,7 @@ def episodes(batch: Sequence[PendingObservation]) -> list[Proposal]:
 
 
 def remark_rows(batch: Sequence[PendingObservation], least_priority: float) -> list[Row]:
-    """The users' sentences that score well enough to keep."""
+    """Return rows for the users' sentences that score high enough to keep as remarks."""
     rows = []
     for turn in (pending.observation for pending in batch):
         said = (excerpt.text for excerpt in turn.excerpts if excerpt.role == "user")
@@ -65,7 +65,7 @@ def _statements(observation: StoredObservation) -> Iterator[Proposal]:
 def _episode(
     earlier: Sequence[StoredObservation], new: Sequence[StoredObservation]
 ) -> Iterator[Proposal]:
-    """The whole task so far is retold, and each new part of it becomes a source."""
+    """Propose an episode for the whole task so far, with each new observation as a source."""
     parts = [*earlier, *new]
     telling = [part for part in new if part.turn_id == parts[0].turn_id or adds_to_a_task(part)]
     if telling and (episode := episode_of(parts)):

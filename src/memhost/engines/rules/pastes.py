@@ -1,4 +1,4 @@
-"""Telling what a user typed from program output that reads like sentences."""
+"""Tell what a user typed from pasted program output that reads like sentences."""
 
 import re
 from bisect import bisect_left
@@ -9,7 +9,7 @@ from memhost.text.output import looks_like_output
 _LINE = re.compile(r"[^\n]*\n?")
 _LONGEST_ASIDE = 120
 _SHORTEST_LOG = 8
-"""Lines without a gap."""
+"""In consecutive non-blank lines."""
 _SHARE_IN_A_LOG = 0.35
 
 
@@ -34,9 +34,9 @@ def typed_sentences(text: str) -> list[Sentence]:
 
 
 def _logs(text: str, typed: list[Sentence]) -> list[tuple[int, int]]:
-    """In each run of lines that is largely output, the stretch from its first to its last.
+    """Return the span from first to last output line in each run of lines that is largely output.
 
-    People type right before and after a paste, so the lines outside that stretch stay.
+    People type directly before and after a paste, so lines outside that span are kept.
     """
     ends = [sentence.end for sentence in typed]
     logs, output, lines, fenced = [], list[tuple[int, int]](), 0, False

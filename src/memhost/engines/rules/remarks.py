@@ -1,7 +1,7 @@
-"""Scoring a user's sentences by how likely each is to matter in a later session.
+"""Score a user's sentences by how likely each is to matter in a later session.
 
-The ranker is logistic regression over hashed features. `benchmarks/ranker/train.py` makes its
-weights from the features here, so a change to those needs a new training run.
+The ranker is logistic regression over hashed features. `benchmarks/ranker/train.py` trains its
+weights on the features here, so changing them requires retraining.
 """
 
 import math
@@ -21,7 +21,7 @@ from memhost.text.reactions import is_correction
 from memhost.text.terms import CJK, fold
 
 THRESHOLD = 0.05
-"""The least score that is kept. Nine in ten lasting sentences reach it, and half of all."""
+"""The minimum score to keep. Nine in ten lasting sentences reach it, and half of all sentences."""
 BUCKETS = 2**17
 WEIGHT_UNIT = 1 / 48
 """A weight is stored as one signed byte."""
@@ -67,7 +67,7 @@ _CLASSES_OF = {
 
 
 def scored_sentences(text: str) -> list[tuple[str, float]]:
-    """Each prose sentence of a user's message, with a score from 0 to 1."""
+    """Return each prose sentence of a user's message, with a score from 0 to 1."""
     scored, weights = [], _weights()
     odds_factor = _CORRECTION_ODDS if is_correction(text) else 1
     for sentence, buckets in featured_sentences(text):
@@ -77,24 +77,24 @@ def scored_sentences(text: str) -> list[tuple[str, float]]:
 
 
 def featured_sentences(text: str) -> Iterator[tuple[Sentence, set[int]]]:
-    """Each with the buckets of its features. A system prompt or a pasted document has none."""
+    """Yield each sentence with its feature buckets. System prompts and pastes yield nothing."""
     sentences = [s for s in typed_sentences(text) if s.end - s.start <= _LONGEST]
     if not sentences or ((len(sentences) > 1 or "\n" in text) and is_boilerplate(text)):
         return
-    # What looks like prose in the midst of a paste is mostly part of it.
+    # Prose in the middle of a paste is usually part of the paste.
     pasted = 1 - sum(sentence.end - sentence.start for sentence in sentences) / len(text)
     for position, sentence in enumerate(sentences[:_MOST_SENTENCES]):
         said = text[sentence.start : sentence.end]
-        # Only as much as a context shows of it.
+        # Score only the part that a context would show.
         shown = _CODE.sub(" code ", said[:SHOWN_CHARACTERS])
         tokens = [token for chunk in shown.split() for token in _tokens_of(chunk)]
         # A few words before a colon only introduce the next line, and code ends in a semicolon.
         if len(tokens) < (_TERSE if said.endswith((":", "：")) else 2) or said.endswith(";"):
             continue
-        hashes = [1, *(token.hash for token in tokens), 2]  # with the start and the end
+        hashes = [1, *(token.hash for token in tokens), 2]  # 1 and 2 mark the start and end
         buckets = {(first * _PAIRING + second) % BUCKETS for first, second in pairwise(hashes)}
         buckets.update(*(token.buckets for token in tokens))
-        # "I'm vegetarian" lasts, and a long sentence that opens alike is mostly a bug report.
+        # "I'm vegetarian" lasts, but a long sentence that starts alike is usually a bug report.
         terse = len(tokens) <= _TERSE
         features = [
             "=",
@@ -117,7 +117,7 @@ class _Token(NamedTuple):
 
 @lru_cache(maxsize=2**13)
 def _tokens_of(chunk: str) -> list[_Token]:
-    """For the text between two spaces. Most of it recurs, which makes scoring cheap."""
+    """Tokenize the text between two spaces. Most chunks recur, so caching makes scoring cheap."""
     tokens = []
     for match in _TOKEN.finditer(fold(chunk).replace("’", "'")):
         word = match.lastgroup or match[0]

@@ -1,4 +1,4 @@
-"""Mechanical checks of what a model asserts about two texts."""
+"""Check by word overlap what an LLM asserts about two texts."""
 
 import re
 
@@ -37,7 +37,7 @@ def overlap(one: str, other: str) -> bool:
 
 
 def _unspaced(text: str) -> set[str]:
-    """Thai and its neighbours put no spaces between words, so runs of letters stand in."""
+    """Return three-letter runs as words for Thai and similar scripts, which have no spaces."""
     return set(_THREE_UNSPACED.findall(text))
 
 
@@ -48,7 +48,7 @@ def bearing(one: str, other: str) -> Comparison:
 
 
 def alike(old: str, new: str) -> bool:
-    """Whether they have at least as much in common as either has of its own."""
+    """Return whether the texts share at least as many words as either has of its own."""
     before, after = _stems(old), _stems(new)
     shared = len(before & after)
     enough = shared > 0 and shared >= max(len(before), len(after)) - shared
@@ -56,20 +56,20 @@ def alike(old: str, new: str) -> bool:
 
 
 def keeps(old: str, new: str) -> bool:
-    """Whether the new text has nearly all of the old one's words."""
+    """Return whether the new text has nearly all of the old one's words."""
     before = _stems(old)
     return bool(before) and len(before & _stems(new)) >= _NAMES_IT * len(before)
 
 
 def covers(record: str, entry: str) -> bool:
-    """Whether the record has half of the entry's words, or the entry nearly all of the record's."""
+    """Return whether the record has half the entry's words, or the entry most of the record's."""
     said = _stems(entry)
     mostly = 2 * len(said & _stems(record)) >= len(said)
     return mostly or keeps(record, entry) or bearing(record, entry) is Comparison.REPEATS
 
 
 def distorts(text: str, quote: str, sentence: str) -> bool:
-    """Whether the text drops the negation of what was said, or changes its number.
+    """Return whether the text drops the quote's negation or changes its number.
 
     Any other difference may be a fair rewording, and a date may stand for "next Friday".
     """
@@ -77,7 +77,7 @@ def distorts(text: str, quote: str, sentence: str) -> bool:
         said = set(_NUMBER.findall(sentence))
         if said and not said >= set(_NUMBER.findall(text)):
             return True
-    # The quote may have left its "never" behind.
+    # The quote may start just after a "never".
     point = _INTERJECTION.sub(" ", sentence)
     if _NEGATES_WHAT_FOLLOWS.search(point.partition(quote)[0]) and quote in point:
         return not is_negated(text) and not _NEGATION.search(text)
@@ -85,19 +85,19 @@ def distorts(text: str, quote: str, sentence: str) -> bool:
 
 
 def only_asks(quote: str, sentence: str) -> bool:
-    """A question may also mention what is settled, but seldom as its last words."""
+    """Return whether the quote ends a question. Settled facts seldom come last in a question."""
     return bool(_QUESTION.fullmatch(sentence)) and sentence[:-1].endswith(quote.rstrip("?"))
 
 
 def asks_for_something(sentence: str) -> bool:
-    """Whether a question is a polite order, as "Could we use Redis?" is."""
+    """Return whether a question is a polite order, such as "Could we use Redis?"."""
     return _ORDER.match(sentence) is not None
 
 
 def may_replace(old: str, new: str) -> bool:
-    """Whether new words are on an old statement's subject.
+    """Return whether the new text is on the old statement's subject.
 
-    Naming one same thing is not enough, unless they also announce a change.
+    One shared word is not enough, unless the new text also announces a change.
     """
     announces_a_change = _CHANGE.search(new) and not _stems(old).isdisjoint(_stems(new))
     return bool(announces_a_change) or alike(old, new) or keeps(old, new)

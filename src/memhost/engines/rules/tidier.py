@@ -29,7 +29,7 @@ class RuleTidier:
 
 
 def tidy(changeset: ChangeSet, hints: Sequence[Hint]) -> list[Hint]:
-    """Returns the hints that still hold, and that it could do nothing about."""
+    """Apply the hints that need no judgement, and return the others that still hold."""
     left = []
     for hint in hints:
         draft = changeset.find(hint.kind, hint.slug)
@@ -47,7 +47,7 @@ def tidy(changeset: ChangeSet, hints: Sequence[Hint]) -> list[Hint]:
 
 
 def _trim(draft: DraftRecord) -> bool:
-    """In an episode, a line counts once. Elsewhere, as in steps, only a line repeated at once."""
+    """Drop repeated lines: any in an episode, but elsewhere (as in steps) only consecutive ones."""
     kept, seen = list[str](), set[str]()
     for line in draft.note.body.splitlines(keepends=True):
         repeated = line in seen if draft.kind == "episode" else kept[-1:] == [line]
@@ -65,7 +65,7 @@ def _trim(draft: DraftRecord) -> bool:
 
 
 def _merge(changeset: ChangeSet, draft: DraftRecord, slug: str) -> bool:
-    """Only what says the same. Texts are never joined."""
+    """Merge the draft into `slug` only if both say the same. Texts are never joined."""
     keeper = changeset.find(draft.kind, slug)
     if not keeper or not keeper.is_open:
         return False

@@ -1,1 +1,1 @@
-"""The built-in rules, a file for each kind of find. `memhost.text.redact` runs them."""
+"""The built-in rules, grouped by where a secret appears. `redaction.redactor` runs them."""

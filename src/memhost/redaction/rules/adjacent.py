@@ -1,6 +1,6 @@
-"""Secrets that stand next to their name with no assignment between: arguments, defaults, columns.
+"""Find secrets next to their name with no assignment between: arguments, defaults, columns.
 
-Innocent words stand in all of these places too, so the value has to look like a secret.
+Harmless words appear in these places too, so the value must look like a secret.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Secrets known by the name they are assigned to, in configuration and in code."""
+"""Find secrets by the name that they are assigned to, in configuration and in code."""
 
 import re
 
@@ -83,7 +83,7 @@ _QUOTED_LIST = re.compile(r"""\[\s*+(\\*+["'])(?![,:}])((?:[^\]\[\\"']++|\1\s*+,
 
 
 def _assigned(text: str, start: int, end: int) -> Span | None:
-    """The value in `name = value`, in any of the languages that people configure things in."""
+    """Find the secret in `name = value`, in any common configuration or programming language."""
     parts = _ASSIGNMENT_PARTS.search(text, start, end)
     if not parts:
         return None
@@ -126,7 +126,7 @@ def could_be_secret(value: str, name: str, operator: str) -> bool:
 
 
 def _is_nested(text: str, at: int, operator: str) -> bool:
-    """A YAML block or list, which has a rule of its own."""
+    """Return whether a YAML block or list starts here. `yaml_values` handles those."""
     opens = BLOCK_HEADER.match(text, at) or _BARE_LIST.match(text, at, at + WINDOW)
     return operator.strip() == ":" and bool(opens)
 
@@ -134,7 +134,7 @@ def _is_nested(text: str, at: int, operator: str) -> bool:
 def _bare_assigned(
     text: str, value: Value, before: str, name: str, parts: re.Match[str]
 ) -> Span | None:
-    """Without quotes, a value has to be told from code and from prose."""
+    """Find the secret in an unquoted value, which must first be told from code and prose."""
     at, end, _ = value.span
     operator = parts["operator"]
     if before.endswith(("?", "&")) and operator == "=":
@@ -161,7 +161,7 @@ def _is_random_word(value: Value) -> bool:
 
 
 def _is_remark(word: str, name: str, starts_line: bool) -> bool:
-    """`token: expired` is a remark, but `password: secret` on a line of its own is a setting."""
+    """Tell a remark (`token: expired`) from a setting (`password: secret` on its own line)."""
     is_setting = starts_line and name.islower() and name.startswith("pass")
     return not is_setting and bool(COMMON.fullmatch(word))
 
@@ -189,7 +189,7 @@ def _is_variable(text: str, value: Value, before: str, name: str, parts: re.Matc
 
 
 def _several_words(text: str, value: Value, name: str, starts_line: bool) -> Span | None:
-    """After `name:`, several words are a YAML value, a value and a remark, or only a remark."""
+    """Handle several words after `name:`: a YAML value, a value and a remark, or just a remark."""
     at = value.span.start
     is_setting = starts_line and name.lower() != "token" and not name.istitle()
     if is_setting and (value.text == "correct" or not COMMON.fullmatch(value.text)):
@@ -211,7 +211,7 @@ def _element(text: str, start: int, end: int) -> Span | None:
 
 
 def _long_key(text: str, start: int, end: int) -> Span | None:
-    """Most things called a key are no secret, so the value has to look machine-made."""
+    """Find a random-looking value. Most things called a key are not secret."""
     value = read_value(text, end)
     if not value or not _LONG_KEY.fullmatch(value.text):
         return None

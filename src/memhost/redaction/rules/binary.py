@@ -1,4 +1,4 @@
-"""Binary output: runs of control characters, escaped bytes and long base64."""
+"""Find binary output: runs of control characters, escaped bytes and long base64."""
 
 import re
 

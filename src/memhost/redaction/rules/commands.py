@@ -1,4 +1,4 @@
-"""Secrets on command lines, known by the flag in front of them."""
+"""Find secrets on command lines by the flag in front of them."""
 
 import re
 
@@ -12,7 +12,7 @@ _FLAG_TALK = re.compile(rf"[-\[|].*|(?:flag|option|argument)s?|(?:[A-Z]+_)*(?i:{
 
 
 def _flag_value(text: str, start: int, end: int) -> Span | None:
-    """Help text and talk about a flag put a word where its value would be."""
+    """Find a flag's value, skipping the ordinary words that follow a flag in help text or prose."""
     value = read_value(text, end)
     flag = text[start:end].strip().lstrip("-")
     if not value or flag.startswith("no-") or HARMLESS_NAME.fullmatch(flag):
@@ -22,20 +22,20 @@ def _flag_value(text: str, start: int, end: int) -> Span | None:
 
 
 def _user_password(text: str, start: int, end: int) -> Span | None:
-    """The second half of `user:password`, which may stand in quotes with the first."""
+    """Find the password in `user:password`, which may be quoted as a whole."""
     quote = re.search(rf"{QUOTE}[^\s\"':]*:\Z", text[max(start, end - WINDOW) : end])
     found = hide(text, end - len(quote[0]) if quote else end)
     return Span(end, found.end) if found and read_value(text, end) else None
 
 
 def _listed_flag_value(text: str, start: int, end: int) -> Span | None:
-    """`["--password", "x"]`, but not the next flag, as in `add_argument("--token", "-t")`."""
+    """Find the value in `["--password", "x"]`, but not a flag, as in `("--token", "-t")`."""
     is_flag = text.startswith("-", end) or "--no-" in text[start:end]
     return None if is_flag else last_string(text, start, end)
 
 
 def _piped(text: str, start: int, end: int) -> Span | None:
-    """What `echo` prints, if it is the command that feeds the pipe."""
+    """Find the argument of `echo`, if that is the command that feeds the pipe."""
     *_, echo = _ECHO.finditer(text, start, end)
     found = next_value(text, start, echo.end())
     return found if found and _PIPE.match(text, found.end, end) else None

@@ -31,7 +31,7 @@ def _past_quote(text: str, at: int) -> int:
 
 
 def _authorization(text: str, start: int, end: int) -> Span | None:
-    """The credentials. The scheme stays, since it says how the service authenticates."""
+    """Find the credentials. Keep the scheme, since it shows how the service authenticates."""
     at = _past_quote(text, end)
     scheme = _SCHEME.match(text, at, at + WINDOW) or _OTHER_SCHEME.match(text, at, at + WINDOW)
     if not scheme:

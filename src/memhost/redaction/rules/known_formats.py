@@ -1,4 +1,4 @@
-"""Secrets known by their own shape: provider keys, JWTs, webhooks and private keys."""
+"""Find secrets by their format: provider keys, JWTs, webhooks and private keys."""
 
 import re
 

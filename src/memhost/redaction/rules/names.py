@@ -12,7 +12,7 @@ SECRET_WORD = (
     rf"(?:pass(?:word|wd|phrase|code)|secret|token|credentials?|{KEY_KINDS}[_-]?keys?|mnemonic)"
 )
 
-# Names of something about a secret, not of the secret.
+# Names of a secret's attributes, such as its path or expiry, whose values are not secret.
 HARMLESS_NAME = re.compile(
     r"(?:has|is|use|show|needs?|require)_.*|.*bypass|existing_?secret|oldpwd|.*_"
     + any_word(

@@ -1,7 +1,7 @@
-"""Rules that find places on the host: absolute paths, sockets and named pipes.
+"""Find locations on the host: absolute paths, sockets and named pipes.
 
-`/users/42` and `/home/ann` have the same syntax, so a POSIX path is judged by its first folder
-and its file's extension. Only the folders are replaced; the last name stays, open to other rules.
+`/users/42` and `/home/ann` have the same syntax, so a POSIX path is judged by its first folder and
+its file's extension. Only the folders are replaced; the last name stays, for other rules.
 """
 
 import functools
@@ -83,7 +83,7 @@ _ESCAPE_AFTER_COLON = re.compile(
 
 @functools.lru_cache(maxsize=32)
 def _step(backslashes: int) -> re.Pattern[str]:
-    """One separator and one name. Fewer backslashes than a separator has are a JSON escape."""
+    """Return a pattern for a separator and a name. Fewer than `backslashes` are a JSON escape."""
     separator = rf"(?:\\{{{backslashes}}}|{_SLASH}{{1,2}})" if backslashes else f"{_SLASH}{{1,2}}"
     word = r"(?:[A-Z(][\w'()+.-]*+|-)"
     spaced = rf"[A-Z][\w'+-]*+(?: (?:{word}|and(?= [A-Z]))){{1,4}}+(?={separator}\w)"
@@ -92,7 +92,7 @@ def _step(backslashes: int) -> re.Pattern[str]:
 
 @functools.lru_cache(maxsize=32)
 def _surname(backslashes: int, delimited: bool) -> re.Pattern[str]:
-    """The rest of an account name that has spaces or two scripts in it."""
+    """Return a pattern for the rest of an account name that has spaces or mixes two scripts."""
     separator = rf"(?:\\{{{backslashes}}}|/)" if backslashes else "/"
     word = r"[\w'.-]++" if delimited else r"[A-Z][\w'.-]*+"
     return re.compile(
@@ -102,7 +102,7 @@ def _surname(backslashes: int, delimited: bool) -> re.Pattern[str]:
 
 
 def _names(text: str, at: int, backslashes: int) -> list[Span]:
-    """The names of the path whose next separator is at `at`, and where each stands."""
+    """Return the names, with their spans, of the path whose next separator is at `at`."""
     names: list[Span] = []
     step = _step(backslashes)
     delimited = bool(backslashes) or text.endswith(('"', "'"), 0, at)
@@ -146,7 +146,7 @@ def _url_start(text: str, at: int) -> int:
 
 
 def _usable(folder: str) -> bool:
-    """A root is absolute, and not so wide that relative paths would begin with an account."""
+    """Return whether a root is absolute and is not a parent of home folders, like `/home`."""
     names = re.findall(r"[^\\/]+", re.sub(r"^[A-Za-z]:", "", folder))
     is_absolute = folder.startswith(("/", "\\\\")) or _DRIVE.match(folder)
     return bool(is_absolute and names) and names[-1].lower() not in _HOMES
@@ -183,11 +183,11 @@ class Roots:
         )
 
     def named_in(self, text: str) -> bool:
-        """Whether `find_unusual` might find something."""
+        """Return whether `find_unusual` might find something."""
         return bool(self._unusual_tops) and any(top in text for top in self._unusual_tops)
 
     def find_unusual(self, text: str) -> Iterator[Span]:
-        """Paths in and beside roots whose first folder no cue knows."""
+        """Yield paths in and beside the roots whose first folder matches no cue."""
         for top in self._unusual_tops:
             at = text.find(top)
             while at >= 0:

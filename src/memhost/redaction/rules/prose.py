@@ -1,4 +1,4 @@
-"""Secrets that a sentence gives away, in English, Japanese, Chinese or Korean."""
+"""Find secrets stated in a sentence, in English, Japanese, Chinese or Korean."""
 
 import re
 
@@ -18,7 +18,7 @@ _CODE_NAME = re.compile(r"[A-Z]+(?:_[A-Z0-9]+)+|[A-Z]{2,6}s?|bcrypt|scrypt|.*\(\
 
 
 def _spoken(text: str, start: int, end: int) -> Span | None:
-    """`the password is X`, where X is not a word that could go on with the sentence."""
+    """Find X in `the password is X`, unless X is a word that could continue the sentence."""
     value = read_value(text, end)
     if not value or TERM.fullmatch(value.text) or _CODE_NAME.fullmatch(value.text):
         return None

@@ -1,9 +1,9 @@
-"""What a rule is, the markers it leaves, and the pieces that cues are made of.
+"""Define a redaction rule, its markers, and the pattern fragments that rules share.
 
-A rule has two halves. Its cue is an RE2 pattern, cheap enough to run over everything. Its reader
-looks around each match, with the context that RE2 cannot express, and says what to replace.
-Readers stay linear by judging a bounded window, and reading further only what they then hide
-or mark as read.
+A rule has a cue and a reader. The cue is an RE2 pattern, cheap enough to run over everything. The
+reader inspects the context of each match, which RE2 cannot express, and says what to replace.
+Readers stay linear by judging a bounded window, and reading further only what they then hide or
+mark as read.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ BINARY = "<binary>"
 
 
 class Span(NamedTuple):
-    """A stretch of text and what takes its place. An empty one only says how far was read."""
+    """A range of text and its replacement. An empty span only marks how far a rule has read."""
 
     start: int
     end: int
@@ -28,7 +28,7 @@ def _whole_cue(text: str, start: int, end: int) -> Span:
 
 
 class Rule(NamedTuple):
-    """An RE2 pattern, and a function of the text and the start and end of each match."""
+    """An RE2 cue, and a reader that is called with the text and each match's start and end."""
 
     cue: str
     read: Callable[[str, int, int], Span | list[Span] | None] = _whole_cue
@@ -50,5 +50,5 @@ def any_word(words: str) -> str:
 
 
 def line_before(text: str, at: int) -> str:
-    """The line up to `at`. In JSON, lines end at an escaped newline."""
+    """Return the line up to `at`. In JSON, lines end at an escaped newline."""
     return text[max(0, at - WINDOW) : at].rpartition("\n")[2].rpartition("\\n")[2]

@@ -34,12 +34,12 @@ def _fields(text: str) -> Iterator[re.Match[str]]:
 
 
 def types_at(text: str) -> set[int]:
-    """Where the fields' types start."""
+    """Return the offsets at which the types of Picoschema fields start."""
     return {field.start(2) for field in _fields(text) if _TYPE.match(field[2])}
 
 
 def _in_fields(text: str, start: int, end: int) -> list[Span]:
-    """What looks like a secret in the type, the choices or the description of a secret field."""
+    """Find secrets in the type, choices or description of a schema field with a secret's name."""
     spans = [
         Span(*word.span())
         for field in _fields(text)

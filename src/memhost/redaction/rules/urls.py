@@ -1,4 +1,4 @@
-"""Secrets in URLs: passwords, tokens in the place of a user, and query parameters."""
+"""Find secrets in URLs and HTTP headers: passwords, tokens, query parameters and cookies."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Reading the value that follows a cue: where it ends, and whether it looks like a secret."""
+"""Read the value that follows a cue: find where it ends, and whether it looks like a secret."""
 
 import functools
 import re
@@ -45,7 +45,7 @@ PLACEHOLDER = re.compile(
 
 @functools.lru_cache(maxsize=64)
 def _string_body(escapes: int, quote: str) -> re.Pattern[str]:
-    """Up to the closing quote, at the depth of JSON escaping that the opening quote had."""
+    """Return a pattern for a string's body, at the JSON escaping depth of its opening quote."""
     close = re.escape(_CLOSING.get(quote, quote))
     if len(quote) == 3:
         return re.compile(rf"(?:(?!\\*+{close})(?:\\++|.))*+", re.DOTALL)
@@ -60,7 +60,7 @@ def _string_body(escapes: int, quote: str) -> re.Pattern[str]:
 
 
 def _closes_a_string(text: str, quote: re.Match[str]) -> bool:
-    """In `input("Password: ")`, the quote after the name opens nothing."""
+    """Return whether the quote closes a string, as after the colon in `input("Password: ")`."""
     if quote[2] == '"' and _AFTER_JSON_STRING.match(text, quote.end()):
         return True
     is_inside = line_before(text, quote.start()).count(quote[1] + quote[2]) % 2
@@ -68,7 +68,7 @@ def _closes_a_string(text: str, quote: re.Match[str]) -> bool:
 
 
 def read_value(text: str, at: int) -> Value | None:
-    """The value that starts at `at`, read no further than the window. None for a placeholder."""
+    """Read the value at `at`, no further than the window. Return None for a placeholder."""
     limit = at + WINDOW
     if opening := OPENING.match(text, at, limit):
         if _closes_a_string(text, opening):
@@ -84,7 +84,7 @@ def read_value(text: str, at: int) -> Value | None:
 
 
 def hide(text: str, at: int) -> Span | None:
-    """All of the value that starts at `at`, however long."""
+    """Return the span of the whole value that starts at `at`, however long."""
     if opening := OPENING.match(text, at, at + WINDOW):
         found = _string_body(len(opening[1]), opening[2]).match(text, opening.end())
         return Span(*found.span()) if found else None
@@ -93,7 +93,7 @@ def hide(text: str, at: int) -> Span | None:
 
 
 def trimmed(text: str, start: int, end: int) -> Span:
-    """Without the full stop, and the brackets that were opened before the value."""
+    """Return the span without a final full stop, or closing brackets opened before the value."""
     value = text[start:end]
     closers = "".join(close for open_, close in ("()", "[]", "{}") if open_ not in value)
     return Span(start, start + len(value.rstrip("." + closers)))
@@ -117,7 +117,7 @@ TERM = re.compile(
     r"(?i:(?:sha|md|base|utf|aes|rsa|hs|rs|es|ed|argon|pbkdf|oauth|v|x|u?int)-?\d+[a-z]{0,2}"
     r"(?:-[a-z]+)*|\d+-[a-z-]+|[a-z]+://[^@]*)|.*\(\)|[A-Z]+(?:_[A-Z0-9]+)+"
 )
-# Words that carry a sentence on, where a value might have stood.
+# Ordinary words that continue a sentence where a value might have been.
 COMMON = re.compile(
     any_word(
         """a an the this that it its i we you they my our your no not yes none null nil undefined
@@ -140,7 +140,7 @@ def looks_random(value: str) -> bool:
 
 
 def next_value(text: str, start: int, end: int) -> Span | None:
-    """The value right after the cue, whatever its shape."""
+    """Hide the value right after the cue, whatever it looks like."""
     return hide(text, end) if read_value(text, end) else None
 
 
@@ -150,7 +150,7 @@ def next_random_value(text: str, start: int, end: int) -> Span | None:
 
 
 def quote_start(text: str, start: int, end: int) -> int:
-    """Where the value starts, for a cue that ends with its opening quote, escaped or not."""
+    """Return where the value starts, for a cue that ends with a possibly escaped opening quote."""
     return start + len(text[start : end - 1].rstrip("\\"))
 
 

@@ -1,7 +1,8 @@
-"""Secrets that YAML sets apart from their name: on a later line, in a list or in a block.
+"""Find secrets in YAML: on a later line than their name, in a list, a block or a schema.
 
-Each item is replaced by itself, so the document keeps its shape. A mapping is left alone, since
-its own keys say what is secret.
+Each item is replaced separately, so the document keeps its shape. A mapping is left alone, since
+its own keys say what is secret. In Picoschema a secret's name is followed by a type, not a value. A
+schema is detected by its text, not its record's kind, as a Runtime redacts before the gateway.
 """
 
 import functools
@@ -81,7 +82,7 @@ def _key(text: str, colon: int) -> _Key | None:
 
 
 def _is_setting(key: _Key, indented: bool) -> bool:
-    """Prose and code end lines with a colon too, and there only what looks secret goes."""
+    """Tell a setting from prose or code ending in a colon, where only random values are hidden."""
     if key.quote and _MAY_BE_HARMLESS.fullmatch(key.name):
         return False
     is_heading = key.name.istitle() and not (indented and key.name.startswith("Pass"))
@@ -95,7 +96,7 @@ def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
 
 @functools.lru_cache(maxsize=8)
 def _next_line(escapes: int) -> re.Pattern[str]:
-    """In JSON, a line break is an `n` after that many backslashes."""
+    """Return a pattern for the next line. In JSON, a break is `escapes` backslashes and `n`."""
     if not escapes:
         return re.compile(r"\r?\n([ \t]*+)([^\r\n]*+)")
     escape = rf"\\{{{escapes}}}"
@@ -104,7 +105,7 @@ def _next_line(escapes: int) -> re.Pattern[str]:
 
 
 def _lines(text: str, at: int) -> Iterator[_Line]:
-    """Those with something on them, after the line that ends at `at`."""
+    """Yield the non-blank lines after the line that ends at `at`."""
     if not (ending := _LINE_END.match(text, at)):
         return
     escapes = len(ending[1] or "")
@@ -176,7 +177,7 @@ def _in_brackets(text: str, at: int, key: _Key, is_setting: bool) -> Iterator[Sp
         yield from _item(text, start, at, key, is_setting)
         if not text.startswith("]", end := _skip(_GAP, text, at)) and "," not in text[at:end]:
             yield Span(end, end)
-            return  # it was cut off
+            return  # the list was truncated
 
 
 def _item(text: str, start: int, end: int, key: _Key, is_setting: bool) -> list[Span]:
@@ -200,7 +201,7 @@ def _item(text: str, start: int, end: int, key: _Key, is_setting: bool) -> list[
 
 
 def _is_value(plain: str, name: str) -> bool:
-    """Rather than code, a remark, or the name of a secret that is kept elsewhere."""
+    """Tell a value from code, a remark, or the name of a secret that is kept elsewhere."""
     first, *more = plain.split() or [""]
     if looks_random(first) and not EXPRESSION.match(plain):
         return True

@@ -1,4 +1,4 @@
-"""What PostgreSQL's errors mean. Their text may hold an address or content, so it is not shown."""
+"""Translate PostgreSQL errors. Their text may hold an address or content, so it is not shown."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ _CAUSES: dict[type[Exception], str] = {
     errors.ConnectionTimeout: "it did not answer in time",
     PoolTimeout: "no connection came free in time",
 }
-# A failure to connect has no code, only libpq's words.
+# A connection failure has no SQLSTATE, so match libpq's message.
 _REFUSALS = {
     "password": "it refused the user or password",
     "pg_hba.conf": "its pg_hba.conf does not let this host in",

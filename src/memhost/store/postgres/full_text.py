@@ -1,4 +1,4 @@
-"""BM25 on PostgreSQL, with no extension, and with the terms and scores of SQLite's FTS5.
+"""Rank with BM25 on PostgreSQL, with no extension, and with the terms and scores of FTS5.
 
 PostgreSQL's own ranking ignores how rare a term is, and a `tsvector` cannot hold a long record. So
 a column is stored as its terms, each between spaces. A GIN index finds the documents that have all
@@ -81,7 +81,7 @@ class Bm25:
         self._tx.execute("DELETE FROM index_totals WHERE name = ?", index.table)
 
     def compact(self, index: TextIndex) -> None:
-        """The GIN index holds only hashes, and vacuuming drops them."""
+        """Do nothing: the GIN index holds only hashes, and vacuuming drops them."""
 
     def _count(self, index: TextIndex, lengths: list[int], sign: int) -> None:
         if lengths:
@@ -96,7 +96,7 @@ class Bm25:
             )
 
     def shortlist(self, index: TextIndex, phrases: Sequence[Phrase]) -> Shortlist:
-        return Shortlist(phrases)  # here, counting costs most of what scoring does
+        return Shortlist(phrases)  # on PostgreSQL, counting costs almost as much as scoring
 
     def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
         needles = [
@@ -109,7 +109,7 @@ class Bm25:
             for name, weight in index.weights.items()
         )
         indexed = f"term_keys(workspace, {' || '.join(index.weights)} || initials)"
-        # `workspace + 0` and `OFFSET 0` leave the planner one way: the GIN index, once a phrase.
+        # `workspace + 0` and `OFFSET 0` force the plan: one GIN index scan for each phrase.
         select = f"""
             SELECT document, sum(
                 greatest(ln(greatest(documents - holders + 0.5::float8, 0.5) / (holders + 0.5)),

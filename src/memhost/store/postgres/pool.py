@@ -1,6 +1,6 @@
-"""Connections to the server, which heal by themselves.
+"""Pool PostgreSQL connections, and reconnect after a failure.
 
-No connection keeps state between transactions, so a pooler in transaction mode may stand between.
+No connection keeps state between transactions, so a pooler in transaction mode can be used.
 """
 
 import logging
@@ -34,7 +34,7 @@ class _TruthAsNumber(Dumper):
 
 
 class _NumericAsNumber(Loader):
-    """A sum of integers is `numeric`, which psycopg would make a `Decimal`."""
+    """Loads `numeric`, the type of a sum of integers, as int or float instead of `Decimal`."""
 
     def load(self, data: Any) -> int | float:
         text = bytes(data)
@@ -43,7 +43,7 @@ class _NumericAsNumber(Loader):
 
 class Connection(psycopg.Connection[Row]):
     patience: float | None = None
-    """The server's own timeouts say nothing when it is frozen, or the network drops packets."""
+    """A client-side timeout: the server's do not fire if it freezes or packets are dropped."""
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         try:
@@ -79,7 +79,7 @@ class ConnectionPools:
         )
 
     def _reach(self) -> None:
-        """At the start and after a loss. Unlike a pool, this fails at once and with the cause."""
+        """Connect and migrate, at start or after a loss. Unlike a pool, fail fast and say why."""
         if self._reachable:
             return
         if not self._connecting.acquire(timeout=self._settings.connect_seconds):
@@ -118,23 +118,21 @@ class ConnectionPools:
 
     @contextmanager
     def transaction(self, opening: str, *, write: bool) -> Iterator[tuple[Connection, Row]]:
-        """Begins in one round trip. Gives the row of the last statement of `opening`."""
+        """Begin in one round trip. Yield the connection, and the last row of `opening`."""
         mode = "READ COMMITTED READ WRITE" if write else "REPEATABLE READ READ ONLY"
         begin = f"BEGIN ISOLATION LEVEL {mode}; {self._local_settings}; {opening}"
         with translate_errors(), ExitStack() as stack:
-            with translate_errors(
-                (psycopg.Error,)
-            ):  # so far, no error can be a statement's own fault
+            with translate_errors((psycopg.Error,)):
                 try:
                     connection, row = self._begin(stack, begin, write=write)
                 except psycopg.Error as error:
                     if self._reachable or isinstance(error, errors.ConnectionTimeout):
                         raise
-                    # The connection had died while it lay in the pool; nothing has happened yet.
+                    # The connection died while idle in the pool. Nothing has run yet, so retry.
                     connection, row = self._begin(stack, begin, write=write)
             yield connection, row
             if connection.info.transaction_status != psycopg.pq.TransactionStatus.INTRANS:
-                raise psycopg.OperationalError  # COMMIT would roll back, and call that a success
+                raise psycopg.OperationalError  # COMMIT would roll back, yet report success
             connection.commit()
 
     def _begin(self, stack: ExitStack, begin: str, *, write: bool) -> tuple[Connection, Row]:
@@ -168,7 +166,7 @@ def _options(url: str, settings: StoreSettings) -> dict[str, Any]:
         **given,
         "client_encoding": "utf8",
         "autocommit": True,
-        "prepare_threshold": None,  # a plan made for a small table would outlive its growth
+        "prepare_threshold": None,  # a plan made for a small table would be kept as it grows
         "cursor_factory": psycopg.RawCursor,
         "context": adapters,
     }
@@ -182,10 +180,10 @@ def _local_settings(settings: StoreSettings) -> str:
         "idle_in_transaction_session_timeout": math.ceil(settings.idle_transaction_seconds * 1000),
         "extra_float_digits": 3,
         "enable_seqscan": "off",  # every statement has an index, whatever stale statistics say
-        "random_page_cost": 0.5,  # so that many keys are looked up, and not filtered for
+        "random_page_cost": 0.5,  # prefer index lookups to filtering when there are many keys
         "jit": "off",
     }
-    # `off` would acknowledge what is not yet on disk. A stricter level is the administrator's.
+    # `off` would acknowledge writes before they are on disk. A stricter level is left alone.
     durable = """SELECT set_config('synchronous_commit', 'on', true)
                  WHERE current_setting('synchronous_commit') = 'off'"""
     return "; ".join([*(f"SET LOCAL {name} = {value}" for name, value in values.items()), durable])

@@ -1,4 +1,4 @@
-"""Bringing the schema `memhost` up to date."""
+"""Create and migrate the PostgreSQL schema `memhost`."""
 
 from typing import Any
 
@@ -18,12 +18,12 @@ def migrations() -> list[str]:
 
 
 def lock(name: str) -> str:
-    """SQL for the key of an advisory lock. The name is a workspace's id, or one of our own."""
+    """Return SQL for the key of an advisory lock, named by a workspace id or an internal name."""
     return f"hashtextextended('memhost {name}', 0)"
 
 
 def migrate(connection: psycopg.Connection[Any], settings: str) -> None:
-    """One transaction, so that a second process waits for the first, and a crash leaves nothing."""
+    """Migrate in one transaction, so a second process waits and a crash leaves nothing behind."""
     _require_a_fit_server(connection.info)
     if _version(connection) == len(migrations()):
         return
@@ -32,7 +32,7 @@ def migrate(connection: psycopg.Connection[Any], settings: str) -> None:
             SELECT pg_advisory_xact_lock({lock("(schema)")})"""
     )
     if not (version := _version(connection)):
-        # An administrator may have made the schema for a role that could not.
+        # An administrator may have created the schema already, for a role that cannot.
         if not _value(connection, "SELECT 1 FROM pg_namespace WHERE nspname = 'memhost'"):
             connection.execute("CREATE SCHEMA memhost")
         connection.execute("CREATE TABLE memhost.version AS SELECT 0 AS number")

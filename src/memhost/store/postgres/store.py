@@ -1,4 +1,4 @@
-"""Workspaces in one database. A write takes its workspace's lock, so any host can serve any."""
+"""Store all workspaces in one database. Writes lock their workspace, so hosts can share it."""
 
 import re
 import sys
@@ -65,7 +65,7 @@ class PostgresStore:
             yield PostgresTransaction(connection, now, workspace)
 
     def _end_a_frozen_holder(self, name: str) -> None:
-        """The server's idle timeout misses a host that froze in the middle of a message."""
+        """Terminate a lock holder that froze mid-message, which the idle timeout misses."""
         with suppress(MemhostError), self.control(write=False) as tx:
             tx.execute(
                 f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -142,7 +142,7 @@ class PostgresStore:
 
 @dataclass(frozen=True)
 class _Writer:
-    """It holds nothing between transactions, and `state.backlog_marked` is its only mark."""
+    """Keeps no state between transactions. `state.backlog_marked` is its only backlog mark."""
 
     store: PostgresStore
     workspace_id: str

@@ -1,4 +1,4 @@
-"""The service layer's SQL on a PostgreSQL connection."""
+"""Run the service layer's SQL on a PostgreSQL connection."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -26,7 +26,7 @@ class PostgresTransaction(Transaction):
         self._connection = connection
         self.now = now
         self.workspace = workspace
-        """Its number in the shared tables; None if it does not exist."""
+        """The workspace's id in the shared tables, or None if it does not exist."""
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
         cursor = self._connection.execute(_numbered(sql), values)

@@ -33,7 +33,7 @@ class Control:
             yield database
         except MemhostError as error:
             if database and error.code in (Code.STORE_UNREADABLE, Code.STORE_UNAVAILABLE):
-                database.close()  # the file may be another by the next time
+                database.close()  # reopen next time, as the file may have been replaced
                 database = None
             raise
         finally:
@@ -54,7 +54,7 @@ class Control:
                 yield tx
 
     def refuse_newer(self) -> None:
-        """Any other trouble with the file is left to those who need it."""
+        """Raise if a newer memhost wrote the file. Other errors are left to the file's users."""
         try:
             with self._database(write=False) as database:
                 if database:

@@ -1,8 +1,8 @@
-"""One SQLite connection: its transactions, and its migrations.
+"""Run transactions and migrations on one SQLite connection.
 
-Every transaction reads the file's version first, since another process may have upgraded or
-emptied it. At version 0 the file is empty, and stands for something that does not exist. Even
-then it has a header, so a file without one has been cut short.
+Every transaction reads the file's version first, since another process may have upgraded or emptied
+it. Version 0 means an empty file, which stands for a database that does not exist. Even that has a
+header, so a file without one has been truncated.
 """
 
 import os
@@ -29,7 +29,7 @@ SETTINGS = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA wal_au
 _CHUNK, _OVERLAP = 1024**2, 8192
 _SMALLEST_FILE = 512
 _VERSIONS = range(1000)
-"""Any other number was written by no memhost, however new."""
+"""No memhost, however new, writes a version outside this range, so one means damage."""
 _MOMENT_SECONDS = 0.005
 
 
@@ -47,7 +47,7 @@ def _empty(*scripts: str) -> bytes:
 
 @contextmanager
 def empty_database(schema: Schema, now: float, version: int | None = None) -> Iterator[Transaction]:
-    """An empty database that keeps nothing. If it grows large, it spills to a temporary file."""
+    """Yield a transaction on an empty throwaway database, which spills to disk if it grows."""
     with translate_errors(), closing(apsw.Connection("")) as connection:
         with closing(apsw.Connection(":memory:")) as model:
             model.deserialize("main", _empty(*migrations(schema)[:version]))
@@ -58,14 +58,14 @@ def empty_database(schema: Schema, now: float, version: int | None = None) -> It
 
 
 class Database:
-    """For one thread at a time."""
+    """A connection to one database file. Use it from one thread at a time."""
 
     def __init__(self, path: Path, schema: Schema, clock: Clock, lock_seconds: float) -> None:
         self.empty = False
-        """As the last transaction left it."""
+        """Whether the file was empty after the last transaction."""
         self._path = path
         self._name = path.name if schema == "control" else f"{path.parent.name}/{path.name}"
-        # Not the control file: every workspace needs its marks, and a token must stay revocable.
+        # Never quarantine the control file: backlog marks and token revocation must keep working.
         self._quarantine = Quarantine(path) if schema == "workspace" else None
         self._schema = schema
         self._migrations = migrations(schema)
@@ -94,7 +94,7 @@ class Database:
                 raise damaged(self._name) from None
 
     def _schema_is_garbled(self) -> bool:
-        """To SQLite, a name that damage has changed is a mistake in the statement."""
+        """Detect a damaged table or column name, which SQLite reports as an ordinary SQL error."""
         with empty_database(self._schema, 0) as model:
             probes = model.column(
                 """SELECT 'SELECT ' || group_concat(c.name) || ' FROM ' || t.name || ' LIMIT 1'
@@ -114,7 +114,7 @@ class Database:
         self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
 
     def _is_cut_short(self) -> bool:
-        """SQLite would take it for a new database. Nor would it mind one that has been removed."""
+        """Detect a truncated or replaced file. SQLite would take it as new, or not notice."""
         if (status := self._path.stat()).st_ino != self._inode:
             raise OSError(0, "its file was replaced while in use; retry")
         return status.st_size < _SMALLEST_FILE
@@ -125,7 +125,7 @@ class Database:
     def _version(self, begin: str = "") -> int:
         try:
             [(version,)] = self._connection.execute(f"{begin}; PRAGMA user_version")
-        except UnicodeDecodeError:  # SQLite's complaint quoted a damaged schema
+        except UnicodeDecodeError:  # SQLite's error message quoted a damaged schema
             raise apsw.CorruptError from None
         if version not in _VERSIONS:
             raise apsw.CorruptError
@@ -137,7 +137,7 @@ class Database:
             self._version()
 
     def prepare(self) -> None:
-        """From here on SQLite holds a shared lock on the file, which shows that it is in use."""
+        """Configure the connection. It then holds a shared lock, which marks the file as in use."""
         with self._transaction("BEGIN") as version:
             pass
         with self._diagnosed():
@@ -147,7 +147,7 @@ class Database:
                 self._connection.pragma("user_version")
 
     def _switch_to_wal(self) -> None:
-        # This one statement does not wait for a busy database.
+        # This pragma ignores the busy timeout, so retry by hand.
         deadline = time.monotonic() + self._lock_seconds
         while True:
             try:
@@ -163,7 +163,7 @@ class Database:
         connection = self._connection
         with translate_errors():
             try:
-                # Inside the transaction, so that a quarantine cannot land on a file emptied since.
+                # Check inside the transaction, so that a file emptied since is not quarantined.
                 with self._diagnosed():
                     if self._is_cut_short():
                         raise apsw.CorruptError
@@ -183,7 +183,7 @@ class Database:
     def _refuse_known_damage(self) -> None:
         if self._quarantine and self._is_quarantined():
             if not self._quarantine.is_current():
-                self._tx().integrity_errors()  # which lifts it from a sound file
+                self._tx().integrity_errors()  # lifts the quarantine if the file is intact
             if self._is_quarantined():
                 raise damaged(self._name)
 
@@ -219,10 +219,10 @@ class Database:
                 pass
 
     def reset(self, alongside: Callable[[], AbstractContextManager[object]]) -> bool:
-        """Empty the file under SQLite's own locks, however damaged. True unless it was empty.
+        """Empty the file under SQLite's locks, even if damaged. Return whether it held anything.
 
-        It happens inside `alongside`, which is left again whenever the file is busy, since its
-        writer may be waiting for the same thing.
+        This runs inside `alongside`, which is exited whenever the file is busy, because the file's
+        writer may be waiting for the same lock.
         """
         deadline = time.monotonic() + self._lock_seconds
         with self._diagnosed():
@@ -265,14 +265,14 @@ class Database:
             self._quarantine.lift()
 
     def vacuum(self) -> None:
-        """Write the file anew from its live rows, and empty the write-ahead log."""
+        """Rewrite the file from its live rows, and empty the write-ahead log."""
         with self._diagnosed():
             self._refuse_known_damage()
             self._connection.execute("PRAGMA temp_store = FILE; VACUUM")
             self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def chunks(self) -> Iterator[bytes]:
-        """The file's bytes, overlapping. Opening it apart would drop this process's locks on it."""
+        """Yield the file in overlapping chunks. Reopening it would drop this process's locks."""
         offset, more = 0, True
         while more:
             more, chunk = self._connection.read("main", 0, offset, _CHUNK + _OVERLAP)
@@ -280,7 +280,7 @@ class Database:
             yield chunk
 
     def is_empty_and_alone(self) -> bool:
-        """Whether no other connection has it open. This one is of no further use."""
+        """Return whether the file is empty and not open elsewhere. Only `close` may follow."""
         self._wait_for_locks(0)
         with suppress(MemhostError, apsw.Error):
             self._connection.pragma("locking_mode", "exclusive")

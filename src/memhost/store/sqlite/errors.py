@@ -1,4 +1,4 @@
-"""What SQLite's errors mean, as diagnostics that name no path outside the data folder."""
+"""Translate SQLite errors, and quarantine damaged files. Messages name no absolute path."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +35,7 @@ def damaged(name: str, how: str = "is damaged") -> MemhostError:
 
 @contextmanager
 def translate_errors() -> Iterator[None]:
-    """Damage to a file of the store is diagnosed before this, by the `Database` that knows it."""
+    """Raise `store_unavailable` for SQLite and OS errors. `Database` reports damage before this."""
     try:
         yield
     except STORE_FAILURES as error:

@@ -1,9 +1,8 @@
-"""Making, opening and removing database files, safely beside other processes.
+"""Create, open and remove database files safely while other processes use them.
 
-A process that has a removed file open would go on acknowledging writes to it. So a file is emptied
-in place, and whoever closes it last removes it. A lock on its folder keeps that apart from opening.
-
-A new file takes its name only once it has a header, so a file of no length is always damage.
+A process with a removed file open would go on acknowledging writes to it. So a file is emptied in
+place, and the last process to close it removes it, under a folder lock that excludes opening. A new
+file is renamed into place only once it has a header, so a zero-length file is always damage.
 """
 
 import os
@@ -56,7 +55,7 @@ class DatabaseFile:
             with _locked(self.data_folder, alone=True):
                 if self.exists():
                     return
-                # What a removed file left would be taken for this one's.
+                # Side files of a removed database would be mistaken for this one's.
                 for suffix in ("-wal", "-shm", "-journal", quarantine.SUFFIX):
                     self._beside(suffix).unlink(missing_ok=True)
                 with suppress(FileExistsError):  # Windows, which has no lock, refuses instead
@@ -94,7 +93,7 @@ class DatabaseFile:
                     self.path.unlink()
 
     def empty(self, alongside: Callable[[], AbstractContextManager[object]]) -> bool:
-        """As `Database.reset`."""
+        """Empty the file with `Database.reset`, and remove it if no other process has it open."""
         if not self.exists():
             return False
         with translate_errors(), _locked(self.path.parent, alone=False):

@@ -1,4 +1,4 @@
-"""FTS5. Users' text reaches it only as quoted phrases, never as syntax."""
+"""Search with SQLite's FTS5. Users' text reaches it only as quoted phrases, never as syntax."""
 
 import json
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from typing import Any
 from memhost.store.transaction import Row, Shortlist, TextIndex, Transaction, placeholders
 from memhost.text.terms import Phrase, begins_a_pair
 
-# Past so many matches, one that has just one of the commoner words is not scored, as long as
-# enough have a rarer word.
+# Past _SCORED matches, skip documents with only one of the common words, provided that _ENOUGH
+# documents have a rarer word.
 _SCORED, _ENOUGH = 2000, 200
 _MOST_COMMON = 4
 
@@ -33,7 +33,7 @@ class Fts5:
         self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('optimize')")
 
     def shortlist(self, index: TextIndex, phrases: Sequence[Phrase]) -> Shortlist:
-        """Counting or matching a word's documents is thirty times quicker than scoring them."""
+        """Choose the documents to score. Counting matches is thirty times quicker than scoring."""
         table, words = index.table, [phrase for phrase in phrases if len(phrase) == 1]
         if len(words) < 2:
             return Shortlist(phrases)
@@ -58,7 +58,7 @@ class Fts5:
 
     def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
         table, weights = index.table, ", ".join(map(str, index.weights.values()))
-        # FTS5 gives better matches lower figures.
+        # FTS5 gives better matches lower scores, so negate them.
         select = f"SELECT rowid AS document, -bm25({table}, {weights}) AS score FROM {table}"
         return f"{select} WHERE {table} MATCH ?", [" OR ".join(map(_quoted, phrases))]
 

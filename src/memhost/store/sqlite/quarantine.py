@@ -19,7 +19,7 @@ class Quarantine:
         return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}\n".encode()
 
     def impose(self) -> None:
-        with suppress(OSError):  # a folder that takes no note is past taking commits too
+        with suppress(OSError):  # if the marker cannot be written, commits will fail too
             self._note.write_bytes(self._stamp())
 
     def lift(self) -> None:
@@ -30,7 +30,7 @@ class Quarantine:
         return self._note.exists()
 
     def is_current(self) -> bool:
-        """False if the file has changed since, as when someone has put another in its place."""
+        """Return False if the file has changed since it was quarantined, as by replacement."""
         with suppress(FileNotFoundError):
             return self._note.read_bytes() == self._stamp()
         return False

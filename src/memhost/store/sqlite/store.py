@@ -1,4 +1,4 @@
-"""The data folder: a file for each workspace, and a control file for tokens and backlog marks."""
+"""Store a SQLite file for each workspace, and a control file for tokens and backlog marks."""
 
 import re
 import shutil
@@ -33,7 +33,7 @@ _NEW_CONTROL_FILE = (
 
 
 def _writers_that_fit() -> int:
-    """At three files each, in under half of what the process may open (only 256 on macOS)."""
+    """Return how many three-file writers fit in half the open-file limit (256 on macOS)."""
     if sys.platform == "win32":
         return sys.maxsize
     import resource
@@ -43,7 +43,7 @@ def _writers_that_fit() -> int:
 
 
 class SqliteStore:
-    """Nothing is created before the first write."""
+    """A store in a data folder. Nothing is created before the first write."""
 
     keeps_deleted_data_in: tuple[str, ...] = ()
 
@@ -138,7 +138,7 @@ class SqliteStore:
     def delete(self, workspace_id: str, record: Callable[[Transaction], object]) -> bool:
         @contextmanager
         def recorded() -> Iterator[None]:
-            # A successor cannot be marked before this commits, so it loses no mark.
+            # A recreated workspace cannot be marked before this commits, so it loses no mark.
             with self.control(write=True) as tx:
                 tx.execute("DELETE FROM backlog WHERE workspace_id = ?", workspace_id)
                 record(tx)
@@ -229,7 +229,7 @@ class _Writer:
 
     def unmark_backlog(self) -> None:
         with self._folder.control(write=True) as tx:
-            # With no file there is no lock, and a file that has come since may need the mark.
+            # Without a file there is no lock, and a file created since may need the mark.
             if self._database or not self._file.exists():
                 tx.execute("DELETE FROM backlog WHERE workspace_id = ?", self._workspace_id)
 

@@ -1,4 +1,4 @@
-"""The service layer's SQL on a SQLite connection."""
+"""Run the service layer's SQL on a SQLite connection."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -35,8 +35,8 @@ class SqliteTransaction(Transaction):
             raise apsw.CorruptError from None
 
     def integrity_errors(self) -> list[str]:
-        self.execute("PRAGMA shrink_memory")  # the disk is in question, not the cache
-        # FTS5 checks by what it last read of an index, and would take a change since for damage.
+        self.execute("PRAGMA shrink_memory")  # check the disk, not the page cache
+        # Refresh each FTS5 index first, or the check would take a later change for damage.
         for table in self._tables("virtual"):
             with suppress(*DAMAGE):
                 self.execute(f"SELECT 1 FROM {table} WHERE {table} MATCH 'a' LIMIT 1")
@@ -52,7 +52,7 @@ class SqliteTransaction(Transaction):
         return self.column("SELECT name FROM pragma_table_list WHERE type = ?", kind)
 
     def _is_legible(self, table: str) -> bool:
-        """SQLite's own check does not look at text."""
+        """Return whether the table's text is valid, which SQLite's own check ignores."""
         texts = self.column("SELECT name FROM pragma_table_info(?) WHERE type = 'TEXT'", table)
         with suppress(*DAMAGE):
             rows = self.stream(f"SELECT {', '.join(texts)} FROM {table}") if texts else ()

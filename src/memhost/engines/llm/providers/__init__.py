@@ -1,4 +1,4 @@
-"""Each provider's protocol, behind `Chat`."""
+"""Implementations of `Chat`, one for each provider protocol."""
 
 from memhost.engines.llm.chat import Chat
 from memhost.engines.llm.providers.anthropic import AnthropicChat
@@ -10,7 +10,7 @@ __all__ = ["open_chat"]
 
 
 def open_chat(settings: ModelSettings) -> Chat:
-    """Sends nothing and reads no key, so a host starts while its provider is down."""
+    """Create the `Chat`. It sends nothing and reads no key, so a host starts during an outage."""
     if settings.provider == "command":
         return CommandChat(settings)
     return AnthropicChat(settings) if settings.provider == "anthropic" else OpenAIChat(settings)

@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""Call Anthropic's Messages API."""
 
 import json
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class _Block(BaseModel):
 
 
 class _Usage(BaseModel):
-    input_tokens: NonNegativeInt | None = None  # without the cached ones
+    input_tokens: NonNegativeInt | None = None  # excludes cached tokens
     cache_creation_input_tokens: NonNegativeInt | None = None
     cache_read_input_tokens: NonNegativeInt | None = None
     output_tokens: NonNegativeInt | None = None
@@ -82,7 +82,7 @@ def _takes(keyword: str, value: Any) -> bool:
 
 
 def _turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    """The results of one reply's calls must share the user's next turn."""
+    """Group messages by role: the results of one reply's tool calls must share one user turn."""
     by_speaker = groupby(messages, lambda said: "user" if said.role == "tool" else said.role)
     return [
         {"role": role, "content": [block for message in turn for block in _blocks(message)]}
@@ -120,7 +120,7 @@ def _completion(answer: Any) -> Completion:
         if block.type == "tool_use"
     )
     native = None
-    # Reasoning is signed, and must come back with its calls, unchanged and in its place.
+    # Reasoning is signed, and must be sent back with its calls, unchanged and in order.
     if calls and any(block.type in ("thinking", "redacted_thinking") for block in reply.content):
         native = [block for block in answer["content"] if block.get("text", "-").strip()]
     tokens = sum(count or 0 for _, count in reply.usage or ()) or None

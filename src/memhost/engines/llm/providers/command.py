@@ -1,4 +1,4 @@
-"""A program as the model: the prompt goes to its standard input, and JSON comes from its output."""
+"""Use a program as the LLM: write the prompt to its stdin, and read JSON from its stdout."""
 
 import os
 import shutil
@@ -44,14 +44,14 @@ class CommandChat:
         return Completion(Message("assistant", "" if calls else text, calls), tokens=None)
 
     async def aclose(self) -> None:
-        """There is nothing to close: each call has its own process."""
+        """Do nothing: each call has its own process."""
 
     async def _run(self, given: bytes) -> bytes:
         name, *arguments = self._settings.command
         if not (program := shutil.which(os.path.expanduser(name))):  # noqa: ASYNC240, PTH111
             raise OutageError("the model's `command` names no program that can be run")
         environment = {k: v for k, v in os.environ.items() if k not in _OWN_SECRETS}
-        # In an empty folder, so that a coding agent loads no project's instructions or servers.
+        # Run in an empty folder, so that a coding agent loads no project instructions or servers.
         with TemporaryDirectory(prefix="memhost-model-", ignore_cleanup_errors=True) as folder:
             try:
                 process = await anyio.open_process(
@@ -81,7 +81,7 @@ class CommandChat:
 
 
 async def _exchange(process: Process, given: bytes) -> bytes:
-    """Write and read side by side, since a full pipe would block either."""
+    """Write the prompt and read the output concurrently, since a full pipe would block either."""
     assert process.stdin
     assert process.stdout
     stdin, output = process.stdin, bytearray()
@@ -128,7 +128,7 @@ def _as_text(prompt: Prompt) -> str:
 
 
 def _unwrapped(text: str) -> str:
-    """An agent that prints JSON puts the model's answer in one field of its own object."""
+    """Unwrap the model's answer from the JSON envelope that a coding agent prints."""
     with suppress(BadReplyError):
         outer = json_object_in(text)
         for field in ("structured_output", "result", "response"):
@@ -138,7 +138,7 @@ def _unwrapped(text: str) -> str:
 
 
 def _calls_in(text: str) -> list[ToolCall]:
-    """A reply without any ends the run, and the rules file what is left."""
+    """Parse a reply's tool calls. If there are none, the run ends and the rules file the rest."""
     listed: Any = None
     with suppress(BadReplyError):
         listed = json_object_in(text).get("calls")

@@ -10,19 +10,19 @@ from memhost.engines.llm.json_reply import json_object_in
 
 
 def never_blank(text: str) -> str:
-    """Providers refuse a blank message, even one that their own model wrote."""
+    """Replace blank text. Providers refuse a blank message, even one from their own model."""
     return text if text.strip() else "(empty)"
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:
-    """Servers parse the calls in a history, so a broken one would fail every later request."""
+    """Parse a call's arguments, or return {}. Servers fail any request with a broken past call."""
     with suppress(BadReplyError):
         return json_object_in(call.arguments)
     return {}
 
 
 def narrowed(schema: Mapping[str, Any], takes: Callable[[str, Any], bool]) -> dict[str, Any]:
-    """Moves each keyword that the provider would refuse into a description, for the model."""
+    """Move each schema keyword that the provider would refuse into the description."""
     if "$ref" in schema and "$defs" not in schema:
         return {"$ref": schema["$ref"]}  # OpenAI allows nothing beside it
     kept: dict[str, Any] = {}

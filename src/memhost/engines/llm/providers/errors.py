@@ -1,8 +1,8 @@
-"""Whose fault a failed request is: the provider's or the set-up's, its size's, or the prompt's.
+"""Classify a failed LLM request as an outage, a context overflow or a bad prompt.
 
-Statuses alone do not tell. llama.cpp reports an overflow or a garbled tool call as 500, and
-Anthropic an empty account as 400. Taken at their word, the first would be waited out for ever and
-the second would set good observations aside. So the provider's text is matched, and never repeated.
+The status is not enough: llama.cpp reports an overflow or a garbled tool call as 500, and Anthropic
+an empty account as 400. By status, the first would be retried forever and the second would set good
+observations aside. So the provider's text is matched, but never repeated.
 """
 
 import math
@@ -18,7 +18,7 @@ import httpx
 from memhost.engines.llm.chat import BadReplyError, ContextOverflowError, OutageError
 
 _LONGEST_WAIT = 3600
-# A cause is stated first. What comes much later is likely to be a quotation of the prompt.
+# Read only the start of an error: the cause comes first, and later text may quote the prompt.
 _READ = 400
 
 
@@ -39,8 +39,8 @@ _OVERFLOW = _any_of(
     "(prompt|input) (is )?too (long|large)",  # Anthropic, Ollama
     "exceed_context_size|context size has been exceeded",  # llama.cpp
     "maximum (context|model|prompt) length|max_model_len",  # vLLM
-    "max_tokens must be at least 1, got -",  # vLLM, of the room that the prompt leaves
-    "no user query found in messages",  # Ollama, having dropped it to make room
+    "max_tokens must be at least 1, got -",  # vLLM, when the prompt leaves no room
+    "no user query found in messages",  # Ollama, after dropping the message to make room
     r"(exceed|longer than|greater than).{0,40}context (length|limit|size|window)",
     "context (length|size|window) is only",
     "input token count.{0,40}exceeds",
@@ -110,7 +110,7 @@ def failure_of(response: httpx.Response, body: Any) -> Exception:
         return _overflow()
     if status in (400, 422, 429, 500) and (failure := _stated(said, status, wait)):
         return failure
-    # Whatever sends a 400 that is not JSON, such as a TLS port spoken to plainly, is no model.
+    # A 400 that is not JSON, as from plain HTTP sent to a TLS port, does not come from a model.
     if status in (400, 422) and not isinstance(body, str):
         return BadReplyError(f"the provider refused this prompt with HTTP {status}")
     if status in _BY_STATUS:
@@ -127,7 +127,7 @@ def failure_of(response: httpx.Response, body: Any) -> Exception:
 
 
 def _stated(said: str, status: int, wait: float | None) -> Exception | None:
-    if _GARBLED.search(said):  # first, as it quotes the model, which may have said anything
+    if _GARBLED.search(said):  # first, because this error quotes arbitrary model output
         return BadReplyError("the server could not parse the reply as JSON or as a tool call")
     if _CREDIT.search(said):
         return OutageError(_NO_CREDIT, wait)
@@ -142,7 +142,7 @@ def _stated(said: str, status: int, wait: float | None) -> Exception | None:
 
 
 def _error_in(body: Any) -> dict[str, Any]:
-    """Most servers nest it under `error`; some list it, and some send only its message."""
+    """Return the error object. Servers nest it under `error`, list it, or send only a message."""
     if isinstance(body, list) and body:
         body = body[0]
     if isinstance(body, dict):

@@ -1,4 +1,4 @@
-"""One request to a provider, within a deadline and a size."""
+"""Build and send an HTTP request to an LLM provider, with a timeout and a size limit."""
 
 import json
 import os
@@ -25,11 +25,11 @@ _HOST = re.compile(r"[\w.:-]+")
 
 
 def endpoint(base_url: str, route: str) -> httpx.URL:
-    """The base may end with a slash, a version or the whole route, or with none of them."""
+    """Return the route's URL. The base may already end with a slash, a version or the route."""
     try:
         url = httpx.URL(base_url.strip())
         usable = url.scheme in ("http", "https") and _HOST.fullmatch(url.host)
-        url.raw_host.decode().encode("idna")  # as the resolver will
+        url.raw_host.decode().encode("idna")  # fail here, rather than later in the resolver
     except (httpx.InvalidURL, ValueError):
         raise _malformed() from None
     if not usable or url.userinfo or url.query or url.fragment:
@@ -72,7 +72,7 @@ class ProviderHttp:
             await self._http.aclose()
 
     def key(self) -> str:
-        """Empty if none is configured. The variable goes unnamed: it may be a pasted key."""
+        """Return the API key, or "". Errors omit the variable's name, which may be a pasted key."""
         if not self._settings.api_key_env:
             return ""
         key = os.environ.get(self._settings.api_key_env, "").strip()
@@ -89,7 +89,7 @@ class ProviderHttp:
         return key
 
     async def post(self, request: Mapping[str, Any], headers: Mapping[str, str]) -> Any:
-        """The JSON of a success with every string cleaned, or None if it is not JSON."""
+        """Send a request. Return the reply's JSON with strings cleaned, or None if not JSON."""
         if self._http.is_closed:
             raise OutageError("the connection to the model is closed, as its host is stopping")
         content = clean(json.dumps(request, ensure_ascii=False, separators=(",", ":"))).encode()

@@ -1,4 +1,4 @@
-"""Chat completions, as OpenAI, Ollama, vLLM and llama.cpp serve them."""
+"""Call the chat completions API of OpenAI, Ollama, vLLM or llama.cpp."""
 
 import json
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from memhost.types.settings import ModelSettings
 _OFFICIAL_URL = "https://api.openai.com"
 _OPENAI_HOSTS = (".openai.com", ".openai.azure.com")
 _REFUSED_KEYWORDS = ("default", "discriminator", "examples", "uniqueItems")
-# llama.cpp spells a bound out in its grammar, and drops a grammar that grows too long.
+# llama.cpp expands a bound in its grammar, and drops a grammar that grows too long.
 _LARGEST_BOUND = {"maxLength": 1000, "maxItems": 100}
 
 
@@ -48,7 +48,7 @@ class _Choice(BaseModel):
 
 
 class _Usage(BaseModel):
-    prompt_tokens: NonNegativeInt | None = None  # the cached ones among them
+    prompt_tokens: NonNegativeInt | None = None  # includes cached tokens
     completion_tokens: NonNegativeInt | None = None
     total_tokens: NonNegativeInt | None = None
 
@@ -59,7 +59,7 @@ class _Reply(BaseModel):
 
 
 class _Native(NamedTuple):
-    """Reasoning and signatures. A server that sends them with a call wants them back."""
+    """Reasoning and signatures that came with tool calls, and must be sent back with them."""
 
     of_message: dict[str, Any]
     by_call: dict[str, dict[str, Any]]

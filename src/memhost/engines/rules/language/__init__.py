@@ -1,8 +1,8 @@
-"""What the rule engine knows about language: pure functions over text, and no model.
+"""Analyse language for the rule engine, with pure functions and no LLM.
 
-`sentences` finds the prose in a message, `statements` picks the sentences that are worth keeping,
-and `claims` tells whether two of them agree. Those procedures are shared. All that differs between
-English, Japanese and Chinese is a table for each, in the shape that `grammar` describes.
+`sentences` finds the prose in a message, `statements` picks the sentences worth keeping, and
+`compare` tells whether two of them agree. Those procedures are shared. English, Japanese and
+Chinese each supply a table of patterns, whose types are in `rule_types`.
 """
 
 from .compare import Comparison, compare, is_negated

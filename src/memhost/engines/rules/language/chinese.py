@@ -1,4 +1,4 @@
-"""Chinese. Patterns are written in simplified characters and match traditional ones too."""
+"""Rules for Chinese. Patterns use simplified characters, and match traditional ones too."""
 
 import re
 

@@ -1,8 +1,8 @@
-"""Tell whether two statements say the same, or one takes the other back.
+"""Tell whether two statements repeat each other, contradict each other or are unrelated.
 
-A statement is reduced to a claim: a set of terms, a polarity, what it turns down, and the places in
-it that have room for only one value. Two claims bear on each other only if every term is accounted
-for. Likeness is never enough, because a wrong merge or retirement loses knowledge.
+A statement is parsed into terms, a polarity, the options it rejects, and its single-valued slots.
+Two statements are related only if every term is accounted for. Similarity is never enough, because
+a wrong merge or retirement loses knowledge.
 """
 
 import re
@@ -34,17 +34,17 @@ class _ParsedStatement:
     topic: Terms
     sequence: tuple[str, ...]
     terms: Terms
-    spelling: str  # the terms run together, for in Chinese a negation splits a run in two
+    spelling: str  # the terms joined, because in Chinese a negation splits a word run in two
     negated: bool
     relations: frozenset[tuple[str, str]]  # ("before", "commit")
     rejected: Terms
     chosen: Terms
     values: tuple[Terms, ...]
-    broad: bool  # its purpose has room for many tools
+    broad: bool  # its purpose could be served by many tools at once
 
 
 def compare(one: str, other: str) -> Comparison:
-    """How two statements' texts bear on each other. The order of the two does not matter."""
+    """Compare the texts of two statements. Their order does not matter."""
     a, b = _parse(one), _parse(other)
     if a.topic.isdisjoint(b.topic):
         return Comparison.UNRELATED  # the index, which looks by topic words, would never pair them
@@ -66,7 +66,7 @@ def is_negated(text: str) -> bool:
 
 
 def _roles_differ(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    """Tell "A calls B" from "B calls A". Neighbours do trade places in a mere rewording."""
+    """Tell "A calls B" from "B calls A". Swapping adjacent terms counts as a rewording."""
     if [term for term in one if term[0].isdigit()] != [term for term in other if term[0].isdigit()]:
         return True
     moved = [place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b]
@@ -74,10 +74,10 @@ def _roles_differ(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
 
 
 def _replaces(new: _ParsedStatement, old: _ParsedStatement) -> bool:
-    """Whether `new` turns down the very thing that `old` chose, for the same purpose or for all."""
+    """Return whether `new` rejects what `old` chose, for the same purpose or in general."""
     if not new.rejected or old.negated:
         return False
-    # "cursor pagination over offsets" turns down "offset pagination".
+    # "cursor pagination over offsets" rejects "offset pagination".
     choices = (old.chosen, *old.values)
     if not any(new.rejected <= choice <= new.rejected | new.terms for choice in choices):
         return new.rejected < old.terms and old.terms - new.rejected == new.terms - new.chosen
@@ -89,7 +89,7 @@ def _replaces(new: _ParsedStatement, old: _ParsedStatement) -> bool:
 
 
 def _value_differs(a: _ParsedStatement, b: _ParsedStatement) -> bool:
-    """Whether the two agree in all but what fills one single-valued place."""
+    """Return whether the two differ only in the value of one single-valued slot."""
     if a.negated or b.negated or not (a.values and b.values):
         return False
     only_a, only_b = a.terms - b.terms, b.terms - a.terms
@@ -103,7 +103,7 @@ def _value_differs(a: _ParsedStatement, b: _ParsedStatement) -> bool:
 
 
 def _unit(claim: _ParsedStatement, terms: Terms) -> str | None:
-    """What the number among the terms measures, so that 400 lines do not displace 10 files."""
+    """Return the unit of the number among the terms, so 400 lines do not displace 10 files."""
     for term, following in pairwise(claim.sequence):
         if term in terms and term[0].isdigit():
             return dimension(following)

@@ -1,4 +1,4 @@
-"""Japanese. The verb comes last, so cues look at how a sentence ends, and reasons come first."""
+"""Rules for Japanese. The verb comes last, so cues match sentence endings; reasons come first."""
 
 from .rule_types import ComparisonRules, Cue, Language, Phrases, Strength, Veto, one_of
 

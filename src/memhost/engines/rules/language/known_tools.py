@@ -73,14 +73,14 @@ def canonical(word: str) -> str:
 
 
 def dimension(unit: str) -> str:
-    """The same word for units that measure the same thing."""
+    """Return a key that is equal for units that measure the same thing."""
     return next((units for units in _DIMENSIONS if unit in units.split()), unit)
 
 
 def may_be_rivals(one: frozenset[str], other: frozenset[str], *, broad: bool) -> bool:
-    """Whether two sets of stems may name tools for one job.
+    """Return whether two sets of stems may name tools for the same job.
 
-    Known tools have to share a job. Two unknown ones are trusted to, unless their purpose is broad.
+    Known tools must share a job. Unknown ones are assumed to, unless their purpose is broad.
     """
     amounts = all(any(term[0].isdigit() for term in terms) for terms in (one, other))
     jobs = [job for job in _jobs() if job & (one | other)]

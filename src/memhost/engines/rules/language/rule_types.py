@@ -1,4 +1,4 @@
-"""The shape of a language's table."""
+"""The types from which each language's rule table is built."""
 
 import re
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ Role = Literal["user", "assistant", "tool"]
 
 
 def one_of(words: str) -> str:
-    """A pattern for any of the space-separated words. `_` is a space within a phrase."""
+    """Return a pattern for any of the space-separated words. `_` is a space within a phrase."""
     return "(?:" + "|".join(word.replace("_", " ") for word in words.split()) + ")"
 
 
@@ -40,7 +40,7 @@ _NONE = Phrases()
 
 
 class Strength(IntEnum):
-    """How plainly a cue says that something is to last."""
+    """How clearly a cue marks a statement as lasting."""
 
     IMPLIED = 1  # "let's use", "don't": every veto applies
     EXPLICIT = 2  # "always", "never": outranks the topic of the sentence
@@ -49,10 +49,10 @@ class Strength(IntEnum):
 
 @dataclass(frozen=True)
 class Cue:
-    """One way in which people say something that lasts.
+    """A phrasing that marks a lasting statement.
 
-    `says` also goes into the prefilter, which is one RE2 automaton. So it has no lookaround, no
-    `$` and no `.*`. What else must hold goes in `needs` and `unless`.
+    `says` also goes into the RE2 prefilter, so it must have no lookaround, `$` or `.*`. Put other
+    conditions in `needs` and `unless`.
     """
 
     name: str
@@ -90,7 +90,7 @@ class Veto:
     kinds: tuple[Kind, ...] = ("decision", "request", "pattern")
 
     def applies(self, sentence: str, frame: str | None) -> bool:
-        """`frame` is the sentence as far as its explicit cue, or None if it has no such cue."""
+        """Test the veto. `frame` is the sentence up to its explicit cue, or None without one."""
         if frame is None:
             return any(words.found_in(sentence) for words in (self.form, self.frame, self.topic))
         return self.form.found_in(sentence) or self.frame.found_in(frame)
@@ -98,7 +98,7 @@ class Veto:
 
 @dataclass(frozen=True)
 class ComparisonRules:
-    """What it takes to tell whether two statements agree."""
+    """The patterns used to tell whether two statements agree."""
 
     aside: Phrases  # an afterthought, such as a second sentence
     failure: Phrases  # marks a lesson, whose reason is its point
@@ -109,7 +109,7 @@ class ComparisonRules:
     relations: Mapping[str, Phrases]  # "before X", capturing X: its place in the sentence matters
     rejected: Phrases  # "instead of X", capturing X last; all but a group `kept` is then erased
     chosen: Phrases  # "use X", capturing X
-    values: tuple[Phrases, ...]  # each captures a place that has room for only one value
+    values: tuple[Phrases, ...]  # each captures a single-valued slot
     broad_purpose: Phrases  # "for the frontend": has room for many tools
     additive: Phrases  # "also", "supports": a second value does not displace the first
 
@@ -122,7 +122,7 @@ class Language:
     borrowed_titles: Phrases  # "The docs say:", "Options:": what follows is not asserted
     cues: tuple[Cue, ...]  # the first that fits wins
     causes: tuple[Cue, ...]  # "fails because": for an episode, and never a record
-    polite: Phrases  # "Could you please": makes a question of an order
+    polite: Phrases  # "Could you please": an order phrased as a question
     vetoes: tuple[Veto, ...]  # tried on the sentence without its reason
     pointer: Phrases  # "it", "this file": needs something earlier to point at
     vague: Phrases  # "option", "plan": words that name nothing

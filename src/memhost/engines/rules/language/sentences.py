@@ -1,4 +1,4 @@
-"""Find the sentences that a speaker wrote as prose, and where each one stands."""
+"""Split a message into its prose sentences, with their offsets."""
 
 import re
 from collections.abc import Iterator
@@ -71,10 +71,9 @@ class _Paragraph:
 
 
 def prose_sentences(text: str) -> list[str]:
-    """The sentences of `text`, as exact substrings, leaving out all that is not prose.
+    """Return the prose sentences of `text`, as exact substrings.
 
-    That is code, block quotes, tables, headings, logs, blocks in XML-like tags, and any sentence
-    that a cut has broken.
+    Code, block quotes, tables, headings, logs, tagged blocks and truncated sentences are left out.
     """
     return [text[sentence.start : sentence.end] for sentence in split_sentences(text)]
 
@@ -95,7 +94,7 @@ def split_sentences(text: str) -> Iterator[Sentence]:
 
 
 def _blank(text: str, spans: list[tuple[int, int]]) -> str:
-    """Turn the spans into empty lines, which keeps every offset."""
+    """Replace the spans with newlines, which preserves every offset."""
     pieces, position = [], 0
     for start, end in spans:
         pieces += [text[position:start], "\n" * (end - start)]
@@ -104,7 +103,7 @@ def _blank(text: str, spans: list[tuple[int, int]]) -> str:
 
 
 def _wrappers(text: str) -> list[tuple[int, int]]:
-    """The outermost blocks that a program has put in tags."""
+    """Return the spans of the outermost blocks that a program has wrapped in tags."""
     tags = [tag for tag in _TAG.finditer(text) if tag[2] not in _PLACEHOLDERS]
     last_closed = {tag[2]: tag.start() for tag in tags if tag[1]}
     spans, name, start, depth = [], "", 0, 0
@@ -161,7 +160,7 @@ def _paragraphs(text: str) -> list[_Paragraph]:
             paragraphs[-1].runs.append((start, end))
         else:
             if paragraphs and paragraphs[-1].title is title:
-                title = ""  # a title reaches over one list or one paragraph
+                title = ""  # a title covers only one list or one paragraph
             paragraphs.append(_Paragraph([(start, end)], title, listed=False))
         if not mark and line.rstrip("*").endswith((":", "：")):
             title = line

@@ -1,8 +1,8 @@
-"""Pick the sentences that say outright something that is to last.
+"""Pick the sentences that explicitly state something lasting.
 
-A sentence is kept when a cue or a label gives it a kind, no veto applies, and it names enough to
-make sense on its own. When in doubt, make no record: a missed statement can still be quoted as a
-remark, while a wrong one is served to every Worker as a rule.
+A sentence is kept when a cue or a label gives it a kind, no veto applies, and it makes sense on its
+own. When in doubt, make no record: a missed statement can still be quoted as a remark, while a
+wrong one is served to every Worker as a rule.
 """
 
 import re
@@ -19,7 +19,7 @@ from .words import LANGUAGES, content_words, language_of
 
 _MAX_QUOTE = 600
 _MAX_TITLE = 120
-# A message with this many sentences, or list items, that state nothing describes one task.
+# A message with this many sentences or list items that are not statements describes one task.
 _TASK_SENTENCES = 7
 _TASK_ITEMS = 3
 _ASKS = ("?", "？")
@@ -47,7 +47,7 @@ class Statement:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What becomes of one sentence, and why."""
+    """Whether one sentence became a statement, and why."""
 
     sentence: Sentence
     statement: Statement | None = None
@@ -59,9 +59,9 @@ class Verdict:
 
 
 def find_statements(text: str, role: Role) -> list[Statement]:
-    """The decisions, requests and lessons in one message, in order.
+    """Return the decisions, requests and lessons in one message, in order.
 
-    An assistant's count only if they are labelled, or are an outright "we decided".
+    An assistant's statements count only if they are labelled, or say "we decided".
     """
     if role == "tool" or not _may_match(_statement_filter(role), text):
         return []
@@ -69,7 +69,7 @@ def find_statements(text: str, role: Role) -> list[Statement]:
 
 
 def judge_sentences(text: str, role: Role) -> list[Verdict]:
-    """A verdict on each prose sentence of a message, in order."""
+    """Return a verdict for each prose sentence of a message, in order."""
     verdicts = [_judge(text, sentence, role) for sentence in split_sentences(text)]
     if role == "user" and any(verdict.statement for verdict in verdicts):
         if is_boilerplate(text):
@@ -88,7 +88,7 @@ def judge_sentences(text: str, role: Role) -> list[Verdict]:
 
 
 def find_causes(text: str) -> list[str]:
-    """The sentences of an assistant's message that name the cause of a failure, as substrings."""
+    """Return the sentences of an assistant's message that name the cause of a failure."""
     if not _may_match(_cause_filter(), text):
         return []
     sentences = (text[sentence.start : sentence.end] for sentence in split_sentences(text))
@@ -96,7 +96,7 @@ def find_causes(text: str) -> list[str]:
 
 
 def is_boilerplate(text: str) -> bool:
-    """Whether a program or a pasted document, and no person, is speaking as the user."""
+    """Return whether a user message is really a program's prompt or a pasted document."""
     if len(text) > 1200 and len(_HEADING.findall(text)) >= 3:
         return True
     return any(
@@ -125,7 +125,7 @@ def _cause_filter() -> Callable[[bytes], object]:
 
 
 def _prefilter(phrases: Iterable[Phrases]) -> Callable[[bytes], object]:
-    """One automaton for all the phrases, so that most text is read only once."""
+    """Compile all the phrases into one automaton, so that most text is scanned only once."""
     patterns = [pattern for group in phrases for pattern in group.patterns]
     lead_ins = "|".join(p for language in LANGUAGES for p in language.lead_in.patterns)
     sentence_start = rf"(?:(?:\A|\n|[^\w\s])\s*(?:{lead_ins})*)"
@@ -187,9 +187,9 @@ def _judge(message: str, sentence: Sentence, role: Role) -> Verdict:
 
 
 def _without_politeness(said: str, cues: list[Cue], language: Language) -> tuple[str, list[Cue]]:
-    """The order within "Could you always…?", and the cues that it may have.
+    """Return the order inside "Could you always…?", and the cues that may apply to it.
 
-    Only an explicit cue makes a request of a question. Any other sentence is returned as it is.
+    Only an explicit cue turns a question into a request. Other sentences are returned unchanged.
     """
     if language.polite.found_in(said):
         order = language.polite.erased_from(said).strip(" ?？")
@@ -200,7 +200,7 @@ def _without_politeness(said: str, cues: list[Cue], language: Language) -> tuple
 
 
 def _outranks(label: Cue, cue: Cue) -> bool:
-    """Whether the label gives the kind. "Careful: never do X" is still a request."""
+    """Return whether the label sets the kind. "Careful: never do X" is still a request."""
     return label.strength is Strength.STANDING or label.kind == cue.kind
 
 
@@ -227,13 +227,13 @@ def _names_cause(quote: str) -> bool:
 
 
 def _plain(quote: str) -> str:
-    """The quote on one line and without emphasis."""
+    """Return the quote on one line, without emphasis marks."""
     text = " ".join(_CJK_WRAP.sub("", quote).split())
     return _STRAY_BOLD.sub("", _EMPHASIS.sub(lambda match: match[1] or match[2], text))
 
 
 def _open(text: str) -> tuple[str, Cue | None]:
-    """Take lead-ins and labels off the front, and return the last label too."""
+    """Strip leading lead-ins and labels. Return the rest, and the last label."""
     label, start = None, 0
     folded = text.replace("’", "'")
     while True:
@@ -250,14 +250,14 @@ def _open(text: str) -> tuple[str, Cue | None]:
 
 
 def _own_words(text: str) -> str:
-    """The text with code and quotations made into one opaque word each: they hold no cues."""
+    """Replace each code span and quotation with one opaque word, so it cannot match a cue."""
     return _QUOTATION.sub("Quoted", text.replace("’", "'"))
 
 
 def _objection(
     said: str, deciding: Cue, cue: Cue | None, strength: Strength, language: Language
 ) -> str | None:
-    """Why a sentence with a cue or a label makes no statement, if there is a reason."""
+    """Return why a sentence with a cue or a label is not a statement, or None if it is one."""
     point = language.reason.erased_from(said).strip()
     frame = _frame(point, cue) if strength > Strength.IMPLIED else None
     for veto in language.vetoes:
@@ -270,7 +270,7 @@ def _objection(
 
 
 def _frame(point: str, cue: Cue | None) -> str:
-    """The words up to the end of the cue. After a label, a hedge would be among the first."""
+    """Return the text where a hedge would be: up to the cue's end, or a label's first words."""
     match = (cue.says.regex if cue else _FIRST_WORDS).search(point)
     return point[: match.end()] if match else point
 
@@ -288,7 +288,7 @@ def _stands_alone(text: str, min_words: int, language: Language) -> bool:
 
 
 def _completed(message: str, first: Verdict, second: Verdict) -> Statement | None:
-    """The first sentence's statement with the second added, if that gives its reason or fix."""
+    """Extend the first statement with the second sentence, if that gives its reason or fix."""
     if not first.statement or first.sentence.paragraph != second.sentence.paragraph:
         return None
     quote = message[first.sentence.start : second.sentence.end]

@@ -1,4 +1,4 @@
-"""Tell which language a text is in, and which of its words carry its content."""
+"""Detect a text's language, and find its content words."""
 
 import re
 
@@ -23,7 +23,7 @@ _ENGLISH_GRAMMAR = re.compile(r"\b(?:the|to|we|is|in|for|always|never|use) [a-z]
 
 
 def language_of(text: str) -> Language:
-    """CJK speakers use Latin names freely, so English has to show grammar of its own."""
+    """Detect the language. CJK text often has Latin names, so English must show its grammar."""
     if text.isascii():
         return ENGLISH
     if len(_CJK.findall(text)) <= 4 * len(_ENGLISH_GRAMMAR.findall(text)):
@@ -32,7 +32,7 @@ def language_of(text: str) -> Language:
 
 
 def topic_words(text: str) -> list[str]:
-    """A statement's content words, in order and in lower case, without cue and stop words."""
+    """Return a statement's content words in order, in lower case, without cue and stop words."""
     text = text.replace("’", "'")
     return content_words(text, language_of(text))
 

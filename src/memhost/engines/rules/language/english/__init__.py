@@ -1,4 +1,4 @@
-"""English: what frames a statement is here, and each larger table has a module."""
+"""Rules for English. The larger tables are in `cues` and `comparison`."""
 
 from ..rule_types import Cue, Language, Phrases, Strength, one_of
 from .comparison import COMPARISON

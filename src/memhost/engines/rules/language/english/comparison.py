@@ -1,4 +1,4 @@
-"""What an English statement chooses, turns down and denies."""
+"""Patterns for what an English statement chooses, rejects and negates."""
 
 from ..rule_types import ComparisonRules, Phrases, one_of
 from .vocabulary import BREAKS, DONT, FAILED, ORDER
@@ -97,7 +97,7 @@ COMPARISON = ComparisonRules(
         Phrases(r"\bin (english|japanese|chinese|german|french|spanish|korean|utc|local time)\b"),
         Phrases(r"\b(?:deploy|release|ship)\w* (?:\w+ )?(?:on|every) (\w+days?)\b"),
         Phrases(r"\b(tabs|spaces|(?:snake|camel|kebab|pascal)[-_ ]?case|single|double)\b"),
-        # A number is a value only where it measures: in "service 2" it names.
+        # A number is a value only where it is a measure: in "service 2" it is a name.
         Phrases(
             rf"{_NOT_A_SCOPE}\b(?:is|are|be|to|at|of|below|under|above|{_SETTING}|python|node|java)"
             rf" ({_NUMBER}(?: ?{_UNIT}\b)?)",

@@ -1,4 +1,4 @@
-"""How people say, in English, that a choice is made."""
+"""English cues for decisions, requests and lessons, and the vetoes that override them."""
 
 from ..rule_types import Cue, Phrases, Strength, one_of
 from .vocabulary import ADVERB, CLAUSE, DONT, ORDER, WE, WE_ARE, WE_WILL
@@ -76,7 +76,7 @@ IMPLIED_DECISIONS = (
         unless=Phrases(
             r"\bpicked (?:up|the wrong)\b",
             r"^(?:there|here|so|yes|that|this|now|sure|indeed|then|whatever) it is\b",
-            # Whose proposal it was does not say what it is.
+            # "Go with your plan" does not say what was chosen.
             r"\bwith (?:all (?:of )?)?(?:your|my|his|her|their|\w+'s)\b",
         ),
         min_words=1,

@@ -4,7 +4,7 @@ from ..rule_types import Cue, Phrases, Strength, one_of
 from .decisions import HENCEFORTH
 from .vocabulary import CLAUSE, DONT, ORDER
 
-# What recurs in all work, unlike the buttons and rows of one task.
+# Nouns that recur in all work, unlike the buttons and rows of one task.
 _WORK = one_of("""
     commits? commit_messages? prs? pull_requests? reviews? functions? endpoints? tests? answers?
     replies comments? branch(?:es)? changes? migrations? releases? modules? push merge fix(?:es)?
@@ -55,7 +55,7 @@ REQUESTS = (
         "don't",
         "request",
         Phrases(rf"^(?:please )?(?:{DONT}|avoid|you must not) \w"),
-        # Most prohibitions steer the task in hand. One that lasts names a kind of thing or act.
+        # Most prohibitions apply only to the current task. A lasting one names a general category.
         needs=Phrases(
             rf"(?:{DONT} (?:use|commit|(?:force.)?push)|avoid|must not)"
             r" (?!(?:the|an?|any\w*|my)\b)",
