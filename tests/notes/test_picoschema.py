@@ -2,9 +2,8 @@ import pytest
 
 from memhost.notes.front_matter import parse_note
 from memhost.notes.picoschema import breaking_changes, parse_schema
-from memhost.notes.schema_choice import Schemas
 from memhost.notes.schema_inference import diff, infer, survey
-from memhost.notes.validation import validate
+from memhost.notes.validation import Schemas, validate
 from tests.failures import fails
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import memhost
-from memhost.store.sqlite.malloc_trim import TRIM_EVERY
+from memhost.store.sqlite.store import TRIM_EVERY
 from tests.builders import PAUSED, observation
 
 MB = 1024**2

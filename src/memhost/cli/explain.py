@@ -9,7 +9,7 @@ from memhost.cli import terminal
 from memhost.cli.invocation import Invocation
 from memhost.engines.rules import remarks
 from memhost.engines.rules.language import Verdict, find_causes, judge_sentences
-from memhost.text.normalize import with_plain_spaces
+from memhost.text.truncate import with_plain_spaces
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memhost.notes.front_matter import Note, normalize, parse_note
+from memhost.redaction.redactor import Redacted, Redactor
 from memhost.types.base import clean
 
 RELATIONS_KEY = "ticket_relations"
@@ -145,3 +146,17 @@ def _escaped(text: str) -> str:
 
 def _unescaped(text: str) -> str:
     return _ESCAPED.sub(r"\1\2", text)
+
+
+class SectionRedactor(Redactor):
+    """Redacts a ticket one section at a time.
+
+    Otherwise a quote left open after `password=` would hide every event up to the next quote.
+    """
+
+    def __init__(self, whole: Redactor) -> None:
+        vars(self).update(vars(whole))
+
+    def redact(self, text: str) -> Redacted:
+        parts = list(map(super().redact, sections(text)))
+        return Redacted("".join(part.text for part in parts), sum(part.count for part in parts))

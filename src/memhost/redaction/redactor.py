@@ -22,12 +22,10 @@ from memhost.redaction.rules import (
     assignments,
     binary,
     commands,
-    headers,
     known_formats,
     paths,
     prose,
-    schemas,
-    urls,
+    web,
     yaml_values,
 )
 from memhost.redaction.rules.rule import BINARY, ENDPOINT, PATH, REDACTED, Rule, Span
@@ -38,10 +36,8 @@ _SECRET_RULES = tuple(
         known_formats,
         assignments,
         yaml_values,
-        schemas,
         adjacent,
-        urls,
-        headers,
+        web,
         commands,
         prose,
     )
@@ -120,7 +116,7 @@ class Redactor:
         for index in sorted(self._screen.Match(data) or ()):
             found = [*_apply(rules[index], text, data)]
             if found and rules[index] is assignments.RULES["assignment"]:
-                types = schemas.types_at(text)
+                types = yaml_values.schema_type_offsets(text)
                 found = [span for span in found if span.start not in types]
             spans += found
         return spans

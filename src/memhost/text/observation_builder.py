@@ -6,8 +6,7 @@ from typing import Any
 
 from memhost.redaction.redactor import Redactor
 from memhost.text.echo import PLACEHOLDER, EchoFilter, is_memory_tool
-from memhost.text.normalize import without_colours
-from memhost.text.truncate import keep_ends
+from memhost.text.truncate import keep_ends, without_colours
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import MemoryObservation, Role

@@ -1,6 +1,10 @@
 """Clean up and shorten text. Redact first: a cut can hide a secret from its pattern."""
 
+import re
+
 _MARK_ROOM = 40
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 
 
 def keep_ends(text: str, most: int) -> str:
@@ -28,3 +32,12 @@ def one_line(text: str, most: int) -> str:
     cut = line[: most - 1]
     whole_words = cut.rpartition(" ")[0]
     return (whole_words if len(whole_words) > most * 0.6 else cut).rstrip(" ,;:") + "…"
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def with_plain_spaces(text: str) -> str:
+    """Replace no-break and other odd spaces, common in pasted text. Offsets are preserved."""
+    return text if text.isascii() else _ODD_SPACE.sub(" ", text)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import memhost
 from memhost import ContextItem, MemoryContext
 from memhost.text.packing import LAYERS, SHORTEST_CUT, WEIGHTS, pack
-from memhost.text.task_type import task_type_of
+from memhost.text.query_hints import task_type_of
 from memhost.text.token_count import estimate_tokens
 from tests.builders import PAUSED, learn, observation
 from tests.failures import fails

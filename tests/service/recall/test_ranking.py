@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memhost.store.transaction import batches
-from memhost.text.dates import period_in
+from memhost.text.query_hints import period_in
 from tests.builders import DAY, learn, observation
 from tests.failures import fails
 

@@ -1,18 +1,21 @@
 """Validate an LLM's candidates against the turns that it read, by locating their quotes."""
 
 import re
+import unicodedata
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import accumulate, islice
+from typing import NamedTuple
 
 from memhost.engines.llm.digest import SHORT_MESSAGE
-from memhost.engines.llm.quotes import QuoteIndex, QuoteMatch
-from memhost.engines.rules import subjects
+from memhost.engines.rules import text_checks
 from memhost.engines.rules.actions import actions_in
 from memhost.redaction.redactor import Redactor
 from memhost.service.records.reader import name_in
 from memhost.service.staging.extraction import PendingObservation
-from memhost.service.staging.grounding import Proposal, Rejection, who_may_say
+from memhost.service.staging.grounding import Proposal, Rejection, passages, who_may_say
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_go_ahead
 from memhost.text.terms import words
@@ -28,6 +31,82 @@ _ANSWERED_CHARACTERS = 600
 _PLACES_TRIED = 8
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
 _INDEX = re.compile(r"#?([0-9]{1,4})")
+_MARKS = "\"'`*\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d"
+_PLAIN = str.maketrans("\u2010\u2013\u2014\u2212\u3001\u3002", "----,.", _MARKS)
+_AT_THE_ENDS = ".,;:!"
+_SENTENCE_END = re.compile(r"[.!?](?=\s|$)|[\n\u3002\uff01\uff1f]")
+_LONGEST_SENTENCE = 300
+
+
+class QuoteMatch(NamedTuple):
+    observation_id: str
+    role: Role
+    quote: str
+    """The exact text of the turn, which is what gets stored."""
+    sentence: str
+    """The quote with the rest of its sentence."""
+    message: str
+
+
+@lru_cache(maxsize=8192)
+def _plain(character: str) -> str:
+    folded = unicodedata.normalize("NFKD", character).casefold()
+    return "".join(folded.translate(_PLAIN).split())
+
+
+def _skeleton(text: str) -> str:
+    return _plain.__wrapped__(text) if text.isascii() else "".join(map(_plain, text))
+
+
+class QuoteIndex:
+    """Finds quotes, ignoring case, spaces and typography, which LLMs do not copy faithfully."""
+
+    def __init__(self, batch: Sequence[StoredObservation]) -> None:
+        self._passages = [
+            (observation.observation_id, role, text)
+            for observation in batch
+            for role, text in passages(observation)
+        ]
+        self._skeleton_of, self._ends_in = cache(_skeleton), cache(_ends)
+
+    def places(self, quote: str, roles: Collection[Role]) -> Iterator[QuoteMatch]:
+        """Yield the quote's matches, latest first and at most one for each passage."""
+        whole = _skeleton(quote)
+        if not (bare := whole.strip(_AT_THE_ENDS)):
+            return
+        for observation_id, role, text in reversed(self._passages):
+            if role in roles and bare in self._skeleton_of(text):
+                spans = (span for wanted in (whole, bare) for span in self._spans(wanted, text))
+                if span := next(spans, None):
+                    yield QuoteMatch(observation_id, role, text[span], _sentence(text, span), text)
+
+    def _spans(self, wanted: str, text: str) -> Iterator[slice]:
+        skeleton, ends = self._skeleton_of(text), self._ends_in(text)
+        at = skeleton.find(wanted)
+        while at >= 0:
+            start, end = bisect_right(ends, at), bisect_right(ends, at + len(wanted) - 1) + 1
+            if not _inside_a_word(text, start) and not _inside_a_word(text, end):
+                yield slice(
+                    len(text[:start].rstrip(_MARKS)), len(text) - len(text[end:].lstrip(_MARKS))
+                )
+            at = skeleton.find(wanted, at + 1)
+
+
+def _ends(text: str) -> list[int]:
+    """Return the offset at which each character ends in the normalized text."""
+    return list(accumulate(len(_plain(character)) for character in text))
+
+
+def _inside_a_word(text: str, at: int) -> bool:
+    """Return whether the offset splits a word, so that "port 80" does not match "port 8080"."""
+    pair = text[at - 1 : at + 1] if at else ""
+    return len(pair) == 2 and pair.isascii() and pair.isalnum()
+
+
+def _sentence(text: str, span: slice) -> str:
+    before = _SENTENCE_END.split(text[: span.start][-_LONGEST_SENTENCE:])[-1]
+    end = _SENTENCE_END.search(text, span.stop - 1, span.stop + _LONGEST_SENTENCE)
+    return (before + text[span.start : end.end() if end else span.stop + _LONGEST_SENTENCE]).strip()
 
 
 def redacted(candidate: ReflectionCandidate, redactor: Redactor) -> ReflectionCandidate:
@@ -132,7 +211,7 @@ class CandidateChecker:
         following = self._following.get(turn.observation_id)
         replies = [e.text for e in following.excerpts if e.role == "user"] if following else []
         return (
-            (answered and subjects.asks_for_something(question))
+            (answered and text_checks.asks_for_something(question))
             or any(action.changed and not action.failed for action in actions_in([turn]))
             or (answered and any(map(is_go_ahead, replies[:1])))
         )
@@ -151,11 +230,11 @@ def _fault_at(
     if quote in PLACEHOLDER or (len(said) < _SHORTEST_QUOTE and not whole_message):
         return "quote_too_short"
     # A real quote is no evidence for an unrelated text. Translations cannot be checked.
-    if not translated and not subjects.overlap(text, f"{quote} {context}"):
+    if not translated and not text_checks.overlap(text, f"{quote} {context}"):
         return "unrelated_text"
-    if subjects.distorts(text, quote, place.sentence):
+    if text_checks.distorts(text, quote, place.sentence):
         return "distorted_text"
-    if candidate.kind == "decision" and subjects.only_asks(quote, place.sentence):
+    if candidate.kind == "decision" and text_checks.only_asks(quote, place.sentence):
         return None if carried_out else "only_a_question"
     return None
 

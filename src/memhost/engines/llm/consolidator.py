@@ -23,8 +23,8 @@ from memhost.engines.rules.consolidator import (
     in_order_said,
     settle_named,
     settle_rivals,
+    tidy,
 )
-from memhost.engines.rules.tidier import tidy
 from memhost.redaction.redactor import Redactor
 from memhost.service.records.reader import RecordReader
 from memhost.text.token_count import estimate_tokens

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memhost.engines.changeset import DraftRecord
-from memhost.engines.rules import subjects
+from memhost.engines.rules import text_checks
 from memhost.engines.rules.language import Comparison
+from memhost.engines.rules.text_checks import MAX_STATEMENT
 from memhost.service.staging.grounding import who_may_say
 from memhost.types.records import CLAIM_KINDS
 from memhost.types.staging import StagingEntry
 
-_LONGEST_CLAIM = 1000
 _LONGEST_OTHER = 6000
 _BINDING = ("decision", "request")
 
@@ -45,7 +45,7 @@ def check_support(draft: DraftRecord, basis: Citations) -> None:
     _check_relevance(draft, draft.text, basis)
     # The entry will be stored only as evidence for this record, so the record must cover it.
     for entry in basis.entries:
-        if not subjects.covers(draft.text, entry.candidate.text):
+        if not text_checks.covers(draft.text, entry.candidate.text):
             raise RefusedError(
                 "not_evidence",
                 f"{draft.name} lacks what entry {entry.entry_id} says; write a new record",
@@ -58,7 +58,7 @@ def check_text(draft: DraftRecord, text: str, basis: Citations, much_used: bool)
             "protected",
             f"{draft.name} is protected; give it evidence only, or write another record",
         )
-    if len(text) > (most := _LONGEST_CLAIM if draft.kind in CLAIM_KINDS else _LONGEST_OTHER):
+    if len(text) > (most := MAX_STATEMENT if draft.kind in CLAIM_KINDS else _LONGEST_OTHER):
         raise RefusedError(
             "too_long", f"a {draft.kind} may have {most} characters; keep to one subject"
         )
@@ -82,7 +82,7 @@ def check_text(draft: DraftRecord, text: str, basis: Citations, much_used: bool)
 def check_summary(text: str, entries: Iterable[StagingEntry]) -> None:
     """Refuse tool output in the summary, because the summary appears in every context."""
     for entry in entries:
-        if entry.source.role == "tool" and subjects.keeps(entry.candidate.quote, text):
+        if entry.source.role == "tool" and text_checks.keeps(entry.candidate.quote, text):
             raise RefusedError(
                 "tool_output", f"entry {entry.entry_id} is tool output; keep it out of the summary"
             )
@@ -91,11 +91,13 @@ def check_summary(text: str, entries: Iterable[StagingEntry]) -> None:
 def _check_rewrite(draft: DraftRecord, text: str, much_used: bool) -> None:
     """Refuse a rewrite that loses the text, which would bypass the checks on retiring a record."""
     if draft.kind not in CLAIM_KINDS and not much_used:
-        same = subjects.overlap(draft.text, text)
+        same = text_checks.overlap(draft.text, text)
     else:
-        trimmed = len(draft.text) > _LONGEST_CLAIM and not much_used
-        same = subjects.keeps(draft.text, text) or (trimmed and subjects.keeps(text, draft.text))
-        same = same or subjects.bearing(draft.text, text) is Comparison.REPEATS
+        trimmed = len(draft.text) > MAX_STATEMENT and not much_used
+        same = text_checks.keeps(draft.text, text) or (
+            trimmed and text_checks.keeps(text, draft.text)
+        )
+        same = same or text_checks.bearing(draft.text, text) is Comparison.REPEATS
     if not same or not draft.is_open or _contradicts(draft, draft.text, text):
         raise RefusedError(
             "would_lose_text",
@@ -117,13 +119,13 @@ def _binds(draft: DraftRecord, basis: Citations) -> bool:
 
 
 def _contradicts(draft: DraftRecord, one: str, other: str) -> bool:
-    return draft.kind in CLAIM_KINDS and subjects.bearing(one, other) is Comparison.CONTRADICTS
+    return draft.kind in CLAIM_KINDS and text_checks.bearing(one, other) is Comparison.CONTRADICTS
 
 
 def _check_relevance(draft: DraftRecord, text: str, basis: Citations) -> None:
     cited = [(f"entry {e.entry_id}", e.candidate.text) for e in basis.entries]
     for name, said in cited + [(record.name, record.text) for record in basis.records]:
-        if not subjects.overlap(said, text) or _contradicts(draft, said, text):
+        if not text_checks.overlap(said, text) or _contradicts(draft, said, text):
             raise RefusedError(
                 "not_evidence", f"{name} does not say that, so it is no evidence for it"
             )
@@ -133,7 +135,7 @@ def _came_late(old: DraftRecord, new: DraftRecord) -> bool:
     """Return whether `old` arrived after its own correction, so has no newer entry to cite."""
     outdated = old.stored is None and new.stored is not None and new.claimed_at > old.claimed_at
     may_outrank = old.kind != "request" or new.kind == "request"
-    return outdated and may_outrank and subjects.may_replace(old.text, new.text)
+    return outdated and may_outrank and text_checks.may_replace(old.text, new.text)
 
 
 def check_retirement(
@@ -150,7 +152,7 @@ def check_retirement(
     if old.kind in _BINDING and new.kind not in _BINDING:
         raise RefusedError("wrong_kind", "only a decision or a request can take the place of one")
     if merged and (old.kind != "request" or new.kind == "request"):
-        if subjects.keeps(old.text, new.text) or subjects.alike(old.text, new.text):
+        if text_checks.keeps(old.text, new.text) or text_checks.alike(old.text, new.text):
             return
         raise RefusedError(
             "other_subject", f"{new.name} does not say what {old.name} does; both stay"
@@ -169,13 +171,13 @@ def check_retirement(
         _contradicts(old, old.text, entry.candidate.text)
         or entry.candidate.replaces in (f"{old.kind}:{old.slug}", old.name, old.text)
         or any(
-            subjects.may_replace(was, now)
+            text_checks.may_replace(was, now)
             for was in (old.text, *old_quotes)
             for now in (entry.candidate.quote, entry.candidate.text)
         )
         for entry in heard
     )
-    if not on_its_subject or not subjects.overlap(old.text, new.text):
+    if not on_its_subject or not text_checks.overlap(old.text, new.text):
         raise RefusedError(
             "other_subject",
             f"the evidence is not on the subject of {old.name}; both stay, with a hint",

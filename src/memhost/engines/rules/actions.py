@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from memhost.text.echo import is_memory_tool
-from memhost.text.normalize import without_colours
-from memhost.text.truncate import one_line
+from memhost.text.truncate import one_line, without_colours
 from memhost.types.observations import StoredObservation, ToolSummary
 
 _BOOKKEEPING = re.compile(r"todo|plan|think|heartbeat|^(?:ping|wait|sleep|submit|finish)$", re.I)

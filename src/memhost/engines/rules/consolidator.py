@@ -7,12 +7,12 @@ never joined, so no record grows, and no chain of near-matches can merge unrelat
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 from memhost.engines.changeset import ChangeSet, DraftRecord
 from memhost.engines.protocols import RecordSnapshots
-from memhost.engines.rules import subjects
+from memhost.engines.rules import text_checks
 from memhost.engines.rules.language import (
     Comparison,
     compare,
@@ -20,17 +20,19 @@ from memhost.engines.rules.language import (
     is_negated,
     topic_words,
 )
+from memhost.engines.rules.text_checks import MAX_STATEMENT
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import status_of
 from memhost.notes.slugs import slugify
-from memhost.service.records.reader import name_in
+from memhost.service.records.reader import body_digest, name_in
 from memhost.service.staging.grounding import is_restated, who_may_say
 from memhost.text.terms import words
+from memhost.text.truncate import keep_ends
 from memhost.types.observations import seq_in
+from memhost.types.pipeline_admin import Hint
 from memhost.types.records import CLAIM_KINDS
 from memhost.types.staging import Candidate, Change, StagingEntry
 
-_LONGEST_CLAIM = 1000
 _SUBORDINATE = re.compile(
     r"(?<=\w{3})[;(]|, not |,? (?:so|because|which|no matter|even if) |, (?:and|but) "
 )
@@ -38,6 +40,8 @@ _STATEMENTS = (*CLAIM_KINDS, "knowledge")
 
 _Quoted = tuple[str, DraftRecord]
 """A quote from a turn, and the record that was made from it."""
+_EPISODE_CHARACTERS = 3000
+_SHORTEST_REPEAT = 12
 
 
 class RuleConsolidator:
@@ -94,10 +98,10 @@ def _restate(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> DraftRecord
             continue
         was_bare, is_bare = _is_bare(draft.text, quote), _is_bare(new.text, new.quote)
         # The bare sentence may say more than the LLM's version of a part of it.
-        if is_bare and not subjects.covers(draft.text, new.text):
+        if is_bare and not text_checks.covers(draft.text, new.text):
             continue
-        says_all = subjects.keeps(draft.text, new.text)
-        is_better = says_all or (was_bare and subjects.covers(new.text, draft.text))
+        says_all = text_checks.keeps(draft.text, new.text)
+        is_better = says_all or (was_bare and text_checks.covers(new.text, draft.text))
         if is_better and not is_bare and _may_reword(entry, draft):
             note = _note(new)
             draft.note = replace(draft.note, body=note.body).with_values(dict(note.front_matter))
@@ -141,7 +145,7 @@ def _replace_named(
         entry.source.role in speakers
         and (old.kind == "pattern" or new.kind != "pattern")
         and not changeset.is_later(old, entry)
-        and subjects.overlap(old.text, said)
+        and text_checks.overlap(old.text, said)
     ):
         _retire(changeset, old, new)
     if old.is_open:
@@ -227,7 +231,7 @@ def _weigh_claim(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | Non
 def _comparable(candidate: Candidate, draft: DraftRecord) -> bool:
     """Return whether the two may be compared. Decisions and requests mix; lessons stay apart."""
     alike = (candidate.kind == "pattern") == (draft.kind == "pattern")
-    return alike and draft.kind in CLAIM_KINDS and len(draft.text) <= _LONGEST_CLAIM
+    return alike and draft.kind in CLAIM_KINDS and len(draft.text) <= MAX_STATEMENT
 
 
 def _retire(changeset: ChangeSet, old: DraftRecord, new: DraftRecord) -> None:
@@ -252,3 +256,66 @@ def _file_account(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | No
     draft = draft or _add(changeset, candidate, candidate.title.split())
     draft.cite(entry)
     return draft
+
+
+@dataclass(frozen=True)
+class RuleTidier:
+    hints: Sequence[Hint]
+
+    async def consolidate(
+        self, entries: Sequence[StagingEntry], memory: RecordSnapshots
+    ) -> list[Change]:
+        changeset = ChangeSet()
+        await memory.look(lambda reader: tidy(changeset.at(reader), self.hints))
+        return changeset.changes()
+
+
+def tidy(changeset: ChangeSet, hints: Sequence[Hint]) -> list[Hint]:
+    """Apply the hints that need no judgement, and return the others that still hold."""
+    left = []
+    for hint in hints:
+        draft = changeset.find(hint.kind, hint.slug)
+        if not (draft and draft.stored and draft.stored.revision == hint.revision):
+            continue
+        if draft.protected or draft.change():
+            continue
+        if hint.action == "archive":
+            draft.archived = True
+        elif not (
+            _trim(draft) if hint.action == "trim" else _merge(changeset, draft, hint.other or "")
+        ):
+            left.append(hint)
+    return left
+
+
+def _trim(draft: DraftRecord) -> bool:
+    """Drop repeated lines: any in an episode, but elsewhere (as in steps) only consecutive ones."""
+    kept, seen = list[str](), set[str]()
+    for line in draft.note.body.splitlines(keepends=True):
+        repeated = line in seen if draft.kind == "episode" else kept[-1:] == [line]
+        if not repeated or len(line) < _SHORTEST_REPEAT:
+            kept.append(line)
+        seen.add(line)
+    body = (
+        keep_ends("".join(kept), _EPISODE_CHARACTERS) if draft.kind == "episode" else "".join(kept)
+    )
+    if body == draft.note.body or not (draft.stored and draft.stored.support):
+        return False
+    draft.note = replace(draft.note, body=body)
+    draft.inherit(draft)
+    return True
+
+
+def _merge(changeset: ChangeSet, draft: DraftRecord, slug: str) -> bool:
+    """Merge the draft into `slug` only if both say the same. Texts are never joined."""
+    keeper = changeset.find(draft.kind, slug)
+    if not keeper or not keeper.is_open:
+        return False
+    short = max(len(draft.text), len(keeper.text)) <= MAX_STATEMENT
+    if body_digest(draft.text) != body_digest(keeper.text) and not (
+        short and compare(draft.text, keeper.text) is Comparison.REPEATS
+    ):
+        return False
+    keeper.inherit(draft)
+    draft.replace_with(keeper)
+    return True

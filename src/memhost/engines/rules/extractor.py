@@ -10,8 +10,7 @@ from memhost.service.learning import remarks
 from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal
 from memhost.store.transaction import Row
-from memhost.text.normalize import with_plain_spaces
-from memhost.text.truncate import one_line
+from memhost.text.truncate import one_line, with_plain_spaces
 from memhost.types.observations import StoredObservation
 from memhost.types.staging import Candidate
 

@@ -12,7 +12,7 @@ from memhost.client.retry import rejection
 from memhost.host.remote.batcher import PushBatcher
 from memhost.host.remote.http import HttpClient
 from memhost.host.remote.lease_waiters import LeaseWaiters
-from memhost.notes.ticket_redaction import SectionRedactor
+from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.fields import redacted, redacted_json, redaction_warnings
 from memhost.redaction.redactor import Redactor
 from memhost.types import operations as op

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from memhost.interop.formats.detect import Store
-from memhost.notes import similar
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import lint
 from memhost.notes.picoschema import parse_schema
-from memhost.notes.schema_choice import Schemas
-from memhost.notes.validation import validate
+from memhost.notes.slugs import clusters
+from memhost.notes.validation import Schemas, validate
 from memhost.types.base import Text, Value
 from memhost.types.diagnostics import MemhostError
 from memhost.types.import_export import ExportedRecord
@@ -89,7 +88,7 @@ def _report(
         findings += [Finding(place=one.place, severity=s, message=text) for s, text in found]
         slugs[one.record.kind][one.record.slug] = one.place
     for kind in slugs.keys() - _NUMBERED:
-        for group in similar.clusters(slugs[kind]):
+        for group in clusters(slugs[kind]):
             names = ", ".join(group[:_SLUGS_NAMED]) + ", …" * (len(group) > _SLUGS_NAMED)
             message = f"{len(group):,} slugs are within two edits of one another: {names}"
             findings.append(

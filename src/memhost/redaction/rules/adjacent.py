@@ -5,8 +5,7 @@ Harmless words appear in these places too, so the value must look like a secret.
 
 import re
 
-from memhost.redaction.rules.names import SECRET_WORD
-from memhost.redaction.rules.rule import QUOTE, Rule, Span
+from memhost.redaction.rules.rule import QUOTE, SECRET_WORD, Rule, Span
 from memhost.redaction.rules.values import EXPRESSION, hide, looks_random, quote_start, read_value
 
 _NAME = rf"(?i:{SECRET_WORD})"

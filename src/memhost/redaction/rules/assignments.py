@@ -2,10 +2,12 @@
 
 import re
 
-from memhost.redaction.rules.names import HARMLESS_NAME, KEY_KINDS, SECRET_WORD
 from memhost.redaction.rules.rule import (
+    HARMLESS_NAME,
+    KEY_KINDS,
     QUOTE,
     REDACTED,
+    SECRET_WORD,
     WINDOW,
     WORD_START,
     Rule,
@@ -13,7 +15,6 @@ from memhost.redaction.rules.rule import (
     any_word,
     line_before,
 )
-from memhost.redaction.rules.urls import query_value
 from memhost.redaction.rules.values import (
     COMMON,
     EXPRESSION,
@@ -26,6 +27,7 @@ from memhost.redaction.rules.values import (
     next_value,
     read_value,
 )
+from memhost.redaction.rules.web import query_value
 
 _QUALIFIER = any_word(
     r"value base b64 base64 hex data hash prod production staging dev old new \d+"

@@ -2,8 +2,16 @@
 
 import re
 
-from memhost.redaction.rules.names import HARMLESS_NAME, SECRET_WORD
-from memhost.redaction.rules.rule import ARGUMENTS, QUOTE, WINDOW, WORD_START, Rule, Span
+from memhost.redaction.rules.rule import (
+    ARGUMENTS,
+    HARMLESS_NAME,
+    QUOTE,
+    SECRET_WORD,
+    WINDOW,
+    WORD_START,
+    Rule,
+    Span,
+)
 from memhost.redaction.rules.values import COMMON, hide, last_string, next_value, read_value
 
 _ECHO = re.compile(r"echo +(?:-n +)?")

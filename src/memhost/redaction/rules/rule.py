@@ -6,6 +6,7 @@ Readers stay linear by judging a bounded window, and reading further only what t
 mark as read.
 """
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -52,3 +53,23 @@ def any_word(words: str) -> str:
 def line_before(text: str, at: int) -> str:
     """Return the line up to `at`. In JSON, lines end at an escaped newline."""
     return text[max(0, at - WINDOW) : at].rpartition("\n")[2].rpartition("\\n")[2]
+
+
+KEY_KINDS = any_word(
+    """api access private secret signing encryption master licen[cs]e auth account client app
+    subscription shared deploy admin service hmac jwt"""
+)
+SECRET_WORD = (
+    rf"(?:pass(?:word|wd|phrase|code)|secret|token|credentials?|{KEY_KINDS}[_-]?keys?|mnemonic)"
+)
+
+# Names of a secret's attributes, such as its path or expiry, whose values are not secret.
+HARMLESS_NAME = re.compile(
+    r"(?:has|is|use|show|needs?|require)_.*|.*bypass|existing_?secret|oldpwd|.*_"
+    + any_word(
+        """budget count limit file path dir env var name id url uri endpoint type ttl expiry
+        expiration lifetime seconds minutes hours days ms length len size header prefix regex re
+        pattern enabled required field arn timeout policy algorithm"""
+    ),
+    re.IGNORECASE,
+)

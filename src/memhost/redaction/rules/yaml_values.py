@@ -12,8 +12,16 @@ from typing import NamedTuple
 
 from memhost.redaction.rules import assignments
 from memhost.redaction.rules.adjacent import lone_secret
-from memhost.redaction.rules.names import HARMLESS_NAME
-from memhost.redaction.rules.rule import QUOTE, REDACTED, WINDOW, Rule, Span, line_before
+from memhost.redaction.rules.rule import (
+    HARMLESS_NAME,
+    QUOTE,
+    REDACTED,
+    SECRET_WORD,
+    WINDOW,
+    Rule,
+    Span,
+    line_before,
+)
 from memhost.redaction.rules.values import (
     COMMON,
     EXPRESSION,
@@ -40,6 +48,21 @@ _GAP = re.compile(r"(?:[\s,\[]|\\++[nrt]|(?<=\s)#[^\n\\]*+)*+")
 _LISTED = re.compile(r"""(?:[^\s,\[\]{}"\\]++|\\++[^nrt"\n]|[ \t]++(?=[^\s,\[\]{}"\\#]))++""")
 _CLOSING = re.compile(rf"{QUOTE}+")
 _NUMBER = re.compile(r"-?\d[\d.]*+(?:[eE][+-]?\d+)?")
+_FRONT_MATTER = re.compile(r"[\s\ufeff]*+---[ \t]*+\r?\n((?:(?!---)[^\n]*+\n)*+)---")
+_FIELDS = re.compile(
+    r"^(?:schema:[ \t\r]*+\n(?:[ \r][^\n]*+\n|\n)++"
+    r"|( ++)frontmatter:[ \t\r]*+\n(?:\1 [^\n]*+\n|\r?\n)++)",
+    re.MULTILINE,
+)
+_FIELD = re.compile(
+    r"""^ ++["']?([\w.-]++)\??(?:\([^)\n]*+\))?["']?:[ \t]++["']?([^\r\n]*+)""", re.MULTILINE
+)
+_TYPE = re.compile(
+    r"(?:string|integer|number|boolean|any|(?:[A-Z][a-z]{1,15}){1,3})"
+    r"""(?=["']?[ \t]*(?:,|\Z)|["']?[ \t]+#)"""
+)
+_SECRET_NAME = re.compile(rf"(?i:{SECRET_WORD}s?)\Z")
+_WORD = re.compile(r"""[^\s,"'\[\]()]+""")
 
 
 class _Key(NamedTuple):
@@ -216,4 +239,30 @@ def _is_value(plain: str, name: str) -> bool:
     return may_have_spaces and not is_sentence and not name.istitle()
 
 
-RULES = {"nested value": Rule(_CUE, _nested)}
+def _schema_fields(text: str) -> Iterator[re.Match[str]]:
+    if front_matter := _FRONT_MATTER.match(text):
+        for block in _FIELDS.finditer(text, *front_matter.span(1)):
+            yield from _FIELD.finditer(text, *block.span())
+
+
+def schema_type_offsets(text: str) -> set[int]:
+    """Return the offsets at which the types of Picoschema fields start."""
+    return {field.start(2) for field in _schema_fields(text) if _TYPE.match(field[2])}
+
+
+def _in_schema_fields(text: str, start: int, end: int) -> list[Span]:
+    """Find secrets in the type, choices or description of a schema field with a secret's name."""
+    spans = [
+        Span(*word.span())
+        for field in _schema_fields(text)
+        if _SECRET_NAME.search(field[1])
+        for word in _WORD.finditer(text, *field.span(2))
+        if lone_secret(word[0], 0, 0)
+    ]
+    return [*spans, Span(len(text), len(text))]
+
+
+RULES = {
+    "nested value": Rule(_CUE, _nested),
+    "schema field": Rule(r"^(?:schema| +frontmatter):[ \t\r]*\n", _in_schema_fields),
+}

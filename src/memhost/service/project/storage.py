@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
-from memhost.notes.ticket_redaction import SectionRedactor
+from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.fields import redacted_json, redaction_warnings
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext

@@ -19,8 +19,8 @@ from memhost.service.staging import budget
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.output import looks_like_output
 from memhost.text.packing import MAX_UNREAD, DistinctTexts, pack
+from memhost.text.query_hints import task_type_of
 from memhost.text.reactions import is_small_talk
-from memhost.text.task_type import task_type_of
 from memhost.text.terms import snippet
 from memhost.text.truncate import one_line
 from memhost.types.ids import digest

@@ -5,8 +5,7 @@ from contextlib import suppress
 from memhost.notes.facets import ENTITY, facet, fold_type
 from memhost.notes.front_matter import Note
 from memhost.notes.picoschema import breaking_changes, parse_schema
-from memhost.notes.schema_choice import is_schema
-from memhost.notes.validation import validate
+from memhost.notes.validation import is_schema, validate
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.schemas import lookup
 from memhost.store.transaction import Transaction

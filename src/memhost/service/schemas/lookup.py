@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from memhost.notes.facets import Facet
-from memhost.notes.schema_choice import SchemaNote, Schemas, is_schema
+from memhost.notes.validation import SchemaNote, Schemas, is_schema
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.transaction import Transaction, batches
 

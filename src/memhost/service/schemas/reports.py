@@ -7,7 +7,7 @@ from typing import get_args
 
 from memhost.notes import schema_inference, validation
 from memhost.notes.facets import ENTITY, facet
-from memhost.notes.schema_choice import Schemas
+from memhost.notes.validation import Schemas
 from memhost.service.context import OperationContext
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.schemas import lookup

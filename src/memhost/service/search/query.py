@@ -8,7 +8,7 @@ from typing import Any
 
 from memhost.service.context import OperationContext
 from memhost.store.search import ONE, Sql
-from memhost.text.dates import Period, period_in
+from memhost.text.query_hints import Period, period_in
 from memhost.text.terms import Phrase, search_phrases, words
 
 SimilarityFn = Callable[[OperationContext], Mapping[int, float]]

@@ -17,8 +17,7 @@ import apsw
 
 from memhost.store import versions
 from memhost.store.protocol import Clock
-from memhost.store.sqlite.errors import DAMAGE, LockHeldError, damaged, translate_errors
-from memhost.store.sqlite.quarantine import Quarantine
+from memhost.store.sqlite.errors import DAMAGE, LockHeldError, Quarantine, damaged, translate_errors
 from memhost.store.sqlite.transaction import SqliteTransaction
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import MemhostError

@@ -1,7 +1,8 @@
 """Translate SQLite errors, and quarantine damaged files. Messages name no absolute path."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import apsw
 
@@ -20,6 +21,7 @@ _UNAVAILABLE: dict[type[Exception], str] = {
     apsw.ProtocolError: "its lock could not be taken",
 }
 STORE_FAILURES: tuple[type[Exception], ...] = (*DAMAGE, *_UNAVAILABLE, OSError)
+QUARANTINE_SUFFIX = "-damaged"
 
 
 class LockHeldError(MemhostError):
@@ -43,3 +45,35 @@ def translate_errors() -> Iterator[None]:
         cause = error.strerror if isinstance(error, OSError) else known
         kind = LockHeldError if isinstance(error, apsw.BusyError) else MemhostError
         raise kind(Code.STORE_UNAVAILABLE, f"the store cannot be used: {cause}") from None
+
+
+class Quarantine:
+    """A marker beside a damaged file, which stops every process from writing to it.
+
+    SQLite reports damage only to the statement that meets it, and would let all others go on.
+    """
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._marker = file.with_name(file.name + QUARANTINE_SUFFIX)
+
+    def _stamp(self) -> bytes:
+        status = self._file.stat()
+        return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}\n".encode()
+
+    def impose(self) -> None:
+        with suppress(OSError):  # if the marker cannot be written, commits will fail too
+            self._marker.write_bytes(self._stamp())
+
+    def lift(self) -> None:
+        with suppress(OSError):
+            self._marker.unlink()
+
+    def is_imposed(self) -> bool:
+        return self._marker.exists()
+
+    def is_current(self) -> bool:
+        """Return False if the file has changed since it was quarantined, as by replacement."""
+        with suppress(FileNotFoundError):
+            return self._marker.read_bytes() == self._stamp()
+        return False

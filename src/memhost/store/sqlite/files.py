@@ -15,7 +15,7 @@ from pathlib import Path
 import apsw
 
 from memhost.store.protocol import Clock
-from memhost.store.sqlite import quarantine
+from memhost.store.sqlite import errors
 from memhost.store.sqlite.database import Database, Schema
 from memhost.store.sqlite.errors import translate_errors
 from memhost.types.diagnostics import MemhostError
@@ -56,7 +56,7 @@ class DatabaseFile:
                 if self.exists():
                     return
                 # Side files of a removed database would be mistaken for this one's.
-                for suffix in ("-wal", "-shm", "-journal", quarantine.SUFFIX):
+                for suffix in ("-wal", "-shm", "-journal", errors.QUARANTINE_SUFFIX):
                     self._beside(suffix).unlink(missing_ok=True)
                 with suppress(FileExistsError):  # Windows, which has no lock, refuses instead
                     draft.rename(self.path)

@@ -1,26 +1,26 @@
 """Store a SQLite file for each workspace, and a control file for tokens and backlog marks."""
 
+import ctypes
 import re
 import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import apsw
 
 from memhost.store.protocol import Clock, Writer
-from memhost.store.sqlite import malloc_trim
-from memhost.store.sqlite.control import Control
 from memhost.store.sqlite.database import Database, empty_database
 from memhost.store.sqlite.errors import CONTROL_FILE, translate_errors
 from memhost.store.sqlite.files import DatabaseFile
 from memhost.store.transaction import Transaction
 from memhost.store.versions import NewerVersionError
 from memhost.types.base import WORKSPACE_ID, check_workspace_id
-from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.settings import StoreSettings
 from memhost.types.status import Finding
 
@@ -30,6 +30,67 @@ _NEW_CONTROL_FILE = (
     "stop every process, move control.db* out of the data folder, run `memhost doctor --repair`, "
     "and restore or make new tokens"
 )
+TRIM_EVERY = 32
+_closings = count(1)
+
+
+class Control:
+    """The control file. Reads have their own connection, so token checks never wait for a write."""
+
+    def __init__(self, file: DatabaseFile) -> None:
+        self.file = file
+        self._locks = {write: threading.Lock() for write in (False, True)}
+        self._databases: dict[bool, Database] = {}
+        self._closed = False
+
+    @contextmanager
+    def _database(self, *, write: bool) -> Iterator[Database | None]:
+        with translate_errors():
+            if not self._locks[write].acquire(timeout=self.file.lock_seconds):
+                raise apsw.BusyError
+        database = self._databases.pop(write, None)
+        try:
+            if not database and not self._closed:
+                database = self.file.open(create=write)
+            yield database
+        except MemhostError as error:
+            if database and error.code in (Code.STORE_UNREADABLE, Code.STORE_UNAVAILABLE):
+                database.close()  # reopen next time, as the file may have been replaced
+                database = None
+            raise
+        finally:
+            if database:
+                self._databases[write] = database
+            self._locks[write].release()
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Transaction]:
+        with self._database(write=write) as database:
+            if database:
+                transaction = database.writing() if write else database.reading()
+            elif write:
+                raise host_closed()
+            else:
+                transaction = empty_database("control", self.file.clock())
+            with transaction as tx:
+                yield tx
+
+    def refuse_newer(self) -> None:
+        """Raise if a newer memhost wrote the file. Other errors are left to the file's users."""
+        try:
+            with self._database(write=False) as database:
+                if database:
+                    database.refuse_newer()
+        except NewerVersionError:
+            raise
+        except MemhostError:
+            return
+
+    def close(self) -> None:
+        self._closed = True
+        for write, lock in self._locks.items():
+            with lock, suppress(KeyError):
+                self._databases.pop(write).close()
 
 
 def _writers_that_fit() -> int:
@@ -238,4 +299,16 @@ class _Writer:
         self._folder.close_readers(self._workspace_id)
         if database:
             self._file.close(database)
-            malloc_trim.database_closed()
+            _trim_heap_periodically()
+
+
+def _trim_heap_periodically() -> None:
+    """Return the memory of closed databases to the system, once in `TRIM_EVERY` calls.
+
+    Many threads use a connection, and glibc gives each a heap that never shrinks. A host that
+    opens thousands of workspaces would otherwise hold several times what SQLite uses.
+    """
+    if next(_closings) % TRIM_EVERY or sys.platform != "linux":
+        return
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # musl has none
+        trim(ctypes.c_size_t(0))

@@ -6,9 +6,8 @@ from typing import Any
 
 import apsw
 
-from memhost.store.sqlite.errors import DAMAGE, STORE_FAILURES
+from memhost.store.sqlite.errors import DAMAGE, STORE_FAILURES, Quarantine
 from memhost.store.sqlite.full_text import Fts5
-from memhost.store.sqlite.quarantine import Quarantine
 from memhost.store.transaction import FullText, Row, Transaction
 
 

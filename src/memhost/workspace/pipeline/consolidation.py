@@ -9,7 +9,7 @@ from functools import partial
 from memhost.engines.llm.chat import ContextOverflowError, OutageError
 from memhost.engines.llm.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
 from memhost.engines.protocols import Consolidator
-from memhost.engines.rules.tidier import RuleTidier
+from memhost.engines.rules.consolidator import RuleTidier
 from memhost.service.context import OperationContext
 from memhost.service.staging import budget, consolidation, leases, run_log, tidy
 from memhost.service.staging import entries as staging

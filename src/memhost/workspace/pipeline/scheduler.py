@@ -10,7 +10,7 @@ from typing import TypeVar
 import anyio
 
 from memhost.engines.changeset import ChangeSet
-from memhost.engines.rules import tidier
+from memhost.engines.rules import consolidator
 from memhost.service.admin import retention
 from memhost.service.context import OperationContext
 from memhost.service.records.reader import RecordReader
@@ -221,7 +221,7 @@ class PipelineScheduler:
 def _worth_a_run(ctx: OperationContext) -> list[Hint]:
     """Those that the rules can act on, and a few that a model has not yet seen."""
     seen, changeset = dict(tidy.to_act_on(ctx)), ChangeSet().at(RecordReader(ctx.tx))
-    left = set(tidier.tidy(changeset, list(seen)))
+    left = set(consolidator.tidy(changeset, list(seen)))
     hints = (
         [hint for hint in seen if hint not in left][:_HINTS_A_RUN] if changeset.changes() else []
     )

@@ -9,8 +9,13 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from memhost.engines.llm.chat import BadReplyError, Completion, Message, Prompt, ToolCall
 from memhost.engines.llm.providers import errors
-from memhost.engines.llm.providers.content import arguments_of, narrowed, never_blank
-from memhost.engines.llm.providers.http import ProviderHttp, endpoint
+from memhost.engines.llm.providers.http import (
+    ProviderHttp,
+    arguments_of,
+    endpoint,
+    narrowed,
+    never_blank,
+)
 from memhost.types.settings import ModelSettings
 
 _OFFICIAL_URL = "https://api.anthropic.com"

@@ -2,10 +2,7 @@
 
 from ..rule_types import Cue, Language, Phrases, Strength, one_of
 from .comparison import COMPARISON
-from .decisions import IMPLIED_DECISIONS, STATED_DECISIONS
-from .lessons import CAUSES, PATTERNS
-from .requests import REQUESTS
-from .vetoes import VETOES
+from .cues import CAUSES, IMPLIED_DECISIONS, PATTERNS, REQUESTS, STATED_DECISIONS, VETOES
 from .vocabulary import COLON, FROM_NOW_ON, ORDER
 
 _STOP_WORD = one_of("""

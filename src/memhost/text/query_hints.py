@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from memhost.text.terms import fold
+from memhost.types.recall import TaskType
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -42,6 +43,21 @@ _RELATIVE_WORDS = re.compile(
     "|".join(rf"(\b{words.replace('|', _WORD_END, 1)})" for words in _RELATIVE), re.ASCII
 )
 _MAY_HOLD_A_DATE = re.compile(rf"\d|\b(?:{'|'.join(_MONTHS)})", re.ASCII)
+_START = 2000
+_CUES: dict[TaskType, str] = {
+    "debugging": r"\b(?:(?:debug|fail|crash|error|exception|traceback|regress)\w*|bugs?|broke\w*"
+    r"|fix(?:e[sd]|ing)?|flaky|hangs?|leaks?|not work\w*)\b|\werror\b|n't work"
+    r"|バグ|エラー|失敗|不具合|修正|报错|错误|失败|修复|崩溃",
+    "review": r"\b(?:review\w*|audit\w*|approve|critique|pull request|look over)\b"
+    r"|レビュー|审查|评审",
+    "refactoring": r"\b(?:(?:refactor|restructur|renam|simplif|dedupl|reorgani[sz])\w*|clean ?up"
+    r"|extract|tidy|split)\b|リファクタ|整理|重构",
+    "implementation": r"\b(?:implement\w*|add(?:ing)?|build|create|write|support|integrate|set ?up"
+    r"|migrate|make)\b|実装|追加|作成|实现|添加|新增",
+    "exploration": r"^(?:how (?:does|is|are)|what|where|which|who|when)\b"
+    r"|\b(?:explain|explore|understand|overview)\b|調査|説明|了解|解释",
+}
+_PATTERNS = {task: re.compile(cues, re.ASCII) for task, cues in _CUES.items()}
 
 
 class Period(NamedTuple):
@@ -78,3 +94,12 @@ def _period(found: re.Match[str], latest: Callable[[], float]) -> Period:
     start = datetime(int(year), *within, tzinfo=UTC)
     end = start + timedelta(1) if day else (start + timedelta(31 if month else 366)).replace(day=1)
     return Period(start.timestamp(), end.timestamp(), found[0])
+
+
+def task_type_of(query: str) -> TaskType:
+    """Classify a query by its first cue, except that a debugging cue outweighs a question."""
+    text = fold(query[:_START].strip())
+    places = {task: at.start() for task, cue in _PATTERNS.items() if (at := cue.search(text))}
+    if "debugging" in places:
+        places.pop("exploration", None)
+    return min(places, key=places.__getitem__, default="exploration")

@@ -5,7 +5,7 @@ import re
 from memhost.engines.rules.language import Comparison, compare, is_negated, topic_words
 from memhost.text.terms import content_words, stem_of
 
-_LONGEST_CLAIM = 1000
+MAX_STATEMENT = 1000
 _NAMES_IT = 0.75
 _CHANGE = re.compile(
     r"\b(?:no longer|instead|anymore|now|(?:mov|switch|replac|chang|migrat|renam|dropp|stopp)\w*)\b"
@@ -43,7 +43,7 @@ def _unspaced(text: str) -> set[str]:
 
 def bearing(one: str, other: str) -> Comparison:
     return (
-        compare(one, other) if max(len(one), len(other)) <= _LONGEST_CLAIM else Comparison.UNRELATED
+        compare(one, other) if max(len(one), len(other)) <= MAX_STATEMENT else Comparison.UNRELATED
     )
 
 
