@@ -40,13 +40,13 @@ class Rig:
         RuleConsolidator.consolidate = self._in_engine(
             Phase.CONSOLIDATION, RuleConsolidator.consolidate
         )
-        build_backend = host.Backend
+        build_resources = host.HostResources
 
-        def backend(store, *arguments, **options):
+        def resources(store, *arguments, **options):
             wrap_writes(store, self._transaction)
-            return build_backend(store, *arguments, **options)
+            return build_resources(store, *arguments, **options)
 
-        host.Backend = backend
+        host.HostResources = resources
 
     @contextmanager
     def _transaction(self, transaction):
