@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 import anyio
 
 from memhost.client.paging import every
+from tests.failures import fails
 
 PAUSED = {"pipeline": {"paused": True}}
 STAGE_ONLY = {"pipeline": {"min_entries": 10**6, "min_bytes": 10**9, "max_age_seconds": 10**6}}
+"""Extraction and tidying run in the background. To get entries without that, use `stage`."""
 DAY = 86_400
 
 _numbers = itertools.count(1)
@@ -47,6 +49,15 @@ async def learn(client, *observations):
         whole = observation(one) if isinstance(one, str) else one
         await client.push(whole | {"workspace_id": client.workspace_id})
     await client.run_pipeline()
+
+
+async def stage(client, *observations):
+    """Push each and extract it, on a paused host. Holding the lease stops the run there."""
+    held = await client.acquire(60)
+    await client.push_batch(observations)
+    with fails("consolidation_lock_conflict"):
+        await client.run_pipeline(wait_seconds=0)
+    await client.release(held.lease_id)
 
 
 async def records(client, *kinds):

@@ -3,14 +3,14 @@ from contextlib import suppress
 import anyio
 
 from memhost import MemhostError
-from tests.builders import STAGE_ONLY, observation, records, until
+from tests.builders import STAGE_ONLY, observation, records, stage, until
 from tests.contract.settings import contract
 from tests.failures import fails
 
 
-async def stage(client, text, role="user"):
+async def push_and_await_extraction(client, text):
     before = (await client.status()).staged
-    await client.push(observation(text, role=role))
+    await client.push(observation(text))
 
     async def staged():
         return (await client.status()).staged > before
@@ -95,9 +95,9 @@ async def test_waiters_are_served_in_order_and_a_cancelled_one_only_loses_its_pl
 @contract(config=STAGE_ONLY)
 async def test_a_commit_consumes_its_snapshot_and_leaves_later_entries(world):
     client = world.client
-    await stage(client, "We decided to keep sessions in Redis.")
+    await push_and_await_extraction(client, "We decided to keep sessions in Redis.")
     lease = await client.acquire(30)
-    await stage(client, "Never push directly to main.")
+    await push_and_await_extraction(client, "Never push directly to main.")
     change = {"kind": "decision", "slug": "sessions", "content": "Sessions are in Redis."}
     done = await client.commit(lease.lease_id, changes=[change])
     [record] = await records(client)
@@ -106,10 +106,10 @@ async def test_a_commit_consumes_its_snapshot_and_leaves_later_entries(world):
     assert [entry.candidate.kind for entry in (await client.acquire(30)).entries] == ["request"]
 
 
-@contract(config=STAGE_ONLY)
+@contract
 async def test_a_refused_commit_changes_nothing_and_keeps_the_lease(world):
     client = world.client
-    await stage(client, "We decided to use cursor pagination.", role="assistant")
+    await stage(client, observation("We decided to use cursor pagination.", role="assistant"))
     lease = await client.acquire(30)
     await client.write("knowledge", "edited", "meanwhile")
     [entry] = lease.entries
@@ -147,10 +147,10 @@ async def test_the_pipeline_reports_a_lease_that_someone_else_holds(world):
     assert (await world.client.run_pipeline()).created == 1
 
 
-@contract(config=STAGE_ONLY)
+@contract
 async def test_a_record_that_one_commit_changes_twice_is_indexed_as_it_ends(world):
     client = world.client
-    await stage(client, "We decided to keep sessions in Redis.")
+    await stage(client, observation("We decided to keep sessions in Redis."))
 
     def change(slug, content=None):
         return {"kind": "decision", "slug": slug, "content": content, "archive": not content}

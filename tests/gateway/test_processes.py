@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -15,6 +16,7 @@ import trustme
 
 import memhost
 from memhost.client.paging import every
+from tests.builders import PAUSED
 from tests.gateways import gateway_process, token_for
 
 ROOT = Path(__file__).parents[2]
@@ -54,26 +56,36 @@ def test_a_runtime_runs_the_main_job_and_leaves_nothing_on_its_machine(data, log
     assert {json.loads(line)["level"] for line in log.read_text().splitlines()} == {"info"}
 
 
+async def until_it_stops_listening(url):
+    with suppress(OSError):
+        while True:
+            async with await trio.open_tcp_stream("127.0.0.1", httpx.URL(url).port):
+                await trio.sleep(0.02)
+
+
 async def test_sigterm_lets_a_request_in_flight_finish(data, log):
     with gateway_process(data, log) as (gateway, url):
         token = token_for(data, "--allow", "maintain,read")
         async with memhost.open_host(url=url, token=token) as host, trio.open_nursery() as tasks:
             client, granted = host.client("default"), []
-            await client.acquire(2)
+            held = await client.acquire(600)
 
             async def wait_for_the_lease():
-                granted.append(await client.acquire(1, wait_seconds=8))
+                granted.append(await client.acquire(1, wait_seconds=60))
 
             tasks.start_soon(wait_for_the_lease)
             while "rejected" not in {entry.status for entry in (await client.audit()).items}:
                 pass
             gateway.send_signal(signal.SIGTERM)
+            await until_it_stops_listening(url)
+            async with memhost.open_host(data, config=PAUSED) as local:
+                await local.client("default").release(held.lease_id)
         assert (granted[0].fencing_token, gateway.wait(30)) == (2, 0)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 async def test_with_the_gateway_restarted_mid_load_every_turn_is_stored_once(data, log, how):
-    under_way = trio.Event()
+    under_way, stopped = trio.Event(), trio.Event()
 
     async def member(ctx):
         for number in range(30):
@@ -82,6 +94,8 @@ async def test_with_the_gateway_restarted_mid_load_every_turn_is_stored_once(dat
             await turn.receipt()
             if number == 5:
                 under_way.set()
+            if number == 28:  # however late the signal comes, a turn is left for after it
+                await stopped.wait()
 
     with gateway_process(data, log) as (first, url):
         async with memhost.open_host(url=url, token=token_for(data)) as host:
@@ -93,6 +107,7 @@ async def test_with_the_gateway_restarted_mid_load_every_turn_is_stored_once(dat
             first.send_signal(how)
             await trio.to_thread.run_sync(first.wait)
             assert any(worker.running for worker in team)
+            stopped.set()
             with gateway_process(data, log, port=url.rpartition(":")[2]):
                 for worker in team:
                     await worker.wait()

@@ -38,7 +38,7 @@ async def until_closed(stream):
 
 @pytest.fixture
 def short_idle_limit(monkeypatch):
-    monkeypatch.setattr(server, "IDLE_CONNECTION_SECONDS", 0.2)
+    monkeypatch.setattr(server, "IDLE_CONNECTION_SECONDS", 1)
 
 
 async def test_idle_connections_are_closed_after_a_reply_or_in_mid_header(

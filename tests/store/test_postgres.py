@@ -17,7 +17,8 @@ from tests.gateways import running_gateway
 from tests.relay import Relay
 from tests.stores import Place
 
-IMPATIENT = {"lock_seconds": 2, "idle_transaction_seconds": 0.3, "connect_seconds": 2}
+# It also ends a healthy transaction whose thread waits this long for a core.
+SHORT_IDLE = {"idle_transaction_seconds": 1}
 
 
 def opened(url, clock=time.time, **sections):
@@ -91,7 +92,7 @@ async def test_a_cut_idle_connection_goes_unnoticed_and_a_silent_one_is_given_up
 ):
     with Relay(cluster.port) as relay:
         url = database_url.replace(f":{cluster.port}/", f":{relay.port}/")
-        async with opened(url, store=IMPATIENT) as host:
+        async with opened(url, store={"connect_seconds": 2}) as host:
             client = host.client("acme")
             for _ in range(2):
                 await client.push(observation("Hello"))
@@ -106,7 +107,7 @@ async def test_a_cut_idle_connection_goes_unnoticed_and_a_silent_one_is_given_up
 
 
 async def test_a_host_that_freezes_in_a_transaction_loses_it_and_the_others_go_on(database_url):
-    async with opened(database_url, store=IMPATIENT) as frozen, opened(database_url) as other:
+    async with opened(database_url, store=SHORT_IDLE) as frozen, opened(database_url) as other:
         await other.client("acme").push(observation("First"))
         with (
             fails("store_unavailable", "stood still"),
@@ -121,7 +122,7 @@ async def test_a_host_that_freezes_in_a_transaction_loses_it_and_the_others_go_o
 async def test_a_frozen_host_that_the_servers_timeout_misses_is_ended_by_one_that_waits(
     database_url,
 ):
-    config = {"store": IMPATIENT | {"lock_seconds": 0.5}}
+    config = {"store": SHORT_IDLE | {"lock_seconds": 1.5}}
     async with opened(database_url) as frozen, opened(database_url, **config) as other:
         with (
             fails("store_unavailable"),

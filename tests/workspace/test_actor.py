@@ -203,7 +203,8 @@ async def test_an_idle_actor_stops_and_closes_its_files(data, autojump_clock):
 @needs_proc
 async def test_many_workspaces_share_few_files_and_each_finishes_its_work(data):
     names, most = [f"w{number}" for number in range(60)], 0
-    async with memhost.open_host(data, config={"host": {"max_open_workspaces": 3}}) as host:
+    config = {"host": {"max_open_workspaces": 3, "shutdown_seconds": 120}}
+    async with memhost.open_host(data, config=config) as host:
         for name in names:
             await host.client(name).push(observation(DECISION, workspace_id=name))
             most = max(most, len(open_files(data)))

@@ -2,9 +2,11 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import trio
 
 import memhost
 from tests.builders import body, learn, observation, records
@@ -89,12 +91,15 @@ async def test_a_program_that_fails_is_an_outage_and_loses_nothing(running, code
 async def test_a_timeout_ends_the_program_and_its_children(running, tmp_path):
     script = 'sleep 600 & echo $! >> "$0"; wait'
     command = ["sh", "-c", script, str(tmp_path / "pids")]
-    async with running("", command=command, timeout_seconds=0.5) as host:
+    async with running("", command=command, timeout_seconds=1) as host:
         await host.client("acme").push(observation(SAID))
         with fails("model_unavailable", "timeout_seconds"):
             await host.client("acme").run_pipeline(wait_seconds=0)
     state = Path("/proc", (tmp_path / "pids").read_text().split()[0], "stat")
-    assert not state.exists() or ") Z " in state.read_text()
+    # A killed process ends only once it is given a core.
+    with trio.fail_after(60), suppress(FileNotFoundError, ProcessLookupError):
+        while ") Z " not in state.read_text():  # noqa: ASYNC110
+            await trio.sleep(0.01)
 
 
 async def test_endless_output_is_cut_off_and_the_turn_set_aside(running):

@@ -10,13 +10,14 @@ from tests.builders import made_up_key
 from tests.cli.commands import EXAMPLES, as_json, memhost
 from tests.engines.llm.scripts import decision, extracting, item, keeps_all, said_in
 from tests.models import fail, say
+from tests.stores import Place
 
 
 @pytest.fixture(autouse=True)
 def _configured(model, tmp_path, monkeypatch):
     settings = model.settings | {"api_key_env": "MODEL_KEY"}
     lines = ["[model]", *(f"{name} = {json.dumps(value)}" for name, value in settings.items())]
-    lines += ["[pipeline]", "retry_seconds = 0", "lease_seconds = 1"]
+    lines += ["[pipeline]", "retry_seconds = 0"]
     (tmp_path / "memhost.toml").write_text("\n".join(lines))
     monkeypatch.setenv("MEMHOST_CONFIG", str(tmp_path / "memhost.toml"))
     monkeypatch.setenv("MODEL_KEY", made_up_key())
@@ -61,7 +62,7 @@ def test_what_was_set_aside_is_listed_with_its_reason_and_can_be_retried(model):
 
 
 @pytest.mark.parametrize("model", ["openai"], indirect=True)
-def test_attempts_that_end_in_a_crash_are_counted(model):
+def test_attempts_that_end_in_a_crash_are_counted(model, data):
     def dies_at_seven(asked):
         if "library7" in asked.text:
             process.kill()
@@ -74,6 +75,8 @@ def test_attempts_that_end_in_a_crash_are_counted(model):
         command = [sys.executable, "-m", "memhost", "call", "pipeline.run"]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         endings.append(process.wait())
+        with Place.in_folder(data).tampering("default") as tx:
+            tx.execute("UPDATE claim SET expires_at = 0")  # instead of waiting for it
     assert endings == [-9, -9, -9, 0]
     [aside] = as_json("staging", "list")["set_aside"]
     assert (aside["turn_id"], as_json("status")["records"]["decision"]) == ("t7", 9)

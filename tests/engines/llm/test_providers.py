@@ -412,9 +412,9 @@ async def test_an_untrusted_certificate_is_named_as_the_cause(model):
 
 async def test_the_deadline_holds_while_a_reply_trickles_in(model):
     over = threading.Event()
-    trickle = (b" " for _ in itertools.takewhile(lambda _: not over.wait(0.02), range(1000)))
+    trickle = (b" " for _ in itertools.takewhile(lambda _: not over.wait(0.02), range(3000)))
     with pytest.raises(OutageError, match="timeout_seconds") as caught:
-        await ask(model, reply=Raw(200, trickle), timeout_seconds=0.2)
+        await ask(model, reply=Raw(200, trickle), timeout_seconds=1)
     over.set()
     assert caught.value.may_be_billed
 

@@ -148,11 +148,12 @@ async def test_a_higher_cap_lets_the_model_catch_up_unasked(model, modelled):
         await client.configure(daily_tokens=100_000)
 
         async def caught_up():
-            return len(model.requests) == 2
+            return len(model.requests) >= 2
 
         await until(caught_up)
         await drained(client)
         assert [len(record.sources) for record in await records(client)] == [1]
+        assert len(model.requests) == 2
 
 
 async def test_a_process_without_the_model_only_ingests(model, modelled, data):
@@ -170,14 +171,21 @@ async def test_a_process_without_the_model_only_ingests(model, modelled, data):
 
 
 async def test_a_hundred_workers_share_two_slots_and_waiting_is_no_attempt(model, hosting):
-    busy = threading.Event()
+    busy, overlapped = threading.Event(), threading.Event()
+
+    def script(_):
+        if model.most_at_once > 1:
+            overlapped.set()
+        assert busy.wait(60)
+        overlapped.wait(1)  # a quick answer could be over before the next call begins
+        return say({"candidates": []})
 
     async def work(ctx):
         for number in range(5):
             async with ctx.turn() as turn:
                 turn.user(f"Turn {number} of {ctx.worker_id} is over.")
 
-    model.script = lambda _: busy.wait(60) and say({"candidates": []})
+    model.script = script
     async with hosting(pipeline=RUNNING | {"attempts": 1}, concurrent_calls=2) as host:
         for worker in [await host.spawn(work, workspace_id="acme") for _ in range(100)]:
             await worker.wait()

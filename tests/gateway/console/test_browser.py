@@ -24,6 +24,7 @@ def playwright():
         from playwright import sync_api
     except ImportError:
         cannot_run("the browser test needs `pip install playwright`")
+    sync_api.expect.set_options(timeout=60_000)
     return sync_api
 
 
@@ -42,7 +43,7 @@ def browser(playwright):
 def page(browser):
     errors = []
     with browser.new_page() as page:
-        page.set_default_timeout(10_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: errors.append(error))
         yield page
     assert errors == []

@@ -98,7 +98,9 @@ def test_no_file_keeps_a_trace_while_a_gateway_has_the_folder_open(data, tmp_pat
 def test_a_reader_that_pins_the_log_is_reported_and_a_second_erase_finishes(data, tmp_path):
     with connect("default", config=PAUSED) as memory:
         memory.write("knowledge", "door", f"Say {CODE}.")
-    (config := tmp_path / "impatient.toml").write_text("[store]\nlock_seconds = 0.05")
+    # Paused, or a background read could pin the log during the second erase.
+    config = tmp_path / "impatient.toml"
+    config.write_text("store.lock_seconds = 0.05\npipeline.paused = true")
     command = ["erase", "--text", CODE, "--yes", "--config", str(config)]
     with closing(apsw.Connection(str(data / "workspaces" / "default.db"))) as reader:
         reader.execute("BEGIN; SELECT count(*) FROM records").fetchall()

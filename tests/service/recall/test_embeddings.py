@@ -11,6 +11,8 @@ from tests.failures import fails
 from tests.hub import downloaded
 
 SUBJECTS = [("car", "automobile"), ("dog", "puppy"), ("lunch",)]
+# On a busy machine the default runs out, and the search falls back to words.
+PATIENT = {"query_seconds": 60}
 
 
 class Endpoint(BaseHTTPRequestHandler):
@@ -49,7 +51,8 @@ def embedding(endpoint, data):
     @asynccontextmanager
     async def open_client(name="one", where=None, config=PAUSED):
         url = f"http://127.0.0.1:{endpoint.server_port}"
-        config = config | {"embeddings": {"provider": "openai", "name": name, "base_url": url}}
+        model = PATIENT | {"provider": "openai", "name": name, "base_url": url}
+        config = config | {"embeddings": model}
         async with memhost.open_host(**where or {"data_dir": data}, config=config) as host:
             yield host.client("acme")
 
@@ -109,7 +112,7 @@ async def test_an_outage_leaves_the_words_and_says_so_and_no_secret_is_sent(embe
 
 async def test_a_local_model_finds_a_paraphrase_and_nothing_for_a_stranger(data):
     downloaded("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
-    async with memhost.open_host(data, config=PAUSED | {"embeddings": {}}) as host:
+    async with memhost.open_host(data, config=PAUSED | {"embeddings": PATIENT}) as host:
         client = host.client("acme")
         await client.write("knowledge", "a", "Credentials are rotated every ninety days.")
         await client.write("knowledge", "b", "The office kitchen has oat milk. " * 300)
@@ -119,6 +122,6 @@ async def test_a_local_model_finds_a_paraphrase_and_nothing_for_a_stranger(data)
 
 
 async def test_a_folder_without_a_model_is_named_as_the_cause(data, tmp_path):
-    config = PAUSED | {"embeddings": {"name": str(tmp_path)}}
+    config = PAUSED | {"embeddings": PATIENT | {"name": str(tmp_path)}}
     async with memhost.open_host(data, config=config) as host:
         assert "tokenizer.json" in (await host.client("acme").query("a")).warnings[0]

@@ -3,7 +3,7 @@
 import pytest
 
 import memhost
-from tests.builders import DAY, PAUSED, STAGE_ONLY, body, learn, observation, records
+from tests.builders import DAY, PAUSED, body, learn, observation, records, stage
 from tests.cli.commands import memhost as command
 from tests.engines.llm.scripts import filing, task_of, write
 from tests.models import PROVIDERS, ScriptedModel
@@ -14,20 +14,15 @@ STEPS = "To release, tag the commit and push the tag."
 async def consolidated(client, name, text):
     """A record of the pipeline's, with one source. It leaves the workspace untidied."""
     kind, slug = name.split("/")
-    await client.push(observation("We decided to use Redis for sessions."))
+    await stage(client, observation("We decided to use Redis for sessions."))
     change = {"kind": kind, "slug": slug, "content": text}
-    while not (lease := await client.acquire(60, wait_seconds=60)).entries:
-        await client.release(lease.lease_id)
-    await client.commit(lease.lease_id, changes=[change])
+    await client.commit((await client.acquire(60)).lease_id, changes=[change])
 
 
 @pytest.fixture
 async def client(data, clock):
-    tidy = {"tidy": {"every_hours": 10**6, "noisy_characters": 500}}
-    # A new workspace is due for tidying. Do that first, or a background run races with the test.
-    async with memhost.open_host(data, config=PAUSED | tidy, clock=clock) as host:
-        await host.client("acme").run_pipeline()
-    async with memhost.open_host(data, config=STAGE_ONLY | tidy, clock=clock) as host:
+    config = PAUSED | {"tidy": {"noisy_characters": 500}}
+    async with memhost.open_host(data, config=config, clock=clock) as host:
         yield host.client("acme")
 
 
@@ -77,7 +72,7 @@ async def test_unused_goes_by_recorded_reads_and_no_engine_removes_a_decision(da
             for slug in slugs:
                 await host.client("acme").read("skill", slug)
 
-    async with memhost.open_host(data, config=STAGE_ONLY, clock=clock) as host:
+    async with memhost.open_host(data, config=PAUSED, clock=clock) as host:
         for name in ("skill/loved", "skill/read", "skill/unread", "decision/quiet"):
             await consolidated(host.client("acme"), name, f"All about {name}.")
     await reading(*["loved"] * 20)
@@ -118,7 +113,7 @@ async def test_a_model_merges_what_takes_judgement_and_is_asked_once(data, clock
         retire = {"name": names[1], "replaced_by": names[0]}
         return [write(names[0], both, derived_from=names), ("delete", retire)]
 
-    async with memhost.open_host(data, config=STAGE_ONLY, clock=clock) as host:
+    async with memhost.open_host(data, config=PAUSED, clock=clock) as host:
         for name, text in [
             ("skill/release-steps", STEPS),
             ("skill/steps-release", "Then publish the release notes."),

@@ -50,6 +50,9 @@ async def test_waiting_for_the_threshold_or_the_lease_is_logged_and_not_shown(da
             return ("threshold_not_reached", 0) in await outcomes(client)
 
         await until(is_waiting)
+    # Paused, or the background run could log the threshold again after the conflict.
+    async with memhost.open_host(data, config=PAUSED) as host:
+        client = host.client("acme")
         await client.acquire(60)
         with fails("consolidation_lock_conflict"):
             await client.run_pipeline(wait_seconds=0)
