@@ -183,11 +183,11 @@ SPOILED = {
     ),
     "a wrong type": (
         lambda lines: packed(edited(lines, b"records", lambda row: [b'["x"' + row[2:]])),
-        "not as memhost wrote it",
+        "a malformed line",
     ),
     "an unknown table": (
         lambda lines: packed([*lines, b'{"table": "state; DROP TABLE x", "columns": []}']),
-        "not as memhost wrote it",
+        "a malformed line",
     ),
     "newer": (
         lambda lines: packed([json.dumps(json.loads(lines[0]) | {"version": 99}).encode()]),

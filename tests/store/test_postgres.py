@@ -110,7 +110,7 @@ async def test_a_host_that_freezes_in_a_transaction_loses_it_and_the_others_go_o
     async with opened(database_url, store=SHORT_IDLE) as frozen, opened(database_url) as other:
         await other.client("acme").push(observation("First"))
         with (
-            fails("store_unavailable", "stood still"),
+            fails("store_unavailable", "stalled"),
             frozen.directory.resources.store.writer("acme").writing() as tx,
         ):
             tx.execute("UPDATE state SET observation_count = 100")

@@ -15,7 +15,7 @@ STORED_AS = "<f2"
 
 
 class Source(Protocol):
-    async def embed(self, texts: Sequence[str], *, set_deadline: bool) -> Vectors:
+    async def embed(self, texts: Sequence[str], *, is_query: bool) -> Vectors:
         """Return one row for each text. Raises `model_unavailable`."""
 
     async def aclose(self) -> None: ...
@@ -32,25 +32,20 @@ class Embedder:
         """Identifies the model, so that vectors of different models are never compared."""
 
     async def of_query(self, query: str) -> Vectors:
-        vector: Vectors = (
-            await self._of([self._settings.query_prefix + query], set_deadline=True)
-        )[0]
+        rows = await self._embed([self._settings.query_prefix + query], is_query=True)
+        vector: Vectors = rows[0]
         return vector
 
     async def of_texts(self, texts: Sequence[str]) -> list[bytes]:
         prefixed = [self._settings.text_prefix + (text.strip() or "-") for text in texts]
         return [
-            row.astype(STORED_AS).tobytes() for row in await self._of(prefixed, set_deadline=False)
+            row.astype(STORED_AS).tobytes() for row in await self._embed(prefixed, is_query=False)
         ]
 
-    async def _of(self, texts: Sequence[str], *, set_deadline: bool) -> Vectors:
-        rows = await self._source.embed(texts, set_deadline=set_deadline)
-        if (
-            rows.ndim != 2
-            or len(rows) != len(texts)
-            or not rows.size
-            or not np.isfinite(rows).all()
-        ):
+    async def _embed(self, texts: Sequence[str], *, is_query: bool) -> Vectors:
+        rows = await self._source.embed(texts, is_query=is_query)
+        one_each = rows.ndim == 2 and len(rows) == len(texts)
+        if not (one_each and rows.size and np.isfinite(rows).all()):
             raise unavailable("did not give one vector for each text")
         unit: Vectors = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
         return unit

@@ -11,7 +11,7 @@ from memhost.engines.llm.providers.http import ProviderHttp, endpoint
 from memhost.types.settings import EmbeddingSettings, ModelSettings
 
 _OPENAI = "https://api.openai.com/v1"
-_LEAST_CHARACTERS = 125
+_MIN_CHARACTERS = 125
 
 
 class EmbeddingEndpoint:
@@ -19,17 +19,17 @@ class EmbeddingEndpoint:
         self._settings = settings
         shared = settings.model_dump(include={"api_key_env", "timeout_seconds"})
         url = endpoint(settings.base_url or _OPENAI, "/embeddings")
-        self._exchange = ProviderHttp(url, ModelSettings(name="embeddings", **shared))
+        self._http = ProviderHttp(url, ModelSettings(name="embeddings", **shared))
 
-    async def embed(self, texts: Sequence[str], *, set_deadline: bool) -> Vectors:
-        with anyio.move_on_after(self._settings.query_seconds if set_deadline else None):
-            return await self._ask(texts)
+    async def embed(self, texts: Sequence[str], *, is_query: bool) -> Vectors:
+        with anyio.move_on_after(self._settings.query_seconds if is_query else None):
+            return await self._request(texts)
         raise unavailable("did not answer within `query_seconds`")
 
-    async def _ask(self, texts: Sequence[str]) -> Vectors:
-        key = self._exchange.key()
+    async def _request(self, texts: Sequence[str]) -> Vectors:
+        key = self._http.key()
         try:
-            answer = await self._exchange.post(
+            answer = await self._http.post(
                 {"model": self._settings.name, "input": list(texts), "encoding_format": "float"},
                 {"Authorization": f"Bearer {key}"} if key else {},
             )
@@ -37,11 +37,11 @@ class EmbeddingEndpoint:
             return np.array([row["embedding"] for row in rows], np.float32)
         except (BadReplyError, ContextOverflowError):
             # Halve and retry, so that one overlong text does not block those behind it.
-            if (half := max(map(len, texts)) // 2) < _LEAST_CHARACTERS:
+            if (half := max(map(len, texts)) // 2) < _MIN_CHARACTERS:
                 raise unavailable("refused the request; check its `name`") from None
-            return await self._ask([text[:half] for text in texts])
+            return await self._request([text[:half] for text in texts])
         except (TypeError, ValueError, LookupError, AttributeError):
-            raise unavailable("did not answer as OpenAI's does; check its `base_url`") from None
+            raise unavailable("sent a malformed reply; check its `base_url`") from None
 
     async def aclose(self) -> None:
-        await self._exchange.aclose()
+        await self._http.aclose()

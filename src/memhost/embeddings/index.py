@@ -14,7 +14,7 @@ from memhost.types.settings import EmbeddingSettings
 
 _NEAREST = 64
 _BLOCK = 2048
-_MOST_WORKSPACES = 256
+_MAX_WORKSPACES = 256
 
 
 class _Block(NamedTuple):
@@ -24,7 +24,7 @@ class _Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Copy:
+class _CachedVectors:
     """An append-only copy of a workspace's vectors. Deleted ones are filtered out at query time."""
 
     epoch: str
@@ -36,7 +36,7 @@ class _Copy:
     def size(self) -> int:
         return sum(block.vectors.nbytes for block in self.blocks)
 
-    def plus(self, rows: list[Row]) -> "_Copy":
+    def plus(self, rows: list[Row]) -> "_CachedVectors":
         ids, documents, vectors = zip(*rows, strict=True)
         matrix = np.frombuffer(b"".join(vectors), STORED_AS).astype(np.float32)
         new = _Block(np.array(ids), np.array(documents) < 0, matrix.reshape(len(rows), -1))
@@ -52,12 +52,12 @@ class VectorIndex:
 
     def __init__(self, model: bytes, settings: EmbeddingSettings) -> None:
         self._model, self._settings = model, settings
-        self._copies = OrderedDict[str, _Copy]()
+        self._copies = OrderedDict[str, _CachedVectors]()
         self._lock = threading.Lock()
 
-    def to(self, query: Vectors, tx: Transaction, workspace_id: str) -> dict[int, float]:
+    def nearest(self, query: Vectors, tx: Transaction, workspace_id: str) -> dict[int, float]:
         """Score the nearest documents from 0 to 1. Records and turns each get their own quota."""
-        if not (blocks := self._up_to_date(tx, workspace_id, len(query)).blocks):
+        if not (blocks := self._refresh(tx, workspace_id, len(query)).blocks):
             return {}
         ids = np.concatenate([block.ids for block in blocks])
         is_record = np.concatenate([block.is_record for block in blocks])
@@ -80,30 +80,28 @@ class VectorIndex:
         best = max([0.2, *(margins[number] for number, _ in live)])
         return {document: margins[number] / best for number, document in live if margins[number]}
 
-    def _up_to_date(self, tx: Transaction, workspace_id: str, width: int) -> _Copy:
+    def _refresh(self, tx: Transaction, workspace_id: str, width: int) -> _CachedVectors:
         [(epoch, last_id)] = tx.rows("SELECT vector_epoch, last_vector_id FROM state")
         with self._lock:
             copy = self._copies.get(workspace_id)
         if not copy or (copy.epoch, copy.width) != (epoch, width):
-            copy = _Copy(epoch, width)
+            copy = _CachedVectors(epoch, width)
         select = """SELECT id, document, vector FROM vectors
                     WHERE id > ? AND model = ? AND length(vector) = ? ORDER BY id LIMIT ?"""
         while copy.last_id < last_id:
             rows = tx.rows(select, copy.last_id, self._model, 2 * width, _BLOCK)
-            copy = (
-                self._within_the_limit(copy.plus(rows)) if rows else replace(copy, last_id=last_id)
-            )
+            copy = self._evict_turns(copy.plus(rows)) if rows else replace(copy, last_id=last_id)
         with self._lock:
             self._copies[workspace_id] = copy
             self._copies.move_to_end(workspace_id)
             while len(self._copies) > 1 and (
-                len(self._copies) > _MOST_WORKSPACES
+                len(self._copies) > _MAX_WORKSPACES
                 or sum(one.size for one in self._copies.values()) > self._settings.memory_bytes
             ):
                 self._copies.popitem(last=False)
         return copy
 
-    def _within_the_limit(self, copy: _Copy) -> _Copy:
+    def _evict_turns(self, copy: _CachedVectors) -> _CachedVectors:
         blocks = list(copy.blocks)
         excess = copy.size - self._settings.memory_bytes
         for at, block in enumerate(blocks):

@@ -12,7 +12,7 @@ from memhost.embeddings.embedder import Vectors, unavailable
 from memhost.store.executor import StoreExecutor
 from memhost.types.settings import EmbeddingSettings
 
-_MOST_TOKENS = 256
+_MAX_TOKENS = 256
 
 
 class OnnxModel:
@@ -24,12 +24,12 @@ class OnnxModel:
         self._session: Any = None
         self._tokenizer: Any = None
 
-    async def embed(self, texts: Sequence[str], *, set_deadline: bool) -> Vectors:
+    async def embed(self, texts: Sequence[str], *, is_query: bool) -> Vectors:
         try:
             async with self._loading:
                 if not self._session:
                     await self._threads.compute(self._load)
-            run = self._threads.read if set_deadline else self._threads.compute
+            run = self._threads.read if is_query else self._threads.compute
             return await run(partial(self._run, texts))
         except Exception as error:  # three libraries, each with errors of its own
             raise unavailable(
@@ -51,7 +51,7 @@ class OnnxModel:
 
         onnxruntime.disable_telemetry_events()
         tokenizer = tokenizers.Tokenizer.from_file(self._path("tokenizer.json"))
-        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(_MOST_TOKENS)
+        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # leave the other cores for acknowledging writes

@@ -13,7 +13,7 @@ from memhost.store.executor import StoreExecutor
 from memhost.types.diagnostics import MemhostError
 from memhost.types.settings import EmbeddingSettings
 
-_REST_SECONDS = 15
+_RETRY_SECONDS = 15
 
 
 class SemanticSearch:
@@ -26,22 +26,22 @@ class SemanticSearch:
 
             self._source = EmbeddingEndpoint(settings)
         self.embedder = Embedder(self._source, settings)
-        self._nearest = VectorIndex(self.embedder.model, settings)
+        self._index = VectorIndex(self.embedder.model, settings)
         self._failure: MemhostError | None = None
-        self._resting_until = 0.0
+        self._retry_at = 0.0
 
     async def similarity_to(self, query: str) -> SimilarityFn:
         """Embed a query. After a failure, fail fast for a while, so searches stay quick."""
-        if self._failure and anyio.current_time() < self._resting_until:
+        if self._failure and anyio.current_time() < self._retry_at:
             raise MemhostError.of(self._failure.diagnostic)
         try:
             return partial(self._near, await self.embedder.of_query(query))
         except MemhostError as error:
-            self._failure, self._resting_until = error, anyio.current_time() + _REST_SECONDS
+            self._failure, self._retry_at = error, anyio.current_time() + _RETRY_SECONDS
             raise
 
     def _near(self, query: Vectors, call: OperationContext) -> dict[int, float]:
-        return self._nearest.to(query, call.tx, call.grant.workspace_id)
+        return self._index.nearest(query, call.tx, call.grant.workspace_id)
 
     async def aclose(self) -> None:
         await self._source.aclose()

@@ -77,9 +77,8 @@ class DraftRecord:
 
     def change(self) -> Change | None:
         rewritten = self.stored is None or self.note != self.stored.note
-        if not (
-            rewritten or self.evidence or self.derived_from or self.archived or self.may_replace
-        ):
+        linked = self.evidence or self.derived_from or self.may_replace
+        if not (rewritten or linked or self.archived):
             return None
         return DerivedChange(
             kind=self.kind,
@@ -108,9 +107,7 @@ class ChangeSet:
     def open(self, record: StoredRecord) -> DraftRecord:
         name = (record.kind, record.slug)
         if name not in self.drafts:
-            self.drafts[name] = DraftRecord(
-                record.kind, record.slug, record.note, record, record.claimed_at
-            )
+            self.drafts[name] = DraftRecord(*name, record.note, record, record.claimed_at)
         return self.drafts[name]
 
     def find(self, kind: str, slug: str) -> DraftRecord | None:
@@ -131,6 +128,9 @@ class ChangeSet:
         stored = self.reader.with_body(text) + self.reader.related_claims(words, _RELATED)
         new = [draft for word in words for draft in self._new_by_word.get(word[:3], ())]
         return [d for d in dict.fromkeys([*map(self.open, stored), *new]) if not d.archived]
+
+    def citing(self, entry: StagingEntry) -> list[DraftRecord]:
+        return [draft for draft in self.drafts.values() if entry.entry_id in draft.evidence]
 
     def is_later(self, draft: DraftRecord, entry: StagingEntry) -> bool:
         """Return whether the record was last stated after the entry."""

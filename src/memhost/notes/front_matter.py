@@ -84,7 +84,7 @@ class Note:
         if not self.front_matter:
             # An empty block keeps a body that starts with a rule from being read as front matter.
             return f"---\n---\n{self.body}" if _BLOCK.match(self.body) else self.body
-        if "\\" in (block := _dump(self.front_matter, _QuickDumper)):
+        if "\\" in (block := _dump(self.front_matter, _FastDumper)):
             # libyaml writes emoji as escapes, which nobody can read.
             block = _dump(self.front_matter, _Dumper)
         return f"---\n{block}---\n{self.body}"
@@ -116,30 +116,30 @@ _Representer.add_representer(str, _string)
 class _Dumper(yaml.SafeDumper, _Representer): ...
 
 
-class _QuickDumper(yaml.CSafeDumper, _Representer): ...
+class _FastDumper(yaml.CSafeDumper, _Representer): ...
 
 
 def _dump(values: dict[Any, Any], dumper: Any) -> str:
     return yaml.dump(values, Dumper=dumper, allow_unicode=True, sort_keys=False, width=10**6)
 
 
-class _Spelled:
+class _VerbatimNumber:
     """A number that keeps its spelling: YAML reads `01234` as 668, and `10:30` as 630."""
 
     tag: str
     text: str
 
 
-class _Int(_Spelled, int): ...
+class _Int(_VerbatimNumber, int): ...
 
 
-class _Float(_Spelled, float): ...
+class _Float(_VerbatimNumber, float): ...
 
 
-def _number(loader: _Loader, node: Any) -> _Spelled:
+def _number(loader: _Loader, node: Any) -> _VerbatimNumber:
     is_int = node.tag.endswith("int")
     read = loader.construct_yaml_int if is_int else loader.construct_yaml_float
-    number: _Spelled = (_Int if is_int else _Float)(read(node))
+    number: _VerbatimNumber = (_Int if is_int else _Float)(read(node))
     number.tag, number.text = node.tag, node.value
     return number
 
@@ -147,7 +147,7 @@ def _number(loader: _Loader, node: Any) -> _Spelled:
 _Loader.add_constructor("tag:yaml.org,2002:int", _number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _number)
 _Loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)  # a lone `=`
-_Representer.add_multi_representer(_Spelled, lambda _, n: yaml.ScalarNode(n.tag, n.text))
+_Representer.add_multi_representer(_VerbatimNumber, lambda _, n: yaml.ScalarNode(n.tag, n.text))
 
 
 def normalize(content: str) -> str:

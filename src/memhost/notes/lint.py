@@ -9,7 +9,7 @@ from memhost.text.truncate import one_line
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import PROJECT_KINDS, SUMMARY_SLUG, Kind, Status
 
-_BACKENDS_KEYS = ("revision", "sources", "support", "created_at", "updated_at", "claimed_at")
+_RESERVED_KEYS = ("revision", "sources", "support", "created_at", "updated_at", "claimed_at")
 # People's own notes use `status` as they please.
 _FREE_STATUS_KINDS = ("knowledge", "schema", *PROJECT_KINDS)
 _BODY_CHARACTERS: dict[Kind, int] = {
@@ -48,9 +48,9 @@ def lint(kind: Kind, slug: str, content: str) -> Linted:
     note = parse_note(content)
     if errors := [problem for problem in _problems(kind, slug, note) if problem]:
         raise MemhostError(Code.LINT_FAILED, "; ".join(errors))
-    if forged := [key for key in _BACKENDS_KEYS if key in note.front_matter]:
-        note = note.with_values(dict.fromkeys(forged))
-        warning = f"dropped from the front matter, as memhost keeps them: {', '.join(forged)}"
+    if reserved := [key for key in _RESERVED_KEYS if key in note.front_matter]:
+        note = note.with_values(dict.fromkeys(reserved))
+        warning = f"dropped from the front matter, as memhost keeps them: {', '.join(reserved)}"
         return Linted(note.render(), note, [warning])
     return Linted(content, note, [])
 

@@ -26,7 +26,7 @@ class Usage(NamedTuple):
 
 
 @dataclass
-class _Tally:
+class _FieldCounts:
     notes: int = 0
     repeating: int = 0
     samples: list[str] = field(default_factory=list)
@@ -40,7 +40,7 @@ class _Tally:
 
 
 def survey(notes: Iterable[Note], resolve: Callable[[str], Target | None]) -> Usage:
-    tallies: dict[tuple[FieldSource, str], _Tally] = defaultdict(_Tally)
+    counts: dict[tuple[FieldSource, str], _FieldCounts] = defaultdict(_FieldCounts)
     total = 0
     for note in notes:
         total += 1
@@ -52,20 +52,20 @@ def survey(notes: Iterable[Note], resolve: Callable[[str], Target | None]) -> Us
         for (label, target), written in distinct.items():
             values["relation", label].append(written)
             if isinstance(target, Target):
-                tallies["relation", label].target_types[target.type] += 1
+                counts["relation", label].target_types[target.type] += 1
         for key, found in values.items():
-            tallies[key].add(found)
+            counts[key].add(found)
     frequencies = [
         Frequency(
             name=name,
             source=source,
-            count=tally.notes,
-            share=tally.notes / total,
-            is_array=2 * tally.repeating > tally.notes,
-            samples=[one_line(sample, 200) for sample in tally.samples],
-            target_type=next((name for name, _ in tally.target_types.most_common(1)), None),
+            count=field_counts.notes,
+            share=field_counts.notes / total,
+            is_array=2 * field_counts.repeating > field_counts.notes,
+            samples=[one_line(sample, 200) for sample in field_counts.samples],
+            target_type=next((name for name, _ in field_counts.target_types.most_common(1)), None),
         )
-        for (source, name), tally in tallies.items()
+        for (source, name), field_counts in counts.items()
     ]
     return Usage(total, sorted(frequencies, key=lambda one: -one.count))
 

@@ -34,11 +34,11 @@ def slug_problem(slug: str) -> str | None:
     return None
 
 
-def slugify(words: Iterable[str], most: int = 48) -> str:
+def slugify(words: Iterable[str], limit: int = 48) -> str:
     """Join as many words as fit with hyphens. Return "" if they have no letter or digit."""
     text = unicodedata.normalize("NFC", " ".join(words).lower())
     slug = "-".join(_words_and("", text).split())
-    return slug if len(slug) <= most else slug[: most + 1].rsplit("-", 1)[0][:most]
+    return slug if len(slug) <= limit else slug[: limit + 1].rsplit("-", 1)[0][:limit]
 
 
 def name_key(name: str) -> str:
@@ -53,7 +53,7 @@ def target_key(target: str) -> str:
     return name_key(target.partition("|")[0])
 
 
-def within(one: str, other: str, edits: int = _DISTANCE) -> bool:
+def _within_edits(one: str, other: str, edits: int = _DISTANCE) -> bool:
     if abs(len(one) - len(other)) > edits:
         return False
     same = len(commonprefix([one, other]))  # noqa: RUF071
@@ -61,7 +61,7 @@ def within(one: str, other: str, edits: int = _DISTANCE) -> bool:
     if not one or not other:
         return True
     steps = ((one[1:], other[1:]), (one[1:], other), (one, other[1:]))
-    return edits > 0 and any(within(*step, edits - 1) for step in steps)
+    return edits > 0 and any(_within_edits(*step, edits - 1) for step in steps)
 
 
 def clusters(slugs: Iterable[str]) -> list[list[str]]:
@@ -71,19 +71,19 @@ def clusters(slugs: Iterable[str]) -> list[list[str]]:
     """
     ordered = sorted(set(slugs))
     few = len(ordered) <= _ALL_PAIRS_UP_TO
-    leader = {slug: slug for slug in ordered}
+    parent = {slug: slug for slug in ordered}
 
-    def leader_of(slug: str) -> str:
-        while leader[slug] != slug:
-            leader[slug] = slug = leader[leader[slug]]
+    def root_of(slug: str) -> str:
+        while parent[slug] != slug:
+            parent[slug] = slug = parent[parent[slug]]
         return slug
 
     for order in [ordered] if few else [ordered, sorted(ordered, key=lambda slug: slug[::-1])]:
         for at, slug in enumerate(order, 1):
             for other in order[at : None if few else at + _NEIGHBOURS]:
-                if leader_of(slug) != leader_of(other) and within(slug, other):
-                    leader[leader_of(other)] = leader_of(slug)
+                if root_of(slug) != root_of(other) and _within_edits(slug, other):
+                    parent[root_of(other)] = root_of(slug)
     groups = defaultdict[str, list[str]](list)
     for slug in ordered:
-        groups[leader_of(slug)].append(slug)
+        groups[root_of(slug)].append(slug)
     return [group for group in groups.values() if len(group) >= 3]

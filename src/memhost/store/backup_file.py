@@ -27,7 +27,7 @@ from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
 
 TRANSIENT_TABLES = ("lease", "claim", "backlog")
-_LONGEST_LINE = 64 * 1024**2
+_MAX_LINE = 64 * 1024**2
 _TYPES = {"INTEGER": (int,), "REAL": (float, int), "TEXT": (str,), "BLOB": (str,)}
 
 Layout = dict[str, dict[str, str]]
@@ -88,22 +88,19 @@ def label_of(file: IO[bytes]) -> BackupLabel:
 
 
 @contextmanager
-def unpacked(
-    file: IO[bytes], schema: Schema, most_bytes: float = math.inf
-) -> Iterator[Transaction]:
+def unpacked(file: IO[bytes], schema: Schema, max_bytes: float = math.inf) -> Iterator[Transaction]:
     label = label_of(file)
     if label.memhost_backup != schema:
         raise MemhostError(Code.INVALID_REQUEST, f"this is not a backup of a {schema}")
     with empty_database(schema, label.made_at.timestamp(), label.version) as tx:
         try:
             with gzip.GzipFile(fileobj=file, mode="rb") as packed:
-                _load(
-                    tx, islice(_values(packed, most_bytes), 1, None), layout(schema, label.version)
-                )
+                after_header = islice(_values(packed, max_bytes), 1, None)
+                _load(tx, after_header, layout(schema, label.version))
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise _unusable("is cut short or damaged") from None
         except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
-            raise _unusable("has a line that is not as memhost wrote it") from None
+            raise _unusable("has a malformed line") from None
         except (apsw.ConstraintError, apsw.MismatchError):
             raise _unusable("has a row twice, or a row with a value missing") from None
         for script in migrations(schema)[label.version :]:
@@ -111,11 +108,12 @@ def unpacked(
         yield tx
 
 
-def _values(packed: gzip.GzipFile, most_bytes: float) -> Iterator[Any]:
+def _values(packed: gzip.GzipFile, max_bytes: float) -> Iterator[Any]:
     size = 0
-    while line := packed.readline(_LONGEST_LINE):
-        if (size := size + len(line)) > most_bytes:
-            raise MemhostError(Code.OVERSIZED_REQUEST, f"a backup may unpack to {most_bytes} bytes")
+    while line := packed.readline(_MAX_LINE):
+        size += len(line)
+        if size > max_bytes:
+            raise MemhostError(Code.OVERSIZED_REQUEST, f"a backup may unpack to {max_bytes} bytes")
         if line.strip():
             yield json.loads(line)
 

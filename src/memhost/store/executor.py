@@ -20,18 +20,18 @@ from trio import lowlevel
 Result = TypeVar("Result")
 
 _NAME = "memhost"
-_LOOK_EVERY = 0.008
+_CHECK_INTERVAL = 0.008
 _MAX_PAUSE = 0.020
-_EMPTY_ROUND = 0.0002
+_IDLE_ROUND_SECONDS = 0.0002
 
 
 class StoreExecutor:
     """Runs writes, reads and engine work under separate limits, so none queues behind another."""
 
     def __init__(self) -> None:
-        self._writers, self._readers, self._engines = (
-            anyio.Semaphore(places, fast_acquire=True) for places in (32, 8, 2)
-        )
+        self._writers = anyio.Semaphore(32, fast_acquire=True)
+        self._readers = anyio.Semaphore(8, fast_acquire=True)
+        self._engines = anyio.Semaphore(2, fast_acquire=True)
         on_asyncio = anyio.get_cancelled_exc_class() is asyncio.CancelledError
         self._in_a_thread = _from_asyncio if on_asyncio else _from_trio
         self._in_flight = 0
@@ -47,7 +47,7 @@ class StoreExecutor:
     async def compute(self, work: Callable[[], Result]) -> Result:
         return await self._run(work, self._engines)
 
-    async def _run(self, work: Callable[[], Result], places: anyio.Semaphore) -> Result:
+    async def _run(self, work: Callable[[], Result], slots: anyio.Semaphore) -> Result:
         """Run `work` in a thread. Once started it finishes, even if the caller is cancelled."""
 
         def work_and_signal() -> Result:
@@ -59,7 +59,7 @@ class StoreExecutor:
         self._in_flight += 1
         self._work_started.set()
         try:
-            async with places:
+            async with slots:
                 return cast(Result, await self._in_a_thread(work_and_signal))
         finally:
             self._in_flight -= 1
@@ -72,9 +72,9 @@ class StoreExecutor:
                 await self._work_started.wait()
             self._work_done.clear()
             wall, computing = time.perf_counter(), time.thread_time()
-            await anyio.sleep(_LOOK_EVERY)
+            await anyio.sleep(_CHECK_INTERVAL)
             wall, computing = time.perf_counter() - wall, time.thread_time() - computing
-            spins = wall < _LOOK_EVERY / 2  # on a virtual clock
+            spins = wall < _CHECK_INTERVAL / 2  # on a virtual clock
             busy = computing > wall / 2 and self._in_flight and not await _loop_is_idle()
             if (spins or busy) and self._in_flight:
                 self._work_done.wait(_MAX_PAUSE)
@@ -84,7 +84,7 @@ async def _loop_is_idle() -> bool:
     """Return whether a round of the scheduler finds almost nothing to do."""
     started = time.thread_time()
     await anyio.lowlevel.checkpoint()
-    return time.thread_time() - started < _EMPTY_ROUND
+    return time.thread_time() - started < _IDLE_ROUND_SECONDS
 
 
 # Both use Trio's thread cache, which works without a running Trio. anyio's threads take more rounds

@@ -19,6 +19,10 @@ class DamagedWorkspaceError(MemhostError):
         super().__init__(Code.STORE_UNREADABLE, message)
 
 
+class LockHeldError(MemhostError):
+    """Another transaction held a lock for longer than this one would wait."""
+
+
 class Writer(Protocol):
     """Writes to one workspace. Use it from one thread at a time."""
 
@@ -39,7 +43,7 @@ class Writer(Protocol):
 
 
 class Store(Protocol):
-    most_writers: int
+    max_writers: int
     keeps_deleted_data_in: tuple[str, ...]
     """Places that `purge` cannot reach."""
 

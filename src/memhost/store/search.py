@@ -40,9 +40,8 @@ def all_of(conditions: Sequence[Sql]) -> Sql:
 
 def index_observations(tx: Transaction, rows: Sequence[tuple[int, str, str]]) -> None:
     """Index observations, given as rows of seq, message text and tool text."""
-    tx.full_text.add(
-        EVERYTHING, [(seq, "", indexable(said), indexable(tools)) for seq, said, tools in rows]
-    )
+    documents = [(seq, "", indexable(said), indexable(tools)) for seq, said, tools in rows]
+    tx.full_text.add(EVERYTHING, documents)
 
 
 def unindex_observations(tx: Transaction, seqs: Sequence[int]) -> None:
@@ -51,7 +50,7 @@ def unindex_observations(tx: Transaction, seqs: Sequence[int]) -> None:
 
 
 @contextmanager
-def texts_together(tx: Transaction) -> Iterator[None]:
+def deferred_indexing(tx: Transaction) -> Iterator[None]:
     """Defer indexing of records to the end of the block, or FTS5 would write a segment for each.
 
     Code inside the block must not search, or roll back in part.

@@ -69,7 +69,7 @@ class Transaction(ABC):
     now: float
     """The store's clock, read once the transaction had its lock."""
     pending_index: dict[int, Any] | None = None
-    """Texts that `search.texts_together` has yet to index."""
+    """Texts that `search.deferred_indexing` has yet to index."""
 
     @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Row]: ...

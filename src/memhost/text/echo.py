@@ -29,7 +29,7 @@ _MEMORY_COMMAND = re.compile(
     r"ingest|record|promote|explain)\b"
 )
 _SENTENCE = re.compile(r"(?:[^\n.!?。！？]|[.!?](?!\s|$))+[.!?。！？]*")
-_SHORTEST_ECHO = 4
+_MIN_ECHO = 4
 _RECALLS_KEPT = 8
 
 
@@ -50,11 +50,11 @@ def may_hold_recalled(text: str) -> bool:
     return OPENING in text or _HINT.search(text) is not None
 
 
-def _spelling(text: str) -> str:
+def _normalized(text: str) -> str:
     return f" {' '.join(words(text))} "
 
 
-_spelling_of_shown = lru_cache(maxsize=256)(_spelling)
+_normalized_cached = lru_cache(maxsize=256)(_normalized)
 
 
 class EchoFilter:
@@ -79,8 +79,8 @@ class EchoFilter:
         return _SENTENCE.sub(self._unless_echo, text) if self._shown else text
 
     def _unless_echo(self, sentence: re.Match[str]) -> str:
-        spelling = _spelling(sentence[0])
-        shown = map(_spelling_of_shown, self._shown)
-        if spelling.count(" ") > _SHORTEST_ECHO and any(spelling in text for text in shown):
+        normalized = _normalized(sentence[0])
+        shown = map(_normalized_cached, self._shown)
+        if normalized.count(" ") > _MIN_ECHO and any(normalized in text for text in shown):
             return " " * sentence[0].startswith(" ") + PLACEHOLDER
         return sentence[0]

@@ -11,13 +11,13 @@ from memhost.text.terms import is_cjk
 ERASED = "(erased)"
 
 _SHORTEST = 4
-_SHORTEST_FRAGMENT = 4
+_MIN_FRAGMENT = 4
 _BETWEEN_WORDS = r"(?:\s++|[\W_]{1,3})"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # The two cut markers of `truncate`, after folding.
 _MIDDLE_CUT = r" \[\.\.\. \d+ characters cut \.\.\.\] "
 _CUT = re.compile(rf"{_MIDDLE_CUT}|\.\.\.")
-_LONGEST_CUT = 48
+_MAX_CUT = 48
 
 Span = tuple[int, int]
 
@@ -84,12 +84,12 @@ class LooseMatcher:
 
     def _fragments(self, folded: str) -> Iterator[Span]:
         text, folded = _evenly_spaced(self._text), _evenly_spaced(folded)
-        for head in re.finditer(f"(?={re.escape(text[:_SHORTEST_FRAGMENT])})", folded):
+        for head in re.finditer(f"(?={re.escape(text[:_MIN_FRAGMENT])})", folded):
             start = head.start()
-            cut = _CUT.search(folded, start + _SHORTEST_FRAGMENT, start + len(text) + _LONGEST_CUT)
+            cut = _CUT.search(folded, start + _MIN_FRAGMENT, start + len(text) + _MAX_CUT)
             if cut and text.startswith(folded[start : cut.start()]):
                 yield start, cut.start()
-        lengths = range(len(text) - 1, _SHORTEST_FRAGMENT - 1, -1)
+        lengths = range(len(text) - 1, _MIN_FRAGMENT - 1, -1)
         for cut in re.finditer(_MIDDLE_CUT, folded):
             if n := next((n for n in lengths if folded.startswith(text[-n:], cut.end())), 0):
                 yield cut.end(), cut.end() + n

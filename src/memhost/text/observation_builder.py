@@ -16,10 +16,10 @@ from memhost.types.settings import Limits
 CALL_CHARACTERS = 1000
 RESULT_CHARACTERS = 2000
 _NAME_CHARACTERS = 200
-_SHORTEST_CUT = 16
+_MIN_CUT = 16
 _CUT_TO_FIT = {"text", "call", "result"}
-_MOST_BYTES_A_CHARACTER = 6  # a control character, escaped in JSON
-_MOST_BYTES_BESIDE_TEXT = 8192
+_MAX_BYTES_A_CHARACTER = 6  # a control character, escaped in JSON
+_MAX_BYTES_BESIDE_TEXT = 8192
 
 Part = dict[str, Any]
 """The fields of an excerpt or a tool summary."""
@@ -54,7 +54,7 @@ class ObservationBuilder:
         Blank text is ignored and recalled memory is removed. Raises `MemhostError`
         (`invalid_request`) once the turn is sealed.
         """
-        self._say("user", self._recalled.without_blocks(_as_text(text)), author)
+        self._add_excerpt("user", self._recalled.without_blocks(_as_text(text)), author)
 
     def assistant(self, text: str, *, author: str | None = None) -> None:
         """Record what the assistant said, without sentences that only repeat recalled memory.
@@ -62,7 +62,7 @@ class ObservationBuilder:
         Blank text is ignored. Raises `MemhostError` (`invalid_request`) once the turn is sealed.
         """
         said = self._recalled.without_blocks(_as_text(text))
-        self._say("assistant", self._recalled.without_echoes(said), author)
+        self._add_excerpt("assistant", self._recalled.without_echoes(said), author)
 
     def tool(
         self, name: str, call: object = "", result: object = "", ok: bool | None = None
@@ -84,18 +84,18 @@ class ObservationBuilder:
         }
         self._add(self._tools, summary, self._limits.tool_summaries, lambda t: t["ok"] is False)
 
-    def _say(self, role: Role, text: str, author: str | None) -> None:
+    def _add_excerpt(self, role: Role, text: str, author: str | None) -> None:
         if text and not text.isspace():
             excerpt = {"role": role, "text": self._bounded(text, self._limits.excerpt_characters)}
             if author:
                 excerpt["author"] = self._bounded(clean(author), _NAME_CHARACTERS)
             self._add(self._excerpts, excerpt, self._limits.excerpts, lambda e: e["role"] == "user")
 
-    def _bounded(self, text: str, most: int) -> str:
+    def _bounded(self, text: str, limit: int) -> str:
         # The host redacts everything it receives. Redact here only before a cut, or to make paths
         # relative to project folders that the host does not know.
-        if len(text) > most or self._redactor.has_roots:
-            text = keep_ends(self._redacted(text), most)
+        if len(text) > limit or self._redactor.has_roots:
+            text = keep_ends(self._redacted(text), limit)
         self._characters += len(text)
         return text
 
@@ -105,15 +105,15 @@ class ObservationBuilder:
         return redacted.text
 
     def _add(
-        self, parts: list[Part], part: Part, most: int, precious: Callable[[Part], bool]
+        self, parts: list[Part], part: Part, limit: int, must_keep: Callable[[Part], bool]
     ) -> None:
         """Append a part. Past the limit, drop one from the middle, where it matters least."""
         if self._sealed:
             raise MemhostError(Code.INVALID_REQUEST, "this turn was handed over; begin another")
         parts.append(part)
-        if len(parts) > most:
-            outwards = sorted(range(len(parts) - 1), key=lambda at: abs(at - most // 2))
-            del parts[next((at for at in outwards if not precious(parts[at])), outwards[0])]
+        if len(parts) > limit:
+            outwards = sorted(range(len(parts) - 1), key=lambda at: abs(at - limit // 2))
+            del parts[next((at for at in outwards if not must_keep(parts[at])), outwards[0])]
             self._omitted += 1
 
     def seal(self) -> None:
@@ -127,26 +127,26 @@ class ObservationBuilder:
         """
         fields |= {"excerpts": self._excerpts, "tools": self._tools, "omitted": self._omitted}
         room = self._limits.observation_bytes
-        if self._characters * _MOST_BYTES_A_CHARACTER + _MOST_BYTES_BESIDE_TEXT <= room:
+        if self._characters * _MAX_BYTES_A_CHARACTER + _MAX_BYTES_BESIDE_TEXT <= room:
             return PUSH.parse(fields)
-        most = self._limits.excerpt_characters
+        limit = self._limits.excerpt_characters
         for part in self._excerpts + self._tools:
             for key in part.keys() & _CUT_TO_FIT:
-                part[key] = keep_ends(self._redacted(part[key]), most)
+                part[key] = keep_ends(self._redacted(part[key]), limit)
         observation = PUSH.parse(fields)
-        while most >= _SHORTEST_CUT and observation.size() > room:
+        while limit >= _MIN_CUT and observation.size() > room:
             # Cut tool output the most, and users' words the least.
-            fields["tools"] = [_cut(tool, most // 8, "call", "result") for tool in self._tools]
+            fields["tools"] = [_cut(tool, limit // 8, "call", "result") for tool in self._tools]
             fields["excerpts"] = [
-                _cut(excerpt, most if excerpt["role"] == "user" else most // 2, "text")
+                _cut(excerpt, limit if excerpt["role"] == "user" else limit // 2, "text")
                 for excerpt in self._excerpts
             ]
-            observation, most = PUSH.parse(fields), most * 3 // 4
+            observation, limit = PUSH.parse(fields), limit * 3 // 4
         return observation
 
 
-def _cut(part: Part, most: int, *keys: str) -> Part:
-    return part | {key: keep_ends(part[key], most) for key in keys}
+def _cut(part: Part, limit: int, *keys: str) -> Part:
+    return part | {key: keep_ends(part[key], limit) for key in keys}
 
 
 def _as_text(value: object) -> str:

@@ -40,8 +40,8 @@ _HEADINGS = {
 }
 SHORTEST_CUT = 24
 """In characters. A shorter cut of a text would say nothing."""
-_LEAST_FOR_ONE = 90
-_MOST_CHARACTERS_A_TOKEN = 8
+_MIN_FOR_ONE = 90
+_MAX_CHARACTERS_A_TOKEN = 8
 _DIFFERENT_SHARE = 0.2
 _NEGATIONS = frozenset({"no", "not", "never", "t", "without", "ない", "ませ"})
 
@@ -73,26 +73,26 @@ def pack(
     weights = dict(zip((*LAYERS, _REMARKS), numbers, strict=True))
     queues = {layer: deque(c for c in candidates if _layer(c) == layer) for layer in weights}
     weights = {layer: weight for layer, weight in weights.items() if queues[layer]}
-    page = _Page(workspace_id, budget, count, unread)
+    packer = _Packer(workspace_id, budget, count, unread)
     # First each layer gets one item: within its share, or failing that in what the others left.
-    room = page.room
+    room = packer.room
     shares = {layer: room * weight // sum(weights.values()) for layer, weight in weights.items()}
     for layer, share in [*shares.items(), *dict.fromkeys(shares, room).items()]:
-        fitting = (item for item in queues[layer] if page.add(item, min(share, page.room)))
-        if not page.used[layer] and (first := next(fitting, None)):
+        fitting = (item for item in queues[layer] if packer.add(item, min(share, packer.room)))
+        if not packer.used[layer] and (first := next(fitting, None)):
             queues[layer].remove(first)
-    page.lengthen(shares)
-    page.lengthen(dict.fromkeys(shares, room))
+    packer.lengthen(shares)
+    packer.lengthen(dict.fromkeys(shares, room))
     # Then serve the layer furthest under its share, so that unused shares pass to the others.
     while waiting := [layer for layer in weights if queues[layer]]:
-        layer = min(waiting, key=lambda layer: page.used[layer] / weights[layer])
-        page.add(queues[layer].popleft())
+        layer = min(waiting, key=lambda layer: packer.used[layer] / weights[layer])
+        packer.add(queues[layer].popleft())
     # A tokenizer may count the whole as more than its lines.
-    while count(text := page.render(candidates)) > budget and page.lines:
-        page.lines.pop()
+    while count(text := packer.render(candidates)) > budget and packer.lines:
+        packer.lines.pop()
 
     def shown(*layers: str) -> list[ContextItem]:
-        lines = (line for line in page.in_order(candidates) if _layer(line.item) in layers)
+        lines = (line for line in packer.in_order(candidates) if _layer(line.item) in layers)
         return [line.item.model_copy(update={"text": line.shown}) for line in lines]
 
     summaries = shown("summary")
@@ -107,12 +107,12 @@ def pack(
         suggested_skills=shown("procedural"),
         relevant_episodes=shown("episodic"),
         remarks=shown(_REMARKS),
-        unread=unread if page.notice else 0,
+        unread=unread if packer.notice else 0,
         retrieval_stats=RetrievalStats(
             candidates=Counter(item.layer for item in candidates),
-            included=Counter(line.item.layer for line in page.lines),
-            shortened=sum(line.shown != line.item.text for line in page.lines),
-            duplicates=len(page.duplicates),
+            included=Counter(line.item.layer for line in packer.lines),
+            shortened=sum(line.shown != line.item.text for line in packer.lines),
+            duplicates=len(packer.duplicates),
         ),
     )
 
@@ -194,7 +194,7 @@ def _two_are_swapped(one: list[str], other: list[str]) -> bool:
     return len(changes) == 2 and changes[0] == changes[1][::-1]
 
 
-class _Page:
+class _Packer:
     def __init__(self, workspace_id: str, budget: int, count: CountTokens, unread: int) -> None:
         self.lines: list[_Line] = []
         self.room = budget - count(f"{OPENING}\n{CLOSING}")
@@ -204,9 +204,9 @@ class _Page:
         self.used = Counter[str]()
         self.duplicates: set[int] = set()
         self._workspace_id, self._count = workspace_id, count
-        self._most_for_one = max(budget // 3, _LEAST_FOR_ONE)
+        self._max_item_tokens = max(budget // 3, _MIN_FOR_ONE)
         self._headings: set[str] = set()
-        self._said = DistinctTexts()
+        self._distinct = DistinctTexts()
 
     def add(self, item: ContextItem, share: int | None = None) -> bool:
         """Add the item if it fits. With a `share`, cut it short to leave room for other layers."""
@@ -214,12 +214,12 @@ class _Page:
         heading = sum(self._count(f"{one}\n") for one in headings if one not in self._headings)
         room = (self.room if share is None else share) - heading
         # Avoid cutting a remark: it is short already, and a part may change its meaning.
-        line = self._cut(item, self._most_for_one if share is None or item.is_remark else 0)
+        line = self._cut(item, self._max_item_tokens if share is None or item.is_remark else 0)
         if line.tokens > room and len(item.text) < 2 * SHORTEST_CUT and not item.is_remark:
             line = self._cut(item, room)  # whole, it may cost less than with an ellipsis
         if line.tokens > room:
             return False
-        if not self._said.add(item.text):
+        if not self._distinct.add(item.text):
             self.duplicates.add(id(item))
             return False
         self.lines.append(line)
@@ -232,7 +232,7 @@ class _Page:
         for at, line in sorted(enumerate(self.lines), key=lambda pair: len(pair[1].item.text)):
             spare = min(self.room, shares[_layer(line.item)] - self.used[_layer(line.item)])
             if line.shown != line.item.text and spare > 0:
-                longer = self._cut(line.item, min(self._most_for_one, line.tokens + spare))
+                longer = self._cut(line.item, min(self._max_item_tokens, line.tokens + spare))
                 if len(longer.shown) >= len(line.shown) and longer.tokens - line.tokens <= spare:
                     self.lines[at] = longer
                     self._charge(line.item, longer.tokens - line.tokens)
@@ -246,7 +246,7 @@ class _Page:
         origin = "" if item.workspace_id == self._workspace_id else f"@{item.workspace_id}"
         name = label(item.kind, item.slug + origin, item.at.date().isoformat())
         opening = ">" if item.is_remark else f"- {name}"
-        length = max(SHORTEST_CUT, min(len(item.text), tokens * _MOST_CHARACTERS_A_TOKEN))
+        length = max(SHORTEST_CUT, min(len(item.text), tokens * _MAX_CHARACTERS_A_TOKEN))
         while True:
             shown = one_line(item.text, length)
             rendered = f"{opening} {escape_tags(shown)}"

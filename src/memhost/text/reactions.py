@@ -6,8 +6,8 @@ from memhost.text.echo import PLACEHOLDER
 from memhost.text.terms import content_words, fold, is_cjk
 
 _OPENING_CHARACTERS = 200
-_LONGEST_SMALL_TALK = 400
-_LONGEST_FOLLOW_UP = 120
+_MAX_SMALL_TALK = 400
+_MAX_FOLLOW_UP = 120
 
 
 def _any_of(words: str) -> str:
@@ -82,7 +82,7 @@ def _opening(text: str) -> str:
 def is_small_talk(text: str) -> bool:
     """Return whether the text is only greetings, thanks or praise."""
     said = text.replace(PLACEHOLDER, "")
-    return len(said) <= _LONGEST_SMALL_TALK and _SMALL_TALK.fullmatch(fold(said)) is not None
+    return len(said) <= _MAX_SMALL_TALK and _SMALL_TALK.fullmatch(fold(said)) is not None
 
 
 def is_refusal(text: str) -> bool:
@@ -116,12 +116,12 @@ def is_follow_up(text: str) -> bool:
     """Return whether the text continues the previous task, like "yup" or "no, use tabs"."""
     if is_refusal(text) or _DECLINE.match(_opening(text)):
         return True
-    if len(text) > _LONGEST_FOLLOW_UP:
+    if len(text) > _MAX_FOLLOW_UP:
         return False
     if is_correction(text):
         return True
     opening = _opening(text)
-    news = [word for word in content_words(opening) if not is_filler(word)]
-    if any(map(is_cjk, news)):
-        return len(news) < 8 and _CJK_CONTINUATION.search(opening) is not None
-    return not news
+    topics = [word for word in content_words(opening) if not is_filler(word)]
+    if any(map(is_cjk, topics)):
+        return len(topics) < 8 and _CJK_CONTINUATION.search(opening) is not None
+    return not topics

@@ -123,20 +123,20 @@ def stems_of(query: str) -> frozenset[str]:
     return frozenset({stem_of(phrase[0]) for phrase in query_phrases(query)} or {query.strip()})
 
 
-def snippet(text: str, query: str, most: int) -> str:
+def snippet(text: str, query: str, limit: int) -> str:
     """Return the part of `text`, on one line, that holds the most words of the query."""
     line = single_spaced(text)
-    if len(line) <= most:
+    if len(line) <= limit:
         return line
     folded = fold(line) if len(fold(line)) == len(line) else line.lower()
     stems = stems_of(query)
-    starts = [max(0, at - most // 5) for stem in stems if (at := folded.find(stem)) >= 0]
+    starts = [max(0, at - limit // 5) for stem in stems if (at := folded.find(stem)) >= 0]
     start = max(
         sorted(starts),
-        key=lambda at: sum(stem in folded[at : at + most] for stem in stems),
+        key=lambda at: sum(stem in folded[at : at + limit] for stem in stems),
         default=0,
     )
     if start and (space := line.find(" ", start, start + 12)) >= 0:
         start = space + 1
-    end = start + most - 2
+    end = start + limit - 2
     return ("…" if start else "") + line[start:end] + ("…" if end < len(line) else "")

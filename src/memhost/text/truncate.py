@@ -7,14 +7,14 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 
 
-def keep_ends(text: str, most: int) -> str:
+def keep_ends(text: str, limit: int) -> str:
     """Cut the middle to fit `limit` characters, keeping the tail, where errors usually are."""
-    if len(text) <= most:
+    if len(text) <= limit:
         return text
-    if most <= _MARK_ROOM:
-        return text[: most - 1] + "…"
-    head = (most - _MARK_ROOM) // 2
-    tail = most - _MARK_ROOM - head
+    if limit <= _MARK_ROOM:
+        return text[: limit - 1] + "…"
+    head = (limit - _MARK_ROOM) // 2
+    tail = limit - _MARK_ROOM - head
     return f"{text[:head]} [… {len(text) - head - tail} characters cut …] {text[-tail:]}"
 
 
@@ -23,15 +23,15 @@ def single_spaced(text: str) -> str:
     return text.strip() if plain else " ".join(text.split())
 
 
-def one_line(text: str, most: int) -> str:
+def one_line(text: str, limit: int) -> str:
     """Return the start of `text` on a single line of at most `limit` characters."""
-    short = len(text) <= 8 * most
-    line = single_spaced(text) if short else " ".join(text.split(maxsplit=most)[:most])
-    if len(line) <= most:
+    short = len(text) <= 8 * limit
+    line = single_spaced(text) if short else " ".join(text.split(maxsplit=limit)[:limit])
+    if len(line) <= limit:
         return line
-    cut = line[: most - 1]
+    cut = line[: limit - 1]
     whole_words = cut.rpartition(" ")[0]
-    return (whole_words if len(whole_words) > most * 0.6 else cut).rstrip(" ,;:") + "…"
+    return (whole_words if len(whole_words) > limit * 0.6 else cut).rstrip(" ,;:") + "…"
 
 
 def without_colours(text: str) -> str:

@@ -60,7 +60,7 @@ class ActorRegistry:
         self._reads = ReadService(resources, holds, self._embed_soon)
         self._embedded_at: dict[str, float] = {}
         self._supervisor = supervisor
-        self._most = min(resources.config.host.max_open_workspaces, resources.store.most_writers)
+        self._most = min(resources.config.host.max_open_workspaces, resources.store.max_writers)
         self._slots = anyio.Semaphore(self._most)
         self._actors: dict[str, WorkspaceActor] = {}  # the least recently used first
         self._last_seated = anyio.Event()

@@ -24,18 +24,18 @@ from memhost.types.observations import Role, StoredObservation, seq_in
 from memhost.types.reflection import KINDS, ReflectionCandidate
 from memhost.types.staging import Candidate
 
-_SHORTEST_QUOTE = 2
-_LONGEST_QUOTE = 2000
-_LONGEST_TEXT = 1000
+_MIN_QUOTE = 2
+_MAX_QUOTE = 2000
+_MAX_TEXT = 1000
 _ANSWERED_CHARACTERS = 600
-_PLACES_TRIED = 8
+_MATCHES_TRIED = 8
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
 _INDEX = re.compile(r"#?([0-9]{1,4})")
 _MARKS = "\"'`*\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d"
 _PLAIN = str.maketrans("\u2010\u2013\u2014\u2212\u3001\u3002", "----,.", _MARKS)
 _AT_THE_ENDS = ".,;:!"
 _SENTENCE_END = re.compile(r"[.!?](?=\s|$)|[\n\u3002\uff01\uff1f]")
-_LONGEST_SENTENCE = 300
+_MAX_SENTENCE = 300
 
 
 class QuoteMatch(NamedTuple):
@@ -54,7 +54,7 @@ def _plain(character: str) -> str:
     return "".join(folded.translate(_PLAIN).split())
 
 
-def _skeleton(text: str) -> str:
+def _normalized(text: str) -> str:
     return _plain.__wrapped__(text) if text.isascii() else "".join(map(_plain, text))
 
 
@@ -67,29 +67,28 @@ class QuoteIndex:
             for observation in batch
             for role, text in passages(observation)
         ]
-        self._skeleton_of, self._ends_in = cache(_skeleton), cache(_ends)
+        self._normalized, self._ends_in = cache(_normalized), cache(_ends)
 
-    def places(self, quote: str, roles: Collection[Role]) -> Iterator[QuoteMatch]:
+    def matches(self, quote: str, roles: Collection[Role]) -> Iterator[QuoteMatch]:
         """Yield the quote's matches, latest first and at most one for each passage."""
-        whole = _skeleton(quote)
+        whole = _normalized(quote)
         if not (bare := whole.strip(_AT_THE_ENDS)):
             return
         for observation_id, role, text in reversed(self._passages):
-            if role in roles and bare in self._skeleton_of(text):
+            if role in roles and bare in self._normalized(text):
                 spans = (span for wanted in (whole, bare) for span in self._spans(wanted, text))
                 if span := next(spans, None):
                     yield QuoteMatch(observation_id, role, text[span], _sentence(text, span), text)
 
     def _spans(self, wanted: str, text: str) -> Iterator[slice]:
-        skeleton, ends = self._skeleton_of(text), self._ends_in(text)
-        at = skeleton.find(wanted)
+        normalized, ends = self._normalized(text), self._ends_in(text)
+        at = normalized.find(wanted)
         while at >= 0:
             start, end = bisect_right(ends, at), bisect_right(ends, at + len(wanted) - 1) + 1
             if not _inside_a_word(text, start) and not _inside_a_word(text, end):
-                yield slice(
-                    len(text[:start].rstrip(_MARKS)), len(text) - len(text[end:].lstrip(_MARKS))
-                )
-            at = skeleton.find(wanted, at + 1)
+                before, after = text[:start].rstrip(_MARKS), text[end:].lstrip(_MARKS)
+                yield slice(len(before), len(text) - len(after))
+            at = normalized.find(wanted, at + 1)
 
 
 def _ends(text: str) -> list[int]:
@@ -104,9 +103,9 @@ def _inside_a_word(text: str, at: int) -> bool:
 
 
 def _sentence(text: str, span: slice) -> str:
-    before = _SENTENCE_END.split(text[: span.start][-_LONGEST_SENTENCE:])[-1]
-    end = _SENTENCE_END.search(text, span.stop - 1, span.stop + _LONGEST_SENTENCE)
-    return (before + text[span.start : end.end() if end else span.stop + _LONGEST_SENTENCE]).strip()
+    before = _SENTENCE_END.split(text[: span.start][-_MAX_SENTENCE:])[-1]
+    end = _SENTENCE_END.search(text, span.stop - 1, span.stop + _MAX_SENTENCE)
+    return (before + text[span.start : end.end() if end else span.stop + _MAX_SENTENCE]).strip()
 
 
 def redacted(candidate: ReflectionCandidate, redactor: Redactor) -> ReflectionCandidate:
@@ -137,7 +136,7 @@ class CandidateChecker:
         self._translated = translated
         self._turns = {pending.observation.observation_id: pending for pending in batch}
         self._following = {p.previous.observation_id: p.observation for p in batch if p.previous}
-        self._quotable = QuoteIndex([pending.observation for pending in batch])
+        self._quotes = QuoteIndex([pending.observation for pending in batch])
 
     def check(self, candidates: Sequence[ReflectionCandidate]) -> list[Proposal | Rejection]:
         """Return an outcome for each of the candidates, which must be redacted."""
@@ -172,38 +171,38 @@ class CandidateChecker:
         speakers = who_may_say("decision" if candidate.kind == "knowledge" else candidate.kind)
 
         def latest(roles: Collection[Role], limit: int) -> list[QuoteMatch]:
-            places = self._quotable.places(candidate.quote[:_LONGEST_QUOTE], roles)
-            return list(islice((p for p in places if seq_in(p.observation_id) > after), limit))
+            matches = self._quotes.matches(candidate.quote[:_MAX_QUOTE], roles)
+            return list(islice((p for p in matches if seq_in(p.observation_id) > after), limit))
 
-        by_user = latest(["user"], times_before + _PLACES_TRIED)
-        places = by_user[times_before:] or by_user[-1:]
-        if not places and not users_only:
-            places = latest(speakers, _PLACES_TRIED)
-            if not places and latest(["assistant", "tool"], 1):
+        by_user = latest(["user"], times_before + _MATCHES_TRIED)
+        matches = by_user[times_before:] or by_user[-1:]
+        if not matches and not users_only:
+            matches = latest(speakers, _MATCHES_TRIED)
+            if not matches and latest(["assistant", "tool"], 1):
                 return "wrong_speaker"
-        if not places:
+        if not matches:
             return "quote_not_found"
         faults = []
-        for place in places:
-            if not (fault := self._fault_at(candidate, place)):
-                return Proposal(_staged_form(candidate, place), place.observation_id)
+        for match in matches:
+            if not (fault := self._fault_at(candidate, match)):
+                return Proposal(_staged_form(candidate, match), match.observation_id)
             faults.append(fault)
         return faults[0]
 
-    def _fault_at(self, candidate: ReflectionCandidate, place: QuoteMatch) -> Rejection | None:
-        pending, context = self._turns[place.observation_id], ""
+    def _fault_at(self, candidate: ReflectionCandidate, match: QuoteMatch) -> Rejection | None:
+        pending, context = self._turns[match.observation_id], ""
         turn = pending.observation
-        if place.role == "user":
-            if candidate.kind != "pattern" and _is_pasted(place):
+        if match.role == "user":
+            if candidate.kind != "pattern" and _is_pasted(match):
                 return "only_pasted"
             # "Yes, do that" and "make it 9090" take their subject from earlier messages.
-            context = place.message
-            if len(place.message) < SHORT_MESSAGE:
+            context = match.message
+            if len(match.message) < SHORT_MESSAGE:
                 earlier = [*(pending.previous.excerpts if pending.previous else ()), *turn.excerpts]
-                at = max(n for n, excerpt in enumerate(earlier) if excerpt.text == place.message)
+                at = max(n for n, excerpt in enumerate(earlier) if excerpt.text == match.message)
                 context += "".join(f" {e.text[-_ANSWERED_CHARACTERS:]}" for e in earlier[:at][-2:])
-        carried_out = self._was_carried_out(turn, place.sentence)
-        return _fault_at(candidate, place, context, self._translated, carried_out)
+        carried_out = self._was_carried_out(turn, match.sentence)
+        return _fault_at(candidate, match, context, self._translated, carried_out)
 
     def _was_carried_out(self, turn: StoredObservation, question: str) -> bool:
         """Accept a polite order that was answered, or any question followed by edits or a yes."""
@@ -219,28 +218,28 @@ class CandidateChecker:
 
 def _fault_at(
     candidate: ReflectionCandidate,
-    place: QuoteMatch,
+    match: QuoteMatch,
     context: str,
     translated: bool,
     carried_out: bool,
 ) -> Rejection | None:
-    quote, text = place.quote, candidate.text
+    quote, text = match.quote, candidate.text
     said = words(quote.replace(PLACEHOLDER, ""))
-    whole_message = said and said == words(place.message[:100])
-    if quote in PLACEHOLDER or (len(said) < _SHORTEST_QUOTE and not whole_message):
+    whole_message = said and said == words(match.message[:100])
+    if quote in PLACEHOLDER or (len(said) < _MIN_QUOTE and not whole_message):
         return "quote_too_short"
     # A real quote is no evidence for an unrelated text. Translations cannot be checked.
     if not translated and not text_checks.overlap(text, f"{quote} {context}"):
         return "unrelated_text"
-    if text_checks.distorts(text, quote, place.sentence):
+    if text_checks.distorts(text, quote, match.sentence):
         return "distorted_text"
-    if candidate.kind == "decision" and text_checks.only_asks(quote, place.sentence):
+    if candidate.kind == "decision" and text_checks.only_asks(quote, match.sentence):
         return None if carried_out else "only_a_question"
     return None
 
 
-def _is_pasted(place: QuoteMatch) -> bool:
-    before = place.message[: place.message.rfind(place.quote)]
+def _is_pasted(match: QuoteMatch) -> bool:
+    before = match.message[: match.message.rfind(match.quote)]
     in_a_fence = len(_FENCE.findall(before)) % 2 == 1
     return in_a_fence or before.rpartition("\n")[2].lstrip().startswith("> ")
 
@@ -249,17 +248,17 @@ def _resolved(replaces: str | None, earlier: Sequence[ReflectionCandidate]) -> s
     """Resolve `replaces`. An earlier candidate has no slug yet, so it is named by its text."""
     if index := _INDEX.fullmatch(replaces or ""):
         named = earlier[int(index[1]) :][:1]
-        return keep_ends(named[0].text, _LONGEST_TEXT) if named else None
+        return keep_ends(named[0].text, _MAX_TEXT) if named else None
     return replaces if name_in(replaces) else None
 
 
-def _staged_form(candidate: ReflectionCandidate, place: QuoteMatch) -> Candidate:
+def _staged_form(candidate: ReflectionCandidate, match: QuoteMatch) -> Candidate:
     return Candidate.model_validate(
         {
             "kind": candidate.kind,
             "title": one_line(candidate.title or candidate.text, 100).rstrip(".。") or "Untitled",
-            "text": keep_ends(candidate.text, _LONGEST_TEXT),
-            "quote": place.quote[:_LONGEST_QUOTE],
+            "text": keep_ends(candidate.text, _MAX_TEXT),
+            "quote": match.quote[:_MAX_QUOTE],
             "replaces": candidate.replaces,
             "personal": bool(candidate.personal),
         }

@@ -19,7 +19,7 @@ from memhost.types.settings import ModelSettings
 Ask = Callable[[Prompt], Awaitable[Completion]]
 """Makes one LLM call, charged to a workspace's budget."""
 
-_LEAST_CONTEXT = 1536
+_MIN_CONTEXT = 1536
 _SHRUNK_SECONDS = 3600
 _PROBES = 3
 
@@ -28,7 +28,7 @@ class CapReachedError(Exception):
     """The call was not made, because it might exceed the daily token cap."""
 
 
-async def answers_others(ask: Ask, failed: Prompt) -> bool:
+async def answers_harmless_prompt(ask: Ask, failed: Prompt) -> bool:
     """Return whether the failed prompt succeeds when its messages are replaced by harmless text.
 
     Several probes in a row must succeed, because intermittent failures count as an outage.
@@ -70,5 +70,5 @@ class LlmClient:
 
     def overflowed(self, tokens: int) -> None:
         """Halve the context window for an hour: the real limit may be below the configured one."""
-        self._shrunk_to = max(_LEAST_CONTEXT, min(self._context, tokens // 2))
+        self._shrunk_to = max(_MIN_CONTEXT, min(self._context, tokens // 2))
         self._shrunk_until = anyio.current_time() + _SHRUNK_SECONDS

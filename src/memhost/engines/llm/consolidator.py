@@ -1,7 +1,7 @@
 """Consolidate with an LLM in a bounded tool loop. The rules file any entries that it leaves."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,19 +12,12 @@ from memhost.engines.llm.chat import (
     Message,
     OutageError,
     Prompt,
-    ToolCall,
 )
-from memhost.engines.llm.client import Ask, CapReachedError, ContextWindow, answers_others
+from memhost.engines.llm.client import Ask, CapReachedError, ContextWindow, answers_harmless_prompt
 from memhost.engines.llm.prompt import as_data, instructions
 from memhost.engines.llm.tools import KINDS, TOOLS, Toolbox
 from memhost.engines.protocols import RecordSnapshots
-from memhost.engines.rules.consolidator import (
-    file_entries,
-    in_order_said,
-    settle_named,
-    settle_rivals,
-    tidy,
-)
+from memhost.engines.rules import consolidator as rules
 from memhost.redaction.redactor import Redactor
 from memhost.service.records.reader import RecordReader
 from memhost.text.token_count import estimate_tokens
@@ -34,7 +27,7 @@ from memhost.types.records import SUMMARY_SLUG
 from memhost.types.settings import Config, ModelSettings
 from memhost.types.staging import Change, StagingEntry
 
-_MOST_ENTRIES = 32
+_MAX_ENTRIES = 32
 _QUOTE_CHARACTERS = 160
 _RELATED_EACH = 5
 _CALLS_A_REPLY = 64
@@ -62,16 +55,19 @@ def _shown(entry: StagingEntry) -> dict[str, Any]:
 def _fitting(items: Sequence[Any], tokens: int) -> int:
     """Return how many of the leading items fit in `tokens`."""
     for count, item in enumerate(items):
-        if (tokens := tokens - estimate_tokens(as_data(item))) < 0:
+        tokens -= estimate_tokens(as_data(item))
+        if tokens < 0:
             return count
     return len(items)
 
 
-def share_of(entries: Sequence[StagingEntry], window: ContextWindow) -> Sequence[StagingEntry]:
+def entries_that_fit(
+    entries: Sequence[StagingEntry], window: ContextWindow
+) -> Sequence[StagingEntry]:
     """Return the earliest statements that fit one run, plus all episodes, which cost no tokens."""
     room = min(window.prompt_tokens // 3, window.reply_tokens)
-    told = in_order_said([entry for entry in entries if entry.candidate.kind != "episode"])
-    told = told[: max(1, _fitting([*map(_shown, told[:_MOST_ENTRIES])], room))]
+    told = rules.in_time_order([entry for entry in entries if entry.candidate.kind != "episode"])
+    told = told[: max(1, _fitting([*map(_shown, told[:_MAX_ENTRIES])], room))]
     return [*told, *(entry for entry in entries if entry.candidate.kind == "episode")]
 
 
@@ -99,10 +95,9 @@ class ModelConsolidator:
         changeset = ChangeSet()
         new = await memory.look(lambda reader: _without_repeats(changeset.at(reader), entries))
         tools = self._toolbox(changeset, new)
-        if task := await memory.look(lambda reader: self._task(changeset.at(reader), tools, new)):
-            await self._converse(
-                task, lambda calls: memory.look(partial(_answer, changeset, tools, calls)), tools
-            )
+        task = await memory.look(lambda reader: self._task(changeset.at(reader), tools, new))
+        if task:
+            await self._run_tool_loop(task, tools, memory)
         self._counts.update({f"refused_{reason}": n for reason, n in tools.refusals.items()})
 
         retiring = len(tools.retiring)
@@ -115,16 +110,17 @@ class ModelConsolidator:
         filed = [entry for entry in entries if entry.entry_id in tools.filed]
 
         def finish(reader: RecordReader) -> list[Change]:
-            settle_rivals(changeset.at(reader), filed)
-            settle_named(changeset, filed)
-            return file_entries(changeset, left)
+            # The model may have written a new record and left the old one open.
+            rules.retire_contradicted(changeset.at(reader), filed)
+            rules.apply_replacements(changeset, filed)
+            return rules.file_entries(changeset, left)
 
         return await memory.look(finish)
 
     def _task(
         self, changeset: ChangeSet, tools: Toolbox, entries: Sequence[StagingEntry]
     ) -> str | None:
-        hints = tidy(changeset, self._hints)
+        hints = rules.tidy(changeset, self._hints)
         if not entries and not hints:
             return None
         names = [(h.kind, slug) for h in hints for slug in (h.slug, h.other) if slug]
@@ -144,13 +140,8 @@ class ModelConsolidator:
         }
         return as_data(task)
 
-    async def _converse(
-        self,
-        task: str,
-        answer: Callable[[Sequence[ToolCall]], Awaitable[list[Message]]],
-        tools: Toolbox,
-    ) -> None:
-        """Run the tool loop. Each successful call is valid alone, so it may stop at any step."""
+    async def _run_tool_loop(self, task: str, tools: Toolbox, memory: RecordSnapshots) -> None:
+        """Run the model's tool calls. Each is valid alone, so the loop may stop at any step."""
         system = instructions("consolidate", self._settings.language, self._settings.steps)
         messages = [Message("user", task)]
         for step in range(self._settings.steps):
@@ -158,7 +149,9 @@ class ModelConsolidator:
             try:
                 reply = await self._ask(prompt)
             except OutageError as outage:
-                if not (outage.may_be_the_prompt and await answers_others(self._ask, prompt)):
+                if not (
+                    outage.may_be_the_prompt and await answers_harmless_prompt(self._ask, prompt)
+                ):
                     raise
                 self._counts["broken_off"] = 1
                 return
@@ -173,19 +166,12 @@ class ModelConsolidator:
                 return
             if not reply.message.calls:
                 return
-            results = await answer(reply.message.calls)
+            results = await memory.look(partial(tools.run_calls, reply.message.calls))
             self._counts["refused_calls"] += sum(result.failed for result in results)
             if tools.is_finished(reply.message.calls, results):
                 return  # another call would only return "done"
             messages = [*messages, reply.message, *results]
         self._counts["step_limit"] = 1
-
-
-def _answer(
-    changeset: ChangeSet, tools: Toolbox, calls: Sequence[ToolCall], reader: RecordReader
-) -> list[Message]:
-    changeset.at(reader)
-    return [tools.answer(call) for call in calls]
 
 
 def _without_repeats(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[StagingEntry]:

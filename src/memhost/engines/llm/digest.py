@@ -114,8 +114,8 @@ def _heading_of(pending: PendingObservation) -> tuple[bytes, str]:
 class Digest:
     """Renders turns as JSON lines, so that no text can pass for a role or an instruction."""
 
-    def __init__(self, most_for_one: float = float("inf")) -> None:
-        self._most_for_one = most_for_one
+    def __init__(self, max_item_tokens: float = float("inf")) -> None:
+        self._max_item_tokens = max_item_tokens
         self._rendered: dict[str, tuple[str, int]] = {}
 
     def size_of(self, pending: PendingObservation, after: PendingObservation | None = None) -> int:
@@ -137,17 +137,17 @@ class Digest:
 
     def _render(self, pending: PendingObservation) -> tuple[str, int]:
         """Return a turn's text and tokens. A turn that is too long is cut in the middle."""
-        if known := self._rendered.get(name := pending.observation.observation_id):
-            return known
+        name = pending.observation.observation_id
+        if name in self._rendered:
+            return self._rendered[name]
         lines = [] if pending.reflected else lines_of(pending)
         longest = max((len(text) for line in lines for text in line.values()), default=0)
         while True:
             cut = [{k: keep_ends(text, longest) for k, text in line.items()} for line in lines]
             text = escape_tags("\n".join(map(as_data, cut)))
             tokens = estimate_tokens(text) + 1 if text else 0
-            if tokens + _HEADING_TOKENS <= self._most_for_one or (
-                longest < 100 and len(lines) <= 1
-            ):
+            fits = tokens + _HEADING_TOKENS <= self._max_item_tokens
+            if fits or (longest < 100 and len(lines) <= 1):
                 self._rendered[name] = (text, tokens)
                 return text, tokens
             if longest < 100:
@@ -166,7 +166,8 @@ def records_for(reader: RecordReader, digest: str, tokens: int) -> str:
     lines = []
     for record in dict.fromkeys(record for record in ranked if record.status == "open"):
         line = _line_of(record)
-        if (tokens := tokens - estimate_tokens(line) - 1) < 0:
+        tokens -= estimate_tokens(line) + 1
+        if tokens < 0:
             break
         lines.append(line)
     return "\n".join(lines)

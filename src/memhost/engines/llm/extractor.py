@@ -27,13 +27,13 @@ _FIELDS: dict[str, Any] = {
 }
 
 
-def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+def _strict_object(properties: dict[str, Any]) -> dict[str, Any]:
     shape = {"properties": properties, "required": list(properties)}
     return {"type": "object", **shape, "additionalProperties": False}
 
 
-SCHEMA = _closed({"candidates": {"type": "array", "items": _closed(_FIELDS)}})
-_LEAST_ROOM = 256
+SCHEMA = _strict_object({"candidates": {"type": "array", "items": _strict_object(_FIELDS)}})
+_MIN_ROOM = 256
 _SHARE_FOR_RECORDS = 0.15
 
 
@@ -73,9 +73,9 @@ class ModelExtractor:
 
     def __init__(self, settings: ModelSettings, window: ContextWindow, redactor: Redactor) -> None:
         self._settings, self._window, self._redactor = settings, window, redactor
-        free = max(_LEAST_ROOM, window.prompt_tokens - tokens_in(self._prompt("")))
+        free = max(_MIN_ROOM, window.prompt_tokens - tokens_in(self._prompt("")))
         self._for_records = int(free * _SHARE_FOR_RECORDS)
-        self._digest = Digest(most_for_one=free - self._for_records)
+        self._digest = Digest(max_item_tokens=free - self._for_records)
         self.size_of = self._digest.size_of
         # Limit the batch so that its candidates also fit in the reply.
         self.room = min(free - self._for_records, 3 * window.reply_tokens)
@@ -89,8 +89,8 @@ class ModelExtractor:
         if not (digest := self._digest.text_of(batch)):
             return None
         text = with_records(reader, digest, self._for_records)
-        if complaint := batch[0].complaint:
-            text += f"\n\nThe last attempt failed: {complaint}. Answer with only the JSON object."
+        if error := batch[0].complaint:
+            text += f"\n\nThe last attempt failed: {error}. Answer with only the JSON object."
         return self._prompt(text)
 
     def read(self, batch: Sequence[PendingObservation], completion: Completion) -> Extracted:
@@ -101,7 +101,7 @@ class ModelExtractor:
         listed = reply.get("candidates", reply.get("items"))
         if not isinstance(listed, list) or len(listed) > MAX_CANDIDATES:
             raise BadReplyError(f"the reply needs `candidates`, a list of at most {MAX_CANDIDATES}")
-        candidates = [redacted(_leniently(fields), self._redactor) for fields in listed]
+        candidates = [redacted(_parse_candidate(fields), self._redactor) for fields in listed]
         checker = CandidateChecker(batch, translated=bool(self._settings.language))
         found = Extracted()
         for candidate, outcome in zip(candidates, checker.check(candidates), strict=True):
@@ -114,7 +114,7 @@ class ModelExtractor:
         return found
 
 
-def _leniently(fields: object) -> ReflectionCandidate:
+def _parse_candidate(fields: object) -> ReflectionCandidate:
     """Parse a candidate, ignoring extra fields such as a source."""
     try:
         return ReflectionCandidate.model_validate(fields)

@@ -18,9 +18,8 @@ _TOKENS_A_MESSAGE = 8
 def instructions(name: str, language: str, steps: int = 0) -> str:
     language = language or "the language that it was said in"
     template = Template(files(__package__).joinpath(f"prompts/{name}.md").read_text("utf-8"))
-    return template.substitute(
-        language=f"Write memory in {language}. Never translate a quote.", steps=steps
-    )
+    rule = f"Write memory in {language}. Never translate a quote."
+    return template.substitute(language=rule, steps=steps)
 
 
 def as_data(value: Any) -> str:

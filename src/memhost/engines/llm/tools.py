@@ -18,6 +18,7 @@ from memhost.engines.rules.language import topic_words
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.redaction.redactor import Redactor
+from memhost.service.records.reader import RecordReader
 from memhost.service.schemas import enforcement
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.diagnostics import Code, MemhostError, explain
@@ -29,9 +30,9 @@ from memhost.types.staging import StagingEntry
 KINDS: tuple[Kind, ...] = tuple(
     kind for kind in get_args(Kind) if kind not in ("schema", *PROJECT_KINDS)
 )
-_FOUND = 6
-_GLIMPSE = 400
-_WHOLE = 8000
+_MAX_RESULTS = 6
+_PREVIEW_CHARACTERS = 400
+_READ_CHARACTERS = 8000
 _DOUBTS = ("other_subject", "protected", "wrong_kind", "not_newer")
 """Refusals that leave a hint, because the model may still be right."""
 
@@ -123,10 +124,10 @@ class Toolbox:
         self.refusals = Counter[str]()
         self._changeset, self._config, self._redactor = changeset, config, redactor
         self._entries = {entry.entry_id: entry for entry in entries}
-        self._noisy = {f"{hint.kind}/{hint.slug}" for hint in hints if hint.action == "trim"}
+        self._to_trim = {f"{hint.kind}/{hint.slug}" for hint in hints if hint.action == "trim"}
         self._seen_whole: set[DraftRecord] = set()
 
-    def show(self, draft: DraftRecord, characters: int = _GLIMPSE) -> dict[str, Any]:
+    def show(self, draft: DraftRecord, characters: int = _PREVIEW_CHARACTERS) -> dict[str, Any]:
         if len(draft.text) <= characters:
             self._seen_whole.add(draft)
         title = title_of(draft.note, draft.slug)
@@ -147,7 +148,11 @@ class Toolbox:
         sound = all(result.text == as_data("ok") for result in results)
         return only_changes and sound and self.filed >= self._entries.keys()
 
-    def answer(self, call: ToolCall) -> Message:
+    def run_calls(self, calls: Sequence[ToolCall], reader: RecordReader) -> list[Message]:
+        self._changeset.at(reader)
+        return [self._run_call(call) for call in calls]
+
+    def _run_call(self, call: ToolCall) -> Message:
         """Run a tool call. An invalid call changes nothing, and its error goes to the model."""
         try:
             if call.name not in _ARGUMENTS:
@@ -170,17 +175,16 @@ class Toolbox:
         self.refusals[reason] += 1
         return Message("tool", as_data({"error": cause}), answers=call.id, failed=True)
 
-    def _query(self, asked: _Query) -> list[dict[str, Any]]:
-        found = map(
-            self._changeset.open, self._changeset.reader.matching(asked.text, KINDS, _FOUND)
-        )
+    def _query(self, request: _Query) -> list[dict[str, Any]]:
+        records = self._changeset.reader.matching(request.text, KINDS, _MAX_RESULTS)
+        found = map(self._changeset.open, records)
         return [self.show(draft) for draft in found if not draft.is_gone]
 
-    def _read(self, asked: _Read) -> dict[str, Any]:
-        return self.show(self._existing(asked.name), _WHOLE)
+    def _read(self, request: _Read) -> dict[str, Any]:
+        return self.show(self._existing(request.name), _READ_CHARACTERS)
 
-    def _write(self, asked: _Write) -> str:
-        kind, slug = _name(asked.name)
+    def _write(self, request: _Write) -> str:
+        kind, slug = _name(request.name)
         draft = self._changeset.find(kind, slug)
         if draft is None or (draft.is_gone and not draft.archived):
             draft = DraftRecord(kind, slug, Note({}, ""))
@@ -189,75 +193,70 @@ class Toolbox:
                 "not_read",
                 f"{draft.name} exists; read it before you rewrite it, or use another slug",
             )
-        cited = [entry.candidate for entry in self._basis(asked.evidence, []).entries]
-        title, body = asked.title, asked.body.strip()
+        cited = [entry.candidate for entry in self._citations(request.evidence, []).entries]
+        title, body = request.title, request.body.strip()
         if cited and not body:
             title, body = title or cited[0].title, cited[0].text
         values: dict[str, Any] = {"title": one_line(self._redactor.redact(title).text, 200) or None}
         values |= {"personal": True} if any(candidate.personal for candidate in cited) else {}
         note = replace(draft.note.with_values(values), body=f"{body}\n")
-        written = self._put(draft, note, asked)
+        written = self._put(draft, note, request)
         try:
-            for old in asked.replaces:
-                self._delete(_Delete(name=old, replaced_by=draft.name, evidence=asked.evidence))
+            for old in request.replaces:
+                self._delete(_Delete(name=old, replaced_by=draft.name, evidence=request.evidence))
         except RefusedError as error:
             raise RefusedError(error.reason, f"{draft.name} is written, but: {error}") from None
         return written
 
-    def _edit(self, asked: _Edit) -> str:
-        draft = self._existing(asked.name)
+    def _edit(self, request: _Edit) -> str:
+        draft = self._existing(request.name)
         body = draft.note.body
-        if (asked.old or asked.new) and (not asked.old or body.count(asked.old) != 1):
-            raise RefusedError(
-                "bad_arguments", "`old` must occur exactly once in the record's body"
-            )
-        note = replace(draft.note, body=body.replace(asked.old, asked.new, 1))
-        return self._put(draft, note, asked)
+        if (request.old or request.new) and (not request.old or body.count(request.old) != 1):
+            raise BadReplyError("`old` must occur exactly once in the record's body")
+        note = replace(draft.note, body=body.replace(request.old, request.new, 1))
+        return self._put(draft, note, request)
 
-    def _put(self, draft: DraftRecord, note: Note, asked: _Write | _Edit) -> str:
+    def _put(self, draft: DraftRecord, note: Note, request: _Write | _Edit) -> str:
         note = replace(note, body=self._redactor.redact(normalize(note.body)).text)
-        basis = self._basis(asked.evidence, asked.derived_from)
+        citations = self._citations(request.evidence, request.derived_from)
         warnings = []
         if note == draft.note:
-            validation.check_support(draft, basis)
+            validation.check_support(draft, citations)
         else:
             if self._redactor.redact(draft.slug).count:
                 raise RefusedError("lint_failed", "the slug holds a secret or a path")
             lint(draft.kind, draft.slug, note.render())
             warnings = enforcement.check(self._changeset.reader, draft.kind, note)
-            if draft.name in self._noisy and not basis.entries and not basis.records:
-                basis = Citations([], [draft])
-            validation.check_text(draft, note.body, basis, self._is_much_used(draft))
+            if draft.name in self._to_trim and not citations.entries and not citations.records:
+                citations = Citations([], [draft])
+            validation.check_text(draft, note.body, citations, self._is_much_used(draft))
             if draft.kind == "summary":
                 validation.check_summary(note.body, self._entries.values())
         known = draft.stored is not None
         draft.note = note
         self._seen_whole.add(self._changeset.add(draft, topic_words(draft.text[:1000])))
-        for entry in basis.entries:
+        for entry in citations.entries:
             if draft.kind != "summary":  # the summary's next rewrite may drop the entry
                 self.filed.add(entry.entry_id)
             if not (known and validation.adds_nothing(entry, draft)):
                 draft.cite(entry)
-        for parent in basis.records:
+        for parent in citations.records:
             draft.inherit(parent)
         return "; ".join(["ok", *warnings])
 
-    def _delete(self, asked: _Delete) -> str:
-        old = self._existing(asked.name)
+    def _delete(self, request: _Delete) -> str:
+        old = self._existing(request.name)
         self.retiring.add(old.name)
-        if not asked.replaced_by:
-            raise RefusedError(
-                "bad_arguments", "name the record that takes its place in `replaced_by`"
-            )
-        new, cited = self._existing(asked.replaced_by), self._basis(asked.evidence, []).entries
+        if not request.replaced_by:
+            raise BadReplyError("name the record that takes its place in `replaced_by`")
+        new = self._existing(request.replaced_by)
+        cited = self._citations(request.evidence, []).entries
         cited = cited or [self._entries[n] for n in new.evidence if n in self._entries]
-        merged = (old.kind, old.slug) in new.derived_from
+        merged = (old.kind, old.slug) in new.derived_from and not self._is_much_used(old)
         said = self._changeset.reader.sources(old.stored)[-3:] if old.stored else []
         quotes = [source.quote or "" for source in said]
         try:
-            validation.check_retirement(
-                old, quotes, new, cited, merged and not self._is_much_used(old)
-            )
+            validation.check_retirement(old, quotes, new, cited, merged)
         except RefusedError as error:
             if error.reason in _DOUBTS and "summary" not in (old.kind, new.kind):
                 new.doubt(old)
@@ -271,11 +270,9 @@ class Toolbox:
             raise RefusedError("unknown_record", "there is no record of that name")
         return draft
 
-    def _basis(self, evidence: Sequence[int], derived_from: Sequence[str]) -> Citations:
+    def _citations(self, evidence: Sequence[int], derived_from: Sequence[str]) -> Citations:
         if not self._entries.keys() >= set(evidence):
-            raise RefusedError(
-                "bad_arguments", f"`evidence` takes the ids of entries: {sorted(self._entries)}"
-            )
+            raise BadReplyError(f"`evidence` takes the ids of entries: {sorted(self._entries)}")
         return Citations([self._entries[n] for n in evidence], [*map(self._existing, derived_from)])
 
     def _is_much_used(self, draft: DraftRecord) -> bool:

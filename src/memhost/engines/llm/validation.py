@@ -11,7 +11,7 @@ from memhost.service.staging.grounding import who_may_say
 from memhost.types.records import CLAIM_KINDS
 from memhost.types.staging import StagingEntry
 
-_LONGEST_OTHER = 6000
+_MAX_OTHER = 6000
 _BINDING = ("decision", "request")
 
 
@@ -35,16 +35,16 @@ def adds_nothing(entry: StagingEntry, draft: DraftRecord) -> bool:
     return entry.may_be_echo or (draft.kind == "request" and entry.source.role != "user")
 
 
-def check_support(draft: DraftRecord, basis: Citations) -> None:
-    if not basis.entries and not basis.records:
+def check_support(draft: DraftRecord, citations: Citations) -> None:
+    if not citations.entries and not citations.records:
         raise RefusedError("no_change", "this changes nothing, and cites nothing")
     if not draft.is_open and draft.kind in CLAIM_KINDS:
         raise RefusedError(
             "not_open", f"{draft.name} no longer holds; if it does again, write a new record"
         )
-    _check_relevance(draft, draft.text, basis)
+    _check_relevance(draft, draft.text, citations)
     # The entry will be stored only as evidence for this record, so the record must cover it.
-    for entry in basis.entries:
+    for entry in citations.entries:
         if not text_checks.covers(draft.text, entry.candidate.text):
             raise RefusedError(
                 "not_evidence",
@@ -52,29 +52,30 @@ def check_support(draft: DraftRecord, basis: Citations) -> None:
             )
 
 
-def check_text(draft: DraftRecord, text: str, basis: Citations, much_used: bool) -> None:
+def check_text(draft: DraftRecord, text: str, citations: Citations, much_used: bool) -> None:
     if draft.protected:
         raise RefusedError(
             "protected",
             f"{draft.name} is protected; give it evidence only, or write another record",
         )
-    if len(text) > (most := MAX_STATEMENT if draft.kind in CLAIM_KINDS else _LONGEST_OTHER):
+    limit = MAX_STATEMENT if draft.kind in CLAIM_KINDS else _MAX_OTHER
+    if len(text) > limit:
         raise RefusedError(
-            "too_long", f"a {draft.kind} may have {most} characters; keep to one subject"
+            "too_long", f"a {draft.kind} may have {limit} characters; keep to one subject"
         )
     if draft.kind == "summary":
         return
-    if not basis.entries and not any(_has_evidence(record) for record in basis.records):
+    if not citations.entries and not any(_has_evidence(record) for record in citations.records):
         raise RefusedError(
             "no_evidence", "new text needs `evidence`, or `derived_from` records that have some"
         )
-    if draft.kind in _BINDING and not _binds(draft, basis):
+    if draft.kind in _BINDING and not _cites_binding(draft, citations):
         speakers = " or ".join(who_may_say(draft.kind))
         raise RefusedError(
             "wrong_speaker",
             f"a {draft.kind} needs an entry that is one, in the words of the {speakers}",
         )
-    _check_relevance(draft, text, basis)
+    _check_relevance(draft, text, citations)
     if draft.stored and draft.text:
         _check_rewrite(draft, text, much_used)
 
@@ -94,10 +95,9 @@ def _check_rewrite(draft: DraftRecord, text: str, much_used: bool) -> None:
         same = text_checks.overlap(draft.text, text)
     else:
         trimmed = len(draft.text) > MAX_STATEMENT and not much_used
-        same = text_checks.keeps(draft.text, text) or (
-            trimmed and text_checks.keeps(text, draft.text)
-        )
-        same = same or text_checks.bearing(draft.text, text) is Comparison.REPEATS
+        same = text_checks.keeps(draft.text, text)
+        same = same or (trimmed and text_checks.keeps(text, draft.text))
+        same = same or text_checks.compare_short(draft.text, text) is Comparison.REPEATS
     if not same or not draft.is_open or _contradicts(draft, draft.text, text):
         raise RefusedError(
             "would_lose_text",
@@ -110,28 +110,31 @@ def _has_evidence(record: DraftRecord) -> bool:
     return bool(record.evidence or record.derived_from or (record.stored and record.stored.support))
 
 
-def _binds(draft: DraftRecord, basis: Citations) -> bool:
+def _cites_binding(draft: DraftRecord, citations: Citations) -> bool:
     """Check that a decision or request cites one, so that tool output cannot become one."""
     return any(
         entry.candidate.kind in _BINDING and entry.source.role in who_may_say(draft.kind)
-        for entry in basis.entries
-    ) or any(record.kind in (draft.kind, "request") for record in basis.records)
+        for entry in citations.entries
+    ) or any(record.kind in (draft.kind, "request") for record in citations.records)
 
 
 def _contradicts(draft: DraftRecord, one: str, other: str) -> bool:
-    return draft.kind in CLAIM_KINDS and text_checks.bearing(one, other) is Comparison.CONTRADICTS
+    return (
+        draft.kind in CLAIM_KINDS
+        and text_checks.compare_short(one, other) is Comparison.CONTRADICTS
+    )
 
 
-def _check_relevance(draft: DraftRecord, text: str, basis: Citations) -> None:
-    cited = [(f"entry {e.entry_id}", e.candidate.text) for e in basis.entries]
-    for name, said in cited + [(record.name, record.text) for record in basis.records]:
+def _check_relevance(draft: DraftRecord, text: str, citations: Citations) -> None:
+    cited = [(f"entry {e.entry_id}", e.candidate.text) for e in citations.entries]
+    for name, said in cited + [(record.name, record.text) for record in citations.records]:
         if not text_checks.overlap(said, text) or _contradicts(draft, said, text):
             raise RefusedError(
                 "not_evidence", f"{name} does not say that, so it is no evidence for it"
             )
 
 
-def _came_late(old: DraftRecord, new: DraftRecord) -> bool:
+def _arrived_late(old: DraftRecord, new: DraftRecord) -> bool:
     """Return whether `old` arrived after its own correction, so has no newer entry to cite."""
     outdated = old.stored is None and new.stored is not None and new.claimed_at > old.claimed_at
     may_outrank = old.kind != "request" or new.kind == "request"
@@ -157,7 +160,7 @@ def check_retirement(
         raise RefusedError(
             "other_subject", f"{new.name} does not say what {old.name} does; both stay"
         )
-    if _came_late(old, new):
+    if _arrived_late(old, new):
         return
     later = [entry for entry in cited if entry.claimed_at.timestamp() >= old.claimed_at]
     speakers = ("user",) if old.kind == "request" else who_may_say(old.kind)

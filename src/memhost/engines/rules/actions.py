@@ -12,10 +12,10 @@ from memhost.types.observations import StoredObservation, ToolSummary
 _BOOKKEEPING = re.compile(r"todo|plan|think|heartbeat|^(?:ping|wait|sleep|submit|finish)$", re.I)
 _EDITING = re.compile(r"edit|write|create|patch|replace|insert|append|delete|rename", re.I)
 _SHELL = re.compile(r"bash|shell|^(?:sh|zsh|cmd|run)$|exec|terminal|command", re.I)
-_LOOKING = re.compile(
+_READ_ONLY_TOOL = re.compile(
     r"read|open|view|glob|grep|find|search|list|goto|scroll|^(?:ls|task|agent)$", re.I
 )
-_LOOKING_COMMAND = re.compile(
+_READ_ONLY_COMMAND = re.compile(
     r"(?:ls|cat|head|tail|find|tree|grep|rg|pwd|wc|nl|echo|which|cd|sed -n|"
     r"git (?:status|diff|log|show))\b"
 )
@@ -29,7 +29,7 @@ _SHOWN_FILE = re.compile(rf"^\[File: ({_FILE})", re.M)
 _WRITTEN_FILE = re.compile(rf"(?:\b(?:cat|echo|printf)\b[^|;&]*?\s>>?|\btee(?: -a)?)\s*({_FILE})")
 _EDITED_IN_PLACE = re.compile(rf"\bsed -i.*\s({_FILE})$")
 _COMMAND_FIELD = re.compile(r'"(?:command|cmd)": ?"((?:[^"\\]|\\.)*)')
-_SETTING_THE_SCENE = re.compile(r"^(?:cd \S+ && |\w+=\S* |sudo |time )+")
+_COMMAND_PREFIX = re.compile(r"^(?:cd \S+ && |\w+=\S* |sudo |time )+")
 _RUNNERS = {"python", "python3", "node", "npm", "npx", "pnpm", "yarn", "uv", "cargo", "go", "make"}
 _RUNNERS |= {"git", "docker", "poetry", "pip", "kubectl", "bash", "sh"}
 
@@ -60,7 +60,7 @@ class Action:
     """A key that is equal for two attempts at the same thing."""
     changed: tuple[str, ...]
     """The files that it changed or tried to."""
-    only_looks: bool
+    read_only: bool
     failed: bool
     output: str
 
@@ -79,9 +79,8 @@ class Action:
     def blames(self, file: str) -> bool:
         """Return whether the error, or a frame of its traceback, names the file."""
         name = PurePosixPath(file).name
-        return name in self.error or bool(
-            re.search(rf'{re.escape(name)}(?:", line |:\d)', self.output)
-        )
+        frame = rf'{re.escape(name)}(?:", line |:\d)'
+        return name in self.error or bool(re.search(frame, self.output))
 
 
 def actions_in(parts: Sequence[StoredObservation]) -> list[Action]:
@@ -104,7 +103,7 @@ def action_of(tool: ToolSummary) -> Action | None:
         shown=f"{tool.name} {target}".strip().removesuffix(" {}"),
         aim=f"change {target}" if edits else tool.name,
         changed=files if edits else (),
-        only_looks=not edits and bool(_LOOKING.search(tool.name)),
+        read_only=not edits and bool(_READ_ONLY_TOOL.search(tool.name)),
         failed=failed,
         output=output,
     )
@@ -125,10 +124,10 @@ def _command(call: str, failed: bool, output: str) -> Action:
     line = call.partition("\n")[0][:400]
     changed = _WRITTEN_FILE.findall(line) + _EDITED_IN_PLACE.findall(line)
     changed = [name for name in changed + _PATCHED_FILE.findall(call) if name != "/dev/null"]
-    command = _SETTING_THE_SCENE.sub("", line)
+    command = _COMMAND_PREFIX.sub("", line)
     program, *arguments = [word for word in command.split() if word[0] != "-"] or [""]
-    only_looks = not changed and bool(_LOOKING_COMMAND.match(command))
-    if program in _RUNNERS or only_looks:
+    read_only = not changed and bool(_READ_ONLY_COMMAND.match(command))
+    if program in _RUNNERS or read_only:
         # `make test` is no retry of `make lint`, but `cat src/a.py` is one of `cat a.py`.
         subject = arguments[1:2] if arguments[:1] == ["run"] else arguments[:1]
         program = " ".join([program, *(PurePosixPath(word).name for word in subject)])
@@ -136,7 +135,7 @@ def _command(call: str, failed: bool, output: str) -> Action:
         shown=one_line(line, 100),
         aim=f"change {', '.join(changed)}" if changed else program,
         changed=tuple(changed),
-        only_looks=only_looks,
+        read_only=read_only,
         failed=failed,
         output=output,
     )

@@ -41,7 +41,7 @@ _STATEMENTS = (*CLAIM_KINDS, "knowledge")
 _Quoted = tuple[str, DraftRecord]
 """A quote from a turn, and the record that was made from it."""
 _EPISODE_CHARACTERS = 3000
-_SHORTEST_REPEAT = 12
+_MIN_REPEAT = 12
 
 
 class RuleConsolidator:
@@ -52,13 +52,13 @@ class RuleConsolidator:
 
 
 def file_entries(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[Change]:
-    statements = in_order_said([e for e in entries if e.candidate.kind in _STATEMENTS])
+    statements = in_time_order([e for e in entries if e.candidate.kind in _STATEMENTS])
     quoted = _quoted_before(changeset, statements)
     by_text: dict[str, DraftRecord] = {}
     for entry in statements:
         candidate, of_its_turn = entry.candidate, quoted[entry.source.observation_id]
-        if not (draft := _restate(entry, of_its_turn)):
-            file = _weigh_claim if candidate.kind in CLAIM_KINDS else _file_account
+        if not (draft := _find_restated(entry, of_its_turn)):
+            file = _file_statement if candidate.kind in CLAIM_KINDS else _file_episode_or_note
             if not (draft := file(changeset, entry)):
                 continue
             of_its_turn.append((candidate.quote, draft))
@@ -67,11 +67,11 @@ def file_entries(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[
         by_text[candidate.text] = draft
     for entry in entries:
         if entry.candidate.kind not in _STATEMENTS:
-            _file_account(changeset, entry)
+            _file_episode_or_note(changeset, entry)
     return changeset.changes()
 
 
-def in_order_said(entries: Sequence[StagingEntry]) -> list[StagingEntry]:
+def in_time_order(entries: Sequence[StagingEntry]) -> list[StagingEntry]:
     return sorted(
         entries, key=lambda entry: (entry.claimed_at, seq_in(entry.source.observation_id))
     )
@@ -87,7 +87,7 @@ def _quoted_before(
     return quoted
 
 
-def _restate(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> DraftRecord | None:
+def _find_restated(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> DraftRecord | None:
     """Return the record already made from this quote, as when the rules and an LLM both read it.
 
     An LLM's wording is self-contained, so it replaces the bare sentence.
@@ -152,12 +152,13 @@ def _replace_named(
         new.doubt(old)
 
 
-def settle_rivals(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
+def retire_contradicted(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
     """Retire the earlier of two records that contradict, for entries that an LLM has filed."""
-    for entry in in_order_said(filed):
+    for entry in in_time_order(filed):
         claim = entry.candidate
-        citing = (d for d in changeset.drafts.values() if entry.entry_id in d.evidence)
-        draft = next((d for d in citing if d.is_open and _comparable(claim, d)), None)
+        draft = next(
+            (d for d in changeset.citing(entry) if d.is_open and _comparable(claim, d)), None
+        )
         if not draft or claim.kind not in CLAIM_KINDS:
             continue
         for rival in changeset.related(draft.text, topic_words(draft.text)):
@@ -169,13 +170,11 @@ def settle_rivals(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
                     _retire(changeset, rival, draft)
 
 
-def settle_named(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
+def apply_replacements(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> None:
     """Apply each `replaces` that is still outstanding, for entries that an LLM has filed."""
-    for entry in in_order_said(filed):
+    for entry in in_time_order(filed):
         old = _named(changeset, entry.candidate.replaces, {}) if entry.candidate.replaces else None
-        citing = [
-            d for d in changeset.drafts.values() if entry.entry_id in d.evidence and d is not old
-        ]
+        citing = [draft for draft in changeset.citing(entry) if draft is not old]
         if old and citing:
             _replace_named(changeset, old, citing[0], entry)
 
@@ -195,17 +194,21 @@ def _note(candidate: Candidate) -> Note:
     return Note({"title": candidate.title} | personal, f"{candidate.text}\n")
 
 
-def _weigh_claim(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
+def _file_statement(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
     candidate, words = entry.candidate, topic_words(entry.candidate.text)
-    bearings = {
+    comparisons = {
         draft: Comparison.REPEATS
         if draft.text == candidate.text
         else compare(candidate.text, draft.text)
         for draft in changeset.related(candidate.text, words)
         if _comparable(candidate, draft)
     }
-    repeated = [draft for draft, bearing in bearings.items() if bearing is Comparison.REPEATS]
-    rivals = [draft for draft, bearing in bearings.items() if bearing is Comparison.CONTRADICTS]
+    repeated = [
+        draft for draft, comparison in comparisons.items() if comparison is Comparison.REPEATS
+    ]
+    rivals = [
+        draft for draft, comparison in comparisons.items() if comparison is Comparison.CONTRADICTS
+    ]
     by_user = entry.source.role == "user"
     # An assistant that repeats what it was told or shown adds no support.
     if repeated and (entry.may_be_echo or (repeated[0].kind == "request" and not by_user)):
@@ -239,7 +242,7 @@ def _retire(changeset: ChangeSet, old: DraftRecord, new: DraftRecord) -> None:
         old.replace_with(new)
 
 
-def _file_account(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
+def _file_episode_or_note(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
     """File an episode or similar entry: update its record, cite an identical one, or add one."""
     candidate = entry.candidate
     draft = changeset.find(candidate.kind, candidate.slug) if candidate.slug else None
@@ -281,9 +284,9 @@ def tidy(changeset: ChangeSet, hints: Sequence[Hint]) -> list[Hint]:
             continue
         if hint.action == "archive":
             draft.archived = True
-        elif not (
-            _trim(draft) if hint.action == "trim" else _merge(changeset, draft, hint.other or "")
-        ):
+            continue
+        done = _trim(draft) if hint.action == "trim" else _merge(changeset, draft, hint.other or "")
+        if not done:
             left.append(hint)
     return left
 
@@ -293,12 +296,12 @@ def _trim(draft: DraftRecord) -> bool:
     kept, seen = list[str](), set[str]()
     for line in draft.note.body.splitlines(keepends=True):
         repeated = line in seen if draft.kind == "episode" else kept[-1:] == [line]
-        if not repeated or len(line) < _SHORTEST_REPEAT:
+        if not repeated or len(line) < _MIN_REPEAT:
             kept.append(line)
         seen.add(line)
-    body = (
-        keep_ends("".join(kept), _EPISODE_CHARACTERS) if draft.kind == "episode" else "".join(kept)
-    )
+    body = "".join(kept)
+    if draft.kind == "episode":
+        body = keep_ends(body, _EPISODE_CHARACTERS)
     if body == draft.note.body or not (draft.stored and draft.stored.support):
         return False
     draft.note = replace(draft.note, body=body)
@@ -311,9 +314,10 @@ def _merge(changeset: ChangeSet, draft: DraftRecord, slug: str) -> bool:
     keeper = changeset.find(draft.kind, slug)
     if not keeper or not keeper.is_open:
         return False
-    short = max(len(draft.text), len(keeper.text)) <= MAX_STATEMENT
-    if body_digest(draft.text) != body_digest(keeper.text) and not (
-        short and compare(draft.text, keeper.text) is Comparison.REPEATS
+    identical = body_digest(draft.text) == body_digest(keeper.text)
+    if (
+        not identical
+        and text_checks.compare_short(draft.text, keeper.text) is not Comparison.REPEATS
     ):
         return False
     keeper.inherit(draft)

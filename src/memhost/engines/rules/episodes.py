@@ -15,15 +15,15 @@ from memhost.text.terms import content_words, is_cjk, words
 from memhost.text.truncate import one_line
 from memhost.types.observations import Role, StoredObservation
 
-_MERE_RETRY = "on another try"
+_PLAIN_RETRY = "on another try"
 _LISTED = 8
 _FAILURES = 4
 _CORRECTIONS = 3
-_TROUBLE = ("failure", "fix")
+_FAILURE_LABELS = ("failure", "fix")
 _OUTCOME_CHARACTERS = 400
 _HEADING_CHARACTERS = 40
 _MESSAGES_BACK = 4
-_TELLING_WORDS = 3
+_MIN_CONTENT_WORDS = 3
 
 _ROLE_PROMPT = re.compile(r"\W*(?:you are|you're|system:|setting:|あなたは|你是)", re.I)
 _TASK_LABEL = re.compile(
@@ -74,22 +74,22 @@ def episode_of(parts: Sequence[StoredObservation]) -> Episode | None:
     reports = _said(next(worked, []), "assistant")
     task, outcome = _task(_said(turns[0], "user")), _outcome(reports)
     changed = _distinct(name for a in actions if not a.failed for name in a.changed)
-    troubles = [f for pair in failures_of(actions) for f in zip(_TROUBLE, pair, strict=True)]
-    if not (_tells(task) or _tells(outcome) or changed or troubles):
+    failures = [f for pair in failures_of(actions) for f in zip(_FAILURE_LABELS, pair, strict=True)]
+    if not (_is_informative(task) or _is_informative(outcome) or changed or failures):
         return None
-    ran = _distinct(_code(a.shown) for a in actions if not (a.changed or a.only_looks or a.failed))
-    looked = _distinct(_code(a.shown) for a in actions if a.only_looks and not a.failed)
+    ran = _distinct(_code(a.shown) for a in actions if not (a.changed or a.read_only or a.failed))
+    looked = _distinct(_code(a.shown) for a in actions if a.read_only and not a.failed)
     told = _said(kept_parts, "assistant")
     facts = [
         ("task", one_line(task, 400)),
         *(("correction", text) for text in list(corrections.values())[-_CORRECTIONS:]),
         ("changed", _listed(changed)),
         ("ran", _listed(ran)) if ran or changed else ("looked", _listed(looked)),
-        *troubles,
+        *failures,
         ("cause", _cause(told, outcome)),
         ("outcome", outcome),
     ]
-    title = task if _tells(task) else outcome or task or every_action[0].shown
+    title = task if _is_informative(task) else outcome or task or every_action[0].shown
     # The slug must not change as the task grows.
     name = slugify(_slug_words(task or every_action[0].shown), 40) or "task"
     return Episode(
@@ -122,8 +122,8 @@ def _said(parts: Sequence[StoredObservation], role: Role) -> list[str]:
     return [excerpt.text for part in parts for excerpt in part.excerpts if excerpt.role == role]
 
 
-def _tells(text: str) -> bool:
-    return len(content_words(text)) >= _TELLING_WORDS
+def _is_informative(text: str) -> bool:
+    return len(content_words(text)) >= _MIN_CONTENT_WORDS
 
 
 def _slug_words(text: str) -> list[str]:
@@ -141,7 +141,7 @@ def _task(messages: list[str]) -> str:
         else:
             sentences = prose_sentences(message.replace(PLACEHOLDER, "\n")[:2000])[:3]
         asked += [sentence.strip()[:400] for sentence in sentences]
-    return next(filter(_tells, asked), asked[0] if asked else "")
+    return next(filter(_is_informative, asked), asked[0] if asked else "")
 
 
 def _outcome(messages: list[str]) -> str:
@@ -164,7 +164,7 @@ def _reports(message: str) -> Iterator[str]:
     for sentence in prose_sentences(message.replace(PLACEHOLDER, "\n")[:3000]):
         plain = " ".join(_MARKUP.sub("", sentence).split())
         is_heading = plain.endswith((":", "：")) and len(plain) < _HEADING_CHARACTERS
-        if _tells(plain) and not is_heading and not _NARRATION.match(plain):
+        if _is_informative(plain) and not is_heading and not _NARRATION.match(plain):
             yield plain
 
 
@@ -176,7 +176,7 @@ def failures_of(actions: list[Action]) -> Iterator[tuple[str, str]]:
             continue
         fix = _fix(failure, actions[at + 1 :])
         # An empty search is not a failure, unless another kind of search then worked.
-        if not failure.only_looks or (fix and not fix.endswith(_MERE_RETRY)):
+        if not failure.read_only or (fix and not fix.endswith(_PLAIN_RETRY)):
             told[failure.aim, failure.error] = None
             yield f"{_code(failure.shown)} gave {_code(failure.error)}", fix
 
@@ -188,7 +188,7 @@ def _fix(failure: Action, later: list[Action]) -> str:
         blamed = [name for name in changed if failure.blames(name)]
         return f"Changed {_listed(blamed)}, but did not run it again" if blamed else ""
     between = [action for action in later[:retry] if not action.failed]
-    steps = [action for action in between if not action.only_looks]
+    steps = [action for action in between if not action.read_only]
     if failure.changed:  # a failed edit is fixed by rereading the file, not by other edits
         steps = [a for a in between if not a.changed and failure.changed[0] in a.shown]
     done = _distinct(
@@ -197,7 +197,7 @@ def _fix(failure: Action, later: list[Action]) -> str:
     worked = f"{_code(later[retry].shown)} worked"
     if done:
         return f"After {_listed(done)}, {worked}"
-    return f"{worked} {_MERE_RETRY}" if later[retry].shown == failure.shown else worked
+    return f"{worked} {_PLAIN_RETRY}" if later[retry].shown == failure.shown else worked
 
 
 def _code(text: str) -> str:

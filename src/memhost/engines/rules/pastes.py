@@ -7,8 +7,8 @@ from memhost.engines.rules.language import Sentence, split_sentences
 from memhost.text.output import looks_like_output
 
 _LINE = re.compile(r"[^\n]*\n?")
-_LONGEST_ASIDE = 120
-_SHORTEST_LOG = 8
+_MAX_ASIDE = 120
+_MIN_LOG = 8
 """In consecutive non-blank lines."""
 _SHARE_IN_A_LOG = 0.35
 
@@ -19,9 +19,9 @@ def typed_sentences(text: str) -> list[Sentence]:
     typed = [s for s in sentences if not looks_like_output(text[s.start : s.end])]
     # People also write "we are on Python 3.12, Django 5.0.1 and Redis 7.2.4", but not in bulk.
     doubted = sum(s.end - s.start for s in sentences) - sum(s.end - s.start for s in typed)
-    if doubted <= _LONGEST_ASIDE and len(sentences) - len(typed) <= 1:
+    if doubted <= _MAX_ASIDE and len(sentences) - len(typed) <= 1:
         typed = sentences
-    if text.count("\n") < _SHORTEST_LOG:
+    if text.count("\n") < _MIN_LOG:
         return typed
     logs = _logs(text, typed)
     starts = [start for start, _ in logs]
@@ -50,7 +50,7 @@ def _logs(text: str, typed: list[Sentence]) -> list[tuple[int, int]]:
             if not has_prose and not line[0].startswith(("#", "**", "    -", "\t")):
                 output.append(line.span())
             continue
-        if lines >= _SHORTEST_LOG and len(output) >= _SHARE_IN_A_LOG * lines:
+        if lines >= _MIN_LOG and len(output) >= _SHARE_IN_A_LOG * lines:
             logs.append((output[0][0], output[-1][1]))
         output, lines = [], 0
     return logs

@@ -28,7 +28,7 @@ WEIGHT_UNIT = 1 / 48
 WEIGHTS_FILE = "remarks.weights"
 
 _LONGEST = 600
-_MOST_SENTENCES = 100
+_MAX_SENTENCES = 100
 _PREFIX = 5
 _PAIRING = 1_000_003
 _TERSE = 5
@@ -83,7 +83,7 @@ def featured_sentences(text: str) -> Iterator[tuple[Sentence, set[int]]]:
         return
     # Prose in the middle of a paste is usually part of the paste.
     pasted = 1 - sum(sentence.end - sentence.start for sentence in sentences) / len(text)
-    for position, sentence in enumerate(sentences[:_MOST_SENTENCES]):
+    for position, sentence in enumerate(sentences[:_MAX_SENTENCES]):
         said = text[sentence.start : sentence.end]
         # Score only the part that a context would show.
         shown = _CODE.sub(" code ", said[:SHOWN_CHARACTERS])

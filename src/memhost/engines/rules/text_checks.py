@@ -6,7 +6,7 @@ from memhost.engines.rules.language import Comparison, compare, is_negated, topi
 from memhost.text.terms import content_words, stem_of
 
 MAX_STATEMENT = 1000
-_NAMES_IT = 0.75
+_KEPT_SHARE = 0.75
 _CHANGE = re.compile(
     r"\b(?:no longer|instead|anymore|now|(?:mov|switch|replac|chang|migrat|renam|dropp|stopp)\w*)\b"
     r"|やめ|変更|移行|代わり|廃止|不再|改[为成用]|换成|迁移",
@@ -41,10 +41,9 @@ def _unspaced(text: str) -> set[str]:
     return set(_THREE_UNSPACED.findall(text))
 
 
-def bearing(one: str, other: str) -> Comparison:
-    return (
-        compare(one, other) if max(len(one), len(other)) <= MAX_STATEMENT else Comparison.UNRELATED
-    )
+def compare_short(one: str, other: str) -> Comparison:
+    too_long = max(len(one), len(other)) > MAX_STATEMENT
+    return Comparison.UNRELATED if too_long else compare(one, other)
 
 
 def alike(old: str, new: str) -> bool:
@@ -52,20 +51,20 @@ def alike(old: str, new: str) -> bool:
     before, after = _stems(old), _stems(new)
     shared = len(before & after)
     enough = shared > 0 and shared >= max(len(before), len(after)) - shared
-    return enough or bearing(old, new) is not Comparison.UNRELATED
+    return enough or compare_short(old, new) is not Comparison.UNRELATED
 
 
 def keeps(old: str, new: str) -> bool:
     """Return whether the new text has nearly all of the old one's words."""
     before = _stems(old)
-    return bool(before) and len(before & _stems(new)) >= _NAMES_IT * len(before)
+    return bool(before) and len(before & _stems(new)) >= _KEPT_SHARE * len(before)
 
 
 def covers(record: str, entry: str) -> bool:
     """Return whether the record has half the entry's words, or the entry most of the record's."""
     said = _stems(entry)
     mostly = 2 * len(said & _stems(record)) >= len(said)
-    return mostly or keeps(record, entry) or bearing(record, entry) is Comparison.REPEATS
+    return mostly or keeps(record, entry) or compare_short(record, entry) is Comparison.REPEATS
 
 
 def distorts(text: str, quote: str, sentence: str) -> bool:
@@ -73,7 +72,7 @@ def distorts(text: str, quote: str, sentence: str) -> bool:
 
     Any other difference may be a fair rewording, and a date may stand for "next Friday".
     """
-    if bearing(text, quote) is Comparison.CONTRADICTS and not _DATE.search(text):
+    if compare_short(text, quote) is Comparison.CONTRADICTS and not _DATE.search(text):
         said = set(_NUMBER.findall(sentence))
         if said and not said >= set(_NUMBER.findall(text)):
             return True
@@ -81,7 +80,8 @@ def distorts(text: str, quote: str, sentence: str) -> bool:
     point = _INTERJECTION.sub(" ", sentence)
     if _NEGATES_WHAT_FOLLOWS.search(point.partition(quote)[0]) and quote in point:
         return not is_negated(text) and not _NEGATION.search(text)
-    return bearing(text, point) is Comparison.CONTRADICTS and is_negated(point) > is_negated(text)
+    lost_negation = is_negated(point) > is_negated(text)
+    return lost_negation and compare_short(text, point) is Comparison.CONTRADICTS
 
 
 def only_asks(quote: str, sentence: str) -> bool:

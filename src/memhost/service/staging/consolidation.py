@@ -25,7 +25,7 @@ def commit(
     snapshot = {entry.entry_id: entry for entry in leases.entries_up_to(ctx, held.last_entry_id)}
     consumed = _chosen(snapshot, request.consumed, "`consumed` names an entry outside the lease")
     counts = Counter({"consumed": len(consumed)})
-    with search.texts_together(tx):
+    with search.deferred_indexing(tx):
         for change in request.changes:
             cited = _chosen(
                 consumed, change.evidence, "`evidence` names an entry that is not consumed"

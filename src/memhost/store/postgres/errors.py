@@ -7,25 +7,26 @@ import psycopg
 from psycopg import errors
 from psycopg_pool import PoolClosed, PoolTimeout
 
+from memhost.store.protocol import LockHeldError
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 
 _DAMAGE = (errors.DataCorrupted, errors.IndexCorrupted)
 _CAUSES: dict[type[Exception], str] = {
     errors.LockNotAvailable: "another host has held the workspace's lock too long",
     errors.QueryCanceled: "a statement took longer than `statement_seconds`",
-    errors.IdleInTransactionSessionTimeout: "this host stood still inside a transaction",
+    errors.IdleInTransactionSessionTimeout: "this host stalled inside a transaction",
     errors.DiskFull: "its disk is full",
     errors.IoError: "its disk reported an error",
     errors.OutOfMemory: "its memory ran out",
     errors.ReadOnlySqlTransaction: "it is read-only, as a standby is",
     errors.InsufficientPrivilege: "the role may not create or use the schema `memhost`",
     errors.ConnectionTimeout: "it did not answer in time",
-    PoolTimeout: "no connection came free in time",
+    PoolTimeout: "no pooled connection became free in time",
 }
 # A connection failure has no SQLSTATE, so match libpq's message.
 _REFUSALS = {
     "password": "it refused the user or password",
-    "pg_hba.conf": "its pg_hba.conf does not let this host in",
+    "pg_hba.conf": "its pg_hba.conf rejects this host",
     "does not exist": "the database or role does not exist; create it",
     "too many": "it has no connection to spare; lower `connections` or raise max_connections",
     "slots are reserved": "it has no connection to spare",
@@ -39,10 +40,6 @@ STORE_FAILURES: tuple[type[Exception], ...] = (
     *_DAMAGE,
     *_CAUSES,
 )
-
-
-class LockHeldError(MemhostError):
-    """Another transaction kept a lock for all of `lock_seconds`."""
 
 
 @contextmanager

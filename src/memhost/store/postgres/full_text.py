@@ -15,7 +15,7 @@ import apsw
 from memhost.store.transaction import Row, Shortlist, TextIndex, Transaction
 from memhost.text.terms import Phrase, begins_a_pair, is_cjk
 
-_K1, _B, _LEAST_RARITY = 1.2, 0.75, 1e-6
+_K1, _B, _MIN_RARITY = 1.2, 0.75, 1e-6
 
 
 class _Tokenizers(threading.local):
@@ -113,7 +113,7 @@ class Bm25:
         select = f"""
             SELECT document, sum(
                 greatest(ln(greatest(documents - holders + 0.5::float8, 0.5) / (holders + 0.5)),
-                         {_LEAST_RARITY})
+                         {_MIN_RARITY})
                 * frequency * {_K1 + 1}
                 / (frequency + {_K1} * ({1 - _B} + {_B} * hits.length::float8 * documents
                                                    / greatest(totals.length, 1)))

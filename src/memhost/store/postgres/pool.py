@@ -26,7 +26,7 @@ from memhost.types.settings import StoreSettings
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
 
-class _TruthAsNumber(Dumper):
+class _BoolAsNumber(Dumper):
     oid = psycopg.postgres.types["int2"].oid
 
     def dump(self, obj: bool) -> bytes:
@@ -42,12 +42,12 @@ class _NumericAsNumber(Loader):
 
 
 class Connection(psycopg.Connection[Row]):
-    patience: float | None = None
+    client_timeout: float | None = None
     """A client-side timeout: the server's do not fire if it freezes or packets are dropped."""
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         try:
-            return super().wait(gen, interval, timeout or self.patience)
+            return super().wait(gen, interval, timeout or self.client_timeout)
         except psycopg.Error:
             if self.info.transaction_status != psycopg.pq.TransactionStatus.ACTIVE:
                 raise
@@ -78,7 +78,7 @@ class ConnectionPools:
             open=False,
         )
 
-    def _reach(self) -> None:
+    def _ensure_connected(self) -> None:
         """Connect and migrate, at start or after a loss. Unlike a pool, fail fast and say why."""
         if self._reachable:
             return
@@ -90,14 +90,17 @@ class ConnectionPools:
                     schema.migrate(connection, self._local_settings)
                     self.version = str(connection.info.server_version // 10_000)
                 for pool in self._pools.values():
-                    pool.drain() if not pool.closed else pool.open()
+                    if pool.closed:
+                        pool.open()
+                    else:
+                        pool.drain()
                 self._reachable = True
         finally:
             self._connecting.release()
 
     @contextmanager
     def _connection(self, *, write: bool) -> Iterator[Connection]:
-        self._reach()
+        self._ensure_connected()
         pool = self._pools[write]
         try:
             connection = pool.getconn()
@@ -122,6 +125,7 @@ class ConnectionPools:
         mode = "READ COMMITTED READ WRITE" if write else "REPEATABLE READ READ ONLY"
         begin = f"BEGIN ISOLATION LEVEL {mode}; {self._local_settings}; {opening}"
         with translate_errors(), ExitStack() as stack:
+            # No statement of the caller's has run yet, so any error is the store's.
             with translate_errors((psycopg.Error,)):
                 try:
                     connection, row = self._begin(stack, begin, write=write)
@@ -139,9 +143,9 @@ class ConnectionPools:
         settings = self._settings
         with ExitStack() as attempt:
             connection = attempt.enter_context(self._connection(write=write))
-            connection.patience = settings.connect_seconds + write * settings.lock_seconds
+            connection.client_timeout = settings.connect_seconds + write * settings.lock_seconds
             [row] = connection.execute(begin).set_result(-1)
-            connection.patience = settings.connect_seconds + settings.statement_seconds
+            connection.client_timeout = settings.connect_seconds + settings.statement_seconds
             stack.push(attempt.pop_all())
         return connection, row
 
@@ -158,7 +162,7 @@ def _options(url: str, settings: StoreSettings) -> dict[str, Any]:
         message = "a database URL looks like postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
         raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
     adapters = AdaptersMap(psycopg.adapters)
-    adapters.register_dumper(bool, _TruthAsNumber)
+    adapters.register_dumper(bool, _BoolAsNumber)
     adapters.register_loader("numeric", _NumericAsNumber)
     return {
         "application_name": "memhost",

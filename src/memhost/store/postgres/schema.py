@@ -24,7 +24,7 @@ def lock(name: str) -> str:
 
 def migrate(connection: psycopg.Connection[Any], settings: str) -> None:
     """Migrate in one transaction, so a second process waits and a crash leaves nothing behind."""
-    _require_a_fit_server(connection.info)
+    _check_server(connection.info)
     if _version(connection) == len(migrations()):
         return
     connection.execute(
@@ -44,7 +44,7 @@ def migrate(connection: psycopg.Connection[Any], settings: str) -> None:
         for script in migrations()[version:]:
             connection.execute(script)
         for (table,) in connection.execute(SHARED_TABLES):
-            _give_a_view(connection, table)
+            _create_view(connection, table)
         connection.execute(f"UPDATE memhost.version SET number = {len(migrations())}")
     connection.execute("COMMIT")
 
@@ -62,7 +62,7 @@ def _version(connection: psycopg.Connection[Any]) -> int:
     return version
 
 
-def _give_a_view(connection: psycopg.Connection[Any], table: str) -> None:
+def _create_view(connection: psycopg.Connection[Any], table: str) -> None:
     columns = _value(
         connection,
         f"""SELECT string_agg(attname, ', ' ORDER BY attnum) FROM pg_attribute
@@ -79,7 +79,7 @@ def _give_a_view(connection: psycopg.Connection[Any], table: str) -> None:
     )
 
 
-def _require_a_fit_server(server: psycopg.ConnectionInfo) -> None:
+def _check_server(server: psycopg.ConnectionInfo) -> None:
     if server.server_version < _OLDEST_SERVER * 10_000:
         message = f"memhost needs PostgreSQL {_OLDEST_SERVER} or later"
         raise MemhostError(Code.INVALID_CONFIGURATION, message)

@@ -10,10 +10,9 @@ from functools import partial
 
 from memhost.store import versions
 from memhost.store.postgres import schema
-from memhost.store.postgres.errors import LockHeldError
 from memhost.store.postgres.pool import ConnectionPools
 from memhost.store.postgres.transaction import PostgresTransaction
-from memhost.store.protocol import Writer
+from memhost.store.protocol import LockHeldError, Writer
 from memhost.store.sqlite.database import empty_database
 from memhost.store.transaction import Transaction
 from memhost.types.base import check_workspace_id
@@ -32,19 +31,19 @@ _SKEW_SECONDS = 60
 
 
 class PostgresStore:
-    most_writers = sys.maxsize
+    max_writers = sys.maxsize
     keeps_deleted_data_in: tuple[str, ...] = (
         "PostgreSQL's write-ahead log, its archives, replicas and server log",
         "old row versions and statistics in PostgreSQL's files, until `VACUUM (FULL, ANALYZE)`",
     )
 
     def __init__(self, url: str, settings: StoreSettings) -> None:
-        self._server = ConnectionPools(url, settings)
+        self._pools = ConnectionPools(url, settings)
         self._settings = settings
 
     @property
     def description(self) -> str:
-        return f"PostgreSQL {self._server.version}".strip()
+        return f"PostgreSQL {self._pools.version}".strip()
 
     @contextmanager
     def transaction(self, name: str, *, write: bool) -> Iterator[PostgresTransaction]:
@@ -56,15 +55,15 @@ class PostgresStore:
         with ExitStack() as stack:
             try:
                 connection, (version, now, workspace) = stack.enter_context(
-                    self._server.transaction(opening, write=write)
+                    self._pools.transaction(opening, write=write)
                 )
             except LockHeldError:
-                self._end_a_frozen_holder(name)
+                self._terminate_frozen_holder(name)
                 raise
             versions.refuse_newer(version, len(schema.migrations()))
             yield PostgresTransaction(connection, now, workspace)
 
-    def _end_a_frozen_holder(self, name: str) -> None:
+    def _terminate_frozen_holder(self, name: str) -> None:
         """Terminate a lock holder that froze mid-message, which the idle timeout misses."""
         with suppress(MemhostError), self.control(write=False) as tx:
             tx.execute(
@@ -137,7 +136,7 @@ class PostgresStore:
         return findings
 
     def close(self) -> None:
-        self._server.close()
+        self._pools.close()
 
 
 @dataclass(frozen=True)

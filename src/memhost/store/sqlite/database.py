@@ -16,8 +16,8 @@ from typing import Literal
 import apsw
 
 from memhost.store import versions
-from memhost.store.protocol import Clock
-from memhost.store.sqlite.errors import DAMAGE, LockHeldError, Quarantine, damaged, translate_errors
+from memhost.store.protocol import Clock, LockHeldError
+from memhost.store.sqlite.errors import DAMAGE, Quarantine, damaged, translate_errors
 from memhost.store.sqlite.transaction import SqliteTransaction
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import MemhostError
@@ -29,7 +29,7 @@ _CHUNK, _OVERLAP = 1024**2, 8192
 _SMALLEST_FILE = 512
 _VERSIONS = range(1000)
 """No memhost, however new, writes a version outside this range, so one means damage."""
-_MOMENT_SECONDS = 0.005
+_RETRY_SECONDS = 0.005
 
 
 def migrations(schema: Schema) -> list[str]:
@@ -48,9 +48,9 @@ def _empty(*scripts: str) -> bytes:
 def empty_database(schema: Schema, now: float, version: int | None = None) -> Iterator[Transaction]:
     """Yield a transaction on an empty throwaway database, which spills to disk if it grows."""
     with translate_errors(), closing(apsw.Connection("")) as connection:
-        with closing(apsw.Connection(":memory:")) as model:
-            model.deserialize("main", _empty(*migrations(schema)[:version]))
-            with connection.backup("main", model, "main") as copying:
+        with closing(apsw.Connection(":memory:")) as template:
+            template.deserialize("main", _empty(*migrations(schema)[:version]))
+            with connection.backup("main", template, "main") as copying:
                 copying.step()
         connection.execute("BEGIN")
         yield SqliteTransaction(connection, now)
@@ -79,14 +79,14 @@ class Database:
         self._connection.set_busy_timeout(int(seconds * 1000))
 
     @contextmanager
-    def _diagnosed(self) -> Iterator[None]:
+    def _detect_damage(self) -> Iterator[None]:
         with translate_errors():
             try:
                 yield
             except (*DAMAGE, apsw.SQLError) as error:
                 if isinstance(error, apsw.SQLError) and not self._schema_is_garbled():
                     raise
-                self._leave_as_it_is()
+                self._skip_final_checkpoint()
                 in_the_index = getattr(error, "extendedresult", 0) == apsw.SQLITE_CORRUPT_VTAB
                 if self._quarantine and not in_the_index:
                     self._quarantine.impose()
@@ -94,8 +94,8 @@ class Database:
 
     def _schema_is_garbled(self) -> bool:
         """Detect a damaged table or column name, which SQLite reports as an ordinary SQL error."""
-        with empty_database(self._schema, 0) as model:
-            probes = model.column(
+        with empty_database(self._schema, 0) as template:
+            probes = template.column(
                 """SELECT 'SELECT ' || group_concat(c.name) || ' FROM ' || t.name || ' LIMIT 1'
                    FROM pragma_table_list AS t, pragma_table_info(t.name) AS c
                    WHERE t.schema = 'main' AND t.name NOT LIKE 'sqlite%' GROUP BY t.name
@@ -109,10 +109,10 @@ class Database:
             return True
         return False
 
-    def _leave_as_it_is(self) -> None:
+    def _skip_final_checkpoint(self) -> None:
         self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
 
-    def _is_cut_short(self) -> bool:
+    def _is_truncated(self) -> bool:
         """Detect a truncated or replaced file. SQLite would take it as new, or not notice."""
         if (status := self._path.stat()).st_ino != self._inode:
             raise OSError(0, "its file was replaced while in use; retry")
@@ -132,14 +132,14 @@ class Database:
         return int(version)
 
     def refuse_newer(self) -> None:
-        with self._diagnosed():
+        with self._detect_damage():
             self._version()
 
     def prepare(self) -> None:
         """Configure the connection. It then holds a shared lock, which marks the file as in use."""
         with self._transaction("BEGIN") as version:
             pass
-        with self._diagnosed():
+        with self._detect_damage():
             self._connection.execute(SETTINGS).fetchall()
             if not version:
                 self._switch_to_wal()
@@ -155,7 +155,7 @@ class Database:
             except apsw.BusyError:
                 if time.monotonic() > deadline:
                     raise
-                time.sleep(_MOMENT_SECONDS)
+                time.sleep(_RETRY_SECONDS)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[int]:
@@ -163,8 +163,8 @@ class Database:
         with translate_errors():
             try:
                 # Check inside the transaction, so that a file emptied since is not quarantined.
-                with self._diagnosed():
-                    if self._is_cut_short():
+                with self._detect_damage():
+                    if self._is_truncated():
                         raise apsw.CorruptError
                     version = self._version(begin)
                     if not version and connection.execute("SELECT 1 FROM sqlite_schema").fetchall():
@@ -224,25 +224,25 @@ class Database:
         writer may be waiting for the same lock.
         """
         deadline = time.monotonic() + self._lock_seconds
-        with self._diagnosed():
+        with self._detect_damage():
             if self._holds_nothing():
                 return False
-            self._wait_for_locks(_MOMENT_SECONDS * 4)
+            self._wait_for_locks(_RETRY_SECONDS * 4)
             while True:
                 try:
-                    with alongside(), self._diagnosed():
+                    with alongside(), self._detect_damage():
                         self._clear()
                     break
                 except LockHeldError:
                     if time.monotonic() > deadline:
                         raise
-                    time.sleep(_MOMENT_SECONDS * 4)
+                    time.sleep(_RETRY_SECONDS * 4)
             self._wait_for_locks(self._lock_seconds)
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         return True
 
     def _holds_nothing(self) -> bool:
-        if not self._is_cut_short():
+        if not self._is_truncated():
             with suppress(*DAMAGE, apsw.SQLError):
                 rows = SqliteTransaction(self._connection, 0).rows
                 self.empty = not self._version() and not rows("SELECT 1 FROM sqlite_schema")
@@ -250,7 +250,7 @@ class Database:
 
     def _clear(self) -> None:
         connection = self._connection
-        if self._is_cut_short():
+        if self._is_truncated():
             os.truncate(self._path, 4096)  # SQLite now keeps the log, which others may have open
         with suppress(*DAMAGE, apsw.SQLError, UnicodeDecodeError):
             connection.execute("SELECT 1 FROM sqlite_schema").fetchall()  # keeps WAL mode
@@ -265,7 +265,7 @@ class Database:
 
     def vacuum(self) -> None:
         """Rewrite the file from its live rows, and empty the write-ahead log."""
-        with self._diagnosed():
+        with self._detect_damage():
             self._refuse_known_damage()
             self._connection.execute("PRAGMA temp_store = FILE; VACUUM")
             self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
@@ -289,6 +289,6 @@ class Database:
 
     def close(self) -> None:
         with suppress(OSError, apsw.ConnectionClosedError):
-            if self._is_quarantined() or self._is_cut_short():
-                self._leave_as_it_is()
+            if self._is_quarantined() or self._is_truncated():
+                self._skip_final_checkpoint()
         self._connection.close(force=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import apsw
 
-from memhost.store.protocol import DamagedWorkspaceError
+from memhost.store.protocol import DamagedWorkspaceError, LockHeldError
 from memhost.types.diagnostics import Code, MemhostError
 
 CONTROL_FILE = "control.db"
@@ -22,10 +22,6 @@ _UNAVAILABLE: dict[type[Exception], str] = {
 }
 STORE_FAILURES: tuple[type[Exception], ...] = (*DAMAGE, *_UNAVAILABLE, OSError)
 QUARANTINE_SUFFIX = "-damaged"
-
-
-class LockHeldError(MemhostError):
-    """Another connection kept a lock for as long as this one would wait."""
 
 
 def damaged(name: str, how: str = "is damaged") -> MemhostError:

@@ -42,26 +42,26 @@ class DatabaseFile:
     def _connect(self) -> Database:
         return Database(self.path, self.schema, self.clock, self.lock_seconds)
 
-    def _beside(self, suffix: str) -> Path:
+    def _with_suffix(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)
 
     def _create(self) -> None:
         self.data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
-        draft = self._beside(f"-{new_id('new')}")
+        temporary = self._with_suffix(f"-{new_id('new')}")
         try:
-            with closing(apsw.Connection(str(draft))) as connection:
+            with closing(apsw.Connection(str(temporary))) as connection:
                 connection.pragma("journal_mode", "wal")
-            with _locked(self.data_folder, alone=True):
+            with _locked(self.data_folder, exclusive=True):
                 if self.exists():
                     return
                 # Side files of a removed database would be mistaken for this one's.
                 for suffix in ("-wal", "-shm", "-journal", errors.QUARANTINE_SUFFIX):
-                    self._beside(suffix).unlink(missing_ok=True)
+                    self._with_suffix(suffix).unlink(missing_ok=True)
                 with suppress(FileExistsError):  # Windows, which has no lock, refuses instead
-                    draft.rename(self.path)
+                    temporary.rename(self.path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
     def open(self, *, create: bool) -> Database | None:
         with translate_errors():
@@ -72,7 +72,7 @@ class DatabaseFile:
     def _open(self) -> Database | None:
         if not self.exists():
             return None
-        with _locked(self.path.parent, alone=False):
+        with _locked(self.path.parent, exclusive=False):
             if not self.exists():
                 return None
             database = self._connect()
@@ -86,7 +86,10 @@ class DatabaseFile:
     def close(self, database: Database) -> None:
         database.close()
         if database.empty:
-            with suppress(MemhostError, OSError), _locked(self.path.parent, alone=True, wait=False):
+            with (
+                suppress(MemhostError, OSError),
+                _locked(self.path.parent, exclusive=True, wait=False),
+            ):
                 with closing(self._connect()) as last:
                     unused = last.is_empty_and_alone()
                 if unused:
@@ -96,7 +99,7 @@ class DatabaseFile:
         """Empty the file with `Database.reset`, and remove it if no other process has it open."""
         if not self.exists():
             return False
-        with translate_errors(), _locked(self.path.parent, alone=False):
+        with translate_errors(), _locked(self.path.parent, exclusive=False):
             if not self.exists():
                 return False
             database = self._connect()
@@ -110,7 +113,7 @@ class DatabaseFile:
 
 
 @contextmanager
-def _locked(folder: Path, *, alone: bool, wait: bool = True) -> Iterator[None]:
+def _locked(folder: Path, *, exclusive: bool, wait: bool = True) -> Iterator[None]:
     if sys.platform == "win32":  # where an open file cannot be removed anyway
         yield
         return
@@ -118,7 +121,7 @@ def _locked(folder: Path, *, alone: bool, wait: bool = True) -> Iterator[None]:
 
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        kind = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
+        kind = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
         fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
         yield
     finally:

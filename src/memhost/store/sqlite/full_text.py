@@ -11,7 +11,7 @@ from memhost.text.terms import Phrase, begins_a_pair
 # Past _SCORED matches, skip documents with only one of the common words, provided that _ENOUGH
 # documents have a rarer word.
 _SCORED, _ENOUGH = 2000, 200
-_MOST_COMMON = 4
+_MAX_COMMON = 4
 
 
 class Fts5:
@@ -22,9 +22,8 @@ class Fts5:
         self._tx.insert(f"{index.table} (rowid, {', '.join(index.weights)})", documents)
 
     def remove(self, index: TextIndex, rowids: Sequence[int]) -> None:
-        self._tx.execute(
-            f"DELETE FROM {index.table} WHERE rowid IN ({placeholders(rowids)})", *rowids
-        )
+        delete = f"DELETE FROM {index.table} WHERE rowid IN ({placeholders(rowids)})"
+        self._tx.execute(delete, *rowids)
 
     def clear(self, index: TextIndex) -> None:
         self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('delete-all')")
@@ -51,7 +50,7 @@ class Fts5:
             holders += count
         if not common:
             return Shortlist(telling)
-        rare, common = rare + common[:-_MOST_COMMON], common[-_MOST_COMMON:]
+        rare, common = rare + common[:-_MAX_COMMON], common[-_MAX_COMMON:]
         both = [f"({_quoted(one)} AND {_quoted(other)})" for one, other in combinations(common, 2)]
         select = f"SELECT rowid FROM {table} WHERE {table} MATCH ?"
         return Shortlist(telling, select, [" OR ".join([*map(_quoted, rare), *both])])

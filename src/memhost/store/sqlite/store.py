@@ -25,7 +25,7 @@ from memhost.types.settings import StoreSettings
 from memhost.types.status import Finding
 
 IDLE_READERS = 16
-_LITTLE_ROOM = 100 * 1024**2
+_LOW_DISK_BYTES = 100 * 1024**2
 _NEW_CONTROL_FILE = (
     "stop every process, move control.db* out of the data folder, run `memhost doctor --repair`, "
     "and restore or make new tokens"
@@ -93,14 +93,14 @@ class Control:
                 self._databases.pop(write).close()
 
 
-def _writers_that_fit() -> int:
+def _max_writers() -> int:
     """Return how many three-file writers fit in half the open-file limit (256 on macOS)."""
     if sys.platform == "win32":
         return sys.maxsize
     import resource
 
-    most, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    return max(1, most // 8) if most > 0 else sys.maxsize
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return max(1, limit // 8) if limit > 0 else sys.maxsize
 
 
 class SqliteStore:
@@ -110,18 +110,18 @@ class SqliteStore:
 
     def __init__(self, path: Path, clock: Clock, settings: StoreSettings) -> None:
         self.description = f"SQLite {apsw.sqlite_lib_version()}"
-        self.most_writers = _writers_that_fit()
+        self.max_writers = _max_writers()
         self._path = path
         self._clock = clock
-        self._named = partial(DatabaseFile, path, clock=clock, lock_seconds=settings.lock_seconds)
+        self._file_at = partial(DatabaseFile, path, clock=clock, lock_seconds=settings.lock_seconds)
         self._idle_readers: list[tuple[str, Database]] = []
         self._readers_lock = threading.Lock()
-        self._control = Control(self._named(path / CONTROL_FILE, "control"))
+        self._control = Control(self._file_at(path / CONTROL_FILE, "control"))
         self._closed = False
 
     def file(self, workspace_id: str) -> DatabaseFile:
         name = f"{check_workspace_id(workspace_id)}.db"
-        return self._named(self._path / "workspaces" / name, "workspace")
+        return self._file_at(self._path / "workspaces" / name, "workspace")
 
     def writer(self, workspace_id: str) -> Writer:
         return _Writer(self, self._control, workspace_id)
@@ -129,14 +129,14 @@ class SqliteStore:
     @contextmanager
     def _reader(self, workspace_id: str) -> Iterator[Database | None]:
         reader = self._take_reader(workspace_id) or self.file(workspace_id).open(create=False)
-        sound = True
+        reusable = True
         try:
             yield reader
         except MemhostError as error:
-            sound = error.code not in (Code.STORE_UNREADABLE, Code.STORE_UNAVAILABLE)
+            reusable = error.code not in (Code.STORE_UNREADABLE, Code.STORE_UNAVAILABLE)
             raise
         finally:
-            if reader and sound and not reader.empty and not self._closed:
+            if reader and reusable and not reader.empty and not self._closed:
                 self._keep_reader(workspace_id, reader)
             elif reader:
                 self.file(workspace_id).close(reader)
@@ -241,15 +241,19 @@ class SqliteStore:
             findings.append(Finding(check="integrity", message=message, advice=advice))
         warning = partial(Finding, check="configuration", severity="warning")
         if self._path.is_dir():
-            if (free := shutil.disk_usage(self._path).free) < _LITTLE_ROOM:
+            if (free := shutil.disk_usage(self._path).free) < _LOW_DISK_BYTES:
                 message = f"the data folder's disk has {free // 1024**2} MiB free"
                 findings.append(warning(message=message, advice="make room on it"))
-            if sys.platform != "win32" and self._control.file.exists() and self._is_open():
+            if (
+                sys.platform != "win32"
+                and self._control.file.exists()
+                and self._is_world_readable()
+            ):
                 message = "other users of this machine can read the data folder"
                 findings.append(warning(message=message, advice="run `chmod 700` on it"))
         return findings
 
-    def _is_open(self) -> bool:
+    def _is_world_readable(self) -> bool:
         return all(
             folder.exists() and folder.stat().st_mode & 0o001
             for folder in (self._path, self._path / "workspaces")
@@ -264,11 +268,11 @@ class SqliteStore:
 
 
 class _Writer:
-    def __init__(self, folder: SqliteStore, control: Control, workspace_id: str) -> None:
-        self._folder = folder
+    def __init__(self, store: SqliteStore, control: Control, workspace_id: str) -> None:
+        self._store = store
         self._control = control
         self._workspace_id = workspace_id
-        self._file = folder.file(workspace_id)
+        self._file = store.file(workspace_id)
         self._database: Database | None = None
 
     @contextmanager
@@ -285,18 +289,18 @@ class _Writer:
             self.close()
 
     def mark_backlog(self) -> None:
-        with self._folder.control(write=True) as tx:
+        with self._store.control(write=True) as tx:
             tx.execute("INSERT INTO backlog VALUES (?) ON CONFLICT DO NOTHING", self._workspace_id)
 
     def unmark_backlog(self) -> None:
-        with self._folder.control(write=True) as tx:
+        with self._store.control(write=True) as tx:
             # Without a file there is no lock, and a file created since may need the mark.
             if self._database or not self._file.exists():
                 tx.execute("DELETE FROM backlog WHERE workspace_id = ?", self._workspace_id)
 
     def close(self) -> None:
         database, self._database = self._database, None
-        self._folder.close_readers(self._workspace_id)
+        self._store.close_readers(self._workspace_id)
         if database:
             self._file.close(database)
             _trim_heap_periodically()

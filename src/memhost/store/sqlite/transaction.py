@@ -40,7 +40,9 @@ class SqliteTransaction(Transaction):
             with suppress(*DAMAGE):
                 self.execute(f"SELECT 1 FROM {table} WHERE {table} MATCH 'a' LIMIT 1")
         found = [line for line in self.column("PRAGMA integrity_check(10)") if line != "ok"]
-        found += [f"{t} cannot be read" for t in self._tables("table") if not self._is_legible(t)]
+        found += [
+            f"{t} cannot be read" for t in self._tables("table") if not self._has_valid_text(t)
+        ]
         if self._quarantine and all("fts5" in line.lower() for line in found):
             self._quarantine.lift()  # a repair must be able to write
         elif self._quarantine:
@@ -50,7 +52,7 @@ class SqliteTransaction(Transaction):
     def _tables(self, kind: str) -> list[str]:
         return self.column("SELECT name FROM pragma_table_list WHERE type = ?", kind)
 
-    def _is_legible(self, table: str) -> bool:
+    def _has_valid_text(self, table: str) -> bool:
         """Return whether the table's text is valid, which SQLite's own check ignores."""
         texts = self.column("SELECT name FROM pragma_table_info(?) WHERE type = 'TEXT'", table)
         with suppress(*DAMAGE):

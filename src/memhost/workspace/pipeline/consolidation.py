@@ -7,7 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from memhost.engines.llm.chat import ContextOverflowError, OutageError
-from memhost.engines.llm.consolidator import ModelConsolidator, TooManyRetirementsError, share_of
+from memhost.engines.llm.consolidator import (
+    ModelConsolidator,
+    TooManyRetirementsError,
+    entries_that_fit,
+)
 from memhost.engines.protocols import Consolidator
 from memhost.engines.rules.consolidator import RuleTidier
 from memhost.service.context import OperationContext
@@ -104,7 +108,8 @@ class ConsolidationStage:
         def choose_an_engine(ctx: OperationContext) -> None:
             if budget.mode(ctx) == "model" and window:
                 given_up = staging.beyond_the_model(ctx, run.entries)
-                run.by_model, run.entries = not given_up, given_up or share_of(run.entries, window)
+                run.by_model = not given_up
+                run.entries = given_up or entries_that_fit(run.entries, window)
             if run.by_model:
                 staging.count_attempt(ctx, run.entries)
             if not (run.by_model and run_log.in_an_outage(ctx.tx)):

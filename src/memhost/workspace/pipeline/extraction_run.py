@@ -14,7 +14,7 @@ from memhost.engines.llm.chat import (
     OutageError,
     Prompt,
 )
-from memhost.engines.llm.client import CapReachedError, answers_others
+from memhost.engines.llm.client import CapReachedError, answers_harmless_prompt
 from memhost.engines.llm.extractor import ModelExtractor, TruncatedError
 from memhost.engines.rules.extractor import RuleExtractor, episodes, remark_rows
 from memhost.service.context import OperationContext
@@ -169,7 +169,11 @@ class ExtractionRun:
             else:
                 self._refund_attempt(batch)
                 ask = partial(llm.ask, self._caller)
-                if outage.may_be_the_prompt and prompt and await answers_others(ask, prompt):
+                if (
+                    outage.may_be_the_prompt
+                    and prompt
+                    and await answers_harmless_prompt(ask, prompt)
+                ):
                     await self._record_failure(batch, outage)
                     return False
             raise

@@ -6,8 +6,6 @@ from memhost.engines.llm.providers.command import CommandChat
 from memhost.engines.llm.providers.openai import OpenAIChat
 from memhost.types.settings import ModelSettings
 
-__all__ = ["open_chat"]
-
 
 def open_chat(settings: ModelSettings) -> Chat:
     """Create the `Chat`. It sends nothing and reads no key, so a host starts during an outage."""

@@ -8,14 +8,7 @@ from typing import Any
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from memhost.engines.llm.chat import BadReplyError, Completion, Message, Prompt, ToolCall
-from memhost.engines.llm.providers import errors
-from memhost.engines.llm.providers.http import (
-    ProviderHttp,
-    arguments_of,
-    endpoint,
-    narrowed,
-    never_blank,
-)
+from memhost.engines.llm.providers import errors, http
 from memhost.types.settings import ModelSettings
 
 _OFFICIAL_URL = "https://api.anthropic.com"
@@ -46,18 +39,18 @@ class _Reply(BaseModel):
 
 class AnthropicChat:
     def __init__(self, settings: ModelSettings) -> None:
-        url = endpoint(settings.base_url or _OFFICIAL_URL, "/messages")
-        self._exchange = ProviderHttp(url, settings)
+        url = http.endpoint(settings.base_url or _OFFICIAL_URL, "/messages")
+        self._http = http.ProviderHttp(url, settings)
         self._model = settings.name
 
     async def aclose(self) -> None:
-        await self._exchange.aclose()
+        await self._http.aclose()
 
     async def complete(self, prompt: Prompt) -> Completion:
         headers = {"Anthropic-Version": _VERSION}
-        if key := self._exchange.key():
+        if key := self._http.key():
             headers["X-Api-Key"] = key
-        return _completion(await self._exchange.post(self._request(prompt), headers))
+        return _completion(await self._http.post(self._request(prompt), headers))
 
     def _request(self, prompt: Prompt) -> dict[str, Any]:
         request: dict[str, Any] = {
@@ -68,7 +61,7 @@ class AnthropicChat:
         if prompt.system.strip():
             request["system"] = prompt.system
         if prompt.schema is not None:
-            schema = narrowed(prompt.schema, _takes)
+            schema = http.narrowed(prompt.schema, _supports)
             request["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         if prompt.tools:
             request["tools"] = [
@@ -82,7 +75,7 @@ class AnthropicChat:
         return request
 
 
-def _takes(keyword: str, value: Any) -> bool:
+def _supports(keyword: str, value: Any) -> bool:
     return keyword in _KEYWORDS or (keyword == "minItems" and value <= 1)
 
 
@@ -98,12 +91,12 @@ def _turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
 def _blocks(message: Message) -> list[dict[str, Any]]:
     if message.native:
         return list(message.native)
-    text = never_blank(message.text)
+    text = http.never_blank(message.text)
     if message.role == "tool":
         result = {"type": "tool_result", "tool_use_id": message.answers, "content": text}
         return [{**result, "is_error": message.failed}]
     calls = [
-        {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": http.arguments_of(call)}
         for call in message.calls
     ]
     return calls if calls and not message.text.strip() else [{"type": "text", "text": text}, *calls]

@@ -46,7 +46,7 @@ class CommandChat:
     async def aclose(self) -> None:
         """Do nothing: each call has its own process."""
 
-    async def _run(self, given: bytes) -> bytes:
+    async def _run(self, data: bytes) -> bytes:
         name, *arguments = self._settings.command
         if not (program := shutil.which(os.path.expanduser(name))):  # noqa: ASYNC240, PTH111
             raise OutageError("the model's `command` names no program that can be run")
@@ -66,9 +66,9 @@ class CommandChat:
                 raise OutageError(f"the model's `command` cannot be started: {cause}") from None
             try:
                 with anyio.move_on_after(self._settings.timeout_seconds) as timeout:
-                    output = await _exchange(process, given)
+                    output = await _communicate(process, data)
             finally:
-                await _end(process)
+                await _kill(process)
         if timeout.cancelled_caught:
             cause = "the model's `command` gave no answer within `timeout_seconds`"
             raise OutageError(cause, may_be_billed=True)
@@ -80,7 +80,7 @@ class CommandChat:
         return output
 
 
-async def _exchange(process: Process, given: bytes) -> bytes:
+async def _communicate(process: Process, data: bytes) -> bytes:
     """Write the prompt and read the output concurrently, since a full pipe would block either."""
     assert process.stdin
     assert process.stdout
@@ -88,7 +88,7 @@ async def _exchange(process: Process, given: bytes) -> bytes:
 
     async def write() -> None:
         with suppress(anyio.BrokenResourceError, OSError):  # it need not read all of the prompt
-            await stdin.send(given)
+            await stdin.send(data)
             await stdin.aclose()
 
     async with anyio.create_task_group() as tasks:
@@ -103,7 +103,7 @@ async def _exchange(process: Process, given: bytes) -> bytes:
     return bytes(output)
 
 
-async def _end(process: Process) -> None:
+async def _kill(process: Process) -> None:
     with suppress(ProcessLookupError, PermissionError):
         if hasattr(os, "killpg"):
             os.killpg(process.pid, signal.SIGKILL)

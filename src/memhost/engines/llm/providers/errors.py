@@ -17,7 +17,7 @@ import httpx
 
 from memhost.engines.llm.chat import BadReplyError, ContextOverflowError, OutageError
 
-_LONGEST_WAIT = 3600
+_MAX_WAIT = 3600
 # Read only the start of an error: the cause comes first, and later text may quote the prompt.
 _READ = 400
 
@@ -108,7 +108,7 @@ def failure_of(response: httpx.Response, body: Any) -> Exception:
     wait = _retry_after(response.headers)
     if status == 413:
         return _overflow()
-    if status in (400, 422, 429, 500) and (failure := _stated(said, status, wait)):
+    if status in (400, 422, 429, 500) and (failure := _from_message(said, status, wait)):
         return failure
     # A 400 that is not JSON, as from plain HTTP sent to a TLS port, does not come from a model.
     if status in (400, 422) and not isinstance(body, str):
@@ -122,11 +122,11 @@ def failure_of(response: httpx.Response, body: Any) -> Exception:
             cause, wait, may_be_billed=status in (504, 524), may_be_the_prompt=unexplained
         )
     if 300 <= status < 400:
-        return OutageError("the model's `base_url` redirects; set it to the address it leads to")
+        return OutageError("the model's `base_url` redirects; set it to the redirect's target")
     return not_this_protocol(status)
 
 
-def _stated(said: str, status: int, wait: float | None) -> Exception | None:
+def _from_message(said: str, status: int, wait: float | None) -> Exception | None:
     if _GARBLED.search(said):  # first, because this error quotes arbitrary model output
         return BadReplyError("the server could not parse the reply as JSON or as a tool call")
     if _CREDIT.search(said):
@@ -136,7 +136,7 @@ def _stated(said: str, status: int, wait: float | None) -> Exception | None:
     if _FILTERED.search(said):
         return filtered()
     if _OLD_LIMIT.search(said):
-        return RenamedLimitError("the model refuses `max_tokens`; the next call does without", 0)
+        return RenamedLimitError("the model refuses `max_tokens`; the next call will omit it", 0)
     causes = (cause for phrases, cause in _SET_UP if status != 429 and phrases.search(said))
     return next(map(OutageError, causes), None)
 
@@ -159,7 +159,7 @@ def _retry_after(headers: httpx.Headers) -> float | None:
         seconds = float(stated)
     with suppress(ValueError):
         seconds = float(headers.get("Retry-After-Ms", "")) / 1000
-    return None if math.isnan(seconds) else min(max(seconds, 0), _LONGEST_WAIT)
+    return None if math.isnan(seconds) else min(max(seconds, 0), _MAX_WAIT)
 
 
 def unreachable(error: Exception) -> OutageError:
@@ -181,7 +181,7 @@ def unreachable(error: Exception) -> OutageError:
 
 def not_this_protocol(status: int = 200) -> OutageError:
     return OutageError(
-        f"the model's address answered HTTP {status}, but not as its provider does; "
+        f"got HTTP {status} with a body that does not match the model's provider; "
         "check `base_url` and `provider`"
     )
 

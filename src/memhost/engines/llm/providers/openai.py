@@ -6,14 +6,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from memhost.engines.llm.chat import Completion, Message, OutageError, Prompt, ToolCall
-from memhost.engines.llm.providers import errors
-from memhost.engines.llm.providers.http import (
-    ProviderHttp,
-    arguments_of,
-    endpoint,
-    narrowed,
-    never_blank,
-)
+from memhost.engines.llm.providers import errors, http
 from memhost.types.settings import ModelSettings
 
 _OFFICIAL_URL = "https://api.openai.com"
@@ -72,21 +65,21 @@ class _Native(NamedTuple):
 
 class OpenAIChat:
     def __init__(self, settings: ModelSettings) -> None:
-        url = endpoint(settings.base_url or _OFFICIAL_URL, "/chat/completions")
-        self._exchange = ProviderHttp(url, settings)
+        url = http.endpoint(settings.base_url or _OFFICIAL_URL, "/chat/completions")
+        self._http = http.ProviderHttp(url, settings)
         self._model = settings.name
         # OpenAI's reasoning models refuse the old name. Other servers may ignore the new one,
         # and would then write without a limit.
         self._limit = "max_completion_tokens" if url.host.endswith(_OPENAI_HOSTS) else "max_tokens"
 
     async def aclose(self) -> None:
-        await self._exchange.aclose()
+        await self._http.aclose()
 
     async def complete(self, prompt: Prompt) -> Completion:
-        key = self._exchange.key()
+        key = self._http.key()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
-            reply = _Reply.model_validate(await self._exchange.post(self._request(prompt), headers))
+            reply = _Reply.model_validate(await self._http.post(self._request(prompt), headers))
         except errors.RenamedLimitError:  # OpenAI, behind a proxy
             self._limit = "max_completion_tokens"
             raise
@@ -98,11 +91,11 @@ class OpenAIChat:
         system = [{"role": "system", "content": prompt.system}] if prompt.system.strip() else []
         request: dict[str, Any] = {
             "model": self._model,
-            "messages": [*system, *map(_sent, prompt.messages)],
+            "messages": [*system, *map(_encode_message, prompt.messages)],
             self._limit: prompt.max_tokens,
         }
         if prompt.schema is not None:
-            schema = narrowed(prompt.schema, _takes)
+            schema = http.narrowed(prompt.schema, _supports)
             request["response_format"] = {
                 "type": "json_schema",
                 "json_schema": {"name": "reply", "strict": True, "schema": schema},
@@ -123,14 +116,14 @@ class OpenAIChat:
         return request
 
 
-def _takes(keyword: str, value: Any) -> bool:
+def _supports(keyword: str, value: Any) -> bool:
     if keyword in _LARGEST_BOUND:
         return bool(value <= _LARGEST_BOUND[keyword])
     return keyword not in _REFUSED_KEYWORDS
 
 
-def _sent(message: Message) -> dict[str, Any]:
-    sent: dict[str, Any] = {"role": message.role, "content": never_blank(message.text)}
+def _encode_message(message: Message) -> dict[str, Any]:
+    sent: dict[str, Any] = {"role": message.role, "content": http.never_blank(message.text)}
     if message.role == "tool":
         sent["tool_call_id"] = message.answers
     if message.calls:
@@ -143,7 +136,7 @@ def _sent(message: Message) -> dict[str, Any]:
                 "type": "function",
                 "function": {
                     "name": call.name,
-                    "arguments": json.dumps(arguments_of(call), ensure_ascii=False),
+                    "arguments": json.dumps(http.arguments_of(call), ensure_ascii=False),
                 },
                 **native.by_call.get(call.id, {}),
             }
@@ -165,10 +158,12 @@ def _completion(reply: _Reply, turn: int) -> Completion:
     # Some count reasoning only in the total, and some report zeros for "unknown".
     parts = (usage.prompt_tokens or 0) + (usage.completion_tokens or 0)
     tokens = max(parts, usage.total_tokens or 0) or None
-    return Completion(_received(choice.message, turn), tokens, choice.finish_reason == "length")
+    return Completion(
+        _decode_message(choice.message, turn), tokens, choice.finish_reason == "length"
+    )
 
 
-def _received(message: _Message, turn: int) -> Message:
+def _decode_message(message: _Message, turn: int) -> Message:
     text = message.content or ""
     if not isinstance(text, str):
         text = "".join(part.text for part in text if part.type == "text")

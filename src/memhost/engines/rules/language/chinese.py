@@ -2,9 +2,9 @@
 
 import re
 
-from .rule_types import ComparisonRules, Cue, Language, Phrases, Strength, Veto, one_of
+from .rule_types import ComparisonRules, Cue, Language, Phrases, Strength, Veto, label_cues, one_of
 
-_TWINS = """
+_SCRIPT_PAIRS = """
     决決 们們 后後 远遠 总總 请請 别別 许許 选選 择擇 采採 为為 换換 迁遷 统統 问問 题題 现現
     来來 败敗 错錯 报報 会會 导導 这這 个個 还還 没沒 虑慮 议議 说說 时時 暂暫 务務 须須 记記
     则則 规規 约約 结結 论論 训訓 码碼 档檔 试試 应應 该該 欢歡 习習 惯慣 弃棄 废廢 复復 设設
@@ -14,16 +14,16 @@ _TWINS = """
     补補 验驗 范範 志誌 仓倉 处處 缓緩 内內 检檢 达達 间間 区區 长長 类類 识識 临臨 实實 费費
     译譯 录錄 体體 万萬 准準 着著 当當 锁鎖 丢丟 东東 讨討
 """
-_TRADITIONAL = {pair[0]: pair[1] for pair in _TWINS.split()}
+_TRADITIONAL = {pair[0]: pair[1] for pair in _SCRIPT_PAIRS.split()}
 _CLASS_OR_CHARACTER = re.compile(r"\[[^\]]*\]|.")
 
 
 def _either_script(match: re.Match[str]) -> str:
     piece = match[0]
-    twins = "".join(_TRADITIONAL.get(character, "") for character in piece)
-    if not twins:
+    traditional = "".join(_TRADITIONAL.get(character, "") for character in piece)
+    if not traditional:
         return piece
-    return f"{piece[:-1]}{twins}]" if len(piece) > 1 else f"[{piece}{twins}]"
+    return f"{piece[:-1]}{traditional}]" if len(piece) > 1 else f"[{piece}{traditional}]"
 
 
 def _phrases(*patterns: str) -> Phrases:
@@ -39,7 +39,6 @@ _FAILS = one_of("失败 报错 出错 崩溃 卡死 卡住 挂 超时 死锁 乱
 
 _HENCEFORTH = _phrases(r"^(?:请|你|我们|咱们)?(?:以后|往后)|今后|从现在(?:起|开始)|从今")
 _LATER = _phrases(r"再(?:说|聊)|有空|(?:以后|今后)(?:我们)?(?:再|的|可能|也许|可以|会|我[^们])")
-_REMEMBER = _phrases(r"^请?记住[:：，,] ?")
 _IMPERATIVE = _phrases(r"请|要|必须|别|禁止|^(?:用|使用|先|写|保持)")
 
 _CUES = (
@@ -171,31 +170,14 @@ CHINESE = Language(
         one_of("好的 好 行 嗯 那 那么 另外 对了 还有 所以 总之 顺便说一下 最后") + r"[，,] ?",
         r"(?:备注|重要|补充)[:：] ?",
     ),
-    labels=(
-        Cue(
-            "Decision:",
-            "decision",
-            _phrases(rf"^【?(?:最终)?(?:决定|决策){_COLON}"),
-            strength=Strength.STANDING,
-            user_only=False,
-            min_words=1,
-        ),
-        Cue(
-            "Rule:",
-            "request",
-            _phrases(rf"^【?(?:规则|约定|规范){_COLON}"),
-            strength=Strength.STANDING,
-        ),
-        Cue("Remember:", "request", _REMEMBER, needs=_IMPERATIVE, strength=Strength.EXPLICIT),
-        Cue("Remember:", "decision", _REMEMBER, strength=Strength.EXPLICIT),
-        Cue(
-            "Lesson:",
-            "pattern",
-            _phrases(rf"^【?(?:教训|踩坑|踩了一?个坑){_COLON}"),
-            strength=Strength.STANDING,
-            user_only=False,
-        ),
-        Cue("Heads up:", "pattern", _phrases(rf"^【?(?:注意|小心){_COLON}"), unless=_IMPERATIVE),
+    labels=label_cues(
+        decision=_phrases(rf"^【?(?:最终)?(?:决定|决策){_COLON}"),
+        rule=_phrases(rf"^【?(?:规则|约定|规范){_COLON}"),
+        remember=_phrases(r"^请?记住[:：，,] ?"),
+        imperative=_IMPERATIVE,
+        lesson=_phrases(rf"^【?(?:教训|踩坑|踩了一?个坑){_COLON}"),
+        warning=_phrases(rf"^【?(?:注意|小心){_COLON}"),
+        not_a_warning=_IMPERATIVE,
     ),
     list_titles=(
         Cue(

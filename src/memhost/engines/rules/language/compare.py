@@ -94,24 +94,24 @@ def _value_differs(a: _ParsedStatement, b: _ParsedStatement) -> bool:
         return False
     only_a, only_b = a.terms - b.terms, b.terms - a.terms
     return (
-        _fills_one_place(only_a, a)
-        and _fills_one_place(only_b, b)
+        _fills_one_slot(only_a, a)
+        and _fills_one_slot(only_b, b)
         and {name for name, _ in a.relations} == {name for name, _ in b.relations}
         and may_be_rivals(only_a, only_b, broad=a.broad or b.broad)
         and len({_unit(a, only_a), _unit(b, only_b)} - {None}) < 2
     )
 
 
-def _unit(claim: _ParsedStatement, terms: Terms) -> str | None:
+def _unit(statement: _ParsedStatement, terms: Terms) -> str | None:
     """Return the unit of the number among the terms, so 400 lines do not displace 10 files."""
-    for term, following in pairwise(claim.sequence):
+    for term, following in pairwise(statement.sequence):
         if term in terms and term[0].isdigit():
             return dimension(following)
     return None
 
 
-def _fills_one_place(terms: Terms, claim: _ParsedStatement) -> bool:
-    return bool(terms) and any(terms <= value < claim.terms for value in claim.values)
+def _fills_one_slot(terms: Terms, statement: _ParsedStatement) -> bool:
+    return bool(terms) and any(terms <= value < statement.terms for value in statement.values)
 
 
 @lru_cache(maxsize=32768)

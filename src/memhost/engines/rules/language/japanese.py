@@ -1,6 +1,6 @@
 """Rules for Japanese. The verb comes last, so cues match sentence endings; reasons come first."""
 
-from .rule_types import ComparisonRules, Cue, Language, Phrases, Strength, Veto, one_of
+from .rule_types import ComparisonRules, Cue, Language, Phrases, Strength, Veto, label_cues, one_of
 
 _END = r"(?:ね|よ|な)?[。．.！!\s]*$"
 _COLON = r"(?:[:：]|】) ?"
@@ -17,7 +17,6 @@ _FAILS = one_of(
 )
 
 _HENCEFORTH = Phrases(r"今後[^のと]|これからは|以後は|次回から|今度から")
-_REMEMBER = Phrases(r"^覚えて(?:おいて)?(?:ください|ね)?[:：、] ?")
 _IMPERATIVE = Phrases(rf"(?:{_ORDER}|[うくつむる]|(?<![でま])す|ない){_END}")
 _NOT_DECIDED = Phrases(rf"(?:ください|ほしい){_END}", r"かを?決め|(?:決め|決まっ|決定し)てい[まな]")
 
@@ -170,28 +169,14 @@ JAPANESE = Language(
         r"じゃあ",
         r"(?:補足|メモ|重要)[:：] ?",
     ),
-    labels=(
-        Cue(
-            "Decision:",
-            "decision",
-            Phrases(rf"^【?決定(?:事項)?{_COLON}"),
-            strength=Strength.STANDING,
-            user_only=False,
-            min_words=1,
-        ),
-        Cue(
-            "Rule:", "request", Phrases(rf"^【?(?:ルール|規約){_COLON}"), strength=Strength.STANDING
-        ),
-        Cue("Remember:", "request", _REMEMBER, needs=_IMPERATIVE, strength=Strength.EXPLICIT),
-        Cue("Remember:", "decision", _REMEMBER, strength=Strength.EXPLICIT),
-        Cue(
-            "Lesson:",
-            "pattern",
-            Phrases(rf"^【?(?:教訓|ハマりどころ|落とし穴|学び){_COLON}"),
-            strength=Strength.STANDING,
-            user_only=False,
-        ),
-        Cue("Heads up:", "pattern", Phrases(rf"^【?注意点?{_COLON}"), unless=_IMPERATIVE),
+    labels=label_cues(
+        decision=Phrases(rf"^【?決定(?:事項)?{_COLON}"),
+        rule=Phrases(rf"^【?(?:ルール|規約){_COLON}"),
+        remember=Phrases(r"^覚えて(?:おいて)?(?:ください|ね)?[:：、] ?"),
+        imperative=_IMPERATIVE,
+        lesson=Phrases(rf"^【?(?:教訓|ハマりどころ|落とし穴|学び){_COLON}"),
+        warning=Phrases(rf"^【?注意点?{_COLON}"),
+        not_a_warning=_IMPERATIVE,
     ),
     list_titles=(
         Cue("Decisions", "decision", Phrases("決定事項|決まったこと"), strength=Strength.STANDING),

@@ -76,6 +76,28 @@ class Cue:
         return self.needs is None or self.needs.found_in(sentence)
 
 
+def label_cues(
+    *,
+    decision: Phrases,
+    rule: Phrases,
+    remember: Phrases,
+    imperative: Phrases,
+    lesson: Phrases,
+    warning: Phrases,
+    not_a_warning: Phrases | None = None,
+) -> tuple[Cue, ...]:
+    """Return the cues for the labels that every language has, given how it spells them."""
+    standing, explicit = Strength.STANDING, Strength.EXPLICIT
+    return (
+        Cue("Decision:", "decision", decision, strength=standing, user_only=False, min_words=1),
+        Cue("Rule:", "request", rule, strength=standing),
+        Cue("Remember:", "request", remember, needs=imperative, strength=explicit),
+        Cue("Remember:", "decision", remember, strength=explicit),
+        Cue("Lesson:", "pattern", lesson, strength=standing, user_only=False),
+        Cue("Heads up:", "pattern", warning, unless=not_a_warning),
+    )
+
+
 @dataclass(frozen=True)
 class Veto:
     """A reason to make no record of a sentence that has a cue.

@@ -158,8 +158,8 @@ def _judge(message: str, sentence: Sentence, role: Role) -> Verdict:
     if not (_may_match(search, quote) or _may_match(search, sentence.title[-_MAX_TITLE:])):
         return Verdict(sentence, reason="a question" if quote.endswith(_ASKS) else "no cue")
 
-    text, label = _open(_plain(quote))
-    said = _own_words(text)
+    text, label = _strip_openers(_plain(quote))
+    said = _mask_quotations(text)
     language = language_of(said)
     title = _plain(sentence.title[-_MAX_TITLE:]).lstrip("# ")
     label = label or _label_from(title, listed=sentence.listed)
@@ -181,7 +181,7 @@ def _judge(message: str, sentence: Sentence, role: Role) -> Verdict:
     if title and language_of(title).borrowed_titles.found_in(title):
         reason: str | None = "under a title that quotes or proposes"
     else:
-        reason = _objection(said, deciding, cue, strength, language)
+        reason = _veto_reason(said, deciding, cue, strength, language)
     statement = None if reason else Statement(deciding.kind, quote, text)
     return Verdict(sentence, statement, name, reason, strength)
 
@@ -208,7 +208,7 @@ def _label_from(title: str, *, listed: bool) -> Cue | None:
     if not title:
         return None
     # "Rule:" or "Remember:" on a line of its own usually heads the constraints of one task.
-    rest, label = _open(title)
+    rest, label = _strip_openers(title)
     if label and not rest and label.kind != "request" and label.strength is Strength.STANDING:
         return label
     titles = language_of(title).list_titles if listed else ()
@@ -218,12 +218,12 @@ def _label_from(title: str, *, listed: bool) -> Cue | None:
 def _names_cause(quote: str) -> bool:
     if len(quote) > _MAX_QUOTE or not _may_match(_cause_filter(), quote):
         return False
-    said = _own_words(_open(_plain(quote))[0])
+    said = _mask_quotations(_strip_openers(_plain(quote))[0])
     if said.endswith(_ASKS + _INTRODUCES):
         return False
     language = language_of(said)
     cue = next((cue for cue in language.causes if cue.fits(said)), None)
-    return cue is not None and not _objection(said, cue, cue, cue.strength, language)
+    return cue is not None and not _veto_reason(said, cue, cue, cue.strength, language)
 
 
 def _plain(quote: str) -> str:
@@ -232,7 +232,7 @@ def _plain(quote: str) -> str:
     return _STRAY_BOLD.sub("", _EMPHASIS.sub(lambda match: match[1] or match[2], text))
 
 
-def _open(text: str) -> tuple[str, Cue | None]:
+def _strip_openers(text: str) -> tuple[str, Cue | None]:
     """Strip leading lead-ins and labels. Return the rest, and the last label."""
     label, start = None, 0
     folded = text.replace("’", "'")
@@ -249,12 +249,12 @@ def _open(text: str) -> tuple[str, Cue | None]:
             return text[start:].lstrip(), label
 
 
-def _own_words(text: str) -> str:
+def _mask_quotations(text: str) -> str:
     """Replace each code span and quotation with one opaque word, so it cannot match a cue."""
     return _QUOTATION.sub("Quoted", text.replace("’", "'"))
 
 
-def _objection(
+def _veto_reason(
     said: str, deciding: Cue, cue: Cue | None, strength: Strength, language: Language
 ) -> str | None:
     """Return why a sentence with a cue or a label is not a statement, or None if it is one."""
@@ -294,7 +294,7 @@ def _completed(message: str, first: Verdict, second: Verdict) -> Statement | Non
     quote = message[first.sentence.start : second.sentence.end]
     if len(quote) > _MAX_QUOTE:
         return None
-    said = _own_words(_plain(message[second.sentence.start : second.sentence.end]))
+    said = _mask_quotations(_plain(message[second.sentence.start : second.sentence.end]))
     if said.endswith(_ASKS + _INTRODUCES):
         return None
     language = language_of(said)
@@ -303,4 +303,6 @@ def _completed(message: str, first: Verdict, second: Verdict) -> Statement | Non
     else:
         separate = second.statement and second.statement.kind != "pattern"
         belongs = not separate and language.gives_reason.found_in(said)
-    return Statement(first.statement.kind, quote, _open(_plain(quote))[0]) if belongs else None
+    if not belongs:
+        return None
+    return Statement(first.statement.kind, quote, _strip_openers(_plain(quote))[0])

@@ -1,6 +1,6 @@
 """Rules for English. The larger tables are in `cues` and `comparison`."""
 
-from ..rule_types import Cue, Language, Phrases, Strength, one_of
+from ..rule_types import Cue, Language, Phrases, Strength, label_cues, one_of
 from .comparison import COMPARISON
 from .cues import CAUSES, IMPLIED_DECISIONS, PATTERNS, REQUESTS, STATED_DECISIONS, VETOES
 from .vocabulary import COLON, FROM_NOW_ON, ORDER
@@ -23,10 +23,6 @@ _CUE_PHRASE = one_of("""
     don'?t_forget (?:the|our)_team (?:needs?)_to heads_up stop(?:ped)?(?=_\\w+ing) refrain
     (?:mov|migrat)(?:e|ed|ing)(?=_(?:from|to|off|away)\\b) in_favou?r_of
 """)
-_REMEMBER = Phrases(
-    r"^(?:please )?(?:remember(?: this)?|keep in mind|for future reference)"
-    r"(?: that |(?:[,:!.]| [-–—]|—) ?)"
-)
 _IMPERATIVE = Phrases(
     rf"^(?:please |to )?(?:{ORDER}|no|only|do not|don't)\b(?! (?:is|are|\w+ (?:is|are))\b)",
     r"\b(?:you|must|should|i (?:like|want|hate))\b",
@@ -45,43 +41,24 @@ ENGLISH = Language(
         + r"(?:[,:!]| [-–—]|—) ?",
         r"[✅⚠️💡📌]+ ?",
     ),
-    labels=(
-        Cue(
-            "Decision:",
-            "decision",
-            Phrases(
-                rf"^(?:(?:final|design|team|architecture) )?decision(?: made)?{COLON}",
-                rf"^(?:final call|change of plans?|decision from [^:,.]{{1,40}}?){COLON}",
-            ),
-            strength=Strength.STANDING,
-            user_only=False,
-            min_words=1,
+    labels=label_cues(
+        decision=Phrases(
+            rf"^(?:(?:final|design|team|architecture) )?decision(?: made)?{COLON}",
+            rf"^(?:final call|change of plans?|decision from [^:,.]{{1,40}}?){COLON}",
         ),
-        Cue(
-            "Rule:",
-            "request",
-            Phrases(
-                rf"^(?:(?:new|house|team|one) )?(?:rule(?: of thumb)?|convention|policy){COLON}"
-            ),
-            strength=Strength.STANDING,
+        rule=Phrases(
+            rf"^(?:(?:new|house|team|one) )?(?:rule(?: of thumb)?|convention|policy){COLON}"
         ),
-        Cue("Remember:", "request", _REMEMBER, needs=_IMPERATIVE, strength=Strength.EXPLICIT),
-        Cue("Remember:", "decision", _REMEMBER, strength=Strength.EXPLICIT),
-        Cue(
-            "Lesson:",
-            "pattern",
-            Phrases(
-                r"^(?:one |an?(?:other)? )?(?:gotcha|pitfall|lessons?(?: learn(?:ed|t))?): ?",
-                r"^til\b:? (?:that )?",
-            ),
-            strength=Strength.STANDING,
-            user_only=False,
+        remember=Phrases(
+            r"^(?:please )?(?:remember(?: this)?|keep in mind|for future reference)"
+            r"(?: that |(?:[,:!.]| [-–—]|—) ?)"
         ),
-        Cue(
-            "Heads up:",
-            "pattern",
-            Phrases(rf"^(?:heads[-\s]up|watch out|beware|careful|known issue)(?:{COLON}|, )"),
+        imperative=_IMPERATIVE,
+        lesson=Phrases(
+            r"^(?:one |an?(?:other)? )?(?:gotcha|pitfall|lessons?(?: learn(?:ed|t))?): ?",
+            r"^til\b:? (?:that )?",
         ),
+        warning=Phrases(rf"^(?:heads[-\s]up|watch out|beware|careful|known issue)(?:{COLON}|, )"),
     ),
     list_titles=(
         Cue(
