@@ -1,4 +1,4 @@
-"""The sections of the configuration. `config/memhost.toml` explains each setting."""
+"""The sections of the configuration. `make docs` copies these docstrings into the manual."""
 
 import shlex
 from typing import Annotated, Literal, Self
@@ -18,32 +18,49 @@ from memhost.types.staging import Lifetime
 
 class Limits(Value):
     observation_bytes: PositiveInt = 64 * 1024
+    """The JSON of one observation. The next three limits are also for one observation."""
     excerpts: PositiveInt = 32
     excerpt_characters: PositiveInt = 8000
     tool_summaries: PositiveInt = 64
     request_bytes: PositiveInt = 4 * 1024 * 1024
+    """One request to a gateway."""
     backup_bytes: PositiveInt = 16 * 1024**3
+    """One backup that is restored, unpacked."""
     pending_observations: PositiveInt = 100_000
+    """Turns of one workspace that may await extraction. Further ones get `backlog_full`."""
     record_characters: PositiveInt = 200_000
+    """One record, with its front matter."""
 
 
 class PipelineSettings(Value):
     paused: bool = False
+    """Store and index turns, but extract and consolidate only on `pipeline.run`."""
     min_entries: PositiveInt = 32
+    """Staging is consolidated once it reaches this, `min_bytes` or `max_age_seconds`."""
     min_bytes: PositiveInt = 256 * 1024
     max_age_seconds: NonNegativeFloat = 2
     lease_seconds: Lifetime = 10
+    """The pipeline renews its locks, so this is only how long a dead process blocks others."""
     attempts: PositiveInt = 3
+    """Failures before a turn is set aside, or before the rules file an LLM run's entries."""
     retry_seconds: NonNegativeFloat = 0.5
+    """The first pause between attempts."""
 
 
 class TidySettings(Value):
     every_hours: PositiveFloat = 1
+    """How often an active workspace is tidied. `pipeline.run` always tidies."""
     superseded_days: PositiveFloat = 30
+    """A record that was replaced this long ago is archived."""
     outdated_days: PositiveFloat = 180
+    """An episode or resolved record is archived if neither changed nor read for this long."""
     unused_days: PositiveFloat = 90
+    """A record with at most one source is archived if it is unread this long while others are read.
+    A decision or request is only listed for review."""
     noisy_characters: PositiveInt = 6000
+    """A longer record loses repeated lines, and an episode is shortened. An LLM rewrites it."""
     much_used_reads: PositiveInt = 20
+    """A record that has been read this often is never tidied."""
 
 
 def _folded(value: object) -> object:
@@ -58,18 +75,33 @@ class ModelSettings(Value):
     provider: Annotated[Literal["openai", "anthropic", "command"], BeforeValidator(_folded)] = (
         "openai"
     )
+    """`openai` is any OpenAI-compatible endpoint."""
     base_url: str = ""
+    """By default the provider's own. It may end in `/v1` or the whole route, and takes no user,
+    password or query. `HTTPS_PROXY`, `HTTP_PROXY`, `NO_PROXY` and `SSL_CERT_FILE` apply."""
     name: Annotated[Text, Field(max_length=200)] = ""
     command: Annotated[tuple[str, ...], BeforeValidator(_as_arguments)] = ()
+    """The program and its arguments, for the `command` provider."""
     api_key_env: str = ""
+    """The variable that holds the key. Without it, no key is sent."""
     language: Annotated[str, Field(max_length=60)] = ""
+    """The language of the records. By default, that of the conversation."""
     daily_tokens: Count | None = None
+    """The cap for each workspace and UTC day, at first 1,000,000. A call reserves its prompt and
+    `reply_tokens` until the provider's count replaces them. An unanswered call keeps both."""
     context_tokens: Annotated[int, Field(ge=2048)] = 16_384
+    """The most that one call may take, in and out. A batch of turns fits in this, and in three
+    times `reply_tokens`."""
     reply_tokens: Annotated[int, Field(ge=64)] = 4096
+    """The part of that for the reply, reasoning included. At most a third is used."""
     timeout_seconds: Lifetime = 180
+    """For a whole call, which is one request: not streamed, retried or redirected."""
     concurrent_calls: PositiveInt = 4
+    """For the whole host. Workspaces take turns, and waiting costs no attempt."""
     steps: PositiveInt = 8
+    """Replies in one consolidation. It ends sooner once every entry is filed without error."""
     retire_share: Annotated[float, Field(ge=0, le=1)] = 0.25
+    """A run that retires over three records, and over this share of the open ones, is refused."""
 
     @model_validator(mode="after")
     def _names_a_model_or_a_program(self) -> Self:
@@ -82,53 +114,81 @@ class ModelSettings(Value):
 
 class EmbeddingSettings(Value):
     provider: Annotated[Literal["onnx", "openai"], BeforeValidator(_folded)] = "onnx"
+    """`onnx` runs in this process. `openai` is any compatible `/embeddings` endpoint."""
     name: Annotated[str, Field(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
+    """A mean-pooled ONNX model on the Hugging Face hub or in a folder, or the endpoint's model. The
+    default is for English, and is downloaded (23 MB) at its first use."""
     file: str = "onnx/model_quantized.onnx"
+    """The weights within that model, which also needs a `tokenizer.json`."""
     base_url: str = ""
     api_key_env: str = ""
     query_prefix: str = ""
+    """Some models want `query: ` here, and `passage: ` as `text_prefix`."""
     text_prefix: str = ""
     least_similarity: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    """A lower cosine is no match. The best value depends on the model."""
     timeout_seconds: Lifetime = 60
     query_seconds: Lifetime = 2
+    """How long a search waits for an endpoint."""
     memory_bytes: PositiveInt = 512 * 1024**2
+    """For vectors, 1.5 KB each by default. Other workspaces' go first, then the oldest turns'."""
 
 
 class StoreSettings(Value):
     lock_seconds: Lifetime = 10
+    """How long a write waits for another process, before it gets `store_unavailable`."""
     connections: Annotated[int, Field(ge=2)] = 16
+    """For one host, half of them for reads. They keep no state between transactions."""
     connect_seconds: Lifetime = 5
+    """How long connecting, or waiting for a free connection, may take."""
     statement_seconds: Lifetime = 60
     idle_transaction_seconds: Lifetime = 5
+    """A host that stalls this long loses its transaction. Keep it under `lock_seconds`."""
 
 
 class Retention(Value):
     observation_days: PositiveFloat = 180
     observation_bytes: PositiveInt = 1024**3
     idempotency_days: PositiveFloat = 30
+    """A retry is recognised for at least this long, even when its observation has gone."""
     audit_days: PositiveFloat = 365
     audit_entries: PositiveInt = 2_000_000
 
 
 class Redaction(Value):
     patterns: tuple[str, ...] = ()
+    """RE2 patterns, so without lookaround or backreferences. The whole match is redacted. `^` and
+    `$` match at every line, and are faster than the anchors for the whole text. An invalid pattern,
+    or one that matches the empty string, is refused."""
     literals: tuple[str, ...] = ()
+    """Exact, case-sensitive strings to redact, also where JSON has escaped them."""
     project_roots: tuple[str, ...] = ()
+    """Paths under these absolute folders become relative, and the longest root wins. `/`, a drive,
+    `/home` and `/Users` are ignored."""
 
 
 class HostSettings(Value):
     runtime_id: Name = "local"
+    """Names who reported a turn. Bookmarks use it, so a change reads transcripts again."""
     mailbox_capacity: PositiveInt = 4096
+    """Messages that may wait for one actor. A sender waits 1 s, then gets `backlog_full`."""
     max_open_workspaces: PositiveInt = 128
+    """Actors running at once, with three open files each. It is lowered if the process may not open
+    eight times as many files. The least recently used actor makes room."""
     idle_seconds: PositiveFloat = 60
+    """An actor with no callers and no backlog stops after this long."""
     delivery_seconds: PositiveFloat = 30
+    """How long a turn is still retried once something waits for it."""
     shutdown_seconds: NonNegativeFloat = 5
+    """At shutdown, how long a gateway is waited for, and each pipeline may run."""
 
 
 class RemoteSettings(Value):
     timeout_seconds: PositiveFloat = 15
     attempts: PositiveInt = 4
+    """Each has `timeout_seconds`. Retries have jitter, and wait for any `Retry-After`."""
     ca_file: str = ""
+    """Your own certificate authority, for the gateway that `--url` or `url=` names."""
 
 
 class GatewaySettings(Value):
@@ -136,8 +196,11 @@ class GatewaySettings(Value):
     certfile: str = ""
     keyfile: str = ""
     body_seconds: PositiveFloat = 10
+    """How long a request's body may take to arrive, and a client may leave a reply unread."""
     drain_seconds: NonNegativeFloat = 10
+    """How long requests in flight may take to finish after SIGTERM or Ctrl-C."""
     requests_per_token: PositiveInt = 2048
+    """Requests that one token may have in flight. Further ones get `backlog_full`."""
 
 
 class WorkspaceBackendRef(Value):
@@ -157,15 +220,28 @@ class WorkspaceBackendRef(Value):
 
 
 class Config(Value):
+    """All settings. `--config`, `MEMHOST_CONFIG` or `open_host(config=...)` names a TOML file of
+    those to change. An unknown setting is an error."""
+
     host: HostSettings = HostSettings()
     store: StoreSettings = StoreSettings()
+    """All but `lock_seconds` are for PostgreSQL."""
     limits: Limits = Limits()
+    """Keep a Runtime's limits at or under its gateway's, because turns are cut to fit them."""
     pipeline: PipelineSettings = PipelineSettings()
     model: ModelSettings | None = None
+    """This section turns on the LLM engine. Only `name`, or else `command`, is required."""
     embeddings: EmbeddingSettings | None = None
+    """This section, even if empty, adds search by meaning. It needs the `embeddings` extra."""
     tidy: TidySettings = TidySettings()
     retention: Retention = Retention()
+    """For each workspace, the oldest go first. Records, their quotes and unextracted turns always
+    stay. So do the newest `pending_observations` turns that an LLM has yet to redo."""
     redaction: Redaction = Redaction()
     gateway: GatewaySettings = GatewaySettings()
+    """For `memhost serve`. The first three are also flags."""
     remote: RemoteSettings = RemoteSettings()
+    """For requests to a gateway."""
     workspaces: dict[WorkspacePattern, WorkspaceBackendRef] = Field(default_factory=dict)
+    """Where workspaces live, by id, prefix or `*`. The default is the host's store or gateway. For
+    example: `"team-*" = { url = "https://memory.example", token_env = "TEAM_TOKEN" }`."""

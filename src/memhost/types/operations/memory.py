@@ -21,87 +21,164 @@ from memhost.types.grants import Permission
 from memhost.types.operations.table import HOST_WIDE, SLOW, Operation, reads, writes
 
 DESCRIBE = reads("workspace.describe", None, Empty, status.Description)
+"""Says who the caller is, and which operations both its grant and its token allow."""
 STATUS = reads("workspace.status", "read", Empty, status.WorkspaceStatus)
+"""Gives counts, the backlog, the lease, the last run that was not skipped, and the spend."""
 AUDIT = reads("audit.list", "read", status.AuditRequest, Page[status.AuditEntry])
+"""Lists the audit log. A skipped run is not logged if it repeats the last entry."""
 EVENTS = reads("events.poll", "read", status.EventsRequest, status.Events)
+"""Waits briefly for events. `client.events()` repeats it, and resumes after a failure."""
 WORKERS = reads("worker.list", "read", PageRequest, Page[status.WorkerActivity])
+"""Counts each Worker's activity from the audit log, so only as far back as that goes."""
 
 PUSH = writes("observation.push", "observe", observations.MemoryObservation, observations.Receipt)
+"""Stores one turn, which needs an excerpt or a tool summary. The receipt says `queued` if
+extraction is due, or else `accepted`. `privacy.extract: false` keeps the turn out of the pipeline,
+and `privacy.searchable: false` also out of every read. Keys are scoped to the workspace, Runtime
+and Worker. A repeated key gets the first id and `duplicate_observation`, or `idempotency_conflict`
+if the redacted content differs in more than `observed_at`."""
 PUSH_BATCH = writes(
     "observation.batch", "observe", observations.ObservationBatch, Page[observations.Receipt]
 )
+"""Stores several turns, and gives their receipts in order. A bad turn is rejected alone."""
 BOOKMARK = reads(
     "observation.bookmark", "observe", observations.BookmarkRequest, observations.Bookmark
 )
+"""Finds the last of a transcript's fingerprints that a batch has saved."""
 OBSERVATIONS = reads(
     "observation.list",
     "read",
     PageRequest,
     Page[observations.StoredObservation],
 )
+"""Lists the stored turns."""
 OBSERVATION = reads(
     "observation.read", "read", observations.ObservationName, observations.StoredObservation
 )
+"""Reads one stored turn."""
 
 QUERY = reads("memory.query", "read", recall.QueryRequest, recall.Hits)
+"""Ranks records and turns together, by the query's first 48 terms. A query with no letter or digit,
+such as `*`, is matched literally in the records and the latest 1,000 turns. `worker_id` and
+`session_id` keep their turns, and the records that they support or wrote."""
 LIST = reads("memory.list", "read", records.ListRequest, Page[records.RecordHead])
+"""Lists records without their content."""
 READ = reads("memory.read", "read", records.ReadRequest, records.Record)
+"""Reads a record, or one of its earlier revisions."""
 HISTORY = reads("memory.history", "read", records.HistoryRequest, Page[records.Revision])
+"""Lists a record's revisions. Every change is one, and so is a deletion."""
 WRITE = writes("memory.write", "write", records.WriteRequest, records.WrittenRecord)
+"""Creates or replaces a record. Repeating another record's text gives a warning."""
 EDIT = writes("memory.edit", "write", records.EditRequest, records.WrittenRecord)
+"""Replaces `old`, which must occur exactly once, or changes the front matter."""
 DELETE = writes("memory.delete", "write", records.RecordWrite, records.RecordHead)
+"""Deletes a record of any kind, and keeps its history."""
 RESTORE = writes("memory.restore", "write", records.RestoreRequest, records.WrittenRecord)
+"""Brings back a deleted or archived record, or an earlier revision. A ticket can only be brought
+back as it was when deleted."""
 CONTEXT = reads("recall.context", "read", recall.ContextRequest, recall.MemoryContext)
+"""Gives what an agent should know for a task. Without `task_type`, the type is guessed from the
+query's English, Japanese or Chinese wording, and is otherwise `exploration`."""
 SUGGESTIONS = reads("recall.suggestions", "read", recall.SuggestionsRequest, recall.Suggestions)
+"""Gives one line for each current record that matches."""
 TIMELINE = reads("recall.timeline", "read", timeline.TimelineRequest, timeline.Entries)
+"""Lists turns and records in order of time, with the tokens that reading each would cost."""
 INDEX = reads("recall.index", "read", timeline.IndexRequest, timeline.Entries)
+"""Names the best matches, or without a query this workspace's records, newest first."""
 STATS = reads("recall.stats", "read", stats.StatsRequest, stats.Stats)
+"""Counts what is stored, and the tokens that each session has read, for `audit_days`.
+`saved_tokens` is the cost of reading everything, at three characters a token, less that."""
 INTERACTION = writes(
     "interaction.record", "observe", interactions.InteractionRequest, observations.Receipt
 )
+"""Reports a turn under the client's Worker (or `main`) and session. Long text is cut."""
 EPISODE = writes("episode.record", "write", interactions.EpisodeRequest, records.WrittenRecord)
+"""Writes an episode at once, without waiting for the pipeline."""
 
 NEXT_REFLECTION = reads(
     "reflection.next", "read", reflection.NextReflectionRequest, reflection.Reflection
 )
+"""Gives a prompt over the oldest unread turns, except private, undone and set-aside ones. It stores
+nothing, so agents that ask together get the same turns, and any host takes the submit."""
 SUBMIT_REFLECTION = writes(
     "reflection.submit", "write", reflection.SubmitReflectionRequest, reflection.SubmittedReflection
 )
+"""Checks and stages candidates, and marks the turns as read even if there are none. A text keeps
+1,000 characters. A later submit adds only new statements, so it can correct a rejected one. If the
+rules consolidate and the pipeline is not paused, the records exist on return."""
 REMEMBER = writes("memory.remember", "write", reflection.RememberRequest, reflection.Remembered)
+"""Records what a user has just said, once a turn with the quote has arrived. An earlier turn counts
+at once, and one within a day dates it anew. At most 1,000 wait, each for seven days."""
 
 WORKSPACES = reads("workspace.list", "read", PageRequest, sharing.Workspaces)
+"""Lists the workspaces that the caller may read. A damaged one has a `problem`."""
 SET_PARENT = writes("workspace.set_parent", "admin", sharing.ParentRequest, sharing.Parent)
+"""Adds a parent's records, but not its turns, to searches, for up to eight ancestors. A record of
+the same kind and slug hides the parent's until it is deleted. A cycle is refused."""
 PROMOTE = writes("memory.promote", "write", sharing.PromoteRequest, records.WrittenRecord)
+"""Copies a record from a readable workspace, with its date and its latest 100 quotes. The copy has
+`promoted_from`, and follows no later change, undo or erase of the original."""
 
 RUN_PIPELINE = writes("pipeline.run", "maintain", staging.RunRequest, staging.RunReport)
+"""Extracts, consolidates and tidies all that is pending. It is safe to repeat, and fails with
+`model_unavailable` once an LLM's outage has lasted `wait_seconds`."""
 ACQUIRE = writes("staging.acquire", "maintain", staging.AcquireRequest, staging.AcquiredLease)
+"""Takes the lease on consolidation, with a snapshot of the oldest 256 entries. Waiters in one host
+or Runtime are served in order, and a cancelled one loses only its place."""
 RENEW = writes("staging.renew", "maintain", staging.RenewRequest, staging.Lease)
+"""Extends the lease. Once it has expired, its holder can commit nothing."""
 RELEASE = writes("staging.release", "maintain", staging.LeaseRequest, Empty)
+"""Gives up the lease without changing anything."""
 COMMIT = writes("staging.commit", "maintain", staging.CommitRequest, staging.Committed)
+"""Applies the changes, removes the `consumed` entries (by default the whole snapshot) and releases
+the lease, in one transaction. A refusal changes nothing and keeps the lease. New text needs
+evidence, and a `request` needs a user's. Project records cannot be changed."""
 
 CONFIGURE = writes(
     "pipeline.configure", "admin", pipeline_admin.ConfigureRequest, pipeline_admin.Configured
 )
+"""Sets this workspace's engine or daily token cap."""
 STAGING = reads(
     "staging.list", "maintain", pipeline_admin.StagingRequest, Page[pipeline_admin.ListedEntry]
 )
+"""Lists staging entries. An invalid one is reported once, and blocks nothing."""
 DROP = writes("staging.drop", "admin", pipeline_admin.DropRequest, pipeline_admin.Dropped)
+"""Removes staging entries for good. An invalid one stays until this is done."""
 SET_ASIDE = reads("observation.set_aside", "maintain", PageRequest, Page[pipeline_admin.SetAside])
+"""Lists the turns that extraction failed on, and why."""
 HINTS = reads("tidy.hints", "read", PageRequest, Page[pipeline_admin.Hint])
+"""Lists the records that could be tidied, judging by dates, counts and names."""
 
 WHY = reads("memory.why", "read", records.RecordName, provenance.Why)
+"""Gives a record's sources, also withdrawn ones, and its revisions, even if it is archived."""
 UNDO = writes("memory.undo", "maintain", provenance.UndoRequest, provenance.UndoReport)
+"""Reverts a run or a Worker in one transaction. Repeating it changes nothing, and a run that
+changed nothing is `not_found`. Outcomes: `archived` (nothing else supports it), `reverted` (to
+earlier content), `restored` (from deletion), `reopened` (its replacement is gone or no longer
+later), `replaced` (another record is now the later one), `kept` and `conflict`."""
 ERASE = writes("memory.erase", "admin", provenance.EraseRequest, provenance.EraseReport)
+"""Removes a text, a Worker or a session for good, in one transaction that reads the whole
+workspace. Other writes wait, engines redo their current work, and the audit entry holds only
+counts. A Worker or session is erased in every Runtime unless `runtime_id` names one."""
 
 IMPORT = writes("memory.import", "admin", import_export.ImportRequest, import_export.ImportReport)
+"""Writes records with their own times and sources, which is why it needs `admin`. Text is redacted
+and linted as usual, but a strict schema only warns."""
 PREVIEW = reads(
     "memory.preview_import", "admin", import_export.ImportRequest, import_export.ImportReport
 )
+"""Says what `memory.import` would do, and changes nothing."""
 EXPORT = reads("memory.export", "read", PageRequest, Page[import_export.ExportedRecord])
+"""Lists records as `memory.import` takes them, at most 100 to a page."""
 
 CHECK = reads("workspace.check", "maintain", Empty, status.CheckReport)
+"""Finds unreadable rows, gaps in revisions, wrong counters, index errors, a backlog over two
+minutes old and stuck work. PostgreSQL's own pages are checked only by reading them."""
 REPAIR = writes("workspace.repair", "admin", Write, Empty)
+"""Rebuilds the search and link indexes, counters and backlog marks, and drops all vectors."""
 DELETE_WORKSPACE = writes("workspace.delete", "admin", Write, Empty)
+"""Removes the workspace for good. A later write starts an empty one. The store keeps only its id,
+the time and the caller's Runtime, for as long as it keeps audit entries."""
 
 SLOW.update([RUN_PIPELINE, HINTS, UNDO, ERASE, CHECK, REPAIR, DELETE_WORKSPACE, STATS, WORKSPACES])
 HOST_WIDE.add(WORKSPACES)
