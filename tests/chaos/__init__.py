@@ -1,1 +1,1 @@
-"""The fault harness. docs/faults.md says what it does, and `python -m tests.chaos` runs it."""
+"""The fault harness. docs/internals/faults.md explains it, and `python -m tests.chaos` runs it."""

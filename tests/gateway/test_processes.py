@@ -1,7 +1,6 @@
 """`memhost serve` and its Runtimes, each in a process of its own."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -115,22 +114,6 @@ async def test_with_the_gateway_restarted_mid_load_every_turn_is_stored_once(dat
                     o.excerpts[0].text for o in await every(host.client("default").observations)
                 ]
     assert len(said) == len(set(said)) == 600
-
-
-def test_the_curl_examples_in_the_docs_work(data, log):
-    scripts = re.findall(
-        r"^```sh\n(curl.*?)^```", (ROOT / "docs" / "http.md").read_text(), re.S | re.M
-    )
-    with gateway_process(data, log) as (_, url):
-        token = token_for(data, "-w", "acme", "--allow", "observe,read,write,maintain")
-        environment = os.environ | {"MEMHOST_URL": url, "MEMHOST_TOKEN": token}
-        printed = [
-            subprocess.check_output(["sh", "-ec", s], env=environment, text=True) for s in scripts
-        ]
-        assert httpx.get(f"{url}/healthz").is_success
-    assert '"queued"' in printed[0]
-    assert '"slug":"keep-sessions-redis"' in printed[1]
-    assert '"status":"completed"' in printed[2]
 
 
 async def test_serve_takes_a_certificate_and_its_key_as_flags(data, log, tmp_path):

@@ -65,7 +65,7 @@ def _program():
 def _model_file():
     file = Path(os.environ.get("MODEL_FILE", "")).expanduser()
     if not file.is_file():
-        pytest.exit("MODEL_FILE must name a GGUF file of a chat model; see docs/providers.md", 1)
+        pytest.exit("MODEL_FILE must name a GGUF chat model; see docs/reference/providers.md", 1)
     return file
 
 
