@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
-from memhost.types.operations import HOST_WIDE, OPERATIONS
+from memhost.types.operations import OPERATIONS
 from tests.builders import bytes_in, observation, until
 from tests.failures import fails
 from tests.gateways import ALL
@@ -13,7 +13,7 @@ ROUTES = [
     *(
         ("POST", f"/v1/workspaces/acme/{name}", op.permission)
         for name, op in OPERATIONS.items()
-        if op not in HOST_WIDE
+        if not op.host_wide
     ),
     ("POST", PUSH, "observe"),
     ("GET", "/v1/workspaces/acme/events", "read"),

@@ -30,7 +30,7 @@ class BaseClient:
         reply = await self._transport.send(operation, operation.parse(fields))
         if isinstance(reply, MemoryContext):
             self.recalled.note(reply.text)
-        elif operation is op.READ and isinstance(reply, Record):
+        elif isinstance(reply, Record) and not operation.writes:
             self.recalled.note(reply.content)
         elif isinstance(reply, Hits):
             self.recalled.note("\n".join(hit.excerpt for hit in reply.items))

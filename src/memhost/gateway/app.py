@@ -47,15 +47,17 @@ class Routes:
         self, operation: op.Operation[Any, Any], workspace_id: str = ""
     ) -> Response:
         visit, started = current_visit(), time.perf_counter()
-        workspace_id = "host" if operation in op.HOST_WIDE else requests.workspace(workspace_id)
+        workspace_id = "host" if operation.host_wide else requests.workspace(workspace_id)
         caller = await self._access.authorize(visit, requests.claims(), workspace_id, operation)
         fields = await requests.json_body()
         if "idempotency_key" in operation.request.model_fields:
             fields = requests.with_idempotency_key(fields)
         asked = operation.parse(fields)
-        if operation not in (op.PUSH, op.PUSH_BATCH):
+        if not operation.pushes:
             return as_json(await self._access.serve(visit, caller, operation, asked))
-        batch = ObservationBatch(observations=[asked]) if operation is op.PUSH else asked
+        batch = (
+            asked if isinstance(asked, ObservationBatch) else ObservationBatch(observations=[asked])
+        )
         receipts = await self._access.push(visit, caller, batch)
         self._metrics.count(receipts, started)
         return as_json(Page(items=receipts) if batch is asked else receipts[0].raise_if_rejected())
@@ -134,7 +136,7 @@ def build_app(host: Host, nursery: trio.Nursery, stopping: trio.Event) -> QuartT
     workspace = "/v1/workspaces/<path:workspace_id>"
     for name, operation in op.OPERATIONS.items():
         view = partial(routes.operation, operation)
-        within = "/v1" if operation in op.HOST_WIDE else workspace
+        within = "/v1" if operation.host_wide else workspace
         app.add_url_rule(f"{within}/{name}", name, view, methods=["POST"])
     app.add_url_rule(OBSERVATIONS_PATH, "observations", routes.observations, methods=["POST"])
     app.add_url_rule("/v1/token.describe", "token.describe", routes.token, methods=["POST"])

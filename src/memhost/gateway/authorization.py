@@ -23,7 +23,6 @@ from memhost.types.tokens import Token
 _READS_PER_TOKEN = 4
 _AUDIT_EVERY_SECONDS = 60
 _REFUSALS_REMEMBERED = 1024
-_PUSHES = (op.PUSH, op.PUSH_BATCH)
 
 
 @dataclass(frozen=True)
@@ -66,21 +65,21 @@ class Authorizer:
             workers=token.workers,
             reach=claims.within(token),
         )
-        covered = operation in op.HOST_WIDE or (
+        covered = operation.host_wide or (
             token.covers(workspace_id) and self._host.is_local(workspace_id)
         )
         worker_id = claims.worker_id
-        if worker_id is None and len(token.workers) == 1 and operation not in _PUSHES:
+        if worker_id is None and len(token.workers) == 1 and not operation.pushes:
             [worker_id] = token.workers
         named = worker_id is None or grant.speaks_for_worker(worker_id)
         if named and covered and worker_id:  # a stranger's words stay out of the audit log
             self._host.directory.resources.require_plain_names(worker_id)
             grant = grant.model_copy(update={"worker_id": worker_id})
-        if operation not in _PUSHES:
+        if not operation.pushes:
             self._host.directory.resources.require_plain_names(claims.session_id)
         caller = Caller(grant, visit.correlation_id, claims.session_id)
         try:
-            if not named or (not covered and operation in _PUSHES):
+            if not named or (not covered and operation.pushes):
                 raise unauthorized_binding()
             if not covered:
                 raise MemhostError(
@@ -88,12 +87,11 @@ class Authorizer:
                     "the token is not for this workspace; name one that it covers",
                 )
             operation.require(token.permissions)
-            writes = operation.permission == Permission.WRITE or operation is op.INTERACTION
-            if token.workers and not worker_id and writes:
+            if token.workers and not worker_id and _needs_a_worker(operation):
                 message = "name one of the token's Workers in the Memhost-Worker header"
                 raise MemhostError(Code.UNAUTHORIZED_BINDING, message)
         except MemhostError as refusal:
-            if operation not in op.HOST_WIDE:
+            if not operation.host_wide:
                 await self._audit(token, caller, operation.name, refusal, wait=covered)
             raise
         return caller
@@ -128,7 +126,7 @@ class Authorizer:
     ) -> op.Reply:
         assert visit.token
         directory = self._host.directory
-        if not operation.writes and operation.name != op.EVENTS.name:
+        if not operation.writes and not operation.long_poll:
             async with self._reads[visit.token.token_id]:
                 return await directory.serve(caller, operation, request)
         reply = await directory.serve(caller, operation, request)
@@ -161,3 +159,9 @@ class Authorizer:
         )
         await self._audit(visit.token, caller, op.PUSH.name, refusal, wait=True)
         return [rejected(visit, refused) if refused else next(stored) for refused in refusals]
+
+
+def _needs_a_worker(operation: op.Operation[Any, Any]) -> bool:
+    """Return whether it stores something under the name of the Worker in the request's header."""
+    is_a_workers = operation.permission in (Permission.WRITE, Permission.OBSERVE)
+    return is_a_workers and operation.writes and not operation.pushes

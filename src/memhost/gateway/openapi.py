@@ -11,7 +11,7 @@ from memhost.types.backups import BACKUP_TYPE, BackupLabel
 from memhost.types.base import WORKSPACE_ID, Value
 from memhost.types.http_errors import OBSERVATIONS_PATH, PROBLEM_TYPE, Problem
 from memhost.types.observations import MAX_BATCH, MemoryObservation, Receipt
-from memhost.types.operations import HOST_WIDE, OPERATIONS
+from memhost.types.operations import OPERATIONS
 from memhost.types.status import API_VERSION
 from memhost.types.tokens import Token
 
@@ -81,13 +81,13 @@ def _build() -> Json:
         return {"operationId": name, "summary": summary, "responses": responses, **sent, **more}
 
     paths: Json = {
-        f"/v1{'' if operation in HOST_WIDE else '/workspaces/{workspace_id}'}/{name}": {
+        f"/v1{'' if operation.host_wide else '/workspaces/{workspace_id}'}/{name}": {
             "post": route(
                 name,
                 f"Needs {operation.permission or 'any permission'}",
                 _content(refs[operation.reply, "serialization"]),
                 refs[operation.request, "validation"],
-                parameters=[*([] if operation in HOST_WIDE else [_WORKSPACE]), *_HEADERS, _REACH],
+                parameters=[*([] if operation.host_wide else [_WORKSPACE]), *_HEADERS, _REACH],
             )
         }
         for name, operation in OPERATIONS.items()

@@ -37,6 +37,7 @@ from memhost.worker.context import SpawnOptions, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker
 from memhost.worker.turns import TurnSettings
+from memhost.workspace.handlers import HANDLERS
 from memhost.workspace.registry import ActorRegistry
 from memhost.workspace.resources import HostResources
 
@@ -204,9 +205,9 @@ async def open_host(
         )
         services = await stack.enter_async_context(open_supervisor())
         services.start(ChildSpec("store threads", threads.prevent_gil_starvation))
-        services.start(ChildSpec("usage counts", resources.keep_saving_usage))
+        services.start(ChildSpec("read stats", resources.keep_saving_read_stats))
         directory = ActorRegistry(
-            resources, services, lambda name: choose(backends, name) == "local"
+            resources, HANDLERS, services, lambda name: choose(backends, name) == "local"
         )
         stack.callback(directory.close)
         remotes = {e: await _open_remote(stack, e, services, resources) for e in endpoints}

@@ -1,13 +1,10 @@
 """What a service function is given beside its request."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from memhost.redaction.redactor import Redactor
 from memhost.store.transaction import Transaction
 from memhost.types.grants import Caller, Grant
-from memhost.types.operations import Operation
 from memhost.types.records import Submitter
 from memhost.types.settings import Config
 
@@ -29,6 +26,3 @@ class OperationContext:
         return Submitter(
             runtime_id=grant.runtime_id, worker_id=grant.worker_id, session_id=session_id
         )
-
-
-Functions = dict[Operation[Any, Any], Callable[[OperationContext, Any], Any]]

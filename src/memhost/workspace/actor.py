@@ -1,37 +1,35 @@
-"""One workspace's actor: its supervision tree, its life, and where each write goes."""
+"""One workspace's actor. It supervises the committer and the pipeline's background tasks."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Self
 
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, RestartPolicy, open_supervisor
-from memhost.service.context import OperationContext
-from memhost.service.dispatch import perform
 from memhost.service.ingest.admission import admit
 from memhost.service.ingest.interactions import observation_of
 from memhost.service.ingest.writer import Push
-from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller, Grant, Permission
-from memhost.types.observations import Bookmark, MemoryObservation, Receipt
-from memhost.workspace import reflections
+from memhost.types.interactions import InteractionRequest
+from memhost.types.observations import Bookmark, MemoryObservation, ObservationBatch, Receipt
+from memhost.types.staging import AcquiredLease, AcquireRequest, RunReport, RunRequest
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
 from memhost.workspace.pipeline.scheduler import PipelineScheduler
 from memhost.workspace.resources import HostResources
 
-_LOOK_AGAIN = 1
+_IDLE_CHECK_SECONDS = 1
 _ADMITTED_ON_THE_LOOP = 256 * 1024  # characters; redacting more could hold up other callers
 _RESTARTS = RestartPolicy(max_restarts=5, within_seconds=30)
 
 
 class WorkspaceActor:
-    """It admits messages as soon as it exists, and serves them once it is run."""
+    """Accepts messages as soon as it is created, and serves them once `run` is called."""
 
     def __init__(
         self, workspace_id: str, resources: HostResources, on_retire: Callable[[], None]
@@ -45,74 +43,47 @@ class WorkspaceActor:
         self._name = f"workspace {workspace_id}"
         self._resources = resources
         self._settings = resources.config.host
-        self._committer = Committer(
+        self.committer = Committer(
             resources, Caller(grant, "retention"), lambda: self.pipeline.observations_arrived()
         )
-        self._leases = LeaseQueue(self._committer, resources.counters)
+        self.leases = LeaseQueue(self.committer, resources.counters)
         self.pipeline: PipelineScheduler = PipelineScheduler(
-            resources, grant, self._committer, self._leases
+            resources, grant, self.committer, self.leases
         )
         self._on_retire = on_retire
-        self._last_used = -math.inf  # one that only resumes a backlog stops when that is done
+        self._last_used = -math.inf  # without callers, it stops once its backlog is done
         self._retiring = anyio.Event()
         self._may_stop = anyio.Event()
 
-    async def serve(
-        self, caller: Caller, operation: op.Operation[Any, Any], request: Any, how: Any = None
-    ) -> Any:
-        """`how` takes the place of the operation's usual function."""
+    def __enter__(self) -> Self:
+        """Keep the actor from stopping while a caller uses it."""
         self.callers += 1
-        try:
-            return await self._route(caller, operation, request, how)
-        finally:
-            self.callers -= 1
-            self._last_used = anyio.current_time()
-            if not self.callers and self._retiring.is_set():
-                self._may_stop.set()
+        return self
 
-    async def _route(
-        self, caller: Caller, operation: op.Operation[Any, Any], request: Any, how: Any
-    ) -> Any:
-        if operation is op.INTERACTION:
-            resources = self._resources
-            turn, redactions = await resources.threads.compute(
-                partial(
-                    observation_of, request, caller, resources.config.limits, resources.redactor
-                )
-            )
-            [receipt] = await self._push(caller, [turn], None)
-            return receipt.plus_redactions(redactions).raise_if_rejected()
-        if operation is op.PUSH:
-            [receipt] = await self._push(caller, [request], None)
-            return receipt.raise_if_rejected()
-        if operation is op.PUSH_BATCH:
-            return Page(items=await self._push(caller, request.observations, request.bookmark))
-        if operation is op.ACQUIRE:
-            return await self._leases.acquire(caller, request)
-        if operation is op.RUN_PIPELINE:
-            return await self.pipeline.run(caller, request)
-        if operation is op.SUBMIT_REFLECTION or operation is op.REMEMBER:
-            return await self._take_candidates(caller, operation, request)
-        if operation in (op.RELEASE, op.COMMIT):
-            # Ahead of time: the next try follows it in the mailbox, and so can share its fsync.
-            self._leases.notify_freed()
-        function = partial(perform, operation, request, function=how)
-        reply = await self._committer.transact(caller, function, operation.name)
-        self.pipeline.texts_changed()
-        if operation in (op.IMPORT, op.REPAIR, op.CONFIGURE, op.UNDO):
-            self.pipeline.look_for_work()
-        return reply
+    def __exit__(self, *_: object) -> None:
+        self.callers -= 1
+        self._last_used = anyio.current_time()
+        if not self.callers and self._retiring.is_set():
+            self._may_stop.set()
 
-    async def _take_candidates(
-        self, caller: Caller, operation: op.Operation[Any, Any], request: Any
-    ) -> Any:
-        how: Any = reflections.remember
-        if operation is op.SUBMIT_REFLECTION:
-            how = await reflections.prepare_submit(self._resources, caller, request)
-        function = partial(perform, operation, request, function=how)
-        reply = await self._committer.transact(caller, function, operation.name)
-        await self.pipeline.entries_arrived()
-        return reply
+    async def acquire_lease(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
+        return await self.leases.acquire(caller, request)
+
+    async def run_pipeline(self, caller: Caller, request: RunRequest) -> RunReport:
+        return await self.pipeline.run(caller, request)
+
+    async def push(self, caller: Caller, observation: MemoryObservation) -> Receipt:
+        [receipt] = await self._push(caller, [observation], None)
+        return receipt.raise_if_rejected()
+
+    async def push_batch(self, caller: Caller, batch: ObservationBatch) -> Page[Receipt]:
+        return Page(items=await self._push(caller, batch.observations, batch.bookmark))
+
+    async def record_interaction(self, caller: Caller, request: InteractionRequest) -> Receipt:
+        limits, redactor = self._resources.config.limits, self._resources.redactor
+        build = partial(observation_of, request, caller, limits, redactor)
+        observation, redactions = await self._resources.threads.compute(build)
+        return (await self.push(caller, observation)).plus_redactions(redactions)
 
     async def _push(
         self, caller: Caller, observations: list[MemoryObservation], bookmark: Bookmark | None
@@ -126,19 +97,14 @@ class WorkspaceActor:
             admitted = list(checks)
         else:
             admitted = await self._resources.threads.compute(lambda: list(checks))
-        return await self._committer.push(Push(caller, admitted, bookmark))
-
-    async def transact(
-        self, caller: Caller, function: Callable[[OperationContext], object]
-    ) -> None:
-        await self._committer.transact(caller, function)
+        return await self.committer.push(Push(caller, admitted, bookmark))
 
     @property
     def waiting(self) -> int:
-        return self._committer.mailbox.statistics().waiting
+        return self.committer.mailbox.statistics().waiting
 
     def retire(self, *, wait_for_callers: bool = True) -> None:
-        """Take no new callers, and stop. What the mailbox admitted is always served."""
+        """Take no new callers, and stop. Messages that are in the mailbox are still served."""
         if not self._retiring.is_set():
             self._retiring.set()
             self._on_retire()
@@ -150,10 +116,10 @@ class WorkspaceActor:
             committing = supervisor.start(
                 ChildSpec(
                     self._name,
-                    self._committer.run,
+                    self.committer.run,
                     Restart.TRANSIENT,
                     _RESTARTS,
-                    drain=self._committer.mailbox.close,
+                    drain=self.committer.mailbox.close,
                     on_exit=lambda: self._committer_ended(crashed=committing.error is not None),
                 )
             )
@@ -165,7 +131,7 @@ class WorkspaceActor:
             ]
             await self._until_idle()
             await self._may_stop.wait()
-            # The chores go on meanwhile, or a call that is under way would be paid for twice.
+            # Background tasks go on meanwhile. Cancelling an LLM call would mean paying twice.
             grace = self._settings.shutdown_seconds
             with anyio.move_on_after(grace), suppress(MemhostError):  # the rest stays in the store
                 await self.pipeline.drain(grace)
@@ -173,8 +139,8 @@ class WorkspaceActor:
                 await task.stop()
 
     def _committer_ended(self, *, crashed: bool) -> None:
-        """If it was given up, the next caller gets a new actor."""
-        self._committer.abandon(crashed=crashed)
+        """Retire, so that the next caller gets a new actor even after repeated crashes."""
+        self.committer.abandon(crashed=crashed)
         self.retire(wait_for_callers=False)
 
     async def _until_idle(self) -> None:
@@ -183,5 +149,5 @@ class WorkspaceActor:
             left = self._last_used + idle_seconds - anyio.current_time()
             if left <= 0 and not self.callers and self.pipeline.idle:
                 self.retire()
-            with anyio.move_on_after(left if left > 0 else _LOOK_AGAIN):
+            with anyio.move_on_after(left if left > 0 else _IDLE_CHECK_SECONDS):
                 await self._retiring.wait()

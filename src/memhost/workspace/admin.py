@@ -8,7 +8,7 @@ from functools import partial
 from typing import IO
 
 from memhost.service.admin import backups, deletions
-from memhost.service.dispatch import run_once
+from memhost.service.idempotency import run_once
 from memhost.service.staging import backlog
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
@@ -22,7 +22,7 @@ from memhost.workspace.resources import HostResources
 
 def back_up(resources: HostResources, caller: Caller, file: IO[bytes]) -> BackupLabel:
     with resources.store.snapshot(caller.grant.workspace_id) as tx:
-        return backups.save(resources.call(tx, caller), file)
+        return backups.save(resources.context(tx, caller), file)
 
 
 def restore(
@@ -38,7 +38,7 @@ def restore(
             with closing(store.writer(workspace_id)) as writer, writer.writing() as tx:
                 if after_damage:
                     backups.outrun_lost_tokens(backup, tx.now)
-                ctx = resources.call(tx, caller)
+                ctx = resources.context(tx, caller)
                 put = partial(backups.restore, ctx, backup, label, replace=request.replace)
                 restored = run_once(ctx, request, label.model_dump_json(), BackupLabel, put)
                 backlog.mark_if_needed(tx, writer.mark_backlog)
@@ -57,11 +57,11 @@ def restore(
 def delete(resources: HostResources, caller: Caller, request: Write) -> Empty:
     store = resources.store
     with store.control(write=False) as tx:
-        if deletions.was_done(resources.call(tx, caller), request.idempotency_key):
+        if deletions.was_done(resources.context(tx, caller), request.idempotency_key):
             return Empty()
 
     def record(tx: Transaction) -> None:
-        deletions.record(resources.call(tx, caller), request.idempotency_key)
+        deletions.record(resources.context(tx, caller), request.idempotency_key)
 
     if not store.delete(caller.grant.workspace_id, record):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")

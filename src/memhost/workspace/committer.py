@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress, starmap
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
 from memhost.service.admin import retention
@@ -17,25 +17,28 @@ from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.grants import Caller
 from memhost.types.observations import Receipt
-from memhost.types.operations import COMMIT, DROP, RELEASE, REPAIR, UNDO
 from memhost.workspace.resources import HostResources, diagnose
 
 Result = TypeVar("Result")
 
 MAX_MESSAGES = 1024
 _WAIT_FOR_ROOM = 1.0
-_ABOUT_WHAT_EXISTS = (None, UNDO.name, DROP.name, REPAIR.name)
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class Job(Generic[Result]):
+    """A function to call in the next transaction."""
+
     caller: Caller
-    function: Callable[[OperationContext], Any]
+    function: Callable[[OperationContext], Result]
     action: str | None = None
     """The name under which its rejection is audited."""
+    creates: bool = False
+    """Whether it may create the workspace. The pipeline must not bring a deleted one back."""
+    frees_lease: bool = False
 
 
-Message = Push | Job
+Message = Push | Job[Any]
 
 
 class _NothingToKeepError(Exception):
@@ -46,7 +49,8 @@ class Committer:
     def __init__(self, resources: HostResources, own: Caller, on_push: Callable[[], None]) -> None:
         self.mailbox = Mailbox[Message, Any](resources.config.host.mailbox_capacity)
         self._resources = resources
-        self._own = own
+        self.own = own
+        """The caller under which the workspace does its own work."""
         self._on_push = on_push
         self._writer = resources.store.writer(own.grant.workspace_id)
         self._why_closed = host_closed
@@ -54,13 +58,15 @@ class Committer:
     async def push(self, push: Push) -> list[Receipt]:
         return cast(list[Receipt], await self._ask(push))
 
+    async def submit(self, job: Job[Result]) -> Result:
+        """Return the job's result once it is committed. Cancelling does not withdraw the job."""
+        return cast(Result, await self._ask(job))
+
     async def transact(
-        self,
-        caller: Caller,
-        function: Callable[[OperationContext], Result],
-        action: str | None = None,
+        self, caller: Caller, function: Callable[[OperationContext], Result]
     ) -> Result:
-        return cast(Result, await self._ask(Job(caller, function, action)))
+        """Submit a job that is not audited and does not create the workspace."""
+        return await self.submit(Job(caller, function))
 
     def offer(self, caller: Caller, function: Callable[[OperationContext], object]) -> None:
         """For clean-up that may be lost. It does not wait, so it works under any cancellation."""
@@ -115,15 +121,9 @@ class Committer:
 
     # What follows runs in a store thread.
 
-    def _creates(self, message: Message) -> bool:
-        """Only a caller's write does. The pipeline must not bring a deleted workspace back."""
-        return isinstance(message, Push) or (
-            message.action not in _ABOUT_WHAT_EXISTS and message.caller.grant is not self._own.grant
-        )
-
     def _commit(self, messages: list[Message]) -> list[Any]:
         """Every sender is still waiting, so the batch may be served in any order: pushes first."""
-        creating = list(map(self._creates, messages))
+        creating = [isinstance(message, Push) or message.creates for message in messages]
         try:
             with self._writer.writing(create=any(creating)) as tx:
                 outcomes = self._apply(tx, messages)
@@ -136,7 +136,7 @@ class Committer:
         return outcomes
 
     def _apply(self, tx: Transaction, messages: list[Message]) -> list[Any]:
-        retention.enforce_if_due(own := self._resources.call(tx, self._own))
+        retention.enforce_if_due(own := self._resources.context(tx, self.own))
         budget.adopt(own)
         receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
         return [
@@ -157,8 +157,8 @@ class Committer:
                 return [diagnose(error, pushes[0].caller.correlation_id)]
             return [outcome for push in pushes for outcome in self._ingest(tx, [push])]
 
-    def _perform(self, tx: Transaction, job: Job) -> Any:
-        ctx = self._resources.call(tx, job.caller)
+    def _perform(self, tx: Transaction, job: Job[Any]) -> Any:
+        ctx = self._resources.context(tx, job.caller)
         try:
             with tx.savepoint():
                 return job.function(ctx)
@@ -179,7 +179,7 @@ class Committer:
 
 
 def _frees_the_lease(message: Message) -> bool:
-    return isinstance(message, Job) and message.action in (RELEASE.name, COMMIT.name)
+    return isinstance(message, Job) and message.frees_lease
 
 
 def _rejected(message: Message, outcome: Any) -> bool:

@@ -39,7 +39,7 @@ def erase(resources: HostResources, caller: Caller, request: EraseRequest) -> Er
         writer.writing(create=False) as tx,
         tx.dry_run(request.dry_run),
     ):
-        ctx = resources.call(tx, caller)
+        ctx = resources.context(tx, caller)
         erased = by_text.erase(ctx, wording) if wording else by_worker.erase(ctx, names)
         if not request.dry_run:
             _finish(ctx, erased)

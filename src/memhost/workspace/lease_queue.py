@@ -5,12 +5,13 @@ import math
 import anyio
 
 from memhost.service.context import OperationContext
-from memhost.service.dispatch import forget_reply, perform
+from memhost.service.idempotency import forget_reply, perform
+from memhost.service.staging import leases
 from memhost.types import operations as op
 from memhost.types.diagnostics import Code, MemhostError, lease_conflict
 from memhost.types.grants import Caller
 from memhost.types.staging import AcquiredLease, AcquireRequest, LeaseRequest
-from memhost.workspace.committer import Committer
+from memhost.workspace.committer import Committer, Job
 from memhost.workspace.resources import Counters
 
 # A holder in another process cannot tell us when it is done.
@@ -79,11 +80,12 @@ class LeaseQueue:
         granted: list[AcquiredLease] = []
 
         def attempt(ctx: OperationContext) -> AcquiredLease:
-            granted.append(perform(op.ACQUIRE, request, ctx))
+            granted.append(perform(ctx, op.ACQUIRE, leases.acquire, request))
             return granted[0]
 
+        creates = caller.grant is not self._committer.own.grant
         try:
-            return await self._committer.transact(caller, attempt, op.ACQUIRE.name)
+            return await self._committer.submit(Job(caller, attempt, op.ACQUIRE.name, creates))
         except anyio.get_cancelled_exc_class():
             self.give_back(caller, granted, request)
             raise
@@ -99,7 +101,7 @@ class LeaseQueue:
 
         def release(ctx: OperationContext) -> None:
             for lease in granted:
-                perform(op.RELEASE, LeaseRequest(lease_id=lease.lease_id), ctx)
+                leases.release(ctx, LeaseRequest(lease_id=lease.lease_id))
                 forget_reply(ctx, asked)
 
         self._committer.offer(caller, release)

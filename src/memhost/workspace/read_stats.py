@@ -27,7 +27,7 @@ class ReadCounts:
             self.spent[reader].update(counts)
 
 
-class Usage:
+class ReadStats:
     """For the event loop alone. A crash loses the last few seconds' counts."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class Usage:
         for workspace_id, kind, slug in records:
             self._tally(workspace_id).reads[kind, slug] += 1
 
-    def spend(self, caller: Caller, on: str, tokens: int) -> None:
+    def count_tokens(self, caller: Caller, on: str, tokens: int) -> None:
         grant, spent = caller.grant, self._tally(caller.grant.workspace_id).spent
         reader = Reader(grant.runtime_id, grant.worker_id, caller.session_id)
         if reader in spent or len(spent) < _MOST_READERS:
@@ -57,14 +57,14 @@ class Usage:
         return both.spent
 
     def take(self) -> dict[str, ReadCounts]:
-        """`save` empties it as it goes. What it leaves is taken again."""
+        """`save_counts` empties it as it goes. What it leaves is taken again."""
         for workspace_id, tally in self._saving.items():
             self._tally(workspace_id).add(tally)
         self._saving, self._unsaved = self._unsaved, {}
         return self._saving
 
 
-def save(store: Store, taken: dict[str, ReadCounts]) -> None:
+def save_counts(store: Store, taken: dict[str, ReadCounts]) -> None:
     for workspace_id, tally in list(taken.items()):
         try:
             with closing(store.writer(workspace_id)) as writer, writer.writing(create=False) as tx:

@@ -1,52 +1,24 @@
-"""The reads that agents remember by. They may span workspaces, and are accounted for."""
+"""Serves reads that may span workspaces, and counts what their callers were shown."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from memhost.service.ingest import observations
-from memhost.service.recall import context, stats, suggestions, timeline
-from memhost.service.records import sharing
-from memhost.service.search import hits, vectors
+from memhost.service.search import vectors
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
 from memhost.service.search.scope import ReadScope
 from memhost.text.token_count import estimate_tokens
-from memhost.types import operations as op
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller
-from memhost.types.observations import ObservationName, StoredObservation
+from memhost.types.observations import StoredObservation
 from memhost.types.recall import Hits, MemoryContext, Search, Suggestions
 from memhost.types.records import Record
-from memhost.types.stats import Stats, StatsRequest
 from memhost.types.timeline import Entries
 from memhost.workspace.resources import HostResources
 
 Result = TypeVar("Result")
-
-
-def _observation(reach: ReadScope, request: ObservationName) -> StoredObservation:
-    with reach.open(request.from_workspace or reach.own) as ctx:
-        return observations.named(ctx.tx, request.observation_id)
-
-
-def _timeline(reach: ReadScope, request: Any) -> Entries:
-    with reach.open(reach.own) as ctx:
-        return timeline.timeline(ctx, request)
-
-
-_SEARCHES: dict[op.Operation[Any, Any], Callable[[MultiWorkspaceSearch, Any], Any]] = {
-    op.QUERY: hits.query,
-    op.CONTEXT: context.context,
-    op.SUGGESTIONS: suggestions.suggestions,
-    op.INDEX: timeline.index,
-}
-_LOOKS: dict[op.Operation[Any, Any], Callable[[ReadScope, Any], Any]] = {
-    op.READ: sharing.read,
-    op.OBSERVATION: _observation,
-    op.TIMELINE: _timeline,
-    op.WORKSPACES: sharing.list_workspaces,
-}
-SERVED = {*_SEARCHES, *_LOOKS, op.STATS}
+SearchRequest = TypeVar("SearchRequest", bound=Search)
 
 
 class ReadService:
@@ -58,30 +30,25 @@ class ReadService:
     ) -> None:
         self._resources, self._holds, self._embed_soon = resources, holds, embed_soon
 
-    async def serve(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
-        if operation is op.STATS:
-            return await self._stats(caller, request)
-        if operation in _SEARCHES:
-            reply = await self._search(caller, _SEARCHES[operation], request)
-        else:
-            look = _LOOKS[operation]
-            reply = await self.look(caller, lambda at: look(at, request), slow=operation in op.SLOW)
-        if spent := _cost(reply):
-            self._resources.usage.spend(caller, *spent)
-        return reply
-
-    async def look(
+    async def read(
         self, caller: Caller, function: Callable[[ReadScope], Result], *, slow: bool = False
     ) -> Result:
+        """Call `function` in a thread, and count the records and tokens that it returns."""
         resources = self._resources
-        reach = ReadScope(caller, resources.store, self._holds, resources.call)
-        result = await resources.in_thread(partial(function, reach), caller, slow=slow)
-        resources.usage.count_reads(reach.reads)
+        scope = ReadScope(caller, resources.store, self._holds, resources.context)
+        result = await resources.in_thread(partial(function, scope), caller, slow=slow)
+        resources.read_stats.count_reads(scope.reads)
+        if cost := _cost(result):
+            resources.read_stats.count_tokens(caller, *cost)
         return result
 
-    async def _search(
-        self, caller: Caller, search: Callable[[MultiWorkspaceSearch, Any], Any], request: Search
-    ) -> Any:
+    async def search(
+        self,
+        caller: Caller,
+        function: Callable[[MultiWorkspaceSearch, SearchRequest], Result],
+        request: SearchRequest,
+    ) -> Result:
+        """Embed the query if the host can, then run the search as a read."""
         resources, similarity, warnings = self._resources, None, []
         if resources.semantic_search and request.query.strip():
             query = resources.redactor.redact(request.query).text[: vectors.CHARACTERS]
@@ -90,24 +57,18 @@ class ReadService:
             except MemhostError as error:
                 warnings.append(f"only the words were searched for: {error.message}")
         searched: list[str] = []
-        reply = await self.look(
-            caller,
-            lambda reach: search(
-                MultiWorkspaceSearch(reach, similarity, warnings, searched), request
-            ),
-        )
+
+        def search(scope: ReadScope) -> Result:
+            return function(MultiWorkspaceSearch(scope, similarity, warnings, searched), request)
+
+        reply = await self.read(caller, search)
         for workspace_id in searched if similarity else ():
             self._embed_soon(workspace_id)
         return reply
 
-    async def _stats(self, caller: Caller, request: StatsRequest) -> Stats:
-        unsaved = self._resources.usage.unsaved(caller.grant.workspace_id)
-        count = partial(stats.stats, request=request, unsaved=unsaved)
-        return await self._resources.read(caller, count, slow=True)
-
 
 def _cost(reply: object) -> tuple[str, int] | None:
-    """The text that an agent would be shown of it."""
+    """Return the counter that a reply adds to, and the tokens that an agent would be shown."""
     match reply:
         case MemoryContext():
             return "read_tokens", reply.estimated_tokens

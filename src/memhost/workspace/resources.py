@@ -21,8 +21,7 @@ from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
 from memhost.types.settings import Config
-from memhost.workspace import read_stats
-from memhost.workspace.read_stats import Usage
+from memhost.workspace.read_stats import ReadStats, save_counts
 
 if TYPE_CHECKING:
     from memhost.embeddings.search import SemanticSearch
@@ -31,7 +30,7 @@ Result = TypeVar("Result")
 
 logger = logging.getLogger(__name__)
 
-_USAGE_SECONDS = 10
+_SAVE_SECONDS = 10
 
 
 @dataclass
@@ -55,7 +54,7 @@ class HostResources:
     short_lived: bool = False
     semantic_search: "SemanticSearch | None" = None
     counters: Counters = field(default_factory=Counters)
-    usage: Usage = field(default_factory=Usage)
+    read_stats: ReadStats = field(default_factory=ReadStats)
 
     @property
     def runs_in_background(self) -> bool:
@@ -74,7 +73,7 @@ class HostResources:
             message = "a Runtime's, Worker's or session's id may hold no secret or host path"
             raise MemhostError(Code.INVALID_REQUEST, message)
 
-    def call(self, tx: Transaction, caller: Caller) -> OperationContext:
+    def context(self, tx: Transaction, caller: Caller) -> OperationContext:
         return OperationContext(tx, caller, self.config, self.redactor)
 
     async def read(
@@ -82,7 +81,7 @@ class HostResources:
     ) -> Result:
         def on_a_snapshot() -> Result:
             with self.store.snapshot(caller.grant.workspace_id) as tx:
-                return function(self.call(tx, caller))
+                return function(self.context(tx, caller))
 
         return await self.in_thread(on_a_snapshot, caller, slow=slow)
 
@@ -94,18 +93,18 @@ class HostResources:
         except Exception as error:
             raise diagnose(error, caller.correlation_id) from error.__cause__
 
-    async def save_usage(self) -> None:
-        if taken := self.usage.take():
-            await self.threads.write(partial(read_stats.save, self.store, taken))
+    async def save_read_stats(self) -> None:
+        if taken := self.read_stats.take():
+            await self.threads.write(partial(save_counts, self.store, taken))
 
-    async def keep_saving_usage(self) -> None:
+    async def keep_saving_read_stats(self) -> None:
         try:
             while True:
-                await anyio.sleep(_USAGE_SECONDS)
-                await self.save_usage()
+                await anyio.sleep(_SAVE_SECONDS)
+                await self.save_read_stats()
         finally:
             with anyio.CancelScope(shield=True):
-                await self.save_usage()
+                await self.save_read_stats()
 
     async def run(self, work: Callable[[], Result], correlation_id: str) -> Result:
         """Store work that is no read of a workspace, and does not pass its mailbox."""

@@ -1,5 +1,6 @@
 """The HTTP transport: each operation as a request to a gateway, under the Runtime's token."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import IO, Any, cast
 from urllib.parse import quote
@@ -22,8 +23,9 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
 from memhost.types.http_errors import OBSERVATIONS_PATH, error_from
 from memhost.types.ids import new_id
-from memhost.types.observations import Bookmark, MemoryObservation, Receipt
+from memhost.types.observations import Bookmark, MemoryObservation, ObservationBatch, Receipt
 from memhost.types.settings import Config
+from memhost.types.staging import AcquireRequest
 from memhost.types.status import Description
 
 _SLOW_SECONDS = 3600
@@ -49,6 +51,13 @@ class RemoteBackend:
         self._batcher = PushBatcher(supervisor, self._send_batch, config.limits.request_bytes)
         self._lease_waiters = LeaseWaiters()
         self._offered: set[str] = set()
+        # The operations that are more than one plain request.
+        self._handlers: dict[op.Operation[Any, Any], Callable[[Caller, Any], Awaitable[Any]]] = {
+            op.PUSH: self._push_one,
+            op.PUSH_BATCH: self._push_batch,
+            op.ACQUIRE: self._acquire,
+            op.DESCRIBE: lambda caller, _: self._describe(caller.grant),
+        }
 
     async def fetch_identity(self) -> None:
         """Learn the Runtime's id now if the gateway is up. A Runtime starts either way."""
@@ -61,21 +70,22 @@ class RemoteBackend:
     async def serve(
         self, caller: Caller, operation: op.Operation[op.Request, op.Reply], request: op.Request
     ) -> op.Reply:
-        return cast(op.Reply, await self._route(caller, operation, request))
+        if handler := self._handlers.get(operation):
+            return cast(op.Reply, await handler(caller, request))
+        return cast(op.Reply, await self._send(caller, operation, request))
 
-    async def _route(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
-        grant = caller.grant
-        if operation is op.PUSH:
-            [receipt] = await self._push(grant, [request], None)
-            return receipt.raise_if_rejected()
-        if operation is op.PUSH_BATCH:
-            return Page(items=await self._push(grant, request.observations, request.bookmark))
-        if operation is op.DESCRIBE:
-            return await self._describe(grant)
-        if operation is op.ACQUIRE and request.wait_seconds:
-            async with self._lease_waiters.wait_turn(grant.workspace_id, request) as in_turn:
-                return await self._send(caller, operation, in_turn)
-        return await self._send(caller, operation, request)
+    async def _push_one(self, caller: Caller, observation: MemoryObservation) -> Receipt:
+        [receipt] = await self._push(caller.grant, [observation], None)
+        return receipt.raise_if_rejected()
+
+    async def _push_batch(self, caller: Caller, batch: ObservationBatch) -> Page[Receipt]:
+        return Page(items=await self._push(caller.grant, batch.observations, batch.bookmark))
+
+    async def _acquire(self, caller: Caller, request: AcquireRequest) -> Any:
+        if not request.wait_seconds:
+            return await self._send(caller, op.ACQUIRE, request)
+        async with self._lease_waiters.wait_turn(caller.grant.workspace_id, request) as in_turn:
+            return await self._send(caller, op.ACQUIRE, in_turn)
 
     async def _send(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
         grant, counts = caller.grant, list[int]()
@@ -89,7 +99,7 @@ class RemoteBackend:
             fields = dict(request) | redacted_json(written, redactor, counts)
             key = request.idempotency_key or new_id("retry")
             request = operation.parse(fields | {"idempotency_key": key})
-        slow_by = _SLOW_SECONDS if operation in op.SLOW else getattr(request, "wait_seconds", 0)
+        slow_by = _SLOW_SECONDS if operation.slow else getattr(request, "wait_seconds", 0)
         reply = _parsed(
             operation.reply,
             await self._post(grant, operation, _json(request), slow_by, caller.session_id),
@@ -117,7 +127,7 @@ class RemoteBackend:
     ) -> Any:
         if len(body) > (most := self._config.limits.request_bytes):
             raise MemhostError(Code.OVERSIZED_REQUEST, f"a request may have {most} bytes")
-        within = "" if operation in op.HOST_WIDE else f"/workspaces/{grant.workspace_id}"
+        within = "" if operation.host_wide else f"/workspaces/{grant.workspace_id}"
         path = f"/v1{within}/{operation.name}"
         names = {"Memhost-Worker": grant.worker_id, "Memhost-Session": session_id}
         headers = {header: quote(name) for header, name in names.items() if name}

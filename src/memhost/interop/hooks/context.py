@@ -90,10 +90,10 @@ def _from_the_store(
         )
         known = context(MultiWorkspaceSearch(reach), request)
     # Tidying goes by what is read. Still, a count is not worth waiting for a busy store.
-    used = read_stats.Usage()
+    used = read_stats.ReadStats()
     used.count_reads(reach.reads)
-    used.spend(caller, "read_tokens", known.estimated_tokens)
+    used.count_tokens(caller, "read_tokens", known.estimated_tokens)
     impatient = config.store.model_copy(update={"lock_seconds": _COUNTING_SECONDS})
     with closing(to.store.open(time.time, impatient)) as store:
-        read_stats.save(store, used.take())
+        read_stats.save_counts(store, used.take())
     return known

@@ -8,6 +8,7 @@ from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.search import filters, hits
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch, records_only
 from memhost.service.search.ranking import ScoredItem
+from memhost.service.search.scope import ReadScope
 from memhost.store.transaction import Transaction
 from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import Code, MemhostError
@@ -30,7 +31,12 @@ class _Place(NamedTuple):
         return f"{self.at:.30f},{self.document}"
 
 
-def timeline(ctx: OperationContext, request: TimelineRequest) -> Entries:
+def timeline(scope: ReadScope, request: TimelineRequest) -> Entries:
+    with scope.open(scope.own) as ctx:
+        return _page(ctx, request)
+
+
+def _page(ctx: OperationContext, request: TimelineRequest) -> Entries:
     """A record stands at the time when it was last said or written."""
     tx, limit, backwards = ctx.tx, request.limit, request.newest_first
     places, start = list[_Place](), _Place.of(request.cursor) if request.cursor else None
@@ -87,7 +93,7 @@ def index(span: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
     wanted = request if request.kinds else records_only(request) or request
     fields = wanted.model_dump(include=set(TimelineRequest.model_fields))
     with span.reach.open(span.reach.own) as ctx:
-        return timeline(ctx, TimelineRequest(**fields, newest_first=True))
+        return _page(ctx, TimelineRequest(**fields, newest_first=True))
 
 
 def _entry(ctx: OperationContext, found: ScoredItem) -> Entry:

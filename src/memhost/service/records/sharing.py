@@ -6,12 +6,14 @@ from typing import Any
 
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
+from memhost.service.ingest import observations
 from memhost.service.recall import stats
 from memhost.service.records import operations, revisions, sources
 from memhost.service.records.reader import Evidence, RecordReader, StoredRecord
 from memhost.service.search.scope import ReadScope
 from memhost.types.base import PageRequest, covers
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.observations import ObservationName, StoredObservation
 from memhost.types.records import ReadRequest, Record, WrittenRecord
 from memhost.types.sharing import ListedWorkspace, Parent, ParentRequest, PromoteRequest, Workspaces
 from memhost.types.stats import ContentTotals
@@ -51,6 +53,11 @@ def read(reach: ReadScope, request: ReadRequest) -> Record:
     if request.revision is None:
         reach.reads.append((workspace_id, record.kind, record.slug))
     return record
+
+
+def read_observation(reach: ReadScope, request: ObservationName) -> StoredObservation:
+    with reach.open(request.from_workspace or reach.own) as ctx:
+        return observations.named(ctx.tx, request.observation_id)
 
 
 def check_ancestry(reach: ReadScope, parent: str) -> None:

@@ -18,7 +18,7 @@ from memhost.types import (
 )
 from memhost.types.base import Empty, Page, PageRequest, Write
 from memhost.types.grants import Permission
-from memhost.types.operations.table import HOST_WIDE, SLOW, Operation, reads, writes
+from memhost.types.operations.table import Operation, reads, writes
 
 DESCRIBE = reads("workspace.describe", None, Empty, status.Description)
 """Says who the caller is, and which operations both its grant and its token allow."""
@@ -26,19 +26,25 @@ STATUS = reads("workspace.status", "read", Empty, status.WorkspaceStatus)
 """Gives counts, the backlog, the lease, the last run that was not skipped, and the spend."""
 AUDIT = reads("audit.list", "read", status.AuditRequest, Page[status.AuditEntry])
 """Lists the audit log. A skipped run is not logged if it repeats the last entry."""
-EVENTS = reads("events.poll", "read", status.EventsRequest, status.Events)
+EVENTS = reads("events.poll", "read", status.EventsRequest, status.Events, long_poll=True)
 """Waits briefly for events. `client.events()` repeats it, and resumes after a failure."""
 WORKERS = reads("worker.list", "read", PageRequest, Page[status.WorkerActivity])
 """Counts each Worker's activity from the audit log, so only as far back as that goes."""
 
-PUSH = writes("observation.push", "observe", observations.MemoryObservation, observations.Receipt)
+PUSH = writes(
+    "observation.push", "observe", observations.MemoryObservation, observations.Receipt, pushes=True
+)
 """Stores one turn, which needs an excerpt or a tool summary. The receipt says `queued` if
 extraction is due, or else `accepted`. `privacy.extract: false` keeps the turn out of the pipeline,
 and `privacy.searchable: false` also out of every read. Keys are scoped to the workspace, Runtime
 and Worker. A repeated key gets the first id and `duplicate_observation`, or `idempotency_conflict`
 if the redacted content differs in more than `observed_at`."""
 PUSH_BATCH = writes(
-    "observation.batch", "observe", observations.ObservationBatch, Page[observations.Receipt]
+    "observation.batch",
+    "observe",
+    observations.ObservationBatch,
+    Page[observations.Receipt],
+    pushes=True,
 )
 """Stores several turns, and gives their receipts in order. A bad turn is rejected alone."""
 BOOKMARK = reads(
@@ -85,7 +91,7 @@ TIMELINE = reads("recall.timeline", "read", timeline.TimelineRequest, timeline.E
 """Lists turns and records in order of time, with the tokens that reading each would cost."""
 INDEX = reads("recall.index", "read", timeline.IndexRequest, timeline.Entries)
 """Names the best matches, or without a query this workspace's records, newest first."""
-STATS = reads("recall.stats", "read", stats.StatsRequest, stats.Stats)
+STATS = reads("recall.stats", "read", stats.StatsRequest, stats.Stats, slow=True)
 """Counts what is stored, and the tokens that each session has read, for `audit_days`.
 `saved_tokens` is the cost of reading everything, at three characters a token, less that."""
 INTERACTION = writes(
@@ -96,7 +102,7 @@ EPISODE = writes("episode.record", "write", interactions.EpisodeRequest, records
 """Writes an episode at once, without waiting for the pipeline."""
 
 NEXT_REFLECTION = reads(
-    "reflection.next", "read", reflection.NextReflectionRequest, reflection.Reflection
+    "reflection.next", "read", reflection.NextReflectionRequest, reflection.Reflection, slow=True
 )
 """Gives a prompt over the oldest unread turns, except private, undone and set-aside ones. It stores
 nothing, so agents that ask together get the same turns, and any host takes the submit."""
@@ -110,7 +116,9 @@ REMEMBER = writes("memory.remember", "write", reflection.RememberRequest, reflec
 """Records what a user has just said, once a turn with the quote has arrived. An earlier turn counts
 at once, and one within a day dates it anew. At most 1,000 wait, each for seven days."""
 
-WORKSPACES = reads("workspace.list", "read", PageRequest, sharing.Workspaces)
+WORKSPACES = reads(
+    "workspace.list", "read", PageRequest, sharing.Workspaces, slow=True, host_wide=True
+)
 """Lists the workspaces that the caller may read. A damaged one has a `problem`."""
 SET_PARENT = writes("workspace.set_parent", "admin", sharing.ParentRequest, sharing.Parent)
 """Adds a parent's records, but not its turns, to searches, for up to eight ancestors. A record of
@@ -119,7 +127,7 @@ PROMOTE = writes("memory.promote", "write", sharing.PromoteRequest, records.Writ
 """Copies a record from a readable workspace, with its date and its latest 100 quotes. The copy has
 `promoted_from`, and follows no later change, undo or erase of the original."""
 
-RUN_PIPELINE = writes("pipeline.run", "maintain", staging.RunRequest, staging.RunReport)
+RUN_PIPELINE = writes("pipeline.run", "maintain", staging.RunRequest, staging.RunReport, slow=True)
 """Extracts, consolidates and tidies all that is pending. It is safe to repeat, and fails with
 `model_unavailable` once an LLM's outage has lasted `wait_seconds`."""
 ACQUIRE = writes("staging.acquire", "maintain", staging.AcquireRequest, staging.AcquiredLease)
@@ -146,17 +154,17 @@ DROP = writes("staging.drop", "admin", pipeline_admin.DropRequest, pipeline_admi
 """Removes staging entries for good. An invalid one stays until this is done."""
 SET_ASIDE = reads("observation.set_aside", "maintain", PageRequest, Page[pipeline_admin.SetAside])
 """Lists the turns that extraction failed on, and why."""
-HINTS = reads("tidy.hints", "read", PageRequest, Page[pipeline_admin.Hint])
+HINTS = reads("tidy.hints", "read", PageRequest, Page[pipeline_admin.Hint], slow=True)
 """Lists the records that could be tidied, judging by dates, counts and names."""
 
 WHY = reads("memory.why", "read", records.RecordName, provenance.Why)
 """Gives a record's sources, also withdrawn ones, and its revisions, even if it is archived."""
-UNDO = writes("memory.undo", "maintain", provenance.UndoRequest, provenance.UndoReport)
+UNDO = writes("memory.undo", "maintain", provenance.UndoRequest, provenance.UndoReport, slow=True)
 """Reverts a run or a Worker in one transaction. Repeating it changes nothing, and a run that
 changed nothing is `not_found`. Outcomes: `archived` (nothing else supports it), `reverted` (to
 earlier content), `restored` (from deletion), `reopened` (its replacement is gone or no longer
 later), `replaced` (another record is now the later one), `kept` and `conflict`."""
-ERASE = writes("memory.erase", "admin", provenance.EraseRequest, provenance.EraseReport)
+ERASE = writes("memory.erase", "admin", provenance.EraseRequest, provenance.EraseReport, slow=True)
 """Removes a text, a Worker or a session for good, in one transaction that reads the whole
 workspace. Other writes wait, engines redo their current work, and the audit entry holds only
 counts. A Worker or session is erased in every Runtime unless `runtime_id` names one."""
@@ -171,17 +179,15 @@ PREVIEW = reads(
 EXPORT = reads("memory.export", "read", PageRequest, Page[import_export.ExportedRecord])
 """Lists records as `memory.import` takes them, at most 100 to a page."""
 
-CHECK = reads("workspace.check", "maintain", Empty, status.CheckReport)
+CHECK = reads("workspace.check", "maintain", Empty, status.CheckReport, slow=True)
 """Finds unreadable rows, gaps in revisions, wrong counters, index errors, a backlog over two
 minutes old and stuck work. PostgreSQL's own pages are checked only by reading them."""
-REPAIR = writes("workspace.repair", "admin", Write, Empty)
+REPAIR = writes("workspace.repair", "admin", Write, Empty, slow=True)
 """Rebuilds the search and link indexes, counters and backlog marks, and drops all vectors."""
-DELETE_WORKSPACE = writes("workspace.delete", "admin", Write, Empty)
+DELETE_WORKSPACE = writes("workspace.delete", "admin", Write, Empty, slow=True)
 """Removes the workspace for good. A later write starts an empty one. The store keeps only its id,
 the time and the caller's Runtime, for as long as it keeps audit entries."""
 
-SLOW.update([RUN_PIPELINE, HINTS, UNDO, ERASE, CHECK, REPAIR, DELETE_WORKSPACE, STATS, WORKSPACES])
-HOST_WIDE.add(WORKSPACES)
 
 # These two carry a file instead of JSON, so they have routes of their own and are not in the table.
 BACKUP = Operation("workspace.backup", Permission.ADMIN, Empty, backups.BackupLabel)

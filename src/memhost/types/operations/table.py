@@ -1,8 +1,8 @@
-"""What an operation is, and the table that declaring one puts it in."""
+"""What clients and gateways know of an operation, and the table of all operations."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from pydantic import ValidationError
 
@@ -22,6 +22,14 @@ class Operation(Generic[Request, Reply]):
     request: type[Request]
     reply: type[Reply]
     writes: bool = False
+    slow: bool = False
+    """Its time grows with the workspace, so it gets a long timeout and a computing thread."""
+    host_wide: bool = False
+    """It concerns no single workspace, so its route names none."""
+    pushes: bool = False
+    """It carries observations, each of which names its own Worker and gets its own receipt."""
+    long_poll: bool = False
+    """It mostly waits, so it does not count towards a token's concurrent reads."""
 
     def allows(self, permissions: frozenset[Permission]) -> bool:
         return self.permission is None or self.permission in permissions
@@ -47,21 +55,29 @@ def find_operation(name: str) -> Operation[Any, Any]:
     return OPERATIONS[name]
 
 
+class Traits(TypedDict, total=False):
+    slow: bool
+    host_wide: bool
+    pushes: bool
+    long_poll: bool
+
+
 def reads(
-    name: str, needs: str | None, request: type[Request], reply: type[Reply]
+    name: str,
+    needs: str | None,
+    request: type[Request],
+    reply: type[Reply],
+    **traits: Unpack[Traits],
 ) -> Operation[Request, Reply]:
-    OPERATIONS[name] = Operation(name, Permission(needs) if needs else None, request, reply)
+    """Declare an operation that changes nothing."""
+    permission = Permission(needs) if needs else None
+    OPERATIONS[name] = Operation(name, permission, request, reply, **traits)
     return OPERATIONS[name]
 
 
 def writes(
-    name: str, needs: str, request: type[Request], reply: type[Reply]
+    name: str, needs: str, request: type[Request], reply: type[Reply], **traits: Unpack[Traits]
 ) -> Operation[Request, Reply]:
-    OPERATIONS[name] = Operation(name, Permission(needs), request, reply, writes=True)
+    """Declare an operation that changes its workspace."""
+    OPERATIONS[name] = Operation(name, Permission(needs), request, reply, writes=True, **traits)
     return OPERATIONS[name]
-
-
-SLOW: set[Operation[Any, Any]] = set()
-"""They take as long as the workspace is large."""
-HOST_WIDE: set[Operation[Any, Any]] = set()
-"""They are about no one workspace, so their routes name none."""

@@ -1,0 +1,57 @@
+"""Idempotency keys: a retried write gets its first reply, and has no second effect."""
+
+from collections.abc import Callable
+
+from memhost.service.context import OperationContext
+from memhost.types import operations as op
+from memhost.types.base import Write
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import digest
+
+
+def _key(ctx: OperationContext, idempotency_key: str) -> bytes:
+    return digest(ctx.grant.runtime_id, ctx.grant.worker_id or "", idempotency_key)
+
+
+def forget_reply(ctx: OperationContext, request: Write) -> None:
+    """Drop the reply of a write that was undone before it was sent, so that a retry runs."""
+    ctx.tx.execute("DELETE FROM replies WHERE key = ?", _key(ctx, request.idempotency_key or ""))
+
+
+def perform(
+    ctx: OperationContext,
+    operation: op.Operation[op.Request, op.Reply],
+    function: Callable[[OperationContext, op.Request], op.Reply],
+    request: op.Request,
+) -> op.Reply:
+    """Call an operation's function, unless its request was served before under the same key."""
+    if not isinstance(request, Write) or request.idempotency_key is None:
+        return function(ctx, request)
+    fields = request.model_dump_json(exclude={"wait_seconds"})  # a retry may have less time left
+    identity = f"{operation.name}\0{ctx.redactor.redact(fields).text}"
+    return run_once(ctx, request, identity, operation.reply, lambda: function(ctx, request))
+
+
+def run_once(
+    ctx: OperationContext,
+    request: Write,
+    identity: str,
+    reply_type: type[op.Reply],
+    act: Callable[[], op.Reply],
+) -> op.Reply:
+    """Call `act`, or return the stored reply if the key was used with the same `identity`."""
+    if request.idempotency_key is None:
+        return act()
+    tx, key = ctx.tx, _key(ctx, request.idempotency_key)
+    if first := tx.row("SELECT digest, reply FROM replies WHERE key = ?", key):
+        if first[0] != digest(identity):
+            message = "this idempotency key was used for another request; use a new key"
+            raise MemhostError(Code.IDEMPOTENCY_CONFLICT, message)
+        if not first[1]:
+            message = "this request was carried out before, and its reply has been erased"
+            raise MemhostError(Code.NOT_FOUND, message)
+        return reply_type.model_validate_json(first[1])
+    reply = act()
+    row = (key, digest(identity), tx.now, reply.model_dump_json())
+    tx.insert("replies (key, digest, at, reply)", [row], "ON CONFLICT DO NOTHING")
+    return reply
