@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -68,6 +70,28 @@ Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
 Item = TypeVar("Item")
 FailFast = Annotated[Item, Field(fail_fast=True)]
 """A list whose first bad item is reported alone, so that a million cost no more."""
+
+
+@dataclass(frozen=True)
+class FreeTextMark:
+    by_section: bool = False
+
+
+FreeText = Annotated[Item, FreeTextMark()]
+"""A request's field that holds users' words. A Runtime redacts it before sending it."""
+SectionedText = Annotated[Item, FreeTextMark(by_section=True)]
+"""Free text that may hold tickets, which are redacted a section at a time."""
+
+
+@cache
+def free_text_fields(request: type[Value]) -> dict[str, FreeTextMark]:
+    """Return the fields of a request type that are marked as free text."""
+    return {
+        name: mark
+        for name, field in request.model_fields.items()
+        for mark in field.metadata
+        if isinstance(mark, FreeTextMark)
+    }
 
 
 class Empty(Value):

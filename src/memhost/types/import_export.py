@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from memhost.types.base import Name, Text, Value, Write
+from memhost.types.base import Name, SectionedText, Text, Value, Write
 from memhost.types.recall import Moment
 from memhost.types.records import Content, Kind, Origin, RecordName, Source
 
@@ -29,10 +29,10 @@ class ExportedEntry(Value):
 
 
 class ImportRequest(Write):
-    records: Annotated[list[ExportedRecord], Field(max_length=MOST_AT_ONCE)] = Field(
+    records: SectionedText[Annotated[list[ExportedRecord], Field(max_length=MOST_AT_ONCE)]] = Field(
         default_factory=list
     )
-    entries: Annotated[list[ExportedEntry], Field(max_length=MOST_AT_ONCE)] = Field(
+    entries: SectionedText[Annotated[list[ExportedEntry], Field(max_length=MOST_AT_ONCE)]] = Field(
         default_factory=list
     )
     replace: bool = False

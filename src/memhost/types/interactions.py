@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from memhost.types.base import FailFast, Name, Text, Write
+from memhost.types.base import FailFast, FreeText, Name, Text, Write
 from memhost.types.observations import ToolSummary
 from memhost.types.recall import Moment
 
@@ -14,15 +14,15 @@ _Filled = Annotated[Text, Field(pattern=r"\S")]
 class InteractionRequest(Write):
     """A turn. What is too long keeps its head and tail."""
 
-    user: Text = ""
-    assistant: Text = ""
-    tools: Annotated[FailFast[list[ToolSummary]], Field(max_length=1000)] = Field(
+    user: FreeText[Text] = ""
+    assistant: FreeText[Text] = ""
+    tools: FreeText[Annotated[FailFast[list[ToolSummary]], Field(max_length=1000)]] = Field(
         default_factory=list
     )
-    author: Name | None = None
+    author: FreeText[Name | None] = None
     """The user's name."""
     observed_at: Moment | None = None
-    tickets: FailFast[list[Name]] = Field(default_factory=list)
+    tickets: FreeText[FailFast[list[Name]]] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -36,13 +36,13 @@ class Action(ToolSummary):
 
 
 class EpisodeRequest(Write):
-    task: _Filled
-    actions: Annotated[FailFast[list[Action | _Filled]], Field(max_length=1000)] = Field(
+    task: FreeText[_Filled]
+    actions: FreeText[Annotated[FailFast[list[Action | _Filled]], Field(max_length=1000)]] = Field(
         default_factory=list
     )
     """In order. One without a time is given none."""
-    outcome: Text = ""
+    outcome: FreeText[Text] = ""
     ok: bool | None = None
-    tags: Annotated[list[Name], Field(max_length=32)] = Field(default_factory=list)
+    tags: FreeText[Annotated[list[Name], Field(max_length=32)]] = Field(default_factory=list)
     observed_at: Moment | None = None
     """By default the time of the last action that has one, or else now."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, JsonValue, model_validator
 
-from memhost.types.base import Count, FailFast, Name, PageRequest, Text, Value, Write
+from memhost.types.base import Count, FailFast, FreeText, Name, PageRequest, Text, Value, Write
 
 TicketState = Literal["planning", "ready", "queued", "inprogress", "done", "closed"]
 
@@ -123,23 +123,23 @@ class Revising(NamedWrite):
 
 
 class TicketFields(Value):
-    priority: Name | None = None
-    assignee: Name | None = None
-    tags: FailFast[list[Name]] | None = None
-    metadata: Metadata | None = None
+    priority: FreeText[Name | None] = None
+    assignee: FreeText[Name | None] = None
+    tags: FreeText[FailFast[list[Name]] | None] = None
+    metadata: FreeText[Metadata | None] = None
     """Further front-matter keys, replaced whole; null removes one."""
 
 
 class CreateTicket(TicketFields, Write):
-    title: Title
-    description: Text = ""
+    title: FreeText[Title]
+    description: FreeText[Text] = ""
     state: Literal["planning", "ready", "queued"] = "planning"
     id: Id | None = None
 
 
 class EditTicket(TicketFields, Revising):
-    title: Title | None = None
-    description: Text | None = None
+    title: FreeText[Title | None] = None
+    description: FreeText[Text | None] = None
     claim_id: Name | None = None
 
     @model_validator(mode="after")
@@ -160,14 +160,14 @@ class ListTickets(PageRequest):
 
 
 class Comment(NamedWrite):
-    text: Words
+    text: FreeText[Words]
     kind: Literal["comment", "plan", "decision", "implementation_report", "review"] = "comment"
 
 
 class Move(Revising):
     state: TicketState
-    text: Text = ""
-    resolution: Words | None = None
+    text: FreeText[Text] = ""
+    resolution: FreeText[Words | None] = None
     claim_id: Name | None = None
 
     @model_validator(mode="after")
@@ -180,7 +180,7 @@ class Move(Revising):
 class Relate(NamedWrite):
     kind: Label
     target: Id
-    note: Annotated[Text, Field(max_length=1000)] | None = None
+    note: FreeText[Annotated[Text, Field(max_length=1000)] | None] = None
     remove: bool = False
 
 
@@ -190,7 +190,7 @@ class ClaimTicket(NamedWrite):
 
 class ClaimNext(Write):
     ttl_seconds: ClaimSeconds = 300
-    tags: Tags = ()
+    tags: FreeText[Tags] = ()
     objective: Id | None = None
 
 
@@ -202,7 +202,7 @@ class RenewClaim(NamedWrite):
 
 class ReleaseClaim(NamedWrite):
     claim_id: Name | None = None
-    text: Text = ""
+    text: FreeText[Text] = ""
 
 
 class Mentions(Named, PageRequest):
@@ -224,8 +224,8 @@ class Objective(ObjectiveHead):
 class WriteObjective(Revising):
     """What is left out stays as it is."""
 
-    title: Title | None = None
-    description: Text | None = None
+    title: FreeText[Title | None] = None
+    description: FreeText[Text | None] = None
     state: Label | None = None
     link: Ids = ()
     unlink: Ids = ()
@@ -251,8 +251,8 @@ class Workflow(WorkflowHead):
 class WriteWorkflow(Revising):
     """What is left out stays as it is."""
 
-    description: Annotated[Words, Field(max_length=1024)] | None = None
-    text: Text | None = None
+    description: FreeText[Annotated[Words, Field(max_length=1024)] | None] = None
+    text: FreeText[Text | None] = None
     model_invokation: bool | None = None
     user_invocable: bool | None = None
     requires: Ids | None = None
@@ -267,6 +267,6 @@ class WorkspaceMetadata(Value):
 
 
 class SetMetadata(Write):
-    metadata: Annotated[Metadata, Field(min_length=1)]
+    metadata: FreeText[Annotated[Metadata, Field(min_length=1)]]
     """Top-level keys to replace whole; null removes one."""
     expected_revision: Count | None = None

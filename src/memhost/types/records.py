@@ -12,7 +12,16 @@ from pydantic import (
     model_validator,
 )
 
-from memhost.types.base import Count, FailFast, PageRequest, Text, Value, WorkspaceId, Write
+from memhost.types.base import (
+    Count,
+    FailFast,
+    FreeText,
+    PageRequest,
+    Text,
+    Value,
+    WorkspaceId,
+    Write,
+)
 from memhost.types.observations import Role, Segment, StoredObservation
 
 Kind = Literal[
@@ -165,13 +174,13 @@ class RecordWrite(RecordName, Write):
 
 
 class WriteRequest(RecordWrite):
-    content: Content
+    content: FreeText[Content]
 
 
 class EditRequest(RecordWrite):
     old: Annotated[Content, Field(min_length=1)] | None = None
-    new: Content | None = None
-    metadata: dict[str, JsonValue] | None = None
+    new: FreeText[Content | None] = None
+    metadata: FreeText[dict[str, JsonValue] | None] = None
     """Top-level front-matter keys to replace whole; null removes one."""
 
     @model_validator(mode="after")

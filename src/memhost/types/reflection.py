@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from memhost.types.base import FailFast, Name, Text, Value, Write
+from memhost.types.base import FailFast, FreeText, Name, Text, Value, Write
 
 KINDS = ("request", "decision", "knowledge", "pattern")
 MAX_CANDIDATES = 200
@@ -51,7 +51,9 @@ class Reflection(Value):
 
 class SubmitReflectionRequest(Write):
     reflection_id: Name
-    candidates: Annotated[FailFast[list[ReflectionCandidate]], Field(max_length=MAX_CANDIDATES)]
+    candidates: FreeText[
+        Annotated[FailFast[list[ReflectionCandidate]], Field(max_length=MAX_CANDIDATES)]
+    ]
 
 
 class RejectedCandidate(Value):
@@ -68,11 +70,11 @@ class SubmittedReflection(Value):
 
 class RememberRequest(Write):
     kind: Literal["request", "decision", "knowledge", "pattern"]
-    text: _Bounded
-    quote: _Bounded
+    text: FreeText[_Bounded]
+    quote: FreeText[_Bounded]
     """The user's own words."""
-    title: _Bounded | None = None
-    replaces: _Bounded | None = None
+    title: FreeText[_Bounded | None] = None
+    replaces: FreeText[_Bounded | None] = None
     personal: bool | None = None
 
 

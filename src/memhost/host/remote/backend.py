@@ -18,7 +18,7 @@ from memhost.redaction.fields import redacted, redacted_json, redaction_warnings
 from memhost.redaction.redactor import Redactor
 from memhost.types import operations as op
 from memhost.types.backups import BackupLabel, RestoreBackup
-from memhost.types.base import Page, Value, Write
+from memhost.types.base import Page, Value, Write, free_text_fields
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
 from memhost.types.http_errors import OBSERVATIONS_PATH, error_from
@@ -30,13 +30,6 @@ from memhost.types.status import Description
 
 _SLOW_SECONDS = 3600
 _IDENTITY_SECONDS = 2
-_WRITTEN_FIELDS = (
-    {"content", "new", "metadata", "changes"}
-    | {"user", "assistant", "tools", "author", "tickets"}
-    | {"task", "actions", "outcome", "tags", "records", "entries"}
-    | {"title", "description", "text", "resolution", "note", "priority", "assignee"}
-    | {"candidates", "quote", "replaces"}
-)
 
 
 class RemoteBackend:
@@ -90,15 +83,9 @@ class RemoteBackend:
     async def _send(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
         grant, counts = caller.grant, list[int]()
         if isinstance(request, Write):
-            # The gateway redacts too, but it does not know this host's own patterns and secrets.
-            # What is to be erased has to arrive as it is.
-            names = set() if operation is op.ERASE else _WRITTEN_FIELDS
-            written = request.model_dump(include=names, exclude_defaults=True)
-            importing = operation in (op.IMPORT, op.PREVIEW)
-            redactor = SectionRedactor(self._redactor) if importing else self._redactor
-            fields = dict(request) | redacted_json(written, redactor, counts)
-            key = request.idempotency_key or new_id("retry")
-            request = operation.parse(fields | {"idempotency_key": key})
+            changes = self._redacted_fields(request, counts)
+            changes["idempotency_key"] = request.idempotency_key or new_id("retry")
+            request = operation.parse(dict(request) | changes)
         slow_by = _SLOW_SECONDS if operation.slow else getattr(request, "wait_seconds", 0)
         reply = _parsed(
             operation.reply,
@@ -107,6 +94,15 @@ class RemoteBackend:
         if hasattr(reply, "warnings"):
             reply.warnings[:0] = redaction_warnings(sum(counts))
         return reply.plus_redactions(sum(counts)) if isinstance(reply, Receipt) else reply
+
+    def _redacted_fields(self, request: Value, counts: list[int]) -> dict[str, Any]:
+        """Redact free text here, since the gateway does not know this host's own secrets."""
+        marks = free_text_fields(type(request))
+        fields = request.model_dump(include=set(marks), exclude_defaults=True)
+        for name, value in fields.items():
+            redactor = SectionRedactor(self._redactor) if marks[name].by_section else self._redactor
+            fields[name] = redacted_json(value, redactor, counts)
+        return fields
 
     async def back_up(self, caller: Caller, file: IO[bytes]) -> None:
         await self._http.download(_backup_path(caller), file, _SLOW_SECONDS)
