@@ -1,6 +1,7 @@
 """A Runtime whose gateway is slow, absent, older, or behind a bad connection."""
 
 import logging
+import re
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
@@ -11,6 +12,7 @@ from trio.testing import wait_all_tasks_blocked
 
 import memhost
 from memhost.client.paging import every
+from memhost.types.base import free_text_fields
 from memhost.types.operations import OPERATIONS
 from tests.builders import PAUSED, bytes_in, observation
 from tests.failures import fails
@@ -189,6 +191,45 @@ async def test_a_runtimes_own_secrets_never_leave_it(proxy):
         record = await client.edit("skill", "a", metadata={"for": ["CUST-14"]})
     assert (receipt.redactions, record.metadata) == (2, {"for": ["<redacted>"]})
     assert b"CUST-" not in proxy.sent
+
+
+async def test_a_runtime_redacts_what_it_searches_for_as_it_does_what_it_writes(proxy):
+    secret = "-".join(["plum", "orchard", "lantern"])
+    async with proxy.runtime(redaction={"literals": [secret]}) as host:
+        client = host.client("acme")
+        await client.write("knowledge", "vault", f"The vault opens with {secret} on Mondays")
+        question = f"what opens with {secret}?"
+        assert "The vault opens" in (await client.context(question, 500)).text
+        hits = await client.query(question)
+        assert ([hit.slug for hit in hits.items], hits.warnings) == (["vault"], [])
+        await client.call("recall.suggestions", query=question)
+        await client.call("recall.index", query=question, tags=[secret], type=secret)
+        await client.call("recall.timeline", metadata={"key": secret})
+        await client.call("ticket.list", assignee=secret, priority=secret, tags=[secret])
+        edited = await client.edit("knowledge", "vault", f"with {secret} on", "only on")
+    assert edited.content == "The vault opens only on Mondays"
+    assert secret.encode() not in proxy.sent
+
+
+# What names something must arrive as it is, and so must the text to erase.
+NAMES = {
+    *("id", "slug", "target", "objective", "link", "unlink", "requires", "around", "given"),
+    *("kind", "state", "note_type", "relation_types", "actions", "fingerprints", "cursor"),
+    *("workspaces", "from_workspace", "parent", "idempotency_key"),
+}
+
+
+def test_every_text_field_of_a_request_is_free_text_or_a_name():
+    unmarked = set()
+    for operation in OPERATIONS.values():
+        request = operation.request
+        for name, field in request.model_fields.items():
+            holds_text = re.search(r"\bstr\b|JsonValue|memhost\.", str(field.annotation))
+            is_a_name = name in NAMES or name.endswith("_id")
+            if holds_text and not (is_a_name or name in free_text_fields(request)):
+                unmarked.add(operation.name if operation.pushes else f"{operation.name} {name}")
+    # Observations are redacted whole, names included.
+    assert unmarked == {"observation.push", "observation.batch", "memory.erase text"}
 
 
 async def test_one_host_mixes_remote_local_and_absent_workspaces(gateway, tmp_path, monkeypatch):

@@ -26,7 +26,7 @@ def redacted(observation: MemoryObservation, redactor: Redactor) -> tuple[Memory
 def redacted_json(value: Any, redactor: Redactor, counts: list[int]) -> Any:
     if isinstance(value, dict):
         return dict(redacted_json([list(pair) for pair in value.items()], redactor, counts))
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [redacted_json(item, redactor, counts) for item in value]
     if not isinstance(value, str):
         return value

@@ -152,9 +152,9 @@ class EditTicket(TicketFields, Revising):
 
 class ListTickets(PageRequest):
     states: FailFast[list[TicketState]] | None = None
-    priority: Name | None = None
-    assignee: Name | None = None
-    tags: Tags = ()
+    priority: FreeText[Name | None] = None
+    assignee: FreeText[Name | None] = None
+    tags: FreeText[Tags] = ()
     objective: Id | None = None
     claimed: bool | None = None
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 
-from memhost.types.base import FailFast, Limit, Name, Page, Text, Value, WorkspacePattern
+from memhost.types.base import FailFast, FreeText, Limit, Name, Page, Text, Value, WorkspacePattern
 from memhost.types.records import Kind, Source, Status
 
 SearchKind = Kind | Literal["observation"]
@@ -42,10 +42,10 @@ class Filters(Value):
     """All must hold. Only records have a type, tags or front matter."""
 
     kinds: FailFast[list[SearchKind]] | None = None
-    type: Name | None = None
-    tags: Annotated[list[Name], Field(max_length=32)] = Field(default_factory=list)
-    metadata: Annotated[dict[Name, Text | bool | int | float], Field(max_length=32)] = Field(
-        default_factory=dict
+    type: FreeText[Name | None] = None
+    tags: FreeText[Annotated[list[Name], Field(max_length=32)]] = Field(default_factory=list)
+    metadata: FreeText[Annotated[dict[Name, Text | bool | int | float], Field(max_length=32)]] = (
+        Field(default_factory=dict)
     )
     """Top-level front-matter values, letter case aside. A list matches by any of its items."""
     worker_id: Name | None = None
@@ -56,7 +56,7 @@ class Filters(Value):
 
 
 class Search(Value):
-    query: Query
+    query: FreeText[Query]
     """Plain words, never a search syntax. Empty lists the newest."""
     workspaces: Annotated[list[WorkspacePattern], Field(max_length=256)] = Field(
         default_factory=list

@@ -178,7 +178,7 @@ class WriteRequest(RecordWrite):
 
 
 class EditRequest(RecordWrite):
-    old: Annotated[Content, Field(min_length=1)] | None = None
+    old: FreeText[Annotated[Content, Field(min_length=1)] | None] = None
     new: FreeText[Content | None] = None
     metadata: FreeText[dict[str, JsonValue] | None] = None
     """Top-level front-matter keys to replace whole; null removes one."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
-from memhost.types.base import Limit, Page, Text, Value
+from memhost.types.base import FreeText, Limit, Page, Text, Value
 from memhost.types.recall import Filters, Query, Search, SearchKind, SearchWarnings
 
 Place = Annotated[str, Field(pattern=r"^-?[0-9]{1,13}\.[0-9]{1,30},-?[0-9]{1,18}$")]
@@ -35,7 +35,7 @@ class TimelineRequest(Filters):
 
 
 class IndexRequest(Search, Filters):
-    query: Query = ""
+    query: FreeText[Query] = ""
     limit: Limit = 100
     cursor: Place | None = None
     """Only for this workspace's records without a query."""

@@ -82,16 +82,18 @@ class RemoteBackend:
 
     async def _send(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
         grant, counts = caller.grant, list[int]()
-        if isinstance(request, Write):
-            changes = self._redacted_fields(request, counts)
+        changes = self._redacted_fields(request, counts)
+        is_write = isinstance(request, Write)
+        if is_write:
             changes["idempotency_key"] = request.idempotency_key or new_id("retry")
+        if changes:
             request = operation.parse(dict(request) | changes)
         slow_by = _SLOW_SECONDS if operation.slow else getattr(request, "wait_seconds", 0)
         reply = _parsed(
             operation.reply,
             await self._post(grant, operation, _json(request), slow_by, caller.session_id),
         )
-        if hasattr(reply, "warnings"):
+        if is_write and hasattr(reply, "warnings"):
             reply.warnings[:0] = redaction_warnings(sum(counts))
         return reply.plus_redactions(sum(counts)) if isinstance(reply, Receipt) else reply
 
