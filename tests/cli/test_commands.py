@@ -8,7 +8,7 @@ from typing import get_args
 
 import pytest
 
-from memhost.cli.commands import common
+from memhost.cli.options import KINDS
 from memhost.types.records import Kind
 from tests.builders import observation
 from tests.cli.commands import EXAMPLES, as_json, memhost
@@ -126,7 +126,7 @@ def test_a_terminal_gets_a_progress_bar():
 def test_help_loads_none_of_the_engine():
     script = "import sys, memhost.cli; print({'pydantic', 'trio', 'apsw'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
-    assert list(get_args(Kind)) == common.KINDS
+    assert list(get_args(Kind)) == KINDS
 
 
 def test_the_benchmark_measures_both_sides_and_leaves_nothing(tmp_path):

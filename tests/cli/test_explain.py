@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memhost.cli.explain import explanations
+from memhost.cli.commands.explain import explanations
 from memhost.engines.rules import remarks
 from memhost.engines.rules.language import find_statements
 from tests.cli.commands import as_json, memhost

@@ -22,7 +22,7 @@ _USUAL: dict[str, Sequence[Any]] = {
 _NEEDED = {Permission.OBSERVE, Permission.MAINTAIN, Permission.ADMIN}
 
 
-def loads(given: Mapping[str, Sequence[Any]]) -> list[Load]:
+def loads_for(given: Mapping[str, Sequence[Any]]) -> list[Load]:
     """Every combination of what is given. With nothing given, one thing is varied at a time."""
     if chosen := {name: values for name, values in given.items() if values}:
         chosen.setdefault("contenders", _USUAL["contenders"])

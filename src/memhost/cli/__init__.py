@@ -1,20 +1,20 @@
-"""The command line."""
+"""The command line. Importing a module of `commands` adds its commands to `main`."""
 
-from importlib import import_module
-
-from memhost.cli.commands.common import main
-
-for _group in (
-    "memory",
-    "recalling",
-    "schemas",
-    "project",
-    "transfer",
-    "upkeep",
-    "hooks",
-    "serving",
-    "bench",
-):
-    import_module(f"memhost.cli.commands.{_group}")  # which adds its commands to `main`
+from memhost.cli.commands import (  # noqa: F401
+    bench,
+    explain,
+    hooks,
+    import_export,
+    ingest,
+    pipeline,
+    project,
+    provenance,
+    recall,
+    records,
+    schemas,
+    serve,
+    store,
+)
+from memhost.cli.root import main
 
 __all__ = ["main"]

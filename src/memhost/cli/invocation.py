@@ -1,4 +1,4 @@
-"""What every command has in common: its options, its host, and how it fails."""
+"""Runs a command: opens its host from the shared options, and reports its result or error."""
 
 import atexit
 import gc
@@ -12,12 +12,13 @@ from typing import Any
 import click
 import trio
 
-from memhost.cli import terminal
+from memhost.cli.output import echo_error, print_json
+from memhost.client.paging import every
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
 from memhost.host.store_location import StoreLocation
-from memhost.types.base import check_workspace_id
+from memhost.types.base import Item, Page, check_workspace_id
 from memhost.types.diagnostics import MemhostError
 from memhost.types.settings import Config
 
@@ -26,6 +27,8 @@ _INTERRUPTED = 130
 
 @dataclass(frozen=True)
 class Invocation:
+    """The shared options of one command, and the host and output that they select."""
+
     as_json: bool
     data: str | None
     config: str | None
@@ -35,7 +38,7 @@ class Invocation:
     token: str | None = field(default=None, repr=False)
 
     def host(self, *, paused: bool = False) -> AbstractAsyncContextManager[Host]:
-        """`paused` is for a command that should leave the backlog as it finds it."""
+        """Open a local or remote host. With `paused`, it leaves the backlog untouched."""
         config = load_config(self.config)
         if paused:
             pipeline = config.pipeline.model_copy(update={"paused": True})
@@ -50,12 +53,13 @@ class Invocation:
         )
 
     def local_host(
-        self, config: Config | None = None, *, brief: bool = True
+        self, config: Config | None = None, *, short_lived: bool = True
     ) -> AbstractAsyncContextManager[Host]:
-        """For what only the store's owner can do, whatever `MEMHOST_URL` says."""
+        """Open the store itself, even if `MEMHOST_URL` names a gateway."""
         store = StoreLocation.of(self.data, self.database_url)
+        config_or_path = config or self.config
         return open_host(
-            store.folder, database_url=store.database_url, config=config or self.config, brief=brief
+            store.folder, database_url=store.database_url, config=config_or_path, brief=short_lived
         )
 
     @asynccontextmanager
@@ -66,7 +70,25 @@ class Invocation:
             yield host.client(self.workspace, worker_id=worker_id, session_id=session_id)
 
     def report(self, reply: Any, render: Callable[[Any], None]) -> None:
-        (terminal.print_json if self.as_json else render)(reply)
+        """Print the reply as JSON under --json, and with `render` otherwise."""
+        if self.as_json:
+            print_json(reply)
+        else:
+            render(reply)
+
+    def report_list(self, items: list[Item], render: Callable[[list[Item]], None]) -> None:
+        self.report(Page(items=items), lambda _: render(items))
+
+    async def report_all(
+        self,
+        method: Callable[..., Awaitable[Page[Item]]],
+        render: Callable[[list[Item]], None],
+        **filters: Any,
+    ) -> list[Item]:
+        """Fetch every page of a client's listing method, print the items, and return them."""
+        items = await every(method, **filters)
+        self.report_list(items, render)
+        return items
 
 
 def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, Any]) -> None:
@@ -78,7 +100,7 @@ def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, A
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--workspace") from None
     logging.basicConfig(format="memhost: %(message)s")
-    atexit.register(gc.freeze)  # or the interpreter searches every module for garbage as it ends
+    atexit.register(gc.freeze)  # skips a slow garbage collection of all modules at exit
     try:
         status = trio.run(
             partial(command, invocation, **arguments),
@@ -89,10 +111,10 @@ def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, A
         while isinstance(failure, ExceptionGroup):
             failure = failure.exceptions[0]
         if invocation.as_json:
-            terminal.print_json(failure.diagnostic)
-        terminal.complain(str(failure))
+            print_json(failure.diagnostic)
+        echo_error(str(failure))
         status = 1
     except* KeyboardInterrupt:
-        terminal.complain("interrupted; all that was acknowledged is stored")
+        echo_error("interrupted; all that was acknowledged is stored")
         status = _INTERRUPTED
     raise SystemExit(status or 0)

@@ -8,7 +8,7 @@ import apsw
 import pytest
 
 from memhost import connect
-from memhost.cli import terminal
+from memhost.cli.output import confirm
 from tests.builders import PAUSED, bytes_in, observation
 from tests.cli.commands import EXAMPLES, as_json, memhost
 from tests.gateways import gateway_process
@@ -48,7 +48,7 @@ def test_at_a_terminal_only_yes_goes_ahead(typed, agreed, monkeypatch):
             return True
 
     monkeypatch.setattr("sys.stdin", Terminal(typed))
-    assert terminal.confirmed("Erase this for good?") is agreed
+    assert confirm("Erase this for good?") is agreed
 
 
 def test_stored_text_cannot_command_the_terminal_or_forge_a_line():

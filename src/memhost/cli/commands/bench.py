@@ -1,20 +1,26 @@
-"""`memhost bench`."""
+"""`memhost bench`: runs the benchmarks, and prints their figures."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from memhost.cli.commands.common import (
-    LOCAL,
-    Declaration,
-    choice,
-    main,
-    runs,
-    together,
-)
+from memhost.cli.options import LOCAL, Callback, async_command, choice, combine
+from memhost.cli.output import echo, echo_error, plural, progress_bar, table
+from memhost.cli.root import main
+
+if TYPE_CHECKING:
+    from memhost.bench.contention import Contention
+    from memhost.bench.ingest import IngestFigures, Rate
+    from memhost.bench.recall import RecallFigures
+    from memhost.cli.invocation import Invocation
 
 
 @main.group()
@@ -22,14 +28,11 @@ def bench() -> None:
     """Measure memhost beside a baseline, in a scratch folder."""
 
 
-def _load_options(observations: int) -> Callable[[Declaration], Declaration]:
-    options = [
+def _load_options(default: int) -> Callable[[Callback], Callback]:
+    return combine(
         click.option("--workers", type=click.IntRange(1, 10_000), default=64, show_default=True),
         click.option(
-            "--observations",
-            type=click.IntRange(64, 10**6),
-            default=observations,
-            show_default=True,
+            "--observations", type=click.IntRange(64, 10**6), default=default, show_default=True
         ),
         click.option("--runs", type=click.IntRange(1, 100), default=5, show_default=True),
         click.option(
@@ -37,22 +40,53 @@ def _load_options(observations: int) -> Callable[[Declaration], Declaration]:
             type=click.Path(exists=True, file_okay=False, writable=True, path_type=Path),
             help="A folder on the disk to measure.  [default: the temporary folder]",
         ),
-    ]
-    return together(*options)
+    )
 
 
 @bench.command("ingest")
 @_load_options(12_800)
-@runs("bench.ingest", LOCAL)
-def bench_ingest() -> None:
+@async_command(LOCAL)
+async def ingest(
+    cmd: Invocation, workers: int, observations: int, runs: int, scratch: Path | None
+) -> None:
     """Ingest rate with extraction paused, beside bare batched SQL."""
+    from memhost.bench.ingest import bench_ingest
+
+    figures = await bench_ingest(workers, observations, runs, scratch)
+    cmd.report(figures, partial(_print_rates, "bare SQL, 64 a transaction"))
 
 
 @bench.command("remote")
 @_load_options(6400)
-@runs("bench.remote", LOCAL)
-def bench_remote() -> None:
+@async_command(LOCAL)
+async def remote(
+    cmd: Invocation, workers: int, observations: int, runs: int, scratch: Path | None
+) -> None:
     """Ingest rate through a gateway on loopback, beside an empty route."""
+    from memhost.bench.remote import bench_remote
+
+    figures = await bench_remote(workers, observations, runs, scratch)
+    cmd.report(figures, partial(_print_rates, "an empty route, called for each"))
+
+
+def _print_rates(baseline: str, figures: IngestFigures) -> None:
+    echo(
+        f"{plural(figures.workers, 'Worker')}, {figures.observations:,} observations of "
+        f"{figures.observation_bytes:,} bytes, median of {plural(figures.runs, 'run')}"
+    )
+    table(
+        ["", "a second", "share", "ack p50", "ack p99"],
+        [
+            (baseline, f"{figures.limit_per_second:,.0f}", "100%", "", ""),
+            ("client.push()", *_cells(figures.push)),
+            ("ctx.turn(), with recording", *_cells(figures.turn)),
+        ],
+    )
+
+
+def _cells(rate: Rate) -> list[str]:
+    waits = [f"{ms:.1f} ms" for ms in (rate.acknowledgement_p50_ms, rate.acknowledgement_p99_ms)]
+    return [f"{rate.per_second:,.0f}", f"{rate.share_of_limit:.0%}", *waits]
 
 
 @bench.command("recall")
@@ -65,12 +99,35 @@ def bench_remote() -> None:
     metavar="N",
     help="Also time the questions on N observations, beside bare FTS5.",
 )
-@runs("bench.recall", LOCAL)
-def bench_recall() -> None:
+@async_command(LOCAL)
+async def recall(cmd: Invocation, path: Path, embeddings: bool, scale: int) -> None:
     """Evidence recall and query time, on conversations with questions.
 
     PATH is a JSON file, or a folder of them. With --database-url, it uses scratch workspaces there.
     """
+    from memhost.bench.recall import bench_recall
+    from memhost.host.configuration import load_config
+    from memhost.host.store_location import StoreLocation
+    from memhost.types.settings import EmbeddingSettings
+
+    settings = (load_config(cmd.config).embeddings or EmbeddingSettings()) if embeddings else None
+    database_url = StoreLocation.of(cmd.data, cmd.database_url).database_url
+    cmd.report(await bench_recall(path, database_url, settings, scale), _print_recall)
+
+
+def _print_recall(figures: RecallFigures) -> None:
+    echo(f"{figures.store}, {'with' if figures.embeddings else 'without'} embeddings")
+    rows = []
+    for r in [*figures.conversations, figures.overall]:
+        recalls = [f"{share:.3f}" for share in (r.recall_at_10, r.recall_in_context)]
+        times = [f"{ms:.2f} ms" for ms in (r.query_p50_ms, r.query_p95_ms)]
+        rows.append([r.name, f"{r.turns:,}", r.questions, *recalls, *times])
+    table(["", "turns", "questions", "recall@10", "in 1,000 tokens", "query p50", "p95"], rows)
+    if large := figures.at_scale:
+        echo(
+            f"On {large.observations:,} observations, p95 is {large.query_p95_ms:.1f} ms, and bare "
+            f"FTS5's {large.bare_p95_ms:.1f} ms: {large.ratio:.2f} times"
+        )
 
 
 def _workspaces(
@@ -80,8 +137,8 @@ def _workspaces(
     return [one if one == "skewed" else number.convert(one, option, None) for one in given]
 
 
-def _picture(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    """Checked now, and not after minutes of measuring."""
+def _plot_file(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    """Check the file name now, and not after minutes of measuring."""
     if path and path.suffix.lower() not in (".png", ".svg"):
         raise click.BadParameter("the name must end in .png or .svg")
     if path and not path.parent.is_dir():
@@ -89,9 +146,12 @@ def _picture(_context: click.Context, _option: click.Parameter, path: Path | Non
     return path
 
 
-class _Between(click.FloatRange):
+class _FloatRange(click.FloatRange):
+    """Also rejects NaN, which passes every bound."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if math.isnan(number := super().convert(value, param, ctx)):  # it passes every bound
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
             self.fail(f"{value} is not a number.", param, ctx)
         return number
 
@@ -99,21 +159,105 @@ class _Between(click.FloatRange):
 @bench.command("contention")
 @click.option("--contenders", type=click.IntRange(0, 2000), multiple=True)
 @click.option("--workspaces", multiple=True, callback=_workspaces, metavar="N|skewed")
-@click.option("--hold-ms", type=_Between(0, 1000), multiple=True)
-@click.option("--ingest-share", type=_Between(0, 1, max_open=True), multiple=True)
+@click.option("--hold-ms", type=_FloatRange(0, 1000), multiple=True)
+@click.option("--ingest-share", type=_FloatRange(0, 1, max_open=True), multiple=True)
 @click.option("--via", type=choice(["embedded", "gateway"]), multiple=True, help="[default: both]")
-@click.option("--seconds", type=_Between(0.01, 600), default=2, show_default=True)
+@click.option("--seconds", type=_FloatRange(0.01, 600), default=2, show_default=True)
 @click.option("--runs", type=click.IntRange(1, 100), default=1, show_default=True)
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
-    callback=_picture,
+    callback=_plot_file,
     help="A PNG or SVG file.",
 )
-@runs("contention.contention")
-def bench_contention() -> None:
+@async_command()
+async def contention(
+    cmd: Invocation,
+    via: Sequence[str],
+    seconds: float,
+    runs: int,
+    plot: Path | None,
+    **given: Sequence[Any],
+) -> int:
     """Contention for the staging lease, in scratch workspaces that it removes.
 
     The first five options are repeatable, and every combination is measured. --data, --database-url
     or --url aims it at your own deployment; otherwise it uses a temporary folder.
     """
+    from tempfile import TemporaryDirectory
+
+    from memhost.bench.sweep import host_for, loads_for, sweep
+    from memhost.host.extras import require_extra
+
+    # Only flags select a deployment, because the environment may name one that is in use.
+    if cmd.url and "embedded" in via:
+        raise click.UsageError("--url is a gateway, so it cannot be measured --via embedded")
+    if cmd.token and not cmd.url:
+        raise click.UsageError("--token needs --url; this command does not read MEMHOST_URL")
+    if plot:
+        require_extra("plot", "--plot", "matplotlib")
+    loads = loads_for(given)
+    rows: list[Contention] = []
+    ways = ["gateway"] if cmd.url else via or ["embedded", "gateway"]
+    with TemporaryDirectory(prefix="memhost-bench-") as scratch, progress_bar() as show:
+        shares = (number / len(loads) / len(ways) for number in count(1))
+        for way in ways:
+            folder = Path(cmd.data or scratch)
+            opener = cmd.host(paused=True) if cmd.url else host_for(way, folder, cmd.database_url)
+            async with _signals_as_ctrl_c(), opener as host:
+                rows += await sweep(
+                    host, way, loads, seconds, runs, lambda: show("Measuring", next(shares))
+                )
+    cmd.report_list(rows, _print_contention)
+    if plot:
+        _save_plot(rows, plot)
+    if overlaps := sum(row.overlaps for row in rows):
+        echo_error(f"two held the lease at once, {overlaps} times")
+    return int(overlaps > 0)
+
+
+@asynccontextmanager
+async def _signals_as_ctrl_c() -> AsyncIterator[None]:
+    """Treat SIGTERM and SIGHUP like Ctrl-C, so that workspaces, token and gateway are removed."""
+    import signal
+
+    import trio
+
+    endings = [
+        one
+        for one in signal.Signals
+        if one.name in ("SIGTERM", "SIGHUP") and signal.getsignal(one) == signal.SIG_DFL
+    ]
+
+    async def interrupt(signals: AsyncIterator[int]) -> None:
+        await anext(signals)
+        raise KeyboardInterrupt
+
+    with trio.open_signal_receiver(*endings or [signal.SIGTERM]) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(interrupt, signals)
+            yield
+            nursery.cancel_scope.cancel()
+
+
+def _save_plot(rows: Sequence[Contention], path: Path) -> None:
+    from memhost.bench.plot import plot as draw
+    from memhost.types.diagnostics import Code, MemhostError
+
+    try:
+        draw(rows, path)
+    except (OSError, ValueError) as error:
+        raise MemhostError(Code.INVALID_REQUEST, f"{path} cannot be written: {error}") from None
+
+
+def _print_contention(rows: Sequence[Contention]) -> None:
+    def cells(r: Contention) -> list[object]:
+        load = [r.via, r.contenders, r.workspaces, f"{r.hold_ms:g}", f"{r.ingest_share:.0%}"]
+        waits = [f"{wait:,.1f}" for wait in (r.wait_p50_ms, r.wait_p99_ms, r.wait_max_ms)]
+        acks = [f"{wait:,.1f}" for wait in (r.ack_p50_ms, r.ack_p99_ms)]
+        grants = [f"{r.grants_per_second:,.0f}", r.conflicts]
+        return [*load, *grants, *waits, f"{r.fairness:.2f}", *acks, r.overlaps]
+
+    load = ["via", "contenders", "workspaces", "hold ms", "ingest"]
+    lease = ["grants/s", "conflicts", "wait ms p50", "p99", "max", "fairness"]
+    table([*load, *lease, "ack ms p50", "p99", "overlaps"], [*map(cells, rows)])

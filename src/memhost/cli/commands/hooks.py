@@ -1,11 +1,14 @@
-"""Commands for coding agents."""
+"""`memhost hook` and `memhost setup`: connect a coding agent."""
 
-from importlib import import_module
+import os
+from pathlib import Path
 from typing import Any
 
 import click
 
-from memhost.cli.commands.common import ANYWHERE, GATEWAY, STORE, choice, main, together
+from memhost.cli.options import ANYWHERE, GATEWAY, STORE, choice, combine
+from memhost.cli.output import echo, echo_error, print_json
+from memhost.cli.root import main
 
 
 @main.command()
@@ -20,30 +23,58 @@ from memhost.cli.commands.common import ANYWHERE, GATEWAY, STORE, choice, main, 
     metavar="SECONDS",
     help="When to give up.  [default: 2.5 to 10, by event]",
 )
-@together(*ANYWHERE)
-def hook(as_json: bool, **arguments: Any) -> None:
+@combine(*ANYWHERE)
+def hook(budget: int | None, deadline: float | None, as_json: bool, **target: Any) -> None:
     """Answer a Claude Code or Codex hook event on standard input.
 
     Prints context at SessionStart and UserPromptSubmit, and ingests the transcript's new turns at
     Stop, PreCompact and SessionEnd. `memhost setup` prints the configuration.
     """
-    import_module("memhost.cli.hooks").hook(**arguments)
+    from memhost.interop.hooks.runner import run_hook
+    from memhost.types import NO_HOOKS
+
+    if not os.environ.get(NO_HOOKS):
+        run_hook(target, budget, deadline)
 
 
 @main.command()
 @click.argument("agent", type=choice(["claude-code", "codex"]), metavar="AGENT")
 @click.option("-w", "--workspace", help="Workspace id.  [default: the repository's name]")
-@together(*STORE, *GATEWAY)
-def setup(**arguments: Any) -> None:
+@combine(*STORE, *GATEWAY)
+def setup(agent: str, workspace: str | None, as_json: bool, **target: Any) -> None:
     """Print the configuration that gives a coding agent this memory.
 
     AGENT is claude-code or codex. No file is changed, and no token is printed.
     """
-    import_module("memhost.cli.setup").setup(**arguments)
+    from memhost.interop.hooks.repository import workspace_for
+    from memhost.interop.hooks.setup import setup_for
+    from memhost.interop.hooks.target import Target
+    from memhost.types.base import check_workspace_id
+    from memhost.types.diagnostics import MemhostError
+
+    try:
+        name = check_workspace_id(workspace_for(Path.cwd()) if workspace is None else workspace)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--workspace") from None
+    try:
+        made = setup_for(agent, Target(name, **target))
+    except MemhostError as error:
+        if as_json:
+            print_json(error.diagnostic)
+        echo_error(str(error))
+        raise SystemExit(1) from None
+    if as_json:
+        print_json(made)
+        return
+    for path, text in made.files.items():
+        echo(f"# Add to {path}, for the workspace {name}:", bold=True)
+        echo(f"{text}\n")
+    for note in made.notes:
+        echo(f"# {note}")
 
 
 def _never_block_an_agent(command: click.Command) -> None:
-    """Wrong usage exits with 2, at which an agent drops the prompt or refuses to stop."""
+    """Exit with 1 on a usage error. On click's 2, an agent drops the prompt or refuses to stop."""
     parse = command.parse_args
 
     def parse_args(ctx: click.Context, args: list[str]) -> list[str]:

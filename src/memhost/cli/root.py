@@ -1,4 +1,4 @@
-"""How a group's help lists its commands."""
+"""The `memhost` command, and how its help lists the subcommands."""
 
 import click
 
@@ -16,7 +16,7 @@ SECTIONS = {
 
 
 class Listing(click.Group):
-    """Gives each command its whole first sentence, which Click would cut to fit a line."""
+    """Lists each command with its whole first sentence, which click would cut to one line."""
 
     def sections(self, names: list[str]) -> dict[str, list[str]]:
         return {"Commands": names}
@@ -29,7 +29,7 @@ class Listing(click.Group):
 
 
 class SectionedListing(Listing):
-    """For the root, which has too many commands to scan in the order of the alphabet."""
+    """Lists the commands under headings, because there are too many for one alphabetical list."""
 
     group_class = Listing
 
@@ -37,3 +37,15 @@ class SectionedListing(Listing):
         sections = {heading: listed.split() for heading, listed in SECTIONS.items()}
         placed = {name for listed in sections.values() for name in listed}
         return {**sections, "Other": [name for name in names if name not in placed]}
+
+
+@click.group(
+    cls=SectionedListing,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="memhost")
+def main() -> None:
+    """Shared long-term memory for teams of AI agents.
+
+    Start with `memhost ingest FOLDER`, then `memhost query TEXT`.
+    """

@@ -17,7 +17,6 @@ import click
 
 from memhost.interop.hooks import events
 from memhost.interop.hooks.events import BUDGETS, DEADLINES, Event, HookError
-from memhost.types import NO_HOOKS
 
 if TYPE_CHECKING:
     from memhost.interop.hooks.target import Target
@@ -26,9 +25,7 @@ _INPUT_SECONDS = 2.5
 _MODEL_SECONDS = 3600
 
 
-def hook(budget: int | None, deadline: float | None, **where: Any) -> NoReturn:
-    if os.environ.get(NO_HOOKS):
-        raise SystemExit(0)
+def run_hook(where: dict[str, Any], budget: int | None, deadline: float | None) -> NoReturn:
     run = _Run()
     with _little_collecting():
         run.within(deadline or _INPUT_SECONDS, run.read, "reading standard input")

@@ -1,14 +1,11 @@
-"""The root command, and the options that several share."""
+"""The options that several commands share, and the decorator that runs a command."""
 
 import sys
-from collections.abc import Callable
-from functools import reduce, wraps
-from importlib import import_module
+from collections.abc import Awaitable, Callable
+from functools import wraps
 from typing import Any
 
 import click
-
-from memhost.cli.commands.listing import SectionedListing
 
 WORKSPACE = click.option(
     "-w", "--workspace", metavar="ID", default="default", show_default=True, help="Workspace id."
@@ -20,7 +17,7 @@ STORE = [
     click.option("--config", metavar="FILE", help="TOML file.  [env: MEMHOST_CONFIG]"),
 ]
 LOCAL = [WORKSPACE, *STORE]
-# These commands take -w like the rest, but it narrows nothing, so their help does not offer it.
+# For commands that act on the whole store. They accept -w but ignore it, so their help hides it.
 WHOLE_STORE = [click.option("-w", "--workspace", default="default", hidden=True), *STORE]
 GATEWAY = [
     click.option("--url", metavar="URL", help="A gateway.  [env: MEMHOST_URL]"),
@@ -45,28 +42,37 @@ KINDS = [
     "document",
 ]
 
-Declaration = Callable[..., None]
+Callback = Callable[..., None]
+Body = Callable[..., Awaitable[int | None]]
 
 
-def runs(target: str, common: list[Any] = ANYWHERE) -> Callable[[Declaration], Declaration]:
-    """Give a command the common options, and run it as `module.function` of this package."""
+def async_command(shared: list[Any] = ANYWHERE) -> Callable[[Body], Callback]:
+    """Add the `shared` options to a command, and run its body under Trio.
 
-    def decorate(declaration: Declaration) -> Declaration:
-        @wraps(declaration)
-        def command(**arguments: Any) -> None:
-            module, function = target.split(".")
-            implementation = getattr(import_module(f"memhost.cli.{module}"), function)
-            import_module("memhost.cli.invocation").invoke(implementation, arguments)
+    The body takes an `Invocation` and the command's own arguments. It may return an exit status.
+    """
 
-        return together(*common)(command)
+    def decorate(body: Body) -> Callback:
+        @wraps(body)
+        def callback(**arguments: Any) -> None:
+            from memhost.cli.invocation import invoke
+
+            invoke(body, arguments)
+
+        return combine(*shared)(callback)
 
     return decorate
 
 
-def together(
-    *options: Callable[[Declaration], Declaration],
-) -> Callable[[Declaration], Declaration]:
-    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+def combine(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    """Make one decorator of several options. The help lists them in this order."""
+
+    def decorate(callback: Callback) -> Callback:
+        for option in reversed(options):
+            callback = option(callback)
+        return callback
+
+    return decorate
 
 
 def choice(values: list[str]) -> click.Choice[str]:
@@ -76,23 +82,11 @@ def choice(values: list[str]) -> click.Choice[str]:
 def or_standard_input(
     _context: click.Context, _argument: click.Parameter, text: str
 ) -> str | bytes:
-    """Read before the event loop starts, while Ctrl-C can still interrupt it."""
+    """Read standard input for `-`. It runs before the event loop, so Ctrl-C can interrupt it."""
     return sys.stdin.buffer.read() if text == "-" else text
 
 
-def limit(default: int) -> Callable[[Declaration], Declaration]:
+def limit(default: int) -> Callable[[Callback], Callback]:
     return click.option(
         "-n", "--limit", type=click.IntRange(1, 1000), default=default, show_default=True
     )
-
-
-@click.group(
-    cls=SectionedListing,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-@click.version_option(package_name="memhost")
-def main() -> None:
-    """Shared long-term memory for teams of AI agents.
-
-    Start with `memhost ingest FOLDER`, then `memhost query TEXT`.
-    """

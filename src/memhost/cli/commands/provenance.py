@@ -1,0 +1,183 @@
+"""`memhost why`, `undo` and `erase`: trace a record to its sources, and take changes back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from memhost.cli.options import (
+    DRY_RUN,
+    KINDS,
+    RUNTIME,
+    YES,
+    async_command,
+    choice,
+    or_standard_input,
+)
+from memhost.cli.output import (
+    echo,
+    echo_labelled,
+    origin,
+    plural,
+    require_consent,
+    table,
+    timestamp,
+)
+from memhost.cli.root import main
+
+if TYPE_CHECKING:
+    from memhost.cli.invocation import Invocation
+    from memhost.types.provenance import EraseReport, UndoReport, Why
+    from memhost.types.records import Kind
+
+
+_OUTCOMES = {
+    "archived": "nothing else stands behind it",
+    "reverted": "back to what it was",
+    "restored": "no longer archived",
+    "reopened": "nothing replaces it now",
+    "replaced": "another record has the last word",
+    "kept": "others support, wrote or promoted it",
+    "conflict": "changed since; look at it yourself",
+}
+
+
+@main.command()
+@click.argument("kind", type=choice(KINDS), metavar="KIND")
+@click.argument("slug")
+@async_command()
+async def why(cmd: Invocation, kind: Kind, slug: str) -> None:
+    """Show the quotes, Workers, turns and runs behind a record, and what it replaced."""
+    async with cmd.client() as client:
+        cmd.report(await client.why(kind, slug), _print_why)
+
+
+def _print_why(found: Why) -> None:
+    record = found.record
+    echo_labelled(f"{record.kind} {record.slug}", "archived" if record.deleted else record.status)
+    echo(f"  {found.text}")
+    relatives = {"Replaced": found.replaced, "Replaced by": [*filter(None, [found.replaced_by])]}
+    for heading, others in relatives.items():
+        for other in others:
+            echo_labelled(f"\n{heading}", f"{other.kind} {other.slug}\n  {other.text}")
+    if found.sources:
+        echo(f"\nEvidence, from {plural(record.support, 'observation')}", bold=True)
+    for source in found.sources:
+        session = source.session_id and f"session {source.session_id}"
+        withdrawn = source.withdrawn_by and f"withdrawn by {source.withdrawn_by}"
+        by = source.submitted_by
+        submitted = f"submitted by {by.worker_id or by.runtime_id}" if by else None
+        known = (source.role, origin(source), session, submitted, source.run_id, withdrawn)
+        facts = filter(None, known)
+        # Mark every line of a quote, and keep names on one line, so that neither can forge a line.
+        echo(indent(source.quote or "", "  > ", lambda _: True))
+        echo(f"    {' '.join('; '.join(facts).split())}", dim=True)
+    echo()
+    rows = []
+    for step in found.revisions:
+        action = f"{step.action} (archived)" if step.deleted else step.action
+        rows.append(
+            (step.revision, timestamp(step.at), action, step.worker_id or "-", step.run_id or "-")
+        )
+    table(["revision", "at", "action", "worker", "run"], rows)
+
+
+@main.command()
+@click.option("--run", "run_id", metavar="ID", help="A run, as `why` and `audit` name it.")
+@click.option("--worker", "worker_id", metavar="ID", help="All that a Worker contributed.")
+@RUNTIME
+@DRY_RUN
+@YES
+@async_command()
+async def undo(cmd: Invocation, dry_run: bool, yes: bool, **which: Any) -> None:
+    """Revert a run or a Worker, as new revisions. What others have a part in stays."""
+    if bool(which["run_id"]) == bool(which["worker_id"]):
+        raise click.UsageError("give either --run or --worker")
+    if which["run_id"] and which["runtime_id"]:
+        raise click.UsageError("--runtime goes with --worker")
+    async with cmd.host(paused=True) as host:
+        client = host.client(cmd.workspace)
+        if not dry_run and not yes:
+            preview = await client.undo(**which, dry_run=True)
+            _confirm_preview(cmd, preview, _print_undo, "Undo this?")
+        cmd.report(await client.undo(**which, dry_run=dry_run), _print_undo)
+
+
+def _print_undo(report: UndoReport) -> None:
+    if report.items:
+        rows = [
+            (item.kind, item.slug, item.outcome, _OUTCOMES[item.outcome]) for item in report.items
+        ]
+        table(["kind", "slug", "outcome", "why"], rows)
+    if report.reinstated:
+        sources, turns = plural(report.sources_restored, "source"), report.backlog_restored
+        done = f"{sources} restored, {turns:,} back in the backlog"
+    else:
+        sources, turns = plural(report.sources_withdrawn, "source"), report.backlog_dropped
+        done = f"{sources} withdrawn, {turns:,} dropped from the backlog"
+    if report.dry_run:
+        echo(f"A dry run: {done}. Nothing was changed.")
+    elif not report.run_id:
+        echo("Nothing was changed: there is nothing more that an undo can take back.")
+    elif report.reinstated:
+        echo(f"The undo is taken back: {done}.")
+    else:
+        echo(f"Undone: {done}. `memhost undo --run {report.run_id}` takes this back.")
+
+
+@main.command()
+@click.option("--text", callback=or_standard_input, help="`-` keeps it out of the shell's history.")
+@click.option("--worker", "worker_id", metavar="ID")
+@click.option("--session", "session_id", metavar="ID")
+@RUNTIME
+@DRY_RUN
+@YES
+@async_command()
+async def erase(cmd: Invocation, dry_run: bool, yes: bool, **which: Any) -> int:
+    """Remove text, a Worker or a session from everything, history included, and verify it."""
+    if (which["text"] is None) != bool(which["worker_id"] or which["session_id"]):
+        raise click.UsageError("give either --text, or --worker or --session or both")
+    if which["text"] is not None and which["runtime_id"]:
+        raise click.UsageError("--runtime goes with --worker or --session")
+    if isinstance(which["text"], bytes):
+        which["text"] = which["text"].decode("utf-8-sig", errors="replace")
+    async with cmd.host(paused=True) as host:
+        client = host.client(cmd.workspace)
+        if not dry_run and not yes:
+            preview = await client.erase(**which, dry_run=True)
+            _confirm_preview(cmd, preview, _print_erase, "Erase this for good?")
+        report = await client.erase(**which, dry_run=dry_run)
+    cmd.report(report, _print_erase)
+    return int(not report.verified and not dry_run)
+
+
+def _print_erase(report: EraseReport) -> None:
+    counts = ", ".join(f"{name.replace('_', ' ')}: {n:,}" for name, n in report.counts.items())
+    echo(f"{'Would erase' if report.dry_run else 'Erased'} {counts or 'nothing: it is not there'}.")
+    # Name the records only in a dry run, because a slug can reveal the erased text.
+    for name in report.records if report.dry_run else ():
+        echo(f"  {name}")
+    _print_list(
+        "Kept, as others support, wrote, changed or promoted them; erase by text if need be:",
+        report.kept,
+    )
+    if report.verified:
+        echo(f"Verified: a search of the store finds {'no more' if report.kept else 'none'} of it.")
+    _print_list("Not verified. It may still be in:", report.remaining)
+    _print_list("Out of reach:", report.out_of_reach)
+
+
+def _print_list(heading: str, lines: list[str]) -> None:
+    if lines:
+        echo("\n  ".join([heading, *lines]))
+
+
+def _confirm_preview(
+    cmd: Invocation, preview: Any, render: Callable[[Any], None], question: str
+) -> None:
+    if not cmd.as_json:
+        render(preview)
+    require_consent(question)

@@ -1,0 +1,155 @@
+"""Commands that read records, share them between workspaces, or call any operation."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from textwrap import indent
+from typing import TYPE_CHECKING
+
+import click
+
+from memhost.cli.options import (
+    KINDS,
+    async_command,
+    choice,
+    or_standard_input,
+)
+from memhost.cli.output import (
+    echo,
+    echo_labelled,
+    origin,
+    plural,
+    print_json,
+    table,
+    warn,
+)
+from memhost.cli.root import main
+
+if TYPE_CHECKING:
+    from memhost.cli.invocation import Invocation
+    from memhost.types.records import Kind, Record
+    from memhost.types.sharing import Workspaces
+    from memhost.types.stats import ContentTotals, Layer
+
+
+_LAYERS: tuple[Layer, ...] = ("episodic", "semantic", "procedural")
+
+
+@main.command()
+@click.argument("kind", type=choice(KINDS), metavar="KIND")
+@click.argument("slug")
+@click.option("--revision", type=click.IntRange(1), help="An earlier revision.")
+@async_command()
+async def show(cmd: Invocation, kind: Kind, slug: str, revision: int | None) -> None:
+    """Print a record and its evidence."""
+    async with cmd.client() as client:
+        cmd.report(await client.read(kind, slug, revision=revision), _print_record)
+
+
+def _print_record(record: Record) -> None:
+    state = f"replaced by {record.replaced_by}" if record.replaced_by else record.status
+    echo_labelled(f"{record.kind} {record.slug}", f"{state}, revision {record.revision}")
+    echo(f"\n{record.content.rstrip()}")
+    if record.sources:
+        echo(f"\nEvidence, from {plural(record.support, 'observation')}", bold=True)
+    for source in record.sources:
+        echo(indent(source.quote or "", "  > "))
+        echo(f"    {source.role}; {origin(source)}", dim=True)
+
+
+@main.command("list")
+@click.option("-k", "--kind", "kinds", multiple=True, type=choice(KINDS))
+@click.option("--deleted", is_flag=True, help="List the deleted records instead.")
+@async_command()
+async def list_records(cmd: Invocation, kinds: Sequence[Kind], deleted: bool) -> None:
+    """List the records."""
+    from memhost.client.paging import every
+
+    async with cmd.client() as client:
+        heads = await every(client.list, kinds=kinds, deleted=deleted)
+    if kinds or deleted:
+        if_empty = f"No such records in {cmd.workspace}."
+    else:
+        if_empty = f"No records in {cmd.workspace}. `memhost ingest FOLDER` learns some."
+    ordered = sorted(heads, key=lambda head: (head.kind, head.slug))
+    rows = [(head.kind, head.slug, head.status, head.support, head.title) for head in ordered]
+    headings = ["kind", "slug", "status", "support", "title"]
+    cmd.report_list(heads, lambda _: table(headings, rows, if_empty=if_empty))
+
+
+@main.command()
+@async_command()
+async def workspaces(cmd: Invocation) -> None:
+    """List the workspaces that you may read, with their counts."""
+    from memhost.client.paging import every
+    from memhost.types.sharing import Workspaces
+    from memhost.types.stats import ContentTotals
+
+    async with cmd.client() as client:
+        items = await every(client.workspaces)
+    layers = Counter({layer: sum(item.layers[layer] for item in items) for layer in _LAYERS})
+    totals = ContentTotals(layers=layers, total=layers.total())
+    cmd.report(Workspaces(items=items, totals=totals), _print_workspaces)
+
+
+def _print_workspaces(found: Workspaces) -> None:
+    def counts(totals: ContentTotals) -> list[str]:
+        return [f"{count:,}" for count in (*map(totals.layers.get, _LAYERS), totals.total)]
+
+    if not found.items:
+        echo("There is no workspace yet. The first write makes one.")
+        return
+    rows = [(w.workspace_id, *counts(w), w.parent or "") for w in found.items]
+    table(["workspace", *_LAYERS, "total", "parent"], [*rows, ("(all)", *counts(found.totals), "")])
+    warn([f"{w.workspace_id} was not counted: {w.problem}" for w in found.items if w.problem])
+
+
+@main.command()
+@click.argument("parent", required=False)
+@click.option("--none", is_flag=True, help="Inherit from no workspace.")
+@async_command()
+async def parent(cmd: Invocation, parent: str | None, none: bool) -> None:
+    """Let the workspace inherit PARENT's records. Its own of the same name win."""
+    if bool(parent) == none:
+        raise click.UsageError("name a parent, or give --none")
+    async with cmd.client() as client:
+        reply = await client.set_parent(parent)
+    cmd.report(reply, lambda _: echo(f"{cmd.workspace} inherits from {parent or 'no workspace'}."))
+
+
+@main.command()
+@click.argument("kind", type=choice(KINDS), metavar="KIND")
+@click.argument("slug")
+@click.option("--to", required=True, metavar="ID", help="The workspace that gets the copy.")
+@click.option("--replace", is_flag=True, help="Overwrite another record of that name.")
+@async_command()
+async def promote(cmd: Invocation, kind: Kind, slug: str, to: str, replace: bool) -> None:
+    """Copy a record to another workspace, with its evidence."""
+    async with cmd.host() as host:
+        copy = await host.client(to).promote(
+            kind, slug, from_workspace=cmd.workspace, replace=replace
+        )
+    warn(copy.warnings)
+    cmd.report(copy, lambda _: echo(f"Copied {kind} {copy.slug} to {to}, with its evidence."))
+
+
+@main.command()
+@click.argument("operation")
+@click.argument("request", metavar="[JSON]", default="{}", callback=or_standard_input)
+@async_command()
+async def call(cmd: Invocation, operation: str, request: str | bytes) -> None:
+    """Perform any operation, and print its reply.
+
+    `-` reads the JSON from standard input. `memhost call workspace.describe` lists the operations.
+    """
+    import json
+
+    try:
+        fields = json.loads(request)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"not valid JSON: {error}", param_hint="JSON") from None
+    if not isinstance(fields, dict):
+        raise click.BadParameter("must be an object, such as {}", param_hint="JSON")
+    async with cmd.client() as client:
+        print_json(await client.call(operation, **fields))

@@ -1,0 +1,181 @@
+"""`memhost serve`, `mcp` and `token`: run the servers, and manage the gateway's tokens."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+from memhost.cli.options import STORE, WHOLE_STORE, async_command
+from memhost.cli.output import echo, print_json, table, timestamp
+from memhost.cli.root import main
+
+if TYPE_CHECKING:
+    from memhost.cli.invocation import Invocation
+    from memhost.types.tokens import Token
+
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+@main.command()
+@click.option("--bind", metavar="HOST:PORT", help="Where to listen.  [default: 127.0.0.1:8420]")
+@click.option("--certfile", metavar="FILE", help="Serve TLS with this certificate, in PEM.")
+@click.option("--keyfile", metavar="FILE", help="The certificate's key.")
+@async_command(WHOLE_STORE)
+async def serve(cmd: Invocation, **flags: str | None) -> None:
+    """Serve the store's workspaces over HTTP, until SIGTERM or Ctrl-C."""
+    import gc
+    import logging
+    import signal
+
+    import trio
+
+    from memhost.gateway.console.routes import CONSOLE_PATH
+    from memhost.gateway.request_context import JsonFormatter
+    from memhost.gateway.server import serve as serve_gateway
+    from memhost.host.configuration import load_config
+
+    config = load_config(cmd.config)
+    given = {name: value for name, value in flags.items() if value is not None}
+    config = config.model_copy(update={"gateway": config.gateway.model_copy(update=given)})
+    for handler in logging.root.handlers:
+        handler.setFormatter(JsonFormatter())
+    logging.getLogger("memhost").setLevel(logging.INFO)
+    # The gateway owns its process, so it may tune it: hand the GIL to the store's threads sooner,
+    # and exclude the imported modules from later garbage collections.
+    sys.setswitchinterval(0.0005)
+    gc.freeze()
+    stopping = trio.Event()
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        async with (
+            cmd.local_host(config, short_lived=False) as host,
+            trio.open_nursery() as nursery,
+        ):
+            url = await nursery.start(serve_gateway, host, stopping)
+            console = url + CONSOLE_PATH
+            if cmd.as_json:
+                print_json({"url": url, "console": console}, compact=True)
+            else:
+                click.echo(f"memhost is serving on {url}\nThe console is at {console}")
+            await anext(signals)
+            stopping.set()
+
+
+@main.command()
+@click.option("--worker", "worker_id", metavar="ID", help="Whose turns and writes they are.")
+@async_command()
+async def mcp(cmd: Invocation, worker_id: str | None) -> None:
+    """Serve the workspace's tools over MCP, on standard input and output."""
+    from memhost.host.extras import require_extra
+    from memhost.host.host import open_host
+    from memhost.types.ids import new_id
+
+    require_extra("mcp", "`memhost mcp`", "mcp")
+    from memhost.interop.mcp import serve_stdio
+
+    async with open_host(
+        cmd.data, database_url=cmd.database_url, url=cmd.url, token=cmd.token, config=cmd.config
+    ) as host:
+        session_id = new_id("ses")
+        await serve_stdio(
+            host.client(cmd.workspace, worker_id=worker_id, session_id=session_id, also_reads="*")
+        )
+
+
+@main.group()
+def token() -> None:
+    """Manage the gateway's tokens. This needs the store itself."""
+
+
+@token.command("create")
+@click.option("--runtime", required=True, metavar="ID", help="The Runtime that it speaks for.")
+@click.option(
+    "-w",
+    "--workspace",
+    "workspaces",
+    metavar="ID",
+    multiple=True,
+    default=["default"],
+    show_default=True,
+    help="A workspace, or a prefix such as 'team-*'. Repeatable.",
+)
+@click.option(
+    "--allow",
+    default="observe,read,write",
+    show_default=True,
+    help="Any of observe, read, write, maintain, admin and metrics.",
+)
+@click.option(
+    "--worker", "workers", multiple=True, metavar="ID", help="Only this Worker. Repeatable."
+)
+@click.option("--expires", metavar="SPAN", help="Such as 12h or 30d.  [default: never]")
+@async_command(STORE)
+async def create_token(
+    cmd: Invocation,
+    runtime: str,
+    workspaces: Sequence[str],
+    allow: str,
+    workers: Sequence[str],
+    expires: str | None,
+) -> None:
+    """Make a token, and print it alone. It cannot be shown again."""
+    permissions = allow.lower().replace(",", " ").split()
+    expires_at = None if expires is None else _expiry(expires)
+    async with cmd.local_host() as host:
+        secret, token = await host.tokens.create(
+            runtime, workspaces, permissions, workers=workers, expires_at=expires_at
+        )
+    if cmd.as_json:
+        print_json({"token": secret, **token.model_dump()})
+    else:
+        click.echo(secret)
+        click.echo(f"Created {token.token_id}. The token is not stored, so keep it now.", err=True)
+
+
+def _expiry(text: str) -> datetime:
+    if span := re.fullmatch(r"([0-9]{1,6})([smhd])", text.strip().lower()):
+        return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})
+    raise click.BadParameter("give a span such as 90s, 15m, 12h or 30d", param_hint="--expires")
+
+
+@token.command("list")
+@async_command(WHOLE_STORE)
+async def list_tokens(cmd: Invocation) -> None:
+    """List the tokens, without their secrets."""
+    async with cmd.local_host() as host:
+        cmd.report_list(await host.tokens.list(), _print_tokens)
+
+
+def _print_tokens(tokens: Sequence[Token]) -> None:
+    rows = []
+    for one in tokens:
+        workspaces, permissions = ",".join(one.workspaces), ",".join(sorted(one.permissions))
+        workers = ",".join(one.workers) or "any"
+        rows.append((one.token_id, one.runtime_id, workspaces, permissions, workers, _state(one)))
+    if_empty = "No tokens. `memhost token create --runtime ID -w WORKSPACE` makes one."
+    table(["id", "runtime", "workspaces", "permissions", "workers", "state"], rows, if_empty)
+
+
+def _state(token: Token) -> str:
+    if token.revoked_at:
+        return f"revoked {timestamp(token.revoked_at)}"
+    if token.expires_at is None:
+        return "active"
+    state = "active until" if token.expires_at > datetime.now(UTC) else "expired"
+    return f"{state} {timestamp(token.expires_at)}"
+
+
+@token.command("revoke")
+@click.argument("which", metavar="ID_OR_TOKEN")
+@async_command(WHOLE_STORE)
+async def revoke_token(cmd: Invocation, which: str) -> None:
+    """Revoke a token. A running gateway refuses it from its next request."""
+    async with cmd.local_host() as host:
+        cmd.report(
+            await host.tokens.revoke(which), lambda token: echo(f"Revoked {token.token_id}.")
+        )

@@ -1,0 +1,215 @@
+"""`memhost backup`, `restore` and `doctor`: look after the store."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from memhost.cli.options import GATEWAY, STORE, YES, Callback, async_command
+from memhost.cli.output import confirm, echo, echo_error, plural, timestamp
+from memhost.cli.root import main
+
+if TYPE_CHECKING:
+    from memhost.cli.invocation import Invocation
+    from memhost.host.host import Host
+    from memhost.types.backups import BackupLabel
+    from memhost.types.status import Examination
+
+
+_SUFFIX = ".jsonl.gz"
+_TOKENS = f"_tokens{_SUFFIX}"  # no workspace id starts with an underscore
+
+
+def _target(default: str) -> Callable[[Callback], Callback]:
+    return click.option("-w", "--workspace", "target", help=f"Workspace id.  [default: {default}]")
+
+
+@main.command()
+@click.argument("path", type=click.Path(readable=False))  # a str keeps a trailing slash
+@click.option("--all", "everything", is_flag=True, help="Every workspace and the tokens.")
+@YES
+@async_command()
+async def backup(cmd: Invocation, path: str, everything: bool, yes: bool) -> int:
+    """Save a workspace to the file PATH, or with --all everything to the folder PATH.
+
+    Hosts can go on serving. A backup of either store can be restored to either.
+    """
+    from click.core import ParameterSource
+
+    place = Path(path)
+    if everything:
+        if click.get_current_context().get_parameter_source("workspace") != ParameterSource.DEFAULT:
+            raise click.UsageError("--all saves every workspace; leave out either it or -w")
+        return await _back_up_everything(cmd, place, yes)
+    async with cmd.host(paused=True) as host:
+        if path.endswith(("/", os.sep)) or place.is_dir():
+            with _folder(place):
+                label = await _save(host, cmd.workspace, place / f"{cmd.workspace}{_SUFFIX}", yes)
+        else:
+            label = await _save(host, cmd.workspace, place, yes)
+        cmd.report(label, partial(_print_label, "Saved"))
+    return 0
+
+
+async def _save(host: Host, workspace_id: str, file: Path, yes: bool) -> BackupLabel:
+    from memhost.types.diagnostics import Code, MemhostError
+
+    if file.is_file() and not yes and not confirm(f"Replace {file}?"):
+        raise MemhostError(Code.INVALID_REQUEST, f"{file} exists; --yes replaces it")
+    return await host.backups.save(workspace_id, file)
+
+
+@contextmanager
+def _folder(folder: Path) -> Iterator[None]:
+    """Create the folder if it is missing, and remove it again if nothing was saved in it."""
+    from memhost.types.diagnostics import Code, MemhostError
+
+    try:
+        is_new = not folder.exists()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            yield
+        finally:
+            if is_new and not any(folder.iterdir()):
+                folder.rmdir()
+    except OSError as error:
+        raise MemhostError(Code.INVALID_REQUEST, f"{folder}: {error.strerror}") from None
+
+
+async def _back_up_everything(cmd: Invocation, folder: Path, yes: bool) -> int:
+    from memhost.types.diagnostics import Code, MemhostError
+
+    saved, status = [], 0
+    async with cmd.host(paused=True) as host:
+        if not host.is_local("*"):
+            raise click.UsageError(
+                "--all needs the store itself; through a gateway, name one with -w"
+            )
+        names = await host.workspaces()
+        if not names and not await host.tokens.list():
+            message = "the store is empty or not there, so there is nothing to back up"
+            raise MemhostError(Code.NOT_FOUND, f"{message}; check --data or --database-url")
+        with _folder(folder):
+            earlier = sorted(folder.glob(f"*{_SUFFIX}"))
+            if earlier and not yes and not confirm(f"Replace the backups in {folder}?"):
+                message = f"{folder} holds a backup; --yes replaces it"
+                raise MemhostError(Code.INVALID_REQUEST, message)
+            for name in names:
+                try:
+                    saved.append(await host.backups.save(name, folder / f"{name}{_SUFFIX}"))
+                except MemhostError as error:
+                    echo_error(f"{name}: {error}")
+                    status = 1
+            saved.append(await host.backups.save_tokens(folder / _TOKENS))
+            for file in earlier:
+                _retire_if_deleted(host, file, names)
+    cmd.report_list(saved, partial(_print_labels, "Saved"))
+    return status
+
+
+def _retire_if_deleted(host: Host, file: Path, names: list[str]) -> None:
+    """Rename the backup of a deleted workspace. It is kept, because it is the only copy."""
+    from memhost.types.diagnostics import MemhostError
+
+    try:
+        name = host.backups.describe(file).workspace_id
+    except MemhostError:
+        return
+    if name and name not in names:
+        retired = file.replace(f"{file}.deleted")
+        echo_error(f"{name} is no longer in the store; its last backup is now {retired}")
+
+
+@main.command()
+@click.argument("path", type=click.Path(path_type=Path, readable=False))
+@_target("the one that was saved")
+@YES
+@async_command([*STORE, *GATEWAY])
+async def restore(cmd: Invocation, path: Path, target: str | None, yes: bool) -> int:
+    """Put a backup, or a folder of them, in the store. It asks before it replaces a workspace."""
+    from memhost.types.diagnostics import Code, MemhostError
+
+    async with cmd.host(paused=True) as host:
+        if not path.is_dir():
+            cmd.report(await _restore(host, path, target, yes), partial(_print_label, "Restored"))
+            return 0
+        files = sorted(path.glob(f"{target or '*'}{_SUFFIX}"))
+        if not files:
+            raise MemhostError(Code.NOT_FOUND, f"{path} holds no {target or '*'}{_SUFFIX}")
+        restored, status = [], 0
+        for file in files:
+            try:
+                restored.append(await _restore(host, file, None, yes))
+            except MemhostError as error:
+                echo_error(f"{file.name}: {error}")
+                status = 1
+    cmd.report_list(restored, partial(_print_labels, "Restored"))
+    return status
+
+
+async def _restore(host: Host, file: Path, target: str | None, yes: bool) -> BackupLabel:
+    from memhost.types.diagnostics import Code, MemhostError
+
+    label = host.backups.describe(file)
+    if label.workspace_id is None and not host.is_local("*"):
+        raise MemhostError(Code.PERMISSION_DENIED, "tokens are restored only on the store itself")
+    try:
+        return await host.backups.restore(file, target, replace=yes)
+    except MemhostError as error:
+        if error.code != Code.WORKSPACE_EXISTS:
+            raise
+        name, made = target or label.workspace_id, timestamp(label.made_at)
+        if not confirm(f"Replace all of {name} with its backup of {made}?"):
+            advice = "pass --yes to do that, or another name with -w"
+            raise MemhostError(error.code, f"{error.message}; {advice}") from None
+    return await host.backups.restore(file, target, replace=True)
+
+
+def _print_labels(verb: str, labels: Sequence[BackupLabel]) -> None:
+    for label in labels:
+        _print_label(verb, label)
+
+
+def _print_label(verb: str, label: BackupLabel) -> None:
+    counts = ", ".join(plural(n, noun.removesuffix("s")) for noun, n in label.counts.items())
+    echo(f"{verb} {label.workspace_id}: {counts}." if label.workspace_id else f"{verb} {counts}.")
+
+
+@main.command()
+@_target("all of the store's")
+@click.option("--repair", is_flag=True, help="First make the search index and counters anew.")
+@async_command([*STORE, *GATEWAY])
+async def doctor(cmd: Invocation, target: str | None, repair: bool) -> int:
+    """Check the configuration, integrity, index and stuck work, and say what to do."""
+    from memhost.host.doctor import examine, unusable_configuration
+    from memhost.types.diagnostics import Code, MemhostError
+
+    try:
+        # Paused, or the pipeline would work off the backlog that is to be reported.
+        async with cmd.host(paused=True) as host:
+            found = await examine(host, target, repair=repair)
+    except MemhostError as error:
+        if error.code != Code.INVALID_CONFIGURATION:
+            raise
+        found = unusable_configuration(error)
+    cmd.report(found, _print_examination)
+    return int(any(finding.severity == "error" for finding in found.findings))
+
+
+def _print_examination(found: Examination) -> None:
+    for finding in found.findings:
+        where = f" in {finding.workspace_id}" if finding.workspace_id else ""
+        colour = "red" if finding.severity == "error" else "yellow"
+        echo(f"{finding.severity}: {finding.check}{where}: {finding.message}", fg=colour)
+        echo(f"  To do: {finding.advice}")
+    if found.repaired:
+        echo(f"Repaired {', '.join(found.repaired)}.")
+    if found.store:
+        verdict = plural(len(found.findings), "finding") if found.findings else "all is well"
+        echo(f"{found.store}, {plural(len(found.workspaces), 'workspace')}: {verdict}.")
