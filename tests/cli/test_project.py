@@ -13,3 +13,11 @@ def test_a_ticket_is_claimed_and_finished_by_the_id_of_its_claim():
     shown = memhost("ticket", "show", ticket).stdout
     assert [text in shown for text in ("\x1b", "  Why", "P1", "  Fixed.")] == [False, *[True] * 3]
     memhost("metadata", "no-value", status=2)
+
+
+def test_the_target_of_a_relation_is_a_ticket_id_in_any_case():
+    for name in ("API-1", "API-2"):
+        memhost("ticket", "create", name, "--id", name)
+    [relation] = as_json("ticket", "relate", "API-1", "blocks", "API-2")["relations"]
+    assert (relation["source"], relation["target"]) == ("api-1", "api-2")
+    assert "--workspace" in memhost("doctor", "-w", "API-1", status=2).stderr

@@ -96,7 +96,7 @@ def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, A
     common = arguments.keys() & {option.name for option in fields(Invocation)}
     invocation = Invocation(**{name: arguments.pop(name) for name in common})
     try:
-        check_workspace_id(arguments.get("target") or invocation.workspace)
+        check_workspace_id(arguments.get("workspace_id") or invocation.workspace)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--workspace") from None
     logging.basicConfig(format="memhost: %(message)s")

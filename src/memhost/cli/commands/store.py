@@ -26,8 +26,9 @@ _SUFFIX = ".jsonl.gz"
 _TOKENS = f"_tokens{_SUFFIX}"  # no workspace id starts with an underscore
 
 
-def _target(default: str) -> Callable[[Callback], Callback]:
-    return click.option("-w", "--workspace", "target", help=f"Workspace id.  [default: {default}]")
+def _workspace_option(default: str) -> Callable[[Callback], Callback]:
+    text = f"Workspace id.  [default: {default}]"
+    return click.option("-w", "--workspace", "workspace_id", help=text)
 
 
 @main.command()
@@ -128,20 +129,22 @@ def _retire_if_deleted(host: Host, file: Path, names: list[str]) -> None:
 
 @main.command()
 @click.argument("path", type=click.Path(path_type=Path, readable=False))
-@_target("the one that was saved")
+@_workspace_option("the one that was saved")
 @YES
 @async_command([*STORE, *GATEWAY])
-async def restore(cmd: Invocation, path: Path, target: str | None, yes: bool) -> int:
+async def restore(cmd: Invocation, path: Path, workspace_id: str | None, yes: bool) -> int:
     """Put a backup, or a folder of them, in the store. It asks before it replaces a workspace."""
     from memhost.types.diagnostics import Code, MemhostError
 
     async with cmd.host(paused=True) as host:
         if not path.is_dir():
-            cmd.report(await _restore(host, path, target, yes), partial(_print_label, "Restored"))
+            cmd.report(
+                await _restore(host, path, workspace_id, yes), partial(_print_label, "Restored")
+            )
             return 0
-        files = sorted(path.glob(f"{target or '*'}{_SUFFIX}"))
+        files = sorted(path.glob(f"{workspace_id or '*'}{_SUFFIX}"))
         if not files:
-            raise MemhostError(Code.NOT_FOUND, f"{path} holds no {target or '*'}{_SUFFIX}")
+            raise MemhostError(Code.NOT_FOUND, f"{path} holds no {workspace_id or '*'}{_SUFFIX}")
         restored, status = [], 0
         for file in files:
             try:
@@ -153,22 +156,22 @@ async def restore(cmd: Invocation, path: Path, target: str | None, yes: bool) ->
     return status
 
 
-async def _restore(host: Host, file: Path, target: str | None, yes: bool) -> BackupLabel:
+async def _restore(host: Host, file: Path, workspace_id: str | None, yes: bool) -> BackupLabel:
     from memhost.types.diagnostics import Code, MemhostError
 
     label = host.backups.describe(file)
     if label.workspace_id is None and not host.is_local("*"):
         raise MemhostError(Code.PERMISSION_DENIED, "tokens are restored only on the store itself")
     try:
-        return await host.backups.restore(file, target, replace=yes)
+        return await host.backups.restore(file, workspace_id, replace=yes)
     except MemhostError as error:
         if error.code != Code.WORKSPACE_EXISTS:
             raise
-        name, made = target or label.workspace_id, timestamp(label.made_at)
+        name, made = workspace_id or label.workspace_id, timestamp(label.made_at)
         if not confirm(f"Replace all of {name} with its backup of {made}?"):
             advice = "pass --yes to do that, or another name with -w"
             raise MemhostError(error.code, f"{error.message}; {advice}") from None
-    return await host.backups.restore(file, target, replace=True)
+    return await host.backups.restore(file, workspace_id, replace=True)
 
 
 def _print_labels(verb: str, labels: Sequence[BackupLabel]) -> None:
@@ -182,10 +185,10 @@ def _print_label(verb: str, label: BackupLabel) -> None:
 
 
 @main.command()
-@_target("all of the store's")
+@_workspace_option("all of the store's")
 @click.option("--repair", is_flag=True, help="First make the search index and counters anew.")
 @async_command([*STORE, *GATEWAY])
-async def doctor(cmd: Invocation, target: str | None, repair: bool) -> int:
+async def doctor(cmd: Invocation, workspace_id: str | None, repair: bool) -> int:
     """Check the configuration, integrity, index and stuck work, and say what to do."""
     from memhost.host.doctor import examine, unusable_configuration
     from memhost.types.diagnostics import Code, MemhostError
@@ -193,7 +196,7 @@ async def doctor(cmd: Invocation, target: str | None, repair: bool) -> int:
     try:
         # Paused, or the pipeline would work off the backlog that is to be reported.
         async with cmd.host(paused=True) as host:
-            found = await examine(host, target, repair=repair)
+            found = await examine(host, workspace_id, repair=repair)
     except MemhostError as error:
         if error.code != Code.INVALID_CONFIGURATION:
             raise
