@@ -11,6 +11,7 @@ import importlib
 import inspect
 import json
 import pkgutil
+import re
 import textwrap
 import types
 from collections.abc import Iterable, Iterator
@@ -104,13 +105,22 @@ def one_line(text: str | None) -> str:
     return " ".join((text or "").replace("\b", "").split())
 
 
+def prose(text: str | None) -> str:
+    """Escapes what Markdown would take for emphasis or a tag, except in code spans."""
+    return re.sub(r"`[^`]*`|([*<])", lambda m: rf"\{m[1]}" if m[1] else m[0], one_line(text))
+
+
 def quoted(names: Iterable[object]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
+def cell(text: str) -> str:
+    return text.replace("|", r"\|")
+
+
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(c.replace('|', '&#124;') for c in row)} |" for row in lines)
+    return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in lines)
 
 
 def page(title: str, parts: Iterable[str]) -> str:
@@ -165,7 +175,7 @@ def type_text(annotation: Any, constraints: Iterable[Any] = ()) -> str:
     elif isinstance(annotation, enum.EnumType):
         text = quoted(annotation)
     else:
-        text = TYPE_NAMES[annotation.__name__]
+        text = TYPE_NAMES.get(annotation.__name__, annotation.__name__)
     limits = ", ".join(bounds(constraints))
     return f"{text} ({limits}){items}" if limits else text + items
 
@@ -280,7 +290,7 @@ def option_rows(context: click.Context) -> Iterator[tuple[str, list[str]]]:
     """Yields each option's long name and its row."""
     for option in context.command.params:
         if isinstance(option, click.Option) and (record := option.get_help_record(context)):
-            yield max(option.opts, key=len), [f"`{record[0]}`", one_line(record[1])]
+            yield max(option.opts, key=len), [f"`{record[0]}`", prose(record[1])]
 
 
 def commands_page() -> str:
@@ -294,7 +304,7 @@ def commands_page() -> str:
         taken = [name for name, row in rows if row == shared.get(name)]
         usage = " ".join([context.command_path, *context.command.collect_usage_pieces(context)])
         parts += [f"## {context.command_path}", f"`{usage}`"]
-        parts += map(one_line, inspect.cleandoc(context.command.help or "").split("\n\n"))
+        parts += map(prose, inspect.cleandoc(context.command.help or "").split("\n\n"))
         parts.append(table(["Option", "Meaning"], own) if own else "")
         parts.append(f"Shared options: {quoted(taken)}." if taken else "")
     return page("Commands", parts)
@@ -314,7 +324,7 @@ def settings_page() -> str:
         "[config/memhost.toml](../../config/memhost.toml) has the same settings, ready to copy.",
     ]
     for name, docstring, model in sections():
-        parts += [f"## {name}", docstring, field_table(model)]
+        parts += [f"## {name}", docstring, one_line(model.__doc__), field_table(model)]
     return page("Settings", parts)
 
 

@@ -144,6 +144,12 @@ def test_generated_files_are_current(path):
     assert is_current, f"{path} is out of date: run `make docs`"
 
 
+@pytest.mark.parametrize("columns", ["40", "200"])
+def test_the_command_reference_is_the_same_at_any_terminal_width(columns, monkeypatch):
+    monkeypatch.setenv("COLUMNS", columns)
+    assert GENERATOR["commands_page"]() == (ROOT / "docs/reference/commands.md").read_text()
+
+
 def test_every_operation_is_explained():
     declared = {operation.name: text for operation, _, text in GENERATOR["declared_operations"]()}
     with memhost.connect("acme") as memory:
@@ -175,6 +181,26 @@ def test_files_that_a_page_names_exist(page):
     folders = "src|tests|benchmarks|examples|config|docs"
     named = re.findall(rf"(?<![\w/.])(?:{folders})/[\w/.-]*\w", page.read_text())
     assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+def pages_named_in_code():
+    """Yields each page and anchor that a message, a comment or a configuration file names."""
+    files = [ROOT / "Makefile", ROOT / "pyproject.toml", *ROOT.glob("config/*.toml")]
+    files += [path for folder in ("src", "tests", "benchmarks") for path in sources(folder)]
+    for path in files:
+        # A quoted path on its own is a test's sample data.
+        yield from re.findall(r"(?<![\w/.\"'])(docs/[\w/-]+\.md)#?([\w-]*)", path.read_text())
+
+
+def sources(folder):
+    return [path for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".js", ".html")]
+
+
+def test_pages_that_the_code_names_exist():
+    named = set(pages_named_in_code())
+    assert named
+    assert [page for page, _ in named if not (ROOT / page).exists()] == []
+    assert [(p, anchor) for p, anchor in named if anchor and anchor not in anchors(ROOT / p)] == []
 
 
 def test_the_index_links_to_every_page():
