@@ -23,13 +23,11 @@ class Limits(Value):
     excerpt_characters: PositiveInt = 8000
     tool_summaries: PositiveInt = 64
     request_bytes: PositiveInt = 4 * 1024 * 1024
-    """One request to a gateway."""
     backup_bytes: PositiveInt = 16 * 1024**3
     """One backup that is restored, unpacked."""
     pending_observations: PositiveInt = 100_000
     """Turns of one workspace that may await extraction. Further ones get `backlog_full`."""
     record_characters: PositiveInt = 200_000
-    """One record, with its front matter."""
 
 
 class PipelineSettings(Value):
@@ -75,23 +73,21 @@ class ModelSettings(Value):
     provider: Annotated[Literal["openai", "anthropic", "command"], BeforeValidator(_folded)] = (
         "openai"
     )
-    """`openai` is any OpenAI-compatible endpoint."""
     base_url: str = ""
     """By default the provider's own. It may end in `/v1` or the whole route, and takes no user,
     password or query. `HTTPS_PROXY`, `HTTP_PROXY`, `NO_PROXY` and `SSL_CERT_FILE` apply."""
     name: Annotated[Text, Field(max_length=200)] = ""
     command: Annotated[tuple[str, ...], BeforeValidator(_as_arguments)] = ()
-    """The program and its arguments, for the `command` provider."""
+    """The program and its arguments, with files by absolute path. Standard error is discarded."""
     api_key_env: str = ""
     """The variable that holds the key. Without it, no key is sent."""
     language: Annotated[str, Field(max_length=60)] = ""
-    """The language of the records. By default, that of the conversation."""
+    """The records' language, if not the conversation's. It turns off the `unrelated_text` check."""
     daily_tokens: Count | None = None
     """The cap for each workspace and UTC day, at first 1,000,000. A call reserves its prompt and
     `reply_tokens` until the provider's count replaces them. An unanswered call keeps both."""
     context_tokens: Annotated[int, Field(ge=2048)] = 16_384
-    """The most that one call may take, in and out. A batch of turns fits in this, and in three
-    times `reply_tokens`."""
+    """The most that one call may take, in and out. A batch also fits in 3 x `reply_tokens`."""
     reply_tokens: Annotated[int, Field(ge=64)] = 4096
     """The part of that for the reply, reasoning included. At most a third is used."""
     timeout_seconds: Lifetime = 180
@@ -157,9 +153,8 @@ class Retention(Value):
 
 class Redaction(Value):
     patterns: tuple[str, ...] = ()
-    """RE2 patterns, so without lookaround or backreferences. The whole match is redacted. `^` and
-    `$` match at every line, and are faster than the anchors for the whole text. An invalid pattern,
-    or one that matches the empty string, is refused."""
+    """RE2 patterns (no lookaround or backreferences), whose whole match is redacted. None may match
+    the empty string. `^` and `$` match at every line, and are faster than whole-text anchors."""
     literals: tuple[str, ...] = ()
     """Exact, case-sensitive strings to redact, also where JSON has escaped them."""
     project_roots: tuple[str, ...] = ()
@@ -186,7 +181,7 @@ class HostSettings(Value):
 class RemoteSettings(Value):
     timeout_seconds: PositiveFloat = 15
     attempts: PositiveInt = 4
-    """Each has `timeout_seconds`. Retries have jitter, and wait for any `Retry-After`."""
+    """Tries for a request to a gateway. Retries have jitter, and wait for any `Retry-After`."""
     ca_file: str = ""
     """Your own certificate authority, for the gateway that `--url` or `url=` names."""
 
@@ -239,9 +234,7 @@ class Config(Value):
     stay. So do the newest `pending_observations` turns that an LLM has yet to redo."""
     redaction: Redaction = Redaction()
     gateway: GatewaySettings = GatewaySettings()
-    """For `memhost serve`. The first three are also flags."""
     remote: RemoteSettings = RemoteSettings()
-    """For requests to a gateway."""
     workspaces: dict[WorkspacePattern, WorkspaceBackendRef] = Field(default_factory=dict)
-    """Where workspaces live, by id, prefix or `*`. The default is the host's store or gateway. For
-    example: `"team-*" = { url = "https://memory.example", token_env = "TEAM_TOKEN" }`."""
+    """Where workspaces live, by id, prefix or `*`, if not in the host's own store or gateway. With
+    `kind = "none"`, Workers get no memory. Example: `"team-*" = { url = "https://a.example" }`."""

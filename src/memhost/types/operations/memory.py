@@ -25,7 +25,8 @@ DESCRIBE = reads("workspace.describe", None, Empty, status.Description)
 STATUS = reads("workspace.status", "read", Empty, status.WorkspaceStatus)
 """Gives counts, the backlog, the lease, the last run that was not skipped, and the spend."""
 AUDIT = reads("audit.list", "read", status.AuditRequest, Page[status.AuditEntry])
-"""Lists the audit log. A skipped run is not logged if it repeats the last entry."""
+"""Lists the audit log. A run is skipped for `no_staging_entries`, `no_valid_staging_entries`,
+`threshold_not_reached` or `consolidation_lock_conflict`. A repeated skip is not logged again."""
 EVENTS = reads("events.poll", "read", status.EventsRequest, status.Events, long_poll=True)
 """Waits briefly for events. `client.events()` repeats it, and resumes after a failure."""
 WORKERS = reads("worker.list", "read", PageRequest, Page[status.WorkerActivity])
@@ -34,11 +35,10 @@ WORKERS = reads("worker.list", "read", PageRequest, Page[status.WorkerActivity])
 PUSH = writes(
     "observation.push", "observe", observations.MemoryObservation, observations.Receipt, pushes=True
 )
-"""Stores one turn, which needs an excerpt or a tool summary. The receipt says `queued` if
-extraction is due, or else `accepted`. `privacy.extract: false` keeps the turn out of the pipeline,
-and `privacy.searchable: false` also out of every read. Keys are scoped to the workspace, Runtime
-and Worker. A repeated key gets the first id and `duplicate_observation`, or `idempotency_conflict`
-if the redacted content differs in more than `observed_at`."""
+"""Stores one turn, with an excerpt or a tool summary. `privacy.extract: false` keeps it out of the
+pipeline (`accepted`, not `queued`), and `privacy.searchable: false` also out of every read. A key
+that the same Runtime and Worker repeat here gets the first id and `duplicate_observation`, or
+`idempotency_conflict` if the redacted content differs in more than `observed_at`."""
 PUSH_BATCH = writes(
     "observation.batch",
     "observe",
@@ -51,12 +51,7 @@ BOOKMARK = reads(
     "observation.bookmark", "observe", observations.BookmarkRequest, observations.Bookmark
 )
 """Finds the last of a transcript's fingerprints that a batch has saved."""
-OBSERVATIONS = reads(
-    "observation.list",
-    "read",
-    PageRequest,
-    Page[observations.StoredObservation],
-)
+OBSERVATIONS = reads("observation.list", "read", PageRequest, Page[observations.StoredObservation])
 """Lists the stored turns."""
 OBSERVATION = reads(
     "observation.read", "read", observations.ObservationName, observations.StoredObservation
@@ -92,8 +87,7 @@ TIMELINE = reads("recall.timeline", "read", timeline.TimelineRequest, timeline.E
 INDEX = reads("recall.index", "read", timeline.IndexRequest, timeline.Entries)
 """Names the best matches, or without a query this workspace's records, newest first."""
 STATS = reads("recall.stats", "read", stats.StatsRequest, stats.Stats, slow=True)
-"""Counts what is stored, and the tokens that each session has read, for `audit_days`.
-`saved_tokens` is the cost of reading everything, at three characters a token, less that."""
+"""Counts what is stored, at three characters a token, and each session's reads for `audit_days`."""
 INTERACTION = writes(
     "interaction.record", "observe", interactions.InteractionRequest, observations.Receipt
 )
@@ -121,8 +115,8 @@ WORKSPACES = reads(
 )
 """Lists the workspaces that the caller may read. A damaged one has a `problem`."""
 SET_PARENT = writes("workspace.set_parent", "admin", sharing.ParentRequest, sharing.Parent)
-"""Adds a parent's records, but not its turns, to searches, for up to eight ancestors. A record of
-the same kind and slug hides the parent's until it is deleted. A cycle is refused."""
+"""Adds up to eight ancestors' records to searches, and their turns if `workspaces` names them.
+A child's record hides one of the same name, unless `inherit` is false. A cycle is refused."""
 PROMOTE = writes("memory.promote", "write", sharing.PromoteRequest, records.WrittenRecord)
 """Copies a record from a readable workspace, with its date and its latest 100 quotes. The copy has
 `promoted_from`, and follows no later change, undo or erase of the original."""
@@ -160,10 +154,9 @@ HINTS = reads("tidy.hints", "read", PageRequest, Page[pipeline_admin.Hint], slow
 WHY = reads("memory.why", "read", records.RecordName, provenance.Why)
 """Gives a record's sources, also withdrawn ones, and its revisions, even if it is archived."""
 UNDO = writes("memory.undo", "maintain", provenance.UndoRequest, provenance.UndoReport, slow=True)
-"""Reverts a run or a Worker in one transaction. Repeating it changes nothing, and a run that
-changed nothing is `not_found`. Outcomes: `archived` (nothing else supports it), `reverted` (to
-earlier content), `restored` (from deletion), `reopened` (its replacement is gone or no longer
-later), `replaced` (another record is now the later one), `kept` and `conflict`."""
+"""Reverts a run or a Worker in one transaction, and is safe to repeat. A record is `archived` if
+nothing else supports it, `reverted` to earlier content, `restored` from deletion, or `reopened` or
+`replaced` as the latest statement changes. A run that changed nothing is `not_found`."""
 ERASE = writes("memory.erase", "admin", provenance.EraseRequest, provenance.EraseReport, slow=True)
 """Removes a text, a Worker or a session for good, in one transaction that reads the whole
 workspace. Other writes wait, engines redo their current work, and the audit entry holds only
