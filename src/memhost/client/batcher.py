@@ -1,17 +1,24 @@
-"""Carrying the turns of all of a host's Workers to one workspace, in order and in batches."""
+"""Sends observations in batches, in order, and retries the turns that may succeed later."""
 
 import math
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 
 import anyio
 import anyio.lowlevel
 
-from memhost.client.retry import attempt, pause_before_retry, rejection, retryable
-from memhost.client.workspace_client import WorkspaceClient
-from memhost.types.diagnostics import Code, MemhostError
+from memhost.actors.supervisor import ChildSpec, Restart, Supervisor, SupervisorClosedError
+from memhost.client.retry import pause_before_retry, rejection, retryable
+from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.observations import MemoryObservation, Receipt
+
+Send = Callable[[list[MemoryObservation]], Awaitable[list[Receipt]]]
+"""Sends one batch and returns a receipt for each observation. A failure is a receipt too."""
+
+_NOT_RETRIED = ""
+"""The key of the queue for `push`. No workspace has this id."""
 
 
 @dataclass(slots=True)
@@ -19,65 +26,151 @@ class QueuedTurn:
     observation: MemoryObservation
     on_receipt: Callable[[Receipt], None]
     deadline: float = math.inf
-    """Until someone waits for it, a turn is retried for as long as it takes."""
+    """When to stop retrying. There is none until someone waits for the receipt."""
 
-    def set_deadline(self, patience: float) -> None:
-        self.deadline = min(self.deadline, anyio.current_time() + patience)
+    def set_deadline(self, timeout: float) -> None:
+        self.deadline = min(self.deadline, anyio.current_time() + timeout)
 
 
-class TurnBatcher:
-    """No timer: a lone turn leaves at once, and those that arrive meanwhile leave together."""
+@dataclass(slots=True)
+class _Queue:
+    """One workspace's turns. A turn stays here until it has its receipt."""
 
-    def __init__(self, client: WorkspaceClient, batch_size: int) -> None:
-        self.scope = anyio.CancelScope()
-        self._client = client
+    turns: deque[QueuedTurn] = field(default_factory=deque)
+    failures: int = 0
+    resume_at: float = -math.inf
+
+    def give_up(self, receipt: Receipt, now: float) -> None:
+        """Answer every turn whose deadline has passed with `receipt`."""
+        overdue = [turn for turn in self.turns if turn.deadline <= now]
+        self.turns = deque(turn for turn in self.turns if turn.deadline > now)
+        for turn in overdue:
+            turn.on_receipt(receipt)
+
+
+class Batcher:
+    """Sends one batch at a time, from a task that runs only while something is queued.
+
+    There is no timer: a lone observation leaves at once, and those that arrive meanwhile leave
+    together. Each workspace backs off by itself, so one that fails does not hold up the others.
+    """
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        send: Send,
+        batch_size: int,
+        on_idle: Callable[[], object] = lambda: None,
+    ) -> None:
+        self.waiting = 0
+        """How many observations have no receipt yet."""
+        self.is_sending = False
+        self._supervisor = supervisor
+        self._send = send
         self._batch_size = batch_size
-        self._waiting: deque[QueuedTurn] = deque()
+        self._on_idle = on_idle
+        self._queues: dict[str, _Queue] = {}
+        self._running: anyio.CancelScope | None = None
+        self._arrived: anyio.Event | None = None
+        self._deadline = math.inf
 
-    def post(self, queued: QueuedTurn) -> None:
-        self._waiting.append(queued)
+    def post(self, turn: QueuedTurn) -> None:
+        """Queue a turn, to be retried until its deadline. Raise `host_closed` after shutdown."""
+        self._enqueue(turn.observation.workspace_id, turn)
 
-    async def run(self) -> None:
-        """Deliver until nothing waits, or `scope` ends. Either way every turn gets a receipt."""
-        failures = 0
+    async def push(self, observations: Sequence[MemoryObservation]) -> list[Receipt]:
+        """Send each observation once. Cancelling the wait does not withdraw them."""
+        receipts: list[Receipt] = []
+        answered = anyio.Event()
+
+        def collect(receipt: Receipt) -> None:
+            receipts.append(receipt)
+            if len(receipts) == len(observations):
+                answered.set()
+
+        for observation in observations:
+            self._enqueue(_NOT_RETRIED, QueuedTurn(observation, collect))
+        if observations:
+            await answered.wait()
+        return receipts
+
+    def stop_at(self, deadline: float) -> None:
+        """From `deadline` on, answer everything with `host_closed`."""
+        self._deadline = deadline
+        if self._running:
+            self._running.deadline = deadline
+
+    def _enqueue(self, key: str, turn: QueuedTurn) -> None:
+        if not self._running:
+            scope = anyio.CancelScope(deadline=self._deadline)
+            child = ChildSpec("batcher", lambda: self._run(scope), Restart.TEMPORARY)
+            try:
+                self._supervisor.start(child)
+            except SupervisorClosedError:
+                raise host_closed() from None
+            self._running = scope
+        if key not in self._queues:
+            self._queues[key] = _Queue()
+            if self._arrived:
+                self._arrived.set()
+        self._queues[key].turns.append(turn)
+        self.waiting += 1
+
+    async def _run(self, scope: anyio.CancelScope) -> None:
         try:
-            with self.scope:
-                while self._waiting:
-                    if setback := await self._deliver_some():
-                        self._give_up(setback, anyio.current_time())
-                    if setback and self._waiting:
-                        await anyio.sleep(pause_before_retry(failures, [setback]))
-                    failures = failures + 1 if setback else 0
-                    # Lets the Workers that were just answered bring their next turns, together.
+            with scope:
+                while self._queues:
+                    await self._send_or_wait()
+                    # Let the callers that were just answered queue their next turns together.
                     for _ in range(2):
                         await anyio.lowlevel.checkpoint()
         finally:
-            if self._waiting:
+            for queue in self._queues.values():
                 error = MemhostError(Code.HOST_CLOSED, "the host shut down before a receipt came")
-                self._give_up(rejection(error), math.inf)
+                queue.give_up(rejection(error), math.inf)
+            self._queues.clear()
+            self._running, self.is_sending, self.waiting = None, False, 0
+            self._on_idle()
 
-    async def _deliver_some(self) -> Receipt | None:
-        """Returns a rejection that is worth retrying, if there was one."""
-        size = min(len(self._waiting), self._batch_size)
-        receipts = await attempt(
-            self._client, [self._waiting[at].observation for at in range(size)]
-        )
-        again, setback = [], None
+    async def _send_or_wait(self) -> None:
+        batch: list[MemoryObservation] = []
+        taken: dict[str, slice] = {}
+        now = anyio.current_time()
+        for key, queue in self._queues.items():
+            if (start := len(batch)) == self._batch_size:
+                break
+            if queue.resume_at <= now:
+                batch += (t.observation for t in islice(queue.turns, self._batch_size - start))
+                taken[key] = slice(start, len(batch))
+        if not batch:
+            self._arrived = anyio.Event()
+            with anyio.CancelScope(deadline=min(q.resume_at for q in self._queues.values())):
+                await self._arrived.wait()
+            return
+        self.is_sending = True
+        receipts = await self._send(batch)
+        self.is_sending = False
+        for key, part in taken.items():
+            self._settle(key, receipts[part])
+
+    def _settle(self, key: str, receipts: list[Receipt]) -> None:
+        """Answer the turns at the head of a queue, or keep them there for a retry."""
+        queue = self._queues.pop(key)
+        self.waiting -= len(queue.turns)
+        to_retry, failure = [], None
         for receipt in receipts:
-            queued = self._waiting.popleft()
-            if retryable(receipt):
-                again.append(queued)
-                setback = receipt
+            turn = queue.turns.popleft()
+            if key != _NOT_RETRIED and retryable(receipt):
+                to_retry.append(turn)
+                failure = receipt
             else:
-                queued.on_receipt(receipt)
-        self._waiting.extendleft(reversed(again))
-        return setback
-
-    def _give_up(self, receipt: Receipt, now: float) -> None:
-        queued_turns, self._waiting = (
-            self._waiting,
-            deque(p for p in self._waiting if p.deadline > now),
-        )
-        for queued in queued_turns:
-            if queued.deadline <= now:
-                queued.on_receipt(receipt)
+                turn.on_receipt(receipt)
+        queue.turns.extendleft(reversed(to_retry))
+        if failure:
+            now = anyio.current_time()
+            queue.give_up(failure, now)
+            queue.resume_at = now + pause_before_retry(queue.failures, [failure])
+        queue.failures = queue.failures + 1 if failure else 0
+        if queue.turns:
+            self._queues[key] = queue  # at the back, so that the others go first
+            self.waiting += len(queue.turns)

@@ -1,56 +1,49 @@
-"""A courier for each workspace that has turns on their way, and none for the others."""
+"""Chooses the batcher for each turn of a host's Workers."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
+from typing import Protocol, runtime_checkable
 
-import anyio
-
-from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
-from memhost.client.batcher import QueuedTurn, TurnBatcher
-from memhost.client.retry import batch_size
+from memhost.actors.supervisor import Supervisor
+from memhost.client.batcher import Batcher, QueuedTurn
+from memhost.client.retry import attempt, batch_size
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.types.settings import Config
+from memhost.host.routing import choose
+from memhost.host.transport import Backend
+from memhost.types.settings import Limits
+
+
+@runtime_checkable
+class BatchingBackend(Protocol):
+    """A backend with batchers of its own, as a gateway takes many workspaces in one request."""
+
+    def post(self, turn: QueuedTurn) -> None: ...
 
 
 class BatcherPool:
+    """Keeps a batcher for each local workspace that has turns waiting, and none for the others."""
+
     def __init__(
         self,
         supervisor: Supervisor,
+        backends: Mapping[str, Backend | None],
         client: Callable[[str], WorkspaceClient],
-        is_local: Callable[[str], bool],
-        config: Config,
+        limits: Limits,
     ) -> None:
         self._supervisor = supervisor
         self._client = client
-        self._is_local = lru_cache(256)(is_local)
-        self._config = config
-        self._busy: dict[tuple[str, int], TurnBatcher] = {}
-        self._last_call = math.inf
+        self._batch_size = batch_size(limits)
+        self._busy: dict[str, Batcher] = {}
+        remotes = {p: b if isinstance(b, BatchingBackend) else None for p, b in backends.items()}
+        self._remote_of = lru_cache(256)(partial(choose, remotes))
 
-    def post(self, queued: QueuedTurn) -> None:
-        """A remote workspace has two, so that Runtime and gateway work at the same time.
-
-        A Worker always gets the same one, which keeps its turns in order.
-        """
-        workspace_id, worker_id = queued.observation.workspace_id, queued.observation.worker_id
-        route = (workspace_id, 0 if self._is_local(workspace_id) else hash(worker_id) % 2)
-        (self._busy.get(route) or self._start(route)).post(queued)
-
-    def _start(self, route: tuple[str, int]) -> TurnBatcher:
-        batcher = TurnBatcher(self._client(route[0]), batch_size(self._config.limits))
-        done = partial(self._busy.pop, route)
-        self._supervisor.start(ChildSpec("courier", batcher.run, Restart.TEMPORARY, on_exit=done))
-        self._busy[route] = batcher
-        self._limit(route)
-        return batcher
-
-    def close(self) -> None:
-        """The host is shutting down, and will not wait long for a gateway."""
-        self._last_call = anyio.current_time() + max(1, self._config.host.shutdown_seconds)
-        for route in self._busy:
-            self._limit(route)
-
-    def _limit(self, route: tuple[str, int]) -> None:
-        if not self._is_local(route[0]):
-            self._busy[route].scope.deadline = self._last_call
+    def post(self, turn: QueuedTurn) -> None:
+        workspace_id = turn.observation.workspace_id
+        if remote := self._remote_of(workspace_id):
+            remote.post(turn)
+            return
+        if workspace_id not in self._busy:
+            send = partial(attempt, self._client(workspace_id))
+            forget = partial(self._busy.pop, workspace_id)
+            self._busy[workspace_id] = Batcher(self._supervisor, send, self._batch_size, forget)
+        self._busy[workspace_id].post(turn)

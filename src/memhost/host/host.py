@@ -70,8 +70,8 @@ class Host:
         """The workspaces in this host's own store."""
         self._links = links
         self._supervisor = workers
-        self._batchers = BatcherPool(services, self.client, self.is_local, config)
-        self._workers = Workers(self.runtime_id, self._connect, self._batchers, self.recording)
+        batchers = BatcherPool(services, links, self.client, config.limits)
+        self._workers = Workers(self.runtime_id, self._connect, batchers, self.recording)
 
     @property
     def open_workspaces(self) -> int:
@@ -221,9 +221,9 @@ async def open_host(
         if "local" in backends.values():
             await directory.resume_some()
             workers.start(ChildSpec("backlog sweep", directory.keep_sweeping))
-        host = Host(directory, links, runtime_ids, services, workers, clock)
-        stack.callback(host._batchers.close)
-        yield host
+        for remote in remotes.values():
+            stack.callback(remote.start_shutdown)
+        yield Host(directory, links, runtime_ids, services, workers, clock)
 
 
 async def _open_model(stack: AsyncExitStack, settings: ModelSettings) -> LlmClient:

@@ -2,15 +2,15 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 from urllib.parse import quote
 
 import anyio
 from pydantic import ValidationError
 
 from memhost.actors.supervisor import Supervisor
+from memhost.client.batcher import Batcher, QueuedTurn
 from memhost.client.retry import rejection
-from memhost.host.remote.batcher import PushBatcher
 from memhost.host.remote.http import HttpClient
 from memhost.host.remote.lease_waiters import LeaseWaiters
 from memhost.notes.tickets import SectionRedactor
@@ -23,13 +23,27 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
 from memhost.types.http_errors import OBSERVATIONS_PATH, error_from
 from memhost.types.ids import new_id
-from memhost.types.observations import Bookmark, MemoryObservation, ObservationBatch, Receipt
+from memhost.types.observations import (
+    MAX_BATCH,
+    Bookmark,
+    MemoryObservation,
+    ObservationBatch,
+    Receipt,
+)
 from memhost.types.settings import Config
 from memhost.types.staging import AcquireRequest
 from memhost.types.status import Description
 
 _SLOW_SECONDS = 3600
 _IDENTITY_SECONDS = 2
+_SPLIT_AT = 16
+"""Past this many queued pushes, the second batcher takes some too."""
+_MAX_WAITING = 8 * MAX_BATCH
+
+
+class _Encoded(NamedTuple):
+    json: bytes
+    redactions: int
 
 
 class RemoteBackend:
@@ -41,7 +55,10 @@ class RemoteBackend:
         self._http = http
         self._config = config
         self._redactor = redactor
-        self._batcher = PushBatcher(supervisor, self._send_batch, config.limits.request_bytes)
+        self._first_runtime_id = config.host.runtime_id
+        self._max_json = config.limits.request_bytes - len(b"[]")
+        # Two, so that the gateway stores one batch while this host prepares the next.
+        self._batchers = [Batcher(supervisor, self._send_batch, MAX_BATCH) for _ in range(2)]
         self._lease_waiters = LeaseWaiters()
         self._offered: set[str] = set()
         # The operations that are more than one plain request.
@@ -55,10 +72,23 @@ class RemoteBackend:
     async def fetch_identity(self) -> None:
         """Learn the Runtime's id now if the gateway is up. A Runtime starts either way."""
         with anyio.move_on_after(_IDENTITY_SECONDS), suppress(MemhostError):
-            self._learn(await self._http.post_once("/v1/token.describe", b"{}"))
+            token = await self._http.post_once("/v1/token.describe", b"{}")
+            self.runtime_id = self._first_runtime_id = _parsed(_TokenInfo, token).runtime_id
 
-    def _learn(self, token: Any) -> None:
-        self.runtime_id = _parsed(_TokenInfo, token).runtime_id
+    async def _require_identity(self) -> None:
+        if self.runtime_id is None:
+            token = await self._http.post("/v1/token.describe", b"{}")
+            self.runtime_id = _parsed(_TokenInfo, token).runtime_id
+
+    def post(self, turn: QueuedTurn) -> None:
+        """Queue a Worker's turn. A Worker always uses one batcher, which keeps its order."""
+        self._batchers[hash(turn.observation.worker_id) % 2].post(turn)
+
+    def start_shutdown(self) -> None:
+        """Limit how long the turns that are still queued may wait for the gateway."""
+        deadline = anyio.current_time() + max(1, self._config.host.shutdown_seconds)
+        for batcher in self._batchers:
+            batcher.stop_at(deadline)
 
     async def serve(
         self, caller: Caller, operation: op.Operation[op.Request, op.Reply], request: op.Request
@@ -156,48 +186,61 @@ class RemoteBackend:
     async def _push(
         self, grant: Grant, observations: list[MemoryObservation], bookmark: Bookmark | None
     ) -> list[Receipt]:
-        if self.runtime_id is None:
-            self._learn(await self._http.post("/v1/token.describe", b"{}"))
-        prepared = [self._prepare(grant, observation) for observation in observations]
-        bodies = [one[0] for one in prepared if isinstance(one, tuple)]
-        if bookmark and len(bodies) == len(prepared):
-            answers = iter(await self._push_with_bookmark(grant, bodies, bookmark))
-        else:
-            answers = iter(await self._batcher.push(bodies))
-        return [
-            next(answers).plus_redactions(one[1]) if isinstance(one, tuple) else rejection(one)
-            for one in prepared
-        ]
-
-    def _prepare(
-        self, grant: Grant, claimed: MemoryObservation
-    ) -> tuple[bytes, int] | MemhostError:
-        """Its JSON and its redactions. Batches mix Workers, so the binding is checked here."""
-        if refusal := grant.refusal_of(claimed):
-            return refusal
-        observation, count = redacted(claimed, self._redactor)
-        if count or claimed.runtime_id == grant.runtime_id != self.runtime_id:
-            # Turns made before the gateway could be asked still bear the host's own name. Two keys
-            # must not become one by redaction.
-            own = claimed.runtime_id == grant.runtime_id
-            names = {
-                "runtime_id": self.runtime_id if own else claimed.runtime_id,
-                "idempotency_key": claimed.idempotency_key,
-            }
-            observation = observation.model_copy(update=names)
-        body = _json(observation)
-        if len(body) + 2 > (most := self._config.limits.request_bytes):
-            return MemhostError(Code.OVERSIZED_OBSERVATION, f"a request may have {most} bytes")
-        return body, count
+        await self._require_identity()
+        # A batch mixes callers under one token, so the gateway cannot check their grants.
+        refusals = [grant.refusal_of(observation) for observation in observations]
+        if bookmark and not any(refusals):
+            return await self._push_with_bookmark(grant, observations, bookmark)
+        batcher = min(self._batchers, key=lambda b: (b.is_sending, b.waiting // _SPLIT_AT))
+        if batcher.waiting >= _MAX_WAITING:
+            raise MemhostError(Code.BACKLOG_FULL, "too many pushes wait for the gateway", 1)
+        allowed = [one for one, refusal in zip(observations, refusals, strict=True) if not refusal]
+        receipts = iter(await batcher.push(allowed))
+        return [rejection(refusal) if refusal else next(receipts) for refusal in refusals]
 
     async def _push_with_bookmark(
-        self, grant: Grant, bodies: list[bytes], bookmark: Bookmark
+        self, grant: Grant, observations: list[MemoryObservation], bookmark: Bookmark
     ) -> list[Receipt]:
-        body = b'{"observations":[%b],"bookmark":%b}' % (b",".join(bodies), _json(bookmark))
-        return _receipts(_parsed(_Items, await self._post(grant, op.PUSH_BATCH, body)).items)
+        encoded = [self._encode(observation) for observation in observations]
+        if any(len(one.json) > self._max_json for one in encoded):
+            return await self._send_encoded(encoded)  # the bookmark must not pass a refused turn
+        body = b'{"observations":%b,"bookmark":%b}' % (_array(encoded), _json(bookmark))
+        reply = _parsed(_Items, await self._post(grant, op.PUSH_BATCH, body))
+        return _receipts(reply.items, encoded)
 
-    async def _send_batch(self, body: bytes) -> list[Receipt]:
-        return _receipts(await self._http.post(OBSERVATIONS_PATH, body))
+    async def _send_batch(self, observations: list[MemoryObservation]) -> list[Receipt]:
+        try:
+            await self._require_identity()
+        except MemhostError as error:
+            return [rejection(error)] * len(observations)
+        return await self._send_encoded([self._encode(one) for one in observations])
+
+    async def _send_encoded(self, batch: list[_Encoded]) -> list[Receipt]:
+        """Send a batch, in halves if it is too large. A failure becomes a receipt for each."""
+        body, limit = _array(batch), self._config.limits.request_bytes
+        if len(body) <= limit:
+            try:
+                return _receipts(await self._http.post(OBSERVATIONS_PATH, body), batch)
+            except MemhostError as error:
+                return [rejection(error)] * len(batch)
+        if len(batch) == 1:
+            message = f"a request may have {limit} bytes"
+            return [rejection(MemhostError(Code.OVERSIZED_OBSERVATION, message))]
+        middle = len(batch) // 2
+        return await self._send_encoded(batch[:middle]) + await self._send_encoded(batch[middle:])
+
+    def _encode(self, original: MemoryObservation) -> _Encoded:
+        observation, count = redacted(original, self._redactor)
+        # Turns made before the gateway told the token's Runtime id still have the host's own.
+        misnamed = original.runtime_id == self._first_runtime_id != self.runtime_id
+        if count or misnamed:
+            names = {
+                "runtime_id": self.runtime_id if misnamed else original.runtime_id,
+                # Redaction must not turn two keys into one.
+                "idempotency_key": original.idempotency_key,
+            }
+            observation = observation.model_copy(update=names)
+        return _Encoded(_json(observation), count)
 
 
 class _TokenInfo(Value):
@@ -221,12 +264,23 @@ def _parsed(model: type[op.Reply], fields: Any) -> op.Reply:
     try:
         return model.model_validate(fields, extra="ignore")  # a newer gateway may say more
     except ValidationError:
-        message = "the gateway's reply is not one that this version understands"
-        raise MemhostError(Code.UNSUPPORTED_OPERATION, message) from None
+        raise _not_understood() from None
 
 
-def _receipts(items: Any) -> list[Receipt]:
+def _array(batch: list[_Encoded]) -> bytes:
+    return b"[%b]" % b",".join(one.json for one in batch)
+
+
+def _receipts(items: Any, batch: list[_Encoded]) -> list[Receipt]:
     for item in items:
         if item.get("diagnostic"):
             item["diagnostic"] = error_from(item["diagnostic"]).diagnostic
-    return _parsed(Page[Receipt], {"items": items}).items
+    receipts = _parsed(Page[Receipt], {"items": items}).items
+    if len(receipts) != len(batch):
+        raise _not_understood()
+    return [r.plus_redactions(one.redactions) for r, one in zip(receipts, batch, strict=True)]
+
+
+def _not_understood() -> MemhostError:
+    message = "this version cannot read the gateway's reply; check the URL and both versions"
+    return MemhostError(Code.UNSUPPORTED_OPERATION, message)
