@@ -37,7 +37,9 @@ class Invocation:
     url: str | None = None
     token: str | None = field(default=None, repr=False)
 
-    def host(self, *, paused: bool = False) -> AbstractAsyncContextManager[Host]:
+    def host(
+        self, *, paused: bool = False, short_lived: bool = True
+    ) -> AbstractAsyncContextManager[Host]:
         """Open a local or remote host. With `paused`, it leaves the backlog untouched."""
         config = load_config(self.config)
         if paused:
@@ -49,7 +51,7 @@ class Invocation:
             url=self.url,
             token=self.token,
             config=config,
-            brief=True,
+            brief=short_lived,
         )
 
     def local_host(
@@ -57,16 +59,16 @@ class Invocation:
     ) -> AbstractAsyncContextManager[Host]:
         """Open the store itself, even if `MEMHOST_URL` names a gateway."""
         store = StoreLocation.of(self.data, self.database_url)
-        config_or_path = config or self.config
+        settings = config or self.config
         return open_host(
-            store.folder, database_url=store.database_url, config=config_or_path, brief=short_lived
+            store.folder, database_url=store.database_url, config=settings, brief=short_lived
         )
 
     @asynccontextmanager
     async def client(
-        self, *, worker_id: str | None = None, session_id: str | None = None
+        self, *, worker_id: str | None = None, session_id: str | None = None, paused: bool = False
     ) -> AsyncIterator[WorkspaceClient]:
-        async with self.host() as host:
+        async with self.host(paused=paused) as host:
             yield host.client(self.workspace, worker_id=worker_id, session_id=session_id)
 
     def report(self, reply: Any, render: Callable[[Any], None]) -> None:

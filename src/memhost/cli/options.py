@@ -90,3 +90,6 @@ def limit(default: int) -> Callable[[Callback], Callback]:
     return click.option(
         "-n", "--limit", type=click.IntRange(1, 1000), default=default, show_default=True
     )
+
+
+RECORD = combine(click.argument("kind", type=choice(KINDS), metavar="KIND"), click.argument("slug"))

@@ -62,11 +62,13 @@ def confirm(question: str) -> bool:
         signal.signal(signal.SIGINT, previous)
 
 
-def require_consent(question: str) -> None:
+def require_consent(
+    question: str, refusal: str = "nothing was changed; pass --yes to go ahead"
+) -> None:
     from memhost.types.diagnostics import Code, MemhostError
 
     if not confirm(question):
-        raise MemhostError(Code.INVALID_REQUEST, "nothing was changed; pass --yes to go ahead")
+        raise MemhostError(Code.INVALID_REQUEST, refusal)
 
 
 def print_json(value: Any, *, compact: bool = False) -> None:

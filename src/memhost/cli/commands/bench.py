@@ -91,7 +91,7 @@ def _cells(rate: Rate) -> list[str]:
 
 @bench.command("recall")
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
-@click.option("--embeddings", is_flag=True, help="With vectors, as the configuration has them.")
+@click.option("--embeddings", is_flag=True, help="Also use the configured embeddings.")
 @click.option(
     "--scale",
     type=click.IntRange(0, 10**6),

@@ -8,11 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 import click
 
-from memhost.cli.options import (
-    async_command,
-    choice,
-    or_standard_input,
-)
+from memhost.cli.options import async_command, choice, or_standard_input
 from memhost.cli.output import echo
 from memhost.cli.root import main
 

@@ -13,7 +13,7 @@ import click
 
 from memhost.cli.commands.ingest import run_pipeline_now
 from memhost.cli.options import DRY_RUN, YES, async_command, choice
-from memhost.cli.output import confirm, echo, echo_error, plural, progress_bar, table, warn
+from memhost.cli.output import echo, echo_error, plural, progress_bar, require_consent, table, warn
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -27,9 +27,7 @@ if TYPE_CHECKING:
 
 
 _PATH = click.Path(path_type=Path, readable=False)
-_NOTES = click.option(
-    "--notes", is_flag=True, help="Take PATH for a folder of notes, whatever it has."
-)
+_NOTES = click.option("--notes", is_flag=True, help="Always read PATH as a folder of notes.")
 
 _WARNINGS_SHOWN = 20
 
@@ -52,7 +50,7 @@ def _file_errors() -> Iterator[None]:
 @click.option("--replace", is_flag=True, help="Overwrite records that were changed here.")
 @async_command()
 async def import_path(cmd: Invocation, path: Path, notes: bool, **flags: bool) -> int:
-    """Take in a .yoi project, a .loki store, or Markdown notes. PATH is never changed."""
+    """Import a .yoi project, a .loki store, or Markdown notes. PATH is never changed."""
     from memhost.interop.formats import detect
 
     with _file_errors():
@@ -85,9 +83,7 @@ async def _import(host: Host, workspace_id: str, stores: Sequence[Store], **flag
 
 
 def _print_summary(summary: Summary) -> None:
-    from memhost.interop.formats.importer import ImportNote
-
-    alike = defaultdict[str, list[ImportNote]](list)
+    alike = defaultdict(list)
     for warning in summary.warnings:
         alike[warning.message.rstrip("0123456789")].append(warning)
     for first, *others in list(alike.values())[:_WARNINGS_SHOWN]:
@@ -96,7 +92,7 @@ def _print_summary(summary: Summary) -> None:
     if len(alike) > _WARNINGS_SHOWN:
         warn(["there are more warnings, which --json lists"])
     for problem in summary.problems:
-        echo_error(f"not taken: {problem.path}: {problem.message}")
+        echo_error(f"not imported: {problem.path}: {problem.message}")
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(summary.created.items()))
     parts = [plural(sum(summary.created.values()), "new record") + f" ({kinds})" * bool(kinds)]
     counts = {"updated": summary.updated, "unchanged": summary.unchanged, "staged": summary.staged}
@@ -117,15 +113,15 @@ async def export(cmd: Invocation, folder: Path, layout: str, yes: bool) -> int:
     from memhost.interop.formats.writer import export_markdown
     from memhost.types.diagnostics import Code, MemhostError
 
-    async with cmd.host(paused=True) as host:
-        records = await every(host.client(cmd.workspace).export_records)
+    async with cmd.client(paused=True) as client:
+        records = await every(client.export_records)
     if not records:
         raise MemhostError(Code.NOT_FOUND, f"{cmd.workspace} has no records; nothing was written")
     with _file_errors():
-        occupied = layout == "yoi" and (folder / ".yoi").exists()
-        if occupied and not yes and not confirm(f"Overwrite files in {folder / '.yoi'}?"):
-            raise MemhostError(Code.INVALID_REQUEST, f"{folder} has a .yoi; --yes writes into it")
         if layout == "yoi":
+            if (folder / ".yoi").exists() and not yes:
+                refusal = f"{folder} has a .yoi; --yes writes into it"
+                require_consent(f"Overwrite files in {folder / '.yoi'}?", refusal)
             done = yoi_export.export(folder, records, cmd.workspace)
         else:
             done = export_markdown(folder, records)
@@ -154,8 +150,8 @@ async def lint(cmd: Invocation, path: Path | None, notes: bool) -> int:
         with _file_errors():
             report = lint_stores(detect.to_lint(path, notes))
     else:
-        async with cmd.host(paused=True) as host:
-            records = await every(host.client(cmd.workspace).export_records)
+        async with cmd.client(paused=True) as client:
+            records = await every(client.export_records)
         report = lint_records(cmd.workspace, records)
     cmd.report(report, _print_findings)
     return int(report.errors > 0)

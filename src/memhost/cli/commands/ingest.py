@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import click
 
-from memhost.cli.options import (
-    async_command,
-)
+from memhost.cli.options import async_command
 from memhost.cli.output import echo, echo_error, echo_labelled, origin, plural, progress_bar, table
 from memhost.cli.root import main
 
@@ -29,7 +27,7 @@ _ORDER = ["request", "decision", "pattern", "skill", "knowledge", "episode"]
 # When stored turns become records, by the code of the error that stopped the pipeline.
 _LATER = {
     "consolidation_lock_conflict": "once another caller's lease has ended",
-    "model_required": "when a host that has this workspace's model takes them up",
+    "model_required": "when a host that has this workspace's model processes them",
     "model_unavailable": "once the model answers",
 }
 _PIPELINE_TIMEOUT = 30
@@ -130,7 +128,7 @@ async def _wait_for_pipeline(client: WorkspaceClient) -> None:
     while (status := await client.status()).pending or status.staged:
         if anyio.current_time() > deadline:
             echo_error(
-                "the gateway's pipeline is still at work; `memhost list` will show more later"
+                "the gateway's pipeline is still running; `memhost list` will show more later"
             )
             return
         await anyio.sleep(0.2)
@@ -166,7 +164,7 @@ def _print_problems(files: list[FileReport]) -> None:
         if len(file.problems) > _PROBLEMS_SHOWN:
             echo_error(f"{file.path}: and {len(file.problems) - _PROBLEMS_SHOWN} more; see --json")
         if file.problems and file.worker_id and file.problems[0].startswith(("line ", "message ")):
-            echo_error(f"{file.path}: read only up to there; mend it and ingest again for the rest")
+            echo_error(f"{file.path}: read only up to there; fix it and ingest again for the rest")
 
 
 def _print_outcome(outcome: Outcome) -> None:

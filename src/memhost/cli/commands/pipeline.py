@@ -63,7 +63,7 @@ def _print_status(status: WorkspaceStatus) -> None:
         "unconfirmed": status.unconfirmed and f"{status.unconfirmed:,} wait for their quote",
         "engine": status.engine + (f"; {status.model_trouble}" if status.model_trouble else ""),
         "spend": (status.engine == "model" or spend.calls)
-        and spent + ("; at the cap, the rules stand in" if spend.capped else ""),
+        and spent + ("; at the cap, the rules are used instead" if spend.capped else ""),
         "backlog": backlog + (" (the pipeline is paused)" if status.paused else ""),
         "lease": f"held until {timestamp(lease)}" if lease else "free",
         "last run": last_run or "none",
@@ -86,18 +86,10 @@ async def audit(cmd: Invocation, actions: Sequence[str], limit: int) -> None:
 
 
 def _print_audit(entries: Page[AuditEntry]) -> None:
-    rows = [
-        (
-            e.id,
-            timestamp(e.at),
-            e.action,
-            e.status,
-            e.worker_id or "-",
-            e.run_id or "-",
-            _details(e),
-        )
-        for e in reversed(entries.items)
-    ]
+    rows = []
+    for e in reversed(entries.items):
+        ids = [e.worker_id or "-", e.run_id or "-"]
+        rows.append([e.id, timestamp(e.at), e.action, e.status, *ids, _details(e)])
     headings = ["id", "at", "action", "status", "worker", "run", "details"]
     table(headings, rows, if_empty="The audit log has no such entries.")
 
@@ -131,8 +123,8 @@ async def watch(cmd: Invocation, after: int | None) -> None:
 
     from memhost.types.diagnostics import MemhostError
 
-    async with cmd.host(paused=True) as host:
-        events = host.client(cmd.workspace).events(after)
+    async with cmd.client(paused=True) as client:
+        events = client.events(after)
         failing = False
         while True:
             try:
@@ -149,13 +141,8 @@ async def watch(cmd: Invocation, after: int | None) -> None:
             if cmd.as_json:
                 print_json(event, compact=True)
             else:
-                line = [
-                    timestamp(event.at),
-                    event.action,
-                    event.status,
-                    event.run_id,
-                    _details(event),
-                ]
+                when = timestamp(event.at)
+                line = [when, event.action, event.status, event.run_id, _details(event)]
                 echo("  ".join(filter(None, line)), fg="red" if event.reason else None)
 
 
@@ -188,8 +175,7 @@ async def list_staging(cmd: Invocation) -> None:
     """List the staging entries, and the observations that extraction failed on."""
     from memhost.client.paging import every
 
-    async with cmd.host(paused=True) as host:
-        client = host.client(cmd.workspace)
+    async with cmd.client(paused=True) as client:
         entries, set_aside = await every(client.staging), await every(client.set_aside)
     reply = {"items": entries, "set_aside": set_aside}
     cmd.report(reply, lambda _: _print_staging(entries, set_aside))
@@ -225,18 +211,16 @@ async def drop_staging(cmd: Invocation, entry_ids: Sequence[int], invalid: bool,
         raise click.UsageError("name entries by their ids, or give --invalid")
     if not yes:
         require_consent("Drop them for good?")
-    async with cmd.host(paused=True) as host:
-        dropped = await host.client(cmd.workspace).drop_staging(entry_ids, invalid=invalid)
+    async with cmd.client(paused=True) as client:
+        dropped = await client.drop_staging(entry_ids, invalid=invalid)
     cmd.report(dropped, lambda reply: echo(f"Dropped {reply.dropped:,}."))
 
 
 @staging.command("retry")
 @async_command()
 async def retry_staging(cmd: Invocation) -> None:
-    """Try again what was set aside."""
+    """Retry the observations that were set aside."""
     async with cmd.client() as client:
         done = await client.run_pipeline(retry_set_aside=True)
         left = (await client.status()).set_aside
-    cmd.report(
-        done, lambda _: echo(f"Tried them again: {plural(left, 'observation')} set aside now.")
-    )
+    cmd.report(done, lambda _: echo(f"Retried them: {plural(left, 'observation')} set aside now."))

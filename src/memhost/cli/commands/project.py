@@ -181,19 +181,23 @@ async def relate(cmd: Invocation, worker_id: str | None, **fields: Any) -> None:
 @combine(_TAGS, _OBJECTIVE, _WORKER)
 @async_command()
 async def claim(
-    cmd: Invocation, worker_id: str | None, ticket_id: str | None, ttl_seconds: float, **among: Any
+    cmd: Invocation,
+    worker_id: str | None,
+    ticket_id: str | None,
+    ttl_seconds: float,
+    **filters: Any,
 ) -> int:
     """Claim a ticket, or without ID the next free one. Fails if there is none."""
-    if ticket_id is not None and _given(among):
+    if ticket_id is not None and _given(filters):
         raise click.UsageError("--tag and --objective choose the next ticket; leave out the ID")
     async with cmd.client(worker_id=worker_id) as client:
-        won = await (
-            client.claim_next_ticket(ttl_seconds, **among)
+        claim = await (
+            client.claim_next_ticket(ttl_seconds, **filters)
             if ticket_id is None
             else client.claim_ticket(ticket_id, ttl_seconds)
         )
-    cmd.report(won, _print_claim)
-    return 0 if won else 1
+    cmd.report(claim, _print_claim)
+    return 0 if claim else 1
 
 
 @ticket.command()
@@ -205,7 +209,7 @@ async def renew(cmd: Invocation, worker_id: str | None, **fields: Any) -> None:
     """Keep a claim from expiring."""
     async with cmd.client(worker_id=worker_id) as client:
         holder = await client.renew_ticket(**fields)
-    cmd.report(holder, lambda _: echo(f"Claimed by {_holding(holder)}."))
+    cmd.report(holder, lambda _: echo(f"Claimed by {_holder_text(holder)}."))
 
 
 @ticket.command()
@@ -228,7 +232,7 @@ async def revoke(cmd: Invocation, ticket_id: str) -> None:
 
 @main.group()
 def objective() -> None:
-    """What the team is after, and the tickets that lead there."""
+    """Manage the team's objectives, and the tickets linked to them."""
 
 
 @objective.command("write")
@@ -326,13 +330,13 @@ async def metadata(cmd: Invocation, values: dict[str, str | None]) -> None:
     cmd.report(reply, _print_metadata)
 
 
-def _holding(holder: Holder) -> str:
+def _holder_text(holder: Holder) -> str:
     return f"{holder.worker_id or holder.runtime_id} until {timestamp(holder.expires_at)}"
 
 
 def _print_tickets(tickets: Sequence[TicketHead]) -> None:
     rows = [
-        (t.id, t.state, t.priority or "-", _holding(t.holder) if t.holder else "-", t.title)
+        (t.id, t.state, t.priority or "-", _holder_text(t.holder) if t.holder else "-", t.title)
         for t in tickets
     ]
     table(["id", "state", "priority", "claimed by", "title"], rows, if_empty="No tickets.")
@@ -347,7 +351,7 @@ def _print_text(text: str) -> None:
 def _print_ticket(ticket: Ticket) -> None:
     echo_labelled(f"{ticket.id} {ticket.state}", ticket.title)
     facts = {
-        "claimed by": ticket.holder and _holding(ticket.holder),
+        "claimed by": ticket.holder and _holder_text(ticket.holder),
         "priority": ticket.priority,
         "assignee": ticket.assignee,
         "tags": ", ".join(ticket.tags),
@@ -381,12 +385,14 @@ def _print_written(written: Workflow | WrittenRecord) -> None:
     echo(f"Stored as revision {written.revision}.")
 
 
-def _print_claim(won: TicketClaim | None) -> None:
-    if won is None:
+def _print_claim(claim: TicketClaim | None) -> None:
+    if claim is None:
         echo_error("no ticket is free; `memhost ticket list` shows their states")
         return
-    echo_labelled(won.ticket.id, won.ticket.title)
-    echo(f"Claimed until {timestamp(won.expires_at)}. To act on it, give --claim {won.claim_id}")
+    echo_labelled(claim.ticket.id, claim.ticket.title)
+    echo(
+        f"Claimed until {timestamp(claim.expires_at)}. To act on it, give --claim {claim.claim_id}"
+    )
 
 
 def _print_objective(objective: Objective) -> None:

@@ -8,15 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memhost.cli.options import (
-    DRY_RUN,
-    KINDS,
-    RUNTIME,
-    YES,
-    async_command,
-    choice,
-    or_standard_input,
-)
+from memhost.cli.options import DRY_RUN, RECORD, RUNTIME, YES, async_command, or_standard_input
 from memhost.cli.output import (
     echo,
     echo_labelled,
@@ -35,19 +27,18 @@ if TYPE_CHECKING:
 
 
 _OUTCOMES = {
-    "archived": "nothing else stands behind it",
+    "archived": "it has no other source",
     "reverted": "back to what it was",
     "restored": "no longer archived",
     "reopened": "nothing replaces it now",
-    "replaced": "another record has the last word",
+    "replaced": "another record replaces it",
     "kept": "others support, wrote or promoted it",
     "conflict": "changed since; look at it yourself",
 }
 
 
 @main.command()
-@click.argument("kind", type=choice(KINDS), metavar="KIND")
-@click.argument("slug")
+@RECORD
 @async_command()
 async def why(cmd: Invocation, kind: Kind, slug: str) -> None:
     """Show the quotes, Workers, turns and runs behind a record, and what it replaced."""
@@ -93,13 +84,12 @@ def _print_why(found: Why) -> None:
 @YES
 @async_command()
 async def undo(cmd: Invocation, dry_run: bool, yes: bool, **which: Any) -> None:
-    """Revert a run or a Worker, as new revisions. What others have a part in stays."""
+    """Revert a run or a Worker, as new revisions. What others contributed to stays."""
     if bool(which["run_id"]) == bool(which["worker_id"]):
         raise click.UsageError("give either --run or --worker")
     if which["run_id"] and which["runtime_id"]:
         raise click.UsageError("--runtime goes with --worker")
-    async with cmd.host(paused=True) as host:
-        client = host.client(cmd.workspace)
+    async with cmd.client(paused=True) as client:
         if not dry_run and not yes:
             preview = await client.undo(**which, dry_run=True)
             _confirm_preview(cmd, preview, _print_undo, "Undo this?")
@@ -144,8 +134,7 @@ async def erase(cmd: Invocation, dry_run: bool, yes: bool, **which: Any) -> int:
         raise click.UsageError("--runtime goes with --worker or --session")
     if isinstance(which["text"], bytes):
         which["text"] = which["text"].decode("utf-8-sig", errors="replace")
-    async with cmd.host(paused=True) as host:
-        client = host.client(cmd.workspace)
+    async with cmd.client(paused=True) as client:
         if not dry_run and not yes:
             preview = await client.erase(**which, dry_run=True)
             _confirm_preview(cmd, preview, _print_erase, "Erase this for good?")

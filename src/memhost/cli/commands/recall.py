@@ -23,7 +23,7 @@ _TIME = "2026-03-01, or a time in ISO 8601."
 
 def _pairs(_context: click.Context, _option: click.Parameter, given: list[str]) -> dict[str, str]:
     if not all("=" in pair for pair in given):
-        raise click.BadParameter("it looks like KEY=VALUE")
+        raise click.BadParameter("write it as KEY=VALUE")
     return dict(pair.split("=", 1) for pair in given)
 
 
@@ -98,7 +98,7 @@ def _print_hits(hits: Hits, own: str) -> None:
     "--task",
     "task_type",
     type=choice(["exploration", "implementation", "debugging", "review", "refactoring"]),
-    help="By default, told from TEXT.",
+    help="By default, inferred from TEXT.",
 )
 @click.option("--top-k", type=click.IntRange(1, 200), default=20, help="Matches of each layer.")
 @_SCOPE
@@ -129,7 +129,7 @@ async def suggestions(cmd: Invocation, text: Sequence[str], **options: Any) -> N
     def render(found: Suggestions) -> None:
         warn(found.warnings)
         if not found.items:
-            echo("No record bears on that.")
+            echo("No record is relevant to that.")
         for one in found.items:
             # Label it as a context does, so that a line pasted into a turn is not learned again.
             name = one.slug + _suffix(one.workspace_id, cmd.workspace)
@@ -145,7 +145,7 @@ async def suggestions(cmd: Invocation, text: Sequence[str], **options: Any) -> N
 @limit(30)
 @async_command()
 async def timeline(cmd: Invocation, **options: Any) -> None:
-    """List turns and records in the order of their times."""
+    """List turns and records in time order."""
     from memhost.types.timeline import Entries
 
     # Without a starting point, show the latest entries, with the newest last.
@@ -176,7 +176,7 @@ def _print_entries(found: Entries, own: str) -> None:
         (timestamp(e.at), e.kind, e.slug + _suffix(e.workspace_id, own), e.tokens, e.title)
         for e in found.items
     ]
-    table(["at", "kind", "slug", "tokens", "title"], rows, if_empty="There is nothing of the sort.")
+    table(["at", "kind", "slug", "tokens", "title"], rows, if_empty="Nothing matches.")
 
 
 @main.command()
@@ -214,7 +214,7 @@ def record() -> None:
 @record.command("interaction")
 @click.option("--user", default="", metavar="TEXT")
 @click.option("--assistant", default="", metavar="TEXT")
-@click.option("--author", metavar="NAME", help="The user's.")
+@click.option("--author", metavar="NAME", help="The user's name.")
 @_WORKER
 @_SESSION
 @async_command()

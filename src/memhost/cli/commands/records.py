@@ -9,21 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memhost.cli.options import (
-    KINDS,
-    async_command,
-    choice,
-    or_standard_input,
-)
-from memhost.cli.output import (
-    echo,
-    echo_labelled,
-    origin,
-    plural,
-    print_json,
-    table,
-    warn,
-)
+from memhost.cli.options import KINDS, RECORD, async_command, choice, or_standard_input
+from memhost.cli.output import echo, echo_labelled, origin, plural, print_json, table, warn
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -37,8 +24,7 @@ _LAYERS: tuple[Layer, ...] = ("episodic", "semantic", "procedural")
 
 
 @main.command()
-@click.argument("kind", type=choice(KINDS), metavar="KIND")
-@click.argument("slug")
+@RECORD
 @click.option("--revision", type=click.IntRange(1), help="An earlier revision.")
 @async_command()
 async def show(cmd: Invocation, kind: Kind, slug: str, revision: int | None) -> None:
@@ -110,7 +96,7 @@ def _print_workspaces(found: Workspaces) -> None:
 @click.option("--none", is_flag=True, help="Inherit from no workspace.")
 @async_command()
 async def parent(cmd: Invocation, parent: str | None, none: bool) -> None:
-    """Let the workspace inherit PARENT's records. Its own of the same name win."""
+    """Let the workspace inherit PARENT's records. Its own records of the same name win."""
     if bool(parent) == none:
         raise click.UsageError("name a parent, or give --none")
     async with cmd.client() as client:
@@ -119,8 +105,7 @@ async def parent(cmd: Invocation, parent: str | None, none: bool) -> None:
 
 
 @main.command()
-@click.argument("kind", type=choice(KINDS), metavar="KIND")
-@click.argument("slug")
+@RECORD
 @click.option("--to", required=True, metavar="ID", help="The workspace that gets the copy.")
 @click.option("--replace", is_flag=True, help="Overwrite another record of that name.")
 @async_command()

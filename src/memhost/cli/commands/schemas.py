@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memhost.cli.options import KINDS, async_command, choice, limit
+from memhost.cli.options import RECORD, async_command, choice, limit
 from memhost.cli.output import echo, plural, table, warn
 from memhost.cli.root import main
 
@@ -113,7 +113,7 @@ def _frequency(one: Frequency) -> Sequence[object]:
 @click.argument("note_type", metavar="TYPE")
 @async_command()
 async def diff(cmd: Invocation, note_type: str) -> None:
-    """Show the fields that are new, rarely used, or repeated otherwise than declared."""
+    """Show the fields that are new, rarely used, or not repeated as declared."""
     async with cmd.client() as client:
         cmd.report(await client.diff_schema(note_type), _print_drift)
 
@@ -135,7 +135,7 @@ def _print_drift(drift: Drift) -> None:
 
 
 @schema.command()
-@click.option("--without-schema", is_flag=True, help="Only those that have none.")
+@click.option("--without-schema", is_flag=True, help="Only the types that have no schema.")
 @async_command()
 async def types(cmd: Invocation, without_schema: bool) -> None:
     """List the note types and their schemas."""
@@ -150,8 +150,7 @@ def _print_types(found: Sequence[NoteType]) -> None:
 
 
 @main.command()
-@click.argument("kind", type=choice(KINDS), metavar="KIND")
-@click.argument("slug")
+@RECORD
 @click.option("--direction", type=choice(["out", "in", "both"]), default="both", show_default=True)
 @click.option("--depth", type=click.IntRange(1, 5), default=1, show_default=True)
 @click.option("--type", "relation_types", multiple=True, help="Follow only these relations.")

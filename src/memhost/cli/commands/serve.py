@@ -67,20 +67,19 @@ async def serve(cmd: Invocation, **flags: str | None) -> None:
 
 
 @main.command()
-@click.option("--worker", "worker_id", metavar="ID", help="Whose turns and writes they are.")
+@click.option(
+    "--worker", "worker_id", metavar="ID", help="Record turns and writes as this Worker's."
+)
 @async_command()
 async def mcp(cmd: Invocation, worker_id: str | None) -> None:
     """Serve the workspace's tools over MCP, on standard input and output."""
     from memhost.host.extras import require_extra
-    from memhost.host.host import open_host
     from memhost.types.ids import new_id
 
     require_extra("mcp", "`memhost mcp`", "mcp")
     from memhost.interop.mcp import serve_stdio
 
-    async with open_host(
-        cmd.data, database_url=cmd.database_url, url=cmd.url, token=cmd.token, config=cmd.config
-    ) as host:
+    async with cmd.host(short_lived=False) as host:
         session_id = new_id("ses")
         await serve_stdio(
             host.client(cmd.workspace, worker_id=worker_id, session_id=session_id, also_reads="*")
@@ -93,7 +92,7 @@ def token() -> None:
 
 
 @token.command("create")
-@click.option("--runtime", required=True, metavar="ID", help="The Runtime that it speaks for.")
+@click.option("--runtime", required=True, metavar="ID", help="The Runtime that the token is for.")
 @click.option(
     "-w",
     "--workspace",
@@ -123,7 +122,7 @@ async def create_token(
     workers: Sequence[str],
     expires: str | None,
 ) -> None:
-    """Make a token, and print it alone. It cannot be shown again."""
+    """Create a token, and print only the token. It cannot be shown again."""
     permissions = allow.lower().replace(",", " ").split()
     expires_at = None if expires is None else _expiry(expires)
     async with cmd.local_host() as host:
@@ -176,6 +175,5 @@ def _state(token: Token) -> str:
 async def revoke_token(cmd: Invocation, which: str) -> None:
     """Revoke a token. A running gateway refuses it from its next request."""
     async with cmd.local_host() as host:
-        cmd.report(
-            await host.tokens.revoke(which), lambda token: echo(f"Revoked {token.token_id}.")
-        )
+        revoked = await host.tokens.revoke(which)
+    cmd.report(revoked, lambda _: echo(f"Revoked {revoked.token_id}."))

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from memhost.cli.options import GATEWAY, STORE, YES, Callback, async_command
-from memhost.cli.output import confirm, echo, echo_error, plural, timestamp
+from memhost.cli.output import confirm, echo, echo_error, plural, require_consent, timestamp
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -41,8 +42,6 @@ async def backup(cmd: Invocation, path: str, everything: bool, yes: bool) -> int
 
     Hosts can go on serving. A backup of either store can be restored to either.
     """
-    from click.core import ParameterSource
-
     place = Path(path)
     if everything:
         if click.get_current_context().get_parameter_source("workspace") != ParameterSource.DEFAULT:
@@ -59,10 +58,8 @@ async def backup(cmd: Invocation, path: str, everything: bool, yes: bool) -> int
 
 
 async def _save(host: Host, workspace_id: str, file: Path, yes: bool) -> BackupLabel:
-    from memhost.types.diagnostics import Code, MemhostError
-
-    if file.is_file() and not yes and not confirm(f"Replace {file}?"):
-        raise MemhostError(Code.INVALID_REQUEST, f"{file} exists; --yes replaces it")
+    if file.is_file() and not yes:
+        require_consent(f"Replace {file}?", f"{file} exists; --yes replaces it")
     return await host.backups.save(workspace_id, file)
 
 
@@ -98,9 +95,9 @@ async def _back_up_everything(cmd: Invocation, folder: Path, yes: bool) -> int:
             raise MemhostError(Code.NOT_FOUND, f"{message}; check --data or --database-url")
         with _folder(folder):
             earlier = sorted(folder.glob(f"*{_SUFFIX}"))
-            if earlier and not yes and not confirm(f"Replace the backups in {folder}?"):
-                message = f"{folder} holds a backup; --yes replaces it"
-                raise MemhostError(Code.INVALID_REQUEST, message)
+            if earlier and not yes:
+                refusal = f"{folder} holds a backup; --yes replaces it"
+                require_consent(f"Replace the backups in {folder}?", refusal)
             for name in names:
                 try:
                     saved.append(await host.backups.save(name, folder / f"{name}{_SUFFIX}"))
@@ -133,14 +130,13 @@ def _retire_if_deleted(host: Host, file: Path, names: list[str]) -> None:
 @YES
 @async_command([*STORE, *GATEWAY])
 async def restore(cmd: Invocation, path: Path, workspace_id: str | None, yes: bool) -> int:
-    """Put a backup, or a folder of them, in the store. It asks before it replaces a workspace."""
+    """Restore a backup, or a folder of them. It asks before it replaces a workspace."""
     from memhost.types.diagnostics import Code, MemhostError
 
     async with cmd.host(paused=True) as host:
         if not path.is_dir():
-            cmd.report(
-                await _restore(host, path, workspace_id, yes), partial(_print_label, "Restored")
-            )
+            label = await _restore(host, path, workspace_id, yes)
+            cmd.report(label, partial(_print_label, "Restored"))
             return 0
         files = sorted(path.glob(f"{workspace_id or '*'}{_SUFFIX}"))
         if not files:
@@ -186,7 +182,7 @@ def _print_label(verb: str, label: BackupLabel) -> None:
 
 @main.command()
 @_workspace_option("all of the store's")
-@click.option("--repair", is_flag=True, help="First make the search index and counters anew.")
+@click.option("--repair", is_flag=True, help="First rebuild the search index and the counters.")
 @async_command([*STORE, *GATEWAY])
 async def doctor(cmd: Invocation, workspace_id: str | None, repair: bool) -> int:
     """Check the configuration, integrity, index and stuck work, and say what to do."""
