@@ -21,9 +21,8 @@ import psycopg
 import trio
 from servers import scratch_schema, throw_away_postgres
 
-from memhost.bench.contention import Load, jain, measure
-from memhost.bench.sweep import host_for
-from memhost.bench.timing import milliseconds
+from memhost.bench.contention import Load, host_for, jain, measure
+from memhost.bench.harness import milliseconds
 from memhost.store.sqlite.database import SETTINGS
 
 Contender = AbstractContextManager[tuple[Callable[[], object], Callable[[], object]]]

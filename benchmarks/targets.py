@@ -17,10 +17,9 @@ from servers import throw_away_postgres
 
 import memhost
 from memhost.bench import contention, load, remote
-from memhost.bench.ingest import WORKSPACE, Series
-from memhost.bench.sql_baseline import bare_sql_rate, bare_transactions
-from memhost.bench.sweep import host_for
-from memhost.bench.timing import milliseconds, on_a_schedule
+from memhost.bench.contention import host_for
+from memhost.bench.harness import milliseconds, on_a_schedule
+from memhost.bench.ingest import WORKSPACE, Series, bare_sql_rate, bare_transactions
 
 Figures = AsyncIterator[tuple[str, float, float]]
 """A name, memhost's figure, and the baseline's."""

@@ -8,7 +8,7 @@ import pytest
 import trio
 
 from memhost.bench.contention import Lock, jain
-from memhost.bench.timing import on_a_schedule
+from memhost.bench.harness import on_a_schedule
 from memhost.service.staging import leases
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
@@ -47,10 +47,10 @@ def test_it_can_be_aimed_at_a_gateway_and_says_what_the_token_lacks(data):
 
 def test_an_overlap_and_an_uneven_share_show():
     lock = Lock(client=None)
-    lock.taken(1)
-    lock.taken(2)
+    lock.record_grant(1)
+    lock.record_grant(2)
     lock.holders = 0
-    lock.taken(2)
+    lock.record_grant(2)
     assert (lock.overlaps, jain([3, 3, 3]), jain([4, 0])) == (2, 1, 0.5)
 
 

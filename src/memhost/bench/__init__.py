@@ -1,1 +1,1 @@
-"""Load generation and reports for `memhost bench`."""
+"""The benchmarks of `memhost bench`, one to a module, and the load that they share."""

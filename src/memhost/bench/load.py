@@ -21,12 +21,12 @@ class TurnText(NamedTuple):
     tool_result: str
 
     def without_tools(self) -> "TurnText":
-        """As long, but only talk, which gives no episode."""
+        """Return a turn of the same length without a tool call, which makes no episode."""
         return TurnText(self.user, self.assistant + self.tool_result, "")
 
 
 def turn_texts(count: int) -> list[TurnText]:
-    """Made-up words with a natural spread of common and rare ones, `TURN_BYTES` to a turn."""
+    """Make turns of `TURN_BYTES` each, from made-up words with a Zipf distribution."""
     rng = random.Random(0)
     words = [
         "".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 9)))

@@ -1,4 +1,4 @@
-"""`memhost bench recall`: how much of each question's evidence comes back, and how quickly."""
+"""`memhost bench recall`: measures how much of each question's evidence is found, and how fast."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,22 +7,68 @@ from itertools import count, islice
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import apsw
+from pydantic import BaseModel, Field, ValidationError
 
-from memhost.bench.conversations import Conversation, Question, Turn, conversations_in
-from memhost.bench.scratch import scratch_workspace
-from memhost.bench.timing import milliseconds
+from memhost.bench.harness import milliseconds, scratch_workspace
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host, open_host
 from memhost.store.transaction import batches
 from memhost.text.terms import content_words, words
-from memhost.types.base import Value
-from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.base import Name, Text, Value
+from memhost.types.diagnostics import Code, MemhostError, explain
+from memhost.types.observations import Excerpt, MemoryObservation
+from memhost.types.recall import Moment
 from memhost.types.settings import EmbeddingSettings
 
 CONTEXT_TOKENS = 1000
+
+
+class Turn(BaseModel):
+    session_id: Name
+    turn_id: Name
+    observed_at: Moment
+    author: Name | None = None
+    text: Text
+
+    def observation(self, workspace_id: str, runtime_id: str, number: int) -> MemoryObservation:
+        return MemoryObservation(
+            idempotency_key=str(number),
+            workspace_id=workspace_id,
+            runtime_id=runtime_id,
+            worker_id="bench",
+            session_id=self.session_id,
+            turn_id=self.turn_id,
+            observed_at=self.observed_at,
+            excerpts=(Excerpt(role="user", author=self.author, text=self.text),),
+        )
+
+
+class Question(BaseModel):
+    question: Text
+    evidence: Annotated[frozenset[str], Field(min_length=1)]
+    """The ids of the turns that answer it."""
+
+
+class Conversation(BaseModel):
+    turns: Annotated[list[Turn], Field(min_length=1)]
+    questions: Annotated[list[Question], Field(min_length=1)]
+
+
+def conversations_in(path: Path) -> Iterator[tuple[str, Conversation]]:
+    files = sorted(path.glob("*.[jJ][sS][oO][nN]")) if path.is_dir() else [path]
+    if not files:
+        raise MemhostError(Code.NOT_FOUND, f"{path} holds no JSON file")
+    for file in files:
+        try:
+            yield file.stem, Conversation.model_validate_json(file.read_text("utf-8-sig"))
+        except ValidationError as error:
+            raise MemhostError(Code.INVALID_REQUEST, f"{file}: {explain(error)}") from None
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+            raise MemhostError(Code.INVALID_REQUEST, f"{file}: {cause}") from None
 
 
 class Recall(Value):
@@ -71,20 +117,22 @@ async def bench_recall(
         folder = None if database_url else Path(scratch, "data")
         async with open_host(folder, database_url=database_url, config=config) as host:
             answers = {name: await _ask_all(host, one) for name, one in conversations.items()}
-            every = list(conversations.values())
-            at_scale = await _at_scale(host, every, scale, Path(scratch)) if scale else None
+            everything = list(conversations.values())
+            at_scale = await _at_scale(host, everything, scale, Path(scratch)) if scale else None
             store = host.directory.resources.store.description
     turns = {name: len(one.turns) for name, one in conversations.items()}
     return RecallFigures(
         store=store,
         embeddings=bool(embeddings),
-        conversations=[_summed(name, turns[name], some) for name, some in answers.items()],
-        overall=_summed("all", sum(turns.values()), [a for some in answers.values() for a in some]),
+        conversations=[_summary(name, turns[name], some) for name, some in answers.items()],
+        overall=_summary(
+            "all", sum(turns.values()), [a for some in answers.values() for a in some]
+        ),
         at_scale=at_scale,
     )
 
 
-def _summed(name: str, turns: int, answers: Sequence[_Answer]) -> Recall:
+def _summary(name: str, turns: int, answers: Sequence[_Answer]) -> Recall:
     return Recall(
         name=name,
         turns=turns,
@@ -99,7 +147,7 @@ def _summed(name: str, turns: int, answers: Sequence[_Answer]) -> Recall:
 async def _push(
     host: Host, client: WorkspaceClient, turns: Iterable[Turn]
 ) -> dict[str | None, str]:
-    """Returns the turns' ids by their observations'."""
+    """Push the turns, and return their ids by observation id."""
     ids = {}
     for some in batches(enumerate(turns)):
         batch = [turn.observation(client.workspace_id, host.runtime_id, n) for n, turn in some]
@@ -112,30 +160,30 @@ async def _ask_all(host: Host, conversation: Conversation) -> list[_Answer]:
     async with scratch_workspace(host) as client:
         ids = await _push(host, client, conversation.turns)
         await client.run_pipeline()
-        timed = [await _query(client, asked) for asked in conversation.questions]
+        timed = [await _query(client, question) for question in conversation.questions]
         return [
-            _Answer(at_10, await _in_context(client, asked, ids), seconds)
-            for asked, (at_10, seconds) in zip(conversation.questions, timed, strict=True)
+            _Answer(at_10, await _in_context(client, question, ids), seconds)
+            for question, (at_10, seconds) in zip(conversation.questions, timed, strict=True)
         ]
 
 
-async def _query(client: WorkspaceClient, asked: Question) -> tuple[float, float]:
+async def _query(client: WorkspaceClient, question: Question) -> tuple[float, float]:
     started = time.perf_counter()
-    hits = await client.query(asked.question, kinds=["observation"], limit=10)
+    hits = await client.query(question.question, kinds=["observation"], limit=10)
     seconds = time.perf_counter() - started
     if hits.warnings:
         raise MemhostError(Code.MODEL_UNAVAILABLE, hits.warnings[0])
     found = {hit.sources[0].turn_id for hit in hits.items}
-    return len(asked.evidence & found) / len(asked.evidence), seconds
+    return len(question.evidence & found) / len(question.evidence), seconds
 
 
 async def _in_context(
-    client: WorkspaceClient, asked: Question, ids: dict[str | None, str]
+    client: WorkspaceClient, question: Question, ids: dict[str | None, str]
 ) -> float:
-    """Only a turn that is there itself counts, not one that a record was made of."""
-    known = await client.context(asked.question, CONTEXT_TOKENS)
-    found = {ids.get(item.slug) for item in known.relevant_episodes}
-    return len(asked.evidence & found) / len(asked.evidence)
+    """Return the share of the evidence in a context. A record made from a turn does not count."""
+    context = await client.context(question.question, CONTEXT_TOKENS)
+    found = {ids.get(item.slug) for item in context.relevant_episodes}
+    return len(question.evidence & found) / len(question.evidence)
 
 
 def _repeated(conversations: Sequence[Conversation]) -> Iterator[Turn]:
@@ -148,7 +196,7 @@ def _repeated(conversations: Sequence[Conversation]) -> Iterator[Turn]:
 async def _at_scale(
     host: Host, conversations: Sequence[Conversation], size: int, scratch: Path
 ) -> AtScale:
-    """The baseline is given no common words either, which makes it several times quicker."""
+    """Time queries beside bare FTS5. Its queries drop stop words too, or it would be far slower."""
     turns = list(islice(_repeated(conversations), size))
     ours, bare = list[float](), list[float]()
     with closing(apsw.Connection(str(scratch / "bare.db"))) as database:
@@ -162,10 +210,10 @@ async def _at_scale(
         async with scratch_workspace(host) as client:
             await _push(host, client, turns)
             await client.run_pipeline()
-            for asked in (asked for one in conversations for asked in one.questions):
-                terms = content_words(asked.question) or words(asked.question) or ["-"]
+            for question in (question for one in conversations for question in one.questions):
+                terms = content_words(question.question) or words(question.question) or ["-"]
                 started = time.perf_counter()
-                await client.query(asked.question)
+                await client.query(question.question)
                 ours.append((between := time.perf_counter()) - started)
                 database.execute(top_50, [" OR ".join(f'"{term}"' for term in terms)]).fetchall()
                 bare.append(time.perf_counter() - between)

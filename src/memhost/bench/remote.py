@@ -1,4 +1,4 @@
-"""`memhost bench remote`: remote Workers, beside an empty route that is called for each turn."""
+"""`memhost bench remote`: times remote Workers, beside an empty route called once a turn."""
 
 import gc
 import os
@@ -24,25 +24,29 @@ PAUSED = {"pipeline": {"paused": True}}
 
 
 async def bench_remote(
-    workers: int, observations: int, runs: int, under: Path | None
+    workers: int, observations: int, runs: int, parent: Path | None
 ) -> IngestFigures:
     turns = load.turn_texts(observations)
     baselines, push, turn = [], Series(recorded=False), Series(recorded=True)
     for _ in range(runs):
-        await through_a_gateway(push, turns, workers, under)
+        await through_a_gateway(push, turns, workers, parent)
         baselines.append(await empty_route_rate(turns, workers))
-        await through_a_gateway(turn, turns, workers, under)
+        await through_a_gateway(turn, turns, workers, parent)
     return IngestFigures.of(workers, observations, baselines, push, turn)
 
 
 @asynccontextmanager
 async def _server(
-    *arguments: str, environment: Mapping[str, str] | None = None, sheltered: bool = False
+    *arguments: str, environment: Mapping[str, str] | None = None, own_session: bool = False
 ) -> AsyncIterator[str]:
-    """A process on loopback, whose first line ends with its URL."""
+    """Run a server process on loopback, and yield the URL that ends its first line of output."""
     command = [sys.executable, "-m", *arguments]
     async with await anyio.open_process(
-        command, stdin=None, stderr=subprocess.DEVNULL, env=environment, start_new_session=sheltered
+        command,
+        stdin=None,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        start_new_session=own_session,
     ) as process:
         try:
             assert process.stdout
@@ -59,22 +63,22 @@ async def gateway(
     settings: str,
     workspaces: str,
     *,
-    sheltered: bool = False,
+    own_session: bool = False,
 ) -> AsyncIterator[Host]:
-    """A Runtime of a gateway process, with a token that is revoked afterwards.
+    """Start a gateway process, and yield a Runtime whose token is revoked afterwards.
 
-    If `sheltered`, Ctrl-C does not reach it, so that it is still there to clean up through.
+    With `own_session`, Ctrl-C does not reach the gateway, so clean-up can still go through it.
     """
     with TemporaryDirectory(prefix="memhost-bench-") as scratch:
         await (config := anyio.Path(scratch, "memhost.toml")).write_text(settings)
-        # Not a flag, which other users of the machine could read.
+        # Pass the store in the environment, because other users can read a process's flags.
         store = {"MEMHOST_DATA": str(folder), "MEMHOST_DATABASE_URL": database_url or ""}
         serve = ("memhost", "serve", "--bind", "127.0.0.1:0", "--config", str(config))
         async with open_host(folder, database_url=database_url, config=PAUSED) as owner:
             token, _ = await owner.tokens.create("bench", [workspaces], Permission)
             try:
                 async with (
-                    _server(*serve, environment=os.environ | store, sheltered=sheltered) as url,
+                    _server(*serve, environment=os.environ | store, own_session=own_session) as url,
                     open_host(url=url, token=token, config={}) as runtime,
                 ):
                     yield runtime
@@ -84,10 +88,10 @@ async def gateway(
 
 
 async def through_a_gateway(
-    series: Series, turns: Sequence[load.TurnText], workers: int, under: Path | None
+    series: Series, turns: Sequence[load.TurnText], workers: int, parent: Path | None
 ) -> None:
     settings = f"pipeline.paused = true\nlimits.pending_observations = {len(turns) + 1}"
-    with TemporaryDirectory(prefix="memhost-bench-", dir=under) as data:
+    with TemporaryDirectory(prefix="memhost-bench-", dir=parent) as data:
         async with gateway(Path(data), None, settings, WORKSPACE) as runtime:
             await series.measure(runtime, turns, workers)
 
@@ -95,10 +99,10 @@ async def through_a_gateway(
 async def empty_route_rate(turns: Sequence[load.TurnText], workers: int) -> float:
     identity = {"workspace_id": WORKSPACE, "runtime_id": "bench", "worker_id": "w"}
     bodies = [o.model_dump_json().encode() for o in load.observations(turns, **identity)]
-    # A client each: one shared pool of this size is itself a bottleneck, and would flatter us.
-    unused = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # One client for each Worker: a shared pool of this size would slow the baseline down.
+    no_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     clients = [
-        httpx.AsyncClient(verify=unused, timeout=60, trust_env=False) for _ in range(workers)
+        httpx.AsyncClient(verify=no_tls, timeout=60, trust_env=False) for _ in range(workers)
     ]
 
     async def call_each(client: httpx.AsyncClient, share: list[bytes]) -> None:

@@ -186,7 +186,7 @@ async def contention(
     """
     from tempfile import TemporaryDirectory
 
-    from memhost.bench.sweep import host_for, loads_for, sweep
+    from memhost.bench.contention import host_for, loads_for, sweep
     from memhost.host.extras import require_extra
 
     # Only flags select a deployment, because the environment may name one that is in use.
@@ -241,11 +241,11 @@ async def _signals_as_ctrl_c() -> AsyncIterator[None]:
 
 
 def _save_plot(rows: Sequence[Contention], path: Path) -> None:
-    from memhost.bench.plot import plot as draw
+    from memhost.bench.contention import save_plot
     from memhost.types.diagnostics import Code, MemhostError
 
     try:
-        draw(rows, path)
+        save_plot(rows, path)
     except (OSError, ValueError) as error:
         raise MemhostError(Code.INVALID_REQUEST, f"{path} cannot be written: {error}") from None
 

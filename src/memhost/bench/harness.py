@@ -1,0 +1,75 @@
+"""What the benchmarks run on: percentiles, calls at a fixed rate, and scratch workspaces."""
+
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from itertools import count
+
+import anyio
+
+from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.host import Host
+from memhost.types.ids import new_id
+
+_CLEANUP_SECONDS = 15
+
+
+def milliseconds(seconds: Iterable[float], share: float) -> float:
+    """Return the percentile `share` of the times, in milliseconds, or 0 if there are none."""
+    ordered = sorted(seconds) or [0]
+    return ordered[min(int(share * len(ordered)), len(ordered) - 1)] * 1000
+
+
+async def on_a_schedule(
+    send: Callable[[], Awaitable[object]], per_second: float, is_over: Callable[[], bool]
+) -> list[float]:
+    """Call `send` at a fixed rate. Time each call from when it was due, so that stalls count."""
+    waits, start = list[float](), anyio.current_time()
+
+    async def timed(due: float) -> None:
+        await send()
+        waits.append(anyio.current_time() - due)
+
+    last_due = math.inf
+    async with anyio.create_task_group() as tasks:
+        for number in count():
+            await anyio.sleep_until(due := start + number / per_second)
+            if last_due == math.inf and is_over():
+                # Still send the overdue calls: the event loop may have stalled past the end.
+                last_due = anyio.current_time() - 1 / per_second
+            if due > last_due:
+                break
+            tasks.start_soon(timed, due)
+    return waits
+
+
+async def run_with_cleanup(work: Callable[[], Awaitable[object]], stop: Callable[[], None]) -> None:
+    """Run `work`. If cancelled, call `stop` and give the work time to end by itself.
+
+    An abandoned call could still arrive, and recreate a deleted workspace.
+    """
+    shield, ended = anyio.CancelScope(shield=True), anyio.Event()
+
+    async def shielded() -> None:
+        with shield:
+            await work()
+        ended.set()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(shielded)
+        try:
+            await ended.wait()
+        finally:
+            stop()
+            shield.deadline = anyio.current_time() + _CLEANUP_SECONDS
+
+
+@asynccontextmanager
+async def scratch_workspace(host: Host) -> AsyncIterator[WorkspaceClient]:
+    """Yield a client of a new workspace, and delete the workspace even if cancelled."""
+    client = host.client(new_id("bench").replace("_", "-"))
+    try:
+        yield client
+    finally:
+        with anyio.CancelScope(shield=True):
+            await client.delete_workspace()
