@@ -1,1 +1,1 @@
-"""Each operation as a plain synchronous function over a transaction."""
+"""Implements each operation as a plain synchronous function over a transaction."""

@@ -1,8 +1,10 @@
-"""What a service function is given beside its request."""
+"""Define the context that every service function takes with its request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.redactor import Redactor
+from memhost.service.records.reader import RecordReader
 from memhost.store.transaction import Transaction
 from memhost.types.grants import Caller, Grant
 from memhost.types.records import Submitter
@@ -21,8 +23,16 @@ class OperationContext:
         return self.caller.grant
 
     @property
+    def records(self) -> RecordReader:
+        return RecordReader(self.tx)
+
+    @property
     def submitter(self) -> Submitter:
         grant, session_id = self.grant, self.caller.session_id
         return Submitter(
             runtime_id=grant.runtime_id, worker_id=grant.worker_id, session_id=session_id
         )
+
+    def for_saving(self, kind: str) -> "OperationContext":
+        """Return the context with which to save a record. A ticket is redacted by section."""
+        return replace(self, redactor=SectionRedactor(self.redactor)) if kind == "ticket" else self

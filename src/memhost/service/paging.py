@@ -1,6 +1,6 @@
-"""Lists page by row id, so a page costs the same wherever it is and skips nothing."""
+"""Page lists by row id, so that every page costs the same and no row is skipped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from memhost.store.transaction import Row, Transaction
@@ -16,7 +16,7 @@ def page(
     key: str = "id",
     backwards: bool = False,
 ) -> Page[Item]:
-    """`select` has `key` as its first column, and ends in a WHERE clause."""
+    """Return one page of `select`, which must select `key` first and end in a WHERE clause."""
     beyond, order, start = ("<", "DESC", 2**62) if backwards else (">", "ASC", 0)
     rows = tx.rows(
         f"{select} AND {key} {beyond} ? ORDER BY {key} {order} LIMIT ?",
@@ -24,6 +24,11 @@ def page(
         int(request.cursor or start),
         request.limit + 1,
     )
+    return page_of(rows, request, build)
+
+
+def page_of(rows: Sequence[Row], request: PageRequest, build: Callable[[Row], Item]) -> Page[Item]:
+    """Build a page from up to `limit + 1` rows whose first column is the cursor."""
     shown = rows[: request.limit]
     cursor = str(shown[-1][0]) if len(rows) > len(shown) else None
     return Page(items=[build(row) for row in shown], next_cursor=cursor)

@@ -15,7 +15,7 @@ from memhost.text.terms import Phrase
 _ROWS_A_STATEMENT = 256
 
 Row = tuple[Any, ...]
-AnyRow = TypeVar("AnyRow", bound=Row)
+Item = TypeVar("Item")
 
 
 def placeholders(values: Sized) -> str:
@@ -23,8 +23,8 @@ def placeholders(values: Sized) -> str:
     return ",".join("?" * len(values)) or "NULL"
 
 
-def batches(rows: Iterable[AnyRow]) -> Iterator[list[AnyRow]]:
-    remaining = iter(rows)
+def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    remaining = iter(items)
     while batch := list(islice(remaining, _ROWS_A_STATEMENT)):
         yield batch
 

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import starmap
 
 from memhost.service.admin import status
 from memhost.service.admin.repair import COUNTERS
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
-from memhost.service.records.reader import SELECT, shelved
+from memhost.service.records.reader import SELECT, StoredRecord
 from memhost.store import backup_file
 from memhost.store.transaction import Transaction
 from memhost.types.base import Empty
@@ -93,7 +94,7 @@ def _read_all_text(tx: Transaction) -> None:
 
 
 def _unreadable_records(tx: Transaction) -> Iterator[int]:
-    for record in map(shelved, tx.stream(SELECT)):
+    for record in starmap(StoredRecord, tx.stream(SELECT)):
         try:
             record.note.render()
         except MemhostError:
@@ -103,7 +104,7 @@ def _unreadable_records(tx: Transaction) -> Iterator[int]:
 def _unlinked_records(tx: Transaction) -> Iterator[int]:
     select = f"""{SELECT} WHERE deleted = 0 AND content LIKE '%[[%'
                  AND NOT EXISTS (SELECT 1 FROM links WHERE record_id = records.id)"""
-    for record in map(shelved, tx.stream(select)):
+    for record in starmap(StoredRecord, tx.stream(select)):
         with suppress(MemhostError):  # which is a finding of its own
             if record.note.relations:
                 yield record.id

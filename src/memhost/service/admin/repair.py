@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import starmap
 
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, turn_index
 from memhost.service.ingest.observations import done, said
 from memhost.service.records import revisions
-from memhost.service.records.reader import SELECT, shelved
+from memhost.service.records.reader import SELECT, StoredRecord
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches
 from memhost.types.base import Empty, Write
@@ -46,6 +47,6 @@ def rebuild(tx: Transaction) -> None:
 
 
 def _record_texts(tx: Transaction) -> Iterator[search.RecordText]:
-    for record in map(shelved, tx.stream(f"{SELECT} WHERE deleted = 0")):
+    for record in starmap(StoredRecord, tx.stream(f"{SELECT} WHERE deleted = 0")):
         with suppress(MemhostError):
             yield revisions.index_row(record, record.note)

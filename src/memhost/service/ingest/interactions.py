@@ -9,7 +9,7 @@ from memhost.redaction.fields import redaction_warnings
 from memhost.redaction.redactor import Redactor
 from memhost.service.context import OperationContext
 from memhost.service.records import operations, revisions, sources
-from memhost.service.records.reader import Evidence, RecordReader
+from memhost.service.records.reader import Evidence
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
 from memhost.text.truncate import keep_ends, one_line
@@ -84,7 +84,7 @@ def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRec
     at = request.observed_at or max(times, default=now)
     claimed = max(min(at, now), datetime.fromtimestamp(0, UTC))
     slug = f"{claimed.date()}-{slugify([task], 40) or 'task'}-{new_id('')[-4:]}"
-    while RecordReader(ctx.tx).find("episode", slug):
+    while ctx.records.find("episode", slug):
         slug = slug[:-4] + new_id("")[-4:]
     blank = replace(
         revisions.get_or_blank(ctx, "episode", slug),
@@ -102,6 +102,4 @@ def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRec
     )
     sources.add(ctx.tx, record, [Evidence(source, claimed)], None)
     warnings[:0] = redaction_warnings(sum(redactions))
-    return operations.written(
-        ctx, RecordReader(ctx.tx).get("episode", slug), "memory.write", warnings
-    )
+    return operations.written(ctx, ctx.records.get("episode", slug), "memory.write", warnings)

@@ -47,11 +47,9 @@ def features_of(o: MemoryObservation) -> TurnFeatures:
 def add(tx: Transaction, turns: Sequence[tuple[int, TurnFeatures]]) -> None:
     """In the order of their seqs, which are past all that are there."""
     last: dict[int, int] = {}
-    for some in batches({(features.session,) for _, features in turns}):
-        take = (
-            f"DELETE FROM last_turns WHERE session IN ({placeholders(some)}) RETURNING session, seq"
-        )
-        last.update(tx.rows(take, *(session for (session,) in some)))
+    for some in batches({features.session for _, features in turns}):
+        delete = f"DELETE FROM last_turns WHERE session IN ({placeholders(some)})"
+        last.update(tx.rows(f"{delete} RETURNING session, seq", *some))
     rows: list[Row] = []
     for seq, features in turns:
         rows.append((seq, last.get(features.session), *features[:-1]))

@@ -10,7 +10,7 @@ from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import refusals, unread
 from memhost.service.provenance import mute
-from memhost.service.records.reader import RecordReader, name_in
+from memhost.service.records.reader import name_in
 from memhost.service.staging import entries as staging
 from memhost.service.staging.grounding import (
     REASONS,
@@ -108,5 +108,5 @@ def _was_refused(tx: Transaction, entry: StagingEntry, turn: StoredObservation) 
 def names_no_record(ctx: OperationContext, replaces: str | None) -> bool:
     if not (name := name_in(replaces)):
         return False
-    record = RecordReader(ctx.tx).find(*name)
+    record = ctx.records.find(*name)
     return record is None or bool(record.deleted)

@@ -4,7 +4,7 @@ from memhost.notes.front_matter import Note
 from memhost.service.context import OperationContext
 from memhost.service.project import queries, storage
 from memhost.service.records import revisions
-from memhost.service.records.reader import RecordReader, StoredRecord
+from memhost.service.records.reader import StoredRecord
 from memhost.store.transaction import Transaction
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
@@ -19,7 +19,7 @@ def list_objectives(ctx: OperationContext, request: ListObjectives) -> Page[Obje
 
 
 def show(ctx: OperationContext, request: Named) -> Objective:
-    return _whole(ctx.tx, RecordReader(ctx.tx).get("objective", request.id), [])
+    return _whole(ctx.tx, ctx.records.get("objective", request.id), [])
 
 
 def write(ctx: OperationContext, request: WriteObjective) -> Objective:

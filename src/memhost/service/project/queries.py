@@ -34,7 +34,7 @@ def state_of(ticket: StoredRecord) -> str:
 
 
 def show(ctx: OperationContext, request: Named) -> Ticket:
-    return whole(ctx.tx, RecordReader(ctx.tx).get("ticket", request.id))
+    return whole(ctx.tx, ctx.records.get("ticket", request.id))
 
 
 def list_tickets(ctx: OperationContext, request: ListTickets) -> Page[TicketHead]:
@@ -53,7 +53,7 @@ def observations_of(ctx: OperationContext, request: Mentions) -> Page[StoredObse
     select = "SELECT seq FROM ticket_mentions WHERE ticket = ?"
     seqs = page(ctx.tx, request, lambda row: row[0], select, request.id, key="seq")
     if not seqs.items and not request.cursor:
-        RecordReader(ctx.tx).get("ticket", request.id)  # a mistyped id is no empty success
+        ctx.records.get("ticket", request.id)  # a mistyped id is no empty success
     return Page(items=observations.load(ctx.tx, seqs.items), next_cursor=seqs.next_cursor)
 
 

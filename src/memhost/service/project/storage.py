@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
-from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.fields import redacted_json, redaction_warnings
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.records import revisions
-from memhost.service.records.reader import SELECT, RecordReader, StoredRecord, shelved
+from memhost.service.records.reader import SELECT, RecordReader, StoredRecord
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.base import Item, Page, PageRequest, Value, clean
@@ -100,9 +98,4 @@ def listed(
 ) -> Page[Item]:
     where = among(kind, conditions)
     select = f"{SELECT} WHERE {where.text}"
-    return page(tx, request, lambda row: build(shelved(row)), select, *where.values)
-
-
-def by_section(ctx: OperationContext) -> OperationContext:
-    """The call with which to save a ticket."""
-    return replace(ctx, redactor=SectionRedactor(ctx.redactor))
+    return page(tx, request, lambda row: build(StoredRecord(*row)), select, *where.values)

@@ -11,7 +11,6 @@ from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY, Event, TicketNote,
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.project import queries, storage, ticket_claims
-from memhost.service.project.storage import by_section
 from memhost.service.records import revisions
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.search import Sql
@@ -55,7 +54,7 @@ def create(ctx: OperationContext, request: CreateTicket) -> Ticket:
 
 def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
-    ticket = RecordReader(ctx.tx).get("ticket", request.id)
+    ticket = ctx.records.get("ticket", request.id)
     ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     note = _edited(parse_ticket(ticket.content), request)
@@ -65,7 +64,7 @@ def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
 def comment(ctx: OperationContext, request: Comment) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
     ticket, said = (
-        RecordReader(ctx.tx).get("ticket", request.id),
+        ctx.records.get("ticket", request.id),
         event(ctx, request.kind, request.text),
     )
     return _add_text(ctx, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
@@ -73,7 +72,7 @@ def comment(ctx: OperationContext, request: Comment) -> Ticket:
 
 def move(ctx: OperationContext, request: Move) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
-    ticket = RecordReader(ctx.tx).get("ticket", request.id)
+    ticket = ctx.records.get("ticket", request.id)
     held = ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     state = queries.state_of(ticket)
@@ -164,7 +163,7 @@ def _save(
     warnings: list[str],
 ) -> Ticket:
     note = replace(note, events=(*note.events, new))
-    record, more = storage.save(by_section(ctx), before, note.render(), action)
+    record, more = storage.save(ctx.for_saving("ticket"), before, note.render(), action)
     return queries.whole(ctx.tx, record, warnings + more)
 
 
@@ -214,7 +213,7 @@ _ROOM_FOR_AN_EVENT = 1000
 
 
 def claim(ctx: OperationContext, request: ClaimTicket) -> TicketClaim:
-    ticket = RecordReader(ctx.tx).get("ticket", request.id)
+    ticket = ctx.records.get("ticket", request.id)
     if (state := queries.state_of(ticket)) not in ("queued", "inprogress"):
         message = f"the ticket is {state}; only one that is queued or inprogress can be claimed"
         raise MemhostError(Code.INVALID_TRANSITION, message)
@@ -244,7 +243,7 @@ def claim_next(ctx: OperationContext, request: ClaimNext) -> NextClaim:
 
 
 def renew(ctx: OperationContext, request: RenewClaim) -> Holder:
-    ticket = RecordReader(ctx.tx).get("ticket", request.id)
+    ticket = ctx.records.get("ticket", request.id)
     held = ticket_claims.require(ctx, ticket, request.claim_id)
     audit.record(ctx, "ticket.renew", subject=ticket.name)
     return ticket_claims.extend(ctx.tx, held, request.ttl_seconds or held.ttl_seconds).holder
@@ -252,14 +251,14 @@ def renew(ctx: OperationContext, request: RenewClaim) -> Holder:
 
 def release(ctx: OperationContext, request: ReleaseClaim) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
-    ticket = RecordReader(ctx.tx).get("ticket", request.id)
+    ticket = ctx.records.get("ticket", request.id)
     ticket_claims.end(ctx.tx, ticket_claims.require(ctx, ticket, request.claim_id))
     released = event(ctx, "release", request.text)
     return shift(ctx, ticket, "queued", released, "ticket.release", warnings)
 
 
 def revoke(ctx: OperationContext, request: NamedWrite) -> Ticket:
-    ticket = RecordReader(ctx.tx).get("ticket", request.id)
+    ticket = ctx.records.get("ticket", request.id)
     if (state := queries.state_of(ticket)) != "inprogress":
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, so no one has it")
     ticket_claims.expire(ctx.tx, ticket)

@@ -4,7 +4,7 @@ from memhost.notes.front_matter import Note
 from memhost.service.context import OperationContext
 from memhost.service.project import storage
 from memhost.service.records import revisions
-from memhost.service.records.reader import RecordReader, StoredRecord
+from memhost.service.records.reader import StoredRecord
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.project import Named, Workflow, WorkflowHead, WriteWorkflow
@@ -17,7 +17,7 @@ def list_workflows(ctx: OperationContext, request: PageRequest) -> Page[Workflow
 
 
 def show(ctx: OperationContext, request: Named) -> Workflow:
-    return _whole(RecordReader(ctx.tx).get("workflow", request.id), [])
+    return _whole(ctx.records.get("workflow", request.id), [])
 
 
 def write(ctx: OperationContext, request: WriteWorkflow) -> Workflow:

@@ -36,15 +36,13 @@ def drop_backlog(tx: Transaction, runtime_id: str, worker_id: str) -> int:
     """Turns whose entries are dropped count as not extracted, which is how `unmute` finds them."""
     entries = (staging.parse(*row) for row in tx.stream("SELECT id, entry FROM staging"))
     staged = {
-        (int(source.observation_id.split("_")[1]),)
+        int(source.observation_id.split("_")[1])
         for source in (entry.source for entry in entries if entry)
         if source.observation_id
         and (source.runtime_id, source.worker_id) == (runtime_id, worker_id)
     }
     for some in batches(staged):
-        tx.execute(
-            f"DELETE FROM extracted WHERE seq IN ({placeholders(some)})", *(n for (n,) in some)
-        )
+        tx.execute(f"DELETE FROM extracted WHERE seq IN ({placeholders(some)})", *some)
     return backlog.drop_reporter(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
 
 
@@ -58,7 +56,7 @@ def unmute(tx: Transaction, run_id: str) -> int | None:
         f"AND NOT EXISTS (SELECT 1 FROM {table} WHERE seq = observations.seq)"
         for table in ("extracted", "pending", "set_aside")
     )
-    unextracted = tx.rows(
+    unextracted = tx.column(
         f"""SELECT seq FROM observations
             WHERE seq > ? AND seq <= ? AND searchable = 1 {elsewhere} AND {_THEIRS}""",
         *(_muted_up_to(tx, runtime_id, worker_id), last_seq, runtime_id, worker_id),
@@ -66,7 +64,7 @@ def unmute(tx: Transaction, run_id: str) -> int | None:
     due = [
         (observations.seq_of(turn), tx.now)
         for some in batches(unextracted)
-        for turn in observations.load(tx, [seq for (seq,) in some])
+        for turn in observations.load(tx, some)
         if turn.privacy.extract
     ]
     tx.insert("pending (seq, received_at)", due)

@@ -10,7 +10,6 @@ from memhost.notes.lint import replacement_of
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.project import ticket_claims
-from memhost.service.project.storage import by_section
 from memhost.service.provenance.contributions import Contribution
 from memhost.service.records import revisions, sources, summary
 from memhost.service.records.reader import RecordReader, StoredRecord
@@ -48,7 +47,7 @@ def revert(
     ctx: OperationContext, made: Contribution, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """The outcomes, by record id."""
-    tx, reader = ctx.tx, RecordReader(ctx.tx)
+    tx, reader = ctx.tx, ctx.records
     verdicts, claimed_before = {}, {}
     for record_id in made.record_ids:
         [record] = reader.by_ids([record_id])
@@ -135,10 +134,11 @@ def _heir_that_stands(
 def _go_back(
     ctx: OperationContext, record: StoredRecord, target: _State, action: str, run_id: str
 ) -> int:
-    if record.kind == "ticket":
-        ctx = by_section(ctx)
-        if target.deleted or parse_note(target.content).text("state") != "inprogress":
-            ticket_claims.expire(ctx.tx, record)
+    ctx = ctx.for_saving(record.kind)
+    if record.kind == "ticket" and (
+        target.deleted or parse_note(target.content).text("state") != "inprogress"
+    ):
+        ticket_claims.expire(ctx.tx, record)
     if target.deleted:
         revisions.remove(ctx, record, action, run_id)
     else:
@@ -157,7 +157,7 @@ def _mend_replacements(
     ctx: OperationContext, record_id: int, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """What an archived record had replaced holds again, and no chain may have become a circle."""
-    reader, outcomes = RecordReader(ctx.tx), dict[int, Outcome]()
+    reader, outcomes = ctx.records, dict[int, Outcome]()
     [record] = reader.by_ids([record_id])
     successor = reader.replacement(record)
     if record.deleted:
@@ -181,7 +181,7 @@ def _yield_to_a_later_claim(
     ctx: OperationContext, record_id: int, claimed_before: float, action: str, run_id: str
 ) -> dict[int, Outcome]:
     """A record may have been the last word only through a repeat that is now withdrawn."""
-    reader = RecordReader(ctx.tx)
+    reader = ctx.records
     [record] = reader.by_ids([record_id])
     if record.deleted or record.origin == "direct" or record.status != "open":
         return {}

@@ -4,7 +4,7 @@ import json
 
 from memhost.service.context import OperationContext
 from memhost.service.records import operations
-from memhost.service.records.reader import SOURCES_SHOWN, RecordReader, StoredRecord
+from memhost.service.records.reader import SOURCES_SHOWN, StoredRecord
 from memhost.text.truncate import one_line
 from memhost.types.provenance import CitedSource, HistoryStep, RelatedRecord, Why
 from memhost.types.records import RecordName
@@ -13,7 +13,7 @@ _TEXT_CHARACTERS = 300
 
 
 def why(ctx: OperationContext, request: RecordName) -> Why:
-    tx, reader, record = ctx.tx, RecordReader(ctx.tx), operations.ever(ctx, request)
+    tx, reader, record = ctx.tx, ctx.records, operations.ever(ctx, request)
     sources = tx.rows(
         """SELECT source, run_id, withdrawn_by FROM sources WHERE record_id = ? AND life = ?
            ORDER BY claimed_at DESC, id DESC LIMIT ?""",

@@ -8,9 +8,8 @@ from memhost.redaction.fields import redacted_json
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
-from memhost.service.project.storage import by_section
 from memhost.service.records import revisions, sources
-from memhost.service.records.reader import SELECT, Evidence, RecordReader, StoredRecord, shelved
+from memhost.service.records.reader import SELECT, Evidence, RecordReader, StoredRecord
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Row, Transaction
 from memhost.types.base import Page, PageRequest
@@ -44,10 +43,6 @@ def _set_mark(tx: Transaction, label: str, *name: str) -> None:
     tx.insert("bookmarks (key, label)", [(key, label)])
 
 
-def _for(item: ExportedRecord, ctx: OperationContext) -> OperationContext:
-    return by_section(ctx) if item.kind == "ticket" else ctx
-
-
 def _judge(ctx: OperationContext, item: ExportedRecord, overwrite: bool) -> tuple[Outcome, str]:
     """And the content as it would be stored. Raises if it is refused."""
     if len(item.content) > (most := ctx.config.limits.record_characters):
@@ -71,7 +66,7 @@ def _judge(ctx: OperationContext, item: ExportedRecord, overwrite: bool) -> tupl
 def preview(ctx: OperationContext, request: ImportRequest) -> ImportReport:
     def one(item: ExportedRecord) -> Imported:
         try:
-            outcome, content = _judge(_for(item, ctx), item, request.replace)
+            outcome, content = _judge(ctx.for_saving(item.kind), item, request.replace)
             before = revisions.get_or_blank(ctx, item.kind, item.slug)
             remarks = [] if outcome == "unchanged" else lint(item.kind, item.slug, content).warnings
             remarks += _displaced(before, content) if outcome == "updated" else []
@@ -89,8 +84,8 @@ def import_records(ctx: OperationContext, request: ImportRequest) -> ImportRepor
     def one(item: ExportedRecord) -> Imported:
         try:
             with ctx.tx.savepoint():
-                outcome, content = _judge(_for(item, ctx), item, request.replace)
-                remarks = [] if outcome == "unchanged" else _store(_for(item, ctx), item)
+                outcome, content = _judge(ctx.for_saving(item.kind), item, request.replace)
+                remarks = [] if outcome == "unchanged" else _store(ctx.for_saving(item.kind), item)
                 if _mark(ctx.tx, item.kind, item.slug) != digest(content).hex():
                     _set_mark(ctx.tx, digest(content).hex(), item.kind, item.slug)
         except MemhostError as error:
@@ -178,7 +173,7 @@ def _stage(ctx: OperationContext, given: ExportedEntry) -> bool:
 
 def export(ctx: OperationContext, request: PageRequest) -> Page[ExportedRecord]:
     def portable(row: Row) -> ExportedRecord:
-        record = shelved(row)
+        record = StoredRecord(*row)
         return ExportedRecord(
             kind=record.kind,
             slug=record.slug,
@@ -187,7 +182,7 @@ def export(ctx: OperationContext, request: PageRequest) -> Page[ExportedRecord]:
             updated_at=datetime.fromtimestamp(record.updated_at, UTC),
             claimed_at=record.claimed,
             origin=record.origin,
-            sources=[one.source for one in RecordReader(ctx.tx).evidence(record, MOST_SOURCES)],
+            sources=[one.source for one in ctx.records.evidence(record, MOST_SOURCES)],
         )
 
     bounded = request.model_copy(update={"limit": min(request.limit, MOST_AT_ONCE)})

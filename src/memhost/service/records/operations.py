@@ -12,9 +12,8 @@ from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.project import ticket_claims
-from memhost.service.project.storage import by_section
 from memhost.service.records import revisions, summary
-from memhost.service.records.reader import SELECT, RecordReader, StoredRecord, shelved
+from memhost.service.records.reader import SELECT, StoredRecord
 from memhost.store.transaction import Row, placeholders
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
@@ -38,7 +37,7 @@ _REVISION_FIELDS = list(Revision.model_fields)
 
 def read(ctx: OperationContext, request: ReadRequest) -> Record:
     if request.revision is None:
-        record = RecordReader(ctx.tx).get(request.kind, request.slug)
+        record = ctx.records.get(request.kind, request.slug)
         return Record(**_whole(ctx, record))
     earlier = _as_it_was(ctx, ever(ctx, request), request.revision)
     return Record(**_whole(ctx, earlier, current=False))
@@ -53,7 +52,7 @@ def list_records(ctx: OperationContext, request: ListRequest) -> Page[RecordHead
     return page(
         ctx.tx,
         request,
-        lambda row: head(shelved(row)),
+        lambda row: head(StoredRecord(*row)),
         select,
         request.deleted,
         *kinds,
@@ -77,7 +76,7 @@ def write(ctx: OperationContext, request: WriteRequest) -> WrittenRecord:
 
 def edit(ctx: OperationContext, request: EditRequest) -> WrittenRecord:
     _refuse_a_ticket(request.kind)
-    record = RecordReader(ctx.tx).get(request.kind, request.slug)
+    record = ctx.records.get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     content, counts = record.content, list[int]()
     if request.old is not None and request.new is not None:
@@ -97,7 +96,7 @@ def edit(ctx: OperationContext, request: EditRequest) -> WrittenRecord:
 
 
 def delete(ctx: OperationContext, request: RecordWrite) -> RecordHead:
-    record = RecordReader(ctx.tx).get(request.kind, request.slug)
+    record = ctx.records.get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     if record.kind == "ticket":
         ticket_claims.check(ctx, record, None)
@@ -115,9 +114,8 @@ def restore(ctx: OperationContext, request: RestoreRequest) -> WrittenRecord:
     if not record.deleted or request.revision not in (None, record.revision):
         _refuse_a_ticket(request.kind)  # one may come back only as it was when it was deleted
     earlier = _as_it_was(ctx, record, request.revision or record.revision)
-    record = replace(record, life=earlier.life, support=RecordReader(ctx.tx).support(earlier))
-    ctx = by_section(ctx) if record.kind == "ticket" else ctx
-    return _save(ctx, record, earlier.content, "memory.restore")
+    record = replace(record, life=earlier.life, support=ctx.records.support(earlier))
+    return _save(ctx.for_saving(record.kind), record, earlier.content, "memory.restore")
 
 
 def _refuse_a_ticket(kind: str) -> None:
@@ -140,13 +138,13 @@ def written(
     revisions.check_replacement(ctx.tx, record)
     audit.record(ctx, action, subject=record.name)
     if record.note.body.strip():
-        twins = RecordReader(ctx.tx).with_body(record.note.body)
+        twins = ctx.records.with_body(record.note.body)
         warnings += [f"it repeats {twin.name}" for twin in twins if twin.id != record.id]
     return WrittenRecord(**_whole(ctx, record), warnings=warnings)
 
 
 def ever(ctx: OperationContext, name: RecordName) -> StoredRecord:
-    reader = RecordReader(ctx.tx)
+    reader = ctx.records
     return reader.find(name.kind, name.slug) or reader.get(name.kind, name.slug)
 
 
@@ -183,7 +181,7 @@ def _head(record: StoredRecord) -> dict[str, Any]:
 
 
 def _whole(ctx: OperationContext, record: StoredRecord, *, current: bool = True) -> dict[str, Any]:
-    reader, note = RecordReader(ctx.tx), record.note
+    reader, note = ctx.records, record.note
     facts, relations = parse_body(note.body)
     digested = current and record.kind == "summary"
     return _head(record) | {

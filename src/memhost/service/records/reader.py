@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memhost.notes.front_matter import Note, parse_note
 from memhost.store import search
-from memhost.store.transaction import Row, Transaction, placeholders
+from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import fold, query_phrases
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import digest
@@ -74,10 +74,6 @@ SELECT = f"SELECT {', '.join(COLUMNS)} FROM records"
 row_of = attrgetter(*COLUMNS)
 
 
-def shelved(row: Row) -> StoredRecord:
-    return StoredRecord(*row)
-
-
 def name_in(text: str | None) -> tuple[str, str] | None:
     """The kind and slug in `kind:slug` or `kind/slug`."""
     parts = _NAME.fullmatch(text or "")
@@ -95,7 +91,7 @@ class RecordReader:
         self._tx = tx
 
     def where(self, clause: str, *values: object) -> list[StoredRecord]:
-        return [shelved(row) for row in self._tx.rows(f"{SELECT} WHERE {clause}", *values)]
+        return [StoredRecord(*row) for row in self._tx.rows(f"{SELECT} WHERE {clause}", *values)]
 
     def find(self, kind: str, slug: str) -> StoredRecord | None:
         """Deleted or not."""

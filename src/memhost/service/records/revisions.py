@@ -27,7 +27,7 @@ def check_revision(record: StoredRecord | None, expected: int | None) -> None:
 
 def get_or_blank(ctx: OperationContext, kind: Kind, slug: str) -> StoredRecord:
     """The record to write under this name: the live one, or a blank."""
-    record = RecordReader(ctx.tx).find(kind, slug)
+    record = ctx.records.find(kind, slug)
     if record and not record.deleted:
         return record
     if ctx.redactor.redact(slug).count:
@@ -79,9 +79,7 @@ def save(
         # A record that is older than its schema can still be retired.
         retired = after.status == "replaced" != before.status and after.digest == before.digest
         lenient = lenient or (retired and after.kind != "schema")
-        warnings += enforcement.check(
-            RecordReader(ctx.tx), after.kind, linted.note, lenient=lenient
-        )
+        warnings += enforcement.check(ctx.records, after.kind, linted.note, lenient=lenient)
     if not run_id and not dated and after.digest != before.digest:
         after = replace(after, claimed_at=ctx.tx.now, claimed_offset=0)
     after = _revise(ctx, after, action, run_id)

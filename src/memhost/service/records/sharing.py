@@ -9,7 +9,7 @@ from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.recall import stats
 from memhost.service.records import operations, revisions, sources
-from memhost.service.records.reader import Evidence, RecordReader, StoredRecord
+from memhost.service.records.reader import Evidence, StoredRecord
 from memhost.service.search.scope import ReadScope
 from memhost.types.base import PageRequest, covers
 from memhost.types.diagnostics import Code, MemhostError
@@ -95,11 +95,11 @@ def original_of(reach: ReadScope, request: PromoteRequest) -> Original:
     if request.from_workspace == reach.own:
         raise MemhostError(Code.INVALID_REQUEST, "the record is in that workspace already")
     with reach.open(request.from_workspace) as ctx:
-        record = RecordReader(ctx.tx).get(request.kind, request.slug)
+        record = ctx.records.get(request.kind, request.slug)
         if record.status == "replaced":
             message = "the record was replaced; promote the one that took its place"
             raise MemhostError(Code.INVALID_REQUEST, message)
-        return Original(record, RecordReader(ctx.tx).evidence(record))
+        return Original(record, ctx.records.evidence(record))
 
 
 def _gist(record: StoredRecord) -> tuple[bytes, dict[str, Any]]:
@@ -126,8 +126,8 @@ def promote(original: Original, ctx: OperationContext, request: PromoteRequest) 
         Evidence(source if source.workspace_id else source.model_copy(update=there), at)
         for source, at in original.evidence
     ]
-    known = RecordReader(ctx.tx).sources(copy)
+    known = ctx.records.sources(copy)
     sources.add(ctx.tx, copy, [one for one in evidence if one.source not in known], None)
     return operations.written(
-        ctx, RecordReader(ctx.tx).get(copy.kind, copy.slug), "memory.promote", warnings
+        ctx, ctx.records.get(copy.kind, copy.slug), "memory.promote", warnings
     )

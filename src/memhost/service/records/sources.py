@@ -40,10 +40,10 @@ def add(
 def withdraw(tx: Transaction, source_ids: Collection[int], run_id: str) -> int:
     """They stay, for `memory.why` and for undoing the undo. Returns how many still counted."""
     withdrawn = 0
-    for some in batches((source_id,) for source_id in source_ids):
+    for some in batches(source_ids):
         update = f"""UPDATE sources SET withdrawn_by = ?
                      WHERE id IN ({placeholders(some)}) AND withdrawn_by IS NULL RETURNING 1"""
-        withdrawn += len(tx.rows(update, run_id, *(source_id for (source_id,) in some)))
+        withdrawn += len(tx.rows(update, run_id, *some))
     return withdrawn
 
 

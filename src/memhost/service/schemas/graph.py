@@ -78,7 +78,7 @@ class Graph:
 
 
 def links(ctx: OperationContext, request: LinksRequest) -> Links:
-    start = RecordReader(ctx.tx).get(request.kind, request.slug)
+    start = ctx.records.get(request.kind, request.slug)
     found = list(islice(_walk(Graph(ctx.tx), start.id, request), request.limit + 1))
     return Links(items=found[: request.limit], truncated=len(found) > request.limit)
 

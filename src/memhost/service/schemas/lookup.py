@@ -32,7 +32,7 @@ def ids_naming_a_schema(tx: Transaction) -> list[int]:
 
 def notes(tx: Transaction, ids: Iterable[int]) -> Iterator[StoredRecord]:
     """Those of the records that a schema could describe, a few in memory at a time."""
-    for some in batches((record_id,) for record_id in ids):
-        for record in RecordReader(tx).by_ids([record_id for (record_id,) in some]):
+    for some in batches(ids):
+        for record in RecordReader(tx).by_ids(some):
             if not is_schema(record.kind, record.note) and not record.is_blank_summary:
                 yield record

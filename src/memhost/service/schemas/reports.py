@@ -9,6 +9,7 @@ from memhost.notes import schema_inference, validation
 from memhost.notes.facets import ENTITY, facet
 from memhost.notes.validation import Schemas
 from memhost.service.context import OperationContext
+from memhost.service.paging import page_of
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.schemas import lookup
 from memhost.service.schemas.graph import Graph
@@ -32,7 +33,7 @@ _IDS_A_READ = 128
 
 
 def validate(ctx: OperationContext, request: ValidateRequest) -> Page[ValidatedNote]:
-    schemas = lookup.schemas(RecordReader(ctx.tx))
+    schemas = lookup.schemas(ctx.records)
     everything = request.note_type is None and request.slug is None
     results = (
         (record.id, _validated(schemas, record, everything))
@@ -41,11 +42,9 @@ def validate(ctx: OperationContext, request: ValidateRequest) -> Page[ValidatedN
     )
     wanted = ((n, one) for n, one in results if one.schema_entity or one.errors or not everything)
     found = list(islice(wanted, request.limit + 1))
-    shown = found[: request.limit]
     if request.slug is not None and not found and not request.cursor:
         raise MemhostError(Code.NOT_FOUND, "there is no record with that slug")
-    cursor = str(shown[-1][0]) if len(found) > len(shown) else None
-    return Page(items=[one for _, one in shown], next_cursor=cursor)
+    return page_of(found, request, lambda row: row[1])
 
 
 def _in_scope(tx: Transaction, request: ValidateRequest) -> Iterator[StoredRecord]:
@@ -84,7 +83,7 @@ def infer(ctx: OperationContext, request: InferRequest) -> Inference:
 
 
 def diff(ctx: OperationContext, request: TypeRequest) -> Drift:
-    if (schema := lookup.schemas(RecordReader(ctx.tx)).for_type(request.note_type)) is None:
+    if (schema := lookup.schemas(ctx.records).for_type(request.note_type)) is None:
         raise MemhostError(Code.NOT_FOUND, "that type has no schema; schema.infer suggests one")
     return schema_inference.diff(schema, _usage(ctx.tx, request.note_type))
 
@@ -110,6 +109,4 @@ def note_types(ctx: OperationContext, request: TypesRequest) -> Page[NoteType]:
         int(request.cursor or 0),
         request.limit + 1,
     )
-    shown = rows[: request.limit]
-    items = [NoteType(note_type=name, notes=n, schema_slug=slug) for _, name, n, slug in shown]
-    return Page(items=items, next_cursor=str(shown[-1][0]) if len(rows) > len(shown) else None)
+    return page_of(rows, request, lambda r: NoteType(note_type=r[1], notes=r[2], schema_slug=r[3]))

@@ -3,7 +3,7 @@
 from memhost.notes.body import as_prose
 from memhost.service.context import OperationContext
 from memhost.service.records import summary
-from memhost.service.records.reader import RecordReader, StoredRecord
+from memhost.service.records.reader import StoredRecord
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
 from memhost.service.search.ranking import ScoredItem
 from memhost.text.terms import fold, snippet, stems_of
@@ -45,7 +45,7 @@ def title_of(observation: StoredObservation) -> str:
 def _hit(ctx: OperationContext, found: ScoredItem, text: str) -> Hit:
     item, workspace_id = found.item, ctx.grant.workspace_id
     if isinstance(item, StoredRecord):
-        reader, body = RecordReader(ctx.tx), as_prose(item.note.body)
+        reader, body = ctx.records, as_prose(item.note.body)
         if item.kind == "summary":
             body += summary.digest_of(reader)
         return Hit(

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
-from memhost.service.records.reader import RecordReader, StoredRecord
+from memhost.service.records.reader import StoredRecord
 from memhost.service.records.sharing import MOST_ANCESTORS
 from memhost.service.search import filters, ranking
 from memhost.service.search.query import ParsedQuery, SimilarityFn
@@ -104,7 +104,7 @@ class MultiWorkspaceSearch:
         for heir in heirs if shown and allowed else ():
             assert allowed
             with self.reach.open(heir) as ctx:
-                reader = RecordReader(ctx.tx)
+                reader = ctx.records
                 for name, (theirs, _) in list(shown.items()):
                     if not isinstance(theirs.item, StoredRecord):
                         continue

@@ -7,7 +7,7 @@ from dataclasses import replace
 from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.records import revisions, sources, summary
-from memhost.service.records.reader import Evidence, RecordReader, StoredRecord
+from memhost.service.records.reader import Evidence, StoredRecord
 from memhost.service.staging import leases, run_log, tidy
 from memhost.service.staging.grounding import who_may_say
 from memhost.store import search
@@ -20,7 +20,7 @@ from memhost.types.staging import Change, CommitRequest, Committed, DerivedChang
 def commit(
     ctx: OperationContext, request: CommitRequest, more_counts: Mapping[str, int] | None = None
 ) -> Committed:
-    tx, reader = ctx.tx, RecordReader(ctx.tx)
+    tx, reader = ctx.tx, ctx.records
     held = leases.require(tx, request.lease_id)
     snapshot = {entry.entry_id: entry for entry in leases.entries_up_to(ctx, held.last_entry_id)}
     consumed = _chosen(snapshot, request.consumed, "`consumed` names an entry outside the lease")
@@ -71,7 +71,7 @@ def _apply(
     if change.kind in PROJECT_KINDS:
         message = f"consolidation changes no {change.kind}; leave it out of `changes`"
         raise MemhostError(Code.INVALID_REQUEST, message)
-    tx, reader = ctx.tx, RecordReader(ctx.tx)
+    tx, reader = ctx.tx, ctx.records
     evidence = [Evidence(entry.source, entry.claimed_at) for entry in cited]
     for name in change.derived_from if isinstance(change, DerivedChange) else ():
         evidence += reader.evidence(parent) if (parent := reader.find(*name)) else []

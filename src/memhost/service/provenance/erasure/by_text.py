@@ -66,8 +66,7 @@ def erase(ctx: OperationContext, wording: LooseMatcher) -> Erased:
 def _from_observations(tx: Transaction, wording: LooseMatcher) -> set[str]:
     """Returns their ids."""
     rows, turns = scan(tx, "SELECT seq, content FROM observations"), set()
-    for some in batches([(seq,) for seq, content in rows if fields.holds(wording, content)]):
-        seqs = [seq for (seq,) in some]
+    for seqs in batches([seq for seq, content in rows if fields.holds(wording, content)]):
         select = f"SELECT seq, key, content FROM observations WHERE seq IN ({placeholders(seqs)})"
         search.unindex_observations(tx, seqs)
         remove_mentions(tx, seqs)

@@ -62,9 +62,9 @@ def _from_records(ctx: OperationContext, made: Contribution, erased: Erased) -> 
     if not made.record_ids:
         return
     outcomes = revert.revert(ctx, made, ACTION, leases.new_run_id(tx))
-    source_ids = [(source_id,) for ids in made.sources.values() for source_id in ids]
+    source_ids = [source_id for ids in made.sources.values() for source_id in ids]
     for some in batches(source_ids):
-        tx.execute(f"DELETE FROM sources WHERE id IN ({placeholders(some)})", *(n for (n,) in some))
+        tx.execute(f"DELETE FROM sources WHERE id IN ({placeholders(some)})", *some)
     erased.counts["quotes"] = len(source_ids)
     for record_id in sorted({*made.record_ids, *outcomes}):
         [record] = RecordReader(tx).by_ids([record_id])

@@ -115,13 +115,12 @@ def blank_replies(tx: Transaction, erased: Erased, holds: Callable[[str], object
     """Their keys stay, so that a retry still has no second effect."""
     slugs = {name.partition("/")[2] for name in erased.records.values()}
     keys = [
-        (key,)
+        key
         for key, reply in scan(tx, "SELECT key, reply FROM replies WHERE reply <> ''")
         if slugs.intersection(_NAMED_IN_A_REPLY.findall(reply)) or holds(reply)
     ]
     for some in batches(keys):
-        update = f"UPDATE replies SET reply = '' WHERE key IN ({placeholders(some)})"
-        tx.execute(update, *(key for (key,) in some))
+        tx.execute(f"UPDATE replies SET reply = '' WHERE key IN ({placeholders(some)})", *some)
     erased.counts["replies"] = len(keys)
 
 
