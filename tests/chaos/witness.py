@@ -5,7 +5,7 @@ The entry is part of the transaction that made the change, so it is as durable a
 
 from contextlib import contextmanager
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 
 WITNESSED = "witness.lease"
 

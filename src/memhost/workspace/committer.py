@@ -8,8 +8,8 @@ from itertools import compress, starmap
 from typing import Any, Generic, TypeVar, cast
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
+from memhost.service import audit
 from memhost.service.admin import retention
-from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest.writer import Push, ingest
 from memhost.service.staging import backlog, budget

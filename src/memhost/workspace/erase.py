@@ -3,8 +3,8 @@
 import re
 from contextlib import closing
 
+from memhost.service import audit
 from memhost.service.admin import repair
-from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.provenance.erasure import by_text, by_worker, verify
 from memhost.service.provenance.erasure.removal import Erased

@@ -8,9 +8,8 @@ from typing import Any, NoReturn
 
 import anyio
 
+from memhost.service import audit
 from memhost.service.admin import integrity, repair, status
-from memhost.service.audit import events, worker_activity
-from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import interactions, observations
 from memhost.service.project import metadata, objectives, queries, tickets, workflows
@@ -50,7 +49,7 @@ async def _wait_for_events(
     registry: ActorRegistry, caller: Caller, request: EventsRequest
 ) -> Events:
     """Poll until there are events, since any host on the store may write them."""
-    poll = OnSnapshot(op.EVENTS, events.since)
+    poll = OnSnapshot(op.EVENTS, audit.list_events)
     deadline = anyio.current_time() + request.wait_seconds
     while True:
         found = await poll.serve(registry, caller, request)
@@ -191,7 +190,7 @@ HANDLERS = table(
         OnSnapshot(op.STATUS, status.status),
         OnSnapshot(op.AUDIT, audit.list_entries),
         InSteps(op.EVENTS, _wait_for_events),
-        OnSnapshot(op.WORKERS, worker_activity.list_workers),
+        OnSnapshot(op.WORKERS, audit.list_workers),
         InReadScope(op.WORKSPACES, sharing.list_workspaces),
         InSteps(op.SET_PARENT, _set_parent),
         InSteps(op.PROMOTE, _promote),

@@ -9,7 +9,7 @@ from typing import Any
 from memhost.engines.llm import candidates
 from memhost.engines.llm.candidates import CandidateChecker
 from memhost.engines.llm.extractor import reflection_prompt
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of

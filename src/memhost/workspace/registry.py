@@ -9,7 +9,7 @@ from typing import IO, Any, Protocol
 import anyio
 
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.diagnostics import MemhostError, host_closed

@@ -3,8 +3,8 @@
 import json
 from typing import IO
 
+from memhost.service import audit
 from memhost.service.admin import repair
-from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError

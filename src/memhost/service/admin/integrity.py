@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import starmap
 
+from memhost.service import audit
 from memhost.service.admin import status
 from memhost.service.admin.repair import COUNTERS
-from memhost.service.audit import log as audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.records.reader import SELECT, StoredRecord

@@ -1,6 +1,6 @@
 """Keeping the logs within their age and size. It never touches records or unextracted work."""
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import turn_index
 from memhost.service.learning import remarks, unconfirmed

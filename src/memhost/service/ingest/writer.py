@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memhost.redaction.redactor import Redactor
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, tombstones, turn_index
 from memhost.service.ingest.admission import Admitted, Refused

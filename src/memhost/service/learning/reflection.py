@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from memhost.notes.front_matter import parse_note
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of

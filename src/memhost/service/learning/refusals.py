@@ -1,6 +1,6 @@
 """Taking back what an assistant asserted, when the user's next message refuses it."""
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.provenance import contributions, revert
 from memhost.service.staging import entries as staging

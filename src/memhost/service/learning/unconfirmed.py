@@ -7,7 +7,7 @@ if an earlier turn has the quote: the user may be saying old words again, which 
 from collections.abc import Collection
 from typing import NamedTuple
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
 from memhost.redaction.fields import redacted_json, redaction_warnings
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.records import revisions

@@ -8,7 +8,7 @@ from typing import Any
 from memhost.notes.facets import facet
 from memhost.notes.front_matter import Note
 from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY, Event, TicketNote, parse_ticket
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.project import queries, storage, ticket_claims
 from memhost.service.records import revisions

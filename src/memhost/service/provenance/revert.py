@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memhost.notes.front_matter import parse_note
 from memhost.notes.lint import replacement_of
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.project import ticket_claims
 from memhost.service.provenance.contributions import Contribution

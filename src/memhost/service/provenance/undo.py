@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.provenance import contributions, mute, revert
 from memhost.service.records import sources

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import lint
 from memhost.redaction.fields import redacted_json
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.records import revisions, sources

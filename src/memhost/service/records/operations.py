@@ -8,7 +8,7 @@ from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.redaction.fields import redacted_json, redaction_warnings
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.project import ticket_claims

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.records import revisions, sources, summary
 from memhost.service.records.reader import Evidence, StoredRecord

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.paging import page

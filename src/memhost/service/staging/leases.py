@@ -10,7 +10,7 @@ its id gone, and can commit nothing.
 
 from typing import NamedTuple
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Transaction

@@ -6,7 +6,7 @@ candidates withdraws what the rules made of the same turns, so no turn is ever c
 
 from collections.abc import Sequence
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.provenance import contributions, revert
 from memhost.service.staging import leases

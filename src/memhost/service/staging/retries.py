@@ -7,7 +7,7 @@ at most `attempts` requests, and only one that has failed alone is set aside.
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.staging import extraction_lock
 from memhost.service.staging.extraction import PendingObservation

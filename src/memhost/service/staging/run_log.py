@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from memhost.service.audit import log as audit
+from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.staging import leases
 from memhost.service.staging.backlog import Backlog

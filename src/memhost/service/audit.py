@@ -1,0 +1,125 @@
+"""Write the audit log, and serve its views: entries, events and Workers' activity.
+
+An entry is written in the same transaction as the change that it describes.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from memhost.service.context import OperationContext
+from memhost.service.paging import page
+from memhost.store.transaction import Row, Transaction, placeholders
+from memhost.types.base import MAX_PAGE, Page, PageRequest
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.status import AuditEntry, AuditRequest, Events, EventsRequest, WorkerActivity
+
+_REFUSALS = (Code.PERMISSION_DENIED, Code.UNAUTHORIZED_BINDING)
+_WRITTEN = "at, action, status, reason, subject, runtime_id, worker_id, correlation_id"
+_FIELDS = f"id, {_WRITTEN}, run_id, counts"
+_IS_EVENT = """
+    (action = 'consolidation' AND status <> 'skipped')
+    OR (action = 'extraction' AND status <> 'retried' AND reason IS NOT NULL)
+    OR action IN ('model', 'staging')
+    OR (action IN ('undo', 'erase', 'workspace.restore') AND status = 'completed')"""
+_ACTIVITY = """
+    SELECT * FROM (
+        SELECT min(id) AS id, runtime_id, worker_id, max(at),
+               count(*) FILTER (WHERE action = 'observation.push' AND reason IS NULL),
+               count(*) FILTER (WHERE reason IS NULL AND (
+                   action LIKE 'memory.%' OR action LIKE 'ticket.%' OR action LIKE '%.write')),
+               count(*) FILTER (WHERE status = 'rejected')
+        FROM audit WHERE worker_id IS NOT NULL GROUP BY runtime_id, worker_id
+    ) AS activity WHERE TRUE"""
+_SUPPORT = """
+    SELECT source ->> 'runtime_id', source ->> 'worker_id', count(DISTINCT record_id)
+    FROM sources WHERE withdrawn_by IS NULL GROUP BY 1, 2"""
+
+
+def record(
+    ctx: OperationContext,
+    action: str,
+    status: str = "completed",
+    *,
+    reason: str | None = None,
+    subject: str | None = None,
+    run_id: str | None = None,
+    counts: Mapping[str, int] | None = None,
+) -> None:
+    who = (ctx.grant.runtime_id, ctx.grant.worker_id, ctx.caller.correlation_id)
+    counts_json = json.dumps(counts) if counts else None
+    row = (ctx.tx.now, action, status, reason, subject, *who, run_id, counts_json)
+    ctx.tx.insert(f"audit ({_WRITTEN}, run_id, counts)", [row])
+
+
+def record_many(tx: Transaction, rows: Sequence[Row]) -> None:
+    """Insert rows of time, action, status, reason, subject, Runtime, Worker and correlation id."""
+    tx.insert(f"audit ({_WRITTEN})", rows)
+
+
+def record_rejection(ctx: OperationContext, action: str, error: MemhostError) -> None:
+    """Log a rejection. Repeated refusals and retryable errors leave one entry a minute."""
+    repeated = (error.retryable or error.code in _REFUSALS) and ctx.tx.value(
+        """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 256) AS latest
+           WHERE action = ? AND reason = ? AND runtime_id = ? AND worker_id IS NOT DISTINCT FROM ?
+           AND at > ?""",
+        action,
+        error.code,
+        ctx.grant.runtime_id,
+        ctx.grant.worker_id,
+        ctx.tx.now - 60,
+    )
+    if not repeated:
+        record(ctx, action, "rejected", reason=error.code)
+
+
+def list_entries(ctx: OperationContext, request: AuditRequest) -> Page[AuditEntry]:
+    actions = request.actions or []
+    wanted = f"action IN ({placeholders(actions)})" if actions else "TRUE"
+    select = f"SELECT {_FIELDS} FROM audit WHERE {wanted}"
+    return page(ctx.tx, request, _entry, select, *actions, backwards=request.newest_first)
+
+
+def entries(tx: Transaction, clause: str, *values: object) -> list[AuditEntry]:
+    return [_entry(row) for row in tx.rows(f"SELECT {_FIELDS} FROM audit WHERE {clause}", *values)]
+
+
+def last_id(tx: Transaction) -> int:
+    return int(tx.value("SELECT coalesce(max(id), 0) FROM audit"))
+
+
+def _entry(row: Row) -> AuditEntry:
+    fields = dict(zip(_FIELDS.split(", "), row, strict=True))
+    counts = json.loads(fields["counts"] or "{}")
+    invalid = counts.pop("invalid", 0)
+    return AuditEntry.model_validate(fields | {"invalid": invalid, "counts": counts})
+
+
+def list_events(ctx: OperationContext, request: EventsRequest) -> Events:
+    """Return the entries after an id that a person would want to be notified of."""
+    last = last_id(ctx.tx)
+    after = last if request.after is None else request.after
+    if after > last:
+        # The ids restarted, after a deletion or a restore that could not read the old ones.
+        restore = "SELECT coalesce(max(id) - 1, 0) FROM audit WHERE action = 'workspace.restore'"
+        after = ctx.tx.value(restore)
+    items = entries(ctx.tx, f"id > ? AND ({_IS_EVENT}) ORDER BY id LIMIT ?", after, MAX_PAGE)
+    return Events(items=items, last_id=items[-1].id if len(items) == MAX_PAGE else last)
+
+
+def list_workers(ctx: OperationContext, request: PageRequest) -> Page[WorkerActivity]:
+    """Count each Worker's activity from the log on request, so that ingest pays nothing for it."""
+    supported = {(runtime, worker): count for runtime, worker, count in ctx.tx.rows(_SUPPORT)}
+
+    def activity(row: Row) -> WorkerActivity:
+        _, runtime_id, worker_id, last_contact, observations, writes, rejections = row
+        return WorkerActivity(
+            runtime_id=runtime_id,
+            worker_id=worker_id,
+            last_contact=last_contact,
+            observations=observations,
+            records_supported=supported.get((runtime_id, worker_id), 0),
+            writes=writes,
+            rejections=rejections,
+        )
+
+    return page(ctx.tx, request, activity, _ACTIVITY)

@@ -1,1 +1,0 @@
-"""The audit log, and the views that are read from it."""
