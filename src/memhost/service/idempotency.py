@@ -6,7 +6,9 @@ from memhost.service.context import OperationContext
 from memhost.types import operations as op
 from memhost.types.base import Write
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import digest
+from memhost.types.ids import digest, new_id
+
+_DAY = 86_400
 
 
 def _key(ctx: OperationContext, idempotency_key: str) -> bytes:
@@ -55,3 +57,23 @@ def run_once(
     row = (key, digest(identity), tx.now, reply.model_dump_json())
     tx.insert("replies (key, digest, at, reply)", [row], "ON CONFLICT DO NOTHING")
     return reply
+
+
+def _deletion_key(ctx: OperationContext, idempotency_key: str) -> bytes:
+    grant = ctx.grant
+    return digest(grant.workspace_id, grant.runtime_id, grant.worker_id or "", idempotency_key)
+
+
+def was_deleted(ctx: OperationContext, idempotency_key: str | None) -> bool:
+    select = "SELECT 1 FROM deletions WHERE key = ?"
+    return bool(idempotency_key and ctx.tx.value(select, _deletion_key(ctx, idempotency_key)))
+
+
+def record_deletion(ctx: OperationContext, idempotency_key: str | None) -> None:
+    """Remember a workspace's deletion, so that a retry cannot delete a new one of that id."""
+    tx, grant = ctx.tx, ctx.grant
+    oldest = tx.now - ctx.config.retention.audit_days * _DAY
+    tx.execute("DELETE FROM deletions WHERE at < ?", oldest)
+    key = _deletion_key(ctx, idempotency_key or new_id("key"))
+    row = (key, tx.now, grant.workspace_id, grant.runtime_id)
+    tx.insert("deletions (key, at, workspace_id, runtime_id)", [row], "ON CONFLICT DO NOTHING")

@@ -7,8 +7,8 @@ from contextlib import closing
 from functools import partial
 from typing import IO
 
-from memhost.service.admin import backups, deletions
-from memhost.service.idempotency import run_once
+from memhost.service.admin import backups
+from memhost.service.idempotency import record_deletion, run_once, was_deleted
 from memhost.service.staging import backlog
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
@@ -37,7 +37,7 @@ def restore(
         def attempt(*, after_damage: bool) -> BackupLabel:
             with closing(store.writer(workspace_id)) as writer, writer.writing() as tx:
                 if after_damage:
-                    backups.outrun_lost_tokens(backup, tx.now)
+                    backups.skip_lost_fencing_tokens(backup, tx.now)
                 ctx = resources.context(tx, caller)
                 put = partial(backups.restore, ctx, backup, label, replace=request.replace)
                 restored = run_once(ctx, request, label.model_dump_json(), BackupLabel, put)
@@ -57,11 +57,11 @@ def restore(
 def delete(resources: HostResources, caller: Caller, request: Write) -> Empty:
     store = resources.store
     with store.control(write=False) as tx:
-        if deletions.was_done(resources.context(tx, caller), request.idempotency_key):
+        if was_deleted(resources.context(tx, caller), request.idempotency_key):
             return Empty()
 
     def record(tx: Transaction) -> None:
-        deletions.record(resources.context(tx, caller), request.idempotency_key)
+        record_deletion(resources.context(tx, caller), request.idempotency_key)
 
     if not store.delete(caller.grant.workspace_id, record):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")

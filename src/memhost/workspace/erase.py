@@ -4,7 +4,7 @@ import re
 from contextlib import closing
 
 from memhost.service import audit
-from memhost.service.admin import repair
+from memhost.service.admin import integrity
 from memhost.service.context import OperationContext
 from memhost.service.provenance.erasure import by_text, by_worker, verify
 from memhost.service.provenance.erasure.removal import Erased
@@ -61,7 +61,7 @@ def _finish(ctx: OperationContext, erased: Erased) -> None:
         # An engine that is at work has read the text, and would write it again.
         for table in ("lease", "claim"):
             tx.execute(f"DELETE FROM {table}")
-        tx.execute(f"UPDATE state SET erasures = erasures + 1, {repair.RECOUNT}")
+        tx.execute(f"UPDATE state SET erasures = erasures + 1, {integrity.RECOUNT}")
     # Even if no row had it: the index remembers turns that retention has removed.
     for index in (search.EVERYTHING, search.CLAIMS):
         tx.full_text.compact(index)

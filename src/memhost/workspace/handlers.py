@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import anyio
 
 from memhost.service import audit
-from memhost.service.admin import integrity, repair, status
+from memhost.service.admin import integrity, status
 from memhost.service.context import OperationContext
 from memhost.service.ingest import interactions, observations
 from memhost.service.project import metadata, objectives, queries, tickets, workflows
@@ -195,7 +195,7 @@ HANDLERS = table(
         InSteps(op.SET_PARENT, _set_parent),
         InSteps(op.PROMOTE, _promote),
         OnSnapshot(op.CHECK, integrity.check),
-        InTransaction(op.REPAIR, repair.repair, creates=False, adds_work=True),
+        InTransaction(op.REPAIR, integrity.repair, creates=False, adds_work=True),
         InSteps(op.DELETE_WORKSPACE, _delete_workspace),
         # Schemas and relations
         OnSnapshot(op.VALIDATE, reports.validate),

@@ -1,1 +1,1 @@
-"""Looks after a workspace and its store: status, checks, repair, backups and tokens."""
+"""Administers a workspace and its store: status, integrity, retention, backups and tokens."""

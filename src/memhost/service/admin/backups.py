@@ -1,10 +1,10 @@
-"""Writing a workspace or the tokens to a backup, and putting one in their place."""
+"""Back up and restore a workspace, or the store's tokens."""
 
 import json
 from typing import IO
 
 from memhost.service import audit
-from memhost.service.admin import repair
+from memhost.service.admin import integrity
 from memhost.service.context import OperationContext
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
@@ -12,27 +12,24 @@ from memhost.store.transaction import Transaction
 from memhost.types.backups import BackupLabel
 from memhost.types.diagnostics import Code, MemhostError
 
-_ONLY_RISE = ("last_seq", "last_entry_id", "fencing_token")
-"""Whoever still holds one of these numbers must not meet it again with another meaning."""
+_MONOTONIC = ("last_seq", "last_entry_id", "fencing_token")
+"""Counters that a restore never lowers, because clients may still hold their values."""
 
 
 def save(ctx: OperationContext, file: IO[bytes]) -> BackupLabel:
-    tx = ctx.tx
+    tx, workspace_id = ctx.tx, ctx.grant.workspace_id
     if not _exists(tx):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
-    counts = _counts(tx)
-    return backup_file.write(
-        file, tx, "workspace", workspace_id=ctx.grant.workspace_id, counts=counts
-    )
+    return backup_file.write(file, tx, "workspace", workspace_id=workspace_id, counts=_counts(tx))
 
 
 def prepare(backup: Transaction, label: BackupLabel, workspace_id: str) -> None:
-    """All that needs no store. PostgreSQL would end a transaction that idled meanwhile."""
+    """Check and rename a backup before the restore, as PostgreSQL ends idle transactions."""
     if backup.value("SELECT count(*) FROM state") != 1:
         raise MemhostError(Code.INVALID_REQUEST, "the backup is damaged; nothing was changed")
     _require_counts(label, _counts(backup))
     if label.workspace_id != workspace_id:
-        _rename(backup, label.workspace_id, workspace_id)
+        _rename_workspace(backup, label.workspace_id, workspace_id)
 
 
 def _require_counts(label: BackupLabel, found: dict[str, int]) -> None:
@@ -42,8 +39,8 @@ def _require_counts(label: BackupLabel, found: dict[str, int]) -> None:
             raise MemhostError(Code.INVALID_REQUEST, f"{message}; nothing was changed")
 
 
-def outrun_lost_tokens(backup: Transaction, now: float) -> None:
-    """A damaged file cannot say how far its fencing tokens got, but not one each millisecond."""
+def skip_lost_fencing_tokens(backup: Transaction, now: float) -> None:
+    """Jump past a damaged file's unknown fencing token. Under one is issued a millisecond."""
     backup.execute("UPDATE state SET fencing_token = max(fencing_token, ?)", int(now * 1000))
 
 
@@ -54,22 +51,21 @@ def restore(
     if not replace and _exists(tx):
         message = "the workspace exists, and a restore would replace all of it"
         raise MemhostError(Code.WORKSPACE_EXISTS, message)
-    if tx.integrity_errors():  # new rows would not mend it
+    if tx.integrity_errors():  # new rows would not repair the file
         raise DamagedWorkspaceError("the workspace's file is damaged; run `memhost doctor`")
-    [reached] = tx.rows(f"SELECT {', '.join(_ONLY_RISE)} FROM state")
-    backup.execute(
-        f"UPDATE state SET {', '.join(f'{name} = max({name}, ?)' for name in _ONLY_RISE)}", *reached
-    )
-    last_heard = max(audit.last_id(tx), audit.last_id(backup))
+    [reached] = tx.rows(f"SELECT {', '.join(_MONOTONIC)} FROM state")
+    raised = ", ".join(f"{name} = max({name}, ?)" for name in _MONOTONIC)
+    backup.execute(f"UPDATE state SET {raised}", *reached)
+    last_audit_id = max(audit.last_id(tx), audit.last_id(backup))
     for table in ("lease", "claim"):
         tx.execute(f"DELETE FROM {table}")
     for table, columns in backup_file.layout("workspace").items():
         tx.execute(f"DELETE FROM {table}")
         backup_file.copy(backup, tx, table, columns)
-    repair.rebuild(tx)
+    integrity.rebuild(tx)
     counts = _counts(tx)
     audit.record(ctx, "workspace.restore", counts=counts)
-    tx.execute("UPDATE audit SET id = ? WHERE id = ?", last_heard + 1, audit.last_id(tx))
+    tx.execute("UPDATE audit SET id = ? WHERE id = ?", last_audit_id + 1, audit.last_id(tx))
     return label.model_copy(update={"workspace_id": workspace_id, "counts": counts})
 
 
@@ -84,8 +80,8 @@ def _counts(tx: Transaction) -> dict[str, int]:
     }
 
 
-def _rename(backup: Transaction, old: str | None, new: str) -> None:
-    """Inside a JSON string the quotes would be escaped, so only the field itself can match."""
+def _rename_workspace(backup: Transaction, old: str | None, new: str) -> None:
+    """Replace the id in stored JSON. Only the field matches, as quotes in text are escaped."""
     before, after = (f'"workspace_id":{json.dumps(name)}' for name in (old, new))
     backup.execute("UPDATE observations SET content = replace(content, ?, ?)", before, after)
 
@@ -99,7 +95,7 @@ def token_counts(tx: Transaction) -> dict[str, int]:
 
 
 def restore_tokens(tx: Transaction, backup: Transaction, label: BackupLabel) -> None:
-    """They join those that are there. One that was revoked in either place stays revoked."""
+    """Merge the backup's tokens with the store's. A token revoked in either stays revoked."""
     _require_counts(label, token_counts(backup))
     for table, columns in backup_file.layout("control").items():
         backup_file.copy(backup, tx, table, columns)

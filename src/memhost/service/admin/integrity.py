@@ -1,4 +1,4 @@
-"""`workspace.check`: is the workspace whole, does its index match, and is any work stuck?"""
+"""Check a workspace's rows, indexes and backlog, and rebuild its derived data."""
 
 import json
 from collections.abc import Iterator
@@ -7,14 +7,16 @@ from itertools import starmap
 
 from memhost.service import audit
 from memhost.service.admin import status
-from memhost.service.admin.repair import COUNTERS
 from memhost.service.context import OperationContext
-from memhost.service.ingest import observations
+from memhost.service.ingest import observations, turn_index
+from memhost.service.ingest.observations import done, said
+from memhost.service.records import revisions
 from memhost.service.records.reader import SELECT, StoredRecord
-from memhost.store import backup_file
-from memhost.store.transaction import Transaction
-from memhost.types.base import Empty
+from memhost.store import backup_file, search
+from memhost.store.transaction import Transaction, batches
+from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.ids import new_id
 from memhost.types.records import CLAIM_KINDS
 from memhost.types.status import CheckReport, Finding
 
@@ -35,7 +37,7 @@ _BROKEN_ROWS = {
         WHERE NOT EXISTS (SELECT 1 FROM observations WHERE seq = pending.seq)""",
 }
 _JSON_COLUMNS = {"audit": "counts", "sources": "source"}
-_UNLISTED = """
+_COUNT_UNINDEXED = """
     SELECT (SELECT count(*) FROM observations WHERE searchable = 1
             AND NOT EXISTS (SELECT 1 FROM turns WHERE seq = observations.seq))
          + (SELECT count(*) FROM records WHERE deleted = 0
@@ -48,6 +50,12 @@ _SHOULD_BE_INDEXED = {
         SELECT id FROM records
         WHERE deleted = 0 AND kind IN ({", ".join(map(repr, sorted(CLAIM_KINDS)))})""",
 }
+COUNTERS = {
+    "observation_count": "SELECT count(*) FROM observations",
+    "observation_bytes": "SELECT coalesce(sum(size), 0) FROM observations",
+    "pending_count": "SELECT count(*) FROM pending",
+}
+RECOUNT = ", ".join(f"{name} = ({count})" for name, count in COUNTERS.items())
 
 
 def check(ctx: OperationContext, _: Empty) -> CheckReport:
@@ -59,10 +67,10 @@ def check(ctx: OperationContext, _: Empty) -> CheckReport:
         return CheckReport(findings=[found])
     if not audit.last_id(ctx.tx):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
-    return CheckReport(findings=[*_integrity(ctx.tx), *_index(ctx.tx), *_stuck_work(ctx)])
+    return CheckReport(findings=[*_check_rows(ctx.tx), *_check_index(ctx.tx), *_check_backlog(ctx)])
 
 
-def _integrity(tx: Transaction) -> Iterator[Finding]:
+def _check_rows(tx: Transaction) -> Iterator[Finding]:
     counts = {what: tx.value(select) for what, select in _BROKEN_ROWS.items()}
     counts["observations that cannot be read"] = sum(not o for _, o in observations.every(tx))
     counts["records that cannot be read"] = sum(1 for _ in _unreadable_records(tx))
@@ -87,7 +95,7 @@ def _is_json(text: str) -> bool:
 
 
 def _read_all_text(tx: Transaction) -> None:
-    """PostgreSQL checks a page only when it reads it."""
+    """Read every text column, because PostgreSQL checks a page only when it reads it."""
     for table, columns in backup_file.layout("workspace").items():
         if sums := [f"sum(length({name}))" for name, kind in columns.items() if kind == "TEXT"]:
             tx.execute(f"SELECT {', '.join(sums)} FROM {table}")
@@ -105,26 +113,24 @@ def _unlinked_records(tx: Transaction) -> Iterator[int]:
     select = f"""{SELECT} WHERE deleted = 0 AND content LIKE '%[[%'
                  AND NOT EXISTS (SELECT 1 FROM links WHERE record_id = records.id)"""
     for record in starmap(StoredRecord, tx.stream(select)):
-        with suppress(MemhostError):  # which is a finding of its own
+        with suppress(MemhostError):  # reported separately, as unreadable
             if record.note.relations:
                 yield record.id
 
 
-def _index(tx: Transaction) -> Iterator[Finding]:
+def _check_index(tx: Transaction) -> Iterator[Finding]:
     missing = stale = 0
     for table, expected in _SHOULD_BE_INDEXED.items():
         wanted, held = f"SELECT id FROM ({expected}) AS wanted", f"SELECT rowid FROM {table}"
         missing += tx.value(f"SELECT count(*) FROM ({wanted} EXCEPT {held}) AS missing")
         stale += tx.value(f"SELECT count(*) FROM ({held} EXCEPT {wanted}) AS stale")
-    missing += tx.value(_UNLISTED) + sum(1 for _ in _unlinked_records(tx))
+    missing += tx.value(_COUNT_UNINDEXED) + sum(1 for _ in _unlinked_records(tx))
     if missing or stale:
-        message = (
-            f"entries that the search index lacks: {missing}; that it should not have: {stale}"
-        )
-        yield Finding(check="index", message=message, advice=_REPAIR)
+        text = f"entries that the search index lacks: {missing}; that it should not have: {stale}"
+        yield Finding(check="index", message=text, advice=_REPAIR)
 
 
-def _stuck_work(ctx: OperationContext) -> Iterator[Finding]:
+def _check_backlog(ctx: OperationContext) -> Iterator[Finding]:
     def warning(message: str, advice: str) -> Finding:
         return Finding(check="work", severity="warning", message=message, advice=advice)
 
@@ -144,4 +150,32 @@ def _stuck_work(ctx: OperationContext) -> Iterator[Finding]:
             f"see `memhost staging list -w {now.workspace_id}`, then `staging retry` or `drop`",
         )
     if now.model_trouble:
-        yield warning(now.model_trouble, "mend that; the backlog then drains by itself")
+        yield warning(now.model_trouble, "fix this error; processing resumes automatically")
+
+
+def repair(ctx: OperationContext, _: Write) -> Empty:
+    ctx.tx.execute("DELETE FROM vectors")  # including those of earlier models
+    rebuild(ctx.tx)
+    audit.record(ctx, "workspace.repair")
+    return Empty()
+
+
+def rebuild(tx: Transaction) -> None:
+    """Rebuild counters and indexes. Unreadable rows stay unindexed, for `check` to report."""
+    tx.execute(f"UPDATE state SET backlog_marked = 0, {RECOUNT}")  # marked again later
+    tx.execute("UPDATE state SET vector_epoch = ? WHERE vector_epoch <> ''", new_id("epoch"))
+    for index in (search.EVERYTHING, search.CLAIMS):
+        tx.full_text.clear(index)
+    for table in ("turns", "last_turns", "ticket_mentions", "facets", "links"):
+        tx.execute(f"DELETE FROM {table}")
+    for some in batches((n, o) for n, o in observations.every(tx) if o and o.privacy.searchable):
+        turn_index.add(tx, [(seq, turn_index.features_of(o)) for seq, o in some])
+        search.index_observations(tx, [(seq, said(o), done(o)) for seq, o in some])
+    for texts in batches(_record_texts(tx)):
+        search.index_records(tx, texts)
+
+
+def _record_texts(tx: Transaction) -> Iterator[search.RecordText]:
+    for record in starmap(StoredRecord, tx.stream(f"{SELECT} WHERE deleted = 0")):
+        with suppress(MemhostError):
+            yield revisions.index_row(record, record.note)

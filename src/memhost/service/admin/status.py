@@ -1,4 +1,4 @@
-"""What a workspace is, and how its pipeline is doing."""
+"""Describe a workspace, and report the state of its pipeline."""
 
 from memhost.service.context import OperationContext
 from memhost.service.learning import unconfirmed, unread

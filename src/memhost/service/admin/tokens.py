@@ -1,4 +1,4 @@
-"""Making, listing, revoking and checking tokens."""
+"""Create, list, revoke and authenticate bearer tokens."""
 
 import hashlib
 import json
@@ -22,9 +22,9 @@ def _token(row: Row) -> Token:
 
 
 def create(tx: Transaction, terms: TokenTerms) -> tuple[str, Token]:
-    """Returns the secret, which is never seen again."""
+    """Create a token, and return its secret with it. Only the secret's hash is stored."""
     secret = f"mh_{secrets.token_urlsafe(32)}"
-    # Never at the same instant as another, so that they are listed in the order of their making.
+    # Keep creation times distinct, so that tokens are listed in creation order.
     latest = tx.value("SELECT coalesce(max(created_at), 0) FROM tokens")
     row = (f"tok_{secrets.token_hex(6)}", terms.model_dump_json(), max(tx.now, latest + 1e-6), None)
     tx.insert("tokens (token_id, terms, created_at, revoked_at, hash)", [(*row, _hash(secret))])
