@@ -72,7 +72,7 @@ def check(ctx: OperationContext, _: Empty) -> CheckReport:
 
 def _check_rows(tx: Transaction) -> Iterator[Finding]:
     counts = {what: tx.value(select) for what, select in _BROKEN_ROWS.items()}
-    counts["observations that cannot be read"] = sum(not o for _, o in observations.every(tx))
+    counts["observations that cannot be read"] = sum(not o for _, o in observations.scan(tx))
     counts["records that cannot be read"] = sum(1 for _ in _unreadable_records(tx))
     for table, column in _JSON_COLUMNS.items():
         rows = tx.stream(f"SELECT {column} FROM {table} WHERE {column} IS NOT NULL")
@@ -168,7 +168,7 @@ def rebuild(tx: Transaction) -> None:
         tx.full_text.clear(index)
     for table in ("turns", "last_turns", "ticket_mentions", "facets", "links"):
         tx.execute(f"DELETE FROM {table}")
-    for some in batches((n, o) for n, o in observations.every(tx) if o and o.privacy.searchable):
+    for some in batches((n, o) for n, o in observations.scan(tx) if o and o.privacy.searchable):
         turn_index.add(tx, [(seq, turn_index.features_of(o)) for seq, o in some])
         search.index_observations(tx, [(seq, said(o), done(o)) for seq, o in some])
     for texts in batches(_record_texts(tx)):

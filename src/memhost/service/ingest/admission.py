@@ -1,7 +1,7 @@
-"""What happens to an observation before the mailbox: binding, limits, redaction.
+"""Check an observation's binding and size, and redact it, before it enters the mailbox.
 
-It needs no transaction, and doing it first leaves the store's thread little but SQL, which runs
-beside the event loop.
+None of this needs a transaction. Doing it first leaves the store's thread almost only SQL, which
+runs in parallel with the event loop.
 """
 
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class Admitted(NamedTuple):
 
 
 class Refused(NamedTuple):
-    """It goes into the mailbox only to be audited, under names that its caller may use."""
+    """A rejected observation. It enters the mailbox only to be audited, under permitted names."""
 
     error: MemhostError
     runtime_id: str
@@ -45,29 +45,31 @@ class Refused(NamedTuple):
 
 
 def admit(
-    grant: Grant, claimed: MemoryObservation, limits: Limits, redactor: Redactor
+    grant: Grant, received: MemoryObservation, limits: Limits, redactor: Redactor
 ) -> Admitted | Refused:
-    if refusal := grant.refusal_of(claimed):
+    if refusal := grant.refusal_of(received):
         return Refused(refusal, grant.runtime_id, grant.worker_id)
-    texts = texts_of(claimed)
+    texts = texts_of(received)
     try:
-        content = _content_within(limits, claimed, texts)
+        content = _checked_content(limits, received, texts)
     except MemhostError as oversized:
-        names = [redactor.redact(name).text for name in (claimed.runtime_id, claimed.worker_id)]
+        names = [redactor.redact(name).text for name in (received.runtime_id, received.worker_id)]
         return Refused(oversized, names[0][:NAME_CHARACTERS], names[1][:NAME_CHARACTERS])
 
     # Most observations are clean, and pass with one scan.
-    everything, o = "\n".join(texts), claimed
+    everything, o = "\n".join(texts), received
     counts: list[int] = []
     if redactor.suspects(everything):
         o = redact_fields(o, redactor, counts)
     if may_hold_recalled(everything) or any(is_memory_tool(t.name, t.call) for t in o.tools):
         o = _without_recalled(o)
-    if o is not claimed:
+    if o is not received:
         content = o.content()
     return Admitted(
-        # From the key as it came: two keys that differ in a redacted part are still two keys.
-        key=digest(o.workspace_id, claimed.runtime_id, claimed.worker_id, claimed.idempotency_key),
+        # Use the unredacted key, so that keys that differ only in a secret stay distinct.
+        key=digest(
+            o.workspace_id, received.runtime_id, received.worker_id, received.idempotency_key
+        ),
         digest=digest(content),
         content=content,
         size=len(content.encode()),
@@ -83,19 +85,19 @@ def admit(
     )
 
 
-def _content_within(limits: Limits, observation: MemoryObservation, texts: list[str]) -> str:
-    """The cheap checks come first, so that a huge observation is refused quickly."""
-    _at_most(len(observation.excerpts), limits.excerpts, "excerpts")
-    _at_most(len(observation.tools), limits.tool_summaries, "tool summaries")
+def _checked_content(limits: Limits, observation: MemoryObservation, texts: list[str]) -> str:
+    """Return its JSON, or raise. Cheap checks come first, to reject a huge one quickly."""
+    _check_limit(len(observation.excerpts), limits.excerpts, "excerpts")
+    _check_limit(len(observation.tools), limits.tool_summaries, "tool summaries")
     for excerpt in observation.excerpts:
-        _at_most(len(excerpt.text), limits.excerpt_characters, "characters in an excerpt")
-    _at_most(sum(map(len, texts)), limits.observation_bytes, "bytes")
+        _check_limit(len(excerpt.text), limits.excerpt_characters, "characters in an excerpt")
+    _check_limit(sum(map(len, texts)), limits.observation_bytes, "bytes")
     content = observation.content()
-    _at_most(len(content.encode()), limits.observation_bytes, "bytes")
+    _check_limit(len(content.encode()), limits.observation_bytes, "bytes")
     return content
 
 
-def _at_most(amount: int, limit: int, unit: str) -> None:
+def _check_limit(amount: int, limit: int, unit: str) -> None:
     if amount > limit:
         message = f"an observation may have {limit} {unit}, not {amount}; split or shorten it"
         raise MemhostError(Code.OVERSIZED_OBSERVATION, message)

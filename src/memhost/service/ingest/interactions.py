@@ -1,4 +1,4 @@
-"""`interaction.record` and `episode.record`."""
+"""Turn `interaction.record` into an observation, and `episode.record` into a record."""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -30,14 +30,14 @@ _STEPS_CHARACTERS = 15_000
 def observation_of(
     request: InteractionRequest, caller: Caller, limits: Limits, redactor: Redactor
 ) -> tuple[MemoryObservation, int]:
-    """And its redactions. A retry under the same key gives the same observation."""
-    recorder, grant = ObservationBuilder(limits, redactor, EchoFilter()), caller.grant
-    recorder.user(request.user, author=request.author)
+    """Return the observation and its redaction count. A retry under one key gives the same."""
+    builder, grant = ObservationBuilder(limits, redactor, EchoFilter()), caller.grant
+    builder.user(request.user, author=request.author)
     for tool in request.tools:
-        recorder.tool(tool.name, tool.call, tool.result, tool.ok)
-    recorder.assistant(request.assistant)
+        builder.tool(tool.name, tool.call, tool.result, tool.ok)
+    builder.assistant(request.assistant)
     key = request.idempotency_key or new_id("turn")
-    observation = recorder.observation(
+    observation = builder.observation(
         idempotency_key=key,
         workspace_id=grant.workspace_id,
         runtime_id=grant.runtime_id,
@@ -47,16 +47,16 @@ def observation_of(
         observed_at=request.observed_at or datetime.now(UTC),
         tickets=request.tickets,
     )
-    return observation, recorder.redactions
+    return observation, builder.redactions
 
 
 def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRecord:
     redactions = []
 
-    def line(text: str, most: int) -> str:
+    def line(text: str, limit: int) -> str:
         redacted = ctx.redactor.redact(text)
         redactions.append(redacted.count)
-        return keep_ends(" ".join(redacted.text.split()), most)
+        return keep_ends(" ".join(redacted.text.split()), limit)
 
     def step(action: Action | str) -> str:
         if isinstance(action, str):

@@ -1,4 +1,4 @@
-"""Reading the observation log."""
+"""Read stored observations, and keep the bookmarks that say how far a transcript was ingested."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ _SELECT = "SELECT seq, key, received_at, observed_at, content FROM observations"
 
 
 def observation_id(seq: int, key: bytes) -> str:
-    """The seq finds the row, and the key tells workspaces apart."""
+    """Build an id. The seq finds the row, and the key's prefix tells workspaces apart."""
     return f"obs_{seq}_{key[:3].hex()}"
 
 
@@ -32,36 +32,41 @@ def seq_of(observation: StoredObservation) -> int:
 
 
 def said(observation: MemoryObservation) -> str:
+    """Return the text of the turn's messages."""
     return "\n".join(
         [f"{e.author}: {e.text}" if e.author else e.text for e in observation.excerpts]
     )
 
 
 def done(observation: MemoryObservation) -> str:
+    """Return the text of the turn's tool calls and results."""
     return "\n".join([f"{tool.name} {tool.call}\n{tool.result}" for tool in observation.tools])
 
 
 def load(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
-    """Those that retention has left, oldest first."""
+    """Return these observations, oldest first, omitting any that retention has removed."""
     rows = tx.rows(f"{_SELECT} WHERE seq IN ({placeholders(seqs)}) ORDER BY seq", *seqs)
-    return [_stored(row) for row in rows]
+    return [_from_row(row) for row in rows]
+
+
+def load_in_order(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
+    found = {seq_of(turn): turn for turn in load(tx, seqs)}
+    return [found[seq] for seq in seqs]
 
 
 def previous_of(
     tx: Transaction, turns: Sequence[StoredObservation]
 ) -> dict[int, StoredObservation]:
-    """By seq, the observation before each in its session, unless its privacy keeps it out."""
+    """Map each turn's seq to the previous turn of its session, if that may be extracted."""
     known = {seq_of(turn): turn for turn in turns}
-    select = (
-        f"SELECT seq, previous FROM turns WHERE seq IN ({placeholders(known)}) AND previous > 0"
-    )
-    links: dict[int, int] = dict(tx.rows(select, *known))
+    select = f"SELECT seq, previous FROM turns WHERE seq IN ({placeholders(known)})"
+    links: dict[int, int] = dict(tx.rows(f"{select} AND previous > 0", *known))
     if missing := set(links.values()) - known.keys():
         known |= {seq_of(turn): turn for turn in load(tx, [*missing])}
     return {seq: known[n] for seq, n in links.items() if n in known and known[n].privacy.extract}
 
 
-def named(tx: Transaction, name: str) -> StoredObservation:
+def get(tx: Transaction, name: str) -> StoredObservation:
     parts = _ID.fullmatch(name)
     for observation in load(tx, [int(parts[1])] if parts else []):
         if observation.observation_id == name and observation.privacy.searchable:
@@ -69,20 +74,20 @@ def named(tx: Transaction, name: str) -> StoredObservation:
     raise MemhostError(Code.NOT_FOUND, "there is no observation with that id, or no longer")
 
 
-def every(tx: Transaction) -> Iterator[tuple[int, StoredObservation | None]]:
-    """Seqs and observations, oldest first; None for one that cannot be read."""
+def scan(tx: Transaction) -> Iterator[tuple[int, StoredObservation | None]]:
+    """Yield every seq and observation, oldest first, with None for an unreadable one."""
     for row in tx.stream(f"{_SELECT} ORDER BY seq"):
         try:
-            yield row[0], _stored(row)
+            yield row[0], _from_row(row)
         except (ValueError, TypeError):
             yield row[0], None
 
 
 def list_observations(ctx: OperationContext, request: PageRequest) -> Page[StoredObservation]:
-    return page(ctx.tx, request, _stored, f"{_SELECT} WHERE searchable = 1", key="seq")
+    return page(ctx.tx, request, _from_row, f"{_SELECT} WHERE searchable = 1", key="seq")
 
 
-def _stored(row: Row) -> StoredObservation:
+def _from_row(row: Row) -> StoredObservation:
     seq, key, received_at, observed_at, content = row
     known = f'"observation_id":"{observation_id(seq, key)}","observed_at":"{observed_at}"'
     return StoredObservation.model_validate_json(
@@ -90,22 +95,22 @@ def _stored(row: Row) -> StoredObservation:
     )
 
 
-def _key(caller: Caller, transcript_id: str, fingerprint: str) -> bytes:
+def _bookmark_key(caller: Caller, transcript_id: str, fingerprint: str) -> bytes:
     return digest(caller.grant.runtime_id, transcript_id, fingerprint)
 
 
-def save(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
-    rows = [
-        (_key(caller, bookmark.transcript_id, f), bookmark.label) for f in bookmark.fingerprints
-    ]
-    tx.insert("bookmarks (key, label)", rows, "ON CONFLICT DO NOTHING")
+def save_bookmark(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
+    keys = [_bookmark_key(caller, bookmark.transcript_id, f) for f in bookmark.fingerprints]
+    tx.insert(
+        "bookmarks (key, label)", [(k, bookmark.label) for k in keys], "ON CONFLICT DO NOTHING"
+    )
 
 
-def furthest(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:
-    """The last of the fingerprints that has been saved, if any has."""
+def last_bookmark(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:
+    """Return the last of the request's fingerprints that has been saved, if any."""
     name = request.transcript_id
     for fingerprint in reversed(request.fingerprints):
-        key = _key(ctx.caller, name, fingerprint)
+        key = _bookmark_key(ctx.caller, name, fingerprint)
         if row := ctx.tx.row("SELECT label FROM bookmarks WHERE key = ?", key):
             return Bookmark(transcript_id=name, fingerprints=[fingerprint], label=row[0])
     return Bookmark(transcript_id=name, fingerprints=[])

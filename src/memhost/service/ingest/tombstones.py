@@ -1,4 +1,4 @@
-"""Keeping erased turns out when they are sent again. Only digests of them are kept."""
+"""Keep erased turns from being stored again. Only their digests are kept."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -11,35 +11,39 @@ from memhost.types.observations import StoredObservation
 
 
 def text_fingerprint(o: StoredObservation) -> list[bytes]:
-    """Whoever says it, and whenever."""
+    """Fingerprint the text alone, without author or time."""
     return [digest(said(o), done(o))]
 
 
 def occurrence_fingerprints(o: StoredObservation) -> list[bytes]:
-    """Another Worker may well say the same, but not at that time or that place in a transcript."""
-    occasions = [o.observed_at.isoformat(), *_places(o.content())]
-    return [digest(said(o), done(o), occasion) for occasion in occasions]
+    """Fingerprint the text with its time or transcript position, as others may say the same."""
+    occurrences = [o.observed_at.isoformat(), *_segments(o.content())]
+    return [digest(said(o), done(o), occurrence) for occurrence in occurrences]
 
 
-def _places(content: str) -> list[str]:
+def _segments(content: str) -> list[str]:
     segments = json.loads(content).get("segments") if '"segments":' in content else None
     return [json.dumps(segments)] if segments else []
 
 
 def add(tx: Transaction, fingerprints: Iterable[tuple[bytes, int]]) -> None:
-    """Each with the seq of its turn."""
+    """Store pairs of a fingerprint and its turn's seq."""
     tx.insert("erased (fingerprint, seq)", fingerprints, "ON CONFLICT DO NOTHING")
 
 
 def find_erased(tx: Transaction, admitted: Sequence[Admitted]) -> dict[bytes, int]:
-    """By key, the seq of the erased turn that each repeats."""
-    asked = []
+    """Map the key of each observation that repeats an erased turn to that turn's seq."""
+    wanted = []
     for o in admitted:
-        occasions = [o.observed_at, *_places(o.content)]
-        prints = [o.key, digest(o.said, o.done), *(digest(o.said, o.done, at) for at in occasions)]
-        asked += [(fingerprint, o.key) for fingerprint in prints]
+        occurrences = [o.observed_at, *_segments(o.content)]
+        prints = [
+            o.key,
+            digest(o.said, o.done),
+            *(digest(o.said, o.done, at) for at in occurrences),
+        ]
+        wanted += [(fingerprint, o.key) for fingerprint in prints]
     seqs: dict[bytes, int] = {}
-    for some in batches(asked):
+    for some in batches(wanted):
         select = f"SELECT fingerprint, seq FROM erased WHERE fingerprint IN ({placeholders(some)})"
         seqs.update(tx.rows(select, *(fingerprint for fingerprint, _ in some)))
-    return {key: seqs[fingerprint] for fingerprint, key in asked if fingerprint in seqs}
+    return {key: seqs[fingerprint] for fingerprint, key in wanted if fingerprint in seqs}

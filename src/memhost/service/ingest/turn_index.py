@@ -1,4 +1,4 @@
-"""The table that ranking and filters use: each turn's place in its session, and a few traits."""
+"""Maintain the `turns` table for ranking and filters: each turn's predecessor and features."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -22,7 +22,7 @@ class TurnFeatures(NamedTuple):
     session_id: str
     authors: str
     tickets: tuple[str, ...]
-    """Last, since it has a table of its own."""
+    """Must be the last field: it is stored in another table."""
 
 
 @lru_cache(maxsize=4096)
@@ -45,7 +45,7 @@ def features_of(o: MemoryObservation) -> TurnFeatures:
 
 
 def add(tx: Transaction, turns: Sequence[tuple[int, TurnFeatures]]) -> None:
-    """In the order of their seqs, which are past all that are there."""
+    """Index turns. Their seqs must ascend, and exceed every seq already indexed."""
     last: dict[int, int] = {}
     for some in batches({features.session for _, features in turns}):
         delete = f"DELETE FROM last_turns WHERE session IN ({placeholders(some)})"
@@ -60,7 +60,7 @@ def add(tx: Transaction, turns: Sequence[tuple[int, TurnFeatures]]) -> None:
 
 
 def add_mentions(tx: Transaction, naming: Iterable[tuple[int, Sequence[str]]]) -> None:
-    """From seqs and the tickets that they name. With none, there is no statement."""
+    """Index the tickets that each seq names. It runs no SQL if there are none."""
     rows = {(slug_of(ticket), seq) for seq, tickets in naming for ticket in tickets}
     tx.insert("ticket_mentions (ticket, seq)", rows)
 
@@ -70,7 +70,7 @@ def remove_mentions(tx: Transaction, seqs: Sequence[int]) -> None:
 
 
 def remove(tx: Transaction, seqs: Sequence[int]) -> None:
-    """From the search index too."""
+    """Remove turns from this table and from the search index."""
     among = f"seq IN ({placeholders(seqs)})"
     sessions = set(tx.column(f"DELETE FROM turns WHERE {among} RETURNING session", *seqs))
     ended = f"DELETE FROM last_turns WHERE session IN ({placeholders(sessions)}) AND {among}"

@@ -1,4 +1,4 @@
-"""Storing observations: all that wait in the mailbox, in a fixed handful of statements."""
+"""Store all the observations that wait in the mailbox, with a fixed number of statements."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from memhost.types.observations import Bookmark, Receipt
 from memhost.types.settings import Config
 
 _ACTION = "observation.push"
-_KEYS_A_LOOKUP = 1000
+_KEYS_PER_LOOKUP = 1000
 _DUPLICATE = Diagnostic(code=Code.DUPLICATE_OBSERVATION, message="this turn was already stored")
 _ERASED = Diagnostic(code=Code.DUPLICATE_OBSERVATION, message="this turn was stored, and erased")
 
@@ -32,21 +32,21 @@ class Push:
 def ingest(
     tx: Transaction, pushes: Sequence[Push], config: Config, redactor: Redactor
 ) -> list[list[Receipt]]:
-    """A receipt for each observation of each push."""
+    """Store the pushes, and return a receipt for each observation of each."""
     admitted = [o for push in pushes for o in push.observations if isinstance(o, Admitted)]
-    intake = _BatchWriter(tx, config, redactor, admitted)
-    answers = []
+    writer = _BatchWriter(tx, config, redactor, admitted)
+    replies = []
     for push in pushes:
-        receipts = [intake.take(push.caller, observation) for observation in push.observations]
+        receipts = [writer.take(push.caller, observation) for observation in push.observations]
         if push.bookmark and all(receipt.status != "rejected" for receipt in receipts):
-            observations.save(tx, push.caller, push.bookmark)
-        answers.append(receipts)
-    intake.flush()
-    return answers
+            observations.save_bookmark(tx, push.caller, push.bookmark)
+        replies.append(receipts)
+    writer.flush()
+    return replies
 
 
 class _BatchWriter:
-    """Decides on each observation in turn, and writes all their rows at the end."""
+    """Accepts or rejects observations one by one, and writes all their rows at the end."""
 
     def __init__(
         self, tx: Transaction, config: Config, redactor: Redactor, admitted: list[Admitted]
@@ -56,14 +56,14 @@ class _BatchWriter:
         select = "SELECT last_seq, pending_count, erasures FROM state"
         [(self._seq, self._backlog, erasures)] = tx.rows(select)
         self._known = _known_keys(tx, [o.key for o in admitted])
-        self._barred = tombstones.find_erased(tx, admitted) if erasures else {}
+        self._erased = tombstones.find_erased(tx, admitted) if erasures else {}
         self._new: list[tuple[int, Admitted]] = []
         self._audited: list[Row] = []
 
     def take(self, caller: Caller, o: Admitted | Refused) -> Receipt:
         if isinstance(o, Refused):
             return self._reject(caller, o, o.error)
-        if seq := self._barred.get(o.key):
+        if seq := self._erased.get(o.key):
             return self._accept(caller, o, seq, _ERASED)
         if o.key in self._known:
             seq, first = self._known[o.key]
@@ -81,16 +81,16 @@ class _BatchWriter:
         return self._accept(caller, o, self._seq)
 
     def _accept(
-        self, caller: Caller, o: Admitted, seq: int, remark: Diagnostic | None = None
+        self, caller: Caller, o: Admitted, seq: int, diagnostic: Diagnostic | None = None
     ) -> Receipt:
         receipt = Receipt(
-            status="queued" if o.queued and not remark else "accepted",
+            status="queued" if o.queued and not diagnostic else "accepted",
             observation_id=observation_id(seq, o.key),
             correlation_id=caller.correlation_id,
             redactions=o.redactions,
-            diagnostic=remark,
+            diagnostic=diagnostic,
         )
-        outcome = (receipt.status, remark and remark.code, receipt.observation_id)
+        outcome = (receipt.status, diagnostic and diagnostic.code, receipt.observation_id)
         who = (o.runtime_id, o.worker_id, caller.correlation_id)
         self._audited.append((self._tx.now, _ACTION, *outcome, *who))
         return receipt
@@ -98,9 +98,8 @@ class _BatchWriter:
     def _reject(self, caller: Caller, o: Admitted | Refused, error: MemhostError) -> Receipt:
         names = {"runtime_id": o.runtime_id, "worker_id": o.worker_id}
         caller = Caller(caller.grant.model_copy(update=names), caller.correlation_id)
-        audit.record_rejection(
-            OperationContext(self._tx, caller, self._config, self._redactor), _ACTION, error
-        )
+        ctx = OperationContext(self._tx, caller, self._config, self._redactor)
+        audit.record_rejection(ctx, _ACTION, error)
         return Receipt.rejecting(error, caller.correlation_id)
 
     def flush(self) -> None:
@@ -129,8 +128,8 @@ class _BatchWriter:
 
 def _known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, bytes]]:
     known: dict[bytes, tuple[int, bytes]] = {}
-    for start in range(0, len(keys), _KEYS_A_LOOKUP):
-        some = keys[start : start + _KEYS_A_LOOKUP]
+    for start in range(0, len(keys), _KEYS_PER_LOOKUP):
+        some = keys[start : start + _KEYS_PER_LOOKUP]
         for table in ("observations", "retired_keys"):
             select = f"SELECT key, seq, digest FROM {table} WHERE key IN ({placeholders(some)})"
             known |= {key: (seq, content) for key, seq, content in tx.rows(select, *some)}

@@ -59,7 +59,7 @@ def oldest(tx: Transaction) -> list[StoredObservation]:
         *(at, at, seq, _LONGEST_STRETCH),
     )
     waiting = {seq for _, seq in places}
-    return _in_order(tx, [seq for seq in near if seq in waiting])
+    return observations.load_in_order(tx, [seq for seq in near if seq in waiting])
 
 
 def reflection_id(tx: Transaction, turns: Sequence[StoredObservation]) -> str:
@@ -94,12 +94,7 @@ def turns_of(tx: Transaction, wanted_id: str) -> list[StoredObservation]:
         *(times[0], times[0], stretch.first, times[1], times[1], stretch.last),
         *(stretch.newest, _LONGEST_STRETCH),
     )
-    return [turn for turn in _in_order(tx, seqs) if turn.privacy.extract]
-
-
-def _in_order(tx: Transaction, seqs: Sequence[int]) -> list[StoredObservation]:
-    found = {seq_of(turn): turn for turn in observations.load(tx, seqs)}
-    return [found[seq] for seq in seqs]
+    return [turn for turn in observations.load_in_order(tx, seqs) if turn.privacy.extract]
 
 
 def mark_read(tx: Transaction, seqs: Sequence[int]) -> set[int]:

@@ -77,7 +77,7 @@ def _place_of(tx: Transaction, name: str) -> _Place:
     if is_a_record and kind != "observation":
         record = RecordReader(tx).get(kind, slug)
         return _Place(record.claimed_at, -record.id)
-    turn = observations.named(tx, slug or name)
+    turn = observations.get(tx, slug or name)
     return _Place(turn.observed_at.timestamp(), observations.seq_of(turn))
 
 

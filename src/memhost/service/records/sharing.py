@@ -57,7 +57,7 @@ def read(reach: ReadScope, request: ReadRequest) -> Record:
 
 def read_observation(reach: ReadScope, request: ObservationName) -> StoredObservation:
     with reach.open(request.from_workspace or reach.own) as ctx:
-        return observations.named(ctx.tx, request.observation_id)
+        return observations.get(ctx.tx, request.observation_id)
 
 
 def check_ancestry(reach: ReadScope, parent: str) -> None:

@@ -88,6 +88,5 @@ def _spread(tx: Transaction, own: dict[int, float]) -> tuple[dict[int, float], s
 def newest(tx: Transaction, holding: str, allowed: Sql, limit: int) -> list[StoredObservation]:
     select = f"SELECT seq FROM turns WHERE {allowed.text} ORDER BY at DESC, seq DESC LIMIT ?"
     seqs = tx.column(select, *allowed.values, _SCANNED if holding else limit)
-    found = {observations.seq_of(o): o for o in observations.load(tx, seqs)}
-    turns = (found[seq] for seq in seqs)
+    turns = observations.load_in_order(tx, seqs)
     return [o for o in turns if holding in observations.said(o) + observations.done(o)][:limit]
