@@ -1,1 +1,1 @@
-"""What is learned beside the engines: agents' reflections and users' remarks."""
+"""Learns without an engine: from agents' reflections, and users' remarks and refusals."""

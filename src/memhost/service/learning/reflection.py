@@ -1,4 +1,4 @@
-"""The store's side of `reflection.submit` and `memory.remember`: staging an agent's candidates."""
+"""Stage the candidates that an agent submits with `reflection.submit` or `memory.remember`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ from memhost.types.observations import StoredObservation
 from memhost.types.reflection import RejectedCandidate, SubmittedReflection
 from memhost.types.staging import StagingEntry
 
-_SEARCHED = 16
+_TURNS_SEARCHED = 16
 
 
 def submit(
@@ -35,11 +35,11 @@ def submit(
 ) -> SubmittedReflection:
     """Stage the candidates and mark the turns as read. Raises `not_found` for an unknown id.
 
-    Several agents may have been given the same turns. A later submit adds only new statements,
-    so nothing is doubled and nothing that one of them alone found is lost.
+    Several agents may have been given the same turns. A later submit adds only new statements, so
+    nothing is duplicated and nothing that only one agent found is lost.
     """
     tx = ctx.tx
-    # Loaded again, since an erase may have changed them after the candidates were checked.
+    # Reload the turns, since an erase may have changed them after the candidates were checked.
     turns = {turn.observation_id: turn for turn in unread.turns_of(tx, reflection_id)}
     first_read = unread.mark_read(tx, [seq_of(turn) for turn in turns.values()])
     entries, rejected = list[StagingEntry](), list[RejectedCandidate]()
@@ -64,8 +64,12 @@ def submit(
 def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
     """Return the turns that may hold a quote, in order of time: the latest and the best matches."""
     phrases = query_phrases(quote)
-    seqs = [seq for seq, _ in search.match_observations(tx, phrases, _SEARCHED)] if phrases else []
-    seqs += tx.column("SELECT seq FROM turns ORDER BY seq DESC LIMIT ?", _SEARCHED)
+    seqs = (
+        [seq for seq, _ in search.match_observations(tx, phrases, _TURNS_SEARCHED)]
+        if phrases
+        else []
+    )
+    seqs += tx.column("SELECT seq FROM turns ORDER BY seq DESC LIMIT ?", _TURNS_SEARCHED)
     visible = mute.not_muted("turns.seq")
     select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {visible}"
     turns = observations.load(tx, tx.column(select, *seqs))

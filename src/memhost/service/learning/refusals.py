@@ -1,4 +1,4 @@
-"""Taking back what an assistant asserted, when the user's next message refuses it."""
+"""Withdraw what an assistant asserted when the user's next message refuses it."""
 
 from memhost.service import audit
 from memhost.service.context import OperationContext
@@ -13,11 +13,11 @@ _ACTION = "refusal"
 _ALL = ("decision", "knowledge", "pattern")
 
 Refused = dict[str, list[tuple[str, tuple[str, ...]]]]
-"""By observation id, each message of the assistant's that was refused, and the kinds concerned."""
+"""Maps an observation id to its refused assistant messages, each with the kinds affected."""
 
 
 def refused_in(turn: StoredObservation, previous: StoredObservation | None) -> Refused:
-    """A refusal answers the assistant's last message, which may be in the turn before."""
+    """Return the messages that a turn refuses. The first may be in the previous turn."""
     refused: Refused = {}
     last = None
     for holder in filter(None, (previous, turn)):
@@ -39,7 +39,7 @@ def is_among(refused: Refused, kind: str, source: Source) -> bool:
 
 
 def withdraw(ctx: OperationContext, refused: Refused) -> None:
-    """Drop those messages' staged claims, and revert the records that they made, as one run."""
+    """Drop those messages' staging entries, and revert the records made from them, as one run."""
     tx, entry_ids, source_ids = ctx.tx, list[int](), list[int]()
     for observation_id in refused:
         staged = staging.of_observation(tx, observation_id)

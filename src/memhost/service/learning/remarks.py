@@ -1,4 +1,4 @@
-"""Remarks: users' own sentences, kept with the ranker's score until a model has read their turn."""
+"""Keep remarks: users' own sentences with the ranker's score, until an LLM reads their turn."""
 
 import math
 from collections import defaultdict
@@ -17,11 +17,11 @@ MAX_REMARKS = 1000
 OUTLIVE_RETENTION = 100
 SHOWN_CHARACTERS = 200
 
-_WEIGHED = 300
+_MAX_RANKED = 300
 _YEAR = 365 * 86_400
 _SHARE_THAT_REPEATS = 0.6
 _REPEAT_ODDS = 1.5
-_MOST_REPEATS = 2
+_MAX_REPEATS = 2
 _NOT_MUTED = """NOT EXISTS (SELECT 1 FROM muted WHERE last_seq >= seq
                 AND worker_id = source ->> 'worker_id' AND runtime_id = source ->> 'runtime_id')"""
 
@@ -46,56 +46,56 @@ class Remark(NamedTuple):
 
 
 def rows_of(
-    turn: StoredObservation, scored: Sequence[tuple[str, float]], least: float
+    turn: StoredObservation, scored: Sequence[tuple[str, float]], minimum: float
 ) -> list[Row]:
-    """Prepare, outside the transaction, those of a turn's sentences that reach a priority."""
+    """Return rows for a turn's sentences that reach the minimum priority. It needs no SQL."""
     rows = []
     for ordinal, (quote, score) in enumerate(scored):
         # A year of age takes one off the log odds.
         priority = math.log(score / max(1 - score, 1e-9)) + turn.claimed_at.timestamp() / _YEAR
-        if priority >= least:
+        if priority >= minimum:
             source = Source.of(turn, "user", quote).model_dump_json()
             folded = f" {' '.join(words(quote))}"
             rows.append((seq_of(turn), ordinal, score, priority, folded, source))
     return rows
 
 
-def least_priority(tx: Transaction) -> float:
-    """What a new remark needs in order to be kept."""
+def min_priority(tx: Transaction) -> float:
+    """Return the priority that a new remark needs in order to be kept."""
     worst = "SELECT priority FROM remarks ORDER BY priority DESC LIMIT 1 OFFSET ?"
     return float(tx.value(worst, MAX_REMARKS - 1) or -math.inf)
 
 
 def add(tx: Transaction, rows: Sequence[Row]) -> None:
-    """Store them, and drop the worst past the limit."""
+    """Store remarks, and drop the lowest priorities beyond the limit."""
     if rows:
         columns = "remarks (seq, ordinal, score, priority, words, source)"
         tx.insert(columns, rows, "ON CONFLICT DO NOTHING")
-        tx.execute(f"DELETE FROM remarks WHERE (seq, ordinal) IN ({_past(MAX_REMARKS)})")
+        tx.execute(f"DELETE FROM remarks WHERE (seq, ordinal) IN ({_all_but_best(MAX_REMARKS)})")
 
 
 def prune(tx: Transaction, seqs: Sequence[int]) -> None:
     """Drop the remarks of turns that retention removes, unless they are among the best."""
-    lesser = f"(seq, ordinal) IN ({_past(OUTLIVE_RETENTION)})"
+    lesser = f"(seq, ordinal) IN ({_all_but_best(OUTLIVE_RETENTION)})"
     tx.execute(f"DELETE FROM remarks WHERE seq IN ({placeholders(seqs)}) AND {lesser}", *seqs)
 
 
-def _past(best: int) -> str:
+def _all_but_best(best: int) -> str:
     order = "priority DESC, seq DESC, ordinal DESC"
     return f"SELECT seq, ordinal FROM remarks ORDER BY {order} LIMIT {2**31} OFFSET {best}"
 
 
 def best(tx: Transaction, stems: Collection[str] | None = None) -> list[Remark]:
-    """Return the best first; with `stems`, only those in which a word starts with one.
+    """Return remarks, best first; with `stems`, only those in which a word starts with one.
 
-    What was said again in other sessions appears once, as it was last said, and scores higher.
+    A remark repeated in other sessions appears once, as it was last said, and scores higher.
     """
     matching = "TRUE" if stems is None else " OR ".join(["instr(words, ?) > 0"] * len(stems))
     rows = tx.rows(
         f"""SELECT source, score FROM remarks WHERE ({matching or "FALSE"}) AND {_NOT_MUTED}
             ORDER BY priority DESC, seq DESC, ordinal LIMIT ?""",
         *(f" {stem}" for stem in stems or ()),
-        _WEIGHED,
+        _MAX_RANKED,
     )
     if not rows:
         return []
@@ -108,7 +108,7 @@ def best(tx: Transaction, stems: Collection[str] | None = None) -> list[Remark]:
         if not any(quotes_overlap(remark.text, r.quote) for r in recorded[remark.observation_id])
     ]
     found.sort(key=lambda remark: remark.at, reverse=True)
-    # Age counts from the newest remark, so that a workspace at rest keeps its remarks.
+    # Age counts from the newest remark, so that an idle workspace keeps its remarks.
     newest = min(found[0].at.timestamp(), tx.now) if found else 0
     aged = [
         _with_odds(remark, math.exp(min(0, remark.at.timestamp() - newest) / _YEAR))
@@ -122,7 +122,7 @@ def _with_odds(remark: Remark, factor: float) -> Remark:
 
 
 def _merge_repeats(newest_first: Sequence[Remark]) -> list[Remark]:
-    """Raise the odds of each for other sessions that said much the same. Drop exact repeats."""
+    """Drop exact repeats, and boost each remark for other sessions that said much the same."""
     stems = [set(map(stem_of, content_words(r.text))) for r in newest_first]
     having = defaultdict[str, list[int]](list)
     for number, own in enumerate(stems):
@@ -130,15 +130,15 @@ def _merge_repeats(newest_first: Sequence[Remark]) -> list[Remark]:
             having[stem].append(number)
     merged, seen = [], set[tuple[str, ...]]()
     for remark, own in zip(newest_first, stems, strict=True):
-        if (spelling := tuple(words(remark.text))) in seen:
+        if (normalized := tuple(words(remark.text))) in seen:
             continue
-        seen.add(spelling)
+        seen.add(normalized)
         sessions = {
             (source.runtime_id, source.worker_id, source.session_id)
             for other in {number for stem in own for number in having[stem]}
             if len(own & stems[other]) >= _SHARE_THAT_REPEATS * max(len(own), len(stems[other]))
             for source in [newest_first[other].source]
         }
-        repeats = min(max(len(sessions) - 1, 0), _MOST_REPEATS)
+        repeats = min(max(len(sessions) - 1, 0), _MAX_REPEATS)
         merged.append(_with_odds(remark, _REPEAT_ODDS**repeats))
     return merged

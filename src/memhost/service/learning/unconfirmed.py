@@ -1,7 +1,8 @@
-"""Candidates of `memory.remember` that wait for the turn in which a user says their quote.
+"""Hold `memory.remember` candidates until a turn arrives in which a user says their quote.
 
-An agent calls the tool during its turn, and the turn is reported only after that. So one waits even
-if an earlier turn has the quote: the user may be saying old words again, which dates them anew.
+An agent calls the tool during its turn, and the turn is reported only afterwards. A candidate waits
+even if an earlier turn has the quote: the user may be repeating old words, which updates their
+date.
 """
 
 from collections.abc import Collection
@@ -30,7 +31,7 @@ class Waiting(NamedTuple):
 
 
 def add(ctx: OperationContext, candidate: ReflectionCandidate, *, found: bool) -> None:
-    """`found` says that an earlier turn has the quote. Raises `backlog_full` if too many wait."""
+    """Store a candidate, `found` if an earlier turn has its quote. May raise `backlog_full`."""
     tx, text = ctx.tx, candidate.model_dump_json(exclude_defaults=True)
     expire(ctx)
     last_id = tx.value("SELECT coalesce(max(id), 0) FROM unconfirmed")
@@ -63,7 +64,7 @@ def waiting(tx: Transaction) -> list[Waiting]:
 
 
 def take(tx: Transaction, confirmed: Collection[Waiting]) -> list[Waiting]:
-    """Remove them. Returns those that still waited; an id alone may have been used again."""
+    """Remove and return those that still wait. Ids are reused, so the text is compared too."""
     delete = "DELETE FROM unconfirmed WHERE id = ? AND candidate = ? RETURNING 1"
     return [
         one

@@ -1,7 +1,7 @@
-"""Turns that no model has read, and the ids that name a stretch of them.
+"""Track the turns that no LLM has read, and build the reflection ids that name a range of them.
 
-Handing out a reflection stores nothing: its id says which turns it holds. So one that is never
-submitted loses nothing, and any host can take the submit.
+Handing out a reflection stores nothing: its id says which turns it holds. So an abandoned
+reflection loses nothing, and any host can accept the submit.
 """
 
 import re
@@ -16,14 +16,14 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.ids import digest
 from memhost.types.observations import StoredObservation
 
-_LONGEST_STRETCH = 512
+_MAX_TURNS = 512
 _ID = re.compile(r"refl_([0-9]{1,18})_([0-9]{1,18})_([0-9]{1,18})_[0-9a-f]+")
 _EXTRACTED = f"SELECT seq, at FROM unread WHERE {mute.not_muted('unread.seq')}"
 _PENDING = """SELECT seq, at FROM pending JOIN turns USING (seq)
               WHERE reflected = 0 AND NOT EXISTS (SELECT 1 FROM unread WHERE seq = pending.seq)"""
 
 
-class Stretch(NamedTuple):
+class TurnRange(NamedTuple):
     """The turns from `first` to `last` in order of time, of those that had arrived by `newest`."""
 
     first: int
@@ -42,46 +42,46 @@ def count(tx: Transaction, limit: int = 2**62) -> int:
 
 
 def oldest(tx: Transaction) -> list[StoredObservation]:
-    """Return the first unread turns, in order of time, that one stretch can cover."""
-    places = [
-        place
+    """Return the first unread turns, in order of time, that one reflection can cover."""
+    positions = [
+        position
         for select in (_EXTRACTED, _PENDING)
-        for place in tx.rows(
-            f"SELECT at, seq FROM ({select}) AS waiting ORDER BY at, seq LIMIT ?", _LONGEST_STRETCH
+        for position in tx.rows(
+            f"SELECT at, seq FROM ({select}) AS waiting ORDER BY at, seq LIMIT ?", _MAX_TURNS
         )
     ]
-    if not places:
+    if not positions:
         return []
-    # A submit loads every turn of its stretch, also those in between that were read long ago.
-    at, seq = min(places)
+    # A submit loads every turn of its range, also those in between that were read long ago.
+    at, seq = min(positions)
     near = tx.column(
         "SELECT seq FROM turns WHERE at >= ? AND (at > ? OR seq >= ?) ORDER BY at, seq LIMIT ?",
-        *(at, at, seq, _LONGEST_STRETCH),
+        *(at, at, seq, _MAX_TURNS),
     )
-    waiting = {seq for _, seq in places}
+    waiting = {seq for _, seq in positions}
     return observations.load_in_order(tx, [seq for seq in near if seq in waiting])
 
 
 def reflection_id(tx: Transaction, turns: Sequence[StoredObservation]) -> str:
     newest = tx.value("SELECT last_seq FROM state")
-    return _id_of(tx, Stretch(seq_of(turns[0]), seq_of(turns[-1]), newest))
+    return _id_of(tx, TurnRange(seq_of(turns[0]), seq_of(turns[-1]), newest))
 
 
-def _id_of(tx: Transaction, stretch: Stretch) -> str:
-    """The check digits catch a slip in copying, another workspace's id, and a turn that is gone."""
+def _id_of(tx: Transaction, span: TurnRange) -> str:
+    """Build an id. Its check digits catch a typo, another workspace's id and a removed turn."""
     select = "SELECT key FROM observations WHERE seq IN (?, ?) ORDER BY seq"
-    keys = [bytes(key).hex() for key in tx.column(select, stretch.first, stretch.last)]
-    numbers = "_".join(map(str, stretch))
+    keys = [bytes(key).hex() for key in tx.column(select, span.first, span.last)]
+    numbers = "_".join(map(str, span))
     return f"refl_{numbers}_{digest(numbers, *keys)[:3].hex()}"
 
 
 def turns_of(tx: Transaction, wanted_id: str) -> list[StoredObservation]:
     """Return a reflection's turns in order of time, read or not. Raises `not_found`."""
     parts = _ID.fullmatch(wanted_id)
-    stretch = Stretch(*map(int, parts.groups())) if parts else None
+    span = TurnRange(*map(int, parts.groups())) if parts else None
     at = "SELECT at FROM turns WHERE seq = ?"
-    times = [tx.value(at, seq) for seq in stretch[:2]] if stretch else [None]
-    if not stretch or None in times or _id_of(tx, stretch) != wanted_id:
+    times = [tx.value(at, seq) for seq in span[:2]] if span else [None]
+    if not span or None in times or _id_of(tx, span) != wanted_id:
         message = (
             "there is no such reflection, or one of its turns was removed; "
             "copy its id exactly, or get a new one from reflection.next"
@@ -91,14 +91,14 @@ def turns_of(tx: Transaction, wanted_id: str) -> list[StoredObservation]:
         f"""SELECT seq FROM turns
             WHERE at >= ? AND (at > ? OR seq >= ?) AND at <= ? AND (at < ? OR seq <= ?)
             AND seq <= ? AND {mute.not_muted("turns.seq")} ORDER BY at, seq LIMIT ?""",
-        *(times[0], times[0], stretch.first, times[1], times[1], stretch.last),
-        *(stretch.newest, _LONGEST_STRETCH),
+        *(times[0], times[0], span.first, times[1], times[1], span.last),
+        *(span.newest, _MAX_TURNS),
     )
     return [turn for turn in observations.load_in_order(tx, seqs) if turn.privacy.extract]
 
 
 def mark_read(tx: Transaction, seqs: Sequence[int]) -> set[int]:
-    """Mark turns as read by a model, and drop their remarks. Returns those that were unread."""
+    """Mark turns as read by an LLM, and drop their remarks. Return those that were unread."""
     among = f"seq IN ({placeholders(seqs)})"
     newly = tx.column(f"DELETE FROM unread WHERE {among} RETURNING seq", *seqs)
     update = f"UPDATE pending SET reflected = 1 WHERE reflected = 0 AND {among} RETURNING seq"

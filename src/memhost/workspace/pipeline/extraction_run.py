@@ -74,7 +74,7 @@ class ExtractionRun:
             """Add what is found in the same way whichever engine extracts."""
             found.confirmed = confirmed_in(ctx, batch)
             if self._mode != "model":
-                found.remarks = remark_rows(batch, remarks.least_priority(ctx.tx))
+                found.remarks = remark_rows(batch, remarks.min_priority(ctx.tx))
             for pending in batch:
                 found.refused |= refusals.refused_in(pending.observation, pending.previous)
 
