@@ -1,1 +1,1 @@
-"""Tickets and the other project records."""
+"""Serves tickets, objectives, workflows and the workspace's metadata."""

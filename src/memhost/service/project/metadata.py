@@ -1,4 +1,4 @@
-"""A workspace's metadata, which is the front matter of one document."""
+"""Read and update a workspace's metadata, which is the front matter of one document."""
 
 from memhost.notes.front_matter import Note
 from memhost.service.context import OperationContext
@@ -12,7 +12,7 @@ _BODY = "This workspace's metadata.\n"  # a record cannot be empty, and the meta
 
 
 def show(ctx: OperationContext, _: Empty) -> WorkspaceMetadata:
-    return _reply(ctx, next(iter(storage.named(ctx.tx, "document", [METADATA_SLUG])), None), [])
+    return _reply(ctx, next(iter(storage.by_slugs(ctx.tx, "document", [METADATA_SLUG])), None), [])
 
 
 def update(ctx: OperationContext, request: SetMetadata) -> WorkspaceMetadata:

@@ -1,4 +1,4 @@
-"""Objectives: what the team is after, and the tickets that lead there."""
+"""Read and write objectives: the team's goals, each with its linked tickets."""
 
 from memhost.notes.front_matter import Note
 from memhost.service.context import OperationContext
@@ -15,11 +15,11 @@ _LINKS, _FIRST_STATE = "linked_tickets", "active"
 
 def list_objectives(ctx: OperationContext, request: ListObjectives) -> Page[ObjectiveHead]:
     conditions = [storage.having("state", request.state)] if request.state else []
-    return storage.listed(ctx.tx, "objective", conditions, request, _head)
+    return storage.list_page(ctx.tx, "objective", conditions, request, _head)
 
 
 def show(ctx: OperationContext, request: Named) -> Objective:
-    return _whole(ctx.tx, ctx.records.get("objective", request.id), [])
+    return _reply(ctx.tx, ctx.records.get("objective", request.id), [])
 
 
 def write(ctx: OperationContext, request: WriteObjective) -> Objective:
@@ -28,7 +28,7 @@ def write(ctx: OperationContext, request: WriteObjective) -> Objective:
     revisions.check_revision(before, request.expected_revision)
     if before.deleted and not request.title:
         raise MemhostError(Code.INVALID_REQUEST, "a new objective needs a `title`")
-    if len(storage.named(ctx.tx, "ticket", request.link)) < len(request.link):
+    if len(storage.by_slugs(ctx.tx, "ticket", request.link)) < len(request.link):
         raise MemhostError(Code.NOT_FOUND, "`link` names a ticket that does not exist")
     note = Note({"title": "", "state": _FIRST_STATE}, "") if before.deleted else before.note
     linked = dict.fromkeys([*storage.ids_in(note, _LINKS), *request.link])
@@ -36,7 +36,7 @@ def write(ctx: OperationContext, request: WriteObjective) -> Objective:
     values = note.front_matter | storage.given(request, "title", "state") | links
     body = note.body if request.description is None else request.description
     record, more = storage.save(ctx, before, Note(values, body).render(), "objective.write")
-    return _whole(ctx.tx, record, warnings + more)
+    return _reply(ctx.tx, record, warnings + more)
 
 
 def _head(objective: StoredRecord) -> ObjectiveHead:
@@ -47,9 +47,9 @@ def _head(objective: StoredRecord) -> ObjectiveHead:
     )
 
 
-def _whole(tx: Transaction, objective: StoredRecord, warnings: list[str]) -> Objective:
+def _reply(tx: Transaction, objective: StoredRecord, warnings: list[str]) -> Objective:
     head = _head(objective)
-    tickets = [queries.head(tx, one) for one in storage.named(tx, "ticket", head.linked_tickets)]
+    tickets = [queries.head(tx, one) for one in storage.by_slugs(tx, "ticket", head.linked_tickets)]
     return Objective(
         **dict(head), description=objective.note.body, tickets=tickets, warnings=warnings
     )

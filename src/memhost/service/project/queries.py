@@ -1,4 +1,4 @@
-"""Reading tickets: one, a list, what blocks one, and the observations that name one."""
+"""Read tickets: one, a list, a ticket's blockers, and the observations that name it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,30 +34,30 @@ def state_of(ticket: StoredRecord) -> str:
 
 
 def show(ctx: OperationContext, request: Named) -> Ticket:
-    return whole(ctx.tx, ctx.records.get("ticket", request.id))
+    return full_ticket(ctx.tx, ctx.records.get("ticket", request.id))
 
 
 def list_tickets(ctx: OperationContext, request: ListTickets) -> Page[TicketHead]:
     tx, values = ctx.tx, storage.given(request, "priority", "assignee")
     conditions = [storage.having(*pair) for pair in values.items()]
-    conditions += within(tx, request.tags, request.objective)
+    conditions += filters(tx, request.tags, request.objective)
     if request.states:
         conditions.append(storage.having("state", *set(request.states)))
     if request.claimed is not None:
         held = "(SELECT record_id FROM ticket_claims WHERE expires_at > ?)"
         conditions.append(Sql(f"id {'IN' if request.claimed else 'NOT IN'} {held}", [tx.now]))
-    return storage.listed(tx, "ticket", conditions, request, partial(head, tx))
+    return storage.list_page(tx, "ticket", conditions, request, partial(head, tx))
 
 
 def observations_of(ctx: OperationContext, request: Mentions) -> Page[StoredObservation]:
     select = "SELECT seq FROM ticket_mentions WHERE ticket = ?"
     seqs = page(ctx.tx, request, lambda row: row[0], select, request.id, key="seq")
     if not seqs.items and not request.cursor:
-        ctx.records.get("ticket", request.id)  # a mistyped id is no empty success
+        ctx.records.get("ticket", request.id)  # raises for a mistyped id
     return Page(items=observations.load(ctx.tx, seqs.items), next_cursor=seqs.next_cursor)
 
 
-def within(tx: Transaction, tags: Sequence[str], objective: str | None) -> list[Sql]:
+def filters(tx: Transaction, tags: Sequence[str], objective: str | None) -> list[Sql]:
     conditions = [storage.having("tags", tag.lstrip("#")) for tag in tags]
     if objective:
         linked = storage.ids_in(RecordReader(tx).get("objective", objective).note, "linked_tickets")
@@ -77,7 +77,7 @@ def head(tx: Transaction, ticket: StoredRecord) -> TicketHead:
     )
 
 
-def whole(tx: Transaction, ticket: StoredRecord, warnings: Sequence[str] = ()) -> Ticket:
+def full_ticket(tx: Transaction, ticket: StoredRecord, warnings: Sequence[str] = ()) -> Ticket:
     note, relations = parse_ticket(ticket.content), relations_of(tx, ticket)
     objectives = storage.find(tx, "objective", storage.having("linked_tickets", ticket.slug))
     return Ticket(
@@ -95,12 +95,12 @@ def whole(tx: Transaction, ticket: StoredRecord, warnings: Sequence[str] = ()) -
 
 def relations_of(tx: Transaction, ticket: StoredRecord) -> list[TicketRelation]:
     others = storage.find(tx, "ticket", storage.having(TARGETS_KEY, ticket.slug))
-    inward = [one for other in others for one in _outward(other) if one.target == ticket.slug]
-    return _outward(ticket) + inward
+    incoming = [one for other in others for one in _outgoing(other) if one.target == ticket.slug]
+    return _outgoing(ticket) + incoming
 
 
-def awaited(slug: str, relations: Sequence[TicketRelation]) -> list[str]:
-    """The tickets that come before this one."""
+def prerequisites(slug: str, relations: Sequence[TicketRelation]) -> list[str]:
+    """Return the tickets that must be finished before this one."""
     before = [r.target for r in relations if (r.source, r.kind) == (slug, "depends_on")]
     before += [r.source for r in relations if (r.kind, r.target) == ("blocks", slug)]
     return list(dict.fromkeys(before))
@@ -109,11 +109,11 @@ def awaited(slug: str, relations: Sequence[TicketRelation]) -> list[str]:
 def blockers(
     tx: Transaction, ticket: StoredRecord, relations: Sequence[TicketRelation]
 ) -> list[str]:
-    before = storage.named(tx, "ticket", awaited(ticket.slug, relations))
+    before = storage.by_slugs(tx, "ticket", prerequisites(ticket.slug, relations))
     return [other.slug for other in before if state_of(other) not in FINISHED]
 
 
-def _outward(ticket: StoredRecord) -> list[TicketRelation]:
+def _outgoing(ticket: StoredRecord) -> list[TicketRelation]:
     return [
         TicketRelation(
             source=ticket.slug,
@@ -127,7 +127,7 @@ def _outward(ticket: StoredRecord) -> list[TicketRelation]:
 
 def _event(event: Event) -> TicketEvent:
     others, at = dict(event.attributes), None
-    with suppress(ValueError):  # an imported thread may have anything there
+    with suppress(ValueError):  # an imported event may have any value here
         at = datetime.fromisoformat(others.get("at", ""))
         at = at if at.tzinfo else at.replace(tzinfo=UTC)
         del others["at"]

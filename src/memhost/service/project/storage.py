@@ -1,4 +1,4 @@
-"""How project records of any kind are saved and found."""
+"""Save and find project records of any kind."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -20,14 +20,14 @@ from memhost.types.records import Kind
 
 Request = TypeVar("Request", bound=Value)
 
-_WRITTEN = {"title", "description", "text", "resolution", "note"}
-_WRITTEN |= {"priority", "assignee", "tags", "metadata"}
+_FREE_TEXT = {"title", "description", "text", "resolution", "note"}
+_FREE_TEXT |= {"priority", "assignee", "tags", "metadata"}
 
 
 def redacted(ctx: OperationContext, request: Request) -> tuple[Request, list[str]]:
-    """Each text alone, before quoting can disguise a secret or its neighbours be taken for one."""
+    """Redact each field alone, before YAML quoting hides a secret or makes a false one."""
     counts: list[int] = []
-    texts = {name: value for name, value in request if name in _WRITTEN}
+    texts = {name: value for name, value in request if name in _FREE_TEXT}
     cleaned = request.model_copy(update=redacted_json(texts, ctx.redactor, counts))
     return cleaned, redaction_warnings(sum(counts))
 
@@ -57,7 +57,7 @@ def ids_in(note: Note, key: str) -> list[str]:
 
 
 def as_json(value: Any) -> Any:
-    """YAML has values that JSON has not, such as dates. They become text."""
+    """Convert a YAML value to JSON. Values that JSON lacks, such as dates, become text."""
     if isinstance(value, dict):
         return {clean(str(key)): as_json(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -68,34 +68,34 @@ def as_json(value: Any) -> Any:
 
 
 def having(key: str, *values: str) -> Sql:
-    """Records whose front matter has any of these values under the key."""
+    """Return a condition for records whose front matter has any of these values under `key`."""
     select = f"SELECT record_id FROM facets WHERE name = ? AND value IN ({placeholders(values)})"
     return Sql(f"id IN ({select})", [key, *(facet(key, value)[1] for value in values)])
 
 
-def among(kind: Kind, conditions: Iterable[Sql]) -> Sql:
-    # Not by the index on `kind`, which would go through all of a kind to find a few.
+def where_live(kind: Kind, conditions: Iterable[Sql]) -> Sql:
+    # `|| ''` avoids the index on `kind`, which would scan a whole kind to find a few.
     return all_of([Sql("kind || '' = ? AND deleted = 0", [kind]), *conditions])
 
 
 def find(tx: Transaction, kind: Kind, *conditions: Sql) -> list[StoredRecord]:
-    where = among(kind, conditions)
+    where = where_live(kind, conditions)
     return RecordReader(tx).where(f"{where.text} ORDER BY id", *where.values)
 
 
-def named(tx: Transaction, kind: Kind, slugs: Iterable[str]) -> list[StoredRecord]:
-    """Those that exist, in the order given."""
+def by_slugs(tx: Transaction, kind: Kind, slugs: Iterable[str]) -> list[StoredRecord]:
+    """Return the live records among these slugs, in the order given."""
     records = (RecordReader(tx).find(kind, slug) for slug in slugs)
     return [record for record in records if record and not record.deleted]
 
 
-def listed(
+def list_page(
     tx: Transaction,
     kind: Kind,
     conditions: Iterable[Sql],
     request: PageRequest,
     build: Callable[[StoredRecord], Item],
 ) -> Page[Item]:
-    where = among(kind, conditions)
+    where = where_live(kind, conditions)
     select = f"{SELECT} WHERE {where.text}"
     return page(tx, request, lambda row: build(StoredRecord(*row)), select, *where.values)

@@ -1,7 +1,7 @@
-"""Who holds a ticket's claim, and who may therefore change it.
+"""Track who holds a ticket's claim, and so who may change the ticket.
 
-Write transactions on a workspace run one at a time, in whatever process, so to see that there is no
-claim and to take it is one step. A claim needs no one to end it: it holds only until its time.
+A workspace's write transactions run one at a time across all processes, so checking for a claim and
+taking it is atomic. A claim expires by its timestamp, with no timer.
 """
 
 from typing import NamedTuple
@@ -43,11 +43,10 @@ def take(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> Tic
     tx, who = ctx.tx, (ticket.id, ctx.grant.runtime_id, ctx.grant.worker_id)
     if other := current(tx, ticket):
         raise _claimed(tx, other)
-    expire(tx, ticket)  # so that a clock that is set back revives none
+    expire(tx, ticket)  # so that setting the clock back revives no old claim
     tx.execute(f"DELETE FROM ticket_claims WHERE {_OF_THE_WORKER}", *who)
-    held = TicketClaimRow(
-        new_id("claim"), *who, ctx.grant.session_id, ttl_seconds, tx.now + ttl_seconds
-    )
+    expires_at = tx.now + ttl_seconds
+    held = TicketClaimRow(new_id("claim"), *who, ctx.grant.session_id, ttl_seconds, expires_at)
     tx.insert(f"ticket_claims ({_COLUMNS})", [held])
     return held
 
@@ -55,13 +54,13 @@ def take(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> Tic
 def check(
     ctx: OperationContext, ticket: StoredRecord, claim_id: str | None
 ) -> TicketClaimRow | None:
-    """Refuse one whose claim is over, and anyone but the holder. Returns the caller's claim."""
+    """Return the caller's claim, if any. Raise if it has expired or another caller holds one."""
     tx, grant, held = ctx.tx, ctx.grant, current(ctx.tx, ticket)
     if claim_id:
         if held and held.claim_id == claim_id:
             return held
         raise _stale()
-    # Callers without a Worker's name cannot be told apart, so they have to give the claim's id.
+    # Callers without a Worker id cannot be told apart, so they must give the claim's id.
     if grant.worker_id:
         caller = (grant.runtime_id, grant.worker_id, grant.session_id)
         if held and (held.runtime_id, held.worker_id, held.session_id) == caller:

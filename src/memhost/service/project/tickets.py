@@ -1,4 +1,4 @@
-"""Changing tickets. Each change is one revision, one event in the thread and one audit entry."""
+"""Change and claim tickets. Each change adds one revision, one ticket event and one audit entry."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -36,10 +36,14 @@ from memhost.types.project import (
 )
 
 _CROCKFORD = "0123456789abcdefghjkmnpqrstvwxyz"
-_OWN_KEYS = ("title", "state", "replaced_by", RELATIONS_KEY, TARGETS_KEY)
+_RESERVED_KEYS = ("title", "state", "replaced_by", RELATIONS_KEY, TARGETS_KEY)
 _FROM_AN_UNKNOWN_STATE = ("planning", "closed")
 _SHARE_FOR_TEXT = 0.9
-"""Of a record's size. The rest is kept so that a full ticket can still be claimed and closed."""
+"""Text may fill this share of a record, so that a full ticket can still be claimed and closed."""
+_DEFAULT_RANK = 2
+_RANKS = {"critical": 0, "urgent": 0, "high": 1, "low": 3}
+_RANKS |= {f"{prefix}{rank}": rank for prefix in ("p", "") for rank in range(10)}
+_ROOM_FOR_AN_EVENT = 1000
 
 
 def create(ctx: OperationContext, request: CreateTicket) -> Ticket:
@@ -47,9 +51,9 @@ def create(ctx: OperationContext, request: CreateTicket) -> Ticket:
     blank = revisions.get_or_blank(ctx, "ticket", request.id or _new_id(ctx.tx))
     if not blank.deleted:
         raise MemhostError(Code.REVISION_CONFLICT, "there is a ticket with that id already")
-    ticket_claims.forget(ctx.tx, blank)  # those on a deleted ticket of this id
+    ticket_claims.forget(ctx.tx, blank)  # claims on a deleted ticket of this id
     note = _edited(TicketNote({"title": request.title, "state": request.state}), request)
-    return _add_text(ctx, blank, note, event(ctx, "create"), "ticket.create", warnings)
+    return _save_if_room(ctx, blank, note, _event(ctx, "create"), "ticket.create", warnings)
 
 
 def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
@@ -58,16 +62,15 @@ def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
     ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     note = _edited(parse_ticket(ticket.content), request)
-    return _add_text(ctx, ticket, note, event(ctx, "edit"), "ticket.edit", warnings)
+    return _save_if_room(ctx, ticket, note, _event(ctx, "edit"), "ticket.edit", warnings)
 
 
 def comment(ctx: OperationContext, request: Comment) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
-    ticket, said = (
-        ctx.records.get("ticket", request.id),
-        event(ctx, request.kind, request.text),
+    ticket, said = ctx.records.get("ticket", request.id), _event(ctx, request.kind, request.text)
+    return _save_if_room(
+        ctx, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings
     )
-    return _add_text(ctx, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
 
 
 def move(ctx: OperationContext, request: Move) -> Ticket:
@@ -77,14 +80,16 @@ def move(ctx: OperationContext, request: Move) -> Ticket:
     revisions.check_revision(ticket, request.expected_revision)
     state = queries.state_of(ticket)
     if request.state not in (allowed := MOVES.get(state, _FROM_AN_UNKNOWN_STATE)):
-        ways = f"can move only to {' or '.join(allowed)}" if allowed else "moves no more"
-        raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, and {ways}")
+        choices = f"can move only to {' or '.join(allowed)}" if allowed else "moves no more"
+        raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, and {choices}")
     if request.state == "closed":
         ticket_claims.forget(ctx.tx, ticket)
     elif held:
         ticket_claims.end(ctx.tx, held)
-    moved = event(ctx, "state_changed", request.text)
-    return shift(ctx, ticket, request.state, moved, "ticket.move", warnings, request.resolution)
+    moved = _event(ctx, "state_changed", request.text)
+    return _set_state(
+        ctx, ticket, request.state, moved, "ticket.move", warnings, request.resolution
+    )
 
 
 def relate(ctx: OperationContext, request: Relate) -> Ticket:
@@ -97,21 +102,21 @@ def relate(ctx: OperationContext, request: Relate) -> Ticket:
         for old in note.relations
         if (old["kind"], slug_of(str(old["target"]))) != (request.kind, request.target)
     ]
-    related = event(ctx, "unrelate" if request.remove else "relate", **link)
+    related = _event(ctx, "unrelate" if request.remove else "relate", **link)
     if not request.remove:
         _check_relation(tx, request)
         relations.append(link | storage.given(request, "note") | _signature(ctx))
     elif len(relations) == len(note.relations):
         raise MemhostError(Code.NOT_FOUND, "the ticket has no such relation")
     note = replace(note, relations=tuple(relations))
-    return _add_text(ctx, ticket, note, related, "ticket.relate", warnings)
+    return _save_if_room(ctx, ticket, note, related, "ticket.relate", warnings)
 
 
-def event(ctx: OperationContext, kind: str, text: str = "", /, **attributes: str) -> Event:
+def _event(ctx: OperationContext, kind: str, text: str = "", /, **attributes: str) -> Event:
     return Event(kind, _signature(ctx) | attributes, text)
 
 
-def shift(
+def _set_state(
     ctx: OperationContext,
     ticket: StoredRecord,
     state: str,
@@ -120,7 +125,7 @@ def shift(
     warnings: list[str],
     resolution: str | None = None,
 ) -> Ticket:
-    """Put the ticket in a state, which the caller has found to be allowed."""
+    """Move the ticket to a state. The caller has checked that the move is allowed."""
     note = parse_ticket(ticket.content)
     note = replace(
         note,
@@ -138,7 +143,7 @@ def _signature(ctx: OperationContext) -> dict[str, str]:
     return {"author": author, "at": f"{at:%Y-%m-%dT%H:%M:%SZ}", "runtime": grant.runtime_id}
 
 
-def _add_text(
+def _save_if_room(
     ctx: OperationContext,
     before: StoredRecord,
     note: TicketNote,
@@ -146,10 +151,10 @@ def _add_text(
     action: str,
     warnings: list[str],
 ) -> Ticket:
-    most = int(ctx.config.limits.record_characters * _SHARE_FOR_TEXT)
+    limit = int(ctx.config.limits.record_characters * _SHARE_FOR_TEXT)
     size = len(note.render()) + len(new.text)
-    if size > most and size >= len(before.content):
-        message = f"a ticket has room for {most} characters; go on in a document or a new ticket"
+    if size > limit and size >= len(before.content):
+        message = f"a ticket has room for {limit} characters; go on in a document or a new ticket"
         raise MemhostError(Code.LINT_FAILED, message)
     return _save(ctx, before, note, new, action, warnings)
 
@@ -164,14 +169,16 @@ def _save(
 ) -> Ticket:
     note = replace(note, events=(*note.events, new))
     record, more = storage.save(ctx.for_saving("ticket"), before, note.render(), action)
-    return queries.whole(ctx.tx, record, warnings + more)
+    return queries.full_ticket(ctx.tx, record, warnings + more)
 
 
 def _edited(note: TicketNote, request: CreateTicket | EditTicket) -> TicketNote:
     values: dict[str, Any] = request.metadata or {}
-    # As facets fold them, since those are what lists and the queue go by.
-    if own := [key for key in _OWN_KEYS if facet(key, "") in {facet(k, "") for k in values}]:
-        raise MemhostError(Code.INVALID_REQUEST, f"`metadata` cannot set {', '.join(own)}")
+    # Compare keys as facets, since lists and the queue filter by facets.
+    if reserved := [
+        key for key in _RESERVED_KEYS if facet(key, "") in {facet(k, "") for k in values}
+    ]:
+        raise MemhostError(Code.INVALID_REQUEST, f"`metadata` cannot set {', '.join(reserved)}")
     values = values | storage.given(request, "title", "priority", "assignee", "tags")
     front_matter = Note(note.front_matter, "").with_values(values).front_matter
     return replace(note, front_matter=front_matter, **storage.given(request, "description"))
@@ -180,7 +187,7 @@ def _edited(note: TicketNote, request: CreateTicket | EditTicket) -> TicketNote:
 def _check_relation(tx: Transaction, request: Relate) -> None:
     if request.target == request.id:
         raise MemhostError(Code.INVALID_REQUEST, "a ticket cannot be related to itself")
-    if not storage.named(tx, "ticket", [request.target]):
+    if not storage.by_slugs(tx, "ticket", [request.target]):
         raise MemhostError(Code.NOT_FOUND, "`target` names no ticket")
     orders = {"depends_on": (request.target, request.id), "blocks": (request.id, request.target)}
     if request.kind in orders and _waits_for(tx, *orders[request.kind]):
@@ -193,23 +200,17 @@ def _waits_for(tx: Transaction, waiter: str, other: str) -> bool:
         seen |= latest
         latest = {
             slug
-            for ticket in storage.named(tx, "ticket", latest)
-            for slug in queries.awaited(ticket.slug, queries.relations_of(tx, ticket))
+            for ticket in storage.by_slugs(tx, "ticket", latest)
+            for slug in queries.prerequisites(ticket.slug, queries.relations_of(tx, ticket))
         } - seen
     return bool(latest)
 
 
 def _new_id(tx: Transaction) -> str:
-    """Milliseconds in base 32, as in a `.yoi` tree. The count parts those of one moment."""
+    """Return milliseconds in base 32, as in a `.yoi` tree, plus a count to keep ids distinct."""
     start = int(tx.now * 1000) + tx.value("SELECT coalesce(max(id), 0) FROM records")
     ids = ("".join(_CROCKFORD[n >> bit & 31] for bit in range(60, -1, -5)) for n in count(start))
     return next(slug for slug in ids if not RecordReader(tx).find("ticket", slug))
-
-
-_USUAL_RANK = 2
-_RANKS = {"critical": 0, "urgent": 0, "high": 1, "low": 3}
-_RANKS |= {f"{prefix}{rank}": rank for prefix in ("p", "") for rank in range(10)}
-_ROOM_FOR_AN_EVENT = 1000
 
 
 def claim(ctx: OperationContext, request: ClaimTicket) -> TicketClaim:
@@ -223,21 +224,27 @@ def claim(ctx: OperationContext, request: ClaimTicket) -> TicketClaim:
 def claim_next(ctx: OperationContext, request: ClaimNext) -> NextClaim:
     tx = ctx.tx
     queued, begun = storage.having("state", "queued"), storage.having("state", "inprogress")
-    # One in progress that was never claimed is someone's work by hand.
+    # Skip a ticket in progress that was never claimed: someone is working on it manually.
     abandoned = "SELECT record_id FROM ticket_claims GROUP BY record_id HAVING max(expires_at) <= ?"
     free = Sql(
         f"({queued.text} OR {begun.text} AND id IN ({abandoned}))",
         [*queued.values, *begun.values, tx.now],
     )
-    where = storage.among("ticket", [free, *queries.within(tx, request.tags, request.objective)])
+    where = storage.where_live(
+        "ticket", [free, *queries.filters(tx, request.tags, request.objective)]
+    )
     priority = "SELECT min(value) FROM facets WHERE record_id = records.id AND name = 'priority'"
     select = f"SELECT ({priority}), created_at, id FROM records WHERE {where.text}"
     rows = tx.rows(select, *where.values)
-    longest = ctx.config.limits.record_characters - _ROOM_FOR_AN_EVENT
-    for *_, record_id in sorted((_RANKS.get(row[0], _USUAL_RANK), *row[1:]) for row in rows):
+    max_length = ctx.config.limits.record_characters - _ROOM_FOR_AN_EVENT
+    for *_, record_id in sorted((_RANKS.get(row[0], _DEFAULT_RANK), *row[1:]) for row in rows):
         [ticket] = RecordReader(tx).by_ids([record_id])
         blocked = queries.blockers(tx, ticket, queries.relations_of(tx, ticket))
-        if not blocked and len(ticket.content) <= longest and not ticket_claims.current(tx, ticket):
+        if (
+            not blocked
+            and len(ticket.content) <= max_length
+            and not ticket_claims.current(tx, ticket)
+        ):
             return NextClaim(claim=_claim(ctx, ticket, request.ttl_seconds))
     return NextClaim(claim=None)
 
@@ -253,8 +260,8 @@ def release(ctx: OperationContext, request: ReleaseClaim) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
     ticket = ctx.records.get("ticket", request.id)
     ticket_claims.end(ctx.tx, ticket_claims.require(ctx, ticket, request.claim_id))
-    released = event(ctx, "release", request.text)
-    return shift(ctx, ticket, "queued", released, "ticket.release", warnings)
+    released = _event(ctx, "release", request.text)
+    return _set_state(ctx, ticket, "queued", released, "ticket.release", warnings)
 
 
 def revoke(ctx: OperationContext, request: NamedWrite) -> Ticket:
@@ -262,13 +269,13 @@ def revoke(ctx: OperationContext, request: NamedWrite) -> Ticket:
     if (state := queries.state_of(ticket)) != "inprogress":
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, so no one has it")
     ticket_claims.expire(ctx.tx, ticket)
-    return shift(ctx, ticket, "queued", event(ctx, "revoke"), "ticket.revoke", [])
+    return _set_state(ctx, ticket, "queued", _event(ctx, "revoke"), "ticket.revoke", [])
 
 
 def _claim(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> TicketClaim:
-    held, claimed = ticket_claims.take(ctx, ticket, ttl_seconds), event(ctx, "claim")
+    held, claimed = ticket_claims.take(ctx, ticket, ttl_seconds), _event(ctx, "claim")
     return TicketClaim(
         claim_id=held.claim_id,
         expires_at=held.holder.expires_at,
-        ticket=shift(ctx, ticket, "inprogress", claimed, "ticket.claim", []),
+        ticket=_set_state(ctx, ticket, "inprogress", claimed, "ticket.claim", []),
     )

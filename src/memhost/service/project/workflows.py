@@ -1,4 +1,4 @@
-"""Workflows: the team's procedures, each with a line that says when to follow it."""
+"""Read and write workflows: the team's procedures, each with a line on when to follow it."""
 
 from memhost.notes.front_matter import Note
 from memhost.service.context import OperationContext
@@ -13,11 +13,11 @@ _DEFAULTS = {"description": "", "model_invokation": False, "user_invocable": Tru
 
 
 def list_workflows(ctx: OperationContext, request: PageRequest) -> Page[WorkflowHead]:
-    return storage.listed(ctx.tx, "workflow", [], request, _head)
+    return storage.list_page(ctx.tx, "workflow", [], request, _head)
 
 
 def show(ctx: OperationContext, request: Named) -> Workflow:
-    return _whole(ctx.records.get("workflow", request.id), [])
+    return _reply(ctx.records.get("workflow", request.id), [])
 
 
 def write(ctx: OperationContext, request: WriteWorkflow) -> Workflow:
@@ -29,7 +29,7 @@ def write(ctx: OperationContext, request: WriteWorkflow) -> Workflow:
     values = _DEFAULTS | before.note.front_matter | storage.given(request, *_DEFAULTS)
     body = before.note.body if request.text is None else request.text
     record, more = storage.save(ctx, before, Note(values, body).render(), "workflow.write")
-    return _whole(record, warnings + more)
+    return _reply(record, warnings + more)
 
 
 def _head(workflow: StoredRecord) -> WorkflowHead:
@@ -45,5 +45,5 @@ def _head(workflow: StoredRecord) -> WorkflowHead:
     )
 
 
-def _whole(workflow: StoredRecord, warnings: list[str]) -> Workflow:
+def _reply(workflow: StoredRecord, warnings: list[str]) -> Workflow:
     return Workflow(**dict(_head(workflow)), text=workflow.note.body, warnings=warnings)
