@@ -73,7 +73,7 @@ def _purge_and_verify(
 ) -> list[str]:
     pattern = wording.in_a_file if wording else by_worker.signature(names)
     with store.snapshot(workspace_id) as tx:
-        traces = verify.of_text(tx, wording) if wording else verify.of_reporter(tx, pattern.search)
+        traces = verify.of_text(tx, wording) if wording else verify.of_worker(tx, pattern.search)
     remaining = [
         f"rows of `{table}`: {count:,}. They may have been written since; erase again"
         for table, count in (+traces.rows).items()

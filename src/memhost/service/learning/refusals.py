@@ -2,7 +2,7 @@
 
 from memhost.service import audit
 from memhost.service.context import OperationContext
-from memhost.service.provenance import contributions, revert
+from memhost.service.provenance import revert
 from memhost.service.staging import entries as staging
 from memhost.service.staging import leases
 from memhost.text.reactions import is_correction, is_refusal
@@ -53,7 +53,7 @@ def withdraw(ctx: OperationContext, refused: Refused) -> None:
                 source_ids.append(source_id)
     counts, run_id = {"entries": staging.remove(tx, entry_ids)}, None
     if source_ids:
-        made, run_id = contributions.of_sources(tx, source_ids), leases.new_run_id(tx)
-        counts |= revert.counted(revert.revert(ctx, made, _ACTION, run_id))
+        made, run_id = revert.contribution_of_sources(tx, source_ids), leases.new_run_id(tx)
+        counts |= revert.count_outcomes(revert.revert(ctx, made, _ACTION, run_id))
     if entry_ids or source_ids:
         audit.record(ctx, _ACTION, run_id=run_id, counts=counts)

@@ -1,1 +1,1 @@
-"""Shows where a record came from, and takes it back: why, undo and erase."""
+"""Shows where a record came from, and reverts or removes it: why, undo and erase."""

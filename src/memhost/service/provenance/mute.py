@@ -1,4 +1,4 @@
-"""An undone Worker's turns: out of every context and of the backlog, until the undo is undone."""
+"""Hide an undone Worker's turns from contexts and the backlog, until the undo is undone."""
 
 from memhost.service.ingest import observations
 from memhost.service.staging import backlog
@@ -9,7 +9,7 @@ _THEIRS = "content ->> 'runtime_id' = ? AND content ->> 'worker_id' = ?"
 
 
 def not_muted(seq: str) -> str:
-    """An SQL condition on the column that holds a turn's seq."""
+    """Return an SQL condition that the turn whose seq is in column `seq` is not muted."""
     return f"""NOT EXISTS (SELECT 1 FROM muted CROSS JOIN observations AS its
                WHERE its.seq = {seq} AND its.seq <= last_seq
                AND content ->> 'runtime_id' = muted.runtime_id
@@ -17,7 +17,7 @@ def not_muted(seq: str) -> str:
 
 
 def mute(tx: Transaction, runtime_id: str, worker_id: str, run_id: str) -> bool:
-    """Returns whether it had turns that were not muted yet."""
+    """Mute the Worker's turns so far. Return whether any was not muted already."""
     last_seq = tx.value(
         f"""SELECT max(seq) FROM (SELECT seq, content FROM observations
                                   UNION ALL SELECT seq, source FROM remarks) AS said
@@ -33,7 +33,7 @@ def mute(tx: Transaction, runtime_id: str, worker_id: str, run_id: str) -> bool:
 
 
 def drop_backlog(tx: Transaction, runtime_id: str, worker_id: str) -> int:
-    """Turns whose entries are dropped count as not extracted, which is how `unmute` finds them."""
+    """Drop the Worker's backlog. Its staged turns become unextracted, so `unmute` finds them."""
     entries = (staging.parse(*row) for row in tx.stream("SELECT id, entry FROM staging"))
     staged = {
         int(source.observation_id.split("_")[1])
@@ -43,11 +43,11 @@ def drop_backlog(tx: Transaction, runtime_id: str, worker_id: str) -> int:
     }
     for some in batches(staged):
         tx.execute(f"DELETE FROM extracted WHERE seq IN ({placeholders(some)})", *some)
-    return backlog.drop_reporter(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
+    return backlog.drop_worker(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
 
 
 def unmute(tx: Transaction, run_id: str) -> int | None:
-    """Returns how many turns are pending again; None if the run muted no one."""
+    """Lift a run's mute. Return how many turns are pending again, or None if it had no mute."""
     delete = "DELETE FROM muted WHERE run_id = ? RETURNING runtime_id, worker_id, last_seq"
     if not (row := tx.row(delete, run_id)):
         return None

@@ -1,8 +1,11 @@
-"""Taking a contribution back, as new revisions, without touching what others did."""
+"""Find what a run, a Worker or some turns contributed, and revert it with new revisions.
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+What others contributed to the same records is kept.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from memhost.notes.front_matter import parse_note
@@ -10,12 +13,82 @@ from memhost.notes.lint import replacement_of
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.project import ticket_claims
-from memhost.service.provenance.contributions import Contribution
 from memhost.service.records import revisions, sources, summary
 from memhost.service.records.reader import RecordReader, StoredRecord
-from memhost.store.transaction import Transaction
+from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.provenance import Outcome
 from memhost.types.records import PROJECT_KINDS, Origin
+
+_SOURCES = "SELECT id, record_id, run_id FROM sources"
+
+
+@dataclass
+class Contribution:
+    """The source ids and revision numbers to revert, each by record id."""
+
+    sources: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
+    revisions: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
+
+    @property
+    def record_ids(self) -> list[int]:
+        return sorted({*self.sources, *self.revisions})
+
+    def add_revisions(self, tx: Transaction, where: str, *values: object) -> None:
+        select = f"SELECT record_id, revision FROM revisions WHERE {where}"
+        for record_id, revision in tx.rows(select, *values):
+            self.revisions[record_id].add(revision)
+
+
+def contribution_of_run(tx: Transaction, run_id: str) -> Contribution:
+    made = Contribution()
+    for source_id, record_id, _ in tx.rows(f"{_SOURCES} WHERE run_id = ?", run_id):
+        made.sources[record_id].add(source_id)
+    made.add_revisions(tx, "run_id = ?", run_id)
+    return made
+
+
+def contribution_of_observations(tx: Transaction, observation_ids: Sequence[str]) -> Contribution:
+    if not observation_ids:
+        return Contribution()
+    among = f"observation_id IN ({placeholders(observation_ids)}) AND withdrawn_by IS NULL"
+    return _of_sources(tx, tx.rows(f"{_SOURCES} WHERE {among}", *observation_ids))
+
+
+def contribution_of_sources(tx: Transaction, source_ids: Sequence[int]) -> Contribution:
+    select = f"{_SOURCES} WHERE id IN ({placeholders(source_ids)})"
+    return _of_sources(tx, tx.rows(select, *source_ids))
+
+
+def contribution_of_worker(tx: Transaction, names: dict[str, str]) -> Contribution:
+    """Select by `worker_id`, `session_id` and `runtime_id`. A direct write has no session."""
+    reported = " AND ".join(f"source ->> '{name}' = ?" for name in names)
+    submitted = " AND ".join(f"(source ->> 'submitted_by') ->> '{name}' = ?" for name in names)
+    theirs = f"{_SOURCES} WHERE ({reported}) OR ({submitted})"
+    made = _of_sources(tx, tx.rows(theirs, *names.values(), *names.values()))
+    if "session_id" not in names:
+        wrote = " AND ".join(f"{name} = ?" for name in names)
+        # A Worker that only requested a run is not the author of its revisions.
+        made.add_revisions(tx, f"{wrote} AND run_id IS NULL", *names.values())
+    return made
+
+
+def _of_sources(tx: Transaction, sources: Sequence[Row]) -> Contribution:
+    """Add each revision whose evidence (its own, or else its run's) is all among the sources."""
+    made, ids = Contribution(), {source_id for source_id, _, _ in sources}
+    for source_id, record_id, _ in sources:
+        made.sources[record_id].add(source_id)
+    summary_id = tx.value("SELECT id FROM records WHERE kind = 'summary'")
+    for run_id in {run_id for _, _, run_id in sources}:
+        evidence = defaultdict[int, set[int]](set)
+        for source_id, record_id, _ in tx.rows(f"{_SOURCES} WHERE run_id = ?", run_id):
+            evidence[record_id].add(source_id)
+        of_the_run = set[int]().union(*evidence.values())
+        select = "SELECT record_id, revision FROM revisions WHERE run_id = ?"
+        for record_id, revision in tx.rows(select, run_id):
+            # A run's summary may draw on any of the run's sources.
+            if record_id == summary_id or (evidence.get(record_id) or of_the_run) <= ids:
+                made.revisions[record_id].add(revision)
+    return made
 
 
 class _State(NamedTuple):
@@ -24,7 +97,7 @@ class _State(NamedTuple):
     life: int = 0
     origin: Origin = "pipeline"
 
-    def looks_like(self, other: "_State") -> bool:
+    def matches(self, other: "_State") -> bool:
         return self.deleted == other.deleted and bool(self.deleted or self.content == other.content)
 
     @property
@@ -39,67 +112,63 @@ class _RevertPlan:
     target: _State | None = None
 
 
-def counted(outcomes: Mapping[int, Outcome]) -> dict[str, int]:
+def count_outcomes(outcomes: Mapping[int, Outcome]) -> dict[str, int]:
     return {str(outcome): count for outcome, count in Counter(outcomes.values()).items()}
 
 
 def revert(
     ctx: OperationContext, made: Contribution, action: str, run_id: str
 ) -> dict[int, Outcome]:
-    """The outcomes, by record id."""
+    """Withdraw the contribution's sources, revert its revisions, and return outcomes by id."""
     tx, reader = ctx.tx, ctx.records
-    verdicts, claimed_before = {}, {}
+    plans, claimed_before = {}, {}
     for record_id in made.record_ids:
         [record] = reader.by_ids([record_id])
         claimed_before[record_id] = record.claimed_at
         lost = sources.withdraw(tx, made.sources.get(record_id, set()), run_id)
-        verdicts[record_id] = _judge(tx, sources.recount(tx, record), made, bool(lost))
-    for verdict in verdicts.values():
-        if verdict.target and (heir := _heir_that_stands(tx, verdict, verdicts, made)):
-            content = _succeeded(verdict.record, heir)
-            if content == verdict.record.content:
-                verdict.outcome = verdict.target = None
+        plans[record_id] = _plan(tx, sources.recount(tx, record), made, bool(lost))
+    for plan in plans.values():
+        if plan.target and (successor := _supported_successor(tx, plan, plans, made)):
+            content = _with_successor(plan.record, successor)
+            if content == plan.record.content:
+                plan.outcome = plan.target = None
             else:
-                verdict.outcome = "replaced"
-                verdict.target = verdict.target._replace(content=content)
-    outcomes = {record_id: v.outcome for record_id, v in verdicts.items() if v.outcome}
-    changed = [
-        _go_back(ctx, v.record, v.target, action, run_id) for v in verdicts.values() if v.target
-    ]
+                plan.outcome = "replaced"
+                plan.target = plan.target._replace(content=content)
+    outcomes = {record_id: v.outcome for record_id, v in plans.items() if v.outcome}
+    changed = [_apply(ctx, v.record, v.target, action, run_id) for v in plans.values() if v.target]
     for record_id in changed:
-        outcomes |= _mend_replacements(ctx, record_id, action, run_id)
+        outcomes |= _fix_replacements(ctx, record_id, action, run_id)
     for record_id, claimed_at in claimed_before.items():
-        outcomes |= _yield_to_a_later_claim(ctx, record_id, claimed_at, action, run_id)
+        outcomes |= _reopen_later_record(ctx, record_id, claimed_at, action, run_id)
     return outcomes
 
 
-def _judge(
+def _plan(
     tx: Transaction, record: StoredRecord, made: Contribution, lost_sources: bool
 ) -> _RevertPlan:
     select = "SELECT deleted, content, life, origin FROM revisions WHERE record_id = ?"
     states = [_State(deleted=True, content="")]
     states += (_State(*row) for row in tx.rows(f"{select} ORDER BY revision", record.id))
     now, theirs = states[-1], sorted(made.revisions.get(record.id, ()))
-    if record.kind == "summary":  # it is never archived, only made blank
-        states = [
-            _State(False, summary.BLANK, record.life) if n == 0 else s for n, s in enumerate(states)
-        ]
+    if record.kind == "summary":  # a summary is blanked, never archived
+        states[0] = _State(False, summary.BLANK, record.life)
     elif lost_sources and not record.support and not record.deleted:
         written = (s for n, s in enumerate(states) if n not in theirs and s.life == record.life)
         if not any(state.origin == "direct" for state in written):
             return _RevertPlan(record, "archived", states[0])
 
-    # Step back over each of their revisions that the record still looks like.
+    # Step back over each of their revisions that the record still matches.
     at, overtaken = len(states) - 1, False
     for revision in reversed(theirs):
-        if states[revision].looks_like(states[at]):
+        if states[revision].matches(states[at]):
             at = revision - 1
         else:
             overtaken = True
     target = states[at]
-    if overtaken and target.looks_like(states[theirs[0] - 1]):
-        overtaken = False  # it was undone before
-    if target.looks_like(now):
+    if overtaken and target.matches(states[theirs[0] - 1]):
+        overtaken = False  # already undone
+    if target.matches(now):
         kept: Outcome | None = "kept" if lost_sources and not record.deleted else None
         return _RevertPlan(record, "conflict" if overtaken and not record.deleted else kept)
     if not now.deleted and target.body != now.body and sources.any_since(tx, record, at):
@@ -110,28 +179,30 @@ def _judge(
     return _RevertPlan(record, "conflict" if overtaken else outcome, target)
 
 
-def _heir_that_stands(
-    tx: Transaction, verdict: _RevertPlan, verdicts: Mapping[int, _RevertPlan], made: Contribution
+def _supported_successor(
+    tx: Transaction, plan: _RevertPlan, plans: Mapping[int, _RevertPlan], made: Contribution
 ) -> StoredRecord | None:
-    """A record is not reopened if others stand behind what replaced it, or what replaced that."""
-    reader, record, target = RecordReader(tx), verdict.record, verdict.target
-    heir = reader.replacement(record)
-    if not heir or not target or record.origin == "direct" or target.body != record.note.body:
+    """Return a later record in the chain that others support, so this one stays replaced."""
+    reader, record, target = RecordReader(tx), plan.record, plan.target
+    successor = reader.replacement(record)
+    if not successor or not target or record.origin == "direct" or target.body != record.note.body:
         return None
-    theirs = made.sources.get(heir.id) or made.sources.get(record.id)
+    theirs = made.sources.get(successor.id) or made.sources.get(record.id)
     if not theirs or record.deleted or replacement_of(parse_note(target.content)):
         return None
     seen = {record.id}
-    while heir and heir.id not in seen:
-        seen.add(heir.id)
-        fate = verdicts[heir.id].target if heir.id in verdicts else None
-        if not (fate or heir).deleted and sources.any_from_the_run_on(tx, heir, theirs):
-            return heir
-        heir = reader.replacement(heir)
+    while successor and successor.id not in seen:
+        seen.add(successor.id)
+        planned = plans[successor.id].target if successor.id in plans else None
+        if not (planned or successor).deleted and sources.any_from_the_run_on(
+            tx, successor, theirs
+        ):
+            return successor
+        successor = reader.replacement(successor)
     return None
 
 
-def _go_back(
+def _apply(
     ctx: OperationContext, record: StoredRecord, target: _State, action: str, run_id: str
 ) -> int:
     ctx = ctx.for_saving(record.kind)
@@ -144,19 +215,15 @@ def _go_back(
     else:
         before = sources.recount(ctx.tx, replace(record, life=target.life))
         revisions.save(ctx, before, target.content, action, run_id, target.origin, lenient=True)
-    audit.record(
-        ctx,
-        "record.archived" if target.deleted else "record.reverted",
-        subject=record.name,
-        run_id=run_id,
-    )
+    logged = "record.archived" if target.deleted else "record.reverted"
+    audit.record(ctx, logged, subject=record.name, run_id=run_id)
     return record.id
 
 
-def _mend_replacements(
+def _fix_replacements(
     ctx: OperationContext, record_id: int, action: str, run_id: str
 ) -> dict[int, Outcome]:
-    """What an archived record had replaced holds again, and no chain may have become a circle."""
+    """Reopen or relink what an archived record had replaced, and break any cycle."""
     reader, outcomes = ctx.records, dict[int, Outcome]()
     [record] = reader.by_ids([record_id])
     successor = reader.replacement(record)
@@ -169,18 +236,16 @@ def _mend_replacements(
         if orphan.kind in PROJECT_KINDS or (orphan.origin == "direct" and record.deleted):
             outcomes[orphan.id] = "conflict"
             continue
-        heir = (
-            successor if successor and successor.id != orphan.id and not successor.deleted else None
-        )
-        _set_successor(ctx, orphan, heir, action, run_id)
-        outcomes[orphan.id] = "replaced" if heir else "reopened"
+        is_valid = successor and successor.id != orphan.id and not successor.deleted
+        _set_successor(ctx, orphan, successor if is_valid else None, action, run_id)
+        outcomes[orphan.id] = "replaced" if is_valid else "reopened"
     return outcomes
 
 
-def _yield_to_a_later_claim(
+def _reopen_later_record(
     ctx: OperationContext, record_id: int, claimed_before: float, action: str, run_id: str
 ) -> dict[int, Outcome]:
-    """A record may have been the last word only through a repeat that is now withdrawn."""
+    """Swap a record with one it replaced, if only a withdrawn repeat made it the later."""
     reader = ctx.records
     [record] = reader.by_ids([record_id])
     if record.deleted or record.origin == "direct" or record.status != "open":
@@ -199,13 +264,21 @@ def _yield_to_a_later_claim(
 
 
 def _set_successor(
-    ctx: OperationContext, record: StoredRecord, heir: StoredRecord | None, action: str, run_id: str
+    ctx: OperationContext,
+    record: StoredRecord,
+    successor: StoredRecord | None,
+    action: str,
+    run_id: str,
 ) -> None:
-    state = _State(False, _succeeded(record, heir), record.life, record.origin)
-    _go_back(ctx, record, state, action, run_id)
+    state = _State(False, _with_successor(record, successor), record.life, record.origin)
+    _apply(ctx, record, state, action, run_id)
 
 
-def _succeeded(record: StoredRecord, heir: StoredRecord | None) -> str:
-    """Its content as replaced by the heir, or as open."""
-    name = heir and (heir.slug if heir.kind == record.kind else f"{heir.kind}:{heir.slug}")
-    return record.note.with_values({"status": heir and "replaced", "replaced_by": name}).render()
+def _with_successor(record: StoredRecord, successor: StoredRecord | None) -> str:
+    """Return the record's content marked as replaced by `successor`, or as open."""
+    name = successor and (
+        successor.slug if successor.kind == record.kind else f"{successor.kind}:{successor.slug}"
+    )
+    return record.note.with_values(
+        {"status": successor and "replaced", "replaced_by": name}
+    ).render()

@@ -1,10 +1,10 @@
-"""`memory.undo`: one run, or all that one Worker contributed."""
+"""Undo one run, or everything that one Worker contributed."""
 
 from collections import Counter
 
 from memhost.service import audit
 from memhost.service.context import OperationContext
-from memhost.service.provenance import contributions, mute, revert
+from memhost.service.provenance import mute, revert
 from memhost.service.records import sources
 from memhost.service.records.reader import RecordReader
 from memhost.service.staging import leases
@@ -13,7 +13,7 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.provenance import Outcome, Undone, UndoReport, UndoRequest
 
 _UNDO, _REINSTATE = "undo", "reinstate"
-# Neither keeps what it would take to go back.
+# Neither action keeps the data needed to reverse it.
 _FINAL = {
     "erase": "that run was an erase, which cannot be undone",
     _REINSTATE: "that run took back an undo; to undo once more, repeat the first undo",
@@ -30,7 +30,7 @@ def _undo(ctx: OperationContext, request: UndoRequest) -> UndoReport:
     run_id, action = leases.new_run_id(tx), _UNDO
     if request.run_id:
         actions = _actions_of(tx, request.run_id)
-        made = contributions.of_run(tx, request.run_id)
+        made = revert.contribution_of_run(tx, request.run_id)
         counts["sources_restored"] = sources.reinstate(tx, request.run_id)
         requeued = mute.unmute(tx, request.run_id)
         counts["requeued"], muted = requeued or 0, requeued is not None
@@ -42,15 +42,15 @@ def _undo(ctx: OperationContext, request: UndoRequest) -> UndoReport:
     else:
         worker_id = request.worker_id or ""
         runtime_id = _runtime_of(tx, worker_id, request.runtime_id)
-        made = contributions.of_reporter(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
+        made = revert.contribution_of_worker(tx, {"runtime_id": runtime_id, "worker_id": worker_id})
         counts["dropped"] = mute.drop_backlog(tx, runtime_id, worker_id)
         muted = mute.mute(tx, runtime_id, worker_id, run_id)
     outcomes = revert.revert(ctx, made, action, run_id)
     counts["sources"] = tx.value("SELECT count(*) FROM sources WHERE withdrawn_by = ?", run_id)
     revised = tx.value("SELECT 1 FROM revisions WHERE run_id = ? LIMIT 1", run_id)
     if changed := bool(revised or muted or +counts):
-        subject, tallies = request.run_id or request.worker_id, revert.counted(outcomes)
-        audit.record(ctx, action, subject=subject, run_id=run_id, counts=tallies | +counts)
+        subject, totals = request.run_id or request.worker_id, revert.count_outcomes(outcomes)
+        audit.record(ctx, action, subject=subject, run_id=run_id, counts=totals | +counts)
     return UndoReport(
         run_id=run_id if changed and not request.dry_run else None,
         dry_run=request.dry_run,
@@ -72,7 +72,7 @@ def _items(tx: Transaction, outcomes: dict[int, Outcome]) -> list[Undone]:
 
 
 def _actions_of(tx: Transaction, run_id: str) -> list[str]:
-    """Refuses a run that cannot be undone."""
+    """Return the run's actions. Raise `invalid_request` if it cannot be undone."""
     actions = tx.column(
         """SELECT action FROM revisions WHERE run_id = ?
            UNION SELECT action FROM audit WHERE run_id = ?""",
@@ -85,7 +85,7 @@ def _actions_of(tx: Transaction, run_id: str) -> list[str]:
 
 
 def _runtime_of(tx: Transaction, worker_id: str, wanted: str | None) -> str:
-    # Retention removes turns and audit entries, each at its own time.
+    # Look in every table, since retention prunes turns and audit entries separately.
     found = tx.column(
         """SELECT source ->> 'runtime_id' FROM sources WHERE source ->> 'worker_id' = ?
            UNION SELECT content ->> 'runtime_id' FROM observations WHERE content ->> 'worker_id' = ?

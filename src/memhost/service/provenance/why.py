@@ -1,4 +1,4 @@
-"""`memory.why`: the quotes, Workers, turns and runs behind a record, and what it replaced."""
+"""Explain a record: its quotes, Workers, turns and runs, and what it replaced."""
 
 import json
 
@@ -21,8 +21,9 @@ def why(ctx: OperationContext, request: RecordName) -> Why:
         record.life,
         SOURCES_SHOWN,
     )
+    columns = HistoryStep.model_fields
     steps = tx.rows(
-        f"""SELECT {", ".join(HistoryStep.model_fields)} FROM revisions WHERE record_id = ?
+        f"""SELECT {", ".join(columns)} FROM revisions WHERE record_id = ?
             ORDER BY revision DESC LIMIT ?""",
         record.id,
         SOURCES_SHOWN,
@@ -30,20 +31,17 @@ def why(ctx: OperationContext, request: RecordName) -> Why:
     successor = reader.replacement(record)
     return Why(
         record=operations.head(record),
-        text=_relative(record).text,
+        text=_related(record).text,
         sources=[
             CitedSource(**json.loads(source), run_id=run_id, withdrawn_by=withdrawn_by)
             for source, run_id, withdrawn_by in reversed(sources)
         ],
-        revisions=[
-            HistoryStep(**dict(zip(HistoryStep.model_fields, row, strict=True)))
-            for row in steps[::-1]
-        ],
-        replaced=[_relative(old) for old in reader.replaced_by(record, deleted_too=True)],
-        replaced_by=_relative(successor) if successor else None,
+        revisions=[HistoryStep(**dict(zip(columns, row, strict=True))) for row in steps[::-1]],
+        replaced=[_related(old) for old in reader.replaced_by(record, deleted_too=True)],
+        replaced_by=_related(successor) if successor else None,
     )
 
 
-def _relative(record: StoredRecord) -> RelatedRecord:
+def _related(record: StoredRecord) -> RelatedRecord:
     text = one_line(record.note.body or record.title, _TEXT_CHARACTERS)
     return RelatedRecord(kind=record.kind, slug=record.slug, text=text)

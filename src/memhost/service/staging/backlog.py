@@ -50,7 +50,7 @@ def measure(ctx: OperationContext) -> Backlog:
     return Backlog(*row)
 
 
-def drop_reporter(tx: Transaction, names: dict[str, str]) -> int:
+def drop_worker(tx: Transaction, names: dict[str, str]) -> int:
     """All that waits of one Worker or session. Returns how many observations and entries."""
     dropped, reported = 0, " AND ".join(f"content ->> '{name}' = ?" for name in names)
     for table in ("pending", "set_aside", "deferred"):

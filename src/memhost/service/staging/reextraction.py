@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from memhost.service import audit
 from memhost.service.context import OperationContext
-from memhost.service.provenance import contributions, revert
+from memhost.service.provenance import revert
 from memhost.service.staging import leases
 from memhost.store.transaction import Transaction, placeholders
 
@@ -45,9 +45,9 @@ def overruled(tx: Transaction, observation_ids: Sequence[str]) -> set[str]:
 
 
 def withdraw(ctx: OperationContext, observation_ids: Sequence[str]) -> None:
-    made = contributions.of_observations(ctx.tx, observation_ids)
+    made = revert.contribution_of_observations(ctx.tx, observation_ids)
     if made.sources:
         run_id = leases.new_run_id(ctx.tx)
         outcomes = revert.revert(ctx, made, "catch_up", run_id)
-        counts = {"observations": len(observation_ids)} | revert.counted(outcomes)
+        counts = {"observations": len(observation_ids)} | revert.count_outcomes(outcomes)
         audit.record(ctx, "catch_up", run_id=run_id, counts=counts)

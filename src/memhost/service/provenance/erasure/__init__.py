@@ -1,1 +1,1 @@
-"""`memory.erase`: the one operation that removes text from history."""
+"""Implements `memory.erase`, the only operation that removes text from history."""

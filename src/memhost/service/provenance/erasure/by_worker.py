@@ -1,15 +1,21 @@
-"""Erasing a Worker or a session: an undo, and then the removal of all that the undo keeps."""
+"""Erase a Worker or a session: undo its contribution, then remove what an undo would keep."""
 
 import json
 import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from memhost.notes.front_matter import parse_note
+from memhost.notes.tickets import Event, parse_ticket
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, tombstones, turn_index
-from memhost.service.provenance import contributions, revert
-from memhost.service.provenance.contributions import Contribution
-from memhost.service.provenance.erasure import removal, ticket_comments
+from memhost.service.ingest.observations import seq_of
+from memhost.service.provenance import revert
+from memhost.service.provenance.erasure import removal
 from memhost.service.provenance.erasure.removal import Erased, scan
+from memhost.service.provenance.revert import Contribution
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.records.summary import BLANK
 from memhost.service.staging import backlog, leases
@@ -24,10 +30,8 @@ _TURNS_AT_ONCE = 32
 
 
 def signature(names: dict[str, str]) -> re.Pattern[str]:
-    """How they stand, side by side, in the JSON of an observation, an entry or a source."""
-    values = {
-        name: re.escape(json.dumps(value, ensure_ascii=False)) for name, value in names.items()
-    }
+    """Return a pattern for these names in the JSON of an observation, an entry or a source."""
+    values = {name: re.escape(json.dumps(names[name], ensure_ascii=False)) for name in names}
     any_name = r'"(?:[^"\\]|\\.)*+"'
     return re.compile(",".join(f'"{name}":{values.get(name, any_name)}' for name in NAMES))
 
@@ -36,10 +40,11 @@ def erase(ctx: OperationContext, names: dict[str, str]) -> Erased:
     tx, erased, theirs = ctx.tx, Erased(), signature(names).search
     entries = [n for n, entry in scan(tx, "SELECT id, entry FROM staging") if theirs(entry)]
     erased.counts["staging_entries"] = staging.remove(tx, entries)
-    backlog.drop_reporter(tx, names)
-    _from_records(ctx, made := contributions.of_reporter(tx, names), erased)
+    backlog.drop_worker(tx, names)
+    made = revert.contribution_of_worker(tx, names)
+    _from_records(ctx, made, erased)
     if "worker_id" in names:
-        ticket_comments.erase(tx, made.revisions, names, erased)
+        _from_tickets(tx, made.revisions, names, erased)
     removal.rename(tx, erased)
     rows = scan(tx, "SELECT seq, content FROM observations")
     seqs = [seq for seq, content in rows if theirs(content)]
@@ -52,7 +57,7 @@ def erase(ctx: OperationContext, names: dict[str, str]) -> Erased:
     unnamed = "expires_at = 0, worker_id = NULL, session_id = NULL"
     tx.execute(f"UPDATE ticket_claims SET {unnamed} WHERE {where}", *names.values())
     if "session_id" not in names:
-        _forget_the_name(tx, names, erased)
+        _erase_name(tx, names, erased)
     removal.blank_replies(tx, erased, theirs)
     return erased
 
@@ -72,18 +77,18 @@ def _from_records(ctx: OperationContext, made: Contribution, erased: Erased) -> 
             erased.records[record_id] = record.name
 
 
-def _writing(content: str) -> str:
-    """What a revision says. To mark it as replaced is not to write it anew."""
+def _authored_text(content: str) -> str:
+    """Return a revision without its replacement status, which is not new writing."""
     return parse_note(content).with_values({"status": None, "replaced_by": None}).render()
 
 
 def _from_record(tx: Transaction, record: StoredRecord, made: Contribution, erased: Erased) -> bool:
-    """Returns whether any of it was theirs."""
+    """Erase their text from one record's history. Return whether any of it was theirs."""
     revisions, cited = made.revisions.get(record.id, set()), record.id in made.sources
-    theirs, built_on_theirs, known = set[str](), set[str](), {_writing(BLANK)}
+    theirs, built_on_theirs, known = set[str](), set[str](), {_authored_text(BLANK)}
     others_wrote, previous = False, ""
     for revision, content, origin in removal.history(tx, record.id):
-        text = _writing(content)
+        text = _authored_text(content)
         if text not in known and revision in revisions:
             theirs.add(text)
         elif text not in known:
@@ -97,37 +102,29 @@ def _from_record(tx: Transaction, record: StoredRecord, made: Contribution, eras
     if record.deleted and not others_wrote and not others_said:
         removal.blank(tx, record.id, erased)
         return True
-    stays = _writing(record.content) if others_said or not record.deleted else None
+    stays = _authored_text(record.content) if others_said or not record.deleted else None
     if built_on_theirs or stays in theirs or (cited and others_said):
         erased.kept.append(record.name)
-    changed = removal.rewrite_history(
-        tx,
-        record.id,
-        lambda content: (
-            removal.emptied(content) if _writing(content) in theirs - {stays} else content
-        ),
-    )
+
+    def without_theirs(content: str) -> str:
+        return removal.emptied(content) if _authored_text(content) in theirs - {stays} else content
+
+    changed = removal.rewrite_history(tx, record.id, without_theirs)
     erased.counts.update(records_changed=1, revisions=changed)
     return True
 
 
 def _remove_observations(tx: Transaction, seqs: list[int]) -> None:
     among, removed = f"seq IN ({placeholders(seqs)})", observations.load(tx, seqs)
-    tombstones.add(
-        tx,
-        [
-            (p, observations.seq_of(o))
-            for o in removed
-            for p in tombstones.occurrence_fingerprints(o)
-        ],
-    )
+    fingerprints = [(f, seq_of(o)) for o in removed for f in tombstones.occurrence_fingerprints(o)]
+    tombstones.add(tx, fingerprints)
     tombstones.add(tx, tx.rows(f"DELETE FROM observations WHERE {among} RETURNING key, seq", *seqs))
     for table in ("extracted", "unread"):
         tx.execute(f"DELETE FROM {table} WHERE {among}", *seqs)
     turn_index.remove(tx, seqs)
 
 
-def _forget_the_name(tx: Transaction, names: dict[str, str], erased: Erased) -> None:
+def _erase_name(tx: Transaction, names: dict[str, str], erased: Erased) -> None:
     where = " AND ".join(f"{name} = ?" for name in names)
     tx.execute(f"DELETE FROM muted WHERE {where}", *names.values())
     for table in ("audit", "revisions"):
@@ -135,3 +132,35 @@ def _forget_the_name(tx: Transaction, names: dict[str, str], erased: Erased) -> 
         erased.counts["names"] += len(tx.rows(update, ERASED, *names.values()))
     undone = "UPDATE audit SET subject = ? WHERE action = 'undo' AND subject = ?"
     tx.execute(undone, ERASED, names["worker_id"])
+
+
+def _from_tickets(
+    tx: Transaction, record_ids: Iterable[int], names: dict[str, str], erased: Erased
+) -> None:
+    """Erase a Worker's events from every revision of its tickets, since each repeats them."""
+    for record_id in record_ids:
+        [record] = RecordReader(tx).by_ids([record_id])
+        if record.kind == "ticket":
+            changed = removal.rewrite_history(tx, record_id, partial(_ticket_without, names))
+            erased.counts["revisions"] += changed
+            erased.records.setdefault(record_id, record.name)
+
+
+def _ticket_without(names: dict[str, str], content: str) -> str:
+    def theirs(signed: Mapping[str, Any]) -> bool:
+        runtime = names.get("runtime_id", signed.get("runtime"))
+        return (signed.get("author"), signed.get("runtime")) == (names["worker_id"], runtime)
+
+    def emptied(event: Event) -> Event:
+        return Event(event.kind, event.attributes | {"author": ERASED}, event.text and ERASED)
+
+    note = parse_ticket(content)
+    resolvers = [event.attributes for event in note.events if "resolved" in event.attributes]
+    gone = {"author": ERASED, "note": None}
+    after = replace(
+        note,
+        events=tuple(emptied(e) if theirs(e.attributes) else e for e in note.events),
+        relations=tuple(r | gone if theirs(r) else r for r in note.relations),
+        resolution=ERASED if resolvers and theirs(resolvers[-1]) else note.resolution,
+    )
+    return content if after == note else after.render()

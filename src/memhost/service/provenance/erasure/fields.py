@@ -1,4 +1,4 @@
-"""Text in stored JSON and in front matter, told apart from the structure that holds it."""
+"""Find and erase text in stored JSON and front matter, leaving the structure intact."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -11,21 +11,21 @@ from memhost.text.loose_match import ERASED, LooseMatcher
 from memhost.types.project import MOVES
 from memhost.types.records import Status
 
-OWN = frozenset(
+GENERATED = frozenset(
     {"role", "kind", "trigger", "action", "origin", "outcome", "workspace_id"}
     | {"observation_id", "correlation_id", "lease_id", "claim_id", "run_id", "withdrawn_by"}
     | {"observed_at", "claimed_at", "created_at", "updated_at", "expires_at"}
 )
-"""Fields and columns whose values memhost chooses. A match in one is chance, and must stay."""
+"""Fields and columns whose values memhost chooses. A match in one is a coincidence and stays."""
 
-_OWN_KEYS: tuple[str, ...] = ("title", "type", "tags", "status", "replaced_by", "pinned")
-_OWN_KEYS += ("state", "linked_tickets", RELATIONS_KEY, TARGETS_KEY)
+_RESERVED_KEYS: tuple[str, ...] = ("title", "type", "tags", "status", "replaced_by", "pinned")
+_RESERVED_KEYS += ("state", "linked_tickets", RELATIONS_KEY, TARGETS_KEY)
 _PROSE = ("text", "call", "result", "quote")
 _NAME_CHARACTERS = 200
 
 
 def texts_in(stored: str) -> Iterator[str]:
-    """What people and agents wrote in a JSON object. Anything else is one text."""
+    """Yield what people and agents wrote in a JSON object. Any other value is one text."""
     try:
         values = [json.loads(stored)] if stored.startswith("{") else [stored]
     except (ValueError, RecursionError):
@@ -33,50 +33,50 @@ def texts_in(stored: str) -> Iterator[str]:
     while values:
         value = values.pop()
         if isinstance(value, dict):
-            values += [item for key, item in value.items() if key not in OWN]
+            values += [item for key, item in value.items() if key not in GENERATED]
         elif isinstance(value, list):
             values += value
         elif isinstance(value, str):
             yield value
 
 
-def holds(wording: LooseMatcher, stored: str, *, fragments: bool = False) -> bool:
-    return any(wording.without(text, fragments=fragments) != text for text in texts_in(stored))
+def holds(matcher: LooseMatcher, stored: str, *, fragments: bool = False) -> bool:
+    return any(matcher.without(text, fragments=fragments) != text for text in texts_in(stored))
 
 
-def name_without(wording: LooseMatcher, name: str) -> str:
-    """The mark may be longer than the text, and a name that is too long cannot be read back."""
-    return wording.without(name)[: max(len(name), _NAME_CHARACTERS)]
+def name_without(matcher: LooseMatcher, name: str) -> str:
+    """Erase from a name, and truncate it: the marker may make it too long to read back."""
+    return matcher.without(name)[: max(len(name), _NAME_CHARACTERS)]
 
 
-def json_without(wording: LooseMatcher, stored: str, *, fragments: bool = False) -> str:
+def json_without(matcher: LooseMatcher, stored: str, *, fragments: bool = False) -> str:
     def visit(value: Any, field: str) -> Any:
         if isinstance(value, dict):
             return {key: visit(item, key) for key, item in value.items()}
         if isinstance(value, list):
             return [visit(item, field) for item in value]
-        if not isinstance(value, str) or field in OWN:
+        if not isinstance(value, str) or field in GENERATED:
             return value
         if field in _PROSE:
-            return wording.without(value, fragments=fragments)
-        return name_without(wording, value)
+            return matcher.without(value, fragments=fragments)
+        return name_without(matcher, value)
 
     return json.dumps(visit(json.loads(stored), ""), ensure_ascii=False, separators=(",", ":"))
 
 
-def note_without(wording: LooseMatcher, note: Note, *, fragments: bool = False) -> Note:
+def note_without(matcher: LooseMatcher, note: Note, *, fragments: bool = False) -> Note:
     def without(text: str) -> str:
-        return wording.without(text, fragments=fragments)
+        return matcher.without(text, fragments=fragments)
 
     front_matter = {}
     for key, value in note.front_matter.items():
-        name = key if key in _OWN_KEYS else _yaml_without(without, key)
+        name = key if key in _RESERVED_KEYS else _yaml_without(without, key)
         front_matter[name] = value if _is_structure(note, key) else _yaml_without(without, value)
-    return _without_across_fields(wording, Note(front_matter, without(note.body)))
+    return _without_across_fields(matcher, Note(front_matter, without(note.body)))
 
 
 def _is_structure(note: Note, key: object) -> bool:
-    """A link changes with the slug that it names."""
+    """Return whether to leave a key's value. A link is updated when its slug is renamed."""
     if key == "status":
         return (note.text("status") or "").lower() in get_args(Status)
     if key == "state":
@@ -84,15 +84,15 @@ def _is_structure(note: Note, key: object) -> bool:
     return key == "replaced_by" and bool(replacement_of(note))
 
 
-def _without_across_fields(wording: LooseMatcher, note: Note) -> Note:
-    """Text such as "pin: 4471" is in no one key or value. Each value that it touches goes."""
-    if not note.front_matter or not wording.is_in(rendered := note.render()):
+def _without_across_fields(matcher: LooseMatcher, note: Note) -> Note:
+    """Erase every value touched by text that spans a key and a value, such as "pin: 4471"."""
+    if not note.front_matter or not matcher.is_in(rendered := note.render()):
         return note
-    intact = set(wording.without(rendered).split("\n"))
+    intact = set(matcher.without(rendered).split("\n"))
     touched = [
         key
         for key, value in note.front_matter.items()
-        if not _is_structure(note, key) and not wording.is_in(str(key))
+        if not _is_structure(note, key) and not matcher.is_in(str(key))
         if not intact.issuperset(Note({key: value}, "").render().split("\n")[1:-2])
     ]
     body = "\n".join(
@@ -102,7 +102,7 @@ def _without_across_fields(wording: LooseMatcher, note: Note) -> Note:
 
 
 def _yaml_without(without: Callable[[str], str], value: Any) -> Any:
-    """Here keys, numbers and dates are the writer's too."""
+    """Erase from a YAML value. Its keys, numbers and dates are the writer's text too."""
     if isinstance(value, dict):
         return dict(_yaml_without(without, [list(pair) for pair in value.items()]))
     if isinstance(value, list):

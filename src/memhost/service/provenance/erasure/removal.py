@@ -1,4 +1,4 @@
-"""The steps that erasing by text and by reporter share."""
+"""Provide the steps that erasing by text and erasing by Worker share."""
 
 import re
 from collections import Counter
@@ -15,27 +15,28 @@ from memhost.store import search
 from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.text.loose_match import ERASED
 
-_NAMED_IN_A_REPLY = re.compile(r'"(?:slug|id|replaced_by)":"(?:\w+:)?([^"]+)"')
+_KEEP_ALIVE_CHARACTERS = 32 * 1024
+_SLUG_IN_REPLY = re.compile(r'"(?:slug|id|replaced_by)":"(?:\w+:)?([^"]+)"')
 
 
 @dataclass
 class Erased:
     counts: Counter[str] = field(default_factory=Counter)
     records: dict[int, str] = field(default_factory=dict)
-    """The names that they had."""
+    """The affected records' names before the erase, by id."""
     kept: list[str] = field(default_factory=list)
     to_rename: list[int] = field(default_factory=list)
-    """Records whose slugs give it away."""
+    """Records whose slugs reveal the erased text."""
 
 
 def history(tx: Transaction, record_id: int) -> Iterator[Row]:
-    """Rows of revision, content and origin, oldest first."""
+    """Yield rows of revision, content and origin, oldest first."""
     select = "SELECT revision, content, origin FROM revisions WHERE record_id = ? ORDER BY revision"
-    return paced(tx, tx.rows(select, record_id))
+    return keep_alive(tx, tx.rows(select, record_id))
 
 
 def rewrite_history(tx: Transaction, record_id: int, change: Callable[[str], str]) -> int:
-    """The content of every revision in place, the current one too. Returns how many changed."""
+    """Apply `change` in place to every revision, even the current. Return how many changed."""
     changed = 0
     for revision, content, _ in history(tx, record_id):
         if (after := change(content)) != content:
@@ -63,11 +64,11 @@ def _overwrite(tx: Transaction, record: StoredRecord) -> None:
 
 
 def blank(tx: Transaction, record_id: int, erased: Erased) -> None:
-    """An empty, deleted record stays, so that what it replaced still leads somewhere."""
+    """Empty and delete a record. Its row stays, so that records it replaced still link to it."""
     for table in ("sources", "ticket_claims"):
         tx.execute(f"DELETE FROM {table} WHERE record_id = ?", record_id)
     tx.execute("UPDATE records SET deleted = 1, support = 0 WHERE id = ?", record_id)
-    # All of them, or an undo could bring the empty record back.
+    # Mark every revision, or an undo could bring the empty record back.
     tx.execute("UPDATE revisions SET deleted = 1 WHERE record_id = ?", record_id)
     erased.counts.update(records_removed=1, revisions=rewrite_history(tx, record_id, emptied))
     erased.to_rename.append(record_id)
@@ -80,7 +81,7 @@ def emptied(content: str) -> str:
 
 
 def rename(tx: Transaction, erased: Erased) -> None:
-    """Wherever the slugs stand. All at once, since nothing indexes those places."""
+    """Rename slugs everywhere, in one pass, since the places that hold them have no index."""
     reader, renamed = RecordReader(tx), dict[str, str]()
     for record_id in erased.to_rename:
         [old] = reader.by_ids([record_id])
@@ -99,12 +100,12 @@ def rename(tx: Transaction, erased: Erased) -> None:
         """SELECT id, kind, revisions.content FROM records JOIN revisions ON record_id = id
            WHERE instr(revisions.content, 'replaced_by') > 0""",
     )
-    stale = {(n, kind) for n, kind, text in pointers if _pointing_anew(renamed, kind, text) != text}
+    stale = {(n, kind) for n, kind, text in pointers if _relinked(renamed, kind, text) != text}
     for pointer_id, kind in stale:
-        rewrite_history(tx, pointer_id, partial(_pointing_anew, renamed, kind))
+        rewrite_history(tx, pointer_id, partial(_relinked, renamed, kind))
 
 
-def _pointing_anew(renamed: Mapping[str, str], own_kind: str, content: str) -> str:
+def _relinked(renamed: Mapping[str, str], own_kind: str, content: str) -> str:
     note = parse_note(content)
     kind, colon, slug = (note.text("replaced_by") or "").rpartition(":")
     new = renamed.get(f"{kind or own_kind}/{slug}")
@@ -112,12 +113,12 @@ def _pointing_anew(renamed: Mapping[str, str], own_kind: str, content: str) -> s
 
 
 def blank_replies(tx: Transaction, erased: Erased, holds: Callable[[str], object]) -> None:
-    """Their keys stay, so that a retry still has no second effect."""
+    """Empty the affected stored replies. Their keys stay, so a retry still has no effect."""
     slugs = {name.partition("/")[2] for name in erased.records.values()}
     keys = [
         key
         for key, reply in scan(tx, "SELECT key, reply FROM replies WHERE reply <> ''")
-        if slugs.intersection(_NAMED_IN_A_REPLY.findall(reply)) or holds(reply)
+        if slugs.intersection(_SLUG_IN_REPLY.findall(reply)) or holds(reply)
     ]
     for some in batches(keys):
         tx.execute(f"UPDATE replies SET reply = '' WHERE key IN ({placeholders(some)})", *some)
@@ -127,24 +128,21 @@ def blank_replies(tx: Transaction, erased: Erased, holds: Callable[[str], object
 def drop_remarks(tx: Transaction, erased: Erased, holds: Callable[[str], object]) -> None:
     """Delete each remark whose source, as JSON, passes the test."""
     rows = scan(tx, "SELECT seq, ordinal, source FROM remarks")
-    for place in [(seq, ordinal) for seq, ordinal, source in rows if holds(source)]:
-        tx.execute("DELETE FROM remarks WHERE seq = ? AND ordinal = ?", *place)
+    for key in [(seq, ordinal) for seq, ordinal, source in rows if holds(source)]:
+        tx.execute("DELETE FROM remarks WHERE seq = ? AND ordinal = ?", *key)
         erased.counts["remarks"] += 1
 
 
-_CHARACTERS_A_STATEMENT = 32 * 1024
-
-
 def scan(tx: Transaction, select: str) -> Iterator[Row]:
-    return paced(tx, tx.stream(select))
+    return keep_alive(tx, tx.stream(select))
 
 
-def paced(tx: Transaction, rows: Iterable[Row]) -> Iterator[Row]:
-    """PostgreSQL ends a session that is silent for long, as it is while large rows are searched."""
+def keep_alive(tx: Transaction, rows: Iterable[Row]) -> Iterator[Row]:
+    """Yield rows, with a query now and then, as PostgreSQL ends a session that is long idle."""
     seen = 0
     for row in rows:
         seen += sum(len(value) for value in row if isinstance(value, str))
-        if seen > _CHARACTERS_A_STATEMENT:
+        if seen > _KEEP_ALIVE_CHARACTERS:
             tx.execute("SELECT 1")
             seen = 0
         yield row

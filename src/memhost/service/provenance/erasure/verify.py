@@ -1,4 +1,4 @@
-"""The search after an erase. It goes by the schema, so it finds a place that erasing missed."""
+"""Search every text column after an erase. It follows the schema, to find what erasing missed."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -14,58 +14,65 @@ from memhost.store.transaction import Transaction
 from memhost.text.loose_match import LooseMatcher
 from memhost.types.records import Kind
 
-_OWN_COLUMNS = fields.OWN | {"status", "reason", "counts", "engine", "parent", "vector_epoch"}
+_GENERATED_COLUMNS = fields.GENERATED | {
+    "status",
+    "reason",
+    "counts",
+    "engine",
+    "parent",
+    "vector_epoch",
+}
 
 
 @dataclass
 class Residue:
     rows: Counter[str] = field(default_factory=Counter)
-    """By table."""
+    """The number of matching rows, by table."""
     by_chance: bool = False
-    """Whether memhost's own ids, times or words have it, as they may "9090" or "user"."""
+    """Whether memhost's own ids, times or words match, as they may for "9090" or "user"."""
 
 
-def of_text(tx: Transaction, wording: LooseMatcher) -> Residue:
+def of_text(tx: Transaction, matcher: LooseMatcher) -> Residue:
     def written(table: str, column: str, value: str) -> bool:
-        if column in _OWN_COLUMNS or OBSERVATION_ID.fullmatch(value):
+        if column in _GENERATED_COLUMNS or OBSERVATION_ID.fullmatch(value):
             return False
-        # Copies of content and quotes, which are searched themselves.
+        # These are derived from content and quotes, which are searched directly.
         if table in ("facets", "links") or (table, column) == ("remarks", "words"):
             return False
         if column == "content" and table != "observations":
             note = parse_note(value)
-            return fields.note_without(wording, note) != note or _in_a_link(wording, note)
-        return fields.holds(wording, value)
+            return fields.note_without(matcher, note) != note or _in_a_link(matcher, note)
+        return fields.holds(matcher, value)
 
-    return _search(tx, written, wording.is_in)
+    return _search(tx, written, matcher.is_in)
 
 
-def _in_a_link(wording: LooseMatcher, note: Note) -> bool:
+def _in_a_link(matcher: LooseMatcher, note: Note) -> bool:
     kind, _, slug = (note.text("replaced_by") or "").rpartition(":")
-    return wording.is_in(slug if kind in get_args(Kind) else f"{kind}{slug}")
+    return matcher.is_in(slug if kind in get_args(Kind) else f"{kind}{slug}")
 
 
-def of_reporter(tx: Transaction, signed: Callable[[str], object]) -> Residue:
+def of_worker(tx: Transaction, signed: Callable[[str], object]) -> Residue:
     return _search(tx, lambda _table, _column, value: signed(value), lambda _: False)
 
 
 def _search(
     tx: Transaction, written: Callable[[str, str, str], object], occurs: Callable[[str], bool]
 ) -> Residue:
-    traces = Residue()
+    residue = Residue()
     for table, types in backup_file.layout("workspace").items():
         if not (columns := [name for name, kind in types.items() if kind == "TEXT"]):
             continue
         for row in scan(tx, f"SELECT {', '.join(columns)} FROM {table}"):
             values = [(name, value) for name, value in zip(columns, row, strict=True) if value]
             if any(written(table, name, value) for name, value in values):
-                traces.rows[table] += 1
-            elif not traces.by_chance:
-                traces.by_chance = any(occurs(value) for _, value in values)
+                residue.rows[table] += 1
+            elif not residue.by_chance:
+                residue.by_chance = any(occurs(value) for _, value in values)
     # The index holds stems and not text, so it is checked for documents that should be gone.
-    traces.rows[search.EVERYTHING.table] = tx.value(
+    residue.rows[search.EVERYTHING.table] = tx.value(
         f"""SELECT count(*) FROM {search.EVERYTHING.table} AS indexed
             WHERE NOT EXISTS (SELECT 1 FROM observations WHERE seq = indexed.rowid)
             AND NOT EXISTS (SELECT 1 FROM records WHERE id = -indexed.rowid AND deleted = 0)"""
     )
-    return traces
+    return residue
