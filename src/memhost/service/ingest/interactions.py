@@ -102,4 +102,4 @@ def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRec
     )
     sources.add(ctx.tx, record, [Evidence(source, claimed)], None)
     warnings[:0] = redaction_warnings(sum(redactions))
-    return operations.written(ctx, ctx.records.get("episode", slug), "memory.write", warnings)
+    return operations.finish_write(ctx, ctx.records.get("episode", slug), "memory.write", warnings)

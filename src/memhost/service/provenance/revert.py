@@ -171,7 +171,7 @@ def _plan(
     if target.matches(now):
         kept: Outcome | None = "kept" if lost_sources and not record.deleted else None
         return _RevertPlan(record, "conflict" if overtaken and not record.deleted else kept)
-    if not now.deleted and target.body != now.body and sources.any_since(tx, record, at):
+    if not now.deleted and target.body != now.body and sources.any_since_revision(tx, record, at):
         return _RevertPlan(record, "kept")
     if target.deleted:
         return _RevertPlan(record, "archived", target)
@@ -194,9 +194,7 @@ def _supported_successor(
     while successor and successor.id not in seen:
         seen.add(successor.id)
         planned = plans[successor.id].target if successor.id in plans else None
-        if not (planned or successor).deleted and sources.any_from_the_run_on(
-            tx, successor, theirs
-        ):
+        if not (planned or successor).deleted and sources.any_since_run(tx, successor, theirs):
             return successor
         successor = reader.replacement(successor)
     return None

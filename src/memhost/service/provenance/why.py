@@ -13,7 +13,7 @@ _TEXT_CHARACTERS = 300
 
 
 def why(ctx: OperationContext, request: RecordName) -> Why:
-    tx, reader, record = ctx.tx, ctx.records, operations.ever(ctx, request)
+    tx, reader, record = ctx.tx, ctx.records, operations.get_even_if_deleted(ctx, request)
     sources = tx.rows(
         """SELECT source, run_id, withdrawn_by FROM sources WHERE record_id = ? AND life = ?
            ORDER BY claimed_at DESC, id DESC LIMIT ?""",

@@ -50,7 +50,7 @@ def kinds_in(tx: Transaction) -> dict[SearchKind, int]:
     return dict([*records, ("observation", tx.value("SELECT count(*) FROM turns"))])
 
 
-def holdings(kinds: Mapping[SearchKind, int]) -> ContentTotals:
+def totals_of(kinds: Mapping[SearchKind, int]) -> ContentTotals:
     layers: dict[Layer, int] = {"episodic": 0, "semantic": 0, "procedural": 0}
     for kind, count in kinds.items():
         layers[_LAYER_OF.get(kind, "semantic")] += count
@@ -76,7 +76,7 @@ def stats(ctx: OperationContext, request: StatsRequest, unsaved: Spent) -> Stats
         total.update(counts)
     latest = sorted(chosen, key=lambda session: session[2], reverse=True)[: request.limit]
     return Stats(
-        **dict(holdings(kinds)),
+        **dict(totals_of(kinds)),
         kinds=kinds,
         everything_tokens=everything,
         spending=TokenUsage(**total),

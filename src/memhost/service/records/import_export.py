@@ -1,4 +1,4 @@
-"""`memory.import`, its preview, and `memory.export`."""
+"""Import and export records, and preview an import."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -9,7 +9,7 @@ from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.records import revisions, sources
-from memhost.service.records.reader import SELECT, Evidence, RecordReader, StoredRecord
+from memhost.service.records.reader import SELECT, Evidence, StoredRecord
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Row, Transaction
 from memhost.types.base import Page, PageRequest
@@ -29,29 +29,29 @@ from memhost.types.records import Source
 
 ACTION = "memory.import"
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_TWINS_NAMED = 3
+_DUPLICATES_NAMED = 3
 
 
-def _mark(tx: Transaction, *name: str) -> str | None:
-    """What was last imported under a name. It outlasts a change, a deletion and an erase."""
+def _last_import(tx: Transaction, *name: str) -> str | None:
+    """Return the digest last imported under a name. It survives edits, deletion and erasure."""
     label: str | None = tx.value("SELECT label FROM bookmarks WHERE key = ?", digest(ACTION, *name))
     return label
 
 
-def _set_mark(tx: Transaction, label: str, *name: str) -> None:
-    tx.execute("DELETE FROM bookmarks WHERE key = ?", key := digest(ACTION, *name))
+def _set_last_import(tx: Transaction, label: str, *name: str) -> None:
+    key = digest(ACTION, *name)
+    tx.execute("DELETE FROM bookmarks WHERE key = ?", key)
     tx.insert("bookmarks (key, label)", [(key, label)])
 
 
-def _judge(ctx: OperationContext, item: ExportedRecord, overwrite: bool) -> tuple[Outcome, str]:
-    """And the content as it would be stored. Raises if it is refused."""
-    if len(item.content) > (most := ctx.config.limits.record_characters):
-        raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
+def _plan(ctx: OperationContext, item: ExportedRecord, overwrite: bool) -> tuple[Outcome, str]:
+    """Return the outcome, and the content as it would be stored. Raise if it is refused."""
+    revisions.check_size(ctx, item.content)
     tx, content = ctx.tx, ctx.redactor.redact(normalize(item.content)).text
-    known = RecordReader(tx).find(item.kind, item.slug)
+    known = ctx.records.find(item.kind, item.slug)
     if known and not known.deleted and known.content == content:
         return "unchanged", content
-    if not overwrite and _mark(tx, item.kind, item.slug) == digest(content).hex():
+    if not overwrite and _last_import(tx, item.kind, item.slug) == digest(content).hex():
         return "unchanged", content
     if not known or known.is_blank_summary:
         return "created", content
@@ -66,31 +66,31 @@ def _judge(ctx: OperationContext, item: ExportedRecord, overwrite: bool) -> tupl
 def preview(ctx: OperationContext, request: ImportRequest) -> ImportReport:
     def one(item: ExportedRecord) -> Imported:
         try:
-            outcome, content = _judge(ctx.for_saving(item.kind), item, request.replace)
+            outcome, content = _plan(ctx.for_saving(item.kind), item, request.replace)
             before = revisions.get_or_blank(ctx, item.kind, item.slug)
             remarks = [] if outcome == "unchanged" else lint(item.kind, item.slug, content).warnings
-            remarks += _displaced(before, content) if outcome == "updated" else []
+            remarks += _overwrite_warnings(before, content) if outcome == "updated" else []
         except MemhostError as error:
             outcome, remarks = "refused", [error.message]
-        return _told(ctx, item, outcome, remarks)
+        return _result(ctx, item, outcome, remarks)
 
-    new = [entry for entry in request.entries if _mark(ctx.tx, entry.key) is None]
+    new = [entry for entry in request.entries if _last_import(ctx.tx, entry.key) is None]
     return ImportReport(items=[*map(one, request.records)], staged=len(new))
 
 
 def import_records(ctx: OperationContext, request: ImportRequest) -> ImportReport:
-    """One that is refused is refused alone."""
+    """Import each record in a savepoint, so that a refusal affects only that record."""
 
     def one(item: ExportedRecord) -> Imported:
         try:
             with ctx.tx.savepoint():
-                outcome, content = _judge(ctx.for_saving(item.kind), item, request.replace)
+                outcome, content = _plan(ctx.for_saving(item.kind), item, request.replace)
                 remarks = [] if outcome == "unchanged" else _store(ctx.for_saving(item.kind), item)
-                if _mark(ctx.tx, item.kind, item.slug) != digest(content).hex():
-                    _set_mark(ctx.tx, digest(content).hex(), item.kind, item.slug)
+                if _last_import(ctx.tx, item.kind, item.slug) != digest(content).hex():
+                    _set_last_import(ctx.tx, digest(content).hex(), item.kind, item.slug)
         except MemhostError as error:
             outcome, remarks = "refused", [error.message]
-        return _told(ctx, item, outcome, remarks)
+        return _result(ctx, item, outcome, remarks)
 
     items = [*map(one, request.records)]
     if staged := sum(_stage(ctx, entry) for entry in request.entries):
@@ -98,7 +98,7 @@ def import_records(ctx: OperationContext, request: ImportRequest) -> ImportRepor
     return ImportReport(items=items, staged=staged)
 
 
-def _told(
+def _result(
     ctx: OperationContext, item: ExportedRecord, outcome: Outcome, remarks: list[str]
 ) -> Imported:
     slug = ctx.redactor.redact(item.slug).text
@@ -108,44 +108,41 @@ def _told(
 def _store(ctx: OperationContext, item: ExportedRecord) -> list[str]:
     tx, now = ctx.tx, datetime.fromtimestamp(ctx.tx.now, UTC)
 
-    def believable(*times: datetime | None) -> datetime:
-        """A time to come would outrank every later correction."""
+    def clamped(*times: datetime | None) -> datetime:
+        """Return the first time given, at most now: a future one would outrank corrections."""
         return max(_EPOCH, min(next(filter(None, times), now), now))
 
-    claimed = believable(item.claimed_at, item.updated_at, item.created_at)
+    claimed = clamped(item.claimed_at, item.updated_at, item.created_at)
     before = revisions.get_or_blank(ctx, item.kind, item.slug)
     record, warnings = revisions.save(
         ctx, before, item.content, ACTION, origin=item.origin, dated=True, lenient=True
     )
-    if RecordReader(tx).leads_back(record):
+    if ctx.records.leads_back(record):
         raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
-    known = [] if before.deleted else RecordReader(tx).evidence(record, MOST_SOURCES)
+    known = [] if before.deleted else ctx.records.evidence(record, MOST_SOURCES)
     said = [
         Source(**redacted_json(s.model_dump(mode="json"), ctx.redactor, [])) for s in item.sources
     ]
     new = [s for s in said if s not in (one.source for one in known)] if known else said
     if new:
-        sources.add(
-            tx, record, [Evidence(s, believable(s.observed_at, claimed)) for s in new], None
-        )
-    created = believable(item.created_at, item.updated_at).timestamp()
+        sources.add(tx, record, [Evidence(s, clamped(s.observed_at, claimed)) for s in new], None)
+    created = clamped(item.created_at, item.updated_at).timestamp()
     tx.execute(
         """UPDATE records SET created_at = ?, updated_at = ?, claimed_at = ?, claimed_offset = ?
            WHERE id = ?""",
         created if before.deleted else min(created, before.created_at),
-        believable(item.updated_at, item.created_at).timestamp(),
+        clamped(item.updated_at, item.created_at).timestamp(),
         claimed.timestamp(),
         (claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
         record.id,
     )
     audit.record(ctx, ACTION, subject=record.name)
-    warnings += _displaced(before, record.content)
-    twins = RecordReader(tx).with_body(record.note.body) if record.note.body.strip() else []
-    return warnings + [f"it repeats {t.name}" for t in twins if t.id != record.id][:_TWINS_NAMED]
+    warnings += _overwrite_warnings(before, record.content)
+    return warnings + revisions.duplicate_warnings(ctx, record)[:_DUPLICATES_NAMED]
 
 
-def _displaced(before: StoredRecord, content: str) -> list[str]:
-    """Two folders may each have a README.md, and nothing tells that from one file rewritten."""
+def _overwrite_warnings(before: StoredRecord, content: str) -> list[str]:
+    """Warn if no line survives: two folders' README.md files look like one rewritten file."""
     if before.deleted or before.is_blank_summary:
         return []
     old, new = (
@@ -157,13 +154,15 @@ def _displaced(before: StoredRecord, content: str) -> list[str]:
 
 
 def _stage(ctx: OperationContext, given: ExportedEntry) -> bool:
-    if _mark(ctx.tx, given.key) is not None:
+    if _last_import(ctx.tx, given.key) is not None:
         return False
-    _set_mark(ctx.tx, "", given.key)
+    _set_last_import(ctx.tx, "", given.key)
     if entry := staging.parse(0, given.entry):
         fields = redacted_json(entry.model_dump(mode="json"), ctx.redactor, [])
-        for name, most in (("title", 200), ("text", 8000), ("quote", 2000)):
-            fields["candidate"][name] = fields["candidate"][name][:most]  # a mark may be longer
+        for name, limit in (("title", 200), ("text", 8000), ("quote", 2000)):
+            fields["candidate"][name] = fields["candidate"][name][
+                :limit
+            ]  # redaction can lengthen it
         fields["claimed_at"] = min(entry.claimed_at.timestamp(), ctx.tx.now)
         staging.add(ctx.tx, [entry.model_validate(fields)])
     else:
@@ -172,7 +171,7 @@ def _stage(ctx: OperationContext, given: ExportedEntry) -> bool:
 
 
 def export(ctx: OperationContext, request: PageRequest) -> Page[ExportedRecord]:
-    def portable(row: Row) -> ExportedRecord:
+    def exported(row: Row) -> ExportedRecord:
         record = StoredRecord(*row)
         return ExportedRecord(
             kind=record.kind,
@@ -186,4 +185,4 @@ def export(ctx: OperationContext, request: PageRequest) -> Page[ExportedRecord]:
         )
 
     bounded = request.model_copy(update={"limit": min(request.limit, MOST_AT_ONCE)})
-    return page(ctx.tx, bounded, portable, f"{SELECT} WHERE deleted = 0")
+    return page(ctx.tx, bounded, exported, f"{SELECT} WHERE deleted = 0")

@@ -1,4 +1,4 @@
-"""The `memory.*` operations on single records."""
+"""Serve the `memory.*` operations on single records."""
 
 from dataclasses import replace
 from typing import Any
@@ -38,25 +38,17 @@ _REVISION_FIELDS = list(Revision.model_fields)
 def read(ctx: OperationContext, request: ReadRequest) -> Record:
     if request.revision is None:
         record = ctx.records.get(request.kind, request.slug)
-        return Record(**_whole(ctx, record))
-    earlier = _as_it_was(ctx, ever(ctx, request), request.revision)
-    return Record(**_whole(ctx, earlier, current=False))
+        return Record(**_full_fields(ctx, record))
+    earlier = _at_revision(ctx, get_even_if_deleted(ctx, request), request.revision)
+    return Record(**_full_fields(ctx, earlier, current=False))
 
 
 def list_records(ctx: OperationContext, request: ListRequest) -> Page[RecordHead]:
     kinds = set(request.kinds or ())
-    # Not by the index on `kind`, which would sort all of a kind for each page.
-    select = f"{SELECT} WHERE deleted = ?" + (
-        f" AND kind || '' IN ({placeholders(kinds)})" if kinds else ""
-    )
-    return page(
-        ctx.tx,
-        request,
-        lambda row: head(StoredRecord(*row)),
-        select,
-        request.deleted,
-        *kinds,
-    )
+    # `|| ''` avoids the index on `kind`, which would sort a whole kind for each page.
+    of_kinds = f" AND kind || '' IN ({placeholders(kinds)})" if kinds else ""
+    select, values = f"{SELECT} WHERE deleted = ?{of_kinds}", (request.deleted, *kinds)
+    return page(ctx.tx, request, lambda row: head(StoredRecord(*row)), select, *values)
 
 
 def history(ctx: OperationContext, request: HistoryRequest) -> Page[Revision]:
@@ -64,18 +56,20 @@ def history(ctx: OperationContext, request: HistoryRequest) -> Page[Revision]:
         return Revision(**dict(zip(_REVISION_FIELDS, row, strict=True)))
 
     select = f"SELECT {', '.join(_REVISION_FIELDS)} FROM revisions WHERE record_id = ?"
-    return page(ctx.tx, request, revision, select, ever(ctx, request).id, key="revision")
+    return page(
+        ctx.tx, request, revision, select, get_even_if_deleted(ctx, request).id, key="revision"
+    )
 
 
 def write(ctx: OperationContext, request: WriteRequest) -> WrittenRecord:
-    _refuse_a_ticket(request.kind)
+    _refuse_ticket(request.kind)
     record = revisions.get_or_blank(ctx, request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     return _save(ctx, record, request.content, "memory.write")
 
 
 def edit(ctx: OperationContext, request: EditRequest) -> WrittenRecord:
-    _refuse_a_ticket(request.kind)
+    _refuse_ticket(request.kind)
     record = ctx.records.get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     content, counts = record.content, list[int]()
@@ -87,7 +81,7 @@ def edit(ctx: OperationContext, request: EditRequest) -> WrittenRecord:
             raise MemhostError(Code.INVALID_REQUEST, message)
         content = content.replace(old, request.new)
     if request.metadata:
-        # Before YAML's quoting and folding can disguise a secret.
+        # Redact before YAML's quoting and folding can disguise a secret.
         values = redacted_json(request.metadata, ctx.redactor, counts)
         content = parse_note(content).with_values(values).render()
     edited = _save(ctx, record, content, "memory.edit")
@@ -106,19 +100,19 @@ def delete(ctx: OperationContext, request: RecordWrite) -> RecordHead:
 
 
 def restore(ctx: OperationContext, request: RestoreRequest) -> WrittenRecord:
-    record = ever(ctx, request)
+    record = get_even_if_deleted(ctx, request)
     revisions.check_revision(replace(record, deleted=False), request.expected_revision)
     if request.revision is None and not record.deleted:
         message = "the record is not deleted; name the `revision` to go back to"
         raise MemhostError(Code.INVALID_REQUEST, message)
     if not record.deleted or request.revision not in (None, record.revision):
-        _refuse_a_ticket(request.kind)  # one may come back only as it was when it was deleted
-    earlier = _as_it_was(ctx, record, request.revision or record.revision)
+        _refuse_ticket(request.kind)  # a ticket can be restored only as it was when deleted
+    earlier = _at_revision(ctx, record, request.revision or record.revision)
     record = replace(record, life=earlier.life, support=ctx.records.support(earlier))
     return _save(ctx.for_saving(record.kind), record, earlier.content, "memory.restore")
 
 
-def _refuse_a_ticket(kind: str) -> None:
+def _refuse_ticket(kind: str) -> None:
     if kind == "ticket":
         message = "a ticket changes only by the ticket.* operations, which keep its state and claim"
         raise MemhostError(Code.INVALID_REQUEST, message)
@@ -126,34 +120,28 @@ def _refuse_a_ticket(kind: str) -> None:
 
 def _save(ctx: OperationContext, before: StoredRecord, content: str, action: str) -> WrittenRecord:
     record, warnings = revisions.save(ctx, before, content, action)
-    return written(ctx, record, action, warnings)
+    return finish_write(ctx, record, action, warnings)
 
 
-def written(
+def finish_write(
     ctx: OperationContext, record: StoredRecord, action: str, warnings: list[str]
 ) -> WrittenRecord:
-    """The end of every direct write."""
+    """Check and audit a direct write that has been saved, and build its reply."""
     if action == "memory.promote":
-        _refuse_a_ticket(record.kind)
+        _refuse_ticket(record.kind)
     revisions.check_replacement(ctx.tx, record)
     audit.record(ctx, action, subject=record.name)
-    if record.note.body.strip():
-        twins = ctx.records.with_body(record.note.body)
-        warnings += [f"it repeats {twin.name}" for twin in twins if twin.id != record.id]
-    return WrittenRecord(**_whole(ctx, record), warnings=warnings)
+    warnings += revisions.duplicate_warnings(ctx, record)
+    return WrittenRecord(**_full_fields(ctx, record), warnings=warnings)
 
 
-def ever(ctx: OperationContext, name: RecordName) -> StoredRecord:
-    reader = ctx.records
-    return reader.find(name.kind, name.slug) or reader.get(name.kind, name.slug)
+def get_even_if_deleted(ctx: OperationContext, name: RecordName) -> StoredRecord:
+    return ctx.records.find(name.kind, name.slug) or ctx.records.get(name.kind, name.slug)
 
 
-def _as_it_was(ctx: OperationContext, record: StoredRecord, revision: int) -> StoredRecord:
-    row = ctx.tx.row(
-        "SELECT life, at, deleted, content FROM revisions WHERE record_id = ? AND revision = ?",
-        record.id,
-        revision,
-    )
+def _at_revision(ctx: OperationContext, record: StoredRecord, revision: int) -> StoredRecord:
+    select = "SELECT life, at, deleted, content FROM revisions WHERE record_id = ? AND revision = ?"
+    row = ctx.tx.row(select, record.id, revision)
     if row is None:
         raise MemhostError(Code.NOT_FOUND, f"the record has revisions 1 to {record.revision}")
     life, at, deleted, content = row
@@ -172,19 +160,21 @@ def _as_it_was(ctx: OperationContext, record: StoredRecord, revision: int) -> St
 
 
 def head(record: StoredRecord) -> RecordHead:
-    return RecordHead(**_head(record))
+    return RecordHead(**_head_fields(record))
 
 
-def _head(record: StoredRecord) -> dict[str, Any]:
+def _head_fields(record: StoredRecord) -> dict[str, Any]:
     fields = {name: getattr(record, name) for name in RecordHead.model_fields}
     return fields | {"claimed_at": record.claimed}
 
 
-def _whole(ctx: OperationContext, record: StoredRecord, *, current: bool = True) -> dict[str, Any]:
+def _full_fields(
+    ctx: OperationContext, record: StoredRecord, *, current: bool = True
+) -> dict[str, Any]:
     reader, note = ctx.records, record.note
     facts, relations = parse_body(note.body)
     digested = current and record.kind == "summary"
-    return _head(record) | {
+    return _head_fields(record) | {
         "type": type_of(record.kind, note),
         "tags": note.tags,
         "metadata": note.metadata,

@@ -1,4 +1,4 @@
-"""Records as they are stored, and the ways to find them."""
+"""Define a stored record, and the queries that find records."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -22,13 +22,19 @@ _NAME = re.compile(r"(decision|request|pattern|knowledge|skill)[:/](\S+)")
 
 
 class Evidence(NamedTuple):
+    """A source of a record, with the time at which it was said."""
+
     source: Source
     claimed_at: datetime
 
 
 @dataclass(frozen=True)
 class StoredRecord:
-    """A row of `records`."""
+    """A record as it is stored. Its properties do no I/O.
+
+    `life` changes when a deleted name is written again, and only sources of the current life count.
+    `support` is their number. `claimed_at` is when the text was last said or written.
+    """
 
     id: int
     kind: Kind
@@ -50,22 +56,23 @@ class StoredRecord:
 
     @property
     def name(self) -> str:
+        """The record's `kind/slug`."""
         return f"{self.kind}/{self.slug}"
 
     @property
     def claimed(self) -> datetime:
-        """In the speaker's own time zone, so that its date is the one they meant."""
-        return datetime.fromtimestamp(
-            self.claimed_at, timezone(timedelta(seconds=self.claimed_offset))
-        )
+        """`claimed_at` in the speaker's time zone, so that its date is the one they meant."""
+        zone = timezone(timedelta(seconds=self.claimed_offset))
+        return datetime.fromtimestamp(self.claimed_at, zone)
 
     @property
     def is_blank_summary(self) -> bool:
-        """As the pipeline makes one, to hold the digest."""
+        """Whether it is the empty summary that the pipeline creates to hold the digest."""
         return self.kind == "summary" and not self.note.body.strip()
 
     @cached_property
     def note(self) -> Note:
+        """The parsed front matter and body. Raises `MemhostError` if the content is damaged."""
         return parse_note(self.content)
 
 
@@ -75,7 +82,7 @@ row_of = attrgetter(*COLUMNS)
 
 
 def name_in(text: str | None) -> tuple[str, str] | None:
-    """The kind and slug in `kind:slug` or `kind/slug`."""
+    """Return the kind and slug in `kind:slug` or `kind/slug`, or None."""
     parts = _NAME.fullmatch(text or "")
     return (parts[1], parts[2]) if parts else None
 
@@ -85,24 +92,30 @@ def body_digest(body: str) -> bytes:
 
 
 class RecordReader:
-    """Looks records up in one transaction. This is all of the store that an engine sees."""
+    """Looks records up in one transaction. It is all of the store that an engine sees.
+
+    Every method blocks, cannot be cancelled and changes nothing. If the store cannot be read, the
+    `look` call that provided the reader raises `MemhostError`.
+    """
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
 
     def where(self, clause: str, *values: object) -> list[StoredRecord]:
+        """Return the records that match an SQL clause. For memhost's own use."""
         return [StoredRecord(*row) for row in self._tx.rows(f"{SELECT} WHERE {clause}", *values)]
 
     def find(self, kind: str, slug: str) -> StoredRecord | None:
-        """Deleted or not."""
+        """Return the record of this name, even if deleted, or None."""
         return next(iter(self.where("kind = ? AND slug = ?", kind, slug)), None)
 
     def was_a_stand_in(self, record: StoredRecord) -> bool:
-        """Whether its last change was the withdrawal of what the rules made at the cap."""
+        """Return whether its last change withdrew what the rules made at the daily token cap."""
         select = "SELECT action FROM revisions WHERE record_id = ? AND revision = ?"
         return bool(self._tx.value(select, record.id, record.revision) == "catch_up")
 
     def get(self, kind: str, slug: str) -> StoredRecord:
+        """Return a live record. Raises `MemhostError` (`not_found`) if missing or deleted."""
         record = self.find(kind, slug)
         if record is None or record.deleted:
             hint = "; it was deleted, and memory.restore brings it back" if record else ""
@@ -110,51 +123,50 @@ class RecordReader:
         return record
 
     def by_ids(self, ids: Sequence[int]) -> list[StoredRecord]:
-        """In the order given."""
+        """Return records, even if deleted, in the order given. Raises `KeyError` if unknown."""
         found = {record.id: record for record in self.where(f"id IN ({placeholders(ids)})", *ids)}
         return [found[record_id] for record_id in ids]
 
     def live(self, ids: Sequence[int]) -> list[StoredRecord]:
+        """Return the records among these ids that exist and are not deleted."""
         return self.where(f"id IN ({placeholders(ids)}) AND deleted = 0", *ids)
 
     def latest(self, kind: Kind, limit: int) -> list[StoredRecord]:
-        """Open records, the last claimed first."""
-        return self.where(
-            """kind = ? AND deleted = 0 AND status = 'open'
-               ORDER BY claimed_at DESC, id DESC LIMIT ?""",
-            kind,
-            limit,
-        )
+        """Return the open records of a kind, the most recently said first."""
+        is_open = "kind = ? AND deleted = 0 AND status = 'open'"
+        return self.where(f"{is_open} ORDER BY claimed_at DESC, id DESC LIMIT ?", kind, limit)
 
     def count_open(self) -> int:
-        return int(
-            self._tx.value("SELECT count(*) FROM records WHERE deleted = 0 AND status = 'open'")
-        )
+        """Return the number of records that are open and not deleted."""
+        select = "SELECT count(*) FROM records WHERE deleted = 0 AND status = 'open'"
+        return int(self._tx.value(select))
 
     def with_body(self, body: str) -> list[StoredRecord]:
-        """Those that say the same, letter case and spacing aside."""
+        """Return up to eight live records with this body, ignoring case and spacing."""
         return self.where("digest = ? AND deleted = 0 ORDER BY id LIMIT 8", body_digest(body))
 
     def related_claims(self, words: Sequence[str], limit: int) -> list[StoredRecord]:
-        """Decisions, requests and patterns that share the rarest of these words."""
+        """Return the decisions, requests and patterns that share the rarest of these words."""
         phrases = query_phrases(" ".join(words))
         return self.by_ids(search.match_claims(self._tx, phrases, limit)) if phrases else []
 
     def replacement(self, record: StoredRecord) -> StoredRecord | None:
+        """Return the record that this one's `replaced_by` names, or None."""
         kind, _, slug = (record.replaced_by or "").rpartition(":")
         return self.find(kind or record.kind, slug) if slug else None
 
     def current(self, record: StoredRecord) -> StoredRecord | None:
-        """Itself, or the end of its chain of replacements, unless that is deleted."""
+        """Return the end of the record's chain of replacements, or None if deleted or broken."""
         latest, seen = record, {record.id}
         while latest.status == "replaced":
             if not (successor := self.replacement(latest)) or successor.id in seen:
                 return None
-            seen.add((latest := successor).id)
+            seen.add(successor.id)
+            latest = successor
         return None if latest.deleted else latest
 
     def replaced_by(self, record: StoredRecord, *, deleted_too: bool = False) -> list[StoredRecord]:
-        """Those that this one has replaced."""
+        """Return the records that this one has replaced."""
         return self.where(
             "replaced_by IN (?, ?) AND (kind = ? OR replaced_by <> ?) AND deleted <= ? ORDER BY id",
             record.slug,
@@ -165,7 +177,7 @@ class RecordReader:
         )
 
     def leads_back(self, record: StoredRecord) -> bool:
-        """Whether its chain of replacements never ends."""
+        """Return whether the record's chain of replacements has a cycle."""
         seen, successor = {record.id}, self.replacement(record)
         while successor and successor.id not in seen:
             seen.add(successor.id)
@@ -173,13 +185,14 @@ class RecordReader:
         return successor is not None
 
     def matching(self, text: str, kinds: Sequence[str], limit: int) -> list[StoredRecord]:
+        """Return the live records of these kinds that best match the text, best first."""
         phrases = query_phrases(text)
         allowed = search.Sql(f"kind IN ({placeholders(kinds)})", kinds)
         found = search.match_records(self._tx, phrases, allowed, limit) if phrases else []
         return self.by_ids([record_id for record_id, _ in found])
 
     def evidence(self, record: StoredRecord, limit: int = SOURCES_SHOWN) -> list[Evidence]:
-        """The latest, oldest first."""
+        """Return the record's latest `limit` sources with their times, oldest first."""
         rows = self._tx.rows(
             """SELECT source, claimed_at FROM sources
                WHERE record_id = ? AND life = ? AND revision <= ? AND withdrawn_by IS NULL
@@ -196,7 +209,7 @@ class RecordReader:
         ]
 
     def quoting(self, observation_ids: Collection[str]) -> list[tuple[Source, StoredRecord]]:
-        """The statements that were learned from these observations, each with its source."""
+        """Return the statements learned from these observations, each after its source."""
         rows = self._tx.rows(
             f"""SELECT source, record_id FROM sources JOIN records ON records.id = record_id
                 WHERE observation_id IN ({placeholders(observation_ids)}) AND kind <> 'episode'
@@ -204,17 +217,19 @@ class RecordReader:
             *observation_ids,
         )
         records = self.by_ids([record_id for _, record_id in rows]) if rows else []
-        return [
-            (Source.model_validate_json(r[0]), one) for r, one in zip(rows, records, strict=True)
-        ]
+        sources = [Source.model_validate_json(source) for source, _ in rows]
+        return list(zip(sources, records, strict=True))
 
     def sources(self, record: StoredRecord) -> list[Source]:
+        """Return the record's latest 100 sources, oldest first."""
         return [one.source for one in self.evidence(record)]
 
     def support(self, record: StoredRecord) -> int:
+        """Return the number of the record's sources that have not been withdrawn."""
         counted = """SELECT count(*) FROM sources
                      WHERE record_id = ? AND life = ? AND withdrawn_by IS NULL"""
         return int(self._tx.value(counted, record.id, record.life))
 
     def reads(self, record: StoredRecord) -> int:
+        """Return how often callers have been shown the record."""
         return int(self._tx.value("SELECT reads FROM usage WHERE record_id = ?", record.id) or 0)

@@ -1,4 +1,4 @@
-"""The one way in which a record changes, whoever changes it."""
+"""Save and delete records. Every change, whoever makes it, goes through this module."""
 
 from dataclasses import replace
 
@@ -25,8 +25,19 @@ def check_revision(record: StoredRecord | None, expected: int | None) -> None:
         raise MemhostError(Code.REVISION_CONFLICT, message)
 
 
+def check_size(ctx: OperationContext, content: str) -> None:
+    limit = ctx.config.limits.record_characters
+    if len(content) > limit:
+        raise MemhostError(Code.LINT_FAILED, f"a record has at most {limit} characters")
+
+
+def duplicate_warnings(ctx: OperationContext, record: StoredRecord) -> list[str]:
+    same = ctx.records.with_body(record.note.body) if record.note.body.strip() else []
+    return [f"it repeats {other.name}" for other in same if other.id != record.id]
+
+
 def get_or_blank(ctx: OperationContext, kind: Kind, slug: str) -> StoredRecord:
-    """The record to write under this name: the live one, or a blank."""
+    """Return the live record of this name, or a blank one to write under the name."""
     record = ctx.records.find(kind, slug)
     if record and not record.deleted:
         return record
@@ -50,13 +61,12 @@ def save(
     dated: bool = False,
     lenient: bool = False,
 ) -> tuple[StoredRecord, list[str]]:
-    """Redact, lint, store and index a new revision. Returns it, and the warnings.
+    """Redact, lint, store and index a new revision. Return it with its warnings.
 
-    New text that is written directly is claimed now, unless it is `dated` already. If `lenient`,
-    what a schema would refuse is stored, with a warning.
+    Directly written new text is dated now, unless `dated`. If `lenient`, content that a schema
+    would refuse is stored with a warning.
     """
-    if len(content) > (most := ctx.config.limits.record_characters):
-        raise MemhostError(Code.LINT_FAILED, f"a record has at most {most} characters")
+    check_size(ctx, content)
     content = normalize(content)
     if before.kind == "summary":
         content = without_digest(content)
@@ -82,7 +92,7 @@ def save(
         warnings += enforcement.check(ctx.records, after.kind, linted.note, lenient=lenient)
     if not run_id and not dated and after.digest != before.digest:
         after = replace(after, claimed_at=ctx.tx.now, claimed_offset=0)
-    after = _revise(ctx, after, action, run_id)
+    after = _add_revision(ctx, after, action, run_id)
     search.index_records(ctx.tx, [index_row(after, linted.note)])
     if after.kind == "schema":
         warnings += enforcement.consequences(ctx.tx, before, after)
@@ -100,11 +110,11 @@ def index_row(record: StoredRecord, note: Note) -> search.RecordText:
 def remove(
     ctx: OperationContext, record: StoredRecord, action: str, run_id: str | None = None
 ) -> StoredRecord:
-    """Deleting is one more revision, so it can be taken back."""
-    return _revise(ctx, replace(record, deleted=True), action, run_id)
+    """Delete a record by adding a revision, so that the deletion can be undone."""
+    return _add_revision(ctx, replace(record, deleted=True), action, run_id)
 
 
-def _revise(
+def _add_revision(
     ctx: OperationContext, record: StoredRecord, action: str, run_id: str | None
 ) -> StoredRecord:
     tx, grant = ctx.tx, ctx.grant
@@ -114,7 +124,8 @@ def _revise(
     if record.revision == 1:
         tx.insert(f"records ({', '.join(COLUMNS)})", [row_of(record)])
     else:
-        _update(tx, record)
+        updates = ", ".join(f"{column} = ?" for column in COLUMNS[3:])
+        tx.execute(f"UPDATE records SET {updates} WHERE id = ?", *row_of(record)[3:], record.id)
     what = (record.id, record.revision, record.life, action, record.deleted, record.content)
     tx.insert(
         """revisions (record_id, revision, life, action, deleted, content,
@@ -124,13 +135,8 @@ def _revise(
     return record
 
 
-def _update(tx: Transaction, record: StoredRecord) -> None:
-    updates = ", ".join(f"{column} = ?" for column in COLUMNS[3:])
-    tx.execute(f"UPDATE records SET {updates} WHERE id = ?", *row_of(record)[3:], record.id)
-
-
 def check_replacement(tx: Transaction, record: StoredRecord) -> None:
-    """`replaced_by` must name a record, and the chain must end."""
+    """Raise `lint_failed` unless `replaced_by` names a record and its chain ends."""
     reader = RecordReader(tx)
     if record.replaced_by and reader.replacement(record) is None:
         message = "`replaced_by` names no record; give a slug of the same kind, or `kind:slug`"

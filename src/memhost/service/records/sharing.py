@@ -1,4 +1,4 @@
-"""Between workspaces: listing them, a workspace's parent, and promoting a record."""
+"""Serve what crosses workspaces: listing, reading from another, parents and promotion."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -18,13 +18,13 @@ from memhost.types.records import ReadRequest, Record, WrittenRecord
 from memhost.types.sharing import ListedWorkspace, Parent, ParentRequest, PromoteRequest, Workspaces
 from memhost.types.stats import ContentTotals
 
-MOST_ANCESTORS = 8
+MAX_ANCESTORS = 8
 
 
-def list_workspaces(reach: ReadScope, request: PageRequest) -> Workspaces:
-    start, names = int(request.cursor or 0), reach.expand(["*"])
-    items = [_listed(reach, name) for name in names[start : start + request.limit]]
-    layers = Counter(stats.holdings({}).layers)
+def list_workspaces(scope: ReadScope, request: PageRequest) -> Workspaces:
+    start, names = int(request.cursor or 0), scope.expand(["*"])
+    items = [_listed(scope, name) for name in names[start : start + request.limit]]
+    layers = Counter(stats.totals_of({}).layers)
     for item in items:
         layers.update(item.layers)
     return Workspaces(
@@ -34,48 +34,48 @@ def list_workspaces(reach: ReadScope, request: PageRequest) -> Workspaces:
     )
 
 
-def _listed(reach: ReadScope, workspace_id: str) -> ListedWorkspace:
-    """One that is damaged must not hide the others."""
+def _listed(scope: ReadScope, workspace_id: str) -> ListedWorkspace:
+    """Describe one workspace. A damaged one is reported, so that it cannot hide the others."""
     try:
-        with reach.open(workspace_id) as ctx:
+        with scope.open(workspace_id) as ctx:
             parent, kinds = ctx.tx.value("SELECT parent FROM state"), stats.kinds_in(ctx.tx)
     except MemhostError as error:
         if error.code != Code.STORE_UNREADABLE:
             raise
-        nothing = dict(stats.holdings({}))
+        nothing = dict(stats.totals_of({}))
         return ListedWorkspace(**nothing, workspace_id=workspace_id, problem=error.message)
-    return ListedWorkspace(**dict(stats.holdings(kinds)), workspace_id=workspace_id, parent=parent)
+    return ListedWorkspace(**dict(stats.totals_of(kinds)), workspace_id=workspace_id, parent=parent)
 
 
-def read(reach: ReadScope, request: ReadRequest) -> Record:
-    with reach.open(workspace_id := request.from_workspace or reach.own) as ctx:
+def read(scope: ReadScope, request: ReadRequest) -> Record:
+    with scope.open(workspace_id := request.from_workspace or scope.own) as ctx:
         record = operations.read(ctx, request)
     if request.revision is None:
-        reach.reads.append((workspace_id, record.kind, record.slug))
+        scope.reads.append((workspace_id, record.kind, record.slug))
     return record
 
 
-def read_observation(reach: ReadScope, request: ObservationName) -> StoredObservation:
-    with reach.open(request.from_workspace or reach.own) as ctx:
+def read_observation(scope: ReadScope, request: ObservationName) -> StoredObservation:
+    with scope.open(request.from_workspace or scope.own) as ctx:
         return observations.get(ctx.tx, request.observation_id)
 
 
-def check_ancestry(reach: ReadScope, parent: str) -> None:
-    """Past the caller's own reach too, since a cycle may lead through any workspace."""
-    if not covers(reach.caller.grant.reach, parent) or not reach.holds(parent):
+def check_ancestry(scope: ReadScope, parent: str) -> None:
+    """Refuse a cycle or too long a chain. It reads every ancestor, even those the caller cannot."""
+    if not covers(scope.caller.grant.reach, parent) or not scope.holds(parent):
         message = f"this caller has no access to a workspace {parent} in this store"
         raise MemhostError(Code.PERMISSION_DENIED, message)
     ancestor: str | None = parent
-    for _ in range(MOST_ANCESTORS):
+    for _ in range(MAX_ANCESTORS):
         if not ancestor:
             return
-        if ancestor == reach.own:
-            message = f"{parent} is or inherits from {reach.own}, so that would be a cycle"
+        if ancestor == scope.own:
+            message = f"{parent} is or inherits from {scope.own}, so that would be a cycle"
             raise MemhostError(Code.INVALID_REQUEST, message)
-        with reach.store.snapshot(ancestor) as tx:
+        with scope.store.snapshot(ancestor) as tx:
             ancestor = tx.value("SELECT parent FROM state")
     if ancestor:
-        message = f"a workspace may have {MOST_ANCESTORS} ancestors, and that would be more"
+        message = f"a workspace may have {MAX_ANCESTORS} ancestors, and that would be more"
         raise MemhostError(Code.INVALID_REQUEST, message)
 
 
@@ -91,10 +91,10 @@ class Original:
     evidence: list[Evidence]
 
 
-def original_of(reach: ReadScope, request: PromoteRequest) -> Original:
-    if request.from_workspace == reach.own:
+def original_of(scope: ReadScope, request: PromoteRequest) -> Original:
+    if request.from_workspace == scope.own:
         raise MemhostError(Code.INVALID_REQUEST, "the record is in that workspace already")
-    with reach.open(request.from_workspace) as ctx:
+    with scope.open(request.from_workspace) as ctx:
         record = ctx.records.get(request.kind, request.slug)
         if record.status == "replaced":
             message = "the record was replaced; promote the one that took its place"
@@ -102,22 +102,24 @@ def original_of(reach: ReadScope, request: PromoteRequest) -> Original:
         return Original(record, ctx.records.evidence(record))
 
 
-def _gist(record: StoredRecord) -> tuple[bytes, dict[str, Any]]:
-    """Front matter counts: it holds the status, and all of a schema."""
+def _comparable(record: StoredRecord) -> tuple[bytes, dict[str, Any]]:
+    """Return the body's digest and the front matter, which holds the status and any schema."""
     return record.digest, record.note.metadata | {"promoted_from": None}
 
 
 def promote(original: Original, ctx: OperationContext, request: PromoteRequest) -> WrittenRecord:
-    """The copy keeps its date and its quotes, and each quote says where it was said."""
+    """Copy a record with its date and its quotes, each marked with its original workspace."""
     theirs, own = original.record, revisions.get_or_blank(ctx, request.kind, request.slug)
-    differs = not own.deleted and not own.is_blank_summary and _gist(own) != _gist(theirs)
+    differs = (
+        not own.deleted and not own.is_blank_summary and _comparable(own) != _comparable(theirs)
+    )
     if differs and not request.replace:
         message = "this workspace has another record of that name; `replace` overwrites it"
         raise MemhostError(Code.REVISION_CONFLICT, message)
     origin = f"{request.from_workspace}, revision {theirs.revision}"
     content = theirs.note.with_values({"promoted_from": origin}).render()
     if own.deleted or own.digest != theirs.digest:
-        # The quotes of what it replaces are no evidence for it.
+        # The overwritten record's quotes are not evidence for the copy.
         own = replace(own, life=own.revision, support=0)
         own = replace(own, claimed_at=theirs.claimed_at, claimed_offset=theirs.claimed_offset)
     copy, warnings = revisions.save(ctx, own, content, "memory.promote", dated=True)
@@ -128,6 +130,6 @@ def promote(original: Original, ctx: OperationContext, request: PromoteRequest) 
     ]
     known = ctx.records.sources(copy)
     sources.add(ctx.tx, copy, [one for one in evidence if one.source not in known], None)
-    return operations.written(
+    return operations.finish_write(
         ctx, ctx.records.get(copy.kind, copy.slug), "memory.promote", warnings
     )

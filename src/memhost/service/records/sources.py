@@ -1,4 +1,4 @@
-"""A record's evidence. It is no change of content, so it makes no revision."""
+"""Add and withdraw a record's sources. This changes no content, so it adds no revision."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from memhost.store.transaction import Transaction, batches, placeholders
 def add(
     tx: Transaction, record: StoredRecord, evidence: Sequence[Evidence], run_id: str | None
 ) -> int:
-    """An observation counts once. Returns how many were new."""
+    """Add sources, at most one for each observation. Return how many were new."""
     if record.revision > 1 or record.support:
         ids = [one.source.observation_id for one in evidence]
         tx.execute(
@@ -38,7 +38,7 @@ def add(
 
 
 def withdraw(tx: Transaction, source_ids: Collection[int], run_id: str) -> int:
-    """They stay, for `memory.why` and for undoing the undo. Returns how many still counted."""
+    """Mark sources as withdrawn, and return how many. `why` and a later undo need the rows."""
     withdrawn = 0
     for some in batches(source_ids):
         update = f"""UPDATE sources SET withdrawn_by = ?
@@ -48,7 +48,7 @@ def withdraw(tx: Transaction, source_ids: Collection[int], run_id: str) -> int:
 
 
 def reinstate(tx: Transaction, run_id: str) -> int:
-    """Those that the run withdrew count again. Returns how many."""
+    """Restore the sources that a run withdrew, and return how many."""
     update = "UPDATE sources SET withdrawn_by = NULL WHERE withdrawn_by = ? RETURNING record_id"
     record_ids = tx.column(update, run_id)
     for record_id in set(record_ids):
@@ -57,7 +57,7 @@ def reinstate(tx: Transaction, run_id: str) -> int:
 
 
 def recount(tx: Transaction, record: StoredRecord) -> StoredRecord:
-    """Its support and its date, from the sources that count."""
+    """Recompute the record's support and date from its remaining sources."""
     reader = RecordReader(tx)
     latest = reader.evidence(record, 1) if record.origin == "pipeline" else []
     claimed = latest[0].claimed_at if latest else record.claimed
@@ -73,23 +73,16 @@ def _set_support(
     return replace(record, support=support, claimed_at=claimed.timestamp(), claimed_offset=offset)
 
 
-def any_since(tx: Transaction, record: StoredRecord, revision: int) -> bool:
-    """Whether anyone supports the record as it has been after that revision."""
+def any_since_revision(tx: Transaction, record: StoredRecord, revision: int) -> bool:
+    """Return whether a remaining source was added after that revision."""
     select = """SELECT count(*) FROM sources
                 WHERE record_id = ? AND life = ? AND revision > ? AND withdrawn_by IS NULL"""
     return bool(tx.value(select, record.id, record.life, revision))
 
 
-def any_from_the_run_on(tx: Transaction, record: StoredRecord, source_ids: Collection[int]) -> bool:
-    """Whether a source that still counts came with the first of these, or after it."""
+def any_since_run(tx: Transaction, record: StoredRecord, source_ids: Collection[int]) -> bool:
+    """Return whether a remaining source came in the run of the first of these, or later."""
     first = min(source_ids, default=0)
-    return bool(
-        tx.value(
-            """SELECT 1 FROM sources WHERE record_id = ? AND life = ? AND withdrawn_by IS NULL
-               AND (id > ? OR run_id = (SELECT run_id FROM sources WHERE id = ?)) LIMIT 1""",
-            record.id,
-            record.life,
-            first,
-            first,
-        )
-    )
+    select = """SELECT 1 FROM sources WHERE record_id = ? AND life = ? AND withdrawn_by IS NULL
+                AND (id > ? OR run_id = (SELECT run_id FROM sources WHERE id = ?)) LIMIT 1"""
+    return bool(tx.value(select, record.id, record.life, first, first))

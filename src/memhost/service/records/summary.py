@@ -1,6 +1,6 @@
-"""The summary: whatever was written into it, then a digest of the current records.
+"""Build the summary: the text written into it, then a digest of the current records.
 
-The digest is made when the summary is read, so it can never lag behind a change or a deletion.
+The digest is made when the summary is read, so it never lags behind a change or a deletion.
 """
 
 import re
@@ -48,5 +48,5 @@ def with_digest(content: str, reader: RecordReader) -> str:
 
 
 def without_digest(content: str) -> str:
-    """So that a summary can be read, changed and written back."""
+    """Strip the digest, so that a summary can be read, changed and written back."""
     return _DIGEST.sub("", content)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.records.reader import StoredRecord
-from memhost.service.records.sharing import MOST_ANCESTORS
+from memhost.service.records.sharing import MAX_ANCESTORS
 from memhost.service.search import filters, ranking
 from memhost.service.search.query import ParsedQuery, SimilarityFn
 from memhost.service.search.ranking import ScoredItem
@@ -83,8 +83,8 @@ class MultiWorkspaceSearch:
     def _may_inherit(self, parent: str, heirs: list[str]) -> bool:
         if not self.reach.allows(parent):
             reason = "this caller may not read it"
-        elif len(heirs) > MOST_ANCESTORS:  # a line that was lengthened at its far end
-            reason = f"{heirs[0]} has {MOST_ANCESTORS} nearer ancestors"
+        elif len(heirs) > MAX_ANCESTORS:  # a line that was lengthened at its far end
+            reason = f"{heirs[0]} has {MAX_ANCESTORS} nearer ancestors"
         else:
             return True
         if parent not in self.left_out:
