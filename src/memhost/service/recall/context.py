@@ -59,29 +59,31 @@ _LAYER_OF: dict[SearchKind, ContextLayer] = {
 }
 
 
-def context(span: MultiWorkspaceSearch, request: ContextRequest) -> MemoryContext:
-    recall, show = _Recall(request, span.reach.own), partial(item_of, request.query.strip())
+def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryContext:
+    recall, render = _Recall(request, search.scope.own), partial(item_of, request.query.strip())
     taken = {layer: DistinctTexts() for layer in ("semantic", "procedural", "episodic")}
     candidates = []
-    for item in span.gather(request, recall.look, show, Filters(kinds=[*_LAYER_OF])):
+    for item in search.gather(request, recall.find, render, Filters(kinds=[*_LAYER_OF])):
         of_its_layer = taken.get(item.layer, DistinctTexts())
         if item.text and len(of_its_layer) < request.top_k:
             candidates.append(item)
             if item.layer in taken:
                 of_its_layer.add(item.text)  # a repeat uses up no place
-    candidates.sort(key=lambda item: (item.layer, item.workspace_id) != ("summary", span.reach.own))
-    candidates += (_item_of_a_remark(remark, span.reach.own) for remark in recall.remarks)
+    candidates.sort(
+        key=lambda item: (item.layer, item.workspace_id) != ("summary", search.scope.own)
+    )
+    candidates += (_item_of_a_remark(remark, search.scope.own) for remark in recall.remarks)
     given = set(request.given or ())
     packed = pack(
         [item for item in candidates if item.key not in given],
-        span.reach.own,
+        search.scope.own,
         request.token_budget,
         request.task_type or task_type_of(request.query),
         at_start=recall.at_start,
         unread=recall.unread,
     )
-    span.reach.count_reads(packed.items)
-    return packed.model_copy(update=span.caveats)
+    search.scope.count_reads(packed.items)
+    return packed.model_copy(update=search.reply_fields)
 
 
 class _Recall:
@@ -95,42 +97,42 @@ class _Recall:
         self._mid_session = request.given is not None and not self.at_start
         self._strictness = relevance.UNASKED if self._mid_session else relevance.ASKED
 
-    def look(self, ctx: OperationContext, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
+    def find(self, ctx: OperationContext, query: ParsedQuery, inherited: bool) -> list[ScoredItem]:
         tx, is_own = ctx.tx, ctx.grant.workspace_id == self._own
         if self.at_start:
             if is_own:
                 self._note_at_start(ctx)
-            return self._at_start(tx, asked)
-        if self._mid_session and (is_small_talk(asked.text) or not relevance.subject_of(asked)):
+            return self._at_start(tx, query)
+        if self._mid_session and (is_small_talk(query.text) or not relevance.subject_of(query)):
             return []
         standing = _standing(RecordReader(tx), 0)
-        if asked.words and is_small_talk(asked.text) and not asked.period:
+        if query.words and is_small_talk(query.text) and not query.period:
             return [ScoredItem(record, 0) for record in standing]
         found: list[ScoredItem] = []
         # Each layer is searched by itself, so that many matches in one cannot hide another's.
         for layer in ("requests", "semantic", "procedural", "episodic"):
             if kinds := _kinds_in(tx, layer):
-                matches = _distinct_matches(tx, asked, kinds, self._request.top_k)
-                found += current(relevance.relevant(matches, asked, self._strictness))
+                matches = _distinct_matches(tx, query, kinds, self._request.top_k)
+                found += current(relevance.relevant(matches, query, self._strictness))
         matched = {one.item.id for one in found if isinstance(one.item, StoredRecord)}
         if is_own:
-            self._note_matching_remarks(ctx, asked)
+            self._note_matching_remarks(ctx, query)
         if not inherited:
-            found += self._turns(ctx, asked, matched | {record.id for record in standing})
+            found += self._turns(ctx, query, matched | {record.id for record in standing})
         if not (found or self.remarks or self._mid_session):
             # Words miss much, and this may be the only context that the caller asks for.
             standing = _standing(RecordReader(tx), _LATEST)
         found.sort(key=lambda one: one.score, reverse=True)
         return found + [ScoredItem(record, 0) for record in standing if record.id not in matched]
 
-    def _at_start(self, tx: Transaction, asked: ParsedQuery) -> list[ScoredItem]:
+    def _at_start(self, tx: Transaction, query: ParsedQuery) -> list[ScoredItem]:
         """All that is in force, and a glimpse of the rest. No turn is relevant without a task."""
         found = {
             record.id: ScoredItem(record, 0) for record in _standing(RecordReader(tx), _STANDING)
         }
         glimpsed: list[SearchKind] = ["knowledge", "skill", "episode"]
         for kind in glimpsed:
-            for one in current(ranking.find(tx, asked, Filters(kinds=[kind]), _LATEST)):
+            for one in current(ranking.find(tx, query, Filters(kinds=[kind]), _LATEST)):
                 if isinstance(one.item, StoredRecord):
                     found.setdefault(one.item.id, one)
         return list(found.values())
@@ -145,8 +147,8 @@ class _Recall:
             waiting = unread.count(ctx.tx, MAX_UNREAD)
             self.unread = waiting if waiting >= _WORTH_A_REFLECTION else 0
 
-    def _note_matching_remarks(self, ctx: OperationContext, asked: ParsedQuery) -> None:
-        subject = relevance.subject_of(asked)
+    def _note_matching_remarks(self, ctx: OperationContext, query: ParsedQuery) -> None:
+        subject = relevance.subject_of(query)
         matching = [
             remark
             for remark in remarks.best(ctx.tx, subject)
@@ -160,10 +162,10 @@ class _Recall:
         return self._mid_session and session_id == ctx.caller.session_id
 
     def _turns(
-        self, ctx: OperationContext, asked: ParsedQuery, present: set[int]
+        self, ctx: OperationContext, query: ParsedQuery, present: set[int]
     ) -> list[ScoredItem]:
-        matches = _distinct_matches(ctx.tx, asked, ["observation"], self._request.top_k)
-        matches = relevance.relevant(matches, asked, self._strictness)
+        matches = _distinct_matches(ctx.tx, query, ["observation"], self._request.top_k)
+        matches = relevance.relevant(matches, query, self._strictness)
         # Within a session, the shorter remark stands for its turn. Otherwise the turn does for it.
         quoted = {remark.observation_id for remark in self.remarks}
         turns = [
@@ -173,9 +175,9 @@ class _Recall:
             and not (self._mid_session and turn.observation_id in quoted)
             and not self._was_said_here(ctx, turn.session_id)
         ]
-        turns = relevance.users_first(ctx.tx, turns, asked.text)
+        turns = relevance.users_first(ctx.tx, turns, query.text)
         if self._mid_session:
-            prose = (t for t in turns if not looks_like_output(item_of(asked.text, ctx, t).text))
+            prose = (t for t in turns if not looks_like_output(item_of(query.text, ctx, t).text))
             turns = list(islice(prose, _TURNS_A_PROMPT))
         shown = {o.observation_id for o, _ in turns if isinstance(o, StoredObservation)}
         self.remarks = [remark for remark in self.remarks if remark.observation_id not in shown]
@@ -211,11 +213,11 @@ def _standing(reader: RecordReader, latest: int) -> list[StoredRecord]:
 
 
 def _distinct_matches(
-    tx: Transaction, asked: ParsedQuery, kinds: list[SearchKind], top_k: int
+    tx: Transaction, query: ParsedQuery, kinds: list[SearchKind], top_k: int
 ) -> list[ScoredItem]:
     """Looks further when the best matches mostly repeat each other."""
     wanted, limit = Filters(kinds=kinds), 2 * top_k
-    found, different = ranking.find(tx, asked, wanted, limit), DistinctTexts()
+    found, different = ranking.find(tx, query, wanted, limit), DistinctTexts()
     if len(found) < limit:
         return found
     for item, _ in found:
@@ -223,7 +225,7 @@ def _distinct_matches(
         different.add(text[: _TURN_CHARACTERS["user"]] or str(id(item)))
         if len(different) >= top_k:
             return found
-    return ranking.find(tx, asked, wanted, limit + _PAST_REPEATS)
+    return ranking.find(tx, query, wanted, limit + _PAST_REPEATS)
 
 
 def current(found: list[ScoredItem]) -> list[ScoredItem]:

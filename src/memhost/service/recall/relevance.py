@@ -7,7 +7,7 @@ from memhost.service.ingest import observations
 from memhost.service.ingest.observations import said, seq_of
 from memhost.service.records.reader import StoredRecord
 from memhost.service.search.query import ParsedQuery
-from memhost.service.search.ranking import LEAST_SCALE, ScoredItem
+from memhost.service.search.ranking import MIN_SCALE, ScoredItem
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.reactions import is_correction, is_filler
 from memhost.text.terms import fold, stem_of, stems_of
@@ -29,9 +29,9 @@ UNASKED = Strictness(of_the_best=0.3, words=2)
 """For each prompt of a session, where what is given stays in the conversation and adds up."""
 
 
-def subject_of(asked: ParsedQuery) -> frozenset[str]:
+def subject_of(query: ParsedQuery) -> frozenset[str]:
     """Return the stems that say what a query is about. "Fix it, please" has none."""
-    return frozenset(stem_of(p[0]) for p in asked.phrases if len(p) == 1 and not is_filler(p[0]))
+    return frozenset(stem_of(p[0]) for p in query.phrases if len(p) == 1 and not is_filler(p[0]))
 
 
 def shared(text: str, stems: frozenset[str]) -> int:
@@ -44,16 +44,16 @@ def bears_on(text: str, subject: frozenset[str], strictness: Strictness) -> bool
 
 
 def relevant(
-    found: Sequence[ScoredItem], asked: ParsedQuery, strictness: Strictness
+    found: Sequence[ScoredItem], query: ParsedQuery, strictness: Strictness
 ) -> list[ScoredItem]:
     """Drop what matches only filler words, or scores far under the best."""
-    if not (subject := subject_of(asked)) or asked.period:
+    if not (subject := subject_of(query)) or query.period:
         return list(found)
 
     def is_on_the_subject(item: StoredRecord | StoredObservation) -> bool:
         if isinstance(item, StoredRecord):
-            return -item.id in asked.alike or shared(f"{item.slug} {item.content}", subject) > 0
-        return seq_of(item) in asked.alike or bears_on(said(item), subject, strictness)
+            return -item.id in query.similar or shared(f"{item.slug} {item.content}", subject) > 0
+        return seq_of(item) in query.similar or bears_on(said(item), subject, strictness)
 
     on = {id(one) for one in found if is_on_the_subject(one.item)}
     if not on:
@@ -65,9 +65,9 @@ def relevant(
         """An answer to a match, or a record that replaced one, need not share a word with it."""
         if isinstance(item, StoredRecord):
             return replaced
-        return not shared(said(item), stems_of(asked.text))
+        return not shared(said(item), stems_of(query.text))
 
-    least = best * strictness.of_the_best if best >= LEAST_SCALE else 0
+    least = best * strictness.of_the_best if best >= MIN_SCALE else 0
     return [f for f in found if f.score >= least and (id(f) in on or was_brought_in(f.item))]
 
 

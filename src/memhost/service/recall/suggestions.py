@@ -29,18 +29,18 @@ _OPENINGS: dict[SearchKind, str] = {
 }
 
 
-def suggestions(span: MultiWorkspaceSearch, request: SuggestionsRequest) -> Suggestions:
-    wanted, show = Filters(kinds=[*_OPENINGS]), partial(item_of, request.query)
+def suggestions(search: MultiWorkspaceSearch, request: SuggestionsRequest) -> Suggestions:
+    wanted, render = Filters(kinds=[*_OPENINGS]), partial(item_of, request.query)
 
-    def look(ctx: OperationContext, asked: ParsedQuery, _inherited: bool) -> list[ScoredItem]:
-        return current(ranking.find(ctx.tx, asked, wanted, 2 * request.limit))
+    def find(ctx: OperationContext, query: ParsedQuery, _inherited: bool) -> list[ScoredItem]:
+        return current(ranking.find(ctx.tx, query, wanted, 2 * request.limit))
 
     items = [
         Suggestion(
             **item.model_dump(include=set(RecallItem.model_fields)),
             text=f"{_OPENINGS[item.kind]}: {one_line(item.text, _CHARACTERS)}",
         )
-        for item in span.gather(request, look, show, wanted)[: request.limit]
+        for item in search.gather(request, find, render, wanted)[: request.limit]
     ]
-    span.reach.count_reads(items)
-    return Suggestions(items=items, **span.caveats)
+    search.scope.count_reads(items)
+    return Suggestions(items=items, **search.reply_fields)

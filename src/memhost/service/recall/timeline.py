@@ -81,7 +81,7 @@ def _place_of(tx: Transaction, name: str) -> _Place:
     return _Place(turn.observed_at.timestamp(), observations.seq_of(turn))
 
 
-def index(span: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
+def index(search: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
     """With a query, the best matches. Without, the records, newest first."""
     if request.query.strip() or request.workspaces:
         if request.cursor:
@@ -89,10 +89,10 @@ def index(span: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
         asked = QueryRequest(**request.model_dump(exclude={"cursor"}))
         if not request.query.strip() and not request.kinds:
             asked = asked.model_copy(update={"kinds": list(filters.RECORD_KINDS)})
-        return Entries(items=span.search(asked, _entry), **span.caveats)
+        return Entries(items=search.matches(asked, _entry), **search.reply_fields)
     wanted = request if request.kinds else records_only(request) or request
     fields = wanted.model_dump(include=set(TimelineRequest.model_fields))
-    with span.reach.open(span.reach.own) as ctx:
+    with search.scope.open(search.scope.own) as ctx:
         return _page(ctx, TimelineRequest(**fields, newest_first=True))
 
 

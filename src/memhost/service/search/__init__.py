@@ -1,1 +1,1 @@
-"""Finding and ranking records and turns in one workspace."""
+"""Finds and ranks records and turns."""

@@ -1,4 +1,4 @@
-"""A request's filters as conditions on `records` and on `turns`."""
+"""Translate a request's filters into SQL conditions on `records` and `turns`."""
 
 from typing import get_args
 
@@ -22,20 +22,20 @@ def _times(filters: Filters, column: str) -> list[Sql]:
     return [Sql(f"{column} {test} ?", [at.timestamp()]) for test, at in bounds.items() if at]
 
 
-def _reporter(filters: Filters) -> dict[str, str]:
+def _author_names(filters: Filters) -> dict[str, str]:
     names = {"worker_id": filters.worker_id, "session_id": filters.session_id}
     return {name: value for name, value in names.items() if value}
 
 
 def for_records(filters: Filters) -> Sql | None:
-    """None if no record can meet them."""
+    """Return the condition on `records`, or None if no record can match."""
     kinds = sorted(set(filters.kinds or RECORD_KINDS) - {"observation"})
     if not kinds:
         return None
     has = "EXISTS (SELECT 1 FROM facets WHERE record_id = records.id AND name = ? AND value = ?)"
     conditions = [Sql(f"deleted = 0 AND kind IN ({placeholders(kinds)})", kinds)]
     conditions += [Sql(has, pair) for pair in _facets(filters)] + _times(filters, "claimed_at")
-    if names := _reporter(filters):
+    if names := _author_names(filters):
         own = "record_id = records.id AND life = records.life"
         reported = " AND ".join(f"source ->> '{name}' = ?" for name in names)
         theirs = f"SELECT 1 FROM sources WHERE {own} AND withdrawn_by IS NULL AND {reported}"
@@ -48,8 +48,8 @@ def for_records(filters: Filters) -> Sql | None:
 
 
 def for_turns(filters: Filters) -> Sql | None:
-    """None if no turn can meet them."""
+    """Return the condition on `turns`, or None if no turn can match."""
     if (filters.kinds and "observation" not in filters.kinds) or _facets(filters):
         return None
-    reported = [Sql(f"{name} = ?", [value]) for name, value in _reporter(filters).items()]
+    reported = [Sql(f"{name} = ?", [value]) for name, value in _author_names(filters).items()]
     return all_of([*reported, *_times(filters, "at")])

@@ -1,4 +1,4 @@
-"""`memory.query`."""
+"""Serve `memory.query`: turn ranked items into hits with excerpts."""
 
 from memhost.notes.body import as_prose
 from memhost.service.context import OperationContext
@@ -14,24 +14,24 @@ from memhost.types.records import Source
 
 EXCERPT_CHARACTERS = 280
 _TITLE_CHARACTERS = 80
-_OF_TOOL_OUTPUT = 0.4
+_TOOL_WEIGHT = 0.4
 
 
-def query(span: MultiWorkspaceSearch, request: QueryRequest) -> Hits:
-    hits = span.search(request, lambda ctx, found: _hit(ctx, found, request.query.strip()))
-    span.reach.count_reads(hits)
-    return Hits(items=hits, **span.caveats)
+def query(search: MultiWorkspaceSearch, request: QueryRequest) -> Hits:
+    hits = search.matches(request, lambda ctx, found: _hit(ctx, found, request.query.strip()))
+    search.scope.count_reads(hits)
+    return Hits(items=hits, **search.reply_fields)
 
 
 def best_passage(observation: StoredObservation, text: str) -> tuple[Role, str]:
-    """The part that holds most of the query; people's words win a tie."""
+    """Return the passage that holds most of the query. Messages win a tie with tools."""
     passages = [(excerpt.role, excerpt.text) for excerpt in observation.excerpts]
     for tool in observation.tools:
         passages += [("tool", part) for part in (tool.call, tool.result, tool.name) if part]
 
     def matches(passage: tuple[Role, str]) -> float:
         folded = fold(passage[1])
-        weight = _OF_TOOL_OUTPUT if passage[0] == "tool" else 1
+        weight = _TOOL_WEIGHT if passage[0] == "tool" else 1
         return sum(stem in folded for stem in stems_of(text)) * weight
 
     return max(passages, key=matches) if passages[1:] else passages[0]

@@ -1,4 +1,4 @@
-"""One search over a workspace, its ancestors, and any others that the request names."""
+"""Run one search over a workspace, its ancestors, and any others that the request names."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -17,74 +17,78 @@ from memhost.text.terms import fold, stems_of
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.recall import Filters, QueryRequest, Search
 
-Shown = TypeVar("Shown")
-Look = Callable[[OperationContext, ParsedQuery, bool], list[ScoredItem]]
-"""Told whether the workspace is only inherited from, which gives its records and no turns."""
-Show = Callable[[OperationContext, ScoredItem], Shown]
+Rendered = TypeVar("Rendered")
+Find = Callable[[OperationContext, ParsedQuery, bool], list[ScoredItem]]
+"""Searches one workspace. The flag marks an inherited one, which gives records but no turns."""
+Render = Callable[[OperationContext, ScoredItem], Rendered]
 
-MOST_WORKSPACES = 256
+MAX_WORKSPACES = 256
 
 
 @dataclass
 class MultiWorkspaceSearch:
-    reach: ReadScope
+    scope: ReadScope
     similarity: SimilarityFn | None = None
     warnings: list[str] = field(default_factory=list)
     searched: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
 
     @property
-    def caveats(self) -> dict[str, Any]:
+    def reply_fields(self) -> dict[str, Any]:
         return {"left_out": self.left_out, "warnings": self.warnings}
 
-    def search(self, request: QueryRequest, show: Show[Shown]) -> list[Shown]:
-        def look(ctx: OperationContext, asked: ParsedQuery, inherited: bool) -> list[ScoredItem]:
+    def matches(self, request: QueryRequest, render: Render[Rendered]) -> list[Rendered]:
+        def find(ctx: OperationContext, query: ParsedQuery, inherited: bool) -> list[ScoredItem]:
             wanted = records_only(request) if inherited else request
-            return ranking.find(ctx.tx, asked, wanted, request.limit) if wanted else []
+            return ranking.find(ctx.tx, query, wanted, request.limit) if wanted else []
 
-        return self.gather(request, look, show, request)[: request.limit]
+        return self.gather(request, find, render, request)[: request.limit]
 
     def gather(
-        self, request: Search, look: Look, show: Show[Shown], wanted: Filters
-    ) -> list[Shown]:
-        """Best first. Where a child has a record of the same name, it stands for its parent's."""
-        named = list(dict.fromkeys([self.reach.own, *self.reach.expand(request.workspaces)]))
-        if len(named) > MOST_WORKSPACES:
-            message = f"a search may span {MOST_WORKSPACES} workspaces; narrow the prefix"
+        self, request: Search, find: Find, render: Render[Rendered], wanted: Filters
+    ) -> list[Rendered]:
+        """Return all results, best first. A child's record overrides a parent's of its name."""
+        named = list(dict.fromkeys([self.scope.own, *self.scope.expand(request.workspaces)]))
+        if len(named) > MAX_WORKSPACES:
+            message = f"a search may span {MAX_WORKSPACES} workspaces; narrow the prefix"
             raise MemhostError(Code.INVALID_REQUEST, message)
-        # Each with its descendants, the youngest first.
+        # Each workspace is queued with its descendants, youngest first.
         waiting, seen = deque((name, list[str]()) for name in named), set[str]()
-        results: dict[tuple[str, str], tuple[ScoredItem, Shown]] = {}
+        results: dict[tuple[str, str], tuple[ScoredItem, Rendered]] = {}
         while waiting:
-            workspace_id, heirs = waiting.popleft()
+            workspace_id, descendants = waiting.popleft()
             if workspace_id in seen:
                 continue
             seen.add(workspace_id)
-            with self.reach.open(workspace_id) as ctx:
-                asked = ParsedQuery.of(ctx, request.query, self.similarity)
-                found = look(ctx, asked, workspace_id not in named)
+            with self.scope.open(workspace_id) as ctx:
+                query = ParsedQuery.of(ctx, request.query, self.similarity)
+                found = find(ctx, query, workspace_id not in named)
                 self.searched.append(workspace_id)
                 parent = request.inherit and ctx.tx.value("SELECT parent FROM state")
-                line = [*heirs, workspace_id]
-                if parent and parent not in seen and self._may_inherit(parent, line):
-                    # The caller's own line goes first, so that it wins over an ancestor it names.
-                    join = waiting.appendleft if line[0] == self.reach.own else waiting.append
-                    join((parent, line))
+                lineage = [*descendants, workspace_id]
+                if parent and parent not in seen and self._may_inherit(parent, lineage):
+                    # Visit the caller's ancestors first, so that its records override theirs.
+                    join = waiting.appendleft if lineage[0] == self.scope.own else waiting.append
+                    join((parent, lineage))
                 if len(seen) == 1 and not waiting:
-                    return [show(ctx, one) for one in found]
-                shown = {_name(one): (one, show(ctx, one)) for one in _rescaled(found, request)}
-            for origin, one, item in self._inherited(workspace_id, heirs, shown, show, wanted):
+                    return [render(ctx, one) for one in found]
+                rendered = {
+                    _name(one): (one, render(ctx, one)) for one in _rescaled(found, request)
+                }
+            for origin, one, item in self._with_overrides(
+                workspace_id, descendants, rendered, render, wanted
+            ):
                 known = results.get((origin, _name(one)))
                 if not known or known[0].score < one.score:
                     results[origin, _name(one)] = (one, item)
         order = sorted(results.values(), key=lambda pair: _rank(pair[0]), reverse=True)
         return [item for _, item in order]
 
-    def _may_inherit(self, parent: str, heirs: list[str]) -> bool:
-        if not self.reach.allows(parent):
+    def _may_inherit(self, parent: str, descendants: list[str]) -> bool:
+        if not self.scope.allows(parent):
             reason = "this caller may not read it"
-        elif len(heirs) > MAX_ANCESTORS:  # a line that was lengthened at its far end
-            reason = f"{heirs[0]} has {MAX_ANCESTORS} nearer ancestors"
+        elif len(descendants) > MAX_ANCESTORS:  # an ancestor was given a parent later
+            reason = f"{descendants[0]} has {MAX_ANCESTORS} nearer ancestors"
         else:
             return True
         if parent not in self.left_out:
@@ -92,35 +96,32 @@ class MultiWorkspaceSearch:
             self.warnings.append(f"the parent {parent} was left out: {reason}")
         return False
 
-    def _inherited(
+    def _with_overrides(
         self,
         workspace_id: str,
-        heirs: list[str],
-        shown: dict[str, tuple[ScoredItem, Shown]],
-        show: Show[Shown],
+        descendants: list[str],
+        rendered: dict[str, tuple[ScoredItem, Rendered]],
+        render: Render[Rendered],
         wanted: Filters,
-    ) -> Iterator[tuple[str, ScoredItem, Shown]]:
+    ) -> Iterator[tuple[str, ScoredItem, Rendered]]:
         allowed = filters.for_records(wanted)
-        for heir in heirs if shown and allowed else ():
+        for descendant in descendants if rendered and allowed else ():
             assert allowed
-            with self.reach.open(heir) as ctx:
+            with self.scope.open(descendant) as ctx:
                 reader = ctx.records
-                for name, (theirs, _) in list(shown.items()):
+                for name, (theirs, _) in list(rendered.items()):
                     if not isinstance(theirs.item, StoredRecord):
                         continue
                     own = reader.find(theirs.item.kind, theirs.item.slug)
                     if not own or own.deleted or own.is_blank_summary:
                         continue
-                    del shown[name]
-                    # What only fills in is no match, and the child has filled in for itself.
+                    del rendered[name]
+                    # An item with no score is filler, and the child has its own.
                     own = reader.current(own) if theirs.score else None
                     if own and reader.where(f"id = ? AND {allowed.text}", own.id, *allowed.values):
-                        yield (
-                            heir,
-                            ScoredItem(own, theirs.score),
-                            show(ctx, ScoredItem(own, theirs.score)),
-                        )
-        for one, item in shown.values():
+                        override = ScoredItem(own, theirs.score)
+                        yield descendant, override, render(ctx, override)
+        for one, item in rendered.values():
             yield workspace_id, one, item
 
 
@@ -134,14 +135,14 @@ def _name(found: ScoredItem) -> str:
 
 
 def _rank(found: ScoredItem) -> tuple[float, float]:
-    """Equal matches keep the order of their workspaces. What only fills in goes by its time."""
+    """Return a sort key. Equal matches keep workspace order, and unscored items sort by time."""
     return found.score, 0 if found.score else found.at.timestamp()
 
 
 def _rescaled(found: list[ScoredItem], request: Search) -> list[ScoredItem]:
-    """BM25 goes by how rare a word is in one workspace, so a small one would always lose.
+    """Scale scores so that a workspace's best is the share of the query's words that it has.
 
-    Instead, each workspace's best scores the share of the query's words that it has.
+    Raw BM25 depends on how rare a word is in one workspace, so a small workspace would always lose.
     """
     best = max(found, key=lambda one: one.score, default=None)
     if not best or not best.score:

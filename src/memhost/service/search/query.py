@@ -1,4 +1,4 @@
-"""A query, taken apart."""
+"""Parse a query into phrases, a period and similar documents."""
 
 import re
 import unicodedata
@@ -12,14 +12,14 @@ from memhost.text.query_hints import Period, period_in
 from memhost.text.terms import Phrase, search_phrases, words
 
 SimilarityFn = Callable[[OperationContext], Mapping[int, float]]
-"""From 0 to 1, for the documents whose vectors are nearest to the query's."""
+"""Returns a similarity from 0 to 1 for each document whose vector is near the query's."""
 
-_READ_OF_A_QUERY = 8000
+_MAX_CHARACTERS = 8000
 _DAY = 86_400
-# People tell of a day in the week after it, and their day need not be UTC's.
+# People mention a day during the following week, and their time zone may not be UTC.
 _DAYS_BEFORE, _DAYS_AFTER = 1, 7
-_WITHIN, _NEAR = 3.0, 2.5
-_LIKENESS = 0.5
+_WITHIN_BOOST, _NEAR_BOOST = 3.0, 2.5
+_SIMILARITY_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,39 +28,39 @@ class ParsedQuery:
     phrases: list[Phrase]
     words: frozenset[str]
     period: Period | None
-    alike: Mapping[int, float]
+    similar: Mapping[int, float]
 
     @classmethod
     def of(
         cls, ctx: OperationContext, query: str, similarity: SimilarityFn | None = None
     ) -> "ParsedQuery":
-        tx, text = ctx.tx, query.strip()[:_READ_OF_A_QUERY]
+        tx, text = ctx.tx, query.strip()[:_MAX_CHARACTERS]
         latest = "SELECT coalesce(max(at), ?) FROM turns WHERE at <= ?"
         period = period_in(text, tx.now, lambda: tx.value(latest, tx.now, tx.now))
         if period:
-            # A date's parts would match every other date, so it is looked for only whole.
-            cased = unicodedata.normalize("NFKC", text)  # identifiers part at their capitals
+            # A date's parts would match every other date, so search only for the whole date.
+            cased = unicodedata.normalize("NFKC", text)  # identifiers split at capitals
             rest = re.sub(re.escape(period.words), " ", cased, count=1, flags=re.IGNORECASE)
             phrases = [*search_phrases(rest), tuple(words(period.words))]
         else:
             phrases = search_phrases(text)
-        return cls(
-            text, phrases, frozenset(words(text)), period, similarity(ctx) if similarity else {}
-        )
+        similar = similarity(ctx) if similarity else {}
+        return cls(text, phrases, frozenset(words(text)), period, similar)
 
-    def timeliness(self, within: Callable[[str], str]) -> Sql:
-        """A factor. `within` makes a condition of a test of the time."""
+    def time_boost(self, within: Callable[[str], str]) -> Sql:
+        """Return a score factor in SQL. `within` turns a test of time into a condition."""
         if not self.period:
             return ONE
         start, end, _ = self.period
         bounds: list[Any] = [start, end, start - _DAYS_BEFORE * _DAY, end + _DAYS_AFTER * _DAY]
         test = within("BETWEEN ? AND ?")
-        return Sql(f"CASE WHEN {test} THEN {_WITHIN} WHEN {test} THEN {_NEAR} ELSE 1 END", bounds)
+        cases = f"WHEN {test} THEN {_WITHIN_BOOST} WHEN {test} THEN {_NEAR_BOOST}"
+        return Sql(f"CASE {cases} ELSE 1 END", bounds)
 
     def fused(self, scores: Mapping[int, float], sign: int, scale: float) -> dict[int, float]:
-        """Text scores, and a share of `scale` for likeness. A record's document is negative."""
+        """Add a share of `scale` for similarity to text scores. `sign` is -1 for records."""
         fused = dict(scores)
-        for document, similarity in self.alike.items():
+        for document, similarity in self.similar.items():
             if (number := document * sign) > 0:
-                fused[number] = fused.get(number, 0) + _LIKENESS * similarity * scale
+                fused[number] = fused.get(number, 0) + _SIMILARITY_WEIGHT * similarity * scale
         return fused

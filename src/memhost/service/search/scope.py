@@ -1,4 +1,4 @@
-"""The workspaces that one caller may read, each through a snapshot of its own."""
+"""Open the workspaces that one caller may read, each on its own snapshot."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -36,7 +36,7 @@ class ReadScope:
             raise MemhostError(Code.PERMISSION_DENIED, message)
 
     def expand(self, patterns: Sequence[str]) -> list[str]:
-        """A prefix stands for those that may be read. One that is named must be among them."""
+        """Expand prefixes to the readable workspaces. Raise if a named one is not readable."""
         named = [pattern for pattern in patterns if not pattern.endswith("*")]
         for workspace_id in named:
             self.require(workspace_id)
@@ -45,7 +45,7 @@ class ReadScope:
 
     @contextmanager
     def open(self, workspace_id: str) -> Iterator[OperationContext]:
-        """One at a time: a reader that held two connections could wait for itself."""
+        """Open one workspace. Never nest calls: a reader with two connections can deadlock."""
         self.require(workspace_id)
         caller = self.caller
         if workspace_id != self.own:
@@ -55,6 +55,5 @@ class ReadScope:
             yield self.new_context(tx, caller)
 
     def count_reads(self, shown: Iterable[RecallItem]) -> None:
-        self.reads.extend(
-            (s.workspace_id, s.kind, s.slug) for s in shown if s.kind != "observation"
-        )
+        records = (item for item in shown if item.kind != "observation")
+        self.reads.extend((item.workspace_id, item.kind, item.slug) for item in records)

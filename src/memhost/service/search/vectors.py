@@ -1,4 +1,4 @@
-"""The store's side of embedding: what has no vector yet, and keeping those that were made."""
+"""Find the texts that have no vector yet, and store new vectors."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from memhost.store.transaction import Transaction
 from memhost.types.ids import new_id
 
 CHARACTERS = 2000
-"""Of a text's start. A small model reads no more, and an endpoint may refuse more."""
+"""How much of a text is embedded. A small model reads no more, and an endpoint may refuse more."""
 
 
 class Text(NamedTuple):
@@ -27,7 +27,7 @@ def _texts(tx: Transaction, documents: Sequence[int]) -> list[Text]:
 
 
 def lacking(tx: Transaction, model: bytes, past_seq: int, limit: int) -> list[Text]:
-    """Records first, then the turns past that seq."""
+    """Return texts without a vector: records first, then the turns after `past_seq`."""
     no_vector = "NOT EXISTS (SELECT 1 FROM vectors WHERE document = {} AND model = ?)"
     of_records = f"SELECT -id FROM records WHERE deleted = 0 AND {no_vector.format('-records.id')}"
     of_turns = f"SELECT seq FROM turns WHERE seq > ? AND {no_vector.format('seq')} ORDER BY seq"
@@ -37,7 +37,7 @@ def lacking(tx: Transaction, model: bytes, past_seq: int, limit: int) -> list[Te
 
 
 def keep(tx: Transaction, model: bytes, made: Sequence[tuple[Text, bytes]]) -> None:
-    """Not those whose text was changed or erased meanwhile."""
+    """Store vectors, except those whose text was changed or erased in the meantime."""
     unchanged = set(_texts(tx, [text.document for text, _ in made]))
     [(epoch, last_id)] = tx.rows("SELECT vector_epoch, last_vector_id FROM state")
     rows = [
