@@ -1,1 +1,1 @@
-"""What agents call to remember: context, suggestions, the timeline, the index and stats."""
+"""Serves recall: context, suggestions, the timeline, the index and stats."""

@@ -1,4 +1,4 @@
-"""`recall.context`: the summary, the standing requests and what bears on the task, in a budget."""
+"""Build a context within a token budget: the summary, standing requests and relevant matches."""
 
 from functools import partial
 from itertools import islice
@@ -37,16 +37,16 @@ from memhost.types.records import SUMMARY_SLUG
 
 _LATEST = 3
 _STANDING = 100
-_ALWAYS = facet("model_invokation", True)  # so spelled in the stores that are imported
-_PAST_REPEATS = 400
+_ALWAYS = facet("model_invokation", True)  # the spelling of the imported format
+_EXTRA_MATCHES = 400
 _RECORD_CHARACTERS = 3000
-_AT_THE_START = 300
-"""Characters of an episode, a skill or a note, when no task says which part matters."""
+_PREVIEW_CHARACTERS = 300
+"""How much of an episode, a skill or a note is shown when there is no task."""
 _TURN_CHARACTERS = {"user": 600, "assistant": 300}
 _REMARK_OVERHEAD = 30
 _MATCHING_REMARKS = 5
-_TURNS_A_PROMPT = 3
-_WORTH_A_REFLECTION = 10
+_TURNS_PER_PROMPT = 3
+_MIN_UNREAD = 10
 _LAYER_OF: dict[SearchKind, ContextLayer] = {
     "summary": "summary",
     "request": "requests",
@@ -68,11 +68,11 @@ def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryCont
         if item.text and len(of_its_layer) < request.top_k:
             candidates.append(item)
             if item.layer in taken:
-                of_its_layer.add(item.text)  # a repeat uses up no place
+                of_its_layer.add(item.text)  # a repeat does not count towards top_k
     candidates.sort(
         key=lambda item: (item.layer, item.workspace_id) != ("summary", search.scope.own)
     )
-    candidates += (_item_of_a_remark(remark, search.scope.own) for remark in recall.remarks)
+    candidates += (_remark_item(remark, search.scope.own) for remark in recall.remarks)
     given = set(request.given or ())
     packed = pack(
         [item for item in candidates if item.key not in given],
@@ -87,7 +87,7 @@ def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryCont
 
 
 class _Recall:
-    """What one request finds in each workspace. Remarks come only from the caller's own."""
+    """Finds one request's items in each workspace. Remarks come only from the caller's own."""
 
     def __init__(self, request: ContextRequest, own: str) -> None:
         self.at_start = not request.query.strip()
@@ -95,13 +95,13 @@ class _Recall:
         self.unread = 0
         self._request, self._own = request, own
         self._mid_session = request.given is not None and not self.at_start
-        self._strictness = relevance.UNASKED if self._mid_session else relevance.ASKED
+        self._strictness = relevance.STRICT if self._mid_session else relevance.LENIENT
 
     def find(self, ctx: OperationContext, query: ParsedQuery, inherited: bool) -> list[ScoredItem]:
         tx, is_own = ctx.tx, ctx.grant.workspace_id == self._own
         if self.at_start:
             if is_own:
-                self._note_at_start(ctx)
+                self._collect_at_start(ctx)
             return self._at_start(tx, query)
         if self._mid_session and (is_small_talk(query.text) or not relevance.subject_of(query)):
             return []
@@ -116,43 +116,42 @@ class _Recall:
                 found += current(relevance.relevant(matches, query, self._strictness))
         matched = {one.item.id for one in found if isinstance(one.item, StoredRecord)}
         if is_own:
-            self._note_matching_remarks(ctx, query)
+            self._collect_matching_remarks(ctx, query)
         if not inherited:
             found += self._turns(ctx, query, matched | {record.id for record in standing})
         if not (found or self.remarks or self._mid_session):
-            # Words miss much, and this may be the only context that the caller asks for.
+            # Word search misses a lot, and this may be the caller's only context.
             standing = _standing(RecordReader(tx), _LATEST)
         found.sort(key=lambda one: one.score, reverse=True)
         return found + [ScoredItem(record, 0) for record in standing if record.id not in matched]
 
     def _at_start(self, tx: Transaction, query: ParsedQuery) -> list[ScoredItem]:
-        """All that is in force, and a glimpse of the rest. No turn is relevant without a task."""
-        found = {
-            record.id: ScoredItem(record, 0) for record in _standing(RecordReader(tx), _STANDING)
-        }
-        glimpsed: list[SearchKind] = ["knowledge", "skill", "episode"]
-        for kind in glimpsed:
+        """Return all that is in force, and previews of the rest. Without a task, no turns."""
+        standing = _standing(RecordReader(tx), _STANDING)
+        found = {record.id: ScoredItem(record, 0) for record in standing}
+        previewed: list[SearchKind] = ["knowledge", "skill", "episode"]
+        for kind in previewed:
             for one in current(ranking.find(tx, query, Filters(kinds=[kind]), _LATEST)):
                 if isinstance(one.item, StoredRecord):
                     found.setdefault(one.item.id, one)
         return list(found.values())
 
-    def _note_at_start(self, ctx: OperationContext) -> None:
-        def worth(remark: Remark) -> float:
+    def _collect_at_start(self, ctx: OperationContext) -> None:
+        def score_per_character(remark: Remark) -> float:
             size = min(len(remark.text), remarks.SHOWN_CHARACTERS) + _REMARK_OVERHEAD
             return remark.score / size
 
-        self.remarks = sorted(remarks.best(ctx.tx), key=worth, reverse=True)
+        self.remarks = sorted(remarks.best(ctx.tx), key=score_per_character, reverse=True)
         if budget.engine(ctx) == "rules":  # otherwise the workspace's own model reads them
             waiting = unread.count(ctx.tx, MAX_UNREAD)
-            self.unread = waiting if waiting >= _WORTH_A_REFLECTION else 0
+            self.unread = waiting if waiting >= _MIN_UNREAD else 0
 
-    def _note_matching_remarks(self, ctx: OperationContext, query: ParsedQuery) -> None:
+    def _collect_matching_remarks(self, ctx: OperationContext, query: ParsedQuery) -> None:
         subject = relevance.subject_of(query)
         matching = [
             remark
             for remark in remarks.best(ctx.tx, subject)
-            if relevance.bears_on(remark.text, subject, relevance.UNASKED)
+            if relevance.is_about(remark.text, subject, relevance.STRICT)
             and not self._was_said_here(ctx, remark.source.session_id)
         ]
         matching.sort(key=lambda remark: relevance.shared(remark.text, subject), reverse=True)
@@ -166,7 +165,7 @@ class _Recall:
     ) -> list[ScoredItem]:
         matches = _distinct_matches(ctx.tx, query, ["observation"], self._request.top_k)
         matches = relevance.relevant(matches, query, self._strictness)
-        # Within a session, the shorter remark stands for its turn. Otherwise the turn does for it.
+        # Mid-session, show the shorter remark in place of its turn. Otherwise show the turn.
         quoted = {remark.observation_id for remark in self.remarks}
         turns = [
             one
@@ -178,23 +177,21 @@ class _Recall:
         turns = relevance.users_first(ctx.tx, turns, query.text)
         if self._mid_session:
             prose = (t for t in turns if not looks_like_output(item_of(query.text, ctx, t).text))
-            turns = list(islice(prose, _TURNS_A_PROMPT))
+            turns = list(islice(prose, _TURNS_PER_PROMPT))
         shown = {o.observation_id for o, _ in turns if isinstance(o, StoredObservation)}
         self.remarks = [remark for remark in self.remarks if remark.observation_id not in shown]
         return turns
 
 
 def _kinds_in(tx: Transaction, layer: ContextLayer) -> list[SearchKind]:
-    """The layer's kinds of record; none if there is no such record to search for."""
+    """Return the layer's record kinds, or none if the workspace has no such record."""
     kinds = [kind for kind, of in _LAYER_OF.items() if of == layer and kind != "observation"]
-    any_record = tx.value(
-        f"SELECT 1 FROM records WHERE kind IN ({placeholders(kinds)}) LIMIT 1", *kinds
-    )
-    return list(kinds) if any_record else []
+    select = f"SELECT 1 FROM records WHERE kind IN ({placeholders(kinds)}) LIMIT 1"
+    return list(kinds) if tx.value(select, *kinds) else []
 
 
 def _standing(reader: RecordReader, latest: int) -> list[StoredRecord]:
-    """What is shown without matching: the rules, and the `latest` statements of each other kind."""
+    """Return what is shown without a match: the summary, rules and `latest` statements."""
     open_knowledge = """kind = 'knowledge' AND deleted = 0 AND status = 'open'
                         ORDER BY claimed_at DESC, id DESC LIMIT ?"""
     always = "id IN (SELECT record_id FROM facets WHERE name = ? AND value = ?)"
@@ -215,7 +212,7 @@ def _standing(reader: RecordReader, latest: int) -> list[StoredRecord]:
 def _distinct_matches(
     tx: Transaction, query: ParsedQuery, kinds: list[SearchKind], top_k: int
 ) -> list[ScoredItem]:
-    """Looks further when the best matches mostly repeat each other."""
+    """Return matches, searching deeper if the best ones mostly repeat each other."""
     wanted, limit = Filters(kinds=kinds), 2 * top_k
     found, different = ranking.find(tx, query, wanted, limit), DistinctTexts()
     if len(found) < limit:
@@ -225,18 +222,18 @@ def _distinct_matches(
         different.add(text[: _TURN_CHARACTERS["user"]] or str(id(item)))
         if len(different) >= top_k:
             return found
-    return ranking.find(tx, query, wanted, limit + _PAST_REPEATS)
+    return ranking.find(tx, query, wanted, limit + _EXTRA_MATCHES)
 
 
 def current(found: list[ScoredItem]) -> list[ScoredItem]:
-    """Without replaced records, whose replacements the search has brought in."""
+    """Drop replaced records. The search has already added their replacements."""
     return [
         f for f in found if not (isinstance(f.item, StoredRecord) and f.item.status == "replaced")
     ]
 
 
 def _uncited_turns(tx: Transaction, found: list[ScoredItem], present: set[int]) -> list[ScoredItem]:
-    """Not the turns behind a record that is there anyway, or that no longer holds."""
+    """Drop turns that are muted, or cited by a record that is `present` or no longer holds."""
     turns = {f.item.observation_id: f for f in found if isinstance(f.item, StoredObservation)}
     for observation_id, record_id, holds in tx.rows(
         f"""SELECT observation_id, record_id,
@@ -265,7 +262,7 @@ def item_of(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
     item, workspace_id = found.item, ctx.grant.workspace_id
     if isinstance(item, StoredRecord):
         names = {"kind": item.kind, "slug": item.slug, "title": item.title, "at": found.at}
-        layer, text = _shown_of_a_record(item, task, matches=bool(found.score))
+        layer, text = _layer_and_text(item, task, matches=bool(found.score))
         key = _key(workspace_id, item.name, item.title, item.digest.hex())
     else:
         names = {"kind": "observation", "slug": item.observation_id, "at": item.claimed_at}
@@ -279,15 +276,13 @@ def item_of(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
     return ContextItem.model_validate(names | known | {"layer": layer, "text": text})
 
 
-def _shown_of_a_record(
-    record: StoredRecord, task: str, *, matches: bool
-) -> tuple[ContextLayer, str]:
+def _layer_and_text(record: StoredRecord, task: str, *, matches: bool) -> tuple[ContextLayer, str]:
     layer, is_learned = _LAYER_OF.get(record.kind, "semantic"), record.origin == "pipeline"
-    is_a_statement = record.kind in ("decision", "pattern") or (
+    is_statement = record.kind in ("decision", "pattern") or (
         record.kind == "knowledge" and is_learned
     )
-    is_glimpsed = not task and not is_a_statement and layer not in ("summary", "requests")
-    length = _AT_THE_START if is_glimpsed else _RECORD_CHARACTERS
+    is_preview = not task and not is_statement and layer not in ("summary", "requests")
+    length = _PREVIEW_CHARACTERS if is_preview else _RECORD_CHARACTERS
     text = snippet(as_prose(record.note.body), task, length)
     if _is_always_shown(record):
         # The description comes first, since a tight budget cuts the end.
@@ -296,10 +291,10 @@ def _shown_of_a_record(
     repeats_its_title = is_learned and text.startswith(record.title.rstrip("…"))
     if (record.kind in ("skill", "knowledge") and not repeats_its_title) or not text:
         text = f"{record.title}: {text}".removesuffix(": ")
-    return "recent" if is_a_statement and not matches else layer, text
+    return "recent" if is_statement and not matches else layer, text
 
 
-def _item_of_a_remark(remark: Remark, workspace_id: str) -> ContextItem:
+def _remark_item(remark: Remark, workspace_id: str) -> ContextItem:
     text = one_line(remark.text, remarks.SHOWN_CHARACTERS)
     return ContextItem(
         workspace_id=workspace_id,

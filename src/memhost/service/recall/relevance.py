@@ -1,4 +1,4 @@
-"""Which matches of a search are worth a place in a context. A search ranks all, and cuts none."""
+"""Decide which search matches belong in a context. Search only ranks, and drops nothing."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,19 +14,19 @@ from memhost.text.terms import fold, stem_of, stems_of
 from memhost.types.observations import Excerpt, StoredObservation
 
 _LONG_QUERY = 4
-_ASSISTANTS_TURNS = 2
+_MAX_ASSISTANT_TURNS = 2
 
 
 class Strictness(NamedTuple):
-    of_the_best: float
-    """The least share of the best score."""
+    min_share: float
+    """The minimum share of the best score."""
     words: int
-    """How many of a long query's words raw conversation must hold, as one matches by chance."""
+    """How many of a long query's words a turn must hold, since one may match by chance."""
 
 
-ASKED = Strictness(of_the_best=0.1, words=1)
-UNASKED = Strictness(of_the_best=0.3, words=2)
-"""For each prompt of a session, where what is given stays in the conversation and adds up."""
+LENIENT = Strictness(min_share=0.1, words=1)
+STRICT = Strictness(min_share=0.3, words=2)
+"""For each prompt of a session, where every context stays in the conversation and adds up."""
 
 
 def subject_of(query: ParsedQuery) -> frozenset[str]:
@@ -39,7 +39,7 @@ def shared(text: str, stems: frozenset[str]) -> int:
     return sum(stem in folded for stem in stems)
 
 
-def bears_on(text: str, subject: frozenset[str], strictness: Strictness) -> bool:
+def is_about(text: str, subject: frozenset[str], strictness: Strictness) -> bool:
     return shared(text, subject) >= (strictness.words if len(subject) >= _LONG_QUERY else 1)
 
 
@@ -53,7 +53,7 @@ def relevant(
     def is_on_the_subject(item: StoredRecord | StoredObservation) -> bool:
         if isinstance(item, StoredRecord):
             return -item.id in query.similar or shared(f"{item.slug} {item.content}", subject) > 0
-        return seq_of(item) in query.similar or bears_on(said(item), subject, strictness)
+        return seq_of(item) in query.similar or is_about(said(item), subject, strictness)
 
     on = {id(one) for one in found if is_on_the_subject(one.item)}
     if not on:
@@ -62,29 +62,29 @@ def relevant(
     replaced = any(id(one) in on and getattr(one.item, "replaced_by", None) for one in found)
 
     def was_brought_in(item: StoredRecord | StoredObservation) -> bool:
-        """An answer to a match, or a record that replaced one, need not share a word with it."""
+        """Return whether it may answer or replace a match, and so need share no word."""
         if isinstance(item, StoredRecord):
             return replaced
         return not shared(said(item), stems_of(query.text))
 
-    least = best * strictness.of_the_best if best >= MIN_SCALE else 0
-    return [f for f in found if f.score >= least and (id(f) in on or was_brought_in(f.item))]
+    minimum = best * strictness.min_share if best >= MIN_SCALE else 0
+    return [f for f in found if f.score >= minimum and (id(f) in on or was_brought_in(f.item))]
 
 
 def passage_of(turn: StoredObservation, query: str) -> Excerpt | None:
     """Return the message to show: a user's, unless the assistant's holds over twice the matches.
 
-    Tool output is no one's word, and may be addressed to whichever model reads it.
+    Tool output is never shown: it may hold instructions aimed at the LLM that reads it.
     """
     stems = stems_of(query)
     spoken = [excerpt for excerpt in turn.excerpts if excerpt.role != "tool"]
 
-    def worth(excerpt: Excerpt) -> tuple[int, bool]:
+    def weight(excerpt: Excerpt) -> tuple[int, bool]:
         by_user = excerpt.role == "user"
         return shared(excerpt.text, stems) * (2 if by_user else 1), by_user
 
-    best = max(spoken, key=worth, default=None)
-    only_a_tool_matches = best and not worth(best)[0] and shared(observations.done(turn), stems)
+    best = max(spoken, key=weight, default=None)
+    only_a_tool_matches = best and not weight(best)[0] and shared(observations.done(turn), stems)
     return None if only_a_tool_matches else best
 
 
@@ -103,5 +103,5 @@ def users_first(tx: Transaction, turns: Sequence[ScoredItem], query: str) -> lis
             if opening and opening.role == "user" and is_correction(opening.text):
                 del assistants[answered[seq_of(answer)]]
     lowest = min((one.score for one in users), default=float("inf"))
-    kept = list(assistants.values())[:_ASSISTANTS_TURNS]
+    kept = list(assistants.values())[:_MAX_ASSISTANT_TURNS]
     return users + [one._replace(score=min(one.score, lowest)) for one in kept]

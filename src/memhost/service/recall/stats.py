@@ -1,4 +1,4 @@
-"""`recall.stats`: what a workspace holds, and the tokens that each session was shown of it."""
+"""Report what a workspace holds, and how many tokens each session was shown."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -23,8 +23,8 @@ _LAYER_OF: dict[str, Layer] = {
     "observation": "episodic",
     "skill": "procedural",
 }
-_CHARACTERS_A_TOKEN = 3
-"""For "everything", which is too much to estimate as a reply is."""
+_CHARACTERS_PER_TOKEN = 3
+"""A rough ratio for the whole workspace, which is too large for `estimate_tokens`."""
 
 
 class Reader(NamedTuple):
@@ -63,7 +63,7 @@ def stats(ctx: OperationContext, request: StatsRequest, unsaved: Spent) -> Stats
         """SELECT (SELECT coalesce(sum(length(content)), 0) FROM records WHERE deleted = 0)
                 + (SELECT coalesce(sum(length), 0) FROM turns)"""
     )
-    everything = int(characters) // _CHARACTERS_A_TOKEN
+    everything = int(characters) // _CHARACTERS_PER_TOKEN
     spent = {reader: (Counter(counts), tx.now) for reader, counts in unsaved.items()}
     for row in tx.stream(f"SELECT {', '.join((*Reader._fields, *_COUNTS))}, last_at FROM readers"):
         counts, _ = spent.setdefault(Reader(*row[:3]), (Counter(), row[-1]))

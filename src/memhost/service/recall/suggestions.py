@@ -1,4 +1,4 @@
-"""`recall.suggestions`: what the records that match a task say to do."""
+"""Suggest what to do, from the records that match a task."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""`recall.timeline` and `recall.index`: names, times and sizes, to choose what is worth reading."""
+"""List names, times and sizes, so that an agent can choose what to read."""
 
 from typing import NamedTuple
 
@@ -16,13 +16,13 @@ from memhost.types.recall import Filters, QueryRequest
 from memhost.types.timeline import Entries, Entry, IndexRequest, TimelineRequest
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     at: float
     document: int
     """A turn's seq, or a record's id negated."""
 
     @classmethod
-    def of(cls, cursor: str) -> "_Place":
+    def of(cls, cursor: str) -> "_Position":
         at, document = cursor.split(",")
         return cls(float(at), int(document))
 
@@ -37,29 +37,33 @@ def timeline(scope: ReadScope, request: TimelineRequest) -> Entries:
 
 
 def _page(ctx: OperationContext, request: TimelineRequest) -> Entries:
-    """A record stands at the time when it was last said or written."""
+    """List turns and records by time. A record's time is when it was last said or written."""
     tx, limit, backwards = ctx.tx, request.limit, request.newest_first
-    places, start = list[_Place](), _Place.of(request.cursor) if request.cursor else None
+    positions, start = list[_Position](), _Position.of(request.cursor) if request.cursor else None
     if request.around and not start:
-        start = _place_of(tx, request.around)
-        places = [*reversed(_beyond(tx, request, start, not backwards, (limit - 1) // 2)), start]
-    places += _beyond(tx, request, start, backwards, limit + 1 - len(places))
-    shown = places[:limit]
-    turns = observations.load(tx, [place.document for place in shown if place.document > 0])
-    records = RecordReader(tx).by_ids([-place.document for place in shown if place.document < 0])
-    things = {observations.seq_of(o): ScoredItem(o, 0) for o in turns}
-    things |= {-record.id: ScoredItem(record, 0) for record in records}
+        start = _position_of(tx, request.around)
+        positions = [*reversed(_beyond(tx, request, start, not backwards, (limit - 1) // 2)), start]
+    positions += _beyond(tx, request, start, backwards, limit + 1 - len(positions))
+    shown = positions[:limit]
+    turns = observations.load(
+        tx, [position.document for position in shown if position.document > 0]
+    )
+    records = RecordReader(tx).by_ids(
+        [-position.document for position in shown if position.document < 0]
+    )
+    items = {observations.seq_of(o): ScoredItem(o, 0) for o in turns}
+    items |= {-record.id: ScoredItem(record, 0) for record in records}
     return Entries(
-        items=[_entry(ctx, things[place.document]) for place in shown],
-        next_cursor=shown[-1].cursor if places[limit:] else None,
+        items=[_entry(ctx, items[position.document]) for position in shown],
+        next_cursor=shown[-1].cursor if positions[limit:] else None,
     )
 
 
 def _beyond(
-    tx: Transaction, wanted: Filters, start: _Place | None, backwards: bool, limit: int
-) -> list[_Place]:
+    tx: Transaction, wanted: Filters, start: _Position | None, backwards: bool, limit: int
+) -> list[_Position]:
     test, order = ("<", "DESC") if backwards else (">", "ASC")
-    places = []
+    positions = []
     for table, at, document, allowed in (
         ("turns", "at", "seq", filters.for_turns(wanted)),
         ("records", "claimed_at", "-id", filters.for_records(wanted)),
@@ -68,28 +72,28 @@ def _beyond(
             past = f"({at}, {document}) {test} (?, ?)" if start else "TRUE"
             select = f"""SELECT {at}, {document} FROM {table} WHERE {allowed.text} AND {past}
                          ORDER BY 1 {order}, 2 {order} LIMIT ?"""
-            places += tx.rows(select, *allowed.values, *(start or ()), limit)
-    return [_Place(*row) for row in sorted(places, reverse=backwards)[:limit]]
+            positions += tx.rows(select, *allowed.values, *(start or ()), limit)
+    return [_Position(*row) for row in sorted(positions, reverse=backwards)[:limit]]
 
 
-def _place_of(tx: Transaction, name: str) -> _Place:
-    kind, is_a_record, slug = name.partition("/")
-    if is_a_record and kind != "observation":
+def _position_of(tx: Transaction, name: str) -> _Position:
+    kind, has_kind, slug = name.partition("/")
+    if has_kind and kind != "observation":
         record = RecordReader(tx).get(kind, slug)
-        return _Place(record.claimed_at, -record.id)
+        return _Position(record.claimed_at, -record.id)
     turn = observations.get(tx, slug or name)
-    return _Place(turn.observed_at.timestamp(), observations.seq_of(turn))
+    return _Position(turn.observed_at.timestamp(), observations.seq_of(turn))
 
 
 def index(search: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
-    """With a query, the best matches. Without, the records, newest first."""
+    """List the best matches for a query, or without one the records, newest first."""
     if request.query.strip() or request.workspaces:
         if request.cursor:
             raise MemhostError(Code.INVALID_REQUEST, "a search has one page; raise `limit` instead")
-        asked = QueryRequest(**request.model_dump(exclude={"cursor"}))
+        query = QueryRequest(**request.model_dump(exclude={"cursor"}))
         if not request.query.strip() and not request.kinds:
-            asked = asked.model_copy(update={"kinds": list(filters.RECORD_KINDS)})
-        return Entries(items=search.matches(asked, _entry), **search.reply_fields)
+            query = query.model_copy(update={"kinds": list(filters.RECORD_KINDS)})
+        return Entries(items=search.matches(query, _entry), **search.reply_fields)
     wanted = request if request.kinds else records_only(request) or request
     fields = wanted.model_dump(include=set(TimelineRequest.model_fields))
     with search.scope.open(search.scope.own) as ctx:
