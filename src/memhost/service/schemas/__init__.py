@@ -1,1 +1,1 @@
-"""Schemas, and the graph of relations."""
+"""Enforces and reports on schemas, and walks the graph of relations."""

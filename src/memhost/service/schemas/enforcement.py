@@ -1,21 +1,46 @@
-"""What schemas have to say about a write."""
+"""Find the schema of a note, and check writes against it. Lookups use facets, and never scan."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from memhost.notes.facets import ENTITY, facet, fold_type
+from memhost.notes.facets import ENTITY, Facet, facet, fold_type
 from memhost.notes.front_matter import Note
 from memhost.notes.picoschema import breaking_changes, parse_schema
-from memhost.notes.validation import is_schema, validate
+from memhost.notes.validation import SchemaNote, Schemas, is_schema, validate
 from memhost.service.records.reader import RecordReader, StoredRecord
-from memhost.service.schemas import lookup
-from memhost.store.transaction import Transaction
+from memhost.store.transaction import Transaction, batches
 from memhost.types.diagnostics import Code, MemhostError
 
+WITH_FACET = "SELECT record_id FROM facets WHERE name = ? AND value = ?"
 _FINDINGS_SHOWN = 20
 
 
+def first_with(reader: RecordReader, facet: Facet) -> StoredRecord | None:
+    return next(iter(reader.where(f"id = ({WITH_FACET} ORDER BY record_id LIMIT 1)", *facet)), None)
+
+
+def schemas_in(reader: RecordReader) -> Schemas:
+    def schema_note(facet: Facet) -> SchemaNote | None:
+        record = first_with(reader, facet)
+        return (record.slug, record.note) if record else None
+
+    return Schemas(schema_note)
+
+
+def ids_with(tx: Transaction, facet: Facet) -> list[int]:
+    return tx.column(f"{WITH_FACET} ORDER BY record_id", *facet)
+
+
+def notes_among(tx: Transaction, ids: Iterable[int]) -> Iterator[StoredRecord]:
+    """Yield those of the records that a schema could describe, loading a batch at a time."""
+    for some in batches(ids):
+        for record in RecordReader(tx).by_ids(some):
+            if not is_schema(record.kind, record.note) and not record.is_blank_summary:
+                yield record
+
+
 def check(reader: RecordReader, kind: str, note: Note, *, lenient: bool = False) -> list[str]:
-    """Returns the warnings. What would be refused is among them if `lenient`."""
+    """Raise `invalid_schema` or return warnings. If `lenient`, the error becomes a warning."""
     try:
         return _check(reader, kind, note)
     except MemhostError as error:
@@ -30,7 +55,7 @@ def _check(reader: RecordReader, kind: str, note: Note) -> list[str]:
         return []
     if is_schema(kind, note):
         return ["it has `type: schema`, but only a record of the kind `schema` acts as one"]
-    if (schema := lookup.schemas(reader).for_note(note, kind)) is None:
+    if (schema := schemas_in(reader).for_note(note, kind)) is None:
         return []
     result = validate(note, schema)
     if result.errors:
@@ -41,9 +66,9 @@ def _check(reader: RecordReader, kind: str, note: Note) -> list[str]:
 
 
 def consequences(tx: Transaction, before: StoredRecord, after: StoredRecord) -> list[str]:
-    """Warnings about a schema that has just been stored."""
+    """Return warnings about a schema that has just been stored."""
     entity = after.note.text("entity") or ""
-    chosen = lookup.first_with(RecordReader(tx), (ENTITY, fold_type(entity)))
+    chosen = first_with(RecordReader(tx), (ENTITY, fold_type(entity)))
     if chosen and chosen.id != after.id:
         return [f"{chosen.name} also describes {entity}, and notes of that type keep to it"]
     try:
@@ -52,9 +77,10 @@ def consequences(tx: Transaction, before: StoredRecord, after: StoredRecord) -> 
         return []
     if not (changes := breaking_changes(old, new)):
         return []
-    schemas, failing = lookup.schemas(RecordReader(tx)), 0
-    ids = {*lookup.ids_with(tx, facet("type", entity)), *lookup.ids_naming_a_schema(tx)}
-    for record in lookup.notes(tx, sorted(ids)):
+    schemas, failing = schemas_in(RecordReader(tx)), 0
+    naming_one = tx.column("SELECT record_id FROM facets WHERE name = 'schema'")
+    ids = {*ids_with(tx, facet("type", entity)), *naming_one}
+    for record in notes_among(tx, sorted(ids)):
         with suppress(MemhostError):  # it has another schema, which cannot be used
             if schemas.for_note(record.note, record.kind) == new:
                 result = validate(record.note, new)

@@ -1,4 +1,4 @@
-"""`memory.links`: backlinks, and a bounded walk of the relations."""
+"""Serve `memory.links`: backlinks, and a bounded walk of the relations."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from memhost.store.transaction import Transaction, placeholders
 from memhost.types.schemas import Link, Linked, Links, LinksRequest
 
 _NAMES = f"name IN ({', '.join(map(repr, LINK_NAMES))})"
-_ROWS_A_READ = 256
+_ROWS_PER_READ = 256
 
 
 class _Edge(NamedTuple):
@@ -26,7 +26,7 @@ class _Edge(NamedTuple):
 
 
 class Graph:
-    """The links as one transaction sees them."""
+    """Resolves and caches links within one transaction."""
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
@@ -49,12 +49,12 @@ class Graph:
                     yield from self._edges("target_key", key, types)
 
     def _edges(self, column: str, value: int | str, types: list[str]) -> Iterator[_Edge]:
-        """A few rows at a time, since thousands may link to one note."""
+        """Yield edges, reading a batch at a time, since thousands may link to one note."""
         select = f"""
             SELECT record_id, ordinal, type, target, target_key FROM links
             WHERE {column} = ? AND (record_id, ordinal) > (?, ?)
             {f"AND type IN ({placeholders(types)})" if types else ""}
-            ORDER BY record_id, ordinal LIMIT {_ROWS_A_READ}"""
+            ORDER BY record_id, ordinal LIMIT {_ROWS_PER_READ}"""
         after = (0, 0)
         while rows := self._tx.rows(select, value, *after, *types):
             for source, _, label, target, key in rows:
@@ -62,7 +62,7 @@ class Graph:
             after = rows[-1][:2]
 
     def _named(self, key: str) -> int | None:
-        """Of several records with one name, the oldest."""
+        """Return the id of the oldest record with this name."""
         select = f"SELECT name, min(record_id) FROM facets WHERE {_NAMES} AND value = ? GROUP BY 1"
         found: dict[str, int] = dict(self._tx.rows(select, key))
         return next((found[name] for name in LINK_NAMES if name in found), None)
@@ -84,7 +84,7 @@ def links(ctx: OperationContext, request: LinksRequest) -> Links:
 
 
 def _walk(graph: Graph, start: int, request: LinksRequest) -> Iterator[Link]:
-    """Breadth first. Each link comes once, however it was spelled and from whichever end."""
+    """Walk breadth first. Yield each link once, whatever its spelling or the end reached first."""
     waiting, reached = deque([(start, 1)]), {start}
     seen: set[tuple[int, str, int | str]] = set()
     while waiting:

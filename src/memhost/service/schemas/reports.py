@@ -1,4 +1,4 @@
-"""The `schema.*` operations."""
+"""Serve the `schema.*` operations: validate, infer, diff and list note types."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from memhost.notes.validation import Schemas
 from memhost.service.context import OperationContext
 from memhost.service.paging import page_of
 from memhost.service.records.reader import RecordReader, StoredRecord
-from memhost.service.schemas import lookup
+from memhost.service.schemas import enforcement
 from memhost.service.schemas.graph import Graph
 from memhost.store.transaction import Transaction
 from memhost.types.base import Page
@@ -29,11 +29,11 @@ from memhost.types.schemas import (
     Validation,
 )
 
-_IDS_A_READ = 128
+_IDS_PER_READ = 128
 
 
 def validate(ctx: OperationContext, request: ValidateRequest) -> Page[ValidatedNote]:
-    schemas = lookup.schemas(ctx.records)
+    schemas = enforcement.schemas_in(ctx.records)
     everything = request.note_type is None and request.slug is None
     results = (
         (record.id, _validated(schemas, record, everything))
@@ -59,9 +59,9 @@ def _in_scope(tx: Transaction, request: ValidateRequest) -> Iterator[StoredRecor
         return
     select, values = "SELECT id FROM records WHERE deleted = 0 AND id", tuple[str, ...]()
     if request.note_type is not None:
-        select, values = f"{lookup.WITH_FACET} AND record_id", facet("type", request.note_type)
-    while ids := tx.column(f"{select} > ? ORDER BY 1 LIMIT {_IDS_A_READ}", *values, after):
-        yield from lookup.notes(tx, ids)
+        select, values = f"{enforcement.WITH_FACET} AND record_id", facet("type", request.note_type)
+    while ids := tx.column(f"{select} > ? ORDER BY 1 LIMIT {_IDS_PER_READ}", *values, after):
+        yield from enforcement.notes_among(tx, ids)
         after = ids[-1]
 
 
@@ -72,29 +72,29 @@ def _validated(schemas: Schemas, record: StoredRecord, among_all: bool) -> Valid
     except MemhostError as error:
         if not among_all:
             raise MemhostError(error.code, f"{record.name}: {error.message}") from None
-        result = Validation(passed=False, errors=[error.message])  # it must not hide the rest
+        result = Validation(passed=False, errors=[error.message])  # report it and carry on
     return ValidatedNote(kind=record.kind, slug=record.slug, **dict(result))
 
 
 def infer(ctx: OperationContext, request: InferRequest) -> Inference:
     return schema_inference.infer(
-        request.note_type, _usage(ctx.tx, request.note_type), request.threshold
+        request.note_type, _survey(ctx.tx, request.note_type), request.threshold
     )
 
 
 def diff(ctx: OperationContext, request: TypeRequest) -> Drift:
-    if (schema := lookup.schemas(ctx.records).for_type(request.note_type)) is None:
+    if (schema := enforcement.schemas_in(ctx.records).for_type(request.note_type)) is None:
         raise MemhostError(Code.NOT_FOUND, "that type has no schema; schema.infer suggests one")
-    return schema_inference.diff(schema, _usage(ctx.tx, request.note_type))
+    return schema_inference.diff(schema, _survey(ctx.tx, request.note_type))
 
 
-def _usage(tx: Transaction, note_type: str) -> schema_inference.Usage:
-    records = lookup.notes(tx, lookup.ids_with(tx, facet("type", note_type)))
+def _survey(tx: Transaction, note_type: str) -> schema_inference.Usage:
+    records = enforcement.notes_among(tx, enforcement.ids_with(tx, facet("type", note_type)))
     return schema_inference.survey((record.note for record in records), Graph(tx).target)
 
 
 def note_types(ctx: OperationContext, request: TypesRequest) -> Page[NoteType]:
-    """In the order of their first notes, whose ids are the cursors."""
+    """List note types in the order of their first notes, whose ids are the cursors."""
     rows = ctx.tx.rows(
         f"""SELECT first, value, notes, schema_slug FROM (
                 SELECT min(record_id) AS first, value, count(*) AS notes,
