@@ -173,9 +173,9 @@ class Committer:
     def _clear_backlog_mark(self) -> None:
         with suppress(MemhostError):  # a mark that stays costs only a look at the next start
             with self._writer.writing(create=False) as tx:
-                backlog.disown_mark(tx)
+                backlog.begin_unmark(tx)
             with self._writer.writing(create=False) as tx:
-                backlog.unmark_if_disowned(tx, self._writer.unmark_backlog)
+                backlog.finish_unmark(tx, self._writer.unmark_backlog)
 
 
 def _frees_the_lease(message: Message) -> bool:

@@ -17,6 +17,7 @@ from memhost.service.learning import reflection, unconfirmed, unread
 from memhost.service.learning.unconfirmed import Waiting
 from memhost.service.records.reader import RecordReader
 from memhost.service.staging import entries as staging
+from memhost.service.staging import reextraction
 from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import REASONS, Proposal, Rejection
 from memhost.types.diagnostics import Code, MemhostError
@@ -93,7 +94,7 @@ def remember(ctx: OperationContext, request: RememberRequest) -> Remembered:
         if not isinstance(entry := reflection.entry_for(ctx, found, turn), str):
             accepted = True
             staging.add(tx, [entry])
-            tx.execute("DELETE FROM deferred WHERE seq = ?", seq_of(turn))  # as in extraction
+            reextraction.cancel(tx, seq_of(turn))
     unconfirmed.add(ctx, candidate, found=accepted)
     reply = Remembered(status="accepted" if accepted else "waiting")
     audit.record(ctx, "memory.remember", reply.status)

@@ -2,7 +2,7 @@
 
 from memhost.service.context import OperationContext
 from memhost.service.learning import unconfirmed, unread
-from memhost.service.staging import backlog, budget, leases, run_log
+from memhost.service.staging import backlog, budget, consolidation, leases
 from memhost.types.base import Empty
 from memhost.types.operations import OPERATIONS
 from memhost.types.status import API_VERSION, Description, WorkspaceStatus
@@ -35,9 +35,9 @@ def status(ctx: OperationContext, _: Empty) -> WorkspaceStatus:
         invalid=waiting.invalid,
         deferred=tx.value("SELECT count(*) FROM deferred"),
         backlog_age_seconds=max(ages, default=None),
-        lease_expires_at=lease.shown().expires_at if lease else None,
+        lease_expires_at=lease.to_lease().expires_at if lease else None,
         paused=ctx.config.pipeline.paused,
-        last_run=run_log.last(tx),
+        last_run=consolidation.last_run(tx),
         engine=budget.engine(ctx),
         spend=budget.today(tx),
         model_trouble=tx.value("SELECT model_trouble FROM state"),

@@ -1,1 +1,1 @@
-"""The database side of the pipeline: extraction, staging entries, the lease and the commit."""
+"""Stores the pipeline's state: extraction, staging entries, the lease and the commit."""

@@ -1,4 +1,4 @@
-"""The work that a workspace's pipeline still has to do, and the mark that a restart finds it by."""
+"""Measure a workspace's backlog, and keep the mark by which a restarted host finds it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ class Backlog:
     last_entry_id: int
     invalid: int
     deferred: bool
-    """Whether the model has turns to catch up on."""
+    """Whether any turns await re-extraction by the LLM."""
     needs_a_model: bool
-    """Whether the workspace uses one, and this host has none."""
+    """Whether the workspace uses an LLM and this host has none."""
 
     def due_in(self, settings: PipelineSettings) -> float | None:
-        """Seconds until staging should be consolidated; None while it is empty."""
+        """Return the seconds until staging should be consolidated, or None if it is empty."""
         if not self.staged:
             return None
         if self.staged >= settings.min_entries or self.staged_bytes >= settings.min_bytes:
@@ -51,7 +51,7 @@ def measure(ctx: OperationContext) -> Backlog:
 
 
 def drop_worker(tx: Transaction, names: dict[str, str]) -> int:
-    """All that waits of one Worker or session. Returns how many observations and entries."""
+    """Drop the backlog of one Worker or session. Return how many items were dropped."""
     dropped, reported = 0, " AND ".join(f"content ->> '{name}' = ?" for name in names)
     for table in ("pending", "set_aside", "deferred"):
         theirs = f"EXISTS (SELECT 1 FROM observations WHERE seq = {table}.seq AND {reported})"
@@ -60,17 +60,17 @@ def drop_worker(tx: Transaction, names: dict[str, str]) -> int:
     dropped += len(tx.rows(f"DELETE FROM unconfirmed WHERE {theirs} RETURNING 1", *names.values()))
     tx.execute("UPDATE state SET pending_count = (SELECT count(*) FROM pending)")
     entries = (staging.parse(*row) for row in tx.stream("SELECT id, entry FROM staging"))
-    doomed = [
+    to_delete = [
         entry.entry_id
         for entry in filter(None, entries)
-        for behind in [(entry.source, entry.source.submitted_by or ())]
-        if any(names.items() <= dict(who).items() for who in behind)
+        for authors in [(entry.source, entry.source.submitted_by or ())]
+        if any(names.items() <= dict(who).items() for who in authors)
     ]
-    return dropped + staging.remove(tx, doomed)
+    return dropped + staging.remove(tx, to_delete)
 
 
 # On SQLite the mark is in another file, so the two cannot commit together. Each step is made under
-# the workspace's write lock, in an order that can leave a needless mark but never a missing one.
+# the workspace's write lock, in an order that can leave an extra mark but never lose one.
 
 
 def mark_if_needed(tx: Transaction, mark: Callable[[], None]) -> None:
@@ -79,11 +79,11 @@ def mark_if_needed(tx: Transaction, mark: Callable[[], None]) -> None:
         tx.execute("UPDATE state SET backlog_marked = 1")
 
 
-def disown_mark(tx: Transaction) -> None:
-    """Commit this before `unmark_if_disowned`."""
+def begin_unmark(tx: Transaction) -> None:
+    """Record that an empty backlog needs no mark. Commit this before `finish_unmark`."""
     tx.execute(f"UPDATE state SET backlog_marked = 0 WHERE backlog_marked = 1 AND NOT {_HAS_WORK}")
 
 
-def unmark_if_disowned(tx: Transaction, unmark: Callable[[], None]) -> None:
+def finish_unmark(tx: Transaction, unmark: Callable[[], None]) -> None:
     if not tx.value("SELECT backlog_marked FROM state"):
         unmark()

@@ -1,4 +1,4 @@
-"""A workspace's engine and its daily cap. They are stored, so every process goes by the same."""
+"""Store a workspace's engine choice and daily token cap, so that every process uses the same."""
 
 from typing import Literal
 
@@ -9,14 +9,14 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.pipeline_admin import Configured, ConfigureRequest, Engine, Spend
 
 Mode = Literal["rules", "model", "stand_in"]
-"""At the cap, the rules stand in for the model."""
+"""`stand_in` means that the rules replace the LLM because the daily cap is reached."""
 
 _DAY = 86_400
 _DAYS_KEPT = 400
 
 
 def adopt(ctx: OperationContext) -> None:
-    """A host that has a model sets each workspace that it writes to use it."""
+    """If this host has an LLM, make it the workspace's engine unless one was chosen."""
     if model := ctx.config.model:
         ctx.tx.execute("UPDATE state SET engine = 'model' WHERE engine = ''")
         if (cap := model.daily_tokens) is not None:
@@ -70,7 +70,7 @@ def has_room(tx: Transaction, tokens: int) -> bool:
 
 
 def reserve(ctx: OperationContext, tokens: int) -> int | None:
-    """Count the most that a call can take, before it is made. Returns the day; None at the cap."""
+    """Reserve a call's maximum tokens before it is made. Return the day, or None at the cap."""
     tx, day, spent = ctx.tx, _day(ctx.tx), today(ctx.tx)
     if not spent.calls:
         tx.execute("DELETE FROM spend WHERE day < ?", day - _DAYS_KEPT)
@@ -87,13 +87,13 @@ def reserve(ctx: OperationContext, tokens: int) -> int | None:
     return day
 
 
-def settle(ctx: OperationContext, day: int, correction: int, trouble: str | None) -> None:
-    """Put what a call took in the place of its reservation. An outage is reported once."""
+def settle(ctx: OperationContext, day: int, correction: int, error: str | None) -> None:
+    """Correct a reservation to the tokens used. Audit an outage once, and its recovery."""
     tx = ctx.tx
     tx.execute("UPDATE spend SET tokens = tokens + ? WHERE day = ?", correction, day)
-    if (before := tx.value("SELECT model_trouble FROM state")) != trouble:
-        tx.execute("UPDATE state SET model_trouble = ?", trouble)
+    if (before := tx.value("SELECT model_trouble FROM state")) != error:
+        tx.execute("UPDATE state SET model_trouble = ?", error)
         if not before:
             audit.record(ctx, "model", "failed", reason=Code.MODEL_UNAVAILABLE)
-        elif not trouble:
+        elif not error:
             audit.record(ctx, "model", "recovered")

@@ -1,4 +1,4 @@
-"""Staging entries, and the manual ways out for what the pipeline has left aside."""
+"""Add, list and drop staging entries, and retry what the pipeline has set aside."""
 
 import json
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def of_observation(tx: Transaction, observation_id: str) -> list[StagingEntry]:
 
 
 def flag_invalid(ctx: OperationContext, entry_ids: Sequence[int]) -> None:
-    """They stay as they are, block nothing, and are reported this once."""
+    """Flag entries as invalid and audit that once. They are kept, and block nothing."""
     if entry_ids:
         update = f"UPDATE staging SET invalid = 1 WHERE id IN ({placeholders(entry_ids)})"
         ctx.tx.execute(update, *entry_ids)
@@ -56,12 +56,12 @@ def flag_invalid(ctx: OperationContext, entry_ids: Sequence[int]) -> None:
 
 
 def count_attempt(ctx: OperationContext, entries: Sequence[StagingEntry], step: int = 1) -> None:
-    """A model's attempts at them. Past the limit, the rules file them."""
+    """Count an LLM's attempt at these entries. Past the limit, the rules file them."""
     update = f"UPDATE staging SET attempts = attempts + ? WHERE id IN ({placeholders(entries)})"
     ctx.tx.execute(update, step, *(entry.entry_id for entry in entries))
 
 
-def beyond_the_model(ctx: OperationContext, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
+def out_of_attempts(ctx: OperationContext, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
     select = "SELECT id FROM staging WHERE invalid = 0 AND id <= ? AND attempts >= ?"
     last = entries[-1].entry_id if entries else 0
     spent = set(ctx.tx.column(select, last, ctx.config.pipeline.attempts))
@@ -69,7 +69,7 @@ def beyond_the_model(ctx: OperationContext, entries: Sequence[StagingEntry]) -> 
 
 
 def remove(tx: Transaction, entry_ids: Sequence[int]) -> int:
-    """Outside a commit. A lease that has any of them in its snapshot is void."""
+    """Remove entries outside a commit, and void any lease whose snapshot has one of them."""
     removed = 0
     for entry_id in entry_ids:
         for invalid in tx.column("DELETE FROM staging WHERE id = ? RETURNING invalid", entry_id):
@@ -123,7 +123,7 @@ def retry_set_aside(ctx: OperationContext) -> None:
     rows = tx.rows("DELETE FROM set_aside RETURNING seq, received_at")
     tx.insert("pending (seq, received_at)", rows)
     tx.execute("UPDATE state SET pending_count = pending_count + ?", len(rows))
-    # Not under a lease, or they would slip into its snapshot unseen.
+    # Wait until no lease is held, or its commit would consume entries that it never saw.
     if not tx.value("SELECT 1 FROM lease WHERE expires_at > ?", tx.now):
         for entry_id, text in tx.rows("SELECT id, entry FROM staging WHERE invalid = 1"):
             if parse(entry_id, text):

@@ -1,7 +1,10 @@
-"""The store's side of extraction: handing out pending observations, and staging the result.
+"""Hand out pending observations under the extraction lock, and stage what was found in them.
 
-An observation leaves `pending` in the transaction that stages its candidates, under a current
-claim. So wherever a host dies or freezes, the observation takes effect exactly once.
+One host at a time holds the lock, so that no work is paid for twice and a turn's parts stay in
+order. Like the lease, it expires by the store's clock, and a holder that lost it can stage nothing.
+
+An observation leaves `pending` in the transaction that stages its candidates. So wherever a host
+dies or freezes, the observation takes effect exactly once.
 """
 
 from collections import Counter
@@ -14,14 +17,14 @@ from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import refusals, remarks, unconfirmed, unread
+from memhost.service.staging import budget, reextraction
 from memhost.service.staging import entries as staging
-from memhost.service.staging import extraction_lock, reextraction
 from memhost.service.staging.budget import Mode
 from memhost.service.staging.grounding import Proposal, Rejection, ground, session_key, turn_key
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_follow_up
-from memhost.types.diagnostics import Code
+from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import StoredObservation
 from memhost.types.records import Submitter
 from memhost.types.staging import StagingEntry
@@ -32,14 +35,16 @@ _EARLIER_PARTS = 32
 
 @dataclass(frozen=True)
 class PendingObservation:
+    """An observation that awaits extraction, with its context. Also exported as `Pending`."""
+
     observation: StoredObservation
     earlier: Sequence[StoredObservation] = ()
-    """What was extracted of the same turn before, when a turn came in several parts."""
+    """The parts of the same turn that were extracted before, if it came in several."""
     attempts: int = 0
     share: int | None = None
-    """The most observations that its next batch may have."""
+    """The maximum size of its next batch."""
     complaint: str | None = None
-    """What went wrong with the last attempt."""
+    """The error of the last attempt."""
     reflected: bool = False
     """Whether an agent has read it already, in a reflection."""
     previous: StoredObservation | None = None
@@ -47,25 +52,26 @@ class PendingObservation:
     first_turn: bytes | None = None
     """The key of the turn that began its task, if that is another."""
     task_so_far: Sequence[StoredObservation] = ()
-    """What was extracted of the same task before."""
+    """The observations of the same task that were extracted before."""
 
     @cached_property
     def seq(self) -> int:
+        """The observation's position in the workspace's log."""
         return seq_of(self.observation)
 
     @cached_property
     def task(self) -> bytes:
-        """A task is a turn and the turns that follow up on it."""
+        """The key of its task, which is a turn and the turns that follow up on it."""
         return self.first_turn or turn_key(self.observation)
 
 
 @dataclass
 class Extracted:
-    """All that was found in a batch, outside the transaction that stages it."""
+    """The results for one batch, computed outside the transaction that stages them."""
 
     proposals: list[Proposal] = field(default_factory=list)
     ungrounded: list[Rejection] = field(default_factory=list)
-    """What the engine itself rejected."""
+    """The reasons for candidates that the engine itself rejected."""
     remarks: list[Row] = field(default_factory=list)
     refused: refusals.Refused = field(default_factory=dict)
     confirmed: dict[unconfirmed.Waiting, Proposal] = field(default_factory=dict)
@@ -80,7 +86,7 @@ def first(ctx: OperationContext, up_to: int) -> int | None:
 def next_batch(
     ctx: OperationContext, up_to: int, *, by_time: bool = False
 ) -> list[PendingObservation]:
-    """The first to arrive, or `by_time` the first to be said, which takes a sort of the backlog."""
+    """Return the first to arrive, or `by_time` the first said, which sorts the backlog."""
     tx, order = ctx.tx, "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
     rows = tx.rows(
         f"""SELECT seq, attempts, share, complaint, reflected FROM pending
@@ -95,25 +101,22 @@ def next_batch(
     for turn in turns:
         attempts, share, complaint, reflected = state[seq := seq_of(turn)]
         before = previous.get(seq)
-        batch.append(
-            PendingObservation(turn, (), attempts, share, complaint, bool(reflected), before)
-        )
+        pending = PendingObservation(turn, (), attempts, share, complaint, bool(reflected), before)
+        batch.append(pending)
     position = {seq: number for number, seq in enumerate(state)}
     return sorted(_with_tasks(tx, batch), key=lambda pending: position[pending.seq])
 
 
 def _with_tasks(tx: Transaction, batch: Sequence[PendingObservation]) -> list[PendingObservation]:
-    """Say which task each belongs to. `extracted.turn` holds that for earlier observations."""
+    """Assign each observation its task. `extracted.turn` holds that of earlier observations."""
     follows = {p.seq: seq_of(p.previous) for p in batch if p.previous and _continues(p)}
     select = f"SELECT seq, turn FROM extracted WHERE seq IN ({placeholders(follows)})"
     tasks: dict[int, bytes] = dict(tx.rows(select, *follows.values())) if follows else {}
     for pending in batch:
         tasks[pending.seq] = tasks.get(follows.get(pending.seq, 0)) or pending.task
     keys = {tasks[pending.seq] for pending in batch}
-    begun = tx.column(
-        f"SELECT DISTINCT turn FROM extracted WHERE turn IN ({placeholders(keys)})", *keys
-    )
-    parts = {task: _earlier_parts(tx, task) for task in begun}
+    begun = f"SELECT DISTINCT turn FROM extracted WHERE turn IN ({placeholders(keys)})"
+    parts = {task: _earlier_parts(tx, task) for task in tx.column(begun, *keys)}
     placed = []
     for pending in batch:
         task, turn_id = tasks[pending.seq], pending.observation.turn_id
@@ -130,12 +133,12 @@ def _continues(pending: PendingObservation) -> bool:
     turn = pending.observation
     if pending.previous and pending.previous.turn_id == turn.turn_id:
         return True
-    asked = next((excerpt.text for excerpt in turn.excerpts if excerpt.role == "user"), None)
-    return asked is not None and is_follow_up(asked)
+    prompt = next((excerpt.text for excerpt in turn.excerpts if excerpt.role == "user"), None)
+    return prompt is not None and is_follow_up(prompt)
 
 
 def _earlier_parts(tx: Transaction, task: bytes) -> list[StoredObservation]:
-    """The first, which says what was asked, and the latest."""
+    """Return the task's first observation, which holds the request, and its latest ones."""
     select = "SELECT seq FROM extracted WHERE turn = ? ORDER BY seq"
     first = tx.column(f"{select} LIMIT 1", task)
     return observations.load(tx, first + tx.column(f"{select} DESC LIMIT ?", task, _EARLIER_PARTS))
@@ -148,13 +151,12 @@ def stage(
     found: Extracted,
     mode: Mode = "rules",
 ) -> int:
-    """Returns how many observations it took."""
+    """Stage a batch's results. Return how many observations were still pending."""
     tx = ctx.tx
-    taken = _take(tx, claim_id, batch)
+    taken = _remove_pending(tx, claim_id, batch)
     seqs = [pending.seq for pending in taken]
-    by_rules = set(
-        tx.column(f"SELECT seq FROM extracted WHERE seq IN ({placeholders(seqs)})", *seqs)
-    )
+    select = f"SELECT seq FROM extracted WHERE seq IN ({placeholders(seqs)})"
+    by_rules = set(tx.column(select, *seqs))
     new = [pending for pending in taken if pending.seq not in by_rules]
     tx.insert(
         "extracted (seq, session, turn, recalled)",
@@ -169,18 +171,18 @@ def stage(
         wanted |= again
         unread.mark_read(tx, [*by_rules])
     else:
-        unread.add(tx, [turn for turn in unseen if _may_tell(turn)])
+        unread.add(tx, [turn for turn in unseen if _is_worth_reading(turn)])
         unseen_seqs = set(map(seq_of, unseen))
         remarks.add(tx, [row for row in found.remarks if row[0] in unseen_seqs])
     rejected = Counter[str](found.ungrounded)
-    proposals = [p for p in found.proposals if mode != "model" or _is_news(p, unseen)]
+    proposals = [p for p in found.proposals if mode != "model" or _is_unread(p, unseen)]
     remembered = [(found.confirmed[w], w.submitter) for w in unconfirmed.take(tx, found.confirmed)]
     entries = _grounded(ctx, [*((p, None) for p in proposals), *remembered], batch, rejected)
     entries = [entry for entry in entries if entry.source.observation_id in wanted]
     staging.add(tx, entries)
     refusals.withdraw(ctx, found.refused)
     if mode == "stand_in":
-        # Catching up withdraws all that came of a turn, and an agent's own statement must stay.
+        # Re-extraction withdraws all that a turn produced, and an agent's statement must stay.
         settled = {proposal.observation_id for proposal, _ in remembered}
         reextraction.defer(tx, [seq_of(o) for o in unseen if o.observation_id not in settled])
     if entries or rejected:
@@ -190,8 +192,8 @@ def stage(
     return len(taken)
 
 
-def _is_news(proposal: Proposal, unseen: Sequence[StoredObservation]) -> bool:
-    """An agent may have reflected on a turn while the model was reading it."""
+def _is_unread(proposal: Proposal, unseen: Sequence[StoredObservation]) -> bool:
+    """Return whether to keep a proposal: an agent may have reflected on its turn meanwhile."""
     return proposal.candidate.kind == "episode" or any(
         turn.observation_id == proposal.observation_id for turn in unseen
     )
@@ -215,14 +217,14 @@ def _grounded(
     return entries
 
 
-def _may_tell(turn: StoredObservation) -> bool:
+def _is_worth_reading(turn: StoredObservation) -> bool:
     return bool(turn.excerpts) or not all(tool.ok for tool in turn.tools)
 
 
 def set_aside(ctx: OperationContext, claim_id: str, pending: PendingObservation) -> int:
-    """Keep an observation that the engine fails on from blocking those behind it."""
+    """Set aside an observation that the engine fails on, so that it cannot block later ones."""
     observation = pending.observation
-    if not _take(ctx.tx, claim_id, [pending]):
+    if not _remove_pending(ctx.tx, claim_id, [pending]):
         return 0
     row = (pending.seq, observation.received_at.timestamp(), pending.complaint or "")
     ctx.tx.insert("set_aside (seq, received_at, complaint)", [row])
@@ -231,11 +233,11 @@ def set_aside(ctx: OperationContext, claim_id: str, pending: PendingObservation)
     return 1
 
 
-def _take(
+def _remove_pending(
     tx: Transaction, claim_id: str, batch: Sequence[PendingObservation]
 ) -> list[PendingObservation]:
-    """Those that were still pending, each with whether it has been reflected on by now."""
-    extraction_lock.require(tx, claim_id)
+    """Remove and return those that are still pending, with `reflected` brought up to date."""
+    require_lock(tx, claim_id)
     delete = f"DELETE FROM pending WHERE seq IN ({placeholders(batch)}) RETURNING seq, reflected"
     reflected: dict[int, int] = dict(tx.rows(delete, *(pending.seq for pending in batch)))
     tx.execute("UPDATE state SET pending_count = pending_count - ?", len(reflected))
@@ -247,6 +249,35 @@ def _take(
 
 
 def _shows_recall(observation: StoredObservation) -> bool:
-    return any(PLACEHOLDER in excerpt.text for excerpt in observation.excerpts) or any(
-        PLACEHOLDER in tool.result for tool in observation.tools
-    )
+    texts = [*(e.text for e in observation.excerpts), *(t.result for t in observation.tools)]
+    return any(PLACEHOLDER in text for text in texts)
+
+
+def take_lock(ctx: OperationContext, claim_id: str) -> Mode:
+    """Take the extraction lock, and return which engine is to do the work."""
+    tx, mode = ctx.tx, budget.mode(ctx)
+    if expires_at := tx.value("SELECT expires_at FROM claim WHERE expires_at > ?", tx.now):
+        message = "another host is extracting this workspace's observations; retry shortly"
+        raise MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, expires_at - tx.now)
+    tx.execute("DELETE FROM claim")
+    tx.insert("claim (claim_id, expires_at)", [(claim_id, _lock_expiry(ctx))])
+    return mode
+
+
+def require_lock(tx: Transaction, claim_id: str) -> None:
+    if not tx.value("SELECT 1 FROM claim WHERE claim_id = ? AND expires_at > ?", claim_id, tx.now):
+        message = "the extraction lock has expired or was voided"
+        raise MemhostError(Code.STALE_LEASE, message)
+
+
+def renew_lock(ctx: OperationContext, claim_id: str) -> None:
+    require_lock(ctx.tx, claim_id)
+    ctx.tx.execute("UPDATE claim SET expires_at = ?", _lock_expiry(ctx))
+
+
+def release_lock(ctx: OperationContext, claim_id: str) -> None:
+    ctx.tx.execute("DELETE FROM claim WHERE claim_id = ?", claim_id)
+
+
+def _lock_expiry(ctx: OperationContext) -> float:
+    return ctx.tx.now + ctx.config.pipeline.lease_seconds

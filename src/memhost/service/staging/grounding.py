@@ -1,4 +1,4 @@
-"""No quote, no record: checking what an engine proposes, and giving it its source."""
+"""Check that each proposed candidate quotes a turn, and attach that turn as its source."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -17,8 +17,7 @@ from memhost.types.staging import Candidate, StagingEntry
 _TOOL_OUTPUTS_REMEMBERED = 16
 _SHARE_THAT_REPEATS = 0.75
 _STEM = 5
-_LEAST_OVERLAP = 10
-"""Characters."""
+_MIN_OVERLAP_CHARACTERS = 10
 _LIGHT_STEMS = {"use", "using", "pleas", "alway"}
 
 _WHO_MAY_SAY: dict[str, tuple[Role, ...]] = {
@@ -31,7 +30,7 @@ Rejection = Literal[
     "distorted_text", "only_a_question", "malformed", "unknown_record", "already_learned",
     "overruled", "only_pasted",
 ]  # fmt: skip
-"""Why a candidate is thrown away. The audit log counts these, and holds none of its text."""
+"""Why a candidate is rejected. The audit log counts these, and holds none of its text."""
 
 REASONS: dict[Rejection, str] = {
     "quote_not_found": "The quote is not in the turns. Copy one unbroken stretch of one message "
@@ -59,6 +58,8 @@ REASONS: dict[Rejection, str] = {
 
 @dataclass(frozen=True)
 class Proposal:
+    """A candidate that an extractor proposes. The host rejects it if no turn has its quote."""
+
     candidate: Candidate
     observation_id: str | None = None
     """Where to look for the quote, when several observations might hold it."""
@@ -82,7 +83,7 @@ def ground(
     batch: Sequence[StoredObservation],
     submitter: Submitter | None = None,
 ) -> StagingEntry | Rejection:
-    """The entry for the first place where the quote stands and may count; otherwise why not."""
+    """Return an entry for the first acceptable occurrence of the quote, or else the reason."""
     allowed = who_may_say(candidate.kind)
     rejection: Rejection = "quote_not_found"
     for observation in batch:
@@ -92,20 +93,20 @@ def ground(
             if role not in allowed:
                 rejection = "wrong_speaker" if rejection == "quote_not_found" else rejection
                 continue
-            assistants_claim = role == "assistant" and candidate.kind in CLAIM_KINDS
-            assistants_decision = assistants_claim and candidate.kind == "decision"
+            assistants_statement = role == "assistant" and candidate.kind in CLAIM_KINDS
+            assistants_decision = assistants_statement and candidate.kind == "decision"
             if assistants_decision and _repeats_a_tool(ctx, candidate.quote, observation):
                 rejection = "repeats_a_tool"
                 continue
             source = Source.of(observation, role, candidate.quote)
+            if submitter:
+                source = source.model_copy(update={"submitted_by": submitter})
             return StagingEntry(
                 entry_id=0,
                 candidate=_redacted(ctx, candidate),
-                source=source.model_copy(update={"submitted_by": submitter})
-                if submitter
-                else source,
+                source=source,
                 claimed_at=observation.claimed_at,
-                may_be_echo=assistants_claim and _after_recall(ctx, observation),
+                may_be_echo=assistants_statement and _after_recall(ctx, observation),
             )
     return rejection
 
@@ -119,20 +120,20 @@ def passages(observation: StoredObservation) -> Iterator[tuple[Role, str]]:
 
 
 def quotes_overlap(one: str | None, other: str | None) -> bool:
-    """Whether one quote of a turn holds the other, or ends with words that the other opens with."""
+    """Return whether one quote contains the other, or ends with the other's first words."""
     first, second = ((quote or "").strip(" .!。") for quote in (one, other))
     return bool(first and second) and (_runs_into(first, second) or _runs_into(second, first))
 
 
 def _runs_into(first: str, second: str) -> bool:
-    at = first.find(second[:_LEAST_OVERLAP])
+    at = first.find(second[:_MIN_OVERLAP_CHARACTERS])
     return second in first or (at >= 0 and second.startswith(first[at:]))
 
 
 def is_restated(text: str, quote: str, other_text: str, other_quote: str) -> bool:
-    """Whether two statements from one turn are the same.
+    """Return whether two statements from one turn are the same.
 
-    One sentence can hold two, so they must also rest mostly on the same of its words.
+    One sentence can hold two statements, so they must also use mostly the same of its words.
     """
     if not quotes_overlap(quote, other_quote):
         return False
@@ -149,7 +150,7 @@ class Recorded(NamedTuple):
 
 
 def recorded_from(tx: Transaction, observation_ids: Collection[str]) -> dict[str, list[Recorded]]:
-    """The statements that were made of each observation."""
+    """Return the statements that were recorded from each observation."""
     recorded = defaultdict[str, list[Recorded]](list)
     for observation_id, quote, content, stands in tx.rows(
         f"""SELECT observation_id, source ->> 'quote', content, deleted = 0 AND withdrawn_by IS NULL
@@ -162,7 +163,7 @@ def recorded_from(tx: Transaction, observation_ids: Collection[str]) -> dict[str
 
 
 def _redacted(ctx: OperationContext, candidate: Candidate) -> Candidate:
-    """An engine's own wording is as untrusted as any other text."""
+    """Redact an engine's own wording, which is as untrusted as any other text."""
     fields = {name: getattr(candidate, name) for name in ("title", "text", "slug", "replaces")}
     redacted = {
         name: ctx.redactor.redact(text).text[: max(len(text), 200)]
@@ -177,7 +178,7 @@ def _stems(text: str) -> list[str]:
 
 
 def _repeats_a_tool(ctx: OperationContext, quote: str, observation: StoredObservation) -> bool:
-    """Whether most of the quote's words stand close together in the session's recent output."""
+    """Return whether most of the quote's words occur close together in recent tool output."""
     wanted = set(_stems(quote))
     seqs = ctx.tx.column(
         """WITH RECURSIVE back (seq, previous, depth) AS (
@@ -191,12 +192,12 @@ def _repeats_a_tool(ctx: OperationContext, quote: str, observation: StoredObserv
     for earlier in observations.load(ctx.tx, seqs):
         outputs = [tool.result for tool in earlier.tools]
         outputs += [excerpt.text for excerpt in earlier.excerpts if excerpt.role == "tool"]
-        if any(_holds_together(output, wanted) for output in outputs):
+        if any(_has_cluster(output, wanted) for output in outputs):
             return True
     return False
 
 
-def _holds_together(text: str, wanted: set[str]) -> bool:
+def _has_cluster(text: str, wanted: set[str]) -> bool:
     enough, folded = len(wanted) * _SHARE_THAT_REPEATS, text.lower()
     if sum(stem in folded for stem in wanted) < enough:
         return False

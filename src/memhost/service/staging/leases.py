@@ -1,4 +1,4 @@
-"""The staging lock.
+"""Grant, renew and release the lease, which is the lock on staging.
 
     free ──acquire──► held ──renew──► held
     held ──release, commit, or the clock passing `expires_at`──► free
@@ -34,13 +34,12 @@ def run_id(fencing_token: int) -> str:
 
 
 def _next_token(tx: Transaction) -> int:
-    return int(
-        tx.value("UPDATE state SET fencing_token = fencing_token + 1 RETURNING fencing_token")
-    )
+    update = "UPDATE state SET fencing_token = fencing_token + 1 RETURNING fencing_token"
+    return int(tx.value(update))
 
 
 def new_run_id(tx: Transaction) -> str:
-    """For a change that is one transaction from start to end, and so needs no lease."""
+    """Return a run id for a change that is a single transaction, and so needs no lease."""
     return run_id(_next_token(tx))
 
 
@@ -55,7 +54,7 @@ class LeaseRow(NamedTuple):
     def run_id(self) -> str:
         return run_id(self.fencing_token)
 
-    def shown(self) -> Lease:
+    def to_lease(self) -> Lease:
         return Lease.model_validate({name: getattr(self, name) for name in Lease.model_fields})
 
 
@@ -88,14 +87,14 @@ def acquire(ctx: OperationContext, request: AcquireRequest) -> AcquiredLease:
     invalid = tx.value("SELECT count(*) FROM staging WHERE invalid = 1")
     counts = {"entries": len(entries), "invalid": invalid}
     audit.record(ctx, "staging.acquire", run_id=held.run_id, counts=counts)
-    return AcquiredLease(**dict(held.shown()), entries=entries, invalid=invalid)
+    return AcquiredLease(**dict(held.to_lease()), entries=entries, invalid=invalid)
 
 
 def renew(ctx: OperationContext, request: RenewRequest) -> Lease:
     held = require(ctx.tx, request.lease_id)
     held = held._replace(expires_at=ctx.tx.now + (request.ttl_seconds or held.ttl_seconds))
     ctx.tx.execute("UPDATE lease SET expires_at = ?", held.expires_at)
-    return held.shown()
+    return held.to_lease()
 
 
 def release(ctx: OperationContext, request: LeaseRequest) -> Empty:
@@ -110,7 +109,7 @@ def end(tx: Transaction) -> None:
 
 
 def entries_up_to(ctx: OperationContext, last_entry_id: int) -> list[StagingEntry]:
-    """The oldest valid entries. One that does not parse is flagged, and never blocks the rest."""
+    """Return the oldest valid entries. Any that does not parse is flagged and skipped."""
     while True:
         rows = ctx.tx.rows(
             "SELECT id, entry FROM staging WHERE invalid = 0 AND id <= ? ORDER BY id LIMIT ?",

@@ -1,4 +1,4 @@
-"""The one retry budget of extraction, kept with each pending observation.
+"""Count extraction attempts, which are stored with each pending observation.
 
 A batch is tried whole, then in halves, and for the last attempt one by one. So an observation is in
 at most `attempts` requests, and only one that has failed alone is set aside.
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from memhost.service import audit
 from memhost.service.context import OperationContext
-from memhost.service.staging import extraction_lock
+from memhost.service.staging import extraction
 from memhost.service.staging.extraction import PendingObservation
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.diagnostics import Code
@@ -27,10 +27,10 @@ def in_batches(
     batch: list[PendingObservation] = []
     used = 0
     for pending in lane:
-        size, most = size_of(pending), 1 if pending.attempts >= attempts - 1 else pending.share
+        size, limit = size_of(pending), 1 if pending.attempts >= attempts - 1 else pending.share
         if batch and (
             (batch[0].attempts, batch[0].share) != (pending.attempts, pending.share)
-            or len(batch) >= (most or math.inf)
+            or len(batch) >= (limit or math.inf)
             or used + size > room
         ):
             yield batch
@@ -49,23 +49,23 @@ def fail(
     ctx: OperationContext,
     claim_id: str,
     batch: Sequence[PendingObservation],
-    complaint: str,
+    error: str,
     truncated: bool = False,
 ) -> None:
-    _set(ctx.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), complaint)
+    _set(ctx.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), error)
     _audit(ctx, batch, TRUNCATED if truncated else Code.INVALID_EXTRACTED_PAYLOAD)
 
 
 def split(
     ctx: OperationContext, claim_id: str, batch: Sequence[PendingObservation], reason: str
 ) -> None:
-    """It was too large, which is no fault of any observation's."""
+    """Halve a batch that was too large, without counting an attempt."""
     _set(ctx.tx, claim_id, batch, batch[0].attempts, _half(batch), batch[0].complaint)
     _audit(ctx, batch, reason)
 
 
-def take_back(ctx: OperationContext, claim_id: str, batch: Sequence[PendingObservation]) -> None:
-    """An outage or a shutdown is no attempt."""
+def refund(ctx: OperationContext, claim_id: str, batch: Sequence[PendingObservation]) -> None:
+    """Undo `begin`, because an outage or a shutdown does not count as an attempt."""
     _set(ctx.tx, claim_id, batch, batch[0].attempts, batch[0].share, batch[0].complaint)
 
 
@@ -76,7 +76,7 @@ def _half(batch: Sequence[PendingObservation]) -> int:
 def _set(
     tx: Transaction, claim_id: str, batch: Sequence[PendingObservation], *values: object
 ) -> None:
-    extraction_lock.require(tx, claim_id)
+    extraction.require_lock(tx, claim_id)
     tx.execute(
         "UPDATE pending SET attempts = ?, share = ?, complaint = ?"
         f" WHERE seq IN ({placeholders(batch)})",

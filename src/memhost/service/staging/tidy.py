@@ -1,4 +1,4 @@
-"""Tidy hints. They come from dates, counts and names alone, never from a model."""
+"""Compute tidy hints from dates, counts and names alone, never from an LLM."""
 
 import re
 from collections import defaultdict
@@ -35,7 +35,7 @@ class _RecordStats(NamedTuple):
     reviewed: bool
 
 
-_LEFT_ALONE = ("summary", "schema", *PROJECT_KINDS)
+_EXEMPT_KINDS = ("summary", "schema", *PROJECT_KINDS)
 _SELECT = f"""
     SELECT kind, slug, records.revision, status, records.origin, support,
            CASE WHEN claimed_at > updated_at THEN claimed_at ELSE updated_at END,
@@ -43,7 +43,7 @@ _SELECT = f"""
            coalesce(reviewed_revision, 0) = records.revision
     FROM records LEFT JOIN usage ON usage.record_id = id
     JOIN revisions ON revisions.record_id = id AND revisions.revision = records.revision
-    WHERE records.deleted = 0 AND kind NOT IN {_LEFT_ALONE} ORDER BY id"""
+    WHERE records.deleted = 0 AND kind NOT IN {_EXEMPT_KINDS} ORDER BY id"""
 
 
 def list_hints(ctx: OperationContext, request: PageRequest) -> Page[Hint]:
@@ -68,7 +68,7 @@ def add_doubts(tx: Transaction, change: DerivedChange) -> None:
 
 
 def _doubts(tx: Transaction) -> Iterator[Hint]:
-    """Each lasts until the older record changes, or the newer one no longer holds."""
+    """Yield possible replacements. Each lasts until the old record changes or the new one ends."""
     for kind, slug, revision, new_kind, new_slug in tx.rows(
         """SELECT a.kind, a.slug, a.revision, b.kind, b.slug
            FROM doubts JOIN records AS a ON a.id = old_id JOIN records AS b ON b.id = new_id
@@ -87,50 +87,48 @@ def _doubts(tx: Transaction) -> Iterator[Hint]:
 
 
 def to_act_on(ctx: OperationContext) -> list[tuple[Hint, bool]]:
-    """Each with whether a model has seen the record as it is, and left it."""
+    """Return the actionable hints, each with whether an LLM has reviewed that revision."""
     return [(h, seen) for h, seen in _hints(ctx) if not h.protected and h.action != "review"]
 
 
 def _hints(ctx: OperationContext) -> Iterator[tuple[Hint, bool]]:
     settings, now = ctx.config.tidy, ctx.tx.now
     records = [_RecordStats(*row) for row in ctx.tx.stream(_SELECT)]
-    # Where nothing at all is being read, no record is more unused than another.
+    # If no record at all is being read, do not call any of them unused.
     in_use = any(now - record.last_read_at < settings.unused_days * _DAY for record in records)
-    twins = _twins(records, settings)
+    similar = _similar_slugs(records, settings)
     for record in records:
         name = {"kind": record.kind, "slug": record.slug, "revision": record.revision}
-        for found in _about(record, settings, now, in_use, twins.get(record)):
+        for found in _hints_for(record, settings, now, in_use, similar.get(record)):
             hint = Hint.model_validate(name | found | {"protected": _protection(record, settings)})
             yield hint, bool(record.reviewed)
 
 
-def _about(
-    record: _RecordStats, settings: TidySettings, now: float, in_use: bool, twin: str | None
+def _hints_for(
+    record: _RecordStats, settings: TidySettings, now: float, in_use: bool, similar_to: str | None
 ) -> Iterator[dict[str, Any]]:
     def hint(reason: str, action: str, detail: str) -> dict[str, Any]:
         return {"reason": reason, "action": action, "detail": detail}
 
-    days = int((now - record.touched_at) / _DAY)
-    age, unread = (now - record.touched_at) / _DAY, (now - record.last_read_at) / _DAY
+    age = (now - record.touched_at) / _DAY
+    idle = min(age, (now - record.last_read_at) / _DAY)
     if record.status == "replaced":
         if age >= settings.superseded_days:
-            yield hint("superseded", "archive", f"replaced {days} days ago")
+            yield hint("superseded", "archive", f"replaced {int(age)} days ago")
         return
-    if (record.kind == "episode" or record.status == "resolved") and min(
-        age, unread
-    ) >= settings.outdated_days:
-        yield hint("outdated", "archive", f"unchanged for {days} days")
-    elif in_use and record.support <= 1 and min(age, unread) >= settings.unused_days:
+    if (record.kind == "episode" or record.status == "resolved") and idle >= settings.outdated_days:
+        yield hint("outdated", "archive", f"unchanged for {int(age)} days")
+    elif in_use and record.support <= 1 and idle >= settings.unused_days:
         action = "review" if record.kind in _BINDING else "archive"
-        yield hint("unused", action, f"not read for {int(min(age, unread))} days")
+        yield hint("unused", action, f"not read for {int(idle)} days")
     if record.length > settings.noisy_characters:
         yield hint("noisy", "trim", f"{record.length} characters")
-    if twin:
-        yield hint("similar_slug", "merge", f"named like {twin}") | {"other": twin}
+    if similar_to:
+        yield hint("similar_slug", "merge", f"named like {similar_to}") | {"other": similar_to}
 
 
 def _protection(record: _RecordStats, settings: TidySettings) -> str | None:
-    """A pin is a direct edit too."""
+    """Return why a record must not be tidied, if it must not. A pin counts as a direct write."""
     if record.origin == "direct":
         return "written directly"
     if record.last_action == "undo":
@@ -139,20 +137,20 @@ def _protection(record: _RecordStats, settings: TidySettings) -> str | None:
     return "much used" if much_used else None
 
 
-def _twins(records: Sequence[_RecordStats], settings: TidySettings) -> dict[_RecordStats, str]:
-    """Slugs that differ only in word order, plurals or a copy number, and which one stays."""
+def _similar_slugs(
+    records: Sequence[_RecordStats], settings: TidySettings
+) -> dict[_RecordStats, str]:
+    """Map records to a keeper whose slug differs only in order, plurals or a copy number."""
     groups = defaultdict[tuple[str, ...], list[_RecordStats]](list)
     for record in records:
         if record.status == "open" and record.kind != "episode":  # each task is its own
             words = re.split(r"[-_./]", _COPY_NUMBER.sub("", record.slug))
             groups[record.kind, *sorted(word.removesuffix("s") for word in words)].append(record)
-    twins: dict[_RecordStats, str] = {}
+    similar: dict[_RecordStats, str] = {}
     for group in groups.values():
-        keeper = max(
-            group, key=lambda record: (bool(_protection(record, settings)), record.support)
-        )
-        twins |= {record: keeper.slug for record in group if record is not keeper}
-    return twins
+        keeper = max(group, key=lambda one: (bool(_protection(one, settings)), one.support))
+        similar |= {record: keeper.slug for record in group if record is not keeper}
+    return similar
 
 
 def is_due(tx: Transaction) -> bool:
@@ -165,7 +163,7 @@ def postpone(ctx: OperationContext) -> None:
 
 
 def mark_reviewed(tx: Transaction, hints: Sequence[Hint]) -> None:
-    """So that a model is not paid again to look at what it left."""
+    """Mark these revisions as reviewed, so that an LLM is not paid to review them again."""
     for hint in hints:
         _update_usage(tx, (hint.kind, hint.slug), "reviewed_revision = ?", hint.revision)
 

@@ -15,7 +15,7 @@ from memhost.engines.llm.consolidator import (
 from memhost.engines.protocols import Consolidator
 from memhost.engines.rules.consolidator import RuleTidier
 from memhost.service.context import OperationContext
-from memhost.service.staging import budget, consolidation, leases, run_log, tidy
+from memhost.service.staging import budget, consolidation, leases, tidy
 from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
@@ -51,7 +51,7 @@ class _Run:
     def announce(self, ctx: OperationContext) -> None:
         subject = "tidy" if self.hints else "model" if self.by_model else "rules"
         size = {"hints": len(self.hints)} if self.hints else {"entries": len(self.entries)}
-        run_log.log_start(ctx, self.lease, subject, size)
+        consolidation.log_start(ctx, self.lease, subject, size)
 
 
 class ConsolidationStage:
@@ -91,7 +91,7 @@ class ConsolidationStage:
                 self._refund_attempt(run)
             with suppress(MemhostError):
                 await self._committer.transact(
-                    caller, partial(run_log.abandon, lease=lease, reason=failure.code)
+                    caller, partial(consolidation.abandon, lease=lease, reason=failure.code)
                 )
             raise failure from None
         except BaseException:
@@ -107,12 +107,12 @@ class ConsolidationStage:
 
         def choose_an_engine(ctx: OperationContext) -> None:
             if budget.mode(ctx) == "model" and window:
-                given_up = staging.beyond_the_model(ctx, run.entries)
+                given_up = staging.out_of_attempts(ctx, run.entries)
                 run.by_model = not given_up
                 run.entries = given_up or entries_that_fit(run.entries, window)
             if run.by_model:
                 staging.count_attempt(ctx, run.entries)
-            if not (run.by_model and run_log.in_an_outage(ctx.tx)):
+            if not (run.by_model and consolidation.in_outage(ctx.tx)):
                 run.announce(ctx)
                 run.announced = True
 
@@ -152,7 +152,7 @@ class ConsolidationStage:
                 tidy.mark_reviewed(ctx.tx, run.hints)
             else:
                 staging.flag_invalid(ctx, [entry.entry_id for entry in run.entries])
-            run_log.abandon(ctx, run.lease, reason)
+            consolidation.abandon(ctx, run.lease, reason)
 
         await self._committer.transact(run.caller, give_up)
         return ChangeCounts()

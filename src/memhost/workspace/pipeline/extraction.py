@@ -6,7 +6,7 @@ from functools import partial
 
 import anyio
 
-from memhost.service.staging import extraction, extraction_lock
+from memhost.service.staging import extraction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
 from memhost.types.ids import new_id
@@ -61,9 +61,9 @@ class ExtractionStage:
 
     async def _under_a_claim(self, caller: Caller, up_to: int) -> Counter[str]:
         claim_id, transact = new_id("claim"), partial(self._committer.transact, caller)
-        renew = partial(transact, partial(extraction_lock.renew, claim_id=claim_id))
+        renew = partial(transact, partial(extraction.renew_lock, claim_id=claim_id))
         try:
-            mode = await transact(partial(extraction_lock.take, claim_id=claim_id))
+            mode = await transact(partial(extraction.take_lock, claim_id=claim_id))
             async with heartbeat(renew, self._resources.config.pipeline.lease_seconds):
                 take = partial(extraction.next_batch, up_to=up_to, by_time=mode == "model")
                 waiting = await self._resources.read(caller, take)
@@ -77,4 +77,4 @@ class ExtractionStage:
                 )
                 return work.counts
         finally:
-            self._committer.offer(caller, partial(extraction_lock.release, claim_id=claim_id))
+            self._committer.offer(caller, partial(extraction.release_lock, claim_id=claim_id))

@@ -58,7 +58,7 @@ class ExtractionRun:
         return await self._committer.transact(self._caller, bound)
 
     def _refund_attempt(self, batch: Batch) -> None:
-        undo = partial(retries.take_back, claim_id=self._claim_id, batch=batch)
+        undo = partial(retries.refund, claim_id=self._claim_id, batch=batch)
         self._committer.offer(self._caller, undo)
 
     async def _drop_exhausted(self, waiting: Batch, limit: int) -> list[PendingObservation]:
@@ -101,7 +101,7 @@ class ExtractionRun:
                     raise
                 diagnose(error, self._caller.correlation_id)
                 complaint = f"the engine raised {type(error).__name__}"
-                await self._commit(retries.fail, batch=batch, complaint=complaint)
+                await self._commit(retries.fail, batch=batch, error=complaint)
                 return
             await self._stage(batch, Extracted(list(proposals)))
 
@@ -156,7 +156,7 @@ class ExtractionRun:
                 await self._commit(
                     retries.fail,
                     batch=batch,
-                    complaint=complaint,
+                    error=complaint,
                     truncated=too_large and not overflow,
                 )
             return False
@@ -164,7 +164,7 @@ class ExtractionRun:
             if outage.may_be_billed and len(batch) > 1:  # it may be too much for the time allowed
                 await self._commit(retries.split, batch=batch, reason=outage.code)
             elif outage.may_be_billed and await self._only_this_fails(batch, llm):
-                await self._commit(retries.fail, batch=batch, complaint=outage.message)
+                await self._commit(retries.fail, batch=batch, error=outage.message)
                 return False
             else:
                 self._refund_attempt(batch)
@@ -190,7 +190,7 @@ class ExtractionRun:
             await self._commit(retries.split, batch=batch, reason=outage.code)
         else:
             complaint = "the model's server fails on it, and answers other prompts"
-            await self._commit(retries.fail, batch=batch, complaint=complaint)
+            await self._commit(retries.fail, batch=batch, error=complaint)
 
     async def _only_this_fails(self, batch: Batch, llm: BudgetedLlm) -> bool:
         """A turn that always times out looks like an outage, and would block its session."""

@@ -78,9 +78,7 @@ class BudgetedLlm:
 
         async def settle(used: int, trouble: str | None = None) -> None:
             # If this is lost, or the call is cancelled, the whole reservation stands.
-            correction = partial(
-                budget.settle, day=day, correction=used - reserved, trouble=trouble
-            )
+            correction = partial(budget.settle, day=day, correction=used - reserved, error=trouble)
             with suppress(MemhostError):
                 await self._committer.transact(caller, correction)
 

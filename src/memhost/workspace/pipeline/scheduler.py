@@ -14,7 +14,7 @@ from memhost.engines.rules import consolidator
 from memhost.service.admin import retention
 from memhost.service.context import OperationContext
 from memhost.service.records.reader import RecordReader
-from memhost.service.staging import backlog, budget, reextraction, run_log, tidy
+from memhost.service.staging import backlog, budget, consolidation, reextraction, tidy
 from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
@@ -114,7 +114,7 @@ class PipelineScheduler:
             if waiting.deferred:
                 self._extraction.wake()
             return 0
-        await self._skip(caller, run_log.why_idle(waiting), waiting.invalid)
+        await self._skip(caller, consolidation.skip_reason(waiting), waiting.invalid)
         if due_in is None and await self._read(lambda ctx: tidy.is_due(ctx.tx)):
             await self._tidy(caller, _LEASE_PATIENCE)
         return due_in
@@ -140,7 +140,7 @@ class PipelineScheduler:
             await _through_outages(finish, patience, counts)
             if not counts["consumed"]:
                 waiting = await self._read(backlog.measure)
-                await self._skip(caller, run_log.why_idle(waiting), waiting.invalid)
+                await self._skip(caller, consolidation.skip_reason(waiting), waiting.invalid)
         while await self._committer.transact(caller, retention.enforce):
             pass
         while 0 <= await self._embedding_stage.next_batch(caller) <= waiting.last_seq:
@@ -201,9 +201,9 @@ class PipelineScheduler:
         return ChangeCounts()
 
     async def _skip(self, caller: Caller, reason: str, invalid: int) -> None:
-        if await self._read(partial(run_log.should_log, reason=reason, invalid=invalid)):
+        if await self._read(partial(consolidation.should_log_skip, reason=reason, invalid=invalid)):
             await self._committer.transact(
-                caller, partial(run_log.skip, reason=reason, invalid=invalid)
+                caller, partial(consolidation.log_skip, reason=reason, invalid=invalid)
             )
 
     async def _start_catching_up(self, caller: Caller) -> bool:
