@@ -1,4 +1,4 @@
-"""What `import memhost` gives."""
+"""The names that `import memhost` exports."""
 
 from memhost.actors.supervisor import Restart, RestartPolicy
 from memhost.client.tools.toolset import Tool, ToolResult, Toolset

@@ -35,7 +35,7 @@ async def test_a_sender_out_of_patience_is_not_admitted(mailbox, autojump_clock)
     await mailbox.tell(1)
     await mailbox.tell(2)
     with pytest.raises(MailboxFullError):
-        await mailbox.tell(3, patience=5)
+        await mailbox.tell(3, wait_seconds=5)
     assert trio.current_time() == 5
     assert len(await mailbox.receive_batch(10)) == 2
 

@@ -4,7 +4,7 @@ import re
 import jsonschema
 import pytest
 
-from memhost.client.tools.toolset import MOST_CHARACTERS
+from memhost.client.tools.toolset import MAX_CHARACTERS
 from tests.builders import body, learn, observation, records
 from tests.failures import fails
 
@@ -63,7 +63,7 @@ async def test_long_output_comes_in_pieces(client):
     await client.write("knowledge", "long", "word " * 4000 + "the end")
     tools = await client.tools()
     first = await said(tools, "KnowledgeRead", slug="long")
-    assert len(first) <= MOST_CHARACTERS
+    assert len(first) <= MAX_CHARACTERS
     piece, _, more = first.rpartition("\n")
     rest = await said(tools, "KnowledgeRead", slug="long", offset=int(more.split("=")[1][:-1]))
     assert (piece + rest).endswith("\n" + "word " * 4000 + "the end")
@@ -216,7 +216,7 @@ async def test_reflecting_gives_whole_turns_and_says_how_to_correct_a_candidate(
     await learn(client, observation(excerpts=[{"role": "user", "text": long}] * 2), "use dayjs")
     tools = await client.tools()
     first = await said(tools, "MemoryReflect")
-    assert (len(first) > MOST_CHARACTERS, first.count(long), "dayjs" in first) == (True, 2, False)
+    assert (len(first) > MAX_CHARACTERS, first.count(long), "dayjs" in first) == (True, 2, False)
     second = await said(tools, "MemoryReflect", reflection_id=re.search(r"refl_\w+", first)[0])
     answer = {"reflection_id": re.search(r"refl_\w+", second)[0]}
     candidate = {"kind": "decision", "text": "Dates use dayjs.", "quote": "we use dayjs"}

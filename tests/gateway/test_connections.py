@@ -13,7 +13,7 @@ new_client = partial(httpx.AsyncClient, verify=False, trust_env=False)
 
 async def at_once(connections, number):
     async with AsyncExitStack() as stack:
-        return {await stack.enter_async_context(connections.one()) for _ in range(number)}
+        return {await stack.enter_async_context(connections.borrow()) for _ in range(number)}
 
 
 async def test_requests_at_once_share_no_pool_and_later_ones_reuse_theirs():
@@ -37,6 +37,6 @@ async def test_what_a_burst_leaves_is_closed_under_a_steady_trickle(autojump_clo
 async def test_closing_reaches_those_in_use():
     connections = ClientPool(new_client)
     burst = await at_once(connections, 2)
-    async with connections.one():
+    async with connections.borrow():
         await connections.aclose()
     assert all(client.is_closed for client in burst)

@@ -1,1 +1,1 @@
-"""A mailbox and a supervisor. Knows nothing of memory."""
+"""A mailbox and a supervisor, with no knowledge of the rest of memhost."""

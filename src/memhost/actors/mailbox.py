@@ -13,15 +13,15 @@ Answer = TypeVar("Answer")
 
 
 class MailboxClosedError(Exception):
-    """The mailbox admits no more messages; for its receiver, none is left either."""
+    """The mailbox is closed. A receiver gets this only once it is also empty."""
 
 
 class MailboxFullError(Exception):
-    """No room came up in time. The message was not admitted."""
+    """The mailbox stayed full for `wait_seconds`, so the message was not admitted."""
 
 
 class Envelope(Generic[Message, Answer]):
-    """A message and the way back to its sender. The first answer or failure counts."""
+    """Holds a message and its reply. Only the first answer or failure counts."""
 
     __slots__ = ("_answer", "_error", "_settled", "message")
     _answer: Answer
@@ -57,21 +57,21 @@ class MailboxStatistics:
 
 
 class Mailbox(Generic[Message, Answer]):
-    """It belongs to whoever supervises its actor, so waiting messages outlive a restart."""
+    """Queues an actor's messages. Its supervisor owns it, so they survive a restart."""
 
     def __init__(self, capacity: int) -> None:
         self._in, self._out = anyio.create_memory_object_stream[Envelope[Message, Answer]](capacity)
 
     async def tell(
-        self, message: Message, *, patience: float | None = None
+        self, message: Message, *, wait_seconds: float | None = None
     ) -> Envelope[Message, Answer]:
-        """Wait for room, at most `patience` seconds, but not for the answer."""
+        """Wait for room, at most `wait_seconds`, but not for the answer."""
         envelope: Envelope[Message, Answer] = Envelope(message)
         try:
             try:
                 self._in.send_nowait(envelope)
             except anyio.WouldBlock:
-                with anyio.fail_after(patience):
+                with anyio.fail_after(wait_seconds):
                     await self._in.send(envelope)
         except TimeoutError:
             raise MailboxFullError from None
@@ -80,12 +80,12 @@ class Mailbox(Generic[Message, Answer]):
         return envelope
 
     def offer(self, message: Message) -> None:
-        """For clean-up that cannot wait and may be lost: dropped if there is no room."""
+        """Send without waiting, or drop the message if there is no room. For optional clean-up."""
         with suppress(anyio.WouldBlock, anyio.ClosedResourceError, anyio.BrokenResourceError):
             self._in.send_nowait(Envelope(message))
 
-    async def ask(self, message: Message, *, patience: float | None = None) -> Answer:
-        envelope = await self.tell(message, patience=patience)
+    async def ask(self, message: Message, *, wait_seconds: float | None = None) -> Answer:
+        envelope = await self.tell(message, wait_seconds=wait_seconds)
         return await envelope.outcome()
 
     async def receive(self) -> Envelope[Message, Answer]:
@@ -95,18 +95,18 @@ class Mailbox(Generic[Message, Answer]):
             raise MailboxClosedError from None
 
     async def receive_batch(
-        self, most: int, wakes_others: Callable[[Message], bool] = lambda _: False
+        self, limit: int, wakes_others: Callable[[Message], bool] = lambda _: False
     ) -> list[Envelope[Message, Answer]]:
-        """Wait for one message, then take those behind it. Empty once closed and drained.
+        """Wait for one message, then take those behind it. Return [] once closed and drained.
 
-        If its sender `wakes_others`, they get the time to send theirs too.
+        If the first message `wakes_others`, yield twice so that their messages join the batch.
         """
         batch = []
         with suppress(MailboxClosedError, anyio.WouldBlock, anyio.EndOfStream):
             batch.append(await self.receive())
             for _ in range(2 if wakes_others(batch[0].message) else 0):
                 await anyio.lowlevel.cancel_shielded_checkpoint()
-            while len(batch) < most:
+            while len(batch) < limit:
                 batch.append(self._out.receive_nowait())
         return batch
 

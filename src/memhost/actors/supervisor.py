@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 
 class Restart(StrEnum):
+    """Says when a Worker, or any supervised child, is started again."""
+
     PERMANENT = "permanent"
     """Whenever it ends."""
     TRANSIENT = "transient"
@@ -30,7 +32,7 @@ class Restart(StrEnum):
 
 @dataclass(frozen=True)
 class RestartPolicy:
-    """At most `max_restarts` in any `within_seconds`, each after a growing delay."""
+    """Allows `max_restarts` in any `within_seconds`, each after a growing delay."""
 
     max_restarts: int = 3
     within_seconds: float = 60
@@ -38,6 +40,7 @@ class RestartPolicy:
     max_delay: float = 5
 
     def delay(self, recent_restarts: int) -> float:
+        """Return the seconds to wait before the next restart."""
         return min(self.max_delay, self.first_delay * 2.0 ** min(recent_restarts, 64))
 
 
@@ -100,7 +103,7 @@ class Child:
             self._ended.set()
 
     async def _run_once(self) -> bool:
-        """Whether the child should run again."""
+        """Run the child, and return whether it should run again."""
         self.error = None
         try:
             await self.spec.run()
@@ -115,7 +118,7 @@ class Child:
         return self.spec.restart == Restart.PERMANENT and not self._stopping
 
     async def _back_off(self, recent: deque[float]) -> bool:
-        """Wait before a restart; False when there have been too many."""
+        """Wait before a restart. Return False if there have been too many."""
         policy, now = self.spec.policy, anyio.current_time()
         while recent and recent[0] <= now - policy.within_seconds:
             recent.popleft()
@@ -129,7 +132,7 @@ class Child:
 
 
 def _is_stray(scope: anyio.CancelScope) -> bool:
-    """Awaiting some other, cancelled asyncio task raises the same as being cancelled does."""
+    """Tell whether a `CancelledError` came from an awaited asyncio task, and not from ours."""
     task = asyncio.current_task()
     return not scope.cancel_called and task is not None and not task.cancelling()
 
@@ -149,10 +152,10 @@ class Supervisor:
             raise SupervisorClosedError
         child = Child(spec)
         self._children[child] = None
-        self._tasks.start_soon(self._host, child, name=spec.name)
+        self._tasks.start_soon(self._run_child, child, name=spec.name)
         return child
 
-    async def _host(self, child: Child) -> None:
+    async def _run_child(self, child: Child) -> None:
         try:
             await child._supervise()
         finally:
@@ -164,7 +167,7 @@ class Supervisor:
             for child in reversed(list(self._children)):
                 await child.stop()
         finally:
-            # Only something that no shield stops, such as a second Ctrl-C, leaves any.
+            # Children remain only after an interruption that ignores shields: a second Ctrl-C.
             for child in self._children:
                 child._abort()
 

@@ -1,1 +1,1 @@
-"""The handle on one workspace, and the transport protocol under it."""
+"""`WorkspaceClient`, its tools, and the batching and retrying of pushes."""

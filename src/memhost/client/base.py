@@ -1,8 +1,7 @@
-"""What all of the client's methods go through."""
+"""Parses each call of a client, and sends it through a transport."""
 
-from typing import Any
+from typing import Any, Protocol
 
-from memhost.client.transport import Transport
 from memhost.text.echo import EchoFilter
 from memhost.types import operations as op
 from memhost.types.recall import Hits, MemoryContext, Suggestions
@@ -10,18 +9,27 @@ from memhost.types.records import Record
 from memhost.types.timeline import Entries
 
 
+class Transport(Protocol):
+    """Has one method, so that every feature of the client works on every transport."""
+
+    async def send(
+        self, operation: op.Operation[op.Request, op.Reply], request: op.Request
+    ) -> op.Reply:
+        """Perform the operation under the transport's own grant, or raise `MemhostError`."""
+
+
 class BaseClient:
     def __init__(self, workspace_id: str, transport: Transport) -> None:
         self.workspace_id = workspace_id
         self.recalled = EchoFilter()
-        """What this handle lately fetched, which the turn recorder will not report as news."""
+        """Recently fetched text, which is left out of turns so that it is not learned again."""
         self._transport = transport
 
     def __repr__(self) -> str:
         return f"WorkspaceClient({self.workspace_id!r})"
 
     async def call(self, operation: str, /, **fields: Any) -> Any:
-        """Perform any operation by name, and return its reply model."""
+        """Perform any operation by name. An unknown name raises `not_found`."""
         return await self._send(op.find_operation(operation), **fields)
 
     async def _send(

@@ -9,7 +9,7 @@ from memhost.types.recall import SearchKind
 
 
 class WriteOptions(TypedDict, total=False):
-    """What any change to a record may carry."""
+    """Options for any change to a record."""
 
     expected_revision: int | None
     idempotency_key: str | None

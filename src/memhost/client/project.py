@@ -34,7 +34,7 @@ class PageOptions(TypedDict, total=False):
 
 class ClaimOptions(KeyOptions, total=False):
     claim_id: str | None
-    """A Worker may leave it out, since it is known by its name and session."""
+    """A Worker may leave it out, since its id and session identify its claim."""
 
 
 class TicketFields(TypedDict, total=False):
@@ -98,77 +98,85 @@ class WorkflowChanges(WriteOptions, total=False):
 
 class ProjectMethods(BaseClient):
     async def metadata(self) -> WorkspaceMetadata:
+        """Return the workspace's own metadata."""
         return await self._send(op.METADATA)
 
     async def set_metadata(
-        self, metadata: Mapping[str, Any], **guards: Unpack[WriteOptions]
+        self, metadata: Mapping[str, Any], **options: Unpack[WriteOptions]
     ) -> WorkspaceMetadata:
         """Replace top-level keys whole; None removes one."""
-        return await self._send(op.SET_METADATA, metadata=metadata, **guards)
+        return await self._send(op.SET_METADATA, metadata=metadata, **options)
 
     # Tickets
 
     async def tickets(self, **filters: Unpack[TicketFilters]) -> Page[TicketHead]:
+        """List the tickets that match every filter."""
         return await self._send(op.TICKETS, **filters)
 
     async def ticket(self, ticket_id: str) -> Ticket:
+        """Read a ticket, with its comments and relations."""
         return await self._send(op.TICKET, id=ticket_id)
 
     async def ticket_observations(
         self, ticket_id: str, **page: Unpack[PageOptions]
     ) -> Page[StoredObservation]:
-        """Those that name the ticket, oldest first."""
+        """List the turns that name the ticket, oldest first."""
         return await self._send(op.MENTIONS, id=ticket_id, **page)
 
     async def create_ticket(
         self, title: str, description: str = "", **more: Unpack[NewTicket]
     ) -> Ticket:
+        """Create a ticket. Without an `id`, one is made from the time."""
         return await self._send(op.CREATE_TICKET, title=title, description=description, **more)
 
     async def edit_ticket(self, ticket_id: str, **changes: Unpack[TicketChanges]) -> Ticket:
+        """Change the given fields. Raises `ticket_claimed` if another caller holds it."""
         return await self._send(op.EDIT_TICKET, id=ticket_id, **changes)
 
     async def comment_on_ticket(
         self, ticket_id: str, text: str, *, kind: str = "comment", **key: Unpack[KeyOptions]
     ) -> Ticket:
+        """Add a comment, whoever holds the ticket."""
         return await self._send(op.COMMENT, id=ticket_id, text=text, kind=kind, **key)
 
     async def move_ticket(
         self, ticket_id: str, state: TicketState, **more: Unpack[MoveOptions]
     ) -> Ticket:
-        """While a ticket is claimed, only its holder may. The move ends the claim."""
+        """Change the state and end the claim. Raises `invalid_transition` or `ticket_claimed`."""
         return await self._send(op.MOVE_TICKET, id=ticket_id, state=state, **more)
 
     async def relate_tickets(
         self, ticket_id: str, kind: str, target: str, **more: Unpack[RelateOptions]
     ) -> Ticket:
+        """Add or remove a relation to another ticket. A cycle is `invalid_request`."""
         return await self._send(op.RELATE, id=ticket_id, kind=kind, target=target, **more)
 
     async def claim_ticket(
         self, ticket_id: str, ttl_seconds: float = 300, **key: Unpack[KeyOptions]
     ) -> TicketClaim:
-        """Of many callers one wins, and the others get `ticket_claimed`."""
+        """Claim a ticket. Raises `ticket_claimed` if it is held, or `invalid_transition`."""
         return await self._send(op.CLAIM_TICKET, id=ticket_id, ttl_seconds=ttl_seconds, **key)
 
     async def claim_next_ticket(
-        self, ttl_seconds: float = 300, **among: Unpack[ClaimNextOptions]
+        self, ttl_seconds: float = 300, **options: Unpack[ClaimNextOptions]
     ) -> TicketClaim | None:
-        """The most urgent that is queued or abandoned and waits for no other, if there is one."""
-        return (await self._send(op.CLAIM_NEXT, ttl_seconds=ttl_seconds, **among)).claim
+        """Claim the most urgent unblocked ticket that is free, or return None."""
+        return (await self._send(op.CLAIM_NEXT, ttl_seconds=ttl_seconds, **options)).claim
 
     async def renew_ticket(
         self, ticket_id: str, ttl_seconds: float | None = None, **claim: Unpack[ClaimOptions]
     ) -> Holder:
+        """Extend the claim. Raises `stale_claim` if it has expired or ended."""
         return await self._send(op.RENEW_CLAIM, id=ticket_id, ttl_seconds=ttl_seconds, **claim)
 
     async def release_ticket(
         self, ticket_id: str, text: str = "", **claim: Unpack[ClaimOptions]
     ) -> Ticket:
-        """Give up the claim, and put the ticket back in the queue."""
+        """Give up the claim, and queue the ticket again. Can raise `stale_claim`."""
         return await self._send(op.RELEASE_CLAIM, id=ticket_id, text=text, **claim)
 
     async def revoke_ticket(self, ticket_id: str, **key: Unpack[KeyOptions]) -> Ticket:
-        """Take it from whoever has it, and put it back in the queue."""
+        """End anyone's claim, and queue the ticket again. Can raise `invalid_transition`."""
         return await self._send(op.REVOKE_CLAIM, id=ticket_id, **key)
 
     # Objectives, workflows and documents
@@ -176,36 +184,43 @@ class ProjectMethods(BaseClient):
     async def objectives(
         self, *, state: str | None = None, **page: Unpack[PageOptions]
     ) -> Page[ObjectiveHead]:
+        """List the objectives."""
         return await self._send(op.OBJECTIVES, state=state, **page)
 
     async def objective(self, objective_id: str) -> Objective:
+        """Read an objective, with the states of its tickets."""
         return await self._send(op.OBJECTIVE, id=objective_id)
 
     async def write_objective(
         self, objective_id: str, **changes: Unpack[ObjectiveChanges]
     ) -> Objective:
-        """Create it, or change what is given."""
+        """Create an objective, or change the given fields."""
         return await self._send(op.WRITE_OBJECTIVE, id=objective_id, **changes)
 
     async def workflows(self, **page: Unpack[PageOptions]) -> Page[WorkflowHead]:
+        """List the workflows."""
         return await self._send(op.WORKFLOWS, **page)
 
     async def workflow(self, workflow_id: str) -> Workflow:
+        """Read a workflow."""
         return await self._send(op.WORKFLOW, id=workflow_id)
 
     async def write_workflow(
         self, workflow_id: str, **changes: Unpack[WorkflowChanges]
     ) -> Workflow:
-        """Create it, or change what is given."""
+        """Create a workflow, or change the given fields."""
         return await self._send(op.WRITE_WORKFLOW, id=workflow_id, **changes)
 
     async def documents(self, **page: Unpack[PageOptions]) -> Page[RecordHead]:
+        """List the records of kind `document`."""
         return await self._send(op.LIST, kinds=["document"], **page)
 
     async def document(self, slug: str) -> Record:
+        """Read a document."""
         return await self._send(op.READ, kind="document", slug=slug)
 
     async def write_document(
-        self, slug: str, content: str, **guards: Unpack[WriteOptions]
+        self, slug: str, content: str, **options: Unpack[WriteOptions]
     ) -> WrittenRecord:
-        return await self._send(op.WRITE, kind="document", slug=slug, content=content, **guards)
+        """Create or replace a document. Raises like `write`."""
+        return await self._send(op.WRITE, kind="document", slug=slug, content=content, **options)

@@ -1,4 +1,4 @@
-"""Pushing observations until each has a final receipt."""
+"""Back-off, and pushing observations until each has a final receipt."""
 
 import random
 from collections.abc import Iterable, Sequence
@@ -18,19 +18,19 @@ _jitter = random.SystemRandom()
 
 
 def batch_size(limits: Limits) -> int:
-    """How many observations surely fit in one request."""
+    """Return how many observations of the largest size fit in one request."""
     return max(1, min(MAX_BATCH, limits.request_bytes // limits.observation_bytes))
 
 
-def back_off(failures: int, asked_for: float | None) -> float:
-    """Never sooner than was asked for, and spread out, so that callers do not return together."""
+def back_off(failures: int, retry_after: float | None) -> float:
+    """Return a delay of at least `retry_after`, with jitter so that callers spread out."""
     delay = min(_MAX_DELAY, _FIRST_DELAY * 2.0 ** min(failures, 16))
-    return max(delay, asked_for or 0) * _jitter.uniform(1, 1.5)
+    return max(delay, retry_after or 0) * _jitter.uniform(1, 1.5)
 
 
 def pause_before_retry(failures: int, receipts: Iterable[Receipt]) -> float:
-    asked = (r.diagnostic.retry_after_seconds or 0 for r in receipts if r.diagnostic)
-    return back_off(failures, max(asked, default=0))
+    waits = (r.diagnostic.retry_after_seconds or 0 for r in receipts if r.diagnostic)
+    return back_off(failures, max(waits, default=0))
 
 
 def retryable(receipt: Receipt) -> bool:
@@ -54,11 +54,11 @@ async def deliver(
     client: WorkspaceClient,
     observations: Sequence[MemoryObservation],
     *,
-    patience: float,
+    retry_seconds: float,
     bookmark: Bookmark | None = None,
 ) -> list[Receipt]:
-    """Retry what may succeed later, for `patience` seconds. Every failure is in a receipt."""
-    deadline = anyio.current_time() + patience
+    """Push, and retry for up to `retry_seconds`. A failure is a receipt, not an exception."""
+    deadline = anyio.current_time() + retry_seconds
     receipts: dict[int, Receipt] = {}
     unsent = list(range(len(observations)))
     for failures in count():
@@ -68,6 +68,6 @@ async def deliver(
         if not unsent or anyio.current_time() >= deadline:
             break
         if any(r.status == "rejected" and not retryable(r) for r in answers):
-            bookmark = None  # it must not pass an observation that was refused for good
+            bookmark = None  # do not mark a refused turn as read
         await anyio.sleep(pause_before_retry(failures, answers))
     return list(receipts.values())

@@ -1,9 +1,8 @@
-"""`WorkspaceClient`: typed one-liners over the operation table."""
+"""`WorkspaceClient`: a typed method for each operation."""
 
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
-from memhost.client.events import EventStream
 from memhost.client.options import (
     Episode,
     FilterOptions,
@@ -12,6 +11,7 @@ from memhost.client.options import (
     SearchOptions,
     WriteOptions,
 )
+from memhost.client.paging import EventStream
 from memhost.client.project import ProjectMethods
 from memhost.client.schemas import SchemaMethods
 from memhost.client.tools.catalogue import CATALOGUE, RECORD_TURN
@@ -50,17 +50,24 @@ from memhost.types.timeline import Entries
 
 
 class WorkspaceClient(SchemaMethods, ProjectMethods):
-    """A handle on one workspace. It cannot be widened, and does not know where the data lives.
+    """Reads and writes one workspace under a fixed grant, wherever its data lives.
 
-    Every method raises `MemhostError` on failure.
+    Every method raises `MemhostError`: `invalid_request` for a bad argument, `permission_denied`
+    outside the grant, `not_found` for a name that does not exist, and a `retryable` code while the
+    store or gateway is busy or down. A method names only the errors that it adds.
+
+    Cancelling a read has no effect. A cancelled write happens whole or not at all; repeat it with
+    the same `idempotency_key` to apply it exactly once.
     """
 
     # The workspace
 
     async def describe(self) -> Description:
+        """Return the caller's identity, permissions and operations."""
         return await self._send(op.DESCRIBE)
 
     async def status(self) -> WorkspaceStatus:
+        """Return the workspace's counts, backlog, lease and last run."""
         return await self._send(op.STATUS)
 
     async def audit(
@@ -71,36 +78,39 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         limit: int = 100,
         cursor: str | None = None,
     ) -> Page[AuditEntry]:
+        """List the audit log, or only these `actions`."""
         return await self._send(
             op.AUDIT, actions=actions, newest_first=newest_first, limit=limit, cursor=cursor
         )
 
     async def workers(self, *, limit: int = 100, cursor: str | None = None) -> Page[WorkerActivity]:
+        """List what each Worker has reported and written."""
         return await self._send(op.WORKERS, limit=limit, cursor=cursor)
 
     async def poll_events(self, after: int | None = None, *, wait_seconds: float = 0) -> Events:
+        """Return the events after an id, waiting up to `wait_seconds` for the first."""
         return await self._send(op.EVENTS, after=after, wait_seconds=wait_seconds)
 
     def events(self, after: int | None = None) -> AsyncIterator[AuditEntry]:
-        """Follow the events past this id, or from now on. The iterator holds nothing open."""
+        """Follow the events after an id, or from now. A cancelled step loses no event."""
         return EventStream(self.poll_events, after)
 
     async def check(self) -> CheckReport:
-        """Read all of the workspace, and say what is damaged or stuck."""
+        """Read the whole workspace, and report what is damaged or stuck."""
         return await self._send(op.CHECK)
 
     async def repair(self) -> None:
-        """Make the search index and the counters anew."""
+        """Rebuild the search index and the counters."""
         await self._send(op.REPAIR)
 
     async def delete_workspace(self, *, idempotency_key: str | None = None) -> None:
-        """Remove all of it, for good. A later write starts an empty one."""
+        """Remove the workspace for good. A later write starts an empty one."""
         await self._send(op.DELETE_WORKSPACE, idempotency_key=idempotency_key)
 
     # Observations
 
     async def push(self, observation: MemoryObservation | Mapping[str, Any]) -> Receipt:
-        """Return once the observation is durable. A rejection raises."""
+        """Store a turn, and return once it is durable. A rejection raises its diagnostic."""
         if not isinstance(observation, MemoryObservation):
             observation = op.PUSH.parse(observation)
         return await self._transport.send(op.PUSH, observation)
@@ -111,20 +121,23 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         *,
         bookmark: Bookmark | None = None,
     ) -> Page[Receipt]:
-        """A receipt for each, in order. A rejection is in its receipt, and does not raise."""
+        """Store turns, and return their receipts in order. A rejection does not raise."""
         return await self._send(op.PUSH_BATCH, observations=observations, bookmark=bookmark)
 
     async def bookmark(self, transcript_id: str, fingerprints: Sequence[str]) -> Bookmark:
+        """Return the last of a transcript's `fingerprints` that a batch has saved, if any."""
         return await self._send(op.BOOKMARK, transcript_id=transcript_id, fingerprints=fingerprints)
 
     async def observations(
         self, *, limit: int = 100, cursor: str | None = None
     ) -> Page[StoredObservation]:
+        """List the stored turns."""
         return await self._send(op.OBSERVATIONS, limit=limit, cursor=cursor)
 
     async def observation(
         self, observation_id: str, *, from_workspace: str | None = None
     ) -> StoredObservation:
+        """Read one stored turn."""
         return await self._send(
             op.OBSERVATION, observation_id=observation_id, from_workspace=from_workspace
         )
@@ -132,6 +145,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
     # Recall
 
     async def query(self, query: str, *, limit: int = 10, **options: Unpack[SearchOptions]) -> Hits:
+        """Search records and turns, best match first."""
         return await self._send(op.QUERY, query=query, limit=limit, **options)
 
     async def context(
@@ -143,17 +157,17 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         *,
         count_tokens: CountTokens | None = None,
         given: Sequence[str] | None = None,
-        **span: Unpack[ScopeOptions],
+        **scope: Unpack[ScopeOptions],
     ) -> MemoryContext:
-        """The most useful of what is known. An empty query gives the start of a session.
+        """Return what an agent should know for a task, or with an empty query, at its start.
 
-        `count_tokens` takes the place of the estimate. `given` is the keys of the items that the
-        session has had, which are left out.
+        `count_tokens` replaces the built-in estimate. `given` holds the keys of items that the
+        session already has, which are left out.
         """
-        fields = {"query": query, "task_type": task_type, "top_k": top_k, "given": given, **span}
+        fields = {"query": query, "task_type": task_type, "top_k": top_k, "given": given, **scope}
         if count_tokens is None:
             return await self._send(op.CONTEXT, token_budget=token_budget, **fields)
-        # A function cannot go to a gateway, so more is fetched, and fitted here.
+        # A function cannot be sent to a gateway, so fetch extra items and fit them here.
         budget = op.CONTEXT.parse(fields | {"token_budget": token_budget}).token_budget
         more = await self._send(
             op.CONTEXT, token_budget=min(3 * budget + 500, MOST_TOKENS), **fields
@@ -161,9 +175,10 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         return refit(more, self.workspace_id, budget, count_tokens, at_start=not query.strip())
 
     async def suggestions(
-        self, query: str, *, limit: int = 5, **span: Unpack[ScopeOptions]
+        self, query: str, *, limit: int = 5, **scope: Unpack[ScopeOptions]
     ) -> Suggestions:
-        return await self._send(op.SUGGESTIONS, query=query, limit=limit, **span)
+        """Return one line for each current record that matches."""
+        return await self._send(op.SUGGESTIONS, query=query, limit=limit, **scope)
 
     async def timeline(
         self,
@@ -174,7 +189,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         cursor: str | None = None,
         **filters: Unpack[FilterOptions],
     ) -> Entries:
-        """Turns and records in the order of their times."""
+        """List turns and records in order of time."""
         page = {"newest_first": newest_first, "limit": limit, "cursor": cursor}
         return await self._send(op.TIMELINE, around=around, **page, **filters)
 
@@ -186,19 +201,20 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         cursor: str | None = None,
         **options: Unpack[SearchOptions],
     ) -> Entries:
-        """Names and titles, with what reading each would cost."""
+        """List names and titles, with the tokens that reading each would cost."""
         return await self._send(op.INDEX, query=query, limit=limit, cursor=cursor, **options)
 
     async def stats(self, *, session_id: str | None = None, limit: int = 20) -> Stats:
+        """Count what is stored, and the tokens that sessions have read."""
         return await self._send(op.STATS, session_id=session_id, limit=limit)
 
     async def record_interaction(
         self, user: str = "", assistant: str = "", **more: Unpack[Interaction]
     ) -> Receipt:
-        """Report a turn, and return once it is durable."""
-        said = op.INTERACTION.parse({"user": user, "assistant": assistant, **more})
-        own_words = self.recalled.without_echoes(self.recalled.without_blocks(said.assistant))
-        return await self._send(op.INTERACTION, **dict(said) | {"assistant": own_words})
+        """Report a turn from its texts, and return once it is durable. A rejection raises."""
+        request = op.INTERACTION.parse({"user": user, "assistant": assistant, **more})
+        own_words = self.recalled.without_echoes(self.recalled.without_blocks(request.assistant))
+        return await self._send(op.INTERACTION, **dict(request) | {"assistant": own_words})
 
     async def record_episode(
         self,
@@ -222,7 +238,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         return await self.record_interaction(**{**turn, **more})
 
     async def next_reflection(self, token_budget: int = DEFAULT_TOKENS) -> Reflection:
-        """A prompt with the oldest turns that no model has read. Asking changes nothing."""
+        """Return a prompt with the oldest turns that no model has read. It changes nothing."""
         return await self._send(op.NEXT_REFLECTION, token_budget=token_budget)
 
     async def submit_reflection(
@@ -230,7 +246,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         reflection_id: str,
         candidates: Sequence[ReflectionCandidate | Mapping[str, Any]] = (),
     ) -> SubmittedReflection:
-        """Hand in a model's answer, and mark the turns as read. A rejection does not raise."""
+        """Submit a model's answer, and mark the turns as read. A rejection does not raise."""
         return await self._send(
             op.SUBMIT_REFLECTION, reflection_id=reflection_id, candidates=candidates
         )
@@ -250,18 +266,19 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         return await self._send(op.REMEMBER, kind=kind, text=text, quote=quote, **more)
 
     async def tools(self, *, turns: bool = False) -> Toolset:
-        """Those that this client may use. `turns` adds one by which the model reports its turns."""
+        """Return the tools that this client may use. `turns` adds one that reports turns."""
         offered = set((await self.describe()).capabilities)
-        declared = [*CATALOGUE, RECORD_TURN] if turns else CATALOGUE
-        return Toolset(Tool(one, self) for one in declared if one.is_within(offered))
+        specs = [*CATALOGUE, RECORD_TURN] if turns else CATALOGUE
+        return Toolset(Tool(one, self) for one in specs if one.is_within(offered))
 
     # Other workspaces
 
     async def workspaces(self, *, limit: int = 100, cursor: str | None = None) -> Workspaces:
-        """Those that this client may read."""
+        """List the workspaces that this client may read."""
         return await self._send(op.WORKSPACES, limit=limit, cursor=cursor)
 
     async def set_parent(self, parent: str | None) -> Parent:
+        """Inherit another workspace's records in searches, or with None stop inheriting."""
         return await self._send(op.SET_PARENT, parent=parent)
 
     async def promote(
@@ -282,6 +299,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         limit: int = 100,
         cursor: str | None = None,
     ) -> Page[RecordHead]:
+        """List records without their content."""
         return await self._send(op.LIST, kinds=kinds, deleted=deleted, limit=limit, cursor=cursor)
 
     async def read(
@@ -292,6 +310,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         revision: int | None = None,
         from_workspace: str | None = None,
     ) -> Record:
+        """Read a record, or one of its earlier revisions."""
         return await self._send(
             op.READ, kind=kind, slug=slug, revision=revision, from_workspace=from_workspace
         )
@@ -299,12 +318,18 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
     async def history(
         self, kind: Kind, slug: str, *, limit: int = 100, cursor: str | None = None
     ) -> Page[Revision]:
+        """List a record's revisions."""
         return await self._send(op.HISTORY, kind=kind, slug=slug, limit=limit, cursor=cursor)
 
     async def write(
-        self, kind: Kind, slug: str, content: str, **guards: Unpack[WriteOptions]
+        self, kind: Kind, slug: str, content: str, **options: Unpack[WriteOptions]
     ) -> WrittenRecord:
-        return await self._send(op.WRITE, kind=kind, slug=slug, content=content, **guards)
+        """Create or replace a record.
+
+        Raises `lint_failed` or `invalid_schema` for unacceptable content, and `revision_conflict`
+        if the record is not at `expected_revision`.
+        """
+        return await self._send(op.WRITE, kind=kind, slug=slug, content=content, **options)
 
     async def edit(
         self,
@@ -314,21 +339,22 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         new: str | None = None,
         *,
         metadata: Mapping[str, Any] | None = None,
-        **guards: Unpack[WriteOptions],
+        **options: Unpack[WriteOptions],
     ) -> WrittenRecord:
-        """Replace the one occurrence of `old`, set front-matter keys, or both."""
+        """Replace the one occurrence of `old`, or set front-matter keys. Raises like `write`."""
         return await self._send(
-            op.EDIT, kind=kind, slug=slug, old=old, new=new, metadata=metadata, **guards
+            op.EDIT, kind=kind, slug=slug, old=old, new=new, metadata=metadata, **options
         )
 
-    async def delete(self, kind: Kind, slug: str, **guards: Unpack[WriteOptions]) -> RecordHead:
-        """Hide the record. Its history stays, and `restore` brings it back."""
-        return await self._send(op.DELETE, kind=kind, slug=slug, **guards)
+    async def delete(self, kind: Kind, slug: str, **options: Unpack[WriteOptions]) -> RecordHead:
+        """Hide a record, keeping its history. Can raise `revision_conflict`."""
+        return await self._send(op.DELETE, kind=kind, slug=slug, **options)
 
     async def restore(
-        self, kind: Kind, slug: str, *, revision: int | None = None, **guards: Unpack[WriteOptions]
+        self, kind: Kind, slug: str, *, revision: int | None = None, **options: Unpack[WriteOptions]
     ) -> WrittenRecord:
-        return await self._send(op.RESTORE, kind=kind, slug=slug, revision=revision, **guards)
+        """Bring back a deleted record or an earlier revision. Can raise `revision_conflict`."""
+        return await self._send(op.RESTORE, kind=kind, slug=slug, revision=revision, **options)
 
     async def import_records(
         self,
@@ -338,18 +364,20 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         replace: bool = False,
         dry_run: bool = False,
     ) -> ImportReport:
-        """Up to 100, with their own times and sources. One that is refused does not raise."""
+        """Write up to 100 records with their own times and sources. A refusal does not raise."""
         operation = op.PREVIEW if dry_run else op.IMPORT
         return await self._send(operation, records=records, entries=entries, replace=replace)
 
     async def export_records(
         self, *, limit: int = 100, cursor: str | None = None
     ) -> Page[ExportedRecord]:
+        """List records in the form that `import_records` takes."""
         return await self._send(op.EXPORT, limit=limit, cursor=cursor)
 
-    # Where records came from, and taking them back
+    # Provenance
 
     async def why(self, kind: Kind, slug: str) -> Why:
+        """Return a record's evidence and revisions."""
         return await self._send(op.WHY, kind=kind, slug=slug)
 
     async def undo(
@@ -374,7 +402,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         runtime_id: str | None = None,
         dry_run: bool = False,
     ) -> EraseReport:
-        """Remove it from everything, history included, for good. Look at `verified`."""
+        """Remove a text, Worker or session for good, history included. Check `verified`."""
         names = {"worker_id": worker_id, "session_id": session_id, "runtime_id": runtime_id}
         return await self._send(op.ERASE, text=text, **names, dry_run=dry_run)
 
@@ -383,40 +411,55 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
     async def configure(
         self, *, engine: Engine | None = None, daily_tokens: int | Literal["default"] | None = None
     ) -> Configured:
-        """Set this workspace's own engine or cap, whatever its hosts' configuration says."""
+        """Override the host's engine or daily token cap for this workspace."""
         return await self._send(op.CONFIGURE, engine=engine, daily_tokens=daily_tokens)
 
     async def hints(self, *, limit: int = 100, cursor: str | None = None) -> Page[Hint]:
+        """List the records that could be tidied."""
         return await self._send(op.HINTS, limit=limit, cursor=cursor)
 
     async def staging(
         self, *, invalid: bool | None = None, limit: int = 100, cursor: str | None = None
     ) -> Page[ListedEntry]:
+        """List the staging entries."""
         return await self._send(op.STAGING, invalid=invalid, limit=limit, cursor=cursor)
 
     async def drop_staging(
         self, entry_ids: Sequence[int] = (), *, invalid: bool = False
     ) -> Dropped:
+        """Remove these staging entries, or all invalid ones."""
         return await self._send(op.DROP, entry_ids=entry_ids, invalid=invalid)
 
     async def set_aside(self, *, limit: int = 100, cursor: str | None = None) -> Page[SetAside]:
+        """List the turns that extraction gave up on, and why."""
         return await self._send(op.SET_ASIDE, limit=limit, cursor=cursor)
 
     async def run_pipeline(
         self, *, wait_seconds: float = 15, retry_set_aside: bool = False
     ) -> RunReport:
-        """Extract and consolidate all that is pending now, whatever the thresholds."""
+        """Extract and consolidate all that is pending, whatever the thresholds.
+
+        Raises `consolidation_lock_conflict` or `model_unavailable` after `wait_seconds` of waiting.
+        Cancelling keeps the batches that are done, and the rest stays pending.
+        """
         return await self._send(
             op.RUN_PIPELINE, wait_seconds=wait_seconds, retry_set_aside=retry_set_aside
         )
 
     async def acquire(self, ttl_seconds: float, *, wait_seconds: float = 0) -> AcquiredLease:
+        """Take the staging lease, with a snapshot of the oldest entries.
+
+        Raises `consolidation_lock_conflict` if another caller still holds it after `wait_seconds`.
+        A cancelled waiter loses only its place.
+        """
         return await self._send(op.ACQUIRE, ttl_seconds=ttl_seconds, wait_seconds=wait_seconds)
 
     async def renew(self, lease_id: str, *, ttl_seconds: float | None = None) -> Lease:
+        """Extend the lease. Raises `stale_lease` if it has expired or ended."""
         return await self._send(op.RENEW, lease_id=lease_id, ttl_seconds=ttl_seconds)
 
     async def release(self, lease_id: str) -> None:
+        """Give up the lease without changing anything. Can raise `stale_lease`."""
         await self._send(op.RELEASE, lease_id=lease_id)
 
     async def commit(
@@ -426,4 +469,8 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         consumed: Sequence[int] | None = None,
         changes: Sequence[Change | Mapping[str, Any]] = (),
     ) -> Committed:
+        """Apply changes, remove the consumed entries and release the lease, atomically.
+
+        Raises `stale_lease`, or like `write` for a change, which keeps the lease.
+        """
         return await self._send(op.COMMIT, lease_id=lease_id, consumed=consumed, changes=changes)

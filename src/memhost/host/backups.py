@@ -23,45 +23,56 @@ _STORE_FILE = re.compile(r".*/(control|workspaces/[^/]+)\.db(-\w+)?", re.IGNOREC
 
 
 class Backups:
-    """For a remote workspace, the token needs `admin`."""
+    """Saves and restores backups. For a remote workspace, the token needs `admin`.
+
+    A file that cannot be used raises `invalid_request`. A save or restore that fails or is
+    cancelled happens whole or not at all.
+    """
 
     def __init__(
-        self, backend: HostResources, reach: Callable[[str], tuple[Backend, Caller]]
+        self, resources: HostResources, connect: Callable[[str], tuple[Backend, Caller]]
     ) -> None:
-        self._backend = backend
-        self._reach = reach
+        self._resources = resources
+        self._connect = connect
 
     async def save(self, workspace_id: str, path: StrPath) -> BackupLabel:
-        """One consistent snapshot, while writes go on. The file appears whole or not at all."""
-        backend, caller = self._reach(workspace_id)
+        """Write one consistent snapshot while writes go on. Can raise `not_found`."""
+        backend, caller = self._connect(workspace_id)
         with _new_file(expanded(path)) as file:
             await backend.back_up(caller, file)
             file.seek(0)
             return backup_file.label_of(file)
 
     async def save_tokens(self, path: StrPath) -> BackupLabel:
-        """Their hashes and terms, from this host's own store."""
+        """Write the hashes and terms of the tokens in this host's own store."""
 
         def save() -> BackupLabel:
-            with _new_file(expanded(path)) as file, self._backend.store.control(write=False) as tx:
+            with (
+                _new_file(expanded(path)) as file,
+                self._resources.store.control(write=False) as tx,
+            ):
                 return backups.save_tokens(tx, file)
 
-        return await self._backend.run(save, "backup")
+        return await self._resources.run(save, "backup")
 
     def describe(self, path: StrPath) -> BackupLabel:
-        with _about(path), expanded(path).open("rb") as file:
+        """Return what a backup holds, without restoring it."""
+        with _file_errors(path), expanded(path).open("rb") as file:
             return backup_file.label_of(file)
 
     async def restore(
         self, path: StrPath, workspace_id: str | None = None, *, replace: bool = False
     ) -> BackupLabel:
-        """By default under the name that it had. It voids every lease on the workspace."""
+        """Restore a backup, by default under its own name, and void the workspace's leases.
+
+        Raises `workspace_exists` if the workspace has data and `replace` is not set.
+        """
         label = self.describe(path)
-        with _about(path), expanded(path).open("rb") as file:
+        with _file_errors(path), expanded(path).open("rb") as file:
             if label.workspace_id is None:
-                await self._backend.run(lambda: self._restore_tokens(file, label), "restore")
+                await self._resources.run(lambda: self._restore_tokens(file, label), "restore")
                 return label
-            backend, caller = self._reach(workspace_id or label.workspace_id)
+            backend, caller = self._connect(workspace_id or label.workspace_id)
             return await backend.restore(
                 caller, file, op.RESTORE_BACKUP.parse({"replace": replace})
             )
@@ -69,13 +80,13 @@ class Backups:
     def _restore_tokens(self, file: IO[bytes], label: BackupLabel) -> None:
         with (
             backup_file.unpacked(file, "control") as backup,
-            self._backend.store.control(write=True) as tx,
+            self._resources.store.control(write=True) as tx,
         ):
             backups.restore_tokens(tx, backup, label)
 
 
 @contextmanager
-def _about(path: StrPath) -> Iterator[None]:
+def _file_errors(path: StrPath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -84,12 +95,12 @@ def _about(path: StrPath) -> Iterator[None]:
 
 @contextmanager
 def _new_file(path: Path) -> Iterator[IO[bytes]]:
-    """Readable by its owner alone, and on disk before it takes the name."""
-    with _about(path):
+    """Write a file that only its owner can read, and sync it before renaming it into place."""
+    with _file_errors(path):
         if path.exists() and not path.is_file():
             raise MemhostError(Code.INVALID_REQUEST, f"{path} is not a regular file")
-        # By its name, since to open a live file would drop this process's locks on it.
-        if any(_STORE_FILE.fullmatch(way.as_posix()) for way in (path.absolute(), path.resolve())):
+        # Check by name: opening a live database file would drop this process's locks on it.
+        if any(_STORE_FILE.fullmatch(one.as_posix()) for one in (path.absolute(), path.resolve())):
             message = f"{path} is the name of a store's own file; choose another"
             raise MemhostError(Code.INVALID_REQUEST, message)
         with NamedTemporaryFile(dir=path.parent, prefix=".memhost-", delete=False) as file:

@@ -28,22 +28,25 @@ Result = TypeVar("Result")
 def _blocking(
     method: Callable[Concatenate[WorkspaceClient, Arguments], Awaitable[Result]],
     *,
-    as_its_worker: bool = False,
+    as_worker: bool = False,
 ) -> Callable[Concatenate["BlockingClient", Arguments], Result]:
     @wraps(method)
     def call(
         self: "BlockingClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        client = self._own if as_its_worker else self._client
+        client = self._worker_client if as_worker else self._client
         return self._run(partial(method, client, *args, **kwargs))
 
     return call
 
 
 class BlockingTurn(ObservationBuilder):
+    """A turn that is recorded inside `with client.turn()`."""
+
     _receipt: Receipt | None = None
 
     def receipt(self) -> Receipt:
+        """Return the receipt. Raises `invalid_request` until the block has stored the turn."""
         if self._receipt is None:
             raise MemhostError(Code.INVALID_REQUEST, "a turn has a receipt once it has been stored")
         return self._receipt
@@ -57,14 +60,20 @@ class BlockingTools:
         self.for_openai, self.for_anthropic = tools.for_openai, tools.for_anthropic
 
     def only(self, *prefixes: str) -> "BlockingTools":
+        """Keep the tools with these name prefixes."""
         return BlockingTools(self._tools.only(*prefixes), self._run)
 
     def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+        """Run a tool by name. An error is returned, not raised."""
         return self._run(partial(self._tools.call, name, arguments))
 
 
 class BlockingClient:
-    """`WorkspaceClient`'s methods without `await`, for any number of threads."""
+    """Has `WorkspaceClient`'s methods without `await`, for any number of threads.
+
+    They raise the same errors, and `host_closed` after `close`. A call that Ctrl-C interrupts may
+    still take effect.
+    """
 
     def __init__(
         self, portal: BlockingPortal, host: Host, workspace_id: str, worker_id: str
@@ -74,12 +83,12 @@ class BlockingClient:
         self._recording = host.recording
         session_id = new_id("ses")
         self._client = host.client(workspace_id, session_id=session_id)
-        self._own = host.client(
+        self._worker_client = host.client(
             workspace_id, worker_id=worker_id, session_id=session_id, also_reads="*"
         )
-        self._own.recalled = self._client.recalled
+        self._worker_client.recalled = self._client.recalled
         self._exits = ExitStack()
-        self._names = TurnIds(
+        self._ids = TurnIds(
             host.recording.clock,
             workspace_id=workspace_id,
             runtime_id=host.runtime_id_in(workspace_id),
@@ -95,7 +104,7 @@ class BlockingClient:
     @contextmanager
     def turn(self, **details: Unpack[TurnDetails]) -> Iterator[BlockingTurn]:
         """Record a turn. Leaving the block waits until it is durable, and raises if it is not."""
-        recording, fields = self._recording, self._names.next(details)
+        recording, fields = self._recording, self._ids.next(details)
         turn = BlockingTurn(recording.limits, recording.redactor, self._client.recalled)
         try:
             yield turn
@@ -104,7 +113,7 @@ class BlockingClient:
             if not turn.empty:
                 batch = [turn.observation(**fields)]
                 [receipt] = self._run(
-                    partial(deliver, self._client, batch, patience=recording.patience)
+                    partial(deliver, self._client, batch, retry_seconds=recording.patience)
                 )
                 turn._receipt = receipt.plus_redactions(turn.redactions).raise_if_rejected()
 
@@ -115,9 +124,11 @@ class BlockingClient:
             yield self._run(stream.__anext__)
 
     def tools(self, *, turns: bool = False) -> BlockingTools:
-        return BlockingTools(self._run(partial(self._own.tools, turns=turns)), self._run)
+        """Return the tools, as `WorkspaceClient.tools` does."""
+        return BlockingTools(self._run(partial(self._worker_client.tools, turns=turns)), self._run)
 
     def close(self) -> None:
+        """Stop the host as leaving `open_host` does. Closing again does nothing."""
         atexit.unregister(self.close)
         self._portal = None
         self._exits.close()
@@ -151,11 +162,11 @@ class BlockingClient:
     workspaces = _blocking(WorkspaceClient.workspaces)
     set_parent = _blocking(WorkspaceClient.set_parent)
     promote = _blocking(WorkspaceClient.promote)
-    record_interaction = _blocking(WorkspaceClient.record_interaction, as_its_worker=True)
-    record_episode = _blocking(WorkspaceClient.record_episode, as_its_worker=True)
+    record_interaction = _blocking(WorkspaceClient.record_interaction, as_worker=True)
+    record_episode = _blocking(WorkspaceClient.record_episode, as_worker=True)
     next_reflection = _blocking(WorkspaceClient.next_reflection)
-    submit_reflection = _blocking(WorkspaceClient.submit_reflection, as_its_worker=True)
-    remember = _blocking(WorkspaceClient.remember, as_its_worker=True)
+    submit_reflection = _blocking(WorkspaceClient.submit_reflection, as_worker=True)
+    remember = _blocking(WorkspaceClient.remember, as_worker=True)
     list = _blocking(WorkspaceClient.list)
     read = _blocking(WorkspaceClient.read)
     history = _blocking(WorkspaceClient.history)
@@ -204,7 +215,7 @@ class BlockingClient:
     documents = _blocking(WorkspaceClient.documents)
     document = _blocking(WorkspaceClient.document)
     write_document = _blocking(WorkspaceClient.write_document)
-    record_messages = _blocking(WorkspaceClient.record_messages, as_its_worker=True)
+    record_messages = _blocking(WorkspaceClient.record_messages, as_worker=True)
     acquire = _blocking(WorkspaceClient.acquire)
     renew = _blocking(WorkspaceClient.renew)
     release = _blocking(WorkspaceClient.release)
@@ -221,7 +232,10 @@ def connect(
     config: ConfigSource = None,
     worker_id: str = "main",
 ) -> BlockingClient:
-    """Run a host in a background thread, until the client is closed or the program ends."""
+    """Run a host in a background thread, until the client is closed or the program ends.
+
+    Raises like `open_host`, and `invalid_request` if it is called inside Trio.
+    """
     if trio.lowlevel.in_trio_run():
         message = "connect() would block Trio's event loop; use `async with memhost.open_host()`"
         raise MemhostError(Code.INVALID_REQUEST, message)

@@ -1,4 +1,4 @@
-"""Finding and reading the configuration and the data folder."""
+"""Loads the configuration, and derives the data folder and the redactor from it."""
 
 import os
 import tomllib
@@ -21,7 +21,10 @@ _OWN_ENDPOINTS = ("MEMHOST_URL", "MEMHOST_TOKEN", "MEMHOST_DATABASE_URL")
 
 
 def load_config(source: ConfigSource = None) -> Config:
-    """From a TOML file, or its contents as a mapping; by default, from `MEMHOST_CONFIG` if set."""
+    """Load a TOML file or a mapping; by default, the file that `MEMHOST_CONFIG` names, if any.
+
+    Raises `invalid_configuration`, naming the cause.
+    """
     if source is None:
         source = os.environ.get("MEMHOST_CONFIG") or {}
     if isinstance(source, Config):

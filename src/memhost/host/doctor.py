@@ -1,4 +1,4 @@
-"""Examining a host's configuration, its store and its workspaces."""
+"""Checks a host's configuration, store and workspaces, for `memhost doctor`."""
 
 import ssl
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def unusable_configuration(error: MemhostError) -> Examination:
 
 
 async def examine(host: Host, workspace_id: str | None, *, repair: bool) -> Examination:
-    """Without an id, every workspace of the host's own store."""
+    """Check one workspace, or without an id, every workspace in the host's own store."""
     resources, findings = host.directory.resources, list(_settings(host.config))
     names, store, repaired = [workspace_id or "default"], "The gateway", []
     if host.is_local(workspace_id or "*"):
@@ -56,9 +56,9 @@ def _failure(error: MemhostError) -> Finding:
     if error.code == Code.STORE_UNREADABLE:
         advice = "upgrade memhost" if own_advice == "upgrade" else RESTORE
         if advice == RESTORE and message.startswith(CONTROL_FILE):
-            advice = "the workspace is not at fault; mend that file first"
+            advice = "the workspace is not at fault; fix that file first"
         return Finding(check="integrity", message=message, advice=advice)
-    advice = _ADVICE.get(error.code) or own_advice or "mend that, and run `memhost doctor` again"
+    advice = _ADVICE.get(error.code) or own_advice or "fix that, and run `memhost doctor` again"
     return Finding(check="configuration", message=message, advice=advice)
 
 

@@ -1,4 +1,4 @@
-"""Naming the extra that a feature needs, before an import can fail."""
+"""Names the missing extra that a feature needs, instead of an `ImportError`."""
 
 from importlib.util import find_spec
 

@@ -1,4 +1,4 @@
-"""`open_host`, and the `Host` that it gives."""
+"""`open_host`, and the `Host` that it yields."""
 
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -47,10 +47,12 @@ if TYPE_CHECKING:
 
 
 class Host:
+    """Gives out clients and spawns Workers. `open_host` makes one."""
+
     def __init__(
         self,
         directory: ActorRegistry,
-        links: Mapping[str, Backend | None],
+        backends: Mapping[str, Backend | None],
         runtime_ids: Mapping[str, str],
         services: Supervisor,
         workers: Supervisor,
@@ -68,9 +70,9 @@ class Host:
         )
         self.directory = directory
         """The workspaces in this host's own store."""
-        self._links = links
+        self._backends = backends
         self._supervisor = workers
-        batchers = BatcherPool(services, links, self.client, config.limits)
+        batchers = BatcherPool(services, backends, self.client, config.limits)
         self._workers = Workers(self.runtime_id, self._connect, batchers, self.recording)
 
     @property
@@ -79,14 +81,15 @@ class Host:
         return len(self.directory)
 
     def runtime_id_in(self, workspace_id: str) -> str:
-        """For a remote workspace, its token's."""
+        """Return this host's Runtime id in a workspace. In a remote one, it is the token's."""
         return choose(self._runtime_ids, workspace_id)
 
     def is_local(self, workspace_id: str) -> bool:
-        return choose(self._links, workspace_id) is self.directory
+        """Return whether the workspace lives in this host's own store."""
+        return choose(self._backends, workspace_id) is self.directory
 
     async def workspaces(self) -> list[str]:
-        """The ids of those in this host's own store."""
+        """List the workspaces in this host's own store. Can raise `store_unavailable`."""
         resources = self.directory.resources
         return await resources.run(resources.store.workspaces, "workspaces")
 
@@ -99,10 +102,11 @@ class Host:
         session_id: str | None = None,
         also_reads: Iterable[str] | None = None,
     ) -> WorkspaceClient:
-        """A client without a Worker. With a `worker_id`, it may report for that Worker alone.
+        """Return a client without a Worker. With a `worker_id`, it reports for that Worker only.
 
         `also_reads` names other workspaces, or prefixes such as `team-*`. By default it is all of
-        them, or none if the client is narrowed by `permissions` or `worker_id`.
+        them, or none if the client is narrowed by `permissions` or `worker_id`. Raises
+        `invalid_request` for a bad name, and `no_workspace` if the workspace has no backend.
         """
         if also_reads is None:
             also_reads = ["*"] if permissions is Permission and worker_id is None else []
@@ -119,7 +123,11 @@ class Host:
         filesystem: FilesystemAuthority | StrPath | None = None,
         **options: Unpack[SpawnOptions],
     ) -> Worker:
-        """Run `function(ctx, *args)` as a supervised Worker."""
+        """Start `function(ctx, *args)` as a supervised Worker, and return at once.
+
+        Raises `invalid_request` for a bad or running id, and `host_closed` during shutdown. The
+        Worker belongs to the host, so cancelling the caller does not stop it.
+        """
         if filesystem is not None and not isinstance(filesystem, FilesystemAuthority):
             filesystem = FilesystemAuthority(filesystem)
         return self._workers.spawn(self._supervisor, None, function, args, filesystem, options)
@@ -136,12 +144,12 @@ class Host:
         if session_id is not None and not 0 < len(session_id := clean(session_id)) <= 200:
             raise MemhostError(Code.INVALID_REQUEST, "a session's id has 1 to 200 characters")
         self.directory.resources.require_plain_names(session_id)
-        backend = choose(self._links, workspace_id)
+        backend = choose(self._backends, workspace_id)
         return None if backend is None else ScopedTransport(backend, grant, session_id)
 
     def _as_owner(self, workspace_id: str) -> tuple[Backend, Caller]:
         grant = self._grant(workspace_id, frozenset(Permission), None)
-        if (backend := choose(self._links, workspace_id)) is None:
+        if (backend := choose(self._backends, workspace_id)) is None:
             raise _no_backend()
         return backend, Caller(grant, new_id("req"))
 
@@ -185,21 +193,23 @@ async def open_host(
 ) -> AsyncIterator[Host]:
     """Run a host, under Trio or asyncio: on a data folder, on PostgreSQL, or as a Runtime.
 
-    A Runtime reaches its workspaces through the gateway at `url`. PostgreSQL goes by its own clock.
-    A `brief` host, such as a command's, calls its model only in `pipeline.run`.
+    A Runtime reaches its workspaces through the gateway at `url`. PostgreSQL uses its own clock. A
+    `brief` host, such as a command's, calls its LLM only in `pipeline.run`. Unusable settings raise
+    `invalid_configuration`.
 
-    Leaving the block stops the Workers, the last spawned first, and delivers their turns. Then each
-    workspace commits what it admitted, and has `shutdown_seconds` to finish its pipeline.
+    Leaving the block, even by cancellation, stops the Workers, the last spawned first, and delivers
+    their turns. Then each workspace commits what it admitted, and has `shutdown_seconds` to finish
+    its pipeline.
     """
     settings, location = load_config(config), StoreLocation.of(data_dir, database_url)
-    backends = resolve_backends(settings, url, token, has_store=bool(data_dir or database_url))
-    endpoints = {resources for resources in backends.values() if isinstance(resources, Endpoint)}
+    routes = resolve_backends(settings, url, token, has_store=bool(data_dir or database_url))
+    endpoints = {route for route in routes.values() if isinstance(route, Endpoint)}
     redactor = build_redactor(settings, location.folder, location.database_url, endpoints)
     threads = StoreExecutor()
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(location.open(clock, settings.store)))
-        model = await _open_model(stack, settings.model) if settings.model else None
-        semantic_search = _open_meanings(stack, settings.embeddings, threads)
+        model = await _open_llm(stack, settings.model) if settings.model else None
+        semantic_search = _open_semantic_search(stack, settings.embeddings, threads)
         resources = HostResources(
             store, threads, settings, redactor, engines, model, brief, semantic_search
         )
@@ -207,32 +217,35 @@ async def open_host(
         services.start(ChildSpec("store threads", threads.prevent_gil_starvation))
         services.start(ChildSpec("read stats", resources.keep_saving_read_stats))
         directory = ActorRegistry(
-            resources, HANDLERS, services, lambda name: choose(backends, name) == "local"
+            resources, HANDLERS, services, lambda name: choose(routes, name) == "local"
         )
         stack.callback(directory.close)
         remotes = {e: await _open_remote(stack, e, services, resources) for e in endpoints}
-        ways: dict[object, Backend | None] = {"local": directory, "none": None}
-        ways |= remotes.items()
-        links = {pattern: ways[resources] for pattern, resources in backends.items()}
-        told: dict[object, str | None] = {e: backend.runtime_id for e, backend in remotes.items()}
-        runtime_ids = {p: told.get(way) or settings.host.runtime_id for p, way in backends.items()}
+        backends: dict[str, Backend | None] = {}
+        runtime_ids = dict.fromkeys(routes, settings.host.runtime_id)
+        for pattern, route in routes.items():
+            if isinstance(route, Endpoint):
+                backends[pattern] = remotes[route]
+                runtime_ids[pattern] = remotes[route].runtime_id or settings.host.runtime_id
+            else:
+                backends[pattern] = directory if route == "local" else None
 
         workers = await stack.enter_async_context(open_supervisor())
-        if "local" in backends.values():
+        if "local" in routes.values():
             await directory.resume_some()
             workers.start(ChildSpec("backlog sweep", directory.keep_sweeping))
         for remote in remotes.values():
             stack.callback(remote.start_shutdown)
-        yield Host(directory, links, runtime_ids, services, workers, clock)
+        yield Host(directory, backends, runtime_ids, services, workers, clock)
 
 
-async def _open_model(stack: AsyncExitStack, settings: ModelSettings) -> LlmClient:
-    from memhost.engines.llm.providers import open_chat  # as below
+async def _open_llm(stack: AsyncExitStack, settings: ModelSettings) -> LlmClient:
+    from memhost.engines.llm.providers import open_chat  # imports httpx, which is slow
 
     return LlmClient(await stack.enter_async_context(aclosing(open_chat(settings))), settings)
 
 
-def _open_meanings(
+def _open_semantic_search(
     stack: AsyncExitStack, settings: EmbeddingSettings | None, threads: StoreExecutor
 ) -> "SemanticSearch | None":
     if settings is None:

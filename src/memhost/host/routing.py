@@ -1,4 +1,4 @@
-"""Resolving each workspace's `WorkspaceBackendRef`. Only the host ever holds what one refers to."""
+"""Maps workspace ids to backends. Only the host sees a backend's URL and token."""
 
 import os
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ Resolved = Endpoint | Literal["local", "none"]
 def resolve_backends(
     config: Config, url: str | None, token: str | None, *, has_store: bool
 ) -> dict[str, Resolved]:
-    """By workspace id or pattern. `*` is always there: from arguments, file or environment."""
+    """Return backends by workspace id or pattern. The result always has an entry for `*`."""
     backends = {pattern: _resolve(ref) for pattern, ref in config.workspaces.items()}
     if not url and "*" not in backends and not has_store:
         url = os.environ.get("MEMHOST_URL")
@@ -56,7 +56,7 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 
 
 def choose(by_pattern: Mapping[str, Choice], workspace_id: str) -> Choice:
-    """The workspace's own entry, or else that of its longest prefix."""
+    """Return the workspace's own entry, or else that of its longest prefix."""
     prefixes = (f"{workspace_id[:end]}*" for end in range(len(workspace_id), -1, -1))
     return by_pattern[next(name for name in (workspace_id, *prefixes) if name in by_pattern)]
 

@@ -1,4 +1,4 @@
-"""Choosing the host's own store, and opening it."""
+"""Chooses and opens the host's own store."""
 
 import os
 from dataclasses import dataclass, field
@@ -19,13 +19,13 @@ class StoreLocation:
 
     @classmethod
     def of(cls, data_dir: StrPath | None, database_url: str | None) -> "StoreLocation":
-        """An argument wins over the environment, and then a database over a folder."""
+        """Prefer an argument to the environment, and then a database to a folder."""
         if not database_url and not data_dir:
             database_url = os.environ.get("MEMHOST_DATABASE_URL")
         return cls(data_folder(data_dir), (database_url or "").strip() or None)
 
     def open(self, clock: Clock, settings: StoreSettings) -> Store:
-        """It connects only when it is first used."""
+        """Return the store, which connects on first use."""
         if not self.database_url:
             return SqliteStore(self.folder, clock, settings)
         try:

@@ -1,4 +1,4 @@
-"""`host.tokens`: for whoever has the store. No operation or route reaches these."""
+"""`host.tokens`. Only a program that has the store can use it: it has no operation or route."""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -19,8 +19,10 @@ Result = TypeVar("Result")
 
 
 class Tokens:
-    def __init__(self, backend: HostResources) -> None:
-        self._backend = backend
+    """Manages a gateway's bearer tokens. Cancellation waits for a change that has started."""
+
+    def __init__(self, resources: HostResources) -> None:
+        self._resources = resources
 
     async def create(
         self,
@@ -31,7 +33,10 @@ class Tokens:
         workers: Iterable[str] = (),
         expires_at: datetime | None = None,
     ) -> tuple[str, Token]:
-        """The secret, which is not stored, and what it stands for. `team-*` is a prefix."""
+        """Return a new secret, which is not stored, and its terms. `team-*` names a prefix.
+
+        Raises `invalid_request` for a bad name or permission.
+        """
         try:
             terms = TokenTerms(
                 runtime_id=runtime_id,
@@ -42,23 +47,28 @@ class Tokens:
             )
         except ValidationError as error:
             raise MemhostError(Code.INVALID_REQUEST, explain(error)) from None
-        self._backend.require_plain_names(terms.runtime_id, *terms.workers)
+        self._resources.require_plain_names(terms.runtime_id, *terms.workers)
         return await self._use(partial(tokens.create, terms=terms), write=True)
 
     async def revoke(self, id_or_secret: str) -> Token:
+        """Revoke a token. Raises `not_found` if there is no such token."""
         return await self._use(partial(tokens.revoke, id_or_secret=clean(id_or_secret)), write=True)
 
     async def authenticate(self, secret: str) -> Token:
-        """Never cached, so that another process's revocation holds from the next request."""
+        """Return a secret's token, or raise `unauthenticated`.
+
+        Nothing is cached, so another process's revocation holds from the next request.
+        """
         return await self._use(partial(tokens.authenticate, secret=secret))
 
     async def list(self) -> list[Token]:
+        """List every token, without secrets."""
         return await self._use(tokens.list_all)
 
     async def _use(self, function: Callable[[Transaction], Result], write: bool = False) -> Result:
         def in_a_transaction() -> Result:
-            with self._backend.store.control(write=write) as tx:
+            with self._resources.store.control(write=write) as tx:
                 return function(tx)
 
-        # Not among the readers, whom slow searches can keep busy.
-        return await self._backend.threads.write(in_a_transaction)
+        # Use a writer thread, since slow searches can occupy all the readers.
+        return await self._resources.threads.write(in_a_transaction)

@@ -1,4 +1,4 @@
-"""The transport under every client of a host. It holds the grant, out of the caller's reach."""
+"""The transport under a host's clients. It holds the grant, so a caller cannot change it."""
 
 from typing import IO, Protocol
 
@@ -10,7 +10,7 @@ from memhost.types.operations import Operation, Reply, Request
 
 
 class Backend(Protocol):
-    """The way to a workspace: this host's own directory, or a gateway."""
+    """Where a workspace lives: in this host's own store, or behind a gateway."""
 
     async def serve(
         self, caller: Caller, operation: Operation[Request, Reply], request: Request

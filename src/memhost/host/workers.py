@@ -1,4 +1,4 @@
-"""Running Workers: what each is granted, and the life of each of its sessions."""
+"""Spawns Workers: works out each one's grant, and runs its sessions."""
 
 import logging
 from collections.abc import Callable
@@ -42,7 +42,7 @@ Connect = Callable[
 
 @dataclass(frozen=True)
 class WorkerGrant:
-    """What one Worker may do. A child's lies within its parent's."""
+    """What one Worker may do. A child's grant lies within its parent's."""
 
     worker_id: str
     workspace_id: str | None
@@ -71,12 +71,12 @@ class Workers:
         runtime_id: str,
         connect: Connect,
         batchers: BatcherPool,
-        recording: TurnSettings,
+        turn_settings: TurnSettings,
     ) -> None:
         self._runtime_id = runtime_id
         self._connect = connect
         self._batchers = batchers
-        self._recording = recording
+        self._turn_settings = turn_settings
         self._inboxes: dict[str, Inbox] = {}
         self._numbers = count(1)
 
@@ -94,8 +94,8 @@ class Workers:
         filesystem: FilesystemAuthority | None,
         options: SpawnOptions,
     ) -> Worker:
-        worker_grant = self._worker_grant(parent, function, filesystem, options)
-        worker_id, outcome, inbox = worker_grant.worker_id, Outcome(), Inbox(worker_grant.worker_id)
+        grant = self._grant(parent, function, filesystem, options)
+        worker_id, outcome, inbox = grant.worker_id, Outcome(), Inbox(grant.worker_id)
 
         def ended() -> None:
             del self._inboxes[worker_id]
@@ -105,7 +105,7 @@ class Workers:
             child = supervisor.start(
                 ChildSpec(
                     f"Worker {worker_id}",
-                    partial(self._session, worker_grant, partial(_call, function, args), outcome),
+                    partial(self._session, grant, partial(_call, function, args), outcome),
                     Restart(options.get("restart", Restart.TRANSIENT)),
                     options.get("policy", RestartPolicy()),
                     on_exit=ended,
@@ -119,7 +119,7 @@ class Workers:
         self._inboxes[worker_id] = inbox
         return Worker(worker_id, child, outcome, inbox, parent.worker_id if parent else None)
 
-    def _worker_grant(
+    def _grant(
         self,
         parent: WorkerGrant | None,
         function: WorkerFunction,
@@ -130,86 +130,84 @@ class Workers:
             raise TypeError(f"spawn() got an unexpected keyword argument {min(unknown)!r}")
         name = options.get("worker_id")
         name = name or f"{getattr(function, '__name__', 'worker')}-{next(self._numbers)}"
-        usual = WORKER_PERMISSIONS & parent.permissions if parent else WORKER_PERMISSIONS
-        worker_grant = WorkerGrant(
+        defaults = WORKER_PERMISSIONS & parent.permissions if parent else WORKER_PERMISSIONS
+        grant = WorkerGrant(
             worker_id=f"{parent.worker_id}/{name}" if parent else name,
             workspace_id=options.get("workspace_id", parent.workspace_id if parent else None),
-            permissions=parse_permissions(options.get("permissions", usual)),
+            permissions=parse_permissions(options.get("permissions", defaults)),
             filesystem=filesystem,
             also_reads=as_names(options.get("also_reads", parent.also_reads if parent else ())),
         )
         if parent:
-            worker_grant.require_within(parent)
-        if worker_grant.worker_id in self._inboxes:
-            raise MemhostError(
-                Code.INVALID_REQUEST, f"Worker {worker_grant.worker_id} is already running"
-            )
-        # Refuses a bad name or workspace now, rather than in each session.
-        workspace_id = "none" if worker_grant.workspace_id is None else worker_grant.workspace_id
+            grant.require_within(parent)
+        if grant.worker_id in self._inboxes:
+            raise MemhostError(Code.INVALID_REQUEST, f"Worker {grant.worker_id} is already running")
+        # Connect once, so that a bad name or workspace fails here and not in each session.
+        workspace_id = "none" if grant.workspace_id is None else grant.workspace_id
         has_backend = self._connect(
             workspace_id,
-            worker_grant.permissions,
-            worker_grant.worker_id,
-            worker_grant.also_reads,
+            grant.permissions,
+            grant.worker_id,
+            grant.also_reads,
             None,
         )
-        return worker_grant if has_backend else replace(worker_grant, workspace_id=None)
+        return grant if has_backend else replace(grant, workspace_id=None)
 
     async def _session(
-        self, worker_grant: WorkerGrant, function: WorkerFunction, outcome: Outcome
+        self, grant: WorkerGrant, function: WorkerFunction, outcome: Outcome
     ) -> None:
         transport = client = None
         session_id = new_id("ses")
-        if worker_grant.workspace_id:
+        if grant.workspace_id:
             transport = self._connect(
-                worker_grant.workspace_id,
-                worker_grant.permissions,
-                worker_grant.worker_id,
-                worker_grant.also_reads,
+                grant.workspace_id,
+                grant.permissions,
+                grant.worker_id,
+                grant.also_reads,
                 session_id,
             )
-            client = WorkspaceClient(worker_grant.workspace_id, transport) if transport else None
+            client = WorkspaceClient(grant.workspace_id, transport) if transport else None
         identity: dict[str, Any] = {
             "runtime_id": transport.runtime_id if transport else self._runtime_id,
-            "worker_id": worker_grant.worker_id,
+            "worker_id": grant.worker_id,
             "session_id": session_id,
-            "workspace_id": worker_grant.workspace_id,
+            "workspace_id": grant.workspace_id,
         }
         outbox = Outbox(
-            partial(self._post, worker_grant),
-            self._recording_for(worker_grant),
+            partial(self._post, grant),
+            self._settings_for(grant),
             client.recalled if client else EchoFilter(),
-            TurnIds(self._recording.clock, **identity),
+            TurnIds(self._turn_settings.clock, **identity),
         )
         try:
             async with open_supervisor() as children:
                 context = WorkerContext(
                     **identity,
                     workspace_client=client,
-                    filesystem=worker_grant.filesystem,
+                    filesystem=grant.filesystem,
                     _outbox=outbox,
-                    _family=WorkerServices(self.inbox, partial(self.spawn, children, worker_grant)),
+                    _services=WorkerServices(self.inbox, partial(self.spawn, children, grant)),
                 )
                 outcome.result = await function(context)
         finally:
             if transport:
                 transport.revoke()
-            self._inboxes[worker_grant.worker_id].fail_unanswered()
+            self._inboxes[grant.worker_id].fail_unanswered()
             with anyio.CancelScope(shield=True):
                 if failure := await outbox.close():
-                    logger.error("Worker %s: %s", worker_grant.worker_id, failure)
+                    logger.error("Worker %s: %s", grant.worker_id, failure)
                     outcome.undelivered = outcome.undelivered or failure
 
-    def _post(self, worker_grant: WorkerGrant, queued: QueuedTurn) -> None:
-        """The outbox names the turn after its Worker, so only the permission is left to check."""
-        PUSH.require(worker_grant.permissions)
+    def _post(self, grant: WorkerGrant, queued: QueuedTurn) -> None:
+        """Queue a turn. The outbox has set its Worker id, so only the permission needs checking."""
+        PUSH.require(grant.permissions)
         self._batchers.post(queued)
 
-    def _recording_for(self, worker_grant: WorkerGrant) -> TurnSettings:
-        if worker_grant.filesystem is None:
-            return self._recording
-        redactor = self._recording.redactor.with_roots(*worker_grant.filesystem._spellings)
-        return replace(self._recording, redactor=redactor)
+    def _settings_for(self, grant: WorkerGrant) -> TurnSettings:
+        if grant.filesystem is None:
+            return self._turn_settings
+        redactor = self._turn_settings.redactor.with_roots(*grant.filesystem._spellings)
+        return replace(self._turn_settings, redactor=redactor)
 
 
 async def _call(function: WorkerFunction, args: tuple[Any, ...], context: WorkerContext) -> Any:

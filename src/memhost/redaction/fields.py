@@ -7,16 +7,12 @@ from memhost.types.base import Value, clean
 from memhost.types.observations import MemoryObservation
 
 _PROSE_FIELDS = {"text", "call", "result"}
-
-
 _FIXED_FIELDS = {"workspace_id", "role", "trigger"}
-
-
 NAME_CHARACTERS = 200
 
 
 def redacted(observation: MemoryObservation, redactor: Redactor) -> tuple[MemoryObservation, int]:
-    """For an observation that is about to leave this host."""
+    """Return an observation that is safe to send, and the number of redactions."""
     counts: list[int] = []
     if redactor.suspects("\n".join(texts_of(observation))):
         observation = redact_fields(observation, redactor, counts)
@@ -60,8 +56,8 @@ def redact_fields(observation: MemoryObservation, redactor: Redactor, counts: li
             return tuple(visit(item, field) for item in value)
         if not isinstance(value, str) or field in _FIXED_FIELDS:
             return value
-        redacted = redactor.redact(value)
-        counts.append(redacted.count)
-        return redacted.text if field in _PROSE_FIELDS else redacted.text[:NAME_CHARACTERS]
+        result = redactor.redact(value)
+        counts.append(result.count)
+        return result.text if field in _PROSE_FIELDS else result.text[:NAME_CHARACTERS]
 
     return visit(observation, "")

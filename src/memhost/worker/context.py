@@ -1,4 +1,4 @@
-"""All that a Worker's function is given. None of it leads to a path, a URL or a token."""
+"""`WorkerContext`: all that a Worker's function is given."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class SpawnOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class WorkerServices:
-    """The host's side of one Worker's dealings with others."""
+    """The host's functions by which one Worker finds inboxes and spawns children."""
 
     inbox: Callable[[str], Inbox]
     spawn: Callable[
@@ -41,6 +41,8 @@ class WorkerServices:
 
 @dataclass(frozen=True)
 class WorkerContext:
+    """A Worker's identity and capabilities. It exposes no path, URL or token."""
+
     runtime_id: str
     worker_id: str
     session_id: str
@@ -49,29 +51,38 @@ class WorkerContext:
     workspace_client: WorkspaceClient | None
     filesystem: FilesystemAuthority | None
     _outbox: Outbox = field(repr=False)
-    _family: WorkerServices = field(repr=False)
+    _services: WorkerServices = field(repr=False)
 
     def turn(self, **details: Unpack[TurnDetails]) -> Turn:
-        """Record a turn in an `async with` block. It is handed over even if the block raises.
+        """Record a turn in an `async with` block. Raises `unauthenticated` after the Worker ends.
 
-        Leaving waits only for room in the outbox; `await turn.receipt()` waits for the store.
+        The turn is sent even if the block raises or is cancelled. Leaving the block waits only for
+        room in the outbox; `await turn.receipt()` waits for the store.
         """
         return self._outbox.begin(details)
 
     async def tools(self) -> Toolset:
-        """Those that this Worker may use; none without a workspace."""
+        """Return the tools that this Worker may use, which are none without a workspace."""
         return await self.workspace_client.tools() if self.workspace_client else Toolset()
 
     async def send(self, worker_id: str, body: Any) -> None:
-        """Waits only for room in the other Worker's inbox."""
-        await self._family.inbox(worker_id).send(self.worker_id, body)
+        """Put a message in another Worker's inbox, waiting only for room.
+
+        Raises `not_found` unless that Worker is running. A cancelled send delivers nothing.
+        """
+        await self._services.inbox(worker_id).send(self.worker_id, body)
 
     async def ask(self, worker_id: str, body: Any) -> Any:
-        """Waits for the other Worker's `message.reply(...)`."""
-        return await self._family.inbox(worker_id).ask(self.worker_id, body)
+        """Send a message, and return what the other Worker passes to `message.reply`.
+
+        Raises like `send`, and `actor_crashed` if the Worker stops before it replies. Cancelling
+        does not withdraw a message that is already in the inbox.
+        """
+        return await self._services.inbox(worker_id).ask(self.worker_id, body)
 
     async def receive(self) -> Message:
-        return await self._family.inbox(self.worker_id).receive()
+        """Wait for the next message. Cancelling loses none."""
+        return await self._services.inbox(self.worker_id).receive()
 
     async def spawn(
         self,
@@ -80,8 +91,9 @@ class WorkerContext:
         filesystem: FilesystemAuthority | None = None,
         **options: Unpack[SpawnOptions],
     ) -> Worker:
-        """Start a child, named `parent/child`. It is stopped when this Worker's function ends.
+        """Start a child named `parent/child`, which is stopped when this Worker's function ends.
 
-        Its workspace, permissions and filesystem must all lie within this Worker's own.
+        Raises like `Host.spawn`, and `permission_denied` unless its workspace, permissions and
+        filesystem lie within this Worker's own.
         """
-        return self._family.spawn(function, args, filesystem, options)
+        return self._services.spawn(function, args, filesystem, options)

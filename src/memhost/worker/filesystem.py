@@ -1,4 +1,4 @@
-"""Authority over one folder, granted apart from the workspace."""
+"""Access to one folder, which is granted separately from the workspace."""
 
 import os
 from collections.abc import Callable
@@ -16,9 +16,11 @@ RelativePath = str | os.PathLike[str]
 
 
 class FilesystemAuthority:
-    """Paths are relative to the root. One that leads out of it, by `..` or a link, is refused.
+    """Reads and writes files by paths relative to a root, which it never reveals.
 
-    Neither results nor errors say where the root is.
+    Methods raise `permission_denied` for a path that leaves the root, by `..` or a link, and for a
+    write without `writable`. They raise `not_found` for a missing file, and `invalid_request` for
+    other errors. Cancellation waits for a file operation that has started.
     """
 
     def __init__(self, root: str | os.PathLike[str], *, writable: bool = True) -> None:
@@ -33,25 +35,31 @@ class FilesystemAuthority:
 
     @property
     def writable(self) -> bool:
+        """Whether it may write and remove files."""
         return self._writable
 
     def narrow(self, path: RelativePath = ".", *, writable: bool = True) -> "FilesystemAuthority":
-        """Authority over a folder inside this one, as for a child Worker."""
+        """Return the authority over a folder inside this one, as for a child Worker."""
         return FilesystemAuthority(self._locate(path), writable=writable and self._writable)
 
     def covers(self, other: "FilesystemAuthority") -> bool:
+        """Return whether `other` allows nothing that this does not."""
         return other._root.is_relative_to(self._root) and self._writable >= other._writable
 
     async def exists(self, path: RelativePath) -> bool:
+        """Return whether a file or folder exists."""
         return await self._use(path, Path.exists)
 
     async def list(self, path: RelativePath = ".") -> list[str]:
+        """Return the sorted names in a folder."""
         return await self._use(path, lambda folder: sorted(p.name for p in folder.iterdir()))
 
     async def read_bytes(self, path: RelativePath) -> bytes:
+        """Read a regular file of at most 64 MiB."""
         return await self._use(path, _read)
 
     async def read_text(self, path: RelativePath) -> str:
+        """Read a UTF-8 file, without its byte order mark."""
         return await self._use(path, lambda file: _read(file).decode("utf-8-sig"))
 
     async def write_bytes(self, path: RelativePath, data: bytes) -> None:
@@ -60,6 +68,7 @@ class FilesystemAuthority:
         await self._use(path, lambda file: _write(file, data))
 
     async def write_text(self, path: RelativePath, text: str) -> None:
+        """Create or replace a UTF-8 file, and any folders above it."""
         await self.write_bytes(path, text.encode(errors="replace"))
 
     async def remove(self, path: RelativePath) -> None:

@@ -9,11 +9,13 @@ INBOX_CAPACITY = 256
 
 
 class Message:
+    """What `WorkerContext.receive` returns."""
+
     def __init__(self, sender: str | None, body: Any) -> None:
         self.sender = sender
         """The sending Worker's id, as the host knows it; None for the host's owner."""
         self.body = body
-        self._asked = False
+        self._expects_reply = False
         self._awaiting: dict[Message, Envelope[Message, Any]] = {}
 
     def reply(self, answer: Any) -> None:
@@ -23,7 +25,7 @@ class Message:
 
 
 class Inbox:
-    """A Worker's messages. Those that it has not received yet outlive its restarts."""
+    """Queues a Worker's messages. Those that it has not received survive its restarts."""
 
     def __init__(self, worker_id: str) -> None:
         self._worker_id = worker_id
@@ -35,11 +37,11 @@ class Inbox:
 
     async def ask(self, sender: str | None, body: Any) -> Any:
         message = Message(sender, body)
-        message._asked = True
+        message._expects_reply = True
         try:
             return await (await self._tell(message)).outcome()
         finally:
-            message._asked = False
+            message._expects_reply = False
             self._unanswered.pop(message, None)
 
     async def _tell(self, message: Message) -> Envelope[Message, Any]:
@@ -54,7 +56,7 @@ class Inbox:
         except MailboxClosedError:
             raise self._ended() from None
         message = envelope.message
-        if message._asked:
+        if message._expects_reply:
             message._awaiting = self._unanswered
             self._unanswered[message] = envelope
         return message

@@ -1,4 +1,4 @@
-"""A Worker's turns, from their beginning to their receipt."""
+"""Records a Worker's turns, and tracks each until it has a receipt."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -42,12 +42,13 @@ class TurnDetails(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class TurnSettings:
-    """The host's terms for recording and delivering turns."""
+    """The host's settings for recording and delivering turns."""
 
     limits: Limits
     redactor: Redactor
     clock: Callable[[], float]
     patience: float
+    """The `delivery_seconds` setting."""
 
 
 class TurnIds:
@@ -60,23 +61,25 @@ class TurnIds:
 
     def next(self, details: TurnDetails) -> dict[str, Any]:
         turn_id = f"t{next(self._numbers)}"
-        usual = {
+        defaults = {
             "turn_id": turn_id,
             "idempotency_key": f"{self._identity['session_id']}/{turn_id}",
             "observed_at": datetime.fromtimestamp(self._clock(), UTC),
         }
-        return {**usual, **details, **self._identity}
+        return {**defaults, **details, **self._identity}
 
 
 class Turn(ObservationBuilder):
+    """A turn that a Worker records inside `async with ctx.turn()`."""
+
     def __init__(
         self,
         outbox: "Outbox",
-        recording: TurnSettings,
+        settings: TurnSettings,
         recalled: EchoFilter,
         fields: dict[str, Any],
     ) -> None:
-        super().__init__(recording.limits, recording.redactor, recalled)
+        super().__init__(settings.limits, settings.redactor, recalled)
         self.turn_id: str = fields["turn_id"]
         self._outbox = outbox
         self._number = next(outbox._numbers)
@@ -88,12 +91,15 @@ class Turn(ObservationBuilder):
         return self
 
     async def __aexit__(self, exception_type: type[BaseException] | None, *_: object) -> None:
-        self._outbox.hand_over(self)
+        self._outbox.submit(self)
         if exception_type is None:
             await self._outbox.wait_for_room()
 
     async def receipt(self) -> Receipt:
-        """Wait until the turn is durable. Raises if it was rejected or could not be delivered."""
+        """Wait until the turn is durable. Cancelling the wait does not withdraw the turn.
+
+        Raises the diagnostic of a rejection, or the last error once `delivery_seconds` have passed.
+        """
         if not self._sealed:
             raise MemhostError(Code.INVALID_REQUEST, "a turn has a receipt only after its block")
         await self._outbox.wait_for(self)
@@ -107,19 +113,19 @@ class Turn(ObservationBuilder):
 
 
 class Outbox:
-    """One session's turns that have been handed over and have no receipt yet."""
+    """Holds one session's finished turns until they have receipts."""
 
     def __init__(
         self,
         post: Callable[[QueuedTurn], None],
-        recording: TurnSettings,
+        settings: TurnSettings,
         recalled: EchoFilter,
-        names: TurnIds,
+        ids: TurnIds,
     ) -> None:
         self._post = post
-        self._recording = recording
+        self._settings = settings
         self._recalled = recalled
-        self._names = names
+        self._ids = ids
         self._numbers = count()
         self._unsettled: dict[Turn, QueuedTurn] = {}
         self._unreported: dict[int, Diagnostic] = {}
@@ -128,10 +134,10 @@ class Outbox:
 
     def begin(self, details: TurnDetails) -> Turn:
         self._require_open()
-        return Turn(self, self._recording, self._recalled, self._names.next(details))
+        return Turn(self, self._settings, self._recalled, self._ids.next(details))
 
-    def hand_over(self, turn: Turn) -> None:
-        """Never waits, so that cancellation cannot lose a turn."""
+    def submit(self, turn: Turn) -> None:
+        """Queue a turn. This never waits, so cancellation cannot lose it."""
         self._require_open()
         turn.seal()
         if turn._fields["workspace_id"] is None:
@@ -153,37 +159,37 @@ class Outbox:
     def _settle(self, turn: Turn, receipt: Receipt) -> None:
         self._unsettled.pop(turn, None)
         turn._settle(receipt)
-        if receipt.status != "rejected" or not (why := receipt.diagnostic):
+        if receipt.status != "rejected" or not (diagnostic := receipt.diagnostic):
             return
-        if len(self._unreported) == 1:  # a Worker that runs for days must not fail in silence
+        if len(self._unreported) == 1:  # log once, since a Worker may run for days
             logger.warning(
-                "turns of Worker %s are failing: %s", turn._fields["worker_id"], why.code
+                "turns of Worker %s are failing: %s", turn._fields["worker_id"], diagnostic.code
             )
         if len(self._unreported) < _FAILURES_KEPT:
-            self._unreported[turn._number] = why
+            self._unreported[turn._number] = diagnostic
         else:
             self._more_failures += 1
 
     async def wait_for(self, turn: Turn) -> None:
-        """From now on, the turns on their way have only so long."""
+        """Wait for a turn's receipt, and start the delivery timeout of all queued turns."""
         if turn in self._unsettled:
             for queued in self._unsettled.values():
-                queued.set_deadline(self._recording.patience)
+                queued.set_deadline(self._settings.patience)
         await turn._settled.wait()
 
     async def wait_for_room(self) -> None:
-        if not self._unsettled:  # nothing else would make a loop of such turns yield
+        if not self._unsettled:  # or a loop of rejected turns would never yield
             await anyio.lowlevel.checkpoint()
         while len(self._unsettled) > OUTBOX_CAPACITY:
             await self.wait_for(next(iter(self._unsettled)))
 
     async def close(self) -> MemhostError | None:
-        """Wait for every receipt. Returns the failures that the Worker did not ask about."""
+        """Wait for every receipt. Return the failures that the Worker did not ask about."""
         self._closed = True
         while self._unsettled:
             await self.wait_for(next(reversed(self._unsettled)))
-        if why := next(iter(self._unreported.values()), None):
+        if diagnostic := next(iter(self._unreported.values()), None):
             count = len(self._unreported) + self._more_failures
             lost = "a turn was" if count == 1 else f"{count} turns were"
-            return MemhostError(why.code, f"{lost} not stored: {why.message}")
+            return MemhostError(diagnostic.code, f"{lost} not stored: {diagnostic.message}")
         return None

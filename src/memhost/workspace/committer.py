@@ -74,7 +74,7 @@ class Committer:
 
     async def _ask(self, message: Message) -> Any:
         try:
-            return await self.mailbox.ask(message, patience=_WAIT_FOR_ROOM)
+            return await self.mailbox.ask(message, wait_seconds=_WAIT_FOR_ROOM)
         except MailboxFullError:
             text = "the workspace's mailbox is full; retry shortly"
             raise MemhostError(Code.BACKLOG_FULL, text, retry_after_seconds=1) from None

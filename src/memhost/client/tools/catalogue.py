@@ -1,4 +1,4 @@
-"""Every tool, and what a model is told of it."""
+"""Every tool, with the descriptions that a model reads."""
 
 from collections.abc import Awaitable, Iterator
 from typing import Any
@@ -23,7 +23,7 @@ _REFLECTION_TOKENS = 4000  # some agents cut a tool's result at about 10 kB
 _STATE = as_json("id", "state", "revision", "warnings")
 
 
-def _a_turn(client: BaseClient, given: dict[str, Any]) -> Awaitable[str] | None:
+def _read_turn(client: BaseClient, given: dict[str, Any]) -> Awaitable[str] | None:
     async def read() -> str:
         names = {"observation_id": given["slug"], "from_workspace": given.get("from_workspace")}
         return rendering.turn(await client.call(op.OBSERVATION.name, **names))
@@ -41,7 +41,7 @@ def _next_ticket(client: BaseClient, given: dict[str, Any]) -> Awaitable[str] | 
 
 async def _reflect(client: BaseClient, given: dict[str, Any]) -> str:
     """Take the answer to the last prompt, if there is one, and give the next."""
-    asked = op.NEXT_REFLECTION.parse(
+    request = op.NEXT_REFLECTION.parse(
         {"token_budget": given.pop("token_budget", _REFLECTION_TOKENS)}
     )
     outcome = ""
@@ -50,11 +50,11 @@ async def _reflect(client: BaseClient, given: dict[str, Any]) -> str:
         outcome = rendering.submitted(reply)
         if reply.rejected:
             return outcome
-    following = await client.call(op.NEXT_REFLECTION.name, **dict(asked))
+    following = await client.call(op.NEXT_REFLECTION.name, **dict(request))
     return f"{outcome}\n\n{rendering.reflection(following)}".strip()
 
 
-def _on_records(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iterator[ToolSpec]:
+def _record_tools(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iterator[ToolSpec]:
     name = ({} if fixed else {"kind": ""}) | _SLUG
     writable, readable = ({} if fixed else {"kind": kinds} for kinds in (_WRITABLE, _READABLE))
     changing: dict[str, Any] = {"fixed": fixed, "choices": writable, "destructive": True}
@@ -66,7 +66,7 @@ def _on_records(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iter
         rendering.record,
         fixed,
         readable,
-        instead=_a_turn,
+        override=_read_turn,
     )
     yield ToolSpec(
         f"{prefix}Write",
@@ -153,11 +153,11 @@ CATALOGUE = [
         },
         rendering.submitted,
         {"reflection_id": None, "candidates": None},
-        instead=_reflect,
+        override=_reflect,
         also_needs=op.NEXT_REFLECTION,
         whole=True,
     ),
-    *_on_records(
+    *_record_tools(
         "Memory",
         "record",
         "A decision is a settled choice, a request a user's lasting rule, a pattern a lesson, a "
@@ -171,7 +171,7 @@ CATALOGUE = [
         rendering.hits,
         {"kinds": ["knowledge"]},
     ),
-    *_on_records(
+    *_record_tools(
         "Knowledge",
         "note",
         "Put title, type and tags in the front matter, facts as `- [category] text`, and relations "
@@ -251,7 +251,7 @@ CATALOGUE = [
         _TICKET | {"ttl_seconds": "300 by default."},
         as_json(),
         {"id": None},
-        instead=_next_ticket,
+        override=_next_ticket,
     ),
     ToolSpec(
         "TicketRenew",

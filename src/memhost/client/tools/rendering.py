@@ -1,4 +1,4 @@
-"""Replies as a model should read them: short, and with the names that a next call needs."""
+"""Renders replies for a model: briefly, and with the names that its next call needs."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ from memhost.types.reflection import Reflection, Remembered, SubmittedReflection
 _QUOTES = 3
 
 
-def _with(text: str, warnings: list[str]) -> str:
+def _with_warnings(text: str, warnings: list[str]) -> str:
     return "\n".join([text, *(f"Warning: {warning}" for warning in warnings[:10])])
 
 
@@ -23,7 +23,7 @@ def context(known: MemoryContext) -> str:
         if any(known.retrieval_stats.candidates.values())
         else "Nothing is known about that yet."
     )
-    return _with(known.text or nothing, known.warnings)
+    return _with_warnings(known.text or nothing, known.warnings)
 
 
 def hits(found: Hits) -> str:
@@ -34,7 +34,9 @@ def hits(found: Hits) -> str:
         + f" (workspace {hit.workspace_id})"
         for hit in found.items
     ]
-    return _with("\n".join(lines) or "Nothing matches. Try other or fewer words.", found.warnings)
+    return _with_warnings(
+        "\n".join(lines) or "Nothing matches. Try other or fewer words.", found.warnings
+    )
 
 
 def record(one: Record) -> str:
@@ -52,7 +54,7 @@ def turn(one: StoredObservation) -> str:
 
 
 def written(one: WrittenRecord) -> str:
-    return _with(f"Saved {one.kind}/{one.slug} as revision {one.revision}.", one.warnings)
+    return _with_warnings(f"Saved {one.kind}/{one.slug} as revision {one.revision}.", one.warnings)
 
 
 def deleted(one: RecordHead) -> str:
@@ -89,5 +91,5 @@ def remembered(one: Remembered) -> str:
 
 
 def as_json(*fields: str) -> Callable[[Value], str]:
-    """Only these fields, or all."""
+    """Return a renderer that gives these fields, or all of them, as JSON."""
     return lambda reply: reply.model_dump_json(include=set(fields) or None, exclude_none=True)

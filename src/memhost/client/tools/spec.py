@@ -1,4 +1,4 @@
-"""A tool is an operation, some of its fields, and a way to put its reply in words."""
+"""Defines a tool as an operation, some of its fields, and a function that renders its reply."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from memhost.types.operations import Operation
 
 Schema = dict[str, Any]
 
-_KEPT = {"type", "enum", "items", "properties", "required", "minimum", "additionalProperties"}
+_KEYWORDS = {"type", "enum", "items", "properties", "required", "minimum", "additionalProperties"}
 _OFFSET = {"type": "integer", "minimum": 0}
 
 
@@ -19,17 +19,17 @@ class ToolSpec:
     operation: Operation[Any, Any]
     description: str
     fields: Mapping[str, str]
-    """Those that the model may give, each with what it is told of it."""
+    """The request fields that the model may give, with their descriptions."""
     render: Callable[[Any], str]
     fixed: Mapping[str, Any] = field(default_factory=dict)
-    """Values for those that it does not give."""
+    """Values for the fields that the model does not give."""
     choices: Mapping[str, list[str]] = field(default_factory=dict)
     destructive: bool = False
-    instead: Callable[[BaseClient, dict[str, Any]], Awaitable[str] | None] = lambda *_: None
-    """For a call that another operation serves."""
+    override: Callable[[BaseClient, dict[str, Any]], Awaitable[str] | None] = lambda *_: None
+    """Serves the calls that need another operation, and returns None for the rest."""
     also_needs: Operation[Any, Any] | None = None
     whole: bool = False
-    """Whether its reply is never cut, as the model has to read all of it."""
+    """Whether the reply is never truncated, because the model must read all of it."""
 
     def is_within(self, capabilities: Collection[str]) -> bool:
         needed = filter(None, (self.operation, self.also_needs))
@@ -49,7 +49,7 @@ class ToolSpec:
         if self.also_needs:
             known |= self.also_needs.request.model_json_schema()["properties"]
         properties = {
-            name: _plain(known[name], whole.get("$defs", {}))
+            name: _simplify(known[name], whole.get("$defs", {}))
             | ({"description": about} if about else {})
             for name, about in self.fields.items()
         }
@@ -59,26 +59,28 @@ class ToolSpec:
         return {"type": "object", "properties": properties, **closed}
 
     async def perform(self, client: BaseClient, given: dict[str, Any]) -> str:
-        if other := self.instead(client, given):
+        if other := self.override(client, given):
             return await other
         return self.render(await client.call(self.operation.name, **{**self.fixed, **given}))
 
 
-def _plain(schema: Schema, definitions: Schema) -> Schema:
-    """In the few keywords that every provider takes. The operation checks the rest."""
+def _simplify(schema: Schema, definitions: Schema) -> Schema:
+    """Keep only the keywords that every provider accepts. The operation checks the rest."""
     if "$ref" in schema:
-        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+        return _simplify(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     if "anyOf" in schema:
-        shapes = [_plain(one, definitions) for one in schema["anyOf"] if one.get("type") != "null"]
+        shapes = [
+            _simplify(one, definitions) for one in schema["anyOf"] if one.get("type") != "null"
+        ]
         values = [value for shape in shapes for value in shape.get("enum", ())]
         return shapes[0] | ({"enum": values} if values else {})
-    plain = {key: schema[key] for key in _KEPT if key in schema}
+    plain = {key: schema[key] for key in _KEYWORDS if key in schema}
     if "const" in schema:
         plain["enum"] = [schema["const"]]
     if "items" in plain:
-        plain["items"] = _plain(plain["items"], definitions)
+        plain["items"] = _simplify(plain["items"], definitions)
     if "properties" in plain:
-        plain["properties"] = {n: _plain(s, definitions) for n, s in plain["properties"].items()}
+        plain["properties"] = {n: _simplify(s, definitions) for n, s in plain["properties"].items()}
     elif "additionalProperties" in plain:
         plain["additionalProperties"] = True
     return dict(sorted(plain.items()))

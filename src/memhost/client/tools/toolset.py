@@ -1,4 +1,4 @@
-"""Tools bound to a client. A call never raises for what the model can put right."""
+"""Tools bound to a client. Errors go back to the model as text, so that it can correct them."""
 
 import json
 import re
@@ -11,8 +11,8 @@ from memhost.client.tools.catalogue import CATALOGUE
 from memhost.client.tools.spec import ToolSpec
 from memhost.types.diagnostics import Code, MemhostError
 
-MOST_CHARACTERS = 12_000
-_PIECE = MOST_CHARACTERS - 100  # with room to say that there is more
+MAX_CHARACTERS = 12_000
+_PAGE_CHARACTERS = MAX_CHARACTERS - 100  # leaves room for the line that says how to go on
 _OPERATION = re.compile(r"\b[a-z]+\.[a-z_]+\b")
 _TOOL_FOR = {one.operation.name: one.name for one in reversed(CATALOGUE)}
 _ADVICE = {
@@ -23,13 +23,17 @@ _ADVICE = {
 
 
 class ToolResult(NamedTuple):
+    """The text to give the model, and whether it describes an error."""
+
     text: str
     is_error: bool = False
 
 
 @dataclass(frozen=True)
 class Tool:
-    _declared: ToolSpec
+    """One tool that a model can call, bound to a client."""
+
+    _spec: ToolSpec
     _client: BaseClient
 
     def __repr__(self) -> str:
@@ -37,54 +41,60 @@ class Tool:
 
     @property
     def name(self) -> str:
-        return self._declared.name
+        """The name that the model calls it by."""
+        return self._spec.name
 
     @property
     def description(self) -> str:
-        return self._declared.description
+        """What the model is told about it."""
+        return self._spec.description
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """A JSON Schema, without references."""
-        return self._declared.parameters()
+        """The arguments' JSON Schema, without references."""
+        return self._spec.parameters()
 
     @property
     def read_only(self) -> bool:
-        return not self._declared.operation.writes
+        """Whether it changes nothing."""
+        return not self._spec.operation.writes
 
     @property
     def destructive(self) -> bool:
         """Whether it can replace or remove something, although history keeps that."""
-        return self._declared.destructive
+        return self._spec.destructive
 
     def for_openai(self) -> dict[str, Any]:
+        """Return its definition in the format of OpenAI's API."""
         about = {"name": self.name, "description": self.description}
         return {"type": "function", "function": about | {"parameters": self.parameters}}
 
     def for_anthropic(self) -> dict[str, Any]:
+        """Return its definition in the format of Anthropic's API."""
         return {"name": self.name, "description": self.description, "input_schema": self.parameters}
 
     async def call(self, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
-        """`arguments` may be the JSON that the model wrote."""
+        """Run the tool with a mapping, or with the JSON that the model wrote.
+
+        An error is returned, not raised. A cancelled write may still take effect.
+        """
         given: dict[str, Any] = {}
         try:
-            given = self._checked(arguments)
+            given = self._parse_arguments(arguments)
             offset = given.pop("offset", 0)
             if type(offset) is not int or offset < 0:
                 raise MemhostError(Code.INVALID_REQUEST, "`offset` is a whole number, 0 or more")
-            text = await self._declared.perform(self._client, given)
+            text = await self._spec.perform(self._client, given)
         except MemhostError as error:
-            return ToolResult(self._explained(error, given), True)
-        if self._declared.whole or len(text) - offset <= MOST_CHARACTERS:
+            return ToolResult(self._explain(error, given), True)
+        if self._spec.whole or len(text) - offset <= MAX_CHARACTERS:
             return ToolResult(text[offset:] or "Nothing more.")
-        end = offset + _PIECE
-        way = (
-            f"call again with offset={end}" if "offset" in self._declared.fields else "ask for less"
-        )
-        return ToolResult(f"{text[offset:end]}\n[{len(text) - end} more characters; {way}]")
+        end = offset + _PAGE_CHARACTERS
+        hint = f"call again with offset={end}" if "offset" in self._spec.fields else "ask for less"
+        return ToolResult(f"{text[offset:end]}\n[{len(text) - end} more characters; {hint}]")
 
-    def _checked(self, arguments: Mapping[str, Any] | str | None) -> dict[str, Any]:
-        fields = self._declared.fields
+    def _parse_arguments(self, arguments: Mapping[str, Any] | str | None) -> dict[str, Any]:
+        fields = self._spec.fields
         try:
             given = (
                 json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
@@ -97,25 +107,27 @@ class Tool:
             )
             raise MemhostError(Code.INVALID_REQUEST, message)
         given = {name: value for name, value in (given or {}).items() if value is not None}
-        if missing := [name for name in self._declared.required if name not in given]:
+        if missing := [name for name in self._spec.required if name not in given]:
             raise MemhostError(Code.INVALID_REQUEST, f"{self.name} needs: {', '.join(missing)}")
-        for name, values in self._declared.choices.items():
+        for name, values in self._spec.choices.items():
             if given[name] not in values:
                 raise MemhostError(Code.INVALID_REQUEST, f"`{name}` is one of {values}")
         return given
 
-    def _explained(self, error: MemhostError, given: dict[str, Any]) -> str:
-        """In the model's terms: it knows tools, and no operations."""
-        message = error.message[:1000].removeprefix(f"{self._declared.operation.name}: ")
+    def _explain(self, error: MemhostError, given: dict[str, Any]) -> str:
+        """Word an error for the model, which knows tool names but not operation names."""
+        message = error.message[:1000].removeprefix(f"{self._spec.operation.name}: ")
         message = _OPERATION.sub(lambda name: _TOOL_FOR.get(name[0], name[0]), message)
         advice = "Try again shortly." if error.retryable else _ADVICE.get(error.code, "")
-        prefix = f"{given.get('kind') or self._declared.fixed.get('kind')}/"
+        prefix = f"{given.get('kind') or self._spec.fixed.get('kind')}/"
         if error.code == Code.NOT_FOUND and str(given.get("slug")).startswith(prefix):
             advice = f"A search names it as kind/slug, so leave `{prefix}` out of the slug."
         return f"{error.code}: {message}. {advice}".strip()
 
 
 class Toolset:
+    """A set of tools, which can be iterated over and indexed by name."""
+
     def __init__(self, tools: Iterable[Tool] = ()) -> None:
         self._tools = {tool.name: tool for tool in tools}
 
@@ -132,16 +144,19 @@ class Toolset:
         return self._tools[name]
 
     def only(self, *prefixes: str) -> "Toolset":
-        """Such as `only("Memory", "Ticket")`, since every tool takes room in a prompt."""
+        """Keep the tools with these name prefixes, as in `only("Memory")`, to save tokens."""
         return Toolset(tool for tool in self if tool.name.startswith(prefixes))
 
     def for_openai(self) -> list[dict[str, Any]]:
+        """Return the `tools` argument for OpenAI's API."""
         return [tool.for_openai() for tool in self]
 
     def for_anthropic(self) -> list[dict[str, Any]]:
+        """Return the `tools` argument for Anthropic's API."""
         return [tool.for_anthropic() for tool in self]
 
     async def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+        """Run a tool by name, like `Tool.call`. An unknown name is an error result too."""
         if name not in self._tools:
             return ToolResult(f"There is no such tool. There are: {', '.join(self._tools)}.", True)
         return await self._tools[name].call(arguments)

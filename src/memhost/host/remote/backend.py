@@ -1,4 +1,4 @@
-"""The HTTP transport: each operation as a request to a gateway, under the Runtime's token."""
+"""Sends each operation to a gateway as an HTTP request, under the Runtime's token."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -51,7 +51,7 @@ class RemoteBackend:
         self, http: HttpClient, supervisor: Supervisor, config: Config, redactor: Redactor
     ) -> None:
         self.runtime_id: str | None = None
-        """The token's, once the gateway has told it."""
+        """The token's Runtime id, once the gateway has told it."""
         self._http = http
         self._config = config
         self._redactor = redactor
@@ -118,10 +118,10 @@ class RemoteBackend:
             changes["idempotency_key"] = request.idempotency_key or new_id("retry")
         if changes:
             request = operation.parse(dict(request) | changes)
-        slow_by = _SLOW_SECONDS if operation.slow else getattr(request, "wait_seconds", 0)
+        extra_seconds = _SLOW_SECONDS if operation.slow else getattr(request, "wait_seconds", 0)
         reply = _parsed(
             operation.reply,
-            await self._post(grant, operation, _json(request), slow_by, caller.session_id),
+            await self._post(grant, operation, _json(request), extra_seconds, caller.session_id),
         )
         if is_write and hasattr(reply, "warnings"):
             reply.warnings[:0] = redaction_warnings(sum(counts))
@@ -140,7 +140,7 @@ class RemoteBackend:
         await self._http.download(_backup_path(caller), file, _SLOW_SECONDS)
 
     async def restore(self, caller: Caller, file: IO[bytes], request: RestoreBackup) -> BackupLabel:
-        # Asked first, since a refusal in the middle of an upload can look like a broken connection.
+        # Check first: a refusal in the middle of an upload can look like a broken connection.
         op.RESTORE_BACKUP.require(frozenset((await self._describe(caller.grant)).permissions))
         path = f"{_backup_path(caller)}?replace={str(request.replace).lower()}"
         return _parsed(BackupLabel, await self._http.upload(path, file, _SLOW_SECONDS))
@@ -150,20 +150,20 @@ class RemoteBackend:
         grant: Grant,
         operation: op.Operation[Any, Any],
         body: bytes,
-        slow_by: float = 0,
+        extra_seconds: float = 0,
         session_id: str | None = None,
     ) -> Any:
-        if len(body) > (most := self._config.limits.request_bytes):
-            raise MemhostError(Code.OVERSIZED_REQUEST, f"a request may have {most} bytes")
+        if len(body) > (limit := self._config.limits.request_bytes):
+            raise MemhostError(Code.OVERSIZED_REQUEST, f"a request may have {limit} bytes")
         within = "" if operation.host_wide else f"/workspaces/{grant.workspace_id}"
         path = f"/v1{within}/{operation.name}"
         names = {"Memhost-Worker": grant.worker_id, "Memhost-Session": session_id}
         headers = {header: quote(name) for header, name in names.items() if name}
         headers["Memhost-Reach"] = ",".join(grant.reach)
         try:
-            return await self._http.post(path, body, headers, slow_by)
+            return await self._http.post(path, body, headers, extra_seconds)
         except MemhostError as error:
-            # Not found: the record, or the operation itself?
+            # A 404 can also mean that an older gateway lacks the operation.
             unsure = operation is not op.DESCRIBE and operation.name not in self._offered
             if error.code == Code.NOT_FOUND and unsure:
                 await self._describe(grant)
@@ -173,7 +173,7 @@ class RemoteBackend:
             raise
 
     async def _describe(self, grant: Grant) -> Description:
-        """What the token may do, narrowed to what this client may."""
+        """Return what the token may do, narrowed to this client's grant."""
         token = _parsed(Description, await self._post(grant, op.DESCRIBE, b"{}"))
         self._offered.update(token.capabilities)
         allowed = {name for name, one in op.OPERATIONS.items() if one.allows(grant.permissions)}
@@ -256,7 +256,7 @@ def _backup_path(caller: Caller) -> str:
 
 
 def _json(value: Value) -> bytes:
-    """Without defaults, so that an older gateway meets no field that the caller did not use."""
+    """Serialize without defaults, so that an older gateway sees only the fields in use."""
     return value.model_dump_json(exclude_defaults=True).encode()
 
 

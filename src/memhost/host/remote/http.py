@@ -1,4 +1,4 @@
-"""One exchange with a gateway, with its retries. No failure names the gateway or the token."""
+"""Sends one request to a gateway, with retries. Errors never name its URL or the token."""
 
 import errno
 import json
@@ -21,9 +21,9 @@ from memhost.types.http_errors import error_from
 from memhost.types.settings import RemoteSettings
 
 _CONNECT_SECONDS = 5
-_LONGEST_PAUSE = 30
-# How long to wait for these is the caller's choice, by `wait_seconds`.
-_WAITED_FOR = (Code.CONSOLIDATION_LOCK_CONFLICT, Code.MODEL_UNAVAILABLE)
+_MAX_RETRY_AFTER = 30
+# The caller's `wait_seconds` has already said how long to wait for these.
+_NOT_RETRIED = (Code.CONSOLIDATION_LOCK_CONFLICT, Code.MODEL_UNAVAILABLE)
 _CHUNK = 256 * 1024
 # What a proxy in front of the gateway may answer by itself.
 _PROXY_CODES = {
@@ -52,7 +52,7 @@ class HttpClient:
                 timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
                 limits=httpx.Limits(keepalive_expiry=IDLE_SECONDS),
             )
-            self._connections = ClientPool(new_client)
+            self._pool = ClientPool(new_client)
         except (OSError, httpx.InvalidURL):
             message = "a gateway's URL or `ca_file` cannot be used"
             raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
@@ -60,39 +60,47 @@ class HttpClient:
 
     async def aclose(self) -> None:
         self._closed = True
-        await self._connections.aclose()
+        await self._pool.aclose()
 
     async def post(
-        self, path: str, body: bytes, headers: Mapping[str, str] | None = None, slow_by: float = 0
+        self,
+        path: str,
+        body: bytes,
+        headers: Mapping[str, str] | None = None,
+        extra_seconds: float = 0,
     ) -> Any:
-        """The body must be safe to send twice: a read, or a write with its idempotency key."""
+        """Post with retries. The body must be a read, or a write with an idempotency key."""
         for failures in range(self._settings.attempts - 1):
             try:
-                return await self.post_once(path, body, headers, slow_by)
+                return await self.post_once(path, body, headers, extra_seconds)
             except MemhostError as error:
-                worth_it = error.retryable and error.code not in _WAITED_FOR
-                if not worth_it or (error.retry_after_seconds or 0) > _LONGEST_PAUSE:
+                retries = error.retryable and error.code not in _NOT_RETRIED
+                if not retries or (error.retry_after_seconds or 0) > _MAX_RETRY_AFTER:
                     raise
                 await anyio.sleep(back_off(failures, error.retry_after_seconds))
-        return await self.post_once(path, body, headers, slow_by)
+        return await self.post_once(path, body, headers, extra_seconds)
 
     async def post_once(
-        self, path: str, body: bytes, headers: Mapping[str, str] | None = None, slow_by: float = 0
+        self,
+        path: str,
+        body: bytes,
+        headers: Mapping[str, str] | None = None,
+        extra_seconds: float = 0,
     ) -> Any:
-        async with self._exchange(slow_by) as http:
+        async with self._connection(extra_seconds) as http:
             response = await http.post(path, content=body, headers=headers)
-        return _answer(response)
+        return _parse_reply(response)
 
-    async def download(self, path: str, file: IO[bytes], slow_by: float) -> None:
-        async with self._exchange(slow_by) as http, http.stream("GET", path) as response:
+    async def download(self, path: str, file: IO[bytes], extra_seconds: float) -> None:
+        async with self._connection(extra_seconds) as http, http.stream("GET", path) as response:
             if not response.is_success or response.headers.get("Content-Type") != BACKUP_TYPE:
                 await response.aread()
-                _answer(response)
+                _parse_reply(response)
                 raise _not_from_memhost(response)
             async for chunk in response.aiter_bytes(_CHUNK):
                 await anyio.wrap_file(file).write(chunk)
 
-    async def upload(self, path: str, file: IO[bytes], slow_by: float) -> Any:
+    async def upload(self, path: str, file: IO[bytes], extra_seconds: float) -> Any:
         async def chunks() -> AsyncGenerator[bytes]:
             while chunk := await anyio.wrap_file(file).read(_CHUNK):
                 yield chunk
@@ -101,25 +109,25 @@ class HttpClient:
             "Content-Type": BACKUP_TYPE,
             "Content-Length": str(os.fstat(file.fileno()).st_size),
         }
-        async with self._exchange(slow_by) as http, aclosing(chunks()) as body:
+        async with self._connection(extra_seconds) as http, aclosing(chunks()) as body:
             response = await http.put(path, content=body, headers=headers)
-        return _answer(response)
+        return _parse_reply(response)
 
     @asynccontextmanager
-    async def _exchange(self, slow_by: float) -> AsyncIterator[httpx.AsyncClient]:
+    async def _connection(self, extra_seconds: float) -> AsyncIterator[httpx.AsyncClient]:
         if self._closed:
             raise host_closed()
         try:
-            async with self._connections.one() as http:
-                with anyio.fail_after(self._settings.timeout_seconds + slow_by):
+            async with self._pool.borrow() as http:
+                with anyio.fail_after(self._settings.timeout_seconds + extra_seconds):
                     yield http
         except (httpx.HTTPError, OSError) as error:
-            if getattr(error, "errno", None) == errno.ENOSPC:  # of this machine's disk
+            if getattr(error, "errno", None) == errno.ENOSPC:  # the local disk is full
                 raise
             raise _unreachable(error) from None
 
 
-def _answer(response: httpx.Response) -> Any:
+def _parse_reply(response: httpx.Response) -> Any:
     with suppress(ValueError, TypeError, LookupError, RecursionError):
         if response.is_success:
             return json.loads(response.content)
@@ -146,5 +154,6 @@ def _unreachable(error: Exception) -> MemhostError:
 def _not_from_memhost(response: httpx.Response) -> MemhostError:
     code = _PROXY_CODES.get(response.status_code, Code.INVALID_CONFIGURATION)
     wait = response.headers.get("Retry-After", "")[:6]
-    message = f"the gateway's address answered HTTP {response.status_code}, but not as memhost does"
+    status = response.status_code
+    message = f"got HTTP {status} with a body that is not memhost's; check the URL and any proxy"
     return MemhostError(code, message, int(wait) if wait.isdecimal() else None)

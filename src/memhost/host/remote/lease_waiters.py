@@ -1,4 +1,4 @@
-"""A Runtime's own queue for a lease, so that a thousand waiters are one request at a time."""
+"""Queues a Runtime's lease waiters in memory, so that only the first asks the gateway."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,7 +18,7 @@ class LeaseWaiters:
     async def wait_turn(
         self, workspace_id: str, request: AcquireRequest
     ) -> AsyncIterator[AcquireRequest]:
-        """First come, first served. It gives the request with what is left of its wait."""
+        """Wait in FIFO order, then yield the request with what is left of its `wait_seconds`."""
         head = self._heads.setdefault(workspace_id, anyio.Semaphore(1))
         with anyio.move_on_after(request.wait_seconds) as waiting:
             await head.acquire()

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 import anyio
 import httpx
 
-# Under the gateway's own idle limit, so that it never closes one as it is reused.
+# Below the gateway's idle timeout, so that it never closes a connection just as it is reused.
 IDLE_SECONDS = 4
 
 
@@ -23,8 +23,8 @@ class ClientPool:
         self._idle = deque([(anyio.current_time(), first)])
 
     @asynccontextmanager
-    async def one(self) -> AsyncIterator[httpx.AsyncClient]:
-        """The one used last, so that those left over from a burst grow old and are closed."""
+    async def borrow(self) -> AsyncIterator[httpx.AsyncClient]:
+        """Lend the most recently used client, so that spare ones go idle and are closed."""
         client = self._idle.pop()[1] if self._idle else self._new_client()
         self._all.add(client)
         try:

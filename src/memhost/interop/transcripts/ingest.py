@@ -238,7 +238,7 @@ class _FileJob:
         # The bookmark stays before anything rejected, so that a mended file is taken from there.
         mark = None if self.report.rejected else bookmark
         patience = self._host.recording.patience
-        receipts = await deliver(client, batch, patience=patience, bookmark=mark)
+        receipts = await deliver(client, batch, retry_seconds=patience, bookmark=mark)
         for receipt in receipts:
             self.report.stored += receipt.diagnostic is None
             self.report.rejected += receipt.status == "rejected"
