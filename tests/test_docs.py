@@ -169,7 +169,7 @@ def links(page):
         yield (page.parent / path).resolve() if path else page, anchor
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p.name != "architecture.md"], ids=name_of)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_and_anchors_lead_somewhere(page):
     targets = set(links(page))
     assert [path for path, _ in targets if not path.exists()] == []
@@ -181,6 +181,13 @@ def test_files_that_a_page_names_exist(page):
     folders = "src|tests|benchmarks|examples|config|docs"
     named = re.findall(rf"(?<![\w/.])(?:{folders})/[\w/.-]*\w", page.read_text())
     assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("page", ["docs/internals/architecture.md", "CONTRIBUTING.md"])
+def test_modules_that_a_page_names_exist(page):
+    named = re.findall(r"`(?!src/|tests/)([a-z]+/[\w/.]*)`", (ROOT / page).read_text())
+    assert len(named) > 10
+    assert [path for path in named if not (ROOT / "src/memhost" / path).exists()] == []
 
 
 def pages_named_in_code():
