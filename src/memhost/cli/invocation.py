@@ -5,7 +5,7 @@ import gc
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from memhost.client.paging import every
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
-from memhost.host.store_location import StoreLocation
+from memhost.interop.hooks.target import Target
 from memhost.types.base import Item, Page, check_workspace_id
 from memhost.types.diagnostics import MemhostError
 from memhost.types.settings import Config
@@ -26,16 +26,10 @@ _INTERRUPTED = 130
 
 
 @dataclass(frozen=True)
-class Invocation:
+class Invocation(Target):
     """The shared options of one command, and the host and output that they select."""
 
-    as_json: bool
-    data: str | None
-    config: str | None
-    database_url: str | None = field(repr=False)
-    workspace: str = "default"
-    url: str | None = None
-    token: str | None = field(default=None, repr=False)
+    as_json: bool = False
 
     def host(
         self, *, paused: bool = False, short_lived: bool = True
@@ -45,21 +39,13 @@ class Invocation:
         if paused:
             pipeline = config.pipeline.model_copy(update={"paused": True})
             config = config.model_copy(update={"pipeline": pipeline})
-        return open_host(
-            self.data,
-            database_url=self.database_url,
-            url=self.url,
-            token=self.token,
-            config=config,
-            brief=short_lived,
-        )
+        return self.open_host(config, short_lived=short_lived)
 
     def local_host(
         self, config: Config | None = None, *, short_lived: bool = True
     ) -> AbstractAsyncContextManager[Host]:
         """Open the store itself, even if `MEMHOST_URL` names a gateway."""
-        store = StoreLocation.of(self.data, self.database_url)
-        settings = config or self.config
+        store, settings = self.store, config or self.config
         return open_host(
             store.folder, database_url=store.database_url, config=settings, brief=short_lived
         )

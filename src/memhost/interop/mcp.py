@@ -1,6 +1,7 @@
-"""The tools, the summary and the reflect prompt as an MCP server."""
+"""Serves the tools, the summary and the reflect prompt over MCP."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -30,10 +31,8 @@ class _Handlers:
         self._client_for = client_for
 
     async def list_tools(self, request: Request, _page: object) -> types.ListToolsResult:
-        try:
+        with _as_mcp_errors():
             tools = await self._client_for(request).tools(turns=True)
-        except MemhostError as error:
-            raise _failure(error) from None
         return types.ListToolsResult(
             tools=[
                 types.Tool(
@@ -51,11 +50,11 @@ class _Handlers:
         )
 
     async def call(
-        self, request: Request, asked: types.CallToolRequestParams
+        self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
             tools = await self._client_for(request).tools(turns=True)
-            text, is_error = await tools.call(asked.name, asked.arguments)
+            text, is_error = await tools.call(params.name, params.arguments)
         except MemhostError as error:
             text, is_error = str(error), True
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
@@ -67,53 +66,51 @@ class _Handlers:
             description="The workspace in brief, with its latest requests, decisions and lessons",
             mime_type="text/markdown",
         )
-        try:
+        with _as_mcp_errors():
             offered = (await self._client_for(request).describe()).capabilities
-        except MemhostError as error:
-            raise _failure(error) from None
         return types.ListResourcesResult(resources=[summary] if "memory.read" in offered else [])
 
     async def read(
-        self, request: Request, asked: types.ReadResourceRequestParams
+        self, request: Request, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        if str(asked.uri) != SUMMARY_URI:
+        if str(params.uri) != SUMMARY_URI:
             raise MCPError(types.INVALID_PARAMS, f"the one resource is {SUMMARY_URI}")
         try:
             text = (await self._client_for(request).read("summary", SUMMARY_SLUG)).content
         except MemhostError as error:
             if error.code != Code.NOT_FOUND:
-                raise _failure(error) from None
+                raise MCPError(types.INTERNAL_ERROR, str(error)) from None
             text = "This workspace has no summary yet."
         content = types.TextResourceContents(uri=SUMMARY_URI, mime_type="text/markdown", text=text)
         return types.ReadResourceResult(contents=[content])
 
     async def list_prompts(self, request: Request, _page: object) -> types.ListPromptsResult:
-        try:
+        with _as_mcp_errors():
             offered = "MemoryReflect" in await self._client_for(request).tools()
-        except MemhostError as error:
-            raise _failure(error) from None
         about = "Learn what should last from the turns that no model has read"
         prompt = types.Prompt(name=_REFLECT, description=about)
         return types.ListPromptsResult(prompts=[prompt] if offered else [])
 
     async def prompt(
-        self, request: Request, asked: types.GetPromptRequestParams
+        self, request: Request, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
-        if asked.name != _REFLECT:
+        if params.name != _REFLECT:
             raise MCPError(types.INVALID_PARAMS, f"the one prompt is {_REFLECT}")
-        try:
+        with _as_mcp_errors():
             text, is_error = await (await self._client_for(request).tools()).call("MemoryReflect")
-        except MemhostError as error:
-            raise _failure(error) from None
         if is_error:
             raise MCPError(types.INTERNAL_ERROR, text)
-        # It enters the transcript as the user's message. The tags keep it from being learned.
+        # The prompt enters the transcript as a user's message. The tags keep it from being learned.
         content = types.TextContent(text=f"{OPENING}\n{text}\n{_GO_ON}\n{CLOSING}")
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
 
 
-def _failure(error: MemhostError) -> MCPError:
-    return MCPError(types.INTERNAL_ERROR, str(error))
+@contextmanager
+def _as_mcp_errors() -> Iterator[None]:
+    try:
+        yield
+    except MemhostError as error:
+        raise MCPError(types.INTERNAL_ERROR, str(error)) from None
 
 
 def build_server(client_for: Callable[[Request], WorkspaceClient]) -> Server[Any]:
@@ -132,7 +129,7 @@ def build_server(client_for: Callable[[Request], WorkspaceClient]) -> Server[Any
 
 
 async def serve_stdio(client: WorkspaceClient) -> None:
-    """Until standard input ends."""
+    """Serve one client until standard input ends."""
     server = build_server(lambda _: client)
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

@@ -70,9 +70,9 @@ def test_a_failed_last_stop_is_caught_up_as_the_next_one_starts(first, second, b
     assert "not valid TOML" in first.hook("Stop", *broken_config, status=1).stderr
     assert second.hook("SessionStart", "-w", "other").output == ""
     assert second.hook("SessionStart").output == ""  # it does not wait for the ingest
-    ledger = PendingTranscripts(Target("default", None, None, None, None, None))
+    pending = PendingTranscripts(Target())
     deadline = time.monotonic() + 60
-    while ledger.overdue() and time.monotonic() < deadline:
+    while pending.overdue() and time.monotonic() < deadline:
         time.sleep(0.05)
     assert "Redis" in second.context("UserPromptSubmit", prompt="Where are sessions kept?")
 

@@ -107,12 +107,10 @@ async def recall(cmd: Invocation, path: Path, embeddings: bool, scale: int) -> N
     """
     from memhost.bench.recall import bench_recall
     from memhost.host.configuration import load_config
-    from memhost.host.store_location import StoreLocation
     from memhost.types.settings import EmbeddingSettings
 
     settings = (load_config(cmd.config).embeddings or EmbeddingSettings()) if embeddings else None
-    database_url = StoreLocation.of(cmd.data, cmd.database_url).database_url
-    cmd.report(await bench_recall(path, database_url, settings, scale), _print_recall)
+    cmd.report(await bench_recall(path, cmd.store.database_url, settings, scale), _print_recall)
 
 
 def _print_recall(figures: RecallFigures) -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
     from memhost.host.host import Host
     from memhost.interop.formats import discovery
-    from memhost.interop.formats.detect import Store
+    from memhost.interop.formats.detect import MemoryRoot
     from memhost.interop.formats.importer import Summary
     from memhost.interop.formats.lint import Report
     from memhost.interop.formats.writer import Exported
@@ -54,14 +54,16 @@ async def import_path(cmd: Invocation, path: Path, notes: bool, **flags: bool) -
     from memhost.interop.formats import detect
 
     with _file_errors():
-        stores = detect.to_import(path, notes)
+        roots = detect.to_import(path, notes)
     async with cmd.host(paused=flags["dry_run"]) as host:
-        summary = await _import(host, cmd.workspace, stores, **flags)
+        summary = await _import(host, cmd.workspace, roots, **flags)
     cmd.report(summary, _print_summary)
     return int(bool(summary.problems))
 
 
-async def _import(host: Host, workspace_id: str, stores: Sequence[Store], **flags: bool) -> Summary:
+async def _import(
+    host: Host, workspace_id: str, roots: Sequence[MemoryRoot], **flags: bool
+) -> Summary:
     from memhost.interop.formats.importer import import_files
     from memhost.types.diagnostics import Code, MemhostError
 
@@ -69,9 +71,9 @@ async def _import(host: Host, workspace_id: str, stores: Sequence[Store], **flag
     max_characters = host.config.limits.record_characters
     with progress_bar() as show:
         with _file_errors():
-            files = [file for store in stores for file in store.read()]
+            files = [file for root in roots for file in root.read()]
         if not files:
-            message = f"{stores[0].path} has no .yoi or .loki store, and no Markdown notes"
+            message = f"{roots[0].path} has no .yoi or .loki store, and no Markdown notes"
             raise MemhostError(Code.NOT_FOUND, message)
         summary = await import_files(
             client, files, max_characters, progress=partial(show, "Importing"), **flags
@@ -144,11 +146,11 @@ async def lint(cmd: Invocation, path: Path | None, notes: bool) -> int:
     """Check the workspace, or in place a .yoi tree or a folder of notes."""
     from memhost.client.paging import every
     from memhost.interop.formats import detect
-    from memhost.interop.formats.lint import lint_records, lint_stores
+    from memhost.interop.formats.lint import lint_records, lint_roots
 
     if path:
         with _file_errors():
-            report = lint_stores(detect.to_lint(path, notes))
+            report = lint_roots(detect.to_lint(path, notes))
     else:
         async with cmd.client(paused=True) as client:
             records = await every(client.export_records)
@@ -185,7 +187,7 @@ async def discover(
     from memhost.host.configuration import data_folder
     from memhost.interop.formats import detect, discovery
 
-    starts = folders or [Path(name).expanduser() for name in discovery.USUAL_FOLDERS]
+    starts = folders or [Path(name).expanduser() for name in discovery.DEFAULT_FOLDERS]
     with _file_errors():
         index = discovery.discover(
             starts, depth, index_file or data_folder(cmd.data) / "discovered.json"
@@ -194,16 +196,16 @@ async def discover(
     if importing:
         async with cmd.host() as host:
             for project in index.projects:
-                stores = detect.stores_of(project.path)
-                if any(True for store in stores for _ in store.read()):
-                    imports.append(await _import(host, project.workspace_id, stores))
+                roots = detect.roots_of(project.path)
+                if any(True for root in roots for _ in root.read()):
+                    imports.append(await _import(host, project.workspace_id, roots))
     cmd.report(dict(index) | {"imports": imports}, lambda _: _print_index(index, imports))
     return int(any(summary.problems for summary in imports))
 
 
 def _print_index(index: discovery.Index, imports: Sequence[Summary]) -> None:
-    def counts(tally: discovery.Tally) -> str:
-        return f"{tally.valid:,}" + f" ({tally.invalid:,} invalid)" * bool(tally.invalid)
+    def counts(files: discovery.FileCounts) -> str:
+        return f"{files.valid:,}" + f" ({files.invalid:,} invalid)" * bool(files.invalid)
 
     rows = [
         (p.workspace_id, ",".join(p.formats), *map(counts, (*p.layers.values(), p.staging)), p.path)

@@ -1,1 +1,1 @@
-"""The memory that people already have: folders of notes, `.yoi` projects and `.loki` stores."""
+"""Import and export formats: folders of notes, `.yoi` projects and `.loki` stores."""

@@ -1,11 +1,11 @@
-"""Telling what a path is, and reading it as that."""
+"""Detects which formats a path holds."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from memhost.interop.formats import loki, markdown, yoi
-from memhost.interop.formats.reader import ParsedFile, leads_out
+from memhost.interop.formats.reader import ParsedFile, links_outside
 from memhost.types.diagnostics import Code, MemhostError
 
 Format = Literal["yoi", "loki", "notes"]
@@ -14,7 +14,7 @@ _YOI = (".yoi", ".insomnia")
 _NOTES = (".obsidian", ".basic-memory")
 
 
-class Store(NamedTuple):
+class MemoryRoot(NamedTuple):
     format: Format
     path: Path
 
@@ -22,48 +22,48 @@ class Store(NamedTuple):
         read = {"yoi": yoi.read, "loki": loki.read, "notes": markdown.read}[self.format]
         project = self.path.joinpath(*[".."] * {"notes": 0, "yoi": 1, "loki": 2}[self.format])
         for file in read(self.path):
-            if leads_out(file.path, project):
+            if links_outside(file.path, project):
                 problem = "it is a link that leads out of the folder; copy the file in"
                 yield ParsedFile(file.path, file.kind, problem=problem)
             else:
                 yield file
 
 
-def stores_of(project: Path) -> list[Store]:
-    """A child worktree, whose `.yoi` has no `memory`, has none."""
-    found = [Store("yoi", project / n) for n in _YOI if (project / n / "memory").is_dir()][:1]
+def roots_of(project: Path) -> list[MemoryRoot]:
+    """Return the project's memory roots. A worktree whose `.yoi` has no `memory` has none."""
+    found = [MemoryRoot("yoi", project / n) for n in _YOI if (project / n / "memory").is_dir()][:1]
     if (project / ".loki" / "memory").is_dir():
-        found.append(Store("loki", project / ".loki" / "memory"))
+        found.append(MemoryRoot("loki", project / ".loki" / "memory"))
     if not found and any((project / name).is_dir() for name in _NOTES):
-        found.append(Store("notes", project))
+        found.append(MemoryRoot("notes", project))
     return found
 
 
-def to_import(path: Path, as_notes: bool = False) -> list[Store]:
+def to_import(path: Path, as_notes: bool = False) -> list[MemoryRoot]:
     if not path.exists():
         raise MemhostError(Code.NOT_FOUND, f"{path}: no such file or folder")
     if path.is_file() and path.suffix.lower() not in markdown.SUFFIXES:
         message = f"{path} is no Markdown note; `memhost ingest` reads transcripts"
         raise MemhostError(Code.INVALID_REQUEST, message)
     if as_notes or path.is_file():
-        return [Store("notes", path)]
+        return [MemoryRoot("notes", path)]
     whole = path.resolve()
     for folder in (whole, whole.parent) if whole.name == "memory" else (whole,):
         if folder.name in _YOI:
-            return [Store("yoi", folder)]
+            return [MemoryRoot("yoi", folder)]
         if folder.name == ".loki":
-            return [Store("loki", folder / "memory")]
-    without_memory = [Store("yoi", path / name) for name in _YOI if (path / name).is_dir()]
-    return stores_of(path) or without_memory[:1] or [Store("notes", path)]
+            return [MemoryRoot("loki", folder / "memory")]
+    without_memory = [MemoryRoot("yoi", path / name) for name in _YOI if (path / name).is_dir()]
+    return roots_of(path) or without_memory[:1] or [MemoryRoot("notes", path)]
 
 
-def to_lint(path: Path, as_notes: bool = False) -> list[Store]:
-    """The nearest memory root upward, if there is one."""
+def to_lint(path: Path, as_notes: bool = False) -> list[MemoryRoot]:
+    """Return the nearest `.yoi` memory root at or above the path, or else the path's own roots."""
     own = to_import(path, as_notes)
     if as_notes or own[0].format == "loki":
         return own
     for folder in (path.resolve(), *path.resolve().parents):
-        if found := stores_of(folder):
+        if found := roots_of(folder):
             return found if found[0].format == "yoi" else own
     if own[0].format == "yoi":
         message = f"no memory root: neither {path} nor a folder above it has .yoi/memory"

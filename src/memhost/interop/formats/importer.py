@@ -1,4 +1,4 @@
-"""Sending what was read to a workspace."""
+"""Imports parsed files into a workspace, in batches."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,7 @@ from memhost.interop.formats.reader import ParsedFile
 from memhost.types.base import Text, Value
 from memhost.types.import_export import MOST_AT_ONCE, ExportedEntry, ExportedRecord
 
-_BYTES_AT_ONCE = 1024**2
+_BATCH_BYTES = 1024**2
 
 
 class ImportNote(Value):
@@ -26,37 +26,37 @@ class Summary(Value):
     unchanged: int
     staged: int
     problems: list[ImportNote]
-    """Files that were not taken, or not whole."""
+    """Files that were not imported, or only in part."""
     warnings: list[ImportNote]
 
 
 def _batches(
     files: Sequence[ParsedFile],
 ) -> Iterator[list[tuple[Path, ExportedRecord | ExportedEntry]]]:
-    """Schemas first, so that the notes are checked against them."""
+    """Yield batches with the schemas first, so that the notes are checked against them."""
     batch, size = list[tuple[Path, ExportedRecord | ExportedEntry]](), 0
     for file in sorted(files, key=lambda file: file.kind != "schema"):
         items: list[ExportedRecord | ExportedEntry] = [*file.records, *file.entries]
         for item in items:
-            own = len(item.model_dump_json().encode())
-            if batch and (len(batch) == MOST_AT_ONCE or size + own > _BYTES_AT_ONCE):
+            item_size = len(item.model_dump_json().encode())
+            if batch and (len(batch) == MOST_AT_ONCE or size + item_size > _BATCH_BYTES):
                 yield batch
                 batch, size = [], 0
             batch.append((file.path, item))
-            size += own
+            size += item_size
     if batch:
         yield batch
 
 
-def _leave_out_the_unsendable(files: Sequence[ParsedFile], most: int) -> None:
+def _drop_duplicate_and_oversized(files: Sequence[ParsedFile], max_characters: int) -> None:
     seen: dict[tuple[str, str], Path] = {}
     for file in files:
         kept = []
         for record in file.records:
             if other := seen.get((record.kind, record.slug)):
                 file.problem = f"{other} also holds {record.kind}/{record.slug}"
-            elif len(record.content) > most:
-                file.problem = f"a record has at most {most:,} characters; split it"
+            elif len(record.content) > max_characters:
+                file.problem = f"a record has at most {max_characters:,} characters; split it"
             else:
                 seen[record.kind, record.slug] = file.path
                 kept.append(record)
@@ -66,13 +66,13 @@ def _leave_out_the_unsendable(files: Sequence[ParsedFile], most: int) -> None:
 async def import_files(
     client: WorkspaceClient,
     files: Sequence[ParsedFile],
-    most_characters: int,
+    max_characters: int,
     *,
     dry_run: bool = False,
     replace: bool = False,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Summary:
-    _leave_out_the_unsendable(files, most_characters)
+    _drop_duplicate_and_oversized(files, max_characters)
     problems = [ImportNote(path=str(f.path), message=f.problem) for f in files if f.problem]
     warnings = [ImportNote(path=str(f.path), message=text) for f in files for text in f.warnings]
     created, outcomes = Counter[str](), Counter[str]()
@@ -83,11 +83,11 @@ async def import_files(
         report = await client.import_records(
             [item for _, item in records], entries, replace=replace, dry_run=dry_run
         )
-        for (path, _), told in zip(records, report.items, strict=True):
-            remarks = problems if told.outcome == "refused" else warnings
-            remarks += [ImportNote(path=str(path), message=text) for text in told.remarks]
-            outcomes[told.outcome] += 1
-            created[told.kind] += told.outcome == "created"
+        for (path, _), result in zip(records, report.items, strict=True):
+            notes = problems if result.outcome == "refused" else warnings
+            notes += [ImportNote(path=str(path), message=text) for text in result.remarks]
+            outcomes[result.outcome] += 1
+            created[result.kind] += result.outcome == "created"
         outcomes["staged"] += report.staged
         progress((done := done + len(batch)) / total)
     return Summary(

@@ -1,10 +1,10 @@
-"""`memhost lint`: the same rules for records in a workspace and for files on their way there."""
+"""`memhost lint`: applies the same rules to a workspace's records and to files."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from memhost.interop.formats.detect import Store
+from memhost.interop.formats.detect import MemoryRoot
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import lint
 from memhost.notes.picoschema import parse_schema
@@ -18,10 +18,11 @@ Severity = Literal["error", "warning"]
 Name = tuple[str, str]
 
 _DESCRIPTION_CHARACTERS = 1024
-_LARGE = 1500
+_LONG_BODY = 1500
 _MANY_SOURCES = 10
 _NUMBERED = ("episode", "ticket", "objective")
 _SLUGS_NAMED = 6
+_YOI_SOURCED_KINDS = ("decision", "request", "knowledge")
 
 
 class Finding(Value):
@@ -39,50 +40,48 @@ class Report(Value):
     findings: list[Finding]
 
 
-class _Placed(NamedTuple):
+class _Item(NamedTuple):
     place: str
     record: ExportedRecord
     note: Note
-    sourced: bool
-    """Whether it is of a sort that should have sources."""
+    needs_sources: bool
+    """Whether records of its kind should have sources."""
 
 
 def lint_records(workspace_id: str, records: Sequence[ExportedRecord]) -> Report:
-    placed = [
-        _Placed(f"{r.kind}/{r.slug}", r, parse_note(r.content), r.kind in ("decision", "request"))
+    items = [
+        _Item(f"{r.kind}/{r.slug}", r, parse_note(r.content), r.kind in ("decision", "request"))
         for r in records
     ]
-    return _report(workspace_id, placed, [], set())
+    return _report(workspace_id, items, [], set())
 
 
-def lint_stores(stores: Sequence[Store]) -> Report:
-    placed, findings, faulty = [], [], set[str]()
-    for store in stores:
-        for file in store.read():
+def lint_roots(roots: Sequence[MemoryRoot]) -> Report:
+    items, findings, faulty = [], [], set[str]()
+    for root in roots:
+        for file in root.read():
             place, errors = str(file.path), [*filter(None, [file.problem]), *file.errors]
             findings += [Finding(place=place, severity="error", message=text) for text in errors]
             findings += [Finding(place=place, severity="warning", message=w) for w in file.warnings]
             faulty |= {place} if file.errors else set()
-            sourced = store.format == "yoi" and file.kind in ("decision", "request", "knowledge")
-            placed += [_Placed(place, r, parse_note(r.content), sourced) for r in file.records]
-    return _report(", ".join(str(store.path) for store in stores), placed, findings, faulty)
+            needs_sources = root.format == "yoi" and file.kind in _YOI_SOURCED_KINDS
+            items += [_Item(place, r, parse_note(r.content), needs_sources) for r in file.records]
+    return _report(", ".join(str(root.path) for root in roots), items, findings, faulty)
 
 
-def _report(
-    checked: str, placed: list[_Placed], findings: list[Finding], faulty: set[str]
-) -> Report:
-    schemas = Schemas.among({p.record.slug: p.note for p in placed if p.record.kind == "schema"})
+def _report(checked: str, items: list[_Item], findings: list[Finding], faulty: set[str]) -> Report:
+    schemas = Schemas.among({p.record.slug: p.note for p in items if p.record.kind == "schema"})
     successors: dict[Name, Name | None] = {
-        (p.record.kind, p.record.slug): _successor(p) for p in placed
+        (p.record.kind, p.record.slug): _successor(p) for p in items
     }
-    circling, slugs = _in_cycles(successors), defaultdict[str, dict[str, str]](dict)
-    for one in placed:
-        found = [*_of_one(one, one.place in faulty), *_by_its_schema(one, schemas)]
+    cyclic, slugs = _in_cycles(successors), defaultdict[str, dict[str, str]](dict)
+    for one in items:
+        found = [*_record_findings(one, one.place in faulty), *_schema_findings(one, schemas)]
         name = (one.record.kind, one.record.slug)
         if successor := successors[name]:
-            if successor == name or name in circling:
-                way = "names the record itself" if successor == name else "leads in a cycle"
-                found.append(("error", f"`replaced_by` {way}"))
+            if successor == name or name in cyclic:
+                fault = "names the record itself" if successor == name else "leads in a cycle"
+                found.append(("error", f"`replaced_by` {fault}"))
             elif successor not in successors:
                 found.append(("error", f"`replaced_by` names no {successor[0]} {successor[1]}"))
         findings += [Finding(place=one.place, severity=s, message=text) for s, text in found]
@@ -97,36 +96,36 @@ def _report(
     errors = sum(finding.severity == "error" for finding in findings)
     return Report(
         checked=checked,
-        records=len(placed),
+        records=len(items),
         errors=errors,
         warnings=len(findings) - errors,
         findings=sorted(findings, key=lambda finding: (finding.place, finding.severity)),
     )
 
 
-def _successor(one: _Placed) -> Name | None:
+def _successor(one: _Item) -> Name | None:
     kind, _, slug = (one.note.text("replaced_by") or "").rpartition(":")
     return (kind or one.record.kind, slug) if slug else None
 
 
 def _in_cycles(successors: Mapping[Name, Name | None]) -> set[Name]:
-    circling, visited = set[Name](), set[Name]()
+    cyclic, visited = set[Name](), set[Name]()
     for start in successors:
         path, name = list[Name](), start
         while name not in visited:
             visited.add(name)
             path.append(name)
             name = successors.get(name) or ("", "")
-        circling.update(path[path.index(name) :] if name in path else ())
-    return circling
+        cyclic.update(path[path.index(name) :] if name in path else ())
+    return cyclic
 
 
-def _of_one(one: _Placed, has_errors: bool) -> Iterator[tuple[Severity, str]]:
+def _record_findings(one: _Item, has_errors: bool) -> Iterator[tuple[Severity, str]]:
     record, note = one.record, one.note
     try:
         lint(record.kind, record.slug, record.content)
     except MemhostError as error:
-        if not has_errors:  # which its own format's rules have named already
+        if not has_errors:  # otherwise its format's own rules have reported it
             yield "error", error.message
     invoked = (note.text("model_invokation") or "").lower() == "true"
     if invoked and len(note.text("description") or "") > _DESCRIPTION_CHARACTERS:
@@ -134,13 +133,13 @@ def _of_one(one: _Placed, has_errors: bool) -> Iterator[tuple[Severity, str]]:
             "error",
             f"`model_invokation` allows a description of {_DESCRIPTION_CHARACTERS} characters",
         )
-    if one.sourced and len(note.body) >= _LARGE and len(record.sources) <= 1:
+    if one.needs_sources and len(note.body) >= _LONG_BODY and len(record.sources) <= 1:
         yield "warning", f"{len(note.body):,} characters rest on at most one source"
     if len(record.sources) > _MANY_SOURCES:
         yield "warning", f"it has more than {_MANY_SOURCES} sources"
 
 
-def _by_its_schema(one: _Placed, schemas: Schemas) -> Iterator[tuple[Severity, str]]:
+def _schema_findings(one: _Item, schemas: Schemas) -> Iterator[tuple[Severity, str]]:
     try:
         if one.record.kind == "schema":
             parse_schema(one.note)

@@ -1,4 +1,4 @@
-"""A `.loki/memory` store. Its `timeline.json` and `index.json` are derived, and are not read."""
+"""Reads a `.loki/memory` store. `timeline.json` and `index.json` are derived, so it skips them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -7,12 +7,12 @@ from typing import Any
 
 from memhost.interop.formats.reader import (
     ParsedFile,
-    attempt,
     files_in,
     json_of,
     modified,
-    moment,
+    parse_time,
     slug_of,
+    try_read,
     unreadable,
 )
 from memhost.notes.front_matter import Note
@@ -24,24 +24,25 @@ from memhost.types.records import Kind, Source
 
 Fields = dict[str, Any]
 
-_MOST_CHARACTERS: dict[Kind, int] = {"episode": 19_000, "skill": 19_000, "pattern": 7500}
-_MOST_FILES = 50
+_MAX_CHARACTERS: dict[Kind, int] = {"episode": 19_000, "skill": 19_000, "pattern": 7500}
+_MAX_FILES = 50
+# The fields that are copied to the front matter.
 _KEPT = ("task_id", "agent", "outcome", "git_commit", "category", "confidence", "duration_seconds")
 
 
 def read(memory: Path) -> Iterator[ParsedFile]:
     for file in files_in(memory / "episodic", ".json", deep=True):
         if file.name.lower() != "index.json":
-            yield attempt(file, "episode", partial(_one, "episode", _episode))
+            yield try_read(file, "episode", partial(_read_one, "episode", _episode))
     for name, key in (("patterns.json", "patterns"), ("anti-patterns.json", "anti_patterns")):
         if (file := memory / "semantic" / name).exists():
-            yield attempt(file, "pattern", partial(_patterns, key))
+            yield try_read(file, "pattern", partial(_read_patterns, key))
     for file in files_in(memory / "skills", ".json"):
-        yield attempt(file, "skill", partial(_one, "skill", _skill))
+        yield try_read(file, "skill", partial(_read_one, "skill", _skill))
 
 
 def _plain(value: Any) -> str:
-    """Whatever shape a field has, as one line."""
+    """Return a field of any shape as one line of text."""
     if isinstance(value, dict):
         # An action's `t` may be invented, so only the order is kept.
         return " · ".join(filter(None, (_plain(v) for key, v in value.items() if key != "t")))
@@ -50,25 +51,25 @@ def _plain(value: Any) -> str:
     return "" if value is None else " ".join(str(value).split())
 
 
-def _many(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
 
 def _facts(**values: Any) -> Iterator[str]:
     for category, value in values.items():
-        yield from (f"- [{category}] {text}" for one in _many(value) if (text := _plain(one)))
+        yield from (f"- [{category}] {text}" for one in _as_list(value) if (text := _plain(one)))
 
 
 def _steps(steps: Any) -> Iterator[str]:
     yield ""
-    yield from (f"{number}. {_plain(step)}" for number, step in enumerate(_many(steps), 1))
+    yield from (f"{number}. {_plain(step)}" for number, step in enumerate(_as_list(steps), 1))
     yield ""
 
 
 def _files(names: Any) -> str:
-    listed = _many(names)
-    more = f", and {len(listed) - _MOST_FILES} more" if listed[_MOST_FILES:] else ""
-    return ", ".join(map(_plain, listed[:_MOST_FILES])) + more
+    listed = _as_list(names)
+    more = f", and {len(listed) - _MAX_FILES} more" if listed[_MAX_FILES:] else ""
+    return ", ".join(map(_plain, listed[:_MAX_FILES])) + more
 
 
 def _episode(fields: Fields) -> tuple[str, Iterable[str]]:
@@ -89,13 +90,13 @@ def _episode(fields: Fields) -> tuple[str, Iterable[str]]:
 def _pattern(fields: Fields) -> tuple[str, Iterable[str]]:
     if not (text := _plain(fields.get("pattern") or fields.get("what_fails"))):
         raise unreadable("it has no `pattern` or `what_fails`")
-    episodes = [slug_of(_plain(name)) for name in _many(fields.get("source_episodes"))]
+    episodes = [slug_of(_plain(name)) for name in _as_list(fields.get("source_episodes"))]
     return text, [
         f"{text}\n",
         *_facts(when=fields.get("conditions"), why=fields.get("why")),
         *_facts(do=fields.get("correct_approach"), prevention=fields.get("prevention")),
         *_facts(avoid=fields.get("incorrect_approach")),
-        *(f"- learned_from [[{slug}]]" for slug in episodes[:_MOST_FILES]),
+        *(f"- learned_from [[{slug}]]" for slug in episodes[:_MAX_FILES]),
     ]
 
 
@@ -110,45 +111,49 @@ def _skill(fields: Fields) -> tuple[str, Iterable[str]]:
     ]
 
 
-Telling = Callable[[Fields], tuple[str, Iterable[str]]]
+Renderer = Callable[[Fields], tuple[str, Iterable[str]]]
 
 
 def _record(
-    taken: ParsedFile, kind: Kind, tell: Telling, fields: Any, more: Fields
+    parsed: ParsedFile, kind: Kind, render: Renderer, fields: Any, more: Fields
 ) -> ExportedRecord:
     if not isinstance(fields, dict):
         raise unreadable("it is not a JSON object")
     try:
-        title, lines = tell(fields)
+        title, lines = render(fields)
         kept = {key: _plain(fields[key])[:200] for key in _KEPT if fields.get(key) is not None}
     except RecursionError:
         raise unreadable("the JSON is nested too deeply") from None
     body = clean("\n".join(lines)).replace("\n\n\n", "\n\n").strip()
-    if len(body) > _MOST_CHARACTERS[kind]:
-        taken.warnings.append(f"the middle of a {kind} of {len(body):,} characters was left out")
+    if len(body) > _MAX_CHARACTERS[kind]:
+        parsed.warnings.append(f"the middle of a {kind} of {len(body):,} characters was left out")
     names = ("timestamp", "created_at", "updated_at", "last_used")
-    times = [at for name in names if (at := moment(taken, name, fields.get(name)))]
-    times = times or [modified(taken.path)]
-    name = _plain(fields.get("id")) or (digest(body).hex()[:12] if more else taken.path.stem)
-    said = {"worker_id": kept.get("agent"), "turn_id": kept.get("task_id"), "observed_at": times[0]}
+    times = [at for name in names if (at := parse_time(parsed, name, fields.get(name)))]
+    times = times or [modified(parsed.path)]
+    name = _plain(fields.get("id")) or (digest(body).hex()[:12] if more else parsed.path.stem)
+    source = {
+        "worker_id": kept.get("agent"),
+        "turn_id": kept.get("task_id"),
+        "observed_at": times[0],
+    }
     front_matter = {"title": one_line(clean(title), 200), **kept, **more}
     return ExportedRecord(
         kind=kind,
         slug=slug_of(name),
-        content=Note(front_matter, keep_ends(body, _MOST_CHARACTERS[kind]) + "\n").render(),
+        content=Note(front_matter, keep_ends(body, _MAX_CHARACTERS[kind]) + "\n").render(),
         created_at=min(times),
         updated_at=max(times),
-        sources=[Source.model_validate(said)] if kind == "episode" else [],
+        sources=[Source.model_validate(source)] if kind == "episode" else [],
     )
 
 
-def _one(kind: Kind, tell: Telling, taken: ParsedFile) -> None:
-    taken.records.append(_record(taken, kind, tell, json_of(taken.path), {}))
+def _read_one(kind: Kind, render: Renderer, parsed: ParsedFile) -> None:
+    parsed.records.append(_record(parsed, kind, render, json_of(parsed.path), {}))
 
 
-def _patterns(key: str, taken: ParsedFile) -> None:
-    """One that is malformed does not cost the others."""
-    document = json_of(taken.path)
+def _read_patterns(key: str, parsed: ParsedFile) -> None:
+    """Read a file of patterns. A malformed one is reported, and the others are kept."""
+    document = json_of(parsed.path)
     listed = document.get(key) if isinstance(document, dict) else document
     if not isinstance(listed, list):
         raise unreadable(f"it has no list `{key}`")
@@ -156,8 +161,8 @@ def _patterns(key: str, taken: ParsedFile) -> None:
     for number, fields in enumerate(listed, 1):
 
         def add(_: ParsedFile, fields: Any = fields) -> None:
-            taken.records.append(_record(taken, "pattern", _pattern, fields, tags))
+            parsed.records.append(_record(parsed, "pattern", _pattern, fields, tags))
 
-        if problem := attempt(taken.path, "pattern", add).problem:
+        if problem := try_read(parsed.path, "pattern", add).problem:
             problems.append(f"item {number}: {problem}")
-    taken.problem = "; ".join(problems[:5]) or None
+    parsed.problem = "; ".join(problems[:5]) or None

@@ -1,24 +1,25 @@
-"""A folder of Markdown notes: Basic Memory's, Obsidian's, or one that `memhost export` wrote.
+"""Reads and writes Markdown notes: Basic Memory's, Obsidian's, and those of `memhost export`.
 
-An exported file is a record's content as it is, and then a comment with all else that is known of
-it. So no front matter is rewritten, and a file's name need not spell its slug.
+An exported file holds a record's unchanged content, and then a comment with its other fields. So no
+front matter is rewritten, and a file's name need not match its slug.
 """
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
 
 from memhost.interop.formats.reader import (
     ParsedFile,
-    attempt,
     files_in,
     modified,
-    moment,
     parse_json,
+    parse_time,
     slug_of,
     text_of,
+    try_read,
     unreadable,
 )
 from memhost.notes.front_matter import Note, parse_note
@@ -34,7 +35,7 @@ _RESERVED = ("revision", "sources", "support", "created_at", "updated_at", "clai
 _TIMES = (("created", "created_at"), ("modified", "updated_at"))
 
 
-def exported(record: ExportedRecord) -> str:
+def render_export(record: ExportedRecord) -> str:
     about = record.model_dump(mode="json", exclude={"content"}, exclude_defaults=True)
     line = partial(json.dumps, ensure_ascii=False)
     quotes = ",\n".join(f"  {line(source)}" for source in about.pop("sources", []))
@@ -44,7 +45,7 @@ def exported(record: ExportedRecord) -> str:
     return f"{record.content}{_OPENING}{comment}{_CLOSING}\n"
 
 
-def as_exported(text: str) -> ExportedRecord | None:
+def parse_export(text: str) -> ExportedRecord | None:
     content, opening, comment = text.rstrip().rpartition(_OPENING)
     if not opening or not comment.endswith(_CLOSING):
         return None
@@ -57,12 +58,12 @@ def as_exported(text: str) -> ExportedRecord | None:
 def read(path: Path) -> Iterator[ParsedFile]:
     folder, names = (path, {}) if path.is_dir() else (path.parent, dict[tuple[str, str], Path]())
     for file in files_in(path, *SUFFIXES, deep=True) if path.is_dir() else [path]:
-        yield attempt(file, "knowledge", partial(_read, folder, names))
+        yield try_read(file, "knowledge", partial(_read, folder, names))
 
 
-def _read(folder: Path, names: dict[tuple[str, str], Path], taken: ParsedFile) -> None:
-    text, relative = text_of(taken.path), taken.path.relative_to(folder)
-    if record := as_exported(text):
+def _read(folder: Path, names: dict[tuple[str, str], Path], parsed: ParsedFile) -> None:
+    text, relative = text_of(parsed.path), parsed.path.relative_to(folder)
+    if record := parse_export(text):
         if other := names.get((record.kind, record.slug)):
             raise unreadable(f"the comment at its end names the same record as {other}'s")
         parse_note(record.content)
@@ -73,38 +74,38 @@ def _read(folder: Path, names: dict[tuple[str, str], Path], taken: ParsedFile) -
         slugs = (f"{base}-{number}" if number else base for number in count())
         slug = next(slug for slug in slugs if (kind, slug) not in names)
         if slug != base:
-            taken.warnings.append(f"{names[kind, base]} has its slug, so it is {slug}")
-        record = _from_a_note(taken, text, note, kind, slug)
-    names[record.kind, record.slug], taken.kind = relative, record.kind
-    taken.records.append(record)
+            parsed.warnings.append(f"{names[kind, base]} has its slug, so it is {slug}")
+        record = _record_from_note(parsed, text, note, kind, slug)
+    names[record.kind, record.slug], parsed.kind = relative, record.kind
+    parsed.records.append(record)
 
 
-def _from_a_note(taken: ParsedFile, text: str, note: Note, kind: Kind, slug: str) -> ExportedRecord:
+def _record_from_note(
+    parsed: ParsedFile, text: str, note: Note, kind: Kind, slug: str
+) -> ExportedRecord:
     given = note.front_matter
-    times = [moment(taken, key, given.get(key, given.get(other))) for key, other in _TIMES]
-    if not note.text("title") and (title_of(note, slug) != taken.path.stem or not text.strip()):
-        text = _with_a_title(text, note, clean(taken.path.stem))
-    if reserved := given.keys() & _RESERVED:  # which memhost would drop
+    times = [parse_time(parsed, key, given.get(key, given.get(other))) for key, other in _TIMES]
+    if not note.text("title") and (title_of(note, slug) != parsed.path.stem or not text.strip()):
+        text = _with_title(text, note, clean(parsed.path.stem))
+    if reserved := given.keys() & _RESERVED:  # renamed, or memhost would drop them
         note = parse_note(text)
         keys = {key: f"original_{key}" if key in reserved else key for key in note.front_matter}
         text = Note(
             {keys[key]: value for key, value in note.front_matter.items()}, note.body
         ).render()
-    updated = times[1] or modified(taken.path)
+    updated = times[1] or modified(parsed.path)
     return ExportedRecord(
         kind=kind, slug=slug, content=text, created_at=times[0] or updated, updated_at=updated
     )
 
 
-def _with_a_title(text: str, note: Note, title: str) -> str:
-    """Put in as a line if that can be done, which keeps the block's comments and spelling."""
+def _with_title(text: str, note: Note, title: str) -> str:
+    """Add a title. Insert it as a line if possible, which keeps the front matter's formatting."""
     wanted = Note({**note.front_matter, "title": title}, note.body)
     if note.front_matter:
         line = Note({"title": title}, "").render().removesuffix("---\n")
-        lined = line + text.lstrip().partition("\n")[2]
-        try:
-            if parse_note(lined) == wanted:
-                return lined
-        except MemhostError:
-            pass
+        inserted = line + text.lstrip().partition("\n")[2]
+        with suppress(MemhostError):
+            if parse_note(inserted) == wanted:
+                return inserted
     return wanted.render()

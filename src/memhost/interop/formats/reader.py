@@ -1,4 +1,4 @@
-"""What every reader of a folder shares: a file's text, and what became of the file."""
+"""What the formats' readers share: reading a file, and recording what was wrong with it."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.import_export import ExportedEntry, ExportedRecord
 from memhost.types.recall import Moment
 
-MOST_BYTES = 4 * 1024**2
+MAX_BYTES = 4 * 1024**2
 _MOMENT = TypeAdapter[datetime](Moment)
 # Such as 2026, 20260301 or 202603010930, which as Unix times would fall in the 1970s or far ahead.
 _DIGITS_OF_A_DATE = re.compile(r"\d{1,8}|(?:19|20)\d{10}(?:\d\d)?")
@@ -26,31 +26,31 @@ _DIGITS_OF_A_DATE = re.compile(r"\d{1,8}|(?:19|20)\d{10}(?:\d\d)?")
 
 @dataclass
 class ParsedFile:
-    """One file. With `problem`, it could not be taken, or not all of it."""
+    """What one file held. `problem` says why all or part of it cannot be imported."""
 
     path: Path
     kind: str
-    """Of what it holds, or would hold."""
+    """The kind of record that it holds, or would hold."""
     records: list[ExportedRecord] = field(default_factory=list)
     entries: list[ExportedEntry] = field(default_factory=list)
     problem: str | None = None
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-    """By its own format's rules. They do not keep it from being imported."""
+    """Violations of its format's own rules. They do not prevent the import."""
 
 
-def attempt(path: Path, kind: str, read: Callable[[ParsedFile], None]) -> ParsedFile:
-    taken = ParsedFile(path, kind)
+def try_read(path: Path, kind: str, read: Callable[[ParsedFile], None]) -> ParsedFile:
+    parsed = ParsedFile(path, kind)
     try:
-        read(taken)
+        read(parsed)
     except MemhostError as error:
-        taken.problem = error.message
+        parsed.problem = error.message
     except ValidationError as error:
-        taken.problem = explain(error)
+        parsed.problem = explain(error)
     except OSError as error:
         beside = Path(error.filename or path)
-        taken.problem = f"{beside.name}: " * (beside != path) + str(error.strerror)
-    return taken
+        parsed.problem = f"{beside.name}: " * (beside != path) + str(error.strerror)
+    return parsed
 
 
 def unreadable(cause: str) -> MemhostError:
@@ -60,8 +60,8 @@ def unreadable(cause: str) -> MemhostError:
 def text_of(path: Path) -> str:
     if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe would never end
         raise unreadable("it is not a regular file")
-    if path.stat().st_size > MOST_BYTES:
-        raise unreadable(f"it is larger than {MOST_BYTES // 2**20} MiB")
+    if path.stat().st_size > MAX_BYTES:
+        raise unreadable(f"it is larger than {MAX_BYTES // 2**20} MiB")
     try:
         text = normalize(path.read_bytes().decode("utf-8-sig"))
     except UnicodeDecodeError:
@@ -69,8 +69,8 @@ def text_of(path: Path) -> str:
     return text if "\n" in text else text.replace("\r", "\n")
 
 
-def leads_out(file: Path, folder: Path) -> bool:
-    """A link in a cloned project could name any of the user's files, for all Workers to read."""
+def links_outside(file: Path, folder: Path) -> bool:
+    """Whether a link leaves the folder. In a cloned project it could expose any private file."""
     return file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(folder.resolve())
 
 
@@ -91,19 +91,19 @@ def modified(path: Path) -> datetime:
     return datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
 
-def moment(taken: ParsedFile, name: str, value: object) -> datetime | None:
-    """A time that cannot be read is no reason to lose the text."""
+def parse_time(parsed: ParsedFile, name: str, value: object) -> datetime | None:
+    """Parse a time. A malformed one gives a warning and None, so that the text is not lost."""
     try:
         if isinstance(value, int | str) and _DIGITS_OF_A_DATE.fullmatch(digits := str(value)):
             value = datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}")
         return None if value in (None, "") else _MOMENT.validate_python(value)
     except ValueError:
-        taken.warnings.append(f"`{name}` is not a date such as 2026-03-01, and was not used")
+        parsed.warnings.append(f"`{name}` is not a date such as 2026-03-01, and was not used")
         return None
 
 
 def slug_of(name: str) -> str:
-    """A name that is a slug already stays as it is."""
+    """Make a slug of a name. A valid slug is only lower-cased."""
     name = clean(name)
     if not slug_problem(name.lower()):
         return name.lower()
@@ -112,7 +112,7 @@ def slug_of(name: str) -> str:
 
 
 def files_in(folder: Path, *suffixes: str, deep: bool = False) -> Iterator[Path]:
-    """In name order, without hidden ones. A folder that cannot be read comes as a file would."""
+    """Yield the visible files in name order, then unreadable folders, so that they are reported."""
     closed: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=closed.append):
         kept = (name for name in folders if deep and name[0] != "." and name != "node_modules")

@@ -1,4 +1,4 @@
-"""Writing an export, never outside its folder."""
+"""Writes an export, and never writes outside its folder."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -18,7 +18,7 @@ from memhost.types.import_export import ExportedRecord
 
 _NAME_BYTES = 120
 # Hidden, skipped on import, taken for a file, or not allowed on Windows.
-_AWKWARD = re.compile(r"\..*|.*\.(?:md)?|node_modules|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?")
+_UNSAFE_NAME = re.compile(r"\..*|.*\.(?:md)?|node_modules|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?")
 
 
 class Exported(Value):
@@ -30,10 +30,10 @@ class Exported(Value):
 
 
 def file_name(slug: str) -> PurePosixPath:
-    """Unique to the slug, and safe on any system."""
+    """Return a file name that is unique to the slug, and valid on any system."""
 
     def safe(segment: str) -> str:
-        if len(segment.encode()) <= _NAME_BYTES and not _AWKWARD.fullmatch(segment):
+        if len(segment.encode()) <= _NAME_BYTES and not _UNSAFE_NAME.fullmatch(segment):
             return segment
         start = segment.replace(".", "-").encode()[:_NAME_BYTES].decode(errors="ignore")
         return f"{start}~{digest(segment).hex()[:8]}"
@@ -42,7 +42,7 @@ def file_name(slug: str) -> PurePosixPath:
 
 
 def write_file(path: Path, text: str) -> None:
-    """Whole or not at all. If the name is a link, the link is replaced and not followed."""
+    """Write a file atomically. A link of that name is replaced, not followed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=path.parent, prefix=".memhost-", delete=False) as file:
         try:
@@ -54,7 +54,7 @@ def write_file(path: Path, text: str) -> None:
 
 
 def write_all(folder: Path, files: Mapping[PurePosixPath, str]) -> int:
-    """Returns how many were new or had changed."""
+    """Write the files that are new or have changed, and return their number."""
     root = folder.resolve()
     for parent in {(folder / name).parent for name in files}:
         if not parent.resolve().is_relative_to(root):
@@ -68,22 +68,22 @@ def write_all(folder: Path, files: Mapping[PurePosixPath, str]) -> int:
     return written
 
 
-def _is_an_export(path: Path) -> bool:
+def _is_export(path: Path) -> bool:
     with suppress(MemhostError, ValidationError):
-        return markdown.as_exported(text_of(path)) is not None
+        return markdown.parse_export(text_of(path)) is not None
     return False
 
 
 def export_markdown(folder: Path, records: Iterable[ExportedRecord]) -> Exported:
-    """A file that an export did not write is neither replaced nor removed."""
-    files = {r.kind / file_name(r.slug): markdown.exported(r) for r in records}
-    there = [
+    """Export the records. It replaces or removes only files that an earlier export wrote."""
+    files = {r.kind / file_name(r.slug): markdown.render_export(r) for r in records}
+    existing = [
         path
         for kind in RECORD_KINDS
         if not (folder / kind).is_symlink()
         for path in files_in(folder / kind, ".md", deep=True)
     ]
-    ours = set(filter(_is_an_export, there))
+    ours = set(filter(_is_export, existing))
     foreign = [name for name in files if (folder / name).exists() and folder / name not in ours]
     for name in foreign:
         del files[name]
@@ -96,5 +96,7 @@ def export_markdown(folder: Path, records: Iterable[ExportedRecord]) -> Exported
         records=len(files),
         written=written,
         removed=len(stale),
-        warnings=[f"{folder / name} is not an export's file, and was left" for name in foreign],
+        warnings=[
+            f"{folder / name} was not written by an export, and was left" for name in foreign
+        ],
     )

@@ -1,4 +1,4 @@
-"""Records in the `.yoi` layout. Kinds that it lacks become knowledge."""
+"""Writes records in the `.yoi` layout. Kinds that it lacks become knowledge."""
 
 import json
 import re
@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from memhost.interop.formats import yoi_tickets
 from memhost.interop.formats.writer import Exported, file_name, write_all
-from memhost.interop.formats.yoi import SHAPES, SLUG, TIMES
-from memhost.notes.front_matter import Note, parse_note
+from memhost.interop.formats.yoi import LAYOUTS, RELATIONS, SLUG, TIMES
+from memhost.notes.front_matter import Note, as_text, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
-from memhost.notes.tickets import parse_ticket
+from memhost.notes.tickets import TicketNote, parse_ticket, render_thread
 from memhost.types.ids import digest
 from memhost.types.import_export import ExportedRecord
 from memhost.types.records import Kind
@@ -21,8 +20,8 @@ _ARTIFACT = re.compile(r"(tickets|objectives)/([a-z0-9-]+)/(artifacts/.+)")
 
 
 def _name(record: ExportedRecord) -> str:
-    """One that is no slug there gets a digest, which keeps it apart from others."""
-    slug = record.slug if record.kind in SHAPES else f"{record.kind}/{record.slug}"
+    """Return the record's `.yoi` name. A slug that is invalid there gets a unique digest."""
+    slug = record.slug if record.kind in LAYOUTS else f"{record.kind}/{record.slug}"
     if not SLUG.fullmatch(slug):
         start = re.sub(r"[^a-z0-9]+", "-", slug)[-55:].strip("-")
         slug = f"{start}-{digest(record.kind, slug).hex()[:8]}".lstrip("-")
@@ -40,8 +39,8 @@ def _rfc_3339(at: datetime | None) -> str:
 def _front_matter(
     record: ExportedRecord, note: Note, decisions: Mapping[str, str]
 ) -> dict[str, Any]:
-    shape, title = SHAPES.get(record.kind, SHAPES["knowledge"]), title_of(note, record.slug)
-    usual = {
+    layout, title = LAYOUTS.get(record.kind, LAYOUTS["knowledge"]), title_of(note, record.slug)
+    defaults = {
         "title": title,
         "description": title,
         "kind": note.text("type") or ("note" if record.kind == "knowledge" else record.kind),
@@ -51,34 +50,44 @@ def _front_matter(
     }
     given = {key: value for key, value in note.front_matter.items() if value is not None}
     values = dict(note.front_matter)
-    values |= {key: given.get(key, usual.get(key, [])) for key in shape.required}
-    values |= {key: _rfc_3339(getattr(record, key)) for key in TIMES if key in shape.required}
-    if shape.sources:
+    values |= {key: given.get(key, defaults.get(key, [])) for key in layout.required}
+    values |= {key: _rfc_3339(getattr(record, key)) for key in TIMES if key in layout.required}
+    if layout.sources:
         segments = (segment for source in record.sources for segment in source.segments)
-        values[shape.sources] = [segment.model_dump(mode="json") for segment in segments]
+        values[layout.sources] = [segment.model_dump(mode="json") for segment in segments]
     if record.kind == "decision":
         values["status"] = status_of(note)
     if (successor := replacement_of(note)) and successor in decisions and record.kind == "decision":
         values["replaced_by"] = decisions[successor]
-    elif successor:  # there, only a decision replaces one, and only another decision
+    elif successor:  # in .yoi, only a decision can be replaced, and only by another decision
         del values["replaced_by"]
         values |= {"status": "resolved", "superseded_by": successor}
     return values
 
 
 def _files(record: ExportedRecord, decisions: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    kind: Kind = record.kind if record.kind in SHAPES else "knowledge"
-    note, place = parse_note(record.content), f"{SHAPES[kind].folder}/{_name(record)}"
+    kind: Kind = record.kind if record.kind in LAYOUTS else "knowledge"
+    note, place = parse_note(record.content), f"{LAYOUTS[kind].folder}/{_name(record)}"
     if record.kind == "document" and (artifact := _ARTIFACT.fullmatch(record.slug)):
         yield f"{artifact[1]}/{artifact[2].upper()}/{file_name(artifact[3])}", record.content
         return
     if kind == "ticket":
         ticket = parse_ticket(record.content)
         note = Note(ticket.front_matter, ticket.description)
-        for name, text in yoi_tickets.files_beside_the_item(_name(record), ticket).items():
+        for name, text in _ticket_files(_name(record), ticket).items():
             yield f"{place}/{name}", text
     text = Note(_front_matter(record, note, decisions), note.body).render()
     yield f"{place}/item.md" if kind in ("ticket", "objective") else f"{place}.md", text
+
+
+def _ticket_files(ticket_id: str, ticket: TicketNote) -> dict[str, str]:
+    files = {"thread.md": render_thread(ticket.events)}
+    if ticket.resolution is not None:
+        files["resolution.md"] = ticket.resolution
+    if relations := [{"ticket_id": ticket_id} | as_text(one) for one in ticket.relations]:
+        document = {"version": 1, "relations": relations}
+        files[RELATIONS] = json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+    return files
 
 
 def _workspace_toml(
@@ -102,13 +111,13 @@ def export(folder: Path, records: Sequence[ExportedRecord], workspace_id: str) -
     decisions = {record.slug: _name(record) for record in records if record.kind == "decision"}
     metadata = next((r for r in records if (r.kind, r.slug) == ("document", "workspace")), None)
     files = {"workspace.toml": _workspace_toml(workspace_id, metadata, records[0].created_at)}
-    files["memory/.gitkeep"], warnings = "", []  # which makes it a memory root
+    files["memory/.gitkeep"], warnings = "", []  # the folder makes it a memory root
     for record in records:
         if record is not metadata:
             files.update(_files(record, decisions))
-        most = SHAPES.get(record.kind, SHAPES["knowledge"]).most_characters
-        if most and len(parse_note(record.content).body) > most:
+        limit = LAYOUTS.get(record.kind, LAYOUTS["knowledge"]).max_characters
+        if limit and len(parse_note(record.content).body) > limit:
             name = f"{record.kind}/{record.slug}"
-            warnings.append(f"{name} was written whole, but .yoi allows {most:,} characters")
+            warnings.append(f"{name} was written whole, but .yoi allows {limit:,} characters")
     written = write_all(folder, {PurePosixPath(".yoi", name): text for name, text in files.items()})
     return Exported(records=len(records), written=written, warnings=warnings)

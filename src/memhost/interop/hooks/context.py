@@ -1,4 +1,4 @@
-"""`recall.context` without a host: one snapshot or one request, and no event loop."""
+"""Recalls a hook's context without a host or an event loop: one snapshot, or one request."""
 
 import time
 from contextlib import closing
@@ -27,41 +27,41 @@ _QUERY_CHARACTERS = 2000
 _COUNTING_SECONDS = 0.05
 
 
-def recall(to: Target, event: Event, budget: int | None, given: list[str]) -> MemoryContext:
+def recall(target: Target, event: Event, budget: int | None, given: list[str]) -> MemoryContext:
     """Return what the session has not been `given`, within the agent's limit."""
-    known = _ask(to, event, budget or BUDGETS[event.name], given[-MAX_GIVEN:])
+    result = _fetch(target, event, budget or BUDGETS[event.name], given[-MAX_GIVEN:])
     at_start = event.name == START
-    if at_start and not budget and len(known.text) > START_CHARACTERS:
-        known = refit(known, to.workspace, START_CHARACTERS, len, at_start=True)
-    if _bytes_in(known.text) > MAX_CONTEXT_BYTES:
-        known = refit(known, to.workspace, MAX_CONTEXT_BYTES, _bytes_in, at_start=at_start)
-    return known
+    if at_start and not budget and len(result.text) > START_CHARACTERS:
+        result = refit(result, target.workspace, START_CHARACTERS, len, at_start=True)
+    if _bytes_in(result.text) > MAX_CONTEXT_BYTES:
+        result = refit(result, target.workspace, MAX_CONTEXT_BYTES, _bytes_in, at_start=at_start)
+    return result
 
 
 def _bytes_in(text: str) -> int:
     return len(text.encode())
 
 
-def _ask(to: Target, event: Event, budget: int, given: list[str]) -> MemoryContext:
-    config = load_config(to.config)
-    backends = to.backends(config)
+def _fetch(target: Target, event: Event, budget: int, given: list[str]) -> MemoryContext:
+    config = load_config(target.config)
+    backends = target.backends(config)
     endpoints = [backend for backend in backends.values() if isinstance(backend, Endpoint)]
-    redactor = build_redactor(config, to.store.folder, to.store.database_url, endpoints)
+    redactor = build_redactor(config, target.store.folder, target.store.database_url, endpoints)
     query = keep_ends(redactor.redact(clean(event.prompt)).text, _QUERY_CHARACTERS)
     request = ContextRequest(query=query, token_budget=budget, given=given)
     session_id = redactor.redact(clean(event.session_id or "")).text[:200] or None
-    match choose(backends, to.workspace):
+    match choose(backends, target.workspace):
         case Endpoint() as endpoint:
-            from memhost.interop.hooks.gateway import ask_for_context
+            from memhost.interop.hooks.gateway import fetch_context
 
-            return ask_for_context(endpoint, to.workspace, request, session_id)
+            return fetch_context(endpoint, target.workspace, request, session_id)
         case "local":
-            return _from_the_store(to, config, redactor, request, session_id)
+            return _read_store(target, config, redactor, request, session_id)
     raise HookError("the configuration gives this workspace no backend")
 
 
-def _from_the_store(
-    to: Target,
+def _read_store(
+    target: Target,
     config: Config,
     redactor: Redactor,
     request: ContextRequest,
@@ -75,25 +75,25 @@ def _from_the_store(
     from memhost.workspace import read_stats
 
     grant = Grant(
-        workspace_id=to.workspace,
+        workspace_id=target.workspace,
         permissions=frozenset([Permission.READ]),
         runtime_id=config.host.runtime_id,
         reach=("*",),
     )
-    caller, backends = Caller(grant, new_id("req"), session_id), to.backends(config)
-    with closing(to.store.open(time.time, config.store)) as store:
+    caller, backends = Caller(grant, new_id("req"), session_id), target.backends(config)
+    with closing(target.store.open(time.time, config.store)) as store:
         reach = ReadScope(
             caller,
             store,
             holds=lambda workspace_id: choose(backends, workspace_id) == "local",
             new_context=lambda tx, caller: OperationContext(tx, caller, config, redactor),
         )
-        known = context(MultiWorkspaceSearch(reach), request)
-    # Tidying goes by what is read. Still, a count is not worth waiting for a busy store.
+        result = context(MultiWorkspaceSearch(reach), request)
+    # Count the reads, which tidying uses, but do not wait for a busy store to do so.
     used = read_stats.ReadStats()
     used.count_reads(reach.reads)
-    used.count_tokens(caller, "read_tokens", known.estimated_tokens)
-    impatient = config.store.model_copy(update={"lock_seconds": _COUNTING_SECONDS})
-    with closing(to.store.open(time.time, impatient)) as store:
+    used.count_tokens(caller, "read_tokens", result.estimated_tokens)
+    short_wait = config.store.model_copy(update={"lock_seconds": _COUNTING_SECONDS})
+    with closing(target.store.open(time.time, short_wait)) as store:
         read_stats.save_counts(store, used.take())
-    return known
+    return result

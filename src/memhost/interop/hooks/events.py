@@ -1,4 +1,4 @@
-"""What Claude Code and Codex tell a hook, and what they take back. The two agree on both."""
+"""Parses hook events and builds replies. Claude Code and Codex use the same format for both."""
 
 import json
 from contextlib import suppress
@@ -10,19 +10,19 @@ START, PROMPT, STOP = "SessionStart", "UserPromptSubmit", "Stop"
 COMPACT, END = "PreCompact", "SessionEnd"
 
 DEADLINES = {START: 6, PROMPT: 4, STOP: 10, COMPACT: 10, END: 2.5}
-"""In seconds. Codex gives a session's end three at most."""
+"""In seconds. Codex allows three at most for the end of a session."""
 BUDGETS = {START: 2000, PROMPT: 800}
-"""In tokens. What a prompt is given stays in the conversation, so it adds up."""
+"""In tokens. A prompt's context stays in the conversation, so it adds up."""
 START_CHARACTERS = 4490
-"""Unless a budget is named. An agent pays for the start context again with every request."""
+"""The limit without --budget. An agent pays for the start context again with every request."""
 MAX_CONTEXT_BYTES = 10_000
 """Past this, Claude Code shows only a preview of a context, and Codex cuts out its middle."""
 
-_MOST_BYTES = 32 * 1024**2
+_MAX_EVENT_BYTES = 32 * 1024**2
 
 
 class HookError(Exception):
-    """Trouble that is told without loading `memhost.model`."""
+    """An error that a hook can raise without loading pydantic."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Event:
 
 
 def read_event(stream: BufferedIOBase) -> Event:
-    """Returns as soon as the event is whole, even if the stream stays open."""
+    """Read one event. Return as soon as it is complete, even if the stream stays open."""
     data = bytearray()
-    while len(data) <= _MOST_BYTES and (chunk := stream.read1(1024**2)):
+    while len(data) <= _MAX_EVENT_BYTES and (chunk := stream.read1(1024**2)):
         data += chunk
         if chunk.rstrip().endswith(b"}"):
             with suppress(ValueError, RecursionError):

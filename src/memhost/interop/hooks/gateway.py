@@ -1,4 +1,4 @@
-"""Asking a gateway for context. httpx and an event loop take longer to load than it to answer."""
+"""Fetches a context with urllib. Loading httpx and Trio would take longer than the request."""
 
 import json
 import ssl
@@ -13,10 +13,10 @@ from memhost.types.http_errors import error_from
 from memhost.types.recall import ContextRequest, MemoryContext
 
 
-def ask_for_context(
+def fetch_context(
     endpoint: Endpoint, workspace_id: str, request: ContextRequest, session_id: str | None
 ) -> MemoryContext:
-    """No failure names the gateway or the token."""
+    """Fetch a context from a gateway. No error message includes its URL or the token."""
     try:
         return _post(endpoint, workspace_id, request, session_id)
     except MemhostError as error:
@@ -45,12 +45,12 @@ def _post(
             return MemoryContext.model_validate_json(body, extra="ignore")
         raise error_from(json.loads(body))
     except (ValueError, TypeError, LookupError):
-        message = f"the gateway's address answered HTTP {status}, but not as memhost does"
-        raise HookError(message) from None
+        message = f"got HTTP {status} with a body that is not memhost's"
+        raise HookError(f"{message}; check the URL and any proxy") from None
 
 
 def _opener(endpoint: Endpoint, *, secure: bool) -> http.OpenerDirector:
-    """It follows no redirect, which would take the token along."""
+    """Build an opener that follows no redirect, because a redirect would carry the token along."""
     trust = ssl.create_default_context(cafile=endpoint.ca_file) if secure else None
     opener = http.OpenerDirector()
     opener.add_handler(http.ProxyHandler())

@@ -1,7 +1,7 @@
-"""The transcripts that hooks have heard of, so that a later hook does what an earlier could not.
+"""Tracks the transcripts that hooks have seen, so that a later hook finishes an earlier one's.
 
-A note is a small file beside the store and not in it, since the store may be what is failing. It
-only says where to look: the workspace's bookmarks say what is new, so a stale note does no harm.
+Each note is a small file outside the store, because the store may be what is failing. A note
+only says where to look: the workspace's bookmarks say what is new, so a stale note is harmless.
 """
 
 import json
@@ -16,7 +16,7 @@ from typing import Literal
 from memhost.interop.hooks.target import Target
 
 State = Literal["open", "owed"] | int
-"""A turn is under way, or an ingest has begun, or this many bytes have been ingested."""
+"""`open` during a turn, `owed` once an ingest has begun, or the number of bytes ingested."""
 
 _ABANDONED_SECONDS = 600
 _READ_KEPT_SECONDS = 86_400
@@ -24,18 +24,18 @@ _UNREAD_KEPT_SECONDS = 30 * 86_400
 
 
 class PendingTranscripts:
-    def __init__(self, to: Target) -> None:
-        # What is owed to one gateway or database must never go to another.
-        url = to.url or (None if to.names_a_store else os.environ.get("MEMHOST_URL"))
-        address = (url or to.store.database_url or "").rpartition("@")[2].rstrip("/")
-        self._data = to.store.folder
-        self._folder = self._data / "hooks" / f"{to.workspace}.{_name(address)}"
+    def __init__(self, target: Target) -> None:
+        # One folder for each gateway or database, so that no transcript goes to the wrong one.
+        url = target.url or (None if target.has_store else os.environ.get("MEMHOST_URL"))
+        address = (url or target.store.database_url or "").rpartition("@")[2].rstrip("/")
+        self._data = target.store.folder
+        self._folder = self._data / "hooks" / f"{target.workspace}.{_name(address)}"
 
     def note(self, transcript: Path, state: State) -> None:
         self._write(f"{_name(str(transcript))}.json", json.dumps([str(transcript), state]))
 
     def given(self, session_id: str) -> list[str]:
-        """The keys of the context items that a session has had. They hold no text."""
+        """Return the keys of the context items that a session has had. Keys hold no text."""
         try:
             return (self._folder / f"{_name(session_id)}.given").read_text("ascii").split()
         except (OSError, ValueError):  # at worst they are given again
@@ -45,7 +45,7 @@ class PendingTranscripts:
         self._write(f"{_name(session_id)}.given", "\n".join(keys))
 
     def forget_given(self, session_id: str) -> None:
-        """For a session that no longer holds its context, and for any that ended long ago."""
+        """Forget what this session was given, and what long-ended sessions were."""
         for note in self._folder.glob("*.given"):
             with suppress(FileNotFoundError):
                 is_old = time.time() - note.stat().st_mtime > _UNREAD_KEPT_SECONDS
@@ -60,7 +60,7 @@ class PendingTranscripts:
         draft.replace(self._folder / name)
 
     def overdue(self) -> list[Path]:
-        """Those whose ingest failed, or whose last turn never stopped."""
+        """Return the transcripts whose ingest failed, or whose last turn never ended."""
         return [
             transcript
             for transcript, state, status in self._notes()
@@ -69,7 +69,7 @@ class PendingTranscripts:
         ]
 
     def grown(self) -> list[Path]:
-        """An agent may write a turn's last lines after its hook has read the transcript."""
+        """Return the transcripts that an agent added to after their hook had read them."""
         return [
             transcript
             for transcript, state, status in self._notes()
@@ -77,7 +77,7 @@ class PendingTranscripts:
         ]
 
     def _notes(self) -> Iterator[tuple[Path, State, os.stat_result]]:
-        """Drops the old ones on the way."""
+        """Yield the notes, and delete the expired ones."""
         for note in self._folder.glob("*.json"):
             with suppress(OSError, ValueError, TypeError):
                 age = time.time() - note.stat().st_mtime

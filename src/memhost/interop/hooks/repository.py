@@ -1,4 +1,4 @@
-"""Naming a workspace after a repository."""
+"""Derives a workspace id from a repository's name."""
 
 import os
 import re
@@ -9,13 +9,13 @@ from pathlib import Path
 
 
 def workspace_for(folder: Path) -> str:
-    """The same in every worktree and subfolder. Outside a repository, it is the folder's name."""
+    """Return one id for all worktrees and subfolders. Outside a repository, name the folder."""
     name = unicodedata.normalize("NFKD", _repository(folder).name.removesuffix(".git")).lower()
     letters = "".join(letter for letter in name if not unicodedata.combining(letter))
     plain = re.sub(r"[^a-z0-9_-]+", "-", letters).strip("-_")
     if letters.isascii() and 0 < len(plain) <= 64:
         return plain
-    # Names that lose their letters or their end must still differ.
+    # Add a digest, so that names that lost letters or were cut short still differ.
     return f"{plain[:55] or 'repository'}-{sha256(os.fsencode(name)).hexdigest()[:8]}"
 
 

@@ -1,4 +1,4 @@
-"""`memhost hook`. An agent waits for it, so it imports late and ends on time, whatever happens."""
+"""Runs one hook. An agent waits for it, so it imports late and always ends by its deadline."""
 
 import atexit
 import gc
@@ -22,44 +22,44 @@ if TYPE_CHECKING:
     from memhost.interop.hooks.target import Target
 
 _INPUT_SECONDS = 2.5
-_MODEL_SECONDS = 3600
+_LLM_SECONDS = 3600
 
 
-def run_hook(where: dict[str, Any], budget: int | None, deadline: float | None) -> NoReturn:
+def run_hook(options: dict[str, Any], budget: int | None, deadline: float | None) -> NoReturn:
     run = _Run()
-    with _little_collecting():
+    with _rare_gc():
         run.within(deadline or _INPUT_SECONDS, run.read, "reading standard input")
         if (event := run.event) and event.name in DEADLINES:
-            run.answer(event, where, budget, deadline or DEADLINES[event.name])
+            run.answer(event, options, budget, deadline or DEADLINES[event.name])
     run.exit()
 
 
 def catch_up() -> NoReturn:
-    """The process for ingesting what is overdue: a stop with no transcript of its own."""
+    """Ingest the overdue transcripts. This is the entry point of a detached process."""
     run = _Run()
-    with _little_collecting():
+    with _rare_gc():
         stop = Event(events.STOP, session_id=None, transcript=None, prompt="")
         run.answer(stop, json.load(sys.stdin), None, DEADLINES[stop.name])
     run.exit()
 
 
-def run_the_model() -> NoReturn:
-    """The process for the model's work. `memhost status` shows an outage that it meets."""
+def run_llm() -> NoReturn:
+    """Run the LLM's work in a detached process. `memhost status` shows any outage."""
     import trio
 
     from memhost.interop.hooks import ingest
     from memhost.interop.hooks.target import Target
 
     async def work() -> None:
-        with trio.move_on_after(_MODEL_SECONDS):
-            await ingest.run_the_model(Target(**json.load(sys.stdin)))
+        with trio.move_on_after(_LLM_SECONDS):
+            await ingest.run_llm(Target(**json.load(sys.stdin)))
 
     trio.run(work)
     raise SystemExit(0)
 
 
-def _detach(function: Callable[[], NoReturn], to: "Target") -> None:
-    """Start what takes longer than an agent should wait. If it fails, a later hook tries again."""
+def _detach(function: Callable[[], NoReturn], target: "Target") -> None:
+    """Start slow work in a detached process. If it fails, a later hook tries again."""
     import subprocess
 
     name = function.__name__
@@ -74,129 +74,129 @@ def _detach(function: Callable[[], NoReturn], to: "Target") -> None:
     )
     assert child.stdin
     with child.stdin as pipe:  # arguments would show the token to other users
-        pipe.write(json.dumps(vars(to)).encode())
+        pipe.write(json.dumps(vars(target)).encode())
     threading.Thread(target=child.wait, daemon=True).start()
 
 
 @contextmanager
-def _little_collecting() -> Iterator[None]:
-    """Most of a hook's objects are its modules', and searching those for garbage finds none."""
-    usual = gc.get_threshold()
+def _rare_gc() -> Iterator[None]:
+    """Collect garbage rarely: most of a hook's objects belong to modules, and stay alive."""
+    previous = gc.get_threshold()
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        gc.set_threshold(*previous)
 
 
 class _Run:
-    """Work is done in threads that can be left behind: nothing else interrupts every wait."""
+    """Runs each step in a daemon thread, because abandoning it is the only way to end any wait."""
 
     def __init__(self) -> None:
         self.event: Event | None = None
         self._began = time.monotonic()
         self._threads: list[threading.Thread] = []
-        self._troubled = self._replied = False
+        self._failed = self._replied = False
 
     def read(self) -> None:
         self.event = events.read_event(cast(BufferedIOBase, sys.stdin.buffer))
 
     def answer(
-        self, event: Event, where: dict[str, Any], budget: int | None, deadline: float
+        self, event: Event, options: dict[str, Any], budget: int | None, deadline: float
     ) -> None:
         def work() -> None:
             from memhost.interop.hooks.target import Target
             from memhost.types.base import check_workspace_id
 
             try:
-                check_workspace_id(where["workspace"])
+                check_workspace_id(options["workspace"])
             except ValueError as error:
                 raise HookError(str(error)) from None
             if event.name in BUDGETS:
-                self._recall(Target(**where), event, budget)
+                self._recall(Target(**options), event, budget)
             else:
-                self._ingest(Target(**where), event)
+                self._ingest(Target(**options), event)
 
         self.within(deadline, work, "recalling" if event.name in BUDGETS else "ingesting")
 
-    def _recall(self, to: "Target", event: Event, budget: int | None) -> None:
+    def _recall(self, target: "Target", event: Event, budget: int | None) -> None:
         from memhost.interop.hooks.context import recall
         from memhost.interop.hooks.pending import PendingTranscripts
 
-        ledger, session_id = PendingTranscripts(to), event.session_id
-        with self._reporting():
+        pending, session_id = PendingTranscripts(target), event.session_id
+        with self._reporting_errors():
             if event.name == events.PROMPT and event.transcript:
-                ledger.note(event.transcript, "open")
+                pending.note(event.transcript, "open")
             # Only a session that is resumed still holds what it was given.
             if event.name == events.START and event.source != "resume" and session_id:
-                ledger.forget_given(session_id)
-        given = ledger.given(session_id) if session_id else []
-        known = recall(to, event, budget, given)
-        for warning in known.warnings:
-            self._say(warning)
-        if known.text:
-            click.echo(events.reply_with(event, known.text))
+                pending.forget_given(session_id)
+        given = pending.given(session_id) if session_id else []
+        context = recall(target, event, budget, given)
+        for warning in context.warnings:
+            self._warn(warning)
+        if context.text:
+            click.echo(events.reply_with(event, context.text))
             self._replied = True
-            with self._reporting():
+            with self._reporting_errors():
                 if session_id:
-                    ledger.note_given(session_id, given + [item.key for item in known.items])
-        if event.name == events.START and ledger.overdue():
-            _detach(catch_up, to)
+                    pending.note_given(session_id, given + [item.key for item in context.items])
+        if event.name == events.START and pending.overdue():
+            _detach(catch_up, target)
 
-    def _ingest(self, to: "Target", event: Event) -> None:
+    def _ingest(self, target: "Target", event: Event) -> None:
         from memhost.interop.hooks.pending import PendingTranscripts
 
-        ledger, own = PendingTranscripts(to), []
+        pending, own = PendingTranscripts(target), []
         if event.name == events.COMPACT and event.session_id:
-            with self._reporting():
-                ledger.forget_given(event.session_id)
+            with self._reporting_errors():
+                pending.forget_given(event.session_id)
         if event.transcript:
-            with self._reporting():
-                ledger.note(event.transcript, "owed")
+            with self._reporting_errors():
+                pending.note(event.transcript, "owed")
             if event.transcript.is_file():
                 own.append(event.transcript)
             elif event.name != events.END:  # a session without a prompt leaves none
-                self._complain(f"{event.transcript}: there is no such transcript")
-        if transcripts := [*dict.fromkeys(own + ledger.overdue() + ledger.grown())]:
-            self._learn(to, transcripts)
+                self._report_error(f"{event.transcript}: there is no such transcript")
+        if transcripts := [*dict.fromkeys(own + pending.overdue() + pending.grown())]:
+            self._learn(target, transcripts)
 
-    def _learn(self, to: "Target", transcripts: list[Path]) -> None:
+    def _learn(self, target: "Target", transcripts: list[Path]) -> None:
         import trio
 
         from memhost.interop.hooks.ingest import learn
 
-        if trio.run(learn, to, transcripts, self._complain):
-            _detach(run_the_model, to)
+        if trio.run(learn, target, transcripts, self._report_error):
+            _detach(run_llm, target)
 
     def within(self, seconds: float, work: Callable[[], None], doing: str) -> None:
-        """Wait for the work until that many seconds after the hook's start."""
-        thread = threading.Thread(target=self._reporting()(work), daemon=True)
+        """Run `work`, and wait for it until `seconds` after the hook's start."""
+        thread = threading.Thread(target=self._reporting_errors()(work), daemon=True)
         self._threads.append(thread)
         thread.start()
         thread.join(self._began + seconds - time.monotonic())
         if thread.is_alive():
-            sequel = "; the next hook catches up" if doing == "ingesting" else ""
-            self._complain(f"gave up {doing} after {seconds:g} s{sequel}")
+            advice = "; the next hook catches up" if doing == "ingesting" else ""
+            self._report_error(f"gave up {doing} after {seconds:g} s{advice}")
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self._complain(_cause(error))
+            self._report_error(_cause(error))
 
-    def _complain(self, trouble: str) -> None:
-        self._troubled = True
-        self._say(trouble)
+    def _report_error(self, message: str) -> None:
+        self._failed = True
+        self._warn(message)
 
-    def _say(self, text: str) -> None:
+    def _warn(self, text: str) -> None:
         with suppress(OSError):
             click.echo(f"memhost: {''.join(c if c.isprintable() else ' ' for c in text)}", err=True)
 
     def exit(self) -> NoReturn:
-        """At 1 an agent shows the trouble and goes on, but it takes context only at 0."""
-        status = int(self._troubled and not self._replied)
+        """Exit with 1 after an error, unless context was printed: an agent takes that only at 0."""
+        status = int(self._failed and not self._replied)
         if any(thread.is_alive() for thread in self._threads):
             os._exit(status)  # as safe as a crash: what was acknowledged is stored
         raise SystemExit(status)

@@ -1,4 +1,4 @@
-"""The configuration that connects an agent. It names secrets' variables, and holds none of them."""
+"""Builds the configuration that connects an agent. It names secrets' variables, never values."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from memhost.host.routing import Endpoint, expanded
 from memhost.interop.hooks.events import DEADLINES, END
 from memhost.interop.hooks.target import Target
 
-# The agent's limit lies past the hook's own, so that the hook can say what went wrong.
+# The agent's timeout is longer than the hook's, so that the hook can report what went wrong.
 _TIMEOUTS = {event: int(seconds) + 5 for event, seconds in DEADLINES.items()} | {END: 3}
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 
@@ -23,45 +23,45 @@ _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 class Setup:
     workspace_id: str
     files: dict[str, str]
-    """What to add to each, by its path in the repository."""
+    """The text to add to each file, by its path in the repository."""
     notes: list[str]
 
 
-def setup_for(agent: str, to: Target) -> Setup:
-    program, (options, secrets) = _program(), _options(to)
+def setup_for(agent: str, target: Target) -> Setup:
+    program, (options, secrets) = _program(), _options(target)
     hook, server = shlex.join([*program, "hook", *options]), [*program, "mcp", *options]
     notes = [f"Set {name} in the environment that the agent starts in." for name in secrets]
     if agent == "codex":
         notes.append("Trust the project, and then its hooks with /hooks in Codex.")
-        return Setup(to.workspace, _codex(hook, server, secrets), notes)
-    return Setup(to.workspace, _claude_code(hook, server), notes)
+        return Setup(target.workspace, _codex(hook, server, secrets), notes)
+    return Setup(target.workspace, _claude_code(hook, server), notes)
 
 
 def _program() -> list[str]:
-    """By its whole path, since the agent does not run in memhost's virtual environment."""
+    """Return memhost's absolute command, since the agent runs outside its virtual environment."""
     script = Path(sysconfig.get_path("scripts"), "memhost")
     # -P keeps the repository's own modules from standing in for memhost's.
     return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "memhost"]
 
 
-def _options(to: Target) -> tuple[list[str], list[str]]:
-    """The options that lead to the same memory from anywhere, and the variables that they need."""
-    options, secrets = ["-w", to.workspace], []
-    if url := to.url or (None if to.names_a_store else os.environ.get("MEMHOST_URL")):
-        checked = Endpoint(url.strip(), "unused")  # which refuses a URL with credentials
+def _options(target: Target) -> tuple[list[str], list[str]]:
+    """Return options that select this memory from any folder, and the variables that they need."""
+    options, secrets = ["-w", target.workspace], []
+    if url := target.url or (None if target.has_store else os.environ.get("MEMHOST_URL")):
+        checked = Endpoint(url.strip(), "unused")  # raises if the URL holds credentials
         options += ["--url", checked.url.partition("#")[0]]
         secrets.append("MEMHOST_TOKEN")
-    elif to.store.database_url:
+    elif target.store.database_url:
         secrets.append("MEMHOST_DATABASE_URL")
-    elif to.data or os.environ.get("MEMHOST_DATA"):
-        options += ["--data", str(to.store.folder)]
-    if path := to.config or os.environ.get("MEMHOST_CONFIG"):
+    elif target.data or os.environ.get("MEMHOST_DATA"):
+        options += ["--data", str(target.store.folder)]
+    if path := target.config or os.environ.get("MEMHOST_CONFIG"):
         options += ["--config", str(expanded(path).absolute())]
         config = load_config(path)
         remote = [ref for ref in config.workspaces.values() if ref.kind == "rest"]
         secrets += [ref.token_env for ref in remote if not ref.token_file]
         secrets += [part.api_key_env for part in (config.model, config.embeddings) if part]
-    # What does not look like a variable's name may be a key that was pasted in its place.
+    # Drop what does not look like a variable's name: it may be a key pasted by mistake.
     return options, [*dict.fromkeys(filter(_VARIABLE.fullmatch, secrets))]
 
 
@@ -91,6 +91,6 @@ def _codex(hook: str, server: list[str], secrets: list[str]) -> dict[str, str]:
 
 
 def _table(heading: str, **values: object) -> str:
-    """These values are the same in JSON and TOML, which has no escapes for surrogate pairs."""
+    """Render a TOML table with JSON's syntax, unescaped because TOML has no surrogate pairs."""
     lines = [f"{key} = {json.dumps(v, ensure_ascii=False)}" for key, v in values.items() if v]
     return "\n".join([heading, *lines])

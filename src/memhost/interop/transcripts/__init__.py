@@ -1,1 +1,1 @@
-"""Agent transcripts, read into turns."""
+"""Reads agents' transcripts, and ingests them as turns."""

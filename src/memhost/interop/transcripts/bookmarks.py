@@ -1,4 +1,4 @@
-"""Finding where the last ingest of a transcript stopped, by its content and not its path."""
+"""Finds where the last ingest of a transcript stopped, by its content and not its path."""
 
 import hashlib
 from collections.abc import Iterable
@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.types.observations import Bookmark
 
-_ASKED_AT_ONCE = 2000
+_DIGESTS_PER_REQUEST = 2000
 
 
 def fingerprints(items: Iterable[object]) -> list[str]:
-    """A digest of the first 0, 1, 2, ... items."""
+    """Return a digest of each prefix of the items, starting with the empty one."""
     running, digests = hashlib.sha256(), [""]
     for item in items:
         running.update(ascii(item).encode())
@@ -21,9 +21,9 @@ def fingerprints(items: Iterable[object]) -> list[str]:
 async def furthest_read(
     client: WorkspaceClient, transcript_id: str, digests: list[str]
 ) -> tuple[int, Bookmark | None]:
-    """How many items were read before, and the bookmark that says so."""
-    for end in range(len(digests), 1, -_ASKED_AT_ONCE):
-        start = max(1, end - _ASKED_AT_ONCE)
+    """Return how many items were ingested before, and the bookmark that records it."""
+    for end in range(len(digests), 1, -_DIGESTS_PER_REQUEST):
+        start = max(1, end - _DIGESTS_PER_REQUEST)
         found = await client.bookmark(transcript_id, digests[start:end])
         if found.fingerprints:
             return digests.index(found.fingerprints[-1], start), found

@@ -1,4 +1,4 @@
-"""Lists of messages: OpenAI's, Anthropic's, and plain chat with commands in fenced blocks."""
+"""Reads message lists: OpenAI's, Anthropic's, and plain chat with commands in fenced blocks."""
 
 import re
 from dataclasses import replace
@@ -40,7 +40,7 @@ def messages_in(document: Any) -> list[Any] | None:
 class ChatReader:
     def __init__(self) -> None:
         self.transcript = Transcript("plain")
-        self._harnessed = False
+        self._has_harness = False
         """Whether a program, not a person, is known to answer the assistant's commands."""
         self._command: str | None = None
 
@@ -48,28 +48,26 @@ class ChatReader:
         if not recognises(message) or message.get("is_demo"):
             return
         role, content = str(message["role"]).strip().lower(), message.get("content")
-        place, text = (
-            Position.of(line, message.get("timestamp")),
-            text_of(content).replace("\r\n", "\n"),
-        )
+        position = Position.of(line, message.get("timestamp"))
+        text = text_of(content).replace("\r\n", "\n")
         author = name if isinstance(name := message.get("name"), str) else None
         self._note_format(message)
         if not self.transcript.roots and (folder := _WORKING_FOLDER.search(text)):
-            self.transcript.works_in(folder[1])
+            self.transcript.add_root(folder[1])
         match _ROLES.get(role, role):
             case "system" | "developer":
-                self._harnessed |= "```" in text and bool(_ASKS_FOR_COMMANDS.search(text))
+                self._has_harness |= "```" in text and bool(_ASKS_FOR_COMMANDS.search(text))
             case "tool":
                 ids = message.get("tool_call_ids")
                 call_id = ids[0] if isinstance(ids, list) and ids else message.get("tool_call_id")
-                self.transcript.result(place, call_id or author, text, None)
+                self.transcript.add_result(position, call_id or author, text, None)
             case "assistant":
-                read_blocks(self.transcript, place, "assistant", content, author)
+                read_blocks(self.transcript, position, "assistant", content, author)
                 self._note_calls(message, text)
             case "user" if self._is_output(text):
-                self._take_output(place, text)
+                self._add_output(position, text)
             case "user":
-                self._take_message(place, content, text, author)
+                self._add_message(position, content, text, author)
 
     def _note_format(self, message: dict[str, Any]) -> None:
         content = message.get("content")
@@ -86,32 +84,33 @@ class ChatReader:
         for call in calls if isinstance(calls, list) else ():
             match call:
                 case {"function": {"name": str(name)} as function}:
-                    self.transcript.call(call.get("id", name), name, function.get("arguments"))
+                    self.transcript.add_call(call.get("id", name), name, function.get("arguments"))
         fenced = [
             body for language, body in _FENCE.findall(text) if _SHELL_LANGUAGE.search(language)
         ]
         self._command = fenced[-1].strip() if fenced and self.transcript.format == "plain" else None
 
     def _is_output(self, text: str) -> bool:
-        """A person also answers a fenced command, so it takes evidence of a harness."""
+        """Whether a message is a command's output. People reply too, so it needs a harness."""
         if self.transcript.steps and _MARKED_OUTPUT.search(text.rstrip()):
-            self._harnessed = True
+            self._has_harness = True
             return True
-        return self._command is not None and self._harnessed
+        return self._command is not None and self._has_harness
 
-    def _take_message(self, place: Position, content: Any, text: str, author: str | None) -> None:
+    def _add_message(self, position: Position, content: Any, text: str, author: str | None) -> None:
         steps, before = self.transcript.steps, len(self.transcript.steps)
-        read_blocks(self.transcript, place, "user", content, author)
+        read_blocks(self.transcript, position, "user", content, author)
         was_output = self._command is not None and "\n" in text.strip()
-        if was_output and len(steps) == before + 1 and isinstance(said := steps[-1], MessageStep):
-            self._take_output(place, text)
+        added = steps[-1] if len(steps) == before + 1 else None
+        if was_output and isinstance(added, MessageStep):
+            self._add_output(position, text)
             if isinstance(output := steps.pop(), ToolStep):
-                steps[-1] = replace(said, once_read_as=output)
+                steps[-1] = replace(added, once_read_as=output)
         self._command = None
 
-    def _take_output(self, place: Position, text: str) -> None:
+    def _add_output(self, position: Position, text: str) -> None:
         code = _EXIT_CODE.search(text, 0, 100)
-        self.transcript.call(None, "shell", self._command)
+        self.transcript.add_call(None, "shell", self._command)
         ok = int(code[1]) == 0 if code else None
-        self.transcript.result(place, None, _OUTPUT_TAGS.sub("", text), ok)
+        self.transcript.add_result(position, None, _OUTPUT_TAGS.sub("", text), ok)
         self._command = None

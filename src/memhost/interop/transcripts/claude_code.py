@@ -1,4 +1,4 @@
-"""Claude Code's JSON Lines: one event a line."""
+"""Reads Claude Code's JSON Lines, one event a line."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ class ClaudeCodeReader:
             case {"attachment": {"content": given}} | {
                 "message": {"role": "user", "content": given}
             }:
-                self.transcript.show(text_of(given))
+                self.transcript.add_context(text_of(given))
         if not recognises(event) or any(event.get(flag) for flag in _PROGRAM_WRITTEN):
             return
         if isinstance(uuid := event.get("uuid"), str):
@@ -35,9 +35,9 @@ class ClaudeCodeReader:
         transcript, role, author = self.transcript, event["type"], None
         if event.get("sessionId") and not transcript.session_id:
             transcript.session_id = str(event["sessionId"])
-        transcript.works_in(event.get("cwd"))
+        transcript.add_root(event.get("cwd"))
         if event.get("isSidechain"):
             # A sub-agent's "user" is the agent that started it, and makes no standing requests.
             role, author = "assistant", "parent agent" if role == "user" else "sub-agent"
-        place = Position.of(line, event.get("timestamp"))
-        read_blocks(transcript, place, role, event["message"].get("content"), author)
+        position = Position.of(line, event.get("timestamp"))
+        read_blocks(transcript, position, role, event["message"].get("content"), author)

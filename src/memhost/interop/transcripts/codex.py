@@ -1,4 +1,4 @@
-"""Codex CLI's rollout JSON Lines. Its `event_msg` lines only repeat the `response_item` lines."""
+"""Reads Codex CLI's rollouts. It skips `event_msg` lines, which repeat `response_item` lines."""
 
 import re
 from typing import Any
@@ -23,26 +23,26 @@ class CodexReader:
         transcript = self.transcript
         match event:
             case {"type": "session_meta" | "turn_context", "payload": dict(payload)}:
-                transcript.works_in(payload.get("cwd"))
+                transcript.add_root(payload.get("cwd"))
                 if event["type"] == "session_meta" and payload.get("id"):
                     transcript.session_id = transcript.session_id or str(payload["id"])
             case {"type": "response_item", "payload": dict(item)}:
                 self._read_item(Position.of(line, event.get("timestamp")), item)
 
-    def _read_item(self, place: Position, item: dict[str, Any]) -> None:
+    def _read_item(self, position: Position, item: dict[str, Any]) -> None:
         transcript, call_id = self.transcript, item.get("call_id")
         match item:
             case {"type": "message", "role": "user" | "assistant", "content": content}:
                 for block in content if isinstance(content, list) else [content]:
-                    transcript.say(place, item["role"], text_of(block))
+                    transcript.add_message(position, item["role"], text_of(block))
             case {"type": "message", "role": "developer", "content": content}:
-                transcript.show(text_of(content))
+                transcript.add_context(text_of(content))
             case {"type": "function_call" | "custom_tool_call", "name": str(name)}:
-                transcript.call(call_id, name, item.get("arguments", item.get("input")))
+                transcript.add_call(call_id, name, item.get("arguments", item.get("input")))
             case {"type": "local_shell_call", "action": action}:
-                transcript.call(call_id, "shell", action)
+                transcript.add_call(call_id, "shell", action)
             case {"type": "function_call_output" | "custom_tool_call_output", "output": output}:
-                transcript.result(place, call_id, *_outcome(output))
+                transcript.add_result(position, call_id, *_outcome(output))
 
 
 def _outcome(output: Any) -> tuple[str, bool | None]:

@@ -1,4 +1,4 @@
-"""Finding transcripts, and telling their formats apart by what they hold."""
+"""Finds transcripts, and detects each one's format from its content."""
 
 import json
 import os
@@ -37,8 +37,8 @@ _READERS: list[tuple[Callable[[Any], bool], Callable[[], Reader]]] = [
 
 
 @dataclass
-class Reading:
-    """What a file held. With no transcript, observations or problems, it is another file."""
+class FileContents:
+    """What a file held. A file of another kind has no transcript, observations or problems."""
 
     modified: datetime
     transcript: Transcript | None = None
@@ -49,7 +49,7 @@ class Reading:
 
 
 def walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """The JSON files under a folder, in name order. Links to folders are not followed."""
+    """Yield the JSON files under a folder, in name order. Links to folders are not followed."""
     for parent, folders, names in os.walk(folder, onerror=on_error):
         folders[:] = sorted(name for name in folders if name not in _SKIPPED_FOLDERS)
         for path in (Path(parent, name) for name in sorted(names) if not name.startswith("._")):
@@ -57,29 +57,29 @@ def walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
                 yield path
 
 
-def read_file(path: Path, named: bool = True) -> Reading:
-    """Raises `OSError`. A transcript is read up to its first broken line."""
+def read_file(path: Path, named: bool = True) -> FileContents:
+    """Read a file, and a transcript only up to its first broken line. Raises `OSError`."""
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
         data = b"" if status.st_size > MAX_FILE_BYTES else file.read(MAX_FILE_BYTES + 1)
     if max(status.st_size, len(data)) > MAX_FILE_BYTES:
         raise OSError(0, f"larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
-    reading = Reading(datetime.fromtimestamp(status.st_mtime, UTC))
+    contents = FileContents(datetime.fromtimestamp(status.st_mtime, UTC))
     if not named and _KEY.search(data, 0, 1000) and not _TRANSCRIPT_KEY.search(data):
-        return reading  # such as a tsconfig.json, whose comments are not ours to complain of
-    values = None if path.suffix.lower() in _LINE_SUFFIXES else _document(data, reading)
+        return contents  # another kind of file, such as a tsconfig.json with comments
+    values = None if path.suffix.lower() in _LINE_SUFFIXES else _document(data, contents)
     if values is None:
-        values = list(_lines(data, reading.problems))
+        values = list(_lines(data, contents.problems))
     if any(_is_observation(value) for _, value in values):
-        reading.observations = values
+        contents.observations = values
     else:
-        _read_transcript(values, reading)
-    return reading
+        _read_transcript(values, contents)
+    return contents
 
 
 def _is_observation(value: Any) -> bool:
-    telling = {"idempotency_key", "excerpts", "worker_id", "observed_at"}
-    return isinstance(value, dict) and len(telling & value.keys()) > 1
+    typical_keys = {"idempotency_key", "excerpts", "worker_id", "observed_at"}
+    return isinstance(value, dict) and len(typical_keys & value.keys()) > 1
 
 
 def _parse(data: bytes, line: int) -> Any:
@@ -95,25 +95,25 @@ def _parse(data: bytes, line: int) -> Any:
         raise BrokenLineError(line, "the JSON is nested too deeply or has a huge number") from error
 
 
-def _document(data: bytes, reading: Reading) -> Numbered | None:
-    """The messages of one JSON document; None if the file is JSON Lines after all."""
+def _document(data: bytes, contents: FileContents) -> Numbered | None:
+    """Return the messages of one JSON document, or None if the file is JSON Lines."""
     try:
         document = _parse(data, 1) if data.strip() else []
     except BrokenLineError as broken:
-        if getattr(broken.__cause__, "msg", None) == "Extra data" and _starts_with_a_line(data):
+        if getattr(broken.__cause__, "msg", None) == "Extra data" and _first_line_is_object(data):
             return None
-        reading.problems.append(broken)
+        contents.problems.append(broken)
         return []
-    reading.unit = "message"
+    contents.unit = "message"
     if isinstance(document, dict) and chat.messages_in(document):
         try:
-            reading.started_at = Position.of(1, document.get("started_at")).at
+            contents.started_at = Position.of(1, document.get("started_at")).at
         except BrokenLineError as broken:
-            reading.problems.append(BrokenLineError(1, f"`started_at`: {broken.cause}"))
+            contents.problems.append(BrokenLineError(1, f"`started_at`: {broken.cause}"))
     return list(enumerate(chat.messages_in(document) or [document], start=1))
 
 
-def _starts_with_a_line(data: bytes) -> bool:
+def _first_line_is_object(data: bytes) -> bool:
     return data.lstrip().partition(b"\n")[0].rstrip().endswith(b"}")
 
 
@@ -130,24 +130,26 @@ def _lines(data: bytes, problems: list[BrokenLineError]) -> Iterable[tuple[int, 
                 problems.append(broken)
 
 
-def _read_transcript(values: Numbered, reading: Reading) -> None:
-    # Reading on past a hole would leave the transcript's bookmark beyond it.
-    del reading.problems[1:]
-    end = reading.problems[0].line if reading.problems else None
-    makers = (make for _, value in values for recognises, make in _READERS if recognises(value))
-    if (make := next(makers, None)) is None:
+def _read_transcript(values: Numbered, contents: FileContents) -> None:
+    # Stop at the first broken line, or the bookmark would move past it for good.
+    del contents.problems[1:]
+    end = contents.problems[0].line if contents.problems else None
+    factories = (
+        factory for _, value in values for recognises, factory in _READERS if recognises(value)
+    )
+    if (factory := next(factories, None)) is None:
         return
-    reader = make()
-    reading.transcript = reader.transcript
-    reading.transcript.started_at = reading.started_at
+    reader = factory()
+    contents.transcript = reader.transcript
+    contents.transcript.started_at = contents.started_at
     for line, value in values:
         if line >= (end or line + 1):
             return
         try:
             reader.feed(line, value)
         except BrokenLineError as broken:
-            reading.problems = [broken]
+            contents.problems = [broken]
             return
         except RecursionError:
-            reading.problems = [BrokenLineError(line, "the JSON is nested too deeply")]
+            contents.problems = [BrokenLineError(line, "the JSON is nested too deeply")]
             return

@@ -1,4 +1,4 @@
-"""Ingesting files: a Worker for each transcript, which reports what is new in it."""
+"""Ingests files. Each transcript gets a Worker, which reports the turns that are new."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,7 @@ from memhost.client.retry import batch_size, deliver, retryable
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
 from memhost.interop.transcripts.bookmarks import fingerprints, furthest_read
-from memhost.interop.transcripts.files import Reading, read_file, walk
+from memhost.interop.transcripts.files import FileContents, read_file, walk
 from memhost.interop.transcripts.parts import Part, parts_from
 from memhost.interop.transcripts.steps import MessageStep, Step, Transcript
 from memhost.text.echo import EchoFilter
@@ -27,7 +27,7 @@ from memhost.types.operations import PUSH
 from memhost.worker.context import WorkerContext
 
 _FILES_AT_ONCE = 16
-_MOST_POINTS = 8000
+_MAX_FINGERPRINTS = 8000
 _NOT_A_TRANSCRIPT = "not a transcript in a known format, nor JSON Lines of observations"
 
 
@@ -35,7 +35,7 @@ _NOT_A_TRANSCRIPT = "not a transcript in a known format, nor JSON Lines of obser
 class FileReport:
     path: str
     format: str | None = None
-    """None for a file that was passed over or could not be read."""
+    """None for a file that was skipped or could not be read."""
     worker_id: str | None = None
     stored: int = 0
     """New observations."""
@@ -43,7 +43,7 @@ class FileReport:
     redactions: int = 0
     problems: list[str] = field(default_factory=list)
     finished: bool = False
-    """Whether all that could be read of it was handed over."""
+    """Whether everything that could be read was delivered."""
 
 
 async def ingest_paths(
@@ -52,7 +52,7 @@ async def ingest_paths(
     paths: Sequence[Path],
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> list[FileReport]:
-    """Ingest files and folders. What goes wrong with one file is in its report, and stops no other.
+    """Ingest files and folders. An error in one file goes into its report, and stops no other.
 
     `on_progress` is given the share of the work that is done, from 0 to 1.
     """
@@ -81,7 +81,7 @@ async def ingest_paths(
 
 
 def _gather(paths: Sequence[Path], reports: list[FileReport]) -> dict[Path, bool]:
-    """Each file, and whether the user named it."""
+    """Return each file, and whether the user named it directly."""
 
     def unreadable(error: OSError) -> None:
         reports.append(FileReport(clean(error.filename), problems=[str(error.strerror)]))
@@ -119,12 +119,12 @@ class _FileJob:
     async def run(self, *, named: bool) -> None:
         problems = self.report.problems
         try:
-            reading = await anyio.to_thread.run_sync(read_file, self._path, named)
-            problems += [f"{reading.unit} {p.line}: {p.cause}" for p in reading.problems]
-            if reading.observations:
-                await self._forward(reading)
-            elif reading.transcript:
-                await self._spawn_worker(reading, reading.transcript)
+            contents = await anyio.to_thread.run_sync(read_file, self._path, named)
+            problems += [f"{contents.unit} {p.line}: {p.cause}" for p in contents.problems]
+            if contents.observations:
+                await self._forward(contents)
+            elif contents.transcript:
+                await self._spawn_worker(contents, contents.transcript)
             elif named and not problems:
                 problems.append(_NOT_A_TRANSCRIPT)
             self.report.finished = not self.report.rejected
@@ -133,14 +133,14 @@ class _FileJob:
         except MemhostError as error:
             problems.append(str(error.__cause__ if error.code == Code.WORKER_FAILED else error))
 
-    async def _spawn_worker(self, reading: Reading, transcript: Transcript) -> None:
+    async def _spawn_worker(self, contents: FileContents, transcript: Transcript) -> None:
         worker_id = self._host.redactor.redact(clean(self._path.stem)).text[:200]
         self.report.format, self.report.worker_id = transcript.format, worker_id
         digests = await anyio.to_thread.run_sync(_digests, transcript)
         name = digest(clean(transcript.session_id or worker_id)).hex()
         async with self._locks[f"worker {worker_id}"], self._locks[name]:
             worker = await self._host.spawn(
-                partial(self._report_turns, reading, transcript, name, digests),
+                partial(self._report_turns, contents, transcript, name, digests),
                 worker_id=worker_id,
                 workspace_id=self._workspace_id,
                 permissions=["observe"],
@@ -150,7 +150,7 @@ class _FileJob:
 
     async def _report_turns(
         self,
-        reading: Reading,
+        contents: FileContents,
         transcript: Transcript,
         name: str,
         digests: list[str],
@@ -158,73 +158,67 @@ class _FileJob:
     ) -> None:
         client, limits = ctx.workspace_client, self._host.config.limits
         assert client
-        position, found = await furthest_read(client, name, digests)
-        if not (parts := list(parts_from(transcript.steps, position, limits))):
+        offset, found = await furthest_read(client, name, digests)
+        if not (parts := list(parts_from(transcript.steps, offset, limits))):
             return
-        # Tells apart runs, and a session's sub-agents, that share a name.
+        # The label distinguishes runs, and a session's sub-agents, that share a name.
         label = found.label if found else digests[parts[0].end][:12]
-        undated = transcript.started_at or reading.modified
+        undated = transcript.started_at or contents.modified
         redactor, recalled = self._host.redactor.with_roots(*transcript.roots), EchoFilter()
 
         def observe(part: Part) -> MemoryObservation:
-            recorder, places = (
-                ObservationBuilder(limits, redactor, recalled),
-                [s.place for s in part.steps],
-            )
-            recalled.note(transcript.shown_before(part.end))
-            part.record(recorder)
-            observation = recorder.observation(
+            builder = ObservationBuilder(limits, redactor, recalled)
+            positions = [step.position for step in part.steps]
+            recalled.note(transcript.context_before(part.end))
+            part.record(builder)
+            observation = builder.observation(
                 idempotency_key=f"{label}/{part.start}/{digests[part.end]}",
                 workspace_id=ctx.workspace_id,
                 runtime_id=ctx.runtime_id,
                 worker_id=ctx.worker_id,
                 session_id=(transcript.session_id or label)[:200],
                 turn_id=f"t{part.turn}",
-                observed_at=next((place.at for place in places if place.at), undated),
-                segments=[
-                    {
-                        "segment_id": label,
-                        "range": (places[0].line, places[-1].line),
-                    }
-                ],
+                observed_at=next((position.at for position in positions if position.at), undated),
+                segments=[{"segment_id": label, "range": (positions[0].line, positions[-1].line)}],
             )
-            self.report.redactions += recorder.redactions
+            self.report.redactions += builder.redactions
             return observation
 
         for some in self._batches(parts):
             batch = await anyio.to_thread.run_sync(list, map(observe, some))
-            points = digests[_first_point(transcript, some) : some[-1].end + 1]
+            bookmarked = digests[_first_bookmarked(transcript, some) : some[-1].end + 1]
             bookmark = Bookmark(
-                transcript_id=name, fingerprints=points[-_MOST_POINTS:], label=label
+                transcript_id=name, fingerprints=bookmarked[-_MAX_FINGERPRINTS:], label=label
             )
             for receipt in await self._deliver(client, batch, bookmark):
                 receipt.raise_if_rejected()
 
-    async def _forward(self, reading: Reading) -> None:
-        """Observations keep the Runtime and Worker that they name, which no Worker may do."""
+    async def _forward(self, contents: FileContents) -> None:
+        """Push observations without a Worker, so that they keep their Runtime and Worker ids."""
         self.report.format = "observations"
-        client, lines = self._host.client(self._workspace_id), reading.observations
+        client, lines = self._host.client(self._workspace_id), contents.observations
         digests = await anyio.to_thread.run_sync(fingerprints, [value for _, value in lines])
-        position, _ = await furthest_read(client, "observations", digests)
-        for some in self._batches(lines[position:]):
-            position += len(some)
-            valid = {line: o for line, value in some if (o := self._parse(reading, line, value))}
-            bookmark = Bookmark(transcript_id="observations", fingerprints=[digests[position]])
+        offset, _ = await furthest_read(client, "observations", digests)
+        for some in self._batches(lines[offset:]):
+            offset += len(some)
+            valid = {line: o for line, value in some if (o := self._parse(contents, line, value))}
+            bookmark = Bookmark(transcript_id="observations", fingerprints=[digests[offset]])
             receipts = await self._deliver(client, list(valid.values()), bookmark)
             for line, receipt in zip(valid, receipts, strict=True):
-                if receipt.status == "rejected" and (why := receipt.diagnostic):
-                    self.report.problems.append(f"{reading.unit} {line}: {MemhostError.of(why)}")
+                if receipt.status == "rejected" and receipt.diagnostic:
+                    error = MemhostError.of(receipt.diagnostic)
+                    self.report.problems.append(f"{contents.unit} {line}: {error}")
             if any(map(retryable, receipts)):
                 return
 
-    def _parse(self, reading: Reading, line: int, value: Any) -> MemoryObservation | None:
+    def _parse(self, contents: FileContents, line: int, value: Any) -> MemoryObservation | None:
         if isinstance(value, dict):
             value = value | {"workspace_id": self._workspace_id}
         try:
             return PUSH.parse(value)
         except MemhostError as error:
             self.report.rejected += 1
-            self.report.problems.append(f"{reading.unit} {line}: {error.message}")
+            self.report.problems.append(f"{contents.unit} {line}: {error.message}")
             return None
 
     def _batches(self, items: list[Any]) -> Iterator[list[Any]]:
@@ -235,7 +229,7 @@ class _FileJob:
     async def _deliver(
         self, client: WorkspaceClient, batch: list[MemoryObservation], bookmark: Bookmark
     ) -> list[Receipt]:
-        # The bookmark stays before anything rejected, so that a mended file is taken from there.
+        # Keep the bookmark before any rejected line, so that a fixed file resumes from there.
         mark = None if self.report.rejected else bookmark
         patience = self._host.recording.patience
         receipts = await deliver(client, batch, retry_seconds=patience, bookmark=mark)
@@ -246,24 +240,24 @@ class _FileJob:
         return receipts
 
 
-def _first_point(transcript: Transcript, batch: list[Part]) -> int:
-    """From which step on a batch is bookmarked.
+def _first_bookmarked(transcript: Transcript, batch: list[Part]) -> int:
+    """Return the first step of a batch that gets a bookmark.
 
-    A session's id is its own, so every step is: an older copy or a fork is then known too. Runs
-    that only share a name may open alike, so there it is the end, and the step before it in case
-    the last message is still growing.
+    A session id is unique, so with one every step is bookmarked, and an older copy or a fork is
+    recognised too. Runs that only share a name may start alike, so for them it is only the last
+    step, and the one before it in case the last message is still growing.
     """
     return batch[0].start + 1 if transcript.session_id else max(1, batch[-1].end - 1)
 
 
 def _digests(transcript: Transcript) -> list[str]:
-    """Without line numbers, which blank lines would shift."""
+    """Fingerprint the steps without their line numbers, which blank lines would shift."""
     return fingerprints(map(_identity, transcript.steps))
 
 
 def _identity(step: Step) -> tuple[object, ...]:
     if not isinstance(step, MessageStep):
         return step.name, step.call, step.result, step.ok
-    return (
-        _identity(step.once_read_as) if step.once_read_as else (step.role, step.text, step.author)
-    )
+    if step.once_read_as:
+        return _identity(step.once_read_as)
+    return step.role, step.text, step.author

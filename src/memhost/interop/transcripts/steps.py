@@ -1,4 +1,4 @@
-"""What every format is read into: a list of steps, to which a longer file only appends."""
+"""The common form of all transcripts: a list of steps, which only grows as the file does."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from memhost.text.echo import CLOSING, OPENING
 
-_CONTEXTS_IN_MIND = 16
+_RECENT_CONTEXTS = 16
 _TIME = TypeAdapter(datetime)
 _WRAPPER = re.compile(
     r"<(system[-_]reminder|environment_context|user_instructions|user_shell_command|turn_aborted|"
@@ -49,19 +49,19 @@ class Position:
 
 @dataclass(frozen=True)
 class MessageStep:
-    place: Position
+    position: Position
     role: Literal["user", "assistant"]
     text: str
     author: str | None = None
     once_read_as: "ToolStep | None" = None
-    """What an earlier release took it for. Bookmarks go by that, so that nothing is read twice."""
+    """How an earlier release read it. Bookmarks use that, so that nothing is ingested twice."""
 
 
 @dataclass(frozen=True)
 class ToolStep:
-    """A tool call. It stands where its result does, so it is never reported half done."""
+    """A tool call. It is placed at its result, so it is never reported half done."""
 
-    place: Position
+    position: Position
     name: str
     call: str
     result: str
@@ -80,45 +80,45 @@ class Transcript:
     roots: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     _calls: dict[str, tuple[str, str]] = field(default_factory=dict)
-    _shown: list[tuple[int, str]] = field(default_factory=list)
-    """Each context that a hook gave the agent, after how many steps."""
+    _contexts: list[tuple[int, str]] = field(default_factory=list)
+    """Each context that a hook gave the agent, with the number of steps before it."""
 
-    def show(self, text: str) -> None:
-        """Context is no step, but the assistant may go on to repeat it."""
+    def add_context(self, text: str) -> None:
+        """Remember a hook's context. It is not a step, but the assistant may repeat it."""
         for block in text.split(OPENING)[1:]:
-            self._shown.append((len(self.steps), block.partition(CLOSING)[0]))
+            self._contexts.append((len(self.steps), block.partition(CLOSING)[0]))
 
-    def shown_before(self, step: int) -> str:
-        """The opening context, which is the fullest, and the latest ones."""
-        blocks = [block for at, block in self._shown if at < step]
-        lines = "\n".join(blocks[:1] + blocks[-_CONTEXTS_IN_MIND:]).splitlines()
+    def context_before(self, step: int) -> str:
+        """Return the first context, which is the fullest, and the latest ones before a step."""
+        blocks = [block for at, block in self._contexts if at < step]
+        lines = "\n".join(blocks[:1] + blocks[-_RECENT_CONTEXTS:]).splitlines()
         return "\n".join(dict.fromkeys(lines))
 
-    def works_in(self, folder: object) -> None:
-        """A folder inside a known one is no new root, or one file would get two names."""
+    def add_root(self, folder: object) -> None:
+        """Add a root folder, unless it is inside a known one, which would give a file two names."""
         if isinstance(folder, str) and not any(
             folder == root or folder.startswith((f"{root}/", f"{root}\\")) for root in self.roots
         ):
             self.roots.append(folder)
 
-    def say(
+    def add_message(
         self,
-        place: Position,
+        position: Position,
         role: Literal["user", "assistant"],
         text: str,
         author: str | None = None,
     ) -> None:
         text = (without_wrappers(text) if role == "user" else text).strip()
         if text:
-            self.steps.append(MessageStep(place, role, text, author))
+            self.steps.append(MessageStep(position, role, text, author))
 
-    def call(self, call_id: object, name: str, arguments: Any) -> None:
-        """Some programs reuse ids, so the latest call under an id is the one that counts."""
+    def add_call(self, call_id: object, name: str, arguments: Any) -> None:
+        """Remember a call until its result. Some programs reuse ids, so the latest call wins."""
         self._calls[str(call_id)] = (name, _rendered(arguments))
 
-    def result(self, place: Position, call_id: object, output: str, ok: bool | None) -> None:
+    def add_result(self, position: Position, call_id: object, output: str, ok: bool | None) -> None:
         name, call = self._calls.pop(str(call_id), ("tool", ""))
-        self.steps.append(ToolStep(place, name, call, without_wrappers(output).strip(), ok))
+        self.steps.append(ToolStep(position, name, call, without_wrappers(output).strip(), ok))
 
 
 def without_wrappers(text: str) -> str:
@@ -127,7 +127,7 @@ def without_wrappers(text: str) -> str:
 
 
 def text_of(content: Any) -> str:
-    """A message's text, whether it is a string or a list of blocks."""
+    """Return a message's text, whether it is a string or a list of blocks."""
     match content:
         case str():
             return content
@@ -141,7 +141,7 @@ def text_of(content: Any) -> str:
 
 
 def decoded(value: Any) -> Any:
-    """Arguments and outputs often come as JSON inside a string."""
+    """Decode JSON inside a string, which is how arguments and outputs often come."""
     if isinstance(value, str) and value.startswith("{"):
         try:
             return json.loads(value)
@@ -151,7 +151,7 @@ def decoded(value: Any) -> Any:
 
 
 def _rendered(arguments: Any) -> str:
-    """A command as it was typed; other arguments a line each, paths first and long ones last."""
+    """Render a command as typed, and other arguments one a line, paths first and long ones last."""
     match decoded(arguments):
         case {"command": [_, "-c" | "-lc" | "-Command", str(command)]} | {"cmd": str(command)}:
             return command
