@@ -18,12 +18,8 @@ def page(
 ) -> Page[Item]:
     """Return one page of `select`, which must select `key` first and end in a WHERE clause."""
     beyond, order, start = ("<", "DESC", 2**62) if backwards else (">", "ASC", 0)
-    rows = tx.rows(
-        f"{select} AND {key} {beyond} ? ORDER BY {key} {order} LIMIT ?",
-        *values,
-        int(request.cursor or start),
-        request.limit + 1,
-    )
+    select += f" AND {key} {beyond} ? ORDER BY {key} {order} LIMIT ?"
+    rows = tx.rows(select, *values, int(request.cursor or start), request.limit + 1)
     return page_of(rows, request, build)
 
 

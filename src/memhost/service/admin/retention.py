@@ -45,10 +45,8 @@ def _prune_observations(ctx: OperationContext) -> int:
     if first is None or (first >= oldest and excess <= 0):
         return 0
     # Turns that await re-extraction are a backlog too, and have the same limit.
-    last_prunable = tx.value(
-        "SELECT seq FROM deferred ORDER BY seq DESC LIMIT 1 OFFSET ?",
-        ctx.config.limits.pending_observations,
-    )
+    select = "SELECT seq FROM deferred ORDER BY seq DESC LIMIT 1 OFFSET ?"
+    last_prunable = tx.value(select, ctx.config.limits.pending_observations)
     to_delete, freed = [], 0
     for seq, received_at, size in tx.rows(
         """SELECT seq, received_at, size FROM observations

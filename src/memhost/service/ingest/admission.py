@@ -65,11 +65,10 @@ def admit(
         o = _without_recalled(o)
     if o is not received:
         content = o.content()
+    # Use the unredacted key, so that keys that differ only in a secret stay distinct.
+    key_parts = (received.runtime_id, received.worker_id, received.idempotency_key)
     return Admitted(
-        # Use the unredacted key, so that keys that differ only in a secret stay distinct.
-        key=digest(
-            o.workspace_id, received.runtime_id, received.worker_id, received.idempotency_key
-        ),
+        key=digest(o.workspace_id, *key_parts),
         digest=digest(content),
         content=content,
         size=len(content.encode()),

@@ -92,14 +92,7 @@ def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRec
         claimed_offset=(claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
     )
     record, warnings = revisions.save(ctx, blank, note.render(), "memory.write", dated=True)
-    source = Source(
-        runtime_id=ctx.grant.runtime_id,
-        worker_id=ctx.grant.worker_id,
-        session_id=ctx.caller.session_id,
-        observed_at=at,
-        role="assistant",
-        quote=task,
-    )
+    source = Source(**dict(ctx.submitter), observed_at=at, role="assistant", quote=task)
     sources.add(ctx.tx, record, [Evidence(source, claimed)], None)
     warnings[:0] = redaction_warnings(sum(redactions))
     return operations.finish_write(ctx, ctx.records.get("episode", slug), "memory.write", warnings)

@@ -33,9 +33,8 @@ def seq_of(observation: StoredObservation) -> int:
 
 def said(observation: MemoryObservation) -> str:
     """Return the text of the turn's messages."""
-    return "\n".join(
-        [f"{e.author}: {e.text}" if e.author else e.text for e in observation.excerpts]
-    )
+    lines = [f"{e.author}: {e.text}" if e.author else e.text for e in observation.excerpts]
+    return "\n".join(lines)
 
 
 def done(observation: MemoryObservation) -> str:
@@ -90,9 +89,8 @@ def list_observations(ctx: OperationContext, request: PageRequest) -> Page[Store
 def _from_row(row: Row) -> StoredObservation:
     seq, key, received_at, observed_at, content = row
     known = f'"observation_id":"{observation_id(seq, key)}","observed_at":"{observed_at}"'
-    return StoredObservation.model_validate_json(
-        f'{{{known},"received_at":{received_at},{content[1:]}'
-    )
+    merged = f'{{{known},"received_at":{received_at},{content[1:]}'
+    return StoredObservation.model_validate_json(merged)
 
 
 def _bookmark_key(caller: Caller, transcript_id: str, fingerprint: str) -> bytes:
@@ -101,9 +99,8 @@ def _bookmark_key(caller: Caller, transcript_id: str, fingerprint: str) -> bytes
 
 def save_bookmark(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
     keys = [_bookmark_key(caller, bookmark.transcript_id, f) for f in bookmark.fingerprints]
-    tx.insert(
-        "bookmarks (key, label)", [(k, bookmark.label) for k in keys], "ON CONFLICT DO NOTHING"
-    )
+    rows = [(key, bookmark.label) for key in keys]
+    tx.insert("bookmarks (key, label)", rows, "ON CONFLICT DO NOTHING")
 
 
 def last_bookmark(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:

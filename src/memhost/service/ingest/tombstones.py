@@ -36,11 +36,8 @@ def find_erased(tx: Transaction, admitted: Sequence[Admitted]) -> dict[bytes, in
     wanted = []
     for o in admitted:
         occurrences = [o.observed_at, *_segments(o.content)]
-        prints = [
-            o.key,
-            digest(o.said, o.done),
-            *(digest(o.said, o.done, at) for at in occurrences),
-        ]
+        prints = [o.key, digest(o.said, o.done)]
+        prints += [digest(o.said, o.done, at) for at in occurrences]
         wanted += [(fingerprint, o.key) for fingerprint in prints]
     seqs: dict[bytes, int] = {}
     for some in batches(wanted):

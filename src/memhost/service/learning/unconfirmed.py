@@ -1,8 +1,7 @@
 """Hold `memory.remember` candidates until a turn arrives in which a user says their quote.
 
-An agent calls the tool during its turn, and the turn is reported only afterwards. A candidate waits
-even if an earlier turn has the quote: the user may be repeating old words, which updates their
-date.
+An agent calls the tool during its turn, which is reported only afterwards. A candidate waits even
+if an earlier turn has the quote: the user may be repeating old words, which updates their date.
 """
 
 from collections.abc import Collection

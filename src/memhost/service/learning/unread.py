@@ -43,13 +43,10 @@ def count(tx: Transaction, limit: int = 2**62) -> int:
 
 def oldest(tx: Transaction) -> list[StoredObservation]:
     """Return the first unread turns, in order of time, that one reflection can cover."""
-    positions = [
-        position
-        for select in (_EXTRACTED, _PENDING)
-        for position in tx.rows(
-            f"SELECT at, seq FROM ({select}) AS waiting ORDER BY at, seq LIMIT ?", _MAX_TURNS
-        )
-    ]
+    positions = []
+    for select in (_EXTRACTED, _PENDING):
+        first = f"SELECT at, seq FROM ({select}) AS waiting ORDER BY at, seq LIMIT ?"
+        positions += tx.rows(first, _MAX_TURNS)
     if not positions:
         return []
     # A submit loads every turn of its range, also those in between that were read long ago.

@@ -38,6 +38,7 @@ from memhost.types.project import (
 _CROCKFORD = "0123456789abcdefghjkmnpqrstvwxyz"
 _RESERVED_KEYS = ("title", "state", "replaced_by", RELATIONS_KEY, TARGETS_KEY)
 _FROM_AN_UNKNOWN_STATE = ("planning", "closed")
+_ADDS_TEXT = ("ticket.create", "ticket.edit", "ticket.comment", "ticket.relate")
 _SHARE_FOR_TEXT = 0.9
 """Text may fill this share of a record, so that a full ticket can still be claimed and closed."""
 _DEFAULT_RANK = 2
@@ -53,7 +54,7 @@ def create(ctx: OperationContext, request: CreateTicket) -> Ticket:
         raise MemhostError(Code.REVISION_CONFLICT, "there is a ticket with that id already")
     ticket_claims.forget(ctx.tx, blank)  # claims on a deleted ticket of this id
     note = _edited(TicketNote({"title": request.title, "state": request.state}), request)
-    return _save_if_room(ctx, blank, note, _event(ctx, "create"), "ticket.create", warnings)
+    return _save(ctx, blank, note, _event(ctx, "create"), "ticket.create", warnings)
 
 
 def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
@@ -62,15 +63,13 @@ def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
     ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     note = _edited(parse_ticket(ticket.content), request)
-    return _save_if_room(ctx, ticket, note, _event(ctx, "edit"), "ticket.edit", warnings)
+    return _save(ctx, ticket, note, _event(ctx, "edit"), "ticket.edit", warnings)
 
 
 def comment(ctx: OperationContext, request: Comment) -> Ticket:
     request, warnings = storage.redacted(ctx, request)
     ticket, said = ctx.records.get("ticket", request.id), _event(ctx, request.kind, request.text)
-    return _save_if_room(
-        ctx, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings
-    )
+    return _save(ctx, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
 
 
 def move(ctx: OperationContext, request: Move) -> Ticket:
@@ -87,9 +86,7 @@ def move(ctx: OperationContext, request: Move) -> Ticket:
     elif held:
         ticket_claims.end(ctx.tx, held)
     moved = _event(ctx, "state_changed", request.text)
-    return _set_state(
-        ctx, ticket, request.state, moved, "ticket.move", warnings, request.resolution
-    )
+    return _move(ctx, ticket, request.state, moved, "ticket.move", warnings, request.resolution)
 
 
 def relate(ctx: OperationContext, request: Relate) -> Ticket:
@@ -109,14 +106,14 @@ def relate(ctx: OperationContext, request: Relate) -> Ticket:
     elif len(relations) == len(note.relations):
         raise MemhostError(Code.NOT_FOUND, "the ticket has no such relation")
     note = replace(note, relations=tuple(relations))
-    return _save_if_room(ctx, ticket, note, related, "ticket.relate", warnings)
+    return _save(ctx, ticket, note, related, "ticket.relate", warnings)
 
 
 def _event(ctx: OperationContext, kind: str, text: str = "", /, **attributes: str) -> Event:
     return Event(kind, _signature(ctx) | attributes, text)
 
 
-def _set_state(
+def _move(
     ctx: OperationContext,
     ticket: StoredRecord,
     state: str,
@@ -127,11 +124,8 @@ def _set_state(
 ) -> Ticket:
     """Move the ticket to a state. The caller has checked that the move is allowed."""
     note = parse_ticket(ticket.content)
-    note = replace(
-        note,
-        front_matter=note.front_matter | {"state": state},
-        resolution=resolution or note.resolution,
-    )
+    front_matter = note.front_matter | {"state": state}
+    note = replace(note, front_matter=front_matter, resolution=resolution or note.resolution)
     attributes = cause.attributes | {"from": queries.state_of(ticket), "to": state}
     attributes |= {"resolved": "true"} if resolution else {}
     return _save(ctx, ticket, note, replace(cause, attributes=attributes), action, warnings)
@@ -143,22 +137,6 @@ def _signature(ctx: OperationContext) -> dict[str, str]:
     return {"author": author, "at": f"{at:%Y-%m-%dT%H:%M:%SZ}", "runtime": grant.runtime_id}
 
 
-def _save_if_room(
-    ctx: OperationContext,
-    before: StoredRecord,
-    note: TicketNote,
-    new: Event,
-    action: str,
-    warnings: list[str],
-) -> Ticket:
-    limit = int(ctx.config.limits.record_characters * _SHARE_FOR_TEXT)
-    size = len(note.render()) + len(new.text)
-    if size > limit and size >= len(before.content):
-        message = f"a ticket has room for {limit} characters; go on in a document or a new ticket"
-        raise MemhostError(Code.LINT_FAILED, message)
-    return _save(ctx, before, note, new, action, warnings)
-
-
 def _save(
     ctx: OperationContext,
     before: StoredRecord,
@@ -167,6 +145,13 @@ def _save(
     action: str,
     warnings: list[str],
 ) -> Ticket:
+    if action in _ADDS_TEXT:
+        limit = int(ctx.config.limits.record_characters * _SHARE_FOR_TEXT)
+        size = len(note.render()) + len(new.text)
+        if size > limit and size >= len(before.content):
+            advice = "go on in a document or a new ticket"
+            message = f"a ticket has room for {limit} characters; {advice}"
+            raise MemhostError(Code.LINT_FAILED, message)
     note = replace(note, events=(*note.events, new))
     record, more = storage.save(ctx.for_saving("ticket"), before, note.render(), action)
     return queries.full_ticket(ctx.tx, record, warnings + more)
@@ -175,9 +160,8 @@ def _save(
 def _edited(note: TicketNote, request: CreateTicket | EditTicket) -> TicketNote:
     values: dict[str, Any] = request.metadata or {}
     # Compare keys as facets, since lists and the queue filter by facets.
-    if reserved := [
-        key for key in _RESERVED_KEYS if facet(key, "") in {facet(k, "") for k in values}
-    ]:
+    given = {facet(key, "") for key in values}
+    if reserved := [key for key in _RESERVED_KEYS if facet(key, "") in given]:
         raise MemhostError(Code.INVALID_REQUEST, f"`metadata` cannot set {', '.join(reserved)}")
     values = values | storage.given(request, "title", "priority", "assignee", "tags")
     front_matter = Note(note.front_matter, "").with_values(values).front_matter
@@ -230,9 +214,8 @@ def claim_next(ctx: OperationContext, request: ClaimNext) -> NextClaim:
         f"({queued.text} OR {begun.text} AND id IN ({abandoned}))",
         [*queued.values, *begun.values, tx.now],
     )
-    where = storage.where_live(
-        "ticket", [free, *queries.filters(tx, request.tags, request.objective)]
-    )
+    wanted = queries.filters(tx, request.tags, request.objective)
+    where = storage.where_live("ticket", [free, *wanted])
     priority = "SELECT min(value) FROM facets WHERE record_id = records.id AND name = 'priority'"
     select = f"SELECT ({priority}), created_at, id FROM records WHERE {where.text}"
     rows = tx.rows(select, *where.values)
@@ -240,11 +223,8 @@ def claim_next(ctx: OperationContext, request: ClaimNext) -> NextClaim:
     for *_, record_id in sorted((_RANKS.get(row[0], _DEFAULT_RANK), *row[1:]) for row in rows):
         [ticket] = RecordReader(tx).by_ids([record_id])
         blocked = queries.blockers(tx, ticket, queries.relations_of(tx, ticket))
-        if (
-            not blocked
-            and len(ticket.content) <= max_length
-            and not ticket_claims.current(tx, ticket)
-        ):
+        has_room = len(ticket.content) <= max_length
+        if has_room and not blocked and not ticket_claims.current(tx, ticket):
             return NextClaim(claim=_claim(ctx, ticket, request.ttl_seconds))
     return NextClaim(claim=None)
 
@@ -261,7 +241,7 @@ def release(ctx: OperationContext, request: ReleaseClaim) -> Ticket:
     ticket = ctx.records.get("ticket", request.id)
     ticket_claims.end(ctx.tx, ticket_claims.require(ctx, ticket, request.claim_id))
     released = _event(ctx, "release", request.text)
-    return _set_state(ctx, ticket, "queued", released, "ticket.release", warnings)
+    return _move(ctx, ticket, "queued", released, "ticket.release", warnings)
 
 
 def revoke(ctx: OperationContext, request: NamedWrite) -> Ticket:
@@ -269,7 +249,7 @@ def revoke(ctx: OperationContext, request: NamedWrite) -> Ticket:
     if (state := queries.state_of(ticket)) != "inprogress":
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, so no one has it")
     ticket_claims.expire(ctx.tx, ticket)
-    return _set_state(ctx, ticket, "queued", _event(ctx, "revoke"), "ticket.revoke", [])
+    return _move(ctx, ticket, "queued", _event(ctx, "revoke"), "ticket.revoke", [])
 
 
 def _claim(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> TicketClaim:
@@ -277,5 +257,5 @@ def _claim(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> T
     return TicketClaim(
         claim_id=held.claim_id,
         expires_at=held.holder.expires_at,
-        ticket=_set_state(ctx, ticket, "inprogress", claimed, "ticket.claim", []),
+        ticket=_move(ctx, ticket, "inprogress", claimed, "ticket.claim", []),
     )

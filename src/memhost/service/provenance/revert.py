@@ -274,9 +274,7 @@ def _set_successor(
 
 def _with_successor(record: StoredRecord, successor: StoredRecord | None) -> str:
     """Return the record's content marked as replaced by `successor`, or as open."""
-    name = successor and (
-        successor.slug if successor.kind == record.kind else f"{successor.kind}:{successor.slug}"
-    )
-    return record.note.with_values(
-        {"status": successor and "replaced", "replaced_by": name}
-    ).render()
+    if not successor:
+        return record.note.with_values({"status": None, "replaced_by": None}).render()
+    name = successor.slug if successor.kind == record.kind else f"{successor.kind}:{successor.slug}"
+    return record.note.with_values({"status": "replaced", "replaced_by": name}).render()

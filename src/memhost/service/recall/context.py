@@ -62,25 +62,20 @@ _LAYER_OF: dict[SearchKind, ContextLayer] = {
 def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryContext:
     recall, render = _Recall(request, search.scope.own), partial(item_of, request.query.strip())
     taken = {layer: DistinctTexts() for layer in ("semantic", "procedural", "episodic")}
-    candidates = []
+    candidates, own = [], search.scope.own
     for item in search.gather(request, recall.find, render, Filters(kinds=[*_LAYER_OF])):
         of_its_layer = taken.get(item.layer, DistinctTexts())
         if item.text and len(of_its_layer) < request.top_k:
             candidates.append(item)
             if item.layer in taken:
                 of_its_layer.add(item.text)  # a repeat does not count towards top_k
-    candidates.sort(
-        key=lambda item: (item.layer, item.workspace_id) != ("summary", search.scope.own)
-    )
-    candidates += (_remark_item(remark, search.scope.own) for remark in recall.remarks)
+    candidates.sort(key=lambda item: (item.layer, item.workspace_id) != ("summary", own))
+    candidates += (_remark_item(remark, own) for remark in recall.remarks)
     given = set(request.given or ())
+    new = [item for item in candidates if item.key not in given]
+    task_type = request.task_type or task_type_of(request.query)
     packed = pack(
-        [item for item in candidates if item.key not in given],
-        search.scope.own,
-        request.token_budget,
-        request.task_type or task_type_of(request.query),
-        at_start=recall.at_start,
-        unread=recall.unread,
+        new, own, request.token_budget, task_type, at_start=recall.at_start, unread=recall.unread
     )
     search.scope.count_reads(packed.items)
     return packed.model_copy(update=search.reply_fields)
@@ -278,9 +273,8 @@ def item_of(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
 
 def _layer_and_text(record: StoredRecord, task: str, *, matches: bool) -> tuple[ContextLayer, str]:
     layer, is_learned = _LAYER_OF.get(record.kind, "semantic"), record.origin == "pipeline"
-    is_statement = record.kind in ("decision", "pattern") or (
-        record.kind == "knowledge" and is_learned
-    )
+    is_learned_fact = record.kind == "knowledge" and is_learned
+    is_statement = record.kind in ("decision", "pattern") or is_learned_fact
     is_preview = not task and not is_statement and layer not in ("summary", "requests")
     length = _PREVIEW_CHARACTERS if is_preview else _RECORD_CHARACTERS
     text = snippet(as_prose(record.note.body), task, length)

@@ -45,16 +45,13 @@ def _page(ctx: OperationContext, request: TimelineRequest) -> Entries:
         positions = [*reversed(_beyond(tx, request, start, not backwards, (limit - 1) // 2)), start]
     positions += _beyond(tx, request, start, backwards, limit + 1 - len(positions))
     shown = positions[:limit]
-    turns = observations.load(
-        tx, [position.document for position in shown if position.document > 0]
-    )
-    records = RecordReader(tx).by_ids(
-        [-position.document for position in shown if position.document < 0]
-    )
+    documents = [position.document for position in shown]
+    turns = observations.load(tx, [number for number in documents if number > 0])
+    records = ctx.records.by_ids([-number for number in documents if number < 0])
     items = {observations.seq_of(o): ScoredItem(o, 0) for o in turns}
     items |= {-record.id: ScoredItem(record, 0) for record in records}
     return Entries(
-        items=[_entry(ctx, items[position.document]) for position in shown],
+        items=[_entry(ctx, items[number]) for number in documents],
         next_cursor=shown[-1].cursor if positions[limit:] else None,
     )
 

@@ -145,10 +145,8 @@ def _overwrite_warnings(before: StoredRecord, content: str) -> list[str]:
     """Warn if no line survives: two folders' README.md files look like one rewritten file."""
     if before.deleted or before.is_blank_summary:
         return []
-    old, new = (
-        {*filter(str.strip, note.body.splitlines())} for note in (before.note, parse_note(content))
-    )
-    if not old or old & new:
+    old_lines = {line for line in before.note.body.splitlines() if line.strip()}
+    if not old_lines or old_lines.intersection(parse_note(content).body.splitlines()):
         return []
     return [f"it takes the place of a wholly different text, now revision {before.revision}"]
 
@@ -159,10 +157,9 @@ def _stage(ctx: OperationContext, given: ExportedEntry) -> bool:
     _set_last_import(ctx.tx, "", given.key)
     if entry := staging.parse(0, given.entry):
         fields = redacted_json(entry.model_dump(mode="json"), ctx.redactor, [])
+        candidate = fields["candidate"]
         for name, limit in (("title", 200), ("text", 8000), ("quote", 2000)):
-            fields["candidate"][name] = fields["candidate"][name][
-                :limit
-            ]  # redaction can lengthen it
+            candidate[name] = candidate[name][:limit]  # redaction can lengthen it
         fields["claimed_at"] = min(entry.claimed_at.timestamp(), ctx.tx.now)
         staging.add(ctx.tx, [entry.model_validate(fields)])
     else:

@@ -56,9 +56,8 @@ def history(ctx: OperationContext, request: HistoryRequest) -> Page[Revision]:
         return Revision(**dict(zip(_REVISION_FIELDS, row, strict=True)))
 
     select = f"SELECT {', '.join(_REVISION_FIELDS)} FROM revisions WHERE record_id = ?"
-    return page(
-        ctx.tx, request, revision, select, get_even_if_deleted(ctx, request).id, key="revision"
-    )
+    record = get_even_if_deleted(ctx, request)
+    return page(ctx.tx, request, revision, select, record.id, key="revision")
 
 
 def write(ctx: OperationContext, request: WriteRequest) -> WrittenRecord:

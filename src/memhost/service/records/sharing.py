@@ -110,10 +110,8 @@ def _comparable(record: StoredRecord) -> tuple[bytes, dict[str, Any]]:
 def promote(original: Original, ctx: OperationContext, request: PromoteRequest) -> WrittenRecord:
     """Copy a record with its date and its quotes, each marked with its original workspace."""
     theirs, own = original.record, revisions.get_or_blank(ctx, request.kind, request.slug)
-    differs = (
-        not own.deleted and not own.is_blank_summary and _comparable(own) != _comparable(theirs)
-    )
-    if differs and not request.replace:
+    exists = not own.deleted and not own.is_blank_summary
+    if exists and _comparable(own) != _comparable(theirs) and not request.replace:
         message = "this workspace has another record of that name; `replace` overwrites it"
         raise MemhostError(Code.REVISION_CONFLICT, message)
     origin = f"{request.from_workspace}, revision {theirs.revision}"
@@ -130,6 +128,5 @@ def promote(original: Original, ctx: OperationContext, request: PromoteRequest) 
     ]
     known = ctx.records.sources(copy)
     sources.add(ctx.tx, copy, [one for one in evidence if one.source not in known], None)
-    return operations.finish_write(
-        ctx, ctx.records.get(copy.kind, copy.slug), "memory.promote", warnings
-    )
+    copy = ctx.records.get(copy.kind, copy.slug)
+    return operations.finish_write(ctx, copy, "memory.promote", warnings)

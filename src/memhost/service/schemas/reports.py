@@ -77,9 +77,8 @@ def _validated(schemas: Schemas, record: StoredRecord, among_all: bool) -> Valid
 
 
 def infer(ctx: OperationContext, request: InferRequest) -> Inference:
-    return schema_inference.infer(
-        request.note_type, _survey(ctx.tx, request.note_type), request.threshold
-    )
+    survey = _survey(ctx.tx, request.note_type)
+    return schema_inference.infer(request.note_type, survey, request.threshold)
 
 
 def diff(ctx: OperationContext, request: TypeRequest) -> Drift:

@@ -72,9 +72,8 @@ class MultiWorkspaceSearch:
                     join((parent, lineage))
                 if len(seen) == 1 and not waiting:
                     return [render(ctx, one) for one in found]
-                rendered = {
-                    _name(one): (one, render(ctx, one)) for one in _rescaled(found, request)
-                }
+                found = _rescaled(found, request)
+                rendered = {_name(one): (one, render(ctx, one)) for one in found}
             for origin, one, item in self._with_overrides(
                 workspace_id, descendants, rendered, render, wanted
             ):

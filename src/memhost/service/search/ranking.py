@@ -1,7 +1,6 @@
 """Rank one workspace's records and turns together."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -56,7 +55,7 @@ def find(tx: Transaction, query: ParsedQuery, wanted: Filters, limit: int) -> li
         return _newest(tx, query.text, of_records, of_turns, limit)
     in_records = _match_records(tx, query, of_records, limit) if of_records else {}
     in_turns = _match_turns(tx, query, of_turns, limit) if of_turns else {}
-    scale = max(MIN_SCALE, *map(_best, (in_records, in_turns)))
+    scale = max([MIN_SCALE, *in_records.values(), *in_turns.values()])
     found: list[ScoredItem] = []
     if of_records:
         scores = query.fused(in_records, -1, scale)
@@ -72,10 +71,6 @@ def find(tx: Transaction, query: ParsedQuery, wanted: Filters, limit: int) -> li
         ]
         return _newest(tx, "", then[0], then[1], limit)
     return found[:limit]
-
-
-def _best(scores: Mapping[int, float]) -> float:
-    return max(scores.values(), default=0)
 
 
 def _newest(
@@ -102,9 +97,8 @@ def _rank_records(
     reader = RecordReader(tx)
 
     def among(ids: list[int]) -> list[StoredRecord]:
-        return reader.where(
-            f"id IN ({placeholders(ids)}) AND {allowed.text}", *ids, *allowed.values
-        )
+        clause = f"id IN ({placeholders(ids)}) AND {allowed.text}"
+        return reader.where(clause, *ids, *allowed.values)
 
     found = {record.id: record for record in among(list(scores))} if scores else {}
     for old in [record for record in found.values() if record.status == "replaced"]:

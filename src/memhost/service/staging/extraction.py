@@ -194,9 +194,8 @@ def stage(
 
 def _is_unread(proposal: Proposal, unseen: Sequence[StoredObservation]) -> bool:
     """Return whether to keep a proposal: an agent may have reflected on its turn meanwhile."""
-    return proposal.candidate.kind == "episode" or any(
-        turn.observation_id == proposal.observation_id for turn in unseen
-    )
+    is_unseen = any(turn.observation_id == proposal.observation_id for turn in unseen)
+    return is_unseen or proposal.candidate.kind == "episode"
 
 
 def _grounded(

@@ -110,12 +110,9 @@ def end(tx: Transaction) -> None:
 
 def entries_up_to(ctx: OperationContext, last_entry_id: int) -> list[StagingEntry]:
     """Return the oldest valid entries. Any that does not parse is flagged and skipped."""
+    select = "SELECT id, entry FROM staging WHERE invalid = 0 AND id <= ? ORDER BY id LIMIT ?"
     while True:
-        rows = ctx.tx.rows(
-            "SELECT id, entry FROM staging WHERE invalid = 0 AND id <= ? ORDER BY id LIMIT ?",
-            last_entry_id,
-            SNAPSHOT_ENTRIES,
-        )
+        rows = ctx.tx.rows(select, last_entry_id, SNAPSHOT_ENTRIES)
         parsed = {entry_id: staging.parse(entry_id, text) for entry_id, text in rows}
         staging.flag_invalid(ctx, [entry_id for entry_id, entry in parsed.items() if not entry])
         if (entries := [entry for entry in parsed.values() if entry]) or not rows:

@@ -77,12 +77,9 @@ def _set(
     tx: Transaction, claim_id: str, batch: Sequence[PendingObservation], *values: object
 ) -> None:
     extraction.require_lock(tx, claim_id)
-    tx.execute(
-        "UPDATE pending SET attempts = ?, share = ?, complaint = ?"
-        f" WHERE seq IN ({placeholders(batch)})",
-        *values,
-        *(pending.seq for pending in batch),
-    )
+    seqs = [pending.seq for pending in batch]
+    update = "UPDATE pending SET attempts = ?, share = ?, complaint = ?"
+    tx.execute(f"{update} WHERE seq IN ({placeholders(seqs)})", *values, *seqs)
 
 
 def _audit(ctx: OperationContext, batch: Sequence[PendingObservation], reason: str) -> None:

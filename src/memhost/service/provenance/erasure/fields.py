@@ -95,10 +95,8 @@ def _without_across_fields(matcher: LooseMatcher, note: Note) -> Note:
         if not _is_structure(note, key) and not matcher.is_in(str(key))
         if not intact.issuperset(Note({key: value}, "").render().split("\n")[1:-2])
     ]
-    body = "\n".join(
-        line if line in intact or not line else ERASED for line in note.body.split("\n")
-    )
-    return Note(note.front_matter | dict.fromkeys(touched, ERASED), body)
+    lines = [line if line in intact or not line else ERASED for line in note.body.split("\n")]
+    return Note(note.front_matter | dict.fromkeys(touched, ERASED), "\n".join(lines))
 
 
 def _yaml_without(without: Callable[[str], str], value: Any) -> Any:

@@ -14,14 +14,7 @@ from memhost.store.transaction import Transaction
 from memhost.text.loose_match import LooseMatcher
 from memhost.types.records import Kind
 
-_GENERATED_COLUMNS = fields.GENERATED | {
-    "status",
-    "reason",
-    "counts",
-    "engine",
-    "parent",
-    "vector_epoch",
-}
+_GENERATED = fields.GENERATED | {"status", "reason", "counts", "engine", "parent", "vector_epoch"}
 
 
 @dataclass
@@ -34,7 +27,7 @@ class Residue:
 
 def of_text(tx: Transaction, matcher: LooseMatcher) -> Residue:
     def written(table: str, column: str, value: str) -> bool:
-        if column in _GENERATED_COLUMNS or OBSERVATION_ID.fullmatch(value):
+        if column in _GENERATED or OBSERVATION_ID.fullmatch(value):
             return False
         # These are derived from content and quotes, which are searched directly.
         if table in ("facets", "links") or (table, column) == ("remarks", "words"):
