@@ -58,17 +58,12 @@ def record_many(tx: Transaction, rows: Sequence[Row]) -> None:
 
 def record_rejection(ctx: OperationContext, action: str, error: MemhostError) -> None:
     """Log a rejection. Repeated refusals and retryable errors leave one entry a minute."""
-    repeated = (error.retryable or error.code in _REFUSALS) and ctx.tx.value(
-        """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 256) AS latest
-           WHERE action = ? AND reason = ? AND runtime_id = ? AND worker_id IS NOT DISTINCT FROM ?
-           AND at > ?""",
-        action,
-        error.code,
-        ctx.grant.runtime_id,
-        ctx.grant.worker_id,
-        ctx.tx.now - 60,
-    )
-    if not repeated:
+    select = """SELECT 1 FROM (SELECT * FROM audit ORDER BY id DESC LIMIT 256) AS latest
+                WHERE action = ? AND reason = ? AND runtime_id = ?
+                AND worker_id IS NOT DISTINCT FROM ? AND at > ?"""
+    values = (action, error.code, ctx.grant.runtime_id, ctx.grant.worker_id, ctx.tx.now - 60)
+    may_repeat = error.retryable or error.code in _REFUSALS
+    if not (may_repeat and ctx.tx.value(select, *values)):
         record(ctx, action, "rejected", reason=error.code)
 
 

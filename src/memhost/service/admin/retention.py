@@ -21,12 +21,9 @@ def enforce(ctx: OperationContext) -> bool:
     tx, retention = ctx.tx, ctx.config.retention
     counts = {"observations": _prune_observations(ctx), "audit_entries": _prune_audit(ctx)}
     oldest_key = tx.now - retention.idempotency_days * _DAY
-    keys = tx.rows(
-        """DELETE FROM retired_keys WHERE seq IN
-           (SELECT seq FROM retired_keys WHERE received_at < ? LIMIT ?) RETURNING 1""",
-        oldest_key,
-        _BATCH,
-    )
+    delete = """DELETE FROM retired_keys WHERE seq IN
+                (SELECT seq FROM retired_keys WHERE received_at < ? LIMIT ?) RETURNING 1"""
+    keys = tx.rows(delete, oldest_key, _BATCH)
     tx.execute("DELETE FROM replies WHERE at < ?", oldest_key)
     tx.execute("DELETE FROM readers WHERE last_at < ?", tx.now - retention.audit_days * _DAY)
     unconfirmed.expire(ctx)
@@ -71,12 +68,9 @@ def _prune_observations(ctx: OperationContext) -> int:
     remarks.prune(tx, to_delete)
     for table in ("observations", "extracted", "deferred", "unread"):
         tx.execute(f"DELETE FROM {table} WHERE {among}", *to_delete)
-    tx.execute(
-        """UPDATE state SET observation_count = observation_count - ?,
-           observation_bytes = observation_bytes - ?""",
-        len(to_delete),
-        freed,
-    )
+    update = """UPDATE state SET observation_count = observation_count - ?,
+                observation_bytes = observation_bytes - ?"""
+    tx.execute(update, len(to_delete), freed)
     return len(to_delete)
 
 

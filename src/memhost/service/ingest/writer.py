@@ -113,15 +113,10 @@ class _BatchWriter:
         )
         tx.insert("pending (seq, received_at)", [(seq, tx.now) for seq, o in new if o.queued])
         audit.record_many(tx, self._audited)
-        tx.execute(
-            """UPDATE state SET last_seq = ?, pending_count = ?,
-               observation_count = observation_count + ?,
-               observation_bytes = observation_bytes + ?""",
-            self._seq,
-            self._backlog,
-            len(new),
-            sum(o.size for _, o in new),
-        )
+        update = """UPDATE state SET last_seq = ?, pending_count = ?,
+                    observation_count = observation_count + ?,
+                    observation_bytes = observation_bytes + ?"""
+        tx.execute(update, self._seq, self._backlog, len(new), sum(o.size for _, o in new))
         turn_index.add(tx, [(seq, o.features) for seq, o in new if o.searchable])
         search.index_observations(tx, [(seq, o.said, o.done) for seq, o in new if o.searchable])
 

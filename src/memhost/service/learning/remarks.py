@@ -91,12 +91,9 @@ def best(tx: Transaction, stems: Collection[str] | None = None) -> list[Remark]:
     A remark repeated in other sessions appears once, as it was last said, and scores higher.
     """
     matching = "TRUE" if stems is None else " OR ".join(["instr(words, ?) > 0"] * len(stems))
-    rows = tx.rows(
-        f"""SELECT source, score FROM remarks WHERE ({matching or "FALSE"}) AND {_NOT_MUTED}
-            ORDER BY priority DESC, seq DESC, ordinal LIMIT ?""",
-        *(f" {stem}" for stem in stems or ()),
-        _MAX_RANKED,
-    )
+    select = f"""SELECT source, score FROM remarks WHERE ({matching or "FALSE"}) AND {_NOT_MUTED}
+                 ORDER BY priority DESC, seq DESC, ordinal LIMIT ?"""
+    rows = tx.rows(select, *(f" {stem}" for stem in stems or ()), _MAX_RANKED)
     if not rows:
         return []
     found = [Remark(Source.model_validate_json(source), score) for source, score in rows]

@@ -15,25 +15,8 @@ from memhost.service.records import revisions
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction
+from memhost.types import project
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.project import (
-    MOVES,
-    ClaimNext,
-    ClaimTicket,
-    Comment,
-    CreateTicket,
-    EditTicket,
-    Holder,
-    Move,
-    NamedWrite,
-    NextClaim,
-    Relate,
-    ReleaseClaim,
-    RenewClaim,
-    Ticket,
-    TicketClaim,
-    slug_of,
-)
 
 _CROCKFORD = "0123456789abcdefghjkmnpqrstvwxyz"
 _RESERVED_KEYS = ("title", "state", "replaced_by", RELATIONS_KEY, TARGETS_KEY)
@@ -47,7 +30,7 @@ _RANKS |= {f"{prefix}{rank}": rank for prefix in ("p", "") for rank in range(10)
 _ROOM_FOR_AN_EVENT = 1000
 
 
-def create(ctx: OperationContext, request: CreateTicket) -> Ticket:
+def create(ctx: OperationContext, request: project.CreateTicket) -> project.Ticket:
     request, warnings = storage.redacted(ctx, request)
     blank = revisions.get_or_blank(ctx, "ticket", request.id or _new_id(ctx.tx))
     if not blank.deleted:
@@ -57,7 +40,7 @@ def create(ctx: OperationContext, request: CreateTicket) -> Ticket:
     return _save(ctx, blank, note, _event(ctx, "create"), "ticket.create", warnings)
 
 
-def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
+def edit(ctx: OperationContext, request: project.EditTicket) -> project.Ticket:
     request, warnings = storage.redacted(ctx, request)
     ticket = ctx.records.get("ticket", request.id)
     ticket_claims.check(ctx, ticket, request.claim_id)
@@ -66,19 +49,19 @@ def edit(ctx: OperationContext, request: EditTicket) -> Ticket:
     return _save(ctx, ticket, note, _event(ctx, "edit"), "ticket.edit", warnings)
 
 
-def comment(ctx: OperationContext, request: Comment) -> Ticket:
+def comment(ctx: OperationContext, request: project.Comment) -> project.Ticket:
     request, warnings = storage.redacted(ctx, request)
     ticket, said = ctx.records.get("ticket", request.id), _event(ctx, request.kind, request.text)
     return _save(ctx, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
 
 
-def move(ctx: OperationContext, request: Move) -> Ticket:
+def move(ctx: OperationContext, request: project.Move) -> project.Ticket:
     request, warnings = storage.redacted(ctx, request)
     ticket = ctx.records.get("ticket", request.id)
     held = ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     state = queries.state_of(ticket)
-    if request.state not in (allowed := MOVES.get(state, _FROM_AN_UNKNOWN_STATE)):
+    if request.state not in (allowed := project.MOVES.get(state, _FROM_AN_UNKNOWN_STATE)):
         choices = f"can move only to {' or '.join(allowed)}" if allowed else "moves no more"
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, and {choices}")
     if request.state == "closed":
@@ -89,7 +72,7 @@ def move(ctx: OperationContext, request: Move) -> Ticket:
     return _move(ctx, ticket, request.state, moved, "ticket.move", warnings, request.resolution)
 
 
-def relate(ctx: OperationContext, request: Relate) -> Ticket:
+def relate(ctx: OperationContext, request: project.Relate) -> project.Ticket:
     request, warnings = storage.redacted(ctx, request)
     tx, link = ctx.tx, {"kind": request.kind, "target": request.target}
     ticket = RecordReader(tx).get("ticket", request.id)
@@ -97,7 +80,7 @@ def relate(ctx: OperationContext, request: Relate) -> Ticket:
     relations = [
         old
         for old in note.relations
-        if (old["kind"], slug_of(str(old["target"]))) != (request.kind, request.target)
+        if (old["kind"], project.slug_of(str(old["target"]))) != (request.kind, request.target)
     ]
     related = _event(ctx, "unrelate" if request.remove else "relate", **link)
     if not request.remove:
@@ -121,7 +104,7 @@ def _move(
     action: str,
     warnings: list[str],
     resolution: str | None = None,
-) -> Ticket:
+) -> project.Ticket:
     """Move the ticket to a state. The caller has checked that the move is allowed."""
     note = parse_ticket(ticket.content)
     front_matter = note.front_matter | {"state": state}
@@ -144,7 +127,7 @@ def _save(
     new: Event,
     action: str,
     warnings: list[str],
-) -> Ticket:
+) -> project.Ticket:
     if action in _ADDS_TEXT:
         limit = int(ctx.config.limits.record_characters * _SHARE_FOR_TEXT)
         size = len(note.render()) + len(new.text)
@@ -157,7 +140,7 @@ def _save(
     return queries.full_ticket(ctx.tx, record, warnings + more)
 
 
-def _edited(note: TicketNote, request: CreateTicket | EditTicket) -> TicketNote:
+def _edited(note: TicketNote, request: project.CreateTicket | project.EditTicket) -> TicketNote:
     values: dict[str, Any] = request.metadata or {}
     # Compare keys as facets, since lists and the queue filter by facets.
     given = {facet(key, "") for key in values}
@@ -168,7 +151,7 @@ def _edited(note: TicketNote, request: CreateTicket | EditTicket) -> TicketNote:
     return replace(note, front_matter=front_matter, **storage.given(request, "description"))
 
 
-def _check_relation(tx: Transaction, request: Relate) -> None:
+def _check_relation(tx: Transaction, request: project.Relate) -> None:
     if request.target == request.id:
         raise MemhostError(Code.INVALID_REQUEST, "a ticket cannot be related to itself")
     if not storage.by_slugs(tx, "ticket", [request.target]):
@@ -197,7 +180,7 @@ def _new_id(tx: Transaction) -> str:
     return next(slug for slug in ids if not RecordReader(tx).find("ticket", slug))
 
 
-def claim(ctx: OperationContext, request: ClaimTicket) -> TicketClaim:
+def claim(ctx: OperationContext, request: project.ClaimTicket) -> project.TicketClaim:
     ticket = ctx.records.get("ticket", request.id)
     if (state := queries.state_of(ticket)) not in ("queued", "inprogress"):
         message = f"the ticket is {state}; only one that is queued or inprogress can be claimed"
@@ -205,7 +188,7 @@ def claim(ctx: OperationContext, request: ClaimTicket) -> TicketClaim:
     return _claim(ctx, ticket, request.ttl_seconds)
 
 
-def claim_next(ctx: OperationContext, request: ClaimNext) -> NextClaim:
+def claim_next(ctx: OperationContext, request: project.ClaimNext) -> project.NextClaim:
     tx = ctx.tx
     queued, begun = storage.having("state", "queued"), storage.having("state", "inprogress")
     # Skip a ticket in progress that was never claimed: someone is working on it manually.
@@ -225,18 +208,18 @@ def claim_next(ctx: OperationContext, request: ClaimNext) -> NextClaim:
         blocked = queries.blockers(tx, ticket, queries.relations_of(tx, ticket))
         has_room = len(ticket.content) <= max_length
         if has_room and not blocked and not ticket_claims.current(tx, ticket):
-            return NextClaim(claim=_claim(ctx, ticket, request.ttl_seconds))
-    return NextClaim(claim=None)
+            return project.NextClaim(claim=_claim(ctx, ticket, request.ttl_seconds))
+    return project.NextClaim(claim=None)
 
 
-def renew(ctx: OperationContext, request: RenewClaim) -> Holder:
+def renew(ctx: OperationContext, request: project.RenewClaim) -> project.Holder:
     ticket = ctx.records.get("ticket", request.id)
     held = ticket_claims.require(ctx, ticket, request.claim_id)
     audit.record(ctx, "ticket.renew", subject=ticket.name)
     return ticket_claims.extend(ctx.tx, held, request.ttl_seconds or held.ttl_seconds).holder
 
 
-def release(ctx: OperationContext, request: ReleaseClaim) -> Ticket:
+def release(ctx: OperationContext, request: project.ReleaseClaim) -> project.Ticket:
     request, warnings = storage.redacted(ctx, request)
     ticket = ctx.records.get("ticket", request.id)
     ticket_claims.end(ctx.tx, ticket_claims.require(ctx, ticket, request.claim_id))
@@ -244,7 +227,7 @@ def release(ctx: OperationContext, request: ReleaseClaim) -> Ticket:
     return _move(ctx, ticket, "queued", released, "ticket.release", warnings)
 
 
-def revoke(ctx: OperationContext, request: NamedWrite) -> Ticket:
+def revoke(ctx: OperationContext, request: project.NamedWrite) -> project.Ticket:
     ticket = ctx.records.get("ticket", request.id)
     if (state := queries.state_of(ticket)) != "inprogress":
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, so no one has it")
@@ -252,9 +235,9 @@ def revoke(ctx: OperationContext, request: NamedWrite) -> Ticket:
     return _move(ctx, ticket, "queued", _event(ctx, "revoke"), "ticket.revoke", [])
 
 
-def _claim(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> TicketClaim:
+def _claim(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> project.TicketClaim:
     held, claimed = ticket_claims.take(ctx, ticket, ttl_seconds), _event(ctx, "claim")
-    return TicketClaim(
+    return project.TicketClaim(
         claim_id=held.claim_id,
         expires_at=held.holder.expires_at,
         ticket=_move(ctx, ticket, "inprogress", claimed, "ticket.claim", []),

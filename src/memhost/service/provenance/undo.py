@@ -73,12 +73,9 @@ def _items(tx: Transaction, outcomes: dict[int, Outcome]) -> list[Undone]:
 
 def _actions_of(tx: Transaction, run_id: str) -> list[str]:
     """Return the run's actions. Raise `invalid_request` if it cannot be undone."""
-    actions = tx.column(
-        """SELECT action FROM revisions WHERE run_id = ?
-           UNION SELECT action FROM audit WHERE run_id = ?""",
-        run_id,
-        run_id,
-    )
+    select = """SELECT action FROM revisions WHERE run_id = ?
+                UNION SELECT action FROM audit WHERE run_id = ?"""
+    actions = tx.column(select, run_id, run_id)
     for action in _FINAL.keys() & actions:
         raise MemhostError(Code.INVALID_REQUEST, _FINAL[action])
     return actions

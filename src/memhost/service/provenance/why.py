@@ -14,13 +14,9 @@ _TEXT_CHARACTERS = 300
 
 def why(ctx: OperationContext, request: RecordName) -> Why:
     tx, reader, record = ctx.tx, ctx.records, operations.get_even_if_deleted(ctx, request)
-    sources = tx.rows(
-        """SELECT source, run_id, withdrawn_by FROM sources WHERE record_id = ? AND life = ?
-           ORDER BY claimed_at DESC, id DESC LIMIT ?""",
-        record.id,
-        record.life,
-        SOURCES_SHOWN,
-    )
+    select = """SELECT source, run_id, withdrawn_by FROM sources WHERE record_id = ? AND life = ?
+                ORDER BY claimed_at DESC, id DESC LIMIT ?"""
+    sources = tx.rows(select, record.id, record.life, SOURCES_SHOWN)
     columns = HistoryStep.model_fields
     steps = tx.rows(
         f"""SELECT {", ".join(columns)} FROM revisions WHERE record_id = ?

@@ -15,35 +15,22 @@ from memhost.service.project import ticket_claims
 from memhost.service.records import revisions, summary
 from memhost.service.records.reader import SELECT, StoredRecord
 from memhost.store.transaction import Row, placeholders
+from memhost.types import records
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.records import (
-    EditRequest,
-    HistoryRequest,
-    ListRequest,
-    ReadRequest,
-    Record,
-    RecordHead,
-    RecordName,
-    RecordWrite,
-    RestoreRequest,
-    Revision,
-    WriteRequest,
-    WrittenRecord,
-)
 
-_REVISION_FIELDS = list(Revision.model_fields)
+_REVISION_FIELDS = list(records.Revision.model_fields)
 
 
-def read(ctx: OperationContext, request: ReadRequest) -> Record:
+def read(ctx: OperationContext, request: records.ReadRequest) -> records.Record:
     if request.revision is None:
         record = ctx.records.get(request.kind, request.slug)
-        return Record(**_full_fields(ctx, record))
+        return records.Record(**_full_fields(ctx, record))
     earlier = _at_revision(ctx, get_even_if_deleted(ctx, request), request.revision)
-    return Record(**_full_fields(ctx, earlier, current=False))
+    return records.Record(**_full_fields(ctx, earlier, current=False))
 
 
-def list_records(ctx: OperationContext, request: ListRequest) -> Page[RecordHead]:
+def list_records(ctx: OperationContext, request: records.ListRequest) -> Page[records.RecordHead]:
     kinds = set(request.kinds or ())
     # `|| ''` avoids the index on `kind`, which would sort a whole kind for each page.
     of_kinds = f" AND kind || '' IN ({placeholders(kinds)})" if kinds else ""
@@ -51,23 +38,23 @@ def list_records(ctx: OperationContext, request: ListRequest) -> Page[RecordHead
     return page(ctx.tx, request, lambda row: head(StoredRecord(*row)), select, *values)
 
 
-def history(ctx: OperationContext, request: HistoryRequest) -> Page[Revision]:
-    def revision(row: Row) -> Revision:
-        return Revision(**dict(zip(_REVISION_FIELDS, row, strict=True)))
+def history(ctx: OperationContext, request: records.HistoryRequest) -> Page[records.Revision]:
+    def revision(row: Row) -> records.Revision:
+        return records.Revision(**dict(zip(_REVISION_FIELDS, row, strict=True)))
 
     select = f"SELECT {', '.join(_REVISION_FIELDS)} FROM revisions WHERE record_id = ?"
     record = get_even_if_deleted(ctx, request)
     return page(ctx.tx, request, revision, select, record.id, key="revision")
 
 
-def write(ctx: OperationContext, request: WriteRequest) -> WrittenRecord:
+def write(ctx: OperationContext, request: records.WriteRequest) -> records.WrittenRecord:
     _refuse_ticket(request.kind)
     record = revisions.get_or_blank(ctx, request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     return _save(ctx, record, request.content, "memory.write")
 
 
-def edit(ctx: OperationContext, request: EditRequest) -> WrittenRecord:
+def edit(ctx: OperationContext, request: records.EditRequest) -> records.WrittenRecord:
     _refuse_ticket(request.kind)
     record = ctx.records.get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
@@ -88,7 +75,7 @@ def edit(ctx: OperationContext, request: EditRequest) -> WrittenRecord:
     return edited
 
 
-def delete(ctx: OperationContext, request: RecordWrite) -> RecordHead:
+def delete(ctx: OperationContext, request: records.RecordWrite) -> records.RecordHead:
     record = ctx.records.get(request.kind, request.slug)
     revisions.check_revision(record, request.expected_revision)
     if record.kind == "ticket":
@@ -98,7 +85,7 @@ def delete(ctx: OperationContext, request: RecordWrite) -> RecordHead:
     return head(revisions.remove(ctx, record, "memory.delete"))
 
 
-def restore(ctx: OperationContext, request: RestoreRequest) -> WrittenRecord:
+def restore(ctx: OperationContext, request: records.RestoreRequest) -> records.WrittenRecord:
     record = get_even_if_deleted(ctx, request)
     revisions.check_revision(replace(record, deleted=False), request.expected_revision)
     if request.revision is None and not record.deleted:
@@ -117,24 +104,26 @@ def _refuse_ticket(kind: str) -> None:
         raise MemhostError(Code.INVALID_REQUEST, message)
 
 
-def _save(ctx: OperationContext, before: StoredRecord, content: str, action: str) -> WrittenRecord:
+def _save(
+    ctx: OperationContext, before: StoredRecord, content: str, action: str
+) -> records.WrittenRecord:
     record, warnings = revisions.save(ctx, before, content, action)
     return finish_write(ctx, record, action, warnings)
 
 
 def finish_write(
     ctx: OperationContext, record: StoredRecord, action: str, warnings: list[str]
-) -> WrittenRecord:
+) -> records.WrittenRecord:
     """Check and audit a direct write that has been saved, and build its reply."""
     if action == "memory.promote":
         _refuse_ticket(record.kind)
     revisions.check_replacement(ctx.tx, record)
     audit.record(ctx, action, subject=record.name)
     warnings += revisions.duplicate_warnings(ctx, record)
-    return WrittenRecord(**_full_fields(ctx, record), warnings=warnings)
+    return records.WrittenRecord(**_full_fields(ctx, record), warnings=warnings)
 
 
-def get_even_if_deleted(ctx: OperationContext, name: RecordName) -> StoredRecord:
+def get_even_if_deleted(ctx: OperationContext, name: records.RecordName) -> StoredRecord:
     return ctx.records.find(name.kind, name.slug) or ctx.records.get(name.kind, name.slug)
 
 
@@ -158,12 +147,12 @@ def _at_revision(ctx: OperationContext, record: StoredRecord, revision: int) -> 
     )
 
 
-def head(record: StoredRecord) -> RecordHead:
-    return RecordHead(**_head_fields(record))
+def head(record: StoredRecord) -> records.RecordHead:
+    return records.RecordHead(**_head_fields(record))
 
 
 def _head_fields(record: StoredRecord) -> dict[str, Any]:
-    fields = {name: getattr(record, name) for name in RecordHead.model_fields}
+    fields = {name: getattr(record, name) for name in records.RecordHead.model_fields}
     return fields | {"claimed_at": record.claimed}
 
 

@@ -193,15 +193,10 @@ class RecordReader:
 
     def evidence(self, record: StoredRecord, limit: int = SOURCES_SHOWN) -> list[Evidence]:
         """Return the record's latest `limit` sources with their times, oldest first."""
-        rows = self._tx.rows(
-            """SELECT source, claimed_at FROM sources
-               WHERE record_id = ? AND life = ? AND revision <= ? AND withdrawn_by IS NULL
-               ORDER BY claimed_at DESC, id DESC LIMIT ?""",
-            record.id,
-            record.life,
-            record.revision,
-            limit,
-        )
+        select = """SELECT source, claimed_at FROM sources
+                    WHERE record_id = ? AND life = ? AND revision <= ? AND withdrawn_by IS NULL
+                    ORDER BY claimed_at DESC, id DESC LIMIT ?"""
+        rows = self._tx.rows(select, record.id, record.life, record.revision, limit)
         found = [(Source.model_validate_json(text), at) for text, at in reversed(rows)]
         return [
             Evidence(s, datetime.fromtimestamp(at, s.observed_at.tzinfo if s.observed_at else UTC))

@@ -14,12 +14,9 @@ def add(
     """Add sources, at most one for each observation. Return how many were new."""
     if record.revision > 1 or record.support:
         ids = [one.source.observation_id for one in evidence]
-        tx.execute(
-            f"""DELETE FROM sources WHERE observation_id IN ({placeholders(ids)})
-                AND record_id = ? AND withdrawn_by IS NOT NULL""",
-            *ids,
-            record.id,
-        )
+        delete = f"""DELETE FROM sources WHERE observation_id IN ({placeholders(ids)})
+                     AND record_id = ? AND withdrawn_by IS NOT NULL"""
+        tx.execute(delete, *ids, record.id)
     last_id = tx.value("SELECT coalesce(max(id), 0) FROM sources")
     owner = (record.id, record.life, record.revision, run_id)
     tx.insert(

@@ -25,10 +25,6 @@ _EACH = 10
 _LINE_CHARACTERS = 240
 
 
-def label_of(record: StoredRecord) -> str:
-    return label(record.kind, record.slug, record.claimed.date().isoformat())
-
-
 def digest_of(reader: RecordReader) -> str:
     sections = []
     for kind, heading in HEADINGS.items():
@@ -39,7 +35,8 @@ def digest_of(reader: RecordReader) -> str:
 
 def _line(record: StoredRecord) -> str:
     text = record.title if record.kind == "episode" else record.note.body or record.title
-    return f"- {label_of(record)} {one_line(text, _LINE_CHARACTERS)}"
+    name = label(record.kind, record.slug, record.claimed.date().isoformat())
+    return f"- {name} {one_line(text, _LINE_CHARACTERS)}"
 
 
 def with_digest(content: str, reader: RecordReader) -> str:

@@ -94,18 +94,15 @@ def _survey(tx: Transaction, note_type: str) -> schema_inference.Usage:
 
 def note_types(ctx: OperationContext, request: TypesRequest) -> Page[NoteType]:
     """List note types in the order of their first notes, whose ids are the cursors."""
-    rows = ctx.tx.rows(
-        f"""SELECT first, value, notes, schema_slug FROM (
-                SELECT min(record_id) AS first, value, count(*) AS notes,
-                       (SELECT slug FROM records WHERE id = (
-                            SELECT min(record_id) FROM facets
-                            WHERE name = '{ENTITY}' AND value = typed.value)) AS schema_slug
-                FROM facets AS typed JOIN records ON id = record_id
-                WHERE name = 'type' AND value <> 'schema' AND kind NOT IN ('schema', 'summary')
-                GROUP BY value) AS types
-            WHERE first > ? {"AND schema_slug IS NULL" if request.without_schema else ""}
-            ORDER BY first LIMIT ?""",
-        int(request.cursor or 0),
-        request.limit + 1,
-    )
+    select = f"""SELECT first, value, notes, schema_slug FROM (
+                     SELECT min(record_id) AS first, value, count(*) AS notes,
+                            (SELECT slug FROM records WHERE id = (
+                                 SELECT min(record_id) FROM facets
+                                 WHERE name = '{ENTITY}' AND value = typed.value)) AS schema_slug
+                     FROM facets AS typed JOIN records ON id = record_id
+                     WHERE name = 'type' AND value <> 'schema' AND kind NOT IN ('schema', 'summary')
+                     GROUP BY value) AS types
+                 WHERE first > ? {"AND schema_slug IS NULL" if request.without_schema else ""}
+                 ORDER BY first LIMIT ?"""
+    rows = ctx.tx.rows(select, int(request.cursor or 0), request.limit + 1)
     return page_of(rows, request, lambda r: NoteType(note_type=r[1], notes=r[2], schema_slug=r[3]))

@@ -59,10 +59,10 @@ def find(tx: Transaction, query: ParsedQuery, wanted: Filters, limit: int) -> li
     found: list[ScoredItem] = []
     if of_records:
         scores = query.fused(in_records, -1, scale)
-        found += (ScoredItem(*one) for one in _rank_records(tx, scores, of_records, limit))
+        found += _rank_records(tx, scores, of_records, limit)
     if of_turns:
         scores = query.fused(in_turns, +1, scale)
-        found += (ScoredItem(*one) for one in _rank_turns(tx, query, scores, of_turns, limit))
+        found += _rank_turns(tx, query, scores, of_turns, limit)
     found.sort(key=lambda one: one.score, reverse=True)
     if query.period and not found:  # as for "what happened yesterday?"
         then = [
@@ -92,7 +92,7 @@ def _match_records(
 
 def _rank_records(
     tx: Transaction, scores: dict[int, float], allowed: Sql, limit: int
-) -> list[tuple[StoredRecord, float]]:
+) -> list[ScoredItem]:
     """Rank records. A replaced record brings in its replacement, just above itself."""
     reader = RecordReader(tx)
 
@@ -107,7 +107,7 @@ def _rank_records(
             as_if_current = scores[old.id] * search.CURRENT / search.REPLACED
             scores[new.id] = max(scores.get(new.id, 0), as_if_current * _JUST_ABOVE)
     order = sorted(found.values(), key=lambda r: (scores[r.id], r.support, r.claimed_at, r.id))
-    return [(record, scores[record.id]) for record in order[::-1][:limit]]
+    return [ScoredItem(record, scores[record.id]) for record in order[::-1][:limit]]
 
 
 def _newest_records(
@@ -125,7 +125,7 @@ def _match_turns(tx: Transaction, query: ParsedQuery, allowed: Sql, limit: int) 
 
 def _rank_turns(
     tx: Transaction, query: ParsedQuery, scores: dict[int, float], allowed: Sql, limit: int
-) -> list[tuple[StoredObservation, float]]:
+) -> list[ScoredItem]:
     """Rank turns. The best keeps the best match's score, so that they compare with records."""
     if not scores:
         return []
@@ -142,7 +142,7 @@ def _rank_turns(
             final.append((spread[seq] * fullness * (_AUTHOR_BOOST if named else 1), seq))
     top = sorted(final, reverse=True)[:limit]
     found = {observations.seq_of(o): o for o in observations.load(tx, [seq for _, seq in top])}
-    return [(found[seq], best * score / top[0][0]) for score, seq in top]
+    return [ScoredItem(found[seq], best * score / top[0][0]) for score, seq in top]
 
 
 @lru_cache(maxsize=1024)

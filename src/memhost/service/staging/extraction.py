@@ -88,12 +88,9 @@ def next_batch(
 ) -> list[PendingObservation]:
     """Return the first to arrive, or `by_time` the first said, which sorts the backlog."""
     tx, order = ctx.tx, "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
-    rows = tx.rows(
-        f"""SELECT seq, attempts, share, complaint, reflected FROM pending
-            WHERE seq <= ? ORDER BY {order} seq LIMIT ?""",
-        up_to,
-        BATCH,
-    )
+    select = f"""SELECT seq, attempts, share, complaint, reflected FROM pending
+                 WHERE seq <= ? ORDER BY {order} seq LIMIT ?"""
+    rows = tx.rows(select, up_to, BATCH)
     state = {seq: so_far for seq, *so_far in rows}
     turns = observations.load(tx, [*state])
     previous = observations.previous_of(tx, turns)

@@ -180,15 +180,12 @@ def _stems(text: str) -> list[str]:
 def _repeats_a_tool(ctx: OperationContext, quote: str, observation: StoredObservation) -> bool:
     """Return whether most of the quote's words occur close together in recent tool output."""
     wanted = set(_stems(quote))
-    seqs = ctx.tx.column(
-        """WITH RECURSIVE back (seq, previous, depth) AS (
-               SELECT seq, previous, 1 FROM turns WHERE seq = ?
-               UNION ALL SELECT turns.seq, turns.previous, depth + 1
-               FROM back JOIN turns ON turns.seq = back.previous WHERE depth < ?)
-           SELECT seq FROM back""",
-        observations.seq_of(observation),
-        _TOOL_OUTPUTS_REMEMBERED,
-    )
+    select = """WITH RECURSIVE back (seq, previous, depth) AS (
+                    SELECT seq, previous, 1 FROM turns WHERE seq = ?
+                    UNION ALL SELECT turns.seq, turns.previous, depth + 1
+                    FROM back JOIN turns ON turns.seq = back.previous WHERE depth < ?)
+                SELECT seq FROM back"""
+    seqs = ctx.tx.column(select, observations.seq_of(observation), _TOOL_OUTPUTS_REMEMBERED)
     for earlier in observations.load(ctx.tx, seqs):
         outputs = [tool.result for tool in earlier.tools]
         outputs += [excerpt.text for excerpt in earlier.excerpts if excerpt.role == "tool"]

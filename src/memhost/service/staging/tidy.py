@@ -56,15 +56,11 @@ def list_hints(ctx: OperationContext, request: PageRequest) -> Page[Hint]:
 
 def add_doubts(tx: Transaction, change: DerivedChange) -> None:
     for name in change.may_replace:
-        tx.execute(
-            """INSERT INTO doubts (old_id, old_revision, new_id)
-               SELECT a.id, a.revision, b.id FROM records AS a CROSS JOIN records AS b
-               WHERE a.kind = ? AND a.slug = ? AND b.kind = ? AND b.slug = ?
-               ON CONFLICT DO NOTHING""",
-            *name,
-            change.kind,
-            change.slug,
-        )
+        insert = """INSERT INTO doubts (old_id, old_revision, new_id)
+                    SELECT a.id, a.revision, b.id FROM records AS a CROSS JOIN records AS b
+                    WHERE a.kind = ? AND a.slug = ? AND b.kind = ? AND b.slug = ?
+                    ON CONFLICT DO NOTHING"""
+        tx.execute(insert, *name, change.kind, change.slug)
 
 
 def _doubts(tx: Transaction) -> Iterator[Hint]:
