@@ -18,12 +18,8 @@ def why(ctx: OperationContext, request: RecordName) -> Why:
                 ORDER BY claimed_at DESC, id DESC LIMIT ?"""
     sources = tx.rows(select, record.id, record.life, SOURCES_SHOWN)
     columns = HistoryStep.model_fields
-    steps = tx.rows(
-        f"""SELECT {", ".join(columns)} FROM revisions WHERE record_id = ?
-            ORDER BY revision DESC LIMIT ?""",
-        record.id,
-        SOURCES_SHOWN,
-    )
+    select = f"SELECT {', '.join(columns)} FROM revisions WHERE record_id = ?"
+    steps = tx.rows(f"{select} ORDER BY revision DESC LIMIT ?", record.id, SOURCES_SHOWN)
     successor = reader.replacement(record)
     return Why(
         record=operations.head(record),

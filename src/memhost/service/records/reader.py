@@ -167,14 +167,9 @@ class RecordReader:
 
     def replaced_by(self, record: StoredRecord, *, deleted_too: bool = False) -> list[StoredRecord]:
         """Return the records that this one has replaced."""
-        return self.where(
-            "replaced_by IN (?, ?) AND (kind = ? OR replaced_by <> ?) AND deleted <= ? ORDER BY id",
-            record.slug,
-            f"{record.kind}:{record.slug}",
-            record.kind,
-            record.slug,
-            deleted_too,
-        )
+        names_it = "replaced_by IN (?, ?) AND (kind = ? OR replaced_by <> ?)"
+        values = (record.slug, f"{record.kind}:{record.slug}", record.kind, record.slug)
+        return self.where(f"{names_it} AND deleted <= ? ORDER BY id", *values, deleted_too)
 
     def leads_back(self, record: StoredRecord) -> bool:
         """Return whether the record's chain of replacements has a cycle."""

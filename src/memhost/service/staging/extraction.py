@@ -143,14 +143,14 @@ def _earlier_parts(tx: Transaction, task: bytes) -> list[StoredObservation]:
 
 def stage(
     ctx: OperationContext,
-    claim_id: str,
+    lock_id: str,
     batch: Sequence[PendingObservation],
     found: Extracted,
     mode: Mode = "rules",
 ) -> int:
     """Stage a batch's results. Return how many observations were still pending."""
     tx = ctx.tx
-    taken = _remove_pending(tx, claim_id, batch)
+    taken = _remove_pending(tx, lock_id, batch)
     seqs = [pending.seq for pending in taken]
     select = f"SELECT seq FROM extracted WHERE seq IN ({placeholders(seqs)})"
     by_rules = set(tx.column(select, *seqs))
@@ -217,10 +217,10 @@ def _is_worth_reading(turn: StoredObservation) -> bool:
     return bool(turn.excerpts) or not all(tool.ok for tool in turn.tools)
 
 
-def set_aside(ctx: OperationContext, claim_id: str, pending: PendingObservation) -> int:
+def set_aside(ctx: OperationContext, lock_id: str, pending: PendingObservation) -> int:
     """Set aside an observation that the engine fails on, so that it cannot block later ones."""
     observation = pending.observation
-    if not _remove_pending(ctx.tx, claim_id, [pending]):
+    if not _remove_pending(ctx.tx, lock_id, [pending]):
         return 0
     row = (pending.seq, observation.received_at.timestamp(), pending.complaint or "")
     ctx.tx.insert("set_aside (seq, received_at, complaint)", [row])
@@ -230,10 +230,10 @@ def set_aside(ctx: OperationContext, claim_id: str, pending: PendingObservation)
 
 
 def _remove_pending(
-    tx: Transaction, claim_id: str, batch: Sequence[PendingObservation]
+    tx: Transaction, lock_id: str, batch: Sequence[PendingObservation]
 ) -> list[PendingObservation]:
     """Remove and return those that are still pending, with `reflected` brought up to date."""
-    require_lock(tx, claim_id)
+    require_lock(tx, lock_id)
     delete = f"DELETE FROM pending WHERE seq IN ({placeholders(batch)}) RETURNING seq, reflected"
     reflected: dict[int, int] = dict(tx.rows(delete, *(pending.seq for pending in batch)))
     tx.execute("UPDATE state SET pending_count = pending_count - ?", len(reflected))
@@ -249,30 +249,30 @@ def _shows_recall(observation: StoredObservation) -> bool:
     return any(PLACEHOLDER in text for text in texts)
 
 
-def take_lock(ctx: OperationContext, claim_id: str) -> Mode:
+def take_lock(ctx: OperationContext, lock_id: str) -> Mode:
     """Take the extraction lock, and return which engine is to do the work."""
     tx, mode = ctx.tx, budget.mode(ctx)
     if expires_at := tx.value("SELECT expires_at FROM claim WHERE expires_at > ?", tx.now):
         message = "another host is extracting this workspace's observations; retry shortly"
         raise MemhostError(Code.CONSOLIDATION_LOCK_CONFLICT, message, expires_at - tx.now)
     tx.execute("DELETE FROM claim")
-    tx.insert("claim (claim_id, expires_at)", [(claim_id, _lock_expiry(ctx))])
+    tx.insert("claim (claim_id, expires_at)", [(lock_id, _lock_expiry(ctx))])
     return mode
 
 
-def require_lock(tx: Transaction, claim_id: str) -> None:
-    if not tx.value("SELECT 1 FROM claim WHERE claim_id = ? AND expires_at > ?", claim_id, tx.now):
+def require_lock(tx: Transaction, lock_id: str) -> None:
+    if not tx.value("SELECT 1 FROM claim WHERE claim_id = ? AND expires_at > ?", lock_id, tx.now):
         message = "the extraction lock has expired or was voided"
         raise MemhostError(Code.STALE_LEASE, message)
 
 
-def renew_lock(ctx: OperationContext, claim_id: str) -> None:
-    require_lock(ctx.tx, claim_id)
+def renew_lock(ctx: OperationContext, lock_id: str) -> None:
+    require_lock(ctx.tx, lock_id)
     ctx.tx.execute("UPDATE claim SET expires_at = ?", _lock_expiry(ctx))
 
 
-def release_lock(ctx: OperationContext, claim_id: str) -> None:
-    ctx.tx.execute("DELETE FROM claim WHERE claim_id = ?", claim_id)
+def release_lock(ctx: OperationContext, lock_id: str) -> None:
+    ctx.tx.execute("DELETE FROM claim WHERE claim_id = ?", lock_id)
 
 
 def _lock_expiry(ctx: OperationContext) -> float:

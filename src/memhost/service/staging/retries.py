@@ -41,32 +41,32 @@ def in_batches(
         yield batch
 
 
-def begin(ctx: OperationContext, claim_id: str, batch: Sequence[PendingObservation]) -> None:
-    _set(ctx.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), _CRASHED)
+def begin(ctx: OperationContext, lock_id: str, batch: Sequence[PendingObservation]) -> None:
+    _set(ctx.tx, lock_id, batch, batch[0].attempts + 1, _half(batch), _CRASHED)
 
 
 def fail(
     ctx: OperationContext,
-    claim_id: str,
+    lock_id: str,
     batch: Sequence[PendingObservation],
     error: str,
     truncated: bool = False,
 ) -> None:
-    _set(ctx.tx, claim_id, batch, batch[0].attempts + 1, _half(batch), error)
+    _set(ctx.tx, lock_id, batch, batch[0].attempts + 1, _half(batch), error)
     _audit(ctx, batch, TRUNCATED if truncated else Code.INVALID_EXTRACTED_PAYLOAD)
 
 
 def split(
-    ctx: OperationContext, claim_id: str, batch: Sequence[PendingObservation], reason: str
+    ctx: OperationContext, lock_id: str, batch: Sequence[PendingObservation], reason: str
 ) -> None:
     """Halve a batch that was too large, without counting an attempt."""
-    _set(ctx.tx, claim_id, batch, batch[0].attempts, _half(batch), batch[0].complaint)
+    _set(ctx.tx, lock_id, batch, batch[0].attempts, _half(batch), batch[0].complaint)
     _audit(ctx, batch, reason)
 
 
-def refund(ctx: OperationContext, claim_id: str, batch: Sequence[PendingObservation]) -> None:
+def refund(ctx: OperationContext, lock_id: str, batch: Sequence[PendingObservation]) -> None:
     """Undo `begin`, because an outage or a shutdown does not count as an attempt."""
-    _set(ctx.tx, claim_id, batch, batch[0].attempts, batch[0].share, batch[0].complaint)
+    _set(ctx.tx, lock_id, batch, batch[0].attempts, batch[0].share, batch[0].complaint)
 
 
 def _half(batch: Sequence[PendingObservation]) -> int:
@@ -74,9 +74,9 @@ def _half(batch: Sequence[PendingObservation]) -> int:
 
 
 def _set(
-    tx: Transaction, claim_id: str, batch: Sequence[PendingObservation], *values: object
+    tx: Transaction, lock_id: str, batch: Sequence[PendingObservation], *values: object
 ) -> None:
-    extraction.require_lock(tx, claim_id)
+    extraction.require_lock(tx, lock_id)
     seqs = [pending.seq for pending in batch]
     update = "UPDATE pending SET attempts = ?, share = ?, complaint = ?"
     tx.execute(f"{update} WHERE seq IN ({placeholders(seqs)})", *values, *seqs)

@@ -60,15 +60,15 @@ class ExtractionStage:
         return None
 
     async def _under_a_claim(self, caller: Caller, up_to: int) -> Counter[str]:
-        claim_id, transact = new_id("claim"), partial(self._committer.transact, caller)
-        renew = partial(transact, partial(extraction.renew_lock, claim_id=claim_id))
+        lock_id, transact = new_id("claim"), partial(self._committer.transact, caller)
+        renew = partial(transact, partial(extraction.renew_lock, lock_id=lock_id))
         try:
-            mode = await transact(partial(extraction.take_lock, claim_id=claim_id))
+            mode = await transact(partial(extraction.take_lock, lock_id=lock_id))
             async with heartbeat(renew, self._resources.config.pipeline.lease_seconds):
                 take = partial(extraction.next_batch, up_to=up_to, by_time=mode == "model")
                 waiting = await self._resources.read(caller, take)
                 work = ExtractionRun(
-                    self._resources, self._committer, caller, claim_id, mode, self._on_staged
+                    self._resources, self._committer, caller, lock_id, mode, self._on_staged
                 )
                 await (
                     work.by_model(waiting, self._llm)
@@ -77,4 +77,4 @@ class ExtractionStage:
                 )
                 return work.counts
         finally:
-            self._committer.offer(caller, partial(extraction.release_lock, claim_id=claim_id))
+            self._committer.offer(caller, partial(extraction.release_lock, lock_id=lock_id))

@@ -44,21 +44,21 @@ class ExtractionRun:
         resources: HostResources,
         committer: Committer,
         caller: Caller,
-        claim_id: str,
+        lock_id: str,
         mode: Mode,
         on_staged: Callable[[], None],
     ) -> None:
         self.counts = Counter[str]()
         self._resources, self._committer, self._caller = resources, committer, caller
-        self._claim_id, self._mode, self._on_staged = claim_id, mode, on_staged
+        self._lock_id, self._mode, self._on_staged = lock_id, mode, on_staged
         self._episodes: list[Proposal] = []
 
     async def _commit(self, function: Callable[..., Any], **arguments: Any) -> Any:
-        bound = partial(function, claim_id=self._claim_id, **arguments)
+        bound = partial(function, lock_id=self._lock_id, **arguments)
         return await self._committer.transact(self._caller, bound)
 
     def _refund_attempt(self, batch: Batch) -> None:
-        undo = partial(retries.refund, claim_id=self._claim_id, batch=batch)
+        undo = partial(retries.refund, lock_id=self._lock_id, batch=batch)
         self._committer.offer(self._caller, undo)
 
     async def _drop_exhausted(self, waiting: Batch, limit: int) -> list[PendingObservation]:
@@ -140,7 +140,7 @@ class ExtractionRun:
     async def _ask_about(self, batch: Batch, extractor: ModelExtractor, llm: BudgetedLlm) -> bool:
         compute, window = self._resources.threads.compute, llm.model.window
         memory = Snapshots(self._resources, self._caller)
-        found, begin = Extracted(), partial(retries.begin, claim_id=self._claim_id, batch=batch)
+        found, begin = Extracted(), partial(retries.begin, lock_id=self._lock_id, batch=batch)
         try:
             if prompt := await memory.look(partial(extractor.prompt, batch)):
                 completion = await llm.ask(self._caller, prompt, begin)
