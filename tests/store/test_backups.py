@@ -148,7 +148,7 @@ async def test_no_transaction_idles_while_a_backup_is_renamed(database_url, tmp_
               WHERE locktype = 'advisory' AND datname = current_database()"""
     seen = []
     monkeypatch.setattr(
-        backups, "_rename", lambda *_: seen.extend(postgres.sql(database_url, idle))
+        backups, "_rename_workspace", lambda *_: seen.extend(postgres.sql(database_url, idle))
     )
     async with opened(Place.in_folder(tmp_path / "old")) as host:
         await host.client("acme").write("skill", "a", "Kept.")
