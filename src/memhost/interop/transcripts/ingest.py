@@ -231,8 +231,8 @@ class _FileJob:
     ) -> list[Receipt]:
         # Keep the bookmark before any rejected line, so that a fixed file resumes from there.
         mark = None if self.report.rejected else bookmark
-        patience = self._host.recording.patience
-        receipts = await deliver(client, batch, retry_seconds=patience, bookmark=mark)
+        timeout = self._host.recording.patience
+        receipts = await deliver(client, batch, retry_seconds=timeout, bookmark=mark)
         for receipt in receipts:
             self.report.stored += receipt.diagnostic is None
             self.report.rejected += receipt.status == "rejected"
