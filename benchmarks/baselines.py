@@ -1,6 +1,6 @@
-"""Other ways to keep a turn and an audit entry durably. Each gives turns a second.
+"""Baselines: other ways to store a turn and an audit entry durably. Each returns turns a second.
 
-Each has as many writers as suit it best: under one lock, more would only wait.
+Each uses the number of writers that suits it best: under one lock, more would only wait.
 """
 
 import fcntl
@@ -25,7 +25,7 @@ _CONNECTIONS = 2
 
 
 def lock_file_rate(folder: Path, turns: Sequence[TurnText]) -> float:
-    """A file each, and a line of audit. It indexes nothing."""
+    """Write a file and an audit line for each turn, under `flock`. Nothing is indexed."""
     (entries := folder / "entries").mkdir()
     directory = os.open(entries, os.O_RDONLY)
     with (folder / "audit").open("ab", buffering=0) as audit:
@@ -44,7 +44,7 @@ def lock_file_rate(folder: Path, turns: Sequence[TurnText]) -> float:
 
 
 def advisory_lock_rate(database_url: str, turns: Sequence[TurnText]) -> float:
-    """A row, an audit row and a GIN entry, in one round trip."""
+    """Write a row, an audit row and a GIN entry for each turn, in one round trip."""
     tables = """CREATE TABLE observations (id serial PRIMARY KEY, body text, terms tsvector);
                 CREATE INDEX ON observations USING gin (terms);
                 CREATE TABLE audit (id serial PRIMARY KEY, action text)"""
@@ -68,7 +68,7 @@ def advisory_lock_rate(database_url: str, turns: Sequence[TurnText]) -> float:
 
 
 def mem0_rate(folder: Path, turns: Sequence[TurnText]) -> float:
-    """In an environment of its own, which is made on first use."""
+    """Run mem0 in its own virtual environment, which is created on first use."""
     python = MEM0_ENVIRONMENT / "bin" / "python"
     if not (MEM0_ENVIRONMENT / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", MEM0_ENVIRONMENT], check=True)

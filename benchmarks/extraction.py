@@ -1,4 +1,4 @@
-"""Precision and recall of the rule engine, through the whole pipeline.
+"""Measure the rule engine's precision and recall, through the whole pipeline.
 
 PATH is JSON Lines of {"role", "text", "keep"}, where `keep` is the kind of record that the text
 should become, or null. A record of another kind counts against both figures.

@@ -1,4 +1,4 @@
-"""Import, validate and lint, on 1,000 notes and on 10,000: the cost of a note should not grow."""
+"""Time import, validate and lint on 1,000 and 10,000 notes. The cost a note should not grow."""
 
 import subprocess
 import sys
@@ -29,14 +29,14 @@ def seconds(size: int, scratch: Path) -> dict[str, float]:
         "lint": ["lint"],
         "lint PATH": ["lint", notes],
     }
-    taken = {}
+    elapsed = {}
     for name, arguments in commands.items():
         started = time.perf_counter()
         command = [sys.executable, "-m", "memhost", *arguments, "--data", scratch / "data"]
         subprocess.run(command, check=True, capture_output=True)
-        taken[name] = time.perf_counter() - started
-    start = taken.pop("start")
-    return {name: total - start for name, total in taken.items()}
+        elapsed[name] = time.perf_counter() - started
+    start = elapsed.pop("start")
+    return {name: total - start for name, total in elapsed.items()}
 
 
 def one_run() -> list[dict[str, float]]:

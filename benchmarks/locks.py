@@ -1,4 +1,4 @@
-"""The staging lease beside other locks, each with a durable fencing token and audit.
+"""Compare the staging lease with other locks, each with a durable fencing token and audit.
 
 A contender is a thread with a descriptor or connection of its own. None of these has an expiry.
 """
@@ -19,21 +19,21 @@ from tempfile import TemporaryDirectory
 import apsw
 import psycopg
 import trio
-from servers import scratch_schema, throw_away_postgres
+from servers import scratch_schema, temporary_postgres
 
 from memhost.bench.contention import Load, host_for, jain, measure
 from memhost.bench.harness import milliseconds
 from memhost.store.sqlite.database import SETTINGS
 
 Contender = AbstractContextManager[tuple[Callable[[], object], Callable[[], object]]]
-"""It gives the two calls that acquire and release."""
+"""A context manager that yields an acquire function and a release function."""
 TABLES = """CREATE TABLE lease (token integer, held integer); INSERT INTO lease VALUES (0, 0);
             CREATE TABLE audit (action text, token integer)"""
 
 
 @contextmanager
 def lock_file(path: Path) -> Iterator[tuple]:
-    """The audit's length serves as the token."""
+    """Lock a file. The audit's length serves as the fencing token."""
     with path.open("ab", buffering=0) as audit:
 
         def record(action: bytes) -> None:
@@ -53,7 +53,7 @@ def lock_file(path: Path) -> Iterator[tuple]:
 
 @contextmanager
 def sqlite_row(path: Path) -> Iterator[tuple]:
-    """A waiter has nothing to wait on, so it polls, and only reads while the row is held."""
+    """Lock a row. SQLite cannot wait for one, so a waiter polls, with reads while it is held."""
     with closing(apsw.Connection(str(path))) as db:
         db.set_busy_timeout(60_000)
         db.execute(SETTINGS).fetchall()
@@ -82,7 +82,7 @@ def advisory_lock(connect: Callable[[], psycopg.Connection]) -> Iterator[tuple]:
 
 
 def contend(contender: Callable[[], Contender], count: int, seconds: float) -> list[float]:
-    """Grants a second, the longest wait in milliseconds, and fairness."""
+    """Return grants a second, the longest wait in milliseconds, and fairness."""
     ready = threading.Barrier(count, timeout=60)  # one may fail to connect
 
     def waits_of_one(_: int) -> list[float]:
@@ -90,9 +90,9 @@ def contend(contender: Callable[[], Contender], count: int, seconds: float) -> l
         with contender() as (acquire, release):
             ready.wait()
             end = time.perf_counter() + seconds
-            while (asked := time.perf_counter()) < end:
+            while (started := time.perf_counter()) < end:
                 acquire()
-                waits.append(time.perf_counter() - asked)
+                waits.append(time.perf_counter() - started)
                 release()
         return waits
 
@@ -131,11 +131,11 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1)
     parser.add_argument("--contenders", type=int, nargs="+", default=[1, 8, 64])
-    asked = parser.parse_args()
+    arguments = parser.parse_args()
     print(f"{'':20} contenders  grants/s  longest wait ms  fairness")
-    with throw_away_postgres() as url:
-        for count in asked.contenders:
-            runs = [one_run(url, count, asked.seconds) for _ in range(asked.runs)]
+    with temporary_postgres() as url:
+        for count in arguments.contenders:
+            runs = [one_run(url, count, arguments.seconds) for _ in range(arguments.runs)]
             for name in runs[0]:
                 rate, wait, fairness = map(median, zip(*(run[name] for run in runs), strict=True))
                 print(f"{name:20} {count:10} {rate:9,.0f} {wait:16,.1f} {fairness:9.2f}")

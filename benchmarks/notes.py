@@ -121,7 +121,7 @@ async def check_real(client, folder: Path) -> list[bool]:
 
 
 async def measure(client, size: int) -> float:
-    """Prints the seconds that each step takes, and returns validation's for one note."""
+    """Print the seconds that each step takes, and return the seconds to validate one note."""
 
     async def write() -> None:
         async def some(first: int) -> None:

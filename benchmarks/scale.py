@@ -1,6 +1,6 @@
-"""Whether cost and memory stay flat as observations, records and workspaces grow. Linux only.
+"""Check that cost and memory stay flat as observations, records and workspaces grow. Linux only.
 
-A small and a large workspace are filled, and then measured in turns.
+A small and a large workspace are filled, and then measured alternately.
 """
 
 import argparse
@@ -29,7 +29,7 @@ Measure = Callable[[memhost.WorkspaceClient], Awaitable[float]]
 
 
 def status(field: str) -> float:
-    """In MB."""
+    """Return a field of /proc/self/status, in MB."""
     lines = Path("/proc/self/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
@@ -50,7 +50,7 @@ def turns(
 
 
 def worth_keeping() -> Iterator[load.TurnText]:
-    """Each gives a new record: an episode and a decision by turns."""
+    """Yield turns that each make a new record, alternately an episode and a decision."""
     rng = random.Random(0)
     words = sorted({word for text in TEXTS for word in text.user.split()[:-1] if len(word) > 4})
     for text in cycle(TEXTS):
@@ -77,7 +77,7 @@ async def ingest(client: memhost.WorkspaceClient) -> float:
 
 
 async def learn(client: memhost.WorkspaceClient, number: int = 250) -> float:
-    """Less a run with nothing to do: `pipeline.run` also tidies, which the pipeline does hourly."""
+    """Return seconds a turn, less an idle run: `pipeline.run` also tidies, normally hourly."""
     await client.push_batch(turns(client, [*islice(LESSONS, number)]))
     started = time.perf_counter()
     report = await client.run_pipeline()
@@ -101,8 +101,8 @@ async def compare(
     print(f"  {name:30} {few:7,.0f} and {many:7,.0f} µs each, {ratio:.2f} times")
 
 
-async def observations(host: memhost.Host, most: int) -> None:
-    for name, size in {"small": most // 10, "large": most}.items():
+async def observations(host: memhost.Host, largest: int) -> None:
+    for name, size in {"small": largest // 10, "large": largest}.items():
         client, texts = host.client(name), cycle(TEXTS)
         for _ in range(size // 250):
             await client.push_batch(turns(client, [*islice(texts, 250)], extract=False))
@@ -111,9 +111,9 @@ async def observations(host: memhost.Host, most: int) -> None:
     await compare("extraction and consolidation", learn, host.client("small"), host.client("large"))
 
 
-async def records(host: memhost.Host, most: int) -> None:
-    """Filled a little short, so that the middle run has the size that is named."""
-    for name, size in {"small": most // 10, "large": most}.items():
+async def records(host: memhost.Host, largest: int) -> None:
+    """Fill slightly short, so that the middle run has the printed size."""
+    for name, size in {"small": largest // 10, "large": largest}.items():
         for _ in range(size // 250 - RUNS // 2):
             await learn(host.client(name))
         print(f"  about {size:,} records: {status('VmRSS'):.0f} MB")
@@ -122,16 +122,18 @@ async def records(host: memhost.Host, most: int) -> None:
     await compare("ingest", ingest, host.client("small"), host.client("large"))
 
 
-async def workspaces(host: memhost.Host, most: int) -> None:
-    """Each gets a turn, which the pipeline takes up, and a query."""
+async def workspaces(host: memhost.Host, largest: int) -> None:
+    """Give each workspace a turn, which the pipeline processes, and a query."""
     files, started = 0, time.perf_counter()
-    for number, text in zip(range(most), LESSONS, strict=False):
+    for number, text in zip(range(largest), LESSONS, strict=False):
         client = host.client(f"team-{number}")
         await client.push(*turns(client, [text]))
         assert (await client.query(text.user)).items
         files = max(files, open_files())
-    each = (time.perf_counter() - started) / most * 1000
-    print(f"  {most:,} in turn, {each:.0f} ms each: {status('VmHWM'):.0f} MB, {files} open files")
+    each = (time.perf_counter() - started) / largest * 1000
+    print(
+        f"  {largest:,} in turn, {each:.0f} ms each: {status('VmHWM'):.0f} MB, {files} open files"
+    )
 
 
 SIZES = {observations: 1_000_000, records: 10_000, workspaces: 10_000}
@@ -151,8 +153,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=names)
     parser.add_argument("--share", type=float, default=1, help="Of the full sizes.")
-    asked = parser.parse_args()
-    if asked.only:
-        trio.run(main, asked.only, asked.share)
-    for name in () if asked.only else names:  # a process each, for the memory figures
+    arguments = parser.parse_args()
+    if arguments.only:
+        trio.run(main, arguments.only, arguments.share)
+    for name in () if arguments.only else names:  # a process each, for the memory figures
         subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)

@@ -1,4 +1,4 @@
-"""PostgreSQL for the benchmarks."""
+"""Starts a temporary PostgreSQL for the benchmarks."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -15,8 +15,8 @@ from tests.postgres import Cluster, programs, sql
 
 
 @contextmanager
-def throw_away_postgres() -> Iterator[str | None]:
-    """Its URL, or None where PostgreSQL is not installed."""
+def temporary_postgres() -> Iterator[str | None]:
+    """Yield the server's URL, or None where PostgreSQL is not installed."""
     if not programs():
         yield None
         return

@@ -1,4 +1,4 @@
-"""Acknowledgement latency while a model takes 30 s a call, beside the same load with no model."""
+"""Measure acknowledgement latency while an LLM takes 30 s a call, and with no LLM."""
 
 import json
 import threading
@@ -29,11 +29,11 @@ class SlowModel(BaseHTTPRequestHandler):
 
 class Server(ThreadingHTTPServer):
     def handle_error(self, *_: object) -> None:
-        """A run ends, and hangs up, before its calls do."""
+        """Ignore broken connections: a run ends and disconnects before its calls return."""
 
 
 async def waits(config: dict, workers: int) -> tuple[float, float]:
-    """The median and the 99th percentile, in milliseconds."""
+    """Return the median and the 99th percentile, in milliseconds."""
     series = Series(recorded=False)
     with TemporaryDirectory(prefix="memhost-bench-") as data:
         async with memhost.open_host(

@@ -43,7 +43,7 @@ def main() -> None:
             "hook at a stop": (hook, event | {"hook_event_name": "Stop"}),
             "hook at the start": (hook, event | {"hook_event_name": "SessionStart"}),
         }
-        # In turns, so that a busy spell of the machine falls on all alike.
+        # Interleave the cases, so that a busy period of the machine affects them all alike.
         rounds = [[seconds(*case) for case in cases.values()] for _ in range(arguments.runs)]
     print(f"{'seconds':24}  best  median  worst")
     for name, times in zip(cases, zip(*rounds, strict=True), strict=True):

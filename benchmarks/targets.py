@@ -1,4 +1,4 @@
-"""memhost under load, each figure beside a baseline that is measured in the same run."""
+"""Measure memhost under load, each figure beside a baseline from the same run."""
 
 import argparse
 import gc
@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import baselines
 import trio
-from servers import throw_away_postgres
+from servers import temporary_postgres
 
 import memhost
 from memhost.bench import contention, load, remote
@@ -62,13 +62,13 @@ async def ingest(bench: Bench) -> Figures:
 
 
 async def mem0(bench: Bench) -> Figures:
-    """The same, beside mem0."""
+    """Turns a second from 64 Workers, beside mem0."""
     theirs = baselines.mem0_rate(bench.folder(), bench.some(32))
     yield "against mem0", await bench.rate(bench.turns), theirs
 
 
 async def postgres(bench: Bench) -> Figures:
-    """The same, on PostgreSQL."""
+    """Turns a second from 64 Workers, on PostgreSQL."""
     if url := bench.database_url:
         series, turns = Series(recorded=False), bench.some(4)
         async with host_for("embedded", bench.folder(), url) as host:
@@ -154,7 +154,7 @@ async def neighbour(bench: Bench) -> Figures:
         async def push() -> None:
             await quiet.push(turn.model_copy(update={"idempotency_key": next(keys)}))
 
-        async def pour() -> None:
+        async def push_flood() -> None:
             while flood:
                 await flooded.push(flood.pop())
 
@@ -163,7 +163,7 @@ async def neighbour(bench: Bench) -> Figures:
         gc.collect()
         async with trio.open_nursery() as nursery:
             for _ in range(64):
-                nursery.start_soon(pour)
+                nursery.start_soon(push_flood)
             started = trio.current_time()
             beside = await on_a_schedule(push, 100, lambda: not flood)
         end = 2 * trio.current_time() - started
@@ -180,13 +180,13 @@ MEASURES = {
 }
 
 
-async def main(asked: argparse.Namespace, database_url: str | None) -> None:
-    turns = load.turn_texts(asked.observations)
-    for measure in map(MEASURES.get, asked.only):
+async def main(arguments: argparse.Namespace, database_url: str | None) -> None:
+    turns = load.turn_texts(arguments.observations)
+    for measure in map(MEASURES.get, arguments.only):
         runs = defaultdict(list)
-        for _ in range(asked.runs):
+        for _ in range(arguments.runs):
             with TemporaryDirectory(prefix="memhost-bench-") as scratch:
-                bench = Bench(turns, Path(scratch), database_url, asked.seconds)
+                bench = Bench(turns, Path(scratch), database_url, arguments.seconds)
                 async for name, ours, baseline in measure(bench):
                     runs[name].append((ours, baseline, ours / baseline))
         print(f"{measure.__name__}: {measure.__doc__}")
@@ -205,5 +205,5 @@ if __name__ == "__main__":
     parser.add_argument("--observations", type=int, default=12_800)
     parser.add_argument("--seconds", type=float, default=3)
     arguments = parser.parse_args()
-    with throw_away_postgres() as url:
+    with temporary_postgres() as url:
         trio.run(main, arguments, url)

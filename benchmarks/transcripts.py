@@ -1,4 +1,4 @@
-"""Run the main job on a folder of real transcripts, and check what it leaves."""
+"""Ingest a folder of real transcripts, and check what is stored."""
 
 import argparse
 import json
@@ -37,6 +37,6 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int, default=1, help="how many the query must find")
     with tempfile.TemporaryDirectory() as folder:
         results = check(parser.parse_args(), folder)
-    for claim, holds in results.items():
-        print("ok    " if holds else "FAILED", claim)
+    for description, passed in results.items():
+        print("ok    " if passed else "FAILED", description)
     sys.exit(not all(results.values()))

@@ -1,4 +1,4 @@
-"""Texts a second into mem0, with no inference and an embedder that costs nothing."""
+"""Print how many texts a second mem0 stores, with no inference and a mock embedder."""
 
 import json
 import logging

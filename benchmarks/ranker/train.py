@@ -56,7 +56,7 @@ def real_examples(sessions: Path, labels_file: Path) -> list[Example]:
 
 
 def written_examples(paths: list[Path]) -> list[Example]:
-    """Half of them last, far more than of real ones. A feature of their own absorbs that."""
+    """Read written examples. Far more are lasting than of real ones; a feature absorbs that."""
     examples = []
     for line in (line for path in paths for line in path.read_text("utf-8-sig").splitlines()):
         label, _, text = line.split("\t")
@@ -72,7 +72,7 @@ def as_sparse(examples: list[Example]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit(examples: list[Example]) -> np.ndarray:
-    """Logistic regression with an L2 penalty, by AdaGrad over the whole set."""
+    """Fit a logistic regression with an L2 penalty, by AdaGrad over the whole set."""
     rows, columns = as_sparse(examples)
     wanted = np.array([one.lasts for one in examples])
     importance = np.array([one.weight for one in examples])
@@ -88,7 +88,7 @@ def fit(examples: list[Example]) -> np.ndarray:
 
 
 def area_under_curve(real: list[Example], written: list[Example]) -> float:
-    """How often a lasting sentence outranks another, in projects that the model has not seen."""
+    """Return how often a lasting sentence outranks another, in held-out projects."""
     projects = sorted({one.project for one in real})
     scores, lasts = [], []
     for fold in range(min(FOLDS, len(projects))):
