@@ -24,7 +24,7 @@ from memhost.workspace.pipeline.scheduler import PipelineScheduler
 from memhost.workspace.resources import HostResources
 
 _IDLE_CHECK_SECONDS = 1
-_ADMITTED_ON_THE_LOOP = 256 * 1024  # characters; redacting more could hold up other callers
+_MAX_ON_LOOP = 256 * 1024  # characters; redacting more could hold up other callers
 _RESTARTS = RestartPolicy(max_restarts=5, within_seconds=30)
 
 
@@ -89,11 +89,8 @@ class WorkspaceActor:
         self, caller: Caller, observations: list[MemoryObservation], bookmark: Bookmark | None
     ) -> list[Receipt]:
         limits, redactor = self._resources.config.limits, self._resources.redactor
-        checks = (admit(caller.grant, claimed, limits, redactor) for claimed in observations)
-        if (
-            len(observations) == 1
-            or sum(o.characters() for o in observations) <= _ADMITTED_ON_THE_LOOP
-        ):
+        checks = (admit(caller.grant, one, limits, redactor) for one in observations)
+        if len(observations) == 1 or sum(o.characters() for o in observations) <= _MAX_ON_LOOP:
             admitted = list(checks)
         else:
             admitted = await self._resources.threads.compute(lambda: list(checks))

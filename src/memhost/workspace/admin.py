@@ -1,4 +1,4 @@
-"""Backing up, restoring and deleting a whole workspace.
+"""Backs up, restores and deletes a whole workspace.
 
 These may take minutes, so they run in a thread beside the actor, as a second process would.
 """
@@ -28,7 +28,7 @@ def back_up(resources: HostResources, caller: Caller, file: IO[bytes]) -> Backup
 def restore(
     resources: HostResources, caller: Caller, file: IO[bytes], request: RestoreBackup
 ) -> BackupLabel:
-    """One transaction: readers see the old workspace until they see all of the new one."""
+    """Restore in one transaction, so that readers see the old workspace or all of the new one."""
     store, workspace_id = resources.store, caller.grant.workspace_id
     label = backup_file.label_of(file)
     with backup_file.unpacked(file, "workspace", resources.config.limits.backup_bytes) as backup:

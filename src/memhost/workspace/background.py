@@ -1,4 +1,4 @@
-"""A piece of background work that rests until it is woken, and backs off when it fails."""
+"""A background loop that sleeps until it is woken, and backs off when it fails."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -11,16 +11,16 @@ from memhost.types.diagnostics import Code, MemhostError
 logger = logging.getLogger(__name__)
 
 _BACK_OFF = RestartPolicy(first_delay=0.5, max_delay=60)
-_LONGEST_PAUSE = 3600
+_MAX_PAUSE = 3600
 
 
 def pause_after(error: MemhostError, failures: int) -> float:
-    asked = error.retry_after_seconds if error.code == Code.MODEL_UNAVAILABLE else None
-    return max(_BACK_OFF.delay(failures), min(asked or 0, _LONGEST_PAUSE))
+    retry_after = error.retry_after_seconds if error.code == Code.MODEL_UNAVAILABLE else None
+    return max(_BACK_OFF.delay(failures), min(retry_after or 0, _MAX_PAUSE))
 
 
 class BackgroundTask:
-    """Repeats a step, which says in how many seconds to come back; None means when woken."""
+    """Repeats a step. The step returns the seconds until its next run, or None to await `wake`."""
 
     def __init__(self, name: str, step: Callable[[], Awaitable[float | None]]) -> None:
         self.name = name

@@ -1,10 +1,9 @@
-"""The heart of the actor: take all that waits in the mailbox, commit it once, then answer."""
+"""Group commit: take all waiting messages, apply them in one transaction, then answer."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, starmap
 from typing import Any, Generic, TypeVar, cast
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
@@ -22,7 +21,7 @@ from memhost.workspace.resources import HostResources, diagnose
 Result = TypeVar("Result")
 
 MAX_MESSAGES = 1024
-_WAIT_FOR_ROOM = 1.0
+_MAILBOX_TIMEOUT = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,19 +40,20 @@ class Job(Generic[Result]):
 Message = Push | Job[Any]
 
 
-class _NothingToKeepError(Exception):
-    """Rolls back a transaction that would bring a workspace into being for rejections alone."""
+class _EmptyWorkspaceError(Exception):
+    """Rolls back a transaction that would create a workspace only to audit rejections."""
 
 
 class Committer:
-    def __init__(self, resources: HostResources, own: Caller, on_push: Callable[[], None]) -> None:
+    def __init__(
+        self, resources: HostResources, system: Caller, on_push: Callable[[], None]
+    ) -> None:
         self.mailbox = Mailbox[Message, Any](resources.config.host.mailbox_capacity)
         self._resources = resources
-        self.own = own
-        """The caller under which the workspace does its own work."""
+        self.system = system  # the caller of the workspace's own work, such as retention
         self._on_push = on_push
-        self._writer = resources.store.writer(own.grant.workspace_id)
-        self._why_closed = host_closed
+        self._writer = resources.store.writer(system.grant.workspace_id)
+        self._closed_error = host_closed
 
     async def push(self, push: Push) -> list[Receipt]:
         return cast(list[Receipt], await self._ask(push))
@@ -69,28 +69,28 @@ class Committer:
         return await self.submit(Job(caller, function))
 
     def offer(self, caller: Caller, function: Callable[[OperationContext], object]) -> None:
-        """For clean-up that may be lost. It does not wait, so it works under any cancellation."""
+        """Queue clean-up that may be lost. This does not wait, so it works when cancelled."""
         self.mailbox.offer(Job(caller, function))
 
     async def _ask(self, message: Message) -> Any:
         try:
-            return await self.mailbox.ask(message, wait_seconds=_WAIT_FOR_ROOM)
+            return await self.mailbox.ask(message, wait_seconds=_MAILBOX_TIMEOUT)
         except MailboxFullError:
             text = "the workspace's mailbox is full; retry shortly"
             raise MemhostError(Code.BACKLOG_FULL, text, retry_after_seconds=1) from None
         except MailboxClosedError:
-            raise self._why_closed() from None
+            raise self._closed_error() from None
 
     def abandon(self, *, crashed: bool) -> None:
         if crashed:
-            self._why_closed = _crashed
-        self.mailbox.abandon(self._why_closed)
+            self._closed_error = _crashed
+        self.mailbox.abandon(self._closed_error)
 
     async def run(self) -> None:
         """Serve until the mailbox is closed and drained."""
         threads = self._resources.threads
         try:
-            while batch := await self.mailbox.receive_batch(MAX_MESSAGES, _frees_the_lease):
+            while batch := await self.mailbox.receive_batch(MAX_MESSAGES, _frees_lease):
                 await self._serve(batch)
             await threads.write(self._clear_backlog_mark)
         finally:
@@ -119,25 +119,26 @@ class Committer:
         if any(isinstance(message, Push) for message in messages):
             self._on_push()
 
-    # What follows runs in a store thread.
+    # The methods below run in a store thread.
 
     def _commit(self, messages: list[Message]) -> list[Any]:
-        """Every sender is still waiting, so the batch may be served in any order: pushes first."""
-        creating = [isinstance(message, Push) or message.creates for message in messages]
+        """Apply the batch, pushes first. Any order is valid, as every sender is still waiting."""
+        creating = [i for i, one in enumerate(messages) if isinstance(one, Push) or one.creates]
         try:
-            with self._writer.writing(create=any(creating)) as tx:
+            with self._writer.writing(create=bool(creating)) as tx:
                 outcomes = self._apply(tx, messages)
-                answered = compress(zip(messages, outcomes, strict=True), creating)
-                if any(creating) and all(starmap(_rejected, answered)) and _holds_nothing(tx):
-                    raise _NothingToKeepError
+                all_rejected = all(_rejected(messages[i], outcomes[i]) for i in creating)
+                if creating and all_rejected and _is_empty(tx):
+                    raise _EmptyWorkspaceError
                 backlog.mark_if_needed(tx, self._writer.mark_backlog)
-        except _NothingToKeepError:
+        except _EmptyWorkspaceError:
             self._writer.close()
         return outcomes
 
     def _apply(self, tx: Transaction, messages: list[Message]) -> list[Any]:
-        retention.enforce_if_due(own := self._resources.context(tx, self.own))
-        budget.adopt(own)
+        ctx = self._resources.context(tx, self.system)
+        retention.enforce_if_due(ctx)
+        budget.adopt(ctx)
         receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
         return [
             next(receipts) if isinstance(message, Push) else self._perform(tx, message)
@@ -171,28 +172,26 @@ class Committer:
             return failure
 
     def _clear_backlog_mark(self) -> None:
-        with suppress(MemhostError):  # a mark that stays costs only a look at the next start
+        with suppress(MemhostError):  # a leftover mark only costs one check at the next start
             with self._writer.writing(create=False) as tx:
                 backlog.begin_unmark(tx)
             with self._writer.writing(create=False) as tx:
                 backlog.finish_unmark(tx, self._writer.unmark_backlog)
 
 
-def _frees_the_lease(message: Message) -> bool:
+def _frees_lease(message: Message) -> bool:
     return isinstance(message, Job) and message.frees_lease
 
 
 def _rejected(message: Message, outcome: Any) -> bool:
     if isinstance(outcome, MemhostError):
         return True
-    return (
-        isinstance(message, Push)
-        and not message.bookmark
-        and all(receipt.status == "rejected" for receipt in outcome)
-    )
+    if isinstance(message, Job) or message.bookmark:
+        return False
+    return all(receipt.status == "rejected" for receipt in outcome)
 
 
-def _holds_nothing(tx: Transaction) -> bool:
+def _is_empty(tx: Transaction) -> bool:
     return bool(
         tx.value(
             """SELECT last_seq = 0 AND fencing_token = 0 AND NOT EXISTS (SELECT 1 FROM records)

@@ -1,4 +1,4 @@
-"""`memory.erase`: one transaction, then a search of every table, then clearing the files."""
+"""Runs `memory.erase`: erases in one transaction, searches every table, then purges the files."""
 
 import re
 from contextlib import closing
@@ -22,14 +22,14 @@ _OUT_OF_REACH = (
     "transcripts, what agents have already recalled, and what was sent to a model's provider",
     "other workspaces, and the same thing said in other words",
 )
-_NOTHING = re.compile("(?!)")
+_MATCH_NOTHING = re.compile("(?!)")
 
 
 def erase(resources: HostResources, caller: Caller, request: EraseRequest) -> EraseReport:
     store, workspace_id = resources.store, caller.grant.workspace_id
     names = {name: value for name in by_worker.NAMES if (value := getattr(request, name))}
     try:
-        wording = None if request.text is None else LooseMatcher(request.text)
+        matcher = None if request.text is None else LooseMatcher(request.text)
     except ValueError as error:
         raise MemhostError(Code.INVALID_REQUEST, str(error)) from None
     if not store.has(workspace_id):
@@ -40,10 +40,10 @@ def erase(resources: HostResources, caller: Caller, request: EraseRequest) -> Er
         tx.dry_run(request.dry_run),
     ):
         ctx = resources.context(tx, caller)
-        erased = by_text.erase(ctx, wording) if wording else by_worker.erase(ctx, names)
+        erased = by_text.erase(ctx, matcher) if matcher else by_worker.erase(ctx, names)
         if not request.dry_run:
             _finish(ctx, erased)
-    remaining = [] if request.dry_run else _purge_and_verify(store, workspace_id, wording, names)
+    remaining = [] if request.dry_run else _purge_and_verify(store, workspace_id, matcher, names)
     return EraseReport(
         dry_run=request.dry_run,
         counts=+erased.counts,
@@ -58,27 +58,27 @@ def erase(resources: HostResources, caller: Caller, request: EraseRequest) -> Er
 def _finish(ctx: OperationContext, erased: Erased) -> None:
     tx = ctx.tx
     if +erased.counts:
-        # An engine that is at work has read the text, and would write it again.
+        # Revoke the lease and lock: a running engine has read the text, and would write it again.
         for table in ("lease", "claim"):
             tx.execute(f"DELETE FROM {table}")
         tx.execute(f"UPDATE state SET erasures = erasures + 1, {integrity.RECOUNT}")
-    # Even if no row had it: the index remembers turns that retention has removed.
+    # Compact even if no row matched: the index keeps terms of turns that retention has removed.
     for index in (search.EVERYTHING, search.CLAIMS):
         tx.full_text.compact(index)
     audit.record(ctx, by_worker.ACTION, counts=+erased.counts)
 
 
 def _purge_and_verify(
-    store: Store, workspace_id: str, wording: LooseMatcher | None, names: dict[str, str]
+    store: Store, workspace_id: str, matcher: LooseMatcher | None, names: dict[str, str]
 ) -> list[str]:
-    pattern = wording.in_a_file if wording else by_worker.signature(names)
+    pattern = matcher.in_a_file if matcher else by_worker.signature(names)
     with store.snapshot(workspace_id) as tx:
-        traces = verify.of_text(tx, wording) if wording else verify.of_worker(tx, pattern.search)
+        residue = verify.of_text(tx, matcher) if matcher else verify.of_worker(tx, pattern.search)
     remaining = [
         f"rows of `{table}`: {count:,}. They may have been written since; erase again"
-        for table, count in (+traces.rows).items()
+        for table, count in (+residue.rows).items()
     ]
-    # The file is written anew from its rows, so its bytes say nothing more if those match.
-    if remaining or traces.by_chance or any(map(pattern.search, migrations("workspace"))):
-        pattern = _NOTHING
+    # The purge rebuilds the file from its rows. If those match, a byte scan tells nothing more.
+    if remaining or residue.by_chance or any(map(pattern.search, migrations("workspace"))):
+        pattern = _MATCH_NOTHING
     return remaining + store.purge(workspace_id, pattern)

@@ -1,4 +1,4 @@
-"""Waiting for the staging lease. The database decides who has it; this only forms the queue."""
+"""Queues the callers that wait for the staging lease. The database decides who holds it."""
 
 import math
 
@@ -14,32 +14,31 @@ from memhost.types.staging import AcquiredLease, AcquireRequest, LeaseRequest
 from memhost.workspace.committer import Committer, Job
 from memhost.workspace.resources import Counters
 
-# A holder in another process cannot tell us when it is done.
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.25  # a holder in another process cannot notify this one
 
 
 class LeaseQueue:
-    """First come, first served. Only the head of the queue sends to the mailbox."""
+    """A FIFO queue. Only its head sends to the mailbox."""
 
     def __init__(self, committer: Committer, counters: Counters) -> None:
         self._counters = counters
         self._committer = committer
         self._head = anyio.Lock(fast_acquire=True)
         self._freed = anyio.Event()
-        self._worth_a_try_at = -math.inf
+        self._retry_at = -math.inf
 
     def notify_freed(self) -> None:
         self._freed.set()
 
     async def acquire(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
-        """A cancelled caller loses its place, and never leaves the lease held."""
+        """Wait for the lease. A cancelled caller loses its place, and never leaves it held."""
         try:
-            return await self._queue_up(caller, request)
+            return await self._wait_in_queue(caller, request)
         except MemhostError as error:
             self._counters.lease_conflicts += error.code == Code.CONSOLIDATION_LOCK_CONFLICT
             raise
 
-    async def _queue_up(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
+    async def _wait_in_queue(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         if not request.wait_seconds:
             if self._head.locked():
                 raise lease_conflict(_POLL_SECONDS)
@@ -58,8 +57,9 @@ class LeaseQueue:
         self, deadline: float, caller: Caller, request: AcquireRequest
     ) -> AcquiredLease:
         while True:
-            if (worth_a_try_at := min(deadline, self._worth_a_try_at)) > anyio.current_time():
-                with anyio.CancelScope(deadline=worth_a_try_at):
+            retry_at = min(deadline, self._retry_at)
+            if retry_at > anyio.current_time():
+                with anyio.CancelScope(deadline=retry_at):
                     await self._freed.wait()
             self._freed = anyio.Event()
             try:
@@ -74,7 +74,7 @@ class LeaseQueue:
                 return lease
 
     def _held_for(self, seconds: float) -> None:
-        self._worth_a_try_at = anyio.current_time() + min(seconds, _POLL_SECONDS)
+        self._retry_at = anyio.current_time() + min(seconds, _POLL_SECONDS)
 
     async def _try(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         granted: list[AcquiredLease] = []
@@ -83,26 +83,26 @@ class LeaseQueue:
             granted.append(perform(ctx, op.ACQUIRE, leases.acquire, request))
             return granted[0]
 
-        creates = caller.grant is not self._committer.own.grant
+        creates = caller.grant is not self._committer.system.grant
         try:
             return await self._committer.submit(Job(caller, attempt, op.ACQUIRE.name, creates))
         except anyio.get_cancelled_exc_class():
-            self.give_back(caller, granted, request)
+            self.release_soon(caller, granted, request)
             raise
 
-    def give_back(
-        self, caller: Caller, granted: list[AcquiredLease], asked: AcquireRequest
+    def release_soon(
+        self, caller: Caller, granted: list[AcquiredLease], request: AcquireRequest
     ) -> None:
-        """It does not wait, as asyncio's cancellation passes every shield.
+        """Queue a release without waiting, because asyncio's cancellation ignores shields.
 
-        The mailbox's order does the rest: the release comes after the grant, if there is one, and
-        before the next caller's try. Should it be lost, the lease still expires.
+        The mailbox is ordered, so the release runs after the grant, if there is one, and before
+        the next caller's attempt. If the release is lost, the lease still expires.
         """
 
         def release(ctx: OperationContext) -> None:
             for lease in granted:
                 leases.release(ctx, LeaseRequest(lease_id=lease.lease_id))
-                forget_reply(ctx, asked)
+                forget_reply(ctx, request)
 
         self._committer.offer(caller, release)
         self.notify_freed()

@@ -1,4 +1,4 @@
-"""Counting what callers were shown. It is stored later, so that no read waits for a write."""
+"""Buffers counts of what callers read, and saves them later so that no read waits for a write."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -12,8 +12,8 @@ from memhost.store.protocol import Store
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller
 
-_MOST_WORKSPACES = 4096
-_MOST_READERS = 4096
+_MAX_WORKSPACES = 4096
+_MAX_READERS = 4096
 
 
 @dataclass
@@ -28,48 +28,48 @@ class ReadCounts:
 
 
 class ReadStats:
-    """For the event loop alone. A crash loses the last few seconds' counts."""
+    """The unsaved counts. Use it only on the event loop. A crash loses the last few seconds."""
 
     def __init__(self) -> None:
         self._unsaved: dict[str, ReadCounts] = {}
         self._saving: dict[str, ReadCounts] = {}
 
-    def _tally(self, workspace_id: str) -> ReadCounts:
-        if workspace_id not in self._unsaved and len(self._unsaved) < _MOST_WORKSPACES:
+    def _counts_of(self, workspace_id: str) -> ReadCounts:
+        if workspace_id not in self._unsaved and len(self._unsaved) < _MAX_WORKSPACES:
             self._unsaved[workspace_id] = ReadCounts()
         return self._unsaved.get(workspace_id) or ReadCounts()
 
     def count_reads(self, records: Iterable[tuple[str, str, str]]) -> None:
         for workspace_id, kind, slug in records:
-            self._tally(workspace_id).reads[kind, slug] += 1
+            self._counts_of(workspace_id).reads[kind, slug] += 1
 
-    def count_tokens(self, caller: Caller, on: str, tokens: int) -> None:
-        grant, spent = caller.grant, self._tally(caller.grant.workspace_id).spent
+    def count_tokens(self, caller: Caller, counter: str, tokens: int) -> None:
+        grant, spent = caller.grant, self._counts_of(caller.grant.workspace_id).spent
         reader = Reader(grant.runtime_id, grant.worker_id, caller.session_id)
-        if reader in spent or len(spent) < _MOST_READERS:
+        if reader in spent or len(spent) < _MAX_READERS:
             spent[reader]["calls"] += 1
-            spent[reader][on] += tokens
+            spent[reader][counter] += tokens
 
     def unsaved(self, workspace_id: str) -> stats.Spent:
         both = ReadCounts()
-        for tallies in (self._saving, self._unsaved):
-            both.add(tallies.get(workspace_id) or ReadCounts())
+        for buffer in (self._saving, self._unsaved):
+            both.add(buffer.get(workspace_id) or ReadCounts())
         return both.spent
 
     def take(self) -> dict[str, ReadCounts]:
-        """`save_counts` empties it as it goes. What it leaves is taken again."""
-        for workspace_id, tally in self._saving.items():
-            self._tally(workspace_id).add(tally)
+        """Return the counts to save, with any that the last `save_counts` could not store."""
+        for workspace_id, counts in self._saving.items():
+            self._counts_of(workspace_id).add(counts)
         self._saving, self._unsaved = self._unsaved, {}
         return self._saving
 
 
 def save_counts(store: Store, taken: dict[str, ReadCounts]) -> None:
-    for workspace_id, tally in list(taken.items()):
+    for workspace_id, counts in list(taken.items()):
         try:
             with closing(store.writer(workspace_id)) as writer, writer.writing(create=False) as tx:
-                tidy.count_reads(tx, tally.reads)
-                stats.add(tx, tally.spent)
+                tidy.count_reads(tx, counts.reads)
+                stats.add(tx, counts.spent)
         except MemhostError as error:
             if error.retryable:
                 continue

@@ -1,4 +1,4 @@
-"""`reflection.next`, `reflection.submit` and `memory.remember`: the calling agent as the extractor.
+"""Lets the calling agent be the extractor: `reflection.next`, `.submit` and `memory.remember`.
 
 Candidates are checked on a snapshot, beside the mailbox. Only staging them is a write.
 """

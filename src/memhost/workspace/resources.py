@@ -1,4 +1,4 @@
-"""What all of a host's workspaces share, and the read path, which passes no mailbox."""
+"""The resources that a host's workspaces share, and the read path, which skips the mailbox."""
 
 import logging
 import traceback
@@ -35,7 +35,7 @@ _SAVE_SECONDS = 10
 
 @dataclass
 class Counters:
-    """Since the host started, over all its workspaces."""
+    """Totals over all workspaces since the host started."""
 
     batch_sizes: Counter[int] = field(default_factory=Counter)
     """How many transactions held each number of observations and other messages."""
@@ -58,17 +58,15 @@ class HostResources:
 
     @property
     def runs_in_background(self) -> bool:
-        """A host that is about to close would only pay for calls whose answers it never gets."""
+        """False when paused, and for short-lived hosts, which would pay for unread LLM replies."""
         return not self.config.pipeline.paused and not (self.short_lived and self.model)
 
     @property
     def embeds_in_background(self) -> bool:
-        return (
-            bool(self.semantic_search) and not self.config.pipeline.paused and not self.short_lived
-        )
+        return bool(self.semantic_search) and not (self.config.pipeline.paused or self.short_lived)
 
     def require_plain_names(self, *names: str | None) -> None:
-        """Names are stored as they are, in the audit log and in history."""
+        """Refuse names that hold secrets: the audit log and history store them unredacted."""
         if any(self.redactor.redact(name).count for name in names if name):
             message = "a Runtime's, Worker's or session's id may hold no secret or host path"
             raise MemhostError(Code.INVALID_REQUEST, message)
@@ -79,17 +77,17 @@ class HostResources:
     async def read(
         self, caller: Caller, function: Callable[[OperationContext], Result], *, slow: bool = False
     ) -> Result:
-        def on_a_snapshot() -> Result:
+        def on_snapshot() -> Result:
             with self.store.snapshot(caller.grant.workspace_id) as tx:
                 return function(self.context(tx, caller))
 
-        return await self.in_thread(on_a_snapshot, caller, slow=slow)
+        return await self.in_thread(on_snapshot, caller, slow=slow)
 
     async def in_thread(
-        self, reading: Callable[[], Result], caller: Caller, *, slow: bool = False
+        self, function: Callable[[], Result], caller: Caller, *, slow: bool = False
     ) -> Result:
         try:
-            return await (self.threads.compute if slow else self.threads.read)(reading)
+            return await (self.threads.compute if slow else self.threads.read)(function)
         except Exception as error:
             raise diagnose(error, caller.correlation_id) from error.__cause__
 
@@ -107,7 +105,7 @@ class HostResources:
                 await self.save_read_stats()
 
     async def run(self, work: Callable[[], Result], correlation_id: str) -> Result:
-        """Store work that is no read of a workspace, and does not pass its mailbox."""
+        """Run store work in a writer thread, outside any mailbox."""
         try:
             return await self.threads.write(work)
         except Exception as error:
@@ -116,7 +114,7 @@ class HostResources:
 
 @dataclass(frozen=True)
 class Snapshots:
-    """The `Memory` that engines are given."""
+    """Implements `RecordSnapshots`, through which engines read records."""
 
     resources: HostResources
     caller: Caller

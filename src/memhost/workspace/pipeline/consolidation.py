@@ -1,4 +1,4 @@
-"""The pipeline's second stage: take the lease, let an engine plan, commit."""
+"""The pipeline's second stage. It takes the lease, lets an engine plan, and commits the plan."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ from memhost.workspace.pipeline.heartbeat import heartbeat
 from memhost.workspace.pipeline.llm_budget import BudgetedLlm
 from memhost.workspace.resources import HostResources, Snapshots, diagnose
 
-_REPLANS = 3
+_MAX_REPLANS = 3
 
 
 @dataclass
@@ -43,13 +43,13 @@ class _Run:
     lease: AcquiredLease
     entries: Sequence[StagingEntry]
     hints: Sequence[Hint]
-    """A run files entries or it tidies, so that each can be undone alone."""
-    by_model: bool = False
-    announced: bool = False
+    """A run has entries or hints but not both, so that each kind can be undone alone."""
+    uses_llm: bool = False
+    start_logged: bool = False
     counts: Counter[str] = field(default_factory=Counter)
 
-    def announce(self, ctx: OperationContext) -> None:
-        subject = "tidy" if self.hints else "model" if self.by_model else "rules"
+    def log_start(self, ctx: OperationContext) -> None:
+        subject = "tidy" if self.hints else "model" if self.uses_llm else "rules"
         size = {"hints": len(self.hints)} if self.hints else {"entries": len(self.entries)}
         consolidation.log_start(ctx, self.lease, subject, size)
 
@@ -63,40 +63,37 @@ class ConsolidationStage:
         self._committer = committer
         self._queue = queue
         self._llm = llm
-        self._lease_seconds = resources.config.pipeline.lease_seconds
+        self._ttl = resources.config.pipeline.lease_seconds
 
-    async def once(
+    async def run(
         self, caller: Caller, wait_seconds: float, hints: Sequence[Hint] = ()
     ) -> ChangeCounts:
-        """One run, under one lease."""
-        request = AcquireRequest(ttl_seconds=self._lease_seconds, wait_seconds=wait_seconds)
+        """Take the lease, and consolidate its entries or act on the hints."""
+        request = AcquireRequest(ttl_seconds=self._ttl, wait_seconds=wait_seconds)
         lease = await self._queue.acquire(caller, request)
         run = _Run(caller, lease, [] if hints else lease.entries, hints)
         if not run.entries and not hints:
-            self._queue.give_back(caller, [lease], request)
+            self._queue.release_soon(caller, [lease], request)
             return ChangeCounts()
         self.running = True
         try:
             await self._begin(run)
             renew = partial(leases.renew, request=RenewRequest(lease_id=lease.lease_id))
-            async with heartbeat(
-                partial(self._committer.transact, caller, renew), self._lease_seconds
-            ):
+            async with heartbeat(lambda: self._committer.transact(caller, renew), self._ttl):
                 return await self._plan_and_commit(run)
         except Exception as error:
             failure = diagnose(error, caller.correlation_id)
-            # Otherwise a run that always times out, or always meets a rate limit halfway, would
-            # be paid for again and again, and block the entries behind it.
+            # Refund only if nothing was billed. Otherwise a run that always times out, or hits a
+            # rate limit halfway, would be paid for repeatedly and block the entries behind it.
             if isinstance(error, OutageError) and not (error.may_be_billed or run.counts["calls"]):
                 self._refund_attempt(run)
+            abandon = partial(consolidation.abandon, lease=lease, reason=failure.code)
             with suppress(MemhostError):
-                await self._committer.transact(
-                    caller, partial(consolidation.abandon, lease=lease, reason=failure.code)
-                )
+                await self._committer.transact(caller, abandon)
             raise failure from None
         except BaseException:
             self._refund_attempt(run)
-            self._queue.give_back(caller, [lease], request)
+            self._queue.release_soon(caller, [lease], request)
             raise
         finally:
             self.running = False
@@ -105,24 +102,23 @@ class ConsolidationStage:
     async def _begin(self, run: _Run) -> None:
         window = self._resources.model and self._resources.model.window
 
-        def choose_an_engine(ctx: OperationContext) -> None:
+        def choose_engine(ctx: OperationContext) -> None:
             if budget.mode(ctx) == "model" and window:
-                given_up = staging.out_of_attempts(ctx, run.entries)
-                run.by_model = not given_up
-                run.entries = given_up or entries_that_fit(run.entries, window)
-            if run.by_model:
+                exhausted = staging.out_of_attempts(ctx, run.entries)
+                run.uses_llm = not exhausted
+                run.entries = exhausted or entries_that_fit(run.entries, window)
+            if run.uses_llm:
                 staging.count_attempt(ctx, run.entries)
-            if not (run.by_model and consolidation.in_outage(ctx.tx)):
-                run.announce(ctx)
-                run.announced = True
+            if not (run.uses_llm and consolidation.in_outage(ctx.tx)):
+                run.log_start(ctx)
+                run.start_logged = True
 
-        await self._committer.transact(run.caller, choose_an_engine)
+        await self._committer.transact(run.caller, choose_engine)
 
     def _refund_attempt(self, run: _Run) -> None:
-        if run.by_model:
-            self._committer.offer(
-                run.caller, partial(staging.count_attempt, entries=run.entries, step=-1)
-            )
+        if run.uses_llm:
+            refund = partial(staging.count_attempt, entries=run.entries, step=-1)
+            self._committer.offer(run.caller, refund)
 
     async def _plan_and_commit(self, run: _Run) -> ChangeCounts:
         while True:
@@ -133,21 +129,21 @@ class ConsolidationStage:
             except ContextOverflowError:
                 reason = "context_overflow"
             except MemhostError as error:
-                if error.code == Code.REVISION_CONFLICT and run.counts["replans"] < _REPLANS:
+                if error.code == Code.REVISION_CONFLICT and run.counts["replans"] < _MAX_REPLANS:
                     run.counts["replans"] += 1
                     continue
                 if error.code not in (Code.LINT_FAILED, Code.INVALID_SCHEMA):
                     raise
                 reason = error.code
-            if len(run.entries) <= 1 or (run.by_model and reason != "context_overflow"):
+            if len(run.entries) <= 1 or (run.uses_llm and reason != "context_overflow"):
                 return await self._give_up(run, reason)
             run.entries = run.entries[: len(run.entries) // 2]
 
     async def _give_up(self, run: _Run, reason: str) -> ChangeCounts:
-        """What a model fails on goes to the rules. What they fail on must not block the rest."""
+        """Pass an LLM's failed entries to the rules. Flag the rules' own, to unblock the rest."""
 
         def give_up(ctx: OperationContext) -> None:
-            if run.by_model:
+            if run.uses_llm:
                 staging.count_attempt(ctx, run.entries, ctx.config.pipeline.attempts)
                 tidy.mark_reviewed(ctx.tx, run.hints)
             else:
@@ -159,7 +155,7 @@ class ConsolidationStage:
 
     def _engine(self, run: _Run) -> Consolidator:
         resources, llm = self._resources, self._llm
-        if not run.by_model:
+        if not run.uses_llm:
             return RuleTidier(run.hints) if run.hints else resources.engines.consolidator
         ask, window = partial(llm.ask, run.caller), llm.model.window
         return ModelConsolidator(
@@ -175,9 +171,9 @@ class ConsolidationStage:
         )
 
         def commit(ctx: OperationContext) -> ChangeCounts:
-            if not run.announced:
-                run.announce(ctx)
-            if run.by_model:
+            if not run.start_logged:
+                run.log_start(ctx)
+            if run.uses_llm:
                 tidy.mark_reviewed(ctx.tx, run.hints)
             return consolidation.commit(ctx, request, +run.counts)
 

@@ -1,4 +1,4 @@
-"""The pipeline's first stage. The engine runs beside the mailbox, and its result comes back in."""
+"""The pipeline's first stage. It takes the extraction lock and runs the engine under it."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from memhost.workspace.pipeline.llm_budget import BudgetedLlm
 from memhost.workspace.resources import HostResources
 
 _POLL_SECONDS = 0.1
-_CLAIMS_LOST = 3
+_MAX_LOCKS_LOST = 3
 
 
 class ExtractionStage:
@@ -32,49 +32,45 @@ class ExtractionStage:
         self._on_staged = on_staged
         self._resources = resources
         self._committer = committer
-        self._one_at_a_time = anyio.Lock()
+        self._mutex = anyio.Lock()
 
     async def next_batch(
         self, caller: Caller, up_to: int, wait_seconds: float
     ) -> Counter[str] | None:
-        """Counts of `extracted` and `set_aside`; None when nothing up to that seq is pending.
+        """Extract, and count `extracted` and `set_aside`. Return None if `up_to` is reached.
 
-        Another host's claim is waited for, as long as that host makes progress.
+        If another host holds the lock, wait for as long as that host makes progress.
         """
         oldest, deadline, lost = None, 0.0, 0
         while first := await self._resources.read(caller, partial(extraction.first, up_to=up_to)):
             if first != oldest:
                 oldest, deadline = first, anyio.current_time() + wait_seconds
             try:
-                async with self._one_at_a_time:
-                    return await self._under_a_claim(caller, up_to)
+                async with self._mutex:
+                    return await self._run_under_lock(caller, up_to)
             except MemhostError as error:
-                if error.code == Code.STALE_LEASE and lost < _CLAIMS_LOST:
+                is_locked = error.code == Code.CONSOLIDATION_LOCK_CONFLICT
+                if error.code == Code.STALE_LEASE and lost < _MAX_LOCKS_LOST:
                     lost += 1
-                elif (
-                    error.code != Code.CONSOLIDATION_LOCK_CONFLICT
-                    or anyio.current_time() >= deadline
-                ):
+                elif not is_locked or anyio.current_time() >= deadline:
                     raise
             await anyio.sleep(_POLL_SECONDS)
         return None
 
-    async def _under_a_claim(self, caller: Caller, up_to: int) -> Counter[str]:
-        lock_id, transact = new_id("claim"), partial(self._committer.transact, caller)
-        renew = partial(transact, partial(extraction.renew_lock, lock_id=lock_id))
+    async def _run_under_lock(self, caller: Caller, up_to: int) -> Counter[str]:
+        resources, committer, lock_id = self._resources, self._committer, new_id("claim")
+        ttl = resources.config.pipeline.lease_seconds
+        renew = partial(extraction.renew_lock, lock_id=lock_id)
         try:
-            mode = await transact(partial(extraction.take_lock, lock_id=lock_id))
-            async with heartbeat(renew, self._resources.config.pipeline.lease_seconds):
+            mode = await committer.transact(caller, lambda ctx: extraction.take_lock(ctx, lock_id))
+            async with heartbeat(lambda: committer.transact(caller, renew), ttl):
                 take = partial(extraction.next_batch, up_to=up_to, by_time=mode == "model")
-                waiting = await self._resources.read(caller, take)
-                work = ExtractionRun(
-                    self._resources, self._committer, caller, lock_id, mode, self._on_staged
-                )
-                await (
-                    work.by_model(waiting, self._llm)
-                    if mode == "model"
-                    else work.by_engine(waiting)
-                )
-                return work.counts
+                waiting = await resources.read(caller, take)
+                run = ExtractionRun(resources, committer, caller, lock_id, mode, self._on_staged)
+                if mode == "model":
+                    await run.with_llm(waiting, self._llm)
+                else:
+                    await run.with_engine(waiting)
+                return run.counts
         finally:
-            self._committer.offer(caller, partial(extraction.release_lock, lock_id=lock_id))
+            committer.offer(caller, partial(extraction.release_lock, lock_id=lock_id))

@@ -1,4 +1,4 @@
-"""One round of extraction: up to 256 observations, a batch at a time, under one claim."""
+"""Extracts up to 256 observations, a batch at a time, under one extraction lock."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -33,11 +33,11 @@ from memhost.workspace.resources import HostResources, Snapshots, diagnose
 Batch = Sequence[PendingObservation]
 
 _RULE_ATTEMPTS = 3
-_ANY_ANSWER = Prompt("Reply with one word.", [Message("user", "Ready?")], max_tokens=16)
+_PROBE = Prompt("Reply with one word.", [Message("user", "Ready?")], max_tokens=16)
 
 
 class ExtractionRun:
-    """A batch that fails ends its part of the round, and the next round takes it up smaller."""
+    """A task stops at its first failed batch. The next run retries that batch in smaller parts."""
 
     def __init__(
         self,
@@ -57,6 +57,9 @@ class ExtractionRun:
         bound = partial(function, lock_id=self._lock_id, **arguments)
         return await self._committer.transact(self._caller, bound)
 
+    async def _fail(self, batch: Batch, error: str, *, truncated: bool = False) -> None:
+        await self._commit(retries.fail, batch=batch, error=error, truncated=truncated)
+
     def _refund_attempt(self, batch: Batch) -> None:
         undo = partial(retries.refund, lock_id=self._lock_id, batch=batch)
         self._committer.offer(self._caller, undo)
@@ -64,14 +67,13 @@ class ExtractionRun:
     async def _drop_exhausted(self, waiting: Batch, limit: int) -> list[PendingObservation]:
         for pending in waiting:
             if pending.attempts >= limit:
-                self.counts["set_aside"] += await self._commit(
-                    extraction.set_aside, pending=pending
-                )
+                count = await self._commit(extraction.set_aside, pending=pending)
+                self.counts["set_aside"] += count
         return [pending for pending in waiting if pending.attempts < limit]
 
     async def _stage(self, batch: Batch, found: Extracted) -> None:
         def complete(ctx: OperationContext) -> None:
-            """Add what is found in the same way whichever engine extracts."""
+            """Add the findings that do not depend on the engine."""
             found.confirmed = confirmed_in(ctx, batch)
             if self._mode != "model":
                 found.remarks = remark_rows(batch, remarks.min_priority(ctx.tx))
@@ -83,9 +85,9 @@ class ExtractionRun:
         self.counts["extracted"] += staged
         self._on_staged()
 
-    async def by_engine(self, waiting: Batch) -> None:
+    async def with_engine(self, waiting: Batch) -> None:
         engine, memory = self._resources.engines.extractor, Snapshots(self._resources, self._caller)
-        # The rules cost nothing, so a host that is killed need not be held against a turn.
+        # Rule extraction is free, so do not count an attempt before running it.
         free = type(engine) is RuleExtractor
         limit = _RULE_ATTEMPTS if free else self._resources.config.pipeline.attempts
         for batch in retries.in_batches(await self._drop_exhausted(waiting, limit), limit):
@@ -100,20 +102,19 @@ class ExtractionRun:
                     self._refund_attempt(batch)
                     raise
                 diagnose(error, self._caller.correlation_id)
-                complaint = f"the engine raised {type(error).__name__}"
-                await self._commit(retries.fail, batch=batch, error=complaint)
+                await self._fail(batch, f"the engine raised {type(error).__name__}")
                 return
             await self._stage(batch, Extracted(list(proposals)))
 
-    async def by_model(self, waiting: Batch, llm: BudgetedLlm) -> None:
-        """Batches start in order of time. Retries run alone, so that a crash has one cause."""
+    async def with_llm(self, waiting: Batch, llm: BudgetedLlm) -> None:
+        """Start the batches in time order. Run retries alone, so that a crash has one cause."""
         config, model = self._resources.config, llm.model
         waiting = await self._drop_exhausted(waiting, config.pipeline.attempts)
-        compute, width = self._resources.threads.compute, model.settings.concurrent_calls
-        # A model reads no tool calls, so the rules tell the episodes.
+        compute, concurrency = self._resources.threads.compute, model.settings.concurrent_calls
+        # The LLM is not shown tool calls, so the rules extract the episodes.
         self._episodes = await compute(partial(episodes, waiting))
         if to_retry := [pending for pending in waiting if pending.attempts]:
-            waiting, width = to_retry, 1
+            waiting, concurrency = to_retry, 1
             await anyio.sleep(config.pipeline.retry_seconds * 2 ** min(to_retry[0].attempts - 1, 8))
         extractor = ModelExtractor(model.settings, model.window, self._resources.redactor)
         plan = retries.in_batches(
@@ -124,7 +125,7 @@ class ExtractionRun:
         async def work() -> None:
             try:
                 for batch in batches:
-                    if not await self._ask_about(batch, extractor, llm):
+                    if not await self._try_batch(batch, extractor, llm):
                         break
             except CapReachedError:
                 pass
@@ -132,12 +133,12 @@ class ExtractionRun:
                 failures.append(error)
 
         async with anyio.create_task_group() as tasks:
-            for _ in range(width):
+            for _ in range(concurrency):
                 tasks.start_soon(work)
         if failures:
             raise failures[0]
 
-    async def _ask_about(self, batch: Batch, extractor: ModelExtractor, llm: BudgetedLlm) -> bool:
+    async def _try_batch(self, batch: Batch, extractor: ModelExtractor, llm: BudgetedLlm) -> bool:
         compute, window = self._resources.threads.compute, llm.model.window
         memory = Snapshots(self._resources, self._caller)
         found, begin = Extracted(), partial(retries.begin, lock_id=self._lock_id, batch=batch)
@@ -151,29 +152,22 @@ class ExtractionRun:
             if (too_large and len(batch) > 1) or (overflow and llm.model.window != window):
                 reason = "context_overflow" if overflow else retries.TRUNCATED
                 await self._commit(retries.split, batch=batch, reason=reason)
+            elif overflow:
+                await self._fail(batch, "it is too long for the model")
             else:
-                complaint = "it is too long for the model" if overflow else str(error)
-                await self._commit(
-                    retries.fail,
-                    batch=batch,
-                    error=complaint,
-                    truncated=too_large and not overflow,
-                )
+                await self._fail(batch, str(error), truncated=too_large)
             return False
         except OutageError as outage:
-            if outage.may_be_billed and len(batch) > 1:  # it may be too much for the time allowed
+            if outage.may_be_billed and len(batch) > 1:  # it may be too large to finish in time
                 await self._commit(retries.split, batch=batch, reason=outage.code)
             elif outage.may_be_billed and await self._only_this_fails(batch, llm):
-                await self._commit(retries.fail, batch=batch, error=outage.message)
+                await self._fail(batch, outage.message)
                 return False
             else:
                 self._refund_attempt(batch)
                 ask = partial(llm.ask, self._caller)
-                if (
-                    outage.may_be_the_prompt
-                    and prompt
-                    and await answers_harmless_prompt(ask, prompt)
-                ):
+                suspect = prompt if outage.may_be_the_prompt else None
+                if suspect and await answers_harmless_prompt(ask, suspect):
                     await self._record_failure(batch, outage)
                     return False
             raise
@@ -189,14 +183,13 @@ class ExtractionRun:
         if len(batch) > 1:
             await self._commit(retries.split, batch=batch, reason=outage.code)
         else:
-            complaint = "the model's server fails on it, and answers other prompts"
-            await self._commit(retries.fail, batch=batch, error=complaint)
+            await self._fail(batch, "the model's server fails on it, and answers other prompts")
 
     async def _only_this_fails(self, batch: Batch, llm: BudgetedLlm) -> bool:
-        """A turn that always times out looks like an outage, and would block its session."""
+        """Probe the LLM: a turn that always times out mimics an outage and blocks its session."""
         self._refund_attempt(batch)  # in case the host stops meanwhile
         try:
-            await llm.ask(self._caller, _ANY_ANSWER)
+            await llm.ask(self._caller, _PROBE)
         except (OutageError, CapReachedError):
             return False
         except (BadReplyError, ContextOverflowError):

@@ -1,4 +1,4 @@
-"""Keeping a lease or a claim alive while an engine takes its time."""
+"""Renews a lease or an extraction lock while an engine runs."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -14,7 +14,7 @@ async def heartbeat(renew: Callable[[], Awaitable[object]], lifetime: float) -> 
     async def keep_renewing() -> None:
         while True:
             await anyio.sleep(lifetime / 3)
-            with suppress(MemhostError):  # if it is lost, the commit will say so
+            with suppress(MemhostError):  # a lost lease makes the run's commit fail
                 await renew()
 
     async with open_supervisor() as supervisor:

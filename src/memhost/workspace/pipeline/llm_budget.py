@@ -1,4 +1,4 @@
-"""A workspace's calls to the model: each waits its turn, and is paid for before it is made."""
+"""Makes a workspace's LLM calls. Each first takes a host-wide slot and reserves its tokens."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,8 +22,8 @@ class BudgetedLlm:
     def __init__(self, resources: HostResources, committer: Committer) -> None:
         self._resources = resources
         self._committer = committer
-        self._in_line = anyio.Lock()
-        self._under_way: set[anyio.Event] = set()
+        self._mutex = anyio.Lock()
+        self._running: set[anyio.Event] = set()
 
     @property
     def model(self) -> LlmClient:
@@ -36,31 +36,31 @@ class BudgetedLlm:
         prompt: Prompt,
         before: Callable[[OperationContext], None] = lambda _: None,
     ) -> Completion:
-        """`before` is committed with the reservation."""
+        """Call the LLM. `before` runs in the transaction that reserves the tokens."""
         sent = await self._resources.threads.compute(partial(tokens_in, prompt))
-        # One caller of each workspace stands in the host's line, so workspaces take turns.
-        async with self._in_line:
-            day = await self._take_a_slot(caller, sent + prompt.max_tokens, before)
-            self._under_way.add(ended := anyio.Event())
+        # Only one caller per workspace waits for a slot, so workspaces take turns.
+        async with self._mutex:
+            day = await self._take_slot(caller, sent + prompt.max_tokens, before)
+            self._running.add(ended := anyio.Event())
         try:
             return await self._call(caller, prompt, sent, day)
         finally:
             self.model.slots.release()
-            self._under_way.remove(ended)
+            self._running.remove(ended)
             ended.set()
 
-    async def _take_a_slot(
+    async def _take_slot(
         self, caller: Caller, tokens: int, before: Callable[[OperationContext], None]
     ) -> int:
-        """With its reservation. Returns the day that it is counted for."""
+        """Take a slot and reserve the tokens. Return the day that they count towards."""
 
         def reserve(ctx: OperationContext) -> int | None:
             if (day := budget.reserve(ctx, tokens)) is not None:
                 before(ctx)
             return day
 
-        # Calls under way give back most of what they reserved, so they must not end the day.
-        for ended in [*self._under_way]:
+        # Running calls refund most of their reservations, so wait for them before hitting the cap.
+        for ended in [*self._running]:
             if await self._resources.read(caller, lambda ctx: budget.has_room(ctx.tx, tokens)):
                 break
             await ended.wait()
@@ -76,9 +76,9 @@ class BudgetedLlm:
     async def _call(self, caller: Caller, prompt: Prompt, sent: int, day: int) -> Completion:
         reserved = sent + prompt.max_tokens
 
-        async def settle(used: int, trouble: str | None = None) -> None:
+        async def settle(used: int, error: str | None = None) -> None:
             # If this is lost, or the call is cancelled, the whole reservation stands.
-            correction = partial(budget.settle, day=day, correction=used - reserved, error=trouble)
+            correction = partial(budget.settle, day=day, correction=used - reserved, error=error)
             with suppress(MemhostError):
                 await self._committer.transact(caller, correction)
 
@@ -95,6 +95,6 @@ class BudgetedLlm:
             await settle(sent)
             raise
         message = completion.message
-        written = "".join([message.text, *(ctx.arguments for ctx in message.calls)])
+        written = "".join([message.text, *(call.arguments for call in message.calls)])
         await settle(completion.tokens or sent + estimate_tokens(written))
         return completion

@@ -1,4 +1,4 @@
-"""When the stages run: by themselves as work falls due, on request, and before a stop."""
+"""Decides when the stages run: in the background, on request, and before the actor stops."""
 
 import math
 from collections import Counter
@@ -32,11 +32,11 @@ from memhost.workspace.resources import HostResources
 
 Result = TypeVar("Result")
 
-_LEASE_PATIENCE = 60
-_BRIEF_PATIENCE = 1
+_LEASE_TIMEOUT = 60
+_SHORT_LEASE_TIMEOUT = 1
 _EMBEDDING_PAUSE = 0.2  # so that a busy workspace's texts come in batches
-_HINTS_A_RUN = 200
-_HINTS_FOR_A_MODEL = 8
+_MAX_HINTS = 200
+_MAX_LLM_HINTS = 8
 
 
 class PipelineScheduler:
@@ -46,13 +46,12 @@ class PipelineScheduler:
         self._resources = resources
         self._grant = grant
         self._committer = committer
-        self._extraction = BackgroundTask(f"extraction in {grant.workspace_id}", self._extract)
-        self._consolidation = BackgroundTask(
-            f"consolidation in {grant.workspace_id}", self._consolidate
-        )
+        name = grant.workspace_id
+        self._extraction = BackgroundTask(f"extraction in {name}", self._extract)
+        self._consolidation = BackgroundTask(f"consolidation in {name}", self._consolidate)
+        self._embedding = BackgroundTask(f"embedding in {name}", self._embed)
         self.tasks = [self._extraction, self._consolidation] if resources.runs_in_background else []
-        self._vectors = BackgroundTask(f"embedding in {grant.workspace_id}", self._embed)
-        self.tasks += [self._vectors] if resources.embeds_in_background else []
+        self.tasks += [self._embedding] if resources.embeds_in_background else []
         self._embedding_stage = EmbeddingStage(resources, committer)
         llm = BudgetedLlm(resources, committer)
         self._extraction_stage = ExtractionStage(
@@ -66,81 +65,81 @@ class PipelineScheduler:
 
     def observations_arrived(self) -> None:
         self._extraction.wake()
-        self._vectors.wake()
+        self._embedding.wake()
 
     async def entries_arrived(self) -> None:
-        """File an agent's candidates at once if that is free, so that its next prompt has them."""
+        """Consolidate at once if that is free, so that the agent's next prompt has its entries."""
         self._consolidation.wake()
         if self._resources.runs_in_background and await self._read(budget.engine) == "rules":
             with suppress(MemhostError):  # they are staged, and the background run takes them
-                await self._consolidate_all(self._itself(), _BRIEF_PATIENCE, Counter())
+                await self._consolidate_all(self._system_caller(), _SHORT_LEASE_TIMEOUT, Counter())
             self.texts_changed()
 
     def texts_changed(self) -> None:
-        self._vectors.wake()
+        self._embedding.wake()
 
     def look_for_work(self) -> None:
-        """Another process may have left some."""
+        """Wake every task, since another process may have left work."""
         for task in self.tasks:
             task.wake()
 
-    def _itself(self) -> Caller:
+    def _system_caller(self) -> Caller:
         return Caller(self._grant, new_id("req"))
 
     async def _read(self, function: Callable[[OperationContext], Result]) -> Result:
-        return await self._resources.read(self._itself(), function)
+        return await self._resources.read(self._system_caller(), function)
 
-    # By themselves
+    # In the background
 
     async def _extract(self) -> float | None:
-        waiting, caller = await self._read(backlog.measure), self._itself()
+        waiting, caller = await self._read(backlog.measure), self._system_caller()
         if waiting.needs_a_model:
             return None
-        # With consolidation held up, staging must not grow without bound.
+        # Pause while consolidation is behind, so that staging stays bounded.
         if waiting.staged >= self._resources.config.limits.pending_observations:
             return 1
         if waiting.pending:
             await self._extraction_stage.next_batch(caller, waiting.last_seq, math.inf)
             return 0
-        return 0 if waiting.deferred and await self._start_catching_up(caller) else None
+        return 0 if waiting.deferred and await self._start_reextraction(caller) else None
 
     async def _consolidate(self) -> float | None:
-        waiting, caller = await self._read(backlog.measure), self._itself()
+        waiting, caller = await self._read(backlog.measure), self._system_caller()
         if waiting.needs_a_model:
             return None
         if (due_in := waiting.due_in(self._resources.config.pipeline)) == 0:
-            await self._one_run(caller, _LEASE_PATIENCE)
+            await self._consolidate_once(caller, _LEASE_TIMEOUT)
             self.texts_changed()
             if waiting.deferred:
                 self._extraction.wake()
             return 0
-        await self._skip(caller, consolidation.skip_reason(waiting), waiting.invalid)
+        await self._log_skip(caller, consolidation.skip_reason(waiting), waiting.invalid)
         if due_in is None and await self._read(lambda ctx: tidy.is_due(ctx.tx)):
-            await self._tidy(caller, _LEASE_PATIENCE)
+            await self._tidy(caller, _LEASE_TIMEOUT)
         return due_in
 
     async def _embed(self) -> float | None:
         await anyio.sleep(_EMBEDDING_PAUSE)
-        while await self._embedding_stage.next_batch(self._itself()) >= 0:
+        while await self._embedding_stage.next_batch(self._system_caller()) >= 0:
             pass
         return None
 
     # On request
 
     async def run(self, caller: Caller, request: RunRequest) -> RunReport:
-        """Finish what is waiting now. What arrives meanwhile cannot keep it from returning."""
+        """Process the current backlog. Work that arrives meanwhile cannot delay the return."""
         if request.retry_set_aside:
             await self._committer.transact(caller, staging.retry_set_aside)
-        counts, patience = Counter[str](), request.wait_seconds
+        counts, wait_seconds = Counter[str](), request.wait_seconds
         waiting = await self._read(backlog.measure)
         if waiting.pending or waiting.staged:
-            await self._read(budget.mode)  # which says if this host may not do it
+            await self._read(budget.mode)  # raises if this host lacks the required LLM
         if not waiting.needs_a_model:
-            finish = partial(self._finish, caller, waiting.last_seq, patience, counts)
-            await _through_outages(finish, patience, counts)
+            finish = partial(self._finish, caller, waiting.last_seq, wait_seconds, counts)
+            await _retry_outages(finish, wait_seconds, counts)
             if not counts["consumed"]:
                 waiting = await self._read(backlog.measure)
-                await self._skip(caller, consolidation.skip_reason(waiting), waiting.invalid)
+                await self._log_skip(caller, consolidation.skip_reason(waiting), waiting.invalid)
         while await self._committer.transact(caller, retention.enforce):
             pass
         while 0 <= await self._embedding_stage.next_batch(caller) <= waiting.last_seq:
@@ -148,85 +147,86 @@ class PipelineScheduler:
         return RunReport(**counts)
 
     async def _finish(
-        self, caller: Caller, up_to: int, patience: float, counts: Counter[str]
+        self, caller: Caller, up_to: int, wait_seconds: float, counts: Counter[str]
     ) -> None:
         while True:
-            await self._extract_all(caller, up_to, patience, counts)
-            await self._consolidate_all(caller, patience, counts)
-            if not await self._start_catching_up(caller):
+            await self._extract_all(caller, up_to, wait_seconds, counts)
+            await self._consolidate_all(caller, wait_seconds, counts)
+            if not await self._start_reextraction(caller):
                 break
-        counts.update(_changes(await self._tidy(caller, patience)))
+        counts.update(_changes(await self._tidy(caller, wait_seconds)))
 
     async def drain(self, grace_seconds: float) -> None:
-        """Before a stop, do now what would have fallen due within the grace."""
+        """Before a stop, do the work that would fall due within the grace period."""
         if not self._resources.runs_in_background:
             return
-        if (waiting := await self._read(backlog.measure)).needs_a_model:
+        waiting = await self._read(backlog.measure)
+        if waiting.needs_a_model:
             return
-        caller = self._itself()
+        caller = self._system_caller()
         await self._extract_all(caller, waiting.last_seq, 0, Counter())
         due_in = (await self._read(backlog.measure)).due_in(self._resources.config.pipeline)
         if due_in is not None and due_in <= grace_seconds:
             await self._consolidate_all(caller, 0, Counter())
 
     async def _extract_all(
-        self, caller: Caller, up_to: int, patience: float, counts: Counter[str]
+        self, caller: Caller, up_to: int, wait_seconds: float, counts: Counter[str]
     ) -> None:
-        while (
-            done := await self._extraction_stage.next_batch(caller, up_to, patience)
-        ) is not None:
+        stage = self._extraction_stage
+        while (done := await stage.next_batch(caller, up_to, wait_seconds)) is not None:
             counts.update(done)
 
-    async def _consolidate_all(self, caller: Caller, patience: float, counts: Counter[str]) -> None:
+    async def _consolidate_all(
+        self, caller: Caller, wait_seconds: float, counts: Counter[str]
+    ) -> None:
         waiting = await self._read(backlog.measure)
         up_to = waiting.last_entry_id
         while waiting.staged and waiting.first_entry_id <= up_to:
-            counts.update(_changes(await self._one_run(caller, patience)))
+            counts.update(_changes(await self._consolidate_once(caller, wait_seconds)))
             waiting = await self._read(backlog.measure)
 
     # The steps
 
-    async def _one_run(
-        self, caller: Caller, patience: float, hints: Sequence[Hint] = ()
+    async def _consolidate_once(
+        self, caller: Caller, wait_seconds: float, hints: Sequence[Hint] = ()
     ) -> ChangeCounts:
         try:
-            return await self._consolidation_stage.once(caller, patience, hints)
+            return await self._consolidation_stage.run(caller, wait_seconds, hints)
         except MemhostError as error:
             if error.code != Code.CONSOLIDATION_LOCK_CONFLICT:
                 raise
             if not self._consolidation_stage.running:
-                await self._skip(caller, error.code, 0)
+                await self._log_skip(caller, error.code, 0)
                 raise
-        await anyio.sleep(0.05)  # our own other run is no one to be in conflict with
+        await anyio.sleep(0.05)  # this actor's other run has the lease, which is no conflict
         return ChangeCounts()
 
-    async def _skip(self, caller: Caller, reason: str, invalid: int) -> None:
+    async def _log_skip(self, caller: Caller, reason: str, invalid: int) -> None:
         if await self._read(partial(consolidation.should_log_skip, reason=reason, invalid=invalid)):
-            await self._committer.transact(
-                caller, partial(consolidation.log_skip, reason=reason, invalid=invalid)
-            )
+            log = partial(consolidation.log_skip, reason=reason, invalid=invalid)
+            await self._committer.transact(caller, log)
 
-    async def _start_catching_up(self, caller: Caller) -> bool:
+    async def _start_reextraction(self, caller: Caller) -> bool:
         ready = await self._read(
             lambda ctx: reextraction.is_ready(ctx.tx) and budget.mode(ctx) == "model"
         )
         return ready and await self._committer.transact(caller, reextraction.requeue) > 0
 
-    async def _tidy(self, caller: Caller, patience: float) -> ChangeCounts:
+    async def _tidy(self, caller: Caller, wait_seconds: float) -> ChangeCounts:
         await self._committer.transact(caller, tidy.postpone)
-        hints = await self._resources.read(caller, _worth_a_run, slow=True)
-        return await self._one_run(caller, patience, hints) if hints else ChangeCounts()
+        hints = await self._resources.read(caller, _actionable_hints, slow=True)
+        return (
+            await self._consolidate_once(caller, wait_seconds, hints) if hints else ChangeCounts()
+        )
 
 
-def _worth_a_run(ctx: OperationContext) -> list[Hint]:
-    """Those that the rules can act on, and a few that a model has not yet seen."""
+def _actionable_hints(ctx: OperationContext) -> list[Hint]:
+    """Return the hints that the rules can act on, and a few that the LLM has not yet seen."""
     seen, changeset = dict(tidy.to_act_on(ctx)), ChangeSet().at(RecordReader(ctx.tx))
     left = set(consolidator.tidy(changeset, list(seen)))
-    hints = (
-        [hint for hint in seen if hint not in left][:_HINTS_A_RUN] if changeset.changes() else []
-    )
+    hints = [hint for hint in seen if hint not in left][:_MAX_HINTS] if changeset.changes() else []
     if budget.mode(ctx) == "model":
-        hints += [hint for hint in seen if hint in left and not seen[hint]][:_HINTS_FOR_A_MODEL]
+        hints += [hint for hint in seen if hint in left and not seen[hint]][:_MAX_LLM_HINTS]
     return hints
 
 
@@ -234,17 +234,21 @@ def _changes(done: ChangeCounts) -> dict[str, int]:
     return done.model_dump(include=set(ChangeCounts.model_fields))
 
 
-async def _through_outages(
-    work: Callable[[], Awaitable[None]], patience: float, counts: Counter[str]
+async def _retry_outages(
+    work: Callable[[], Awaitable[None]], wait_seconds: float, counts: Counter[str]
 ) -> None:
-    """Wait for the model, until it has been away for `patience` seconds without any progress."""
+    """Retry `work` until the LLM has been unavailable for `wait_seconds` without progress."""
     progress, deadline, failures = -1, 0.0, 0
     while True:
         try:
             return await work()
         except MemhostError as error:
             if counts.total() != progress:
-                progress, deadline, failures = counts.total(), anyio.current_time() + patience, 0
+                progress, deadline, failures = (
+                    counts.total(),
+                    anyio.current_time() + wait_seconds,
+                    0,
+                )
             pause = pause_after(error, failures)
             if error.code != Code.MODEL_UNAVAILABLE or anyio.current_time() + pause > deadline:
                 raise
