@@ -1,1 +1,1 @@
-"""The thin HTTP gateway: it authenticates, parses and passes on. No memory logic is here."""
+"""The HTTP gateway. It authenticates, parses and forwards requests, and has no memory logic."""

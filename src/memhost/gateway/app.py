@@ -1,10 +1,11 @@
-"""The routes. Those for operations come from the operation table."""
+"""The gateway's routes. Those for operations come from the operation table."""
 
 import time
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import trio
 from pydantic_core import to_json
@@ -12,110 +13,186 @@ from quart import Response, request
 from quart_trio import QuartTrio
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from memhost.gateway import requests
 from memhost.gateway.authorization import Authorizer
-from memhost.gateway.backups import BackupRoutes
-from memhost.gateway.console.routes import add_console
+from memhost.gateway.console import add_console
 from memhost.gateway.metrics import Metrics
-from memhost.gateway.observations import push_all
 from memhost.gateway.openapi import document
 from memhost.gateway.request_context import RequestContext
-from memhost.gateway.requests import current_visit
-from memhost.gateway.responses import as_json, problem
+from memhost.gateway.requests import (
+    caller_headers,
+    current_context,
+    json_body,
+    with_idempotency_key,
+)
 from memhost.host.host import Host
 from memhost.types import operations as op
+from memhost.types.backups import BACKUP_TYPE
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Permission
 from memhost.types.http_errors import OBSERVATIONS_PATH
-from memhost.types.observations import ObservationBatch
+from memhost.types.observations import MAX_BATCH, MemoryObservation, ObservationBatch, Receipt
 from memhost.types.status import EVENT_WAIT_SECONDS, EventsRequest
 from memhost.workspace.resources import diagnose
 
 _HEARTBEAT_SECONDS = 5
+_WORKSPACES_AT_ONCE = 4  # so that one batch cannot take every actor slot and writer thread
+_BACKUPS_AT_ONCE = 4
+_CHUNK_BYTES = 256 * 1024
 
 
 class Routes:
     def __init__(self, host: Host, nursery: trio.Nursery, stopping: trio.Event) -> None:
         self._host = host
-        self._access = Authorizer(host, nursery)
-        self.backups = BackupRoutes(host, self._access)
+        self._authorizer = Authorizer(host, nursery)
         self._metrics = Metrics(host)
         self._stopping = stopping
+        self._backups_running = 0
+
+    async def _authorize(self, workspace_id: str, operation: op.Operation[Any, Any]) -> Caller:
+        ctx = current_context()
+        workspace_id = "host" if operation.host_wide else ctx.set_workspace(workspace_id)
+        return await self._authorizer.authorize(ctx, caller_headers(), workspace_id, operation)
 
     async def operation(
         self, operation: op.Operation[Any, Any], workspace_id: str = ""
     ) -> Response:
-        visit, started = current_visit(), time.perf_counter()
-        workspace_id = "host" if operation.host_wide else requests.workspace(workspace_id)
-        caller = await self._access.authorize(visit, requests.claims(), workspace_id, operation)
-        fields = await requests.json_body()
+        ctx, started = current_context(), time.perf_counter()
+        caller = await self._authorize(workspace_id, operation)
+        fields = await json_body()
         if "idempotency_key" in operation.request.model_fields:
-            fields = requests.with_idempotency_key(fields)
-        asked = operation.parse(fields)
+            fields = with_idempotency_key(fields)
+        parsed = operation.parse(fields)
         if not operation.pushes:
-            return as_json(await self._access.serve(visit, caller, operation, asked))
-        batch = (
-            asked if isinstance(asked, ObservationBatch) else ObservationBatch(observations=[asked])
-        )
-        receipts = await self._access.push(visit, caller, batch)
+            return _as_json(await self._authorizer.serve(ctx, caller, operation, parsed))
+        is_batch = isinstance(parsed, ObservationBatch)
+        batch = parsed if is_batch else ObservationBatch(observations=[parsed])
+        receipts = await self._authorizer.push(ctx, caller, batch)
         self._metrics.count(receipts, started)
-        return as_json(Page(items=receipts) if batch is asked else receipts[0].raise_if_rejected())
+        return _as_json(Page(items=receipts) if is_batch else receipts[0].raise_if_rejected())
 
     async def observations(self) -> Response:
-        body, started = await requests.json_body(), time.perf_counter()
-        items = body if isinstance(body, list) else [requests.with_idempotency_key(body)]
-        receipts = await push_all(self._access, current_visit(), requests.claims(), items)
+        body, started = await json_body(), time.perf_counter()
+        items = body if isinstance(body, list) else [with_idempotency_key(body)]
+        receipts = await self._push_all(items)
         self._metrics.count(receipts, started)
         if isinstance(body, list):
-            return as_json(receipts)
-        return as_json(
-            receipts[0].raise_if_rejected(), 202 if receipts[0].status == "queued" else 200
-        )
+            return _as_json(receipts)
+        receipt = receipts[0].raise_if_rejected()
+        return _as_json(receipt, 202 if receipt.status == "queued" else 200)
+
+    async def _push_all(self, items: list[Any]) -> list[Receipt]:
+        """Return a receipt for each item, in order. Items may be malformed or mix workspaces."""
+        ctx, headers = current_context(), caller_headers()
+        if len(items) > MAX_BATCH:
+            message = f"a batch may have {MAX_BATCH} observations"
+            raise MemhostError(Code.OVERSIZED_OBSERVATION, message)
+        receipts: dict[int, Receipt] = {}
+        by_workspace: dict[str, dict[int, MemoryObservation]] = {}
+        slots = trio.Semaphore(_WORKSPACES_AT_ONCE)
+
+        async def push(workspace_id: str, observations: dict[int, MemoryObservation]) -> None:
+            batch = ObservationBatch.model_construct(observations=list(observations.values()))
+            try:
+                caller = await self._authorizer.authorize(ctx, headers, workspace_id, op.PUSH)
+                async with slots:
+                    answers = await self._authorizer.push(ctx, caller, batch)
+            except MemhostError as error:
+                answers = [ctx.rejected(error)] * len(observations)
+            receipts.update(zip(observations, answers, strict=True))
+
+        for index, item in enumerate(items):
+            try:
+                observation = op.PUSH.parse(item)
+                by_workspace.setdefault(observation.workspace_id, {})[index] = observation
+            except MemhostError as error:
+                receipts[index] = ctx.rejected(error)
+        if len(by_workspace) == 1:
+            [(ctx.workspace_id, observations)] = by_workspace.items()
+            await push(ctx.workspace_id, observations)
+        else:
+            async with trio.open_nursery() as nursery:
+                for workspace_id, observations in by_workspace.items():
+                    nursery.start_soon(push, workspace_id, observations)
+        return [receipts[index] for index in range(len(items))]
 
     async def events(self, workspace_id: str) -> Response:
-        visit, workspace_id = current_visit(), requests.workspace(workspace_id)
-        caller = await self._access.authorize(visit, requests.claims(), workspace_id, op.EVENTS)
-        asked = op.EVENTS.parse({"after": request.headers.get("Last-Event-ID") or None})
-        after = asked.after
+        ctx, caller = current_context(), await self._authorize(workspace_id, op.EVENTS)
+        parsed = op.EVENTS.parse({"after": request.headers.get("Last-Event-ID") or None})
+        after = parsed.after
         if after is None:
-            after = (await self._access.serve(visit, caller, op.EVENTS, asked)).last_id
-        response = Response(self._stream(visit, caller, after), content_type="text/event-stream")
+            after = (await self._authorizer.serve(ctx, caller, op.EVENTS, parsed)).last_id
+        response = Response(self._stream(ctx, caller, after), content_type="text/event-stream")
         response.headers.update({"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
         response.timeout = None
         return response
 
     async def _stream(
-        self, visit: RequestContext, caller: Caller, after: int
+        self, ctx: RequestContext, caller: Caller, after: int
     ) -> AsyncIterator[bytes]:
-        """Ends when the gateway stops or the token does. Reconnecting then gives the reason."""
+        """Yield events until the gateway stops or the token ends. A reconnect gets the reason."""
         heartbeat = 0.0
         with suppress(MemhostError):
             while not self._stopping.is_set():
                 if trio.current_time() >= heartbeat:
                     heartbeat = trio.current_time() + _HEARTBEAT_SECONDS
                     yield b": following\n\n"
-                waiting = EventsRequest(after=after, wait_seconds=EVENT_WAIT_SECONDS)
-                found = await self._access.serve(visit, caller, op.EVENTS, waiting)
+                poll = EventsRequest(after=after, wait_seconds=EVENT_WAIT_SECONDS)
+                found = await self._authorizer.serve(ctx, caller, op.EVENTS, poll)
                 for event in found.items:
                     yield b"id: %d\ndata: %b\n\n" % (event.id, to_json(event))
                 after = found.last_id
 
+    @contextmanager
+    def _backup_file(self) -> Iterator[IO[bytes]]:
+        """Open a temporary file for a backup, so that no transaction waits for a client."""
+        if self._backups_running >= _BACKUPS_AT_ONCE:
+            raise MemhostError(Code.BACKLOG_FULL, "other backups are under way; retry shortly", 5)
+        self._backups_running += 1
+        try:
+            with TemporaryFile() as file:
+                yield file
+        except OSError as error:
+            message = f"the gateway's temporary folder cannot be used: {error.strerror}"
+            raise MemhostError(Code.STORE_UNAVAILABLE, message) from None
+        finally:
+            self._backups_running -= 1
+
+    async def backup(self, workspace_id: str) -> Response:
+        caller = await self._authorize(workspace_id, op.BACKUP)
+        file = current_context().exits.enter_context(self._backup_file())
+        await self._host.directory.back_up(caller, file)
+        headers = {"Content-Length": str(file.tell()), "Cache-Control": "no-store"}
+        file.seek(0)
+        response = Response(_chunks(file), 200, headers, BACKUP_TYPE)
+        response.timeout = None
+        return response
+
+    async def restore(self, workspace_id: str) -> Response:
+        caller = await self._authorize(workspace_id, op.RESTORE_BACKUP)
+        parsed = op.RESTORE_BACKUP.parse(with_idempotency_key(request.args.to_dict()))
+        read_upload = current_context().read_upload
+        assert read_upload
+        with self._backup_file() as file:
+            await read_upload(file)
+            file.seek(0)
+            return _as_json(await self._host.directory.restore(caller, file, parsed))
+
     async def token(self) -> Response:
-        return as_json(current_visit().token)
+        return _as_json(current_context().token)
 
     async def metrics(self) -> Response:
-        token = current_visit().token
+        token = current_context().token
         if not token or Permission.METRICS not in token.permissions:
             raise MemhostError(Code.PERMISSION_DENIED, "this needs the 'metrics' permission")
         text = await self._metrics.render()
         return Response(text, content_type="text/plain; version=0.0.4; charset=utf-8")
 
     async def openapi(self) -> Response:
-        return as_json(document())
+        return _as_json(document())
 
     async def healthz(self) -> Response:
-        return as_json({"status": "ok"})
+        return _as_json({"status": "ok"})
 
     async def readyz(self) -> Response:
         if self._stopping.is_set():
@@ -125,48 +202,54 @@ class Routes:
             await resources.threads.write(resources.store.marked_workspaces)
         except MemhostError as error:
             raise MemhostError(Code.STORE_UNAVAILABLE, error.message) from None
-        return as_json({"status": "ready"})
+        return _as_json({"status": "ready"})
 
 
 def build_app(host: Host, nursery: trio.Nursery, stopping: trio.Event) -> QuartTrio:
     app, routes = QuartTrio("memhost", static_folder=None), Routes(host, nursery, stopping)
-    app.config.update(MAX_CONTENT_LENGTH=None, PROVIDE_AUTOMATIC_OPTIONS=False)  # the door counts
+    # `GatewayMiddleware` enforces the body limit.
+    app.config.update(MAX_CONTENT_LENGTH=None, PROVIDE_AUTOMATIC_OPTIONS=False)
     app.url_map.merge_slashes = False
-    # `path` matches ids such as ../x too, so that they are refused for what they are.
+    # `path` matches ids such as ../x too, so that they get `invalid_request` and not `not_found`.
     workspace = "/v1/workspaces/<path:workspace_id>"
     for name, operation in op.OPERATIONS.items():
         view = partial(routes.operation, operation)
-        within = "/v1" if operation.host_wide else workspace
-        app.add_url_rule(f"{within}/{name}", name, view, methods=["POST"])
+        prefix = "/v1" if operation.host_wide else workspace
+        app.add_url_rule(f"{prefix}/{name}", name, view, methods=["POST"])
     app.add_url_rule(OBSERVATIONS_PATH, "observations", routes.observations, methods=["POST"])
     app.add_url_rule("/v1/token.describe", "token.describe", routes.token, methods=["POST"])
     app.add_url_rule(f"{workspace}/events", "events", routes.events)
-    app.add_url_rule(f"{workspace}/backup", op.BACKUP.name, routes.backups.download)
-    app.add_url_rule(
-        f"{workspace}/backup", op.RESTORE_BACKUP.name, routes.backups.upload, methods=["PUT"]
-    )
+    app.add_url_rule(f"{workspace}/backup", op.BACKUP.name, routes.backup)
+    app.add_url_rule(f"{workspace}/backup", op.RESTORE_BACKUP.name, routes.restore, methods=["PUT"])
     app.add_url_rule("/openapi.json", "openapi", routes.openapi)
     for name in ("metrics", "healthz", "readyz"):
         app.add_url_rule(f"/{name}", name, getattr(routes, name))
     add_console(app)
-    app.before_request(_name_the_route)
+    app.before_request(_record_route)
     app.register_error_handler(Exception, _as_problem)
     return app
 
 
-async def _name_the_route() -> None:
-    current_visit().route = request.endpoint
+def _as_json(value: Any, status: int = 200) -> Response:
+    return Response(to_json(value), status, content_type="application/json")
+
+
+async def _chunks(file: IO[bytes]) -> AsyncIterator[bytes]:
+    while chunk := await trio.to_thread.run_sync(file.read, _CHUNK_BYTES):
+        yield chunk
+
+
+async def _record_route() -> None:
+    current_context().route = request.endpoint
 
 
 async def _as_problem(error: Exception) -> Response:
-    visit, allow = current_visit(), {}
+    ctx, allow = current_context(), {}
     if isinstance(error, MethodNotAllowed):
         allow = {"Allow": ", ".join(sorted(error.valid_methods or ()))}
         error = MemhostError(Code.METHOD_NOT_ALLOWED, f"this route takes {allow['Allow']}")
     elif isinstance(error, HTTPException):
         code = Code.NOT_FOUND if error.code == 404 else Code.INVALID_REQUEST
         error = MemhostError(code, "no such route or operation; /openapi.json lists them")
-    failure = diagnose(error, visit.correlation_id)
-    visit.code = failure.code
-    body, status, headers = problem(failure, visit.correlation_id)
+    body, status, headers = ctx.problem(diagnose(error, ctx.correlation_id))
     return Response(body, status, headers | allow, content_type=headers["Content-Type"])

@@ -1,4 +1,4 @@
-"""From a token to a grant, and from there to the workspace, in fair shares."""
+"""Turns a token and headers into a grant, and serves its operations within per-token limits."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -9,7 +9,6 @@ from typing import Any
 import trio
 
 from memhost.gateway.request_context import RequestContext
-from memhost.gateway.responses import rejected
 from memhost.host.host import Host
 from memhost.types import operations as op
 from memhost.types.base import covers
@@ -19,15 +18,14 @@ from memhost.types.observations import ObservationBatch, Receipt
 from memhost.types.staging import AcquiredLease, LeaseRequest
 from memhost.types.tokens import Token
 
-# Of the store's eight reading threads, so that one token's searches cannot take them all.
-_READS_PER_TOKEN = 4
+_READS_PER_TOKEN = 4  # of the store's eight reader threads, so that one token cannot take them all
 _AUDIT_EVERY_SECONDS = 60
-_REFUSALS_REMEMBERED = 1024
+_MAX_REFUSAL_KINDS = 1024
 
 
 @dataclass(frozen=True)
 class CallerHeaders:
-    """What a request's headers say of its caller."""
+    """The caller's Worker, session and reach, as the request states them."""
 
     worker_id: str | None = None
     session_id: str | None = None
@@ -35,8 +33,9 @@ class CallerHeaders:
     """A Runtime narrows its token's workspaces to those of the Worker that calls."""
 
     def within(self, token: Token) -> tuple[str, ...]:
-        pairs = ((self.reach, token.workspaces), (token.workspaces, self.reach))
-        return tuple({one: None for some, others in pairs for one in some if covers(others, one)})
+        both = [one for one in self.reach if covers(token.workspaces, one)]
+        both += [one for one in token.workspaces if covers(self.reach, one)]
+        return tuple(dict.fromkeys(both))
 
 
 class Authorizer:
@@ -49,43 +48,43 @@ class Authorizer:
 
     async def authorize(
         self,
-        visit: RequestContext,
-        claims: CallerHeaders,
+        ctx: RequestContext,
+        headers: CallerHeaders,
         workspace_id: str,
         operation: op.Operation[Any, Any],
     ) -> Caller:
-        """The answer rests on the token alone, so it says nothing of whether a workspace exists."""
-        token = visit.token
+        """Return the caller, or raise. A refusal does not reveal whether the workspace exists."""
+        token = ctx.token
         assert token
         grant = Grant(
             workspace_id=workspace_id,
             permissions=token.permissions,
             runtime_id=token.runtime_id,
-            session_id=claims.session_id,
+            session_id=headers.session_id,
             workers=token.workers,
-            reach=claims.within(token),
+            reach=headers.within(token),
         )
         covered = operation.host_wide or (
             token.covers(workspace_id) and self._host.is_local(workspace_id)
         )
-        worker_id = claims.worker_id
+        worker_id = headers.worker_id
         if worker_id is None and len(token.workers) == 1 and not operation.pushes:
             [worker_id] = token.workers
-        named = worker_id is None or grant.speaks_for_worker(worker_id)
-        if named and covered and worker_id:  # a stranger's words stay out of the audit log
+        may_name_worker = worker_id is None or grant.speaks_for_worker(worker_id)
+        if (
+            may_name_worker and covered and worker_id
+        ):  # keep unauthorized names out of the audit log
             self._host.directory.resources.require_plain_names(worker_id)
             grant = grant.model_copy(update={"worker_id": worker_id})
         if not operation.pushes:
-            self._host.directory.resources.require_plain_names(claims.session_id)
-        caller = Caller(grant, visit.correlation_id, claims.session_id)
+            self._host.directory.resources.require_plain_names(headers.session_id)
+        caller = Caller(grant, ctx.correlation_id, headers.session_id)
         try:
-            if not named or (not covered and operation.pushes):
+            if not may_name_worker or (not covered and operation.pushes):
                 raise unauthorized_binding()
             if not covered:
-                raise MemhostError(
-                    Code.PERMISSION_DENIED,
-                    "the token is not for this workspace; name one that it covers",
-                )
+                message = "the token is not for this workspace; name one that it covers"
+                raise MemhostError(Code.PERMISSION_DENIED, message)
             operation.require(token.permissions)
             if token.workers and not worker_id and _needs_a_worker(operation):
                 message = "name one of the token's Workers in the Memhost-Worker header"
@@ -99,45 +98,45 @@ class Authorizer:
     async def _audit(
         self, token: Token, caller: Caller, action: str, refusal: MemhostError, *, wait: bool
     ) -> None:
-        if self._is_news(token.token_id, caller.grant.workspace_id, action, refusal.code):
+        if self._should_audit(token.token_id, caller.grant.workspace_id, action, refusal.code):
             audit = partial(self._host.directory.audit_refusal, caller, action, refusal)
             if wait:
                 await audit()
-            else:  # or the time that it takes would tell whether the workspace exists
+            else:  # the time that it takes would reveal whether the workspace exists
                 self._nursery.start_soon(audit)
 
-    def _is_news(self, token_id: str, *refusal: str) -> bool:
-        """Each kind of refusal is audited once a minute, and a token has only so many kinds."""
+    def _should_audit(self, token_id: str, *refusal: str) -> bool:
+        """Audit each kind of refusal once a minute, up to a limit of kinds for each token."""
         if trio.current_time() >= self._forget_at:
             self._audited.clear()
             self._forget_at = trio.current_time() + _AUDIT_EVERY_SECONDS
         audited = self._audited[token_id]
-        if refusal in audited or len(audited) >= _REFUSALS_REMEMBERED:
+        if refusal in audited or len(audited) >= _MAX_REFUSAL_KINDS:
             return False
         audited.add(refusal)
         return True
 
     async def serve(
         self,
-        visit: RequestContext,
+        ctx: RequestContext,
         caller: Caller,
         operation: op.Operation[op.Request, op.Reply],
         request: op.Request,
     ) -> op.Reply:
-        assert visit.token
+        assert ctx.token
         directory = self._host.directory
         if not operation.writes and not operation.long_poll:
-            async with self._reads[visit.token.token_id]:
+            async with self._reads[ctx.token.token_id]:
                 return await directory.serve(caller, operation, request)
         reply = await directory.serve(caller, operation, request)
         if getattr(request, "wait_seconds", 0):
-            await self._check_again(visit, caller, reply)
+            await self._reauthenticate(ctx, caller, reply)
         return reply
 
-    async def _check_again(self, visit: RequestContext, caller: Caller, reply: object) -> None:
-        """A token that ended during a wait gets nothing of what it waited for."""
+    async def _reauthenticate(self, ctx: RequestContext, caller: Caller, reply: object) -> None:
+        """Withhold the reply, and release any lease, if the token ended during the wait."""
         try:
-            await self._host.tokens.authenticate(visit.secret)
+            await self._host.tokens.authenticate(ctx.secret)
         except MemhostError:
             if isinstance(reply, AcquiredLease):
                 release = LeaseRequest(lease_id=reply.lease_id)
@@ -146,22 +145,22 @@ class Authorizer:
             raise
 
     async def push(
-        self, visit: RequestContext, caller: Caller, batch: ObservationBatch
+        self, ctx: RequestContext, caller: Caller, batch: ObservationBatch
     ) -> list[Receipt]:
-        """Those that are not the caller's stop here, so that they cannot create a workspace."""
-        assert visit.token
+        """Push a batch. Reject others' observations here, so they cannot create a workspace."""
+        assert ctx.token
         refusals = [caller.grant.refusal_of(observation) for observation in batch.observations]
-        if not (refusal := next(filter(None, refusals), None)):
-            return (await self.serve(visit, caller, op.PUSH_BATCH, batch)).items
-        own = [o for o, refused in zip(batch.observations, refusals, strict=True) if not refused]
-        stored = iter(
-            await self.push(visit, caller, ObservationBatch(observations=own)) if own else ()
-        )
-        await self._audit(visit.token, caller, op.PUSH.name, refusal, wait=True)
-        return [rejected(visit, refused) if refused else next(stored) for refused in refusals]
+        refusal = next(filter(None, refusals), None)
+        if not refusal:
+            return (await self.serve(ctx, caller, op.PUSH_BATCH, batch)).items
+        kept = [o for o, refused in zip(batch.observations, refusals, strict=True) if not refused]
+        rest = ObservationBatch(observations=kept)
+        stored = iter(await self.push(ctx, caller, rest) if kept else ())
+        await self._audit(ctx.token, caller, op.PUSH.name, refusal, wait=True)
+        return [ctx.rejected(refused) if refused else next(stored) for refused in refusals]
 
 
 def _needs_a_worker(operation: op.Operation[Any, Any]) -> bool:
     """Return whether it stores something under the name of the Worker in the request's header."""
-    is_a_workers = operation.permission in (Permission.WRITE, Permission.OBSERVE)
-    return is_a_workers and operation.writes and not operation.pushes
+    is_worker_permission = operation.permission in (Permission.WRITE, Permission.OBSERVE)
+    return is_worker_permission and operation.writes and not operation.pushes

@@ -60,7 +60,7 @@ async def serve_app(
             started(url)
             await stopping.wait()
             accepting.cancel_scope.cancel()
-        await context.terminated.set()  # closes the idle ones
+        await context.terminated.set()  # closes the idle connections
         connections.cancel_scope.relative_deadline = settings.drain_seconds
 
 

@@ -14,7 +14,7 @@ from memhost.types.observations import Receipt
 
 _LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _BATCH_BUCKETS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 1024)
-_BACKLOGS_LOOKED_AT = 256
+_MAX_BACKLOGS = 256
 
 
 class Metrics(Collector):
@@ -42,21 +42,18 @@ class Metrics(Collector):
     async def render(self) -> bytes:
         resources, ages = self._host.directory.resources, [0.0]
         marked = await resources.threads.read(resources.store.marked_workspaces)
-        for workspace_id in marked[:_BACKLOGS_LOOKED_AT]:
-            with suppress(MemhostError):  # one unreadable workspace must not blind the monitoring
-                ages.append(
-                    (await self._host.client(workspace_id).status()).backlog_age_seconds or 0
-                )
+        for workspace_id in marked[:_MAX_BACKLOGS]:
+            with suppress(MemhostError):  # one unreadable workspace must not fail the scrape
+                status = await self._host.client(workspace_id).status()
+                ages.append(status.backlog_age_seconds or 0)
         self._backlog_age = max(ages)
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        directory = self._host.directory
-        counters = directory.resources.counters
-        yield GaugeMetricFamily(
-            "memhost_mailbox_depth", "Messages waiting", directory.mailbox_depth
-        )
-        yield GaugeMetricFamily("memhost_open_workspaces", "Running actors", len(directory))
+        actors = self._host.directory
+        counters = actors.resources.counters
+        yield GaugeMetricFamily("memhost_mailbox_depth", "Messages waiting", actors.mailbox_depth)
+        yield GaugeMetricFamily("memhost_open_workspaces", "Running actors", len(actors))
         yield GaugeMetricFamily(
             "memhost_backlog_age_seconds", "Age of the oldest unfinished work", self._backlog_age
         )

@@ -1,4 +1,4 @@
-"""The OpenAPI document, derived from the operation table."""
+"""Builds the OpenAPI document from the operation table."""
 
 import json
 import re
@@ -59,12 +59,8 @@ def document() -> Json:
 
 
 def _build() -> Json:
-    replies: list[type[Value]] = [
-        Problem,
-        Token,
-        BackupLabel,
-        *(op.reply for op in OPERATIONS.values()),
-    ]
+    replies: list[type[Value]] = [Problem, Token, BackupLabel]
+    replies += [operation.reply for operation in OPERATIONS.values()]
     models: list[tuple[type[Value], JsonSchemaMode]] = [
         *((operation.request, "validation") for operation in OPERATIONS.values()),
         *((reply, "serialization") for reply in replies),
@@ -72,10 +68,8 @@ def _build() -> Json:
     refs, schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")
 
     def route(name: str, summary: str, reply: Json, body: Json | None = None, **more: Any) -> Json:
-        failure = {
-            "description": "A failure",
-            **_content(refs[Problem, "serialization"], PROBLEM_TYPE),
-        }
+        problem = _content(refs[Problem, "serialization"], PROBLEM_TYPE)
+        failure = {"description": "A failure", **problem}
         responses = {"200": {"description": "Done", **reply}, "default": failure}
         sent = {"requestBody": {"required": True, **_content(body)}} if body else {}
         return {"operationId": name, "summary": summary, "responses": responses, **sent, **more}
@@ -100,10 +94,8 @@ def _build() -> Json:
         {"oneOf": [observation, {"type": "array", "items": observation, "maxItems": MAX_BATCH}]},
         parameters=_HEADERS,
     )
-    push["responses"]["202"] = {
-        "description": "Stored, and due for extraction",
-        **_content(receipt),
-    }
+    queued = {"description": "Stored, and due for extraction", **_content(receipt)}
+    push["responses"]["202"] = queued
     stream = _content({"type": "string"}, "text/event-stream")
     text, anything = _content({"type": "string"}, "text/plain"), _content({"type": "object"})
     token = _content(refs[Token, "serialization"])

@@ -1,22 +1,29 @@
-"""What is known of one request, and the log line that it leaves."""
+"""The state of one request, its error replies, and its log line."""
 
 import json
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import IO
 
+from memhost.types.base import check_workspace_id
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.http_errors import PROBLEM_TYPE, Problem
 from memhost.types.ids import new_id
+from memhost.types.observations import Receipt
 from memhost.types.tokens import Token
 
 logger = logging.getLogger("memhost.gateway")
 
+SCOPE_KEY = "memhost.request"  # where the ASGI scope holds the `RequestContext`
+
 
 @dataclass
 class RequestContext:
-    """One request. Its log line is made from this alone, so it can hold no content."""
+    """One request. Its log line is built from these fields alone, so it holds no user content."""
 
     correlation_id: str = field(default_factory=lambda: new_id("req"))
     secret: str = field(default="", repr=False)
@@ -27,28 +34,54 @@ class RequestContext:
     code: str | None = None
     body_bytes: int = 0
     read_upload: Callable[[IO[bytes]], Awaitable[None]] | None = None
-    exits: ExitStack = field(default_factory=ExitStack)
-    """What to close once the reply has been sent."""
+    exits: ExitStack = field(default_factory=ExitStack)  # closed after the reply is sent
+
+    def rejected(self, error: MemhostError) -> Receipt:
+        return Receipt.rejecting(to_remote_error(error), self.correlation_id)
+
+    def problem(self, error: MemhostError) -> tuple[bytes, int, dict[str, str]]:
+        """Note the error for the log, and return the body, status and headers of its reply."""
+        self.code = error.code
+        document = Problem.of(to_remote_error(error), self.correlation_id)
+        headers = {"Content-Type": PROBLEM_TYPE}
+        if error.retry_after_seconds is not None:
+            headers["Retry-After"] = str(math.ceil(error.retry_after_seconds))
+        if error.code == Code.UNAUTHENTICATED:
+            headers["WWW-Authenticate"] = "Bearer"
+        return document.model_dump_json().encode(), document.status, headers
+
+    def log(self, seconds: float) -> None:
+        if logger.isEnabledFor(logging.INFO):
+            fields = {
+                "correlation_id": self.correlation_id,
+                "route": self.route,
+                "workspace_id": self.workspace_id,
+                "token_id": self.token and self.token.token_id,
+                "runtime_id": self.token and self.token.runtime_id,
+                "status": self.status,
+                "code": self.code,
+                "ms": round(seconds * 1000, 1),
+            }
+            logger.info("request", extra={"fields": fields})
+
+    def set_workspace(self, workspace_id: str) -> str:
+        """Check a workspace id from the URL, note it for the log, and return it."""
+        try:
+            self.workspace_id = check_workspace_id(workspace_id)
+        except ValueError as error:
+            raise MemhostError(Code.INVALID_REQUEST, str(error)) from None
+        return workspace_id
 
 
-def log(visit: RequestContext, seconds: float) -> None:
-    if logger.isEnabledFor(logging.INFO):
-        token = visit.token
-        fields = {
-            "correlation_id": visit.correlation_id,
-            "route": visit.route,
-            "workspace_id": visit.workspace_id,
-            "token_id": token and token.token_id,
-            "runtime_id": token and token.runtime_id,
-            "status": visit.status,
-            "code": visit.code,
-            "ms": round(seconds * 1000, 1),
-        }
-        logger.info("request", extra={"fields": fields})
+def to_remote_error(error: MemhostError) -> MemhostError:
+    """Make `host_closed` retryable: a remote caller can expect the gateway to come back."""
+    if error.code == Code.HOST_CLOSED:
+        return MemhostError(Code.GATEWAY_UNAVAILABLE, "the gateway is shutting down")
+    return error
 
 
 class JsonFormatter(logging.Formatter):
-    """An exception's text may hold anything, so only its type is written."""
+    """Writes JSON lines. It logs only an exception's type, as its text may hold anything."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {

@@ -1,4 +1,4 @@
-"""Reading the current request: its JSON, its headers, its workspace id."""
+"""Parses the JSON body and the headers of the current request."""
 
 import json
 from typing import Any, cast
@@ -8,30 +8,22 @@ from pydantic import TypeAdapter, ValidationError
 from quart import request
 
 from memhost.gateway.authorization import CallerHeaders
-from memhost.gateway.request_context import RequestContext
-from memhost.types.base import Name, WorkspacePattern, check_workspace_id
+from memhost.gateway.request_context import SCOPE_KEY, RequestContext
+from memhost.types.base import Name, WorkspacePattern
 from memhost.types.diagnostics import Code, MemhostError
 
 MAX_VALUES = 120_000
-"""Over what the fullest batch holds. Parsed, a tiny value takes fifty times its bytes."""
+"""More than the fullest batch holds. Once parsed, a tiny value takes fifty times its bytes."""
 _NAME = TypeAdapter[str](Name)
 _PATTERNS = TypeAdapter[tuple[str, ...]](tuple[WorkspacePattern, ...])
 
 
-def current_visit() -> RequestContext:
-    return cast(RequestContext, cast(dict[str, Any], request.scope)["memhost.visit"])
-
-
-def workspace(workspace_id: str) -> str:
-    try:
-        current_visit().workspace_id = check_workspace_id(workspace_id)
-    except ValueError as error:
-        raise MemhostError(Code.INVALID_REQUEST, str(error)) from None
-    return workspace_id
+def current_context() -> RequestContext:
+    return cast(RequestContext, cast(dict[str, Any], request.scope)[SCOPE_KEY])
 
 
 async def json_body() -> Any:
-    """An empty body is an empty object."""
+    """Return the parsed body. An empty body counts as an empty object."""
     body = cast(bytes, await request.get_data())
     if len(body) > MAX_VALUES and _count_values(body) > MAX_VALUES:
         raise MemhostError(Code.INVALID_REQUEST, f"a body may hold {MAX_VALUES} JSON values")
@@ -47,7 +39,7 @@ async def json_body() -> Any:
 
 
 def _count_values(body: bytes) -> int:
-    """Roughly, and without building any of them."""
+    """Estimate the number of JSON values without parsing them."""
     plain = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     if (quotes := plain.count(b'"')) > 4 * MAX_VALUES:  # a key and a string for each
         return quotes
@@ -64,7 +56,7 @@ def _name_in(header: str) -> str | None:
         raise MemhostError(Code.INVALID_REQUEST, f"{header} has at most 200 characters") from None
 
 
-def claims() -> CallerHeaders:
+def caller_headers() -> CallerHeaders:
     try:
         reach = [one.strip() for one in (request.headers.get("Memhost-Reach") or "*").split(",")]
         patterns = _PATTERNS.validate_python(reach)
@@ -75,6 +67,6 @@ def claims() -> CallerHeaders:
 
 
 def with_idempotency_key(fields: Any) -> Any:
-    """The header stands in for the field. Where both are given, the field's is the finer one."""
+    """Copy the `Idempotency-Key` header into the fields. A key in the body, being finer, wins."""
     key = request.headers.get("Idempotency-Key")
     return {"idempotency_key": key} | fields if key and isinstance(fields, dict) else fields

@@ -17,7 +17,7 @@ async def serve(
     *,
     task_status: trio.TaskStatus[str] = trio.TASK_STATUS_IGNORED,
 ) -> None:
-    """Serve the host's own workspaces, as `[gateway]` says, and report the URL as started.
+    """Serve the host's own workspaces as `[gateway]` says, and pass the URL to `task_status`.
 
     Once `stopping` is set, requests in flight have `drain_seconds` to finish.
     """

@@ -30,7 +30,7 @@ async def test_the_console_is_served_without_a_token_under_a_strict_policy(gatew
 
 async def test_only_the_consoles_own_files_are_open(gateway):
     async with gateway.http() as http:
-        for path in ("/console/routes.py", "/console/%2e%2e/routes.py", "/console/views"):
+        for path in ("/console/__init__.py", "/console/%2e%2e/__init__.py", "/console/views"):
             assert (await http.get(path)).status_code == 404
         assert (await http.get("/consoles")).status_code == 401
         assert (await http.post("/console")).status_code == 401

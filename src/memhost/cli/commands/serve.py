@@ -35,7 +35,7 @@ async def serve(cmd: Invocation, **flags: str | None) -> None:
 
     import trio
 
-    from memhost.gateway.console.routes import CONSOLE_PATH
+    from memhost.gateway.console import CONSOLE_PATH
     from memhost.gateway.request_context import JsonFormatter
     from memhost.gateway.server import serve as serve_gateway
     from memhost.host.configuration import load_config
