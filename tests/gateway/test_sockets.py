@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 import trio
 
-from memhost.gateway import server
+from memhost.gateway import hypercorn_compat
 from memhost.gateway.request_context import JsonFormatter
 from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
 from tests.builders import PAUSED, observation
@@ -38,7 +38,7 @@ async def until_closed(stream):
 
 @pytest.fixture
 def short_idle_limit(monkeypatch):
-    monkeypatch.setattr(server, "IDLE_CONNECTION_SECONDS", 1)
+    monkeypatch.setattr(hypercorn_compat, "IDLE_CONNECTION_SECONDS", 1)
 
 
 async def test_idle_connections_are_closed_after_a_reply_or_in_mid_header(
