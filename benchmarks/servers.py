@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psycopg
 
-from memhost.types.ids import new_id
+from memhost.types.base import new_id
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.postgres import Cluster, programs, sql

@@ -9,7 +9,7 @@ import anyio
 
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
-from memhost.types.ids import new_id
+from memhost.types.base import new_id
 
 _CLEANUP_SECONDS = 15
 

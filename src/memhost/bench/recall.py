@@ -17,10 +17,9 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host, open_host
 from memhost.store.transaction import batches
 from memhost.text.terms import content_words, words
-from memhost.types.base import Name, Text, Value
+from memhost.types.base import Moment, Name, Text, Value
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.observations import Excerpt, MemoryObservation
-from memhost.types.recall import Moment
 from memhost.types.settings import EmbeddingSettings
 
 CONTEXT_TOKENS = 1000

@@ -4,9 +4,8 @@ from typing import Any, Protocol
 
 from memhost.text.echo import EchoFilter
 from memhost.types import operations as op
-from memhost.types.recall import Hits, MemoryContext, Suggestions
+from memhost.types.recall import Entries, Hits, MemoryContext, Suggestions
 from memhost.types.records import Record
-from memhost.types.timeline import Entries
 
 
 class Transport(Protocol):

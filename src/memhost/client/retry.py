@@ -7,8 +7,8 @@ from itertools import count
 import anyio
 
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.types.base import new_id
 from memhost.types.diagnostics import MemhostError
-from memhost.types.ids import new_id
 from memhost.types.observations import MAX_BATCH, Bookmark, MemoryObservation, Receipt
 from memhost.types.settings import Limits
 

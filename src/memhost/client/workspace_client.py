@@ -22,11 +22,23 @@ from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.import_export import ExportedEntry, ExportedRecord, ImportReport
-from memhost.types.interactions import Action
-from memhost.types.observations import Bookmark, MemoryObservation, Receipt, StoredObservation
+from memhost.types.observations import (
+    Action,
+    Bookmark,
+    MemoryObservation,
+    Receipt,
+    StoredObservation,
+)
 from memhost.types.pipeline_admin import Configured, Dropped, Engine, Hint, ListedEntry, SetAside
 from memhost.types.provenance import EraseReport, UndoReport, Why
-from memhost.types.recall import MOST_TOKENS, Hits, MemoryContext, Suggestions, TaskType
+from memhost.types.recall import (
+    MAX_TOKEN_BUDGET,
+    Entries,
+    Hits,
+    MemoryContext,
+    Suggestions,
+    TaskType,
+)
 from memhost.types.records import Kind, Record, RecordHead, Revision, WrittenRecord
 from memhost.types.reflection import (
     DEFAULT_TOKENS,
@@ -35,18 +47,18 @@ from memhost.types.reflection import (
     Remembered,
     SubmittedReflection,
 )
-from memhost.types.sharing import Parent, Workspaces
 from memhost.types.staging import AcquiredLease, Change, Committed, Lease, RunReport
-from memhost.types.stats import Stats
 from memhost.types.status import (
     AuditEntry,
     CheckReport,
     Description,
     Events,
+    Parent,
+    Stats,
     WorkerActivity,
+    Workspaces,
     WorkspaceStatus,
 )
-from memhost.types.timeline import Entries
 
 
 class WorkspaceClient(SchemaMethods, ProjectMethods):
@@ -170,7 +182,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         # A function cannot be sent to a gateway, so fetch extra items and fit them here.
         budget = op.CONTEXT.parse(fields | {"token_budget": token_budget}).token_budget
         more = await self._send(
-            op.CONTEXT, token_budget=min(3 * budget + 500, MOST_TOKENS), **fields
+            op.CONTEXT, token_budget=min(3 * budget + 500, MAX_TOKEN_BUDGET), **fields
         )
         return refit(more, self.workspace_id, budget, count_tokens, at_start=not query.strip())
 

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from memhost.types.base import digest
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import digest
 from memhost.types.settings import EmbeddingSettings
 
 Vectors = NDArray[np.float32]

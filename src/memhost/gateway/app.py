@@ -26,11 +26,11 @@ from memhost.gateway.requests import (
 )
 from memhost.host.host import Host
 from memhost.types import operations as op
-from memhost.types.backups import BACKUP_TYPE
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Permission
 from memhost.types.http_errors import OBSERVATIONS_PATH
+from memhost.types.import_export import BACKUP_TYPE
 from memhost.types.observations import MAX_BATCH, MemoryObservation, ObservationBatch, Receipt
 from memhost.types.status import EVENT_WAIT_SECONDS, EventsRequest
 from memhost.workspace.resources import diagnose

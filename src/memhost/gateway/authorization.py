@@ -13,10 +13,9 @@ from memhost.host.host import Host
 from memhost.types import operations as op
 from memhost.types.base import covers
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import Caller, Grant, Permission, unauthorized_binding
+from memhost.types.grants import Caller, Grant, Permission, Token, unauthorized_binding
 from memhost.types.observations import ObservationBatch, Receipt
 from memhost.types.staging import AcquiredLease, LeaseRequest
-from memhost.types.tokens import Token
 
 _READS_PER_TOKEN = 4  # of the store's eight reader threads, so that one token cannot take them all
 _AUDIT_EVERY_SECONDS = 60

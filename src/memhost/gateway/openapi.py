@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from memhost.types.backups import BACKUP_TYPE, BackupLabel
 from memhost.types.base import WORKSPACE_ID, Value
+from memhost.types.grants import Token
 from memhost.types.http_errors import OBSERVATIONS_PATH, PROBLEM_TYPE, Problem
+from memhost.types.import_export import BACKUP_TYPE, BackupLabel
 from memhost.types.observations import MAX_BATCH, MemoryObservation, Receipt
 from memhost.types.operations import OPERATIONS
 from memhost.types.status import API_VERSION
-from memhost.types.tokens import Token
 
 Json = dict[str, Any]
 

@@ -9,12 +9,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import IO
 
-from memhost.types.base import check_workspace_id
+from memhost.types.base import check_workspace_id, new_id
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Token
 from memhost.types.http_errors import PROBLEM_TYPE, Problem
-from memhost.types.ids import new_id
 from memhost.types.observations import Receipt
-from memhost.types.tokens import Token
 
 logger = logging.getLogger("memhost.gateway")
 

@@ -14,9 +14,9 @@ from memhost.host.transport import Backend
 from memhost.service.admin import backups
 from memhost.store import backup_file
 from memhost.types import operations as op
-from memhost.types.backups import BackupLabel
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
+from memhost.types.import_export import BackupLabel
 from memhost.workspace.resources import HostResources
 
 _STORE_FILE = re.compile(r".*/(control|workspaces/[^/]+)\.db(-\w+)?", re.IGNORECASE | re.DOTALL)

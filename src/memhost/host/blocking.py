@@ -15,8 +15,8 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import ConfigSource, StrPath
 from memhost.host.host import Host, open_host
 from memhost.text.observation_builder import ObservationBuilder
+from memhost.types.base import new_id
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import new_id
 from memhost.types.observations import Receipt
 from memhost.types.status import AuditEntry
 from memhost.worker.turns import TurnDetails, TurnIds

@@ -28,10 +28,9 @@ from memhost.host.transport import Backend, ScopedTransport
 from memhost.host.workers import Workers
 from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Clock
-from memhost.types.base import as_names, clean
+from memhost.types.base import as_names, clean, new_id
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.grants import Caller, Grant, Permission, parse_permissions
-from memhost.types.ids import new_id
 from memhost.types.settings import EmbeddingSettings, ModelSettings
 from memhost.worker.context import SpawnOptions, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority

@@ -11,8 +11,7 @@ from memhost.service.admin import tokens
 from memhost.store.transaction import Transaction
 from memhost.types.base import as_names, clean
 from memhost.types.diagnostics import Code, MemhostError, explain
-from memhost.types.grants import WORKER_PERMISSIONS, parse_permissions
-from memhost.types.tokens import Token, TokenTerms
+from memhost.types.grants import WORKER_PERMISSIONS, Token, TokenTerms, parse_permissions
 from memhost.workspace.resources import HostResources
 
 Result = TypeVar("Result")

@@ -2,10 +2,10 @@
 
 from typing import IO, Protocol
 
-from memhost.types.backups import BackupLabel, RestoreBackup
+from memhost.types.base import new_id
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
-from memhost.types.ids import new_id
+from memhost.types.import_export import BackupLabel, RestoreBackup
 from memhost.types.operations import Operation, Reply, Request
 
 

@@ -22,10 +22,9 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.batchers import BatcherPool
 from memhost.host.transport import ScopedTransport
 from memhost.text.echo import EchoFilter
-from memhost.types.base import as_names, covers
+from memhost.types.base import as_names, covers, new_id
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import WORKER_PERMISSIONS, Permission, parse_permissions
-from memhost.types.ids import new_id
 from memhost.types.operations import PUSH
 from memhost.worker.context import SpawnOptions, WorkerContext, WorkerFunction, WorkerServices
 from memhost.worker.filesystem import FilesystemAuthority

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from memhost.service.context import OperationContext
 from memhost.types import operations as op
-from memhost.types.base import Write
+from memhost.types.base import Write, digest, new_id
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import digest, new_id
 
 _DAY = 86_400
 

@@ -22,9 +22,9 @@ import apsw
 from memhost.store import versions
 from memhost.store.sqlite.database import Schema, empty_database, migrations
 from memhost.store.transaction import Transaction, batches
-from memhost.types.backups import BackupLabel
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.import_export import BackupLabel
 
 TRANSIENT_TABLES = ("lease", "claim", "backlog")
 _MAX_LINE = 64 * 1024**2

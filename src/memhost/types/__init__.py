@@ -1,4 +1,4 @@
 """Values, diagnostics, grants and the operation table. No I/O."""
 
 NO_HOOKS = "MEMHOST_NO_HOOKS"
-"""The variable at which `memhost hook` exits at once. It is here, where it loads nothing else."""
+"""If this variable is set, `memhost hook` exits at once. Importing it here loads nothing else."""

@@ -1,8 +1,12 @@
-"""The base of every value, and the field types that they share."""
+"""The base class of every value, the field types that values share, and ids."""
 
+import hashlib
+import os
+import random
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -15,7 +19,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Value(BaseModel):
-    """Immutable, and closed to unknown fields."""
+    """An immutable model that rejects unknown fields."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -48,13 +52,24 @@ def check_workspace_id(value: str) -> str:
 
 
 def as_names(names: Iterable[str]) -> tuple[str, ...]:
-    """One string is one name, not its letters."""
+    """Return the names as a tuple. A single string counts as one name."""
     return (names,) if isinstance(names, str) else tuple(names)
 
 
 def covers(patterns: Iterable[str], name: str) -> bool:
-    """Whether one of them takes in a workspace, or all that another pattern does."""
+    """Return whether any pattern matches a workspace id, or includes all of another pattern."""
     return any(name.startswith(one[:-1]) if one[-1] == "*" else name == one for one in patterns)
+
+
+def _default_to_utc(at: datetime) -> datetime:
+    return at if at.tzinfo else at.replace(tzinfo=UTC)
+
+
+def _no_bare_digits(value: Any) -> Any:
+    """`2026` and `20260301` would be taken for seconds since 1970."""
+    if isinstance(value, str) and value.isdigit() and len(value) <= len("20260301"):
+        raise ValueError("write a day as 2026-03-01, or a time in ISO 8601")
+    return value
 
 
 _Cleaned = BeforeValidator(_clean_if_text)
@@ -66,10 +81,11 @@ WorkspacePattern = Annotated[str, Field(pattern=r"^(?:\*|[a-z0-9][a-z0-9_-]{0,63
 """A workspace id, or a prefix followed by `*`."""
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
+Moment = Annotated[datetime, BeforeValidator(_no_bare_digits), AfterValidator(_default_to_utc)]
 
 Item = TypeVar("Item")
 FailFast = Annotated[Item, Field(fail_fast=True)]
-"""A list whose first bad item is reported alone, so that a million cost no more."""
+"""A list whose validation stops at the first bad item, so that a million cost no more."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +111,7 @@ def free_text_fields(request: type[Value]) -> dict[str, FreeTextMark]:
 
 
 class Empty(Value):
-    """A request or a reply with nothing to say."""
+    """A request or a reply without fields."""
 
 
 class Write(Value):
@@ -110,5 +126,23 @@ class PageRequest(Value):
 
 
 class Page(Value, Generic[Item]):
+    """Part of a list. Pass `next_cursor` as `cursor` to get the next part."""
+
     items: list[Item]
     next_cursor: str | None = None
+
+
+# Not the shared generator, which a user may seed; nor the system's, which costs a system call.
+_generator = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_generator.seed)
+
+
+def new_id(prefix: str) -> str:
+    """Return a unique id. It is not safe to use as a secret."""
+    return f"{prefix}_{_generator.getrandbits(64):016x}"
+
+
+def digest(*parts: str) -> bytes:
+    """Return a 16-byte hash of the parts. They must be cleaned, as NUL separates them."""
+    return hashlib.sha256("\0".join(parts).encode()).digest()[:16]

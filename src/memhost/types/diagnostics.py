@@ -7,12 +7,14 @@ from pydantic import ValidationError
 
 from memhost.types.base import Value
 
-_PROBLEMS_SHOWN = 5
-_PROBLEMS_LOOKED_AT = 100
+_MAX_ERRORS_SHOWN = 5
+_MAX_ERRORS_READ = 100
 _PLAIN_NAME = re.compile(r"[A-Za-z_*-]{1,24}[0-9]?|[0-9]{1,6}")  # a secret may be sent as a key
 
 
 class Code(StrEnum):
+    """The stable code of an error."""
+
     # The request is at fault.
     INVALID_REQUEST = "invalid_request"
     INVALID_CONFIGURATION = "invalid_configuration"
@@ -23,12 +25,12 @@ class Code(StrEnum):
     LINT_FAILED = "lint_failed"
     INVALID_SCHEMA = "invalid_schema"
     NOT_FOUND = "not_found"
-    # The caller is.
+    # The caller is not allowed.
     UNAUTHENTICATED = "unauthenticated"
     PERMISSION_DENIED = "permission_denied"
     UNAUTHORIZED_BINDING = "unauthorized_binding"
     NO_WORKSPACE = "no_workspace"
-    # Something else got there first.
+    # The request conflicts with an earlier one.
     DUPLICATE_OBSERVATION = "duplicate_observation"
     IDEMPOTENCY_CONFLICT = "idempotency_conflict"
     REVISION_CONFLICT = "revision_conflict"
@@ -38,7 +40,7 @@ class Code(StrEnum):
     TICKET_CLAIMED = "ticket_claimed"
     STALE_CLAIM = "stale_claim"
     INVALID_TRANSITION = "invalid_transition"
-    # The host cannot, for now or for good.
+    # The host cannot serve it, temporarily or permanently.
     BACKLOG_FULL = "backlog_full"
     ACTOR_CRASHED = "actor_crashed"
     STORE_UNAVAILABLE = "store_unavailable"
@@ -66,6 +68,8 @@ _RETRYABLE = {
 
 
 class Diagnostic(Value):
+    """An error as a value, for replies that report it without raising."""
+
     code: Code
     message: str
     retryable: bool = False
@@ -106,10 +110,10 @@ def host_closed() -> MemhostError:
 
 def explain(error: ValidationError) -> str:
     """Name the fields at fault, without their values: those have not been redacted."""
-    if error.error_count() > _PROBLEMS_LOOKED_AT:
+    if error.error_count() > _MAX_ERRORS_READ:
         return f"{error.error_count()} fields are unknown or wrong"
     problems = []
-    for problem in error.errors(include_input=False)[:_PROBLEMS_SHOWN]:
+    for problem in error.errors(include_input=False)[:_MAX_ERRORS_SHOWN]:
         field = ".".join(
             str(part) if _PLAIN_NAME.fullmatch(str(part)) else "?" for part in problem["loc"]
         )

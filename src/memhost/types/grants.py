@@ -1,8 +1,11 @@
-"""Who is calling, and what they may do."""
+"""Permissions, grants and tokens: who is calling, and what they may do."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated
+
+from pydantic import AwareDatetime, Field
 
 from memhost.types.base import Name, Value, WorkspaceId, WorkspacePattern, covers
 from memhost.types.diagnostics import Code, MemhostError
@@ -10,7 +13,7 @@ from memhost.types.observations import MemoryObservation
 
 
 class Permission(StrEnum):
-    """No permission implies another."""
+    """A kind of access to a workspace. No permission implies another."""
 
     OBSERVE = "observe"
     READ = "read"
@@ -42,11 +45,11 @@ class Grant(Value):
     """The Worker that is calling, if one is. It may report only for itself."""
     session_id: Name | None = None
     workers: tuple[Name, ...] = ()
-    """If any are named, only they and their children may be reported for."""
+    """If not empty, the caller may report only for these Workers and their children."""
     any_runtime: bool = False
-    """For the host's owner, who has the store anyway."""
+    """Whether it may report for any Runtime. For the host's owner, who can open the store."""
     reach: tuple[WorkspacePattern, ...] = ()
-    """Every workspace that it may read, if it may read."""
+    """The workspaces in which its `read` permission applies."""
 
     def may_read(self, workspace_id: str) -> bool:
         return Permission.READ in self.permissions and covers(self.reach, workspace_id)
@@ -56,12 +59,12 @@ class Grant(Value):
             not self.workers or any(f"{worker_id}/".startswith(f"{own}/") for own in self.workers)
         )
 
-    def refusal_of(self, claimed: MemoryObservation) -> MemhostError | None:
+    def refusal_of(self, observation: MemoryObservation) -> MemhostError | None:
         if (
-            claimed.workspace_id == self.workspace_id
-            and (self.any_runtime or claimed.runtime_id == self.runtime_id)
-            and self.speaks_for_worker(claimed.worker_id)
-            and self.session_id in (None, claimed.session_id)
+            observation.workspace_id == self.workspace_id
+            and (self.any_runtime or observation.runtime_id == self.runtime_id)
+            and self.speaks_for_worker(observation.worker_id)
+            and self.session_id in (None, observation.session_id)
         ):
             return None
         return unauthorized_binding()
@@ -77,4 +80,24 @@ class Caller:
     grant: Grant
     correlation_id: str
     session_id: str | None = None
-    """What its reads and interactions are filed under. Unlike the grant's, it binds nothing."""
+    """The session that its reads and interactions count towards. It restricts nothing."""
+
+
+class TokenTerms(Value):
+    runtime_id: Name
+    workspaces: Annotated[tuple[WorkspacePattern, ...], Field(min_length=1)]
+    permissions: Annotated[frozenset[Permission], Field(min_length=1)]
+    workers: tuple[Name, ...] = ()
+    """If not empty, the token may act only for these Workers and their children."""
+    expires_at: AwareDatetime | None = None
+
+    def covers(self, workspace_id: str) -> bool:
+        return covers(self.workspaces, workspace_id)
+
+
+class Token(TokenTerms):
+    """A gateway token's id and terms, without its secret."""
+
+    token_id: str
+    created_at: AwareDatetime
+    revoked_at: AwareDatetime | None = None

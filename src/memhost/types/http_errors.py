@@ -1,4 +1,4 @@
-"""Diagnostics over HTTP: RFC 9457 problem documents, and the way back from them."""
+"""Converts errors to and from RFC 9457 problem documents."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -64,7 +64,7 @@ class Problem(Value):
 
 
 def error_from(fields: Mapping[str, Any]) -> MemhostError:
-    """From a problem or a diagnostic, even one with a code that only a newer gateway knows."""
+    """Build an error from a problem or a diagnostic, even if only a newer gateway has its code."""
     code, message = fields["code"], str(fields.get("detail") or fields.get("message"))
     if code not in set(Code):
         code, message = Code.INTERNAL_ERROR, f"{code}: {message}"

@@ -1,11 +1,21 @@
-"""What a Worker reports of one turn, and what it is told in return."""
+"""Observations of turns, their receipts, and the one-call forms for callers without a Worker."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from memhost.types.base import Count, FailFast, Name, Text, Value, WorkspaceId
+from memhost.types.base import (
+    Count,
+    FailFast,
+    FreeText,
+    Moment,
+    Name,
+    Text,
+    Value,
+    WorkspaceId,
+    Write,
+)
 from memhost.types.diagnostics import Diagnostic, MemhostError
 
 MAX_BATCH = 256
@@ -16,6 +26,8 @@ Trigger = Literal["turn_end", "session_end", "compaction", "manual"]
 
 
 class Excerpt(Value):
+    """One message of a turn, or part of one."""
+
     role: Role
     text: Text
     author: Name | None = None
@@ -30,7 +42,7 @@ class ToolSummary(Value):
 
 
 class Segment(Value):
-    """Where the turn stands in the reporter's own log."""
+    """The turn's position in the reporter's own log."""
 
     segment_id: Name
     range: tuple[Count, Count]
@@ -42,11 +54,15 @@ class ModelName(Value):
 
 
 class Privacy(Value):
+    """Whether a turn may be extracted from, and whether searches may return it."""
+
     extract: bool = True
     searchable: bool = True
 
 
 class MemoryObservation(Value):
+    """A Worker's report of one turn."""
+
     idempotency_key: Name
     workspace_id: WorkspaceId
     runtime_id: Name
@@ -72,14 +88,16 @@ class MemoryObservation(Value):
         return self
 
     def content(self) -> str:
-        """The JSON that is stored, measured and compared. A retry may differ in its time."""
+        """Return the JSON to store and compare. It omits the time, which a retry may change."""
         return self.model_dump_json(exclude={"observed_at"}, exclude_defaults=True)
 
     def characters(self) -> int:
+        """Return the length of the text in its excerpts and tool summaries."""
         said = sum([len(excerpt.text) for excerpt in self.excerpts])
         return said + sum([len(tool.call) + len(tool.result) for tool in self.tools])
 
     def size(self) -> int:
+        """Return the size of `content()` in bytes."""
         return len(self.content().encode())
 
 
@@ -89,12 +107,12 @@ class StoredObservation(MemoryObservation):
 
     @property
     def claimed_at(self) -> datetime:
-        """When its claims were made. A clock that runs ahead cannot outrank later ones."""
+        """When it was said. Capped at `received_at`, so a fast clock cannot outrank later turns."""
         return max(min(self.observed_at, self.received_at), _EPOCH)
 
 
 def seq_in(observation_id: str | None) -> int:
-    """Its place in the log, which orders turns that bear the same time; 0 if it is no such id."""
+    """Return the id's sequence number, which orders turns of equal time, or 0 if it has none."""
     number = (observation_id or "").partition("_")[2].partition("_")[0]
     return int(number) if number.isdecimal() else 0
 
@@ -105,6 +123,8 @@ class ObservationName(Value):
 
 
 class Receipt(Value):
+    """The reply to a push: stored and due for extraction, only stored, or rejected."""
+
     status: Literal["queued", "accepted", "rejected"]
     observation_id: str | None = None
     correlation_id: str
@@ -116,10 +136,11 @@ class Receipt(Value):
         return cls(status="rejected", correlation_id=correlation_id, diagnostic=error.diagnostic)
 
     def plus_redactions(self, count: int) -> Self:
-        """The backend counts only what was left for it to find."""
+        """Return a copy that also counts redactions made before the backend saw the turn."""
         return self.model_copy(update={"redactions": self.redactions + count}) if count else self
 
     def raise_if_rejected(self) -> Self:
+        """Raise the diagnostic as a `MemhostError` if rejected. Otherwise return self."""
         if self.status == "rejected" and self.diagnostic:
             raise MemhostError.of(self.diagnostic)
         return self
@@ -138,10 +159,50 @@ class Bookmark(BookmarkRequest):
     """Points up to which a transcript has been read. Retention never removes them."""
 
     label: Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")] = ""
-    """Whatever the reader needs back in order to go on from there."""
+    """State that the transcript's reader needs in order to resume there."""
 
 
 class ObservationBatch(Value):
     observations: Annotated[list[MemoryObservation], Field(max_length=MAX_BATCH)]
     bookmark: Bookmark | None = None
     """Saved in the same transaction, unless an observation is rejected."""
+
+
+_NotBlank = Annotated[Text, Field(pattern=r"\S")]
+
+
+class InteractionRequest(Write):
+    """A turn, reported in one call. Text that is too long keeps its start and end."""
+
+    user: FreeText[Text] = ""
+    assistant: FreeText[Text] = ""
+    tools: FreeText[Annotated[FailFast[list[ToolSummary]], Field(max_length=1000)]] = Field(
+        default_factory=list
+    )
+    author: FreeText[Name | None] = None
+    """The user's name."""
+    observed_at: Moment | None = None
+    tickets: FreeText[FailFast[list[Name]]] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.user.strip() or self.assistant.strip() or self.tools):
+            raise ValueError("an interaction needs `user`, `assistant` or `tools`")
+        return self
+
+
+class Action(ToolSummary):
+    at: Moment | None = None
+
+
+class EpisodeRequest(Write):
+    task: FreeText[_NotBlank]
+    actions: FreeText[Annotated[FailFast[list[Action | _NotBlank]], Field(max_length=1000)]] = (
+        Field(default_factory=list)
+    )
+    """In order. An action without a time is stored without one."""
+    outcome: FreeText[Text] = ""
+    ok: bool | None = None
+    tags: FreeText[Annotated[list[Name], Field(max_length=32)]] = Field(default_factory=list)
+    observed_at: Moment | None = None
+    """By default the time of the last action that has one, or else now."""

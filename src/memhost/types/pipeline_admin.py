@@ -1,4 +1,4 @@
-"""Looking after the pipeline: its engine and spend, what it left aside, and tidy hints."""
+"""Pipeline administration: engine, token spend, staging, set-aside turns and tidy hints."""
 
 from typing import Annotated, Literal, Self
 
@@ -12,10 +12,10 @@ Engine = Literal["rules", "model"]
 
 
 class Spend(Value):
-    """Today's, by the store's clock in UTC."""
+    """Today's LLM usage, by the store's clock in UTC."""
 
     tokens: int
-    """With the most that calls under way can take."""
+    """Includes the tokens reserved for running calls."""
     calls: int
     daily_tokens: int
     capped: bool
@@ -28,6 +28,8 @@ class ConfigureRequest(Write):
 
 
 class Configured(Value):
+    """A workspace's engine and daily token cap."""
+
     engine: Engine
     daily_tokens: int
 
@@ -38,13 +40,15 @@ class StagingRequest(PageRequest):
 
 
 class ListedEntry(Value):
+    """A row of the staging list."""
+
     entry_id: int
     staged_at: AwareDatetime
     invalid: bool
     entry: StagingEntry | None
     """None if it does not parse as the current schema."""
     unparsed: str | None
-    """Then, its start."""
+    """The start of its text, if it does not parse."""
 
 
 class DropRequest(Write):
@@ -64,6 +68,8 @@ class Dropped(Value):
 
 
 class SetAside(Value):
+    """An observation that extraction gave up on. `complaint` says why."""
+
     observation_id: str
     worker_id: str
     turn_id: str
@@ -72,6 +78,8 @@ class SetAside(Value):
 
 
 class Hint(Value):
+    """A record that tidying would archive, trim or merge, or that needs review."""
+
     kind: Kind
     slug: str
     revision: int

@@ -17,7 +17,7 @@ MOVES: dict[str, tuple[TicketState, ...]] = {
     "done": ("closed",),
     "closed": (),
 }
-"""Where a ticket may go from each state. Only giving up a claim leads back to `queued`."""
+"""The allowed moves from each state. Only giving up a claim leads back to `queued`."""
 
 METADATA_SLUG = "workspace"
 """The document whose front matter is the workspace's metadata."""
@@ -56,7 +56,7 @@ class TicketEvent(Value):
     author: str | None
     at: AwareDatetime | None
     attributes: dict[str, str]
-    """The others, such as `from` and `to`."""
+    """Its other attributes, such as `from` and `to`."""
     text: str
 
 
@@ -79,6 +79,8 @@ class Head(Value):
 
 
 class TicketHead(Head):
+    """A ticket without its text and thread."""
+
     state: str
     """A `TicketState`, unless the ticket was imported with another."""
     priority: str | None
@@ -93,15 +95,16 @@ class Ticket(TicketHead):
     thread: list[TicketEvent]
     resolution: str | None
     relations: list[TicketRelation]
-    """Its own, and then those of other tickets to it."""
+    """Its own relations, then those from other tickets to it."""
     blocked_by: list[str]
     objectives: list[str]
     warnings: list[str]
 
 
 class TicketClaim(Value):
+    """An exclusive, expiring claim on a ticket. Only its holder is told `claim_id`."""
+
     claim_id: str
-    """Only the winner is told it."""
     expires_at: AwareDatetime
     ticket: Ticket
 
@@ -115,7 +118,7 @@ class Named(Value):
 
 
 class NamedWrite(Named, Write):
-    pass
+    """A write to the project record with this id."""
 
 
 class Revising(NamedWrite):
@@ -206,15 +209,19 @@ class ReleaseClaim(NamedWrite):
 
 
 class Mentions(Named, PageRequest):
-    pass
+    """Asks for the observations that mention a ticket."""
 
 
 class ObjectiveHead(Head):
+    """An objective without its description."""
+
     state: str
     linked_tickets: list[str]
 
 
 class Objective(ObjectiveHead):
+    """A goal that groups tickets."""
+
     description: str
     tickets: list[TicketHead]
     """The linked tickets that exist."""
@@ -222,7 +229,7 @@ class Objective(ObjectiveHead):
 
 
 class WriteObjective(Revising):
-    """What is left out stays as it is."""
+    """Creates or updates an objective. Fields that are left out keep their values."""
 
     title: FreeText[Title | None] = None
     description: FreeText[Text | None] = None
@@ -236,6 +243,8 @@ class ListObjectives(PageRequest):
 
 
 class WorkflowHead(Head):
+    """A workflow without its text."""
+
     description: str
     model_invokation: bool
     """Whether a model may start it. Spelled as in a `.yoi` tree."""
@@ -244,12 +253,14 @@ class WorkflowHead(Head):
 
 
 class Workflow(WorkflowHead):
+    """A named procedure for agents to follow."""
+
     text: str
     warnings: list[str]
 
 
 class WriteWorkflow(Revising):
-    """What is left out stays as it is."""
+    """Creates or updates a workflow. Fields that are left out keep their values."""
 
     description: FreeText[Annotated[Words, Field(max_length=1024)] | None] = None
     text: FreeText[Text | None] = None

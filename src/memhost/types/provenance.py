@@ -1,4 +1,4 @@
-"""Where a record came from, and taking it back: why, undo and erase."""
+"""Requests and replies of `why`, `undo` and `erase`."""
 
 from typing import Annotated, Literal, Self
 
@@ -11,7 +11,7 @@ from memhost.types.records import Kind, RecordHead, Source
 class CitedSource(Source):
     run_id: str | None
     withdrawn_by: str | None
-    """The run that took it back, if one did."""
+    """The undo run that withdrew it, if any."""
 
 
 class HistoryStep(Value):
@@ -30,6 +30,8 @@ class RelatedRecord(Value):
 
 
 class Why(Value):
+    """Where a record came from: its sources, its revisions and what it replaced."""
+
     record: RecordHead
     text: str
     sources: list[CitedSource]
@@ -59,6 +61,8 @@ Outcome = Literal["archived", "reverted", "restored", "reopened", "replaced", "k
 
 
 class Undone(Value):
+    """What an undo did with one record."""
+
     kind: Kind
     slug: str
     outcome: Outcome
@@ -67,14 +71,14 @@ class Undone(Value):
 
 class UndoReport(Value):
     run_id: str | None
-    """Of the undo. None if nothing was changed."""
+    """The undo's own run. None if nothing was changed."""
     dry_run: bool
     items: list[Undone]
     sources_withdrawn: int
     backlog_dropped: int
     """The Worker's pending observations and staging entries."""
     reinstated: bool = False
-    """Whether the run was an undo, which this one took back."""
+    """Whether the undone run was itself an undo."""
     sources_restored: int = 0
     backlog_restored: int = 0
 
@@ -100,11 +104,11 @@ class EraseReport(Value):
     dry_run: bool
     counts: dict[str, int]
     records: list[str]
-    """Those that it touches, by the names that they had."""
+    """The affected records, by their names before the erase."""
     kept: list[str]
     """Records that others support, wrote, changed or promoted. They may hold a Worker's words."""
     verified: bool
     """Whether a search of the store afterwards found nothing."""
     remaining: list[str]
-    """What still holds some of it, and what to do."""
+    """Where erased data remains, and what to do about it."""
     out_of_reach: list[str]

@@ -1,26 +1,32 @@
-"""Searching, and the context for a task."""
+"""Searches, the context for a task, the timeline and the index."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
+from pydantic import AwareDatetime, BeforeValidator, Field
 
-from memhost.types.base import FailFast, FreeText, Limit, Name, Page, Text, Value, WorkspacePattern
+from memhost.types.base import (
+    FailFast,
+    FreeText,
+    Limit,
+    Moment,
+    Name,
+    Page,
+    Text,
+    Value,
+    WorkspacePattern,
+)
 from memhost.types.records import Kind, Source, Status
 
 SearchKind = Kind | Literal["observation"]
 TaskType = Literal["exploration", "implementation", "debugging", "review", "refactoring"]
 ContextLayer = Literal["summary", "requests", "semantic", "procedural", "episodic", "recent"]
 Query = Annotated[Text, Field(max_length=100_000)]
-MOST_TOKENS = 1_000_000
+MAX_TOKEN_BUDGET = 1_000_000
 MAX_GIVEN = 10_000
 
 
-def _utc_unless_said(at: datetime) -> datetime:
-    return at if at.tzinfo else at.replace(tzinfo=UTC)
-
-
-def _end_of_a_day(value: Any) -> Any:
+def _end_of_day(value: Any) -> Any:
     if isinstance(value, str) and len(value) == len("2026-03-01") and value.count("-") == 2:
         value = date.fromisoformat(value)
     if type(value) is date and value < date.max:
@@ -28,18 +34,8 @@ def _end_of_a_day(value: Any) -> Any:
     return value
 
 
-def _no_bare_digits(value: Any) -> Any:
-    """`2026` and `20260301` would be taken for seconds since 1970."""
-    if isinstance(value, str) and value.isdigit() and len(value) <= len("20260301"):
-        raise ValueError("write a day as 2026-03-01, or a time in ISO 8601")
-    return value
-
-
-Moment = Annotated[datetime, BeforeValidator(_no_bare_digits), AfterValidator(_utc_unless_said)]
-
-
 class Filters(Value):
-    """All must hold. Only records have a type, tags or front matter."""
+    """Conditions that must all hold. Only records have a type, tags or front matter."""
 
     kinds: FailFast[list[SearchKind]] | None = None
     type: FreeText[Name | None] = None
@@ -47,11 +43,11 @@ class Filters(Value):
     metadata: FreeText[Annotated[dict[Name, Text | bool | int | float], Field(max_length=32)]] = (
         Field(default_factory=dict)
     )
-    """Top-level front-matter values, letter case aside. A list matches by any of its items."""
+    """Top-level front-matter values, ignoring case. A list matches by any of its items."""
     worker_id: Name | None = None
     session_id: Name | None = None
     since: Moment | None = None
-    until: Annotated[Moment, BeforeValidator(_end_of_a_day)] | None = None
+    until: Annotated[Moment, BeforeValidator(_end_of_day)] | None = None
     """Before this time, or through this day."""
 
 
@@ -61,7 +57,7 @@ class Search(Value):
     workspaces: Annotated[list[WorkspacePattern], Field(max_length=256)] = Field(
         default_factory=list
     )
-    """Others to search as well, by id or by a prefix such as `team-*`."""
+    """Other workspaces to search, by id or by a prefix such as `team-*`."""
     inherit: bool = True
 
 
@@ -80,6 +76,8 @@ class RecallItem(Value):
 
 
 class Hit(RecallItem):
+    """A record or turn that matches a search."""
+
     excerpt: str
     status: Status | None
     sources: list[Source]
@@ -87,26 +85,28 @@ class Hit(RecallItem):
 
 class SearchWarnings(Value):
     left_out: list[str] = Field(default_factory=list)
-    """Parents that were not searched."""
+    """Parent workspaces that were not searched."""
     warnings: list[str] = Field(default_factory=list)
     """Why the answer may be incomplete."""
 
 
 class Hits(SearchWarnings, Page[Hit]):
-    pass
+    """The results of a search."""
 
 
 class ContextRequest(Search):
-    token_budget: Annotated[int, Field(ge=1, le=MOST_TOKENS)]
+    token_budget: Annotated[int, Field(ge=1, le=MAX_TOKEN_BUDGET)]
     task_type: TaskType | None = None
     top_k: Annotated[int, Field(ge=1, le=200)] = 20
-    """The most matches of each layer."""
+    """The maximum number of matches in each layer."""
     given: Annotated[FailFast[list[Name]], Field(max_length=MAX_GIVEN)] | None = None
-    """The `key`s of the items that this session has had. With a list, even an empty one, the
-    context holds nothing of those, and nothing that merely fills it."""
+    """The `key`s of the items that this session has already received. With a list, even an empty
+    one, the context leaves out those items and all filler."""
 
 
 class ContextItem(RecallItem):
+    """A record or turn in a `MemoryContext`."""
+
     layer: ContextLayer
     """`recent` is for remarks, and for the latest statements, which need not match."""
     text: str
@@ -126,6 +126,8 @@ class RetrievalStats(Value):
 
 
 class MemoryContext(SearchWarnings):
+    """What memory holds for a task, packed into a token budget."""
+
     text: str
     """Ready for a prompt; empty when nothing is known or nothing fits."""
     estimated_tokens: int
@@ -133,7 +135,7 @@ class MemoryContext(SearchWarnings):
     task_type: TaskType
     summary: ContextItem | None
     standing_requests: list[ContextItem]
-    """And the knowledge that asks to be in every context."""
+    """Requests, and knowledge that is marked for every context."""
     applicable_patterns: list[ContextItem]
     """Decisions, lessons, knowledge, and the summaries of further workspaces."""
     suggested_skills: list[ContextItem]
@@ -143,11 +145,11 @@ class MemoryContext(SearchWarnings):
     remarks: list[ContextItem] = Field(default_factory=list)
     """Users' own sentences, which may have been one-offs."""
     unread: int = 0
-    """How many turns the text says that no model has read, if it says so."""
+    """The number of unread turns that the text mentions, or 0."""
 
     @property
     def items(self) -> list[ContextItem]:
-        """All that the text holds."""
+        """Every item in the text."""
         lists = (self.standing_requests, self.applicable_patterns, self.suggested_skills)
         first = [self.summary] if self.summary else []
         rest = (*lists, self.remarks, self.relevant_episodes)
@@ -159,10 +161,46 @@ class SuggestionsRequest(Search):
 
 
 class Suggestion(RecallItem):
-    """Its names are those of the record behind it."""
+    """Advice for a task. `kind` and `slug` name the record behind it."""
 
     text: str
 
 
 class Suggestions(SearchWarnings, Page[Suggestion]):
-    pass
+    """The suggestions for a task."""
+
+
+_Cursor = Annotated[str, Field(pattern=r"^-?[0-9]{1,13}\.[0-9]{1,30},-?[0-9]{1,18}$")]
+
+
+class Entry(Value):
+    """A short line of the timeline or the index, to browse before reading in full."""
+
+    workspace_id: str
+    kind: SearchKind
+    slug: str
+    title: str
+    at: AwareDatetime
+    worker_id: str | None
+    """Set for an observation."""
+    tokens: int
+    """What reading all of it would cost."""
+
+
+class Entries(SearchWarnings, Page[Entry]):
+    """A page of the timeline or the index."""
+
+
+class TimelineRequest(Filters):
+    around: Annotated[Text, Field(max_length=1000)] | None = None
+    """An observation's id, or a record as `kind/slug`. The page is centred on it."""
+    newest_first: bool = False
+    limit: Limit = 100
+    cursor: _Cursor | None = None
+
+
+class IndexRequest(Search, Filters):
+    query: FreeText[Query] = ""
+    limit: Limit = 100
+    cursor: _Cursor | None = None
+    """Only for this workspace's records without a query."""

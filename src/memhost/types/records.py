@@ -45,7 +45,7 @@ def _without_nul(value: Any) -> Any:
 
 
 Content = Annotated[Text, BeforeValidator(_without_nul)]
-"""A note or a part of one. Its format discards NUL, where other text has U+FFFD in its place."""
+"""A note or a part of one. NUL is dropped here, while other text replaces it with U+FFFD."""
 
 
 class Submitter(Value):
@@ -55,6 +55,8 @@ class Submitter(Value):
 
 
 class Source(Value):
+    """Evidence for a record: a quote, and the turn that it came from."""
+
     observation_id: str | None = None
     runtime_id: str | None = None
     worker_id: str | None = None
@@ -85,6 +87,8 @@ class Source(Value):
 
 
 class Fact(Value):
+    """A `- [category] content` line of a note."""
+
     category: str
     content: str
     tags: list[str] = Field(default_factory=list)
@@ -114,10 +118,12 @@ class RecordHead(Value):
     created_at: AwareDatetime
     updated_at: AwareDatetime
     claimed_at: AwareDatetime
-    """When it was last said or directly written, which is what orders contradictions."""
+    """When it was last said or directly written. This time orders contradictions."""
 
 
 class Record(RecordHead):
+    """A Markdown note in a workspace, with its parsed parts and its evidence."""
+
     type: str
     tags: list[str]
     metadata: dict[str, Any]
@@ -129,6 +135,8 @@ class Record(RecordHead):
 
 
 class WrittenRecord(Record):
+    """A record after a write, with any warnings."""
+
     warnings: list[str]
 
 
@@ -155,7 +163,7 @@ class RecordName(Value):
 class ReadRequest(RecordName):
     revision: Count | None = None
     from_workspace: WorkspaceId | None = None
-    """For a record that a search found in another."""
+    """For a record that a search found in another workspace."""
 
 
 class HistoryRequest(RecordName, PageRequest):
@@ -193,3 +201,9 @@ class EditRequest(RecordWrite):
 class RestoreRequest(RecordWrite):
     revision: Count | None = None
     """The revision whose content comes back; by default the last."""
+
+
+class PromoteRequest(RecordName, Write):
+    from_workspace: WorkspaceId
+    replace: bool = False
+    """Overwrite a record of that name that says something else."""

@@ -11,10 +11,10 @@ MAX_CANDIDATES = 200
 DEFAULT_TOKENS = 8000
 
 _Bounded = Annotated[Text, Field(max_length=8000)]
-_Given = Annotated[_Bounded, BeforeValidator(lambda text: "" if text is None else text)]
+_NullAsEmpty = Annotated[_Bounded, BeforeValidator(lambda text: "" if text is None else text)]
 
 
-def _as_it_should_be(schema: dict[str, Any]) -> None:
+def _publish_strict_schema(schema: dict[str, Any]) -> None:
     schema["required"] = ["kind", "text", "quote"]
     schema["properties"]["kind"]["enum"] = list(KINDS)
 
@@ -22,12 +22,12 @@ def _as_it_should_be(schema: dict[str, Any]) -> None:
 class ReflectionCandidate(Value):
     """A statement that should last. One that is incomplete is rejected alone, with a reason."""
 
-    model_config = ConfigDict(extra="ignore", json_schema_extra=_as_it_should_be)
+    model_config = ConfigDict(extra="ignore", json_schema_extra=_publish_strict_schema)
 
-    kind: _Given = ""
-    text: _Given = ""
+    kind: _NullAsEmpty = ""
+    text: _NullAsEmpty = ""
     """Self-contained."""
-    quote: _Given = ""
+    quote: _NullAsEmpty = ""
     """The words that show it, copied from one message."""
     title: _Bounded | None = None
     replaces: _Bounded | None = None
@@ -42,6 +42,8 @@ class NextReflectionRequest(Value):
 
 
 class Reflection(Value):
+    """A prompt with unread turns, for the calling agent to extract statements from."""
+
     reflection_id: str | None
     """None when no turn is left to read."""
     prompt: str
@@ -79,5 +81,6 @@ class RememberRequest(Write):
 
 
 class Remembered(Value):
+    """A statement's status: `waiting` until a turn arrives in which a user says the quote."""
+
     status: Literal["accepted", "waiting"]
-    """`waiting` until a turn arrives in which a user says the quote."""

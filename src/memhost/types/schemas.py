@@ -1,4 +1,4 @@
-"""What notes are checked against, how they are used, and how they link to each other."""
+"""Schema validation, inference and drift, and the links between notes."""
 
 from typing import Annotated, Literal, Self
 
@@ -64,6 +64,8 @@ class InferRequest(TypeRequest):
 
 
 class Frequency(Value):
+    """How the notes of a type use one field."""
+
     name: str
     source: FieldSource
     count: int = 0
@@ -73,10 +75,12 @@ class Frequency(Value):
     """Whether more than half of those repeat it."""
     samples: list[str] = Field(default_factory=list)
     target_type: str | None = None
-    """The commonest among the notes that a relation leads to."""
+    """The most common type among the notes that a relation leads to."""
 
 
 class Inference(Value):
+    """A schema suggested by the notes of one type."""
+
     note_type: str
     notes_analyzed: int
     required: list[str]
@@ -90,6 +94,8 @@ class Inference(Value):
 
 
 class Drift(Value):
+    """How the notes of a type differ from their schema."""
+
     schema_entity: str
     notes_analyzed: int
     new_fields: list[str]
@@ -104,7 +110,7 @@ class TypesRequest(PageRequest):
 
 class NoteType(Value):
     note_type: str
-    """In the folded form, in which types are compared."""
+    """In the normalized form in which types are compared."""
     notes: int
     schema_slug: str | None
 
@@ -115,10 +121,12 @@ class LinksRequest(RecordName):
     depth: Annotated[int, Field(ge=1, le=5)] = 1
     relation_types: Annotated[FailFast[list[Name]], Field(max_length=100)] | None = None
     limit: Limit = 100
-    """Of links."""
+    """The maximum number of links."""
 
 
 class Linked(Value):
+    """A record at one end of a link."""
+
     kind: Kind
     slug: str
     title: str

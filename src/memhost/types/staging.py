@@ -1,4 +1,4 @@
-"""Candidates on their way to becoming records, and the lease that guards them."""
+"""Staged candidates, the changes that consolidate them, and the lease that guards them."""
 
 from typing import Annotated, Literal, Self
 
@@ -27,6 +27,8 @@ class Candidate(Value):
 
 
 class StagingEntry(Value):
+    """A candidate with its source, waiting for consolidation."""
+
     entry_id: int
     candidate: Candidate
     source: Source
@@ -36,6 +38,8 @@ class StagingEntry(Value):
 
 
 class Lease(Value):
+    """The exclusive, expiring right to consolidate a workspace's staging entries."""
+
     lease_id: str
     fencing_token: int
     expires_at: AwareDatetime
@@ -59,7 +63,7 @@ class LeaseRequest(Write):
 
 class RenewRequest(LeaseRequest):
     ttl_seconds: Lifetime | None = None
-    """By default, as long as at first."""
+    """By default, the lease's original lifetime."""
 
 
 class Change(RecordName):
@@ -79,12 +83,12 @@ class Change(RecordName):
 
 
 class DerivedChange(Change):
-    """For merging, trimming and distilling. No request can hold one, only an engine's plan."""
+    """A change that merges, trims or distils records. Only an engine's plan can hold one."""
 
     derived_from: list[tuple[Kind, str]] = Field(default_factory=list)
     """Records whose sources become its own too."""
     may_replace: list[tuple[Kind, str]] = Field(default_factory=list)
-    """Records that it was said to replace, against a guard's doubt. Each becomes a hint."""
+    """Records that it claims to replace, but that validation doubts. Each becomes a hint."""
 
 
 class CommitRequest(LeaseRequest):
@@ -102,6 +106,8 @@ class ChangeCounts(Value):
 
 
 class Committed(ChangeCounts):
+    """What one consolidation changed."""
+
     run_id: str
 
 
@@ -112,7 +118,7 @@ class RunRequest(Write):
 
 
 class RunReport(ChangeCounts):
-    """What this call did, not counting what the pipeline had already done by itself."""
+    """What one pipeline run did, without earlier work in the background."""
 
     extracted: int = 0
     set_aside: int = 0

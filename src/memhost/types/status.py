@@ -1,19 +1,22 @@
-"""What a workspace says of itself: its description, status and audit log."""
+"""A workspace's description, status, audit log, statistics and parent."""
 
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from memhost.types.base import Count, Name, PageRequest, Value
+from memhost.types.base import Count, Limit, Name, Page, PageRequest, Value, WorkspaceId, Write
 from memhost.types.grants import Permission
 from memhost.types.pipeline_admin import Engine, Spend
+from memhost.types.recall import SearchKind
 
 API_VERSION = 1
 EVENT_WAIT_SECONDS = 1
-"""Short, because a grant is checked anew with each wait."""
+"""Short, because the grant is checked again for each wait."""
 
 
 class Description(Value):
+    """A workspace's id, and what the caller may do in it."""
+
     workspace_id: str
     runtime_id: str
     api_version: int
@@ -52,16 +55,18 @@ class EventsRequest(Value):
 
 
 class Events(Value):
+    """New audit entries, oldest first."""
+
     items: list[AuditEntry]
     last_id: int
-    """Where to go on from."""
+    """Pass it as `after` to get the next events."""
 
 
 class WorkerActivity(Value):
     runtime_id: str
     worker_id: str
     last_contact: AwareDatetime
-    """Its last write, whether taken or refused."""
+    """Its last write, whether accepted or rejected."""
     observations: int
     records_supported: int
     writes: int
@@ -96,6 +101,8 @@ class WorkspaceStatus(Value):
 
 
 class Finding(Value):
+    """A problem that a check found."""
+
     check: Literal["configuration", "integrity", "index", "work"]
     severity: Literal["error", "warning"] = "error"
     message: str
@@ -109,7 +116,72 @@ class CheckReport(Value):
 
 
 class Examination(CheckReport):
+    """The report of `memhost doctor`."""
+
     store: str | None = None
-    """What it is, if it could be reached."""
+    """The store's description, if it could be reached."""
     workspaces: list[str] = Field(default_factory=list)
     repaired: list[str] = Field(default_factory=list)
+
+
+Layer = Literal["episodic", "semantic", "procedural"]
+
+
+class ContentTotals(Value):
+    """What a workspace holds. Deleted records and private turns are not counted."""
+
+    layers: dict[Layer, int]
+    total: int
+
+
+class TokenUsage(Value):
+    calls: int = 0
+    discovery_tokens: int = 0
+    """Spent on queries, the index, the timeline and suggestions."""
+    read_tokens: int = 0
+    """Spent on records and contexts."""
+    saved_tokens: int = 0
+    """Compared with reading everything once in each session."""
+
+
+class SessionTokenUsage(TokenUsage):
+    runtime_id: str
+    worker_id: str | None
+    session_id: str | None
+    last_at: AwareDatetime
+
+
+class StatsRequest(Value):
+    session_id: Name | None = None
+    limit: Limit = 20
+
+
+class Stats(ContentTotals):
+    """What a workspace holds, and how many tokens reading it has cost."""
+
+    kinds: dict[SearchKind, int]
+    everything_tokens: int
+    spending: TokenUsage
+    sessions: list[SessionTokenUsage]
+    """The latest first."""
+
+
+class ListedWorkspace(ContentTotals):
+    workspace_id: str
+    parent: str | None = None
+    problem: str | None = None
+    """Why it could not be counted."""
+
+
+class Workspaces(Page[ListedWorkspace]):
+    totals: ContentTotals
+    """Summed over this page."""
+
+
+class ParentRequest(Write):
+    parent: WorkspaceId | None
+    """Null removes the parent."""
+
+
+class Parent(Value):
+    parent: str | None

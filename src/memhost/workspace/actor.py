@@ -15,8 +15,13 @@ from memhost.service.ingest.writer import Push
 from memhost.types.base import Page
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller, Grant, Permission
-from memhost.types.interactions import InteractionRequest
-from memhost.types.observations import Bookmark, MemoryObservation, ObservationBatch, Receipt
+from memhost.types.observations import (
+    Bookmark,
+    InteractionRequest,
+    MemoryObservation,
+    ObservationBatch,
+    Receipt,
+)
 from memhost.types.staging import AcquiredLease, AcquireRequest, RunReport, RunRequest
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue

@@ -13,10 +13,10 @@ from memhost.service.staging import backlog
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
 from memhost.store.transaction import Transaction
-from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
+from memhost.types.import_export import BackupLabel, RestoreBackup
 from memhost.workspace.resources import HostResources
 
 

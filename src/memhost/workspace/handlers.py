@@ -24,11 +24,9 @@ from memhost.types import operations as op
 from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
-from memhost.types.records import WrittenRecord
+from memhost.types.records import PromoteRequest, WrittenRecord
 from memhost.types.reflection import SubmitReflectionRequest, SubmittedReflection
-from memhost.types.sharing import Parent, ParentRequest, PromoteRequest
-from memhost.types.stats import Stats, StatsRequest
-from memhost.types.status import Events, EventsRequest
+from memhost.types.status import Events, EventsRequest, Parent, ParentRequest, Stats, StatsRequest
 from memhost.workspace import admin, erase, reflections
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.dispatch import (

@@ -12,9 +12,8 @@ from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller
 from memhost.types.observations import StoredObservation
-from memhost.types.recall import Hits, MemoryContext, Search, Suggestions
+from memhost.types.recall import Entries, Hits, MemoryContext, Search, Suggestions
 from memhost.types.records import Record
-from memhost.types.timeline import Entries
 from memhost.workspace.resources import HostResources
 
 Result = TypeVar("Result")

@@ -11,9 +11,9 @@ import anyio
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
 from memhost.service import audit
 from memhost.service.context import OperationContext
-from memhost.types.backups import BackupLabel, RestoreBackup
 from memhost.types.diagnostics import MemhostError, host_closed
 from memhost.types.grants import Caller
+from memhost.types.import_export import BackupLabel, RestoreBackup
 from memhost.types.operations import Operation, Reply, Request
 from memhost.workspace import admin
 from memhost.workspace.actor import WorkspaceActor

@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 
 from memhost.notes.slugs import clusters
-from memhost.types.ids import digest
+from memhost.types.base import digest
 from tests.cli.commands import as_json, memhost
 from tests.interop.formats.trees import INVOKED, SOURCE, TIMES, YOI, contents, decision, note, plant
 

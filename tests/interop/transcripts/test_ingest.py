@@ -8,7 +8,7 @@ import memhost
 from memhost.client.paging import every
 from memhost.interop.transcripts.bookmarks import fingerprints
 from memhost.interop.transcripts.ingest import ingest_paths
-from memhost.types.ids import digest
+from memhost.types.base import digest
 from memhost.types.observations import Bookmark
 from tests.builders import DAY, PAUSED, body, bytes_in, observation, records
 

@@ -13,9 +13,8 @@ from memhost.cli.root import main
 
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
-    from memhost.types.recall import Hits, MemoryContext, Suggestions
-    from memhost.types.stats import Stats
-    from memhost.types.timeline import Entries
+    from memhost.types.recall import Entries, Hits, MemoryContext, Suggestions
+    from memhost.types.status import Stats
 
 
 _TIME = "2026-03-01, or a time in ISO 8601."
@@ -146,7 +145,7 @@ async def suggestions(cmd: Invocation, text: Sequence[str], **options: Any) -> N
 @async_command()
 async def timeline(cmd: Invocation, **options: Any) -> None:
     """List turns and records in time order."""
-    from memhost.types.timeline import Entries
+    from memhost.types.recall import Entries
 
     # Without a starting point, show the latest entries, with the newest last.
     latest = not options["since"] and not options["around"]

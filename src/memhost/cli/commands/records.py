@@ -16,8 +16,7 @@ from memhost.cli.root import main
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
     from memhost.types.records import Kind, Record
-    from memhost.types.sharing import Workspaces
-    from memhost.types.stats import ContentTotals, Layer
+    from memhost.types.status import ContentTotals, Layer, Workspaces
 
 
 _LAYERS: tuple[Layer, ...] = ("episodic", "semantic", "procedural")
@@ -69,8 +68,7 @@ async def list_records(cmd: Invocation, kinds: Sequence[Kind], deleted: bool) ->
 async def workspaces(cmd: Invocation) -> None:
     """List the workspaces that you may read, with their counts."""
     from memhost.client.paging import every
-    from memhost.types.sharing import Workspaces
-    from memhost.types.stats import ContentTotals
+    from memhost.types.status import ContentTotals, Workspaces
 
     async with cmd.client() as client:
         items = await every(client.workspaces)

@@ -16,7 +16,7 @@ from memhost.cli.root import main
 
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
-    from memhost.types.tokens import Token
+    from memhost.types.grants import Token
 
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
@@ -74,7 +74,7 @@ async def serve(cmd: Invocation, **flags: str | None) -> None:
 async def mcp(cmd: Invocation, worker_id: str | None) -> None:
     """Serve the workspace's tools over MCP, on standard input and output."""
     from memhost.host.extras import require_extra
-    from memhost.types.ids import new_id
+    from memhost.types.base import new_id
 
     require_extra("mcp", "`memhost mcp`", "mcp")
     from memhost.interop.mcp import serve_stdio

@@ -19,7 +19,7 @@ from memhost.cli.root import main
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
     from memhost.host.host import Host
-    from memhost.types.backups import BackupLabel
+    from memhost.types.import_export import BackupLabel
     from memhost.types.status import Examination
 
 

@@ -17,12 +17,11 @@ from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.fields import redacted, redacted_json, redaction_warnings
 from memhost.redaction.redactor import Redactor
 from memhost.types import operations as op
-from memhost.types.backups import BackupLabel, RestoreBackup
-from memhost.types.base import Page, Value, Write, free_text_fields
+from memhost.types.base import Page, Value, Write, free_text_fields, new_id
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
 from memhost.types.http_errors import OBSERVATIONS_PATH, error_from
-from memhost.types.ids import new_id
+from memhost.types.import_export import BackupLabel, RestoreBackup
 from memhost.types.observations import (
     MAX_BATCH,
     Bookmark,

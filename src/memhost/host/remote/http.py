@@ -15,9 +15,9 @@ import httpx
 from memhost.client.retry import back_off
 from memhost.host.remote.pool import IDLE_SECONDS, ClientPool
 from memhost.host.routing import Endpoint
-from memhost.types.backups import BACKUP_TYPE
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.http_errors import error_from
+from memhost.types.import_export import BACKUP_TYPE
 from memhost.types.settings import RemoteSettings
 
 _CONNECT_SECONDS = 5

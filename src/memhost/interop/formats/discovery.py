@@ -14,9 +14,8 @@ from memhost.interop.formats.detect import Format, MemoryRoot, roots_of
 from memhost.interop.formats.reader import ParsedFile
 from memhost.interop.formats.writer import write_file
 from memhost.notes.slugs import slugify
-from memhost.types.base import Value
-from memhost.types.ids import digest
-from memhost.types.stats import Layer
+from memhost.types.base import Value, digest
+from memhost.types.status import Layer
 
 DEFAULT_FOLDERS = ("~/git", "~/projects", "~/src")
 _SKIPPED = ("node_modules", "__pycache__", "site-packages")

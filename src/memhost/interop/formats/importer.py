@@ -7,7 +7,7 @@ from pathlib import Path
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.interop.formats.reader import ParsedFile
 from memhost.types.base import Text, Value
-from memhost.types.import_export import MOST_AT_ONCE, ExportedEntry, ExportedRecord
+from memhost.types.import_export import MAX_IMPORT_BATCH, ExportedEntry, ExportedRecord
 
 _BATCH_BYTES = 1024**2
 
@@ -39,7 +39,7 @@ def _batches(
         items: list[ExportedRecord | ExportedEntry] = [*file.records, *file.entries]
         for item in items:
             item_size = len(item.model_dump_json().encode())
-            if batch and (len(batch) == MOST_AT_ONCE or size + item_size > _BATCH_BYTES):
+            if batch and (len(batch) == MAX_IMPORT_BATCH or size + item_size > _BATCH_BYTES):
                 yield batch
                 batch, size = [], 0
             batch.append((file.path, item))

@@ -17,8 +17,7 @@ from memhost.interop.formats.reader import (
 )
 from memhost.notes.front_matter import Note
 from memhost.text.truncate import keep_ends, one_line
-from memhost.types.base import clean
-from memhost.types.ids import digest
+from memhost.types.base import clean, digest
 from memhost.types.import_export import ExportedRecord
 from memhost.types.records import Kind, Source
 

@@ -13,10 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from memhost.notes.front_matter import normalize
 from memhost.notes.slugs import MAX_LENGTH, slug_problem, slugify
-from memhost.types.base import clean
+from memhost.types.base import Moment, clean
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.import_export import ExportedEntry, ExportedRecord
-from memhost.types.recall import Moment
 
 MAX_BYTES = 4 * 1024**2
 _MOMENT = TypeAdapter[datetime](Moment)

@@ -11,9 +11,8 @@ from pydantic import ValidationError
 from memhost.interop.formats import markdown
 from memhost.interop.formats.reader import files_in, text_of
 from memhost.service.search.filters import RECORD_KINDS
-from memhost.types.base import Value
+from memhost.types.base import Value, digest
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import digest
 from memhost.types.import_export import ExportedRecord
 
 _NAME_BYTES = 120

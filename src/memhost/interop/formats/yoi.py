@@ -25,10 +25,9 @@ from memhost.interop.formats.reader import (
 from memhost.notes.front_matter import Note, as_text, parse_note
 from memhost.notes.tickets import TicketNote, parse_thread
 from memhost.text.truncate import keep_ends, one_line
-from memhost.types.base import Text
+from memhost.types.base import Text, digest
 from memhost.types.diagnostics import MemhostError, explain
-from memhost.types.ids import digest
-from memhost.types.import_export import MOST_SOURCES, ExportedEntry, ExportedRecord
+from memhost.types.import_export import MAX_SOURCES, ExportedEntry, ExportedRecord
 from memhost.types.observations import Segment
 from memhost.types.records import SUMMARY_SLUG, Kind, Source
 from memhost.types.staging import Candidate, StagingEntry
@@ -106,7 +105,7 @@ def _record(kind: Kind, name: str, parsed: ParsedFile) -> None:
             content=content,
             created_at=created or updated,
             updated_at=updated,
-            sources=[Source(segments=(segment,)) for segment in segments[-MOST_SOURCES:]],
+            sources=[Source(segments=(segment,)) for segment in segments[-MAX_SOURCES:]],
         )
     )
 

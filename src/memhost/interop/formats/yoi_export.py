@@ -12,7 +12,7 @@ from memhost.interop.formats.yoi import LAYOUTS, RELATIONS, SLUG, TIMES
 from memhost.notes.front_matter import Note, as_text, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.notes.tickets import TicketNote, parse_ticket, render_thread
-from memhost.types.ids import digest
+from memhost.types.base import digest
 from memhost.types.import_export import ExportedRecord
 from memhost.types.records import Kind
 

@@ -17,9 +17,8 @@ from memhost.interop.hooks.target import Target
 from memhost.redaction.redactor import Redactor
 from memhost.text.packing import refit
 from memhost.text.truncate import keep_ends
-from memhost.types.base import clean
+from memhost.types.base import clean, new_id
 from memhost.types.grants import Grant, Permission
-from memhost.types.ids import new_id
 from memhost.types.recall import MAX_GIVEN, ContextRequest, MemoryContext
 from memhost.types.settings import Config
 

@@ -19,9 +19,8 @@ from memhost.interop.transcripts.parts import Part, parts_from
 from memhost.interop.transcripts.steps import MessageStep, Step, Transcript
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
-from memhost.types.base import clean
+from memhost.types.base import clean, digest
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import digest
 from memhost.types.observations import Bookmark, MemoryObservation, Receipt
 from memhost.types.operations import PUSH
 from memhost.worker.context import WorkerContext

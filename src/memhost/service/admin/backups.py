@@ -9,8 +9,8 @@ from memhost.service.context import OperationContext
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
 from memhost.store.transaction import Transaction
-from memhost.types.backups import BackupLabel
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.import_export import BackupLabel
 
 _MONOTONIC = ("last_seq", "last_entry_id", "fencing_token")
 """Counters that a restore never lowers, because clients may still hold their values."""

@@ -14,9 +14,8 @@ from memhost.service.records import revisions
 from memhost.service.records.reader import SELECT, StoredRecord
 from memhost.store import backup_file, search
 from memhost.store.transaction import Transaction, batches
-from memhost.types.base import Empty, Write
+from memhost.types.base import Empty, Write, new_id
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import new_id
 from memhost.types.records import CLAIM_KINDS
 from memhost.types.status import CheckReport, Finding
 

@@ -6,7 +6,7 @@ import secrets
 
 from memhost.store.transaction import Row, Transaction
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.tokens import Token, TokenTerms
+from memhost.types.grants import Token, TokenTerms
 
 _SELECT = "SELECT token_id, terms, created_at, revoked_at FROM tokens"
 

@@ -11,9 +11,9 @@ from memhost.redaction.redactor import Redactor
 from memhost.service.ingest.observations import done, said
 from memhost.service.ingest.turn_index import TurnFeatures, features_of
 from memhost.text.echo import PLACEHOLDER, EchoFilter, is_memory_tool, may_hold_recalled
+from memhost.types.base import digest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Grant
-from memhost.types.ids import digest
 from memhost.types.observations import Excerpt, MemoryObservation, ToolSummary
 from memhost.types.settings import Limits
 

@@ -13,10 +13,9 @@ from memhost.service.records.reader import Evidence
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
 from memhost.text.truncate import keep_ends, one_line
+from memhost.types.base import digest, new_id
 from memhost.types.grants import Caller
-from memhost.types.ids import digest, new_id
-from memhost.types.interactions import Action, EpisodeRequest, InteractionRequest
-from memhost.types.observations import MemoryObservation
+from memhost.types.observations import Action, EpisodeRequest, InteractionRequest, MemoryObservation
 from memhost.types.records import Source, WrittenRecord
 from memhost.types.settings import Limits
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, placeholders
-from memhost.types.base import Page, PageRequest
+from memhost.types.base import Page, PageRequest, digest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
-from memhost.types.ids import digest
 from memhost.types.observations import (
     Bookmark,
     BookmarkRequest,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from memhost.service.ingest.admission import Admitted
 from memhost.service.ingest.observations import done, said
 from memhost.store.transaction import Transaction, batches, placeholders
-from memhost.types.ids import digest
+from memhost.types.base import digest
 from memhost.types.observations import StoredObservation
 
 

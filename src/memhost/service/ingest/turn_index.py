@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction, batches, placeholders
-from memhost.types.ids import digest
+from memhost.types.base import digest
 from memhost.types.observations import MemoryObservation
 from memhost.types.project import slug_of
 

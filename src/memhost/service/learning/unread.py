@@ -12,8 +12,8 @@ from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.provenance import mute
 from memhost.store.transaction import Transaction, placeholders
+from memhost.types.base import digest
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import digest
 from memhost.types.observations import StoredObservation
 
 _MAX_TURNS = 512

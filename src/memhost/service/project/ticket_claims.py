@@ -9,8 +9,8 @@ from typing import NamedTuple
 from memhost.service.context import OperationContext
 from memhost.service.records.reader import StoredRecord
 from memhost.store.transaction import Transaction
+from memhost.types.base import new_id
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import new_id
 from memhost.types.project import Holder
 
 

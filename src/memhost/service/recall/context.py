@@ -23,7 +23,7 @@ from memhost.text.query_hints import task_type_of
 from memhost.text.reactions import is_small_talk
 from memhost.text.terms import snippet
 from memhost.text.truncate import one_line
-from memhost.types.ids import digest
+from memhost.types.base import digest
 from memhost.types.observations import StoredObservation
 from memhost.types.recall import (
     ContextItem,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
-from memhost.types.ids import digest
+from memhost.types.base import digest
 from memhost.types.recall import SearchKind
-from memhost.types.stats import (
+from memhost.types.status import (
     ContentTotals,
     Layer,
     SessionTokenUsage,

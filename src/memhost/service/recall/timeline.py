@@ -12,8 +12,14 @@ from memhost.service.search.scope import ReadScope
 from memhost.store.transaction import Transaction
 from memhost.text.token_count import estimate_tokens
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.recall import Filters, QueryRequest
-from memhost.types.timeline import Entries, Entry, IndexRequest, TimelineRequest
+from memhost.types.recall import (
+    Entries,
+    Entry,
+    Filters,
+    IndexRequest,
+    QueryRequest,
+    TimelineRequest,
+)
 
 
 class _Position(NamedTuple):

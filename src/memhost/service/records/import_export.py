@@ -12,12 +12,11 @@ from memhost.service.records import revisions, sources
 from memhost.service.records.reader import SELECT, Evidence, StoredRecord
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Row, Transaction
-from memhost.types.base import Page, PageRequest
+from memhost.types.base import Page, PageRequest, digest
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.ids import digest
 from memhost.types.import_export import (
-    MOST_AT_ONCE,
-    MOST_SOURCES,
+    MAX_IMPORT_BATCH,
+    MAX_SOURCES,
     ExportedEntry,
     ExportedRecord,
     Imported,
@@ -119,7 +118,7 @@ def _store(ctx: OperationContext, item: ExportedRecord) -> list[str]:
     )
     if ctx.records.leads_back(record):
         raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
-    known = [] if before.deleted else ctx.records.evidence(record, MOST_SOURCES)
+    known = [] if before.deleted else ctx.records.evidence(record, MAX_SOURCES)
     said = [
         Source(**redacted_json(s.model_dump(mode="json"), ctx.redactor, [])) for s in item.sources
     ]
@@ -178,8 +177,8 @@ def export(ctx: OperationContext, request: PageRequest) -> Page[ExportedRecord]:
             updated_at=datetime.fromtimestamp(record.updated_at, UTC),
             claimed_at=record.claimed,
             origin=record.origin,
-            sources=[one.source for one in ctx.records.evidence(record, MOST_SOURCES)],
+            sources=[one.source for one in ctx.records.evidence(record, MAX_SOURCES)],
         )
 
-    bounded = request.model_copy(update={"limit": min(request.limit, MOST_AT_ONCE)})
+    bounded = request.model_copy(update={"limit": min(request.limit, MAX_IMPORT_BATCH)})
     return page(ctx.tx, bounded, exported, f"{SELECT} WHERE deleted = 0")

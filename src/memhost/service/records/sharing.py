@@ -14,9 +14,8 @@ from memhost.service.search.scope import ReadScope
 from memhost.types.base import PageRequest, covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import ObservationName, StoredObservation
-from memhost.types.records import ReadRequest, Record, WrittenRecord
-from memhost.types.sharing import ListedWorkspace, Parent, ParentRequest, PromoteRequest, Workspaces
-from memhost.types.stats import ContentTotals
+from memhost.types.records import PromoteRequest, ReadRequest, Record, WrittenRecord
+from memhost.types.status import ContentTotals, ListedWorkspace, Parent, ParentRequest, Workspaces
 
 MAX_ANCESTORS = 8
 

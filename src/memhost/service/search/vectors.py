@@ -7,7 +7,7 @@ from memhost.notes.body import as_prose
 from memhost.service.ingest import observations
 from memhost.service.records.reader import RecordReader
 from memhost.store.transaction import Transaction
-from memhost.types.ids import new_id
+from memhost.types.base import new_id
 
 CHARACTERS = 2000
 """How much of a text is embedded. A small model reads no more, and an endpoint may refuse more."""

@@ -9,7 +9,7 @@ from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import content_words, stem_of
-from memhost.types.ids import digest
+from memhost.types.base import digest
 from memhost.types.observations import Role, StoredObservation
 from memhost.types.records import CLAIM_KINDS, Source, Submitter
 from memhost.types.staging import Candidate, StagingEntry

@@ -14,9 +14,8 @@ from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Transaction
-from memhost.types.base import Empty
+from memhost.types.base import Empty, new_id
 from memhost.types.diagnostics import Code, MemhostError, lease_conflict
-from memhost.types.ids import new_id
 from memhost.types.staging import (
     AcquiredLease,
     AcquireRequest,

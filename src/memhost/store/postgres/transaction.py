@@ -8,7 +8,7 @@ from memhost.store.postgres.errors import STORE_FAILURES
 from memhost.store.postgres.full_text import Bm25
 from memhost.store.postgres.pool import Connection
 from memhost.store.transaction import FullText, Row, Transaction
-from memhost.types.ids import new_id
+from memhost.types.base import new_id
 
 _ROWS_A_FETCH = 256
 

@@ -18,8 +18,8 @@ from memhost.store.protocol import Clock
 from memhost.store.sqlite import errors
 from memhost.store.sqlite.database import Database, Schema
 from memhost.store.sqlite.errors import translate_errors
+from memhost.types.base import new_id
 from memhost.types.diagnostics import MemhostError
-from memhost.types.ids import new_id
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,15 @@
 """Observations, records, recall, the pipeline, and the workspace itself."""
 
 from memhost.types import (
-    backups,
     import_export,
-    interactions,
     observations,
     pipeline_admin,
     provenance,
     recall,
     records,
     reflection,
-    sharing,
     staging,
-    stats,
     status,
-    timeline,
 )
 from memhost.types.base import Empty, Page, PageRequest, Write
 from memhost.types.grants import Permission
@@ -82,17 +77,17 @@ CONTEXT = reads("recall.context", "read", recall.ContextRequest, recall.MemoryCo
 query's English, Japanese or Chinese wording, and is otherwise `exploration`."""
 SUGGESTIONS = reads("recall.suggestions", "read", recall.SuggestionsRequest, recall.Suggestions)
 """Gives one line for each current record that matches."""
-TIMELINE = reads("recall.timeline", "read", timeline.TimelineRequest, timeline.Entries)
+TIMELINE = reads("recall.timeline", "read", recall.TimelineRequest, recall.Entries)
 """Lists turns and records in order of time, with the tokens that reading each would cost."""
-INDEX = reads("recall.index", "read", timeline.IndexRequest, timeline.Entries)
+INDEX = reads("recall.index", "read", recall.IndexRequest, recall.Entries)
 """Names the best matches, or without a query this workspace's records, newest first."""
-STATS = reads("recall.stats", "read", stats.StatsRequest, stats.Stats, slow=True)
+STATS = reads("recall.stats", "read", status.StatsRequest, status.Stats, slow=True)
 """Counts what is stored, at three characters a token, and each session's reads for `audit_days`."""
 INTERACTION = writes(
-    "interaction.record", "observe", interactions.InteractionRequest, observations.Receipt
+    "interaction.record", "observe", observations.InteractionRequest, observations.Receipt
 )
 """Reports a turn under the client's Worker (or `main`) and session. Long text is cut."""
-EPISODE = writes("episode.record", "write", interactions.EpisodeRequest, records.WrittenRecord)
+EPISODE = writes("episode.record", "write", observations.EpisodeRequest, records.WrittenRecord)
 """Writes an episode at once, without waiting for the pipeline."""
 
 NEXT_REFLECTION = reads(
@@ -111,13 +106,13 @@ REMEMBER = writes("memory.remember", "write", reflection.RememberRequest, reflec
 at once, and one within a day dates it anew. At most 1,000 wait, each for seven days."""
 
 WORKSPACES = reads(
-    "workspace.list", "read", PageRequest, sharing.Workspaces, slow=True, host_wide=True
+    "workspace.list", "read", PageRequest, status.Workspaces, slow=True, host_wide=True
 )
 """Lists the workspaces that the caller may read. A damaged one has a `problem`."""
-SET_PARENT = writes("workspace.set_parent", "admin", sharing.ParentRequest, sharing.Parent)
+SET_PARENT = writes("workspace.set_parent", "admin", status.ParentRequest, status.Parent)
 """Adds up to eight ancestors' records to searches, and their turns if `workspaces` names them.
 A child's record hides one of the same name, unless `inherit` is false. A cycle is refused."""
-PROMOTE = writes("memory.promote", "write", sharing.PromoteRequest, records.WrittenRecord)
+PROMOTE = writes("memory.promote", "write", records.PromoteRequest, records.WrittenRecord)
 """Copies a record from a readable workspace, with its date and its latest 100 quotes. The copy has
 `promoted_from`, and follows no later change, undo or erase of the original."""
 
@@ -183,7 +178,11 @@ the time and the caller's Runtime, for as long as it keeps audit entries."""
 
 
 # These two carry a file instead of JSON, so they have routes of their own and are not in the table.
-BACKUP = Operation("workspace.backup", Permission.ADMIN, Empty, backups.BackupLabel)
+BACKUP = Operation("workspace.backup", Permission.ADMIN, Empty, import_export.BackupLabel)
 RESTORE_BACKUP = Operation(
-    "workspace.restore", Permission.ADMIN, backups.RestoreBackup, backups.BackupLabel, writes=True
+    "workspace.restore",
+    Permission.ADMIN,
+    import_export.RestoreBackup,
+    import_export.BackupLabel,
+    writes=True,
 )

@@ -18,7 +18,7 @@ Reply = TypeVar("Reply", bound=Value)
 class Operation(Generic[Request, Reply]):
     name: str
     permission: Permission | None
-    """None: any caller."""
+    """None if any caller may use it."""
     request: type[Request]
     reply: type[Reply]
     writes: bool = False

@@ -7,9 +7,9 @@ from functools import partial
 import anyio
 
 from memhost.service.staging import extraction
+from memhost.types.base import new_id
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
-from memhost.types.ids import new_id
 from memhost.workspace.committer import Committer
 from memhost.workspace.pipeline.extraction_run import ExtractionRun
 from memhost.workspace.pipeline.heartbeat import heartbeat

@@ -16,9 +16,9 @@ from memhost.service.context import OperationContext
 from memhost.service.records.reader import RecordReader
 from memhost.service.staging import backlog, budget, consolidation, reextraction, tidy
 from memhost.service.staging import entries as staging
+from memhost.types.base import new_id
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
-from memhost.types.ids import new_id
 from memhost.types.pipeline_admin import Hint
 from memhost.types.staging import ChangeCounts, RunReport, RunRequest
 from memhost.workspace.background import BackgroundTask, pause_after

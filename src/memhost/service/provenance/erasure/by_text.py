@@ -17,7 +17,7 @@ from memhost.service.staging import entries as staging
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.loose_match import LooseMatcher
-from memhost.types.ids import digest
+from memhost.types.base import digest
 
 OBSERVATION_ID = re.compile(r"obs_\d+_[0-9a-f]+")
 
