@@ -56,9 +56,8 @@ class McpMiddleware:
             client = self._client(ctx, parse_qs(scope["query_string"].decode("latin-1")))
             await client.describe()  # refuses a workspace that is not the token's
             async with self._starting:
-                self._manager = self._manager or await self._nursery.start(
-                    self._run_manager, _build_server()
-                )
+                if not self._manager:
+                    self._manager = await self._nursery.start(self._run_manager, _build_server())
         except MemhostError as error:
             body = await start_problem(ctx, error, send, allow="POST")
             await send({"type": "http.response.body", "body": body})

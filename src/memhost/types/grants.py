@@ -56,7 +56,7 @@ class Grant(Value):
 
     def speaks_for_worker(self, worker_id: str) -> bool:
         return self.worker_id in (None, worker_id) and (
-            not self.workers or any(f"{worker_id}/".startswith(f"{own}/") for own in self.workers)
+            not self.workers or any(f"{worker_id}/".startswith(f"{one}/") for one in self.workers)
         )
 
     def refusal_of(self, observation: MemoryObservation) -> MemhostError | None:

@@ -140,7 +140,7 @@ class ConsolidationStage:
             run.entries = run.entries[: len(run.entries) // 2]
 
     async def _give_up(self, run: _Run, reason: str) -> ChangeCounts:
-        """Pass an LLM's failed entries to the rules. Flag the rules' own, to unblock the rest."""
+        """Unblock the queue: the rules get what an LLM fails on, and flag what they fail on."""
 
         def give_up(ctx: OperationContext) -> None:
             if run.uses_llm:
