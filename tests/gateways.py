@@ -13,7 +13,7 @@ import trio
 from anyio.from_thread import start_blocking_portal
 
 import memhost
-from memhost.gateway.server import serve
+from memhost.gateway.app import serve
 from tests.builders import PAUSED
 
 ALL = list(memhost.Permission)

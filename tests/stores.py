@@ -3,7 +3,7 @@
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from memhost.host.store_location import StoreLocation
+from memhost.host.configuration import StoreLocation
 from memhost.types.settings import StoreSettings
 from tests import postgres
 from tests.builders import Clock, bytes_in

@@ -27,8 +27,7 @@ from memhost.types.settings import Config, WorkspaceBackendRef
 from memhost.types.staging import Candidate, Change, StagingEntry
 from memhost.worker.context import WorkerContext
 from memhost.worker.filesystem import FilesystemAuthority
-from memhost.worker.handle import Worker
-from memhost.worker.messages import Message
+from memhost.worker.handle import Message, Worker
 from memhost.worker.turns import Turn
 
 # Earlier names, which programs may still use.

@@ -6,8 +6,7 @@ from trio.testing import wait_all_tasks_blocked
 
 from memhost import MemhostError, MemoryObservation, Receipt
 from memhost.actors.supervisor import open_supervisor
-from memhost.client.batcher import Batcher, QueuedTurn
-from memhost.client.retry import rejection
+from memhost.client.batcher import Batcher, QueuedTurn, rejection
 from memhost.types.diagnostics import Code
 from tests.builders import observation
 

@@ -6,7 +6,7 @@ from functools import partial
 import httpx
 import trio
 
-from memhost.host.remote.pool import IDLE_SECONDS, ClientPool
+from memhost.host.remote.http import IDLE_SECONDS, ClientPool
 
 new_client = partial(httpx.AsyncClient, verify=False, trust_env=False)
 

@@ -1,20 +1,12 @@
 """The command line. Importing a module of `commands` adds its commands to `main`."""
 
-from memhost.cli.commands import (  # noqa: F401
-    bench,
-    explain,
-    hooks,
-    import_export,
-    ingest,
-    pipeline,
-    project,
-    provenance,
-    recall,
-    records,
-    schemas,
-    serve,
-    store,
-)
+from importlib import import_module
+from pkgutil import iter_modules
+
+from memhost.cli import commands
 from memhost.cli.root import main
+
+for _module in iter_modules(commands.__path__):
+    import_module(f"{commands.__name__}.{_module.name}")
 
 __all__ = ["main"]

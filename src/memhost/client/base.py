@@ -1,10 +1,13 @@
-"""Parses each call of a client, and sends it through a transport."""
+"""Parses and sends each call of a client, and defines the options that its methods share."""
 
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any, Protocol, TypedDict
 
 from memhost.text.echo import EchoFilter
 from memhost.types import operations as op
-from memhost.types.recall import Entries, Hits, MemoryContext, Suggestions
+from memhost.types.observations import ToolSummary
+from memhost.types.recall import Entries, Hits, MemoryContext, SearchKind, Suggestions
 from memhost.types.records import Record
 
 
@@ -46,3 +49,45 @@ class BaseClient:
         elif isinstance(reply, Entries):
             self.recalled.note("\n".join(entry.title for entry in reply.items))
         return reply
+
+
+class WriteOptions(TypedDict, total=False):
+    """Options for any change to a record."""
+
+    expected_revision: int | None
+    idempotency_key: str | None
+
+
+class FilterOptions(TypedDict, total=False):
+    kinds: Sequence[SearchKind] | None
+    type: str | None
+    tags: Sequence[str]
+    metadata: Mapping[str, str | bool | float]
+    worker_id: str | None
+    session_id: str | None
+    since: date | str | None
+    until: date | str | None
+
+
+class ScopeOptions(TypedDict, total=False):
+    workspaces: Sequence[str]
+    inherit: bool
+
+
+class SearchOptions(FilterOptions, ScopeOptions):
+    pass
+
+
+class Interaction(TypedDict, total=False):
+    tools: Sequence[ToolSummary | Mapping[str, Any]]
+    author: str | None
+    observed_at: date | str | None
+    tickets: Sequence[str]
+    idempotency_key: str | None
+
+
+class Episode(TypedDict, total=False):
+    ok: bool | None
+    tags: Sequence[str]
+    observed_at: date | str | None
+    idempotency_key: str | None

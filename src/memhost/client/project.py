@@ -3,23 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
-from memhost.client.base import BaseClient
-from memhost.client.options import WriteOptions
+from memhost.client.base import BaseClient, WriteOptions
 from memhost.types import operations as op
+from memhost.types import project
 from memhost.types.base import Page
 from memhost.types.observations import StoredObservation
-from memhost.types.project import (
-    Holder,
-    Objective,
-    ObjectiveHead,
-    Ticket,
-    TicketClaim,
-    TicketHead,
-    TicketState,
-    Workflow,
-    WorkflowHead,
-    WorkspaceMetadata,
-)
 from memhost.types.records import Record, RecordHead, WrittenRecord
 
 
@@ -62,7 +50,7 @@ class MoveOptions(ClaimOptions, total=False):
 
 
 class TicketFilters(PageOptions, total=False):
-    states: Sequence[TicketState] | None
+    states: Sequence[project.TicketState] | None
     priority: str | None
     assignee: str | None
     tags: Sequence[str]
@@ -97,23 +85,23 @@ class WorkflowChanges(WriteOptions, total=False):
 
 
 class ProjectMethods(BaseClient):
-    async def metadata(self) -> WorkspaceMetadata:
+    async def metadata(self) -> project.WorkspaceMetadata:
         """Return the workspace's own metadata."""
         return await self._send(op.METADATA)
 
     async def set_metadata(
         self, metadata: Mapping[str, Any], **options: Unpack[WriteOptions]
-    ) -> WorkspaceMetadata:
+    ) -> project.WorkspaceMetadata:
         """Replace top-level keys whole; None removes one."""
         return await self._send(op.SET_METADATA, metadata=metadata, **options)
 
     # Tickets
 
-    async def tickets(self, **filters: Unpack[TicketFilters]) -> Page[TicketHead]:
+    async def tickets(self, **filters: Unpack[TicketFilters]) -> Page[project.TicketHead]:
         """List the tickets that match every filter."""
         return await self._send(op.TICKETS, **filters)
 
-    async def ticket(self, ticket_id: str) -> Ticket:
+    async def ticket(self, ticket_id: str) -> project.Ticket:
         """Read a ticket, with its comments and relations."""
         return await self._send(op.TICKET, id=ticket_id)
 
@@ -125,57 +113,57 @@ class ProjectMethods(BaseClient):
 
     async def create_ticket(
         self, title: str, description: str = "", **more: Unpack[NewTicket]
-    ) -> Ticket:
+    ) -> project.Ticket:
         """Create a ticket. Without an `id`, one is made from the time."""
         return await self._send(op.CREATE_TICKET, title=title, description=description, **more)
 
-    async def edit_ticket(self, ticket_id: str, **changes: Unpack[TicketChanges]) -> Ticket:
+    async def edit_ticket(self, ticket_id: str, **changes: Unpack[TicketChanges]) -> project.Ticket:
         """Change the given fields. Raises `ticket_claimed` if another caller holds it."""
         return await self._send(op.EDIT_TICKET, id=ticket_id, **changes)
 
     async def comment_on_ticket(
         self, ticket_id: str, text: str, *, kind: str = "comment", **key: Unpack[KeyOptions]
-    ) -> Ticket:
+    ) -> project.Ticket:
         """Add a comment, whoever holds the ticket."""
         return await self._send(op.COMMENT, id=ticket_id, text=text, kind=kind, **key)
 
     async def move_ticket(
-        self, ticket_id: str, state: TicketState, **more: Unpack[MoveOptions]
-    ) -> Ticket:
+        self, ticket_id: str, state: project.TicketState, **more: Unpack[MoveOptions]
+    ) -> project.Ticket:
         """Change the state and end the claim. Raises `invalid_transition` or `ticket_claimed`."""
         return await self._send(op.MOVE_TICKET, id=ticket_id, state=state, **more)
 
     async def relate_tickets(
         self, ticket_id: str, kind: str, target: str, **more: Unpack[RelateOptions]
-    ) -> Ticket:
+    ) -> project.Ticket:
         """Add or remove a relation to another ticket. A cycle is `invalid_request`."""
         return await self._send(op.RELATE, id=ticket_id, kind=kind, target=target, **more)
 
     async def claim_ticket(
         self, ticket_id: str, ttl_seconds: float = 300, **key: Unpack[KeyOptions]
-    ) -> TicketClaim:
+    ) -> project.TicketClaim:
         """Claim a ticket. Raises `ticket_claimed` if it is held, or `invalid_transition`."""
         return await self._send(op.CLAIM_TICKET, id=ticket_id, ttl_seconds=ttl_seconds, **key)
 
     async def claim_next_ticket(
         self, ttl_seconds: float = 300, **options: Unpack[ClaimNextOptions]
-    ) -> TicketClaim | None:
+    ) -> project.TicketClaim | None:
         """Claim the most urgent unblocked ticket that is free, or return None."""
         return (await self._send(op.CLAIM_NEXT, ttl_seconds=ttl_seconds, **options)).claim
 
     async def renew_ticket(
         self, ticket_id: str, ttl_seconds: float | None = None, **claim: Unpack[ClaimOptions]
-    ) -> Holder:
+    ) -> project.Holder:
         """Extend the claim. Raises `stale_claim` if it has expired or ended."""
         return await self._send(op.RENEW_CLAIM, id=ticket_id, ttl_seconds=ttl_seconds, **claim)
 
     async def release_ticket(
         self, ticket_id: str, text: str = "", **claim: Unpack[ClaimOptions]
-    ) -> Ticket:
+    ) -> project.Ticket:
         """Give up the claim, and queue the ticket again. Can raise `stale_claim`."""
         return await self._send(op.RELEASE_CLAIM, id=ticket_id, text=text, **claim)
 
-    async def revoke_ticket(self, ticket_id: str, **key: Unpack[KeyOptions]) -> Ticket:
+    async def revoke_ticket(self, ticket_id: str, **key: Unpack[KeyOptions]) -> project.Ticket:
         """End anyone's claim, and queue the ticket again. Can raise `invalid_transition`."""
         return await self._send(op.REVOKE_CLAIM, id=ticket_id, **key)
 
@@ -183,31 +171,31 @@ class ProjectMethods(BaseClient):
 
     async def objectives(
         self, *, state: str | None = None, **page: Unpack[PageOptions]
-    ) -> Page[ObjectiveHead]:
+    ) -> Page[project.ObjectiveHead]:
         """List the objectives."""
         return await self._send(op.OBJECTIVES, state=state, **page)
 
-    async def objective(self, objective_id: str) -> Objective:
+    async def objective(self, objective_id: str) -> project.Objective:
         """Read an objective, with the states of its tickets."""
         return await self._send(op.OBJECTIVE, id=objective_id)
 
     async def write_objective(
         self, objective_id: str, **changes: Unpack[ObjectiveChanges]
-    ) -> Objective:
+    ) -> project.Objective:
         """Create an objective, or change the given fields."""
         return await self._send(op.WRITE_OBJECTIVE, id=objective_id, **changes)
 
-    async def workflows(self, **page: Unpack[PageOptions]) -> Page[WorkflowHead]:
+    async def workflows(self, **page: Unpack[PageOptions]) -> Page[project.WorkflowHead]:
         """List the workflows."""
         return await self._send(op.WORKFLOWS, **page)
 
-    async def workflow(self, workflow_id: str) -> Workflow:
+    async def workflow(self, workflow_id: str) -> project.Workflow:
         """Read a workflow."""
         return await self._send(op.WORKFLOW, id=workflow_id)
 
     async def write_workflow(
         self, workflow_id: str, **changes: Unpack[WorkflowChanges]
-    ) -> Workflow:
+    ) -> project.Workflow:
         """Create a workflow, or change the given fields."""
         return await self._send(op.WRITE_WORKFLOW, id=workflow_id, **changes)
 

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
-from memhost.client.options import (
+from memhost.client.base import (
     Episode,
     FilterOptions,
     Interaction,
@@ -254,9 +254,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         return await self._send(op.NEXT_REFLECTION, token_budget=token_budget)
 
     async def submit_reflection(
-        self,
-        reflection_id: str,
-        candidates: Sequence[ReflectionCandidate | Mapping[str, Any]] = (),
+        self, reflection_id: str, candidates: Sequence[ReflectionCandidate | Mapping[str, Any]] = ()
     ) -> SubmittedReflection:
         """Submit a model's answer, and mark the turns as read. A rejection does not raise."""
         return await self._send(

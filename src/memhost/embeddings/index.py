@@ -1,20 +1,28 @@
-"""Find the documents nearest to a query, using in-memory copies of the stored vectors."""
+"""Semantic search: find the documents nearest to a query, in in-memory copies of the vectors."""
 
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
+import anyio
 import numpy as np
 from numpy.typing import NDArray
 
-from memhost.embeddings.embedder import STORED_AS, Vectors
+from memhost.embeddings.embedder import STORED_AS, Embedder, Source, Vectors
+from memhost.embeddings.local import OnnxModel
+from memhost.service.context import OperationContext
+from memhost.service.search.query import SimilarityFn
+from memhost.store.executor import StoreExecutor
 from memhost.store.transaction import Row, Transaction, placeholders
+from memhost.types.diagnostics import MemhostError
 from memhost.types.settings import EmbeddingSettings
 
 _NEAREST = 64
 _BLOCK = 2048
 _MAX_WORKSPACES = 256
+_RETRY_SECONDS = 15
 
 
 class _Block(NamedTuple):
@@ -109,3 +117,34 @@ class VectorIndex:
                 blocks[at] = _Block(*(column[block.is_record] for column in block))
                 excess -= block.vectors.nbytes - blocks[at].vectors.nbytes
         return replace(copy, blocks=tuple(blocks))
+
+
+class SemanticSearch:
+    def __init__(self, settings: EmbeddingSettings, threads: StoreExecutor) -> None:
+        self._source: Source
+        if settings.provider == "onnx":
+            self._source = OnnxModel(settings, threads)
+        else:
+            from memhost.embeddings.endpoint import EmbeddingEndpoint  # httpx is slow to import
+
+            self._source = EmbeddingEndpoint(settings)
+        self.embedder = Embedder(self._source, settings)
+        self._index = VectorIndex(self.embedder.model, settings)
+        self._failure: MemhostError | None = None
+        self._retry_at = 0.0
+
+    async def similarity_to(self, query: str) -> SimilarityFn:
+        """Embed a query. After a failure, fail fast for a while, so searches stay quick."""
+        if self._failure and anyio.current_time() < self._retry_at:
+            raise MemhostError.of(self._failure.diagnostic)
+        try:
+            return partial(self._near, await self.embedder.of_query(query))
+        except MemhostError as error:
+            self._failure, self._retry_at = error, anyio.current_time() + _RETRY_SECONDS
+            raise
+
+    def _near(self, query: Vectors, call: OperationContext) -> dict[int, float]:
+        return self._index.nearest(query, call.tx, call.grant.workspace_id)
+
+    async def aclose(self) -> None:
+        await self._source.aclose()

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import trio
 from pydantic_core import to_json
@@ -15,7 +15,10 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from memhost.gateway.authorization import Authorizer
 from memhost.gateway.console import add_console
+from memhost.gateway.hypercorn_compat import serve_app
+from memhost.gateway.mcp import McpMiddleware
 from memhost.gateway.metrics import Metrics
+from memhost.gateway.middleware import App, GatewayMiddleware
 from memhost.gateway.openapi import document
 from memhost.gateway.request_context import RequestContext
 from memhost.gateway.requests import (
@@ -253,3 +256,20 @@ async def _as_problem(error: Exception) -> Response:
         error = MemhostError(code, "no such route or operation; /openapi.json lists them")
     body, status, headers = ctx.problem(diagnose(error, ctx.correlation_id))
     return Response(body, status, headers | allow, content_type=headers["Content-Type"])
+
+
+async def serve(
+    host: Host,
+    stopping: trio.Event,
+    *,
+    task_status: trio.TaskStatus[str] = trio.TASK_STATUS_IGNORED,
+) -> None:
+    """Serve the host's own workspaces as `[gateway]` says, and pass the URL to `task_status`.
+
+    Once `stopping` is set, requests in flight have `drain_seconds` to finish.
+    """
+    async with trio.open_nursery() as nursery:
+        routes, stopped = cast(App, build_app(host, nursery, stopping)), trio.Event()
+        app = GatewayMiddleware(McpMiddleware(routes, host, nursery, stopped), host)
+        await serve_app(app, host.config.gateway, stopping, task_status.started)
+        stopped.set()

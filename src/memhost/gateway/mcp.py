@@ -10,7 +10,7 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.gateway.authorization import Authorizer, CallerHeaders
 from memhost.gateway.middleware import App, Event, Receive, Send, start_problem
 from memhost.gateway.request_context import SCOPE_KEY, RequestContext
-from memhost.host.extras import require_extra
+from memhost.host.configuration import require_extra
 from memhost.host.host import Host
 from memhost.types import operations as op
 from memhost.types.base import clean

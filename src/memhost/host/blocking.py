@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 import trio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from memhost.client.retry import deliver
+from memhost.client.batcher import deliver
 from memhost.client.tools.toolset import ToolResult, Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import ConfigSource, StrPath

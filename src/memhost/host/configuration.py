@@ -1,8 +1,10 @@
-"""Loads the configuration, and derives the data folder and the redactor from it."""
+"""Loads the configuration, and derives the host's store, redactor and needed extras from it."""
 
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,10 @@ from pydantic import ValidationError
 
 from memhost.host.routing import Endpoint, expanded
 from memhost.redaction.redactor import Redactor
+from memhost.store.protocol import Clock, Store
+from memhost.store.sqlite.store import SqliteStore
 from memhost.types.diagnostics import Code, MemhostError, explain
-from memhost.types.settings import Config
+from memhost.types.settings import Config, StoreSettings
 
 StrPath = str | os.PathLike[str]
 ConfigSource = Config | Mapping[str, Any] | StrPath | None
@@ -68,3 +72,35 @@ def build_redactor(
         )
     except ValueError as error:
         raise MemhostError(Code.INVALID_CONFIGURATION, str(error)) from None
+
+
+def require_extra(extra: str, feature: str, *modules: str) -> None:
+    """Name the missing extra that a feature needs, instead of raising an `ImportError`."""
+    if not all(map(find_spec, modules)):
+        message = f"{feature} needs the `{extra}` extra: pip install 'memhost[{extra}]'"
+        raise MemhostError(Code.INVALID_CONFIGURATION, message)
+
+
+@dataclass(frozen=True)
+class StoreLocation:
+    folder: Path
+    database_url: str | None = field(repr=False)
+    """If there is one, the folder is not used."""
+
+    @classmethod
+    def of(cls, data_dir: StrPath | None, database_url: str | None) -> "StoreLocation":
+        """Prefer an argument to the environment, and then a database to a folder."""
+        if not database_url and not data_dir:
+            database_url = os.environ.get("MEMHOST_DATABASE_URL")
+        return cls(data_folder(data_dir), (database_url or "").strip() or None)
+
+    def open(self, clock: Clock, settings: StoreSettings) -> Store:
+        """Return the store, which connects on first use."""
+        if not self.database_url:
+            return SqliteStore(self.folder, clock, settings)
+        try:
+            from memhost.store.postgres.store import PostgresStore
+        except ImportError:
+            message = "PostgreSQL needs the `postgres` extra: pip install 'memhost[postgres]'"
+            raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
+        return PostgresStore(self.database_url, settings)

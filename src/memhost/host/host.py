@@ -13,19 +13,18 @@ from memhost.engines.llm.client import LlmClient
 from memhost.engines.protocols import Engines
 from memhost.engines.rules import RULE_ENGINES
 from memhost.host.backups import Backups
-from memhost.host.batchers import BatcherPool
 from memhost.host.configuration import (
     ConfigSource,
+    StoreLocation,
     StrPath,
     build_redactor,
     load_config,
+    require_extra,
 )
-from memhost.host.extras import require_extra
 from memhost.host.routing import Endpoint, choose, resolve_backends
-from memhost.host.store_location import StoreLocation
 from memhost.host.tokens import Tokens
 from memhost.host.transport import Backend, ScopedTransport
-from memhost.host.workers import Workers
+from memhost.host.workers import BatcherPool, Workers
 from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Clock
 from memhost.types.base import as_names, clean, new_id
@@ -41,7 +40,7 @@ from memhost.workspace.registry import ActorRegistry
 from memhost.workspace.resources import HostResources
 
 if TYPE_CHECKING:
-    from memhost.embeddings.search import SemanticSearch
+    from memhost.embeddings.index import SemanticSearch
     from memhost.host.remote.backend import RemoteBackend
 
 
@@ -251,7 +250,7 @@ def _open_semantic_search(
         return None
     local = ["onnxruntime", "tokenizers", "huggingface_hub"] if settings.provider == "onnx" else []
     require_extra("embeddings", "the [embeddings] section", "numpy", *local)
-    from memhost.embeddings.search import SemanticSearch
+    from memhost.embeddings.index import SemanticSearch
 
     semantic_search = SemanticSearch(settings, threads)
     stack.push_async_callback(semantic_search.aclose)

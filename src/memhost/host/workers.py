@@ -1,11 +1,11 @@
-"""Spawns Workers: works out each one's grant, and runs its sessions."""
+"""Spawns Workers: works out each one's grant, runs its sessions, and routes its turns."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import anyio
 
@@ -17,19 +17,19 @@ from memhost.actors.supervisor import (
     SupervisorClosedError,
     open_supervisor,
 )
-from memhost.client.batcher import QueuedTurn
+from memhost.client.batcher import Batcher, QueuedTurn, attempt, batch_size
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.host.batchers import BatcherPool
-from memhost.host.transport import ScopedTransport
+from memhost.host.routing import choose
+from memhost.host.transport import Backend, ScopedTransport
 from memhost.text.echo import EchoFilter
 from memhost.types.base import as_names, covers, new_id
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import WORKER_PERMISSIONS, Permission, parse_permissions
 from memhost.types.operations import PUSH
+from memhost.types.settings import Limits
 from memhost.worker.context import SpawnOptions, WorkerContext, WorkerFunction, WorkerServices
 from memhost.worker.filesystem import FilesystemAuthority
-from memhost.worker.handle import Outcome, Worker
-from memhost.worker.messages import Inbox
+from memhost.worker.handle import Inbox, Outcome, Worker
 from memhost.worker.turns import Outbox, TurnIds, TurnSettings
 
 logger = logging.getLogger(__name__)
@@ -64,13 +64,45 @@ class WorkerGrant:
         raise MemhostError(Code.PERMISSION_DENIED, f"a Worker cannot give its child {excess}")
 
 
-class Workers:
+@runtime_checkable
+class BatchingBackend(Protocol):
+    """A backend with batchers of its own, as a gateway takes many workspaces in one request."""
+
+    def post(self, turn: QueuedTurn) -> None: ...
+
+
+class BatcherPool:
+    """Keeps a batcher for each local workspace that has turns waiting, and none for the others."""
+
     def __init__(
         self,
-        runtime_id: str,
-        connect: Connect,
-        batchers: BatcherPool,
-        turn_settings: TurnSettings,
+        supervisor: Supervisor,
+        backends: Mapping[str, Backend | None],
+        client: Callable[[str], WorkspaceClient],
+        limits: Limits,
+    ) -> None:
+        self._supervisor = supervisor
+        self._client = client
+        self._batch_size = batch_size(limits)
+        self._busy: dict[str, Batcher] = {}
+        remotes = {p: b if isinstance(b, BatchingBackend) else None for p, b in backends.items()}
+        self._remote_of = lru_cache(256)(partial(choose, remotes))
+
+    def post(self, turn: QueuedTurn) -> None:
+        workspace_id = turn.observation.workspace_id
+        if remote := self._remote_of(workspace_id):
+            remote.post(turn)
+            return
+        if workspace_id not in self._busy:
+            send = partial(attempt, self._client(workspace_id))
+            forget = partial(self._busy.pop, workspace_id)
+            self._busy[workspace_id] = Batcher(self._supervisor, send, self._batch_size, forget)
+        self._busy[workspace_id].post(turn)
+
+
+class Workers:
+    def __init__(
+        self, runtime_id: str, connect: Connect, batchers: BatcherPool, turn_settings: TurnSettings
     ) -> None:
         self._runtime_id = runtime_id
         self._connect = connect
@@ -144,11 +176,7 @@ class Workers:
         # Connect once, so that a bad name or workspace fails here and not in each session.
         workspace_id = "none" if grant.workspace_id is None else grant.workspace_id
         has_backend = self._connect(
-            workspace_id,
-            grant.permissions,
-            grant.worker_id,
-            grant.also_reads,
-            None,
+            workspace_id, grant.permissions, grant.worker_id, grant.also_reads, None
         )
         return grant if has_backend else replace(grant, workspace_id=None)
 
@@ -159,11 +187,7 @@ class Workers:
         session_id = new_id("ses")
         if grant.workspace_id:
             transport = self._connect(
-                grant.workspace_id,
-                grant.permissions,
-                grant.worker_id,
-                grant.also_reads,
-                session_id,
+                grant.workspace_id, grant.permissions, grant.worker_id, grant.also_reads, session_id
             )
             client = WorkspaceClient(grant.workspace_id, transport) if transport else None
         identity: dict[str, Any] = {

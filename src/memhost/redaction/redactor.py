@@ -32,15 +32,7 @@ from memhost.redaction.rules.rule import BINARY, ENDPOINT, PATH, REDACTED, Rule,
 
 _SECRET_RULES = tuple(
     rule
-    for kind in (
-        known_formats,
-        assignments,
-        yaml_values,
-        adjacent,
-        web,
-        commands,
-        prose,
-    )
+    for kind in (known_formats, assignments, yaml_values, adjacent, web, commands, prose)
     for rule in kind.RULES.values()
 )
 

@@ -8,8 +8,7 @@ from memhost.actors.supervisor import Restart, RestartPolicy
 from memhost.client.tools.toolset import Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.worker.filesystem import FilesystemAuthority
-from memhost.worker.handle import Worker
-from memhost.worker.messages import Inbox, Message
+from memhost.worker.handle import Inbox, Message, Worker
 from memhost.worker.turns import Outbox, Turn, TurnDetails
 
 WorkerFunction = Callable[..., Awaitable[Any]]

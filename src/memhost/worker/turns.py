@@ -11,8 +11,7 @@ from typing import Any, Self, TypedDict
 import anyio
 import anyio.lowlevel
 
-from memhost.client.batcher import QueuedTurn
-from memhost.client.retry import rejection
+from memhost.client.batcher import QueuedTurn, rejection
 from memhost.redaction.redactor import Redactor
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
@@ -73,11 +72,7 @@ class Turn(ObservationBuilder):
     """A turn that a Worker records inside `async with ctx.turn()`."""
 
     def __init__(
-        self,
-        outbox: "Outbox",
-        settings: TurnSettings,
-        recalled: EchoFilter,
-        fields: dict[str, Any],
+        self, outbox: "Outbox", settings: TurnSettings, recalled: EchoFilter, fields: dict[str, Any]
     ) -> None:
         super().__init__(settings.limits, settings.redactor, recalled)
         self.turn_id: str = fields["turn_id"]

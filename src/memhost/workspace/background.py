@@ -1,11 +1,12 @@
-"""A background loop that sleeps until it is woken, and backs off when it fails."""
+"""Background loops: one that sleeps until it is woken, and one that renews a lease or lock."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 
-from memhost.actors.supervisor import RestartPolicy
+from memhost.actors.supervisor import ChildSpec, Restart, RestartPolicy, open_supervisor
 from memhost.types.diagnostics import Code, MemhostError
 
 logger = logging.getLogger(__name__)
@@ -46,3 +47,16 @@ class BackgroundTask:
             failures, self.idle = 0, delay is None and not self._woken.is_set()
             with anyio.move_on_after(delay):
                 await self._woken.wait()
+
+
+@asynccontextmanager
+async def heartbeat(renew: Callable[[], Awaitable[object]], lifetime: float) -> AsyncIterator[None]:
+    async def keep_renewing() -> None:
+        while True:
+            await anyio.sleep(lifetime / 3)
+            with suppress(MemhostError):  # a lost lease makes the run's commit fail
+                await renew()
+
+    async with open_supervisor() as supervisor:
+        supervisor.start(ChildSpec("renewal", keep_renewing, Restart.TEMPORARY))
+        yield

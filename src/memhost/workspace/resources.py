@@ -24,7 +24,7 @@ from memhost.types.settings import Config
 from memhost.workspace.read_stats import ReadStats, save_counts
 
 if TYPE_CHECKING:
-    from memhost.embeddings.search import SemanticSearch
+    from memhost.embeddings.index import SemanticSearch
 
 Result = TypeVar("Result")
 

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from memhost.interop.hooks.repository import workspace_for
+from memhost.interop.hooks.setup import workspace_for
 from memhost.types.base import check_workspace_id
 from tests.cli.commands import as_json, memhost
 from tests.interop.hooks.conversations import REDIS, Conversation

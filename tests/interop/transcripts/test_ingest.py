@@ -6,8 +6,7 @@ import pytest
 
 import memhost
 from memhost.client.paging import every
-from memhost.interop.transcripts.bookmarks import fingerprints
-from memhost.interop.transcripts.ingest import ingest_paths
+from memhost.interop.transcripts.ingest import fingerprints, ingest_paths
 from memhost.types.base import digest
 from memhost.types.observations import Bookmark
 from tests.builders import DAY, PAUSED, body, bytes_in, observation, records

@@ -185,7 +185,7 @@ async def contention(
     from tempfile import TemporaryDirectory
 
     from memhost.bench.contention import host_for, loads_for, sweep
-    from memhost.host.extras import require_extra
+    from memhost.host.configuration import require_extra
 
     # Only flags select a deployment, because the environment may name one that is in use.
     if cmd.url and "embedded" in via:

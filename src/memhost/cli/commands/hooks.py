@@ -46,8 +46,7 @@ def setup(agent: str, workspace: str | None, as_json: bool, **target: Any) -> No
 
     AGENT is claude-code or codex. No file is changed, and no token is printed.
     """
-    from memhost.interop.hooks.repository import workspace_for
-    from memhost.interop.hooks.setup import setup_for
+    from memhost.interop.hooks.setup import setup_for, workspace_for
     from memhost.interop.hooks.target import Target
     from memhost.types.base import check_workspace_id
     from memhost.types.diagnostics import MemhostError

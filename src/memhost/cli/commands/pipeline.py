@@ -7,17 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from memhost.cli import output
 from memhost.cli.options import YES, async_command, limit
-from memhost.cli.output import (
-    echo,
-    echo_error,
-    echo_labelled,
-    plural,
-    print_json,
-    require_consent,
-    table,
-    timestamp,
-)
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -48,30 +39,33 @@ def _print_status(status: WorkspaceStatus) -> None:
         backlog += f", the oldest for {status.backlog_age_seconds:,.0f} s"
     if status.deferred:
         backlog += f"; {status.deferred:,} for the model to catch up on"
-    calls = plural(spend.calls, "call")
+    calls = output.plural(spend.calls, "call")
     spent = f"{spend.tokens:,} of {spend.daily_tokens:,} tokens today, in {calls}"
     stuck = (
         f"{status.set_aside:,} set aside, {status.invalid:,} invalid; see `memhost staging list`"
     )
-    last_run = last and f"{last.run_id} {last.status} at {timestamp(last.at)}; {_details(last)}"
+    last_run = (
+        last and f"{last.run_id} {last.status} at {output.timestamp(last.at)}; {_details(last)}"
+    )
     lines = {
         "workspace": status.workspace_id,
         "records": ", ".join(f"{n:,} {kind}" for kind, n in status.records.items()) or "none",
         "observations": f"{status.observations:,}",
-        "unread": status.unread and f"{plural(status.unread, 'turn')} that no model has read",
+        "unread": status.unread
+        and f"{output.plural(status.unread, 'turn')} that no model has read",
         "remarks": status.remarks and f"{status.remarks:,}",
         "unconfirmed": status.unconfirmed and f"{status.unconfirmed:,} wait for their quote",
         "engine": status.engine + (f"; {status.model_trouble}" if status.model_trouble else ""),
         "spend": (status.engine == "model" or spend.calls)
         and spent + ("; at the cap, the rules are used instead" if spend.capped else ""),
         "backlog": backlog + (" (the pipeline is paused)" if status.paused else ""),
-        "lease": f"held until {timestamp(lease)}" if lease else "free",
+        "lease": f"held until {output.timestamp(lease)}" if lease else "free",
         "last run": last_run or "none",
         "attention": (status.set_aside or status.invalid) and stuck,
     }
     for label, text in lines.items():
         if text:
-            echo_labelled(label.ljust(12), str(text))
+            output.echo_labelled(label.ljust(12), str(text))
 
 
 @main.command()
@@ -89,9 +83,9 @@ def _print_audit(entries: Page[AuditEntry]) -> None:
     rows = []
     for e in reversed(entries.items):
         ids = [e.worker_id or "-", e.run_id or "-"]
-        rows.append([e.id, timestamp(e.at), e.action, e.status, *ids, _details(e)])
+        rows.append([e.id, output.timestamp(e.at), e.action, e.status, *ids, _details(e)])
     headings = ["id", "at", "action", "status", "worker", "run", "details"]
-    table(headings, rows, if_empty="The audit log has no such entries.")
+    output.table(headings, rows, if_empty="The audit log has no such entries.")
 
 
 @main.command()
@@ -106,8 +100,8 @@ def _print_workers(workers: Sequence[WorkerActivity]) -> None:
     rows = []
     for w in sorted(workers, key=lambda worker: worker.last_contact, reverse=True):
         counts = [w.observations, w.records_supported, w.writes, w.rejections]
-        rows.append([w.runtime_id, w.worker_id, timestamp(w.last_contact), *counts])
-    table(
+        rows.append([w.runtime_id, w.worker_id, output.timestamp(w.last_contact), *counts])
+    output.table(
         ["runtime", "worker", "last contact", "turns", "records supported", "writes", "rejections"],
         rows,
         if_empty="No Worker has reported to this workspace.",
@@ -133,17 +127,17 @@ async def watch(cmd: Invocation, after: int | None) -> None:
                 if not error.retryable:
                     raise
                 if not failing:
-                    echo_error(f"{error}; trying again")
+                    output.echo_error(f"{error}; trying again")
                 failing = True
                 await anyio.sleep(1)
                 continue
             failing = False
             if cmd.as_json:
-                print_json(event, compact=True)
+                output.print_json(event, compact=True)
             else:
-                when = timestamp(event.at)
+                when = output.timestamp(event.at)
                 line = [when, event.action, event.status, event.run_id, _details(event)]
-                echo("  ".join(filter(None, line)), fg="red" if event.reason else None)
+                output.echo("  ".join(filter(None, line)), fg="red" if event.reason else None)
 
 
 @main.command()
@@ -159,7 +153,7 @@ def _print_hints(found: Sequence[Hint]) -> None:
         (h.kind, h.slug, h.reason, h.detail, f"none: {h.protected}" if h.protected else h.action)
         for h in found
     ]
-    table(
+    output.table(
         ["kind", "slug", "reason", "detail", "action"], rows, if_empty="There is nothing to tidy."
     )
 
@@ -183,21 +177,21 @@ async def list_staging(cmd: Invocation) -> None:
 
 def _print_staging(entries: Sequence[ListedEntry], set_aside: Sequence[SetAside]) -> None:
     if not entries and not set_aside:
-        echo("Nothing is staged or set aside.")
+        output.echo("Nothing is staged or set aside.")
     if entries:
         rows = [
             (
                 e.entry_id,
-                timestamp(e.staged_at),
+                output.timestamp(e.staged_at),
                 "invalid" if e.invalid else "waiting",
                 f"{e.entry.candidate.kind}: {e.entry.candidate.title}" if e.entry else e.unparsed,
             )
             for e in entries
         ]
-        table(["entry", "staged", "state", "content"], rows)
+        output.table(["entry", "staged", "state", "content"], rows)
     if set_aside:
         aside = [(o.observation_id, o.worker_id, o.turn_id, o.complaint) for o in set_aside]
-        table(["set aside", "worker", "turn", "why"], aside)
+        output.table(["set aside", "worker", "turn", "why"], aside)
 
 
 @staging.command("drop")
@@ -210,10 +204,10 @@ async def drop_staging(cmd: Invocation, entry_ids: Sequence[int], invalid: bool,
     if not entry_ids and not invalid:
         raise click.UsageError("name entries by their ids, or give --invalid")
     if not yes:
-        require_consent("Drop them for good?")
+        output.require_consent("Drop them for good?")
     async with cmd.client(paused=True) as client:
         dropped = await client.drop_staging(entry_ids, invalid=invalid)
-    cmd.report(dropped, lambda reply: echo(f"Dropped {reply.dropped:,}."))
+    cmd.report(dropped, lambda reply: output.echo(f"Dropped {reply.dropped:,}."))
 
 
 @staging.command("retry")
@@ -223,4 +217,7 @@ async def retry_staging(cmd: Invocation) -> None:
     async with cmd.client() as client:
         done = await client.run_pipeline(retry_set_aside=True)
         left = (await client.status()).set_aside
-    cmd.report(done, lambda _: echo(f"Retried them: {plural(left, 'observation')} set aside now."))
+    cmd.report(
+        done,
+        lambda _: output.echo(f"Retried them: {output.plural(left, 'observation')} set aside now."),
+    )

@@ -14,18 +14,8 @@ from memhost.cli.root import main
 
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
+    from memhost.types import project
     from memhost.types.observations import StoredObservation
-    from memhost.types.project import (
-        Holder,
-        Objective,
-        ObjectiveHead,
-        Ticket,
-        TicketClaim,
-        TicketHead,
-        Workflow,
-        WorkflowHead,
-        WorkspaceMetadata,
-    )
     from memhost.types.records import WrittenRecord
 
 
@@ -258,7 +248,7 @@ async def list_objectives(cmd: Invocation, state: str | None) -> None:
         await cmd.report_all(client.objectives, _print_objectives, state=state)
 
 
-def _print_objectives(found: Sequence[ObjectiveHead]) -> None:
+def _print_objectives(found: Sequence[project.ObjectiveHead]) -> None:
     rows = [(one.id, one.state, len(one.linked_tickets), one.title) for one in found]
     table(["id", "state", "tickets", "title"], rows, if_empty="No objectives.")
 
@@ -299,7 +289,7 @@ async def list_workflows(cmd: Invocation) -> None:
         await cmd.report_all(client.workflows, _print_workflows)
 
 
-def _print_workflows(found: Sequence[WorkflowHead]) -> None:
+def _print_workflows(found: Sequence[project.WorkflowHead]) -> None:
     rows = [(one.id, one.description) for one in found]
     table(["id", "description"], rows, if_empty="No workflows.")
 
@@ -330,11 +320,11 @@ async def metadata(cmd: Invocation, values: dict[str, str | None]) -> None:
     cmd.report(reply, _print_metadata)
 
 
-def _holder_text(holder: Holder) -> str:
+def _holder_text(holder: project.Holder) -> str:
     return f"{holder.worker_id or holder.runtime_id} until {timestamp(holder.expires_at)}"
 
 
-def _print_tickets(tickets: Sequence[TicketHead]) -> None:
+def _print_tickets(tickets: Sequence[project.TicketHead]) -> None:
     rows = [
         (t.id, t.state, t.priority or "-", _holder_text(t.holder) if t.holder else "-", t.title)
         for t in tickets
@@ -348,7 +338,7 @@ def _print_text(text: str) -> None:
         echo(indent(text.strip("\n"), "  "))
 
 
-def _print_ticket(ticket: Ticket) -> None:
+def _print_ticket(ticket: project.Ticket) -> None:
     echo_labelled(f"{ticket.id} {ticket.state}", ticket.title)
     facts = {
         "claimed by": ticket.holder and _holder_text(ticket.holder),
@@ -375,17 +365,17 @@ def _print_ticket(ticket: Ticket) -> None:
         _print_text(ticket.resolution)
 
 
-def _print_change(changed: Ticket | Objective) -> None:
+def _print_change(changed: project.Ticket | project.Objective) -> None:
     warn(changed.warnings)
     echo(f"{changed.id} is {changed.state}, at revision {changed.revision}.")
 
 
-def _print_written(written: Workflow | WrittenRecord) -> None:
+def _print_written(written: project.Workflow | WrittenRecord) -> None:
     warn(written.warnings)
     echo(f"Stored as revision {written.revision}.")
 
 
-def _print_claim(claim: TicketClaim | None) -> None:
+def _print_claim(claim: project.TicketClaim | None) -> None:
     if claim is None:
         echo_error("no ticket is free; `memhost ticket list` shows their states")
         return
@@ -395,7 +385,7 @@ def _print_claim(claim: TicketClaim | None) -> None:
     )
 
 
-def _print_objective(objective: Objective) -> None:
+def _print_objective(objective: project.Objective) -> None:
     echo_labelled(f"{objective.id} {objective.state}", objective.title)
     _print_text(objective.description)
     echo()
@@ -405,7 +395,7 @@ def _print_objective(objective: Objective) -> None:
         echo(f"Linked, but not in this workspace: {', '.join(missing)}")
 
 
-def _print_metadata(reply: WorkspaceMetadata) -> None:
+def _print_metadata(reply: project.WorkspaceMetadata) -> None:
     warn(reply.warnings)
     rows = list(reply.metadata.items())
     table(["key", "value"], rows, if_empty="No metadata. KEY=VALUE sets some.")

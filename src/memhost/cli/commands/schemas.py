@@ -13,16 +13,8 @@ from memhost.cli.root import main
 
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
+    from memhost.types import schemas
     from memhost.types.records import Kind
-    from memhost.types.schemas import (
-        Drift,
-        Frequency,
-        Inference,
-        Linked,
-        Links,
-        NoteType,
-        ValidatedNote,
-    )
 
 
 _FREQUENCY = ["field", "source", "notes", "share", "repeats"]
@@ -47,7 +39,7 @@ async def validate(cmd: Invocation, note_type: str | None, slug: str | None, str
     return any(note.errors or (strict and note.warnings) for note in notes)
 
 
-def _print_validation(checked: Sequence[ValidatedNote]) -> None:
+def _print_validation(checked: Sequence[schemas.ValidatedNote]) -> None:
     notes = [note for note in checked if note.schema_entity or note.errors]
     if not notes:
         cause = "No schema applies" if checked else "No notes to check"
@@ -92,7 +84,7 @@ async def infer(cmd: Invocation, note_type: str, threshold: float, save: str | N
     cmd.report(inferred, _print_inference)
 
 
-def _print_inference(inferred: Inference) -> None:
+def _print_inference(inferred: schemas.Inference) -> None:
     echo(f"{plural(inferred.notes_analyzed, 'note')} of type {inferred.note_type}")
     bands = {name: band for band in ("required", "optional") for name in getattr(inferred, band)}
     rows = [
@@ -105,7 +97,7 @@ def _print_inference(inferred: Inference) -> None:
         echo(f"\n{inferred.content.rstrip()}")
 
 
-def _frequency(one: Frequency) -> Sequence[object]:
+def _frequency(one: schemas.Frequency) -> Sequence[object]:
     return one.name, one.source, one.count, f"{one.share:.0%}", "yes" if one.is_array else "no"
 
 
@@ -118,7 +110,7 @@ async def diff(cmd: Invocation, note_type: str) -> None:
         cmd.report(await client.diff_schema(note_type), _print_drift)
 
 
-def _print_drift(drift: Drift) -> None:
+def _print_drift(drift: schemas.Drift) -> None:
     changes = {
         "new": drift.new_fields,
         "rarely used": drift.dropped_fields,
@@ -143,7 +135,7 @@ async def types(cmd: Invocation, without_schema: bool) -> None:
         await cmd.report_all(client.note_types, _print_types, without_schema=without_schema)
 
 
-def _print_types(found: Sequence[NoteType]) -> None:
+def _print_types(found: Sequence[schemas.NoteType]) -> None:
     ordered = sorted(found, key=lambda one: (-one.notes, one.note_type))
     rows = [(one.note_type, one.notes, one.schema_slug or "-") for one in ordered]
     table(["type", "notes", "schema"], rows, if_empty="No such note types.")
@@ -162,8 +154,8 @@ async def links(cmd: Invocation, kind: Kind, slug: str, **options: Any) -> None:
         cmd.report(await client.links(kind, slug, **options), _print_links)
 
 
-def _print_links(found: Links) -> None:
-    def name(record: Linked | None) -> str | None:
+def _print_links(found: schemas.Links) -> None:
+    def name(record: schemas.Linked | None) -> str | None:
         return f"{record.kind}/{record.slug}" if record else None
 
     if not found.items:

@@ -35,9 +35,9 @@ async def serve(cmd: Invocation, **flags: str | None) -> None:
 
     import trio
 
+    from memhost.gateway.app import serve as serve_gateway
     from memhost.gateway.console import CONSOLE_PATH
     from memhost.gateway.request_context import JsonFormatter
-    from memhost.gateway.server import serve as serve_gateway
     from memhost.host.configuration import load_config
 
     config = load_config(cmd.config)
@@ -73,7 +73,7 @@ async def serve(cmd: Invocation, **flags: str | None) -> None:
 @async_command()
 async def mcp(cmd: Invocation, worker_id: str | None) -> None:
     """Serve the workspace's tools over MCP, on standard input and output."""
-    from memhost.host.extras import require_extra
+    from memhost.host.configuration import require_extra
     from memhost.types.base import new_id
 
     require_extra("mcp", "`memhost mcp`", "mcp")

@@ -6,15 +6,9 @@ from functools import partial
 from typing import Any
 
 from memhost.engines.changeset import ChangeSet
-from memhost.engines.llm.chat import (
-    BadReplyError,
-    ContextOverflowError,
-    Message,
-    OutageError,
-    Prompt,
-)
+from memhost.engines.llm import chat
+from memhost.engines.llm.chat import as_data, instructions
 from memhost.engines.llm.client import Ask, CapReachedError, ContextWindow, answers_harmless_prompt
-from memhost.engines.llm.prompt import as_data, instructions
 from memhost.engines.llm.tools import KINDS, TOOLS, Toolbox
 from memhost.engines.protocols import RecordSnapshots
 from memhost.engines.rules import consolidator as rules
@@ -143,20 +137,20 @@ class ModelConsolidator:
     async def _run_tool_loop(self, task: str, tools: Toolbox, memory: RecordSnapshots) -> None:
         """Run the model's tool calls. Each is valid alone, so the loop may stop at any step."""
         system = instructions("consolidate", self._settings.language, self._settings.steps)
-        messages = [Message("user", task)]
+        messages = [chat.Message("user", task)]
         for step in range(self._settings.steps):
-            prompt = Prompt(system, messages, self._window.reply_tokens, tools=TOOLS)
+            prompt = chat.Prompt(system, messages, self._window.reply_tokens, tools=TOOLS)
             try:
                 reply = await self._ask(prompt)
-            except OutageError as outage:
+            except chat.OutageError as outage:
                 if not (
                     outage.may_be_the_prompt and await answers_harmless_prompt(self._ask, prompt)
                 ):
                     raise
                 self._counts["broken_off"] = 1
                 return
-            except (BadReplyError, CapReachedError, ContextOverflowError) as error:
-                if isinstance(error, ContextOverflowError) and not step:
+            except (chat.BadReplyError, CapReachedError, chat.ContextOverflowError) as error:
+                if isinstance(error, chat.ContextOverflowError) and not step:
                     raise
                 self._counts["broken_off"] = 1
                 return

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from memhost.engines.llm.prompt import as_data, dated
+from memhost.engines.llm.chat import as_data, dated
 from memhost.engines.rules.actions import actions_in
 from memhost.engines.rules.episodes import failures_of
 from memhost.engines.rules.language import find_statements, is_boilerplate

@@ -6,11 +6,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from memhost.engines.llm.candidates import CandidateChecker, redacted
-from memhost.engines.llm.chat import BadReplyError, Completion, Message, Prompt
+from memhost.engines.llm.chat import (
+    BadReplyError,
+    Completion,
+    Message,
+    Prompt,
+    instructions,
+    tokens_in,
+)
 from memhost.engines.llm.client import ContextWindow
 from memhost.engines.llm.digest import Digest, records_for
 from memhost.engines.llm.json_reply import json_object_in
-from memhost.engines.llm.prompt import instructions, tokens_in
 from memhost.redaction.redactor import Redactor
 from memhost.service.records.reader import RecordReader
 from memhost.service.staging.extraction import Extracted, PendingObservation

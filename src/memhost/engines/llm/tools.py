@@ -10,9 +10,8 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from memhost.engines.changeset import ChangeSet, DraftRecord
 from memhost.engines.llm import validation
-from memhost.engines.llm.chat import BadReplyError, Message, Tool, ToolCall
+from memhost.engines.llm.chat import BadReplyError, Message, Tool, ToolCall, as_data
 from memhost.engines.llm.json_reply import json_object_in
-from memhost.engines.llm.prompt import as_data
 from memhost.engines.llm.validation import Citations, RefusedError
 from memhost.engines.rules.language import topic_words
 from memhost.notes.front_matter import Note, normalize

@@ -1,24 +1,23 @@
 """Sends each operation to a gateway as an HTTP request, under the Runtime's token."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import IO, Any, NamedTuple, cast
 from urllib.parse import quote
+from weakref import WeakValueDictionary
 
 import anyio
 from pydantic import ValidationError
 
 from memhost.actors.supervisor import Supervisor
-from memhost.client.batcher import Batcher, QueuedTurn
-from memhost.client.retry import rejection
+from memhost.client.batcher import Batcher, QueuedTurn, rejection
 from memhost.host.remote.http import HttpClient
-from memhost.host.remote.lease_waiters import LeaseWaiters
 from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.fields import redacted, redacted_json, redaction_warnings
 from memhost.redaction.redactor import Redactor
 from memhost.types import operations as op
 from memhost.types.base import Page, Value, Write, free_text_fields, new_id
-from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError, lease_conflict
 from memhost.types.grants import Caller, Grant
 from memhost.types.http_errors import OBSERVATIONS_PATH, error_from
 from memhost.types.import_export import BackupLabel, RestoreBackup
@@ -283,3 +282,26 @@ def _receipts(items: Any, batch: list[_Encoded]) -> list[Receipt]:
 def _not_understood() -> MemhostError:
     message = "this version cannot read the gateway's reply; check the URL and both versions"
     return MemhostError(Code.UNSUPPORTED_OPERATION, message)
+
+
+class LeaseWaiters:
+    """Queues a Runtime's lease waiters in memory, so that only the first asks the gateway."""
+
+    def __init__(self) -> None:
+        self._heads = WeakValueDictionary[str, anyio.Semaphore]()
+
+    @asynccontextmanager
+    async def wait_turn(
+        self, workspace_id: str, request: AcquireRequest
+    ) -> AsyncIterator[AcquireRequest]:
+        """Wait in FIFO order, then yield the request with what is left of its `wait_seconds`."""
+        head = self._heads.setdefault(workspace_id, anyio.Semaphore(1))
+        with anyio.move_on_after(request.wait_seconds) as waiting:
+            await head.acquire()
+        if waiting.cancelled_caught:
+            raise lease_conflict()
+        try:
+            left = max(0, waiting.deadline - anyio.current_time())
+            yield request.model_copy(update={"wait_seconds": left})
+        finally:
+            head.release()

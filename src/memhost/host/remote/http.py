@@ -4,7 +4,8 @@ import errno
 import json
 import os
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 from typing import IO, Any
@@ -12,14 +13,15 @@ from typing import IO, Any
 import anyio
 import httpx
 
-from memhost.client.retry import back_off
-from memhost.host.remote.pool import IDLE_SECONDS, ClientPool
+from memhost.client.batcher import back_off
 from memhost.host.routing import Endpoint
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.http_errors import error_from
 from memhost.types.import_export import BACKUP_TYPE
 from memhost.types.settings import RemoteSettings
 
+# Below the gateway's idle timeout, so that it never closes a connection just as it is reused.
+IDLE_SECONDS = 4
 _CONNECT_SECONDS = 5
 _MAX_RETRY_AFTER = 30
 # The caller's `wait_seconds` has already said how long to wait for these.
@@ -35,6 +37,41 @@ _PROXY_CODES = {
     429: Code.BACKLOG_FULL,
     **dict.fromkeys((500, 502, 503, 504), Code.GATEWAY_UNAVAILABLE),
 }
+
+
+class ClientPool:
+    """Keeps each connection in an httpx client of its own.
+
+    For every request, httpx's pool does work that grows with the square of its connections. With a
+    hundred Workers that call at once, that would be most of what a Runtime does.
+    """
+
+    def __init__(self, new_client: Callable[[], httpx.AsyncClient]) -> None:
+        self._new_client = new_client
+        first = new_client()  # a URL that cannot be used fails now
+        self._all = {first}
+        self._idle = deque([(anyio.current_time(), first)])
+
+    @asynccontextmanager
+    async def borrow(self) -> AsyncIterator[httpx.AsyncClient]:
+        """Lend the most recently used client, so that spare ones go idle and are closed."""
+        client = self._idle.pop()[1] if self._idle else self._new_client()
+        self._all.add(client)
+        try:
+            yield client
+        finally:
+            self._idle.append((now := anyio.current_time(), client))
+            while self._idle and now - self._idle[0][0] > IDLE_SECONDS:
+                await self._close(self._idle.popleft()[1])
+
+    async def aclose(self) -> None:
+        for client in list(self._all):
+            await self._close(client)
+
+    async def _close(self, client: httpx.AsyncClient) -> None:
+        self._all.discard(client)
+        with anyio.CancelScope(shield=True):
+            await client.aclose()
 
 
 class HttpClient:

@@ -5,16 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from memhost.interop.formats.reader import (
-    ParsedFile,
-    files_in,
-    json_of,
-    modified,
-    parse_time,
-    slug_of,
-    try_read,
-    unreadable,
-)
+from memhost.interop.formats import reader
 from memhost.notes.front_matter import Note
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.base import clean, digest
@@ -29,15 +20,15 @@ _MAX_FILES = 50
 _KEPT = ("task_id", "agent", "outcome", "git_commit", "category", "confidence", "duration_seconds")
 
 
-def read(memory: Path) -> Iterator[ParsedFile]:
-    for file in files_in(memory / "episodic", ".json", deep=True):
+def read(memory: Path) -> Iterator[reader.ParsedFile]:
+    for file in reader.files_in(memory / "episodic", ".json", deep=True):
         if file.name.lower() != "index.json":
-            yield try_read(file, "episode", partial(_read_one, "episode", _episode))
+            yield reader.try_read(file, "episode", partial(_read_one, "episode", _episode))
     for name, key in (("patterns.json", "patterns"), ("anti-patterns.json", "anti_patterns")):
         if (file := memory / "semantic" / name).exists():
-            yield try_read(file, "pattern", partial(_read_patterns, key))
-    for file in files_in(memory / "skills", ".json"):
-        yield try_read(file, "skill", partial(_read_one, "skill", _skill))
+            yield reader.try_read(file, "pattern", partial(_read_patterns, key))
+    for file in reader.files_in(memory / "skills", ".json"):
+        yield reader.try_read(file, "skill", partial(_read_one, "skill", _skill))
 
 
 def _plain(value: Any) -> str:
@@ -74,7 +65,7 @@ def _files(names: Any) -> str:
 def _episode(fields: Fields) -> tuple[str, Iterable[str]]:
     context = fields["context"] if isinstance(fields.get("context"), dict) else {}
     if not (task := _plain(context.get("goal") or fields.get("goal") or fields.get("task_id"))):
-        raise unreadable("an episode needs `context.goal` or `task_id`")
+        raise reader.unreadable("an episode needs `context.goal` or `task_id`")
     return task, [
         *_facts(task=task, phase=context.get("phase"), outcome=fields.get("outcome")),
         *_facts(error=fields.get("errors_encountered")),
@@ -88,8 +79,8 @@ def _episode(fields: Fields) -> tuple[str, Iterable[str]]:
 
 def _pattern(fields: Fields) -> tuple[str, Iterable[str]]:
     if not (text := _plain(fields.get("pattern") or fields.get("what_fails"))):
-        raise unreadable("it has no `pattern` or `what_fails`")
-    episodes = [slug_of(_plain(name)) for name in _as_list(fields.get("source_episodes"))]
+        raise reader.unreadable("it has no `pattern` or `what_fails`")
+    episodes = [reader.slug_of(_plain(name)) for name in _as_list(fields.get("source_episodes"))]
     return text, [
         f"{text}\n",
         *_facts(when=fields.get("conditions"), why=fields.get("why")),
@@ -101,7 +92,7 @@ def _pattern(fields: Fields) -> tuple[str, Iterable[str]]:
 
 def _skill(fields: Fields) -> tuple[str, Iterable[str]]:
     if not (name := _plain(fields.get("name"))):
-        raise unreadable("a skill needs a `name`")
+        raise reader.unreadable("a skill needs a `name`")
     return name, [
         f"{_plain(fields.get('description'))}\n",
         *_facts(needs=fields.get("prerequisites")),
@@ -114,21 +105,21 @@ Renderer = Callable[[Fields], tuple[str, Iterable[str]]]
 
 
 def _record(
-    parsed: ParsedFile, kind: Kind, render: Renderer, fields: Any, more: Fields
+    parsed: reader.ParsedFile, kind: Kind, render: Renderer, fields: Any, more: Fields
 ) -> ExportedRecord:
     if not isinstance(fields, dict):
-        raise unreadable("it is not a JSON object")
+        raise reader.unreadable("it is not a JSON object")
     try:
         title, lines = render(fields)
         kept = {key: _plain(fields[key])[:200] for key in _KEPT if fields.get(key) is not None}
     except RecursionError:
-        raise unreadable("the JSON is nested too deeply") from None
+        raise reader.unreadable("the JSON is nested too deeply") from None
     body = clean("\n".join(lines)).replace("\n\n\n", "\n\n").strip()
     if len(body) > _MAX_CHARACTERS[kind]:
         parsed.warnings.append(f"the middle of a {kind} of {len(body):,} characters was left out")
     names = ("timestamp", "created_at", "updated_at", "last_used")
-    times = [at for name in names if (at := parse_time(parsed, name, fields.get(name)))]
-    times = times or [modified(parsed.path)]
+    times = [at for name in names if (at := reader.parse_time(parsed, name, fields.get(name)))]
+    times = times or [reader.modified(parsed.path)]
     name = _plain(fields.get("id")) or (digest(body).hex()[:12] if more else parsed.path.stem)
     source = {
         "worker_id": kept.get("agent"),
@@ -138,7 +129,7 @@ def _record(
     front_matter = {"title": one_line(clean(title), 200), **kept, **more}
     return ExportedRecord(
         kind=kind,
-        slug=slug_of(name),
+        slug=reader.slug_of(name),
         content=Note(front_matter, keep_ends(body, _MAX_CHARACTERS[kind]) + "\n").render(),
         created_at=min(times),
         updated_at=max(times),
@@ -146,22 +137,22 @@ def _record(
     )
 
 
-def _read_one(kind: Kind, render: Renderer, parsed: ParsedFile) -> None:
-    parsed.records.append(_record(parsed, kind, render, json_of(parsed.path), {}))
+def _read_one(kind: Kind, render: Renderer, parsed: reader.ParsedFile) -> None:
+    parsed.records.append(_record(parsed, kind, render, reader.json_of(parsed.path), {}))
 
 
-def _read_patterns(key: str, parsed: ParsedFile) -> None:
+def _read_patterns(key: str, parsed: reader.ParsedFile) -> None:
     """Read a file of patterns. A malformed one is reported, and the others are kept."""
-    document = json_of(parsed.path)
+    document = reader.json_of(parsed.path)
     listed = document.get(key) if isinstance(document, dict) else document
     if not isinstance(listed, list):
-        raise unreadable(f"it has no list `{key}`")
+        raise reader.unreadable(f"it has no list `{key}`")
     tags, problems = {"tags": [key.removesuffix("s").replace("_", "-")]}, []
     for number, fields in enumerate(listed, 1):
 
-        def add(_: ParsedFile, fields: Any = fields) -> None:
+        def add(_: reader.ParsedFile, fields: Any = fields) -> None:
             parsed.records.append(_record(parsed, "pattern", _pattern, fields, tags))
 
-        if problem := try_read(parsed.path, "pattern", add).problem:
+        if problem := reader.try_read(parsed.path, "pattern", add).problem:
             problems.append(f"item {number}: {problem}")
     parsed.problem = "; ".join(problems[:5]) or None

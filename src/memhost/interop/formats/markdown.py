@@ -11,17 +11,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from memhost.interop.formats.reader import (
-    ParsedFile,
-    files_in,
-    modified,
-    parse_json,
-    parse_time,
-    slug_of,
-    text_of,
-    try_read,
-    unreadable,
-)
+from memhost.interop.formats import reader
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import title_of
 from memhost.types.base import clean
@@ -49,28 +39,28 @@ def parse_export(text: str) -> ExportedRecord | None:
     content, opening, comment = text.rstrip().rpartition(_OPENING)
     if not opening or not comment.endswith(_CLOSING):
         return None
-    about = parse_json(comment.removesuffix(_CLOSING))
+    about = reader.parse_json(comment.removesuffix(_CLOSING))
     if not isinstance(about, dict):
-        raise unreadable("the comment at its end is not as `memhost export` wrote it")
+        raise reader.unreadable("the comment at its end is not as `memhost export` wrote it")
     return ExportedRecord.model_validate(about | {"content": content}, extra="ignore")
 
 
-def read(path: Path) -> Iterator[ParsedFile]:
+def read(path: Path) -> Iterator[reader.ParsedFile]:
     folder, names = (path, {}) if path.is_dir() else (path.parent, dict[tuple[str, str], Path]())
-    for file in files_in(path, *SUFFIXES, deep=True) if path.is_dir() else [path]:
-        yield try_read(file, "knowledge", partial(_read, folder, names))
+    for file in reader.files_in(path, *SUFFIXES, deep=True) if path.is_dir() else [path]:
+        yield reader.try_read(file, "knowledge", partial(_read, folder, names))
 
 
-def _read(folder: Path, names: dict[tuple[str, str], Path], parsed: ParsedFile) -> None:
-    text, relative = text_of(parsed.path), parsed.path.relative_to(folder)
+def _read(folder: Path, names: dict[tuple[str, str], Path], parsed: reader.ParsedFile) -> None:
+    text, relative = reader.text_of(parsed.path), parsed.path.relative_to(folder)
     if record := parse_export(text):
         if other := names.get((record.kind, record.slug)):
-            raise unreadable(f"the comment at its end names the same record as {other}'s")
+            raise reader.unreadable(f"the comment at its end names the same record as {other}'s")
         parse_note(record.content)
     else:
         note = parse_note(text)
         kind: Kind = "schema" if note.text("type") == "schema" else "knowledge"
-        base = slug_of(note.text("permalink") or relative.with_suffix("").as_posix())
+        base = reader.slug_of(note.text("permalink") or relative.with_suffix("").as_posix())
         slugs = (f"{base}-{number}" if number else base for number in count())
         slug = next(slug for slug in slugs if (kind, slug) not in names)
         if slug != base:
@@ -81,10 +71,12 @@ def _read(folder: Path, names: dict[tuple[str, str], Path], parsed: ParsedFile) 
 
 
 def _record_from_note(
-    parsed: ParsedFile, text: str, note: Note, kind: Kind, slug: str
+    parsed: reader.ParsedFile, text: str, note: Note, kind: Kind, slug: str
 ) -> ExportedRecord:
     given = note.front_matter
-    times = [parse_time(parsed, key, given.get(key, given.get(other))) for key, other in _TIMES]
+    times = [
+        reader.parse_time(parsed, key, given.get(key, given.get(other))) for key, other in _TIMES
+    ]
     if not note.text("title") and (title_of(note, slug) != parsed.path.stem or not text.strip()):
         text = _with_title(text, note, clean(parsed.path.stem))
     if reserved := given.keys() & _RESERVED:  # renamed, or memhost would drop them
@@ -93,7 +85,7 @@ def _record_from_note(
         text = Note(
             {keys[key]: value for key, value in note.front_matter.items()}, note.body
         ).render()
-    updated = times[1] or modified(parsed.path)
+    updated = times[1] or reader.modified(parsed.path)
     return ExportedRecord(
         kind=kind, slug=slug, content=text, created_at=times[0] or updated, updated_at=updated
     )

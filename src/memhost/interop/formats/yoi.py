@@ -10,18 +10,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from memhost.interop.formats.reader import (
-    ParsedFile,
-    files_in,
-    json_of,
-    links_outside,
-    modified,
-    parse_time,
-    slug_of,
-    text_of,
-    try_read,
-    unreadable,
-)
+from memhost.interop.formats import reader
 from memhost.notes.front_matter import Note, as_text, parse_note
 from memhost.notes.tickets import TicketNote, parse_thread
 from memhost.text.truncate import keep_ends, one_line
@@ -63,45 +52,45 @@ LAYOUTS: dict[Kind, Layout] = {
 }
 
 
-def read(root: Path) -> Iterator[ParsedFile]:
+def read(root: Path) -> Iterator[reader.ParsedFile]:
     if (file := root / "workspace.toml").exists():
-        yield try_read(file, "document", _metadata)
+        yield reader.try_read(file, "document", _metadata)
     if (file := root / "memory" / "summary.md").exists():
-        yield try_read(file, "summary", partial(_record, "summary", SUMMARY_SLUG))
+        yield reader.try_read(file, "summary", partial(_record, "summary", SUMMARY_SLUG))
     kind: Kind
     for kind in ("decision", "request", "knowledge", "workflow"):
-        for file in files_in(root / LAYOUTS[kind].folder, ".md"):
-            yield try_read(file, kind, partial(_record, kind, file.stem))
+        for file in reader.files_in(root / LAYOUTS[kind].folder, ".md"):
+            yield reader.try_read(file, kind, partial(_record, kind, file.stem))
     for kind in ("objective", "ticket"):
         for folder in sorted((root / LAYOUTS[kind].folder).glob("[!.]*/")):
-            yield try_read(folder / "item.md", kind, partial(_record, kind, folder.name))
-            for file in files_in(folder / "artifacts", ".md", deep=True):
+            yield reader.try_read(folder / "item.md", kind, partial(_record, kind, folder.name))
+            for file in reader.files_in(folder / "artifacts", ".md", deep=True):
                 name = file.relative_to(root).with_suffix("").as_posix()
-                yield try_read(file, "document", partial(_artifact, name))
-    for file in files_in(root / "memory" / "_staging", ".json"):
-        yield try_read(file, "staging", _read_staging)
+                yield reader.try_read(file, "document", partial(_artifact, name))
+    for file in reader.files_in(root / "memory" / "_staging", ".json"):
+        yield reader.try_read(file, "staging", _read_staging)
 
 
-def _record(kind: Kind, name: str, parsed: ParsedFile) -> None:
-    layout, note = LAYOUTS[kind], parse_note(text_of(parsed.path))
+def _record(kind: Kind, name: str, parsed: reader.ParsedFile) -> None:
+    layout, note = LAYOUTS[kind], parse_note(reader.text_of(parsed.path))
     given = note.front_matter
     parsed.errors += _errors(kind, name, note)
-    created, updated = (parse_time(parsed, key, given.get(key)) for key in TIMES)
+    created, updated = (reader.parse_time(parsed, key, given.get(key)) for key in TIMES)
     malformed = (key for key, at in zip(TIMES, (created, updated), strict=True) if not at)
     parsed.errors += [f"`{key}` is malformed" for key in malformed if given.get(key)]
     try:
         segments = _SEGMENTS.validate_python(given.get(layout.sources or "") or [], extra="ignore")
     except ValidationError as error:
-        raise unreadable(f"`{layout.sources}` is malformed: {explain(error)}") from None
+        raise reader.unreadable(f"`{layout.sources}` is malformed: {explain(error)}") from None
     note = note.with_values(dict.fromkeys([*TIMES, layout.sources or "sources"]))
     if successor := note.text("replaced_by"):
-        note = note.with_values({"replaced_by": slug_of(successor)})
-    updated = updated or created or modified(parsed.path)
+        note = note.with_values({"replaced_by": reader.slug_of(successor)})
+    updated = updated or created or reader.modified(parsed.path)
     content = _ticket_content(parsed.path.parent, note) if kind == "ticket" else note.render()
     parsed.records.append(
         ExportedRecord(
             kind=kind,
-            slug=slug_of(name),
+            slug=reader.slug_of(name),
             content=content,
             created_at=created or updated,
             updated_at=updated,
@@ -124,19 +113,21 @@ def _errors(kind: Kind, name: str, note: Note) -> Iterator[str]:
         yield f"the body has {len(note.body):,} characters, and may have {layout.max_characters:,}"
 
 
-def _artifact(name: str, parsed: ParsedFile) -> None:
-    text, at = text_of(parsed.path), modified(parsed.path)
+def _artifact(name: str, parsed: reader.ParsedFile) -> None:
+    text, at = reader.text_of(parsed.path), reader.modified(parsed.path)
     if text.strip():
         parse_note(text)
-        parsed.records.append(_document(slug_of(name), text, at))
+        parsed.records.append(_document(reader.slug_of(name), text, at))
 
 
-def _metadata(parsed: ParsedFile) -> None:
+def _metadata(parsed: reader.ParsedFile) -> None:
     try:
-        values = tomllib.loads(text_of(parsed.path))
+        values = tomllib.loads(reader.text_of(parsed.path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise unreadable(f"not valid TOML: {error}") from None
-    at = parse_time(parsed, "created_at", values.pop("created_at", None)) or modified(parsed.path)
+        raise reader.unreadable(f"not valid TOML: {error}") from None
+    at = reader.parse_time(parsed, "created_at", values.pop("created_at", None)) or reader.modified(
+        parsed.path
+    )
     if content := Note(Note(values, "").metadata, "").render():
         parsed.records.append(_document("workspace", content, at))
 
@@ -148,11 +139,13 @@ def _document(slug: str, content: str, at: datetime) -> ExportedRecord:
 def _ticket_content(folder: Path, item: Note) -> str:
     def text(name: str) -> str | None:
         try:
-            if links_outside(folder / name, folder):
-                raise unreadable("it is a link that leads out of the folder; copy the file in")
-            return text_of(folder / name) if (folder / name).exists() else None
+            if reader.links_outside(folder / name, folder):
+                raise reader.unreadable(
+                    "it is a link that leads out of the folder; copy the file in"
+                )
+            return reader.text_of(folder / name) if (folder / name).exists() else None
         except MemhostError as error:
-            raise unreadable(f"{name}: {error.message}") from None
+            raise reader.unreadable(f"{name}: {error.message}") from None
 
     events = parse_thread(text("thread.md") or "")
     relations = _relations(folder / RELATIONS) if (text(RELATIONS) or "").strip() else ()
@@ -163,7 +156,7 @@ def _ticket_content(folder: Path, item: Note) -> str:
 
 def _relations(path: Path) -> tuple[dict[str, str], ...]:
     try:
-        document = json_of(path)
+        document = reader.json_of(path)
         listed = document["relations"] if isinstance(document, dict) else document
         return tuple(
             {"kind": one["kind"], "target": one["target"]}
@@ -171,9 +164,9 @@ def _relations(path: Path) -> tuple[dict[str, str], ...]:
             for one in listed
         )
     except MemhostError as error:
-        raise unreadable(f"{RELATIONS}: {error.message}") from None
+        raise reader.unreadable(f"{RELATIONS}: {error.message}") from None
     except (TypeError, LookupError, RecursionError):
-        raise unreadable(
+        raise reader.unreadable(
             f"{RELATIONS}: each of its `relations` needs `kind` and `target`"
         ) from None
 
@@ -225,9 +218,9 @@ class _StagingFile(BaseModel):
         return found
 
 
-def _read_staging(parsed: ParsedFile) -> None:
+def _read_staging(parsed: reader.ParsedFile) -> None:
     """Read a staging file. An outdated or truncated one is staged unchanged, as invalid."""
-    text = text_of(parsed.path)
+    text = reader.text_of(parsed.path)
     key = digest(parsed.path.name, text).hex()
     try:
         staged = _StagingFile.model_validate_json(text, extra="ignore")
@@ -248,6 +241,6 @@ def _read_staging(parsed: ParsedFile) -> None:
                 role="user" if kind == "request" else "assistant",
                 quote=quote,
             ),
-            claimed_at=modified(parsed.path),
+            claimed_at=reader.modified(parsed.path),
         )
         parsed.entries.append(ExportedEntry(key=f"{key}/{number}", entry=entry.model_dump_json()))

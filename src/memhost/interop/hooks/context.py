@@ -5,14 +5,7 @@ from contextlib import closing
 
 from memhost.host.configuration import build_redactor, load_config
 from memhost.host.routing import Endpoint, choose
-from memhost.interop.hooks.events import (
-    BUDGETS,
-    MAX_CONTEXT_BYTES,
-    START,
-    START_CHARACTERS,
-    Event,
-    HookError,
-)
+from memhost.interop.hooks import events
 from memhost.interop.hooks.target import Target
 from memhost.redaction.redactor import Redactor
 from memhost.text.packing import refit
@@ -26,14 +19,18 @@ _QUERY_CHARACTERS = 2000
 _COUNTING_SECONDS = 0.05
 
 
-def recall(target: Target, event: Event, budget: int | None, given: list[str]) -> MemoryContext:
+def recall(
+    target: Target, event: events.Event, budget: int | None, given: list[str]
+) -> MemoryContext:
     """Return what the session has not been `given`, within the agent's limit."""
-    result = _fetch(target, event, budget or BUDGETS[event.name], given[-MAX_GIVEN:])
-    at_start = event.name == START
-    if at_start and not budget and len(result.text) > START_CHARACTERS:
-        result = refit(result, target.workspace, START_CHARACTERS, len, at_start=True)
-    if _bytes_in(result.text) > MAX_CONTEXT_BYTES:
-        result = refit(result, target.workspace, MAX_CONTEXT_BYTES, _bytes_in, at_start=at_start)
+    result = _fetch(target, event, budget or events.BUDGETS[event.name], given[-MAX_GIVEN:])
+    at_start = event.name == events.START
+    if at_start and not budget and len(result.text) > events.START_CHARACTERS:
+        result = refit(result, target.workspace, events.START_CHARACTERS, len, at_start=True)
+    if _bytes_in(result.text) > events.MAX_CONTEXT_BYTES:
+        result = refit(
+            result, target.workspace, events.MAX_CONTEXT_BYTES, _bytes_in, at_start=at_start
+        )
     return result
 
 
@@ -41,7 +38,7 @@ def _bytes_in(text: str) -> int:
     return len(text.encode())
 
 
-def _fetch(target: Target, event: Event, budget: int, given: list[str]) -> MemoryContext:
+def _fetch(target: Target, event: events.Event, budget: int, given: list[str]) -> MemoryContext:
     config = load_config(target.config)
     backends = target.backends(config)
     endpoints = [backend for backend in backends.values() if isinstance(backend, Endpoint)]
@@ -56,7 +53,7 @@ def _fetch(target: Target, event: Event, budget: int, given: list[str]) -> Memor
             return fetch_context(endpoint, target.workspace, request, session_id)
         case "local":
             return _read_store(target, config, redactor, request, session_id)
-    raise HookError("the configuration gives this workspace no backend")
+    raise events.HookError("the configuration gives this workspace no backend")
 
 
 def _read_store(

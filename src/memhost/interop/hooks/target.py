@@ -4,8 +4,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from memhost.host.configuration import StoreLocation
 from memhost.host.routing import Resolved, resolve_backends
-from memhost.host.store_location import StoreLocation
 from memhost.types.settings import Config
 
 if TYPE_CHECKING:

@@ -4,8 +4,14 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from memhost.interop.transcripts.blocks import read_blocks
-from memhost.interop.transcripts.steps import MessageStep, Position, ToolStep, Transcript, text_of
+from memhost.interop.transcripts.steps import (
+    MessageStep,
+    Position,
+    ToolStep,
+    Transcript,
+    read_blocks,
+    text_of,
+)
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _FENCE = re.compile(r"^```([^\n`]*)\n(.*?)(?:^```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from memhost.interop.transcripts.blocks import read_blocks
-from memhost.interop.transcripts.steps import Position, Transcript, text_of
+from memhost.interop.transcripts.steps import Position, Transcript, read_blocks, text_of
 
 _PROGRAM_WRITTEN = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 

@@ -1,7 +1,8 @@
 """Ingests files. Each transcript gets a Worker, which reports the turns that are new."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,10 +11,9 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from memhost.client.retry import batch_size, deliver, retryable
+from memhost.client.batcher import batch_size, deliver, retryable
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
-from memhost.interop.transcripts.bookmarks import fingerprints, furthest_read
 from memhost.interop.transcripts.files import FileContents, read_file, walk
 from memhost.interop.transcripts.parts import Part, parts_from
 from memhost.interop.transcripts.steps import MessageStep, Step, Transcript
@@ -26,6 +26,7 @@ from memhost.types.operations import PUSH
 from memhost.worker.context import WorkerContext
 
 _FILES_AT_ONCE = 16
+_DIGESTS_PER_REQUEST = 2000
 _MAX_FINGERPRINTS = 8000
 _NOT_A_TRANSCRIPT = "not a transcript in a known format, nor JSON Lines of observations"
 
@@ -260,3 +261,24 @@ def _identity(step: Step) -> tuple[object, ...]:
     if step.once_read_as:
         return _identity(step.once_read_as)
     return step.role, step.text, step.author
+
+
+def fingerprints(items: Iterable[object]) -> list[str]:
+    """Return a digest of each prefix of the items, starting with the empty one."""
+    running, digests = hashlib.sha256(), [""]
+    for item in items:
+        running.update(ascii(item).encode())
+        digests.append(running.hexdigest()[:24])
+    return digests
+
+
+async def furthest_read(
+    client: WorkspaceClient, transcript_id: str, digests: list[str]
+) -> tuple[int, Bookmark | None]:
+    """Return how many items were ingested before, and the bookmark that records it."""
+    for end in range(len(digests), 1, -_DIGESTS_PER_REQUEST):
+        start = max(1, end - _DIGESTS_PER_REQUEST)
+        found = await client.bookmark(transcript_id, digests[start:end])
+        if found.fingerprints:
+            return digests.index(found.fingerprints[-1], start), found
+    return 0, None

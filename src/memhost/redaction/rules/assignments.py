@@ -2,6 +2,7 @@
 
 import re
 
+from memhost.redaction.rules import values
 from memhost.redaction.rules.rule import (
     HARMLESS_NAME,
     KEY_KINDS,
@@ -14,18 +15,6 @@ from memhost.redaction.rules.rule import (
     Span,
     any_word,
     line_before,
-)
-from memhost.redaction.rules.values import (
-    COMMON,
-    EXPRESSION,
-    PLACEHOLDER,
-    REST_OF_LINE,
-    Value,
-    hide,
-    last_string,
-    looks_random,
-    next_value,
-    read_value,
 )
 from memhost.redaction.rules.web import query_value
 
@@ -103,12 +92,12 @@ def _assigned(text: str, start: int, end: int) -> Span | None:
     if (strings := _QUOTED_LIST.match(text, end)) or _is_nested(text, end, parts["operator"]):
         return Span(*strings.span(2)) if strings else None
     if ":" in parts["operator"] and (annotation := ANNOTATION.match(text, end, end + WINDOW)):
-        return next_value(text, start, annotation.end()) if "=" in annotation[0] else None
-    value = read_value(text, end)
+        return values.next_value(text, start, annotation.end()) if "=" in annotation[0] else None
+    value = values.read_value(text, end)
     if not value or not could_be_secret(value.text, name, parts["operator"]):
         return None
     if value.quoted:
-        return hide(text, end)
+        return values.hide(text, end)
     return _bare_assigned(text, value, before, name, parts)
 
 
@@ -122,9 +111,9 @@ def could_be_secret(value: str, name: str, operator: str) -> bool:
     if name == "PWD":
         return not value.startswith(("/", "."))
     if _OTHER_KIND.fullmatch(name):
-        return len(value) >= 20 and looks_random(value)
+        return len(value) >= 20 and values.looks_random(value)
     in_shell = name.isupper() and operator == "="
-    return in_shell or not _VAGUE_NAME.fullmatch(name) or looks_random(value)
+    return in_shell or not _VAGUE_NAME.fullmatch(name) or values.looks_random(value)
 
 
 def _is_nested(text: str, at: int, operator: str) -> bool:
@@ -134,14 +123,16 @@ def _is_nested(text: str, at: int, operator: str) -> bool:
 
 
 def _bare_assigned(
-    text: str, value: Value, before: str, name: str, parts: re.Match[str]
+    text: str, value: values.Value, before: str, name: str, parts: re.Match[str]
 ) -> Span | None:
     """Find the secret in an unquoted value, which must first be told from code and prose."""
     at, end, _ = value.span
     operator = parts["operator"]
     if before.endswith(("?", "&")) and operator == "=":
         return query_value(text, at, at)
-    if EXPRESSION.match(text, at, at + WINDOW) and not (name.isupper() and _is_random_word(value)):
+    if values.EXPRESSION.match(text, at, at + WINDOW) and not (
+        name.isupper() and _is_random_word(value)
+    ):
         return None
     # A JSON number needs quotes around its marker.
     if parts["quote"] and (number := re.match(r"-?[\d.]+(?![\w!@#-])", value.text)):
@@ -149,31 +140,33 @@ def _bare_assigned(
     starts_line = bool(LINE_START.search(before))
     has_spaces = name.lower().endswith(("passphrase", "mnemonic"))
     if operator == "=" and name.isupper():
-        return _to_line_end(text, at) if has_spaces and starts_line else hide(text, at)
+        return _to_line_end(text, at) if has_spaces and starts_line else values.hide(text, at)
     if _is_variable(text, value, before, name, parts):
         return None
     if operator == "=" or not _MORE_WORDS.match(text, end):
         is_word = operator != "=" and name.isalpha() and _is_remark(value.text, name, starts_line)
-        return None if is_word else hide(text, at)
+        return None if is_word else values.hide(text, at)
     return _several_words(text, value, name, starts_line)
 
 
-def _is_random_word(value: Value) -> bool:
-    return looks_random(value.text) and not re.search(r"[(\[]", value.text)
+def _is_random_word(value: values.Value) -> bool:
+    return values.looks_random(value.text) and not re.search(r"[(\[]", value.text)
 
 
 def _is_remark(word: str, name: str, starts_line: bool) -> bool:
     """Tell a remark (`token: expired`) from a setting (`password: secret` on its own line)."""
     is_setting = starts_line and name.islower() and name.startswith("pass")
-    return not is_setting and bool(COMMON.fullmatch(word))
+    return not is_setting and bool(values.COMMON.fullmatch(word))
 
 
 def _is_plain_word(value: str) -> bool:
     return len(value) > 3 and value.isalnum()
 
 
-def _is_variable(text: str, value: Value, before: str, name: str, parts: re.Match[str]) -> bool:
-    if not _VARIABLE.fullmatch(value.text) or looks_random(value.text):
+def _is_variable(
+    text: str, value: values.Value, before: str, name: str, parts: re.Match[str]
+) -> bool:
+    if not _VARIABLE.fullmatch(value.text) or values.looks_random(value.text):
         return False
     operator, end = parts["operator"], value.span.end
     is_spaced = operator in (" = ", " := ", " => ")
@@ -190,31 +183,31 @@ def _is_variable(text: str, value: Value, before: str, name: str, parts: re.Matc
     )
 
 
-def _several_words(text: str, value: Value, name: str, starts_line: bool) -> Span | None:
+def _several_words(text: str, value: values.Value, name: str, starts_line: bool) -> Span | None:
     """Handle several words after `name:`: a YAML value, a value and a remark, or just a remark."""
     at = value.span.start
     is_setting = starts_line and name.lower() != "token" and not name.istitle()
-    if is_setting and (value.text == "correct" or not COMMON.fullmatch(value.text)):
+    if is_setting and (value.text == "correct" or not values.COMMON.fullmatch(value.text)):
         return _to_line_end(text, at)
     is_plain = name.lower() in ("token", "secret", "credential", "credentials")
-    if looks_random(value.text) or not (is_plain or COMMON.fullmatch(value.text)):
-        return hide(text, at)
+    if values.looks_random(value.text) or not (is_plain or values.COMMON.fullmatch(value.text)):
+        return values.hide(text, at)
     return None
 
 
 def _to_line_end(text: str, at: int) -> Span | None:
-    found = REST_OF_LINE.match(text, at)
+    found = values.REST_OF_LINE.match(text, at)
     return Span(*found.span()) if found else None
 
 
 def _element(text: str, start: int, end: int) -> Span | None:
     start, end = text.index(">", start) + 1, end - len("</")
-    return None if PLACEHOLDER.fullmatch(text, start, end) else Span(start, end)
+    return None if values.PLACEHOLDER.fullmatch(text, start, end) else Span(start, end)
 
 
 def _long_key(text: str, start: int, end: int) -> Span | None:
     """Find a random-looking value. Most things called a key are not secret."""
-    value = read_value(text, end)
+    value = values.read_value(text, end)
     if not value or not _LONG_KEY.fullmatch(value.text):
         return None
     name = _KEY_NAME.search(line_before(text, end))
@@ -222,7 +215,7 @@ def _long_key(text: str, start: int, end: int) -> Span | None:
         return None
     # Random base64 changes between capitals, small letters and digits far more often than words.
     is_random = len(_RUN.findall(value.text)) * 5 >= len(value.text) * 2
-    return hide(text, end) if is_random else None
+    return values.hide(text, end) if is_random else None
 
 
 RULES = {
@@ -232,18 +225,18 @@ RULES = {
     "name and value fields": Rule(
         rf"(?i:name|key){QUOTE}?[:=] *{QUOTE}?[\w.-]*(?i:{SECRET_WORD}){QUOTE}?,?"
         rf"(?:\s|\\+n)+{QUOTE}?(?i:value){QUOTE}?[:=] *",
-        next_value,
+        values.next_value,
     ),
     "variable set by a command": Rule(
         rf"\b(?:ENV|setx|setenv|set -g?x) +[A-Z0-9_]*{SECRET_WORD.upper()} +"
         rf"|\b(?:config|configure) set +\S*(?i:{SECRET_WORD}) +|\brequirepass +"
         r"|\b(?:machine \S+\s+login \S+\s+password) +",
-        next_value,
+        values.next_value,
     ),
     "string passed to a setter": Rule(
         rf"(?i:(?:setenv|putenv|setdefault)\({QUOTE}\w*{SECRET_WORD}{QUOTE}, *"
         rf"|set_?{SECRET_WORD}\(|identified (?:with \w+ )?by +|with (?:login )?password +){QUOTE}"
         r"|\bPASSWORD +'",
-        last_string,
+        values.last_string,
     ),
 }

@@ -2,18 +2,8 @@
 
 import re
 
+from memhost.redaction.rules import values
 from memhost.redaction.rules.rule import ARGUMENTS, QUOTE, WINDOW, WORD_START, Rule, Span
-from memhost.redaction.rules.values import (
-    COMMON,
-    EXPRESSION,
-    OPENING,
-    PLACEHOLDER,
-    hide,
-    looks_random,
-    next_random_value,
-    read_value,
-    trimmed,
-)
 
 _PORT = re.compile(r"\d{1,5}(?![\w@!$%*+=^~-])")
 # A quote is part of a password unless what follows shows that it closed a string.
@@ -48,12 +38,12 @@ def _url_password(text: str, start: int, end: int) -> Span | None:
         return None
     more = _MORE_PASSWORD.match(text, end)
     span = Span(colon + 1, (more.end() if more else end) - 1)
-    return None if PLACEHOLDER.fullmatch(text[span.start : span.end].strip('\\"')) else span
+    return None if values.PLACEHOLDER.fullmatch(text[span.start : span.end].strip('\\"')) else span
 
 
 def _oracle_password(text: str, start: int, end: int) -> Span | None:
     span = Span(text.index("/", start) + 1, end - len("@"))
-    return None if PLACEHOLDER.fullmatch(text, span.start, span.end) else span
+    return None if values.PLACEHOLDER.fullmatch(text, span.start, span.end) else span
 
 
 def _url_token(text: str, start: int, end: int) -> Span | None:
@@ -67,17 +57,19 @@ def _dsn_password(text: str, start: int, end: int) -> Span:
 
 def query_value(text: str, start: int, end: int) -> Span | None:
     found = _QUERY_VALUE.match(text, end)
-    return trimmed(text, *found.span()) if found and read_value(text, end) else None
+    return values.trimmed(text, *found.span()) if found and values.read_value(text, end) else None
 
 
 def _random_query_value(text: str, start: int, end: int) -> Span | None:
     found = _QUERY_VALUE.match(text, end, end + WINDOW)
-    is_secret = found and (len(found[0]) >= 20 or (len(found[0]) >= 8 and looks_random(found[0])))
+    is_secret = found and (
+        len(found[0]) >= 20 or (len(found[0]) >= 8 and values.looks_random(found[0]))
+    )
     return query_value(text, start, end) if is_secret else None
 
 
 def _past_quote(text: str, at: int) -> int:
-    opening = OPENING.match(text, at, at + WINDOW)
+    opening = values.OPENING.match(text, at, at + WINDOW)
     return opening.end() if opening else at
 
 
@@ -86,17 +78,17 @@ def _authorization(text: str, start: int, end: int) -> Span | None:
     at = _past_quote(text, end)
     scheme = _SCHEME.match(text, at, at + WINDOW) or _OTHER_SCHEME.match(text, at, at + WINDOW)
     if not scheme:
-        value = read_value(text, end)
-        if not value or _SCHEME.fullmatch(value.text + " ") or EXPRESSION.match(value.text):
+        value = values.read_value(text, end)
+        if not value or _SCHEME.fullmatch(value.text + " ") or values.EXPRESSION.match(value.text):
             return None
-        return hide(text, end) if value.quoted or looks_random(value.text) else None
+        return values.hide(text, end) if value.quoted or values.looks_random(value.text) else None
     at = scheme.end()
-    value = read_value(text, at)
-    if not value or COMMON.fullmatch(value.text) or value.text in ("tokens", "header"):
+    value = values.read_value(text, at)
+    if not value or values.COMMON.fullmatch(value.text) or value.text in ("tokens", "header"):
         return None
     if _HAS_PARAMETERS.match(text, at) and (parameters := _PARAMETERS.match(text, at)):
         return Span(at, at + len(parameters[0].rstrip(";, ")))
-    return hide(text, at)
+    return values.hide(text, at)
 
 
 def _cookies(text: str, start: int, end: int) -> Span | None:
@@ -114,7 +106,7 @@ RULES = {
     "Authorization header": Rule(
         rf"(?i:authorization){QUOTE}?\]?(?:[ \t]*[:=]|{QUOTE},)[ \t]*", _authorization
     ),
-    "bearer token": Rule(rf"{WORD_START}[Bb]earer +", next_random_value),
+    "bearer token": Rule(rf"{WORD_START}[Bb]earer +", values.next_random_value),
     "Cookie header": Rule(
         rf"(?i:cookie){QUOTE}?\]?[ \t]*[:=][ \t]*\[?|--cookie +|\bcurl{ARGUMENTS}-b +", _cookies
     ),

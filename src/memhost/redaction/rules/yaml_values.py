@@ -10,31 +10,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memhost.redaction.rules import assignments
+from memhost.redaction.rules import assignments, rule, values
 from memhost.redaction.rules.adjacent import lone_secret
-from memhost.redaction.rules.rule import (
-    HARMLESS_NAME,
-    QUOTE,
-    REDACTED,
-    SECRET_WORD,
-    WINDOW,
-    Rule,
-    Span,
-    line_before,
-)
-from memhost.redaction.rules.values import (
-    COMMON,
-    EXPRESSION,
-    OPENING,
-    PLACEHOLDER,
-    hide,
-    looks_random,
-    read_value,
-)
 
 _PLURAL = r"(?i:pass(?:word|phrase|code)s|secrets|tokens)"
-_CUE = rf"(?:{assignments.NAME}|{_PLURAL}){QUOTE}?[ \t]*:[ \t]*(?:[\[|>#&!\r\n]|\\+[rn])"
-_KEY = re.compile(rf"(?<![\w.-])([\w.-]++)({QUOTE}?)[ \t]*\Z")
+_CUE = rf"(?:{assignments.NAME}|{_PLURAL}){rule.QUOTE}?[ \t]*:[ \t]*(?:[\[|>#&!\r\n]|\\+[rn])"
+_KEY = re.compile(rf"(?<![\w.-])([\w.-]++)({rule.QUOTE}?)[ \t]*\Z")
 _OPENS_JSON_STRING = re.compile(r'(?:^|: ?|\\)"(?=[ -]*\Z)')
 # Lexers and models have tokens too, and a deployment lists its secrets by name.
 _MAY_BE_HARMLESS = re.compile(r"(?i:.*(?:secrets|tokens))")
@@ -42,11 +23,11 @@ _MAY_BE_HARMLESS = re.compile(r"(?i:.*(?:secrets|tokens))")
 _PROPERTIES = re.compile(r"[ \t]*+(?:[&!][\w!-]++[ \t]*+){0,2}")  # an anchor and a tag
 _LINE_END = re.compile(r"[ \t]*+(?:#[^\n\\]{0,200}+)?(?:\r?\n|(?:\\++r)?(\\++)n)")
 _DASHES = re.compile(r"(?:-[ \t]++)*+")
-_MAPPING = re.compile(rf"""[{{?]|(?:{QUOTE}[^"'\\]*+{QUOTE}|[^"'#]*?) *:(?:\s|\Z)""")
+_MAPPING = re.compile(rf"""[{{?]|(?:{rule.QUOTE}[^"'\\]*+{rule.QUOTE}|[^"'#]*?) *:(?:\s|\Z)""")
 _PLAIN = re.compile(r"(?:\S++|[ \t]++(?=[^\s#]))*+")
 _GAP = re.compile(r"(?:[\s,\[]|\\++[nrt]|(?<=\s)#[^\n\\]*+)*+")
 _LISTED = re.compile(r"""(?:[^\s,\[\]{}"\\]++|\\++[^nrt"\n]|[ \t]++(?=[^\s,\[\]{}"\\#]))++""")
-_CLOSING = re.compile(rf"{QUOTE}+")
+_CLOSING = re.compile(rf"{rule.QUOTE}+")
 _NUMBER = re.compile(r"-?\d[\d.]*+(?:[eE][+-]?\d+)?")
 _FRONT_MATTER = re.compile(r"[\s\ufeff]*+---[ \t]*+\r?\n((?:(?!---)[^\n]*+\n)*+)---")
 _FIELDS = re.compile(
@@ -61,7 +42,7 @@ _TYPE = re.compile(
     r"(?:string|integer|number|boolean|any|(?:[A-Z][a-z]{1,15}){1,3})"
     r"""(?=["']?[ \t]*(?:,|\Z)|["']?[ \t]+#)"""
 )
-_SECRET_NAME = re.compile(rf"(?i:{SECRET_WORD}s?)\Z")
+_SECRET_NAME = re.compile(rf"(?i:{rule.SECRET_WORD}s?)\Z")
 _WORD = re.compile(r"""[^\s,"'\[\]()]+""")
 
 
@@ -78,7 +59,7 @@ class _Line(NamedTuple):
     end: int
 
 
-def _nested(text: str, start: int, end: int) -> list[Span]:
+def _nested(text: str, start: int, end: int) -> list[rule.Span]:
     colon = text.rindex(":", start, end)
     if not (key := _key(text, colon)):
         return []
@@ -92,9 +73,9 @@ def _nested(text: str, start: int, end: int) -> list[Span]:
 
 
 def _key(text: str, colon: int) -> _Key | None:
-    line = line_before(text, colon)
+    line = rule.line_before(text, colon)
     found = _KEY.search(line)
-    if not found or HARMLESS_NAME.fullmatch(found[1]):
+    if not found or rule.HARMLESS_NAME.fullmatch(found[1]):
         return None
     before = line[: found.start()].removesuffix(found[2])
     if opening := _OPENS_JSON_STRING.search(before):
@@ -139,7 +120,7 @@ def _lines(text: str, at: int) -> Iterator[_Line]:
             yield _Line(len(line[1]), *line.span(2))
 
 
-def _block(text: str, at: int, outer: int) -> list[Span]:
+def _block(text: str, at: int, outer: int) -> list[rule.Span]:
     lines = _lines(text, at)
     first = last = next(lines, None)
     if not first or not last or first.indent <= outer:
@@ -148,16 +129,16 @@ def _block(text: str, at: int, outer: int) -> list[Span]:
         if line.indent < first.indent:
             break
         last = line
-    return [Span(first.start, last.end)]
+    return [rule.Span(first.start, last.end)]
 
 
-def _below(text: str, at: int, key: _Key) -> Iterator[Span]:
+def _below(text: str, at: int, key: _Key) -> Iterator[rule.Span]:
     read_to = at
     for indent, start, end in _lines(text, at):
         if start < read_to:
             continue
         if text[start] == "#":
-            yield Span(end, end)
+            yield rule.Span(end, end)
             continue
         at = _skip(_DASHES, text, start)
         is_inside = indent > key.indent or (indent == key.indent and at > start)
@@ -165,7 +146,7 @@ def _below(text: str, at: int, key: _Key) -> Iterator[Span]:
         if (past := _skip(_PROPERTIES, text, at)) < end and text[past - 1] == " ":
             at = past
         is_template = text.startswith("{{", at)
-        if not is_template and _MAPPING.match(text, at, min(end, at + WINDOW)):
+        if not is_template and _MAPPING.match(text, at, min(end, at + rule.WINDOW)):
             return
         if text.startswith("[", at) and is_inside:
             spans = [*_in_brackets(text, at, key, is_setting)]
@@ -178,63 +159,69 @@ def _below(text: str, at: int, key: _Key) -> Iterator[Span]:
         if not is_inside or (not is_setting and at == start):
             return
         read_to = max([end, *(span.end for span in spans)])
-        yield Span(read_to, read_to)
+        yield rule.Span(read_to, read_to)
 
 
-def _in_brackets(text: str, at: int, key: _Key, is_setting: bool) -> Iterator[Span]:
+def _in_brackets(text: str, at: int, key: _Key, is_setting: bool) -> Iterator[rule.Span]:
     depth = 0
     while True:
         start = _skip(_GAP, text, at)
-        yield Span(start, start)
+        yield rule.Span(start, start)
         depth += text.count("[", at, start)
         if text.startswith("]", start):
             if (depth := depth - 1) <= 0:
                 break
             at = start + 1
             continue
-        if OPENING.match(text, start, start + WINDOW):
-            string = hide(text, start)
+        if values.OPENING.match(text, start, start + rule.WINDOW):
+            string = values.hide(text, start)
             at = _skip(_CLOSING, text, string.end if string else start)
         elif (at := _skip(_LISTED, text, start)) == start or ": " in text[start : at + 1]:
             return
         yield from _item(text, start, at, key, is_setting)
         if not text.startswith("]", end := _skip(_GAP, text, at)) and "," not in text[at:end]:
-            yield Span(end, end)
+            yield rule.Span(end, end)
             return  # the list was truncated
 
 
-def _item(text: str, start: int, end: int, key: _Key, is_setting: bool) -> list[Span]:
-    value = read_value(text, start)
-    if not value or PLACEHOLDER.fullmatch(text, start, min(end, start + WINDOW)):
+def _item(text: str, start: int, end: int, key: _Key, is_setting: bool) -> list[rule.Span]:
+    value = values.read_value(text, start)
+    if not value or values.PLACEHOLDER.fullmatch(text, start, min(end, start + rule.WINDOW)):
         return []
     name, is_vague = key.name, _MAY_BE_HARMLESS.fullmatch(key.name)
     if not assignments.could_be_secret(value.text, name[:-1] if is_vague else name, ":"):
         return []
     if not value.quoted and (number := _NUMBER.fullmatch(text[start:end].rstrip(",]} "))):
-        marker = f"{key.quote}{REDACTED}{key.quote}"  # a JSON number needs quotes around it
-        return [Span(start, start + number.end(), marker)] if is_setting and not is_vague else []
+        marker = f"{key.quote}{rule.REDACTED}{key.quote}"  # a JSON number needs quotes around it
+        return (
+            [rule.Span(start, start + number.end(), marker)] if is_setting and not is_vague else []
+        )
     if value.quoted:
-        span = hide(text, start) if is_setting else lone_secret(text, start, start)
-    elif is_setting and not key.quote and _is_value(text[start : min(end, start + WINDOW)], name):
-        span = Span(start, end)
+        span = values.hide(text, start) if is_setting else lone_secret(text, start, start)
+    elif (
+        is_setting
+        and not key.quote
+        and _is_value(text[start : min(end, start + rule.WINDOW)], name)
+    ):
+        span = rule.Span(start, end)
     else:
         span = lone_secret(text, start, start)
-        span = span and Span(span.start, min(span.end, end))
+        span = span and rule.Span(span.start, min(span.end, end))
     return [span] if span else []
 
 
 def _is_value(plain: str, name: str) -> bool:
     """Tell a value from code, a remark, or the name of a secret that is kept elsewhere."""
     first, *more = plain.split() or [""]
-    if looks_random(first) and not EXPRESSION.match(plain):
+    if values.looks_random(first) and not values.EXPRESSION.match(plain):
         return True
-    if EXPRESSION.match(plain) or assignments.ANNOTATION.match(plain):
+    if values.EXPRESSION.match(plain) or assignments.ANNOTATION.match(plain):
         return False
     is_password = "pass" in name.lower()
     if not more:
-        is_reference = assignments.NAMES_A_SECRET.fullmatch(first) or COMMON.fullmatch(first)
+        is_reference = assignments.NAMES_A_SECRET.fullmatch(first) or values.COMMON.fullmatch(first)
         return (is_password and not name.istitle()) or not is_reference
-    is_sentence = plain.endswith(".") or (first != "correct" and COMMON.fullmatch(first))
+    is_sentence = plain.endswith(".") or (first != "correct" and values.COMMON.fullmatch(first))
     may_have_spaces = is_password or name.lower().endswith(("secret", "mnemonic"))
     return may_have_spaces and not is_sentence and not name.istitle()
 
@@ -250,19 +237,19 @@ def schema_type_offsets(text: str) -> set[int]:
     return {field.start(2) for field in _schema_fields(text) if _TYPE.match(field[2])}
 
 
-def _in_schema_fields(text: str, start: int, end: int) -> list[Span]:
+def _in_schema_fields(text: str, start: int, end: int) -> list[rule.Span]:
     """Find secrets in the type, choices or description of a schema field with a secret's name."""
     spans = [
-        Span(*word.span())
+        rule.Span(*word.span())
         for field in _schema_fields(text)
         if _SECRET_NAME.search(field[1])
         for word in _WORD.finditer(text, *field.span(2))
         if lone_secret(word[0], 0, 0)
     ]
-    return [*spans, Span(len(text), len(text))]
+    return [*spans, rule.Span(len(text), len(text))]
 
 
 RULES = {
-    "nested value": Rule(_CUE, _nested),
-    "schema field": Rule(r"^(?:schema| +frontmatter):[ \t\r]*\n", _in_schema_fields),
+    "nested value": rule.Rule(_CUE, _nested),
+    "schema field": rule.Rule(r"^(?:schema| +frontmatter):[ \t\r]*\n", _in_schema_fields),
 }

@@ -13,18 +13,9 @@ from memhost.service.project import storage, ticket_claims
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction, placeholders
+from memhost.types import project
 from memhost.types.base import Page
 from memhost.types.observations import StoredObservation
-from memhost.types.project import (
-    ListTickets,
-    Mentions,
-    Named,
-    Ticket,
-    TicketEvent,
-    TicketHead,
-    TicketRelation,
-    slug_of,
-)
 
 FINISHED = ("done", "closed")
 
@@ -33,11 +24,11 @@ def state_of(ticket: StoredRecord) -> str:
     return (ticket.note.text("state") or "planning").lower()
 
 
-def show(ctx: OperationContext, request: Named) -> Ticket:
+def show(ctx: OperationContext, request: project.Named) -> project.Ticket:
     return full_ticket(ctx.tx, ctx.records.get("ticket", request.id))
 
 
-def list_tickets(ctx: OperationContext, request: ListTickets) -> Page[TicketHead]:
+def list_tickets(ctx: OperationContext, request: project.ListTickets) -> Page[project.TicketHead]:
     tx, values = ctx.tx, storage.given(request, "priority", "assignee")
     conditions = [storage.having(*pair) for pair in values.items()]
     conditions += filters(tx, request.tags, request.objective)
@@ -49,7 +40,7 @@ def list_tickets(ctx: OperationContext, request: ListTickets) -> Page[TicketHead
     return storage.list_page(tx, "ticket", conditions, request, partial(head, tx))
 
 
-def observations_of(ctx: OperationContext, request: Mentions) -> Page[StoredObservation]:
+def observations_of(ctx: OperationContext, request: project.Mentions) -> Page[StoredObservation]:
     select = "SELECT seq FROM ticket_mentions WHERE ticket = ?"
     seqs = page(ctx.tx, request, lambda row: row[0], select, request.id, key="seq")
     if not seqs.items and not request.cursor:
@@ -65,9 +56,9 @@ def filters(tx: Transaction, tags: Sequence[str], objective: str | None) -> list
     return conditions
 
 
-def head(tx: Transaction, ticket: StoredRecord) -> TicketHead:
+def head(tx: Transaction, ticket: StoredRecord) -> project.TicketHead:
     held = ticket_claims.current(tx, ticket)
-    return TicketHead(
+    return project.TicketHead(
         **storage.head(ticket),
         state=state_of(ticket),
         priority=ticket.note.text("priority"),
@@ -77,10 +68,12 @@ def head(tx: Transaction, ticket: StoredRecord) -> TicketHead:
     )
 
 
-def full_ticket(tx: Transaction, ticket: StoredRecord, warnings: Sequence[str] = ()) -> Ticket:
+def full_ticket(
+    tx: Transaction, ticket: StoredRecord, warnings: Sequence[str] = ()
+) -> project.Ticket:
     note, relations = parse_ticket(ticket.content), relations_of(tx, ticket)
     objectives = storage.find(tx, "objective", storage.having("linked_tickets", ticket.slug))
-    return Ticket(
+    return project.Ticket(
         **dict(head(tx, ticket)),
         description=note.description,
         metadata=storage.as_json(note.front_matter),
@@ -93,13 +86,13 @@ def full_ticket(tx: Transaction, ticket: StoredRecord, warnings: Sequence[str] =
     )
 
 
-def relations_of(tx: Transaction, ticket: StoredRecord) -> list[TicketRelation]:
+def relations_of(tx: Transaction, ticket: StoredRecord) -> list[project.TicketRelation]:
     others = storage.find(tx, "ticket", storage.having(TARGETS_KEY, ticket.slug))
     incoming = [one for other in others for one in _outgoing(other) if one.target == ticket.slug]
     return _outgoing(ticket) + incoming
 
 
-def prerequisites(slug: str, relations: Sequence[TicketRelation]) -> list[str]:
+def prerequisites(slug: str, relations: Sequence[project.TicketRelation]) -> list[str]:
     """Return the tickets that must be finished before this one."""
     before = [r.target for r in relations if (r.source, r.kind) == (slug, "depends_on")]
     before += [r.source for r in relations if (r.kind, r.target) == ("blocks", slug)]
@@ -107,29 +100,31 @@ def prerequisites(slug: str, relations: Sequence[TicketRelation]) -> list[str]:
 
 
 def blockers(
-    tx: Transaction, ticket: StoredRecord, relations: Sequence[TicketRelation]
+    tx: Transaction, ticket: StoredRecord, relations: Sequence[project.TicketRelation]
 ) -> list[str]:
     before = storage.by_slugs(tx, "ticket", prerequisites(ticket.slug, relations))
     return [other.slug for other in before if state_of(other) not in FINISHED]
 
 
-def _outgoing(ticket: StoredRecord) -> list[TicketRelation]:
+def _outgoing(ticket: StoredRecord) -> list[project.TicketRelation]:
     return [
-        TicketRelation(
+        project.TicketRelation(
             source=ticket.slug,
             kind=str(relation["kind"]),
-            target=slug_of(str(relation["target"])),
+            target=project.slug_of(str(relation["target"])),
             note=str(relation["note"]) if relation.get("note") else None,
         )
         for relation in map(storage.as_json, parse_ticket(ticket.content).relations)
     ]
 
 
-def _event(event: Event) -> TicketEvent:
+def _event(event: Event) -> project.TicketEvent:
     others, at = dict(event.attributes), None
     with suppress(ValueError):  # an imported event may have any value here
         at = datetime.fromisoformat(others.get("at", ""))
         at = at if at.tzinfo else at.replace(tzinfo=UTC)
         del others["at"]
     author = others.pop("author", None)
-    return TicketEvent(kind=event.kind, author=author, at=at, attributes=others, text=event.text)
+    return project.TicketEvent(
+        kind=event.kind, author=author, at=at, attributes=others, text=event.text
+    )

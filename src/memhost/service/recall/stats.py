@@ -6,19 +6,12 @@ from typing import NamedTuple
 
 from memhost.service.context import OperationContext
 from memhost.store.transaction import Transaction
+from memhost.types import status
 from memhost.types.base import digest
 from memhost.types.recall import SearchKind
-from memhost.types.status import (
-    ContentTotals,
-    Layer,
-    SessionTokenUsage,
-    Stats,
-    StatsRequest,
-    TokenUsage,
-)
 
 _COUNTS = ("calls", "discovery_tokens", "read_tokens")
-_LAYER_OF: dict[str, Layer] = {
+_LAYER_OF: dict[str, status.Layer] = {
     "episode": "episodic",
     "observation": "episodic",
     "skill": "procedural",
@@ -50,14 +43,14 @@ def kinds_in(tx: Transaction) -> dict[SearchKind, int]:
     return dict([*records, ("observation", tx.value("SELECT count(*) FROM turns"))])
 
 
-def totals_of(kinds: Mapping[SearchKind, int]) -> ContentTotals:
-    layers: dict[Layer, int] = {"episodic": 0, "semantic": 0, "procedural": 0}
+def totals_of(kinds: Mapping[SearchKind, int]) -> status.ContentTotals:
+    layers: dict[status.Layer, int] = {"episodic": 0, "semantic": 0, "procedural": 0}
     for kind, count in kinds.items():
         layers[_LAYER_OF.get(kind, "semantic")] += count
-    return ContentTotals(layers=layers, total=sum(layers.values()))
+    return status.ContentTotals(layers=layers, total=sum(layers.values()))
 
 
-def stats(ctx: OperationContext, request: StatsRequest, unsaved: Spent) -> Stats:
+def stats(ctx: OperationContext, request: status.StatsRequest, unsaved: Spent) -> status.Stats:
     tx, kinds = ctx.tx, kinds_in(ctx.tx)
     characters = tx.value(
         """SELECT (SELECT coalesce(sum(length(content)), 0) FROM records WHERE deleted = 0)
@@ -75,13 +68,13 @@ def stats(ctx: OperationContext, request: StatsRequest, unsaved: Spent) -> Stats
         counts["saved_tokens"] = max(0, everything - shown)
         total.update(counts)
     latest = sorted(chosen, key=lambda session: session[2], reverse=True)[: request.limit]
-    return Stats(
+    return status.Stats(
         **dict(totals_of(kinds)),
         kinds=kinds,
         everything_tokens=everything,
-        spending=TokenUsage(**total),
+        spending=status.TokenUsage(**total),
         sessions=[
-            SessionTokenUsage.model_validate({**reader._asdict(), **counts, "last_at": at})
+            status.SessionTokenUsage.model_validate({**reader._asdict(), **counts, "last_at": at})
             for reader, counts, at in latest
         ],
     )

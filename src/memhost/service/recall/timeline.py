@@ -11,15 +11,8 @@ from memhost.service.search.ranking import ScoredItem
 from memhost.service.search.scope import ReadScope
 from memhost.store.transaction import Transaction
 from memhost.text.token_count import estimate_tokens
+from memhost.types import recall
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.recall import (
-    Entries,
-    Entry,
-    Filters,
-    IndexRequest,
-    QueryRequest,
-    TimelineRequest,
-)
 
 
 class _Position(NamedTuple):
@@ -37,12 +30,12 @@ class _Position(NamedTuple):
         return f"{self.at:.30f},{self.document}"
 
 
-def timeline(scope: ReadScope, request: TimelineRequest) -> Entries:
+def timeline(scope: ReadScope, request: recall.TimelineRequest) -> recall.Entries:
     with scope.open(scope.own) as ctx:
         return _page(ctx, request)
 
 
-def _page(ctx: OperationContext, request: TimelineRequest) -> Entries:
+def _page(ctx: OperationContext, request: recall.TimelineRequest) -> recall.Entries:
     """List turns and records by time. A record's time is when it was last said or written."""
     tx, limit, backwards = ctx.tx, request.limit, request.newest_first
     positions, start = list[_Position](), _Position.of(request.cursor) if request.cursor else None
@@ -56,14 +49,14 @@ def _page(ctx: OperationContext, request: TimelineRequest) -> Entries:
     records = ctx.records.by_ids([-number for number in documents if number < 0])
     items = {observations.seq_of(o): ScoredItem(o, 0) for o in turns}
     items |= {-record.id: ScoredItem(record, 0) for record in records}
-    return Entries(
+    return recall.Entries(
         items=[_entry(ctx, items[number]) for number in documents],
         next_cursor=shown[-1].cursor if positions[limit:] else None,
     )
 
 
 def _beyond(
-    tx: Transaction, wanted: Filters, start: _Position | None, backwards: bool, limit: int
+    tx: Transaction, wanted: recall.Filters, start: _Position | None, backwards: bool, limit: int
 ) -> list[_Position]:
     test, order = ("<", "DESC") if backwards else (">", "ASC")
     positions = []
@@ -88,22 +81,22 @@ def _position_of(tx: Transaction, name: str) -> _Position:
     return _Position(turn.observed_at.timestamp(), observations.seq_of(turn))
 
 
-def index(search: MultiWorkspaceSearch, request: IndexRequest) -> Entries:
+def index(search: MultiWorkspaceSearch, request: recall.IndexRequest) -> recall.Entries:
     """List the best matches for a query, or without one the records, newest first."""
     if request.query.strip() or request.workspaces:
         if request.cursor:
             raise MemhostError(Code.INVALID_REQUEST, "a search has one page; raise `limit` instead")
-        query = QueryRequest(**request.model_dump(exclude={"cursor"}))
+        query = recall.QueryRequest(**request.model_dump(exclude={"cursor"}))
         if not request.query.strip() and not request.kinds:
             query = query.model_copy(update={"kinds": list(filters.RECORD_KINDS)})
-        return Entries(items=search.matches(query, _entry), **search.reply_fields)
+        return recall.Entries(items=search.matches(query, _entry), **search.reply_fields)
     wanted = request if request.kinds else records_only(request) or request
-    fields = wanted.model_dump(include=set(TimelineRequest.model_fields))
+    fields = wanted.model_dump(include=set(recall.TimelineRequest.model_fields))
     with search.scope.open(search.scope.own) as ctx:
-        return _page(ctx, TimelineRequest(**fields, newest_first=True))
+        return _page(ctx, recall.TimelineRequest(**fields, newest_first=True))
 
 
-def _entry(ctx: OperationContext, found: ScoredItem) -> Entry:
+def _entry(ctx: OperationContext, found: ScoredItem) -> recall.Entry:
     known = {"workspace_id": ctx.grant.workspace_id, "at": found.at}
     if isinstance(item := found.item, StoredRecord):
         names = {"kind": item.kind, "slug": item.slug, "title": item.title}
@@ -112,4 +105,4 @@ def _entry(ctx: OperationContext, found: ScoredItem) -> Entry:
         names = {"kind": "observation", "slug": item.observation_id, "title": hits.title_of(item)}
         text, worker_id = observations.said(item) + observations.done(item), item.worker_id
     size = {"worker_id": worker_id, "tokens": estimate_tokens(text)}
-    return Entry.model_validate(known | names | size)
+    return recall.Entry.model_validate(known | names | size)

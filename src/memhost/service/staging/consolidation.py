@@ -13,24 +13,19 @@ from memhost.service.staging.backlog import Backlog
 from memhost.service.staging.grounding import who_may_say
 from memhost.store import search
 from memhost.store.transaction import Transaction, placeholders
+from memhost.types import staging
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import PROJECT_KINDS, SUMMARY_SLUG
-from memhost.types.staging import (
-    AcquiredLease,
-    Change,
-    CommitRequest,
-    Committed,
-    DerivedChange,
-    StagingEntry,
-)
 from memhost.types.status import AuditEntry
 
 ACTION = "consolidation"
 
 
 def commit(
-    ctx: OperationContext, request: CommitRequest, more_counts: Mapping[str, int] | None = None
-) -> Committed:
+    ctx: OperationContext,
+    request: staging.CommitRequest,
+    more_counts: Mapping[str, int] | None = None,
+) -> staging.Committed:
     """Apply the changes, consume the entries, audit the run and release the lease, atomically."""
     tx, reader = ctx.tx, ctx.records
     held = leases.require(tx, request.lease_id)
@@ -50,7 +45,7 @@ def commit(
     for record in reader.where(f"{revised} AND replaced_by IS NOT NULL", held.run_id):
         revisions.check_replacement(tx, record)
     for change in request.changes:
-        if isinstance(change, DerivedChange):
+        if isinstance(change, staging.DerivedChange):
             tidy.add_doubts(tx, change)
     blank = revisions.get_or_blank(ctx, "summary", SUMMARY_SLUG) if counts["created"] else None
     if blank and blank.deleted:
@@ -58,12 +53,12 @@ def commit(
     tx.execute(f"DELETE FROM staging WHERE id IN ({placeholders(consumed)})", *consumed)
     leases.end(tx)
     audit.record(ctx, ACTION, run_id=held.run_id, counts={**counts, **(more_counts or {})})
-    return Committed(run_id=held.run_id, **counts)
+    return staging.Committed(run_id=held.run_id, **counts)
 
 
 def _chosen(
-    entries: Mapping[int, StagingEntry], ids: Sequence[int] | None, message: str
-) -> Mapping[int, StagingEntry]:
+    entries: Mapping[int, staging.StagingEntry], ids: Sequence[int] | None, message: str
+) -> Mapping[int, staging.StagingEntry]:
     if ids is None:
         return entries
     if not entries.keys() >= set(ids):
@@ -72,7 +67,7 @@ def _chosen(
 
 
 def _apply(
-    ctx: OperationContext, change: Change, cited: list[StagingEntry], run_id: str
+    ctx: OperationContext, change: staging.Change, cited: list[staging.StagingEntry], run_id: str
 ) -> list[str]:
     """Apply one change. Return the names of the counts that it adds to."""
     if change.kind in PROJECT_KINDS:
@@ -80,7 +75,7 @@ def _apply(
         raise MemhostError(Code.INVALID_REQUEST, message)
     tx, reader = ctx.tx, ctx.records
     evidence = [Evidence(entry.source, entry.claimed_at) for entry in cited]
-    for name in change.derived_from if isinstance(change, DerivedChange) else ():
+    for name in change.derived_from if isinstance(change, staging.DerivedChange) else ():
         evidence += reader.evidence(parent) if (parent := reader.find(*name)) else []
     before = revisions.get_or_blank(ctx, change.kind, change.slug)
     revisions.check_revision(before, change.expected_revision)
@@ -124,13 +119,13 @@ def in_outage(tx: Transaction) -> bool:
 
 
 def log_start(
-    ctx: OperationContext, lease: AcquiredLease, subject: str, counts: Mapping[str, int]
+    ctx: OperationContext, lease: staging.AcquiredLease, subject: str, counts: Mapping[str, int]
 ) -> None:
     run_id, counts = leases.run_id(lease.fencing_token), {**counts, "invalid": lease.invalid}
     audit.record(ctx, ACTION, "started", subject=subject, run_id=run_id, counts=counts)
 
 
-def abandon(ctx: OperationContext, lease: AcquiredLease, reason: str) -> None:
+def abandon(ctx: OperationContext, lease: staging.AcquiredLease, reason: str) -> None:
     """End a run that failed. Its entries stay in staging for the next run."""
     held = leases.current(ctx.tx)
     if held and held.lease_id == lease.lease_id:

@@ -2,5 +2,4 @@
 
 from memhost.types.operations.memory import *  # noqa: F403
 from memhost.types.operations.project import *  # noqa: F403
-from memhost.types.operations.schemas import *  # noqa: F403
 from memhost.types.operations.table import *  # noqa: F403

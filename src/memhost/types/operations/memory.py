@@ -1,4 +1,4 @@
-"""Observations, records, recall, the pipeline, and the workspace itself."""
+"""Observations, records, recall, the pipeline, schemas, and the workspace itself."""
 
 from memhost.types import (
     import_export,
@@ -8,6 +8,7 @@ from memhost.types import (
     recall,
     records,
     reflection,
+    schemas,
     staging,
     status,
 )
@@ -186,3 +187,18 @@ RESTORE_BACKUP = Operation(
     import_export.BackupLabel,
     writes=True,
 )
+
+
+VALIDATE = reads(
+    "schema.validate", "read", schemas.ValidateRequest, Page[schemas.ValidatedNote], slow=True
+)
+"""Checks one note, the notes of a type, or all notes that have a schema."""
+INFER = reads("schema.infer", "read", schemas.InferRequest, schemas.Inference, slow=True)
+"""Suggests a schema. A field that 95% of the type's notes have is required."""
+DIFF = reads("schema.diff", "read", schemas.TypeRequest, schemas.Drift, slow=True)
+"""Finds undeclared fields in 25% of the notes or more, declared ones in under 10%, and arrays that
+are not declared as such or the reverse. A type without a schema is `not_found`."""
+NOTE_TYPES = reads("schema.types", "read", schemas.TypesRequest, Page[schemas.NoteType])
+"""Lists the note types and their schemas."""
+LINKS = reads("memory.links", "read", schemas.LinksRequest, schemas.Links)
+"""Follows relations from or to a record. Two spellings of one target count once."""

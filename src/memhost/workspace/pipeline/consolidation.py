@@ -6,12 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from memhost.engines.llm import consolidator
 from memhost.engines.llm.chat import ContextOverflowError, OutageError
-from memhost.engines.llm.consolidator import (
-    ModelConsolidator,
-    TooManyRetirementsError,
-    entries_that_fit,
-)
 from memhost.engines.protocols import Consolidator
 from memhost.engines.rules.consolidator import RuleTidier
 from memhost.service.context import OperationContext
@@ -28,9 +24,9 @@ from memhost.types.staging import (
     RenewRequest,
     StagingEntry,
 )
+from memhost.workspace.background import heartbeat
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
-from memhost.workspace.pipeline.heartbeat import heartbeat
 from memhost.workspace.pipeline.llm_budget import BudgetedLlm
 from memhost.workspace.resources import HostResources, Snapshots, diagnose
 
@@ -106,7 +102,7 @@ class ConsolidationStage:
             if budget.mode(ctx) == "model" and window:
                 exhausted = staging.out_of_attempts(ctx, run.entries)
                 run.uses_llm = not exhausted
-                run.entries = exhausted or entries_that_fit(run.entries, window)
+                run.entries = exhausted or consolidator.entries_that_fit(run.entries, window)
             if run.uses_llm:
                 staging.count_attempt(ctx, run.entries)
             if not (run.uses_llm and consolidation.in_outage(ctx.tx)):
@@ -124,7 +120,7 @@ class ConsolidationStage:
         while True:
             try:
                 return await self._attempt(run)
-            except TooManyRetirementsError:
+            except consolidator.TooManyRetirementsError:
                 return await self._give_up(run, "too_many_retirements")
             except ContextOverflowError:
                 reason = "context_overflow"
@@ -158,7 +154,7 @@ class ConsolidationStage:
         if not run.uses_llm:
             return RuleTidier(run.hints) if run.hints else resources.engines.consolidator
         ask, window = partial(llm.ask, run.caller), llm.model.window
-        return ModelConsolidator(
+        return consolidator.ModelConsolidator(
             ask, window, resources.config, resources.redactor, run.hints, run.counts
         )
 

@@ -10,9 +10,9 @@ from memhost.service.staging import extraction
 from memhost.types.base import new_id
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
+from memhost.workspace.background import heartbeat
 from memhost.workspace.committer import Committer
 from memhost.workspace.pipeline.extraction_run import ExtractionRun
-from memhost.workspace.pipeline.heartbeat import heartbeat
 from memhost.workspace.pipeline.llm_budget import BudgetedLlm
 from memhost.workspace.resources import HostResources
 

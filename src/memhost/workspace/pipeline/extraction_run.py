@@ -7,13 +7,7 @@ from typing import Any
 
 import anyio
 
-from memhost.engines.llm.chat import (
-    BadReplyError,
-    ContextOverflowError,
-    Message,
-    OutageError,
-    Prompt,
-)
+from memhost.engines.llm import chat
 from memhost.engines.llm.client import CapReachedError, answers_harmless_prompt
 from memhost.engines.llm.extractor import ModelExtractor, TruncatedError
 from memhost.engines.rules.extractor import RuleExtractor, episodes, remark_rows
@@ -33,7 +27,7 @@ from memhost.workspace.resources import HostResources, Snapshots, diagnose
 Batch = Sequence[PendingObservation]
 
 _RULE_ATTEMPTS = 3
-_PROBE = Prompt("Reply with one word.", [Message("user", "Ready?")], max_tokens=16)
+_PROBE = chat.Prompt("Reply with one word.", [chat.Message("user", "Ready?")], max_tokens=16)
 
 
 class ExtractionRun:
@@ -146,8 +140,8 @@ class ExtractionRun:
             if prompt := await memory.look(partial(extractor.prompt, batch)):
                 completion = await llm.ask(self._caller, prompt, begin)
                 found = await compute(partial(extractor.read, batch, completion))
-        except (BadReplyError, ContextOverflowError) as error:
-            overflow = isinstance(error, ContextOverflowError)
+        except (chat.BadReplyError, chat.ContextOverflowError) as error:
+            overflow = isinstance(error, chat.ContextOverflowError)
             too_large = overflow or isinstance(error, TruncatedError)
             if (too_large and len(batch) > 1) or (overflow and llm.model.window != window):
                 reason = "context_overflow" if overflow else retries.TRUNCATED
@@ -157,7 +151,7 @@ class ExtractionRun:
             else:
                 await self._fail(batch, str(error), truncated=too_large)
             return False
-        except OutageError as outage:
+        except chat.OutageError as outage:
             if outage.may_be_billed and len(batch) > 1:  # it may be too large to finish in time
                 await self._commit(retries.split, batch=batch, reason=outage.code)
             elif outage.may_be_billed and await self._only_this_fails(batch, llm):
@@ -179,7 +173,7 @@ class ExtractionRun:
         await self._stage(batch, found)
         return True
 
-    async def _record_failure(self, batch: Batch, outage: OutageError) -> None:
+    async def _record_failure(self, batch: Batch, outage: chat.OutageError) -> None:
         if len(batch) > 1:
             await self._commit(retries.split, batch=batch, reason=outage.code)
         else:
@@ -190,8 +184,8 @@ class ExtractionRun:
         self._refund_attempt(batch)  # in case the host stops meanwhile
         try:
             await llm.ask(self._caller, _PROBE)
-        except (OutageError, CapReachedError):
+        except (chat.OutageError, CapReachedError):
             return False
-        except (BadReplyError, ContextOverflowError):
+        except (chat.BadReplyError, chat.ContextOverflowError):
             pass
         return True

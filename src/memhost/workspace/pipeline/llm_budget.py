@@ -6,9 +6,14 @@ from functools import partial
 
 import anyio
 
-from memhost.engines.llm.chat import Completion, ContextOverflowError, OutageError, Prompt
+from memhost.engines.llm.chat import (
+    Completion,
+    ContextOverflowError,
+    OutageError,
+    Prompt,
+    tokens_in,
+)
 from memhost.engines.llm.client import CapReachedError, LlmClient
-from memhost.engines.llm.prompt import tokens_in
 from memhost.service.context import OperationContext
 from memhost.service.staging import budget
 from memhost.text.token_count import estimate_tokens

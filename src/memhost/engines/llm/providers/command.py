@@ -11,16 +11,9 @@ from typing import Any
 import anyio
 from anyio.abc import Process
 
-from memhost.engines.llm.chat import (
-    BadReplyError,
-    Completion,
-    Message,
-    OutageError,
-    Prompt,
-    ToolCall,
-)
+from memhost.engines.llm import chat
+from memhost.engines.llm.chat import as_data
 from memhost.engines.llm.json_reply import json_object_in
-from memhost.engines.llm.prompt import as_data
 from memhost.types import NO_HOOKS
 from memhost.types.settings import ModelSettings
 
@@ -36,12 +29,12 @@ class CommandChat:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
 
-    async def complete(self, prompt: Prompt) -> Completion:
+    async def complete(self, prompt: chat.Prompt) -> chat.Completion:
         """Run the program once. A timeout or cancellation ends it and its children."""
         output = await self._run(_as_text(prompt).encode(errors="replace"))
         text = _unwrapped(output.decode("utf-8-sig", "replace"))
         calls = _calls_in(text) if prompt.tools else []
-        return Completion(Message("assistant", "" if calls else text, calls), tokens=None)
+        return chat.Completion(chat.Message("assistant", "" if calls else text, calls), tokens=None)
 
     async def aclose(self) -> None:
         """Do nothing: each call has its own process."""
@@ -49,7 +42,7 @@ class CommandChat:
     async def _run(self, data: bytes) -> bytes:
         name, *arguments = self._settings.command
         if not (program := shutil.which(os.path.expanduser(name))):  # noqa: ASYNC240, PTH111
-            raise OutageError("the model's `command` names no program that can be run")
+            raise chat.OutageError("the model's `command` names no program that can be run")
         environment = {k: v for k, v in os.environ.items() if k not in _OWN_SECRETS}
         # Run in an empty folder, so that a coding agent loads no project instructions or servers.
         with TemporaryDirectory(prefix="memhost-model-", ignore_cleanup_errors=True) as folder:
@@ -63,7 +56,9 @@ class CommandChat:
                 )
             except (OSError, ValueError) as error:
                 cause = error.strerror if isinstance(error, OSError) else "a bad argument"
-                raise OutageError(f"the model's `command` cannot be started: {cause}") from None
+                raise chat.OutageError(
+                    f"the model's `command` cannot be started: {cause}"
+                ) from None
             try:
                 with anyio.move_on_after(self._settings.timeout_seconds) as timeout:
                     output = await _communicate(process, data)
@@ -71,12 +66,12 @@ class CommandChat:
                 await _kill(process)
         if timeout.cancelled_caught:
             cause = "the model's `command` gave no answer within `timeout_seconds`"
-            raise OutageError(cause, may_be_billed=True)
+            raise chat.OutageError(cause, may_be_billed=True)
         if len(output) > _MAX_OUTPUT_BYTES:
-            raise BadReplyError(f"the reply is longer than {_MAX_OUTPUT_BYTES:,} bytes")
+            raise chat.BadReplyError(f"the reply is longer than {_MAX_OUTPUT_BYTES:,} bytes")
         if process.returncode:
             cause = f"the model's `command` exited with status {process.returncode}"
-            raise OutageError(f"{cause}; run it by hand to see why", may_be_billed=True)
+            raise chat.OutageError(f"{cause}; run it by hand to see why", may_be_billed=True)
         return output
 
 
@@ -113,7 +108,7 @@ async def _kill(process: Process) -> None:
         await process.aclose()
 
 
-def _as_text(prompt: Prompt) -> str:
+def _as_text(prompt: chat.Prompt) -> str:
     parts = [prompt.system]
     if prompt.tools:
         tools = ({"name": t.name, "does": t.description, **t.parameters} for t in prompt.tools)
@@ -129,7 +124,7 @@ def _as_text(prompt: Prompt) -> str:
 
 def _unwrapped(text: str) -> str:
     """Unwrap the model's answer from the JSON envelope that a coding agent prints."""
-    with suppress(BadReplyError):
+    with suppress(chat.BadReplyError):
         outer = json_object_in(text)
         for field in ("structured_output", "result", "response"):
             if isinstance(inner := outer.get(field), dict | str):
@@ -137,13 +132,13 @@ def _unwrapped(text: str) -> str:
     return text
 
 
-def _calls_in(text: str) -> list[ToolCall]:
+def _calls_in(text: str) -> list[chat.ToolCall]:
     """Parse a reply's tool calls. If there are none, the run ends and the rules file the rest."""
     listed: Any = None
-    with suppress(BadReplyError):
+    with suppress(chat.BadReplyError):
         listed = json_object_in(text).get("calls")
     return [
-        ToolCall(f"call_{number}", str(call.get("name")), as_data(call.get("arguments", {})))
+        chat.ToolCall(f"call_{number}", str(call.get("name")), as_data(call.get("arguments", {})))
         for number, call in enumerate(listed if isinstance(listed, list) else ())
         if isinstance(call, dict)
     ]

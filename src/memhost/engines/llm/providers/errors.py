@@ -46,8 +46,7 @@ _OVERFLOW = _any_of(
     "input token count.{0,40}exceeds",
 )
 _CREDIT = _any_of(
-    "insufficient_quota|billing_(error|not_active|hard_limit)",
-    "credit balance|api usage limits",
+    "insufficient_quota|billing_(error|not_active|hard_limit)", "credit balance|api usage limits"
 )
 _NO_CREDIT = "the model's account is out of credit or quota; add some, or raise its limit"
 _NO_KEY = "the model's provider refuses the key; check `api_key_env` and the variable that it names"

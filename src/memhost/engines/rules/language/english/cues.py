@@ -300,7 +300,7 @@ VETOES = (
         form=Phrases(
             r"^(?:(?:how|which|who|where|what|when)(?: \w+)? )?"
             r"(?:should|shall|can|could|would|will|do|does|did|have|is|are|was)"
-            r" (?:we|i|you|it|they|there|the|this|that)\b|^why\b",
+            r" (?:we|i|you|it|they|there|the|this|that)\b|^why\b"
         ),
         frame=Phrases(r"\b(?:any idea|do you know|wonder(?:ing)?|(?:can|could) you|remind me)\b"),
     ),
