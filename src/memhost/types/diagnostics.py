@@ -92,10 +92,12 @@ class MemhostError(Exception):
 
     @classmethod
     def of(cls, diagnostic: Diagnostic) -> "MemhostError":
+        """Return the exception for a diagnostic."""
         return cls(diagnostic.code, diagnostic.message, diagnostic.retry_after_seconds)
 
     @property
     def diagnostic(self) -> Diagnostic:
+        """The error as a value, as receipts and replies carry it."""
         return Diagnostic(
             code=self.code,
             message=self.message,

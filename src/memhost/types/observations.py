@@ -34,6 +34,8 @@ class Excerpt(Value):
 
 
 class ToolSummary(Value):
+    """One tool call of a turn, with its result."""
+
     name: Name
     call: Text = ""
     result: Text = ""
@@ -102,6 +104,8 @@ class MemoryObservation(Value):
 
 
 class StoredObservation(MemoryObservation):
+    """A turn as it was stored, after redaction."""
+
     observation_id: str
     received_at: AwareDatetime
 
@@ -133,6 +137,7 @@ class Receipt(Value):
 
     @classmethod
     def rejecting(cls, error: MemhostError, correlation_id: str) -> Self:
+        """Return a receipt that rejects a turn because of `error`."""
         return cls(status="rejected", correlation_id=correlation_id, diagnostic=error.diagnostic)
 
     def plus_redactions(self, count: int) -> Self:

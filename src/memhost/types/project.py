@@ -90,6 +90,8 @@ class TicketHead(Head):
 
 
 class Ticket(TicketHead):
+    """A ticket with its description, comments and relations."""
+
     description: str
     metadata: Metadata
     thread: list[TicketEvent]

@@ -115,6 +115,7 @@ class ContextItem(RecallItem):
 
     @property
     def is_remark(self) -> bool:
+        """Whether it is a user's own sentence, and not a record or a whole turn."""
         return (self.kind, self.layer) == ("observation", "recent")
 
 

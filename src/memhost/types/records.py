@@ -73,6 +73,7 @@ class Source(Value):
 
     @classmethod
     def of(cls, observation: StoredObservation, role: Role, quote: str) -> "Source":
+        """Return a source that cites a stored turn."""
         return cls(
             observation_id=observation.observation_id,
             runtime_id=observation.runtime_id,

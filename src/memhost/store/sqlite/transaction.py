@@ -1,14 +1,76 @@
-"""Run the service layer's SQL on a SQLite connection."""
+"""Run the service layer's SQL and searches on a SQLite connection."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import combinations
 from typing import Any
 
 import apsw
 
 from memhost.store.sqlite.errors import DAMAGE, STORE_FAILURES, Quarantine
-from memhost.store.sqlite.full_text import Fts5
-from memhost.store.transaction import FullText, Row, Transaction
+from memhost.store.transaction import FullText, Row, Shortlist, TextIndex, Transaction, placeholders
+from memhost.text.terms import Phrase, begins_a_pair
+
+# Past _SCORED matches, skip documents with only one of the common words, provided that _ENOUGH
+# documents have a rarer word.
+_SCORED, _ENOUGH = 2000, 200
+_MAX_COMMON = 4
+
+
+class Fts5:
+    """Searches with FTS5. Users' text reaches it only as quoted phrases, never as syntax."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+
+    def add(self, index: TextIndex, documents: Sequence[Row]) -> None:
+        self._tx.insert(f"{index.table} (rowid, {', '.join(index.weights)})", documents)
+
+    def remove(self, index: TextIndex, rowids: Sequence[int]) -> None:
+        delete = f"DELETE FROM {index.table} WHERE rowid IN ({placeholders(rowids)})"
+        self._tx.execute(delete, *rowids)
+
+    def clear(self, index: TextIndex) -> None:
+        self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('delete-all')")
+
+    def compact(self, index: TextIndex) -> None:
+        self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('optimize')")
+
+    def shortlist(self, index: TextIndex, phrases: Sequence[Phrase]) -> Shortlist:
+        """Choose the documents to score. Counting matches is thirty times quicker than scoring."""
+        table, words = index.table, [phrase for phrase in phrases if len(phrase) == 1]
+        if len(words) < 2:
+            return Shortlist(phrases)
+        rows = self._tx.rows(
+            f"""SELECT (SELECT count(*) FROM {table} WHERE {table} MATCH value), key,
+                       (SELECT count(*) FROM {table}_docsize) FROM json_each(?)""",
+            json.dumps([*map(_quoted, words)]),
+        )
+        # BM25 gives no weight to a word that half of the documents have.
+        weightless = {words[at][0] for count, at, total in rows if 2 * count >= total}
+        telling = [phrase for phrase in phrases if weightless.isdisjoint(phrase) or phrase[2:]]
+        rare, common, holders = list[Phrase](), list[Phrase](), 0
+        for count, at, _ in sorted(row for row in rows if words[row[1]][0] not in weightless):
+            (common if holders + count > _SCORED and holders >= _ENOUGH else rare).append(words[at])
+            holders += count
+        if not common:
+            return Shortlist(telling)
+        rare, common = rare + common[:-_MAX_COMMON], common[-_MAX_COMMON:]
+        both = [f"({_quoted(one)} AND {_quoted(other)})" for one, other in combinations(common, 2)]
+        select = f"SELECT rowid FROM {table} WHERE {table} MATCH ?"
+        return Shortlist(telling, select, [" OR ".join([*map(_quoted, rare), *both])])
+
+    def matches(self, index: TextIndex, phrases: Sequence[Phrase]) -> tuple[str, list[Any]]:
+        table, weights = index.table, ", ".join(map(str, index.weights.values()))
+        # FTS5 gives better matches lower scores, so negate them.
+        select = f"SELECT rowid AS document, -bm25({table}, {weights}) AS score FROM {table}"
+        return f"{select} WHERE {table} MATCH ?", [" OR ".join(map(_quoted, phrases))]
+
+
+def _quoted(phrase: Phrase) -> str:
+    text = " ".join(phrase).replace('"', '""')
+    return f'"{text}"*' if begins_a_pair(phrase) else f'"{text}"'
 
 
 class SqliteTransaction(Transaction):
