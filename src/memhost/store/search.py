@@ -9,7 +9,7 @@ from memhost.text.terms import Phrase, indexable
 
 EVERYTHING = TextIndex("search_index", {"title": 2.0, "body": 1.0, "tools": 0.3})
 """An observation's rowid is its seq, and a record's is its id negated."""
-CLAIMS = TextIndex("claim_index", {"body": 1.0})
+STATEMENTS = TextIndex("claim_index", {"body": 1.0})
 CURRENT, REPLACED = 1.2, 0.3
 """Score weights of current and replaced records. A turn's weight is 1."""
 
@@ -68,7 +68,7 @@ def _index_texts(tx: Transaction, rows: Iterable[RecordText]) -> None:
     rising = sorted(rows, key=lambda row: row.record_id)
     texts = [(-r.record_id, indexable(r.title), indexable(r.body), "") for r in reversed(rising)]
     tx.full_text.add(EVERYTHING, texts)
-    tx.full_text.add(CLAIMS, [(r.record_id, indexable(r.body)) for r in rising if r.is_claim])
+    tx.full_text.add(STATEMENTS, [(r.record_id, indexable(r.body)) for r in rising if r.is_claim])
 
 
 def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
@@ -85,7 +85,7 @@ def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
 def unindex_record(tx: Transaction, record_id: int) -> None:
     if not (tx.pending_index and tx.pending_index.pop(record_id, None)):
         tx.full_text.remove(EVERYTHING, [-record_id])
-        tx.full_text.remove(CLAIMS, [record_id])
+        tx.full_text.remove(STATEMENTS, [record_id])
     tx.execute("DELETE FROM facets WHERE record_id = ?", record_id)
     tx.execute("DELETE FROM links WHERE record_id = ?", record_id)
     tx.execute("DELETE FROM vectors WHERE document = ?", -record_id)
@@ -150,7 +150,7 @@ def match_records(
 
 
 def match_claims(tx: Transaction, phrases: Sequence[Phrase], limit: int) -> list[int]:
-    matches, values = tx.full_text.matches(CLAIMS, phrases)
+    matches, values = tx.full_text.matches(STATEMENTS, phrases)
     return tx.column(
         f"SELECT document FROM ({matches}) AS matches ORDER BY score DESC, document DESC LIMIT ?",
         *values,

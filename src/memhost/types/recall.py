@@ -115,7 +115,7 @@ class ContextItem(RecallItem):
 
     @property
     def is_remark(self) -> bool:
-        """Whether it is a user's own sentence, and not a record or a whole turn."""
+        """Whether it is a remark. These reuse a kind and a layer that older clients can parse."""
         return (self.kind, self.layer) == ("observation", "recent")
 
 

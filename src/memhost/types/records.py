@@ -31,7 +31,7 @@ Kind = Literal[
 Status = Literal["open", "resolved", "replaced"]
 Origin = Literal["direct", "pipeline"]
 
-CLAIM_KINDS: tuple[Kind, ...] = ("decision", "request", "pattern")
+STATEMENT_KINDS: tuple[Kind, ...] = ("decision", "request", "pattern")
 """The kinds that hold one statement, which another can repeat or contradict."""
 
 PROJECT_KINDS: tuple[Kind, ...] = ("ticket", "objective", "workflow", "document")

@@ -63,7 +63,7 @@ def _finish(ctx: OperationContext, erased: Erased) -> None:
             tx.execute(f"DELETE FROM {table}")
         tx.execute(f"UPDATE state SET erasures = erasures + 1, {integrity.RECOUNT}")
     # Compact even if no row matched: the index keeps terms of turns that retention has removed.
-    for index in (search.EVERYTHING, search.CLAIMS):
+    for index in (search.EVERYTHING, search.STATEMENTS):
         tx.full_text.compact(index)
     audit.record(ctx, by_worker.ACTION, counts=+erased.counts)
 

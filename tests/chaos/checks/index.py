@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from memhost.store import search
 from memhost.text.terms import query_phrases
-from memhost.types.records import CLAIM_KINDS
+from memhost.types.records import STATEMENT_KINDS
 from tests.chaos.clients import END, TOPICS
 
 INDEX = "index"
@@ -31,7 +31,7 @@ def has_the_same_rows(tx, ledger):
     rows = tx.rows("SELECT id, kind FROM records WHERE deleted = 0")
     expected = {
         "search_index": tx.column("SELECT seq FROM observations") + [-number for number, _ in rows],
-        "claim_index": [number for number, kind in rows if kind in CLAIM_KINDS],
+        "claim_index": [number for number, kind in rows if kind in STATEMENT_KINDS],
     }
     seqs = tx.column("SELECT seq FROM observations")
     yield from _compare("rows of turns", tx.column("SELECT seq FROM turns"), seqs)
@@ -51,7 +51,7 @@ def finds_records(tx, ledger):
     """The words of writes that were overwritten must find nothing."""
     rows = tx.rows("SELECT id, kind, content FROM records WHERE deleted = 0")
     holders = _by_word((record_id, content) for record_id, _, content in rows)
-    claims = {record_id for record_id, kind, _ in rows if kind in CLAIM_KINDS}
+    claims = {record_id for record_id, kind, _ in rows if kind in STATEMENT_KINDS}
     topics = [f"lib{topic}" for topic in range(TOPICS)]
     for word in [END, "Tally", *topics, *(written.word for written in ledger.written)]:
         found = search.match_records(tx, query_phrases(word), search.ANY, _ALL)

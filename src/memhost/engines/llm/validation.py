@@ -8,7 +8,7 @@ from memhost.engines.rules import text_checks
 from memhost.engines.rules.language import Comparison
 from memhost.engines.rules.text_checks import MAX_STATEMENT
 from memhost.service.staging.grounding import who_may_say
-from memhost.types.records import CLAIM_KINDS
+from memhost.types.records import STATEMENT_KINDS
 from memhost.types.staging import StagingEntry
 
 _MAX_OTHER = 6000
@@ -38,7 +38,7 @@ def adds_nothing(entry: StagingEntry, draft: DraftRecord) -> bool:
 def check_support(draft: DraftRecord, citations: Citations) -> None:
     if not citations.entries and not citations.records:
         raise RefusedError("no_change", "this changes nothing, and cites nothing")
-    if not draft.is_open and draft.kind in CLAIM_KINDS:
+    if not draft.is_open and draft.kind in STATEMENT_KINDS:
         raise RefusedError(
             "not_open", f"{draft.name} no longer holds; if it does again, write a new record"
         )
@@ -58,7 +58,7 @@ def check_text(draft: DraftRecord, text: str, citations: Citations, much_used: b
             "protected",
             f"{draft.name} is protected; give it evidence only, or write another record",
         )
-    limit = MAX_STATEMENT if draft.kind in CLAIM_KINDS else _MAX_OTHER
+    limit = MAX_STATEMENT if draft.kind in STATEMENT_KINDS else _MAX_OTHER
     if len(text) > limit:
         raise RefusedError(
             "too_long", f"a {draft.kind} may have {limit} characters; keep to one subject"
@@ -91,7 +91,7 @@ def check_summary(text: str, entries: Iterable[StagingEntry]) -> None:
 
 def _check_rewrite(draft: DraftRecord, text: str, much_used: bool) -> None:
     """Refuse a rewrite that loses the text, which would bypass the checks on retiring a record."""
-    if draft.kind not in CLAIM_KINDS and not much_used:
+    if draft.kind not in STATEMENT_KINDS and not much_used:
         same = text_checks.overlap(draft.text, text)
     else:
         trimmed = len(draft.text) > MAX_STATEMENT and not much_used
@@ -120,7 +120,7 @@ def _cites_binding(draft: DraftRecord, citations: Citations) -> bool:
 
 def _contradicts(draft: DraftRecord, one: str, other: str) -> bool:
     return (
-        draft.kind in CLAIM_KINDS
+        draft.kind in STATEMENT_KINDS
         and text_checks.compare_short(one, other) is Comparison.CONTRADICTS
     )
 

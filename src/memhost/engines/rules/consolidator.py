@@ -30,13 +30,13 @@ from memhost.text.terms import words
 from memhost.text.truncate import keep_ends
 from memhost.types.observations import seq_in
 from memhost.types.pipeline_admin import Hint
-from memhost.types.records import CLAIM_KINDS
+from memhost.types.records import STATEMENT_KINDS
 from memhost.types.staging import Candidate, Change, StagingEntry
 
 _SUBORDINATE = re.compile(
     r"(?<=\w{3})[;(]|, not |,? (?:so|because|which|no matter|even if) |, (?:and|but) "
 )
-_STATEMENTS = (*CLAIM_KINDS, "knowledge")
+_STATEMENTS = (*STATEMENT_KINDS, "knowledge")
 
 _Quoted = tuple[str, DraftRecord]
 """A quote from a turn, and the record that was made from it."""
@@ -58,7 +58,7 @@ def file_entries(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[
     for entry in statements:
         candidate, of_its_turn = entry.candidate, quoted[entry.source.observation_id]
         if not (draft := _find_restated(entry, of_its_turn)):
-            file = _file_statement if candidate.kind in CLAIM_KINDS else _file_episode_or_note
+            file = _file_statement if candidate.kind in STATEMENT_KINDS else _file_episode_or_note
             if not (draft := file(changeset, entry)):
                 continue
             of_its_turn.append((candidate.quote, draft))
@@ -139,7 +139,7 @@ def _replace_named(
     """Apply an LLM's `replaces` if the checks pass. Otherwise leave a hint for a person."""
     if old is new or not old.is_open or not new.is_open:
         return
-    speakers = who_may_say(old.kind if old.kind in CLAIM_KINDS else "decision")
+    speakers = who_may_say(old.kind if old.kind in STATEMENT_KINDS else "decision")
     said = f"{entry.candidate.text} {entry.candidate.quote}"
     if (
         entry.source.role in speakers
@@ -159,7 +159,7 @@ def retire_contradicted(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> 
         draft = next(
             (d for d in changeset.citing(entry) if d.is_open and _comparable(claim, d)), None
         )
-        if not draft or claim.kind not in CLAIM_KINDS:
+        if not draft or claim.kind not in STATEMENT_KINDS:
             continue
         for rival in changeset.related(draft.text, topic_words(draft.text)):
             comparable = rival is not draft and rival.is_open and _comparable(claim, rival)
@@ -234,7 +234,7 @@ def _file_statement(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | 
 def _comparable(candidate: Candidate, draft: DraftRecord) -> bool:
     """Return whether the two may be compared. Decisions and requests mix; lessons stay apart."""
     alike = (candidate.kind == "pattern") == (draft.kind == "pattern")
-    return alike and draft.kind in CLAIM_KINDS and len(draft.text) <= MAX_STATEMENT
+    return alike and draft.kind in STATEMENT_KINDS and len(draft.text) <= MAX_STATEMENT
 
 
 def _retire(changeset: ChangeSet, old: DraftRecord, new: DraftRecord) -> None:

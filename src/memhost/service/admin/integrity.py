@@ -16,7 +16,7 @@ from memhost.store import backup_file, search
 from memhost.store.transaction import Transaction, batches
 from memhost.types.base import Empty, Write, new_id
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.records import CLAIM_KINDS
+from memhost.types.records import STATEMENT_KINDS
 from memhost.types.status import CheckReport, Finding
 
 RESTORE = "keep a copy of the store, then put a backup in its place with `memhost restore`"
@@ -47,7 +47,7 @@ _SHOULD_BE_INDEXED = {
         UNION ALL SELECT -id FROM records WHERE deleted = 0""",
     "claim_index": f"""
         SELECT id FROM records
-        WHERE deleted = 0 AND kind IN ({", ".join(map(repr, sorted(CLAIM_KINDS)))})""",
+        WHERE deleted = 0 AND kind IN ({", ".join(map(repr, sorted(STATEMENT_KINDS)))})""",
 }
 COUNTERS = {
     "observation_count": "SELECT count(*) FROM observations",
@@ -163,7 +163,7 @@ def rebuild(tx: Transaction) -> None:
     """Rebuild counters and indexes. Unreadable rows stay unindexed, for `check` to report."""
     tx.execute(f"UPDATE state SET backlog_marked = 0, {RECOUNT}")  # marked again later
     tx.execute("UPDATE state SET vector_epoch = ? WHERE vector_epoch <> ''", new_id("epoch"))
-    for index in (search.EVERYTHING, search.CLAIMS):
+    for index in (search.EVERYTHING, search.STATEMENTS):
         tx.full_text.clear(index)
     for table in ("turns", "last_turns", "ticket_mentions", "facets", "links"):
         tx.execute(f"DELETE FROM {table}")

@@ -14,7 +14,7 @@ from memhost.service.schemas import enforcement
 from memhost.store import search
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.records import CLAIM_KINDS, Kind, Origin
+from memhost.types.records import STATEMENT_KINDS, Kind, Origin
 
 
 def check_revision(record: StoredRecord | None, expected: int | None) -> None:
@@ -101,7 +101,7 @@ def save(
 
 def index_row(record: StoredRecord, note: Note) -> search.RecordText:
     title = " ".join([record.title, record.slug, *note.tags])
-    is_claim = record.kind in CLAIM_KINDS
+    is_claim = record.kind in STATEMENT_KINDS
     facets = facets_of(record.kind, record.slug, note)
     links = [(one.type, one.target, target_key(one.target)) for one in note.relations]
     return search.RecordText(record.id, title, note.body, is_claim, facets, links)

@@ -11,7 +11,7 @@ from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import content_words, stem_of
 from memhost.types.base import digest
 from memhost.types.observations import Role, StoredObservation
-from memhost.types.records import CLAIM_KINDS, Source, Submitter
+from memhost.types.records import STATEMENT_KINDS, Source, Submitter
 from memhost.types.staging import Candidate, StagingEntry
 
 _TOOL_OUTPUTS_REMEMBERED = 16
@@ -93,7 +93,7 @@ def ground(
             if role not in allowed:
                 rejection = "wrong_speaker" if rejection == "quote_not_found" else rejection
                 continue
-            assistants_statement = role == "assistant" and candidate.kind in CLAIM_KINDS
+            assistants_statement = role == "assistant" and candidate.kind in STATEMENT_KINDS
             assistants_decision = assistants_statement and candidate.kind == "decision"
             if assistants_decision and _repeats_a_tool(ctx, candidate.quote, observation):
                 rejection = "repeats_a_tool"
