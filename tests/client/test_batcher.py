@@ -12,14 +12,14 @@ from tests.builders import observation
 
 
 class Destination:
-    """Takes a second for each batch, and refuses the workspaces that are `full`."""
+    """Takes a second for a batch, or 100 for workspace `s`, and refuses those that are `full`."""
 
     def __init__(self):
         self.batches, self.stored, self.receipts, self.full = [], [], {}, set()
 
     async def send(self, observations):
         self.batches.append([one.turn_id for one in observations])
-        await trio.sleep(1)
+        await trio.sleep(100 if observations[0].workspace_id == "s" else 1)
         return [self._store(one) for one in observations]
 
     def _store(self, one):
@@ -28,9 +28,10 @@ class Destination:
         self.stored.append(one.turn_id)
         return Receipt(status="accepted", correlation_id=one.turn_id)
 
-    def turn(self, name):
+    def turn(self, name, worker_id="coder"):
         """`a1` is a turn of workspace `a`."""
-        one = MemoryObservation(**observation("Hello.", workspace_id=name[0], turn_id=name))
+        names = {"workspace_id": name[0], "turn_id": name, "worker_id": worker_id}
+        one = MemoryObservation(**observation("Hello.", **names))
         return QueuedTurn(one, lambda receipt: self.receipts.update({name: receipt}))
 
 
@@ -54,7 +55,7 @@ async def test_a_lone_turn_leaves_at_once_and_later_ones_share_a_batch(batcher, 
     await trio.sleep(5)
     assert to.batches[1:] == [["b1", "a2", "a3"], ["a4", "a5"]]
     assert {name: r.correlation_id for name, r in to.receipts.items()} == {n: n for n in to.stored}
-    assert (len(to.stored), batcher.waiting) == (6, 0)
+    assert len(to.stored) == 6
 
 
 async def test_a_workspace_that_backs_off_keeps_its_order_and_delays_no_other(batcher, to):
@@ -68,6 +69,20 @@ async def test_a_workspace_that_backs_off_keeps_its_order_and_delays_no_other(ba
     assert to.stored == ["b1"]
     await trio.sleep(20)
     assert to.stored == ["b1", "a1", "a2"]
+
+
+async def test_a_request_that_hangs_leaves_the_other_sender_to_everyone_else(to, autojump_clock):
+    async with open_supervisor() as supervisor:
+        batcher = Batcher(supervisor, to.send, batch_size=100, senders=2)
+        batcher.post(to.turn("s1"))
+        await wait_all_tasks_blocked()
+        batcher.post(to.turn("s2"))
+        for number in range(20):
+            batcher.post(to.turn(f"b{number}", worker_id=f"worker {number}"))
+        await trio.sleep(3)
+        assert len(to.stored) == 20
+        await trio.sleep(200)
+        assert to.stored[20:] == ["s1", "s2"]
 
 
 async def test_a_push_is_sent_once_and_a_turn_until_its_deadline(batcher, to):

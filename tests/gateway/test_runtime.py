@@ -206,9 +206,32 @@ async def test_a_runtime_redacts_what_it_searches_for_as_it_does_what_it_writes(
         await client.call("recall.index", query=question, tags=[secret], type=secret)
         await client.call("recall.timeline", metadata={"key": secret})
         await client.call("ticket.list", assignee=secret, priority=secret, tags=[secret])
-        edited = await client.edit("knowledge", "vault", f"with {secret} on", "only on")
+        assert (await client.query(secret)).items == []
+        await client.query(f"{secret} " * 4000)
+        with fails("invalid_request", "0 times"):
+            await client.edit("knowledge", "vault", f"with {secret} on", "only on")
+        edited = await client.edit("knowledge", "vault", "with <redacted> on", "only on")
     assert edited.content == "The vault opens only on Mondays"
     assert secret.encode() not in proxy.sent
+
+
+async def test_a_fragment_that_looks_like_a_host_path_is_found_and_edited(proxy):
+    async with proxy.runtime() as host:
+        client = host.client("acme")
+        await client.write("knowledge", "api", "Health: GET /home/status\nLog: <path>/status")
+        assert [hit.slug for hit in (await client.query("/home/status")).items] == ["api"]
+        edited = await client.edit("knowledge", "api", "/home/status", "/v2/status")
+    assert edited.content == "Health: GET /v2/status\nLog: <path>/status"
+
+
+async def test_a_malformed_push_fails_alone(proxy):
+    good = memhost.MemoryObservation(**observation("Hello"))
+    bad = good.model_copy(update={"excerpts": [{"role": "user", "text": "Hello"}]})
+    async with proxy.runtime() as host:
+        names = {"runtime_id": host.runtime_id}
+        batch = [bad.model_copy(update=names), good.model_copy(update=names)]
+        receipts = (await host.client("acme").push_batch(batch)).items
+    assert [r.diagnostic and r.diagnostic.code for r in receipts] == ["invalid_request", None]
 
 
 # What names something must arrive as it is, and so must the text to erase.

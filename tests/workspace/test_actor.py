@@ -269,3 +269,15 @@ async def test_a_crash_shows_in_the_metrics(data, clock):
             await client.push(observation("Again"))
         await client.push(observation("Again"))
         assert "memhost_actor_restarts_total 1.0" in (await http.get("/metrics")).text
+
+
+async def test_an_operation_of_several_steps_that_meets_the_shutdown_says_so(data):
+    outcomes = []
+    async with trio.open_nursery() as tasks, memhost.open_host(data, config=PAUSED) as host:
+        client = host.client("acme")
+        await client.push(observation("Never deploy on Fridays."))
+        reflection = await client.next_reflection()
+        tasks.start_soon(outcome, outcomes, client.submit_reflection, reflection.reflection_id)
+        await trio.lowlevel.checkpoint()
+        await trio.lowlevel.checkpoint()
+    assert outcomes in (["host_closed"], ["ok"])

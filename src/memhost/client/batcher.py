@@ -20,8 +20,12 @@ from memhost.types.settings import Limits
 Send = Callable[[list[MemoryObservation]], Awaitable[list[Receipt]]]
 """Sends one batch and returns a receipt for each observation. A failure is a receipt too."""
 
-_NOT_RETRIED = ""
-"""The key of the queue for `push`. No workspace has this id."""
+_Key = tuple[str, int]
+"""A workspace id, and one of its queues."""
+
+_NOT_RETRIED = ""  # in place of a workspace id, for the queues of `push`
+_SPLIT_AT = 16  # past this many queued pushes, another sender takes some
+_MAX_WAITING = 8 * MAX_BATCH
 _FIRST_DELAY = 0.1
 _MAX_DELAY = 2.0
 _jitter = random.SystemRandom()
@@ -40,9 +44,10 @@ class QueuedTurn:
 
 @dataclass(slots=True)
 class _Queue:
-    """One workspace's turns. A turn stays here until it has its receipt."""
+    """Turns in order. Each stays here until it has its receipt."""
 
     turns: deque[QueuedTurn] = field(default_factory=deque)
+    in_flight: bool = False
     failures: int = 0
     resume_at: float = -math.inf
 
@@ -55,10 +60,11 @@ class _Queue:
 
 
 class Batcher:
-    """Sends one batch at a time, from a task that runs only while something is queued.
+    """Sends up to `senders` batches at a time, from tasks that run only while something is queued.
 
     There is no timer: a lone observation leaves at once, and those that arrive meanwhile leave
-    together. Each workspace backs off by itself, so one that fails does not hold up the others.
+    together. A workspace has a queue for each sender, and a Worker always uses the same one, which
+    keeps its order. Each queue backs off by itself, and any free sender may take it.
     """
 
     def __init__(
@@ -67,22 +73,22 @@ class Batcher:
         send: Send,
         batch_size: int,
         on_idle: Callable[[], object] = lambda: None,
+        senders: int = 1,
     ) -> None:
-        self.waiting = 0
-        """How many observations have no receipt yet."""
-        self.is_sending = False
         self._supervisor = supervisor
         self._send = send
         self._batch_size = batch_size
         self._on_idle = on_idle
-        self._queues: dict[str, _Queue] = {}
-        self._running: anyio.CancelScope | None = None
+        self._senders = senders
+        self._queues: dict[_Key, _Queue] = {}
+        self._running: list[anyio.CancelScope] = []
         self._arrived: anyio.Event | None = None
         self._deadline = math.inf
 
     def post(self, turn: QueuedTurn) -> None:
         """Queue a turn, to be retried until its deadline. Raise `host_closed` after shutdown."""
-        self._enqueue(turn.observation.workspace_id, turn)
+        lane = hash(turn.observation.worker_id) % self._senders
+        self._enqueue((turn.observation.workspace_id, lane), turn)
 
     async def push(self, observations: Sequence[MemoryObservation]) -> list[Receipt]:
         """Send each observation once. Cancelling the wait does not withdraw them."""
@@ -94,8 +100,12 @@ class Batcher:
             if len(receipts) == len(observations):
                 answered.set()
 
+        lanes = {n: self._queues.get((_NOT_RETRIED, n)) or _Queue() for n in range(self._senders)}
+        lane = min(lanes, key=lambda n: (lanes[n].in_flight, len(lanes[n].turns) // _SPLIT_AT))
+        if len(lanes[lane].turns) >= _MAX_WAITING:
+            raise MemhostError(Code.BACKLOG_FULL, "too many pushes wait for the gateway", 1)
         for observation in observations:
-            self._enqueue(_NOT_RETRIED, QueuedTurn(observation, collect))
+            self._enqueue((_NOT_RETRIED, lane), QueuedTurn(observation, collect))
         if observations:
             await answered.wait()
         return receipts
@@ -103,70 +113,71 @@ class Batcher:
     def stop_at(self, deadline: float) -> None:
         """From `deadline` on, answer everything with `host_closed`."""
         self._deadline = deadline
-        if self._running:
-            self._running.deadline = deadline
+        for scope in self._running:
+            scope.deadline = deadline
 
-    def _enqueue(self, key: str, turn: QueuedTurn) -> None:
-        if not self._running:
+    def _enqueue(self, key: _Key, turn: QueuedTurn) -> None:
+        is_new = key not in self._queues
+        if len(self._running) < min(self._senders, len(self._queues) + is_new):
             scope = anyio.CancelScope(deadline=self._deadline)
             child = ChildSpec("batcher", lambda: self._run(scope), Restart.TEMPORARY)
             try:
                 self._supervisor.start(child)
             except SupervisorClosedError:
                 raise host_closed() from None
-            self._running = scope
-        if key not in self._queues:
+            self._running.append(scope)
+        if is_new:
             self._queues[key] = _Queue()
             if self._arrived:
                 self._arrived.set()
         self._queues[key].turns.append(turn)
-        self.waiting += 1
 
     async def _run(self, scope: anyio.CancelScope) -> None:
         try:
             with scope:
-                while self._queues:
+                while not all(queue.in_flight for queue in self._queues.values()):
                     await self._send_or_wait()
                     # Let the callers that were just answered queue their next turns together.
                     for _ in range(2):
                         await anyio.lowlevel.checkpoint()
         finally:
-            for queue in self._queues.values():
-                error = MemhostError(Code.HOST_CLOSED, "the host shut down before a receipt came")
-                queue.give_up(rejection(error), math.inf)
-            self._queues.clear()
-            self._running, self.is_sending, self.waiting = None, False, 0
-            self._on_idle()
+            self._running.remove(scope)
+            if not self._running:
+                for queue in self._queues.values():
+                    message = "the host shut down before a receipt came"
+                    queue.give_up(rejection(MemhostError(Code.HOST_CLOSED, message)), math.inf)
+                self._queues.clear()
+                self._on_idle()
 
     async def _send_or_wait(self) -> None:
+        """Send the ready queues of one lane, so that the next sender has a batch too."""
         batch: list[MemoryObservation] = []
-        taken: dict[str, slice] = {}
-        now = anyio.current_time()
+        taken: dict[_Key, slice] = {}
+        now, lane = anyio.current_time(), None
         for key, queue in self._queues.items():
             if (start := len(batch)) == self._batch_size:
                 break
-            if queue.resume_at <= now:
+            if queue.resume_at <= now and not queue.in_flight and lane in (None, key[1]):
                 batch += (t.observation for t in islice(queue.turns, self._batch_size - start))
-                taken[key] = slice(start, len(batch))
-        if not batch:
-            self._arrived = anyio.Event()
-            with anyio.CancelScope(deadline=min(q.resume_at for q in self._queues.values())):
-                await self._arrived.wait()
+                taken[key], queue.in_flight, lane = slice(start, len(batch)), True, key[1]
+        if batch:
+            receipts = await self._send(batch)
+            for key, part in taken.items():
+                self._settle(key, receipts[part])
             return
-        self.is_sending = True
-        receipts = await self._send(batch)
-        self.is_sending = False
-        for key, part in taken.items():
-            self._settle(key, receipts[part])
+        if not self._arrived or self._arrived.is_set():
+            self._arrived = anyio.Event()
+        resume_at = min(queue.resume_at for queue in self._queues.values() if not queue.in_flight)
+        with anyio.CancelScope(deadline=resume_at):
+            await self._arrived.wait()
 
-    def _settle(self, key: str, receipts: list[Receipt]) -> None:
+    def _settle(self, key: _Key, receipts: list[Receipt]) -> None:
         """Answer the turns at the head of a queue, or keep them there for a retry."""
         queue = self._queues.pop(key)
-        self.waiting -= len(queue.turns)
         to_retry, failure = [], None
         for receipt in receipts:
             turn = queue.turns.popleft()
-            if key != _NOT_RETRIED and retryable(receipt):
+            if key[0] != _NOT_RETRIED and retryable(receipt):
                 to_retry.append(turn)
                 failure = receipt
             else:
@@ -176,10 +187,9 @@ class Batcher:
             now = anyio.current_time()
             queue.give_up(failure, now)
             queue.resume_at = now + pause_before_retry(queue.failures, [failure])
-        queue.failures = queue.failures + 1 if failure else 0
+        queue.failures, queue.in_flight = queue.failures + 1 if failure else 0, False
         if queue.turns:
             self._queues[key] = queue  # at the back, so that the others go first
-            self.waiting += len(queue.turns)
 
 
 def batch_size(limits: Limits) -> int:

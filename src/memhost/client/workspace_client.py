@@ -12,8 +12,7 @@ from memhost.client.base import (
     WriteOptions,
 )
 from memhost.client.paging import EventStream
-from memhost.client.project import ProjectMethods
-from memhost.client.schemas import SchemaMethods
+from memhost.client.project import ProjectMethods, SchemaMethods
 from memhost.client.tools.catalogue import CATALOGUE, RECORD_TURN
 from memhost.client.tools.toolset import Tool, Toolset
 from memhost.text.messages import last_turn
@@ -68,8 +67,8 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
     outside the grant, `not_found` for a name that does not exist, and a `retryable` code while the
     store or gateway is busy or down. A method names only the errors that it adds.
 
-    Cancelling a read has no effect. A cancelled write happens whole or not at all; repeat it with
-    the same `idempotency_key` to apply it exactly once.
+    Cancelling a read has no effect. A cancelled write happens whole or not at all. To retry it,
+    pass the same `idempotency_key`, through `call` if its method takes none.
     """
 
     # The workspace

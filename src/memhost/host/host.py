@@ -70,7 +70,8 @@ class Host:
         """The workspaces in this host's own store."""
         self._backends = backends
         self._supervisor = workers
-        batchers = BatcherPool(services, backends, self.client, config.limits)
+        remote = {pattern: getattr(one, "batcher", None) for pattern, one in backends.items()}
+        batchers = BatcherPool(services, remote, self.client, config.limits)
         self._workers = Workers(self.runtime_id, self._connect, batchers, self.recording)
 
     @property

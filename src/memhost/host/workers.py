@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import count
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import anyio
 
@@ -20,7 +20,7 @@ from memhost.actors.supervisor import (
 from memhost.client.batcher import Batcher, QueuedTurn, attempt, batch_size
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.routing import choose
-from memhost.host.transport import Backend, ScopedTransport
+from memhost.host.transport import ScopedTransport
 from memhost.text.echo import EchoFilter
 from memhost.types.base import as_names, covers, new_id
 from memhost.types.diagnostics import Code, MemhostError
@@ -64,20 +64,13 @@ class WorkerGrant:
         raise MemhostError(Code.PERMISSION_DENIED, f"a Worker cannot give its child {excess}")
 
 
-@runtime_checkable
-class BatchingBackend(Protocol):
-    """A backend with batchers of its own, as a gateway takes many workspaces in one request."""
-
-    def post(self, turn: QueuedTurn) -> None: ...
-
-
 class BatcherPool:
-    """Keeps a batcher for each local workspace that has turns waiting, and none for the others."""
+    """Gives a turn to its gateway's batcher, or to one that a local workspace has while busy."""
 
     def __init__(
         self,
         supervisor: Supervisor,
-        backends: Mapping[str, Backend | None],
+        remote: Mapping[str, Batcher | None],
         client: Callable[[str], WorkspaceClient],
         limits: Limits,
     ) -> None:
@@ -85,8 +78,7 @@ class BatcherPool:
         self._client = client
         self._batch_size = batch_size(limits)
         self._busy: dict[str, Batcher] = {}
-        remotes = {p: b if isinstance(b, BatchingBackend) else None for p, b in backends.items()}
-        self._remote_of = lru_cache(256)(partial(choose, remotes))
+        self._remote_of = lru_cache(256)(partial(choose, remote))
 
     def post(self, turn: QueuedTurn) -> None:
         workspace_id = turn.observation.workspace_id

@@ -101,6 +101,11 @@ class Redactor:
             total += count
         return Redacted(text, total)
 
+    def without_secrets(self, text: str) -> str:
+        """Prepare text to search for: keep its paths, and make each secret match nothing."""
+        secrets = [span for span in self._find(text) if span.replacement in (REDACTED, ENDPOINT)]
+        return _replace(text, [Span(start, end, "\ufffd") for start, end, _ in secrets])[0]
+
     def _find(self, text: str) -> list[Span]:
         data = text.encode()
         rules = (*self._rules, *self._roots.rules)

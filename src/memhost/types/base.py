@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -90,13 +90,15 @@ FailFast = Annotated[Item, Field(fail_fast=True)]
 
 @dataclass(frozen=True)
 class FreeTextMark:
-    by_section: bool = False
+    use: Literal["stored", "tickets", "search"]
 
 
-FreeText = Annotated[Item, FreeTextMark()]
+FreeText = Annotated[Item, FreeTextMark("stored")]
 """A request's field that holds users' words. A Runtime redacts it before sending it."""
-SectionedText = Annotated[Item, FreeTextMark(by_section=True)]
+SectionedText = Annotated[Item, FreeTextMark("tickets")]
 """Free text that may hold tickets, which are redacted a section at a time."""
+SearchText = Annotated[Item, FreeTextMark("search")]
+"""Free text to look for. A fragment can look like a host path, so only its secrets are hidden."""
 
 
 @cache

@@ -12,6 +12,7 @@ from memhost.types.base import (
     Moment,
     Name,
     Page,
+    SearchText,
     Text,
     Value,
     WorkspacePattern,
@@ -52,7 +53,7 @@ class Filters(Value):
 
 
 class Search(Value):
-    query: FreeText[Query]
+    query: SearchText[Query]
     """Plain words, never a search syntax. Empty lists the newest."""
     workspaces: Annotated[list[WorkspacePattern], Field(max_length=256)] = Field(
         default_factory=list
@@ -201,7 +202,7 @@ class TimelineRequest(Filters):
 
 
 class IndexRequest(Search, Filters):
-    query: FreeText[Query] = ""
+    query: SearchText[Query] = ""
     limit: Limit = 100
     cursor: _Cursor | None = None
     """Only for this workspace's records without a query."""

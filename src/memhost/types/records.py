@@ -17,6 +17,7 @@ from memhost.types.base import (
     FailFast,
     FreeText,
     PageRequest,
+    SearchText,
     Text,
     Value,
     WorkspaceId,
@@ -187,7 +188,7 @@ class WriteRequest(RecordWrite):
 
 
 class EditRequest(RecordWrite):
-    old: FreeText[Annotated[Content, Field(min_length=1)] | None] = None
+    old: SearchText[Annotated[Content, Field(min_length=1)] | None] = None
     new: FreeText[Content | None] = None
     metadata: FreeText[dict[str, JsonValue] | None] = None
     """Top-level front-matter keys to replace whole; null removes one."""

@@ -112,14 +112,15 @@ class ActorRegistry:
         self, caller: Caller, function: Callable[[OperationContext], object]
     ) -> None:
         """Run a transaction whose failure is ignored. It does not create the workspace."""
-        if not self._closed:
-            with suppress(MemhostError):
-                await self.actor(caller.grant.workspace_id).committer.transact(caller, function)
+        with suppress(MemhostError):
+            await self.actor(caller.grant.workspace_id).committer.transact(caller, function)
 
     # Starting and evicting actors
 
     def actor(self, workspace_id: str) -> WorkspaceActor:
         """Return the workspace's actor, started if need be. Use it in a `with` block."""
+        if self._closed:
+            raise host_closed()
         actor = self._actors.pop(workspace_id, None) or self._start(workspace_id)
         self._actors[workspace_id] = actor
         return actor

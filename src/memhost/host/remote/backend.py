@@ -10,7 +10,7 @@ import anyio
 from pydantic import ValidationError
 
 from memhost.actors.supervisor import Supervisor
-from memhost.client.batcher import Batcher, QueuedTurn, rejection
+from memhost.client.batcher import Batcher, rejection
 from memhost.host.remote.http import HttpClient
 from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.fields import redacted, redacted_json, redaction_warnings
@@ -34,9 +34,6 @@ from memhost.types.status import Description
 
 _SLOW_SECONDS = 3600
 _IDENTITY_SECONDS = 2
-_SPLIT_AT = 16
-"""Past this many queued pushes, the second batcher takes some too."""
-_MAX_WAITING = 8 * MAX_BATCH
 
 
 class _Encoded(NamedTuple):
@@ -55,8 +52,8 @@ class RemoteBackend:
         self._redactor = redactor
         self._first_runtime_id = config.host.runtime_id
         self._max_json = config.limits.request_bytes - len(b"[]")
-        # Two, so that the gateway stores one batch while this host prepares the next.
-        self._batchers = [Batcher(supervisor, self._send_batch, MAX_BATCH) for _ in range(2)]
+        # Two at once, so that the gateway stores one batch while this host prepares the next.
+        self.batcher = Batcher(supervisor, self._send_batch, MAX_BATCH, senders=2)
         self._lease_waiters = LeaseWaiters()
         self._offered: set[str] = set()
         # The operations that are more than one plain request.
@@ -78,15 +75,9 @@ class RemoteBackend:
             token = await self._http.post("/v1/token.describe", b"{}")
             self.runtime_id = _parsed(_TokenInfo, token).runtime_id
 
-    def post(self, turn: QueuedTurn) -> None:
-        """Queue a Worker's turn. A Worker always uses one batcher, which keeps its order."""
-        self._batchers[hash(turn.observation.worker_id) % 2].post(turn)
-
     def start_shutdown(self) -> None:
         """Limit how long the turns that are still queued may wait for the gateway."""
-        deadline = anyio.current_time() + max(1, self._config.host.shutdown_seconds)
-        for batcher in self._batchers:
-            batcher.stop_at(deadline)
+        self.batcher.stop_at(anyio.current_time() + max(1, self._config.host.shutdown_seconds))
 
     async def serve(
         self, caller: Caller, operation: op.Operation[op.Request, op.Reply], request: op.Request
@@ -111,17 +102,15 @@ class RemoteBackend:
     async def _send(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
         grant, counts = caller.grant, list[int]()
         changes = self._redacted_fields(request, counts)
-        is_write = isinstance(request, Write)
-        if is_write:
+        if isinstance(request, Write):
             changes["idempotency_key"] = request.idempotency_key or new_id("retry")
-        if changes:
-            request = operation.parse(dict(request) | changes)
+        request = operation.parse(dict(request) | changes) if changes else request
         extra_seconds = _SLOW_SECONDS if operation.slow else getattr(request, "wait_seconds", 0)
         reply = _parsed(
             operation.reply,
             await self._post(grant, operation, _json(request), extra_seconds, caller.session_id),
         )
-        if is_write and hasattr(reply, "warnings"):
+        if isinstance(request, Write) and hasattr(reply, "warnings"):
             reply.warnings[:0] = redaction_warnings(sum(counts))
         return reply.plus_redactions(sum(counts)) if isinstance(reply, Receipt) else reply
 
@@ -130,8 +119,13 @@ class RemoteBackend:
         marks = free_text_fields(type(request))
         fields = request.model_dump(include=set(marks), exclude_defaults=True)
         for name, value in fields.items():
-            redactor = SectionRedactor(self._redactor) if marks[name].by_section else self._redactor
-            fields[name] = redacted_json(value, redactor, counts)
+            match marks[name].use:
+                case "search":
+                    fields[name] = self._redactor.without_secrets(value)
+                case "tickets":
+                    fields[name] = redacted_json(value, SectionRedactor(self._redactor), counts)
+                case "stored":
+                    fields[name] = redacted_json(value, self._redactor, counts)
         return fields
 
     async def back_up(self, caller: Caller, file: IO[bytes]) -> None:
@@ -189,11 +183,8 @@ class RemoteBackend:
         refusals = [grant.refusal_of(observation) for observation in observations]
         if bookmark and not any(refusals):
             return await self._push_with_bookmark(grant, observations, bookmark)
-        batcher = min(self._batchers, key=lambda b: (b.is_sending, b.waiting // _SPLIT_AT))
-        if batcher.waiting >= _MAX_WAITING:
-            raise MemhostError(Code.BACKLOG_FULL, "too many pushes wait for the gateway", 1)
         allowed = [one for one, refusal in zip(observations, refusals, strict=True) if not refusal]
-        receipts = iter(await batcher.push(allowed))
+        receipts = iter(await self.batcher.push(allowed))
         return [rejection(refusal) if refusal else next(receipts) for refusal in refusals]
 
     async def _push_with_bookmark(
@@ -209,9 +200,14 @@ class RemoteBackend:
     async def _send_batch(self, observations: list[MemoryObservation]) -> list[Receipt]:
         try:
             await self._require_identity()
+            encoded = [self._encode(one) for one in observations]
         except MemhostError as error:
             return [rejection(error)] * len(observations)
-        return await self._send_encoded([self._encode(one) for one in observations])
+        except Exception:  # from one that skipped validation, which must fail alone
+            if len(observations) == 1:
+                return [rejection(MemhostError(Code.INVALID_REQUEST, "the turn is malformed"))]
+            return [(await self._send_batch([one]))[0] for one in observations]
+        return await self._send_encoded(encoded)
 
     async def _send_encoded(self, batch: list[_Encoded]) -> list[Receipt]:
         """Send a batch, in halves if it is too large. A failure becomes a receipt for each."""

@@ -1,7 +1,7 @@
 // A modal dialog. The browser holds the focus inside it, and closes it on Escape.
 
 import { fill, focusSuccessor, h } from "./dom.js";
-import { trouble } from "./parts.js";
+import { failure } from "./parts.js";
 
 /** `render(buttons)` gives the content; `buttons(label, act)` gives Cancel and a button that acts. */
 export function dialog(title, render) {
@@ -26,7 +26,7 @@ export function dialog(title, render) {
 
   async function show(content) {
     body.ariaBusy = "true";
-    fill(body, await content().catch((error) => [trouble(error), buttons()]));
+    fill(body, await content().catch((error) => [failure(error), buttons()]));
     body.ariaBusy = null;
     body.querySelector("footer button").focus(); // never the one that acts
   }

@@ -1,7 +1,7 @@
 // Parts of a page that load: waiting, failure, late answers and paging are dealt with here.
 
 import { h, refill } from "./dom.js";
-import { trouble } from "./parts.js";
+import { failure } from "./parts.js";
 
 /** An element that shows what `render` gives, and again on `reload()`. The latest call wins. */
 export function panel(render) {
@@ -12,7 +12,7 @@ export function panel(render) {
     const mine = ++latest;
     element.ariaBusy = "true";
     const retry = h("button", { onclick: element.reload }, "Try again");
-    const content = await render().catch((error) => h(".failure", trouble(error), retry));
+    const content = await render().catch((error) => h(".failure", failure(error), retry));
     if (mine !== latest) return;
     element.ariaBusy = null;
     // If nothing is new, what the reader has selected or unfolded stays as it is.

@@ -37,7 +37,7 @@ export const withCode = (text) =>
 export const empty = (title, advice = "") =>
   h(".empty", h("strong", title), h("p", withCode(advice)));
 export const notice = (tone, ...children) => h("p.notice", { "data-tone": tone }, children);
-export const trouble = (error) =>
+export const failure = (error) =>
   h("p.notice", { "data-tone": "bad", role: "alert" }, withCode(sentence(error.message)));
 
 export function lacking(permission, purpose) {

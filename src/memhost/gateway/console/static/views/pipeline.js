@@ -4,7 +4,7 @@ import { call } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, details, duration, number, time } from "../format.js";
 import { panel } from "../panel.js";
-import { empty, lacking, notice, section, trouble } from "../parts.js";
+import { empty, lacking, notice, section, failure } from "../parts.js";
 import { session } from "../session.js";
 import { RUNS, auditTable } from "./audit.js";
 import { invalidEntries, setAside } from "./stuck.js";
@@ -45,7 +45,7 @@ async function runNow(workspace, button, outcome) {
   if (button.ariaDisabled) return;
   button.ariaDisabled = "true"; // `disabled` would drop the focus
   const told = (counts) => notice("good", `Done: ${details({ counts }) || "nothing was waiting"}.`);
-  fill(outcome, await call(workspace, "pipeline.run").then(told, trouble));
+  fill(outcome, await call(workspace, "pipeline.run").then(told, failure));
   button.ariaDisabled = null;
   dispatchEvent(new Event("changed"));
 }

@@ -4,7 +4,7 @@ import { call } from "../api.js";
 import { h } from "../dom.js";
 import { counted, sentence, time } from "../format.js";
 import { bodyOf, markdown } from "../markdown.js";
-import { badge, kindTag, meta, notice, properties, recordLink, trouble } from "../parts.js";
+import { badge, kindTag, meta, notice, properties, recordLink, failure } from "../parts.js";
 import { amend } from "../route.js";
 import { evidence } from "./evidence.js";
 import { findings } from "./findings.js";
@@ -58,6 +58,6 @@ export async function record(workspace, name, tab) {
     Object.keys(frontMatter).length > 0 && properties(frontMatter),
     why.replaced.map((earlier) => notice("plain", "Replaces ", link(earlier))),
     h("nav.tabs", { "aria-label": "About this record" }, Object.keys(TABS).map(tabButton)),
-    await TABS[chosen](workspace, name, why).catch(trouble),
+    await TABS[chosen](workspace, name, why).catch(failure),
   );
 }

@@ -1,6 +1,6 @@
 import { callHost } from "../api.js";
 import { fill, h } from "../dom.js";
-import { brand, trouble } from "../parts.js";
+import { brand, failure } from "../parts.js";
 import { session } from "../session.js";
 
 const COMMAND = "memhost token create --runtime console \\\n  -w '*' --allow read,maintain";
@@ -13,7 +13,7 @@ export function signIn(reason) {
     autocomplete: "off",
     placeholder: "mh_…",
   });
-  const complaint = h("div", reason ? trouble({ message: reason }) : null);
+  const errorBox = h("div", reason ? failure({ message: reason }) : null);
 
   async function submit(event) {
     event.preventDefault();
@@ -23,7 +23,7 @@ export function signIn(reason) {
         throw new Error("that is not a token: one starts with `mh_` and has no spaces");
       session.begin(secret, await callHost("token.describe", {}, secret));
     } catch (error) {
-      fill(complaint, trouble(error));
+      fill(errorBox, failure(error));
       field.select();
     }
   }
@@ -37,7 +37,7 @@ export function signIn(reason) {
       h("h1", "See what your agents remember"),
       h("label", { for: "token" }, "Token"),
       field,
-      complaint,
+      errorBox,
       h("button.primary", "Sign in"),
       h("p.muted", "No token yet? Make one where the gateway runs, with the same data folder:"),
       h("pre", COMMAND),
