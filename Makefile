@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+# The tests start many processes, and each would otherwise compile the package again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-model lint bench chaos docs
+.PHONY: demo test test-slow test-model lint bench chaos docs
 
 demo: $(READY)
 	rm -rf .demo
@@ -14,8 +16,10 @@ demo: $(READY)
 	@echo 'Next: $(BIN)/memhost context "which port does the API use?" --data .demo'
 
 test: $(READY)
-	$(BIN)/python -m compileall -q src  # for the many processes that the tests start
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
+	$(PYTEST) -m "not slow"
+
+test-slow: $(READY)
+	$(PYTEST) -m slow
 
 test-model: $(READY)
 	$(BIN)/pytest -q -o faulthandler_timeout=1800 tests/real_model/plumbing.py

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -9,6 +10,17 @@ from tests.builders import PAUSED, Clock
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector away from modules and test items, which live to the end."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +56,18 @@ def database_url(cluster):
     name = cluster.create_database()
     yield cluster.url(name)
     postgres.sql(cluster.url(), f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def _reused_database_url(cluster):
+    return cluster.url(cluster.create_database())
+
+
+@pytest.fixture
+def postgres_place(_reused_database_url):
+    """An empty store. Its tables are reused, so a test that alters them takes `database_url`."""
+    yield stores.Place.in_database(_reused_database_url)
+    postgres.empty_tables(_reused_database_url)
 
 
 @pytest.fixture(params=stores.KINDS)

@@ -5,6 +5,7 @@ import ssl
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from anyio.from_thread import start_blocking_portal
 import memhost
 from memhost.gateway.app import serve
 from tests.builders import PAUSED
+from tests.cli import commands
 
 ALL = list(memhost.Permission)
 
@@ -78,17 +80,7 @@ def gateway_process(data, log, *flags, port=0):
 
 
 def token_for(data, *flags):
-    command = [
-        sys.executable,
-        "-m",
-        "memhost",
-        "token",
-        "create",
-        "--runtime",
-        "ci-1",
-        "--data",
-        data,
-    ]
-    return subprocess.run(
-        [*command, *flags], capture_output=True, text=True, check=True
-    ).stdout.removesuffix("\n")
+    """Run `token create` in a thread, because the caller may be inside an event loop."""
+    arguments = ["token", "create", "--runtime", "ci-1", "--data", str(data), *flags]
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(commands.memhost, *arguments).result().stdout.removesuffix("\n")

@@ -65,6 +65,19 @@ class Cluster:
         return name
 
 
+def empty_tables(url):
+    """End the other connections to a store, and remove every row but its version."""
+    others = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                WHERE datname = current_database() AND pid <> pg_backend_pid()"""
+    used = """SELECT string_agg(oid::regclass::text, ', ') FROM pg_class
+              WHERE relnamespace = 'memhost'::regnamespace AND relkind = 'r'
+                AND relname <> 'version' AND pg_relation_size(oid) > 0"""
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(others)
+        if tables := connection.execute(used).fetchone()[0]:
+            connection.execute(f"TRUNCATE {tables} RESTART IDENTITY")
+
+
 def sql(url, statement, values=None):
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statement, values)

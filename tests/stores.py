@@ -80,4 +80,4 @@ class Place:
 def place_for(kind, request):
     if kind == "sqlite":
         return Place.in_folder(request.getfixturevalue("data"))
-    return Place.in_database(request.getfixturevalue("database_url"))
+    return request.getfixturevalue("postgres_place")

@@ -32,7 +32,9 @@ def run(monkeypatch):
         yield example
 
 
-@pytest.mark.parametrize("name", ["tool_loop", "with_pydantic_ai"])
+@pytest.mark.parametrize(
+    "name", ["tool_loop", pytest.param("with_pydantic_ai", marks=pytest.mark.slow)]
+)
 def test_an_agent_uses_a_tool_and_its_turn_is_learned_from(run, name):
     printed, _ = run(name, "Never deploy on Fridays.")
     assert printed == "Saved skill/never as revision 1.\n"

@@ -11,6 +11,7 @@ def short(store):
     return Plan(store, writers=12, kills=4, seed=7, lease_seconds=0.75, sweep_seconds=0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("store", "kinds"), [("sqlite", 7), ("postgres", 10)])
 async def test_nothing_is_lost_or_doubled_under_any_fault(store, kinds, request):
     if store == "postgres":
@@ -22,6 +23,7 @@ async def test_nothing_is_lost_or_doubled_under_any_fault(store, kinds, request)
     assert report.stored["sources"] == len(report.ledger.pushed) > 0
 
 
+@pytest.mark.slow
 async def test_a_fault_that_never_fires_fails_the_run(monkeypatch):
     def forget_the_trap(*_):
         monkeypatch.setattr(waiting, "PATIENCE_SECONDS", 0.2)

@@ -147,6 +147,7 @@ def test_the_benchmark_measures_both_sides_and_leaves_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_remote_benchmark_measures_both_sides():
     figures = as_json("bench", "remote", "--workers", "4", "--observations", "64", "--runs", "1")
     share = figures["turn"]["per_second"] / figures["limit_per_second"]

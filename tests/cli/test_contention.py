@@ -91,6 +91,7 @@ def test_wrong_flags_are_refused_before_measuring(flags):
     memhost(*SMALL, *flags.split(), status=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_nothing_behind(data, ending):
     memhost("call", "memory.write", '{"kind": "knowledge", "slug": "a", "content": "Mine."}')

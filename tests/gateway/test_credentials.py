@@ -1,6 +1,5 @@
 from datetime import UTC, datetime
 
-import pytest
 import trio
 
 from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
@@ -28,23 +27,21 @@ async def refusal(gateway, token, method, path):
     return response.status_code, response.json()["code"]
 
 
-@pytest.mark.parametrize(("method", "path", "needs"), ROUTES, ids=[path for _, path, _ in ROUTES])
-async def test_each_route_needs_a_token_its_workspace_and_its_permission(
-    gateway, data, method, path, needs
-):
-    foreign = await gateway.token(workspaces=["acm", "acme-*"])
-    wrong_workspace = (
-        "unauthorized_binding"
-        if path.endswith(("/observations", ".push", ".batch"))
-        else "permission_denied"
-    )
-    assert await refusal(gateway, None, method, path) == (401, "unauthenticated")
-    assert await refusal(gateway, "mh_" + "a" * 43, method, path) == (401, "unauthenticated")
-    assert await refusal(gateway, foreign, method, path) == (403, wrong_workspace)
-    if needs:
-        lacking = await gateway.token([name for name in ALL if name != needs])
-        assert await refusal(gateway, lacking, method, path) == (403, "permission_denied")
-    assert not (data / "workspaces").exists()
+async def test_each_route_needs_a_token_its_workspace_and_its_permission(gateway, data):
+    unknown, foreign = "mh_" + "a" * 43, await gateway.token(workspaces=["acm", "acme-*"])
+    for method, path, needs in ROUTES:
+        wrong_workspace = (
+            "unauthorized_binding"
+            if path.endswith(("/observations", ".push", ".batch"))
+            else "permission_denied"
+        )
+        assert await refusal(gateway, None, method, path) == (401, "unauthenticated"), path
+        assert await refusal(gateway, unknown, method, path) == (401, "unauthenticated"), path
+        assert await refusal(gateway, foreign, method, path) == (403, wrong_workspace), path
+        if needs:
+            lacking = await gateway.token([name for name in ALL if name != needs])
+            assert await refusal(gateway, lacking, method, path) == (403, "permission_denied"), path
+        assert not (data / "workspaces").exists(), path
 
 
 async def test_only_health_and_readiness_are_open(gateway):

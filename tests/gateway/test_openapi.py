@@ -13,16 +13,22 @@ SCHEMA = schemathesis.openapi.from_dict(document())
 ROUTES = [
     r.ok() for r in SCHEMA.get_all_operations() if not r.ok().path.endswith(("/events", "/backup"))
 ]
+MAIN_ROUTES = ("/observations", "/memory.write", "/memory.query")
+
+
+def as_parameter(route):
+    marks = [] if route.path.endswith(MAIN_ROUTES) else pytest.mark.slow
+    return pytest.param(route, id=route.path.rpartition("/")[2], marks=marks)
 
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    with gateway_in_a_thread(tmp_path_factory.mktemp("data"), {}, Clock()) as url_and_token:
+    with gateway_in_a_thread(tmp_path_factory.mktemp("data"), clock=Clock()) as url_and_token:
         yield url_and_token
 
 
 @pytest.mark.parametrize("mode", schemathesis.GenerationMode)
-@pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.path.rpartition("/")[2])
+@pytest.mark.parametrize("route", [as_parameter(route) for route in ROUTES])
 def test_no_request_gets_a_server_error_or_a_reply_outside_the_schema(served, route, mode):
     url, token = served
     if mode.is_negative and not route.body:

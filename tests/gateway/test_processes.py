@@ -26,6 +26,7 @@ def log(tmp_path):
     return tmp_path / "gateway.log"
 
 
+@pytest.mark.slow
 def test_a_runtime_runs_the_main_job_and_leaves_nothing_on_its_machine(data, log, tmp_path):
     home, work = tmp_path / "home", tmp_path / "work"
     home.mkdir(), work.mkdir()
@@ -82,6 +83,7 @@ async def test_sigterm_lets_a_request_in_flight_finish(data, log):
         assert (granted[0].fencing_token, gateway.wait(30)) == (2, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 async def test_with_the_gateway_restarted_mid_load_every_turn_is_stored_once(data, log, how):
     under_way, stopped = trio.Event(), trio.Event()

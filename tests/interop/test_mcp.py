@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 import httpx2
+import pytest
 import trio
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
@@ -45,6 +46,7 @@ async def text_of(client, name, **arguments):
     return result.content[0].text
 
 
+@pytest.mark.slow
 async def test_two_stdio_servers_share_one_data_folder():
     async def write(client, slug):
         await text_of(client, "KnowledgeWrite", slug=slug, content=f"heron {slug}")

@@ -200,6 +200,7 @@ async def test_an_idle_actor_stops_and_closes_its_files(data, autojump_clock):
         assert (await host.client("acme").push(observation("Again"))).status == "queued"
 
 
+@pytest.mark.slow
 @needs_proc
 async def test_many_workspaces_share_few_files_and_each_finishes_its_work(data):
     names, most = [f"w{number}" for number in range(60)], 0

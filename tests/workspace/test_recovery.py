@@ -74,6 +74,7 @@ async def test_more_backlogs_than_slots_are_all_taken_up_and_then_forgotten(data
         assert host.open_workspaces == 0
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_lose_and_double_nothing(pytestconfig):
     with ThreadPoolExecutor() as threads:
         ends = threads.map(lambda name: python(WRITES_AND_CONSOLIDATES, name, pytestconfig), "abc")

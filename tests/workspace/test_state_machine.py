@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 
+import pytest
 from anyio.from_thread import start_blocking_portal
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -265,6 +266,9 @@ class Workspace(RuleBasedStateMachine):
             assert (record.revision, record.content) == (page.revision, page.contents[-1])
 
 
+@pytest.mark.parametrize(
+    "place", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
 def test_two_hosts_behave_as_the_model_does(place):
     clock = place.clock
     open_host = partial(memhost.open_host, **place.options, config=PAUSED, clock=clock)

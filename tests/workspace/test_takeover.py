@@ -59,7 +59,7 @@ class Site:
             assert sum(entry.counts.get(stage, 0) for entry in entries) == count
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def location(request, data):
     if request.param == "sqlite":
         return "data_dir", "--data", data
@@ -79,6 +79,7 @@ def decisions(count):
     return [observation(statement(topic)) for topic in range(count)]
 
 
+@pytest.mark.slow
 async def test_a_command_meets_a_conflict_and_takes_over_once_the_gateway_is_killed(site):
     await site.memory.push_batch(decisions(3))
     gateway = site.process(Gateway, "gateway", hanging_in=Phase.CONSOLIDATION)
@@ -95,6 +96,7 @@ async def test_a_command_meets_a_conflict_and_takes_over_once_the_gateway_is_kil
     await site.assert_each_took_effect_once(3)
 
 
+@pytest.mark.slow
 async def test_a_gateway_meets_a_conflict_and_takes_over_once_the_command_is_killed(site):
     await site.memory.push_batch(decisions(3))
     command = site.process(RiggedProcess, "command", hanging_in=Phase.CONSOLIDATION)
@@ -129,6 +131,7 @@ async def test_a_gateway_killed_in_extraction_drains_the_backlog_when_it_is_back
     await site.assert_each_took_effect_once(20)
 
 
+@pytest.mark.slow
 async def test_a_host_that_never_gets_a_request_drains_what_a_killed_one_left(site):
     doomed = site.process(Gateway, "doomed", hanging_in=Phase.EXTRACTION)
     survivor = site.process(Gateway, "survivor")

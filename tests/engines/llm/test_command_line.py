@@ -61,6 +61,7 @@ def test_what_was_set_aside_is_listed_with_its_reason_and_can_be_retried(model):
     assert "0 observations set aside" in memhost("staging", "retry").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["openai"], indirect=True)
 def test_attempts_that_end_in_a_crash_are_counted(model, data):
     def dies_at_seven(asked):

@@ -170,6 +170,7 @@ async def test_a_process_without_the_model_only_ingests(model, modelled, data):
         assert (await drained(client)).records["decision"] == 2
 
 
+@pytest.mark.slow
 async def test_a_hundred_workers_share_two_slots_and_waiting_is_no_attempt(model, hosting):
     busy, overlapped = threading.Event(), threading.Event()
 

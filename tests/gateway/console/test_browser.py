@@ -108,6 +108,7 @@ def test_a_person_signs_in_finds_evidence_watches_a_run_and_undoes_it(served, pa
     expect(role("button", name="Undo this run")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_person_clears_a_backlog_and_follows_the_audit_log(served, data, page, playwright):
     url, token, memory = served
     expect, role = playwright.expect, page.get_by_role

@@ -9,7 +9,7 @@ from tests.stores import Place
 def place(request, data):
     """SQLite alone, unless the test is `on_both_stores`."""
     if getattr(request, "param", None) == "postgres":
-        return Place.in_database(request.getfixturevalue("database_url"))
+        return request.getfixturevalue("postgres_place")
     return Place.in_folder(data)
 
 
