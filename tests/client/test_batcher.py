@@ -41,12 +41,12 @@ def to():
 
 
 @pytest.fixture
-async def batcher(to, autojump_clock):
+async def batcher(to):
     async with open_supervisor() as supervisor:
         yield Batcher(supervisor, to.send, batch_size=3)
 
 
-async def test_a_lone_turn_leaves_at_once_and_later_ones_share_a_batch(batcher, to):
+async def test_a_lone_turn_leaves_at_once_and_later_ones_share_a_batch(batcher, to, autojump_clock):
     batcher.post(to.turn("a1"))
     await wait_all_tasks_blocked()
     assert to.batches == [["a1"]]
@@ -58,7 +58,9 @@ async def test_a_lone_turn_leaves_at_once_and_later_ones_share_a_batch(batcher, 
     assert len(to.stored) == 6
 
 
-async def test_a_workspace_that_backs_off_keeps_its_order_and_delays_no_other(batcher, to):
+async def test_a_workspace_that_backs_off_keeps_its_order_and_delays_no_other(
+    batcher, to, autojump_clock
+):
     to.full = {"a"}
     batcher.post(to.turn("a1"))
     await trio.sleep(2)
@@ -85,7 +87,7 @@ async def test_a_request_that_hangs_leaves_the_other_sender_to_everyone_else(to,
         assert to.stored[20:] == ["s1", "s2"]
 
 
-async def test_a_push_is_sent_once_and_a_turn_until_its_deadline(batcher, to):
+async def test_a_push_is_sent_once_and_a_turn_until_its_deadline(batcher, to, autojump_clock):
     to.full = {"a"}
     batcher.post(turn := to.turn("a1"))
     [receipt] = await batcher.push([to.turn("a2").observation])
@@ -98,7 +100,9 @@ async def test_a_push_is_sent_once_and_a_turn_until_its_deadline(batcher, to):
     assert to.receipts["a1"].diagnostic.code == "backlog_full"
 
 
-async def test_shutdown_answers_the_turns_in_flight_and_those_behind_them(batcher, to):
+async def test_shutdown_answers_the_turns_in_flight_and_those_behind_them(
+    batcher, to, autojump_clock
+):
     for name in ("a1", "a2", "a3", "a4"):
         batcher.post(to.turn(name))
     batcher.stop_at(trio.current_time() + 0.5)
