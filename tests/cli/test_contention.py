@@ -13,7 +13,8 @@ from memhost.service.staging import leases
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
 
-SMALL = ["bench", "contention", "--seconds", "0.05", "--contenders", "4"]
+# A run waits for its first grants for ten times as long, which must outlast any stall.
+SMALL = ["bench", "contention", "--seconds", "0.3", "--contenders", "4"]
 
 
 def test_it_measures_each_combination_and_removes_its_workspaces(place, tmp_path):
