@@ -3,12 +3,15 @@
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+import pytest
+
 from memhost.host.configuration import StoreLocation
 from memhost.types.settings import StoreSettings
 from tests import postgres
 from tests.builders import Clock, bytes_in
 
 KINDS = ["sqlite", "postgres"]
+POSTGRES_IS_SLOW = ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)]
 
 
 class DatabaseClock(Clock):

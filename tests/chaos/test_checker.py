@@ -12,6 +12,8 @@ from tests.chaos.clients import Client
 from tests.chaos.ledger import WORKSPACE, Ledger
 from tests.chaos.witness import witnessing, wrap_writes
 
+pytestmark = pytest.mark.slow
+
 
 class History:
     def __init__(self, host, place):

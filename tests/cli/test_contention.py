@@ -12,11 +12,13 @@ from memhost.bench.harness import on_a_schedule
 from memhost.service.staging import leases
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
+from tests.stores import POSTGRES_IS_SLOW
 
 # A run waits for its first grants for ten times as long, which must outlast any stall.
 SMALL = ["bench", "contention", "--seconds", "0.3", "--contenders", "4"]
 
 
+@pytest.mark.parametrize("place", POSTGRES_IS_SLOW, indirect=True)
 def test_it_measures_each_combination_and_removes_its_workspaces(place, tmp_path):
     options = [
         "--workspaces",
@@ -69,6 +71,7 @@ async def test_a_stall_of_the_loop_that_outlasts_the_run_counts_too(autojump_clo
     assert sorted(waits) == pytest.approx([0.25, 0.5, 0.75, 1])
 
 
+@pytest.mark.slow
 def test_a_lease_that_admits_two_fails_the_run(monkeypatch):
     monkeypatch.setattr(leases, "current", lambda tx: None)
     monkeypatch.setattr(

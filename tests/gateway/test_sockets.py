@@ -41,6 +41,7 @@ def short_idle_limit(monkeypatch):
     monkeypatch.setattr(hypercorn_compat, "IDLE_CONNECTION_SECONDS", 1)
 
 
+@pytest.mark.slow
 async def test_idle_connections_are_closed_after_a_reply_or_in_mid_header(
     short_idle_limit, gateway
 ):
@@ -51,6 +52,7 @@ async def test_idle_connections_are_closed_after_a_reply_or_in_mid_header(
         assert await until_closed(stream) == b""
 
 
+@pytest.mark.slow
 async def test_answers_given_before_the_body_is_read_all_arrive(gateway, http):
     body = b" " * 300_000
     async with gateway.http("unknown") as stranger:
@@ -111,6 +113,7 @@ async def test_one_token_cannot_take_every_place(gateway, http):
         assert (await http.post(PUSH, json=observation("Hello"))).status_code == 202
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(socket, "TCP_USER_TIMEOUT"), reason="needs Linux")
 async def test_a_client_that_stops_reading_cannot_block_shutdown(data, clock):
     with trio.socket.socket() as deaf:

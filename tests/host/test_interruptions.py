@@ -55,6 +55,7 @@ except* KeyboardInterrupt:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script", [ABANDONED_UNDER_ASYNCIO, INTERRUPTED_WHILE_STOPPING], ids=["asyncio", "trio"]
 )

@@ -87,6 +87,7 @@ async def test_an_outage_is_retryable_shows_in_readiness_and_heals(needs_postgre
             assert (await client.status()).observations == 2
 
 
+@pytest.mark.slow
 async def test_a_cut_idle_connection_goes_unnoticed_and_a_silent_one_is_given_up(
     cluster, database_url
 ):
@@ -106,6 +107,7 @@ async def test_a_cut_idle_connection_goes_unnoticed_and_a_silent_one_is_given_up
             assert (await client.status()).observations == 2
 
 
+@pytest.mark.slow
 async def test_a_host_that_freezes_in_a_transaction_loses_it_and_the_others_go_on(database_url):
     async with opened(database_url, store=SHORT_IDLE) as frozen, opened(database_url) as other:
         await other.client("acme").push(observation("First"))
@@ -119,6 +121,7 @@ async def test_a_host_that_freezes_in_a_transaction_loses_it_and_the_others_go_o
         assert (await other.client("acme").status()).observations == 3
 
 
+@pytest.mark.slow
 async def test_a_frozen_host_that_the_servers_timeout_misses_is_ended_by_one_that_waits(
     database_url,
 ):
@@ -197,6 +200,7 @@ async def test_scores_are_those_of_sqlite(database_url, data):
         assert theirs == pytest.approx(ours), query
 
 
+@pytest.mark.slow
 async def test_the_longest_record_is_indexed_to_its_end(database_url):
     chance = random.Random(1)
     text = "".join(chr(chance.randint(0x4E00, 0x9000)) for _ in range(190_000))

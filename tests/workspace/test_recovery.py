@@ -51,7 +51,9 @@ def python(script, argument, pytestconfig):
     return subprocess.run(command, cwd=pytestconfig.rootpath, timeout=120, check=False).returncode
 
 
-@pytest.mark.parametrize("stage", ["extractor", "consolidator"])
+@pytest.mark.parametrize(
+    "stage", [pytest.param("extractor", marks=pytest.mark.slow), "consolidator"]
+)
 async def test_after_a_kill_the_backlog_drains_unprompted_and_exactly_once(
     data, stage, pytestconfig, autojump_clock
 ):
@@ -61,6 +63,7 @@ async def test_after_a_kill_the_backlog_drains_unprompted_and_exactly_once(
         assert [record.support for record in await records(host.client("acme"))] == [1] * 20
 
 
+@pytest.mark.slow
 async def test_more_backlogs_than_slots_are_all_taken_up_and_then_forgotten(data, autojump_clock):
     names = [f"w{number}" for number in range(24)]
     async with memhost.open_host(data, config=PAUSED, clock=autojump_clock.current_time) as host:

@@ -22,6 +22,7 @@ from hypothesis.stateful import (
 import memhost
 from tests.builders import PAUSED, observation
 from tests.failures import fails
+from tests.stores import POSTGRES_IS_SLOW
 
 HOSTS = st.sampled_from([0, 1])
 SLUGS = st.sampled_from(["a", "b"])
@@ -266,9 +267,7 @@ class Workspace(RuleBasedStateMachine):
             assert (record.revision, record.content) == (page.revision, page.contents[-1])
 
 
-@pytest.mark.parametrize(
-    "place", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
-)
+@pytest.mark.parametrize("place", POSTGRES_IS_SLOW, indirect=True)
 def test_two_hosts_behave_as_the_model_does(place):
     clock = place.clock
     open_host = partial(memhost.open_host, **place.options, config=PAUSED, clock=clock)

@@ -15,6 +15,7 @@ from tests.chaos.clients import statement
 from tests.chaos.processes import Gateway, RiggedProcess, start_together
 from tests.chaos.waiting import until
 from tests.failures import fails
+from tests.stores import POSTGRES_IS_SLOW
 
 SWEEP_SECONDS = 0.2
 
@@ -59,7 +60,7 @@ class Site:
             assert sum(entry.counts.get(stage, 0) for entry in entries) == count
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+@pytest.fixture(params=POSTGRES_IS_SLOW)
 def location(request, data):
     if request.param == "sqlite":
         return "data_dir", "--data", data

@@ -7,7 +7,12 @@ from tests.engines.llm.scripts import keeps_all
 from tests.models import PROVIDERS, ScriptedModel
 
 
-@pytest.fixture(params=PROVIDERS)
+# `make test` runs the other providers only in test_providers.py and where a test names them.
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=[] if name == "openai" else pytest.mark.slow) for name in PROVIDERS
+    ]
+)
 def model(request):
     with ScriptedModel(request.param, keeps_all) as model:
         yield model

@@ -9,7 +9,7 @@ import pytest
 from tests.builders import made_up_key
 from tests.cli.commands import EXAMPLES, as_json, memhost
 from tests.engines.llm.scripts import decision, extracting, item, keeps_all, said_in
-from tests.models import fail, say
+from tests.models import PROVIDERS, fail, say
 from tests.stores import Place
 
 
@@ -28,6 +28,7 @@ def push(*observations):
     memhost("call", "observation.batch", json.dumps({"observations": turns}))
 
 
+@pytest.mark.parametrize("model", PROVIDERS, indirect=True)
 def test_ingest_learns_through_the_model_and_status_shows_the_spend(model):
     model.script = extracting(
         lambda asked: say({"candidates": [item(text) for text in said_in(asked) if "9090" in text]})

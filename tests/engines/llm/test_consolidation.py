@@ -17,7 +17,7 @@ from tests.engines.llm.scripts import (
     task_of,
     write,
 )
-from tests.models import call, say
+from tests.models import PROVIDERS, call, say
 
 LATER = {"observed_at": "2026-03-09T09:00:00+09:00"}
 
@@ -56,6 +56,7 @@ async def test_it_sees_only_related_records_and_can_search_for_and_read_others(m
     assert found["body"] == read["body"] == "Invoices go out on Mondays."
 
 
+@pytest.mark.parametrize("model", PROVIDERS, indirect=True)
 async def test_a_change_of_mind_supersedes_in_one_run_that_can_be_undone(model, modelled):
     def change_of_mind(task):
         [entry] = task["entries"]

@@ -410,6 +410,7 @@ async def test_an_untrusted_certificate_is_named_as_the_cause(model):
     assert not caught.value.may_be_billed
 
 
+@pytest.mark.slow
 async def test_the_deadline_holds_while_a_reply_trickles_in(model):
     over = threading.Event()
     trickle = (b" " for _ in itertools.takewhile(lambda _: not over.wait(0.02), range(3000)))
