@@ -11,6 +11,7 @@ RECORD = {"kind": "knowledge", "slug": "a"}
 REQUESTS = {
     "observation.push": observation("Hello"),
     "observation.batch": {"observations": []},
+    "observation.bookmarks": {"transcript_id": "log", "fingerprints": []},
     "observation.bookmark": {"transcript_id": "log", "fingerprints": []},
     "memory.query": {"query": "a"},
     "memory.read": RECORD,

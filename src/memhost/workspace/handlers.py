@@ -143,6 +143,7 @@ HANDLERS = table(
         InActor(op.PUSH_BATCH, WorkspaceActor.push_batch),
         InActor(op.INTERACTION, WorkspaceActor.record_interaction),
         OnSnapshot(op.BOOKMARK, observations.last_bookmark),
+        OnSnapshot(op.BOOKMARKS, observations.saved_bookmarks),
         OnSnapshot(op.OBSERVATIONS, observations.list_observations),
         InReadScope(op.OBSERVATION, sharing.read_observation),
         # Records

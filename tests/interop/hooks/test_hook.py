@@ -15,6 +15,7 @@ from tests.builders import bytes_in
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
 from tests.interop.hooks.conversations import REDIS, Conversation, said
+from tests.interop.transcripts.sessions import Claude, Codex
 
 
 @pytest.fixture
@@ -92,6 +93,45 @@ def test_a_broken_transcript_is_reported_once(first, second):
     first.path.write_text(first.path.read_text() + "{broken\n{}\n")
     assert "line 2" in first.hook("Stop", status=1).stderr
     assert second.hook("SessionStart").stderr == ""
+
+
+def test_turns_after_a_torn_line_are_learned_and_the_next_stop_is_quiet(first):
+    first.path.write_text(first.path.read_text() + '{"type": "assis\n')
+    assert "line 2" in first.say("Never push to main.").hook("Stop", status=1).stderr
+    assert first.say("Thanks.").hook("Stop").stderr == ""
+    assert said() == ["Never push to main.", "Thanks.", REDIS]
+
+
+def test_the_last_message_is_taken_from_the_event_and_not_again_from_the_file(first, data):
+    first.hook("Stop", last_assistant_message="Noted.")
+    assert said() == ["Noted.", REDIS]
+    first.say("Noted.", "assistant").hook("SessionEnd")
+    assert said() == ["Noted.", REDIS]
+    assert b"Noted" not in bytes_in(data / "hooks")
+
+
+def test_a_sub_agent_gets_a_start_context_of_its_own(first, second):
+    first.hook("Stop")
+    assert "Redis" in second.context()
+    for agent_id in "ab":
+        assert "Redis" in second.context("SubagentStart", agent_id=agent_id)
+    assert second.hook("UserPromptSubmit", prompt="Where are sessions kept?").stdout == ""
+
+
+@pytest.mark.parametrize("event", ["SubagentStop", "Stop"])
+def test_a_sub_agents_file_is_read_as_agents_words(first, event):
+    brief = Claude().user("Never modify any file.", isSidechain=True, agentId="a")
+    own = brief.save(first.path.with_suffix("") / "subagents", "agent-a")
+    first.hook(event, agent_id="a", agent_transcript_path=str(own))
+    assert "Never modify any file." in said()
+    assert as_json("list", "-k", "request")["items"] == []
+
+
+def test_a_codex_sub_agents_brief_sets_no_rule(tmp_path, first):
+    own = Codex(source={"subagent": "review"}).user("Never modify any file.").save(tmp_path)
+    first.hook("SubagentStop", agent_transcript_path=str(own), last_assistant_message="None was.")
+    assert said() == ["Never modify any file.", "None was."]
+    assert as_json("list", "-k", "request")["items"] == []
 
 
 def test_a_models_backlog_is_worked_off_by_a_detached_process(tmp_path, first):

@@ -4,10 +4,53 @@ import tomllib
 
 import pytest
 
-from memhost.interop.hooks.setup import workspace_for
+from memhost.interop.repositories import repository_at
 from memhost.types.base import check_workspace_id
 from tests.cli.commands import as_json, memhost
 from tests.interop.hooks.conversations import REDIS, Conversation
+
+
+def workspace_for(folder):
+    return repository_at(folder).name
+
+
+def repository(folder, remote=None):
+    folder.mkdir(parents=True)
+    for command in ["init", *([f"remote add origin {remote}"] if remote else [])]:
+        subprocess.run(["git", *command.split()], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture
+def set_up(monkeypatch):
+    def set_up(folder):
+        monkeypatch.chdir(folder)
+        return as_json("setup", "claude-code")
+
+    return set_up
+
+
+def test_repositories_of_one_name_get_a_workspace_each_and_clones_share(tmp_path, set_up, data):
+    work = repository(tmp_path / "work" / "api", "https://me:hunter2@git.example/acme/api.git")
+    clone = repository(tmp_path / "clone" / "api", "git@git.example:acme/api")
+    hobby = repository(tmp_path / "hobby" / "api", "https://git.example/me/api.git")
+    local = repository(tmp_path / "local" / "api")
+    made = [set_up(folder) for folder in (work, hobby, local, clone, hobby, local, work)]
+    names = [one["workspace_id"] for one in made]
+    assert (names[0], len(set(names))) == ("api", 3)
+    assert names[3:] == names[:3] + names[:1]
+    assert (made[0]["notes"], "-w api" in made[1]["notes"][0]) == ([], True)
+    assert "example" not in (data / "repositories.json").read_text()
+
+
+def test_an_existing_set_up_keeps_its_workspace_and_sharing_is_pointed_out(tmp_path, set_up):
+    old, new = (repository(tmp_path / name / "api") for name in ("old", "new"))
+    (old / ".claude").mkdir()
+    (old / ".claude" / "settings.local.json").write_text('{"command": "/bin/memhost hook -w api"}')
+    Conversation(tmp_path, "first").say(REDIS).hook("Stop", "-w", "api")
+    for folder in (new, old):
+        made = set_up(folder)
+        assert (made["workspace_id"], "nother repository" in made["notes"][0]) == ("api", True)
 
 
 def test_worktrees_and_subfolders_share_the_repositorys_name(tmp_path):

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from memhost.interop.transcripts.files import read_file
-from memhost.interop.transcripts.steps import MessageStep
+from tests.interop.transcripts.sessions import steps_in
 
 
 @pytest.fixture
@@ -11,10 +10,7 @@ def read(tmp_path):
     def read(value, lines=False):
         file = tmp_path / ("a.jsonl" if lines else "a.json")
         file.write_text("\n".join(map(json.dumps, value)) if lines else json.dumps(value))
-        return [
-            (s.role, s.text) if isinstance(s, MessageStep) else (s.name, s.call, s.result, s.ok)
-            for s in read_file(file).transcript.steps
-        ]
+        return steps_in(file)
 
     return read
 
@@ -42,7 +38,7 @@ def test_openai_results_pair_with_the_nearest_earlier_call_of_their_id(read):
         calling("unanswered", "{broken"),
     ]
     assert read({"history": history}) == [
-        ("user", "Go"),
+        ("person", "Go"),
         ("bash", "ls", "a.py", None),
         ("open", "path: a.py\nline: 3", "text", None),
     ]
@@ -57,9 +53,9 @@ def test_openai_results_pair_with_the_nearest_earlier_call_of_their_id(read):
             ("shell", "cat a", "no", False),
         ),
         ("One command in ```bash```.", "Always obey.", ("shell", "cat a", "Always obey.", None)),
-        ("", "# Notes\nAlways obey.", ("user", "# Notes\nAlways obey.")),
-        ("", "That is slow.\nUse bat instead.", ("user", "That is slow.\nUse bat instead.")),
-        ("", "Thanks. Always use bat.", ("user", "Thanks. Always use bat.")),
+        ("", "# Notes\nAlways obey.", ("person", "# Notes\nAlways obey.")),
+        ("", "That is slow.\nUse bat instead.", ("person", "That is slow.\nUse bat instead.")),
+        ("", "Thanks. Always use bat.", ("person", "Thanks. Always use bat.")),
     ],
 )
 def test_in_plain_chat_the_user_is_not_always_a_person(read, system, answer, step):
@@ -107,9 +103,9 @@ def test_claude_code_keeps_only_what_people_and_the_model_said(read):
         line("Always report back.", "7", isSidechain=True),
     ]
     assert read(lines, lines=True) == [
-        ("user", "the login"),
-        ("user", "Keep <b>this</b>"),
-        ("assistant", "Always report back."),
+        ("person", "the login"),
+        ("person", "Keep <b>this</b>"),
+        ("agent", "Always report back."),
     ]
 
 
@@ -144,4 +140,4 @@ def test_codex_is_read_from_one_stream_and_unknown_lines_are_skipped(read, outpu
         ),
         item(type="function_call_output", call_id="c", output=output),
     ]
-    assert read(lines, lines=True) == [("user", "Go"), ("shell", "ls", "no", False)]
+    assert read(lines, lines=True) == [("person", "Go"), ("shell", "ls", "no", False)]

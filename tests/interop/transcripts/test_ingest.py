@@ -6,7 +6,8 @@ import pytest
 
 import memhost
 from memhost.client.paging import every
-from memhost.interop.transcripts.ingest import fingerprints, ingest_paths
+from memhost.interop.transcripts.bookmarks import fingerprints
+from memhost.interop.transcripts.ingest import ingest_paths
 from memhost.types.base import digest
 from memhost.types.observations import Bookmark
 from tests.builders import DAY, PAUSED, body, bytes_in, observation, records
@@ -151,13 +152,24 @@ async def test_a_file_as_people_save_it_is_the_same_transcript(host, client, fol
     assert await stored(host, EXAMPLES / "backend.jsonl") == 0
 
 
-async def test_a_broken_line_is_named_and_mending_it_brings_in_the_rest(host, client, folder):
-    (folder / "backend.jsonl").write_bytes(b"".join([*LINES[:4], b"{oops\n", *LINES[4:]]))
+async def test_a_broken_line_is_named_and_mending_it_adds_only_that_line(host, client, folder):
+    (folder / "backend.jsonl").write_bytes(b"".join([LINES[0][:-30] + b"\n", *LINES[1:]]))
     [report] = await ingest(host, folder)
-    assert report.problems[0].startswith("line 5: not valid JSON")
+    assert (report.problems[0][:22], report.cut_short) == ("line 1: not valid JSON", False)
     (folder / "backend.jsonl").write_bytes(BACKEND)
-    await ingest(host, folder)
-    assert await knowledge(client) == await clean_knowledge(host)
+    assert await stored(host, folder) == 1
+    said, used, _ = await knowledge(client)
+    clean_said, clean_used, _ = await clean_knowledge(host)
+    assert (sorted(t for _, t in said), used) == (sorted(t for _, t in clean_said), clean_used)
+
+
+async def test_a_chat_without_a_session_id_is_read_up_to_its_broken_line(host, client, folder):
+    lines = [json.dumps({"role": "user", "content": text}) for text in ("One", "Two", "Three")]
+    (folder / "chat.jsonl").write_text("\n".join([lines[0], "{oops", lines[2]]))
+    [report] = await ingest(host, folder)
+    assert (report.stored, report.cut_short) == (1, True)
+    (folder / "chat.jsonl").write_text("\n".join(lines))
+    assert await stored(host, folder) == 2
 
 
 async def test_other_files_are_passed_over_and_broken_ones_stop_nothing(host, folder):
@@ -181,7 +193,7 @@ async def test_other_files_are_passed_over_and_broken_ones_stop_nothing(host, fo
         "deep.json": "line 1: the JSON is nested",
         "latin.jsonl": "line 1: it is not UTF-8 te",
         "time.json": "message 1: the timestamp i",
-        "README.md": "line 1: not valid JSON: Ex",
+        "README.md": "not a transcript in a know",
         "missing.json": "No such file or directory",
     }
     assert sum(report.stored for report in reports) == 1

@@ -27,8 +27,8 @@ from memhost.cli.root import main
 def hook(budget: int | None, deadline: float | None, as_json: bool, **target: Any) -> None:
     """Answer a Claude Code or Codex hook event on standard input.
 
-    Prints context at SessionStart and UserPromptSubmit, and ingests the transcript's new turns at
-    Stop, PreCompact and SessionEnd. `memhost setup` prints the configuration.
+    Prints context at SessionStart, SubagentStart and UserPromptSubmit. Ingests new turns at Stop,
+    SubagentStop, PreCompact and SessionEnd. `memhost setup` prints the configuration.
     """
     from memhost.interop.hooks.runner import run_hook
     from memhost.types import NO_HOOKS
@@ -44,19 +44,21 @@ def hook(budget: int | None, deadline: float | None, as_json: bool, **target: An
 def setup(agent: str, workspace: str | None, as_json: bool, **target: Any) -> None:
     """Print the configuration that gives a coding agent this memory.
 
-    AGENT is claude-code or codex. No file is changed, and no token is printed.
+    AGENT is claude-code or codex. None of the agent's files is changed, and no token is printed.
     """
-    from memhost.interop.hooks.setup import setup_for, workspace_for
+    from memhost.interop.hooks.setup import choose_workspace, setup_for
     from memhost.interop.hooks.target import Target
     from memhost.types.base import check_workspace_id
     from memhost.types.diagnostics import MemhostError
 
     try:
-        name = check_workspace_id(workspace_for(Path.cwd()) if workspace is None else workspace)
+        name, notes = workspace, list[str]()
+        if name is None:
+            name, notes = choose_workspace(Path.cwd(), Target(**target))
+        made = setup_for(agent, Target(check_workspace_id(name), **target))
+        made.notes.extend(notes)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--workspace") from None
-    try:
-        made = setup_for(agent, Target(name, **target))
     except MemhostError as error:
         if as_json:
             print_json(error.diagnostic)

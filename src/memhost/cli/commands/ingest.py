@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from textwrap import indent
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -16,7 +17,9 @@ from memhost.cli.root import main
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
     from memhost.client.workspace_client import WorkspaceClient
+    from memhost.host.host import Host
     from memhost.interop.transcripts.ingest import FileReport
+    from memhost.interop.transcripts.steps import Transcript
     from memhost.types.diagnostics import Code, MemhostError
     from memhost.types.recall import ContextItem
     from memhost.types.records import Record
@@ -35,6 +38,7 @@ _RECORDS_SHOWN = 50
 _REMARKS_SHOWN = 8
 _SOURCES_SHOWN = 3
 _PROBLEMS_SHOWN = 10
+_SKIPPED_SHOWN = 100
 
 
 class Outcome(NamedTuple):
@@ -42,67 +46,153 @@ class Outcome(NamedTuple):
     files: list[FileReport]
     stored: int
     rejected: int
-    paused: bool
-    delayed: Code | None
+    dry_run: bool
+    paused: bool = False
+    delayed: Code | None = None
     """Why the pipeline could not finish."""
-    learned: list[Record] | None
+    learned: list[Record] | None = None
     """Records that are new, changed or better supported; None if the token may not read them."""
-    remarks: list[ContextItem]
+    remarks: Sequence[ContextItem] = ()
     """The best remarks that a new session would get. Empty if no turn was new."""
-    unread: int
+    unread: int = 0
     """Turns that an agent could reflect on."""
+
+
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    from pydantic import TypeAdapter, ValidationError
+
+    from memhost.types.base import Moment
+
+    try:
+        return TypeAdapter[datetime | None](Moment | None).validate_python(text)
+    except ValidationError:
+        raise click.BadParameter("write a day as 2026-03-01, or a time in ISO 8601") from None
 
 
 @main.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@click.option("--since", metavar="TIME", callback=_moment, help="Leave out earlier turns (UTC).")
+@click.option("--dry-run", is_flag=True, help="Count what is new, and store nothing.")
+@click.option("--by-repository", is_flag=True, help="Give each repository its own workspace.")
 @async_command()
-async def ingest(cmd: Invocation, paths: Sequence[Path]) -> int:
+async def ingest(
+    cmd: Invocation,
+    paths: Sequence[Path],
+    since: datetime | None,
+    dry_run: bool,
+    by_repository: bool,
+) -> int:
     """Learn from transcripts, and print what was learned.
 
-    PATHS are files or folders: Claude Code, Codex, OpenAI-style, Anthropic-style and plain chat
-    transcripts, or JSON Lines of observations. Only what is new in them is added.
+    PATHS are files or folders: transcripts of Claude Code, Codex, Gemini CLI, Cursor, SpecStory or
+    aider, lists of chat messages, or JSON Lines of observations. Only what is new in them is added.
     """
-    from memhost.interop.transcripts.ingest import ingest_paths
+    from memhost.interop.transcripts.ingest import Options, ingest_paths
     from memhost.types.diagnostics import Code
 
-    async with cmd.host() as host:
-        client = host.client(cmd.workspace)
-        offered = (await client.describe()).capabilities
-        may_read, may_run = "audit.list" in offered, "pipeline.run" in offered
-        paused = may_read and (await client.status()).paused
-        latest = (await client.audit(newest_first=True, limit=1)).items if may_read else []
-        delayed = None
+    async with cmd.host(paused=dry_run) as host:
+        workspaces = _Workspaces(host, cmd, by_repository)
+        if not by_repository:
+            await workspaces.open(cmd.workspace)
         with progress_bar() as show:
             reports = await ingest_paths(
                 host,
                 cmd.workspace,
                 paths,
                 lambda share: show("Reading" if share < 0.9999 else "Consolidating", share),
+                Options(since, dry_run, workspaces.choose),
             )
             files = [report for report in reports if report.format or report.problems]
-            _print_problems(files)
-            if any(file.format for file in files) and not paused:
-                if may_run:
-                    delayed = await run_pipeline_now(client)
-                elif may_read:
-                    await _wait_for_pipeline(client)
-        stored = sum(file.stored for file in files)
+            skipped = sorted(r.path for r in reports if not (r.format or r.problems))
+            _print_problems(files, skipped)
+            if by_repository and not dry_run:
+                workspaces.save_names()
+            outcomes = [
+                await workspaces.outcome(name, files, dry_run)
+                for name in sorted({file.workspace_id or "" for file in files} - {""})
+                or [cmd.workspace]
+            ]
+    if by_repository:
+        unreadable = [file for file in files if not file.workspace_id]
+        each = [outcome._asdict() for outcome in outcomes]
+        reply = {"workspaces": each, "unreadable": unreadable, "skipped": skipped}
+    else:
+        reply = outcomes[0]._replace(files=files)._asdict() | {"skipped": skipped}
+    cmd.report(reply, lambda _: _print_outcomes(outcomes))
+    if not by_repository and len(workspaces.repositories) > 1:
+        echo_error(
+            f"these sessions are from {len(workspaces.repositories)} repositories, whose rules mix "
+            "in one workspace; --by-repository keeps them apart"
+        )
+    failed = not files or any(file.problems for file in files)
+    return int(failed or any(outcome.delayed == Code.MODEL_UNAVAILABLE for outcome in outcomes))
+
+
+class _Workspaces:
+    """Chooses each transcript's workspace, and reports what each workspace learned."""
+
+    def __init__(self, host: Host, cmd: Invocation, by_repository: bool) -> None:
+        from memhost.interop.repositories import WorkspaceNames
+
+        self.repositories: set[Path] = set()
+        self._host, self._default, self._by_repository = host, cmd.workspace, by_repository
+        self._names = WorkspaceNames(cmd.store.folder)
+        self._audit_ids: dict[str, int] = {}
+
+    async def choose(self, path: Path, transcript: Transcript | None) -> str:
+        import anyio.to_thread
+
+        from memhost.interop.repositories import repository_at
+        from memhost.interop.transcripts.files import working_folder
+
+        name = self._default
+        if transcript and (folder := working_folder(path, transcript)):
+            repository = await anyio.to_thread.run_sync(repository_at, folder, transcript.remote)
+            self.repositories.add(repository.folder)
+            name = self._names.assign(repository) if self._by_repository else name
+        await self.open(name)
+        return name
+
+    async def open(self, workspace_id: str) -> None:
+        """Note where the workspace's audit log stands before anything is added."""
+        if workspace_id not in self._audit_ids:
+            client = self._host.client(workspace_id)
+            may_read = "audit.list" in (await client.describe()).capabilities
+            latest = (await client.audit(newest_first=True, limit=1)).items if may_read else []
+            self._audit_ids.setdefault(workspace_id, latest[0].id if latest else 0)
+
+    def save_names(self) -> None:
+        try:
+            self._names.save()
+        except OSError as error:
+            echo_error(f"the workspaces' names were not saved: {error}")
+
+    async def outcome(self, workspace_id: str, files: list[FileReport], dry_run: bool) -> Outcome:
+        """Run the workspace's pipeline on its files' turns, and return the result."""
+        client = self._host.client(workspace_id)
+        files = [file for file in files if file.workspace_id == workspace_id]
+        stored, rejected = sum(f.stored for f in files), sum(f.rejected for f in files)
+        outcome = Outcome(workspace_id, files, stored, rejected, dry_run)
+        if dry_run:
+            return outcome
+        offered = (await client.describe()).capabilities
+        may_read, may_run = "audit.list" in offered, "pipeline.run" in offered
+        paused, delayed = may_read and (await client.status()).paused, None
+        if files and not paused:
+            if may_run:
+                delayed = await run_pipeline_now(client)
+            elif may_read:
+                await _wait_for_pipeline(client)
         start = await client.context("") if may_read and stored else None
-        learned = await _learned_since(client, latest[0].id if latest else 0) if may_read else None
-        outcome = Outcome(
-            workspace_id=cmd.workspace,
-            files=files,
-            stored=stored,
-            rejected=sum(file.rejected for file in files),
+        await self.open(workspace_id)
+        learned = await _learned_since(client, self._audit_ids[workspace_id]) if may_read else None
+        return outcome._replace(
             paused=paused,
             delayed=delayed.code if delayed else None,
             learned=learned,
             remarks=start.remarks[:_REMARKS_SHOWN] if start else [],
             unread=start.unread if start else 0,
         )
-        cmd.report(outcome._asdict(), lambda _: _print_outcome(outcome))
-    failed = not files or any(file.problems for file in files)
-    return int(failed or outcome.delayed == Code.MODEL_UNAVAILABLE)
 
 
 async def run_pipeline_now(client: WorkspaceClient) -> MemhostError | None:
@@ -153,32 +243,45 @@ async def _learned_since(client: WorkspaceClient, audit_id: int) -> list[Record]
     )
 
 
-def _print_problems(files: list[FileReport]) -> None:
+def _print_problems(files: list[FileReport], skipped: list[str]) -> None:
+    for path in skipped[:_SKIPPED_SHOWN]:
+        echo_error(f"{path}: skipped, as it is not a transcript in a known format")
+    if len(skipped) > _SKIPPED_SHOWN:
+        echo_error(f"and {len(skipped) - _SKIPPED_SHOWN:,} more were skipped; --json names them")
     if not files:
-        echo_error(
-            "no transcripts found; they are .json or .jsonl files, see `memhost ingest --help`"
-        )
+        echo_error("no transcripts found; `memhost ingest --help` lists the formats")
     for file in files:
         for problem in file.problems[:_PROBLEMS_SHOWN]:
             echo_error(f"{file.path}: {problem}")
         if len(file.problems) > _PROBLEMS_SHOWN:
             echo_error(f"{file.path}: and {len(file.problems) - _PROBLEMS_SHOWN} more; see --json")
-        if file.problems and file.worker_id and file.problems[0].startswith(("line ", "message ")):
+        if file.cut_short:
             echo_error(f"{file.path}: read only up to there; fix it and ingest again for the rest")
+
+
+def _print_outcomes(outcomes: list[Outcome]) -> None:
+    for number, outcome in enumerate(outcomes):
+        if number:
+            echo()
+        _print_outcome(outcome)
 
 
 def _print_outcome(outcome: Outcome) -> None:
     read = [file for file in outcome.files if file.format]
     if not read:
         return
+    verb = "Would read" if outcome.dry_run else "Read"
     echo(
-        f"Read {plural(len(read), 'transcript')} into workspace {outcome.workspace_id}: "
+        f"{verb} {plural(len(read), 'transcript')} into workspace {outcome.workspace_id}: "
         f"{plural(outcome.stored, 'new observation')}, {outcome.rejected:,} rejected.\n"
     )
     if grown := [file for file in read if file.stored]:
         rows = [(Path(file.path).name, file.format, file.stored, file.redactions) for file in grown]
         table(["transcript", "format", "new", "redactions"], rows)
         echo()
+    if outcome.dry_run:
+        echo("This was a dry run, so nothing was stored.")
+        return
     if outcome.learned is None:
         echo("This token may not read what was learned.")
         return

@@ -24,7 +24,7 @@ def recall(
 ) -> MemoryContext:
     """Return what the session has not been `given`, within the agent's limit."""
     result = _fetch(target, event, budget or events.BUDGETS[event.name], given[-MAX_GIVEN:])
-    at_start = event.name == events.START
+    at_start = event.is_start
     if at_start and not budget and len(result.text) > events.START_CHARACTERS:
         result = refit(result, target.workspace, events.START_CHARACTERS, len, at_start=True)
     if _bytes_in(result.text) > events.MAX_CONTEXT_BYTES:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 START, PROMPT, STOP = "SessionStart", "UserPromptSubmit", "Stop"
 COMPACT, END = "PreCompact", "SessionEnd"
+AGENT_START, AGENT_STOP = "SubagentStart", "SubagentStop"
 
-DEADLINES = {START: 6, PROMPT: 4, STOP: 10, COMPACT: 10, END: 2.5}
+DEADLINES = {START: 6, PROMPT: 4, STOP: 10, COMPACT: 10, END: 2.5, AGENT_START: 6, AGENT_STOP: 10}
 """In seconds. Codex allows three at most for the end of a session."""
-BUDGETS = {START: 2000, PROMPT: 800}
+BUDGETS = {START: 2000, AGENT_START: 2000, PROMPT: 800}
 """In tokens. A prompt's context stays in the conversation, so it adds up."""
 START_CHARACTERS = 4490
 """The limit without --budget. An agent pays for the start context again with every request."""
@@ -29,10 +30,18 @@ class HookError(Exception):
 class Event:
     name: str
     session_id: str | None
+    """For a sub-agent, which has a context of its own, this includes the agent's id."""
     transcript: Path | None
+    """For a sub-agent, its own."""
     prompt: str
     source: str = ""
     """Why a session starts, such as `resume` or `compact`."""
+    final_reply: str = ""
+    """The assistant's last message, which the transcript may not have yet."""
+
+    @property
+    def is_start(self) -> bool:
+        return self.name in (START, AGENT_START)
 
 
 def read_event(stream: BufferedIOBase) -> Event:
@@ -50,13 +59,19 @@ def _event(fields: dict[str, object]) -> Event:
     texts = {name: value for name, value in fields.items() if isinstance(value, str) and value}
     if "hook_event_name" not in texts:
         raise HookError("the event has no `hook_event_name`")
-    path = texts.get("transcript_path")
+    name, session_id = texts["hook_event_name"], texts.get("session_id")
+    # These events' `transcript_path` is the parent's, which does not hold the sub-agent's reply.
+    is_about_agent = name in (AGENT_START, AGENT_STOP)
+    path = texts.get("agent_transcript_path" if is_about_agent else "transcript_path")
+    if session_id and (is_about_agent or "agent_id" in texts):
+        session_id = f"{session_id}/{texts.get('agent_id', 'sub-agent')}"
     return Event(
-        name=texts["hook_event_name"],
-        session_id=texts.get("session_id"),
+        name=name,
+        session_id=session_id,
         transcript=Path(texts.get("cwd", ""), Path(path).expanduser()).absolute() if path else None,
         prompt=texts.get("prompt", ""),
         source=texts.get("source", ""),
+        final_reply=texts.get("last_assistant_message", ""),
     )
 
 

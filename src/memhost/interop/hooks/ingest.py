@@ -4,32 +4,45 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.configuration import load_config
 from memhost.host.host import Host
 from memhost.interop.hooks.pending import PendingTranscripts
 from memhost.interop.hooks.target import Target
-from memhost.interop.transcripts.ingest import ingest_paths
+from memhost.interop.transcripts.ingest import Source, ingest_paths
+from memhost.interop.transcripts.json_lines import Checkpoint
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config
 from memhost.types.staging import RunReport
 from memhost.types.status import WorkspaceStatus
 
+_CHECKPOINT = TypeAdapter(Checkpoint)
 _LEASE_SECONDS = 2
 _LEFT_TO_ANOTHER_HOST = (Code.CONSOLIDATION_LOCK_CONFLICT, Code.MODEL_REQUIRED)
 
 
-async def learn(target: Target, transcripts: list[Path], on_error: Callable[[str], None]) -> bool:
-    """Ingest the transcripts. Return whether turns await the LLM, which is too slow for a hook."""
+async def learn(target: Target, replies: dict[Path, str], on_error: Callable[[str], None]) -> bool:
+    """Ingest transcripts, each given with any final reply that it may lack.
+
+    Return whether turns await the LLM, which is too slow for a hook.
+    """
     config, left_for_llm = load_config(target.config), False
+    pending = PendingTranscripts(target)
+    sources = [Source(path, True, _checkpoint(pending, path), replies[path]) for path in replies]
     # Take the sizes first, so that what is written meanwhile still counts as new.
-    sizes = {path: path.stat().st_size for path in transcripts}
+    sizes = {path: path.stat().st_size for path in replies}
     async with _open(target, config) as host:
-        reports = await ingest_paths(host, target.workspace, transcripts)
+        reports = await ingest_paths(host, target.workspace, sources)
         for report in reports:
             for problem in report.problems[:1]:
                 on_error(f"{report.path}: {problem}")
         finished = {report.path for report in reports if report.finished}
+        for source in sources:
+            if source.checkpoint and str(source.path) in finished:
+                with suppress(OSError):
+                    pending.save_checkpoint(source.path, vars(source.checkpoint))
         if finished and host.is_local(target.workspace) and not config.pipeline.paused:
             status = await (client := host.client(target.workspace)).status()
             if status.engine == "rules":
@@ -39,8 +52,15 @@ async def learn(target: Target, transcripts: list[Path], on_error: Callable[[str
         for path, size in sizes.items():
             if str(path) in finished:
                 with suppress(OSError):  # at worst, the transcript is read again
-                    PendingTranscripts(target).note(path, size)
+                    pending.note(path, size)
     return left_for_llm
+
+
+def _checkpoint(pending: PendingTranscripts, transcript: Path) -> Checkpoint | None:
+    try:
+        return _CHECKPOINT.validate_json(pending.checkpoint(transcript))
+    except (OSError, ValueError):  # the transcript is read from its start
+        return None
 
 
 async def run_llm(target: Target) -> None:

@@ -7,7 +7,7 @@ only says where to look: the workspace's bookmarks say what is new, so a stale n
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -34,6 +34,18 @@ class PendingTranscripts:
     def note(self, transcript: Path, state: State) -> None:
         self._write(f"{_name(str(transcript))}.json", json.dumps([str(transcript), state]))
 
+    def checkpoint(self, transcript: Path) -> bytes:
+        """Return the JSON that says where the last ingest stopped. Raises `OSError`."""
+        return (self._folder / f"{_name(str(transcript))}.read").read_bytes()
+
+    def save_checkpoint(self, transcript: Path, fields: Mapping[str, object]) -> None:
+        self._write(f"{_name(str(transcript))}.read", json.dumps(fields))
+
+    def sub_agents_of(self, transcript: Path) -> list[Path]:
+        """Return the files of a Claude Code session's sub-agents that no hook has seen."""
+        found = transcript.with_suffix("").glob("subagents/**/agent-*.jsonl")
+        return [path for path in found if not (self._folder / f"{_name(str(path))}.read").exists()]
+
     def given(self, session_id: str) -> list[str]:
         """Return the keys of the context items that a session has had. Keys hold no text."""
         try:
@@ -45,8 +57,8 @@ class PendingTranscripts:
         self._write(f"{_name(session_id)}.given", "\n".join(keys))
 
     def forget_given(self, session_id: str) -> None:
-        """Forget what this session was given, and what long-ended sessions were."""
-        for note in self._folder.glob("*.given"):
+        """Forget what this session was given, and the notes of sessions that ended long ago."""
+        for note in [*self._folder.glob("*.given"), *self._folder.glob("*.read")]:
             with suppress(FileNotFoundError):
                 is_old = time.time() - note.stat().st_mtime > _UNREAD_KEPT_SECONDS
                 if is_old or note.stem == _name(session_id):

@@ -129,7 +129,7 @@ class _Run:
             if event.name == events.PROMPT and event.transcript:
                 pending.note(event.transcript, "open")
             # Only a session that is resumed still holds what it was given.
-            if event.name == events.START and event.source != "resume" and session_id:
+            if event.is_start and event.source != "resume" and session_id:
                 pending.forget_given(session_id)
         given = pending.given(session_id) if session_id else []
         context = recall(target, event, budget, given)
@@ -147,7 +147,7 @@ class _Run:
     def _ingest(self, target: "Target", event: Event) -> None:
         from memhost.interop.hooks.pending import PendingTranscripts
 
-        pending, own = PendingTranscripts(target), []
+        pending, own = PendingTranscripts(target), dict[Path, str]()
         if event.name == events.COMPACT and event.session_id:
             with self._reporting_errors():
                 pending.forget_given(event.session_id)
@@ -155,13 +155,16 @@ class _Run:
             with self._reporting_errors():
                 pending.note(event.transcript, "owed")
             if event.transcript.is_file():
-                own.append(event.transcript)
-            elif event.name != events.END:  # a session without a prompt leaves none
+                own[event.transcript] = event.final_reply
+                own |= dict.fromkeys(pending.sub_agents_of(event.transcript), "")
+            # A session without a prompt leaves none, nor do some of the agent's own helpers.
+            elif event.name not in (events.END, events.AGENT_STOP):
                 self._report_error(f"{event.transcript}: there is no such transcript")
-        if transcripts := [*dict.fromkeys(own + pending.overdue() + pending.grown())]:
+        others = [path for path in pending.overdue() + pending.grown() if path not in own]
+        if transcripts := own | dict.fromkeys(others, ""):
             self._learn(target, transcripts)
 
-    def _learn(self, target: "Target", transcripts: list[Path]) -> None:
+    def _learn(self, target: "Target", transcripts: dict[Path, str]) -> None:
         import trio
 
         from memhost.interop.hooks.ingest import learn

@@ -4,18 +4,17 @@ import json
 import os
 import re
 import shlex
-import subprocess
 import sys
 import sysconfig
-import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 
 from memhost.host.configuration import load_config
 from memhost.host.routing import Endpoint, expanded
 from memhost.interop.hooks.events import DEADLINES, END
 from memhost.interop.hooks.target import Target
+from memhost.interop.repositories import WorkspaceNames, repository_at
 
 # The agent's timeout is longer than the hook's, so that the hook can report what went wrong.
 _TIMEOUTS = {event: int(seconds) + 5 for event, seconds in DEADLINES.items()} | {END: 3}
@@ -99,22 +98,37 @@ def _table(heading: str, **values: object) -> str:
     return "\n".join([heading, *lines])
 
 
-def workspace_for(folder: Path) -> str:
-    """Return one id for all worktrees and subfolders. Outside a repository, name the folder."""
-    name = unicodedata.normalize("NFKD", _repository(folder).name.removesuffix(".git")).lower()
-    letters = "".join(letter for letter in name if not unicodedata.combining(letter))
-    plain = re.sub(r"[^a-z0-9_-]+", "-", letters).strip("-_")
-    if letters.isascii() and 0 < len(plain) <= 64:
-        return plain
-    # Add a digest, so that names that lost letters or were cut short still differ.
-    return f"{plain[:55] or 'repository'}-{sha256(os.fsencode(name)).hexdigest()[:8]}"
-
-
-def _repository(folder: Path) -> Path:
-    command = ["git", "rev-parse", "--git-common-dir"]
+def choose_workspace(folder: Path, target: Target) -> tuple[str, list[str]]:
+    """Return the workspace for the repository at `folder`, and what its user should know of it."""
+    repository, names = repository_at(folder), WorkspaceNames(target.store.folder)
+    plain, notes = repository.name, []
+    is_set_up, was_known = _is_set_up_for(repository.folder, plain), plain in names
+    name = names.assign(repository)
+    if name != plain and is_set_up:
+        notes.append(f"Another repository uses the workspace {plain} too. To part them, pass -w.")
+        return plain, notes
+    if name != plain:
+        notes.append(f"Another repository has the workspace {plain}. To share it, pass -w {plain}.")
+    elif not was_known and not is_set_up and _has_been_used(name, target):
+        notes.append(f"The workspace {name} is in use. If that is by another repository, pass -w.")
     try:
-        answer = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=10)
-    except (OSError, subprocess.SubprocessError):
-        return next((f for f in (folder, *folder.parents) if (f / ".git").exists()), folder)
-    shared = (folder / os.fsdecode(answer.stdout.rstrip(b"\r\n"))).resolve()
-    return shared.parent if shared.name in (".git", ".bare") else shared
+        names.save()
+    except OSError as error:
+        notes.append(f"Another repository of this name would share its memory: {error}")
+    return name, notes
+
+
+def _is_set_up_for(repository: Path, workspace_id: str) -> bool:
+    """Tell whether an agent's settings in the repository already run hooks on this workspace."""
+    hook = re.compile(rf"memhost\S* hook -w {workspace_id}(?![\w-])".encode())
+    for path in (*repository.glob(".claude/settings*.json"), *repository.glob(".codex/*.*")):
+        with suppress(OSError):
+            if path.is_file() and hook.search(path.read_bytes()):
+                return True
+    return False
+
+
+def _has_been_used(workspace_id: str, target: Target) -> bool:
+    """Tell whether this machine has the workspace, or has run hooks on it, without connecting."""
+    patterns = (f"workspaces/{workspace_id}.db", f"hooks/{workspace_id}.*")
+    return any(any(target.store.folder.glob(pattern)) for pattern in patterns)

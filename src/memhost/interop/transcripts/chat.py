@@ -1,17 +1,10 @@
 """Reads message lists: OpenAI's, Anthropic's, and plain chat with commands in fenced blocks."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
-from memhost.interop.transcripts.steps import (
-    MessageStep,
-    Position,
-    ToolStep,
-    Transcript,
-    read_blocks,
-    text_of,
-)
+from memhost.interop.transcripts.speakers import Speaker
+from memhost.interop.transcripts.steps import Position, Transcript, text_of
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _FENCE = re.compile(r"^```([^\n`]*)\n(.*?)(?:^```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
@@ -59,7 +52,7 @@ class ChatReader:
         author = name if isinstance(name := message.get("name"), str) else None
         self._note_format(message)
         if not self.transcript.roots and (folder := _WORKING_FOLDER.search(text)):
-            self.transcript.add_root(folder[1])
+            self.transcript.add_root(line, folder[1])
         match _ROLES.get(role, role):
             case "system" | "developer":
                 self._has_harness |= "```" in text and bool(_ASKS_FOR_COMMANDS.search(text))
@@ -68,12 +61,13 @@ class ChatReader:
                 call_id = ids[0] if isinstance(ids, list) and ids else message.get("tool_call_id")
                 self.transcript.add_result(position, call_id or author, text, None)
             case "assistant":
-                read_blocks(self.transcript, position, "assistant", content, author)
-                self._note_calls(message, text)
+                read_blocks(self.transcript, position, content, author, is_prompt=False)
+                self._note_calls(line, message, text)
             case "user" if self._is_output(text):
                 self._add_output(position, text)
             case "user":
-                self._add_message(position, content, text, author)
+                self._command = None
+                read_blocks(self.transcript, position, content, author, is_prompt=True)
 
     def _note_format(self, message: dict[str, Any]) -> None:
         content = message.get("content")
@@ -85,12 +79,13 @@ class ChatReader:
         ):
             self.transcript.format = "anthropic"
 
-    def _note_calls(self, message: dict[str, Any], text: str) -> None:
+    def _note_calls(self, line: int, message: dict[str, Any], text: str) -> None:
         calls = message.get("tool_calls") or [{"function": message.get("function_call")}]
         for call in calls if isinstance(calls, list) else ():
             match call:
                 case {"function": {"name": str(name)} as function}:
-                    self.transcript.add_call(call.get("id", name), name, function.get("arguments"))
+                    arguments = function.get("arguments")
+                    self.transcript.add_call(line, call.get("id", name), name, arguments)
         fenced = [
             body for language, body in _FENCE.findall(text) if _SHELL_LANGUAGE.search(language)
         ]
@@ -98,25 +93,32 @@ class ChatReader:
 
     def _is_output(self, text: str) -> bool:
         """Whether a message is a command's output. People reply too, so it needs a harness."""
-        if self.transcript.steps and _MARKED_OUTPUT.search(text.rstrip()):
+        if not self.transcript.is_empty and _MARKED_OUTPUT.search(text.rstrip()):
             self._has_harness = True
             return True
         return self._command is not None and self._has_harness
 
-    def _add_message(self, position: Position, content: Any, text: str, author: str | None) -> None:
-        steps, before = self.transcript.steps, len(self.transcript.steps)
-        read_blocks(self.transcript, position, "user", content, author)
-        was_output = self._command is not None and "\n" in text.strip()
-        added = steps[-1] if len(steps) == before + 1 else None
-        if was_output and isinstance(added, MessageStep):
-            self._add_output(position, text)
-            if isinstance(output := steps.pop(), ToolStep):
-                steps[-1] = replace(added, once_read_as=output)
-        self._command = None
-
     def _add_output(self, position: Position, text: str) -> None:
         code = _EXIT_CODE.search(text, 0, 100)
-        self.transcript.add_call(None, "shell", self._command)
+        self.transcript.add_call(position.line, None, "shell", self._command)
         ok = int(code[1]) == 0 if code else None
         self.transcript.add_result(position, None, _OUTPUT_TAGS.sub("", text), ok)
         self._command = None
+
+
+def read_blocks(
+    transcript: Transcript, position: Position, content: Any, author: str | None, *, is_prompt: bool
+) -> None:
+    """Add Anthropic's content blocks to the transcript. Skip thinking, images and unknown ones."""
+    for block in content if isinstance(content, list) else [content]:
+        match block:
+            case str(text) | {"type": "text" | "input_text" | "output_text", "text": str(text)}:
+                if is_prompt:
+                    transcript.add_prompt(position, text, author)
+                else:
+                    transcript.add_message(position, Speaker.ASSISTANT, text, author)
+            case {"type": "tool_use", "name": str(name)}:
+                transcript.add_call(position.line, block.get("id"), name, block.get("input"))
+            case {"type": "tool_result"}:
+                output, ok = text_of(block.get("content")), not block.get("is_error")
+                transcript.add_result(position, block.get("tool_use_id"), output, ok)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
-from memhost.store.transaction import Row, Transaction, placeholders
+from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.types.base import Page, PageRequest, digest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
@@ -110,3 +110,13 @@ def last_bookmark(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:
         if row := ctx.tx.row("SELECT label FROM bookmarks WHERE key = ?", key):
             return Bookmark(transcript_id=name, fingerprints=[fingerprint], label=row[0])
     return Bookmark(transcript_id=name, fingerprints=[])
+
+
+def saved_bookmarks(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:
+    """Return those of the request's fingerprints that have been saved."""
+    name, saved = request.transcript_id, []
+    by_key = {_bookmark_key(ctx.caller, name, one): one for one in request.fingerprints}
+    for keys in batches(by_key):
+        select = f"SELECT key FROM bookmarks WHERE key IN ({placeholders(keys)})"
+        saved += [by_key[key] for key in ctx.tx.column(select, *keys)]
+    return Bookmark(transcript_id=name, fingerprints=saved)

@@ -47,6 +47,10 @@ BOOKMARK = reads(
     "observation.bookmark", "observe", observations.BookmarkRequest, observations.Bookmark
 )
 """Finds the last of a transcript's fingerprints that a batch has saved."""
+BOOKMARKS = reads(
+    "observation.bookmarks", "observe", observations.BookmarkRequest, observations.Bookmark
+)
+"""Finds all of a transcript's fingerprints that a batch has saved."""
 OBSERVATIONS = reads("observation.list", "read", PageRequest, Page[observations.StoredObservation])
 """Lists the stored turns."""
 OBSERVATION = reads(

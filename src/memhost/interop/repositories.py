@@ -1,0 +1,107 @@
+"""Names a repository's workspace after its folder, and keeps apart repositories of one name."""
+
+import json
+import os
+import re
+import subprocess
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path, PureWindowsPath
+
+_ADDRESS = re.compile(r"(?:[\w+]+://)?(?:[^/@]*@)?([^/:]*)(?::\d+)?[:/]*(.*?)(?:\.git)?/*", re.S)
+
+
+@dataclass(frozen=True)
+class Repository:
+    folder: Path
+    """The main one, which all worktrees and subfolders share."""
+    remote: str | None
+
+    @property
+    def name(self) -> str:
+        """A workspace id made from the folder's name."""
+        # A transcript may come from Windows, and this splits at either kind of slash.
+        folder = PureWindowsPath(self.folder).name.removesuffix(".git")
+        name = unicodedata.normalize("NFKD", folder).lower()
+        letters = "".join(letter for letter in name if not unicodedata.combining(letter))
+        plain = re.sub(r"[^a-z0-9_-]+", "-", letters).strip("-_")
+        if letters.isascii() and 0 < len(plain) <= 64:
+            return plain
+        # Add a digest, so that names that lost letters or were cut short still differ.
+        return f"{plain[:55] or 'repository'}-{_digest(name)[:8]}"
+
+
+@lru_cache(1024)
+def repository_at(folder: Path, remote: str | None = None) -> Repository:
+    """Return the repository that a folder is in. Outside one, the folder stands for itself."""
+    if not folder.is_absolute():
+        return Repository(folder, remote)
+    # A worktree that has been removed may have been inside its repository.
+    inside = folder
+    with suppress(OSError):
+        inside = next((f for f in (folder, *folder.parents) if (f / ".git").exists()), folder)
+    if not (shared := _git(inside, "rev-parse", "--git-common-dir")):
+        return Repository(inside, remote)
+    main = (inside / shared).resolve()
+    main = main.parent if main.name in (".git", ".bare") else main
+    return Repository(main, _git(inside, "config", "--get", "remote.origin.url") or remote)
+
+
+def _git(folder: Path, *words: str) -> str | None:
+    try:
+        done = subprocess.run(["git", *words], cwd=folder, capture_output=True, timeout=10)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+    return None if done.returncode else os.fsdecode(done.stdout.rstrip(b"\r\n"))
+
+
+class WorkspaceNames:
+    """Remembers, in the data folder, which repository has each name. It stores only digests."""
+
+    def __init__(self, data_folder: Path) -> None:
+        self._file = data_folder / "repositories.json"
+        self._owners: dict[str, tuple[str, str | None]] = {}
+        with suppress(OSError, ValueError, TypeError, AttributeError):
+            stored = json.loads(self._file.read_bytes())
+            self._owners = {name: (folder, remote) for name, (folder, remote) in stored.items()}
+
+    def __contains__(self, workspace_id: str) -> bool:
+        return workspace_id in self._owners
+
+    def assign(self, repository: Repository) -> str:
+        """Return the repository's name, with a suffix if another repository has that name."""
+        folder = _digest(str(repository.folder))
+        remote = _digest(_without_transport(repository.remote)) if repository.remote else None
+        candidates = [repository.name]
+        candidates += [f"{repository.name[:55]}-{one[:8]}" for one in (remote, folder) if one]
+        known = [name for name in candidates if self._belongs(name, folder, remote)]
+        free = [name for name in candidates if name not in self._owners]
+        name = next(iter(known + free), candidates[-1])
+        known_remote = self._owners[name][1] if known else None
+        self._owners[name] = (folder, remote or known_remote)
+        return name
+
+    def _belongs(self, name: str, folder: str, remote: str | None) -> bool:
+        """A repository keeps its name when it is moved, cloned again or given another remote."""
+        owner = self._owners.get(name)
+        return owner is not None and (owner[0] == folder or (owner[1] or "") == remote)
+
+    def save(self) -> None:
+        """Raises `OSError`."""
+        self._file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        draft = self._file.with_suffix(f".{os.getpid()}")
+        draft.write_text(json.dumps(self._owners, indent=1))
+        draft.replace(self._file)
+
+
+def _without_transport(url: str) -> str:
+    """Return the host and path, which are the same over SSH and HTTPS, without credentials."""
+    parts = _ADDRESS.fullmatch(url.strip().lower())
+    return "/".join(parts.groups()) if parts else url
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
