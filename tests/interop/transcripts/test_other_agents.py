@@ -76,6 +76,14 @@ Cost: $0.01 message.~
 
 Done.
 
+a.py
+```python
+<<<<<<< SEARCH
+sleep(1)
+=======
+>>>>>>> REPLACE
+```
+
 > Tokens: 5k sent.~
 > Applied edit to a.py~
 

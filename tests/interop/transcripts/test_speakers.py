@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from memhost.interop.transcripts.files import read_file
 from tests.interop.transcripts.sessions import REFUSAL, Claude, Codex, steps_in
 
 RULE = "Always squash before merging."
@@ -57,6 +58,12 @@ def test_a_queued_message_that_is_written_again_on_delivery_counts_once(said):
 @pytest.mark.parametrize("tool", ["Bash", "ExitPlanMode"])
 def test_the_reason_for_a_refusal(said, tool, output, marks, expected):
     assert said(Claude().user("Go").call(tool, {}).result(output, True, **marks)) == expected
+
+
+def test_a_refusals_reason_stays_in_the_turn_of_its_task(tmp_path):
+    session = Claude().user("Go").call("Bash", {}).result(REFUSAL + RULE, True).user("Next")
+    [transcript] = read_file(session.save(tmp_path)).transcripts
+    assert [step.turn for step in transcript.steps] == [1, 1, 1, 2]
 
 
 def test_a_command_that_prints_a_refusal_says_nothing(said):

@@ -19,6 +19,8 @@ _PROMPTING_COMMANDS = ("ask", "code", "architect", "context", "ok")
 _FAILED_CHECK = "# Fix any errors below, if possible."
 _CHECK_COMMAND = re.compile(r"^## Running: (.*)", re.MULTILINE)
 _HARNESS_OPENINGS = ("I ran this command:", "Output from ", "Here is the content of ", "<blank>")
+# A file's name and a fenced edit of it, which the `edit` step stands for.
+_EDIT = re.compile(r"^(?:\S+\n)?```\w*\n(?:\S+\n)?<{5,9} SEARCH\n(?:(?!```$).*\n)*+(?:```)?", re.M)
 _APPLIED = "Applied edit to "
 _USAGE = "> Tokens: "
 
@@ -78,7 +80,7 @@ def _read_session(transcript: Transcript, lines: list[Line]) -> None:
                     path = {"path": line.removeprefix(_APPLIED)}
                     transcript.add_tool(Position(number), "edit", path, "", True)
         elif speaker == Speaker.ASSISTANT:
-            transcript.add_message(position, speaker, text)
+            transcript.add_message(position, speaker, _EDIT.sub("", text))
             last_words = text.split()
         elif text.startswith(_FAILED_CHECK):
             check = _CHECK_COMMAND.search(text)

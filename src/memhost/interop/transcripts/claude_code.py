@@ -111,11 +111,11 @@ class ClaudeCodeReader:
         failed = bool(block.get("is_error"))
         if failed and _is_refusal(event, output):
             transcript.add_tool(position, call.name, call.arguments, "Refused.", False, call_id)
-            transcript.add_prompt(position, _reason_in(output))
+            transcript.add_interjection(position, _reason_in(output))
         elif call.name == "AskUserQuestion" and not failed:
             for question, answer in _answers(event.get("toolUseResult"), output):
                 transcript.add_message(position, Speaker.ASSISTANT, question)
-                transcript.add_prompt(position, answer)
+                transcript.add_interjection(position, answer)
         else:
             transcript.add_tool(position, call.name, call.arguments, output, not failed, call_id)
 

@@ -171,7 +171,7 @@ class CodexReader:
                 case {"question": str(asked)}, {"answers": list(said)}:
                     self.transcript.add_message(position, Speaker.ASSISTANT, asked)
                     lines = [text_of(one).removeprefix("user_note: ") for one in said]
-                    self.transcript.add_prompt(position, "\n".join(lines))
+                    self.transcript.add_interjection(position, "\n".join(lines))
 
     def _read_script(self, position: Position, call_id: Any, script: Call, output: str) -> None:
         """Add a step for each call that a script made, instead of one that quotes the script."""

@@ -115,7 +115,7 @@ def _read_answers(
     for number, question in enumerate(questions):
         if isinstance(question, dict) and str(number) in answers:
             transcript.add_message(position, Speaker.ASSISTANT, text_of(question.get("question")))
-            transcript.add_prompt(position, text_of(answers[str(number)]))
+            transcript.add_interjection(position, text_of(answers[str(number)]))
 
 
 def _output_of(result: Any) -> str:

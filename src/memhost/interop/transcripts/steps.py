@@ -122,6 +122,11 @@ class Transcript:
                 speaker, agent = Speaker.AGENT, "parent agent"
             self.add_message(position, speaker, words, agent or author)
 
+    def add_interjection(self, position: Position, text: str) -> None:
+        """Add a person's reply to a tool call or a question, which starts no turn of its own."""
+        self._turn_line = position.line
+        self.add_prompt(position, text)
+
     def add_message(
         self, position: Position, speaker: Speaker, text: str, author: str | None = None
     ) -> None:
