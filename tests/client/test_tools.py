@@ -4,6 +4,7 @@ import re
 import jsonschema
 import pytest
 
+from memhost.client.tools.catalogue import CATALOGUE
 from memhost.client.tools.toolset import MAX_CHARACTERS
 from tests.builders import body, learn, observation, records
 from tests.failures import fails
@@ -225,3 +226,35 @@ async def test_reflecting_gives_whole_turns_and_says_how_to_correct_a_candidate(
     mended = [candidate | {"quote": "use dayjs"}]
     assert "No turn is left" in await said(tools, "MemoryReflect", **answer, candidates=mended)
     assert (await tools.call("MemoryReflect", {"candidates": mended})).is_error
+
+
+@pytest.mark.parametrize("kinds", ['["skill"]', "skill", ' ["skill", "pattern"] '])
+async def test_a_list_may_come_as_json_in_a_string_or_as_one_item(host, kinds):
+    client = host.client("acme")
+    await client.write("skill", "ship", "Tag the release.")
+    await client.write("knowledge", "notes", "The release is monthly.")
+    result = await (await client.tools()).call("MemoryQuery", {"query": "release", "kinds": kinds})
+    assert "skill/ship" in result.text
+    assert "knowledge/notes" not in result.text
+
+
+async def test_an_object_may_come_in_a_string_and_text_that_looks_like_json_stays_text(host):
+    client = host.client("acme")
+    tools = await client.tools()
+    await said(tools, "KnowledgeWrite", slug="ports", content='["80", "443"]')
+    metadata = json.dumps({"tags": ["[wip]", "2026"], "shape": "[1]"})
+    assert not (await tools.call("KnowledgeEdit", {"slug": "ports", "metadata": metadata})).is_error
+    record = await client.read("knowledge", "ports")
+    assert body(record) == '["80", "443"]'
+    assert "shape: '[1]'" in record.content
+    for tags in ("[wip]", "2026", "", "null"):
+        assert "ports" in (await tools.call("KnowledgeQuery", {"query": "443", "tags": tags})).text
+    for wrong in ("[1]", "{", "[" * 100_000):
+        assert (await tools.call("KnowledgeEdit", {"slug": "ports", "metadata": wrong})).is_error
+
+
+def test_each_object_of_a_list_may_come_in_a_string():
+    [reflect] = [spec for spec in CATALOGUE if spec.name == "MemoryReflect"]
+    one = {"kind": "request", "text": "[1]", "quote": "{}"}
+    for form in (one, json.dumps(one), json.dumps([one]), [json.dumps(one)]):
+        assert reflect.coerce("candidates", form) == [one]

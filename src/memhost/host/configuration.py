@@ -17,6 +17,7 @@ from memhost.store.protocol import Clock, Store
 from memhost.store.sqlite.store import SqliteStore
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.settings import Config, StoreSettings
+from memhost.workspace.reindexing import ReindexingStore
 
 StrPath = str | os.PathLike[str]
 ConfigSource = Config | Mapping[str, Any] | StrPath | None
@@ -97,10 +98,10 @@ class StoreLocation:
     def open(self, clock: Clock, settings: StoreSettings) -> Store:
         """Return the store, which connects on first use."""
         if not self.database_url:
-            return SqliteStore(self.folder, clock, settings)
+            return ReindexingStore(SqliteStore(self.folder, clock, settings))
         try:
             from memhost.store.postgres.store import PostgresStore
         except ImportError:
             message = "PostgreSQL needs the `postgres` extra: pip install 'memhost[postgres]'"
             raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
-        return PostgresStore(self.database_url, settings)
+        return ReindexingStore(PostgresStore(self.database_url, settings))

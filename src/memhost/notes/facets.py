@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from memhost.notes.front_matter import Note
 from memhost.notes.slugs import name_key
-from memhost.text.terms import fold
+from memhost.text.folding import fold
 
 Facet = tuple[str, str]
 
 # Front-matter keys are folded to lower case, so they cannot collide with these.
 ENTITY, SCHEMA_NAME = "ENTITY", "SCHEMA"
-LINK_NAMES = ("SLUG", "PERMALINK", "TITLE", "FILE")
+_OWN_NAMES, _ALIAS = ("SLUG", "PERMALINK", "TITLE", "FILE"), "ALIAS"
+LINK_NAMES = (*_OWN_NAMES, _ALIAS)
 """What a link's target is matched with, in order of precedence."""
 
 _CHARACTERS = 200
@@ -42,12 +43,13 @@ def facets_of(kind: str, slug: str, note: Note) -> set[Facet]:
                     yield name, item
 
     as_a_schema = schema_facets(slug, note) if kind == "schema" else set()
-    return {facet(*pair) for pair in pairs()} | link_facets(slug, note) | as_a_schema
+    aliases = {(_ALIAS, name_key(alias)) for alias in note.aliases}
+    return {facet(*pair) for pair in pairs()} | link_facets(slug, note) | aliases | as_a_schema
 
 
 def link_facets(slug: str, note: Note) -> set[Facet]:
     file = slug.rpartition("/")[2] if "/" in slug else None
-    names = zip(LINK_NAMES, (slug, note.text("permalink"), note.text("title"), file), strict=True)
+    names = zip(_OWN_NAMES, (slug, note.text("permalink"), note.text("title"), file), strict=True)
     return {(name, name_key(value)) for name, value in names if value}
 
 

@@ -50,6 +50,20 @@ class Note:
         parts = (part for item in items if isinstance(item, str) for part in item.split(","))
         return [tag for part in parts if (tag := part.strip().lstrip("#").strip())]
 
+    @property
+    def aliases(self) -> list[str]:
+        """Return the note's other names. A text with commas may be one name or several."""
+        names: list[Any] = []
+        for key, written in self.front_matter.items():
+            if str(key).lower() in ("aliases", "alias"):
+                value = as_text(written)
+                if isinstance(value, str):
+                    names += [value, *value.split(",")]
+                elif isinstance(value, list):
+                    names += value
+        stripped = (name.strip() for name in names if isinstance(name, str))
+        return list(dict.fromkeys(filter(None, stripped)))
+
     @cached_property
     def _parsed_body(self) -> tuple[list[Fact], list[Relation]]:
         return parse_body(self.body)

@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
+from memhost.text.folding import base_letters
 from memhost.text.terms import is_cjk
 
 ERASED = "(erased)"
@@ -13,7 +14,6 @@ ERASED = "(erased)"
 _SHORTEST = 4
 _MIN_FRAGMENT = 4
 _BETWEEN_WORDS = r"(?:\s++|[\W_]{1,3})"
-_ACCENTS = re.compile("[\u0300-\u036f]")
 # The two cut markers of `truncate`, after folding.
 _MIDDLE_CUT = r" \[\.\.\. \d+ characters cut \.\.\.\] "
 _CUT = re.compile(rf"{_MIDDLE_CUT}|\.\.\.")
@@ -27,7 +27,7 @@ def _fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    return _ACCENTS.sub("", plain)
+    return base_letters(plain)  # as search does, or the index could keep what an erase missed
 
 
 def _words(text: str) -> list[str]:
@@ -39,7 +39,7 @@ class LooseMatcher:
     def __init__(self, text: str) -> None:
         """Raises `ValueError` if the text is so short that it would match everywhere."""
         text = text.strip()
-        if sum(1 + is_cjk(c) for c in "".join(_words(text))) < _SHORTEST:
+        if sum(1 + is_cjk(c) for c in "".join(_words(base_letters(text)))) < _SHORTEST:
             raise ValueError(f"the text needs at least {_SHORTEST} letters or digits")
         self._text = _fold(text)
         self._words = _words(self._text)

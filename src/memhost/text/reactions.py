@@ -3,7 +3,8 @@
 import re
 
 from memhost.text.echo import PLACEHOLDER
-from memhost.text.terms import content_words, fold, is_cjk
+from memhost.text.folding import fold
+from memhost.text.terms import content_words, is_cjk
 
 _OPENING_CHARACTERS = 200
 _MAX_SMALL_TALK = 400

@@ -2,14 +2,17 @@
 
 The index splits on spaces and punctuation and stems English, which is fast but takes an unspaced
 Chinese or Japanese sentence for one word. So CJK runs become overlapping pairs of characters first,
-in documents and queries alike.
+in documents and queries alike. Thai, Lao, Khmer and Burmese have too few letters for pairs to tell
+words apart. Each cluster of letters is a term there, and a query looks for phrases of a few.
 """
 
 import re
 import unicodedata
+from bisect import bisect_left
 from functools import lru_cache
 from itertools import pairwise
 
+from memhost.text.folding import UNSPACED, fold, is_mark, search_fold
 from memhost.text.truncate import single_spaced
 
 CJK = "\u3005\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
@@ -18,6 +21,18 @@ MAX_PHRASES = 48
 _CJK_RUN = re.compile(f"[{CJK}]+")
 _ASCII_PUNCTUATION = r"\x00-/:-@\[-`{-\x7f"
 _WORD = re.compile(rf"[{CJK}]+|[^\W{CJK}_][^\s{CJK}{_ASCII_PUNCTUATION}\u2000-\u303f]*")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_SCRIPT_RUN = re.compile(rf"[{UNSPACED}]+|[^\W{UNSPACED}][^{UNSPACED}]*")
+_MARKS = "".join(filter(is_mark, map(chr, range(0x0E00, 0x1800))))
+# No word starts or ends inside a cluster: a leading vowel, a letter, and then any stacked letters,
+# marks and trailing vowels.
+_CLUSTER = re.compile(
+    f"[\u0e40-\u0e44\u0ec0-\u0ec4]?[{UNSPACED}]"
+    f"(?:[\u1039\u17d2][{UNSPACED}]|[{_MARKS}\u0e30\u0e32\u0e45\u0eb0\u0eb2])*"
+)
+_WINDOW_CHARACTERS = 4
+_MAY_BE_A_MARK = re.compile(r"[^\x00-\u02ff\w]")
+_PRIVATE_USE = 0xF0000
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _CASES = bytes(
     ord("A" if c.isupper() else "a" if c.isalnum() else " ") for c in map(chr, range(128))
@@ -48,9 +63,20 @@ def _spaced_pairs(run: re.Match[str]) -> str:
     return f" {' '.join([*_pairs(run[0]), run[0][-1]])} "
 
 
-def fold(text: str) -> str:
-    """Normalize letter case, and full-width and half-width forms."""
-    return unicodedata.normalize("NFKC", text).lower()
+def _as_a_letter(found: re.Match[str]) -> str:
+    """Move a mark to the private-use area. The index would drop it, and split the word there."""
+    return chr(_PRIVATE_USE + ord(found[0]) % 0x10000) if is_mark(found[0]) else found[0]
+
+
+def _index_spelling(folded: str) -> str:
+    spaced = _UNSPACED_RUN.sub(lambda run: f" {' '.join(_CLUSTER.findall(run[0]))} ", folded)
+    return _MAY_BE_A_MARK.sub(_as_a_letter, spaced)
+
+
+def phrase_text(phrase: Phrase) -> str:
+    """Return a phrase as the index spells it."""
+    text = " ".join(phrase)
+    return text if text.isascii() else _index_spelling(text)
 
 
 def _identifiers(text: str) -> list[list[str]]:
@@ -63,9 +89,11 @@ def _identifiers(text: str) -> list[list[str]]:
 
 def indexable(text: str) -> str:
     """Prepare text for the index. Identifiers' parts go at the end, so they split no phrase."""
+    cased = text
     if not text.isascii():
-        text = _CJK_RUN.sub(_spaced_pairs, unicodedata.normalize("NFKC", text))
-    return " ".join([text, *map(" ".join, _identifiers(text))])
+        cased = unicodedata.normalize("NFKC", text)
+        text = _index_spelling(_CJK_RUN.sub(_spaced_pairs, search_fold(cased)))
+    return " ".join([text, *map(" ".join, _identifiers(cased))])
 
 
 def words(text: str) -> list[str]:
@@ -83,6 +111,31 @@ def content_words(text: str) -> list[str]:
     return [word for word in words(text) if word not in _COMMON]
 
 
+def search_words(text: str) -> list[str]:
+    """Return `words` without accents. A run of an unspaced script is one word."""
+    if text.isascii():
+        return words(text)
+    return [run for word in words(search_fold(text)) for run in _SCRIPT_RUN.findall(word)]
+
+
+def _windows(word: str) -> list[str]:
+    """Return the short stretches of an unspaced run, any of which may be a word, and the run."""
+    if not is_unspaced(word):
+        return [word]
+    clusters, windows = _CLUSTER.findall(word)[: 2 * MAX_PHRASES], []
+    for start, window in enumerate(clusters):
+        for cluster in clusters[start + 1 :]:
+            window += cluster
+            if len(window) >= _WINDOW_CHARACTERS:
+                windows.append(window)
+                break
+    return [*windows, word]
+
+
+def is_unspaced(word: str) -> bool:
+    return _UNSPACED_RUN.match(word) is not None
+
+
 def is_cjk(word: str) -> bool:
     return _CJK_RUN.match(word) is not None
 
@@ -94,8 +147,10 @@ def begins_a_pair(phrase: Phrase) -> bool:
 
 def query_phrases(query: str) -> list[Phrase]:
     """Return the phrases to find: each content word, and each compound such as `src/app.py`."""
-    singles = [(word,) for word in content_words(query) or words(query)]
-    compounds = [tuple(parts) for chunk in query.split() if 1 < len(parts := words(chunk)) <= 12]
+    # Common words go before accents do, so that `thé` is not taken for `the`.
+    wanted = search_words(" ".join(content_words(query) or words(query)))
+    singles = [(window,) for word in wanted for window in _windows(word)]
+    compounds = [tuple(parts) for parts in map(search_words, query.split()) if 1 < len(parts) <= 12]
     parted = [tuple(map(fold, parts)) for parts in _identifiers(query) if parts]
     singles += [(part,) for parts in parted for part in parts if part not in _COMMON]
     return list(dict.fromkeys(singles + compounds + parted))[:MAX_PHRASES]
@@ -105,7 +160,7 @@ def search_phrases(query: str) -> list[Phrase]:
     """Return `query_phrases`, plus each pair of adjacent content words."""
     pairs = [
         pair
-        for pair in pairwise(words(query)[: 2 * MAX_PHRASES])
+        for pair in pairwise(search_words(query)[: 2 * MAX_PHRASES])
         if _COMMON.isdisjoint(pair) and not is_cjk(pair[0]) and not is_cjk(pair[1])
     ]
     return list(dict.fromkeys([*query_phrases(query), *pairs]))[:MAX_PHRASES]
@@ -120,7 +175,9 @@ def stem_of(word: str) -> str:
 @lru_cache(maxsize=16)
 def stems_of(query: str) -> frozenset[str]:
     """Return the query's stems, for matching text outside the index."""
-    return frozenset({stem_of(phrase[0]) for phrase in query_phrases(query)} or {query.strip()})
+    firsts = (phrase[0] for phrase in query_phrases(query))
+    stems = {word if is_unspaced(word) else stem_of(word) for word in firsts}
+    return frozenset(stems or {query.strip()})
 
 
 def snippet(text: str, query: str, limit: int) -> str:
@@ -128,7 +185,7 @@ def snippet(text: str, query: str, limit: int) -> str:
     line = single_spaced(text)
     if len(line) <= limit:
         return line
-    folded = fold(line) if len(fold(line)) == len(line) else line.lower()
+    folded = search_fold(line)
     stems = stems_of(query)
     starts = [max(0, at - limit // 5) for stem in stems if (at := folded.find(stem)) >= 0]
     start = max(
@@ -136,7 +193,16 @@ def snippet(text: str, query: str, limit: int) -> str:
         key=lambda at: sum(stem in folded[at : at + limit] for stem in stems),
         default=0,
     )
+    if start and len(folded) != len(line):
+        start = bisect_left(range(len(line)), start, key=lambda at: len(search_fold(line[:at])))
     if start and (space := line.find(" ", start, start + 12)) >= 0:
         start = space + 1
-    end = start + limit - 2
+    start = _before_marks(line, start)
+    end = _before_marks(line, start + limit - 2)
     return ("…" if start else "") + line[start:end] + ("…" if end < len(line) else "")
+
+
+def _before_marks(line: str, cut: int) -> int:
+    """Move a cut back a little, so that it does not part a letter from its marks."""
+    earlier = range(cut, max(cut - 4, -1), -1)
+    return next((at for at in earlier if at >= len(line) or not is_mark(line[at])), cut)

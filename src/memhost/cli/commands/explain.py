@@ -78,10 +78,11 @@ def explanations(message: str, role: Speaker) -> list[Explanation]:
     """Explain each sentence, and each line that is not prose, in order."""
     from memhost.engines.rules import remarks
     from memhost.engines.rules.language import find_causes, judge_sentences
+    from memhost.text.folding import compose
     from memhost.text.truncate import with_plain_spaces
     from memhost.types.base import clean
 
-    text = with_plain_spaces(clean(message))
+    text = with_plain_spaces(compose(clean(message)))
     verdicts = judge_sentences(text, role)
     as_user = verdicts if role == "user" else judge_sentences(text, "user")
     scores = dict(remarks.scored_sentences(text)) if role == "user" else {}

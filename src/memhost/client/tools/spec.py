@@ -1,7 +1,9 @@
 """Defines a tool as an operation, some of its fields, and a function that renders its reply."""
 
+import json
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from memhost.client.base import BaseClient
@@ -58,10 +60,42 @@ class ToolSpec:
         closed = {"required": self.required, "additionalProperties": False}
         return {"type": "object", "properties": properties, **closed}
 
+    @cached_property
+    def _properties(self) -> dict[str, Schema]:
+        properties: dict[str, Schema] = self.parameters()["properties"]
+        return properties
+
+    def coerce(self, name: str, value: Any) -> Any:
+        """Return an argument in its declared type, if a client sent it in another form."""
+        return _coerce(value, self._properties[name])
+
     async def perform(self, client: BaseClient, given: dict[str, Any]) -> str:
         if other := self.override(client, given):
             return await other
         return self.render(await client.call(self.operation.name, **{**self.fixed, **given}))
+
+
+def _coerce(value: Any, schema: Schema) -> Any:
+    """Decode JSON sent in a string, and wrap one item in a list. The operation refuses the rest."""
+    kind = schema.get("type")
+    if kind == "object":
+        return _decoded(value, dict)
+    if kind != "array":
+        return value
+    value = _decoded(value, list)
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return None
+    if isinstance(value, str | Mapping):
+        value = [value]
+    return [_coerce(one, schema["items"]) for one in value] if isinstance(value, list) else value
+
+
+def _decoded(value: Any, expected: type) -> Any:
+    try:
+        decoded = json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
+    return decoded if decoded is None or isinstance(decoded, expected) else value
 
 
 def _simplify(schema: Schema, definitions: Schema) -> Schema:

@@ -106,7 +106,8 @@ class Tool:
                 f"{self.name} takes one JSON object, with only: {', '.join(fields) or 'nothing'}"
             )
             raise MemhostError(Code.INVALID_REQUEST, message)
-        given = {name: value for name, value in (given or {}).items() if value is not None}
+        coerced = {name: self._spec.coerce(name, value) for name, value in (given or {}).items()}
+        given = {name: value for name, value in coerced.items() if value is not None}
         if missing := [name for name in self._spec.required if name not in given]:
             raise MemhostError(Code.INVALID_REQUEST, f"{self.name} needs: {', '.join(missing)}")
         for name, values in self._spec.choices.items():

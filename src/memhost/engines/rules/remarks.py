@@ -17,8 +17,9 @@ from zlib import crc32
 from memhost.engines.rules.language import Sentence, is_boilerplate
 from memhost.engines.rules.pastes import typed_sentences
 from memhost.service.learning.remarks import SHOWN_CHARACTERS
+from memhost.text.folding import ComposedText, fold
 from memhost.text.reactions import is_correction
-from memhost.text.terms import CJK, fold
+from memhost.text.terms import CJK
 
 THRESHOLD = 0.05
 """The minimum score to keep. Nine in ten lasting sentences reach it, and half of all sentences."""
@@ -68,11 +69,12 @@ _CLASSES_OF = {
 
 def scored_sentences(text: str) -> list[tuple[str, float]]:
     """Return each prose sentence of a user's message, with a score from 0 to 1."""
-    scored, weights = [], _weights()
+    scored, weights, message = [], _weights(), ComposedText(text)
     odds_factor = _CORRECTION_ODDS if is_correction(text) else 1
-    for sentence, buckets in featured_sentences(text):
+    for sentence, buckets in featured_sentences(message.text):
         odds = math.exp(min(20, WEIGHT_UNIT * sum(map(weights.__getitem__, buckets)))) * odds_factor
-        scored.append((text[sentence.start : sentence.end], odds / (1 + odds)))
+        said = message.original(message.text[sentence.start : sentence.end])
+        scored.append((said, odds / (1 + odds)))
     return scored
 
 

@@ -10,6 +10,7 @@ from memhost.service.admin import status
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, turn_index
 from memhost.service.ingest.observations import done, said
+from memhost.service.learning import remarks
 from memhost.service.records import revisions
 from memhost.service.records.reader import SELECT, StoredRecord
 from memhost.store import backup_file, search
@@ -127,6 +128,9 @@ def _check_index(tx: Transaction) -> Iterator[Finding]:
     if missing or stale:
         text = f"entries that the search index lacks: {missing}; that it should not have: {stale}"
         yield Finding(check="index", message=text, advice=_REPAIR)
+    if is_index_outdated(tx):
+        text = "the search index is an earlier version's, and misses some words and aliases"
+        yield Finding(check="index", severity="warning", message=text, advice=_REPAIR)
 
 
 def _check_backlog(ctx: OperationContext) -> Iterator[Finding]:
@@ -165,13 +169,38 @@ def rebuild(tx: Transaction) -> None:
     tx.execute("UPDATE state SET vector_epoch = ? WHERE vector_epoch <> ''", new_id("epoch"))
     for index in (search.EVERYTHING, search.STATEMENTS):
         tx.full_text.clear(index)
-    for table in ("turns", "last_turns", "ticket_mentions", "facets", "links"):
+    for table in ("turns", "last_turns", "ticket_mentions"):
         tx.execute(f"DELETE FROM {table}")
     for some in batches((n, o) for n, o in observations.scan(tx) if o and o.privacy.searchable):
         turn_index.add(tx, [(seq, turn_index.features_of(o)) for seq, o in some])
         search.index_observations(tx, [(seq, said(o), done(o)) for seq, o in some])
+    _index_records_and_remarks(tx)
+
+
+def is_index_outdated(tx: Transaction) -> bool:
+    return bool(tx.value("SELECT index_outdated FROM state"))
+
+
+def reindex(tx: Transaction) -> None:
+    """Bring an earlier version's index up to date. The terms of ASCII turns have not changed."""
+    turns = ((n, said(o), done(o)) for n, o in observations.scan(tx) if o and o.privacy.searchable)
+    for some in batches(turns):
+        if changed := [row for row in some if not (row[1].isascii() and row[2].isascii())]:
+            tx.full_text.remove(search.EVERYTHING, [seq for seq, _, _ in changed])
+            search.index_observations(tx, changed)
+    for rowids in batches(tx.column("SELECT -id FROM records WHERE deleted = 0")):
+        tx.full_text.remove(search.EVERYTHING, rowids)
+    tx.full_text.clear(search.STATEMENTS)
+    _index_records_and_remarks(tx)
+
+
+def _index_records_and_remarks(tx: Transaction) -> None:
+    for table in ("facets", "links"):
+        tx.execute(f"DELETE FROM {table}")
     for texts in batches(_record_texts(tx)):
         search.index_records(tx, texts)
+    remarks.reindex(tx)
+    tx.execute("UPDATE state SET index_outdated = 0")
 
 
 def _record_texts(tx: Transaction) -> Iterator[search.RecordText]:

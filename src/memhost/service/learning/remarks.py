@@ -3,13 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from memhost.service.ingest.observations import seq_of
 from memhost.service.staging.grounding import quotes_overlap, recorded_from
 from memhost.store.transaction import Row, Transaction, placeholders
-from memhost.text.terms import content_words, stem_of, words
+from memhost.text.terms import content_words, is_unspaced, search_words, stem_of, words
 from memhost.types.observations import StoredObservation
 from memhost.types.records import Source
 
@@ -55,9 +56,20 @@ def rows_of(
         priority = math.log(score / max(1 - score, 1e-9)) + turn.claimed_at.timestamp() / _YEAR
         if priority >= minimum:
             source = Source.of(turn, "user", quote).model_dump_json()
-            folded = f" {' '.join(words(quote))}"
-            rows.append((seq_of(turn), ordinal, score, priority, folded, source))
+            rows.append((seq_of(turn), ordinal, score, priority, _searchable(quote), source))
     return rows
+
+
+def _searchable(quote: str) -> str:
+    return f" {' '.join(search_words(quote))}"
+
+
+def reindex(tx: Transaction) -> None:
+    for seq, ordinal, old, source in tx.rows("SELECT seq, ordinal, words, source FROM remarks"):
+        with suppress(ValueError):  # a damaged row must not stop a repair
+            if (new := _searchable(Source.model_validate_json(source).quote or "")) != old:
+                update = "UPDATE remarks SET words = ? WHERE seq = ? AND ordinal = ?"
+                tx.execute(update, new, seq, ordinal)
 
 
 def min_priority(tx: Transaction) -> float:
@@ -93,7 +105,8 @@ def best(tx: Transaction, stems: Collection[str] | None = None) -> list[Remark]:
     matching = "TRUE" if stems is None else " OR ".join(["instr(words, ?) > 0"] * len(stems))
     select = f"""SELECT source, score FROM remarks WHERE ({matching or "FALSE"}) AND {_NOT_MUTED}
                  ORDER BY priority DESC, seq DESC, ordinal LIMIT ?"""
-    rows = tx.rows(select, *(f" {stem}" for stem in stems or ()), _MAX_RANKED)
+    needles = [stem if is_unspaced(stem) else f" {stem}" for stem in stems or ()]
+    rows = tx.rows(select, *needles, _MAX_RANKED)
     if not rows:
         return []
     found = [Remark(Source.model_validate_json(source), score) for source, score in rows]

@@ -9,8 +9,9 @@ from memhost.service.records.reader import StoredRecord
 from memhost.service.search.query import ParsedQuery
 from memhost.service.search.ranking import MIN_SCALE, ScoredItem
 from memhost.store.transaction import Transaction, placeholders
+from memhost.text.folding import search_fold
 from memhost.text.reactions import is_correction, is_filler
-from memhost.text.terms import fold, stem_of, stems_of
+from memhost.text.terms import stem_of, stems_of
 from memhost.types.observations import Excerpt, StoredObservation
 
 _LONG_QUERY = 4
@@ -35,7 +36,7 @@ def subject_of(query: ParsedQuery) -> frozenset[str]:
 
 
 def shared(text: str, stems: frozenset[str]) -> int:
-    folded = fold(text)
+    folded = search_fold(text)
     return sum(stem in folded for stem in stems)
 
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from memhost.notes.front_matter import Note, parse_note
 from memhost.store import search
 from memhost.store.transaction import Transaction, placeholders
-from memhost.text.terms import fold, query_phrases
+from memhost.text.folding import fold
+from memhost.text.terms import query_phrases
 from memhost.types.base import digest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import Kind, Origin, Source, Status

@@ -100,7 +100,7 @@ def save(
 
 
 def index_row(record: StoredRecord, note: Note) -> search.RecordText:
-    title = " ".join([record.title, record.slug, *note.tags])
+    title = " ".join([record.title, record.slug, *note.tags, *note.aliases])
     is_claim = record.kind in STATEMENT_KINDS
     facets = facets_of(record.kind, record.slug, note)
     links = [(one.type, one.target, target_key(one.target)) for one in note.relations]

@@ -6,7 +6,8 @@ from memhost.service.records import summary
 from memhost.service.records.reader import StoredRecord
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
 from memhost.service.search.ranking import ScoredItem
-from memhost.text.terms import fold, snippet, stems_of
+from memhost.text.folding import search_fold
+from memhost.text.terms import snippet, stems_of
 from memhost.text.truncate import one_line
 from memhost.types.observations import Role, StoredObservation
 from memhost.types.recall import Hit, Hits, QueryRequest
@@ -30,7 +31,7 @@ def best_passage(observation: StoredObservation, text: str) -> tuple[Role, str]:
         passages += [("tool", part) for part in (tool.call, tool.result, tool.name) if part]
 
     def matches(passage: tuple[Role, str]) -> float:
-        folded = fold(passage[1])
+        folded = search_fold(passage[1])
         weight = _TOOL_WEIGHT if passage[0] == "tool" else 1
         return sum(stem in folded for stem in stems_of(text)) * weight
 

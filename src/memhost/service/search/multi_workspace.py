@@ -13,7 +13,8 @@ from memhost.service.search import filters, ranking
 from memhost.service.search.query import ParsedQuery, SimilarityFn
 from memhost.service.search.ranking import ScoredItem
 from memhost.service.search.scope import ReadScope
-from memhost.text.terms import fold, stems_of
+from memhost.text.folding import search_fold
+from memhost.text.terms import stems_of
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.recall import Filters, QueryRequest, Search
 
@@ -147,9 +148,9 @@ def _rescaled(found: list[ScoredItem], request: Search) -> list[ScoredItem]:
     if not best or not best.score:
         return found
     if isinstance(item := best.item, StoredRecord):
-        text = fold(f"{item.slug} {item.content}")
+        text = search_fold(f"{item.slug} {item.content}")
     else:
-        text = fold(observations.said(item) + observations.done(item))
+        text = search_fold(observations.said(item) + observations.done(item))
     stems = stems_of(request.query.strip())
     share = max(sum(stem in text for stem in stems), 0.5) / len(stems)
     return [ScoredItem(one.item, share * one.score / best.score) for one in found]

@@ -9,7 +9,7 @@ from typing import Any
 from memhost.service.context import OperationContext
 from memhost.store.search import ONE, Sql
 from memhost.text.query_hints import Period, period_in
-from memhost.text.terms import Phrase, search_phrases, words
+from memhost.text.terms import Phrase, search_phrases, search_words
 
 SimilarityFn = Callable[[OperationContext], Mapping[int, float]]
 """Returns a similarity from 0 to 1 for each document whose vector is near the query's."""
@@ -41,11 +41,11 @@ class ParsedQuery:
             # A date's parts would match every other date, so search only for the whole date.
             cased = unicodedata.normalize("NFKC", text)  # identifiers split at capitals
             rest = re.sub(re.escape(period.words), " ", cased, count=1, flags=re.IGNORECASE)
-            phrases = [*search_phrases(rest), tuple(words(period.words))]
+            phrases = [*search_phrases(rest), tuple(search_words(period.words))]
         else:
             phrases = search_phrases(text)
         similar = similarity(ctx) if similarity else {}
-        return cls(text, phrases, frozenset(words(text)), period, similar)
+        return cls(text, phrases, frozenset(search_words(text)), period, similar)
 
     def time_boost(self, within: Callable[[str], str]) -> Sql:
         """Return a score factor in SQL. `within` turns a test of time into a condition."""

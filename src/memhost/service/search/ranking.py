@@ -12,7 +12,7 @@ from memhost.service.search.query import ParsedQuery
 from memhost.store import search
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction, placeholders
-from memhost.text.terms import content_words
+from memhost.text.terms import content_words, search_words
 from memhost.types.observations import StoredObservation
 from memhost.types.recall import Filters
 
@@ -147,7 +147,7 @@ def _rank_turns(
 
 @lru_cache(maxsize=1024)
 def _names(authors: str) -> list[str]:
-    return content_words(authors)
+    return search_words(" ".join(content_words(authors)))
 
 
 def _spread(tx: Transaction, own: dict[int, float]) -> tuple[dict[int, float], set[int]]:

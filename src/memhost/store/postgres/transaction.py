@@ -15,7 +15,7 @@ import apsw
 from memhost.store.postgres.errors import STORE_FAILURES
 from memhost.store.postgres.pool import Connection
 from memhost.store.transaction import FullText, Row, Shortlist, TextIndex, Transaction
-from memhost.text.terms import Phrase, begins_a_pair, is_cjk
+from memhost.text.terms import Phrase, begins_a_pair, is_cjk, phrase_text
 from memhost.types.base import new_id
 
 _ROWS_A_FETCH = 256
@@ -106,7 +106,7 @@ class Bm25:
         needles = [
             needle.removesuffix(" ") if begins_a_pair(phrase) else needle
             for phrase in phrases
-            if (needle := _spaced(_terms(" ".join(phrase))))
+            if (needle := _spaced(_terms(phrase_text(phrase))))
         ]
         occurrences = " + ".join(
             f"{weight}::float8 * (octet_length({name}) - octet_length(replace({name}, needle, '')))"

@@ -10,7 +10,7 @@ import apsw
 
 from memhost.store.sqlite.errors import DAMAGE, STORE_FAILURES, Quarantine
 from memhost.store.transaction import FullText, Row, Shortlist, TextIndex, Transaction, placeholders
-from memhost.text.terms import Phrase, begins_a_pair
+from memhost.text.terms import Phrase, begins_a_pair, phrase_text
 
 # Past _SCORED matches, skip documents with only one of the common words, provided that _ENOUGH
 # documents have a rarer word.
@@ -69,7 +69,7 @@ class Fts5:
 
 
 def _quoted(phrase: Phrase) -> str:
-    text = " ".join(phrase).replace('"', '""')
+    text = phrase_text(phrase).replace('"', '""')
     return f'"{text}"*' if begins_a_pair(phrase) else f'"{text}"'
 
 

@@ -14,6 +14,8 @@ from itertools import pairwise
 
 import snowballstemmer
 
+from memhost.text.folding import compose
+
 from .known_tools import canonical, dimension, may_be_rivals
 from .rule_types import Language, Phrases
 from .words import content_words, language_of, topic_words
@@ -45,6 +47,7 @@ class _ParsedStatement:
 
 def compare(one: str, other: str) -> Comparison:
     """Compare the texts of two statements. Their order does not matter."""
+    one, other = compose(one), compose(other)
     a, b = _parse(one), _parse(other)
     if a.topic.isdisjoint(b.topic):
         return Comparison.UNRELATED  # the index, which looks by topic words, would never pair them
@@ -62,7 +65,7 @@ def compare(one: str, other: str) -> Comparison:
 
 
 def is_negated(text: str) -> bool:
-    return _parse(text).negated
+    return _parse(compose(text)).negated
 
 
 def _roles_differ(one: tuple[str, ...], other: tuple[str, ...]) -> bool:

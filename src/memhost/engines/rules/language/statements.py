@@ -12,6 +12,8 @@ from functools import cache
 
 import re2
 
+from memhost.text.folding import ComposedText, compose
+
 from .english import ENGLISH
 from .rule_types import Cue, Kind, Language, Phrases, Role, Strength
 from .sentences import QUOTED, Sentence, split_sentences
@@ -63,13 +65,15 @@ def find_statements(text: str, role: Role) -> list[Statement]:
 
     An assistant's statements count only if they are labelled, or say "we decided".
     """
-    if role == "tool" or not _may_match(_statement_filter(role), text):
+    message = ComposedText(text)
+    if role == "tool" or not _may_match(_statement_filter(role), message.text):
         return []
-    return [verdict.statement for verdict in judge_sentences(text, role) if verdict.statement]
+    found = filter(None, (verdict.statement for verdict in judge_sentences(message.text, role)))
+    return [Statement(one.kind, message.original(one.quote), one.text) for one in found]
 
 
 def judge_sentences(text: str, role: Role) -> list[Verdict]:
-    """Return a verdict for each prose sentence of a message, in order."""
+    """Return a verdict for each prose sentence of a message in NFC, in order."""
     verdicts = [_judge(text, sentence, role) for sentence in split_sentences(text)]
     if role == "user" and any(verdict.statement for verdict in verdicts):
         if is_boilerplate(text):
@@ -89,14 +93,15 @@ def judge_sentences(text: str, role: Role) -> list[Verdict]:
 
 def find_causes(text: str) -> list[str]:
     """Return the sentences of an assistant's message that name the cause of a failure."""
-    if not _may_match(_cause_filter(), text):
+    if not _may_match(_cause_filter(), compose(text)):
         return []
     sentences = (text[sentence.start : sentence.end] for sentence in split_sentences(text))
-    return [sentence for sentence in sentences if _names_cause(sentence)]
+    return [sentence for sentence in sentences if _names_cause(compose(sentence))]
 
 
 def is_boilerplate(text: str) -> bool:
     """Return whether a user message is really a program's prompt or a pasted document."""
+    text = compose(text)
     if len(text) > 1200 and len(_HEADING.findall(text)) >= 3:
         return True
     return any(

@@ -2,6 +2,8 @@
 
 import re
 
+from memhost.text.folding import compose
+
 from .chinese import CHINESE
 from .english import ENGLISH
 from .japanese import JAPANESE
@@ -33,7 +35,7 @@ def language_of(text: str) -> Language:
 
 def topic_words(text: str) -> list[str]:
     """Return a statement's content words in order, in lower case, without cue and stop words."""
-    text = text.replace("’", "'")
+    text = compose(text).replace("’", "'")
     return content_words(text, language_of(text))
 
 
