@@ -19,6 +19,7 @@ from http.server import BaseHTTPRequestHandler
 from memhost.engines.llm.chat import Message, ToolCall
 
 PROVIDERS = ["openai", "anthropic"]
+PROTOCOLS = [*PROVIDERS, "openai-responses"]
 _MODEL = "scripted"
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
@@ -32,6 +33,7 @@ class Asked:
     max_tokens: int
     tokens: int = 0
     """The usage reported, once answered. An HTTP error reports none."""
+    path: str = ""
     body: dict = field(default_factory=dict, repr=False)
     headers: dict = field(default_factory=dict, repr=False)
 
@@ -236,6 +238,83 @@ class _OpenAI:
         }
 
 
+class _Responses(_OpenAI):
+    """A reasoning model, for an account that may store nothing."""
+
+    path = "/v1/responses"
+
+    def read(self, body, headers):
+        _fields(body, "model input max_output_tokens store", "instructions text tools include")
+        _require(body["store"] is False, "nothing may be stored")
+        _require(body["max_output_tokens"] >= 16, "the limit is at least 16")
+        schema, messages = None, []
+        if "text" in body:
+            _fields(output := body["text"]["format"], "type name schema strict")
+            _check_schema(schema := output["schema"], {"default", "oneOf", "allOf", "uniqueItems"})
+        for tool in body.get("tools", ()):
+            _fields(tool, "type name parameters strict", "description")
+            _require(tool["strict"] is False, "a strict tool has no optional parameters")
+        tools = [_tool_name(tool["name"], tool["parameters"]) for tool in body.get("tools", ())]
+        for item in body["input"]:
+            self._add(item, messages)
+        kinds = [item.get("type") for item in body["input"]]
+        named = any("id" in item for item in body["input"])
+        _require(not named or "reasoning" in kinds, "an item with an id needs its reasoning")
+        system = body.get("instructions", "")
+        return Asked(system, messages, tools, schema, body["max_output_tokens"])
+
+    def _add(self, item, messages):
+        kind = item.get("type", "message")
+        if kind == "reasoning":
+            _fields(item, "type id summary encrypted_content")
+        elif kind == "function_call":
+            _fields(item, "type call_id name arguments", "id status")
+            made = ToolCall(item["call_id"], item["name"], item["arguments"])
+            said = messages.pop() if messages[-1].role == "assistant" else Message("assistant")
+            messages.append(Message("assistant", said.text, (*said.calls, made)))
+        elif kind == "function_call_output":
+            _fields(item, "type call_id output")
+            messages.append(Message("tool", item["output"], answers=item["call_id"]))
+        else:
+            _fields(item, "role content", "type id status phase")
+            text = item["content"]
+            text = text if isinstance(text, str) else "".join(part["text"] for part in text)
+            messages.append(Message(item["role"], _filled(text)))
+
+    def write(self, said, serial, tokens_in, tokens_out):
+        part = {"type": "output_text", "text": said.text, "annotations": []}
+        if said.refused:
+            part = {"type": "refusal", "refusal": "I cannot help with that."}
+        calls = [
+            {
+                "type": "function_call",
+                "id": f"fc_{serial}_{index}",
+                "call_id": f"call_{serial}_{index}",
+                "name": name,
+                "arguments": arguments,
+                "status": "completed",
+            }
+            for index, (name, arguments) in enumerate(said.calls)
+        ]
+        message = {"type": "message", "id": f"msg_{serial}", "role": "assistant", "content": [part]}
+        reasoning = {"type": "reasoning", "id": f"rs_{serial}", "summary": []}
+        return {
+            "id": f"resp_{serial}",
+            "object": "response",
+            "status": "incomplete" if said.truncated else "completed",
+            "error": None,
+            "incomplete_details": {"reason": "max_output_tokens"} if said.truncated else None,
+            "output": [reasoning, *(calls or [message])],
+            "usage": {
+                "input_tokens": tokens_in,
+                "input_tokens_details": {"cached_tokens": tokens_in // 2},
+                "output_tokens": tokens_out,
+                "output_tokens_details": {"reasoning_tokens": tokens_out // 2},
+                "total_tokens": tokens_in + tokens_out,
+            },
+        }
+
+
 class _Anthropic:
     base = ""
     path = "/v1/messages"
@@ -328,6 +407,9 @@ class _Anthropic:
         }
 
 
+_BY_NAME = {"openai": _OpenAI, "openai-responses": _Responses, "anthropic": _Anthropic}
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -394,7 +476,10 @@ class ScriptedModel:
         self.script = script
         self.requests = []
         self.most_at_once = 0
-        self._protocol = {"openai": _OpenAI, "anthropic": _Anthropic}[provider]()
+        self.extra_fields = set()
+        """Fields of a request that this model takes, though not every model does."""
+        self._protocol = _BY_NAME[provider]()
+        self._routes = {self._protocol.path: self._protocol}
         self._lock = threading.Lock()
         self._at_once = 0
         self._faults = []
@@ -410,6 +495,10 @@ class ScriptedModel:
         self._server.stop()
         if self._faults:  # even over the test's own failure, which it probably caused
             raise self._faults[0]
+
+    def serve(self, path, provider):
+        """Add a route. The path includes any query."""
+        self._routes[path] = _BY_NAME[provider]()
 
     def _answer(self, path, headers, content):
         try:
@@ -432,14 +521,15 @@ class ScriptedModel:
                 self._at_once -= 1
 
     def _read(self, path, headers, content):
-        _require(path == self._protocol.path, f"no route {path}")
+        _require(path in self._routes, f"no route {path}")
         _require(headers.get("content-type") == "application/json", "the body must be JSON")
         body = json.loads(content.decode())
         _as_text(body).encode()  # refuses a lone surrogate
-        asked = self._protocol.read(body, headers)
+        common = {name: value for name, value in body.items() if name not in self.extra_fields}
+        asked = self._routes[path].read(common, headers)
         _require(body["model"] == _MODEL, "no such model")
         _check_conversation(asked)
-        asked.body, asked.headers = body, headers
+        asked.path, asked.body, asked.headers = path, body, headers
         return asked
 
     def _write(self, reply, asked, serial):
@@ -457,4 +547,5 @@ class ScriptedModel:
         estimate = len(asked.text + earlier) // 4 + tokens_out
         asked.tokens = estimate if reply.tokens is None else reply.tokens
         tokens_out = min(tokens_out, asked.tokens)
-        return Raw(200, self._protocol.write(reply, serial, asked.tokens - tokens_out, tokens_out))
+        protocol = self._routes[asked.path]
+        return Raw(200, protocol.write(reply, serial, asked.tokens - tokens_out, tokens_out))

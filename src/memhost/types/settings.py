@@ -4,8 +4,10 @@ import shlex
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
+    JsonValue,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -69,18 +71,37 @@ def _as_arguments(value: object) -> object:
     return shlex.split(value) if isinstance(value, str) else value
 
 
+_LIMITS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
+_OWN_FIELDS = {
+    *("model", "messages", "input", "system", "instructions", "tools", "response_format"),
+    *("stream", "background", "conversation", "previous_response_id"),
+}
+
+
+def _only_extra(fields: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if taken := sorted(_LIMITS & set(fields)):
+        raise ValueError(f"set `reply_tokens` instead of `{taken[0]}`")
+    if taken := sorted(_OWN_FIELDS & set(fields)):
+        raise ValueError(f"memhost decides `{taken[0]}` itself; remove it")
+    return fields
+
+
 class ModelSettings(Value):
-    provider: Annotated[Literal["openai", "anthropic", "command"], BeforeValidator(_folded)] = (
-        "openai"
-    )
+    provider: Annotated[
+        Literal["openai", "openai-responses", "anthropic", "command"], BeforeValidator(_folded)
+    ] = "openai"
+    """`openai` is any compatible server. It moves to the Responses API if the model asks for it."""
     base_url: str = ""
     """By default the provider's own. It may end in `/v1` or the whole route, and takes no user,
-    password or query. `HTTPS_PROXY`, `HTTP_PROXY`, `NO_PROXY` and `SSL_CERT_FILE` apply."""
+    password or query but `api-version`. `HTTPS_PROXY`, `HTTP_PROXY`, `NO_PROXY` and `SSL_CERT_FILE`
+    apply."""
     name: Annotated[Text, Field(max_length=200)] = ""
     command: Annotated[tuple[str, ...], BeforeValidator(_as_arguments)] = ()
     """The program and its arguments, with files by absolute path. Standard error is discarded."""
     api_key_env: str = ""
     """The variable that holds the key. Without it, no key is sent."""
+    extra_body: Annotated[dict[str, JsonValue], AfterValidator(_only_extra)] = Field(default={})
+    """More fields for every request, such as `{ reasoning_effort = "low" }`."""
     language: Annotated[str, Field(max_length=60)] = ""
     """The records' language, if not the conversation's. It turns off the `unrelated_text` check."""
     daily_tokens: Count | None = None
@@ -91,7 +112,7 @@ class ModelSettings(Value):
     reply_tokens: Annotated[int, Field(ge=64)] = 4096
     """The part of that for the reply, reasoning included. At most a third is used."""
     timeout_seconds: Lifetime = 180
-    """For a whole call, which is one request: not streamed, retried or redirected."""
+    """For a whole call, which is not streamed or redirected."""
     concurrent_calls: PositiveInt = 4
     """For the whole host. Workspaces take turns, and waiting costs no attempt."""
     steps: PositiveInt = 8
@@ -103,6 +124,8 @@ class ModelSettings(Value):
     def _names_a_model_or_a_program(self) -> Self:
         if (self.provider == "command") != bool(self.command):
             raise ValueError('`provider = "command"` needs a `command`, and no other takes one')
+        if self.command and self.extra_body:
+            raise ValueError("a `command` takes no `extra_body`; give it arguments instead")
         if not self.name and not self.command:
             raise ValueError("the model's `name` is required")
         return self

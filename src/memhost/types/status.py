@@ -92,7 +92,7 @@ class WorkspaceStatus(Value):
     engine: Engine
     spend: Spend
     model_trouble: str | None
-    """Why the last call failed, for as long as an outage lasts."""
+    """The cause of an outage, or of failing extraction or consolidation, until it works again."""
     unread: int = 0
     """Turns that no model has read, which `reflection.next` hands out."""
     remarks: int = 0

@@ -9,7 +9,7 @@ import pytest
 from tests.builders import made_up_key
 from tests.cli.commands import EXAMPLES, as_json, memhost
 from tests.engines.llm.scripts import decision, extracting, item, keeps_all, said_in
-from tests.models import PROVIDERS, fail, say
+from tests.models import PROVIDERS, Raw, fail, say
 from tests.stores import Place
 
 
@@ -83,3 +83,13 @@ def test_attempts_that_end_in_a_crash_are_counted(model, data):
     [aside] = as_json("staging", "list")["set_aside"]
     assert (aside["turn_id"], as_json("status")["records"]["decision"]) == ("t7", 9)
     assert "the host stopped" in aside["complaint"]
+
+
+@pytest.mark.parametrize("model", ["anthropic"], indirect=True)
+def test_ingest_says_that_the_organization_is_disabled_and_fails(model):
+    error = {"type": "invalid_request_error", "message": "This organization has been disabled."}
+    model.script = lambda _: Raw(400, {"type": "error", "error": error}, {"Retry-After": "600"})
+    assert "organization is disabled" in memhost("ingest", EXAMPLES, status=1).stderr
+    assert as_json("status")["set_aside"] == 0
+    assert "organization is disabled" in memhost("status").stdout
+    assert "organization is disabled" in memhost("doctor").stdout

@@ -25,10 +25,11 @@ from memhost.engines.llm.chat import (
 )
 from memhost.engines.llm.json_reply import json_object_in
 from memhost.engines.llm.providers import open_chat
-from memhost.engines.llm.providers.http import endpoint
+from memhost.engines.llm.providers.addresses import endpoint
+from memhost.engines.llm.providers.chat_completions import CompletionsChat
 from memhost.types.settings import ModelSettings
 from tests.failures import fails
-from tests.models import PROVIDERS, Raw, ScriptedModel, call, fail, say
+from tests.models import PROTOCOLS, PROVIDERS, Raw, ScriptedModel, call, fail, say
 
 HELLO = Prompt("Be brief.", [Message("user", "Hello")], 100)
 READ = Tool(
@@ -38,7 +39,7 @@ WITH_TOOLS = replace(HELLO, tools=[READ])
 KEY = "-".join(["made", "up", "key"])
 
 
-@pytest.fixture(params=PROVIDERS)
+@pytest.fixture(params=PROTOCOLS)
 def model(request):
     with ScriptedModel(request.param, lambda asked: say("Hi")) as model:
         yield model
@@ -183,14 +184,13 @@ async def test_a_model_that_refuses_max_tokens_is_next_sent_its_new_name(model):
     refusal = Raw(400, {"error": {"message": text, "code": "unsupported_parameter"}})
     model.script = lambda asked: refusal if "max_tokens" in asked.body else say("Hi")
     async with chat_with(model) as chat:
-        with pytest.raises(OutageError):
-            await chat.complete(HELLO)
         await chat.complete(HELLO)
-    assert [asked.body.get("max_completion_tokens") for asked in model.requests] == [None, 100]
+        await chat.complete(HELLO)
+    assert [asked.body.get("max_completion_tokens") for asked in model.requests] == [None, 100, 100]
 
 
 def test_openai_itself_is_never_sent_max_tokens():
-    request = open_chat(ModelSettings(name="any"))._request(HELLO)  # built, and not sent
+    request = CompletionsChat(ModelSettings(name="any"))._request(HELLO)  # built, and not sent
     assert (request["max_completion_tokens"], "max_tokens" in request) == (100, False)
 
 
@@ -248,7 +248,7 @@ async def test_the_key_is_read_at_each_call_and_only_from_the_named_variable(mod
         monkeypatch.setenv("MEMHOST_MODEL_KEY", f" {KEY}\n")
         await chat.complete(HELLO)
     [_, asked] = model.requests
-    if model.provider == "openai":
+    if model.provider != "anthropic":
         assert asked.headers["authorization"] == f"Bearer {KEY}"
     else:
         assert asked.headers["x-api-key"] == KEY

@@ -14,6 +14,7 @@ from memhost.types.diagnostics import Code, MemhostError
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _TOKENS_A_MESSAGE = 8
+CUT_OFF = "the reply was cut off; raise `reply_tokens`, or lower the effort in `extra_body`"
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Chat(Protocol):
     async def complete(self, prompt: Prompt) -> Completion:
         """Send one request. Raises `OutageError`, `ContextOverflowError` or `BadReplyError`.
 
-        It never retries. Errors hold no URL, key or provider text, which may quote the prompt.
+        It retries only if the provider names another form for the request, which costs nothing.
+        Errors hold no URL, key or provider text, which may quote the prompt.
         """
 
     async def aclose(self) -> None: ...
@@ -96,6 +98,10 @@ class ContextOverflowError(Exception):
 
 class BadReplyError(Exception):
     """The prompt was refused or its reply is unusable. The message may be sent to the model."""
+
+
+class RejectedError(BadReplyError):
+    """The provider refused the request, which may be due to the prompt or to the account."""
 
 
 @cache

@@ -13,6 +13,7 @@ from memhost.engines.llm.chat import (
     Message,
     OutageError,
     Prompt,
+    RejectedError,
 )
 from memhost.types.settings import ModelSettings
 
@@ -22,6 +23,8 @@ Ask = Callable[[Prompt], Awaitable[Completion]]
 _MIN_CONTEXT = 1536
 _SHRUNK_SECONDS = 3600
 _PROBES = 3
+PROBE_TOKENS = 16
+_HARMLESS = (Message("user", "There is nothing new."),)
 
 
 class CapReachedError(Exception):
@@ -33,7 +36,7 @@ async def answers_harmless_prompt(ask: Ask, failed: Prompt) -> bool:
 
     Several probes in a row must succeed, because intermittent failures count as an outage.
     """
-    probe = replace(failed, messages=[Message("user", "There is nothing new.")], max_tokens=16)
+    probe = replace(failed, messages=_HARMLESS, max_tokens=PROBE_TOKENS)
     for _ in range(_PROBES):
         try:
             await ask(probe)
@@ -67,6 +70,24 @@ class LlmClient:
     def window(self) -> ContextWindow:
         reply = min(self.settings.reply_tokens, self._context // 3)
         return ContextWindow(self._context - reply, reply)
+
+    async def check_rejection(self, rejected: Prompt) -> int:
+        """Send harmless text in a rejected prompt's place, and return the tokens that it cost.
+
+        Raises `OutageError` if that is rejected too. No list of phrases covers every way in which
+        providers say that an account or a setting is at fault.
+        """
+        if rejected.max_tokens <= PROBE_TOKENS:  # a probe may be rejected just for its low limit
+            return 0
+        try:
+            completion = await self.chat.complete(replace(rejected, messages=_HARMLESS, tools=()))
+        except RejectedError as error:
+            raise OutageError(
+                f"even harmless text fails ({error}); check the account, the key and `extra_body`"
+            ) from None
+        except (BadReplyError, ContextOverflowError):
+            return 0
+        return completion.tokens or 0
 
     def overflowed(self, tokens: int) -> None:
         """Halve the context window for an hour: the real limit may be below the configured one."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,15 @@ _RETIREMENTS_ALWAYS_ALLOWED = 3
 
 class TooManyRetirementsError(Exception):
     """The plan retires too many records, so all of it is discarded."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How the LLM did in a run."""
+
+    failure: str | None = None
+    certain: bool = True
+    """False if a sound model may do the same now and then."""
 
 
 def _shown(entry: StagingEntry) -> dict[str, Any]:
@@ -78,6 +88,8 @@ class ModelConsolidator:
         counts: Counter[str],
     ) -> None:
         assert config.model
+        self.verdict: Verdict | None = None
+        """None if the run says nothing about the LLM, as when it needed no call."""
         self._counts = counts
         self._settings: ModelSettings = config.model
         self._ask, self._window, self._hints = ask, window, hints
@@ -91,7 +103,9 @@ class ModelConsolidator:
         tools = self._toolbox(changeset, new)
         task = await memory.look(lambda reader: self._task(changeset.at(reader), tools, new))
         if task:
-            await self._run_tool_loop(task, tools, memory)
+            self.verdict = await self._run_tool_loop(task, tools, memory)
+        if self.verdict == Verdict() and new and not tools.filed:
+            self.verdict = Verdict("it files no entry; check that it can call tools", certain=False)
         self._counts.update({f"refused_{reason}": n for reason, n in tools.refusals.items()})
 
         retiring = len(tools.retiring)
@@ -134,7 +148,9 @@ class ModelConsolidator:
         }
         return as_data(task)
 
-    async def _run_tool_loop(self, task: str, tools: Toolbox, memory: RecordSnapshots) -> None:
+    async def _run_tool_loop(
+        self, task: str, tools: Toolbox, memory: RecordSnapshots
+    ) -> Verdict | None:
         """Run the model's tool calls. Each is valid alone, so the loop may stop at any step."""
         system = instructions("consolidate", self._settings.language, self._settings.steps)
         messages = [chat.Message("user", task)]
@@ -148,24 +164,25 @@ class ModelConsolidator:
                 ):
                     raise
                 self._counts["broken_off"] = 1
-                return
+                return Verdict(outage.message)
             except (chat.BadReplyError, CapReachedError, chat.ContextOverflowError) as error:
                 if isinstance(error, chat.ContextOverflowError) and not step:
                     raise
                 self._counts["broken_off"] = 1
-                return
+                return None if isinstance(error, CapReachedError) else Verdict(str(error))
             self._counts["calls"] += 1
             if reply.truncated or len(reply.message.calls) > _CALLS_A_REPLY:
                 self._counts["truncated"] = 1
-                return
+                return Verdict(chat.CUT_OFF if reply.truncated else "it makes too many tool calls")
             if not reply.message.calls:
-                return
+                return Verdict()
             results = await memory.look(partial(tools.run_calls, reply.message.calls))
             self._counts["refused_calls"] += sum(result.failed for result in results)
             if tools.is_finished(reply.message.calls, results):
-                return  # another call would only return "done"
+                return Verdict()  # another call would only return "done"
             messages = [*messages, reply.message, *results]
         self._counts["step_limit"] = 1
+        return Verdict()
 
 
 def _without_repeats(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[StagingEntry]:

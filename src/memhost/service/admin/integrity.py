@@ -153,7 +153,10 @@ def _check_backlog(ctx: OperationContext) -> Iterator[Finding]:
             f"see `memhost staging list -w {now.workspace_id}`, then `staging retry` or `drop`",
         )
     if now.model_trouble:
-        yield warning(now.model_trouble, "fix this error; processing resumes automatically")
+        yield warning(
+            now.model_trouble,
+            "fix this error or change the model; processing resumes automatically",
+        )
 
 
 def repair(ctx: OperationContext, _: Write) -> Empty:

@@ -2,7 +2,7 @@
 
 from memhost.service.context import OperationContext
 from memhost.service.learning import unconfirmed, unread
-from memhost.service.staging import backlog, budget, consolidation, leases
+from memhost.service.staging import backlog, budget, consolidation, leases, model_health
 from memhost.types.base import Empty
 from memhost.types.operations import OPERATIONS
 from memhost.types.status import API_VERSION, Description, WorkspaceStatus
@@ -40,7 +40,7 @@ def status(ctx: OperationContext, _: Empty) -> WorkspaceStatus:
         last_run=consolidation.last_run(tx),
         engine=budget.engine(ctx),
         spend=budget.today(tx),
-        model_trouble=tx.value("SELECT model_trouble FROM state"),
+        model_trouble=model_health.trouble(tx),
         unread=unread.count(tx),
         remarks=tx.value("SELECT count(*) FROM remarks"),
         unconfirmed=unconfirmed.count(tx),

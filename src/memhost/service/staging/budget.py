@@ -4,6 +4,7 @@ from typing import Literal
 
 from memhost.service import audit
 from memhost.service.context import OperationContext
+from memhost.service.staging import model_health
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.pipeline_admin import Configured, ConfigureRequest, Engine, Spend
@@ -26,7 +27,8 @@ def adopt(ctx: OperationContext) -> None:
 def configure(ctx: OperationContext, request: ConfigureRequest) -> Configured:
     tx = ctx.tx
     if request.engine:
-        tx.execute("UPDATE state SET engine = ?, model_trouble = NULL", request.engine)
+        tx.execute("UPDATE state SET engine = ?", request.engine)
+        model_health.reset(tx)
     if request.engine == "rules":
         tx.execute("DELETE FROM deferred")
     if (cap := request.daily_tokens) is not None:

@@ -11,7 +11,7 @@ from memhost.engines.llm.chat import ContextOverflowError, OutageError
 from memhost.engines.protocols import Consolidator
 from memhost.engines.rules.consolidator import RuleTidier
 from memhost.service.context import OperationContext
-from memhost.service.staging import budget, consolidation, leases, tidy
+from memhost.service.staging import budget, consolidation, leases, model_health, tidy
 from memhost.service.staging import entries as staging
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
@@ -83,6 +83,8 @@ class ConsolidationStage:
             # rate limit halfway, would be paid for repeatedly and block the entries behind it.
             if isinstance(error, OutageError) and not (error.may_be_billed or run.counts["calls"]):
                 self._refund_attempt(run)
+            if isinstance(error, OutageError):
+                self._note_failure(run, error.message)
             abandon = partial(consolidation.abandon, lease=lease, reason=failure.code)
             with suppress(MemhostError):
                 await self._committer.transact(caller, abandon)
@@ -116,6 +118,9 @@ class ConsolidationStage:
             refund = partial(staging.count_attempt, entries=run.entries, step=-1)
             self._committer.offer(run.caller, refund)
 
+    def _note_failure(self, run: _Run, cause: str) -> None:
+        self._committer.offer(run.caller, partial(model_health.note_consolidation, cause=cause))
+
     async def _plan_and_commit(self, run: _Run) -> ChangeCounts:
         while True:
             try:
@@ -142,6 +147,7 @@ class ConsolidationStage:
             if run.uses_llm:
                 staging.count_attempt(ctx, run.entries, ctx.config.pipeline.attempts)
                 tidy.mark_reviewed(ctx.tx, run.hints)
+                model_health.note_consolidation(ctx, f"its run was given up with `{reason}`")
             else:
                 staging.flag_invalid(ctx, [entry.entry_id for entry in run.entries])
             consolidation.abandon(ctx, run.lease, reason)
@@ -159,11 +165,11 @@ class ConsolidationStage:
         )
 
     async def _attempt(self, run: _Run) -> ChangeCounts:
-        memory = Snapshots(self._resources, run.caller)
+        memory, engine = Snapshots(self._resources, run.caller), self._engine(run)
         request = CommitRequest(
             lease_id=run.lease.lease_id,
             consumed=[entry.entry_id for entry in run.entries],
-            changes=list(await self._engine(run).consolidate(run.entries, memory)),
+            changes=list(await engine.consolidate(run.entries, memory)),
         )
 
         def commit(ctx: OperationContext) -> ChangeCounts:
@@ -171,6 +177,8 @@ class ConsolidationStage:
                 run.log_start(ctx)
             if run.uses_llm:
                 tidy.mark_reviewed(ctx.tx, run.hints)
+            if isinstance(engine, consolidator.ModelConsolidator) and (verdict := engine.verdict):
+                model_health.note_consolidation(ctx, verdict.failure, certain=verdict.certain)
             return consolidation.commit(ctx, request, +run.counts)
 
         return await self._committer.transact(run.caller, commit)

@@ -8,12 +8,12 @@ from typing import Any
 import anyio
 
 from memhost.engines.llm import chat
-from memhost.engines.llm.client import CapReachedError, answers_harmless_prompt
+from memhost.engines.llm.client import PROBE_TOKENS, CapReachedError, answers_harmless_prompt
 from memhost.engines.llm.extractor import ModelExtractor, TruncatedError
 from memhost.engines.rules.extractor import RuleExtractor, episodes, remark_rows
 from memhost.service.context import OperationContext
 from memhost.service.learning import refusals, remarks
-from memhost.service.staging import extraction, retries
+from memhost.service.staging import extraction, model_health, retries
 from memhost.service.staging.budget import Mode
 from memhost.service.staging.extraction import Extracted, PendingObservation
 from memhost.service.staging.grounding import Proposal
@@ -27,7 +27,7 @@ from memhost.workspace.resources import HostResources, Snapshots, diagnose
 Batch = Sequence[PendingObservation]
 
 _RULE_ATTEMPTS = 3
-_PROBE = chat.Prompt("Reply with one word.", [chat.Message("user", "Ready?")], max_tokens=16)
+_PROBE = chat.Prompt("Reply with one word.", [chat.Message("user", "Ready?")], PROBE_TOKENS)
 
 
 class ExtractionRun:
@@ -53,6 +53,9 @@ class ExtractionRun:
 
     async def _fail(self, batch: Batch, error: str, *, truncated: bool = False) -> None:
         await self._commit(retries.fail, batch=batch, error=error, truncated=truncated)
+
+    def _note_call(self, failure: str | None) -> None:
+        self._committer.offer(self._caller, partial(model_health.note_extraction, cause=failure))
 
     def _refund_attempt(self, batch: Batch) -> None:
         undo = partial(retries.refund, lock_id=self._lock_id, batch=batch)
@@ -140,9 +143,11 @@ class ExtractionRun:
             if prompt := await memory.look(partial(extractor.prompt, batch)):
                 completion = await llm.ask(self._caller, prompt, begin)
                 found = await compute(partial(extractor.read, batch, completion))
+                self._note_call(None)
         except (chat.BadReplyError, chat.ContextOverflowError) as error:
             overflow = isinstance(error, chat.ContextOverflowError)
             too_large = overflow or isinstance(error, TruncatedError)
+            self._note_call(chat.CUT_OFF if isinstance(error, TruncatedError) else str(error))
             if (too_large and len(batch) > 1) or (overflow and llm.model.window != window):
                 reason = "context_overflow" if overflow else retries.TRUNCATED
                 await self._commit(retries.split, batch=batch, reason=reason)
@@ -152,6 +157,7 @@ class ExtractionRun:
                 await self._fail(batch, str(error), truncated=too_large)
             return False
         except chat.OutageError as outage:
+            self._note_call(outage.message)
             if outage.may_be_billed and len(batch) > 1:  # it may be too large to finish in time
                 await self._commit(retries.split, batch=batch, reason=outage.code)
             elif outage.may_be_billed and await self._only_this_fails(batch, llm):

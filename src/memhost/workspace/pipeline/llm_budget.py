@@ -11,6 +11,7 @@ from memhost.engines.llm.chat import (
     ContextOverflowError,
     OutageError,
     Prompt,
+    RejectedError,
     tokens_in,
 )
 from memhost.engines.llm.client import CapReachedError, LlmClient
@@ -87,8 +88,13 @@ class BudgetedLlm:
             with suppress(MemhostError):
                 await self._committer.transact(caller, correction)
 
+        probed = 0
         try:
-            completion = await self.model.chat.complete(prompt)
+            try:
+                completion = await self.model.chat.complete(prompt)
+            except RejectedError:
+                probed = await self.model.check_rejection(prompt)
+                raise
         except OutageError as outage:
             await settle(reserved if outage.may_be_billed else 0, outage.message)
             raise
@@ -97,7 +103,7 @@ class BudgetedLlm:
             await settle(0)
             raise
         except Exception:
-            await settle(sent)
+            await settle(max(sent, probed))
             raise
         message = completion.message
         written = "".join([message.text, *(call.arguments for call in message.calls)])

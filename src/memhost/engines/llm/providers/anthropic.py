@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from memhost.engines.llm.chat import BadReplyError, Completion, Message, Prompt, ToolCall
-from memhost.engines.llm.providers import errors, http
+from memhost.engines.llm.providers import addresses, errors, http
 from memhost.types.settings import ModelSettings
 
 _OFFICIAL_URL = "https://api.anthropic.com"
@@ -39,9 +39,10 @@ class _Reply(BaseModel):
 
 class AnthropicChat:
     def __init__(self, settings: ModelSettings) -> None:
-        url = http.endpoint(settings.base_url or _OFFICIAL_URL, "/messages")
+        url = addresses.endpoint(settings.base_url or _OFFICIAL_URL, "/messages")
         self._http = http.ProviderHttp(url, settings)
         self._model = settings.name
+        self._extra = settings.extra_body
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -72,7 +73,7 @@ class AnthropicChat:
                 }
                 for tool in prompt.tools
             ]
-        return request
+        return http.with_extra(request, self._extra)
 
 
 def _supports(keyword: str, value: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import ssl
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,6 +12,7 @@ import httpx
 
 from memhost.engines.llm.chat import BadReplyError, OutageError, ToolCall
 from memhost.engines.llm.json_reply import json_object_in, parse_json
+from memhost.engines.llm.providers import addresses
 from memhost.engines.llm.providers.errors import failure_of, unreachable
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
@@ -20,34 +20,7 @@ from memhost.types.settings import ModelSettings
 
 LARGEST_RESPONSE = 8 * 1024 * 1024
 _CONNECT_SECONDS = 10
-_VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?(?:/|$)")
-_HOST = re.compile(r"[\w.:-]+")
-
-
-def endpoint(base_url: str, route: str) -> httpx.URL:
-    """Return the route's URL. The base may already end with a slash, a version or the route."""
-    try:
-        url = httpx.URL(base_url.strip())
-        usable = url.scheme in ("http", "https") and _HOST.fullmatch(url.host)
-        url.raw_host.decode().encode("idna")  # fail here, rather than later in the resolver
-    except (httpx.InvalidURL, ValueError):
-        raise _malformed() from None
-    if not usable or url.userinfo or url.query or url.fragment:
-        raise _malformed()
-    if url.port is not None and not 0 < url.port < 2**16:
-        raise _malformed()
-    path = url.raw_path.decode().rstrip("?/")
-    if not path.endswith(route):
-        path += route if _VERSION.search(path) else f"/v1{route}"
-    return url.copy_with(raw_path=path.encode())
-
-
-def _malformed() -> MemhostError:
-    return MemhostError(
-        Code.INVALID_CONFIGURATION,
-        "a model's `base_url` looks like http://HOST:PORT or https://HOST/PATH, "
-        "with no user, password or query",
-    )
+_ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
 
 
 class ProviderHttp:
@@ -88,6 +61,9 @@ class ProviderHttp:
             )
         return key
 
+    def key_headers(self) -> dict[str, str]:
+        return addresses.key_headers(self._url, self.key())
+
     async def post(self, request: Mapping[str, Any], headers: Mapping[str, str]) -> Any:
         """Send a request. Return the reply's JSON with strings cleaned, or None if not JSON."""
         if self._http.is_closed:
@@ -119,6 +95,26 @@ class ProviderHttp:
                 if len(body) > LARGEST_RESPONSE:
                     break
         return reply, body
+
+
+def with_extra(request: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """Add the `extra_body` setting. Providers refuse options for tools if there are no tools."""
+    left_out = () if "tools" in request else _ONLY_WITH_TOOLS
+    return merged(request, {name: value for name, value in extra.items() if name not in left_out})
+
+
+def merged(own: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge objects by key and lists by item. In any other conflict, `own` wins."""
+    result = dict(own)
+    for name, value in extra.items():
+        kept = result.setdefault(name, value)
+        if name == "format":
+            continue  # a mix of two schemas would be neither
+        if isinstance(kept, dict) and isinstance(value, dict):
+            result[name] = merged(kept, value)
+        elif isinstance(kept, list) and isinstance(value, list):
+            result[name] = [*kept, *(item for item in value if item not in kept)]
+    return result
 
 
 def never_blank(text: str) -> str:

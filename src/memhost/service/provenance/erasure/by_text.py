@@ -32,7 +32,7 @@ _SHORT_TEXTS = {
     "bookmarks": ("label",),
     "pending": ("complaint",),
     "set_aside": ("complaint",),
-    "state": ("model_trouble",),
+    "state": ("model_trouble", "extraction_trouble", "consolidation_trouble"),
 }
 
 
