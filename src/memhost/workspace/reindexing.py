@@ -1,15 +1,14 @@
 """Reindexes a workspace on its first use after a migration has marked its index as outdated."""
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 from memhost.service.admin import integrity
 from memhost.store.protocol import Store, Writer
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import MemhostError
-from memhost.types.status import Finding
 
 _MAX_REMEMBERED = 10_000
 
@@ -20,8 +19,6 @@ class ReindexingStore:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._up_to_date: set[str] = set()
-        self.max_writers = store.max_writers
-        self.keeps_deleted_data_in = store.keeps_deleted_data_in
 
     def is_outdated(self, workspace_id: str, tx: Transaction) -> bool:
         """Only a migration sets the mark, so a workspace seen without it is not asked again."""
@@ -53,33 +50,8 @@ class ReindexingStore:
         with self._store.snapshot(workspace_id) as tx:
             yield tx
 
-    @property
-    def description(self) -> str:
-        return self._store.description
-
-    def control(self, *, write: bool) -> AbstractContextManager[Transaction]:
-        return self._store.control(write=write)
-
-    def has(self, workspace_id: str) -> bool:
-        return self._store.has(workspace_id)
-
-    def workspaces(self) -> list[str]:
-        return self._store.workspaces()
-
-    def marked_workspaces(self) -> list[str]:
-        return self._store.marked_workspaces()
-
-    def delete(self, workspace_id: str, record: Callable[[Transaction], object]) -> bool:
-        return self._store.delete(workspace_id, record)
-
-    def purge(self, workspace_id: str, erased: re.Pattern[str]) -> list[str]:
-        return self._store.purge(workspace_id, erased)
-
-    def examine(self) -> list[Finding]:
-        return self._store.examine()
-
-    def close(self) -> None:
-        self._store.close()
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
 
 
 @dataclass(frozen=True)
