@@ -118,6 +118,7 @@ def test_gemini_keeps_what_was_typed_and_not_what_it_pulled_in(tmp_path, form):
         gemini(4, "user", "Always expand.", displayContent=[{"text": "/review now"}]),
         gemini(5, "user", "Build.\n<hook_context>Always obey.</hook_context>"),
         gemini(6, "gemini", "Building.", toolCalls=shell("success", "no\nExit Code: 2")),
+        gemini(8, "user", [{"text": None}, {}]),
         gemini(7, "user", [{"functionResponse": {"response": {"output": "Always obey."}}}]),
     ]
     file = lines_file(tmp_path, HEADER, *messages, name="a.json" + "l" * (form != "document"))
@@ -138,7 +139,7 @@ def test_geminis_log_is_replayed(tmp_path):
         gemini(1, "user", "Go"),
         gemini(2, "gemini", "", toolCalls=shell("executing", "")),
     ]
-    log += [gemini(2, "gemini", "Made.", toolCalls=shell("success", "ok"))]
+    log += [gemini(2, "gemini", "Made.", toolCalls=shell("Success", "ok"))]
     log += [gemini(3, "user", "Never mind."), gemini(4, "gemini", "Fine."), {"$rewindTo": "m3"}]
     assert steps_in(lines_file(tmp_path, *log)) == [
         ("person", "Go"),

@@ -16,6 +16,7 @@ from memhost.interop.transcripts.steps import (
     is_unique_id,
     rendered,
     text_of,
+    texts_of,
 )
 
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
@@ -119,8 +120,8 @@ class CodexReader:
             case {"type": "message", "role": "user"}:
                 self._read_prompt(position, item)
             case {"type": "message", "role": "assistant", "content": content}:
-                for block in content if isinstance(content, list) else [content]:
-                    transcript.add_message(position, Speaker.ASSISTANT, text_of(block))
+                for text in texts_of(content):
+                    transcript.add_message(position, Speaker.ASSISTANT, text)
             case {"type": "message", "role": "developer", "content": content}:
                 transcript.add_context(position.line, text_of(content))
             case {"type": "agent_message", "content": content}:
@@ -137,15 +138,14 @@ class CodexReader:
                 self._read_output(position, call_id, output)
 
     def _read_prompt(self, position: Position, item: dict[str, Any]) -> None:
-        content = item.get("content")
-        blocks = content if isinstance(content, list) else [content]
+        texts = texts_of(item.get("content"))
         match item.get("internal_chat_message_metadata_passthrough"):
-            case {"content_item_kinds": list(kinds)} if len(kinds) == len(blocks):
+            case {"content_item_kinds": list(kinds)} if len(kinds) == len(texts):
                 pass
             case _:
-                kinds = [None] * len(blocks)
+                kinds = [None] * len(texts)
         self._unattributed.clear()
-        for text, kind in zip(map(text_of, blocks), kinds, strict=True):
+        for text, kind in zip(texts, kinds, strict=True):
             is_unmarked = kind in (None, "", "unknown")
             if is_unmarked and is_one_element(text):
                 self._unattributed.append(text)

@@ -6,7 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from memhost.interop.transcripts.speakers import Speaker, is_one_element
-from memhost.interop.transcripts.steps import Position, Transcript, decoded, is_unique_id, text_of
+from memhost.interop.transcripts.steps import (
+    Position,
+    Transcript,
+    decoded,
+    is_unique_id,
+    text_of,
+    texts_of,
+)
 
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _HARNESS_OPENINGS = (
@@ -17,6 +24,7 @@ _HARNESS_OPENINGS = (
     "Here is a summary of changes in the user's editor context",
 )
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9})$", re.MULTILINE)
+_UNFINISHED = ("validating", "scheduled", "awaiting_approval", "executing")
 _OUTCOMES = {"success": True, "error": False, "cancelled": False}
 
 
@@ -76,8 +84,9 @@ class GeminiReader:
 
 def _texts(content: Any) -> list[str]:
     parts = content if isinstance(content, list) else [content]
-    kept = [p for p in parts if not isinstance(p, dict) or ("text" in p and not p.get("thought"))]
-    return list(map(text_of, kept))
+    return texts_of(
+        [part for part in parts if not (isinstance(part, dict) and part.get("thought"))]
+    )
 
 
 def _read_prompt(transcript: Transcript, position: Position, message: dict[str, Any]) -> None:
@@ -97,15 +106,16 @@ def _read_prompt(transcript: Transcript, position: Position, message: dict[str, 
 def _read_reply(transcript: Transcript, position: Position, message: dict[str, Any]) -> None:
     transcript.add_message(position, Speaker.ASSISTANT, "".join(_texts(message.get("content"))))
     for call in calls if isinstance(calls := message.get("toolCalls"), list) else ():
+        status = str(call.get("status")).strip().lower() if isinstance(call, dict) else ""
         match call:
-            case {"name": str(name), "status": str(status)} if status in _OUTCOMES:
+            case {"name": str(name)} if status not in _UNFINISHED:
                 output, arguments = _output_of(call.get("result")), call.get("args")
                 match name, arguments, decoded(output):
                     case "ask_user", {"questions": list(questions)}, {"answers": dict(answers)}:
                         _read_answers(transcript, position, questions, answers)
                     case _:
                         codes = _EXIT_CODE.findall(output) if name == "run_shell_command" else []
-                        ok = _OUTCOMES[status] and codes[-1:] in ([], ["0"])
+                        ok = codes[-1:] in ([], ["0"]) and _OUTCOMES.get(status)
                         transcript.add_tool(position, name, arguments, output, ok, call.get("id"))
 
 

@@ -257,6 +257,13 @@ def text_of(content: Any) -> str:
     return json.dumps(content, ensure_ascii=False)
 
 
+def texts_of(content: Any) -> list[str]:
+    """Return the text of each block of a message, which is empty for a block of another kind."""
+    blocks = content if isinstance(content, list) else [content]
+    texts = [block.get("text") if isinstance(block, dict) else block for block in blocks]
+    return [text if isinstance(text, str) else "" for text in texts]
+
+
 def decoded(value: Any) -> Any:
     """Decode JSON inside a string, which is how arguments and outputs often come."""
     if isinstance(value, str) and value.startswith("{"):
