@@ -43,6 +43,12 @@ KEYS = {
     "hugging face": "hf" + "_" + noise(34),
     "sendgrid": "SG" + "." + noise(22) + "." + noise(43),
     "telegram": "123456789" + ":AA" + noise(33),
+    "discord": ".".join(["M" + noise(25), "G" + noise(5), noise(38)]),
+    "resend": "re" + "_" + noise(8) + "_" + noise(24),
+    "fireworks": "fw" + "_" + noise(24),
+    "neon": "napi" + "_" + noise(64, "k3x9q7"),
+    "neon role": "npg" + "_" + noise(12),
+    "elevenlabs": "sk" + "_" + noise(48, "9f3c1a7e"),
     "jwt": ".".join(["ey" + "J" + noise(20), "ey" + "J" + noise(40), noise(43)]),
 }
 
@@ -407,3 +413,72 @@ def test_front_matter_stays_parseable() -> None:
 def test_talk_and_code_about_secrets_survives(text: str) -> None:
     for spelling in (text, json.dumps(text, ensure_ascii=False)):
         assert REDACTOR.redact(spelling) == Redacted(spelling, 0)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Passwort: §",
+        "DB_PASSWORT=§",
+        "Das Datenbankpasswort lautet §.",
+        "ПАРОЛЬ: §",
+        "Мой пароль от базы — §",
+        '{"contraseña": "§"}',
+        "La CONTRASEÑA de la base de datos es §, gracias",
+        "contrasen\u0303a = '§'",
+        "a senha do banco é §",
+        "dbSenha=§",
+        "Le mot de passe est §",
+        "Mot de passe : §",
+        "wachtwoord is §",
+        "hasło to §",
+        "ŞİFRE: §",
+        "mật khẩu là §",
+    ],
+)
+def test_passwords_in_other_languages_go(template: str) -> None:
+    for secret in (WORD, MIXED, "Солнце" + "2031"):
+        assert_hidden(template, secret)
+
+
+def test_a_password_right_after_its_name_or_an_escaped_name_goes() -> None:
+    assert_hidden("Passwort: §", "geheim")
+    assert_hidden("логин admin, пароль § и всё", MIXED)
+    assert_hidden(json.dumps({"Пароль": "§"}).replace("\\u00a7", "§"), MIXED)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Das Passwort ist geheim. Passwort: erforderlich",
+        "Das Passwort muss mindestens 12 Zeichen haben.",
+        "La contraseña es incorrecta. La contraseña es demasiado corta.",
+        "A senha é obrigatória. Veja a resenha: excelente",
+        'senha = input("Senha: ")',
+        "def entrar(senha: str): pass",
+        "Пароль: неверный. Пароль хранится в Vault, пароль в config2.yaml",
+        "Design token: color-primary-500",
+        "Design token: cta-hover-2 is new",
+        'token: "spacing.4"\ntoken: --font-size-2xl\ntoken: blue-500',
+        "The design token is color-primary-500.",
+        "re_compile_patterns napi_create_threadsafe_function fw_updateFirmwareFromServer",
+        "NotificationServiceFactory.create.withDefaultRetryPolicyAndLogging",
+        "Open /home/dashboard, /home/settings/profile or the route /home/offers",
+    ],
+)
+def test_remarks_design_tokens_and_pages_survive(text: str) -> None:
+    for spelling in (text, json.dumps(text, ensure_ascii=False)):
+        assert REDACTOR.redact(spelling) == Redacted(spelling, 0)
+
+
+def test_what_only_resembles_a_design_token_or_a_page_goes() -> None:
+    assert_hidden("Design token: §", MIXED)
+    assert_hidden("token: §", "blue-horse-" + "battery-42")
+    assert_hidden("API_TOKEN=§", "color-primary-500")
+    paths = "/home/alice /home/alice/project/x.py /home/dashboard/.ssh/id; cd /home/dashboard"
+    assert REDACTOR.redact(paths).text == "<path> <path>/x.py <path>/id; cd <path>"
+
+
+def test_a_discord_webhook_goes_with_or_without_a_version() -> None:
+    for version in ("", "v10/"):
+        assert_hidden(f"https://discord.com/api/{version}webhooks/§", f"{'12' * 9}/{noise(68)}")

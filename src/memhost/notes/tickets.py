@@ -14,6 +14,7 @@ from typing import Any
 
 from memhost.notes.front_matter import Note, normalize, parse_note
 from memhost.redaction.redactor import Redacted, Redactor
+from memhost.redaction.rules.private import PrivateFilter
 from memhost.types.base import clean
 
 RELATIONS_KEY = "ticket_relations"
@@ -158,5 +159,8 @@ class SectionRedactor(Redactor):
         vars(self).update(vars(whole))
 
     def redact(self, text: str) -> Redacted:
-        parts = list(map(super().redact, sections(text)))
-        return Redacted("".join(part.text for part in parts), sum(part.count for part in parts))
+        pieces, private = [{"text": section} for section in sections(text)], PrivateFilter()
+        count = sum(private.apply(piece, "text") for piece in pieces[::2])  # the rest are markers
+        parts = list(map(super().redact, (piece["text"] for piece in pieces)))
+        count += sum(part.count for part in parts)
+        return Redacted("".join(part.text for part in parts), count)

@@ -3,8 +3,9 @@
 from typing import Any
 
 from memhost.redaction.redactor import Redactor
+from memhost.redaction.rules.private import PrivateFilter
 from memhost.types.base import Value, clean
-from memhost.types.observations import MemoryObservation
+from memhost.types.observations import Excerpt, MemoryObservation, ToolSummary
 
 _PROSE_FIELDS = {"text", "call", "result"}
 _FIXED_FIELDS = {"workspace_id", "role", "trigger"}
@@ -60,4 +61,31 @@ def redact_fields(observation: MemoryObservation, redactor: Redactor, counts: li
         counts.append(result.count)
         return result.text if field in _PROSE_FIELDS else result.text[:NAME_CHARACTERS]
 
+    if "private" in "".join(texts_of(observation)).lower():
+        observation = _without_private(observation, counts)
     return visit(observation, "")
+
+
+def _without_private(observation: MemoryObservation, counts: list[int]) -> MemoryObservation:
+    """Remove private blocks, which may span parts. Tools are taken to run before the last reply."""
+    excerpts = [dict(excerpt) for excerpt in observation.excerpts]
+    tools = [dict(tool) for tool in observation.tools]
+    said = [(excerpt, "text", excerpt["role"]) for excerpt in excerpts]
+    done = [(tool, key, None) for tool in tools for key in ("call", "result")]
+    at = len(said) - 1 if said and excerpts[-1]["role"] != "user" else len(said)
+    private = PrivateFilter()
+    counts.extend(private.apply(*text) for text in (*said[:at], *done, *said[at:]))
+    return observation.model_copy(
+        update={
+            "excerpts": tuple(Excerpt.model_construct(**excerpt) for excerpt in excerpts),
+            "tools": tuple(ToolSummary.model_construct(**tool) for tool in tools),
+        }
+    )
+
+
+def remove_private_from_interaction(fields: dict[str, Any], counts: list[int]) -> None:
+    """Remove private blocks, which may span fields, from a dumped `InteractionRequest`."""
+    done = [(tool, key, None) for tool in fields.get("tools", ()) for key in ("call", "result")]
+    private = PrivateFilter()
+    for part, key, speaker in ((fields, "user", "user"), *done, (fields, "assistant", None)):
+        counts.append(private.apply(part, key, speaker))

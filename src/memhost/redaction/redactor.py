@@ -23,7 +23,9 @@ from memhost.redaction.rules import (
     binary,
     commands,
     known_formats,
+    languages,
     paths,
+    private,
     prose,
     web,
     yaml_values,
@@ -32,7 +34,7 @@ from memhost.redaction.rules.rule import BINARY, ENDPOINT, PATH, REDACTED, Rule,
 
 _SECRET_RULES = tuple(
     rule
-    for kind in (known_formats, assignments, yaml_values, adjacent, web, commands, prose)
+    for kind in (known_formats, assignments, yaml_values, adjacent, web, commands, prose, languages)
     for rule in kind.RULES.values()
 )
 
@@ -70,7 +72,7 @@ class Redactor:
         own = [*map(_checked, patterns), *map(re2.escape, _spellings(literals))]
         self._rules = (*_SECRET_RULES, *binary.RULES, *map(Rule, own))
         self._roots = paths.Roots(roots)
-        self._screen = _screen(tuple(rule.cue for rule in (*self._rules, *self._roots.rules)))
+        self._screen = _screen((*(r.cue for r in (*self._rules, *self._roots.rules)), private.CUE))
         self._screen_sees_fields = not any(map(_TEXT_ANCHOR.search, patterns))
 
     def with_roots(self, *roots: str) -> Redactor:
@@ -103,14 +105,21 @@ class Redactor:
 
     def without_secrets(self, text: str) -> str:
         """Prepare text to search for: keep its paths, and make each secret match nothing."""
+        text = _replace(text, [Span(start, end, "\ufffd") for start, end, _ in private.find(text)])[
+            0
+        ]
         secrets = [span for span in self._find(text) if span.replacement in (REDACTED, ENDPOINT)]
         return _replace(text, [Span(start, end, "\ufffd") for start, end, _ in secrets])[0]
 
     def _find(self, text: str) -> list[Span]:
         data = text.encode()
         rules = (*self._rules, *self._roots.rules)
+        cued = set(self._screen.Match(data) or ())
+        # Private blocks go first and alone, so that a quote inside one hides nothing after it.
+        if len(rules) in cued and (blocks := private.find(text)):
+            return blocks
         spans = list(self._roots.find_unusual(text))
-        for index in sorted(self._screen.Match(data) or ()):
+        for index in sorted(cued - {len(rules)}):
             found = [*_apply(rules[index], text, data)]
             if found and rules[index] is assignments.RULES["assignment"]:
                 types = yaml_values.schema_type_offsets(text)

@@ -51,6 +51,9 @@ class Store(Protocol):
     def description(self) -> str:
         """Return the store's name and version for display, with no path or address."""
 
+    def is_read_only(self) -> bool:
+        """Return whether this process is known to be unable to write, as in a sandbox."""
+
     def writer(self, workspace_id: str) -> Writer: ...
 
     def snapshot(self, workspace_id: str) -> AbstractContextManager[Transaction]:

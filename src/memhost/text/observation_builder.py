@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from memhost.redaction.redactor import Redactor
+from memhost.redaction.rules.private import PrivateFilter
 from memhost.text.echo import PLACEHOLDER, EchoFilter, is_memory_tool
 from memhost.text.truncate import keep_ends, without_colours
 from memhost.types.base import clean
@@ -29,14 +30,21 @@ class ObservationBuilder:
     """Records a turn's messages and tool calls in memory. No method blocks or does I/O.
 
     Text over a limit is redacted whole and then cut in the middle, so a cut cannot expose a secret.
-    `redactions` counts the replacements made here.
+    `redactions` counts the replacements made here. Builders of one long turn share `private`.
     """
 
-    def __init__(self, limits: Limits, redactor: Redactor, recalled: EchoFilter) -> None:
+    def __init__(
+        self,
+        limits: Limits,
+        redactor: Redactor,
+        recalled: EchoFilter,
+        private: PrivateFilter | None = None,
+    ) -> None:
         self.redactions = 0
         self._limits = limits
         self._redactor = redactor
         self._recalled = recalled
+        self._private = private or PrivateFilter()
         self._excerpts: list[Part] = []
         self._tools: list[Part] = []
         self._omitted = 0
@@ -54,15 +62,14 @@ class ObservationBuilder:
         Blank text is ignored and recalled memory is removed. Raises `MemhostError`
         (`invalid_request`) once the turn is sealed.
         """
-        self._add_excerpt("user", self._recalled.without_blocks(_as_text(text)), author)
+        self._add_excerpt("user", text, author)
 
     def assistant(self, text: str, *, author: str | None = None) -> None:
         """Record what the assistant said, without sentences that only repeat recalled memory.
 
         Blank text is ignored. Raises `MemhostError` (`invalid_request`) once the turn is sealed.
         """
-        said = self._recalled.without_blocks(_as_text(text))
-        self._add_excerpt("assistant", self._recalled.without_echoes(said), author)
+        self._add_excerpt("assistant", text, author)
 
     def tool(
         self, name: str, call: object = "", result: object = "", ok: bool | None = None
@@ -76,17 +83,22 @@ class ObservationBuilder:
         if is_memory_tool(name, called):
             self._recalled.note(output)
             output = PLACEHOLDER
-        summary = {
-            "name": self._bounded(clean(name), _NAME_CHARACTERS) or "tool",
-            "call": self._bounded(called, CALL_CHARACTERS),
-            "result": self._bounded(self._recalled.without_blocks(output), RESULT_CHARACTERS),
-            "ok": ok,
-        }
+        summary: Part = {"call": called, "result": output, "ok": ok}
+        self.redactions += sum(self._private.apply(summary, key) for key in ("call", "result"))
+        output = self._recalled.without_blocks(summary["result"])
+        summary["name"] = self._bounded(clean(name), _NAME_CHARACTERS) or "tool"
+        summary["call"] = self._bounded(summary["call"], CALL_CHARACTERS)
+        summary["result"] = self._bounded(output, RESULT_CHARACTERS)
         self._add(self._tools, summary, self._limits.tool_summaries, lambda t: t["ok"] is False)
 
     def _add_excerpt(self, role: Role, text: str, author: str | None) -> None:
+        excerpt: Part = {"role": role, "text": _as_text(text)}
+        self.redactions += self._private.apply(excerpt, "text", role)
+        text = self._recalled.without_blocks(excerpt["text"])
+        if role == "assistant":
+            text = self._recalled.without_echoes(text)
         if text and not text.isspace():
-            excerpt = {"role": role, "text": self._bounded(text, self._limits.excerpt_characters)}
+            excerpt["text"] = self._bounded(text, self._limits.excerpt_characters)
             if author:
                 excerpt["author"] = self._bounded(clean(author), _NAME_CHARACTERS)
             self._add(self._excerpts, excerpt, self._limits.excerpts, lambda e: e["role"] == "user")

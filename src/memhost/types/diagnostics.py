@@ -93,7 +93,10 @@ class MemhostError(Exception):
     @classmethod
     def of(cls, diagnostic: Diagnostic) -> "MemhostError":
         """Return the exception for a diagnostic."""
-        return cls(diagnostic.code, diagnostic.message, diagnostic.retry_after_seconds)
+        error = cls(diagnostic.code, diagnostic.message, diagnostic.retry_after_seconds)
+        if "retryable" in diagnostic.model_fields_set and not diagnostic.retryable:
+            error.retryable = False
+        return error
 
     @property
     def diagnostic(self) -> Diagnostic:

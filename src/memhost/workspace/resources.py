@@ -58,12 +58,16 @@ class HostResources:
 
     @property
     def runs_in_background(self) -> bool:
-        """False when paused, and for short-lived hosts, which would pay for unread LLM replies."""
-        return not self.config.pipeline.paused and not (self.short_lived and self.model)
+        """False for short-lived hosts with an LLM, which would pay for unread replies."""
+        return not (self.short_lived and self.model) and self._may_process
 
     @property
     def embeds_in_background(self) -> bool:
-        return bool(self.semantic_search) and not (self.config.pipeline.paused or self.short_lived)
+        return bool(self.semantic_search) and not self.short_lived and self._may_process
+
+    @property
+    def _may_process(self) -> bool:
+        return not self.config.pipeline.paused and not self.store.is_read_only()
 
     def require_plain_names(self, *names: str | None) -> None:
         """Refuse names that hold secrets: the audit log and history store them unredacted."""

@@ -13,7 +13,12 @@ from memhost.actors.supervisor import Supervisor
 from memhost.client.batcher import Batcher, rejection
 from memhost.host.remote.http import HttpClient
 from memhost.notes.tickets import SectionRedactor
-from memhost.redaction.fields import redacted, redacted_json, redaction_warnings
+from memhost.redaction.fields import (
+    redacted,
+    redacted_json,
+    redaction_warnings,
+    remove_private_from_interaction,
+)
 from memhost.redaction.redactor import Redactor
 from memhost.types import operations as op
 from memhost.types.base import Page, Value, Write, free_text_fields, new_id
@@ -24,6 +29,7 @@ from memhost.types.import_export import BackupLabel, RestoreBackup
 from memhost.types.observations import (
     MAX_BATCH,
     Bookmark,
+    InteractionRequest,
     MemoryObservation,
     ObservationBatch,
     Receipt,
@@ -118,6 +124,8 @@ class RemoteBackend:
         """Redact free text here, since the gateway does not know this host's own secrets."""
         marks = free_text_fields(type(request))
         fields = request.model_dump(include=set(marks), exclude_defaults=True)
+        if isinstance(request, InteractionRequest):
+            remove_private_from_interaction(fields, counts)
         for name, value in fields.items():
             match marks[name].use:
                 case "search":

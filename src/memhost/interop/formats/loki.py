@@ -7,6 +7,7 @@ from typing import Any
 
 from memhost.interop.formats import reader
 from memhost.notes.front_matter import Note
+from memhost.redaction.rules.private import without_private
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.base import clean, digest
 from memhost.types.import_export import ExportedRecord
@@ -111,10 +112,14 @@ def _record(
         raise reader.unreadable("it is not a JSON object")
     try:
         title, lines = render(fields)
-        kept = {key: _plain(fields[key])[:200] for key in _KEPT if fields.get(key) is not None}
+        kept = {
+            key: without_private(_plain(fields[key]))[:200]
+            for key in _KEPT
+            if fields.get(key) is not None
+        }
     except RecursionError:
         raise reader.unreadable("the JSON is nested too deeply") from None
-    body = clean("\n".join(lines)).replace("\n\n\n", "\n\n").strip()
+    body = without_private(clean("\n".join(lines))).replace("\n\n\n", "\n\n").strip()
     if len(body) > _MAX_CHARACTERS[kind]:
         parsed.warnings.append(f"the middle of a {kind} of {len(body):,} characters was left out")
     names = ("timestamp", "created_at", "updated_at", "last_used")
@@ -126,7 +131,7 @@ def _record(
         "turn_id": kept.get("task_id"),
         "observed_at": times[0],
     }
-    front_matter = {"title": one_line(clean(title), 200), **kept, **more}
+    front_matter = {"title": one_line(without_private(clean(title)), 200), **kept, **more}
     return ExportedRecord(
         kind=kind,
         slug=reader.slug_of(name),

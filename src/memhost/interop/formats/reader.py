@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from memhost.notes.front_matter import normalize
 from memhost.notes.slugs import MAX_LENGTH, slug_problem, slugify
+from memhost.redaction.rules.private import without_private
 from memhost.types.base import Moment, clean
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.import_export import ExportedEntry, ExportedRecord
@@ -103,7 +104,7 @@ def parse_time(parsed: ParsedFile, name: str, value: object) -> datetime | None:
 
 def slug_of(name: str) -> str:
     """Make a slug of a name. A valid slug is only lower-cased."""
-    name = clean(name)
+    name = without_private(clean(name))
     if not slug_problem(name.lower()):
         return name.lower()
     segments = (slugify([segment], 80) for segment in name.split("/"))

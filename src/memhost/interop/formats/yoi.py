@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from memhost.interop.formats import reader
 from memhost.notes.front_matter import Note, as_text, parse_note
 from memhost.notes.tickets import TicketNote, parse_thread
+from memhost.redaction.rules.private import without_private
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.base import Text, digest
 from memhost.types.diagnostics import MemhostError, explain
@@ -230,7 +231,7 @@ def _read_staging(parsed: reader.ParsedFile) -> None:
         parsed.kind = "invalid staging"
         return
     for number, (kind, quote, statement) in enumerate(staged.statements()):
-        quote = quote[:2000]
+        quote, statement = without_private(quote)[:2000], without_private(statement)
         entry = StagingEntry(
             entry_id=0,
             candidate=Candidate(

@@ -1,6 +1,7 @@
 """Runs one hook. An agent waits for it, so it imports late and always ends by its deadline."""
 
 import atexit
+import errno
 import gc
 import json
 import os
@@ -90,6 +91,16 @@ def _rare_gc() -> Iterator[None]:
         gc.set_threshold(*previous)
 
 
+@contextmanager
+def _unless_read_only() -> Iterator[None]:
+    """Skip notes that a sandbox forbids. Recalling works without them."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+
+
 class _Run:
     """Runs each step in a daemon thread, because abandoning it is the only way to end any wait."""
 
@@ -125,20 +136,21 @@ class _Run:
         from memhost.interop.hooks.pending import PendingTranscripts
 
         pending, session_id = PendingTranscripts(target), event.session_id
-        with self._reporting_errors():
+        # Only a session that is resumed still holds what it was given.
+        is_new = event.is_start and event.source != "resume"
+        with self._reporting_errors(), _unless_read_only():
             if event.name == events.PROMPT and event.transcript:
                 pending.note(event.transcript, "open")
-            # Only a session that is resumed still holds what it was given.
-            if event.is_start and event.source != "resume" and session_id:
+            if is_new and session_id:
                 pending.forget_given(session_id)
-        given = pending.given(session_id) if session_id else []
+        given = pending.given(session_id) if session_id and not is_new else []
         context = recall(target, event, budget, given)
         for warning in context.warnings:
             self._warn(warning)
         if context.text:
             click.echo(events.reply_with(event, context.text))
             self._replied = True
-            with self._reporting_errors():
+            with self._reporting_errors(), _unless_read_only():
                 if session_id:
                     pending.note_given(session_id, given + [item.key for item in context.items])
         if event.name == events.START and pending.overdue():

@@ -19,6 +19,7 @@ from memhost.interop.transcripts import bookmarks, files, parts
 from memhost.interop.transcripts.files import FileContents
 from memhost.interop.transcripts.json_lines import Checkpoint
 from memhost.interop.transcripts.steps import Transcript, fingerprint
+from memhost.redaction.rules.private import PrivateFilter
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
 from memhost.types.base import clean
@@ -222,9 +223,10 @@ class _FileJob:
         # A bookmark of everything up to a step would also cover what `since` leaves out.
         may_bookmark = bool(transcript.session_id) or len(wanted) == len(everything)
         redactor, recalled = self._host.redactor.with_roots(*transcript.roots), EchoFilter()
+        private = defaultdict[object, PrivateFilter](PrivateFilter)
 
         def observe(part: parts.Part) -> MemoryObservation:
-            builder = ObservationBuilder(limits, redactor, recalled)
+            builder = ObservationBuilder(limits, redactor, recalled, private[part[0].turn])
             lines = sorted(step.position.line for step in part)
             recalled.note(transcript.context_before(lines[-1]))
             parts.record(part, builder)

@@ -73,7 +73,7 @@ _BARE_LIST = re.compile(r"""\[(?!')[^\[\]\n,"]*+,(?:\s|\\+[rn]|[^\n]*\](?![^\s,}
 _QUOTED_LIST = re.compile(r"""\[\s*+(\\*+["'])(?![,:}])((?:[^\]\[\\"']++|\1\s*+,\s*+\1)++)""")
 
 
-def _assigned(text: str, start: int, end: int) -> Span | None:
+def assigned(text: str, start: int, end: int) -> Span | None:
     """Find the secret in `name = value`, in any common configuration or programming language."""
     parts = _ASSIGNMENT_PARTS.search(text, start, end)
     if not parts:
@@ -96,9 +96,11 @@ def _assigned(text: str, start: int, end: int) -> Span | None:
     value = values.read_value(text, end)
     if not value or not could_be_secret(value.text, name, parts["operator"]):
         return None
-    if value.quoted:
-        return values.hide(text, end)
-    return _bare_assigned(text, value, before, name, parts)
+    if values.is_design_token(value.text, line):
+        return None
+    return (
+        values.hide(text, end) if value.quoted else _bare_assigned(text, value, before, name, parts)
+    )
 
 
 def could_be_secret(value: str, name: str, operator: str) -> bool:
@@ -107,6 +109,8 @@ def could_be_secret(value: str, name: str, operator: str) -> bool:
     if _VERSION.fullmatch(value):  # of a package such as jsonwebtoken
         return False
     if _QUANTITY_NAME.fullmatch(name) and _QUANTITY.fullmatch(value):
+        return False
+    if values.is_design_token(value, name):
         return False
     if name == "PWD":
         return not value.startswith(("/", "."))
@@ -220,7 +224,7 @@ def _long_key(text: str, start: int, end: int) -> Span | None:
 
 RULES = {
     "key of any kind": Rule(rf"(?:[_.-][Kk]ey|[a-z]Key){QUOTE}?[ \t]*[:=][ \t]*", _long_key),
-    "assignment": Rule(_ASSIGNMENT, _assigned),
+    "assignment": Rule(_ASSIGNMENT, assigned),
     "XML element": Rule(rf"<[\w:.-]*(?i:{SECRET_WORD})>[^<\n]+</", _element),
     "name and value fields": Rule(
         rf"(?i:name|key){QUOTE}?[:=] *{QUOTE}?[\w.-]*(?i:{SECRET_WORD}){QUOTE}?,?"

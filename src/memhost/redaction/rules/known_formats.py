@@ -32,14 +32,32 @@ _KEY_SHAPES = {
     "Figma, Grafana, Sentry, Supabase": r"(?:figd|glsa|glc|sntry[su]|sb_secret)_[\w+/=-]{24,}",
     "Postman, Tailscale": r"(?:PMAK|tskey)-[\w-]{24,}",
     "Telegram": r"(?:bot)?[0-9]{8,10}:AA[\w-]{30,}",
+    "Discord": r"[MNO][\w-]{22,27}\.[\w-]{6,7}\.[\w-]{27,}|mfa\.[\w-]{80,}",
+    "Resend": r"re_[A-Za-z0-9]{8,}_[A-Za-z0-9]{16,}|re_[A-Za-z0-9]{28,}",
+    "Fireworks": r"fw_[A-Za-z0-9]{20,}",
+    "Neon": r"napi_[A-Za-z0-9]{30,}|npg_[A-Za-z0-9]{12,}",
+    "ElevenLabs and look-alikes": r"sk_[A-Za-z0-9]{32,}",
+    "Cerebras, Anyscale, Together, Jina": r"(?:csk-|esecret_|tgp_v1_|jina_)[\w-]{30,}",
+    "Vercel, Cloudflare, Render, Apify": r"(?:vc[pk]|cf[au]t|rnd|apify_api)_[A-Za-z0-9]{24,}",
+    "PostHog, Buildkite, Pulumi": r"(?:phx_|bkua_|pul-)[A-Za-z0-9]{40,}",
+    "Firecrawl, Mailchimp": r"fc-[0-9a-f]{32}\b|[0-9a-f]{32}-us[0-9]{1,2}\b",
+    "PlanetScale, Brevo, Heroku": r"(?:pscale_(?:tkn|pw|oauth)_|x(?:key|smtp)sib-|HRKU-)[\w-]{30,}",
+    "Airtable": r"pat[A-Za-z0-9]{14}\.[0-9a-f]{64}",
+    "Fly.io": r"fo1_[\w-]{40,}|fm[12][ar]?_[A-Za-z0-9+/]{40,}=*",
+    "1Password": r"ops_eyJ[\w+/-]{40,}=*",
     "age": r"AGE-SECRET-KEY-1[A-Z0-9]{40,}",
 }
 _KEY_LEAD = rf"{ESCAPE}|%[0-9A-F]{{2}}|_"
 _PAST_KEY_LEAD = re.compile(_KEY_LEAD)
 _HYPHENATED_WORDS = re.compile(r"sk(?:-[a-z]{1,12}){3,}")
+# Code can share a short prefix or the dotted shape with a key, but it is made of words.
+_IDENTIFIER = re.compile(
+    r"(?:re|fw|napi|npg|sk|rnd|jina)_(?:[a-z]{2,15}+(?![a-z])_?|[A-Z][a-z]{2,15}+(?![a-z]))++\d{0,2}"
+    r"|[MNO][a-z]++(?:[._]?[A-Za-z][a-z]++)++"
+)
 _WEBHOOK_HOSTS = (
     r"hooks\.slack\.com/(?:services|workflows|triggers)/"
-    r"|discord(?:app)?\.com/api/webhooks/"
+    r"|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/"
     r"|webhook\.office\.com/webhookb2/"
 )
 _WEBHOOK_HOST = re.compile(_WEBHOOK_HOSTS)
@@ -48,7 +66,8 @@ _WEBHOOK_HOST = re.compile(_WEBHOOK_HOSTS)
 def _key(text: str, start: int, end: int) -> Span | None:
     if lead := _PAST_KEY_LEAD.match(text, start):
         start = lead.end()
-    return None if _HYPHENATED_WORDS.fullmatch(text, start, end) else Span(start, end)
+    is_words = any(words.fullmatch(text, start, end) for words in (_HYPHENATED_WORDS, _IDENTIFIER))
+    return None if is_words else Span(start, end)
 
 
 def _webhook(text: str, start: int, end: int) -> Span | None:

@@ -54,6 +54,20 @@ _BEFORE_ROUTE = re.compile(
     r"""|(?:\.(?i:get|post|put|patch|delete|route)\(|href=|fetch\()\\*["']\Z"""
 )
 
+# Pages under a web application's `/home`. No account is likely to have one of these names.
+_HOME_PAGE = re.compile(
+    r"/home/(?:dashboards?|feed|index|overview|settings|preferences|profile|accounts?|about|contact"
+    r"|login|logout|sign-?(?:in|up)|register|welcome|onboarding|inbox|messages|notifications|search"
+    r"|explore|discover|trending|activity|timeline|news|orders|cart|checkout|billing|pricing"
+    r"|products|favou?rites|reports|analytics|calendar|details|help|faq|privacy|terms|page|tabs?)"
+    r"(?:/[\w-]+){0,2}",
+    re.IGNORECASE,
+)
+_BEFORE_PAGE = re.compile(
+    r"""(?i:\b(?:route|navigate|redirect)(?:s? to)?[:=( ]+|\bto=)[\\"'`]*\Z"""
+)
+_BEFORE_FOLDER = re.compile(r"""(?:\b(?:cd|ls) +|(?:HOME|PWD)=)[\\"']*\Z""")
+
 _LETTER = rf"(?:(?![{CJK}])[\w\u0300-\u036f])"
 _CJK_LETTER = r"[\w\u3099\u309a]"
 # CJK prose touches the path it mentions, so CJK belongs to a name only if it began the name.
@@ -227,6 +241,10 @@ class Roots:
         if before.endswith("file://") or path == "/Users" or _SOCKET.fullmatch(path):
             return True
         is_home = path.startswith(("/Users/", "/home/"))
+        if _HOME_PAGE.fullmatch(path) and not _BEFORE_FOLDER.search(before):
+            return False
+        if _BEFORE_PAGE.search(before) and re.fullmatch(r"/home/[\w-]+", path):
+            return False
         if before.endswith(('"@', "'@")) and not _OUTSIDE_PROJECTS.match(path):
             return False  # a bundler's alias for the source folder
         if before.endswith(("*", "://")):  # a glob or a URL, unless it is bold or an editor's link

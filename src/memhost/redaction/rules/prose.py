@@ -3,7 +3,14 @@
 import re
 
 from memhost.redaction.rules.rule import CJK, Rule, Span
-from memhost.redaction.rules.values import COMMON, TERM, hide, looks_random, read_value
+from memhost.redaction.rules.values import (
+    COMMON,
+    TERM,
+    hide,
+    is_design_token,
+    looks_random,
+    read_value,
+)
 
 _SPOKEN_NAME = r"(?i:pass(?:word|phrase|code)|secret|token|(?:api|access|secret|licen[cs]e)[ _]key)"
 _SPOKEN_CJK_NAME = (
@@ -23,6 +30,8 @@ def _spoken(text: str, start: int, end: int) -> Span | None:
     if not value or TERM.fullmatch(value.text) or _CODE_NAME.fullmatch(value.text):
         return None
     if not value.quoted and not value.text.isascii():
+        return None
+    if is_design_token(value.text, text[max(0, start - 12) : end]):
         return None
     cue = text[start:end].lower()
     is_password = any(word in cue for word in ("pass", "パス", "密码", "密碼", "口令", "비밀"))

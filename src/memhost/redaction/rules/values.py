@@ -135,6 +135,33 @@ COMMON = re.compile(
 )
 
 
+_DESIGN_KIND = any_word(
+    """colou?rs? palette theme brand bg background fg foreground surface text border outline space
+    spacing gap padding margin size sizing font typography heading line-height letter-spacing radius
+    radii rounded shadow elevation opacity z-index breakpoint motion duration easing icon button btn
+    primary secondary accent neutral semantic sys"""
+)
+_HUE = any_word("gr[ae]y slate zinc red orange amber yellow green teal blue indigo purple pink")
+_STEP = r"(?:[a-z]{1,12}(?:[A-Z][a-z]{1,11}){0,2}|\d{1,4}|\d?x[sl]|h\d|\d{1,3}(?:px|rem|ms))"
+_DESIGN_WORDS = re.compile(rf"(?:--|[$@])?{_STEP}(?:[-._/]{_STEP}){{0,6}},?|#[0-9a-fA-F]{{3,8}}")
+_DESIGN_NAME = re.compile(
+    rf"(?:--(?:[a-z]+-)?|[$@]|[a-z]{{2,3}}[-.])?(?:{_DESIGN_KIND}[-._/].+|{_HUE}[-.]\d{{1,2}}0,?)"
+)
+_DESIGN_LABEL = re.compile(
+    r"(?i:design|colou?r|theme|style|spacing|typography|css)[ _-]?(?i:token)"
+)
+_CREDENTIAL_LABEL = re.compile(r"(?i:pass|secret|key|(?:api|access|auth|bot|refresh)[ _-]?token)")
+
+
+def is_design_token(value: str, label: str) -> bool:
+    """Return whether a value names a style, as in `token: color-primary-500`."""
+    label = " ".join(label.split()[-5:])
+    if "token" not in label.lower() or _CREDENTIAL_LABEL.search(label):
+        return False
+    is_named = _DESIGN_LABEL.search(label) or _DESIGN_NAME.fullmatch(value)
+    return bool(is_named and _DESIGN_WORDS.fullmatch(value))
+
+
 def looks_random(value: str) -> bool:
     return len(value) >= 4 and bool(_RANDOM.search(value)) and not TERM.fullmatch(value)
 

@@ -8,6 +8,7 @@ from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.redaction.fields import redacted_json, redaction_warnings
+from memhost.redaction.rules.private import without_private
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
@@ -65,7 +66,8 @@ def edit(ctx: OperationContext, request: records.EditRequest) -> records.Written
             advice = "quote more around it" if found else "read the record again"
             message = f"`old` must occur once in the record, but occurs {found} times; {advice}"
             raise MemhostError(Code.INVALID_REQUEST, message)
-        content = content.replace(old, request.new)
+        # An unclosed private block must end with `new`, and not take the rest of the record.
+        content = content.replace(old, without_private(request.new))
     if request.metadata:
         # Redact before YAML's quoting and folding can disguise a secret.
         values = redacted_json(request.metadata, ctx.redactor, counts)

@@ -75,6 +75,9 @@ class PostgresStore:
                 self._settings.idle_transaction_seconds,
             )
 
+    def is_read_only(self) -> bool:
+        return False
+
     def writer(self, workspace_id: str) -> Writer:
         return _Writer(self, check_workspace_id(workspace_id))
 

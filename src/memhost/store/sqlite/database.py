@@ -186,6 +186,11 @@ class Database:
             if self._is_quarantined():
                 raise damaged(self._name)
 
+    def _migrate(self, version: int) -> None:
+        for script in self._migrations[version:]:
+            self._connection.execute(script)
+        self._connection.pragma("user_version", len(self._migrations))
+
     @contextmanager
     def writing(self, *, create: bool = True) -> Iterator[Transaction]:
         with self._transaction("BEGIN IMMEDIATE") as version:
@@ -195,9 +200,7 @@ class Database:
                     yield tx
                 return
             if version < len(self._migrations):
-                for script in self._migrations[version:]:
-                    self._connection.execute(script)
-                self._connection.pragma("user_version", len(self._migrations))
+                self._migrate(version)
             yield self._tx()
         self.empty = False
         if version < len(self._migrations):

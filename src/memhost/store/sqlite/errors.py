@@ -31,6 +31,13 @@ def damaged(name: str, how: str = "is damaged") -> MemhostError:
     return DamagedWorkspaceError(message)
 
 
+def read_only() -> MemhostError:
+    message = "the data folder is read-only here, so nothing was written; allow writing to it"
+    error = MemhostError(Code.STORE_UNAVAILABLE, f"{message}, or use a gateway")
+    error.retryable = False  # waiting does not end a sandbox
+    return error
+
+
 @contextmanager
 def translate_errors() -> Iterator[None]:
     """Raise `store_unavailable` for SQLite and OS errors. `Database` reports damage before this."""

@@ -18,6 +18,7 @@ from memhost.store.protocol import Clock
 from memhost.store.sqlite import errors
 from memhost.store.sqlite.database import Database, Schema
 from memhost.store.sqlite.errors import translate_errors
+from memhost.store.sqlite.read_only import ReadOnlyDatabase, is_read_only
 from memhost.types.base import new_id
 from memhost.types.diagnostics import MemhostError
 
@@ -45,6 +46,18 @@ class DatabaseFile:
     def _with_suffix(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)
 
+    def is_read_only(self) -> bool:
+        """Return whether this process may not write to the file, or may not create it."""
+        with suppress(apsw.CantOpenError):
+            if self.exists():
+                return is_read_only(self.path)
+        folder = next(filter(os.path.exists, self.path.parents))
+        return folder.is_dir() and not os.access(folder, os.W_OK)
+
+    def _refuse_read_only(self) -> None:
+        if self.is_read_only():
+            raise errors.read_only()
+
     def _create(self) -> None:
         self.data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -63,8 +76,16 @@ class DatabaseFile:
         finally:
             temporary.unlink(missing_ok=True)
 
+    def open_to_read(self) -> Database | None:
+        with translate_errors():
+            if self.exists() and self.is_read_only():
+                return ReadOnlyDatabase(self.path, self.schema, self.clock, self.lock_seconds)
+            return self._open()
+
     def open(self, *, create: bool) -> Database | None:
         with translate_errors():
+            if create or self.exists():
+                self._refuse_read_only()
             while not (database := self._open()) and create:
                 self._create()
         return database
@@ -85,7 +106,7 @@ class DatabaseFile:
 
     def close(self, database: Database) -> None:
         database.close()
-        if database.empty:
+        if database.empty and not isinstance(database, ReadOnlyDatabase):
             with (
                 suppress(MemhostError, OSError),
                 _locked(self.path.parent, exclusive=True, wait=False),
@@ -102,6 +123,7 @@ class DatabaseFile:
         with translate_errors(), _locked(self.path.parent, exclusive=False):
             if not self.exists():
                 return False
+            self._refuse_read_only()
             database = self._connect()
             try:
                 existed = database.reset(alongside)

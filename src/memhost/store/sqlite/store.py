@@ -51,7 +51,7 @@ class Control:
         database = self._databases.pop(write, None)
         try:
             if not database and not self._closed:
-                database = self.file.open(create=write)
+                database = self.file.open(create=True) if write else self.file.open_to_read()
             yield database
         except MemhostError as error:
             if database and error.code in (Code.STORE_UNREADABLE, Code.STORE_UNAVAILABLE):
@@ -119,6 +119,11 @@ class SqliteStore:
         self._control = Control(self._file_at(path / CONTROL_FILE, "control"))
         self._closed = False
 
+    def is_read_only(self) -> bool:
+        with suppress(MemhostError), translate_errors():
+            return self._control.file.is_read_only()
+        return False
+
     def file(self, workspace_id: str) -> DatabaseFile:
         name = f"{check_workspace_id(workspace_id)}.db"
         return self._file_at(self._path / "workspaces" / name, "workspace")
@@ -128,7 +133,7 @@ class SqliteStore:
 
     @contextmanager
     def _reader(self, workspace_id: str) -> Iterator[Database | None]:
-        reader = self._take_reader(workspace_id) or self.file(workspace_id).open(create=False)
+        reader = self._take_reader(workspace_id) or self.file(workspace_id).open_to_read()
         reusable = True
         try:
             yield reader
