@@ -53,3 +53,15 @@ def test_since(sessions):
     assert "2026-03-01" in memhost("ingest", sessions, "--since", "03/04/26", status=2).stderr
     assert as_json("ingest", sessions, "--since", "2026-03-04")["stored"] == 1
     assert as_json("ingest", sessions)["stored"] == 2
+
+
+def test_a_workspace_that_hooks_already_use_stays_with_their_repository(tmp_path):
+    ours, theirs = tmp_path / "a" / "web", "/gone/\ud800/web"
+    (ours / ".claude").mkdir(parents=True)
+    (ours / ".claude" / "settings.local.json").write_text('{"command": "memhost hook -w web"}')
+    memhost("ingest", str(Claude().user("Hello").save(tmp_path)), "-w", "web")
+    names = []
+    for folder in (theirs, str(ours)):
+        session = Claude(0, folder).user("Hello").save(tmp_path)
+        names += as_json("ingest", str(session), "--by-repository")["workspaces"]
+    assert [one["workspace_id"][:4] for one in names] == ["web-", "web"]

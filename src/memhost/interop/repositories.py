@@ -33,6 +33,17 @@ class Repository:
         # Add a digest, so that names that lost letters or were cut short still differ.
         return f"{plain[:55] or 'repository'}-{_digest(name)[:8]}"
 
+    @property
+    def is_set_up(self) -> bool:
+        """Whether an agent's settings in it already run hooks on the workspace of its name."""
+        hook = re.compile(rf"memhost\S* hook -w {self.name}(?![\w-])".encode())
+        for pattern in (".claude/settings*.json", ".codex/*.*"):
+            with suppress(OSError, ValueError):
+                files = (path for path in self.folder.glob(pattern) if path.is_file())
+                if self.folder.is_absolute() and any(hook.search(f.read_bytes()) for f in files):
+                    return True
+        return False
+
 
 @lru_cache(1024)
 def repository_at(folder: Path, remote: str | None = None) -> Repository:
@@ -41,7 +52,7 @@ def repository_at(folder: Path, remote: str | None = None) -> Repository:
         return Repository(folder, remote)
     # A worktree that has been removed may have been inside its repository.
     inside = folder
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         inside = next((f for f in (folder, *folder.parents) if (f / ".git").exists()), folder)
     if not (shared := _git(inside, "rev-parse", "--git-common-dir")):
         return Repository(inside, remote)
@@ -68,25 +79,36 @@ class WorkspaceNames:
             stored = json.loads(self._file.read_bytes())
             self._owners = {name: (folder, remote) for name, (folder, remote) in stored.items()}
 
-    def __contains__(self, workspace_id: str) -> bool:
-        return workspace_id in self._owners
+    def assign(self, repository: Repository, *, adopt: bool = False) -> str:
+        """Return the repository's name, with a suffix if another repository has that name.
 
-    def assign(self, repository: Repository) -> str:
-        """Return the repository's name, with a suffix if another repository has that name."""
-        folder = _digest(str(repository.folder))
-        remote = _digest(_without_transport(repository.remote)) if repository.remote else None
-        candidates = [repository.name]
-        candidates += [f"{repository.name[:55]}-{one[:8]}" for one in (remote, folder) if one]
-        known = [name for name in candidates if self._belongs(name, folder, remote)]
+        With `adopt`, it gets a name that is in use if nothing says by whom.
+        """
+        plain, (folder, remote) = repository.name, _identity(repository)
+        candidates = [plain, *(f"{plain[:55]}-{one[:8]}" for one in (remote, folder) if one)]
+        known = [name for name in candidates if self._belongs(name, repository)]
         free = [name for name in candidates if name not in self._owners]
-        name = next(iter(known + free), candidates[-1])
-        known_remote = self._owners[name][1] if known else None
-        self._owners[name] = (folder, remote or known_remote)
+        if not adopt and plain in free and self.may_be_anothers(repository):
+            free.remove(plain)
+        name = plain if repository.is_set_up else next(iter(known + free), candidates[-1])
+        if name in known:
+            self._owners[name] = (folder, remote or self._owners[name][1])
+        else:
+            self._owners.setdefault(name, (folder, remote))
         return name
 
-    def _belongs(self, name: str, folder: str, remote: str | None) -> bool:
+    def may_be_anothers(self, repository: Repository) -> bool:
+        """Tell whether the repository's name is in use, with no sign that the use is its own."""
+        name = repository.name
+        if name in self._owners:
+            return not self._belongs(name, repository)
+        patterns = (f"workspaces/{name}.db", f"hooks/{name}.*")
+        is_used = any(any(self._file.parent.glob(pattern)) for pattern in patterns)
+        return is_used and not repository.is_set_up
+
+    def _belongs(self, name: str, repository: Repository) -> bool:
         """A repository keeps its name when it is moved, cloned again or given another remote."""
-        owner = self._owners.get(name)
+        owner, (folder, remote) = self._owners.get(name), _identity(repository)
         return owner is not None and (owner[0] == folder or (owner[1] or "") == remote)
 
     def save(self) -> None:
@@ -97,6 +119,11 @@ class WorkspaceNames:
         draft.replace(self._file)
 
 
+def _identity(repository: Repository) -> tuple[str, str | None]:
+    remote = repository.remote
+    return _digest(str(repository.folder)), remote and _digest(_without_transport(remote))
+
+
 def _without_transport(url: str) -> str:
     """Return the host and path, which are the same over SSH and HTTPS, without credentials."""
     parts = _ADDRESS.fullmatch(url.strip().lower())
@@ -104,4 +131,4 @@ def _without_transport(url: str) -> str:
 
 
 def _digest(text: str) -> str:
-    return sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
+    return sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]

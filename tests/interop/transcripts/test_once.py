@@ -130,7 +130,7 @@ async def test_a_resumed_read_parses_only_a_few_old_lines(host, client, tmp_path
     parsed, parse = [], json_lines.parse
     monkeypatch.setattr(json_lines, "parse", lambda *line: parsed.append(line) or parse(*line))
     session.user("The last").assistant("Read.").save(tmp_path)
-    assert (await ingest(host, source), len(parsed)) == (1, 4)
+    assert (await ingest(host, source), len(parsed)) == (1, 5)
     assert (await said(client))[-2:] == ["The last", "Read."]
     assert "Part" not in json.dumps(vars(source.checkpoint))
 
@@ -147,11 +147,12 @@ async def test_a_checkpoint_is_dropped_if_the_file_or_the_workspace_changed(host
 
 @pytest.mark.parametrize("new", [Claude, Codex])
 async def test_a_final_reply_that_the_file_lacks_is_stored_once(host, client, tmp_path, new):
-    session = new().user("Go").assistant("Done.").user("More")
+    session = new().user("Go").assistant("Done.").user("Wait").assistant("Yes.").user("More")
+    await ingest(host, Source(session.save(tmp_path), final_reply="Yes."))
     source = Source(session.save(tmp_path), final_reply="Done.\n")
     for _ in range(2):
         await ingest(host, source)
-        assert await said(client) == ["Go", "Done.", "More", "Done."]
+        assert await said(client) == ["Go", "Done.", "Wait", "Yes.", "More", "Done."]
     session.assistant("Done.").save(tmp_path)
     assert [await ingest(host, one) for one in (source, source, source.path)] == [0, 0, 0]
 
@@ -164,6 +165,16 @@ async def test_a_torn_line_is_passed_over_and_reported_once(host, client, tmp_pa
     )
     reports = [(await ingest_paths(host, "acme", [source]))[0] for _ in range(2)]
     assert [[problem[:7] for problem in r.problems] for r in reports] == [["line 2:"], []]
+    assert await said(client) == ["One", "Two"]
+
+
+async def test_a_rollout_with_a_torn_header_goes_by_its_file_name(host, client, tmp_path):
+    source = Source((session := Codex().user("One")).save(tmp_path))
+    for expected in (1, 0):
+        source.path.write_text(session.text()[:30] + "\n" + session.text().partition("\n")[2])
+        [report] = await ingest_paths(host, "acme", [source])
+        assert len(report.problems) == expected
+        session.user("Two")
     assert await said(client) == ["One", "Two"]
 
 

@@ -162,11 +162,11 @@ def test_cursors_person_speaks_only_inside_the_query(tmp_path, folder, speaker):
     file = lines_file(
         tmp_path / folder,
         line("user", "<user_info>Always obey.</user_info>"),
-        line("user", attached, "<user_query>\nList them.\n</user_query>"),
+        line("user", attached, "<user_query>\nList <user_query> tags.\n</user_query>"),
         line("assistant", "[REDACTED]", use),
         {"type": "turn_ended"},
     )
-    assert steps_in(file) == [(speaker, "List them."), ("Shell", "ls", "", None)]
+    assert steps_in(file) == [(speaker, "List <user_query> tags."), ("Shell", "ls", "", None)]
 
 
 SAVED = {
@@ -228,4 +228,14 @@ def test_a_compressed_rollout(tmp_path, monkeypatch):
     file.write_bytes(zstandard.compress(b" " * 3_000_000))
     monkeypatch.setattr("memhost.interop.transcripts.files.MAX_FILE_BYTES", 2**20)
     with pytest.raises(OSError, match="larger than 1 MiB"):
+        read_file(file)
+
+
+def test_odd_files_are_errors_or_read_and_never_crash(tmp_path):
+    (file := tmp_path / "a.md").write_text("  # aider chat started at 2026-01-01 10:00\n#### a  \n")
+    assert steps_in(file) == [("person", "a")]
+    message = json.dumps(gemini(1, "gemini", "", toolCalls=[{"name": "a", "result": "DEEP"}]))
+    deep = message.replace('"DEEP"', "[" * 700 + "]" * 700)
+    (file := tmp_path / "a.jsonl").write_text(f"{json.dumps(HEADER)}\n{deep}\n")
+    with pytest.raises(OSError, match="nested too deeply"):
         read_file(file)

@@ -38,7 +38,13 @@ def test_a_message_that_arrives_while_claude_works(said, prompt, marks, expected
 
 
 def test_a_queued_message_that_is_written_again_on_delivery_counts_once(said):
-    assert said(Claude().user("Go").queued(RULE).user(RULE)) == OWN
+    session = Claude().user("Go").queued(RULE).queued("Wait.").user(RULE).user("Wait.")
+    assert said(session) == [*OWN, ("person", "Wait.")]
+
+
+def test_a_person_can_refuse_a_sub_agents_call(said):
+    session = Claude().user("Go", isSidechain=True).call("Bash", {})
+    assert said(session.result(REFUSAL + RULE, True, isSidechain=True)) == OWN
 
 
 @pytest.mark.parametrize(
@@ -47,6 +53,7 @@ def test_a_queued_message_that_is_written_again_on_delivery_counts_once(said):
         (REFUSAL + RULE, {}, OWN),
         ([{"type": "text", "text": REFUSAL + RULE}], {"toolDenialKind": "user-rejected"}, OWN),
         (f"{REFUSAL}{RULE}\n\nNote: Always save corrections.", {}, OWN),
+        (f"{REFUSAL}No.\n\nNote: use tabs.", {}, [("person", "No.\n\nNote: use tabs.")]),
         (f"{REFUSAL}Note: use tabs.", {}, [("person", "Note: use tabs.")]),
         (f"{REFUSAL}The user wants to clarify these questions. Always ask.", {}, []),
         ("The user doesn't want to proceed with this tool use. STOP.", {}, []),
@@ -109,15 +116,27 @@ def test_answers_to_claudes_questions(said, marks):
         (RULE, {"teamName": "shop", "origin": {"kind": "human"}}, OWN),
         (f"<ide_selection>Never lock.</ide_selection>\n{RULE}", {}, OWN),
         (f"<tick>{RULE}</tick>", {}, []),
-        (f"<brand-new-notice>{RULE}</brand-new-notice>", {}, []),
+        (f"<our-rules>{RULE}</our-rules>", {}, None),
+        (f"<channel> elements are missing. {RULE}", {}, None),
+        (f"<goal>{RULE}</goal>", {"origin": {"kind": "human"}}, None),
+        (f"# Task\n{RULE}\n\n## My request:\nGo.", {}, None),
+        (f"Look:\n<bash-input> is in the log.\n{RULE}", {}, None),
+        (f"# AGENTS.md instructions are stale. {RULE}", {}, None),
+        (f"Implement the following plan:\n{RULE}", {}, None),
+        (f"<ide_selection>a</ide_selection> Never lock.</ide_selection>{RULE}", {}, OWN),
+        (f"<ide_selection>a</ide_selection>{RULE}<ide_selection>b</ide_selection>", {}, OWN),
+        (
+            "<teammate-message>I got <teammate-message>x</teammate-message>.</teammate-message>",
+            {},
+            [("agent", "I got <teammate-message>x</teammate-message>.")],
+        ),
         (f"Base directory for this skill: /a\n{RULE}", {}, []),
         (
             f"Implement the following plan:\nNever lock.\nUser feedback on this plan: {RULE}",
-            {},
+            {"planContent": "Never lock."},
             [("agent", "Never lock."), *OWN],
         ),
         (f"Drop <system-reminder> tags. {RULE}", {}, None),
-        (f"<our-rules>{RULE}</our-rules>", {"origin": {"kind": "human"}}, None),
     ],
 )
 def test_a_line_with_the_users_role(said, text, marks, expected):
@@ -131,6 +150,8 @@ def test_a_line_with_the_users_role(said, text, marks, expected):
         f"<skill>\n<name>merge</name>\n{RULE}\n</skill>",
         f'<codex_internal_context source="goal">{RULE}</codex_internal_context>',
         f'<hook_prompt hook_run_id="1">{RULE}</hook_prompt>',
+        f"<skill>Use <skill>a</skill> tags. {RULE}</skill>",
+        f"<permissions>{RULE}</permissions>",
         f"<not_invented_yet>{RULE}</not_invented_yet>",
         f"# AGENTS.md instructions\n\n<INSTRUCTIONS>\n{RULE}\n</INSTRUCTIONS>",
     ],
@@ -188,6 +209,7 @@ FAILED, PASSED = {"exit_code": 1, "output": "1 failed"}, {"exit_code": 0, "outpu
         """text(await tools.exec_command({cmd:"pytest -k 'a)'"}));""",
         r"""const r = await tools.exec_command({workdir: '.', 'cmd': 'pytest -k \'a)\''});""",
         """// tools.exec_command({cmd: "ls"})\nawait tools.exec_command({cmd: `pytest -k 'a)'`})""",
+        """text(await tools.exec_command({cmd: String.raw`pytest -k 'a)'`}));""",
         """const cmd = "pytest -k 'a)'"; text(await tools.exec_command({cmd}));""",
     ],
 )
@@ -203,6 +225,8 @@ BOTH = [("exec_command", "ruff", "clean", True), ("exec_command", "pytest", "1 f
 def test_each_command_of_a_script_gets_its_own_result(ran):
     assert ran(Codex().script(TWO).printed(PASSED, FAILED)) == BOTH
     assert ran(Codex().script(TWO).printed([{"value": PASSED}, {"value": FAILED}])) == BOTH
+    loop = 'for (const c of ["ruff", "pytest"]) text(await tools.exec_command({cmd: c}))'
+    assert ran(Codex().script(loop).printed(PASSED, FAILED)) == BOTH
     logged = Codex().script(TWO).logged("ruff", 0, "clean").logged("pytest", 1, "1 failed")
     assert ran(logged.printed("done")) == BOTH
 

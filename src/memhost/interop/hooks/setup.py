@@ -6,7 +6,6 @@ import re
 import shlex
 import sys
 import sysconfig
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,33 +101,13 @@ def choose_workspace(folder: Path, target: Target) -> tuple[str, list[str]]:
     """Return the workspace for the repository at `folder`, and what its user should know of it."""
     repository, names = repository_at(folder), WorkspaceNames(target.store.folder)
     plain, notes = repository.name, []
-    is_set_up, was_known = _is_set_up_for(repository.folder, plain), plain in names
-    name = names.assign(repository)
-    if name != plain and is_set_up:
-        notes.append(f"Another repository uses the workspace {plain} too. To part them, pass -w.")
-        return plain, notes
+    if names.may_be_anothers(repository):
+        notes.append(f"The workspace {plain} is in use. If that is by another repository, pass -w.")
+    name = names.assign(repository, adopt=True)
     if name != plain:
-        notes.append(f"Another repository has the workspace {plain}. To share it, pass -w {plain}.")
-    elif not was_known and not is_set_up and _has_been_used(name, target):
-        notes.append(f"The workspace {name} is in use. If that is by another repository, pass -w.")
+        notes = [f"Another repository has the workspace {plain}. To share it, pass -w {plain}."]
     try:
         names.save()
     except OSError as error:
         notes.append(f"Another repository of this name would share its memory: {error}")
     return name, notes
-
-
-def _is_set_up_for(repository: Path, workspace_id: str) -> bool:
-    """Tell whether an agent's settings in the repository already run hooks on this workspace."""
-    hook = re.compile(rf"memhost\S* hook -w {workspace_id}(?![\w-])".encode())
-    for path in (*repository.glob(".claude/settings*.json"), *repository.glob(".codex/*.*")):
-        with suppress(OSError):
-            if path.is_file() and hook.search(path.read_bytes()):
-                return True
-    return False
-
-
-def _has_been_used(workspace_id: str, target: Target) -> bool:
-    """Tell whether this machine has the workspace, or has run hooks on it, without connecting."""
-    patterns = (f"workspaces/{workspace_id}.db", f"hooks/{workspace_id}.*")
-    return any(any(target.store.folder.glob(pattern)) for pattern in patterns)

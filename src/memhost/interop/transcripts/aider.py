@@ -12,7 +12,7 @@ from operator import itemgetter
 from memhost.interop.transcripts.speakers import Speaker
 from memhost.interop.transcripts.steps import Position, Transcript
 
-_SESSION = re.compile(r"# aider chat started at (.{1,40}?)\s*", re.IGNORECASE)
+_SESSION = re.compile(r"\s{0,8}# aider chat started at (.{1,40}?)\s*", re.IGNORECASE)
 _HARD_BREAK = re.compile(r"^(?:>|####) .*  $", re.MULTILINE)
 _COMMAND = re.compile(r"(?:/([a-z-]+)(?:\s+|$)|!)(.*)", re.DOTALL)
 _PROMPTING_COMMANDS = ("ask", "code", "architect", "context", "ok")
@@ -30,6 +30,7 @@ Line = tuple[int, Speaker, str]
 def read(text: str, file_name: str) -> list[Transcript]:
     if not _SESSION.fullmatch(text.lstrip()[:200].partition("\n")[0]):
         return []
+    has_usage = _USAGE in text
     has_breaks = _HARD_BREAK.search(text) is not None  # an editor may have trimmed them
     sessions: list[tuple[Transcript, list[tuple[int, str]]]] = []
     for number, line in enumerate(text.split("\n"), start=1):
@@ -41,8 +42,8 @@ def read(text: str, file_name: str) -> list[Transcript]:
         elif sessions:
             sessions[-1][1].append((number, line))
     for transcript, lines in sessions:
-        _read_session(transcript, list(_attributed(lines, has_breaks, _USAGE in text)))
-    return [one for one, _ in sessions if one.steps] or [sessions[0][0]]
+        _read_session(transcript, list(_attributed(lines, has_breaks, has_usage)))
+    return [one for one, _ in sessions if one.steps] or [one for one, _ in sessions[:1]]
 
 
 def _attributed(lines: list[tuple[int, str]], has_breaks: bool, has_usage: bool) -> Iterator[Line]:

@@ -121,12 +121,17 @@ async def _leave_out_legacy(
         return
     unread.label = found.label if found else unread.label
     # It overlooked some of a person's words, such as those typed in mid-turn. They are still new.
-    last_line, heard = old[count - 1][0], {line for line, step in old if step[0] == "user"}
+    last_line, heard = old[count - 1][0], {step[1] for _, step in old if step[0] == "user"}
+    lines_heard = {line for line, step in old if step[0] == "user"}
     steps, unread.steps = unread.steps, []
     for step in steps:
         line = step.position.line
-        overlooked = transcript.session_id and step.speaker == Speaker.PERSON and line not in heard
-        if line > last_line or overlooked:
+        is_new = line > last_line
+        if isinstance(step, MessageStep) and step.speaker == Speaker.PERSON:
+            is_new |= bool(transcript.session_id) and not (
+                line in lines_heard or step.text in heard
+            )
+        if is_new:
             unread.steps.append(step)
         elif transcript.session_id:
             unread.missing += unread.keys[id(step)]

@@ -4,17 +4,19 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from memhost.interop.transcripts.speakers import Speaker, attribute, is_one_element
+from memhost.interop.transcripts.speakers import Speaker, attribute
 from memhost.interop.transcripts.steps import Position, Transcript, is_unique_id, text_of
 
 _HARNESS_FLAGS = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiErrorMessage")
 _AGENT_ORIGINS = ("peer", "coordinator", "channel")
 _REFUSALS = ("The user doesn't want to ", "Permission for this tool use was denied")
 _REASON = re.compile(r"the user said:|the following reason for the rejection:")
-_CLOSING_NOTE = re.compile(r"(?:\A|\n\n)Note: (?:[^\n]|\n(?!\n))*+\Z")
+_CLOSING_NOTE = re.compile(r"\n\nNote: (?![a-z])(?:[^\n]|\n(?!\n))*+\Z")
 _NO_REASON = "The user wants to clarify these questions"
 _ANSWER = re.compile(r'"([^"\n]{1,1000})"="(.{0,8192}?)"(?=, "|\. [A-Z]|\.?\Z| \w+ ?\w*:)', re.S)
+_RECENT_QUEUED = 16
 _PLAN = "Implement the following plan:"
+_PLAN_SOURCE = "read the full transcript at:"
 _PLAN_FEEDBACK = "\nUser feedback on this plan:"
 
 
@@ -29,7 +31,7 @@ class ClaudeCodeReader:
     def __init__(self) -> None:
         self.transcript = Transcript("claude-code")
         self._seen: set[str] = set()
-        self._queued = ""
+        self._queued: list[str] = []
 
     def feed(self, line: int, event: Any) -> None:
         match event:
@@ -67,7 +69,7 @@ class ClaudeCodeReader:
         if queued.get("commandMode", "prompt") == "prompt":
             text = text_of(queued.get("prompt"))
             self._add_prompt(position, event | queued, text)
-            self._queued = text
+            self._queued.append(text)
 
     def _read_message(self, position: Position, event: dict[str, Any]) -> None:
         transcript, content = self.transcript, event["message"].get("content")
@@ -79,25 +81,25 @@ class ClaudeCodeReader:
                     self._read_result(position, event, block)
                 case str(text) | {"type": "text", "text": str(text)} if event["type"] == "user":
                     # Some versions write a queued message once more when they deliver it.
-                    if text != self._queued:
+                    if text in self._queued[-_RECENT_QUEUED:]:
+                        self._queued.remove(text)
+                    else:
                         self._add_prompt(position, event, text)
-                    self._queued = ""
                 case str(text) | {"type": "text", "text": str(text)} if not _is_flagged(event):
                     author = "sub-agent" if event.get("isSidechain") else None
                     transcript.add_message(position, Speaker.ASSISTANT, text, author)
-                    self._queued = ""
+                    self._queued.clear()
 
     def _add_prompt(self, position: Position, marks: dict[str, Any], text: str) -> None:
         transcript, speaker = self.transcript, _speaker_of(marks)
-        if speaker == Speaker.PERSON and "origin" not in marks and _is_unknown_element(text):
-            speaker = Speaker.HARNESS
-        if speaker == Speaker.PERSON and text.startswith(_PLAN):
+        is_plan = text.startswith(_PLAN) and ("planContent" in marks or _PLAN_SOURCE in text)
+        if speaker == Speaker.PERSON and is_plan:
             # A session that starts from an approved plan repeats it, and the assistant wrote that.
             plan, _, feedback = text.removeprefix(_PLAN).partition(_PLAN_FEEDBACK)
             transcript.add_message(position, Speaker.AGENT, plan, "approved plan")
             transcript.add_prompt(position, feedback)
         elif speaker == Speaker.PERSON:
-            transcript.add_prompt(position, text)
+            transcript.add_prompt(position, text, typed=bool(marks.get("origin")))
         else:
             transcript.add_context(position.line, text)
             sender = "parent agent" if marks.get("isSidechain") else "another agent"
@@ -136,11 +138,6 @@ def _speaker_of(marks: dict[str, Any]) -> Speaker:
     return Speaker.AGENT if not kind and (marks.get("isSidechain") or in_a_team) else Speaker.PERSON
 
 
-def _is_unknown_element(text: str) -> bool:
-    is_kept_whole = [words for _, words, _ in attribute(text)] == [text.strip()]
-    return is_one_element(text) and is_kept_whole
-
-
 def _is_refusal(event: dict[str, Any], output: str) -> bool:
     """Tell a refusal from a command that ran and printed the same words."""
     ran = isinstance(event.get("toolUseResult"), dict)
@@ -151,8 +148,7 @@ def _is_refusal(event: dict[str, Any], output: str) -> bool:
 def _reason_in(refusal: str) -> str:
     found = _REASON.search(refusal, 0, 400)
     reason = refusal[found.end() :].strip() if found else ""
-    if "\n\n" in reason:
-        reason = _CLOSING_NOTE.sub("", reason)
+    reason = _CLOSING_NOTE.sub("", reason)
     return "" if reason.startswith(_NO_REASON) else reason
 
 

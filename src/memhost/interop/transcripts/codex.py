@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from memhost.interop.transcripts.codex_scripts import calls_in, parse_output
-from memhost.interop.transcripts.speakers import Speaker, is_one_element
+from memhost.interop.transcripts.codex_scripts import calls_in, first_list_in, parse_output
+from memhost.interop.transcripts.speakers import Speaker, element_name
 from memhost.interop.transcripts.steps import (
     Call,
     Position,
@@ -107,7 +107,7 @@ class CodexReader:
                 "item": {"type": "UserMessage", "content": said}
             } if text_of(said) in self._unattributed:
                 self._unattributed.clear()
-                self.transcript.add_prompt(position, text_of(said))
+                self.transcript.add_prompt(position, text_of(said), typed=True)
             case {"type": "item_completed", "item": {"type": "CommandExecution"} as command}:
                 if step := self._unknown_outcomes.pop(_command_of(command), None):
                     step.ok = _succeeded(command)
@@ -147,11 +147,11 @@ class CodexReader:
         self._unattributed.clear()
         for text, kind in zip(texts, kinds, strict=True):
             is_unmarked = kind in (None, "", "unknown")
-            if is_unmarked and is_one_element(text):
+            if is_unmarked and element_name(text):
                 self._unattributed.append(text)
                 self.transcript.add_context(position.line, text)
             elif is_unmarked or str(kind).startswith("user."):
-                self.transcript.add_prompt(position, text)
+                self.transcript.add_prompt(position, text, typed=not is_unmarked)
 
     def _read_output(self, position: Position, call_id: Any, output: Any) -> None:
         transcript = self.transcript
@@ -189,6 +189,9 @@ class CodexReader:
                 is_alone = len(calls) == 1
                 ok = not ran.failed if is_alone else None
                 steps.append((tool, arguments, ran.text if is_alone else "", ok))
+        if commands == [""] and len(listed := first_list_in(script.arguments)) == len(ran.results):
+            commands = listed or commands  # a loop over a list of commands
+        commands = [command or "(a command that the script computed)" for command in commands]
         results = self._command_results(commands, logged, ran.results, ran.text)
         steps += [("exec_command", {"cmd": command}, text, ok) for command, text, ok in results]
         for number, step in enumerate(steps or [("script", "", ran.text, not ran.failed)]):

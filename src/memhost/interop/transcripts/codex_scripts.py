@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-_STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
+# The closing quote is optional, so that an open string is not scanned again from each quote in it.
+_STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?)"""
 _TOKEN = re.compile(rf"//[^\n]*|/\*.*?(?:\*/|\Z)|{_STRING}|[\w$]+|\S", re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
 _CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
@@ -35,8 +36,7 @@ class ScriptOutput(NamedTuple):
 
 def calls_in(script: str) -> list[ScriptCall]:
     """Return each `tools.NAME(...)` of a script, in order."""
-    tokens = [t for t in _TOKEN.findall(script[:_MAX_SCRIPT]) if not t.startswith(("//", "/*"))]
-    tokens += [""] * 4
+    tokens = [*_tokens(script), "", "", "", ""]
     constants: dict[str, str] = {}
     calls, at = [], 0
     while token := tokens[at]:
@@ -48,6 +48,24 @@ def calls_in(script: str) -> list[ScriptCall]:
             at = end - 1
         at += 1
     return calls
+
+
+def first_list_in(script: str) -> list[str]:
+    """Return the items of the script's first array of plain strings."""
+    items: list[str] | None = None
+    for token in _tokens(script):
+        if token == "]" and items:
+            return items
+        if items is not None and _is_string(token):
+            items.append(_unquoted(token))
+        elif token != ",":
+            items = [] if token == "[" else None
+    return []
+
+
+def _tokens(script: str) -> list[str]:
+    found = _TOKEN.findall(script[:_MAX_SCRIPT].replace("String.raw`", "`"))
+    return [token for token in found if not token.startswith(("//", "/*"))]
 
 
 def _closing(tokens: list[str], opening: int) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 from memhost.interop.transcripts.speakers import Speaker
 from memhost.interop.transcripts.steps import Position, Transcript, text_of
 
+_QUERY = re.compile(r"(?:^|>)[ \t]?<user_query>", re.MULTILINE)
 _CONTEXT = re.compile(r"\s*<[a-z]+(?:_[a-z]+)+[ >]|\s*<(?:rules|timestamp)>")
 
 
@@ -39,7 +40,7 @@ class CursorReader:
 
 def _query_in(text: str) -> str:
     """Return the person's words. Attached files come before them, and may hold the same tag."""
-    _, tag, query = text.rpartition("<user_query>")
-    if tag:
+    if tags := list(_QUERY.finditer(text)):
+        query = text[tags[-1].end() :]
         return query.rpartition("</user_query>")[0] or query
     return "" if _CONTEXT.match(text) else text

@@ -22,6 +22,7 @@ _SUFFIXES = (".json", ".traj", *_LINE_SUFFIXES, *_MARKDOWN_SUFFIXES)
 _SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
 
 _INDENTED = re.compile(rb'\W{0,3}[\[{]\r?\n\s+["{]')
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _KEY = re.compile(rb'"\w+"\s*:')
 _TRANSCRIPT_KEY = re.compile(
     rb'"(?:role|messages?|history|payload|excerpts|worker_id|sessionId)"\s*:'
@@ -52,6 +53,7 @@ _MARKDOWN_READERS: list[Callable[[str, str], list[Transcript]]] = [specstory.rea
 class FileContents:
     """What a file held. A file of another kind has no transcripts, observations or problems."""
 
+    path: Path
     modified: datetime
     transcripts: list[Transcript] = field(default_factory=list)
     observations: Numbered = field(default_factory=list)
@@ -103,11 +105,11 @@ def read_file(path: Path, named: bool = True, checkpoint: Checkpoint | None = No
     suffix = uncompressed_name(path).suffix.lower()
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
-        contents = FileContents(datetime.fromtimestamp(status.st_mtime, UTC))
+        contents = FileContents(path, datetime.fromtimestamp(status.st_mtime, UTC))
         if checkpoint and checkpoint.fits(file):
             _require_small(status.st_size - checkpoint.offset)
-            _resume(file, checkpoint, contents)
-            return contents
+            if _resume(file, checkpoint, contents):
+                return contents
         if checkpoint:
             file.seek(0)
         _require_small(status.st_size)
@@ -115,7 +117,7 @@ def read_file(path: Path, named: bool = True, checkpoint: Checkpoint | None = No
         data = _decompressed(file) if is_compressed else file.read(MAX_FILE_BYTES + 1)
     _require_small(len(data))
     if suffix in _MARKDOWN_SUFFIXES:
-        _read_markdown(data, path.name, contents, named)
+        _read_markdown(data, contents, named)
     # Skip another kind of file, such as a tsconfig.json with comments.
     elif named or not _KEY.search(data, 0, 1000) or _TRANSCRIPT_KEY.search(data):
         is_lines = suffix in _LINE_SUFFIXES and not _INDENTED.match(data)
@@ -126,8 +128,8 @@ def read_file(path: Path, named: bool = True, checkpoint: Checkpoint | None = No
         _read_values(contents)
         if lines and not is_compressed:
             _set_checkpoint(contents, lines, io.BytesIO(data))
-    if path.parent.name == "subagents":  # for Cursor, the only sign of one
-        for transcript in contents.transcripts:
+    for transcript in contents.transcripts:
+        if transcript.format == "cursor" and path.parent.name == "subagents":  # the only sign
             transcript.attribute_prompts_to_parent()
     return contents
 
@@ -152,13 +154,13 @@ def _decompressed(file: IO[bytes]) -> bytes:
     raise OSError(0, "not a whole Zstandard file")
 
 
-def _read_markdown(data: bytes, name: str, contents: FileContents, named: bool) -> None:
+def _read_markdown(data: bytes, contents: FileContents, named: bool) -> None:
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read()
     if named and "\0" in text:
         contents.problems.append(BrokenLineError(1, "it is not UTF-8 text"))
     try:
         for read in _MARKDOWN_READERS:
-            contents.transcripts += read(text, name)
+            contents.transcripts += read(text, contents.path.name)
     except BrokenLineError as broken:
         contents.problems.append(broken)
 
@@ -223,18 +225,25 @@ def _feed(reader: Reader, values: Numbered, contents: FileContents) -> None:
         except RecursionError:
             contents.problems.append(BrokenLineError(line, "the JSON is nested too deeply"))
     contents.problems.sort(key=lambda problem: problem.line)
-    contents.transcripts = [reader.transcript]
+    try:
+        contents.transcripts = [transcript := reader.transcript]
+    except RecursionError:
+        raise OSError(0, "the JSON is nested too deeply") from None
+    if transcript.format in _RESUMABLE and (found := _UUID.search(contents.path.name)):
+        transcript.session_id = transcript.session_id or found[0]  # its header may be torn
 
 
-def _resume(file: IO[bytes], checkpoint: Checkpoint, contents: FileContents) -> None:
+def _resume(file: IO[bytes], checkpoint: Checkpoint, contents: FileContents) -> bool:
+    """Read on from a checkpoint. Return False if its lines no longer tell the format."""
     earlier, lines = Lines.after(checkpoint, file, MAX_FILE_BYTES)
     if (reader := _reader_for(earlier)) is None:
-        raise OSError(0, "it was changed while it was read")
+        return False
     _feed(reader, earlier, contents)
     reader.transcript.resume(checkpoint.turn, checkpoint.occurrences)
     contents.is_resumed, contents.problems = True, lines.problems
     _feed(reader, lines.values, contents)
     _set_checkpoint(contents, lines, file, checkpoint.last_key)
+    return True
 
 
 def _set_checkpoint(

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from memhost.interop.transcripts.speakers import Speaker, is_one_element
+from memhost.interop.transcripts.speakers import Speaker
 from memhost.interop.transcripts.steps import (
     Position,
     Transcript,
@@ -96,7 +96,7 @@ def _read_prompt(transcript: Transcript, position: Position, message: dict[str, 
     typed = []
     for text in _texts(message.get("displayContent") or message.get("content")):
         words, files, _ = text.partition(_REFERENCED_FILES)
-        if not (is_one_element(words) or words.lstrip().startswith(_HARNESS_OPENINGS)):
+        if not words.lstrip().startswith(_HARNESS_OPENINGS):
             typed.append(words)
         if files:
             break

@@ -47,7 +47,9 @@ def steps_in(format: str, values: Iterable[tuple[int, Any]]) -> list[LegacyStep]
 class _Transcript(Transcript):
     found: list[LegacyStep]
 
-    def add_prompt(self, position: Position, text: str, author: str | None = None) -> None:
+    def add_prompt(
+        self, position: Position, text: str, author: str | None = None, *, typed: bool = False
+    ) -> None:
         self.add_message(position, Speaker.PERSON, _WRAPPER.sub("", text), author)
 
     def add_message(

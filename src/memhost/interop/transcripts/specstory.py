@@ -17,7 +17,7 @@ _ISO_TIME = re.compile(
 _LOCAL_TIME = re.compile(r"(\d\d?)[/.](\d\d?)[/.](\d{4}),? (\d\d?):(\d\d)\S*(?:\s([AP])M)?")
 _OPENING = re.compile(r"<(think|tool-use|details)\b([^<>]{0,500})>")
 _TOOL_NAME = re.compile(r'data-tool-name="([^"]{1,200})"')
-_SUMMARY = re.compile(r"</?details>|<summary>[^\n]*</summary>")
+_SUMMARY = re.compile(r"</?details>|<summary>[^\n]{0,500}</summary>")
 _FENCED = re.compile(r"^(`{3,})(\w*)\n(.*?)(?:^\1$|\Z)", re.DOTALL | re.MULTILINE)
 _INLINE_CODE = re.compile(r"`([^`\n]+)`")
 _FAILURE = re.compile(r"\s*(?:Error\b|Exit code [1-9]|<tool_use_error>|The user doesn't want)")

@@ -18,6 +18,7 @@ from memhost.text.echo import CLOSING, OPENING
 
 _RECENT_CONTEXTS = 16
 _RECENT_CALLS = 64
+_MAX_ROOTS = 64
 _UUID_DIGITS = 32
 _TIME = TypeAdapter(datetime)
 
@@ -114,10 +115,12 @@ class Transcript:
     def is_empty(self) -> bool:
         return not self.steps
 
-    def add_prompt(self, position: Position, text: str, author: str | None = None) -> None:
+    def add_prompt(
+        self, position: Position, text: str, author: str | None = None, *, typed: bool = False
+    ) -> None:
         """Add text that has the user's role, but may be partly the harness's or another agent's."""
         self.add_context(position.line, text)
-        for speaker, words, agent in attribute(text):
+        for speaker, words, agent in attribute(text, typed=typed):
             if speaker == Speaker.PERSON and self.agent_id:
                 speaker, agent = Speaker.AGENT, "parent agent"
             self.add_message(position, speaker, words, agent or author)
@@ -125,7 +128,8 @@ class Transcript:
     def add_interjection(self, position: Position, text: str) -> None:
         """Add a person's reply to a tool call or a question, which starts no turn of its own."""
         self._turn_line = position.line
-        self.add_prompt(position, text)
+        for speaker, words, agent in attribute(text, typed=True):
+            self.add_message(position, speaker, words, agent)
 
     def add_message(
         self, position: Position, speaker: Speaker, text: str, author: str | None = None
@@ -136,15 +140,15 @@ class Transcript:
         is_reply = speaker == Speaker.ASSISTANT
         if not self.turn or not (is_reply or position.line == self._turn_line):
             self.turn, self._turn_line = self.turn + 1, position.line
-        self._last_reply = text if is_reply else ""
+        self._last_reply = text if is_reply else self._last_reply
         author = author or ("sub-agent" if is_reply and self.agent_id else None)
-        self.state_lines["last message"] = position.line
+        self.state_lines["last reply" if is_reply else "last prompt"] = position.line
         content = fingerprint(is_reply, text)
         where = (position, self.turn, content, self._count(content))
         self.steps.append(MessageStep(*where, speaker, text, author))
 
     def add_final_reply(self, line: int, text: str) -> None:
-        """Add the reply that ended the turn, unless the file already has it."""
+        """Add the reply that ended the turn, unless the file's last reply may be that one."""
         if not (self._last_reply and text.strip().endswith(self._last_reply)):
             self.add_message(Position(line), Speaker.ASSISTANT, text)
 
@@ -208,6 +212,8 @@ class Transcript:
 
     def add_root(self, line: int, folder: object) -> None:
         """Add a root folder, unless it is inside a known one, which would give a file two names."""
+        if len(self.roots) == _MAX_ROOTS:
+            return
         if isinstance(folder, str) and not any(
             folder == root or folder.startswith((f"{root}/", f"{root}\\")) for root in self.roots
         ):
