@@ -1,12 +1,17 @@
 """Gemini CLI, Cursor, SpecStory and aider."""
 
 import json
+import sys
 
 import pytest
-import zstandard
 
 from memhost.interop.transcripts.files import read_file
 from tests.interop.transcripts.sessions import Codex, steps_in
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 HEADER = {"sessionId": "g1", "projectHash": "0b7d", "kind": "main"}
 
@@ -218,14 +223,14 @@ def test_aider(tmp_path, saved):
 
 def test_a_compressed_rollout(tmp_path, monkeypatch):
     data = Codex().user("Go").text().encode()
-    frames = zstandard.compress(data[:50]) + zstandard.compress(data[50:])
+    frames = zstd.compress(data[:50]) + zstd.compress(data[50:])
     (file := tmp_path / "rollout.jsonl.zst").write_bytes(frames)
     assert steps_in(file) == [("person", "Go")]
     for broken in (data, frames[:-9]):
         file.write_bytes(broken)
         with pytest.raises(OSError, match="Zstandard"):
             read_file(file)
-    file.write_bytes(zstandard.compress(b" " * 3_000_000))
+    file.write_bytes(zstd.compress(b" " * 3_000_000))
     monkeypatch.setattr("memhost.interop.transcripts.files.MAX_FILE_BYTES", 2**20)
     with pytest.raises(OSError, match="larger than 1 MiB"):
         read_file(file)

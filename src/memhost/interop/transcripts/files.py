@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -140,18 +141,17 @@ def _require_small(size: int) -> None:
 
 
 def _decompressed(file: IO[bytes]) -> bytes:
-    import zstandard  # a hook never needs it
+    # Imported here, since a hook never needs it.
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
 
-    data, decompressor = bytearray(), zstandard.ZstdDecompressor()
-    frame = decompressor.decompressobj()
-    with suppress(zstandard.ZstdError):
-        # Small chunks, since each can grow 30,000 times.
-        while len(data) <= MAX_FILE_BYTES and (chunk := frame.unused_data or file.read(1024)):
-            frame = decompressor.decompressobj() if frame.eof else frame
-            data += frame.decompress(chunk)
-        if frame.eof or len(data) > MAX_FILE_BYTES:
-            return bytes(data)
-    raise OSError(0, "not a whole Zstandard file")
+    try:
+        with zstd.open(file) as plain:
+            return plain.read(MAX_FILE_BYTES + 1)
+    except (zstd.ZstdError, EOFError):
+        raise OSError(0, "not a whole Zstandard file") from None
 
 
 def _read_markdown(data: bytes, contents: FileContents, named: bool) -> None:
