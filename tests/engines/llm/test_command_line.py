@@ -93,3 +93,30 @@ def test_ingest_says_that_the_organization_is_disabled_and_fails(model):
     assert as_json("status")["set_aside"] == 0
     assert "organization is disabled" in memhost("status").stdout
     assert "organization is disabled" in memhost("doctor").stdout
+
+
+def transcript(folder, *numbers):
+    path = folder / f"chat{numbers[0]}.jsonl"
+    said = [("user", "We decided to use library{}."), ("assistant", "Noted.")]
+    lines = [{"role": role, "content": text.format(n)} for n in numbers for role, text in said]
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return str(path)
+
+
+@pytest.mark.parametrize("model", ["openai"], indirect=True)
+def test_ingest_fails_and_counts_its_own_turns_if_the_model_fails_on_all(model, tmp_path):
+    model.script = lambda _: say("", truncated=True)
+    errors = memhost("ingest", transcript(tmp_path, 1, 2, 3), status=1).stderr
+    for part in ("set aside 3 turns", "`reply_tokens`", "memhost staging retry -w default"):
+        assert part in errors
+    reply = json.loads(memhost("ingest", transcript(tmp_path, 4), "--json", status=1).stdout)
+    assert (reply["set_aside"], reply["retry"]) == (1, "memhost staging retry -w default")
+    assert "`reply_tokens`" in reply["model_trouble"]
+
+
+@pytest.mark.parametrize("model", ["openai"], indirect=True)
+def test_ingest_reports_one_rejected_turn_and_succeeds(model, tmp_path):
+    filtered = Raw(400, {"error": {"code": "content_filter"}})
+    model.script = lambda asked: filtered if "library1" in asked.text else keeps_all(asked)
+    errors = memhost("ingest", transcript(tmp_path, 1)).stderr
+    assert ("set aside 1 turn;" in errors, "model fails" in errors) == (True, False)

@@ -124,3 +124,22 @@ async def test_a_model_whose_tools_need_the_responses_api_consolidates(model, mo
         counts = (await client.status()).last_run.counts
         assert (counts["calls"], counts["created"], counts.get("by_rules", 0)) == (2, 1, 0)
         assert await reported(client) is None
+
+
+@pytest.mark.parametrize(
+    "reply", [refusal("It was filtered.", "content_filter"), refusal("Oops.", status=500)]
+)
+async def test_rejections_are_reported_only_for_three_turns_in_a_row(model, modelled, reply):
+    model.script = lambda asked: reply if "library7" in asked.text else FILES_ALL(asked)
+    async with modelled() as client:
+        await learn(client, 71)
+        for _ in range(2):
+            await client.call("pipeline.run", retry_set_aside=True, wait_seconds=0)
+        assert ((await client.status()).set_aside, await reported(client)) == (1, None)
+        for number in (72, 1, 73, 74):
+            await learn(client, number)
+            assert await reported(client) is None
+        await learn(client, 75)
+        assert "fails at extraction" in await reported(client)
+        await learn(client, 2)
+        assert await reported(client) is None

@@ -284,3 +284,30 @@ async def test_errors_of_the_account_and_of_the_prompt_are_told_apart(model):
                 model.script = lambda _, reply=reply: reply
                 with pytest.raises(error, match=saying):
                     await chat.complete(HELLO)
+
+
+NO_SCOPE = refusal("Insufficient permissions. Missing scopes: api.responses.write.", status=401)
+
+
+@only("openai")
+@pytest.mark.parametrize(
+    "denial", [NO_SCOPE, refusal("No.", status=401), refusal("No.", status=403)]
+)
+async def test_a_key_that_is_refused_only_on_the_responses_api_is_told_so(model, denial):
+    model.serve("/v1/responses", "openai-responses")
+    model.script = lambda asked: newer_model(asked) if "messages" in asked.body else denial
+    async with chat_with(model) as chat:
+        with pytest.raises(OutageError, match=r"Responses API.*api\.responses\.write"):
+            await chat.complete(WITH_TOOLS)
+        assert (await chat.complete(HELLO)).message.text == "Hi"
+        model.script = newer_model
+        await chat.complete(WITH_TOOLS)
+        model.script = lambda _: refusal("Incorrect API key provided.", status=401)
+        with pytest.raises(OutageError, match="api_key_env"):
+            await chat.complete(WITH_TOOLS)
+
+
+@only("openai-responses")
+async def test_a_missing_scope_is_named_without_a_switch(model):
+    with pytest.raises(OutageError, match="Responses API"):
+        await ask(model, reply=NO_SCOPE)

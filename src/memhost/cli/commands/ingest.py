@@ -56,6 +56,11 @@ class Outcome(NamedTuple):
     """The best remarks that a new session would get. Empty if no turn was new."""
     unread: int = 0
     """Turns that an agent could reflect on."""
+    set_aside: int = 0
+    """Turns that were set aside during this ingest."""
+    model_trouble: str | None = None
+    retry: str | None = None
+    """The command that retries what was set aside."""
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
@@ -125,7 +130,8 @@ async def ingest(
             "in one workspace; --by-repository keeps them apart"
         )
     failed = not files or any(file.problems for file in files)
-    return int(failed or any(outcome.delayed == Code.MODEL_UNAVAILABLE for outcome in outcomes))
+    failing = any(one.model_trouble or one.delayed == Code.MODEL_UNAVAILABLE for one in outcomes)
+    return int(failed or failing)
 
 
 class _Workspaces:
@@ -185,11 +191,19 @@ class _Workspaces:
                 await _wait_for_pipeline(client)
         start = await client.context("") if may_read and stored else None
         await self.open(workspace_id)
-        learned = await _learned_since(client, self._audit_ids[workspace_id]) if may_read else None
+        if may_read:
+            audit_id = self._audit_ids[workspace_id]
+            set_aside = await _set_aside_since(client, audit_id)
+            outcome = outcome._replace(
+                learned=await _learned_since(client, audit_id),
+                set_aside=set_aside,
+                model_trouble=(await client.status()).model_trouble,
+                retry=f"memhost staging retry -w {workspace_id}" if set_aside else None,
+            )
+            _print_failures(outcome, delayed)
         return outcome._replace(
             paused=paused,
             delayed=delayed.code if delayed else None,
-            learned=learned,
             remarks=start.remarks[:_REMARKS_SHOWN] if start else [],
             unread=start.unread if start else 0,
         )
@@ -222,6 +236,13 @@ async def _wait_for_pipeline(client: WorkspaceClient) -> None:
             )
             return
         await anyio.sleep(0.2)
+
+
+async def _set_aside_since(client: WorkspaceClient, audit_id: int) -> int:
+    from memhost.client.paging import every
+
+    entries = await every(client.audit, actions=["extraction"], cursor=str(audit_id))
+    return len({entry.subject for entry in entries if entry.status == "failed" and entry.subject})
 
 
 async def _learned_since(client: WorkspaceClient, audit_id: int) -> list[Record]:
@@ -259,6 +280,16 @@ def _print_problems(files: list[FileReport], skipped: list[str]) -> None:
             echo_error(f"{file.path}: read only up to there; fix it and ingest again for the rest")
 
 
+def _print_failures(outcome: Outcome, delayed: MemhostError | None) -> None:
+    if outcome.model_trouble and not (delayed and outcome.model_trouble in delayed.message):
+        echo_error(outcome.model_trouble)
+    if outcome.set_aside:
+        echo_error(
+            f"extraction set aside {plural(outcome.set_aside, 'turn')}; see why with "
+            f"`memhost staging list -w {outcome.workspace_id}`, then run `{outcome.retry}`"
+        )
+
+
 def _print_outcomes(outcomes: list[Outcome]) -> None:
     for number, outcome in enumerate(outcomes):
         if number:
@@ -289,7 +320,7 @@ def _print_outcome(outcome: Outcome) -> None:
     if outcome.paused:
         echo("The pipeline is paused; `memhost call pipeline.run` runs it once.")
     elif not outcome.learned:
-        echo("Nothing was learned yet." if outcome.delayed else nothing)
+        echo("Nothing was learned yet." if outcome.delayed or outcome.set_aside else nothing)
     else:
         echo(f"Learned {plural(len(outcome.learned), 'record')}:")
     for record in outcome.learned[:_RECORDS_SHOWN]:

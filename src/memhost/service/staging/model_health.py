@@ -22,6 +22,16 @@ def note_extraction(ctx: OperationContext, cause: str | None) -> None:
     _store(ctx.tx, "extraction", cause, failures)
 
 
+def note_rejected_turn(ctx: OperationContext, cause: str) -> None:
+    """Count a turn whose last attempt failed while harmless text worked."""
+    tx, attempts = ctx.tx, ctx.config.pipeline.attempts
+    if (failures := tx.value("SELECT extraction_failures FROM state")) < _REPORTED_AFTER:
+        # Limit the count to different turns, since `staging retry` may repeat the same one.
+        turns = tx.value("SELECT count(*) FROM set_aside")
+        turns += tx.value("SELECT count(*) FROM pending WHERE attempts >= ?", attempts)
+        _store(tx, "extraction", cause, min(failures + 1, turns))
+
+
 def note_consolidation(ctx: OperationContext, cause: str | None, *, certain: bool = True) -> None:
     """Note a run's outcome. A failure is reported at once if `certain`, or else if it repeats."""
     select = "SELECT consolidation_failures FROM state WHERE consolidation_trouble = ?"

@@ -57,6 +57,13 @@ class ExtractionRun:
     def _note_call(self, failure: str | None) -> None:
         self._committer.offer(self._caller, partial(model_health.note_extraction, cause=failure))
 
+    async def _fail_rejected(self, batch: Batch, cause: str) -> None:
+        """Fail a batch although harmless text works. Only a last attempt counts against the LLM."""
+        await self._fail(batch, cause)
+        if batch[0].attempts + 1 >= self._resources.config.pipeline.attempts:
+            note = partial(model_health.note_rejected_turn, cause=cause)
+            self._committer.offer(self._caller, note)
+
     def _refund_attempt(self, batch: Batch) -> None:
         undo = partial(retries.refund, lock_id=self._lock_id, batch=batch)
         self._committer.offer(self._caller, undo)
@@ -144,6 +151,9 @@ class ExtractionRun:
                 completion = await llm.ask(self._caller, prompt, begin)
                 found = await compute(partial(extractor.read, batch, completion))
                 self._note_call(None)
+        except chat.RejectedError as error:  # its probe passed, or this would be an outage
+            await self._fail_rejected(batch, str(error))
+            return False
         except (chat.BadReplyError, chat.ContextOverflowError) as error:
             overflow = isinstance(error, chat.ContextOverflowError)
             too_large = overflow or isinstance(error, TruncatedError)
@@ -157,19 +167,9 @@ class ExtractionRun:
                 await self._fail(batch, str(error), truncated=too_large)
             return False
         except chat.OutageError as outage:
-            self._note_call(outage.message)
-            if outage.may_be_billed and len(batch) > 1:  # it may be too large to finish in time
-                await self._commit(retries.split, batch=batch, reason=outage.code)
-            elif outage.may_be_billed and await self._only_this_fails(batch, llm):
-                await self._fail(batch, outage.message)
+            if await self._blames_batch(batch, prompt, outage, llm):
                 return False
-            else:
-                self._refund_attempt(batch)
-                ask = partial(llm.ask, self._caller)
-                suspect = prompt if outage.may_be_the_prompt else None
-                if suspect and await answers_harmless_prompt(ask, suspect):
-                    await self._record_failure(batch, outage)
-                    return False
+            self._note_call(outage.message)
             raise
         except anyio.get_cancelled_exc_class():
             self._refund_attempt(batch)
@@ -179,11 +179,26 @@ class ExtractionRun:
         await self._stage(batch, found)
         return True
 
-    async def _record_failure(self, batch: Batch, outage: chat.OutageError) -> None:
+    async def _blames_batch(
+        self, batch: Batch, prompt: chat.Prompt | None, outage: chat.OutageError, llm: BudgetedLlm
+    ) -> bool:
+        """Record an apparent outage. Return whether probes show that the batch caused it."""
+        if outage.may_be_billed and len(batch) > 1:  # it may be too large to finish in time
+            await self._commit(retries.split, batch=batch, reason=outage.code)
+            return False
+        if outage.may_be_billed and await self._only_this_fails(batch, llm):
+            await self._fail_rejected(batch, outage.message)
+            return True
+        self._refund_attempt(batch)
+        ask = partial(llm.ask, self._caller)
+        if not (prompt and outage.may_be_the_prompt and await answers_harmless_prompt(ask, prompt)):
+            return False
         if len(batch) > 1:
             await self._commit(retries.split, batch=batch, reason=outage.code)
         else:
-            await self._fail(batch, "the model's server fails on it, and answers other prompts")
+            cause = "the model's server fails on it, and answers other prompts"
+            await self._fail_rejected(batch, cause)
+        return True
 
     async def _only_this_fails(self, batch: Batch, llm: BudgetedLlm) -> bool:
         """Probe the LLM: a turn that always times out mimics an outage and blocks its session."""

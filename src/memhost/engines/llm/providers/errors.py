@@ -62,6 +62,7 @@ _NEEDS_RESPONSES = _any_of(
     r"(use|only supported in) (the )?/?(v1/responses|responses api)",
     "chatCompletion operation does not work with the specified model",  # Azure
 )
+_RESPONSES_SCOPE = _any_of(r"missing scopes?:.{0,80}api\.responses")
 _NO_ENCRYPTION = _any_of("encrypted content is not supported")
 _CLOSED = "(has |been |is |was )*(disabled|deactivated|suspended|revoked|expired|not active)"
 _UNSUPPORTED = "(not support|unsupported|not enabled|unavailable)"
@@ -147,6 +148,10 @@ class NoRouteError(OutageError):
     """The server has no such route or model."""
 
 
+class DeniedError(OutageError):
+    """The provider refuses the key, or the key lacks a permission."""
+
+
 def failure_of(response: httpx.Response, body: Any) -> Exception:
     error = _error_in(body)
     status = response.status_code
@@ -168,6 +173,14 @@ def failure_of(response: httpx.Response, body: Any) -> Exception:
     # A 400 that is not JSON, as from plain HTTP sent to a TLS port, does not come from a model.
     if status in (400, 422) and not isinstance(body, str):
         return RejectedError(f"the provider refused this prompt with HTTP {status}")
+    return _from_status(status, said, wait)
+
+
+def _from_status(status: int, said: str, wait: float | None) -> OutageError:
+    if status in (401, 403):
+        if _RESPONSES_SCOPE.search(said):
+            return responses_denied()
+        return DeniedError(_BY_STATUS[status], wait)
     if status in _BY_STATUS:
         return OutageError(_BY_STATUS[status], wait)
     if status in (408, 409) or status >= 500:
@@ -240,6 +253,13 @@ def not_this_protocol(status: int = 200) -> OutageError:
     return OutageError(
         f"got HTTP {status} with a body that does not match the model's provider; "
         "check `base_url` and `provider`"
+    )
+
+
+def responses_denied() -> OutageError:
+    return OutageError(
+        "the key may not use the Responses API; give it the scope `api.responses.write`, or use "
+        'chat completions with `extra_body = { reasoning_effort = "none" }` or another model'
     )
 
 

@@ -33,5 +33,9 @@ class OpenAIChat:
                 "the model asks for the Responses API, which its server lacks; change `base_url`, "
                 'or set `extra_body = { reasoning_effort = "none" }`'
             ) from None
+        except errors.DeniedError:
+            if self._switched:  # the key has worked on this API before
+                raise
+            raise errors.responses_denied() from None
         self._switched = True  # only now, since chat completions may still serve extraction
         return completion
