@@ -228,7 +228,7 @@ async def test_reflecting_gives_whole_turns_and_says_how_to_correct_a_candidate(
     assert (await tools.call("MemoryReflect", {"candidates": mended})).is_error
 
 
-@pytest.mark.parametrize("kinds", ['["skill"]', "skill", ' ["skill", "pattern"] '])
+@pytest.mark.parametrize("kinds", ['["skill"]', "skill", '"skill"', ' ["skill", "pattern"] '])
 async def test_a_list_may_come_as_json_in_a_string_or_as_one_item(host, kinds):
     client = host.client("acme")
     await client.write("skill", "ship", "Tag the release.")

@@ -79,10 +79,10 @@ def _coerce(value: Any, schema: Schema) -> Any:
     """Decode JSON sent in a string, and wrap one item in a list. The operation refuses the rest."""
     kind = schema.get("type")
     if kind == "object":
-        return _decoded(value, dict)
+        return _decoded(value, (dict,))
     if kind != "array":
         return value
-    value = _decoded(value, list)
+    value = _decoded(value, (list, str))
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     if isinstance(value, str | Mapping):
@@ -90,7 +90,7 @@ def _coerce(value: Any, schema: Schema) -> Any:
     return [_coerce(one, schema["items"]) for one in value] if isinstance(value, list) else value
 
 
-def _decoded(value: Any, expected: type) -> Any:
+def _decoded(value: Any, expected: tuple[type, ...]) -> Any:
     try:
         decoded = json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
