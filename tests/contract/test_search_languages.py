@@ -15,9 +15,11 @@ ALIKE = [
     ("cœur", "coeur"), ("κόσμος", "ΚΟΣΜΟΣ"), ("مَكْتَبَة", "مكتبة"), ("جمـــيل", "جميل"),
     ("أحمد", "احمد"), ("שָׁלוֹם", "שלום"), ("за́мок", "замок"), ("Zu\u0308rich", "zurich"),
 ]  # fmt: skip
-DISTINCT = [
-    ("दिन", "दान"), ("काम", "कम"), ("கால்", "கல்"), ("ガス", "カス"), ("мой", "мои"),
-    ("ข้าว", "ข่าว"),
+DISTINCT = [("ガス", "カス"), ("мой", "мои"), ("ข้าว", "ข่าว")]
+WITHIN = [
+    ("किताब", "किताबें"), ("सर्वर", "सर्वरों"), ("मेज", "मेज़"), ("ঢাকা", "ঢাকায়"),
+    ("সার্ভার", "সার্ভারের"), ("சென்னை", "சென்னையில்"), ("హైదరాబాదు", "హైదరాబాదులో"),
+    ("step", "1\ufe0f\u20e3step"), ("next", "2\u20e3next"), ("info", "\u2139\ufe0finfo"),
 ]  # fmt: skip
 
 
@@ -82,3 +84,10 @@ async def test_aliases_find_a_note_and_resolve_links_unless_a_real_name_does(wor
     assert back.target == "pg"
     await client.write("knowledge", "nats", "Quick.")
     assert await found(client, "bus") == []
+
+
+@contract
+async def test_a_word_is_found_before_an_indic_ending_and_after_an_emoji(world):
+    for number, (query, stored) in enumerate(WITHIN):
+        await world.client.write("knowledge", f"n{number}", stored)
+        assert f"n{number}" in await found(world.client, query), query

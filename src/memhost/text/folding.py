@@ -14,12 +14,12 @@ UNSPACED = (
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _INVISIBLE_BREAK = re.compile(f"\u200b(?<=[{UNSPACED}].)(?=[{UNSPACED}])")
-# Other marks, such as Indic vowel signs, Thai tones and dakuten, make a different word.
+# Other marks stay: Thai tones and dakuten make a different word, and an emoji's marks end one.
 _OPTIONAL_MARK = re.compile(
-    "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"  # accents
+    "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\ufe20-\ufe2f"  # accents
     "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"  # Hebrew points
     "\u0610-\u061a\u064b-\u065f\u0670\u06d6-\u06ed\u08d3-\u08ff\u0640"  # Arabic vowels, tatweel
-    "\u00ad\u200d\u2060\ufe00-\ufe0f\U000e0100-\U000e01ef]"  # joiners and glyph variants
+    "\u00ad\u200d\u2060\ufe00-\ufe0d\U000e0100-\U000e01ef]"  # joiners and glyph variants
 )
 _SPELLINGS = {
     "ı": "i", "æ": "ae", "œ": "oe", "ð": "d", "þ": "th", "ŋ": "n", "ə": "e",

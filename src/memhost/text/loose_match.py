@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate, groupby
 
-from memhost.text.folding import base_letters
+from memhost.text.folding import UNSPACED, base_letters, is_mark, search_fold
 from memhost.text.terms import is_cjk
 
 ERASED = "(erased)"
@@ -18,6 +18,11 @@ _BETWEEN_WORDS = r"(?:\s++|[\W_]{1,3})"
 _MIDDLE_CUT = r" \[\.\.\. \d+ characters cut \.\.\.\] "
 _CUT = re.compile(rf"{_MIDDLE_CUT}|\.\.\.")
 _MAX_CUT = 48
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
+# Zero-width characters and direction marks, which search skips between unspaced letters.
+_INVISIBLE = "[\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+_INVISIBLE_BREAK = re.compile(f"(?<=[{UNSPACED}]){_INVISIBLE}+(?=[{UNSPACED}])")
 
 Span = tuple[int, int]
 
@@ -27,7 +32,11 @@ def _fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    return base_letters(plain)  # as search does, or the index could keep what an erase missed
+    return _ACCENTS.sub("", plain)
+
+
+def _fold_as_search(text: str) -> str:
+    return base_letters(_fold(text))
 
 
 def _words(text: str) -> list[str]:
@@ -35,17 +44,66 @@ def _words(text: str) -> list[str]:
     return ["".join(run) for is_word, run in runs if is_word]
 
 
+def _continues_a_word(character: str) -> bool:
+    """Return whether a character joins its neighbours. Unspaced words may end anywhere."""
+    if is_cjk(character) or _UNSPACED_LETTER.match(character):
+        return False
+    return character.isalnum() or (is_mark(character) and character < "\u2000")  # not an emoji's
+
+
+def _is_inside_a_word(text: str, at: int) -> bool:
+    return 0 < at < len(text) and all(map(_continues_a_word, text[at - 1 : at + 1]))
+
+
+def _with_invisible_breaks(word: str) -> str:
+    return re.sub(f"(?<=[{UNSPACED}])(?=[{UNSPACED}])", f"{_INVISIBLE}*", re.escape(word))
+
+
+class _Spelling:
+    """Finds a text under one way of folding."""
+
+    def __init__(self, text: str, fold: Callable[[str], str], *, whole_words: bool) -> None:
+        self._fold, self._whole_words = fold, whole_words
+        self.text = _INVISIBLE_BREAK.sub("", fold(text)) if whole_words else fold(text)
+        self.words = _words(self.text)
+        escape = _with_invisible_breaks if whole_words else re.escape
+        self.loose = _BETWEEN_WORDS.join(map(escape, self.words))
+        either = f"({re.escape(self.text)}|{self.loose})"
+        # Look ahead, so that a match inside a word does not hide a whole one that overlaps it.
+        self._pattern = re.compile(f"(?={either})" if whole_words else either)
+
+    def spans(self, text: str, *, fragments: bool) -> list[Span]:
+        folded = self._fold(text)
+        visible = folded if folded.isascii() else _INVISIBLE_BREAK.sub("", folded)
+        # This test is far quicker than the pattern.
+        may_be_there = all(word in visible for word in self.words)
+        spans = [match.span(1) for match in self._pattern.finditer(folded)] if may_be_there else []
+        spans += _fragments(self.text, folded) if fragments else ()
+        if self._whole_words:
+            spans = [span for span in spans if not any(_is_inside_a_word(folded, n) for n in span)]
+        if not spans or text.isascii():
+            return spans
+        lengths = {character: len(self._fold(character)) for character in set(text)}
+        ends = list(accumulate(map(lengths.__getitem__, text)))
+        # Drop matches that end inside a Hangul syllable: they matched a different syllable.
+        whole = [(start, end) for start, end in spans if ends[bisect_left(ends, end)] == end]
+        return [(bisect_right(ends, start), bisect_right(ends, end)) for start, end in whole]
+
+
 class LooseMatcher:
+    """Matches inside words too, but only whole words if it takes search's wider folding.
+
+    So `Røst` matches `Rost`, which a search for it finds, and not `frost`.
+    """
+
     def __init__(self, text: str) -> None:
         """Raises `ValueError` if the text is so short that it would match everywhere."""
         text = text.strip()
         if sum(1 + is_cjk(c) for c in "".join(_words(base_letters(text)))) < _SHORTEST:
             raise ValueError(f"the text needs at least {_SHORTEST} letters or digits")
-        self._text = _fold(text)
-        self._words = _words(self._text)
-        loose = _BETWEEN_WORDS.join(map(re.escape, self._words))
-        self._pattern = re.compile(f"{re.escape(self._text)}|{loose}")
-        self.in_a_file = re.compile(f"{re.escape(text)}|{loose}", re.IGNORECASE)
+        self._plain = _Spelling(text, _fold, whole_words=False)
+        self._as_search = _Spelling(text, _fold_as_search, whole_words=True)
+        self.in_a_file = re.compile(f"{re.escape(text)}|{self._plain.loose}", re.IGNORECASE)
         """The pattern for raw file contents, which are too large to fold."""
         if self.is_in(ERASED):
             raise ValueError(f"the text is part of {ERASED}, which marks what was erased")
@@ -53,12 +111,21 @@ class LooseMatcher:
     def is_in(self, text: str) -> bool:
         return bool(self._spans(text, fragments=False))
 
+    def could_show_in_a_file(self, text: str) -> bool:
+        """Return whether `in_a_file` may match a stored text, or its terms in the index."""
+        return self.is_in(text) or any(map(self.in_a_file.search, {text, search_fold(text)}))
+
     def shows_in(self, slug: str) -> bool:
         """Return whether a slug has any word of the text, even one that was cut to fit."""
-        return any(
-            word in self._words or (len(word) >= _SHORTEST and word in self._text)
-            for word in _words(_fold(slug))
-        ) or any(len(word) >= _SHORTEST and word in _fold(slug) for word in self._words)
+        text, words, folded = self._plain.text, self._plain.words, _fold(slug)
+        return (
+            any(
+                word in words or (len(word) >= _SHORTEST and word in text)
+                for word in _words(folded)
+            )
+            or any(len(word) >= _SHORTEST and word in folded for word in words)
+            or any(word in self._as_search.words for word in _words(_fold_as_search(slug)))
+        )
 
     def without(self, text: str, *, fragments: bool = False) -> str:
         """Erase each match. With `fragments`, also erase partial matches left by truncation."""
@@ -70,29 +137,23 @@ class LooseMatcher:
         return "".join([*kept, text[at:]])
 
     def _spans(self, text: str, *, fragments: bool) -> list[Span]:
-        folded = _fold(text)
-        may_be_there = all(word in folded for word in self._words)  # far quicker than the pattern
-        spans = [match.span() for match in self._pattern.finditer(folded)] if may_be_there else []
-        spans += self._fragments(folded) if fragments else ()
-        if not spans or text.isascii():
-            return sorted(spans)
-        lengths = {character: len(_fold(character)) for character in set(text)}
-        ends = list(accumulate(map(lengths.__getitem__, text)))
-        # Drop matches that end inside a Hangul syllable: they matched a different syllable.
-        whole = [(start, end) for start, end in spans if ends[bisect_left(ends, end)] == end]
-        return sorted((bisect_right(ends, start), bisect_right(ends, end)) for start, end in whole)
+        spans = self._plain.spans(text, fragments=fragments)
+        if not text.isascii() or self._as_search.text != self._plain.text:
+            spans += self._as_search.spans(text, fragments=fragments)
+        return sorted(spans)
 
-    def _fragments(self, folded: str) -> Iterator[Span]:
-        text, folded = _evenly_spaced(self._text), _evenly_spaced(folded)
-        for head in re.finditer(f"(?={re.escape(text[:_MIN_FRAGMENT])})", folded):
-            start = head.start()
-            cut = _CUT.search(folded, start + _MIN_FRAGMENT, start + len(text) + _MAX_CUT)
-            if cut and text.startswith(folded[start : cut.start()]):
-                yield start, cut.start()
-        lengths = range(len(text) - 1, _MIN_FRAGMENT - 1, -1)
-        for cut in re.finditer(_MIDDLE_CUT, folded):
-            if n := next((n for n in lengths if folded.startswith(text[-n:], cut.end())), 0):
-                yield cut.end(), cut.end() + n
+
+def _fragments(text: str, folded: str) -> Iterator[Span]:
+    text, folded = _evenly_spaced(text), _evenly_spaced(folded)
+    for head in re.finditer(f"(?={re.escape(text[:_MIN_FRAGMENT])})", folded):
+        start = head.start()
+        cut = _CUT.search(folded, start + _MIN_FRAGMENT, start + len(text) + _MAX_CUT)
+        if cut and text.startswith(folded[start : cut.start()]):
+            yield start, cut.start()
+    lengths = range(len(text) - 1, _MIN_FRAGMENT - 1, -1)
+    for cut in re.finditer(_MIDDLE_CUT, folded):
+        if n := next((n for n in lengths if folded.startswith(text[-n:], cut.end())), 0):
+            yield cut.end(), cut.end() + n
 
 
 def _evenly_spaced(text: str) -> str:

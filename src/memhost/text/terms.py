@@ -31,8 +31,9 @@ _CLUSTER = re.compile(
     f"(?:[\u1039\u17d2][{UNSPACED}]|[{_MARKS}\u0e30\u0e32\u0e45\u0eb0\u0eb2])*"
 )
 _WINDOW_CHARACTERS = 4
-_MAY_BE_A_MARK = re.compile(r"[^\x00-\u02ff\w]")
-_PRIVATE_USE = 0xF0000
+# The index would drop these marks and split the word there, so they move to the private-use area.
+# Indic marks are left to split words, which lets a word match its inflected forms.
+_MARKS_AS_LETTERS = {ord(mark): 0xF0000 + ord(mark) for mark in _MARKS}
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _CASES = bytes(
     ord("A" if c.isupper() else "a" if c.isalnum() else " ") for c in map(chr, range(128))
@@ -63,14 +64,12 @@ def _spaced_pairs(run: re.Match[str]) -> str:
     return f" {' '.join([*_pairs(run[0]), run[0][-1]])} "
 
 
-def _as_a_letter(found: re.Match[str]) -> str:
-    """Move a mark to the private-use area. The index would drop it, and split the word there."""
-    return chr(_PRIVATE_USE + ord(found[0]) % 0x10000) if is_mark(found[0]) else found[0]
+def _spaced_clusters(run: re.Match[str]) -> str:
+    return f" {' '.join(_CLUSTER.findall(run[0]))} ".translate(_MARKS_AS_LETTERS)
 
 
 def _index_spelling(folded: str) -> str:
-    spaced = _UNSPACED_RUN.sub(lambda run: f" {' '.join(_CLUSTER.findall(run[0]))} ", folded)
-    return _MAY_BE_A_MARK.sub(_as_a_letter, spaced)
+    return _UNSPACED_RUN.sub(_spaced_clusters, folded)
 
 
 def phrase_text(phrase: Phrase) -> str:

@@ -156,6 +156,15 @@ def test_a_search_through_large_rows_never_leaves_postgres_waiting_long(database
         (CODE, "the plum heron…", "the (erased)…"),
         (CODE, "plum-h [… 9 characters cut …] -4471", "(erased) [… 9 characters cut …] (erased)"),
         (CODE, "a plum, a heron", "a plum, a heron"),
+        ("Akın", "breaking, akin_x, Akının, AKIN", "breaking, (erased)_x, (erased)ın, (erased)"),
+        ("Anıl", "vanilla, vanil…", "vanilla, vanil…"),
+        ("Røst", "frost, rostrum, ❤\ufe0fRost", "frost, rostrum, ❤\ufe0f(erased)"),
+        ("Rost", "Frøst, Røst, frost", "Frøst, (erased), f(erased)"),
+        ("Łódź", "在lodz市", "在(erased)市"),
+        ("secret", "sec\u00adret, sec\u00adretary", "(erased), sec\u00adretary"),
+        ("สมชายใจดี", "คุณสมชาย\u200bใจดีมาก", "คุณ(erased)มาก"),
+        ("สมชาย\u200bใจดี", "คุณสมชายใจดี", "คุณ(erased)"),
+        ("ពាក្យសម្ងាត់", "ប្តូរពាក្យ\u200c\u200bសម្ងាត់", "ប្តូរ(erased)"),
     ],
 )
 def test_text_is_found_however_it_was_written(text, stored, left):
@@ -166,3 +175,24 @@ def test_text_is_found_however_it_was_written(text, stored, left):
 def test_text_that_would_be_found_everywhere_is_refused(text):
     with pytest.raises(ValueError, match="the text"):
         LooseMatcher(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "gone", "kept"),
+    [
+        ("Akın", "Akin", "breaking"),
+        ("Rost", "Røst", "Frøst"),
+        ("สมชายใจดี", "คุณสมชาย\u200bใจดี", "ทดสอบ"),
+    ],
+)
+async def test_what_search_finds_is_erased_and_longer_words_stay(client, text, gone, kept):
+    await client.write("knowledge", "note", f"{gone} and {kept}")
+    assert (await client.query(text)).items
+    assert (await client.erase(text=text)).verified
+    assert (await client.query(text)).items == []
+    assert body(await client.read("knowledge", "note")).endswith(f"(erased) and {kept}")
+
+
+def test_a_slug_shows_another_spelling_only_as_a_whole_word():
+    assert LooseMatcher("Akın").shows_in("ask-akin")
+    assert not LooseMatcher("Akın").shows_in("breaking-changes")

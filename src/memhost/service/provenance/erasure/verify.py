@@ -22,7 +22,7 @@ class Residue:
     rows: Counter[str] = field(default_factory=Counter)
     """The number of matching rows, by table."""
     by_chance: bool = False
-    """Whether memhost's own ids, times or words match, as they may for "9090" or "user"."""
+    """Whether text that rightly stays would match in the file, as an id may for "9090"."""
 
 
 def of_text(tx: Transaction, matcher: LooseMatcher) -> Residue:
@@ -37,7 +37,7 @@ def of_text(tx: Transaction, matcher: LooseMatcher) -> Residue:
             return fields.note_without(matcher, note) != note or _in_a_link(matcher, note)
         return fields.holds(matcher, value)
 
-    return _search(tx, written, matcher.is_in)
+    return _search(tx, written, matcher.could_show_in_a_file)
 
 
 def _in_a_link(matcher: LooseMatcher, note: Note) -> bool:
