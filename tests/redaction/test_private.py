@@ -4,12 +4,15 @@ import json
 
 import pytest
 
+import memhost
+from memhost.client.paging import every
+from memhost.interop.transcripts.ingest import ingest_paths
 from memhost.redaction.fields import redacted
 from memhost.redaction.redactor import Redacted, Redactor
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
 from memhost.types.settings import Limits
-from tests.builders import bytes_in, observation
+from tests.builders import PAUSED, bytes_in, observation
 from tests.contract.settings import contract
 
 REDACTOR = Redactor()
@@ -43,6 +46,10 @@ def test_an_unclosed_block_runs_to_the_end(before):
     assert REDACTOR.redact(f"{before}<private>Quillon\nresigns").text == f"{before}<redacted>"
 
 
+def test_a_block_that_markdown_escapes_goes():
+    assert REDACTOR.redact(r"a \<private\>Quillon\</private\> b").text == r"a \<redacted> b"
+
+
 def test_many_tags_are_one_block():
     assert REDACTOR.redact("<private>" * 20_000 + "\\" * 50_000) == Redacted("<redacted>", 1)
 
@@ -51,6 +58,11 @@ def test_many_tags_are_one_block():
     "text",
     [
         "List<private> items = load();",
+        "std::unique_ptr<Private>  d;\nauto e = std::make_unique<Private>{};",
+        "fn find() -> Option<Private>\n{ None }",
+        "List<Private>? found = null; if (a < private > b) stop();",
+        "#include <private>\n/** @param <Private> the type */ int main() {}",
+        '<Private path="/admin" component={Admin} /> and more',
         "Wrap it in `<private>` and `</private>` to hide it.",
         'Does "<private>" work? And the <private> tag, or `a <private> b`?',
         "ssh -i <private key>, then </private> alone",
@@ -121,3 +133,30 @@ async def test_no_write_stores_a_block(world):
     assert (await client.query("rota")).items
     assert (await client.query("Quillon")).items == []
     assert b"quillon" not in bytes_in(world.scratch).lower()
+
+
+@contract
+async def test_a_ticket_keeps_no_block_and_an_unclosed_one_ends_with_its_comment(world):
+    client = world.client
+    ticket = await client.create_ticket("Rota", description="Plan <private>Quillon")
+    await client.edit_ticket(ticket.id, title=f"New rota {BLOCK}")
+    for comment in (f"First {BLOCK}", "Second <private>Quillon", "Third"):
+        await client.comment_on_ticket(ticket.id, comment)
+    kept = (await client.ticket(ticket.id)).model_dump_json()
+    assert all(word in kept for word in ("New rota", "Plan", "First", "Second", "Third"))
+    assert "Quillon" not in kept
+    assert b"quillon" not in bytes_in(world.scratch).lower()
+
+
+async def test_a_block_spans_the_observations_of_a_long_turn(tmp_path, data):
+    middle = ["Quillon resigns"] * 2 * Limits().excerpts
+    replies = ["Rota <private>", *middle, "Quillon</private> drafted"]
+    rows = [{"role": "user", "content": "Draft it"}]
+    rows += [{"role": "assistant", "content": reply} for reply in replies]
+    (file := tmp_path / "chat.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    async with memhost.open_host(data, config=PAUSED) as host:
+        await ingest_paths(host, "acme", [file])
+        log = await every(host.client("acme").observations)
+    assert len(log) == 3
+    assert "<redacted> drafted" in [one.text for part in log for one in part.excerpts]
+    assert b"quillon" not in bytes_in(data).lower()

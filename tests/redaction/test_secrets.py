@@ -49,6 +49,25 @@ KEYS = {
     "neon": "napi" + "_" + noise(64, "k3x9q7"),
     "neon role": "npg" + "_" + noise(12),
     "elevenlabs": "sk" + "_" + noise(48, "9f3c1a7e"),
+    "cerebras": "csk" + "-" + noise(48),
+    "anyscale": "esecret" + "_" + noise(32),
+    "together": "tgp" + "_v1_" + noise(43),
+    "jina": "jina" + "_" + noise(60),
+    "vercel": "vcp" + "_" + noise(56),
+    "cloudflare": "cfut" + "_" + noise(48),
+    "render": "rnd" + "_" + noise(28),
+    "apify": "apify" + "_api_" + noise(36),
+    "posthog": "phx" + "_" + noise(47),
+    "buildkite": "bkua" + "_" + noise(40, "9f3c1a7e"),
+    "pulumi": "pul" + "-" + noise(40, "9f3c1a7e"),
+    "firecrawl": "fc" + "-" + noise(32, "9f3c1a7e"),
+    "mailchimp": noise(32, "9f3c1a7e") + "-us" + "21",
+    "planetscale": "pscale" + "_tkn_" + noise(43),
+    "brevo": "xkey" + "sib-" + noise(64, "9f3c1a7e") + "-" + noise(16),
+    "heroku": "HRKU" + "-" + noise(60),
+    "airtable": "pat" + noise(14) + "." + noise(64, "9f3c1a7e"),
+    "fly.io": "fm2" + "_" + noise(90),
+    "1password": "ops" + "_eyJ" + noise(90),
     "jwt": ".".join(["ey" + "J" + noise(20), "ey" + "J" + noise(40), noise(43)]),
 }
 
@@ -433,6 +452,9 @@ def test_talk_and_code_about_secrets_survives(text: str) -> None:
         "wachtwoord is §",
         "hasło to §",
         "ŞİFRE: §",
+        "Passwort: § und Benutzer: anna",
+        "Benutzer: anna Passwort: § Host: db1",
+        "parola: §",
         "mật khẩu là §",
     ],
 )
@@ -443,6 +465,9 @@ def test_passwords_in_other_languages_go(template: str) -> None:
 
 def test_a_password_right_after_its_name_or_an_escaped_name_goes() -> None:
     assert_hidden("Passwort: §", "geheim")
+    assert_hidden("пароль §", "7391" * 2)
+    for template in ("le mdp est §", "| Passwort | § |", "Password (Passwort): §"):
+        assert_hidden(template, MIXED)
     assert_hidden("логин admin, пароль § и всё", MIXED)
     assert_hidden(json.dumps({"Пароль": "§"}).replace("\\u00a7", "§"), MIXED)
 
@@ -455,6 +480,15 @@ def test_a_password_right_after_its_name_or_an_escaped_name_goes() -> None:
         "La contraseña es incorrecta. La contraseña es demasiado corta.",
         "A senha é obrigatória. Veja a resenha: excelente",
         'senha = input("Senha: ")',
+        "senha = nova_senha",
+        '{"senha": "Senha"}',
+        "Das Passwort ist korrekt. Das Passwort ist identisch. Passwort: Wird aus Vault gelesen",
+        "La contraseña es aleatoria. Recuperar contraseña: enviar un correo",
+        "A senha é temporária. Esqueci a senha: clique aqui",
+        "Le mot de passe est aléatoire. Mot de passe : doit contenir 8 caractères",
+        "Смена пароля: готово. Длина пароля: 12 символов",
+        'La parola è "ciao". In una parola: perfetto.',
+        "The MDP is stationary. The MDP for CartPole-v1 is solved.",
         "def entrar(senha: str): pass",
         "Пароль: неверный. Пароль хранится в Vault, пароль в config2.yaml",
         "Design token: color-primary-500",
@@ -475,6 +509,11 @@ def test_what_only_resembles_a_design_token_or_a_page_goes() -> None:
     assert_hidden("Design token: §", MIXED)
     assert_hidden("token: §", "blue-horse-" + "battery-42")
     assert_hidden("API_TOKEN=§", "color-primary-500")
+    assert_hidden("auth token: §", "primary-" + "7391")
+    assert_hidden("SLACK_TOKEN=§", "brand-new-" + "horse-42")
+    for text in ("Navigate to §", "sync --to=§"):
+        assert REDACTOR.redact(text.replace("§", "/home/alice")).text == text.replace("§", "<path>")
+    assert REDACTOR.redact("/home/analytics/jobs/etl").text == "<path>/etl"
     paths = "/home/alice /home/alice/project/x.py /home/dashboard/.ssh/id; cd /home/dashboard"
     assert REDACTOR.redact(paths).text == "<path> <path>/x.py <path>/id; cd <path>"
 

@@ -196,3 +196,35 @@ def test_a_namesake_from_another_folder_is_not_silent(tmp_path):
     other = plant(tmp_path / "b", {"readme.md": "Two."})
     for flags in (["--dry-run"], []):
         assert "wholly different" in as_json("import", other, *flags)["warnings"][0]["message"]
+
+
+BLOCK = "<private>Quillon resigns</private>"
+COMMENTED = "# <private>\nleaver: Quillon\n# </private>\n"
+STAGED = {"source": {"segment_id": "s", "range": [1, 2]}, "requests": [{"intent": f"Go {BLOCK}"}]}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "a.md": note(f"title: A {BLOCK}\npermalink: a {BLOCK}\n", f"{BLOCK} Marigold\n"),
+            "b.md": note(f"title: B\nrevision: 2\n{COMMENTED}"),
+        },
+        {
+            ".yoi/workspace.toml": '# <private>\nleaver = "Quillon"\n# </private>\n',
+            ".yoi/knowledge/rota.md": note(f"description: Rota\n{COMMENTED}", "Marigold\n"),
+            ".yoi/tickets/0A/item.md": note("title: Rota\nstate: done\n", BLOCK),
+            ".yoi/tickets/0A/thread.md": f"<!-- event: comment author: qa -->\n\n{BLOCK}\n",
+            ".yoi/memory/_staging/a.json": json.dumps(STAGED),
+        },
+        {
+            ".loki/memory/episodic/a.json": json.dumps({"id": f"a {BLOCK}", "goal": f"Go {BLOCK}"}),
+            ".loki/memory/skills/b.json": json.dumps({"name": "Marigold", "steps": [BLOCK]}),
+        },
+    ],
+    ids=["markdown", "yoi", "loki"],
+)
+def test_no_import_stores_a_private_block(tmp_path, data, files):
+    as_json("import", plant(tmp_path / "shop", files))
+    assert b"Marigold" in bytes_in(data)
+    assert b"quillon" not in bytes_in(data).lower()

@@ -58,6 +58,7 @@ def _read(folder: Path, names: dict[tuple[str, str], Path], parsed: reader.Parse
             raise reader.unreadable(f"the comment at its end names the same record as {other}'s")
         parse_note(record.content)
     else:
+        text = reader.public_text(parsed, text)
         note = parse_note(text)
         kind: Kind = "schema" if note.text("type") == "schema" else "knowledge"
         base = reader.slug_of(note.text("permalink") or relative.with_suffix("").as_posix())

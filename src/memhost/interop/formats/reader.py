@@ -69,6 +69,13 @@ def text_of(path: Path) -> str:
     return text if "\n" in text else text.replace("\r", "\n")
 
 
+def public_text(parsed: ParsedFile, text: str) -> str:
+    """Remove private blocks from a note. Parsing it first could drop a tag in a YAML comment."""
+    if (public := without_private(text)) != text:
+        parsed.warnings.append("private text was left out")
+    return public
+
+
 def links_outside(file: Path, folder: Path) -> bool:
     """Whether a link leaves the folder. In a cloned project it could expose any private file."""
     return file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(folder.resolve())

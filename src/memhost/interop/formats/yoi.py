@@ -73,7 +73,8 @@ def read(root: Path) -> Iterator[reader.ParsedFile]:
 
 
 def _record(kind: Kind, name: str, parsed: reader.ParsedFile) -> None:
-    layout, note = LAYOUTS[kind], parse_note(reader.text_of(parsed.path))
+    layout = LAYOUTS[kind]
+    note = parse_note(reader.public_text(parsed, reader.text_of(parsed.path)))
     given = note.front_matter
     parsed.errors += _errors(kind, name, note)
     created, updated = (reader.parse_time(parsed, key, given.get(key)) for key in TIMES)
@@ -123,7 +124,7 @@ def _artifact(name: str, parsed: reader.ParsedFile) -> None:
 
 def _metadata(parsed: reader.ParsedFile) -> None:
     try:
-        values = tomllib.loads(reader.text_of(parsed.path))
+        values = tomllib.loads(reader.public_text(parsed, reader.text_of(parsed.path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise reader.unreadable(f"not valid TOML: {error}") from None
     at = reader.parse_time(parsed, "created_at", values.pop("created_at", None)) or reader.modified(

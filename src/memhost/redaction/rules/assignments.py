@@ -94,23 +94,21 @@ def assigned(text: str, start: int, end: int) -> Span | None:
     if ":" in parts["operator"] and (annotation := ANNOTATION.match(text, end, end + WINDOW)):
         return values.next_value(text, start, annotation.end()) if "=" in annotation[0] else None
     value = values.read_value(text, end)
-    if not value or not could_be_secret(value.text, name, parts["operator"]):
-        return None
-    if values.is_design_token(value.text, line):
+    if not value or not could_be_secret(value.text, name, parts["operator"], line):
         return None
     return (
         values.hide(text, end) if value.quoted else _bare_assigned(text, value, before, name, parts)
     )
 
 
-def could_be_secret(value: str, name: str, operator: str) -> bool:
+def could_be_secret(value: str, name: str, operator: str, line: str = "") -> bool:
     if _NOTHING.fullmatch(value) or _OPTION.fullmatch(value):
         return False
     if _VERSION.fullmatch(value):  # of a package such as jsonwebtoken
         return False
     if _QUANTITY_NAME.fullmatch(name) and _QUANTITY.fullmatch(value):
         return False
-    if values.is_design_token(value, name):
+    if values.is_design_token(value, line or name):
         return False
     if name == "PWD":
         return not value.startswith(("/", "."))

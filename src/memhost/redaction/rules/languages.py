@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from memhost.redaction.rules import assignments, values
-from memhost.redaction.rules.rule import ESCAPE, QUOTE, WINDOW, Rule, Span, any_word
+from memhost.redaction.rules.rule import ESCAPE, QUOTE, WINDOW, Rule, Span, any_word, line_before
 
 # These also end compounds, as in "Datenbankpasswort". An underscore is a space or other separator.
 _COMPOUNDING = """passwort paßwort kennwort wachtwoord lösenord lösenordet passord passordet
@@ -14,6 +14,8 @@ _SEPARATE = """contraseña contrasena contrasenya senha palavra_passe mot_de_pas
     parola_d'ordine parola parolă parolam şifre şifrem şifresi sifre hasło haslo heslo geslo lozinka
     пароль пароля паролем парола лозинка κωδικός_πρόσβασης kata_sandi kata_laluan mật_khẩu
     mat_khau รหัสผ่าน पासवर्ड كلمة_المرور كلمة_السر رمز_عبور סיסמה סיסמא"""
+# These have other senses: a Markov decision process, Italian for "word", and "of the password".
+_AMBIGUOUS = ("mdp", "parola", "пароля")
 _IS = any_word(
     """ist lautet war es era será é e' è est sera c'est is är er on to je jest este adalah là
     это теперь будет був це είναι คือ है هي هو היא - – —"""
@@ -22,23 +24,31 @@ _NOW = any_word("jetzt nun ahora agora maintenant désormais ora nu teraz теп
 # What a form or a sentence says about a password, and words that begin a longer remark.
 _REMARK = re.compile(
     r"""\w{1,3} | (?:in|un|on|не)?(?:
-        c?orr?e[ck]?t | v[aá]lid | segur | sicher | sicur | g[uü]ltig | geldig | obl?r?igat | obblig
+        [ck]?orr?e[ck]?t | v[aá]lid | segur | sicher | sicur | g[uü]ltig | geldig | obl?r?igat
       | requ[ei] | n[eé]ce[s]+[aá] | op[ct]ion | facultati | expir | caduc | errad | errat | erron
       | sbagliat | scadut | richiest | falsch | richtig | erforderlich | notwendig | abgelaufen
-      | bekannt | vergessen | verplicht | verlopen | onjuist | d[eé]bil | fraca
+      | bekannt | bekend | vergessen | verplicht | verlopen | onjuist | d[eé]bil | fraca
       | faible | schwach | demasiad | diferent | différent | distint | mism | mesm | nieprawid
       | wymagan | błędn | верн | правильн | обязател | ист[её]к | устар | измен | сброш | слишком
       | должен | нуж | пуст | yanlış | hatalı | gerekli | zorunlu | geçersiz | mínim | minim
-      | mindest | минимум | important | wichtig | compromet | temporal | provis )[^\W\d]*
+      | obblig | mindest | минимум | important | wichtig | compromet | temporal | provis )[^\W\d]*
     | leer|kurz|lang|stark|nicht|bitte|siehe|keine?s?|eine?|noch|corta|curta|larga|longa|fuerte
-    | forte?|vacía|vazia|vide|court|long|trop|muito|mauvais|voir|nueva|nova|salah|wajib|fout""",
+    | forte?|vacía|vazia|vide|court|long|trop|muito|mauvais|voir|nueva|nova|salah|wajib|fout
+    | pflicht|personal|pessoal|simples?|unique|[uú]nica|pend[ei]+nte""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Likely adjectives. After "is" they describe the password, but after a colon they may be one.
 _ADJECTIVE = re.compile(
-    r"geheim|secret[aeo]|(?:ge|ver)[^\W\d]{3,}t"
-    r"|[^\W\d]{3,}(?:ad[ao]|id[ao]|ée?|lich|mente?|ый|ий|ой|ен|ан|тся)"
+    r"geheim|secret[aeo]|секрет|(?:ge|ver)[^\W\d]{3,}[td]"
+    r"|[^\W\d]{3,}(?:ad[ao]|id[ao]|ée?|lich|mente?|ый|ий|ой|ен|ан|тся"
+    r"|[ai]ble|[áí]vel|[aáó]ri[ao]|[ao]ire|atori[ao]|iv[aeo]|(?<!f)isch|baa?r)"
 )
+# A password is often followed by one of these, or by the next label. Other words make a sentence.
+_AFTER_PASSWORD = any_word(
+    """und oder für bitte y e o ou para por et pour en voor и или для а i oraz dla ve için
+    and or for danke gracias obrigad[ao] merci спасибо логин login"""
+)
+_SENTENCE_GOES_ON = re.compile(rf" (?!{_AFTER_PASSWORD}\b)[^\W\d_]++(?![\w-]*+ ?[:=])", re.I)
 
 
 def _spellings(words: str) -> str:
@@ -65,6 +75,8 @@ _STATED = re.compile(
     re.IGNORECASE,
 )
 _NEXT_WORD = re.compile(rf"(?:{_SPACE}[^\W\d]{{1,20}}){{0,4}}{_SPACE}+")
+_NEXT_CELL = re.compile(r"(?:\*\*)?[ \t]*(?:\||-?>|→|\) ?:)[ \t]*")
+_PIN = re.compile(r"\d{6,}")
 _ENDS_CLAUSE = re.compile(r"[.,;)\"]|[ \t]*(?:$|\\+[n\"])", re.MULTILINE)
 _LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[^\W\d_]{2})\S{6,}")
 _NAME_OR_QUANTITY = re.compile(r"[~.]*/.*|.*\.[a-z]{1,4}|\d+-[^\W\d]+|\w+\(.*|[A-Z]{2,6}-\d+")
@@ -77,6 +89,18 @@ def _is_remark(word: str) -> bool:
 def _is_password_like(word: str) -> bool:
     is_name = values.TERM.fullmatch(word) or _NAME_OR_QUANTITY.fullmatch(word)
     return not is_name and bool(values.looks_random(word) or _LETTERS_AND_DIGITS.fullmatch(word))
+
+
+def _is_prose_or_code(text: str, start: int, name: str, operator: str, value: values.Value) -> bool:
+    """Return whether what follows a name and its operator is a sentence, a label or a variable."""
+    if value.quoted:
+        return value.text == name.capitalize() != name
+    if ":" not in operator:
+        is_variable = value.text.replace("_", "").isalpha() and name in value.text.split("_")
+        return is_variable and not name.isupper()
+    is_setting = name.islower() and not any(map(str.isspace, line_before(text, start).lstrip(" -")))
+    is_word = value.text.isalpha() and value.text[1:].islower()
+    return bool(is_word and not is_setting and _SENTENCE_GOES_ON.match(text, value.span.end))
 
 
 def _stated(text: str, at: int, *, is_direct: bool) -> Span | None:
@@ -96,20 +120,34 @@ def _password(text: str, start: int, end: int) -> Span | None:
         is_camel_case = before[-1].islower() and text[start].isupper()
         if not is_camel_case and not _ENDS_COMPOUND.fullmatch(text, start, end):
             return None
+    name = text[start:end]
+    is_ambiguous = name.lower() in _AMBIGUOUS
     if assigned := _ASSIGNED.match(text, end, end + WINDOW):
         value = values.read_value(text, assigned.end())
         if value and ":" in assigned[0] and _is_remark(value.text):
             return None
+        if value and _is_prose_or_code(text, start, name, assigned[0], value):
+            return None
+        is_in_sentence = ":" in assigned[0] and line_before(text, start).strip()[-1:].isalpha()
+        is_doubtful = is_ambiguous and is_in_sentence and before.endswith(" ")
+        if value and is_doubtful and not _is_password_like(value.text):
+            return None
         return assignments.assigned(text, start, assigned.end())
     stated = _STATED.match(text, end, end + WINDOW)
     # After many words, the verb may belong to another subject.
-    if stated and (span := _stated(text, stated.end(), is_direct=stated[0].count(" ") <= 7)):
+    is_direct = bool(stated and stated[0].count(" ") <= 7 and not is_ambiguous)
+    if stated and (span := _stated(text, stated.end(), is_direct=is_direct)):
         return span
-    beside = _NEXT_WORD.match(text, end, end + WINDOW)
+    beside = _NEXT_CELL.match(text, end) or _NEXT_WORD.match(text, end, end + WINDOW)
     value = values.read_value(text, beside.end()) if beside else None
-    if beside and value and _LETTERS_AND_DIGITS.fullmatch(value.text):
-        return values.hide(text, beside.end()) if _is_password_like(value.text) else None
-    return None
+    if not beside or not value:
+        return None
+    has_words_between = any(map(str.isalpha, beside[0]))
+    if is_ambiguous and has_words_between:
+        return None
+    is_pin = _PIN.fullmatch(value.text) and not has_words_between
+    is_mixed = _LETTERS_AND_DIGITS.fullmatch(value.text) and _is_password_like(value.text)
+    return values.hide(text, beside.end()) if is_pin or is_mixed else None
 
 
 RULES = {

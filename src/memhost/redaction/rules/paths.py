@@ -55,16 +55,23 @@ _BEFORE_ROUTE = re.compile(
 )
 
 # Pages under a web application's `/home`. No account is likely to have one of these names.
+_PAGE = (
+    r"dashboards?|feed|index|overview|settings|preferences|profile|about|contact|login|logout"
+    r"|sign-?(?:in|up)|register|welcome|onboarding|inbox|messages|notifications|explore|discover"
+    r"|trending|activity|timeline|cart|pricing|favou?rites|details|faq|privacy|terms|page|tabs?"
+)
+# A service's account may have one of these, so only other pages may follow them.
+_PAGE_OR_ACCOUNT = (
+    r"accounts?|search|news|orders|checkout|billing|products|reports|analytics|calendar|help"
+)
 _HOME_PAGE = re.compile(
-    r"/home/(?:dashboards?|feed|index|overview|settings|preferences|profile|accounts?|about|contact"
-    r"|login|logout|sign-?(?:in|up)|register|welcome|onboarding|inbox|messages|notifications|search"
-    r"|explore|discover|trending|activity|timeline|news|orders|cart|checkout|billing|pricing"
-    r"|products|favou?rites|reports|analytics|calendar|details|help|faq|privacy|terms|page|tabs?)"
-    r"(?:/[\w-]+){0,2}",
+    rf"/home/(?:(?:{_PAGE})(?:/[a-z\d-]+){{0,2}}"
+    rf"|(?:{_PAGE_OR_ACCOUNT})(?:/(?:{_PAGE}|{_PAGE_OR_ACCOUNT}|\d+)){{0,2}})",
     re.IGNORECASE,
 )
+# Not "navigate to", which is said of folders too.
 _BEFORE_PAGE = re.compile(
-    r"""(?i:\b(?:route|navigate|redirect)(?:s? to)?[:=( ]+|\bto=)[\\"'`]*\Z"""
+    r"""(?i:\b(?:route|redirect)(?:s? to)?[:=( ]+|\bnavigate\(|\sto=(?=[\\"']))[\\"'`]*\Z"""
 )
 _BEFORE_FOLDER = re.compile(r"""(?:\b(?:cd|ls) +|(?:HOME|PWD)=)[\\"']*\Z""")
 

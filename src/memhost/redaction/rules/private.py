@@ -13,12 +13,14 @@ CUE = r"(?i:(?:<|\\u003c|&lt;) ?private)"
 
 _TAG = re.compile(
     r"(?:<|(?<!\\)\\++u003c|&lt;)(?P<slash>\\*+(?:/|u002f))? ?private"
-    r"(?:\s{1,8}[\w-]{1,30}=[^<>\n]{0,200}?|\s{0,8})(?:>|(?<!\\)\\++u003e|&gt;)",
+    r"(?:\s{1,8}[\w-]{1,30}=[^<>\n]{0,200}?|\s{0,8})(?:\\*+>|(?<!\\)\\++u003e|&gt;)",
     re.IGNORECASE,
 )
 _AFTER_IDENTIFIER = re.compile(r"[A-Za-z0-9_]\Z")
 _AFTER_ESCAPE = re.compile(rf"(?:{ESCAPE})\Z")
 _AFTER_TYPE = re.compile(r"[(),;>\[.:*&`]| [\w={]|\Z")
+_BEFORE_CODE = re.compile(r"(?:#include|#import|@param) ?\Z")
+_WORD = re.compile(r"\w")
 _AFTER_MENTION = re.compile(r"[ -](?:tags?|blocks?|elements?|markers?)\b", re.IGNORECASE)
 _CLOSING_QUOTE = re.compile(r"""\\*+["'”’»」](?!\w)""")
 _ENDS_CODE_SPAN = re.compile(r"[^`\n]{0,80}`")
@@ -38,11 +40,15 @@ def _is_in_backticks(text: str, tag: re.Match[str]) -> bool:
 def _is_mention(text: str, tag: re.Match[str]) -> bool:
     start, end = tag.span()
     before = text[max(0, start - 12) : start]
-    if tag[0].startswith("&") or _is_in_backticks(text, tag) or _AFTER_MENTION.match(text, end):
+    if tag[0].startswith(("&", "< ")) or tag[0].endswith("\\>") or _BEFORE_CODE.search(before):
+        return True
+    if _is_in_backticks(text, tag) or _AFTER_MENTION.match(text, end):
         return True
     if before.endswith(tuple("\"'“‘«「")) and _CLOSING_QUOTE.match(text, end):
         return True
     if _AFTER_IDENTIFIER.search(before) and not _AFTER_ESCAPE.search(before):
+        if "Private" in tag[0]:  # a usual name for a class, as in `unique_ptr<Private>`
+            return not _WORD.match(text, end)
         return bool(_AFTER_TYPE.match(text, end))
     return bool(line_before(text, start).count("`") % 2 and _ENDS_CODE_SPAN.match(text, end))
 
@@ -53,6 +59,8 @@ def _scan(text: str) -> _Blocks:
     mentions: list[int] = []
     unopened: list[int] = []
     for tag in _TAG.finditer(text) if "private" in text.lower() else ():
+        if tag[0].endswith("/>"):  # an empty element, as in JSX
+            continue
         if not tag["slash"]:
             (mentions if _is_mention(text, tag) else opened).append(tag.start())
         elif _is_in_backticks(text, tag):

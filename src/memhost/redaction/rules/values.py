@@ -151,6 +151,8 @@ _DESIGN_LABEL = re.compile(
     r"(?i:design|colou?r|theme|style|spacing|typography|css)[ _-]?(?i:token)"
 )
 _CREDENTIAL_LABEL = re.compile(r"(?i:pass|secret|key|(?:api|access|auth|bot|refresh)[ _-]?token)")
+# A longer name, such as SLACK_TOKEN, says whose credential it is.
+_COMPOUND_LABEL = re.compile(r"(?i:(?<!\\)[a-z\d][_-]?token|token_)")
 
 
 def is_design_token(value: str, label: str) -> bool:
@@ -158,7 +160,9 @@ def is_design_token(value: str, label: str) -> bool:
     label = " ".join(label.split()[-5:])
     if "token" not in label.lower() or _CREDENTIAL_LABEL.search(label):
         return False
-    is_named = _DESIGN_LABEL.search(label) or _DESIGN_NAME.fullmatch(value)
+    is_named = _DESIGN_LABEL.search(label) or (
+        _DESIGN_NAME.fullmatch(value) and not _COMPOUND_LABEL.search(label)
+    )
     return bool(is_named and _DESIGN_WORDS.fullmatch(value))
 
 
