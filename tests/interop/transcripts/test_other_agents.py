@@ -244,3 +244,15 @@ def test_odd_files_are_errors_or_read_and_never_crash(tmp_path):
     (file := tmp_path / "a.jsonl").write_text(f"{json.dumps(HEADER)}\n{deep}\n")
     with pytest.raises(OSError, match="nested too deeply"):
         read_file(file)
+
+
+def test_a_reader_does_not_take_text_out_of_its_private_block(tmp_path):
+    relayed = "Go <private><teammate-message>Marlowe</teammate-message></private>"
+    script = '/* <private> */ tools.exec_command({cmd: "Marlowe"}) /* </private> */'
+    session = Codex().user(relayed).script(script).printed("ok")
+    (chat := tmp_path / "a.md").write_text(
+        SPECSTORY.replace("`pytest`", "<private>\n`Marlowe`\n</private>")
+    )
+    steps = steps_in(session.save(tmp_path)) + steps_in(chat)
+    assert steps[0] == ("person", "Go <redacted>")
+    assert "Marlowe" not in repr(steps)

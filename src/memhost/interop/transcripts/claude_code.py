@@ -155,7 +155,7 @@ def _reason_in(refusal: str) -> str:
 def _answers(details: Any, output: str) -> list[tuple[str, str]]:
     """Return each question with the person's answer, and any notes on it."""
     if not (isinstance(details, dict) and isinstance(details.get("answers"), dict)):
-        return _ANSWER.findall(output[:50_000])
+        return _ANSWER.findall(output[:20_000])
     annotations, pairs = details.get("annotations"), []
     for question, answer in details["answers"].items():
         match annotations.get(question) if isinstance(annotations, dict) else None:

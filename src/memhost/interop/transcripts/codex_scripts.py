@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from memhost.redaction.rules.private import without_private
+
 # The closing quote is optional, so that an open string is not scanned again from each quote in it.
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?)"""
 _TOKEN = re.compile(rf"//[^\n]*|/\*.*?(?:\*/|\Z)|{_STRING}|[\w$]+|\S", re.DOTALL)
@@ -64,7 +66,7 @@ def first_list_in(script: str) -> list[str]:
 
 
 def _tokens(script: str) -> list[str]:
-    found = _TOKEN.findall(script[:_MAX_SCRIPT].replace("String.raw`", "`"))
+    found = _TOKEN.findall(without_private(script)[:_MAX_SCRIPT].replace("String.raw`", "`"))
     return [token for token in found if not token.startswith(("//", "/*"))]
 
 

@@ -8,6 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from enum import StrEnum
 
+from memhost.redaction.rules.private import without_private
+
 
 class Speaker(StrEnum):
     PERSON = "person"
@@ -69,6 +71,8 @@ def attribute(text: str, *, typed: bool = False) -> Iterator[Words]:
         return
     if not typed and (leading := _ELEMENT.match(text)) and leading[1] in _WORD_TAGS:
         text = text.rpartition(f"</{leading[1]}>")[2]
+    if _TAG.search(text):  # taking a block out could part private text from its tags
+        text = without_private(text)
     kept, at = [], 0
     for opening, end in _blocks(text, typed):
         kept.append(text[at : opening.start()])
