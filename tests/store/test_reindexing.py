@@ -1,20 +1,31 @@
 """An index that an earlier version wrote is brought up to date."""
 
+import anyio
 import pytest
 
 import memhost
 from memhost.service.admin import integrity
 from memhost.service.learning import remarks
 from memhost.store import search, versions
-from memhost.store.sqlite.database import Database
-from memhost.types.diagnostics import Code, MemhostError
-from tests.builders import PAUSED, Clock, learn
+from memhost.store.sqlite.store import SqliteStore
+from memhost.workspace import reindexing
+from tests.builders import PAUSED, Clock, learn, observation
 from tests.stores import KINDS, Place
 
 SAID = "I prefer the Straße server for ทดสอบระบบใหม่ because it is quicker."
 
 
-async def written_before_the_terms_changed(options, monkeypatch, backup):
+def options_for(kind, request):
+    if kind == "postgres":
+        return {"database_url": request.getfixturevalue("database_url")}
+    return {"data_dir": request.getfixturevalue("data")}
+
+
+async def turns_with(client, query):
+    return len((await client.query(query, kinds=["observation"], limit=50)).items)
+
+
+async def written_before_the_terms_changed(options, monkeypatch, backup, turns=()):
     known = versions.scripts
 
     def scripts(package, folder):
@@ -22,7 +33,7 @@ async def written_before_the_terms_changed(options, monkeypatch, backup):
 
     with monkeypatch.context() as patch:
         patch.setattr(versions, "scripts", scripts)
-        patch.setattr(integrity, "is_index_outdated", lambda _: False)
+        patch.setattr(search, "is_outdated", lambda _: False)
         patch.setattr(search, "indexable", str)
         patch.setattr(remarks, "search_words", str.split)
         patch.setattr("memhost.notes.front_matter.Note.aliases", [])
@@ -31,6 +42,8 @@ async def written_before_the_terms_changed(options, monkeypatch, backup):
             await client.write("knowledge", "office", "---\naliases: [HQ]\n---\nIn Wrocław.")
             await client.write("skill", "visit", "Go to [[hq]].")
             await learn(client, SAID, "The kettle is broken.")
+            for text in turns:
+                await client.push(observation(text, session_id=text))
             assert (await client.query("wroclaw")).items == []
             await host.backups.save("acme", backup)
 
@@ -38,9 +51,7 @@ async def written_before_the_terms_changed(options, monkeypatch, backup):
 @pytest.mark.parametrize("first", ["read", "write", "restore"])
 @pytest.mark.parametrize("kind", KINDS)
 async def test_old_text_is_found_by_the_new_rules(kind, first, request, data, monkeypatch):
-    options = {"data_dir": data}
-    if kind == "postgres":
-        options = {"database_url": request.getfixturevalue("database_url")}
+    options = options_for(kind, request)
     backup = data.parent / "old.gz"
     await written_before_the_terms_changed(options, monkeypatch, backup)
     async with memhost.open_host(**options, config=PAUSED) as host:
@@ -62,16 +73,56 @@ async def test_old_text_is_found_by_the_new_rules(kind, first, request, data, mo
         assert (await client.query("wroclaw")).items == []
 
 
-async def test_a_host_that_cannot_write_searches_the_old_index(data, monkeypatch):
-    await written_before_the_terms_changed({"data_dir": data}, monkeypatch, data.parent / "old.gz")
+async def test_a_host_that_cannot_write_searches_the_old_spellings(data, monkeypatch):
+    words = ["Łódź", "Größe", "Отчёт", "مَكْتَبَة", "รหัสผ่าน"]
+    await written_before_the_terms_changed(
+        {"data_dir": data}, monkeypatch, data.parent / "b", words
+    )
     with Place.in_folder(data).store() as store:
         store.has("acme")  # migrates, and does not reindex
-
-    def refuse(*_, **__):
-        raise MemhostError(Code.STORE_UNAVAILABLE, "read-only")
-
-    monkeypatch.setattr(Database, "writing", refuse)
+    monkeypatch.setattr(SqliteStore, "is_read_only", lambda _: True)
     async with memhost.open_host(data_dir=data, config=PAUSED) as host:
-        assert (await host.client("acme").query("kettle")).items
-        [finding] = (await host.client("acme").check()).findings
+        client = host.client("acme")
+        for word in [*words, "kettle"]:
+            assert await turns_with(client, word) == 1, word
+        assert [hit.slug for hit in (await client.query("Wrocław")).items] == ["office"]
+        [finding] = (await client.check()).findings
         assert "earlier version" in finding.message
+
+
+@pytest.mark.parametrize("finisher", ["host", "pipeline", "repair"])
+@pytest.mark.parametrize("kind", KINDS)
+async def test_a_large_index_is_updated_in_steps_that_last(
+    kind, finisher, request, data, monkeypatch
+):
+    options = options_for(kind, request)
+    turns = ["Call Michał.", *(f"Łódź n{number}" for number in range(12))]
+    await written_before_the_terms_changed(options, monkeypatch, data.parent / "old.gz", turns)
+    monkeypatch.setattr(integrity, "STEP_BYTES", 1)
+    monkeypatch.setattr(reindexing, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(reindexing, "_CHECK_SECONDS", 0.01)
+    done = []
+    for _ in range(3):
+        async with memhost.open_host(**options, config=PAUSED, brief=True) as host:
+            client = host.client("acme")
+            done.append(await turns_with(client, "lodz"))
+            assert await turns_with(client, "Łódź") == 12
+    assert done == sorted(done)
+    assert done[1] < done[2] < 12
+    async with memhost.open_host(**options, config=PAUSED, brief=True) as host:
+        client = host.client("acme")
+        assert await turns_with(client, "Michał") == 1
+        assert (await client.erase(text="michal")).verified
+        assert await turns_with(client, "Michał") == 0
+        assert (await client.check()).findings
+    monkeypatch.setattr(reindexing, "_FIRST_STEPS", 0)
+    async with memhost.open_host(**options, config=PAUSED, brief=finisher != "host") as host:
+        client = host.client("acme")
+        if finisher != "host":
+            await client.call("pipeline.run" if finisher == "pipeline" else "workspace.repair")
+        while finisher == "host" and (await client.check()).findings:
+            await anyio.lowlevel.checkpoint()
+        assert (await client.check()).findings == []
+        assert await turns_with(client, "lodz") == 12
+        assert await turns_with(client, "strasse") == 1
+        assert await turns_with(client, "Michał") == 0

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from memhost.host.routing import Endpoint, expanded
 from memhost.redaction.redactor import Redactor
-from memhost.store.protocol import Clock, Store
+from memhost.store.protocol import Clock
 from memhost.store.sqlite.store import SqliteStore
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.settings import Config, StoreSettings
@@ -95,7 +95,7 @@ class StoreLocation:
             database_url = os.environ.get("MEMHOST_DATABASE_URL")
         return cls(data_folder(data_dir), (database_url or "").strip() or None)
 
-    def open(self, clock: Clock, settings: StoreSettings) -> Store:
+    def open(self, clock: Clock, settings: StoreSettings) -> ReindexingStore:
         """Return the store, which connects on first use."""
         if not self.database_url:
             return ReindexingStore(SqliteStore(self.folder, clock, settings))

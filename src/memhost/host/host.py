@@ -215,6 +215,8 @@ async def open_host(
         services = await stack.enter_async_context(open_supervisor())
         services.start(ChildSpec("store threads", threads.prevent_gil_starvation))
         services.start(ChildSpec("read stats", resources.keep_saving_read_stats))
+        if not brief:
+            services.start(ChildSpec("reindexing", lambda: store.keep_reindexing(threads)))
         directory = ActorRegistry(
             resources, HANDLERS, services, lambda name: choose(routes, name) == "local"
         )

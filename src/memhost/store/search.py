@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from memhost.store.transaction import TextIndex, Transaction, placeholders
-from memhost.text.terms import Phrase, indexable
+from memhost.text.terms import Phrase, indexable, old_phrases
 
 EVERYTHING = TextIndex("search_index", {"title": 2.0, "body": 1.0, "tools": 0.3})
 """An observation's rowid is its seq, and a record's is its id negated."""
@@ -89,6 +89,16 @@ def unindex_record(tx: Transaction, record_id: int) -> None:
     tx.execute("DELETE FROM facets WHERE record_id = ?", record_id)
     tx.execute("DELETE FROM links WHERE record_id = ?", record_id)
     tx.execute("DELETE FROM vectors WHERE document = ?", -record_id)
+
+
+def is_outdated(tx: Transaction) -> bool:
+    """Return whether some of the index still has an earlier version's terms."""
+    return bool(tx.value("SELECT outdated_record + outdated_seq FROM state"))
+
+
+def old_spellings(tx: Transaction, query: str) -> list[Phrase]:
+    """Return the further phrases that a query needs while the index is outdated."""
+    return old_phrases(query) if not query.isascii() and is_outdated(tx) else []
 
 
 def among_turns(condition: str) -> str:

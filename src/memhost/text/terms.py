@@ -55,6 +55,12 @@ _COMMON = frozenset(
 Phrase = tuple[str, ...]
 
 
+class _OldPhrase(tuple[str, ...]):
+    """A phrase that is already spelled as an outdated index has it."""
+
+    __slots__ = ()
+
+
 def _pairs(run: str) -> list[str]:
     return [run[at : at + 2] for at in range(len(run) - 1)]
 
@@ -75,7 +81,7 @@ def _index_spelling(folded: str) -> str:
 def phrase_text(phrase: Phrase) -> str:
     """Return a phrase as the index spells it."""
     text = " ".join(phrase)
-    return text if text.isascii() else _index_spelling(text)
+    return text if text.isascii() or isinstance(phrase, _OldPhrase) else _index_spelling(text)
 
 
 def _identifiers(text: str) -> list[list[str]]:
@@ -163,6 +169,13 @@ def search_phrases(query: str) -> list[Phrase]:
         if _COMMON.isdisjoint(pair) and not is_cjk(pair[0]) and not is_cjk(pair[1])
     ]
     return list(dict.fromkeys([*query_phrases(query), *pairs]))[:MAX_PHRASES]
+
+
+def old_phrases(query: str) -> list[Phrase]:
+    """Return the words that an outdated index spells differently: unfolded, and in whole runs."""
+    wanted = dict.fromkeys(content_words(query))
+    changed = [word for word in wanted if _index_spelling(search_fold(word)) != word]
+    return [_OldPhrase([word]) for word in changed[:MAX_PHRASES]]
 
 
 @lru_cache(maxsize=4096)

@@ -1,15 +1,32 @@
-"""Reindexes a workspace on its first use after a migration has marked its index as outdated."""
+"""Brings an index that a migration has marked as outdated up to date, in steps that each commit.
 
+A process takes a few steps when it first uses the workspace, which is enough for a small one. A
+long-lived host takes the rest in the background.
+"""
+
+import logging
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import anyio
+
 from memhost.service.admin import integrity
+from memhost.store import search
+from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Store, Writer
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import MemhostError
 
+logger = logging.getLogger(__name__)
+
+PAUSE_SECONDS = 0.1
+"""The pause between steps. A process that waits for SQLite's lock tries it this often."""
+_FIRST_STEPS = 3
+_CHECK_SECONDS = 10
 _MAX_REMEMBERED = 10_000
 
 
@@ -18,18 +35,50 @@ class ReindexingStore:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._up_to_date: set[str] = set()
+        self._used: set[str] = set()
+        self._unfinished: dict[str, threading.Lock] = {}
 
-    def is_outdated(self, workspace_id: str, tx: Transaction) -> bool:
-        """Only a migration sets the mark, so a workspace seen without it is not asked again."""
-        if workspace_id in self._up_to_date:
+    def needs_first_steps(self, workspace_id: str, tx: Transaction) -> bool:
+        """Only a migration sets the mark, so a workspace is asked about it once."""
+        if workspace_id in self._used:
             return False
-        if integrity.is_index_outdated(tx):
+        if search.is_outdated(tx) and not self._store.is_read_only():
             return True
-        if len(self._up_to_date) >= _MAX_REMEMBERED:
-            self._up_to_date.clear()
-        self._up_to_date.add(workspace_id)
+        if len(self._used) >= _MAX_REMEMBERED:
+            self._used.clear()
+        self._used.add(workspace_id)
         return False
+
+    def take_first_steps(self, workspace_id: str) -> None:
+        """Other threads wait for these, so that none sees a small workspace half done."""
+        with self._unfinished.setdefault(workspace_id, threading.Lock()):
+            if workspace_id not in self._used:
+                with suppress(MemhostError):  # the old index still serves
+                    self._take_steps(workspace_id, _FIRST_STEPS)
+                self._used.add(workspace_id)
+
+    def _take_steps(self, workspace_id: str, limit: int) -> bool:
+        """Return whether any work is left."""
+        with closing(self._store.writer(workspace_id)) as writer:
+            for _ in range(limit):
+                with writer.writing(create=False) as tx:
+                    if not integrity.reindex_some(tx):
+                        return False
+        return True
+
+    async def keep_reindexing(self, threads: StoreExecutor) -> None:
+        """Finish the workspaces that this process has used."""
+        while True:
+            await anyio.sleep(_CHECK_SECONDS)
+            for workspace_id in self._used.intersection(self._unfinished.copy()):
+                try:
+                    step = partial(self._take_steps, workspace_id, 1)
+                    while await threads.write(step):  # noqa: ASYNC110 (a pause, not a poll)
+                        await anyio.sleep(PAUSE_SECONDS)
+                except MemhostError as error:
+                    logger.warning("reindexing %s will be tried again: %s", workspace_id, error)
+                else:
+                    del self._unfinished[workspace_id]
 
     def writer(self, workspace_id: str) -> Writer:
         return _Writer(self, self._store.writer(workspace_id), workspace_id)
@@ -37,16 +86,10 @@ class ReindexingStore:
     @contextmanager
     def snapshot(self, workspace_id: str) -> Iterator[Transaction]:
         with self._store.snapshot(workspace_id) as tx:
-            if not self.is_outdated(workspace_id, tx):
+            if not self.needs_first_steps(workspace_id, tx):
                 yield tx
                 return
-        # If the store is read-only or busy, the old index still finds most things.
-        with (
-            suppress(MemhostError),
-            closing(self.writer(workspace_id)) as writer,
-            writer.writing(create=False),
-        ):
-            pass
+        self.take_first_steps(workspace_id)
         with self._store.snapshot(workspace_id) as tx:
             yield tx
 
@@ -63,8 +106,11 @@ class _Writer:
     @contextmanager
     def writing(self, *, create: bool = True) -> Iterator[Transaction]:
         with self.writer.writing(create=create) as tx:
-            if self.store.is_outdated(self.workspace_id, tx):
-                integrity.reindex(tx)
+            if not self.store.needs_first_steps(self.workspace_id, tx):
+                yield tx
+                return
+        self.store.take_first_steps(self.workspace_id)
+        with self.writer.writing(create=create) as tx:
             yield tx
 
     def mark_backlog(self) -> None:

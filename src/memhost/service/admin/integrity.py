@@ -1,7 +1,7 @@
 """Check a workspace's rows, indexes and backlog, and rebuild its derived data."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import starmap
 
@@ -12,9 +12,9 @@ from memhost.service.ingest import observations, turn_index
 from memhost.service.ingest.observations import done, said
 from memhost.service.learning import remarks
 from memhost.service.records import revisions
-from memhost.service.records.reader import SELECT, StoredRecord
+from memhost.service.records.reader import SELECT, RecordReader, StoredRecord
 from memhost.store import backup_file, search
-from memhost.store.transaction import Transaction, batches
+from memhost.store.transaction import Row, Transaction, batches
 from memhost.types.base import Empty, Write, new_id
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import STATEMENT_KINDS
@@ -23,6 +23,10 @@ from memhost.types.status import CheckReport, Finding
 RESTORE = "keep a copy of the store, then put a backup in its place with `memhost restore`"
 _REPAIR = "run `memhost doctor --repair`"
 _STUCK_SECONDS = 120
+STEP_BYTES = 128 * 1024
+"""How much text one step of reindexing takes on. A larger row is a step of its own."""
+_STEP_ROWS = 256
+_RECORD_OVERHEAD = 1024  # parsing a record costs about as much as indexing this many bytes
 
 _BROKEN_ROWS = {
     "records with a revision missing": """
@@ -128,7 +132,7 @@ def _check_index(tx: Transaction) -> Iterator[Finding]:
     if missing or stale:
         text = f"entries that the search index lacks: {missing}; that it should not have: {stale}"
         yield Finding(check="index", message=text, advice=_REPAIR)
-    if is_index_outdated(tx):
+    if search.is_outdated(tx):
         text = "the search index is an earlier version's, and misses some words and aliases"
         yield Finding(check="index", severity="warning", message=text, advice=_REPAIR)
 
@@ -177,36 +181,66 @@ def rebuild(tx: Transaction) -> None:
     for some in batches((n, o) for n, o in observations.scan(tx) if o and o.privacy.searchable):
         turn_index.add(tx, [(seq, turn_index.features_of(o)) for seq, o in some])
         search.index_observations(tx, [(seq, said(o), done(o)) for seq, o in some])
-    _index_records_and_remarks(tx)
-
-
-def is_index_outdated(tx: Transaction) -> bool:
-    return bool(tx.value("SELECT index_outdated FROM state"))
-
-
-def reindex(tx: Transaction) -> None:
-    """Bring an earlier version's index up to date. The terms of ASCII turns have not changed."""
-    turns = ((n, said(o), done(o)) for n, o in observations.scan(tx) if o and o.privacy.searchable)
-    for some in batches(turns):
-        if changed := [row for row in some if not (row[1].isascii() and row[2].isascii())]:
-            tx.full_text.remove(search.EVERYTHING, [seq for seq, _, _ in changed])
-            search.index_observations(tx, changed)
-    for rowids in batches(tx.column("SELECT -id FROM records WHERE deleted = 0")):
-        tx.full_text.remove(search.EVERYTHING, rowids)
-    tx.full_text.clear(search.STATEMENTS)
-    _index_records_and_remarks(tx)
-
-
-def _index_records_and_remarks(tx: Transaction) -> None:
     for table in ("facets", "links"):
         tx.execute(f"DELETE FROM {table}")
-    for texts in batches(_record_texts(tx)):
+    records = starmap(StoredRecord, tx.stream(f"{SELECT} WHERE deleted = 0"))
+    for texts in batches(_record_texts(records)):
         search.index_records(tx, texts)
-    remarks.reindex(tx)
-    tx.execute("UPDATE state SET index_outdated = 0")
+    remarks.reindex(tx, 0, tx.value("SELECT last_seq FROM state"))
+    tx.execute("UPDATE state SET outdated_record = 0, outdated_seq = 0")
 
 
-def _record_texts(tx: Transaction) -> Iterator[search.RecordText]:
-    for record in starmap(StoredRecord, tx.stream(f"{SELECT} WHERE deleted = 0")):
+def _record_texts(records: Iterable[StoredRecord]) -> Iterator[search.RecordText]:
+    for record in records:
         with suppress(MemhostError):
             yield revisions.index_row(record, record.note)
+
+
+def reindex_some(tx: Transaction) -> bool:
+    """Update a bounded part of an earlier version's index, and return whether any is left.
+
+    Records go first, then turns, each newest first. Rows are read afresh, so other writes, even an
+    erase, may come between two calls.
+    """
+    [(record_id, seq)] = tx.rows("SELECT outdated_record, outdated_seq FROM state")
+    if record_id:
+        tx.execute("UPDATE state SET outdated_record = ?", _reindex_records(tx, record_id))
+    elif seq:
+        tx.execute("UPDATE state SET outdated_seq = ?", _reindex_turns(tx, seq))
+    return search.is_outdated(tx)
+
+
+def _next_step(sizes: list[Row]) -> int:
+    """Given keys and sizes in falling order, return the highest key to leave for later, or 0."""
+    total = 0
+    for number, (key, size) in enumerate(sizes):
+        total += size
+        if number and (total > STEP_BYTES or number == _STEP_ROWS):
+            return int(key)
+    return 0
+
+
+def _reindex_records(tx: Transaction, highest: int) -> int:
+    select = f"""SELECT id, octet_length(content) + {_RECORD_OVERHEAD} FROM records
+                 WHERE id <= ? AND deleted = 0 ORDER BY id DESC LIMIT ?"""
+    left = _next_step(tx.rows(select, highest, _STEP_ROWS + 1))
+    records = RecordReader(tx).where("id > ? AND id <= ? AND deleted = 0", left, highest)
+    tx.full_text.remove(search.EVERYTHING, [-record.id for record in records])
+    tx.full_text.remove(search.STATEMENTS, [record.id for record in records])
+    for table in ("facets", "links"):
+        tx.execute(f"DELETE FROM {table} WHERE record_id > ? AND record_id <= ?", left, highest)
+    search.index_records(tx, list(_record_texts(records)))
+    return left
+
+
+def _reindex_turns(tx: Transaction, highest: int) -> int:
+    select = "SELECT seq, size FROM observations WHERE seq <= ? ORDER BY seq DESC LIMIT ?"
+    left = _next_step(tx.rows(select, highest, _STEP_ROWS + 1))
+    turns = observations.scan(tx, f"seq > {left} AND seq <= {highest} AND searchable = 1")
+    texts = [(seq, said(turn), done(turn)) for seq, turn in turns if turn]
+    # The terms of ASCII turns have not changed.
+    changed = [row for row in texts if not (row[1].isascii() and row[2].isascii())]
+    tx.full_text.remove(search.EVERYTHING, [seq for seq, _, _ in changed])
+    search.index_observations(tx, changed)
+    remarks.reindex(tx, left, highest)
+    return left

@@ -72,9 +72,9 @@ def get(tx: Transaction, name: str) -> StoredObservation:
     raise MemhostError(Code.NOT_FOUND, "there is no observation with that id, or no longer")
 
 
-def scan(tx: Transaction) -> Iterator[tuple[int, StoredObservation | None]]:
+def scan(tx: Transaction, where: str = "TRUE") -> Iterator[tuple[int, StoredObservation | None]]:
     """Yield every seq and observation, oldest first, with None for an unreadable one."""
-    for row in tx.stream(f"{_SELECT} ORDER BY seq"):
+    for row in tx.stream(f"{_SELECT} WHERE {where} ORDER BY seq"):
         try:
             yield row[0], _from_row(row)
         except (ValueError, TypeError):

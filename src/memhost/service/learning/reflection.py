@@ -63,7 +63,7 @@ def submit(
 
 def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
     """Return the turns that may hold a quote, in order of time: the latest and the best matches."""
-    phrases = query_phrases(quote)
+    phrases = query_phrases(quote) + search.old_spellings(tx, quote)
     matches = search.match_observations(tx, phrases, _TURNS_SEARCHED) if phrases else []
     seqs = [seq for seq, _ in matches]
     seqs += tx.column("SELECT seq FROM turns ORDER BY seq DESC LIMIT ?", _TURNS_SEARCHED)

@@ -64,8 +64,9 @@ def _searchable(quote: str) -> str:
     return f" {' '.join(search_words(quote))}"
 
 
-def reindex(tx: Transaction) -> None:
-    for seq, ordinal, old, source in tx.rows("SELECT seq, ordinal, words, source FROM remarks"):
+def reindex(tx: Transaction, after: int, up_to: int) -> None:
+    select = "SELECT seq, ordinal, words, source FROM remarks WHERE seq > ? AND seq <= ?"
+    for seq, ordinal, old, source in tx.rows(select, after, up_to):
         with suppress(ValueError):  # a damaged row must not stop a repair
             if (new := _searchable(Source.model_validate_json(source).quote or "")) != old:
                 update = "UPDATE remarks SET words = ? WHERE seq = ? AND ordinal = ?"

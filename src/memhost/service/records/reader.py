@@ -148,7 +148,8 @@ class RecordReader:
 
     def related_claims(self, words: Sequence[str], limit: int) -> list[StoredRecord]:
         """Return the decisions, requests and patterns that share the rarest of these words."""
-        phrases = query_phrases(" ".join(words))
+        text = " ".join(words)
+        phrases = query_phrases(text) + search.old_spellings(self._tx, text)
         return self.by_ids(search.match_claims(self._tx, phrases, limit)) if phrases else []
 
     def replacement(self, record: StoredRecord) -> StoredRecord | None:
@@ -182,7 +183,7 @@ class RecordReader:
 
     def matching(self, text: str, kinds: Sequence[str], limit: int) -> list[StoredRecord]:
         """Return the live records of these kinds that best match the text, best first."""
-        phrases = query_phrases(text)
+        phrases = query_phrases(text) + search.old_spellings(self._tx, text)
         allowed = search.Sql(f"kind IN ({placeholders(kinds)})", kinds)
         found = search.match_records(self._tx, phrases, allowed, limit) if phrases else []
         return self.by_ids([record_id for record_id, _ in found])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from memhost.service.context import OperationContext
-from memhost.store.search import ONE, Sql
+from memhost.store.search import ONE, Sql, old_spellings
 from memhost.text.query_hints import Period, period_in
 from memhost.text.terms import Phrase, search_phrases, search_words
 
@@ -44,6 +44,7 @@ class ParsedQuery:
             phrases = [*search_phrases(rest), tuple(search_words(period.words))]
         else:
             phrases = search_phrases(text)
+        phrases += old_spellings(tx, text)
         similar = similarity(ctx) if similarity else {}
         return cls(text, phrases, frozenset(search_words(text)), period, similar)
 

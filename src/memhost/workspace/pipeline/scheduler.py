@@ -11,16 +11,18 @@ import anyio
 
 from memhost.engines.changeset import ChangeSet
 from memhost.engines.rules import consolidator
-from memhost.service.admin import retention
+from memhost.service.admin import integrity, retention
 from memhost.service.context import OperationContext
 from memhost.service.records.reader import RecordReader
 from memhost.service.staging import backlog, budget, consolidation, reextraction, tidy
 from memhost.service.staging import entries as staging
+from memhost.store import search
 from memhost.types.base import new_id
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
 from memhost.types.pipeline_admin import Hint
 from memhost.types.staging import ChangeCounts, RunReport, RunRequest
+from memhost.workspace import reindexing
 from memhost.workspace.background import BackgroundTask, pause_after
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
@@ -128,6 +130,9 @@ class PipelineScheduler:
 
     async def run(self, caller: Caller, request: RunRequest) -> RunReport:
         """Process the current backlog. Work that arrives meanwhile cannot delay the return."""
+        while await self._read(lambda ctx: search.is_outdated(ctx.tx)):
+            await self._committer.transact(caller, lambda ctx: integrity.reindex_some(ctx.tx))
+            await anyio.sleep(reindexing.PAUSE_SECONDS)
         if request.retry_set_aside:
             await self._committer.transact(caller, staging.retry_set_aside)
         counts, wait_seconds = Counter[str](), request.wait_seconds
