@@ -10,16 +10,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import anyio
-
-from memhost.service.admin import integrity
 from memhost.store import search
-from memhost.store.executor import StoreExecutor
 from memhost.store.protocol import Store, Writer
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import MemhostError
+
+if TYPE_CHECKING:
+    from memhost.store.executor import StoreExecutor
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +58,8 @@ class ReindexingStore:
 
     def _take_steps(self, workspace_id: str, limit: int) -> bool:
         """Return whether any work is left."""
+        from memhost.service.admin import integrity  # seldom needed, and slow to import
+
         with closing(self._store.writer(workspace_id)) as writer:
             for _ in range(limit):
                 with writer.writing(create=False) as tx:
@@ -66,8 +67,10 @@ class ReindexingStore:
                         return False
         return True
 
-    async def keep_reindexing(self, threads: StoreExecutor) -> None:
+    async def keep_reindexing(self, threads: "StoreExecutor") -> None:
         """Finish the workspaces that this process has used."""
+        import anyio  # a context hook uses this module, and must load no event loop
+
         while True:
             await anyio.sleep(_CHECK_SECONDS)
             for workspace_id in self._used.intersection(self._unfinished.copy()):
