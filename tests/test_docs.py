@@ -78,6 +78,7 @@ def python_examples():
                     yield pytest.param(code, following, id=name_of(page))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "following"), list(python_examples()))
 def test_python_prints_what_the_page_shows(code, following, tmp_path):
     language, expected = following
@@ -85,6 +86,7 @@ def test_python_prints_what_the_page_shows(code, following, tmp_path):
     assert_prints(run_python("-c", code, folder=tmp_path), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", pages_with("console"), ids=name_of)
 def test_commands_print_what_the_page_shows(page, data, monkeypatch, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
@@ -126,6 +128,7 @@ def test_configurations_are_accepted_as_written(page):
         assert memhost.load_config(written).model_dump(mode="json", exclude_unset=True) == written
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "printed"),
     [

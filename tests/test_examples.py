@@ -41,6 +41,7 @@ def test_an_agent_uses_a_tool_and_its_turn_is_learned_from(run, name):
     assert {"request", "skill"} <= {head["kind"] for head in as_json("list")["items"]}
 
 
+@pytest.mark.slow
 def test_a_team_does_each_ticket_once_with_the_shared_memory(run):
     printed, requests = run("ticket_team")
     done = [line.partition(" did: ")[2] for line in printed.splitlines()]

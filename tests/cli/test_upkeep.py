@@ -11,6 +11,7 @@ from tests.cli.commands import EXAMPLES, as_json, memhost
 from tests.gateways import gateway_in_a_thread
 
 
+@pytest.mark.slow
 def test_everything_moves_to_postgres_with_two_commands(database_url, tmp_path, monkeypatch):
     for name in ("shop", "blog"):
         memhost("ingest", EXAMPLES, "-w", name)

@@ -63,6 +63,7 @@ async def until_it_stops_listening(url):
                 await trio.sleep(0.02)
 
 
+@pytest.mark.slow
 async def test_sigterm_lets_a_request_in_flight_finish(data, log):
     with gateway_process(data, log) as (gateway, url):
         token = token_for(data, "--allow", "maintain,read")

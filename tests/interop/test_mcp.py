@@ -72,6 +72,7 @@ async def test_two_stdio_servers_share_one_data_folder():
         assert "A shop." in (await other.read_resource(resource.uri)).contents[0].text
 
 
+@pytest.mark.slow
 def test_the_gateway_offers_each_token_its_own_tools_and_stdio_reaches_it_too(data):
     def token(*flags):
         return memhost("token", "create", "--runtime", "ci", "-w", "shop", *flags).stdout.strip()

@@ -95,6 +95,7 @@ async def test_a_workspace_moves_to_postgres_and_back_with_every_row(database_ur
     assert len(found[0]) == 2
 
 
+@pytest.mark.slow
 async def test_a_backup_made_under_load_is_one_consistent_snapshot(place, tmp_path):
     acknowledged = []
 

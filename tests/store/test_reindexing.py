@@ -90,6 +90,7 @@ async def test_a_host_that_cannot_write_searches_the_old_spellings(data, monkeyp
         assert "earlier version" in finding.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("finisher", ["host", "pipeline", "repair"])
 @pytest.mark.parametrize("kind", KINDS)
 async def test_a_large_index_is_updated_in_steps_that_last(

@@ -51,6 +51,7 @@ def python(script, argument, pytestconfig):
     return subprocess.run(command, cwd=pytestconfig.rootpath, timeout=120, check=False).returncode
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stage", [pytest.param("extractor", marks=pytest.mark.slow), "consolidator"]
 )

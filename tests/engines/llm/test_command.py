@@ -87,6 +87,7 @@ async def test_a_program_that_fails_is_an_outage_and_loses_nothing(running, code
         assert (status.pending, status.set_aside, "secret" in status.model_trouble) == (1, 0, False)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="it looks at /proc")
 async def test_a_timeout_ends_the_program_and_its_children(running, tmp_path):
     script = 'sleep 600 & echo $! >> "$0"; wait'

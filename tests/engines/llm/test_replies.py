@@ -116,6 +116,7 @@ def test_an_empty_object_is_an_object(text):
     assert json_object_in(text) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit", ["{", "{ ", '{"', "{}", "{a", " ", "\n", "\\", '"', "</think>", '{"</think>', '{"\n```']
 )

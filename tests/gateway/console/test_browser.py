@@ -58,6 +58,7 @@ def served(data):
         yield url, token, memory
 
 
+@pytest.mark.slow
 def test_a_person_signs_in_finds_evidence_watches_a_run_and_undoes_it(served, page, playwright):
     url, token, memory = served
     expect, role = playwright.expect, page.get_by_role

@@ -156,6 +156,7 @@ async def test_a_failure_never_looks_like_an_empty_memory(client, data):
         await client.context("anything")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 async def test_the_budget_holds_in_a_real_tokenizer_and_ones_own_fills_it(client, model):
     from tokenizers import Tokenizer
