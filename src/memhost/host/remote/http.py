@@ -85,7 +85,7 @@ class HttpClient:
                     "Authorization": f"Bearer {endpoint.token}",
                     "Content-Type": "application/json",
                 },
-                verify=ssl.create_default_context(cafile=endpoint.ca_file),
+                verify=_trust_for(endpoint),
                 timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
                 limits=httpx.Limits(keepalive_expiry=IDLE_SECONDS),
             )
@@ -162,6 +162,13 @@ class HttpClient:
             if getattr(error, "errno", None) == errno.ENOSPC:  # the local disk is full
                 raise
             raise _unreachable(error) from None
+
+
+def _trust_for(endpoint: Endpoint) -> ssl.SSLContext:
+    """Load certificates only for HTTPS, since the system's take 30 ms."""
+    if endpoint.ca_file or httpx.URL(endpoint.url).scheme == "https":
+        return ssl.create_default_context(cafile=endpoint.ca_file)
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _parse_reply(response: httpx.Response) -> Any:

@@ -27,11 +27,14 @@ class ProviderHttp:
     def __init__(self, url: httpx.URL, settings: ModelSettings) -> None:
         self._url = url
         self._settings = settings
+        # Loading the system's certificates takes 30 ms, so plain HTTP gets a context without any.
+        is_tls = url.scheme == "https"
+        trust = ssl.create_default_context() if is_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             self._http = httpx.AsyncClient(
                 # A compressed body could outgrow the bound before it is measured.
                 headers={"Content-Type": "application/json", "Accept-Encoding": "identity"},
-                verify=ssl.create_default_context(),
+                verify=trust,
                 timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
                 # Under the 5 s after which vLLM and llama.cpp close an idle connection.
                 limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
