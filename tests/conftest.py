@@ -23,6 +23,15 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test of both stores is slow on PostgreSQL, unless it is about the stores themselves."""
+    for item in items:
+        place = getattr(getattr(item, "callspec", None), "params", {}).get("place")
+        if place == "postgres" and item.path.parent.name not in ("store", "released"):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path):
     """No test may see the user's memory or configuration."""

@@ -46,7 +46,7 @@ SETTINGS = [
     ("sqlite", embedded, "trio"),
     ("sqlite", remote, "asyncio"),
     ("postgres", embedded, "asyncio"),
-    pytest.param("postgres", remote, "trio", marks=pytest.mark.slow),
+    ("postgres", remote, "trio"),
 ]
 
 
