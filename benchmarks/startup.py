@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
 import memhost
@@ -19,7 +20,9 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.sta
 
 
 def seconds(command: list[str], event: dict[str, str] | None = None) -> float:
-    given, began = json.dumps(event).encode(), time.perf_counter()
+    # A new session each time, since a session is given each item only once.
+    given = json.dumps(event and event | {"session_id": uuid.uuid4().hex}).encode()
+    began = time.perf_counter()
     printed = subprocess.check_output(command, input=given, env=ENVIRONMENT)
     assert not event or event["hook_event_name"] == "Stop" or b"<memhost-context>" in printed
     return time.perf_counter() - began
@@ -34,7 +37,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as data:
         seconds([*MEMHOST, "ingest", arguments.transcripts, "--data", data])
         hook = [*MEMHOST, "hook", "--data", data]
-        event = {"transcript_path": str(EXAMPLES / "backend.jsonl"), "session_id": "s1"}
+        event = {"transcript_path": str(EXAMPLES / "backend.jsonl")}
         prompt = {"hook_event_name": "UserPromptSubmit", "prompt": "Which port does the API use?"}
         cases = {
             "import trio, pydantic": ([sys.executable, "-c", "import trio, pydantic"], None),
