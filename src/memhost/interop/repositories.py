@@ -7,7 +7,7 @@ import subprocess
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path, PureWindowsPath
 
@@ -33,7 +33,7 @@ class Repository:
         # Add a digest, so that names that lost letters or were cut short still differ.
         return f"{plain[:55] or 'repository'}-{_digest(name)[:8]}"
 
-    @property
+    @cached_property
     def is_set_up(self) -> bool:
         """Whether an agent's settings in it already run hooks on the workspace of its name."""
         hook = re.compile(rf"memhost\S* hook -w {self.name}(?![\w-])".encode())

@@ -120,18 +120,19 @@ async def _leave_out_legacy(
     if not count:
         return
     unread.label = found.label if found else unread.label
-    # It overlooked some of a person's words, such as those typed in mid-turn. They are still new.
-    last_line, heard = old[count - 1][0], {step[1] for _, step in old if step[0] == "user"}
-    lines_heard = {line for line, step in old if step[0] == "user"}
+    last_line = old[count - 1][0]
+    heard_lines = {line for line, step in old if step[0] == "user"}
+    heard_texts = {step[1] for _, step in old if step[0] == "user"}
+
+    def was_overlooked(step: MessageStep | ToolStep) -> bool:
+        """That release missed some of a person's words, such as those typed in mid-turn."""
+        if not isinstance(step, MessageStep) or step.speaker != Speaker.PERSON:
+            return False
+        return step.position.line not in heard_lines and step.text not in heard_texts
+
     steps, unread.steps = unread.steps, []
     for step in steps:
-        line = step.position.line
-        is_new = line > last_line
-        if isinstance(step, MessageStep) and step.speaker == Speaker.PERSON:
-            is_new |= bool(transcript.session_id) and not (
-                line in lines_heard or step.text in heard
-            )
-        if is_new:
+        if step.position.line > last_line or (transcript.session_id and was_overlooked(step)):
             unread.steps.append(step)
         elif transcript.session_id:
             unread.missing += unread.keys[id(step)]

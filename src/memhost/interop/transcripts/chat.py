@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from memhost.interop.transcripts.speakers import Speaker
-from memhost.interop.transcripts.steps import Position, Transcript, text_of
+from memhost.interop.transcripts.steps import Position, Transcript, blocks_of, text_of
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _FENCE = re.compile(r"^```([^\n`]*)\n(.*?)(?:^```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
@@ -110,7 +110,7 @@ def read_blocks(
     transcript: Transcript, position: Position, content: Any, author: str | None, *, is_prompt: bool
 ) -> None:
     """Add Anthropic's content blocks to the transcript. Skip thinking, images and unknown ones."""
-    for block in content if isinstance(content, list) else [content]:
+    for block in blocks_of(content):
         match block:
             case str(text) | {"type": "text" | "input_text" | "output_text", "text": str(text)}:
                 if is_prompt:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from memhost.interop.transcripts.speakers import Speaker, attribute
-from memhost.interop.transcripts.steps import Position, Transcript, is_unique_id, text_of
+from memhost.interop.transcripts.steps import Position, Transcript, blocks_of, is_unique_id, text_of
 
 _HARNESS_FLAGS = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiErrorMessage")
 _AGENT_ORIGINS = ("peer", "coordinator", "channel")
@@ -73,7 +73,7 @@ class ClaudeCodeReader:
 
     def _read_message(self, position: Position, event: dict[str, Any]) -> None:
         transcript, content = self.transcript, event["message"].get("content")
-        for block in content if isinstance(content, list) else [content]:
+        for block in blocks_of(content):
             match block:
                 case {"type": "tool_use", "name": str(name)}:
                     transcript.add_call(position.line, block.get("id"), name, block.get("input"))

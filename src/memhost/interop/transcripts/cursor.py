@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from memhost.interop.transcripts.speakers import Speaker
-from memhost.interop.transcripts.steps import Position, Transcript, text_of
+from memhost.interop.transcripts.steps import Position, Transcript, blocks_of, text_of
 
 _QUERY = re.compile(r"(?:^|>)[ \t]?<user_query>", re.MULTILINE)
 _CONTEXT = re.compile(r"\s*<[a-z]+(?:_[a-z]+)+[ >]|\s*<(?:rules|timestamp)>")
@@ -29,7 +29,7 @@ class CursorReader:
             transcript.add_context(line, text := text_of(content))
             transcript.add_prompt(position, _query_in(text))
             return
-        for block in content if isinstance(content, list) else [content]:
+        for block in blocks_of(content):
             match block:
                 case {"type": "tool_use", "name": str(name)}:
                     transcript.add_tool(position, name, block.get("input"), "", None)

@@ -122,13 +122,15 @@ def read_file(path: Path, named: bool = True, checkpoint: Checkpoint | None = No
     # Skip another kind of file, such as a tsconfig.json with comments.
     elif named or not _KEY.search(data, 0, 1000) or _TRANSCRIPT_KEY.search(data):
         is_lines = suffix in _LINE_SUFFIXES and not _INDENTED.match(data)
-        values = None if is_lines else _document(data, contents)
-        lines = Lines(data) if values is None else None
-        contents.values = lines.values if lines else values or []
-        contents.problems += lines.problems if lines else []
-        _read_values(contents)
-        if lines and not is_compressed:
-            _set_checkpoint(contents, lines, io.BytesIO(data))
+        document = None if is_lines else _document(data, contents)
+        if document is not None:
+            _read_values(document, contents)
+        else:
+            lines = Lines(data)
+            contents.problems += lines.problems
+            _read_values(lines.values, contents)
+            if not is_compressed:
+                _set_checkpoint(contents, lines, io.BytesIO(data))
     for transcript in contents.transcripts:
         if transcript.format == "cursor" and path.parent.name == "subagents":  # the only sign
             transcript.attribute_prompts_to_parent()
@@ -189,8 +191,8 @@ def _first_line_is_object(data: bytes) -> bool:
     return data.lstrip().partition(b"\n")[0].rstrip().endswith(b"}")
 
 
-def _read_values(contents: FileContents) -> None:
-    values = contents.values
+def _read_values(values: Numbered, contents: FileContents) -> None:
+    contents.values = values
     if any(_is_observation(value) for _, value in values):
         contents.observations = values
     elif reader := _reader_for(values):

@@ -9,6 +9,7 @@ from memhost.interop.transcripts.speakers import Speaker
 from memhost.interop.transcripts.steps import (
     Position,
     Transcript,
+    blocks_of,
     decoded,
     is_unique_id,
     text_of,
@@ -83,7 +84,7 @@ class GeminiReader:
 
 
 def _texts(content: Any) -> list[str]:
-    parts = content if isinstance(content, list) else [content]
+    parts = blocks_of(content)
     return texts_of(
         [part for part in parts if not (isinstance(part, dict) and part.get("thought"))]
     )

@@ -14,6 +14,7 @@ from memhost.interop.transcripts.steps import (
     BrokenLineError,
     Position,
     Transcript,
+    blocks_of,
     rendered,
     text_of,
 )
@@ -107,7 +108,7 @@ def _read_codex_item(transcript: Transcript, position: Position, item: dict[str,
     call_id = item.get("call_id")
     match item:
         case {"type": "message", "role": "user" | "assistant" as role, "content": content}:
-            texts = list(map(text_of, content if isinstance(content, list) else [content]))
+            texts = list(map(text_of, blocks_of(content)))
             chat.read_blocks(transcript, position, texts, None, is_prompt=role == "user")
         case {"type": "function_call" | "custom_tool_call", "name": str(name)}:
             transcript.add_call(0, call_id, name, item.get("arguments", item.get("input")))

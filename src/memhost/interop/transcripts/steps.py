@@ -263,9 +263,14 @@ def text_of(content: Any) -> str:
     return json.dumps(content, ensure_ascii=False)
 
 
+def blocks_of(content: Any) -> list[Any]:
+    """Return a message's blocks. Content that is not a list is a single one."""
+    return content if isinstance(content, list) else [content]
+
+
 def texts_of(content: Any) -> list[str]:
     """Return the text of each block of a message, which is empty for a block of another kind."""
-    blocks = content if isinstance(content, list) else [content]
+    blocks = blocks_of(content)
     texts = [block.get("text") if isinstance(block, dict) else block for block in blocks]
     return [text if isinstance(text, str) else "" for text in texts]
 
