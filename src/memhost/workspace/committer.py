@@ -118,6 +118,8 @@ class Committer:
                 envelope.answer(outcome)
         if any(isinstance(message, Push) for message in messages):
             self._on_push()
+        if not all(isinstance(message, Push) for message in messages):  # a push is no event
+            self._resources.wake_event_poller(self.system.grant.workspace_id)
 
     # The methods below run in a store thread.
 

@@ -55,6 +55,8 @@ class HostResources:
     semantic_search: "SemanticSearch | None" = None
     counters: Counters = field(default_factory=Counters)
     read_stats: ReadStats = field(default_factory=ReadStats)
+    event_wakers: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """Wakes the event poller of each workspace that has one."""
 
     @property
     def runs_in_background(self) -> bool:
@@ -74,6 +76,11 @@ class HostResources:
         if any(self.redactor.redact(name).count for name in names if name):
             message = "a Runtime's, Worker's or session's id may hold no secret or host path"
             raise MemhostError(Code.INVALID_REQUEST, message)
+
+    def wake_event_poller(self, workspace_id: str) -> None:
+        """Call this after a commit that may have written an event."""
+        if wake := self.event_wakers.get(workspace_id):
+            wake()
 
     def context(self, tx: Transaction, caller: Caller) -> OperationContext:
         return OperationContext(tx, caller, self.config, self.redactor)
