@@ -19,6 +19,7 @@ from psycopg_pool import ConnectionPool
 from memhost.store.postgres import schema
 from memhost.store.postgres.errors import translate_errors
 from memhost.store.transaction import Row
+from memhost.store.waits import waiting
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import StoreSettings
 
@@ -47,7 +48,8 @@ class Connection(psycopg.Connection[Row]):
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         try:
-            return super().wait(gen, interval, timeout or self.client_timeout)
+            with waiting:
+                return super().wait(gen, interval, timeout or self.client_timeout)
         except psycopg.Error:
             if self.info.transaction_status != psycopg.pq.TransactionStatus.ACTIVE:
                 raise
@@ -82,11 +84,14 @@ class ConnectionPools:
         """Connect and migrate, at start or after a loss. Unlike a pool, fail fast and say why."""
         if self._reachable:
             return
-        if not self._connecting.acquire(timeout=self._settings.connect_seconds):
-            raise errors.ConnectionTimeout
+        with waiting:
+            if not self._connecting.acquire(timeout=self._settings.connect_seconds):
+                raise errors.ConnectionTimeout
         try:
             if not self._reachable:
-                with Connection.connect(**self._options) as connection:
+                with waiting:
+                    connection = Connection.connect(**self._options)
+                with connection:
                     schema.migrate(connection, self._local_settings)
                     self.version = str(connection.info.server_version // 10_000)
                 for pool in self._pools.values():
@@ -103,7 +108,8 @@ class ConnectionPools:
         self._ensure_connected()
         pool = self._pools[write]
         try:
-            connection = pool.getconn()
+            with waiting:
+                connection = pool.getconn()
         except psycopg.OperationalError:
             self._reachable = False
             raise
