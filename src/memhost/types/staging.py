@@ -57,6 +57,10 @@ class AcquireRequest(Write):
     wait_seconds: Seconds = 0
 
 
+class PipelineAcquireRequest(AcquireRequest):
+    """Asks for a lease without `entries`. The pipeline reads them outside the transaction."""
+
+
 class LeaseRequest(Write):
     lease_id: Name
 

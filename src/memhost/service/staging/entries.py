@@ -40,6 +40,12 @@ def parse(entry_id: int, text: str) -> StagingEntry | None:
         return None
 
 
+def oldest(tx: Transaction, last_entry_id: int, limit: int) -> list[tuple[int, str]]:
+    """Return the ids and texts of the first entries that are not flagged as invalid."""
+    select = "SELECT id, entry FROM staging WHERE invalid = 0 AND id <= ? ORDER BY id LIMIT ?"
+    return tx.rows(select, last_entry_id, limit)
+
+
 def of_observation(tx: Transaction, observation_id: str) -> list[StagingEntry]:
     select = "SELECT id, entry FROM staging WHERE instr(entry, ?) > 0"
     entries = (parse(*row) for row in tx.rows(select, f'"observation_id":"{observation_id}"'))

@@ -21,6 +21,7 @@ from memhost.types.staging import (
     AcquireRequest,
     Lease,
     LeaseRequest,
+    PipelineAcquireRequest,
     RenewRequest,
     StagingEntry,
 )
@@ -73,18 +74,23 @@ def acquire(ctx: OperationContext, request: AcquireRequest) -> AcquiredLease:
     tx = ctx.tx
     if other := current(tx):
         raise lease_conflict(other.expires_at - tx.now)
-    entries = entries_up_to(ctx, 2**62)
+    if isinstance(request, PipelineAcquireRequest):
+        select = "SELECT id FROM staging WHERE invalid = 0 ORDER BY id LIMIT ?"
+        entries, entry_ids = [], tx.column(select, SNAPSHOT_ENTRIES)
+    else:
+        entries = entries_up_to(ctx, 2**62)
+        entry_ids = [entry.entry_id for entry in entries]
     held = LeaseRow(
         lease_id=new_id("lease"),
         fencing_token=_next_token(tx),
         ttl_seconds=request.ttl_seconds,
         expires_at=tx.now + request.ttl_seconds,
-        last_entry_id=entries[-1].entry_id if entries else 0,
+        last_entry_id=max(entry_ids, default=0),
     )
     end(tx)
     tx.insert(f"lease ({', '.join(LeaseRow._fields)})", [held])
     invalid = tx.value("SELECT count(*) FROM staging WHERE invalid = 1")
-    counts = {"entries": len(entries), "invalid": invalid}
+    counts = {"entries": len(entry_ids), "invalid": invalid}
     audit.record(ctx, "staging.acquire", run_id=held.run_id, counts=counts)
     return AcquiredLease(**dict(held.to_lease()), entries=entries, invalid=invalid)
 

@@ -18,9 +18,9 @@ from memhost.types.grants import Caller
 from memhost.types.pipeline_admin import Hint
 from memhost.types.staging import (
     AcquiredLease,
-    AcquireRequest,
     ChangeCounts,
     CommitRequest,
+    PipelineAcquireRequest,
     RenewRequest,
     StagingEntry,
 )
@@ -65,14 +65,16 @@ class ConsolidationStage:
         self, caller: Caller, wait_seconds: float, hints: Sequence[Hint] = ()
     ) -> ChangeCounts:
         """Take the lease, and consolidate its entries or act on the hints."""
-        request = AcquireRequest(ttl_seconds=self._ttl, wait_seconds=wait_seconds)
+        request = PipelineAcquireRequest(ttl_seconds=self._ttl, wait_seconds=wait_seconds)
         lease = await self._queue.acquire(caller, request)
-        run = _Run(caller, lease, [] if hints else lease.entries, hints)
-        if not run.entries and not hints:
-            self._queue.release_soon(caller, [lease], request)
-            return ChangeCounts()
+        run = _Run(caller, lease, [], hints)
         self.running = True
         try:
+            if not hints:
+                await self._read_entries(run)
+            if not run.entries and not hints:
+                self._queue.release_soon(caller, [lease], request)
+                return ChangeCounts()
             await self._begin(run)
             renew = partial(leases.renew, request=RenewRequest(lease_id=lease.lease_id))
             async with heartbeat(lambda: self._committer.transact(caller, renew), self._ttl):
@@ -96,6 +98,19 @@ class ConsolidationStage:
         finally:
             self.running = False
             self._queue.notify_freed()
+
+    async def _read_entries(self, run: _Run) -> None:
+        def read(ctx: OperationContext) -> dict[int, StagingEntry | None]:
+            held = leases.require(ctx.tx, run.lease.lease_id)
+            rows = staging.oldest(ctx.tx, held.last_entry_id, leases.SNAPSHOT_ENTRIES)
+            return {entry_id: staging.parse(entry_id, text) for entry_id, text in rows}
+
+        parsed = await self._resources.read(run.caller, read)
+        run.entries = [entry for entry in parsed.values() if entry]
+        if invalid := [entry_id for entry_id, entry in parsed.items() if not entry]:
+            flag = partial(staging.flag_invalid, entry_ids=invalid)
+            await self._committer.transact(run.caller, flag)
+            run.lease = run.lease.model_copy(update={"invalid": run.lease.invalid + len(invalid)})
 
     async def _begin(self, run: _Run) -> None:
         window = self._resources.model and self._resources.model.window
