@@ -51,6 +51,13 @@ def record(
     ctx.tx.insert(f"audit ({_WRITTEN}, run_id, counts)", [row])
 
 
+def record_each(ctx: OperationContext, done: Sequence[tuple[str, str]], run_id: str) -> None:
+    """Record a run's completed actions, each given with its subject, in one statement."""
+    who = (ctx.grant.runtime_id, ctx.grant.worker_id, ctx.caller.correlation_id)
+    rows = [(ctx.tx.now, action, "completed", None, name, *who, run_id) for action, name in done]
+    ctx.tx.insert(f"audit ({_WRITTEN}, run_id)", rows)
+
+
 def record_many(tx: Transaction, rows: Sequence[Row]) -> None:
     """Insert rows of time, action, status, reason, subject, Runtime, Worker and correlation id."""
     tx.insert(f"audit ({_WRITTEN})", rows)
