@@ -35,7 +35,7 @@ class Rig:
     def install(self):
         committer.ingest = self._in_store(Phase.INGEST, committer.ingest)
         extraction.stage = self._in_store(Phase.EXTRACTION, extraction.stage)
-        consolidation.commit = self._in_store(Phase.CONSOLIDATION, consolidation.commit)
+        consolidation.apply = self._in_store(Phase.CONSOLIDATION, consolidation.apply)
         RuleExtractor.extract = self._in_engine(Phase.EXTRACTION, RuleExtractor.extract)
         RuleConsolidator.consolidate = self._in_engine(
             Phase.CONSOLIDATION, RuleConsolidator.consolidate

@@ -137,7 +137,7 @@ async def test_a_gap_in_the_revisions_is_caught(history):
     "spoil",
     [
         pytest.param(lambda tx: search.unindex_observations(tx, [2]), id="observation missing"),
-        pytest.param(lambda tx: search.unindex_record(tx, 1), id="record missing"),
+        pytest.param(lambda tx: search.unindex_records(tx, [1]), id="record missing"),
         pytest.param(
             lambda tx: search.index_observations(tx, [(99, "We decided so", "")]), id="surplus"
         ),

@@ -1,6 +1,6 @@
 """Track the changes that a consolidation plan makes to stored and new records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from memhost.notes.front_matter import Note
@@ -102,7 +102,19 @@ class ChangeSet:
     def at(self, reader: RecordReader) -> "ChangeSet":
         """Switch to a new snapshot. A slow plan outlasts one, so each step passes its own."""
         self.reader = reader
+        self._unused_names = set[tuple[str, str]]()
+        self._unused_bodies = set[str]()
         return self
+
+    def look_up(self, names: Collection[tuple[str, str]], bodies: Collection[str]) -> None:
+        """Learn which of these no record has, in two queries instead of one for each."""
+        self._unused_names = set(names) - self.reader.named(names).keys()
+        self._unused_bodies = set(bodies) - self.reader.stored_bodies(bodies)
+
+    def with_body(self, text: str) -> list[DraftRecord]:
+        """Return drafts of the stored records that have this body."""
+        stored = [] if text in self._unused_bodies else self.reader.with_body(text)
+        return [*map(self.open, stored)]
 
     def open(self, record: StoredRecord) -> DraftRecord:
         name = (record.kind, record.slug)
@@ -113,7 +125,7 @@ class ChangeSet:
     def find(self, kind: str, slug: str) -> DraftRecord | None:
         if draft := self.drafts.get((kind, slug)):
             return draft
-        record = self.reader.find(kind, slug)
+        record = None if (kind, slug) in self._unused_names else self.reader.find(kind, slug)
         if record is None or (record.deleted and self.reader.was_a_stand_in(record)):
             return None  # free the slug for the LLM's version of the same turns
         return self.open(record)
@@ -125,9 +137,10 @@ class ChangeSet:
         return draft
 
     def related(self, text: str, words: Sequence[str]) -> list[DraftRecord]:
-        stored = self.reader.with_body(text) + self.reader.related_claims(words, _RELATED)
+        stored = self.with_body(text)
+        stored += map(self.open, self.reader.related_claims(words, _RELATED))
         new = [draft for word in words for draft in self._new_by_word.get(word[:3], ())]
-        return [d for d in dict.fromkeys([*map(self.open, stored), *new]) if not d.archived]
+        return [d for d in dict.fromkeys(stored + new) if not d.archived]
 
     def citing(self, entry: StagingEntry) -> list[DraftRecord]:
         return [draft for draft in self.drafts.values() if entry.entry_id in draft.evidence]

@@ -1,10 +1,9 @@
 """Index and rank records and turns. Both stores give the same BM25 scores."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from memhost.store.transaction import TextIndex, Transaction, placeholders
+from memhost.store.transaction import TextIndex, Transaction, batches, placeholders
 from memhost.text.terms import Phrase, indexable, old_phrases
 
 EVERYTHING = TextIndex("search_index", {"title": 2.0, "body": 1.0, "tools": 0.3})
@@ -25,6 +24,8 @@ ANY, ONE = Sql("TRUE"), Sql("1")
 
 
 class RecordText(NamedTuple):
+    """A record's rows in the indexes. Its title and body have been made `indexable`."""
+
     record_id: int
     title: str
     body: str
@@ -49,46 +50,25 @@ def unindex_observations(tx: Transaction, seqs: Sequence[int]) -> None:
     tx.execute(f"DELETE FROM vectors WHERE document IN ({placeholders(seqs)})", *seqs)
 
 
-@contextmanager
-def deferred_indexing(tx: Transaction) -> Iterator[None]:
-    """Defer indexing of records to the end of the block, or FTS5 would write a segment for each.
-
-    Code inside the block must not search, or roll back in part.
-    """
-    tx.pending_index = {}
-    try:
-        yield
-        _index_texts(tx, tx.pending_index.values())
-    finally:
-        tx.pending_index = None
-
-
-def _index_texts(tx: Transaction, rows: Iterable[RecordText]) -> None:
+def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
     """Index in rising rowid order, because FTS5 starts a new segment whenever a rowid falls."""
     rising = sorted(rows, key=lambda row: row.record_id)
-    texts = [(-r.record_id, indexable(r.title), indexable(r.body), "") for r in reversed(rising)]
-    tx.full_text.add(EVERYTHING, texts)
-    tx.full_text.add(STATEMENTS, [(r.record_id, indexable(r.body)) for r in rising if r.is_claim])
-
-
-def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
-    if tx.pending_index is None:
-        _index_texts(tx, rows)
-    else:
-        tx.pending_index.update((row.record_id, row) for row in rows)
+    tx.full_text.add(EVERYTHING, [(-r.record_id, r.title, r.body, "") for r in reversed(rising)])
+    tx.full_text.add(STATEMENTS, [(r.record_id, r.body) for r in rising if r.is_claim])
     facets = [(r.record_id, *facet) for r in rows for facet in r.facets]
     tx.insert("facets (record_id, name, value)", facets)
     links = [(r.record_id, n, *link) for r in rows for n, link in enumerate(r.links)]
     tx.insert("links (record_id, ordinal, type, target, target_key)", links)
 
 
-def unindex_record(tx: Transaction, record_id: int) -> None:
-    if not (tx.pending_index and tx.pending_index.pop(record_id, None)):
-        tx.full_text.remove(EVERYTHING, [-record_id])
-        tx.full_text.remove(STATEMENTS, [record_id])
-    tx.execute("DELETE FROM facets WHERE record_id = ?", record_id)
-    tx.execute("DELETE FROM links WHERE record_id = ?", record_id)
-    tx.execute("DELETE FROM vectors WHERE document = ?", -record_id)
+def unindex_records(tx: Transaction, record_ids: Sequence[int]) -> None:
+    for ids in batches(record_ids):
+        documents, among = [-record_id for record_id in ids], f"IN ({placeholders(ids)})"
+        tx.full_text.remove(EVERYTHING, documents)
+        tx.full_text.remove(STATEMENTS, ids)
+        tx.execute(f"DELETE FROM facets WHERE record_id {among}", *ids)
+        tx.execute(f"DELETE FROM links WHERE record_id {among}", *ids)
+        tx.execute(f"DELETE FROM vectors WHERE document {among}", *documents)
 
 
 def is_outdated(tx: Transaction) -> bool:

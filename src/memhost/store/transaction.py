@@ -68,8 +68,6 @@ class Transaction(ABC):
     """Errors of the store as a whole, as opposed to one statement's."""
     now: float
     """The store's clock, read once the transaction had its lock."""
-    pending_index: dict[int, Any] | None = None
-    """Texts that `search.deferred_indexing` has yet to index."""
 
     @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Row]: ...

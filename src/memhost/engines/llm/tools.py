@@ -225,7 +225,8 @@ class Toolbox:
             if self._redactor.redact(draft.slug).count:
                 raise RefusedError("lint_failed", "the slug holds a secret or a path")
             lint(draft.kind, draft.slug, note.render())
-            warnings = enforcement.check(self._changeset.reader, draft.kind, note)
+            schemas = enforcement.schemas_in(self._changeset.reader)
+            warnings = enforcement.check(schemas, draft.kind, note)
             if draft.name in self._to_trim and not citations.entries and not citations.records:
                 citations = Citations([], [draft])
             validation.check_text(draft, note.body, citations, self._is_much_used(draft))

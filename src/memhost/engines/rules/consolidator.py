@@ -52,6 +52,10 @@ class RuleConsolidator:
 
 
 def file_entries(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[Change]:
+    candidates = [entry.candidate for entry in entries]
+    changeset.look_up(
+        {(c.kind, c.slug) for c in candidates if c.slug}, {c.text for c in candidates}
+    )
     statements = in_time_order([e for e in entries if e.candidate.kind in _STATEMENTS])
     quoted = _quoted_before(changeset, statements)
     by_text: dict[str, DraftRecord] = {}
@@ -128,7 +132,7 @@ def _named(
 ) -> DraftRecord | None:
     if name := name_in(replaces):
         return changeset.find(*name)
-    same = [*map(changeset.open, changeset.reader.with_body(replaces))]
+    same = changeset.with_body(replaces)
     same += [draft for draft in changeset.drafts.values() if draft.text == replaces]
     return by_text.get(replaces) or next((draft for draft in same if draft.is_open), None)
 
@@ -252,7 +256,7 @@ def _file_episode_or_note(changeset: ChangeSet, entry: StagingEntry) -> DraftRec
         draft.note = _note(candidate)
     if draft is None:
         body = _note(candidate).body
-        known = [*map(changeset.open, changeset.reader.with_body(candidate.text))]
+        known = changeset.with_body(candidate.text)
         known += [draft for draft in changeset.drafts.values() if draft.note.body == body]
         twins = (d for d in known if d.kind == candidate.kind and d.text == candidate.text)
         draft = next((d for d in twins if not (d.stored and d.stored.deleted)), None)

@@ -29,13 +29,18 @@ def propose(batch: Sequence[PendingObservation]) -> list[Proposal]:
     return statements + episodes(batch)
 
 
-def episodes(batch: Sequence[PendingObservation]) -> list[Proposal]:
+def by_task(batch: Sequence[PendingObservation]) -> list[list[PendingObservation]]:
+    """Group the batch by task. The rules find the same in a task alone as among others."""
     tasks: dict[bytes, list[PendingObservation]] = {}
     for pending in sorted(batch, key=lambda pending: pending.seq):
         tasks.setdefault(pending.task, []).append(pending)
+    return list(tasks.values())
+
+
+def episodes(batch: Sequence[PendingObservation]) -> list[Proposal]:
     return [
         proposal
-        for parts in tasks.values()
+        for parts in by_task(batch)
         for proposal in _episode(parts[0].task_so_far, [part.observation for part in parts])
     ]
 

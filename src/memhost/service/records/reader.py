@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memhost.notes.front_matter import Note, parse_note
 from memhost.store import search
-from memhost.store.transaction import Transaction, placeholders
+from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.folding import fold
 from memhost.text.terms import query_phrases
 from memhost.types.base import digest
@@ -110,6 +110,15 @@ class RecordReader:
         """Return the record of this name, even if deleted, or None."""
         return next(iter(self.where("kind = ? AND slug = ?", kind, slug)), None)
 
+    def named(self, names: Collection[tuple[str, str]]) -> dict[tuple[str, str], StoredRecord]:
+        """Return the records that have these kinds and slugs, even if deleted."""
+        found: dict[tuple[str, str], StoredRecord] = {}
+        for some in batches(names):
+            kinds, slugs = {kind for kind, _ in some}, {slug for _, slug in some}
+            clause = f"kind IN ({placeholders(kinds)}) AND slug IN ({placeholders(slugs)})"
+            found |= {(one.kind, one.slug): one for one in self.where(clause, *kinds, *slugs)}
+        return {name: found[name] for name in names if name in found}
+
     def was_a_stand_in(self, record: StoredRecord) -> bool:
         """Return whether its last change withdrew what the rules made at the daily token cap."""
         select = "SELECT action FROM revisions WHERE record_id = ? AND revision = ?"
@@ -145,6 +154,14 @@ class RecordReader:
     def with_body(self, body: str) -> list[StoredRecord]:
         """Return up to eight live records with this body, ignoring case and spacing."""
         return self.where("digest = ? AND deleted = 0 ORDER BY id LIMIT 8", body_digest(body))
+
+    def stored_bodies(self, bodies: Collection[str]) -> set[str]:
+        """Return those of the bodies for which `with_body` finds a record."""
+        digests, stored = {body: body_digest(body) for body in bodies}, set[bytes]()
+        for some in batches(digests.values()):
+            select = f"SELECT digest FROM records WHERE digest IN ({placeholders(some)})"
+            stored.update(self._tx.column(f"{select} AND deleted = 0", *some))
+        return {body for body in bodies if digests[body] in stored}
 
     def related_claims(self, words: Sequence[str], limit: int) -> list[StoredRecord]:
         """Return the decisions, requests and patterns that share the rarest of these words."""

@@ -1,20 +1,41 @@
-"""Save and delete records. Every change, whoever makes it, goes through this module."""
+"""Save and delete records. Every change, whoever makes it, goes through this module.
 
-from dataclasses import replace
+Saving has three steps. `prepare` needs no transaction, `revise` checks the result against what is
+stored, and `store` writes any number of records with a fixed number of statements.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.notes.slugs import target_key
+from memhost.notes.validation import Schemas
 from memhost.redaction.fields import redaction_warnings
 from memhost.service.context import OperationContext
 from memhost.service.records.reader import COLUMNS, RecordReader, StoredRecord, body_digest, row_of
 from memhost.service.records.summary import without_digest
 from memhost.service.schemas import enforcement
 from memhost.store import search
-from memhost.store.transaction import Transaction
+from memhost.store.transaction import Transaction, batches, placeholders
+from memhost.text.terms import indexable
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.records import STATEMENT_KINDS, Kind, Origin
+from memhost.types.records import STATEMENT_KINDS, Kind, Origin, Status
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """A record's content, redacted and linted, with all that is derived from it."""
+
+    content: str
+    note: Note
+    title: str
+    status: Status
+    replaced_by: str | None
+    digest: bytes
+    index_row: search.RecordText
+    warnings: list[str]
 
 
 def check_revision(record: StoredRecord | None, expected: int | None) -> None:
@@ -41,13 +62,24 @@ def get_or_blank(ctx: OperationContext, kind: Kind, slug: str) -> StoredRecord:
     record = ctx.records.find(kind, slug)
     if record and not record.deleted:
         return record
-    if ctx.redactor.redact(slug).count:
+    check_slug(has_secret=bool(ctx.redactor.redact(slug).count))
+    return blank(ctx.tx, kind, slug, record or last_id(ctx.tx) + 1)
+
+
+def check_slug(*, has_secret: bool) -> None:
+    if has_secret:
         raise MemhostError(Code.LINT_FAILED, "the slug holds a secret or a host path")
-    if record:
-        revision = record.revision
-        return StoredRecord(record.id, kind, slug, revision, life=revision, created_at=ctx.tx.now)
-    record_id = ctx.tx.value("SELECT coalesce(max(id), 0) + 1 FROM records")
-    return StoredRecord(record_id, kind, slug, created_at=ctx.tx.now)
+
+
+def last_id(tx: Transaction) -> int:
+    return int(tx.value("SELECT coalesce(max(id), 0) FROM records"))
+
+
+def blank(tx: Transaction, kind: Kind, slug: str, old: StoredRecord | int) -> StoredRecord:
+    """Return a blank record that follows the deleted one of this name, or has this new id."""
+    if isinstance(old, int):
+        return StoredRecord(old, kind, slug, created_at=tx.now)
+    return StoredRecord(old.id, kind, slug, old.revision, life=old.revision, created_at=tx.now)
 
 
 def save(
@@ -66,73 +98,123 @@ def save(
     Directly written new text is dated now, unless `dated`. If `lenient`, content that a schema
     would refuse is stored with a warning.
     """
-    check_size(ctx, content)
-    content = normalize(content)
-    if before.kind == "summary":
-        content = without_digest(content)
-    redacted = ctx.redactor.redact(content)
-    linted = lint(before.kind, before.slug, redacted.text)
-    after = replace(
-        before,
-        deleted=False,
-        title=title_of(linted.note, before.slug),
-        status=status_of(linted.note),
-        replaced_by=replacement_of(linted.note),
-        origin=origin or ("pipeline" if run_id else "direct"),
-        digest=body_digest(linted.note.body),
-        content=linted.content,
-    )
-    warnings = redaction_warnings(redacted.count) + linted.warnings
-    if before.kind in ("knowledge", "schema") and not lenient:
-        linted.note.check_times()
-    if not after.is_blank_summary:
-        # A record that is older than its schema can still be retired.
-        retired = after.status == "replaced" != before.status and after.digest == before.digest
-        lenient = lenient or (retired and after.kind != "schema")
-        warnings += enforcement.check(ctx.records, after.kind, linted.note, lenient=lenient)
+    new = prepare(ctx, before.kind, before.slug, content)
+    schemas = enforcement.schemas_in(ctx.records)
+    origin = origin or ("pipeline" if run_id else "direct")
+    after, warnings = revise(ctx.tx, before, new, schemas, origin, lenient=lenient)
     if not run_id and not dated and after.digest != before.digest:
         after = replace(after, claimed_at=ctx.tx.now, claimed_offset=0)
-    after = _add_revision(ctx, after, action, run_id)
-    search.index_records(ctx.tx, [index_row(after, linted.note)])
+    store(ctx, [(after, new)], action, run_id)
     if after.kind == "schema":
         warnings += enforcement.consequences(ctx.tx, before, after)
     return after, warnings
 
 
+def prepare(ctx: OperationContext, kind: Kind, slug: str, content: str) -> Prepared:
+    """Redact, lint and parse content. This runs no SQL."""
+    check_size(ctx, content)
+    content = normalize(content)
+    if kind == "summary":
+        content = without_digest(content)
+    redacted = ctx.redactor.redact(content)
+    linted = lint(kind, slug, redacted.text)
+    note, title = linted.note, title_of(linted.note, slug)
+    return Prepared(
+        content=linted.content,
+        note=note,
+        title=title,
+        status=status_of(note),
+        replaced_by=replacement_of(note),
+        digest=body_digest(note.body),
+        index_row=index_row(StoredRecord(0, kind, slug, title=title), note),
+        warnings=redaction_warnings(redacted.count) + linted.warnings,
+    )
+
+
+def revise(
+    tx: Transaction,
+    before: StoredRecord,
+    new: Prepared,
+    schemas: Schemas,
+    origin: Origin,
+    *,
+    lenient: bool = False,
+) -> tuple[StoredRecord, list[str]]:
+    """Check content against its schema. Return the next revision, unstored, and its warnings."""
+    after = replace(
+        before,
+        revision=before.revision + 1,
+        updated_at=tx.now,
+        deleted=False,
+        title=new.title,
+        status=new.status,
+        replaced_by=new.replaced_by,
+        origin=origin,
+        digest=new.digest,
+        content=new.content,
+    )
+    warnings = list(new.warnings)
+    if before.kind in ("knowledge", "schema") and not lenient:
+        new.note.check_times()
+    if not after.is_blank_summary:
+        # A record that is older than its schema can still be retired.
+        retired = after.status == "replaced" != before.status and after.digest == before.digest
+        lenient = lenient or (retired and after.kind != "schema")
+        warnings += enforcement.check(schemas, after.kind, new.note, lenient=lenient)
+    return after, warnings
+
+
 def index_row(record: StoredRecord, note: Note) -> search.RecordText:
-    title = " ".join([record.title, record.slug, *note.tags, *note.aliases])
+    title = indexable(" ".join([record.title, record.slug, *note.tags, *note.aliases]))
     is_claim = record.kind in STATEMENT_KINDS
     facets = facets_of(record.kind, record.slug, note)
     links = [(one.type, one.target, target_key(one.target)) for one in note.relations]
-    return search.RecordText(record.id, title, note.body, is_claim, facets, links)
+    return search.RecordText(record.id, title, indexable(note.body), is_claim, facets, links)
 
 
 def remove(
     ctx: OperationContext, record: StoredRecord, action: str, run_id: str | None = None
 ) -> StoredRecord:
     """Delete a record by adding a revision, so that the deletion can be undone."""
-    return _add_revision(ctx, replace(record, deleted=True), action, run_id)
-
-
-def _add_revision(
-    ctx: OperationContext, record: StoredRecord, action: str, run_id: str | None
-) -> StoredRecord:
-    tx, grant = ctx.tx, ctx.grant
-    if record.revision:
-        search.unindex_record(tx, record.id)
-    record = replace(record, revision=record.revision + 1, updated_at=tx.now)
-    if record.revision == 1:
-        tx.insert(f"records ({', '.join(COLUMNS)})", [row_of(record)])
-    else:
-        updates = ", ".join(f"{column} = ?" for column in COLUMNS[3:])
-        tx.execute(f"UPDATE records SET {updates} WHERE id = ?", *row_of(record)[3:], record.id)
-    what = (record.id, record.revision, record.life, action, record.deleted, record.content)
-    tx.insert(
-        """revisions (record_id, revision, life, action, deleted, content,
-                      origin, at, runtime_id, worker_id, run_id)""",
-        [(*what, record.origin, tx.now, grant.runtime_id, grant.worker_id, run_id)],
-    )
+    record = as_deleted(ctx.tx, record)
+    store(ctx, [(record, None)], action, run_id)
     return record
+
+
+def as_deleted(tx: Transaction, record: StoredRecord) -> StoredRecord:
+    return replace(record, deleted=True, revision=record.revision + 1, updated_at=tx.now)
+
+
+def store(
+    ctx: OperationContext,
+    revised: Sequence[tuple[StoredRecord, Prepared | None]],
+    action: str,
+    run_id: str | None,
+) -> None:
+    """Store and index a new revision of each of these different records. None is a deletion."""
+    tx, records = ctx.tx, [record for record, _ in revised]
+    old_ids = [record.id for record in records if record.revision > 1]
+    search.unindex_records(tx, old_ids)
+    _write_rows(tx, records, old_ids)
+    how = (action, tx.now, ctx.grant.runtime_id, ctx.grant.worker_id, run_id)
+    tx.insert(
+        """revisions (record_id, revision, life, deleted, content, origin,
+                      action, at, runtime_id, worker_id, run_id)""",
+        [(r.id, r.revision, r.life, r.deleted, r.content, r.origin, *how) for r in records],
+    )
+    search.index_records(tx, [new.index_row._replace(record_id=r.id) for r, new in revised if new])
+
+
+def store_support(tx: Transaction, records: Sequence[StoredRecord]) -> None:
+    """Store records that have only gained sources, which makes no revision."""
+    _write_rows(tx, records, [record.id for record in records])
+
+
+def _write_rows(tx: Transaction, records: Sequence[StoredRecord], old_ids: Sequence[int]) -> None:
+    # The two stores share no syntax for an upsert on this key, so delete and insert.
+    for some in batches(old_ids):
+        tx.execute(f"DELETE FROM records WHERE id IN ({placeholders(some)})", *some)
+    tx.insert(f"records ({', '.join(COLUMNS)})", map(row_of, records))
 
 
 def check_replacement(tx: Transaction, record: StoredRecord) -> None:

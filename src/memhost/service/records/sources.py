@@ -1,37 +1,81 @@
 """Add and withdraw a record's sources. This changes no content, so it adds no revision."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from memhost.service.records.reader import Evidence, RecordReader, StoredRecord
 from memhost.store.transaction import Transaction, batches, placeholders
+from memhost.types.observations import Role
+
+_COLUMNS = "id, record_id, life, revision, run_id, observation_id, claimed_at, source"
+
+
+class Citation(NamedTuple):
+    """Evidence that is ready to be stored."""
+
+    observation_id: str | None
+    role: Role | None
+    claimed_at: datetime
+    source_json: str
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Citation":
+        source, claimed_at = evidence
+        return cls(source.observation_id, source.role, claimed_at, source.model_dump_json())
+
+
+Cited = tuple[StoredRecord, Sequence[Citation]]
 
 
 def add(
     tx: Transaction, record: StoredRecord, evidence: Sequence[Evidence], run_id: str | None
 ) -> int:
     """Add sources, at most one for each observation. Return how many were new."""
-    if record.revision > 1 or record.support:
-        ids = [one.source.observation_id for one in evidence]
-        delete = f"""DELETE FROM sources WHERE observation_id IN ({placeholders(ids)})
-                     AND record_id = ? AND withdrawn_by IS NOT NULL"""
-        tx.execute(delete, *ids, record.id)
-    last_id = tx.value("SELECT coalesce(max(id), 0) FROM sources")
-    owner = (record.id, record.life, record.revision, run_id)
-    tx.insert(
-        "sources (id, record_id, life, revision, run_id, observation_id, claimed_at, source)",
-        [
-            (n, *owner, source.observation_id, claimed_at.timestamp(), source.model_dump_json())
-            for n, (source, claimed_at) in enumerate(evidence, start=last_id + 1)
-        ],
-        "ON CONFLICT DO NOTHING",
-    )
-    added: int = tx.value("SELECT count(*) FROM sources WHERE id > ?", last_id)
-    if added:
-        last = max(record.claimed, *(one.claimed_at for one in evidence))
-        _set_support(tx, record, record.support + added, last)
+    [after] = add_to_each(tx, [(record, [*map(Citation.of, evidence)])], run_id)
+    if added := after.support - record.support:
+        _set_support(tx, record, after.support, after.claimed)
     return added
+
+
+def add_to_each(tx: Transaction, cited: Sequence[Cited], run_id: str | None) -> list[StoredRecord]:
+    """Add sources to different records. Return the records, for the caller to store."""
+    _drop_withdrawn(tx, [(r, citations) for r, citations in cited if r.revision > 1 or r.support])
+    last_id = tx.value("SELECT coalesce(max(id), 0) FROM sources")
+    rows = [
+        (
+            r.id,
+            r.life,
+            r.revision,
+            run_id,
+            c.observation_id,
+            c.claimed_at.timestamp(),
+            c.source_json,
+        )
+        for r, citations in cited
+        for c in citations
+    ]
+    numbered = [(number, *row) for number, row in enumerate(rows, start=last_id + 1)]
+    tx.insert(f"sources ({_COLUMNS})", numbered, "ON CONFLICT DO NOTHING")
+    added = Counter(tx.column("SELECT record_id FROM sources WHERE id > ?", last_id))
+    records = []
+    for record, citations in cited:
+        last = max([record.claimed, *(one.claimed_at for one in citations)])
+        new = added[record.id]
+        records.append(_with_support(record, record.support + new, last) if new else record)
+    return records
+
+
+def _drop_withdrawn(tx: Transaction, cited: Sequence[Cited]) -> None:
+    """Make room for sources that were withdrawn and are now cited again."""
+    pairs = {(one.observation_id, record.id) for record, citations in cited for one in citations}
+    for some in batches({observation_id for observation_id, _ in pairs}):
+        select = f"""SELECT id, observation_id, record_id FROM sources
+                     WHERE observation_id IN ({placeholders(some)}) AND withdrawn_by IS NOT NULL"""
+        for ids in batches(row[0] for row in tx.rows(select, *some) if row[1:] in pairs):
+            tx.execute(f"DELETE FROM sources WHERE id IN ({placeholders(ids)})", *ids)
 
 
 def withdraw(tx: Transaction, source_ids: Collection[int], run_id: str) -> int:
@@ -64,9 +108,14 @@ def recount(tx: Transaction, record: StoredRecord) -> StoredRecord:
 def _set_support(
     tx: Transaction, record: StoredRecord, support: int, claimed: datetime
 ) -> StoredRecord:
-    offset = int((claimed.utcoffset() or timedelta()).total_seconds())
+    record = _with_support(record, support, claimed)
     update = "UPDATE records SET support = ?, claimed_at = ?, claimed_offset = ? WHERE id = ?"
-    tx.execute(update, support, claimed.timestamp(), offset, record.id)
+    tx.execute(update, support, record.claimed_at, record.claimed_offset, record.id)
+    return record
+
+
+def _with_support(record: StoredRecord, support: int, claimed: datetime) -> StoredRecord:
+    offset = int((claimed.utcoffset() or timedelta()).total_seconds())
     return replace(record, support=support, claimed_at=claimed.timestamp(), claimed_offset=offset)
 
 

@@ -39,23 +39,23 @@ def notes_among(tx: Transaction, ids: Iterable[int]) -> Iterator[StoredRecord]:
                 yield record
 
 
-def check(reader: RecordReader, kind: str, note: Note, *, lenient: bool = False) -> list[str]:
+def check(schemas: Schemas, kind: str, note: Note, *, lenient: bool = False) -> list[str]:
     """Raise `invalid_schema` or return warnings. If `lenient`, the error becomes a warning."""
     try:
-        return _check(reader, kind, note)
+        return _check(schemas, kind, note)
     except MemhostError as error:
         if not lenient or error.code != Code.INVALID_SCHEMA:
             raise
         return [error.message]
 
 
-def _check(reader: RecordReader, kind: str, note: Note) -> list[str]:
+def _check(schemas: Schemas, kind: str, note: Note) -> list[str]:
     if kind == "schema":
         parse_schema(note)
         return []
     if is_schema(kind, note):
         return ["it has `type: schema`, but only a record of the kind `schema` acts as one"]
-    if (schema := schemas_in(reader).for_note(note, kind)) is None:
+    if (schema := schemas.for_note(note, kind)) is None:
         return []
     result = validate(note, schema)
     if result.errors:

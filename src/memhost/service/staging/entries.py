@@ -17,8 +17,16 @@ _UNPARSED_CHARACTERS = 300
 
 
 def add(tx: Transaction, entries: Sequence[StagingEntry]) -> None:
-    if entries:
-        _insert(tx, [entry.model_dump_json(exclude={"entry_id"}) for entry in entries])
+    add_texts(tx, [*map(text_of, entries)])
+
+
+def text_of(entry: StagingEntry) -> str:
+    return entry.model_dump_json(exclude={"entry_id"})
+
+
+def add_texts(tx: Transaction, texts: Sequence[str]) -> None:
+    if texts:
+        _insert(tx, texts)
 
 
 def add_invalid(ctx: OperationContext, text: str) -> None:

@@ -7,10 +7,11 @@ An observation leaves `pending` in the transaction that stages its candidates. S
 dies or freezes, the observation takes effect exactly once.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from memhost.service import audit
 from memhost.service.context import OperationContext
@@ -21,13 +22,12 @@ from memhost.service.staging import budget, reextraction
 from memhost.service.staging import entries as staging
 from memhost.service.staging.budget import Mode
 from memhost.service.staging.grounding import Proposal, Rejection, ground, session_key, turn_key
-from memhost.store.transaction import Row, Transaction, placeholders
+from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_follow_up
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import StoredObservation
 from memhost.types.records import Submitter
-from memhost.types.staging import StagingEntry
 
 BATCH = 256
 _EARLIER_PARTS = 32
@@ -67,7 +67,7 @@ class PendingObservation:
 
 @dataclass
 class Extracted:
-    """The results for one batch, computed outside the transaction that stages them."""
+    """The results for one batch, before their quotes are checked."""
 
     proposals: list[Proposal] = field(default_factory=list)
     ungrounded: list[Rejection] = field(default_factory=list)
@@ -78,24 +78,43 @@ class Extracted:
     """Statements of `memory.remember` whose quote is in the batch."""
 
 
+class _Grounded(NamedTuple):
+    proposal: Proposal
+    rejection: Rejection | None
+    observation_id: str | None = None
+    entry_text: str = ""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A batch's results as rows, computed outside the transaction that stages them."""
+
+    found: Extracted
+    extracted: dict[int, Row]
+    proposed: list[_Grounded]
+    confirmed: dict[unconfirmed.Waiting, _Grounded]
+
+
 def first(ctx: OperationContext, up_to: int) -> int | None:
     seq: int | None = ctx.tx.value("SELECT min(seq) FROM pending WHERE seq <= ?", up_to)
     return seq
 
 
-def next_batch(
-    ctx: OperationContext, up_to: int, *, by_time: bool = False
-) -> list[PendingObservation]:
-    """Return the first to arrive, or `by_time` the first said, which sorts the backlog."""
-    tx, order = ctx.tx, "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
+def next_batch(ctx: OperationContext, up_to: int, *, by_time: bool = False) -> dict[int, Row]:
+    """Map seqs to their state: the first to arrive, or `by_time` the first said."""
+    order = "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
     select = f"""SELECT seq, attempts, share, complaint, reflected FROM pending
                  WHERE seq <= ? ORDER BY {order} seq LIMIT ?"""
-    rows = tx.rows(select, up_to, BATCH)
-    state = {seq: so_far for seq, *so_far in rows}
-    turns = observations.load(tx, [*state])
-    previous = observations.previous_of(tx, turns)
+    return {row[0]: row[1:] for row in ctx.tx.rows(select, up_to, BATCH)}
+
+
+def with_context(
+    ctx: OperationContext, state: Mapping[int, Row], turns: Sequence[StoredObservation]
+) -> list[PendingObservation]:
+    """Given `next_batch` and its turns, return them in its order, each with what came before."""
+    tx, previous = ctx.tx, observations.previous_of(ctx.tx, turns)
     batch = []
-    for turn in turns:
+    for turn in sorted(turns, key=seq_of):
         attempts, share, complaint, reflected = state[seq := seq_of(turn)]
         before = previous.get(seq)
         pending = PendingObservation(turn, (), attempts, share, complaint, bool(reflected), before)
@@ -111,9 +130,7 @@ def _with_tasks(tx: Transaction, batch: Sequence[PendingObservation]) -> list[Pe
     tasks: dict[int, bytes] = dict(tx.rows(select, *follows.values())) if follows else {}
     for pending in batch:
         tasks[pending.seq] = tasks.get(follows.get(pending.seq, 0)) or pending.task
-    keys = {tasks[pending.seq] for pending in batch}
-    begun = f"SELECT DISTINCT turn FROM extracted WHERE turn IN ({placeholders(keys)})"
-    parts = {task: _earlier_parts(tx, task) for task in tx.column(begun, *keys)}
+    parts = _earlier_parts(tx, {tasks[pending.seq] for pending in batch})
     placed = []
     for pending in batch:
         task, turn_id = tasks[pending.seq], pending.observation.turn_id
@@ -134,31 +151,78 @@ def _continues(pending: PendingObservation) -> bool:
     return prompt is not None and is_follow_up(prompt)
 
 
-def _earlier_parts(tx: Transaction, task: bytes) -> list[StoredObservation]:
-    """Return the task's first observation, which holds the request, and its latest ones."""
-    select = "SELECT seq FROM extracted WHERE turn = ? ORDER BY seq"
-    first = tx.column(f"{select} LIMIT 1", task)
-    return observations.load(tx, first + tx.column(f"{select} DESC LIMIT ?", task, _EARLIER_PARTS))
+def _earlier_parts(tx: Transaction, tasks: set[bytes]) -> dict[bytes, list[StoredObservation]]:
+    """Return each task's first observation, which holds the request, and its latest ones."""
+    select = f"""SELECT seq, turn FROM (
+                     SELECT seq, turn, min(seq) OVER (PARTITION BY turn) AS first_seq,
+                            row_number() OVER (PARTITION BY turn ORDER BY seq DESC) AS from_last
+                     FROM extracted WHERE turn IN ({placeholders(tasks)})
+                 ) AS parts WHERE seq = first_seq OR from_last <= ? ORDER BY seq"""
+    task_of: dict[int, bytes] = dict(tx.rows(select, *tasks, _EARLIER_PARTS))
+    parts = defaultdict[bytes, list[StoredObservation]](list)
+    for seqs in batches(task_of):
+        for part in observations.load(tx, seqs):
+            parts[task_of[seq_of(part)]].append(part)
+    return parts
+
+
+def divide(
+    found: Extracted, batch: Sequence[PendingObservation], size: int
+) -> tuple[Extracted, Extracted]:
+    """Split the rules' results into those for the first `size` of the batch, and the rest."""
+    later_ids = {pending.observation.observation_id for pending in batch[size:]}
+    later_seqs = {pending.seq for pending in batch[size:]}
+    parts = (Extracted(ungrounded=found.ungrounded), Extracted())
+    for proposal in found.proposals:
+        parts[proposal.observation_id in later_ids].proposals.append(proposal)
+    for waiting, proposal in found.confirmed.items():
+        parts[proposal.observation_id in later_ids].confirmed[waiting] = proposal
+    for row in found.remarks:
+        parts[row[0] in later_seqs].remarks.append(row)
+    # A refusal goes with the turn that it refuses, so that no record is made of that meanwhile.
+    for observation_id, messages in found.refused.items():
+        parts[observation_id in later_ids].refused[observation_id] = messages
+    return parts
+
+
+def prepare(
+    ctx: OperationContext, batch: Sequence[PendingObservation], found: Extracted
+) -> Prepared:
+    """Check the quotes, redact the candidates and build the rows. This needs only a snapshot."""
+    turns = [pending.observation for pending in batch]
+    by_id = {turn.observation_id: [turn] for turn in turns}
+    extracted = {
+        p.seq: (p.seq, session_key(p.observation), p.task, _shows_recall(p.observation))
+        for p in batch
+    }
+    recalls = [pending.observation for pending in batch if extracted[pending.seq][-1]]
+
+    def grounded(proposal: Proposal, submitter: Submitter | None = None) -> _Grounded:
+        where = by_id.get(proposal.observation_id, []) if proposal.observation_id else turns
+        entry = ground(ctx, proposal.candidate, where, submitter, recalls)
+        if isinstance(entry, str):
+            return _Grounded(proposal, entry)
+        return _Grounded(proposal, None, entry.source.observation_id, staging.text_of(entry))
+
+    confirmed = {one: grounded(its, one.submitter) for one, its in found.confirmed.items()}
+    return Prepared(found, extracted, [*map(grounded, found.proposals)], confirmed)
 
 
 def stage(
     ctx: OperationContext,
     lock_id: str,
     batch: Sequence[PendingObservation],
-    found: Extracted,
+    prepared: Prepared,
     mode: Mode = "rules",
 ) -> int:
     """Stage a batch's results. Return how many observations were still pending."""
-    tx = ctx.tx
+    tx, found = ctx.tx, prepared.found
     taken = _remove_pending(tx, lock_id, batch)
     seqs = [pending.seq for pending in taken]
     select = f"SELECT seq FROM extracted WHERE seq IN ({placeholders(seqs)})"
     by_rules = set(tx.column(select, *seqs))
     new = [pending for pending in taken if pending.seq not in by_rules]
-    tx.insert(
-        "extracted (seq, session, turn, recalled)",
-        [(p.seq, session_key(p.observation), p.task, _shows_recall(p.observation)) for p in new],
-    )
+    tx.insert("extracted (seq, session, turn, recalled)", [prepared.extracted[p.seq] for p in new])
     wanted = {pending.observation.observation_id for pending in new}
     unseen = [pending.observation for pending in taken if not pending.reflected]
     if mode == "model":
@@ -171,16 +235,17 @@ def stage(
         unread.add(tx, [turn for turn in unseen if _is_worth_reading(turn)])
         unseen_seqs = set(map(seq_of, unseen))
         remarks.add(tx, [row for row in found.remarks if row[0] in unseen_seqs])
-    rejected = Counter[str](found.ungrounded)
-    proposals = [p for p in found.proposals if mode != "model" or _is_unread(p, unseen)]
-    remembered = [(found.confirmed[w], w.submitter) for w in unconfirmed.take(tx, found.confirmed)]
-    entries = _grounded(ctx, [*((p, None) for p in proposals), *remembered], batch, rejected)
-    entries = [entry for entry in entries if entry.source.observation_id in wanted]
-    staging.add(tx, entries)
+    unseen_ids = {turn.observation_id for turn in unseen}
+    results = [r for r in prepared.proposed if mode != "model" or _is_unread(r, unseen_ids)]
+    remembered = [prepared.confirmed[one] for one in unconfirmed.take(tx, prepared.confirmed)]
+    results += remembered
+    rejected = Counter[str]([*found.ungrounded, *(r.rejection for r in results if r.rejection)])
+    entries = [result.entry_text for result in results if result.observation_id in wanted]
+    staging.add_texts(tx, entries)
     refusals.withdraw(ctx, found.refused)
     if mode == "stand_in":
         # Re-extraction withdraws all that a turn produced, and an agent's statement must stay.
-        settled = {proposal.observation_id for proposal, _ in remembered}
+        settled = {result.proposal.observation_id for result in remembered}
         reextraction.defer(tx, [seq_of(o) for o in unseen if o.observation_id not in settled])
     if entries or rejected:
         counts = {"observations": len(taken), "staged": len(entries), "invalid": rejected.total()}
@@ -189,28 +254,10 @@ def stage(
     return len(taken)
 
 
-def _is_unread(proposal: Proposal, unseen: Sequence[StoredObservation]) -> bool:
+def _is_unread(result: _Grounded, unseen_ids: set[str]) -> bool:
     """Return whether to keep a proposal: an agent may have reflected on its turn meanwhile."""
-    is_unseen = any(turn.observation_id == proposal.observation_id for turn in unseen)
-    return is_unseen or proposal.candidate.kind == "episode"
-
-
-def _grounded(
-    ctx: OperationContext,
-    proposals: Sequence[tuple[Proposal, Submitter | None]],
-    batch: Sequence[PendingObservation],
-    rejected: Counter[str],
-) -> list[StagingEntry]:
-    turns = [pending.observation for pending in batch]
-    entries, by_id = [], {turn.observation_id: [turn] for turn in turns}
-    for proposal, submitter in proposals:
-        where = by_id.get(proposal.observation_id, []) if proposal.observation_id else turns
-        entry = ground(ctx, proposal.candidate, where, submitter)
-        if isinstance(entry, str):
-            rejected[entry] += 1
-        else:
-            entries.append(entry)
-    return entries
+    proposal = result.proposal
+    return proposal.observation_id in unseen_ids or proposal.candidate.kind == "episode"
 
 
 def _is_worth_reading(turn: StoredObservation) -> bool:

@@ -82,8 +82,12 @@ def ground(
     candidate: Candidate,
     batch: Sequence[StoredObservation],
     submitter: Submitter | None = None,
+    recalls: Sequence[StoredObservation] = (),
 ) -> StagingEntry | Rejection:
-    """Return an entry for the first acceptable occurrence of the quote, or else the reason."""
+    """Return an entry for the first acceptable occurrence of the quote, or else the reason.
+
+    `recalls` are turns that show recalled memory, and are not yet marked as extracted.
+    """
     allowed = who_may_say(candidate.kind)
     rejection: Rejection = "quote_not_found"
     for observation in batch:
@@ -106,7 +110,7 @@ def ground(
                 candidate=_redacted(ctx, candidate),
                 source=source,
                 claimed_at=observation.claimed_at,
-                may_be_echo=assistants_statement and _after_recall(ctx, observation),
+                may_be_echo=assistants_statement and _after_recall(ctx, observation, recalls),
             )
     return rejection
 
@@ -165,6 +169,8 @@ def recorded_from(tx: Transaction, observation_ids: Collection[str]) -> dict[str
 def _redacted(ctx: OperationContext, candidate: Candidate) -> Candidate:
     """Redact an engine's own wording, which is as untrusted as any other text."""
     fields = {name: getattr(candidate, name) for name in ("title", "text", "slug", "replaces")}
+    if not ctx.redactor.suspects("\n".join(filter(None, fields.values()))):
+        return candidate
     redacted = {
         name: ctx.redactor.redact(text).text[: max(len(text), 200)]
         for name, text in fields.items()
@@ -203,6 +209,11 @@ def _has_cluster(text: str, wanted: set[str]) -> bool:
     return any(len(wanted.intersection(stems[at : at + span])) >= enough for at in starts)
 
 
-def _after_recall(ctx: OperationContext, observation: StoredObservation) -> bool:
+def _after_recall(
+    ctx: OperationContext, observation: StoredObservation, recalls: Sequence[StoredObservation]
+) -> bool:
+    session, seq = session_key(observation), observations.seq_of(observation)
+    if any(observations.seq_of(turn) <= seq and session_key(turn) == session for turn in recalls):
+        return True
     select = "SELECT 1 FROM extracted WHERE session = ? AND recalled = 1 AND seq <= ? LIMIT 1"
-    return bool(ctx.tx.value(select, session_key(observation), observations.seq_of(observation)))
+    return bool(ctx.tx.value(select, session, seq))

@@ -8,8 +8,8 @@ from functools import partial
 
 from memhost.engines.llm import consolidator
 from memhost.engines.llm.chat import ContextOverflowError, OutageError
-from memhost.engines.protocols import Consolidator
-from memhost.engines.rules.consolidator import RuleTidier
+from memhost.engines.protocols import Consolidator, RecordSnapshots
+from memhost.engines.rules.consolidator import RuleConsolidator, RuleTidier
 from memhost.service.context import OperationContext
 from memhost.service.staging import budget, consolidation, leases, model_health, tidy
 from memhost.service.staging import entries as staging
@@ -28,6 +28,7 @@ from memhost.workspace.background import heartbeat
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
 from memhost.workspace.pipeline.llm_budget import BudgetedLlm
+from memhost.workspace.pipeline.pacing import SMALL_COMMIT, PacedSnapshots, Pacer
 from memhost.workspace.resources import HostResources, Snapshots, diagnose
 
 _MAX_REPLANS = 3
@@ -52,13 +53,20 @@ class _Run:
 
 class ConsolidationStage:
     def __init__(
-        self, resources: HostResources, committer: Committer, queue: LeaseQueue, llm: BudgetedLlm
+        self,
+        resources: HostResources,
+        committer: Committer,
+        queue: LeaseQueue,
+        llm: BudgetedLlm,
+        pacer: Pacer,
     ) -> None:
         self.running = False
         self._resources = resources
         self._committer = committer
         self._queue = queue
         self._llm = llm
+        self._pacer = pacer
+        self._has_rules = type(resources.engines.consolidator) is RuleConsolidator
         self._ttl = resources.config.pipeline.lease_seconds
 
     async def run(
@@ -70,14 +78,14 @@ class ConsolidationStage:
         run = _Run(caller, lease, [], hints)
         self.running = True
         try:
-            if not hints:
-                await self._read_entries(run)
-            if not run.entries and not hints:
-                self._queue.release_soon(caller, [lease], request)
-                return ChangeCounts()
-            await self._begin(run)
             renew = partial(leases.renew, request=RenewRequest(lease_id=lease.lease_id))
             async with heartbeat(lambda: self._committer.transact(caller, renew), self._ttl):
+                if not hints:
+                    await self._read_entries(run)
+                if not run.entries and not hints:
+                    self._queue.release_soon(caller, [lease], request)
+                    return ChangeCounts()
+                await self._begin(run)
                 return await self._plan_and_commit(run)
         except Exception as error:
             failure = diagnose(error, caller.correlation_id)
@@ -100,12 +108,17 @@ class ConsolidationStage:
             self._queue.notify_freed()
 
     async def _read_entries(self, run: _Run) -> None:
+        """Read the lease's entries. Only the rules get fewer, since a smaller run costs no more."""
+        prefers_few = self._has_rules and self._pacer.gives_way
+
         def read(ctx: OperationContext) -> dict[int, StagingEntry | None]:
             held = leases.require(ctx.tx, run.lease.lease_id)
-            rows = staging.oldest(ctx.tx, held.last_entry_id, leases.SNAPSHOT_ENTRIES)
+            few = prefers_few and budget.mode(ctx) != "model"
+            limit = SMALL_COMMIT if few else leases.SNAPSHOT_ENTRIES
+            rows = staging.oldest(ctx.tx, held.last_entry_id, limit)
             return {entry_id: staging.parse(entry_id, text) for entry_id, text in rows}
 
-        parsed = await self._resources.read(run.caller, read)
+        parsed = await self._pacer.read(run.caller, read)
         run.entries = [entry for entry in parsed.values() if entry]
         if invalid := [entry_id for entry_id, entry in parsed.items() if not entry]:
             flag = partial(staging.flag_invalid, entry_ids=invalid)
@@ -180,12 +193,19 @@ class ConsolidationStage:
         )
 
     async def _attempt(self, run: _Run) -> ChangeCounts:
-        memory, engine = Snapshots(self._resources, run.caller), self._engine(run)
+        engine = self._engine(run)
+        memory: RecordSnapshots = Snapshots(self._resources, run.caller)
+        if type(engine) is RuleConsolidator:
+            memory = PacedSnapshots(self._pacer, run.caller)
         request = CommitRequest(
             lease_id=run.lease.lease_id,
             consumed=[entry.entry_id for entry in run.entries],
             changes=list(await engine.consolidate(run.entries, memory)),
         )
+        citations, changes = consolidation.citations_of(run.entries), []
+        for part in self._pacer.parts(request.changes, lambda change: len(change.content or "")):
+            prepare = partial(consolidation.prepare, changes=part, consumed=citations)
+            changes += await self._pacer.read(run.caller, prepare)
 
         def commit(ctx: OperationContext) -> ChangeCounts:
             if not run.start_logged:
@@ -194,6 +214,6 @@ class ConsolidationStage:
                 tidy.mark_reviewed(ctx.tx, run.hints)
             if isinstance(engine, consolidator.ModelConsolidator) and (verdict := engine.verdict):
                 model_health.note_consolidation(ctx, verdict.failure, certain=verdict.certain)
-            return consolidation.commit(ctx, request, +run.counts)
+            return consolidation.apply(ctx, request.lease_id, citations, changes, +run.counts)
 
         return await self._committer.transact(run.caller, commit)

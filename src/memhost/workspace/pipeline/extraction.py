@@ -14,6 +14,7 @@ from memhost.workspace.background import heartbeat
 from memhost.workspace.committer import Committer
 from memhost.workspace.pipeline.extraction_run import ExtractionRun
 from memhost.workspace.pipeline.llm_budget import BudgetedLlm
+from memhost.workspace.pipeline.pacing import Pacer
 from memhost.workspace.resources import HostResources
 
 _POLL_SECONDS = 0.1
@@ -26,9 +27,11 @@ class ExtractionStage:
         resources: HostResources,
         committer: Committer,
         llm: BudgetedLlm,
+        pacer: Pacer,
         on_staged: Callable[[], None],
     ) -> None:
         self._llm = llm
+        self._pacer = pacer
         self._on_staged = on_staged
         self._resources = resources
         self._committer = committer
@@ -64,9 +67,10 @@ class ExtractionStage:
         try:
             mode = await committer.transact(caller, lambda ctx: extraction.take_lock(ctx, lock_id))
             async with heartbeat(lambda: committer.transact(caller, renew), ttl):
-                take = partial(extraction.next_batch, up_to=up_to, by_time=mode == "model")
-                waiting = await resources.read(caller, take)
-                run = ExtractionRun(resources, committer, caller, lock_id, mode, self._on_staged)
+                run = ExtractionRun(
+                    resources, committer, self._pacer, caller, lock_id, mode, self._on_staged
+                )
+                waiting = await run.load(up_to)
                 if mode == "model":
                     await run.with_llm(waiting, self._llm)
                 else:

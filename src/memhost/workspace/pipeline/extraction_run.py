@@ -10,8 +10,9 @@ import anyio
 from memhost.engines.llm import chat
 from memhost.engines.llm.client import PROBE_TOKENS, CapReachedError, answers_harmless_prompt
 from memhost.engines.llm.extractor import ModelExtractor, TruncatedError
-from memhost.engines.rules.extractor import RuleExtractor, episodes, remark_rows
+from memhost.engines.rules.extractor import RuleExtractor, by_task, episodes, remark_rows
 from memhost.service.context import OperationContext
+from memhost.service.ingest import observations
 from memhost.service.learning import refusals, remarks
 from memhost.service.staging import extraction, model_health, retries
 from memhost.service.staging.budget import Mode
@@ -19,8 +20,10 @@ from memhost.service.staging.extraction import Extracted, PendingObservation
 from memhost.service.staging.grounding import Proposal
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller
+from memhost.types.observations import StoredObservation, seq_in
 from memhost.workspace.committer import Committer
 from memhost.workspace.pipeline.llm_budget import BudgetedLlm
+from memhost.workspace.pipeline.pacing import SMALL_COMMIT, PacedSnapshots, Pacer
 from memhost.workspace.reflections import confirmed_in
 from memhost.workspace.resources import HostResources, Snapshots, diagnose
 
@@ -30,6 +33,10 @@ _RULE_ATTEMPTS = 3
 _PROBE = chat.Prompt("Reply with one word.", [chat.Message("user", "Ready?")], PROBE_TOKENS)
 
 
+def _characters(pending: PendingObservation) -> int:
+    return pending.observation.characters()
+
+
 class ExtractionRun:
     """A task stops at its first failed batch. The next run retries that batch in smaller parts."""
 
@@ -37,6 +44,7 @@ class ExtractionRun:
         self,
         resources: HostResources,
         committer: Committer,
+        pacer: Pacer,
         caller: Caller,
         lock_id: str,
         mode: Mode,
@@ -45,7 +53,21 @@ class ExtractionRun:
         self.counts = Counter[str]()
         self._resources, self._committer, self._caller = resources, committer, caller
         self._lock_id, self._mode, self._on_staged = lock_id, mode, on_staged
+        self._pacer = pacer
         self._episodes: list[Proposal] = []
+
+    async def _read(self, function: Callable[..., Any], **arguments: Any) -> Any:
+        return await self._pacer.read(self._caller, partial(function, **arguments))
+
+    async def load(self, up_to: int) -> list[PendingObservation]:
+        """Return the run's observations. Pushes do not change which, as a task's parts interact."""
+        take = partial(extraction.next_batch, up_to=up_to, by_time=self._mode == "model")
+        state = await self._resources.read(self._caller, take)
+        turns: list[StoredObservation] = []
+        for some in self._pacer.parts(state, lambda _: 0):
+            turns += await self._read(lambda ctx, seqs: observations.load(ctx.tx, seqs), seqs=some)
+        in_context = partial(extraction.with_context, state=state, turns=turns)
+        return await self._pacer.read(self._caller, in_context)
 
     async def _commit(self, function: Callable[..., Any], **arguments: Any) -> Any:
         bound = partial(function, lock_id=self._lock_id, **arguments)
@@ -75,19 +97,43 @@ class ExtractionRun:
                 self.counts["set_aside"] += count
         return [pending for pending in waiting if pending.attempts < limit]
 
-    async def _stage(self, batch: Batch, found: Extracted) -> None:
-        def complete(ctx: OperationContext) -> None:
-            """Add the findings that do not depend on the engine."""
-            found.confirmed = confirmed_in(ctx, batch)
+    async def _stage(self, batch: Batch, found: Extracted, *, divisible: bool = False) -> None:
+        """Commit a batch's results. Those that were paid for go whole, so that none is lost."""
+        await self._complete(batch, found)
+        while batch:
+            size, rest = len(batch), Extracted()
+            if divisible and self._pacer.gives_way:
+                size = SMALL_COMMIT
+                found, rest = extraction.divide(found, batch, size)
+            part = batch[:size]
+            prepared = await self._read(extraction.prepare, batch=part, found=found)
+            self.counts["extracted"] += await self._commit(
+                extraction.stage, batch=part, prepared=prepared, mode=self._mode
+            )
+            self._on_staged()
+            batch, found = batch[size:], rest
+
+    async def _complete(self, batch: Batch, found: Extracted) -> None:
+        """Add the findings that do not depend on the engine."""
+
+        def complete(ctx: OperationContext, part: Batch) -> None:
+            if part[0] is batch[0]:
+                found.confirmed = confirmed_in(ctx, batch)
             if self._mode != "model":
-                found.remarks = remark_rows(batch, remarks.min_priority(ctx.tx))
-            for pending in batch:
+                found.remarks += remark_rows(part, remarks.min_priority(ctx.tx))
+            for pending in part:
                 found.refused |= refusals.refused_in(pending.observation, pending.previous)
 
-        await self._resources.read(self._caller, complete, slow=True)
-        staged = await self._commit(extraction.stage, batch=batch, found=found, mode=self._mode)
-        self.counts["extracted"] += staged
-        self._on_staged()
+        for part in self._pacer.parts(batch, _characters):
+            await self._read(complete, part=part)
+
+    async def _by_the_rules(self, batch: Batch) -> list[Proposal]:
+        """Extract whole tasks at a time, and return the proposals in the order of their turns."""
+        engine, proposals = self._resources.engines.extractor, list[Proposal]()
+        memory = PacedSnapshots(self._pacer, self._caller)
+        for tasks in self._pacer.parts(by_task(batch), lambda task: sum(map(_characters, task))):
+            proposals += await engine.extract([one for task in tasks for one in task], memory)
+        return sorted(proposals, key=lambda proposal: seq_in(proposal.observation_id))
 
     async def with_engine(self, waiting: Batch) -> None:
         engine, memory = self._resources.engines.extractor, Snapshots(self._resources, self._caller)
@@ -98,7 +144,9 @@ class ExtractionRun:
             if not free:
                 await self._commit(retries.begin, batch=batch)
             try:
-                proposals = await engine.extract(batch, memory)
+                proposals = await (
+                    self._by_the_rules(batch) if free else engine.extract(batch, memory)
+                )
             except BaseException as error:
                 if not isinstance(error, Exception) or (
                     isinstance(error, MemhostError) and error.retryable
@@ -108,7 +156,7 @@ class ExtractionRun:
                 diagnose(error, self._caller.correlation_id)
                 await self._fail(batch, f"the engine raised {type(error).__name__}")
                 return
-            await self._stage(batch, Extracted(list(proposals)))
+            await self._stage(batch, Extracted(list(proposals)), divisible=free)
 
     async def with_llm(self, waiting: Batch, llm: BudgetedLlm) -> None:
         """Start the batches in time order. Run retries alone, so that a crash has one cause."""

@@ -30,6 +30,7 @@ from memhost.workspace.pipeline.consolidation import ConsolidationStage
 from memhost.workspace.pipeline.embedding import EmbeddingStage
 from memhost.workspace.pipeline.extraction import ExtractionStage
 from memhost.workspace.pipeline.llm_budget import BudgetedLlm
+from memhost.workspace.pipeline.pacing import Pacer
 from memhost.workspace.resources import HostResources
 
 Result = TypeVar("Result")
@@ -56,16 +57,18 @@ class PipelineScheduler:
         self.tasks += [self._embedding] if resources.embeds_in_background else []
         self._embedding_stage = EmbeddingStage(resources, committer)
         llm = BudgetedLlm(resources, committer)
+        self._pacer = pacer = Pacer(resources)
         self._extraction_stage = ExtractionStage(
-            resources, committer, llm, self._consolidation.wake
+            resources, committer, llm, pacer, self._consolidation.wake
         )
-        self._consolidation_stage = ConsolidationStage(resources, committer, queue, llm)
+        self._consolidation_stage = ConsolidationStage(resources, committer, queue, llm, pacer)
 
     @property
     def idle(self) -> bool:
         return all(task.idle for task in self.tasks)
 
     def observations_arrived(self) -> None:
+        self._pacer.note_push()
         self._extraction.wake()
         self._embedding.wake()
 
@@ -91,10 +94,15 @@ class PipelineScheduler:
     async def _read(self, function: Callable[[OperationContext], Result]) -> Result:
         return await self._resources.read(self._system_caller(), function)
 
+    async def _backlog(self) -> backlog.Backlog:
+        waiting = await self._read(backlog.measure)
+        self._pacer.note_backlog(waiting)
+        return waiting
+
     # In the background
 
     async def _extract(self) -> float | None:
-        waiting, caller = await self._read(backlog.measure), self._system_caller()
+        waiting, caller = await self._backlog(), self._system_caller()
         if waiting.needs_a_model:
             return None
         # Pause while consolidation is behind, so that staging stays bounded.
@@ -106,7 +114,7 @@ class PipelineScheduler:
         return 0 if waiting.deferred and await self._start_reextraction(caller) else None
 
     async def _consolidate(self) -> float | None:
-        waiting, caller = await self._read(backlog.measure), self._system_caller()
+        waiting, caller = await self._backlog(), self._system_caller()
         if waiting.needs_a_model:
             return None
         if (due_in := waiting.due_in(self._resources.config.pipeline)) == 0:
@@ -130,20 +138,21 @@ class PipelineScheduler:
 
     async def run(self, caller: Caller, request: RunRequest) -> RunReport:
         """Process the current backlog. Work that arrives meanwhile cannot delay the return."""
+        self._pacer.forget_pushes()
         while await self._read(lambda ctx: search.is_outdated(ctx.tx)):
             await self._committer.transact(caller, lambda ctx: integrity.reindex_some(ctx.tx))
             await anyio.sleep(reindexing.PAUSE_SECONDS)
         if request.retry_set_aside:
             await self._committer.transact(caller, staging.retry_set_aside)
         counts, wait_seconds = Counter[str](), request.wait_seconds
-        waiting = await self._read(backlog.measure)
+        waiting = await self._backlog()
         if waiting.pending or waiting.staged:
             await self._read(budget.mode)  # raises if this host lacks the required LLM
         if not waiting.needs_a_model:
             finish = partial(self._finish, caller, waiting.last_seq, wait_seconds, counts)
             await _retry_outages(finish, wait_seconds, counts)
             if not counts["consumed"]:
-                waiting = await self._read(backlog.measure)
+                waiting = await self._backlog()
                 await self._log_skip(caller, consolidation.skip_reason(waiting), waiting.invalid)
         while await self._committer.transact(caller, retention.enforce):
             pass
@@ -163,14 +172,15 @@ class PipelineScheduler:
 
     async def drain(self, grace_seconds: float) -> None:
         """Before a stop, do the work that would fall due within the grace period."""
+        self._pacer.forget_pushes()
         if not self._resources.runs_in_background:
             return
-        waiting = await self._read(backlog.measure)
+        waiting = await self._backlog()
         if waiting.needs_a_model:
             return
         caller = self._system_caller()
         await self._extract_all(caller, waiting.last_seq, 0, Counter())
-        due_in = (await self._read(backlog.measure)).due_in(self._resources.config.pipeline)
+        due_in = (await self._backlog()).due_in(self._resources.config.pipeline)
         if due_in is not None and due_in <= grace_seconds:
             await self._consolidate_all(caller, 0, Counter())
 
@@ -184,11 +194,11 @@ class PipelineScheduler:
     async def _consolidate_all(
         self, caller: Caller, wait_seconds: float, counts: Counter[str]
     ) -> None:
-        waiting = await self._read(backlog.measure)
+        waiting = await self._backlog()
         up_to = waiting.last_entry_id
         while waiting.staged and waiting.first_entry_id <= up_to:
             counts.update(_changes(await self._consolidate_once(caller, wait_seconds)))
-            waiting = await self._read(backlog.measure)
+            waiting = await self._backlog()
 
     # The steps
 

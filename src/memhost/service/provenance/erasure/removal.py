@@ -58,7 +58,7 @@ def _overwrite(tx: Transaction, record: StoredRecord) -> None:
         *(record.slug, record.content, record.title, replacement_of(note), body_digest(note.body)),
         record.id,
     )
-    search.unindex_record(tx, record.id)
+    search.unindex_records(tx, [record.id])
     if not record.deleted:
         search.index_records(tx, [revisions.index_row(record, note)])
 
