@@ -45,10 +45,12 @@ _CHUNK_BYTES = 256 * 1024
 
 
 class Routes:
-    def __init__(self, host: Host, nursery: trio.Nursery, stopping: trio.Event) -> None:
+    def __init__(
+        self, host: Host, nursery: trio.Nursery, stopping: trio.Event, metrics: Metrics
+    ) -> None:
         self._host = host
         self._authorizer = Authorizer(host, nursery)
-        self._metrics = Metrics(host)
+        self._metrics = metrics
         self._stopping = stopping
         self._backups_running = 0
 
@@ -208,8 +210,11 @@ class Routes:
         return _as_json({"status": "ready"})
 
 
-def build_app(host: Host, nursery: trio.Nursery, stopping: trio.Event) -> QuartTrio:
-    app, routes = QuartTrio("memhost", static_folder=None), Routes(host, nursery, stopping)
+def build_app(
+    host: Host, nursery: trio.Nursery, stopping: trio.Event, metrics: Metrics | None = None
+) -> QuartTrio:
+    app = QuartTrio("memhost", static_folder=None)
+    routes = Routes(host, nursery, stopping, metrics or Metrics(host))
     # `GatewayMiddleware` enforces the body limit.
     app.config.update(MAX_CONTENT_LENGTH=None, PROVIDE_AUTOMATIC_OPTIONS=False)
     app.url_map.merge_slashes = False
@@ -262,14 +267,17 @@ async def serve(
     host: Host,
     stopping: trio.Event,
     *,
+    metrics: Metrics | None = None,
+    listener: trio.abc.Listener[trio.SocketStream] | None = None,
     task_status: trio.TaskStatus[str] = trio.TASK_STATUS_IGNORED,
 ) -> None:
     """Serve the host's own workspaces as `[gateway]` says, and pass the URL to `task_status`.
 
-    Once `stopping` is set, requests in flight have `drain_seconds` to finish.
+    Once `stopping` is set, requests in flight have `drain_seconds` to finish. One of several
+    processes brings its own `metrics` and `listener`.
     """
     async with trio.open_nursery() as nursery:
-        routes, stopped = cast(App, build_app(host, nursery, stopping)), trio.Event()
+        routes, stopped = cast(App, build_app(host, nursery, stopping, metrics)), trio.Event()
         app = GatewayMiddleware(McpMiddleware(routes, host, nursery, stopped), host)
-        await serve_app(app, host.config.gateway, stopping, task_status.started)
+        await serve_app(app, host.config.gateway, stopping, task_status.started, listener)
         stopped.set()

@@ -39,8 +39,13 @@ async def _refuse_upgrade(_request: object) -> None:
 
 
 async def serve_app(
-    app: App, settings: GatewaySettings, stopping: trio.Event, started: Callable[[str], object]
+    app: App,
+    settings: GatewaySettings,
+    stopping: trio.Event,
+    started: Callable[[str], object],
+    listener: trio.abc.Listener[Any] | None = None,
 ) -> None:
+    """Pass the URL to `started`. It is empty with a `listener`, which takes the place of `bind`."""
     config, context = _hypercorn_config(settings), WorkerContext(max_requests=None)
     wrapped = ASGIWrapper(cast(Any, app))
 
@@ -50,7 +55,11 @@ async def serve_app(
         except Exception:
             logger.warning("a connection failed", exc_info=True)
 
-    listener, url = _listen(settings, _tls_context(config))
+    tls, url = tls_context(settings), ""
+    if listener is None:
+        listener, url = listen(settings)
+    if tls:
+        listener = trio.SSLListener(listener, tls, https_compatible=True)
     async with trio.open_nursery() as connections:
         async with trio.open_nursery() as accepting:
             accept = partial(
@@ -75,15 +84,16 @@ def _hypercorn_config(settings: GatewaySettings) -> Config:
     return config
 
 
-def _tls_context(config: Config) -> ssl.SSLContext | None:
+def tls_context(settings: GatewaySettings) -> ssl.SSLContext | None:
     try:
-        return config.create_ssl_context()
+        return _hypercorn_config(settings).create_ssl_context()
     except OSError:
         message = "TLS needs a `certfile` and its `keyfile`, both readable and in PEM"
         raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
 
 
-def _listen(settings: GatewaySettings, tls: ssl.SSLContext | None) -> tuple[Any, str]:
+def listen(settings: GatewaySettings) -> tuple[trio.SocketListener, str]:
+    """Bind the port. Return its listener, which does no TLS itself, and the gateway's URL."""
     name, _, port = settings.bind.rpartition(":")
     name = name.strip("[]") or "127.0.0.1"
     try:
@@ -99,7 +109,5 @@ def _listen(settings: GatewaySettings, tls: ssl.SSLContext | None) -> tuple[Any,
         milliseconds = int(settings.body_seconds * 1000)
         bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
     address = f"{f'[{name}]' if ':' in name else name}:{bound.getsockname()[1]}"
-    listener = trio.SocketListener(trio.socket.from_stdlib_socket(bound))
-    if tls:
-        return trio.SSLListener(listener, tls, https_compatible=True), f"https://{address}"
-    return listener, f"http://{address}"
+    scheme = "https" if settings.certfile or settings.keyfile else "http"
+    return trio.SocketListener(trio.socket.from_stdlib_socket(bound)), f"{scheme}://{address}"

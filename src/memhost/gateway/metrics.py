@@ -1,12 +1,14 @@
 """Prometheus metrics, summed over all workspaces: a label must not name another tenant's."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
+from prometheus_client.samples import Sample
 
 from memhost.host.host import Host
 from memhost.types.diagnostics import MemhostError
@@ -17,9 +19,43 @@ _BATCH_BUCKETS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 1024)
 _MAX_BACKLOGS = 256
 
 
+@dataclass(frozen=True)
+class Snapshot(Collector):
+    """The metrics of one process, or of several, at one moment."""
+
+    families: Sequence[Metric] = ()
+    open_workspaces: frozenset[str] = frozenset()
+    """Their ids, so that one that is open in two processes counts once."""
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+    def without_gauges(self) -> "Snapshot":
+        """Return what stays true after the process has ended."""
+        return Snapshot([family for family in self.families if family.type != "gauge"])
+
+
+def add_up(snapshots: Sequence[Snapshot]) -> Snapshot:
+    """Sum the samples that have the same name and labels. Of creation times, keep the first."""
+    totals: dict[str, tuple[Metric, dict[object, Sample]]] = {}
+    for family in (family for snapshot in snapshots for family in snapshot.families):
+        empty = Metric(family.name, family.documentation, family.type)
+        _, samples = totals.setdefault(family.name, (empty, {}))
+        for sample in family.samples:
+            key = sample.name, frozenset(sample.labels.items())
+            values = [sample.value, samples[key].value] if key in samples else [sample.value]
+            is_time = sample.name == f"{family.name}_created"
+            samples[key] = sample._replace(value=min(values) if is_time else sum(values))
+    for total, samples in totals.values():
+        total.samples = list(samples.values())
+    open_workspaces = frozenset[str]().union(*(one.open_workspaces for one in snapshots))
+    return Snapshot([total for total, _ in totals.values()], open_workspaces)
+
+
 class Metrics(Collector):
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, host: Host, totals: Callable[[], Awaitable[Snapshot]] | None = None) -> None:
+        """`totals` gives the sum of every process's `snapshot`, if there are several."""
+        self._host, self._totals = host, totals
         self._registry = registry = CollectorRegistry()
         self._receipts = Counter(
             "memhost_observations", "Receipts given", ["status", "code"], registry=registry
@@ -30,7 +66,6 @@ class Metrics(Collector):
             buckets=_LATENCY_BUCKETS,
             registry=registry,
         )
-        self._backlog_age = 0.0
         registry.register(self)
 
     def count(self, receipts: Sequence[Receipt], started: float) -> None:
@@ -46,17 +81,24 @@ class Metrics(Collector):
             with suppress(MemhostError):  # one unreadable workspace must not fail the scrape
                 status = await self._host.client(workspace_id).status()
                 ages.append(status.backlog_age_seconds or 0)
-        self._backlog_age = max(ages)
-        return generate_latest(self._registry)
+        snapshot = await self._totals() if self._totals else self.snapshot()
+        opened = len(snapshot.open_workspaces)
+        not_summed = [
+            GaugeMetricFamily("memhost_open_workspaces", "Workspaces with a running actor", opened),
+            GaugeMetricFamily(
+                "memhost_backlog_age_seconds", "Age of the oldest unfinished work", max(ages)
+            ),
+        ]
+        return generate_latest(Snapshot([*snapshot.families, *not_summed]))
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(list(self._registry.collect()), self._host.directory.open_ids)
 
     def collect(self) -> Iterator[Metric]:
+        """Yield this process's share of each total. Several processes' shares are added up."""
         actors = self._host.directory
         counters = actors.resources.counters
         yield GaugeMetricFamily("memhost_mailbox_depth", "Messages waiting", actors.mailbox_depth)
-        yield GaugeMetricFamily("memhost_open_workspaces", "Running actors", len(actors))
-        yield GaugeMetricFamily(
-            "memhost_backlog_age_seconds", "Age of the oldest unfinished work", self._backlog_age
-        )
         yield CounterMetricFamily(
             "memhost_lease_conflicts", "Acquisitions refused", counters.lease_conflicts
         )

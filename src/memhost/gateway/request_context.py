@@ -82,11 +82,17 @@ def to_remote_error(error: MemhostError) -> MemhostError:
 class JsonFormatter(logging.Formatter):
     """Writes JSON lines. It logs only an exception's type, as its text may hold anything."""
 
+    def __init__(self, **fields: object) -> None:
+        """`fields` are added to every line."""
+        super().__init__()
+        self._fields = fields
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created)),
             "level": record.levelname.lower(),
             "event": record.getMessage(),
+            **self._fields,
             **getattr(record, "fields", {}),
         }
         if record.exc_info and record.exc_info[0]:

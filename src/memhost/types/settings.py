@@ -213,6 +213,8 @@ class GatewaySettings(Value):
     bind: str = "127.0.0.1:8420"
     certfile: str = ""
     keyfile: str = ""
+    processes: Annotated[int, Field(ge=1, le=128)] = 1
+    """How many processes of `memhost serve` answer requests. Each is a host with its own limits."""
     body_seconds: PositiveFloat = 10
     """How long a request's body may take to arrive, and a client may leave a reply unread."""
     drain_seconds: NonNegativeFloat = 10

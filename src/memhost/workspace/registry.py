@@ -66,6 +66,10 @@ class ActorRegistry:
         return len(self._actors)
 
     @property
+    def open_ids(self) -> frozenset[str]:
+        return frozenset(self._actors)
+
+    @property
     def mailbox_depth(self) -> int:
         return sum(actor.waiting for actor in self._actors.values())
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -26,37 +25,41 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 @click.option("--bind", metavar="HOST:PORT", help="Where to listen.  [default: 127.0.0.1:8420]")
 @click.option("--certfile", metavar="FILE", help="Serve TLS with this certificate, in PEM.")
 @click.option("--keyfile", metavar="FILE", help="The certificate's key.")
+@click.option(
+    "--processes",
+    type=click.IntRange(1, 128),
+    metavar="N",
+    help="Answer from N processes, to use N cores.  [default: 1]",
+)
 @async_command(WHOLE_STORE)
-async def serve(cmd: Invocation, **flags: str | None) -> None:
+async def serve(cmd: Invocation, **flags: str | int | None) -> None:
     """Serve the store's workspaces over HTTP, until SIGTERM or Ctrl-C."""
-    import gc
-    import logging
     import signal
 
     import trio
 
     from memhost.gateway.app import serve as serve_gateway
     from memhost.gateway.console import CONSOLE_PATH
-    from memhost.gateway.request_context import JsonFormatter
+    from memhost.gateway.process_setup import set_up_process
+    from memhost.gateway.processes.parent import serve_in_processes
     from memhost.host.configuration import load_config
 
     config = load_config(cmd.config)
     given = {name: value for name, value in flags.items() if value is not None}
     config = config.model_copy(update={"gateway": config.gateway.model_copy(update=given)})
-    for handler in logging.root.handlers:
-        handler.setFormatter(JsonFormatter())
-    logging.getLogger("memhost").setLevel(logging.INFO)
-    # The gateway owns its process, so it may tune it: hand the GIL to the store's threads sooner,
-    # and exclude the imported modules from later garbage collections.
-    sys.setswitchinterval(0.0005)
-    gc.freeze()
+    set_up_process()
     stopping = trio.Event()
+
+    async def serve_here(task_status: trio.TaskStatus[str]) -> None:
+        async with cmd.local_host(config, short_lived=False) as host:
+            await serve_gateway(host, stopping, task_status=task_status)
+
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-        async with (
-            cmd.local_host(config, short_lived=False) as host,
-            trio.open_nursery() as nursery,
-        ):
-            url = await nursery.start(serve_gateway, host, stopping)
+        async with trio.open_nursery() as nursery:
+            if config.gateway.processes == 1:
+                url = await nursery.start(serve_here)
+            else:
+                url = await nursery.start(serve_in_processes, config, cmd.store, stopping)
             console = url + CONSOLE_PATH
             if cmd.as_json:
                 print_json({"url": url, "console": console}, compact=True)

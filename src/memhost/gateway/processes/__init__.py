@@ -1,0 +1,1 @@
+"""Serves one port from several processes: a parent that accepts, and children that answer."""
