@@ -52,6 +52,7 @@ class ActorRegistry:
         """`holds` says whether the configuration keeps a workspace in this store."""
         self.resources = resources
         self.reads = ReadService(resources, holds, self._embed_soon)
+        self._holds = holds
         self._handlers = handlers
         self._embedded_at: dict[str, float] = {}
         self._supervisor = supervisor
@@ -179,10 +180,11 @@ class ActorRegistry:
         if not self.resources.runs_in_background:
             return []
         try:
-            return await self.resources.threads.read(self.resources.store.marked_workspaces)
+            marked = await self.resources.threads.read(self.resources.store.marked_workspaces)
         except MemhostError as error:
             logger.warning("cannot look for unfinished work: %s", error)
             return []
+        return [workspace_id for workspace_id in marked if self._holds(workspace_id)]
 
     def _resume(self, workspace_id: str) -> None:
         if actor := self._actors.get(workspace_id):
