@@ -44,7 +44,9 @@ def test_it_can_be_aimed_at_a_gateway_and_says_what_the_token_lacks(data):
             "maintain and admin"
             in memhost(*SMALL, "--url", url, "--token", narrow, status=1).stderr
         )
-        assert "gateway  4" in memhost(*SMALL, "--url", url, "--token", token).stdout
+        printed = memhost(*SMALL, "--url", url, "--token", token).stdout
+    assert "gateway  4" in printed
+    assert "Agents that only report and recall never wait for it" in printed
     assert as_json("workspaces")["items"] == []
 
 

@@ -14,7 +14,13 @@ from typing import Any, Literal
 
 import anyio
 
-from memhost.bench.harness import milliseconds, on_a_schedule, run_with_cleanup, scratch_workspace
+from memhost.bench.harness import (
+    milliseconds,
+    on_a_schedule,
+    require_permissions,
+    run_with_cleanup,
+    scratch_workspace,
+)
 from memhost.bench.load import observations, turn_texts
 from memhost.bench.remote import PAUSED, gateway
 from memhost.client.workspace_client import WorkspaceClient
@@ -34,7 +40,6 @@ _DEFAULT_VALUES: dict[str, Sequence[Any]] = {
     "hold_ms": (1, 10),
     "ingest_share": (0.5, 0.9),
 }
-_REQUIRED_PERMISSIONS = {Permission.OBSERVE, Permission.MAINTAIN, Permission.ADMIN}
 _PANELS = {
     "grants_per_second": "Grants a second",
     "wait_p99_ms": "Wait for the lease, p99 (ms)",
@@ -203,17 +208,6 @@ def host_for(via: str, folder: Path, database_url: str | None) -> AbstractAsyncC
     return gateway(folder, database_url, "pipeline.paused = true", "bench-*", own_session=True)
 
 
-async def _check_permissions(host: Host) -> None:
-    try:
-        if set((await host.client("bench-check").describe()).permissions) >= _REQUIRED_PERMISSIONS:
-            return
-    except MemhostError as error:
-        if error.code != Code.PERMISSION_DENIED:
-            raise
-    message = "the token needs observe, maintain and admin in the workspaces bench-*"
-    raise MemhostError(Code.PERMISSION_DENIED, message)
-
-
 async def sweep(
     host: Host,
     via: str,
@@ -223,7 +217,7 @@ async def sweep(
     on_load: Callable[[], None],
 ) -> list[Contention]:
     """Measure each load. Figures are medians over the runs, but conflicts and overlaps are sums."""
-    await _check_permissions(host)
+    await require_permissions(host, Permission.OBSERVE, Permission.MAINTAIN, Permission.ADMIN)
     rows = []
     for one in loads:
         each = [dict(await measure(host, via, one, seconds)) for _ in range(runs)]
@@ -256,7 +250,7 @@ def save_plot(rows: Sequence[Contention], path: Path) -> None:
         for name, points in drawn.items():
             values = [getattr(point, metric) for point in points]
             axes.plot([point.contenders for point in points], values, "o-", label=name)
-        axes.set(title=title, xlabel="Contenders", xscale="log")
+        axes.set(title=title, xlabel="Contenders for the lease", xscale="log")
         if metric == "wait_p99_ms":
             axes.set_yscale("log")
         else:

@@ -10,6 +10,8 @@ import anyio
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.host import Host
 from memhost.types.base import new_id
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Permission
 
 _CLEANUP_SECONDS = 15
 
@@ -64,10 +66,22 @@ async def run_with_cleanup(work: Callable[[], Awaitable[object]], stop: Callable
             shield.deadline = anyio.current_time() + _CLEANUP_SECONDS
 
 
+async def require_permissions(host: Host, *needed: Permission, prefix: str = "bench") -> None:
+    """Raise `permission_denied` now, and not after a scratch workspace has been made."""
+    try:
+        if set((await host.client(f"{prefix}-check").describe()).permissions) >= set(needed):
+            return
+    except MemhostError as error:
+        if error.code != Code.PERMISSION_DENIED:
+            raise
+    names = f"{', '.join(needed[:-1])} and {needed[-1]}"
+    raise MemhostError(Code.PERMISSION_DENIED, f"the token needs {names} in the workspaces bench-*")
+
+
 @asynccontextmanager
-async def scratch_workspace(host: Host) -> AsyncIterator[WorkspaceClient]:
+async def scratch_workspace(host: Host, prefix: str = "bench") -> AsyncIterator[WorkspaceClient]:
     """Yield a client of a new workspace, and delete the workspace even if cancelled."""
-    client = host.client(new_id("bench").replace("_", "-"))
+    client = host.client(new_id(prefix).replace("_", "-"))
     try:
         yield client
     finally:

@@ -6,7 +6,7 @@ import ssl
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,7 +37,10 @@ async def bench_remote(
 
 @asynccontextmanager
 async def _server(
-    *arguments: str, environment: Mapping[str, str] | None = None, own_session: bool = False
+    *arguments: str,
+    environment: Mapping[str, str] | None = None,
+    own_session: bool = False,
+    on_start: Callable[[int], object] = lambda pid: None,
 ) -> AsyncIterator[str]:
     """Run a server process on loopback, and yield the URL that ends its first line of output."""
     command = [sys.executable, "-m", *arguments]
@@ -49,6 +52,7 @@ async def _server(
         start_new_session=own_session,
     ) as process:
         try:
+            on_start(process.pid)
             assert process.stdout
             line = await BufferedByteReceiveStream(process.stdout).receive_until(b"\n", 1000)
             yield line.decode().split()[-1]
@@ -64,13 +68,15 @@ async def gateway(
     workspaces: str,
     *,
     own_session: bool = False,
+    on_start: Callable[[int], object] = lambda pid: None,
 ) -> AsyncIterator[Host]:
     """Start a gateway process, and yield a Runtime whose token is revoked afterwards.
 
     With `own_session`, Ctrl-C does not reach the gateway, so clean-up can still go through it.
+    `on_start` is given the gateway's process id.
     """
     with TemporaryDirectory(prefix="memhost-bench-") as scratch:
-        await (config := anyio.Path(scratch, "memhost.toml")).write_text(settings)
+        await (config := anyio.Path(scratch, "memhost.toml")).write_text(settings, "utf-8")
         # Pass the store in the environment, because other users can read a process's flags.
         store = {"MEMHOST_DATA": str(folder), "MEMHOST_DATABASE_URL": database_url or ""}
         serve = ("memhost", "serve", "--bind", "127.0.0.1:0", "--config", str(config))
@@ -78,7 +84,12 @@ async def gateway(
             token, _ = await owner.tokens.create("bench", [workspaces], Permission)
             try:
                 async with (
-                    _server(*serve, environment=os.environ | store, own_session=own_session) as url,
+                    _server(
+                        *serve,
+                        environment=os.environ | store,
+                        own_session=own_session,
+                        on_start=on_start,
+                    ) as url,
                     open_host(url=url, token=token, config={}) as runtime,
                 ):
                     yield runtime

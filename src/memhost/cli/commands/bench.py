@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -13,19 +14,23 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memhost.cli.options import LOCAL, Callback, async_command, choice, combine
-from memhost.cli.output import echo, echo_error, plural, progress_bar, table
+from memhost.cli.output import echo, echo_error, plural, progress_bar, table, warn
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
+    from memhost.bench.capacity import Capacity
     from memhost.bench.contention import Contention
     from memhost.bench.ingest import IngestFigures, Rate
     from memhost.bench.recall import RecallFigures
+    from memhost.bench.trials import Trial
     from memhost.cli.invocation import Invocation
+
+_BAR_WIDTH = 24
 
 
 @main.group()
 def bench() -> None:
-    """Measure memhost beside a baseline, in a scratch folder."""
+    """Measure capacity, contention and speed, in scratch workspaces."""
 
 
 def _load_options(default: int) -> Callable[[Callback], Callback]:
@@ -154,37 +159,15 @@ class _FloatRange(click.FloatRange):
         return number
 
 
-@bench.command("contention")
-@click.option("--contenders", type=click.IntRange(0, 2000), multiple=True)
-@click.option("--workspaces", multiple=True, callback=_workspaces, metavar="N|skewed")
-@click.option("--hold-ms", type=_FloatRange(0, 1000), multiple=True)
-@click.option("--ingest-share", type=_FloatRange(0, 1, max_open=True), multiple=True)
-@click.option("--via", type=choice(["embedded", "gateway"]), multiple=True, help="[default: both]")
-@click.option("--seconds", type=_FloatRange(0.01, 600), default=2, show_default=True)
-@click.option("--runs", type=click.IntRange(1, 100), default=1, show_default=True)
-@click.option(
+_PLOT = click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
     callback=_plot_file,
     help="A PNG or SVG file.",
 )
-@async_command()
-async def contention(
-    cmd: Invocation,
-    via: Sequence[str],
-    seconds: float,
-    runs: int,
-    plot: Path | None,
-    **given: Sequence[Any],
-) -> int:
-    """Contention for the staging lease, in scratch workspaces that it removes.
 
-    The first five options are repeatable, and every combination is measured. --data, --database-url
-    or --url aims it at your own deployment; otherwise it uses a temporary folder.
-    """
-    from tempfile import TemporaryDirectory
 
-    from memhost.bench.contention import host_for, loads_for, sweep
+def _check_flags(cmd: Invocation, via: Sequence[str | None], plot: Path | None) -> None:
     from memhost.host.configuration import require_extra
 
     # Only flags select a deployment, because the environment may name one that is in use.
@@ -194,6 +177,157 @@ async def contention(
         raise click.UsageError("--token needs --url; this command does not read MEMHOST_URL")
     if plot:
         require_extra("plot", "--plot", "matplotlib")
+
+
+@bench.command("capacity")
+@click.option(
+    "--target-ms",
+    type=_FloatRange(0, 60_000, min_open=True),
+    default=500,
+    show_default=True,
+    help="The p99 allowed for a recall and a report together.",
+)
+@click.option(
+    "--think-seconds",
+    type=_FloatRange(0.001, 3600),
+    default=5,
+    show_default=True,
+    help="The mean time from one of an agent's turns to its next.",
+)
+@click.option(
+    "--max-agents",
+    type=click.IntRange(1, 10**6),
+    default=100_000,
+    show_default=True,
+    help="Where the search stops.",
+)
+@click.option(
+    "--memory-turns",
+    type=click.IntRange(1, 10**6),
+    default=1000,
+    show_default=True,
+    help="Turns that each workspace holds beforehand.",
+)
+@click.option(
+    "--workspaces",
+    type=click.IntRange(1, 100),
+    default=1,
+    show_default=True,
+    help="How many the agents are spread over.",
+)
+@click.option("--via", type=choice(["embedded", "gateway"]), help="[default: embedded]")
+@click.option(
+    "--seconds",
+    type=_FloatRange(0.01, 600),
+    default=4,
+    show_default=True,
+    help="For one trial. The answer's trial takes three to six times as long.",
+)
+@_PLOT
+@async_command()
+async def capacity(cmd: Invocation, via: str | None, plot: Path | None, **given: Any) -> None:
+    """How many agents stay within a latency target, and what limits them.
+
+    Simulated agents recall a context and report a turn, with the pipeline on, in scratch workspaces
+    that it removes. No LLM is called. --data, --database-url or --url aims it at your own
+    deployment, which it will overload briefly; otherwise it uses a temporary folder.
+    """
+    from tempfile import TemporaryDirectory
+
+    from memhost.bench.agents import Workload
+    from memhost.bench.capacity import find_capacity, save_plot
+    from memhost.bench.deployment import own_deployment, users_gateway
+    from memhost.host.configuration import load_config
+
+    _check_flags(cmd, [via], plot)
+    with TemporaryDirectory(prefix="memhost-bench-") as scratch, progress_bar() as show:
+        if cmd.url:
+            opener = users_gateway(cmd.host(paused=True))
+        else:
+            config = load_config(cmd.config or {})
+            opener = own_deployment(
+                via or "embedded", cmd.data or scratch, cmd.database_url, config
+            )
+
+        def on_step(step: str, share: float) -> None:
+            show(step, share)
+            if not sys.stderr.isatty() and not cmd.as_json:
+                echo(step, err=True)
+
+        async with _signals_as_ctrl_c(), opener as deployment:
+            found = await find_capacity(deployment, Workload(**given), on_step)
+    cmd.report(found, _print_capacity)
+    if plot:
+        _save_plot(partial(save_plot, found), plot)
+
+
+def _print_capacity(found: Capacity) -> None:
+    echo(found.headline, bold=True)
+    echo(f"Limit: {found.limit.summary}")
+    for line in found.limit.evidence:
+        echo(f"  {line}")
+    echo()
+    echo(
+        f"An agent recalls a context and reports a turn every {found.think_seconds:g} s on average."
+    )
+    echo(
+        f"Measured {found.placement}, in {plural(found.workspaces, 'workspace')} filled with "
+        f"{plural(found.memory_turns, 'turn')}{' each' if found.workspaces > 1 else ''}."
+    )
+    echo()
+
+    def cells(trial: Trial) -> list[object]:
+        times = ["-" if ms is None else f"{ms:,.0f}" for ms in (trial.p50_ms, trial.p99_ms)]
+        load = [f"{trial.agents:,}", f"{trial.turns_per_second:,.1f}", f"{trial.turns:,}"]
+        result = "confirmed" if trial.long and trial.result == "ok" else trial.result
+        return [*load, *times, trial.errors, result, _bar(trial.p99_ms, found.target_ms)]
+
+    headings = ["agents", "turns/s", "turns", "p50 ms", "p99 ms", "errors", "result"]
+    rows = [cells(trial) for trial in sorted(found.trials, key=lambda trial: trial.agents)]
+    table([*headings, "p99, with the target at |"], rows)
+    warn(found.warnings)
+
+
+def _bar(p99_ms: float | None, target_ms: float) -> str:
+    """Draw a bar with the target in its middle. `>` marks one that is cut off."""
+    half = _BAR_WIDTH // 2
+    length = _BAR_WIDTH + 1 if p99_ms is None else math.ceil(p99_ms / target_ms * half)
+    bar = ("#" * min(length, _BAR_WIDTH)).ljust(half, ".")
+    return f"{bar[:half]}|{bar[half:]}{'>' if length > _BAR_WIDTH else ''}"
+
+
+@bench.command("contention")
+@click.option("--contenders", type=click.IntRange(0, 2000), multiple=True)
+@click.option("--workspaces", multiple=True, callback=_workspaces, metavar="N|skewed")
+@click.option("--hold-ms", type=_FloatRange(0, 1000), multiple=True)
+@click.option("--ingest-share", type=_FloatRange(0, 1, max_open=True), multiple=True)
+@click.option("--via", type=choice(["embedded", "gateway"]), multiple=True, help="[default: both]")
+@click.option("--seconds", type=_FloatRange(0.01, 600), default=2, show_default=True)
+@click.option("--runs", type=click.IntRange(1, 100), default=1, show_default=True)
+@_PLOT
+@async_command()
+async def contention(
+    cmd: Invocation,
+    via: Sequence[str],
+    seconds: float,
+    runs: int,
+    plot: Path | None,
+    **given: Sequence[Any],
+) -> int:
+    """Waits for the staging lease, among callers that all want it at once.
+
+    Contenders take and release the lock on consolidation without a pause. They are not agents: one
+    that only reports and recalls never waits for the lease. For agents, see `bench capacity`.
+
+    The first five options are repeatable, and every combination is measured, in scratch workspaces
+    that it removes. --data, --database-url or --url aims it at your own deployment; otherwise it
+    uses a temporary folder.
+    """
+    from tempfile import TemporaryDirectory
+
+    from memhost.bench.contention import host_for, loads_for, save_plot, sweep
+
+    _check_flags(cmd, via, plot)
     loads = loads_for(given)
     rows: list[Contention] = []
     ways = ["gateway"] if cmd.url else via or ["embedded", "gateway"]
@@ -208,7 +342,7 @@ async def contention(
                 )
     cmd.report_list(rows, _print_contention)
     if plot:
-        _save_plot(rows, plot)
+        _save_plot(partial(save_plot, rows), plot)
     if overlaps := sum(row.overlaps for row in rows):
         echo_error(f"two held the lease at once, {overlaps} times")
     return int(overlaps > 0)
@@ -238,12 +372,11 @@ async def _signals_as_ctrl_c() -> AsyncIterator[None]:
             nursery.cancel_scope.cancel()
 
 
-def _save_plot(rows: Sequence[Contention], path: Path) -> None:
-    from memhost.bench.contention import save_plot
+def _save_plot(save: Callable[[Path], None], path: Path) -> None:
     from memhost.types.diagnostics import Code, MemhostError
 
     try:
-        save_plot(rows, path)
+        save(path)
     except (OSError, ValueError) as error:
         raise MemhostError(Code.INVALID_REQUEST, f"{path} cannot be written: {error}") from None
 
@@ -259,3 +392,7 @@ def _print_contention(rows: Sequence[Contention]) -> None:
     load = ["via", "contenders", "workspaces", "hold ms", "ingest"]
     lease = ["grants/s", "conflicts", "wait ms p50", "p99", "max", "fairness"]
     table([*load, *lease, "ack ms p50", "p99", "overlaps"], [*map(cells, rows)])
+    echo()
+    echo("`wait` is for the staging lease, which each contender asks for again without a pause.")
+    echo("Agents that only report and recall never wait for it; `ack` is their time to report.")
+    echo("To find how many agents a deployment serves, run `memhost bench capacity`.")
