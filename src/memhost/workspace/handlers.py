@@ -6,8 +6,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-import anyio
-
 from memhost.service import audit
 from memhost.service.admin import integrity, status
 from memhost.service.context import OperationContext
@@ -24,6 +22,7 @@ from memhost.types import operations as op
 from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
+from memhost.types.provenance import EraseReport, EraseRequest
 from memhost.types.records import PromoteRequest, WrittenRecord
 from memhost.types.reflection import SubmitReflectionRequest, SubmittedReflection
 from memhost.types.status import Events, EventsRequest, Parent, ParentRequest, Stats, StatsRequest
@@ -40,22 +39,11 @@ from memhost.workspace.dispatch import (
 )
 from memhost.workspace.registry import ActorRegistry, Handler, Handlers
 
-_EVENT_POLL_SECONDS = 0.2
-
 
 async def _wait_for_events(
     registry: ActorRegistry, caller: Caller, request: EventsRequest
 ) -> Events:
-    """Poll until there are events, since any host on the store may write them."""
-    poll = OnSnapshot(op.EVENTS, audit.list_events)
-    deadline = anyio.current_time() + request.wait_seconds
-    while True:
-        found = await poll.serve(registry, caller, request)
-        remaining = deadline - anyio.current_time()
-        if found.items or remaining <= 0:
-            return found
-        request = EventsRequest(after=found.last_id)
-        await anyio.sleep(min(remaining, _EVENT_POLL_SECONDS))
+    return await registry.events.serve(caller, request)
 
 
 async def _stats(registry: ActorRegistry, caller: Caller, request: StatsRequest) -> Stats:
@@ -117,6 +105,12 @@ async def _set_parent(registry: ActorRegistry, caller: Caller, request: ParentRe
             await write.serve(registry, caller, ParentRequest(parent=None))
         raise
     return reply
+
+
+async def _erase(registry: ActorRegistry, caller: Caller, request: EraseRequest) -> EraseReport:
+    report = await InThread(op.ERASE, erase.erase).serve(registry, caller, request)
+    registry.resources.wake_event_poller(caller.grant.workspace_id)
+    return report
 
 
 async def _delete_workspace(registry: ActorRegistry, caller: Caller, request: Write) -> Empty:
@@ -183,7 +177,7 @@ HANDLERS = table(
         # Provenance
         OnSnapshot(op.WHY, why.why),
         InTransaction(op.UNDO, undo.undo, creates=False, adds_work=True),
-        InThread(op.ERASE, erase.erase),
+        InSteps(op.ERASE, _erase),
         # Workspaces
         OnSnapshot(op.DESCRIBE, status.describe),
         OnSnapshot(op.STATUS, status.status),

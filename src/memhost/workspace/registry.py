@@ -17,6 +17,7 @@ from memhost.types.import_export import BackupLabel, RestoreBackup
 from memhost.types.operations import Operation, Reply, Request
 from memhost.workspace import admin
 from memhost.workspace.actor import WorkspaceActor
+from memhost.workspace.events import EventPollers
 from memhost.workspace.reads import ReadService
 from memhost.workspace.resources import HostResources
 
@@ -53,6 +54,7 @@ class ActorRegistry:
         self.resources = resources
         self.reads = ReadService(resources, holds, self._embed_soon)
         self._holds = holds
+        self.events = EventPollers(resources, supervisor)
         self._handlers = handlers
         self._embedded_at: dict[str, float] = {}
         self._supervisor = supervisor
@@ -93,6 +95,7 @@ class ActorRegistry:
     async def restore(self, caller: Caller, file: IO[bytes], request: RestoreBackup) -> BackupLabel:
         work = partial(admin.restore, self.resources, caller, file, request)
         label = await self.resources.run(work, caller.correlation_id)
+        self.resources.wake_event_poller(caller.grant.workspace_id)
         self._resume(caller.grant.workspace_id)
         return label
 
