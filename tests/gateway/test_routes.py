@@ -157,6 +157,7 @@ async def test_metrics_count_what_happened_and_name_no_workspace(gateway, http, 
         ("actor_restarts_total",): 0,
     }
     assert {name: samples[name] for name in expected} == expected
+    assert {("loop_pauses_total",), ("loop_pause_seconds_total",)} <= samples.keys()
     assert "acme" not in text
 
 

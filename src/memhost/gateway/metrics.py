@@ -103,6 +103,13 @@ class Metrics(Collector):
             "memhost_lease_conflicts", "Acquisitions refused", counters.lease_conflicts
         )
         yield CounterMetricFamily("memhost_actor_restarts", "Crashes of actors", counters.crashes)
+        threads = actors.resources.threads
+        yield CounterMetricFamily(
+            "memhost_loop_pauses", "Pauses of a busy event loop for store threads", threads.pauses
+        )
+        yield CounterMetricFamily(
+            "memhost_loop_pause_seconds", "Time spent in those pauses", threads.paused_seconds
+        )
         sizes = counters.batch_sizes.items()
         buckets = [(str(b), sum(n for size, n in sizes if size <= b)) for b in _BATCH_BUCKETS]
         yield HistogramMetricFamily(

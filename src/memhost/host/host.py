@@ -213,7 +213,8 @@ async def open_host(
             store, threads, settings, redactor, engines, model, brief, semantic_search
         )
         services = await stack.enter_async_context(open_supervisor())
-        services.start(ChildSpec("store threads", threads.prevent_gil_starvation))
+        pause = settings.host.loop_pause_seconds
+        services.start(ChildSpec("store threads", lambda: threads.prevent_gil_starvation(pause)))
         services.start(ChildSpec("read stats", resources.keep_saving_read_stats))
         if not brief:
             services.start(ChildSpec("reindexing", lambda: store.keep_reindexing(threads)))

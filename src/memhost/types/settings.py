@@ -199,6 +199,9 @@ class HostSettings(Value):
     """How long a turn is still retried once something waits for it."""
     shutdown_seconds: NonNegativeFloat = 5
     """At shutdown, how long a gateway is waited for, and each pipeline may run."""
+    loop_pause_seconds: Annotated[float, Field(ge=0, le=1)] = 0.02
+    """The longest that a busy event loop is paused at a time, so that store threads get the GIL.
+    With 0 it never is, and a task that computes without rest can stall memhost."""
 
 
 class RemoteSettings(Value):

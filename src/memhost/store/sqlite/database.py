@@ -20,6 +20,7 @@ from memhost.store.protocol import Clock, LockHeldError
 from memhost.store.sqlite.errors import DAMAGE, Quarantine, damaged, translate_errors
 from memhost.store.sqlite.transaction import SqliteTransaction
 from memhost.store.transaction import Transaction
+from memhost.store.waits import waiting
 from memhost.types.diagnostics import MemhostError
 
 Schema = Literal["workspace", "control"]
@@ -123,7 +124,8 @@ class Database:
 
     def _version(self, begin: str = "") -> int:
         try:
-            [(version,)] = self._connection.execute(f"{begin}; PRAGMA user_version")
+            with waiting:  # for the file's lock
+                [(version,)] = self._connection.execute(f"{begin}; PRAGMA user_version")
         except UnicodeDecodeError:  # SQLite's error message quoted a damaged schema
             raise apsw.CorruptError from None
         if version not in _VERSIONS:
@@ -155,7 +157,8 @@ class Database:
             except apsw.BusyError:
                 if time.monotonic() > deadline:
                     raise
-                time.sleep(_RETRY_SECONDS)
+                with waiting:
+                    time.sleep(_RETRY_SECONDS)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[int]:
@@ -239,9 +242,11 @@ class Database:
                 except LockHeldError:
                     if time.monotonic() > deadline:
                         raise
-                    time.sleep(_RETRY_SECONDS * 4)
+                    with waiting:
+                        time.sleep(_RETRY_SECONDS * 4)
             self._wait_for_locks(self._lock_seconds)
-            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            with waiting:  # for readers to finish
+                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         return True
 
     def _holds_nothing(self) -> bool:
@@ -259,7 +264,8 @@ class Database:
             connection.execute("SELECT 1 FROM sqlite_schema").fetchall()  # keeps WAL mode
         connection.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
         try:
-            connection.execute("VACUUM")
+            with waiting:
+                connection.execute("VACUUM")
         finally:
             connection.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 0)
         self.empty = True
@@ -270,8 +276,9 @@ class Database:
         """Rewrite the file from its live rows, and empty the write-ahead log."""
         with self._detect_damage():
             self._refuse_known_damage()
-            self._connection.execute("PRAGMA temp_store = FILE; VACUUM")
-            self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            with waiting:  # both wait for locks, and neither needs the GIL
+                self._connection.execute("PRAGMA temp_store = FILE; VACUUM")
+                self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the file in overlapping chunks. Reopening it would drop this process's locks."""

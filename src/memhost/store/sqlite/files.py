@@ -19,6 +19,7 @@ from memhost.store.sqlite import errors
 from memhost.store.sqlite.database import Database, Schema
 from memhost.store.sqlite.errors import translate_errors
 from memhost.store.sqlite.read_only import ReadOnlyDatabase, is_read_only
+from memhost.store.waits import waiting
 from memhost.types.base import new_id
 from memhost.types.diagnostics import MemhostError
 
@@ -144,7 +145,8 @@ def _locked(folder: Path, *, exclusive: bool, wait: bool = True) -> Iterator[Non
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         kind = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
-        fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
+        with waiting:
+            fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
         yield
     finally:
         os.close(descriptor)

@@ -21,6 +21,7 @@ from memhost.store.protocol import Clock
 from memhost.store.sqlite.database import Database, Schema, empty_database
 from memhost.store.sqlite.errors import DAMAGE, translate_errors
 from memhost.store.transaction import Transaction
+from memhost.store.waits import waiting
 from memhost.types.diagnostics import Code, MemhostError
 
 _RETRY_SECONDS = 0.005
@@ -109,7 +110,8 @@ class ReadOnlyDatabase(Database):
                     stack.close()
                     if time.monotonic() > deadline:
                         raise
-                    time.sleep(_RETRY_SECONDS)
+                    with waiting:
+                        time.sleep(_RETRY_SECONDS)
             try:
                 with self._transaction("" if self._connection.in_transaction else "BEGIN") as found:
                     yield found

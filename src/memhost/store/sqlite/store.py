@@ -19,6 +19,7 @@ from memhost.store.sqlite.errors import CONTROL_FILE, translate_errors
 from memhost.store.sqlite.files import DatabaseFile
 from memhost.store.transaction import Transaction
 from memhost.store.versions import NewerVersionError
+from memhost.store.waits import waiting
 from memhost.types.base import WORKSPACE_ID, check_workspace_id
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.settings import StoreSettings
@@ -45,7 +46,7 @@ class Control:
 
     @contextmanager
     def _database(self, *, write: bool) -> Iterator[Database | None]:
-        with translate_errors():
+        with translate_errors(), waiting:
             if not self._locks[write].acquire(timeout=self.file.lock_seconds):
                 raise apsw.BusyError
         database = self._databases.pop(write, None)
