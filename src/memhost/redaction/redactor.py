@@ -87,9 +87,11 @@ class Redactor:
 
     def suspects(self, text: str) -> bool:
         """Return False only if `redact` would change none of the newline-joined fields."""
+        data = text.encode()
         return (
             not self._screen_sees_fields
-            or self._screen.Match(text.encode()) is not None
+            or self._screen.Match(data) is not None
+            or bool(_cued_blob_rules(data))
             or self._roots.named_in(text)
         )
 
@@ -125,10 +127,18 @@ class Redactor:
                 types = yaml_values.schema_type_offsets(text)
                 found = [span for span in found if span.start not in types]
             spans += found
+        for rule in _cued_blob_rules(data):
+            spans += _apply(rule, text, data)
         return spans
 
 
 # Running rules
+
+
+def _cued_blob_rules(data: bytes) -> list[Rule]:
+    if not binary.may_have_blob(data):
+        return []
+    return [rule for rule in binary.BLOB_RULES if _compile(rule.cue).search(data)]
 
 
 def _apply(rule: Rule, text: str, data: bytes) -> Iterator[Span]:

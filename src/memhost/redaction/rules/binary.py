@@ -11,6 +11,13 @@ _JUNK_STRETCH = re.compile(rf'[{_JUNK}](?:(?:[^{_JUNK}"]|"(?![,:\]}}])){{0,24}}+
 _ESCAPE_TAIL = re.compile(r"(?<=\\)(?:u[0-9a-fA-F]{4}|[bfnrt/])")
 _BASE64 = "[A-Za-z0-9+/]"
 _NEWLINE = r"(?:\r?\n|(?:\\+r)?\\+n)"
+_RUN_CHARACTERS = bytes(c.isalnum() or c in "_+/-" for c in map(chr, range(128))).ljust(256, b"\0")
+_SHORTEST_RUN = b"\1" * 60
+
+
+def may_have_blob(data: bytes) -> bool:
+    """Return False only if no cue of `BLOB_RULES` can match."""
+    return _SHORTEST_RUN in data.translate(_RUN_CHARACTERS)
 
 
 def _binary(text: str, start: int, end: int) -> Span:
@@ -37,6 +44,9 @@ RULES = (
     Rule(rf"[{_JUNK}]{{4}}|[{_JUNK}](?:[^{_JUNK}]{{0,2}}[{_JUNK}]){{5}}", _junk),
     Rule(r"(?i:\\+u(?:000[0-9a-f]|001[0-9a-f]|fffd)){8,}|(?i:\\+x[0-9a-f]{2}){16,}", _binary),
     Rule(r"data:(?:[\w.+-]+/[\w.+-]+)?(?:;[\w=.-]+)*;base64,(?:[\w+/=%-]|\\+/){4,}", _binary),
+)
+# These stay out of the redactor's automaton. Counting a run's length would multiply its states.
+BLOB_RULES = (
     Rule(r"[\w+/-]{160,}={0,2}", _blob),
     Rule(
         rf"(?:{_BASE64}{{60,}}{_NEWLINE}){{2,}}"
