@@ -22,6 +22,9 @@ MAX_EXPANDED = 2 * MAX_CHARACTERS
 """The limit on characters plus values, with every alias expanded."""
 
 _BLOCK = re.compile(r"\A\s*^---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+# Most front matter is lines of `key: plain words`, for which PyYAML is ten times slower.
+_PLAIN_KEY = re.compile("[a-z][a-z_]{0,60}")
+_NOT_STRINGS = frozenset({"yes", "no", "true", "false", "on", "off", "null"})
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,9 @@ class Note:
         return {as_text(key) or "": as_text(value) for key, value in self.front_matter.items()}
 
     def text(self, key: str) -> str | None:
-        value = as_text(self.front_matter.get(key))
+        if key not in self.front_matter:
+            return None
+        value = as_text(self.front_matter[key])
         if isinstance(value, list):
             value = ", ".join(str(item) for item in value if item is not None)
         return None if value in (None, "None") else str(value).strip() or None
@@ -98,10 +103,25 @@ class Note:
         if not self.front_matter:
             # An empty block keeps a body that starts with a rule from being read as front matter.
             return f"---\n---\n{self.body}" if _BLOCK.match(self.body) else self.body
-        if "\\" in (block := _dump(self.front_matter, _FastDumper)):
+        if all(_is_plain(key, value) for key, value in self.front_matter.items()):
+            block = "".join(f"{key}: {value}\n" for key, value in self.front_matter.items())
+        elif "\\" in (block := _dump(self.front_matter, _FastDumper)):
             # libyaml writes emoji as escapes, which nobody can read.
             block = _dump(self.front_matter, _Dumper)
         return f"---\n{block}---\n{self.body}"
+
+
+def _is_plain(key: object, value: object) -> bool:
+    """Return whether YAML is sure to read and write both as strings, without quotes."""
+    return (
+        type(key) is str
+        and type(value) is str
+        and _PLAIN_KEY.fullmatch(key) is not None
+        and value[:1].isalpha()
+        and value.isprintable()
+        and not (": " in value or " #" in value or value.endswith((":", " ")))
+        and _NOT_STRINGS.isdisjoint((key, value.lower()))
+    )
 
 
 class _Loader(yaml.CSafeLoader):
@@ -175,7 +195,7 @@ def parse_note(content: str) -> Note:
         return Note({}, content)
     try:
         _check_bounds(block[1])
-        values = yaml.load(block[1], _Loader)
+        values = _plain_values(block[1]) or yaml.load(block[1], _Loader)
     except yaml.MarkedYAMLError as error:
         line = content.count("\n", 0, block.start(1)) + 1
         line += error.problem_mark.line if error.problem_mark else 0
@@ -186,6 +206,11 @@ def parse_note(content: str) -> Note:
     if not isinstance(values, dict | None):
         raise _unreadable("it must be `key: value` lines")
     return Note(values or {}, content[block.end() :])
+
+
+def _plain_values(block: str) -> dict[str, str] | None:
+    pairs = [line.partition(": ")[::2] for line in block.removesuffix("\n").split("\n")]
+    return dict(pairs) if all(_is_plain(*pair) for pair in pairs) else None
 
 
 def _check_bounds(block: str) -> None:
@@ -236,6 +261,8 @@ def _unreadable(cause: str) -> MemhostError:
 
 
 def as_text(value: Any) -> Any:
+    if type(value) is str:
+        return clean(value)
     if isinstance(value, dict):
         return {as_text(key) or "": as_text(item) for key, item in value.items()}
     if isinstance(value, list):

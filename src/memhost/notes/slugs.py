@@ -4,7 +4,10 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from os.path import commonprefix
+
+from memhost.text.folding import fold
 
 MAX_LENGTH = 200
 
@@ -14,8 +17,16 @@ _ALL_PAIRS_UP_TO = 300
 _NEIGHBOURS = 8
 
 
+@cache
+def _ascii_table(kept: str) -> bytes:
+    stays = (chr(code) in kept or chr(code).isalnum() for code in range(128))
+    return bytes(code if it_stays else ord(" ") for code, it_stays in enumerate(stays)).ljust(256)
+
+
 def _words_and(kept: str, text: str) -> str:
     """Replace everything but letters, marks, digits and `kept` with spaces."""
+    if text.isascii():
+        return text.encode().translate(_ascii_table(kept)).decode()
 
     def replacement(found: re.Match[str]) -> str:
         stays = found[0] in kept or unicodedata.category(found[0])[0] in "LMN"
@@ -43,7 +54,7 @@ def slugify(words: Iterable[str], limit: int = 48) -> str:
 
 def name_key(name: str) -> str:
     """Return a lookup key for a title, slug, permalink or path. `C#` and `C++` stay distinct."""
-    text = unicodedata.normalize("NFKC", name).lower().strip().removesuffix(".md")
+    text = fold(name).strip().removesuffix(".md")
     segments = ("-".join(segment.split()) for segment in _words_and("/#+", text).split("/"))
     return ("/".join(filter(None, segments)) or text)[:MAX_LENGTH]
 

@@ -32,7 +32,12 @@ _WITH_A_STROKE = re.compile(r"LATIN SMALL LETTER ([A-Z]) WITH ")
 
 def fold(text: str) -> str:
     """Normalize letter case, and full-width and half-width forms."""
-    return unicodedata.normalize("NFKC", text).lower()
+    return unicodedata.normalize("NFKC", with_plain_ellipses(text)).lower()
+
+
+def with_plain_ellipses(text: str) -> str:
+    """Spell `…` as NFKC does. Truncation adds it to ASCII text, which is far quicker to handle."""
+    return text.replace("…", "...")
 
 
 def search_fold(text: str) -> str:

@@ -12,7 +12,7 @@ from bisect import bisect_left
 from functools import lru_cache
 from itertools import pairwise
 
-from memhost.text.folding import UNSPACED, fold, is_mark, search_fold
+from memhost.text.folding import UNSPACED, fold, is_mark, search_fold, with_plain_ellipses
 from memhost.text.truncate import single_spaced
 
 CJK = "\u3005\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
@@ -34,7 +34,9 @@ _WINDOW_CHARACTERS = 4
 # The index would drop these marks and split the word there, so they move to the private-use area.
 # Indic marks are left to split words, which lets a word match its inflected forms.
 _MARKS_AS_LETTERS = {ord(mark): 0xF0000 + ord(mark) for mark in _MARKS}
-_ASCII_WORD = re.compile("[a-z0-9]+")
+_ASCII_WORDS = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))).ljust(
+    256
+)
 _CASES = bytes(
     ord("A" if c.isupper() else "a" if c.isalnum() else " ") for c in map(chr, range(128))
 ).ljust(256)
@@ -94,7 +96,7 @@ def _identifiers(text: str) -> list[list[str]]:
 
 def indexable(text: str) -> str:
     """Prepare text for the index. Identifiers' parts go at the end, so they split no phrase."""
-    cased = text
+    cased = text = with_plain_ellipses(text)
     if not text.isascii():
         cased = unicodedata.normalize("NFKC", text)
         text = _index_spelling(_CJK_RUN.sub(_spaced_pairs, search_fold(cased)))
@@ -104,7 +106,7 @@ def indexable(text: str) -> str:
 def words(text: str) -> list[str]:
     """Return the folded words, with CJK runs split into pairs."""
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
+        return text.encode().translate(_ASCII_WORDS).decode().split()
     return [
         term
         for word in _WORD.findall(fold(text))

@@ -184,13 +184,17 @@ def apply_replacements(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> N
 
 
 def _add(changeset: ChangeSet, candidate: Candidate, words: Sequence[str]) -> DraftRecord:
-    # Keep the negation, or the slug of "Never push to main" would read as its opposite.
-    point = _SUBORDINATE.split(candidate.text, maxsplit=1)[0]
-    negated = candidate.kind in ("decision", "request") and is_negated(point)
-    base = candidate.slug or slugify(["no"] * negated + [*words], 40) or candidate.kind
+    base = candidate.slug or _slug_for(candidate, words)
     slugs = (f"{base}-{number}" if number > 1 else base for number in count(1))
     slug = next(slug for slug in slugs if not changeset.find(candidate.kind, slug))
     return changeset.add(DraftRecord(candidate.kind, slug, _note(candidate)), words)
+
+
+def _slug_for(candidate: Candidate, words: Sequence[str]) -> str:
+    # Keep the negation, or the slug of "Never push to main" would read as its opposite.
+    point = _SUBORDINATE.split(candidate.text, maxsplit=1)[0]
+    negated = candidate.kind in ("decision", "request") and is_negated(point)
+    return slugify(["no"] * negated + [*words], 40) or candidate.kind
 
 
 def _note(candidate: Candidate) -> Note:

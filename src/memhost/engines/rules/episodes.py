@@ -12,7 +12,7 @@ from memhost.service.staging.grounding import turn_key
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_correction
 from memhost.text.terms import content_words, is_cjk, words
-from memhost.text.truncate import one_line
+from memhost.text.truncate import one_line, single_spaced
 from memhost.types.observations import Role, StoredObservation
 
 _PLAIN_RETRY = "on another try"
@@ -24,6 +24,7 @@ _OUTCOME_CHARACTERS = 400
 _HEADING_CHARACTERS = 40
 _MESSAGES_BACK = 4
 _MIN_CONTENT_WORDS = 3
+_OPENING_CHARACTERS = 60
 
 _ROLE_PROMPT = re.compile(r"\W*(?:you are|you're|system:|setting:|あなたは|你是)", re.I)
 _TASK_LABEL = re.compile(
@@ -39,7 +40,7 @@ _SUCCESS = re.compile(
     re.I,
 )
 _RESERVATION = re.compile(r"\b(?:but|not|if|should|still|while)\b|n't", re.I)
-_MARKUP = re.compile(r"\*\*|^(?:#+|[-*•]|\d+\.)\s+")
+_LINE_MARK = re.compile(r"(?:#+|[-*•]|\d+\.)\s+")
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def _correction(turn: Sequence[StoredObservation], before: Sequence[StoredObserv
 def _cause(messages: list[str], outcome: str) -> str:
     """Return the assistant's last diagnosis, which supersedes its earlier ones."""
     causes = (cause for message in reversed(messages) for cause in find_causes(message)[::-1])
-    cause = one_line(_MARKUP.sub("", next(causes, "")), _OUTCOME_CHARACTERS)
+    cause = one_line(_without_markup(next(causes, "")), _OUTCOME_CHARACTERS)
     return "" if cause.rstrip(".") in outcome else cause
 
 
@@ -123,18 +124,22 @@ def _said(parts: Sequence[StoredObservation], role: Role) -> list[str]:
 
 
 def _is_informative(text: str) -> bool:
-    return len(content_words(text)) >= _MIN_CONTENT_WORDS
+    """Return whether the text has enough content words. Its opening usually settles that."""
+    opening = text[:_OPENING_CHARACTERS].rpartition(" ")[0]
+    return any(len(content_words(part)) >= _MIN_CONTENT_WORDS for part in (opening, text))
 
 
 def _slug_words(text: str) -> list[str]:
-    return [text] if any(map(is_cjk, words(text))) else content_words(text)
+    has_cjk = not text.isascii() and any(map(is_cjk, words(text)))
+    return [text] if has_cjk else content_words(text)
 
 
 def _task(messages: list[str]) -> str:
     """Return the user's first request, skipping any harness preamble."""
     asked = []
     for message in messages:
-        if labels := list(_TASK_LABEL.finditer(message, 0, 300)):
+        labels = list(_TASK_LABEL.finditer(message, 0, 300)) if ":" in message[:300] else []
+        if labels:
             sentences = message[labels[-1].end() :].splitlines()[:1]
         elif _ROLE_PROMPT.match(message):
             continue
@@ -162,10 +167,15 @@ def _outcome(messages: list[str]) -> str:
 def _reports(message: str) -> Iterator[str]:
     """Yield a message's sentences and list items, without headings or narration of next steps."""
     for sentence in prose_sentences(message.replace(PLACEHOLDER, "\n")[:3000]):
-        plain = " ".join(_MARKUP.sub("", sentence).split())
+        plain = single_spaced(_without_markup(sentence))
         is_heading = plain.endswith((":", "：")) and len(plain) < _HEADING_CHARACTERS
         if _is_informative(plain) and not is_heading and not _NARRATION.match(plain):
             yield plain
+
+
+def _without_markup(sentence: str) -> str:
+    mark = _LINE_MARK.match(sentence)
+    return sentence[mark.end() if mark else 0 :].replace("**", "")
 
 
 def failures_of(actions: list[Action]) -> Iterator[tuple[str, str]]:

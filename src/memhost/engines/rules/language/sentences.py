@@ -44,10 +44,11 @@ _WRAP_WIDTH = 50  # bytes of UTF-8, which also stand for the width of CJK text w
 # Code and quotations come first, so that a stop within one is passed over.
 QUOTED = r'`[^`]{1,300}`|"[^"]{1,300}"|“[^”]{1,300}”|「[^」]{1,300}」|『[^』]{1,300}』'
 _STOP = re.compile(
-    rf"(?=[`\"“「『.!?。！？．])(?:(?P<quoted>{QUOTED})"
+    rf"(?:(?P<quoted>{QUOTED})"
     r"|(?<![.!?])[.!?]++[\"”')*_]*+(?=\s|$)"
     r"|[。！？][。！？」』）*]*|．(?!\d)|[.!?](?<=[぀-鿿].)(?![\w./])|[!?](?=[぀-鿿]))"
 )
+_MAY_STOP = re.compile(r"[`\"“「『.!?。！？．]")
 _ABBREVIATION = Phrases(r"\b(?:e\.g|i\.e|vs|cf|approx|incl|esp|mr|mrs|dr)\.$")
 _MAY_END = Phrases(r"\betc\.$", r"\.\.\.$", r"[.!?][\"”]$")
 _CAPITAL = re.compile(r"\s+[A-Z]")
@@ -95,6 +96,8 @@ def split_sentences(text: str) -> Iterator[Sentence]:
 
 def _blank(text: str, spans: list[tuple[int, int]]) -> str:
     """Replace the spans with newlines, which preserves every offset."""
+    if not spans:
+        return text
     pieces, position = [], 0
     for start, end in spans:
         pieces += [text[position:start], "\n" * (end - start)]
@@ -104,6 +107,8 @@ def _blank(text: str, spans: list[tuple[int, int]]) -> str:
 
 def _wrappers(text: str) -> list[tuple[int, int]]:
     """Return the spans of the outermost blocks that a program has wrapped in tags."""
+    if "<" not in text:
+        return []
     tags = [tag for tag in _TAG.finditer(text) if tag[2] not in _PLACEHOLDERS]
     last_closed = {tag[2]: tag.start() for tag in tags if tag[1]}
     spans, name, start, depth = [], "", 0, 0
@@ -187,12 +192,21 @@ def _is_wrapped(previous: str, line: str) -> bool:
 
 
 def _split_run(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    stops = [stop.end() for stop in _STOP.finditer(text, start, end) if _ends_sentence(text, stop)]
+    stops = [stop.end() for stop in _stops(text, start, end) if _ends_sentence(text, stop)]
     for stop in [*stops, end]:
         sentence = text[start:stop].lstrip()
         if any(map(str.isalnum, sentence)):
             yield stop - len(sentence), stop
         start = stop
+
+
+def _stops(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """Find `_STOP`'s matches. Searching for a set of characters first is several times quicker."""
+    while mark := _MAY_STOP.search(text, start, end):
+        stop = _STOP.match(text, mark.start(), end)
+        start = (stop or mark).end()
+        if stop:
+            yield stop
 
 
 def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
