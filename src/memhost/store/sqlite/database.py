@@ -3,9 +3,13 @@
 Every transaction reads the file's version first, since another process may have upgraded or emptied
 it. Version 0 means an empty file, which stands for a database that does not exist. Even that has a
 header, so a file without one has been truncated.
+
+A new workspace's file is a copy of a ready image. It has every table, but its header marks it as
+unwritten, so it counts as empty until its first write commits and clears the mark.
 """
 
 import os
+import struct
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
@@ -31,6 +35,9 @@ _SMALLEST_FILE = 512
 _VERSIONS = range(1000)
 """No memhost, however new, writes a version outside this range, so one means damage."""
 _RETRY_SECONDS = 0.005
+_UNWRITTEN_OFFSET, _UNWRITTEN_ID = 500, 0x6D656D30
+"""An image adds the first to its `user_version`, so that an older memhost refuses it as newer. The
+second is its `application_id`, so that one damaged field cannot make a workspace count as empty."""
 
 
 def migrations(schema: Schema) -> list[str]:
@@ -40,9 +47,24 @@ def migrations(schema: Schema) -> list[str]:
 @cache
 def _empty(*scripts: str) -> bytes:
     with closing(apsw.Connection(":memory:")) as connection:
+        connection.pragma("user_version", 0)  # writes the header, even without scripts
         for script in scripts:
             connection.execute(script)
         return connection.serialize("main") or b""
+
+
+def new_file_image(schema: Schema) -> bytes:
+    """Return the bytes of a new file. A control file is made only once, so it gets just a header.
+
+    The offsets are those of https://sqlite.org/fileformat.html#the_database_header.
+    """
+    scripts = migrations(schema) if schema == "workspace" else []
+    image = bytearray(_empty(*scripts))
+    image[18:20] = b"\2\2"  # WAL mode, which a database in memory cannot be given
+    if scripts:
+        struct.pack_into(">I", image, 60, _UNWRITTEN_OFFSET + len(scripts))
+        struct.pack_into(">I", image, 68, _UNWRITTEN_ID)
+    return bytes(image)
 
 
 @contextmanager
@@ -69,6 +91,7 @@ class Database:
         self._quarantine = Quarantine(path) if schema == "workspace" else None
         self._schema = schema
         self._migrations = migrations(schema)
+        self._image_version = 0  # the migrations that an unwritten image already has
         self._clock = clock
         self._lock_seconds = lock_seconds
         with translate_errors():
@@ -130,8 +153,20 @@ class Database:
             raise apsw.CorruptError from None
         if version not in _VERSIONS:
             raise apsw.CorruptError
-        versions.refuse_newer(version, len(self._migrations), self._name)
+        self._image_version = 0
+        if version > _UNWRITTEN_OFFSET and self._has_image_id():
+            self._image_version, version = version - _UNWRITTEN_OFFSET, 0
+        versions.refuse_newer(version or self._image_version, len(self._migrations), self._name)
         return int(version)
+
+    def _has_image_id(self) -> bool:
+        return bool(self._connection.pragma("application_id") == _UNWRITTEN_ID)
+
+    def _has_foreign_tables(self) -> bool:
+        """Return whether a file of version 0 has tables that did not come with an image."""
+        if self._image_version:
+            return False
+        return bool(SqliteTransaction(self._connection, 0).rows("SELECT 1 FROM sqlite_schema"))
 
     def refuse_newer(self) -> None:
         with self._detect_damage():
@@ -170,7 +205,7 @@ class Database:
                     if self._is_truncated():
                         raise apsw.CorruptError
                     version = self._version(begin)
-                    if not version and connection.execute("SELECT 1 FROM sqlite_schema").fetchall():
+                    if not version and self._has_foreign_tables():
                         raise damaged(self._name, "is damaged or another program's,")
                     self.empty = not version
                     yield version
@@ -190,8 +225,10 @@ class Database:
                 raise damaged(self._name)
 
     def _migrate(self, version: int) -> None:
-        for script in self._migrations[version:]:
+        for script in self._migrations[version or self._image_version :]:
             self._connection.execute(script)
+        if self._image_version:
+            self._connection.pragma("application_id", 0)
         self._connection.pragma("user_version", len(self._migrations))
 
     @contextmanager
@@ -252,8 +289,7 @@ class Database:
     def _holds_nothing(self) -> bool:
         if not self._is_truncated():
             with suppress(*DAMAGE, apsw.SQLError):
-                rows = SqliteTransaction(self._connection, 0).rows
-                self.empty = not self._version() and not rows("SELECT 1 FROM sqlite_schema")
+                self.empty = not self._version() and not self._has_foreign_tables()
         return self.empty
 
     def _clear(self) -> None:

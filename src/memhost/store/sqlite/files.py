@@ -2,7 +2,7 @@
 
 A process with a removed file open would go on acknowledging writes to it. So a file is emptied in
 place, and the last process to close it removes it, under a folder lock that excludes opening. A new
-file is renamed into place only once it has a header, so a zero-length file is always damage.
+file is renamed into place only once its image is on disk, so a zero-length file is always damage.
 """
 
 import os
@@ -16,7 +16,7 @@ import apsw
 
 from memhost.store.protocol import Clock
 from memhost.store.sqlite import errors
-from memhost.store.sqlite.database import Database, Schema
+from memhost.store.sqlite.database import Database, Schema, new_file_image
 from memhost.store.sqlite.errors import translate_errors
 from memhost.store.sqlite.read_only import ReadOnlyDatabase, is_read_only
 from memhost.store.waits import waiting
@@ -64,8 +64,11 @@ class DatabaseFile:
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
         temporary = self._with_suffix(f"-{new_id('new')}")
         try:
-            with closing(apsw.Connection(str(temporary))) as connection:
-                connection.pragma("journal_mode", "wal")
+            temporary.touch(0o644)  # as SQLite would
+            with temporary.open("wb") as file:
+                file.write(new_file_image(self.schema))
+                file.flush()
+                os.fsync(file.fileno())
             with _locked(self.data_folder, exclusive=True):
                 if self.exists():
                     return
