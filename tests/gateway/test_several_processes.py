@@ -302,6 +302,17 @@ def test_a_bad_number_of_processes_is_refused(number):
         load_config({"gateway": {"processes": number}})
 
 
+async def test_a_stop_during_the_start_is_clean_and_frees_the_port(data):
+    config = load_config({"gateway": {"processes": 2, "bind": "127.0.0.1:0"}})
+    stopping = trio.Event()
+    stopping.set()
+    async with trio.open_nursery() as nursery:
+        location = StoreLocation.of(data, None)
+        url = await nursery.start(serve_in_processes, config, location, stopping)
+    with pytest.raises(OSError, match="failed"):
+        await trio.open_tcp_stream("127.0.0.1", httpx.URL(url).port)
+
+
 async def test_a_system_that_cannot_pass_connections_is_refused(data, monkeypatch):
     monkeypatch.delattr(socket, "SCM_RIGHTS")
     config = load_config({"gateway": {"processes": 2, "bind": "127.0.0.1:0"}})

@@ -54,19 +54,24 @@ async def serve(cmd: Invocation, **flags: str | int | None) -> None:
         async with cmd.local_host(config, short_lived=False) as host:
             await serve_gateway(host, stopping, task_status=task_status)
 
+    async def stop_on_signal() -> None:
+        await anext(signals)
+        stopping.set()
+
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         async with trio.open_nursery() as nursery:
+            nursery.start_soon(stop_on_signal)
             if config.gateway.processes == 1:
                 url = await nursery.start(serve_here)
             else:
                 url = await nursery.start(serve_in_processes, config, cmd.store, stopping)
+            if stopping.is_set():
+                return
             console = url + CONSOLE_PATH
             if cmd.as_json:
                 print_json({"url": url, "console": console}, compact=True)
             else:
                 click.echo(f"memhost is serving on {url}\nThe console is at {console}")
-            await anext(signals)
-            stopping.set()
 
 
 @main.command()

@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -55,9 +54,11 @@ async def serve_in_processes(
     listener, url = listen(config.gateway)
     async with listener:
         await trio.to_thread.run_sync(_prepare_store, config, location)
-        await _Parent(Launch(config, location), stopping).run(
-            listener, partial(task_status.started, url)
-        )
+        parent = _Parent(Launch(config, location), stopping)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(parent.run, listener)
+            await parent.started.wait()
+            task_status.started(url)
 
 
 def _prepare_store(config: Config, location: StoreLocation) -> None:
@@ -68,6 +69,8 @@ def _prepare_store(config: Config, location: StoreLocation) -> None:
 
 class _Parent:
     def __init__(self, launch: Launch, stopping: trio.Event) -> None:
+        self.started = trio.Event()
+        """Set once all children are ready, or have stopped as asked before they were."""
         self._launch, self._stopping = launch, stopping
         self._count = launch.config.gateway.processes
         # Children wait for an offer in order, which deals the connections out in turn.
@@ -75,10 +78,9 @@ class _Parent:
         self._children: list[Child] = []
         self._serving: list[Channel] = []
         self._ended = Snapshot()  # the counters of the processes that have ended
-        self._all_ready = trio.Event()
         self._failure: MemhostError | None = None
 
-    async def run(self, listener: trio.SocketListener, started: Callable[[], object]) -> None:
+    async def run(self, listener: trio.SocketListener) -> None:
         async with trio.open_nursery() as self._offering:
             async with open_supervisor() as supervisor:
                 for number in range(1, self._count + 1):
@@ -87,13 +89,14 @@ class _Parent:
                     spec = ChildSpec(name, run, Restart.TRANSIENT, drain=self._stopping.set)
                     self._children.append(supervisor.start(spec))
                 async with listener, trio.open_nursery() as accepting:
-                    accepting.start_soon(self._accept, listener, started)
+                    accepting.start_soon(self._accept, listener)
                     accepting.start_soon(self._stop_if_all_are_given_up)
                     await self._stopping.wait()
                     accepting.cancel_scope.cancel()
             self._offering.cancel_scope.cancel()
         if self._failure:
             raise self._failure
+        self.started.set()
 
     def _fail(self, error: MemhostError) -> None:
         self._failure = self._failure or error
@@ -107,9 +110,8 @@ class _Parent:
 
     # Connections
 
-    async def _accept(self, listener: trio.SocketListener, started: Callable[[], object]) -> None:
-        await self._all_ready.wait()
-        started()
+    async def _accept(self, listener: trio.SocketListener) -> None:
+        await self.started.wait()
         while True:
             try:
                 connection = await listener.accept()
@@ -154,7 +156,7 @@ class _Parent:
             self._failure = self._failure or problem
             return
         problem = problem or _unavailable(f"{name} was stopped")
-        if not self._all_ready.is_set():
+        if not self.started.is_set():
             self._fail(problem)
             return
         logger.warning("%s", problem.message)
@@ -204,7 +206,7 @@ class _Parent:
         """Count a child among those that serve, and keep its counters when it has ended."""
         self._serving.append(channel)
         if len(self._serving) == self._count:
-            self._all_ready.set()
+            self.started.set()
         await channel.exchange_metrics(self._totals)
         self._serving.remove(channel)
         self._ended = add_up([self._ended, channel.metrics.without_gauges()])
