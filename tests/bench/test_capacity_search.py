@@ -1,6 +1,9 @@
 """The verdicts, the search and the diagnosis, on given samples."""
 
 import math
+import os
+import sys
+import time
 
 import pytest
 import trio
@@ -9,7 +12,7 @@ from memhost.bench.agents import Samples, Script, Turn, Workload, schedule, take
 from memhost.bench.capacity import conclude
 from memhost.bench.diagnosis import diagnose
 from memhost.bench.trials import Step, judge, next_step
-from memhost.bench.usage import CpuReading, Usage, usage_during
+from memhost.bench.usage import CpuReading, Meter, Usage, usage_during
 from memhost.types.diagnostics import Code, MemhostError
 
 WORKLOAD = Workload(
@@ -119,7 +122,8 @@ REPORTS, LATE = turn(report=1), turn(start=1)
         (SLOW, "embedded", "SQLite", {"process_cpu": 1.1}, "process_cpu"),
         (SLOW, "embedded", "SQLite", {"process_cpu": 0.5, "cores": 0.5}, "process_cpu"),
         (SLOW, "embedded", "SQLite", {"process_cpu": 3.8, "machine_cpu": 4}, "process_cpu"),
-        (SLOW, "embedded", "SQLite", {"process_cpu": 0.4, "machine_cpu": 3.9}, "machine_cpu"),
+        (SLOW, "embedded", "SQLite", {"machine_cpu": 3.9, "queued_per_cpu": 4}, "machine_cpu"),
+        (SLOW, "embedded", "PostgreSQL", {"machine_cpu": 3.9, "queued_per_cpu": 1}, "database"),
         (SLOW, "embedded", "SQLite", {"sync_ms": 400}, "readers"),
         (REPORTS, "embedded", "SQLite", {"sync_ms": 400}, "disk"),
         (REPORTS, "embedded", "SQLite", {"sync_ms": 2}, "writer"),
@@ -130,7 +134,8 @@ REPORTS, LATE = turn(report=1), turn(start=1)
         (SLOW, "gateway", "SQLite", {"gateway_cpu": 1}, "gateway_cpu"),
         (SLOW, "gateway", "PostgreSQL", {"gateway_cpu": 0.3}, "database"),
         (SLOW, "gateway", "PostgreSQL", {}, "gateway"),
-        (SLOW, "gateway", None, {}, "gateway"),
+        (SLOW, "gateway", None, {"process_cpu": 0.6}, "gateway"),
+        (SLOW, "gateway", None, {"process_cpu": 0.6, "stolen_share": 0.3}, "load_generator"),
         (SLOW, "gateway", None, {"process_cpu": 0.95}, "load_generator"),
         (LATE, "gateway", None, {}, "load_generator"),
         (FAILED, "gateway", None, {}, "errors"),
@@ -150,6 +155,12 @@ def test_usage_is_that_of_the_slow_stretches():
     cpu = [CpuReading(at, used) for at, used in enumerate([0, 0.1, 1.1, 2.1, 2.2])]
     usage = usage_during([(1.1, 2), (1.5, 2.9)], cpu, [(0.1, 0.2), (2, 2.5)], cores=2)
     assert (usage.process_cpu, usage.sync_ms, usage.gateway_cpu) == (pytest.approx(1), 500, None)
+
+
+def test_a_gateway_of_several_processes_is_as_busy_as_its_busiest():
+    cpu = [CpuReading(0, 0, (1, 5, 5), 100), CpuReading(2, 0, (1, 6, 7), 103)]
+    usage = usage_during([(0, 2)], cpu, [], cores=4)
+    assert (usage.gateway_cpu, usage.machine_cpu, usage.sync_ms) == (1, 1.5, None)
 
 
 def test_the_schedule_has_each_agent_s_rate_and_at_least_one_turn():
@@ -194,3 +205,14 @@ async def test_rejections_are_kept_and_end_a_hopeless_trial_early(autojump_clock
 
     turns = await turns_of(range(100), report=reject)
     assert [one.error for one in turns] == ["backlog_full"] * 11
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not os.getppid(), reason="needs a parent in /proc")
+def test_the_meter_counts_a_gateway_s_child_processes():
+    meter = Meter(gateway_pid=os.getppid(), folder=None)
+    until = time.process_time() + 0.1
+    while time.process_time() < until:
+        pass
+    meter.stop()
+    usage = meter.usage([])
+    assert usage.gateway_cpu > usage.process_cpu / 2 > 0

@@ -133,21 +133,22 @@ class Team:
         runtime_id = self._deployment.host.runtime_id_in(workspace_id)
         return self._script.next_turn(agent, workspace_id=workspace_id, runtime_id=runtime_id)
 
-    async def prepare(self) -> None:
-        """Leave each workspace with about `memory_turns` turns, and no backlog."""
-        if self._workspaces:
-            held = (await self._workspaces[0].status()).observations
-            if held > _REFILL_AT * self._workload.memory_turns:
-                await self.aclose()
-        for client in self._workspaces:
-            await self._to_the_end(client.run_pipeline)
+    async def needs_filling(self) -> bool:
+        if not self._workspaces:
+            return True
+        held = (await self._workspaces[0].status()).observations
+        return held > _REFILL_AT * self._workload.memory_turns
+
+    async def fill(self) -> None:
+        """Replace the workspaces with new ones that hold `memory_turns` turns, and no backlog."""
+        await self.aclose()
         while len(self._workspaces) < self._workload.workspaces:
             scratch = scratch_workspace(self._deployment.host, self._deployment.prefix)
             self._workspaces.append(await self._cleanup.enter_async_context(scratch))
-            await self._to_the_end(partial(self._fill, self._workspaces[-1]))
+            await self._to_the_end(partial(self._fill_one, self._workspaces[-1]))
         self.pipeline_is_paused = (await self._workspaces[0].status()).paused
 
-    async def _fill(self, client: WorkspaceClient) -> None:
+    async def _fill_one(self, client: WorkspaceClient) -> None:
         # This is stored before any turn, so no host that shares the store calls its LLM for one.
         await client.configure(engine="rules")
         wanted = self._workload.memory_turns
@@ -165,11 +166,11 @@ class Team:
         await client.context(self._next_turn(0, client.workspace_id)[0])  # warms the caches
 
     async def run(self, agents: int, seconds: float) -> tuple[Samples, Meter]:
-        """Put the load on the prepared workspaces, and sample the resources meanwhile."""
+        """Run the load while sampling the resources, and then drain the backlog that it left."""
         due = schedule(agents, self._workload.think_seconds, seconds)
         gc.collect()
-        samples, start = Samples(), anyio.current_time()
         meter = Meter(self._deployment.gateway_pid, self._deployment.folder)
+        samples, start = Samples(), anyio.current_time()
 
         async def read_backlog() -> None:
             with suppress(MemhostError):  # an overloaded gateway may refuse
@@ -178,7 +179,6 @@ class Team:
                     samples.backlog.append((at, status.pending + status.staged))
 
         async def drive() -> None:
-            meter.read_cpu()
             async with anyio.create_task_group() as samplers:
                 for read, pause in ((meter.read_cpu, CPU_SECONDS), (meter.read_disk, DISK_SECONDS)):
                     samplers.start_soon(_repeat, partial(anyio.to_thread.run_sync, read), pause)
@@ -190,9 +190,11 @@ class Team:
                     due, start, self._begin_turn, target, lambda: self._cancelled
                 )
                 samplers.cancel_scope.cancel()
-            meter.read_cpu()
+            meter.stop()
 
         await self._to_the_end(drive)
+        for client in self._workspaces:
+            await self._to_the_end(client.run_pipeline)
         return samples, meter
 
     def _begin_turn(self, agent: int) -> tuple["Recall", "Report"]:

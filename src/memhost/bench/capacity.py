@@ -48,16 +48,18 @@ async def find_capacity(
 ) -> Capacity:
     """Run the search. `on_step` is told what begins, and roughly what share is done."""
     await require_permissions(deployment.host, *_PERMISSIONS, prefix=deployment.prefix)
-    normal_backlog = deployment.host.config.pipeline.min_entries
+    normal_backlog = deployment.pipeline.min_entries
     trials: list[Trial] = []
-    on_step("Filling the memory", 0)
     async with aclosing(Team(deployment, workload)) as team:
         while step := next_step(trials, workload):
-            await team.prepare()
-            seconds, done = step.seconds(workload), len(trials) + 1
+            done = len(trials) / (len(trials) + (2 if step.long else 6))
+            if await team.needs_filling():
+                on_step("Filling the memory", done)
+                await team.fill()
+            seconds = step.seconds(workload)
             agents = count_of_agents(step.agents)
             verb = "Confirming" if step.long else "Trying"
-            on_step(f"{verb} {agents} for {seconds:.3g} s", done / (done + (2 if step.long else 6)))
+            on_step(f"{verb} {agents} for {seconds:.3g} s", done)
             samples, meter = await team.run(step.agents, seconds)
             trials.append(judge(step, workload, samples, meter.usage, normal_backlog))
     return conclude(trials, workload, deployment.via, deployment.store, team.pipeline_is_paused)
@@ -104,6 +106,7 @@ def _warnings(trials: Sequence[Trial], paused: bool) -> list[str]:
 def save_plot(found: Capacity, path: Path) -> None:
     """Plot each trial's latency and CPU use against its agents."""
     from matplotlib.figure import Figure  # the `plot` extra
+    from matplotlib.ticker import LogLocator
 
     trials = sorted(found.trials, key=lambda trial: trial.agents)
     figure = Figure(figsize=(11, 4), layout="constrained")
@@ -124,7 +127,10 @@ def save_plot(found: Capacity, path: Path) -> None:
         latency.plot([t.agents for t in failed], heights, "rx", markersize=12, label="failed")
     latency.axhline(found.target_ms, color="red", linestyle=":", label="target")
     latency.set(title="Recall and report (ms)", yscale="log")
-    cpu.set(title="Cores in use", ylim=(0, None))
+    latency.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    latency.yaxis.set_major_formatter("{x:,g}")
+    latency.minorticks_off()
+    cpu.set(title="Cores in use while turns waited", ylim=(0, None))
     for axes in (latency, cpu):
         axes.axvline(found.agents, color="gray", linestyle="--")
         axes.set(xlabel=f"Agents, each with a turn every {found.think_seconds:g} s", xlim=(0, None))

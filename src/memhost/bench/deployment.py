@@ -11,7 +11,7 @@ from memhost.bench.remote import gateway
 from memhost.host.configuration import StoreLocation
 from memhost.host.host import Host, open_host
 from memhost.types.base import new_id
-from memhost.types.settings import Config
+from memhost.types.settings import Config, PipelineSettings
 
 Store = Literal["SQLite", "PostgreSQL"]
 
@@ -28,6 +28,8 @@ _IGNORED_SETTINGS: dict[str, Any] = {
 class Deployment:
     host: Host
     via: str
+    pipeline: PipelineSettings
+    """Behind the user's gateway, these are taken to be the same as this process's."""
     store: Store | None = None
     """None behind the user's gateway, which does not say."""
     prefix: str = "bench"
@@ -40,7 +42,7 @@ class Deployment:
 @asynccontextmanager
 async def users_gateway(opener: AbstractAsyncContextManager[Host]) -> AsyncIterator[Deployment]:
     async with opener as host:
-        yield Deployment(host, "gateway")
+        yield Deployment(host, "gateway", host.config.pipeline)
 
 
 @asynccontextmanager
@@ -59,14 +61,14 @@ async def own_deployment(
     folder = None if location.database_url else location.folder
     if via == "embedded":
         async with open_host(data, database_url=database_url, config=settings) as host:
-            yield Deployment(host, via, store, prefix, folder)
+            yield Deployment(host, via, config.pipeline, store, prefix, folder)
         return
     toml = "\n".join(f"{section} = {_as_toml(values)}" for section, values in settings.items())
     pids: list[int] = []
     async with gateway(
         location.folder, database_url, toml, f"{prefix}-*", own_session=True, on_start=pids.append
     ) as host:
-        yield Deployment(host, via, store, prefix, folder, pids[0])
+        yield Deployment(host, via, config.pipeline, store, prefix, folder, pids[0])
 
 
 def _as_toml(value: object) -> str:

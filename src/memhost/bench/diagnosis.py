@@ -24,9 +24,9 @@ Resource = Literal[
 ]
 
 SUMMARIES: dict[Resource, str] = {
-    "process_cpu": "this process's CPU. Python runs on about one core; more processes can use more",
-    "gateway_cpu": "the gateway's CPU. Python runs on about one core; more processes can use more",
-    "machine_cpu": "this machine's CPUs, which were all busy",
+    "process_cpu": "this process's CPU. One process uses about one core; see `serve --processes`",
+    "gateway_cpu": "the gateway's CPU. One process uses about one core; see `gateway.processes`",
+    "machine_cpu": "this machine's CPUs. All were busy, and memhost had to wait for one",
     "load_generator": "the load generator, so the deployment may serve more",
     "readers": "the readers. Recalls were slow, with CPU to spare",
     "writer": "the workspace's writer, or a lock that it waits for. The CPU and disk kept up",
@@ -41,6 +41,8 @@ SUMMARIES: dict[Resource, str] = {
 
 _BUSY_CORE = 0.8
 _BUSY_MACHINE = 0.9
+_MAX_STOLEN = 0.5
+_NOTABLY_STOLEN = 0.1
 _MOST = 0.6
 _SYNCS_A_REPORT = 5
 """A report waits for the commit under way, the pipeline's and its own, each with a sync or two."""
@@ -78,19 +80,21 @@ def _busy_resource(trial: Trial, via: str) -> Resource | None:
     usage, report_ms = trial.usage, trial.stages.report_ms
     if _share(trial, report_ms) >= _MOST and (usage.sync_ms or 0) * _SYNCS_A_REPORT >= report_ms:
         return "disk"
-    busy, gateway = _BUSY_CORE * min(1, usage.cores), usage.gateway_cpu or 0
-    if (usage.machine_cpu or 0) >= _BUSY_MACHINE * usage.cores and _had_competition(usage):
-        return "machine_cpu"
-    if gateway >= max(busy, usage.process_cpu):
-        return "gateway_cpu"
-    if usage.process_cpu >= busy:
+    # A virtual machine's core is full at less than 1, if its hypervisor takes a share.
+    busy = _BUSY_CORE * min(1, usage.cores) * (1 - min(usage.stolen_share, _MAX_STOLEN))
+    busiest = max(usage.process_cpu, usage.gateway_cpu or 0)
+    if busiest >= busy:
+        if busiest > usage.process_cpu:
+            return "gateway_cpu"
         return "process_cpu" if via == "embedded" else "load_generator"
+    # A busy machine is no cause by itself: memhost must have wanted a core, and queued for it.
+    if _machine_was_busy(usage) and busiest * (1 + (usage.queued_per_cpu or 0)) >= busy:
+        return "machine_cpu"
     return None
 
 
-def _had_competition(usage: Usage) -> bool:
-    """Return whether no one process of ours accounts for the machine's being busy."""
-    return max(usage.process_cpu, usage.gateway_cpu or 0) < 0.75 * usage.cores
+def _machine_was_busy(usage: Usage) -> bool:
+    return (usage.machine_cpu or 0) >= _BUSY_MACHINE * usage.cores
 
 
 def _awaited_resource(trial: Trial, via: str, store: Store | None) -> Resource:
@@ -132,6 +136,10 @@ def _evidence(trial: Trial) -> list[str]:
     }
     used = ", ".join(f"{name} {cores:.2f}" for name, cores in users.items() if cores is not None)
     lines.append(f"Cores in use meanwhile, of {usage.cores:g}: {used}.")
+    if _machine_was_busy(usage):
+        lines.append("So this machine was busy, which also slows a gateway or database on it.")
+    if usage.stolen_share >= _NOTABLY_STOLEN:
+        lines.append(f"The hypervisor took {usage.stolen_share:.0%} of the cores' time.")
     if usage.sync_ms is not None:
         lines.append(f"A sync of the disk took {usage.sync_ms:,.1f} ms.")
     return lines

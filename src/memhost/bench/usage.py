@@ -25,8 +25,11 @@ class CpuReading(NamedTuple):
 
     at: float
     process: float
-    gateway: float | None = None
+    gateway: tuple[float, ...] = ()
+    """For each of its processes."""
     machine: float | None = None
+    stolen: float = 0
+    """The part of `machine` that a hypervisor gave to others."""
 
 
 class Usage(Value):
@@ -36,8 +39,13 @@ class Usage(Value):
     """How many this process may use."""
     process_cpu: float
     gateway_cpu: float | None = None
+    """By its busiest process."""
     machine_cpu: float | None = None
     """By all programs, on the cores that this process may use."""
+    stolen_share: float = 0
+    """The share of those cores' time that a hypervisor gave to other virtual machines."""
+    queued_per_cpu: float | None = None
+    """Seconds that memhost's threads queued for a core, for each that they ran, over the load."""
     sync_ms: float | None = None
     """To write and sync one page beside SQLite's files."""
 
@@ -55,39 +63,80 @@ def _container_quota() -> float | None:
     return None
 
 
-def _machine_seconds() -> float | None:
-    names, ticks = {f"cpu{number}" for number in _allowed_cpus()}, []
+def _machine_seconds(cpus: Iterable[int]) -> tuple[float | None, float]:
+    """Return how long the cores have been busy, and how much of that was stolen."""
+    names, ticks = {f"cpu{number}" for number in cpus}, []
     with suppress(OSError, ValueError):
         for name, *counts in map(str.split, Path("/proc/stat").read_text().splitlines()):
             if name in names:
                 user, nice, system, _idle, _iowait, irq, softirq, stolen = map(int, counts[:8])
-                ticks.append(user + nice + system + irq + softirq + stolen)
-    return sum(ticks) / os.sysconf("SC_CLK_TCK") if ticks else None
+                ticks.append((user + nice + system + irq + softirq + stolen, stolen))
+    if not ticks:
+        return None, 0
+    busy, taken = (sum(column) / os.sysconf("SC_CLK_TCK") for column in zip(*ticks, strict=True))
+    return busy, taken
 
 
-def _process_seconds(pid: int) -> float | None:
-    with suppress(OSError, ValueError):
-        user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-    return None
+def _stat(pid: int) -> list[str]:
+    """Return a process's fields from its state on, or none if it has ended."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+    return []
+
+
+def _with_children(parent: int) -> list[int]:
+    """Return a gateway's processes, of which `gateway.processes` makes several."""
+    pids = (int(path.name) for path in Path("/proc").glob("[0-9]*"))
+    return [pid for pid in pids if pid == parent or _stat(pid)[1:2] == [str(parent)]]
+
+
+def _process_seconds(pid: int) -> float:
+    return sum(map(int, _stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def _thread_times(pids: Iterable[int]) -> dict[Path, tuple[int, int]]:
+    """Return how long each thread has run, and how long it has waited for a core."""
+    times = {}
+    for pid in pids:
+        with suppress(OSError, ValueError):  # a thread may have ended
+            for path in Path(f"/proc/{pid}/task").glob("*/schedstat"):
+                ran, queued, *_ = map(int, path.read_text().split())
+                times[path] = (ran, queued)
+    return times
 
 
 class Meter:
     """Collects the readings of one load. Its `read_` methods block, so call them in a thread."""
 
     def __init__(self, gateway_pid: int | None, folder: Path | None) -> None:
-        self._gateway_pid, self._folder = gateway_pid, folder
+        self._gateway = _with_children(gateway_pid) if gateway_pid else []
+        self._folder, self._cpus = folder, _allowed_cpus()
+        self._cores = min(len(self._cpus), _container_quota() or len(self._cpus))
         self._cpu: list[CpuReading] = []
         self._syncs: list[Span] = []
+        self._pids = [os.getpid(), *self._gateway]
+        self._threads_before = _thread_times(self._pids)
+        self._queued_per_cpu: float | None = None
         self._origin = time.perf_counter()
+        self.read_cpu()
+
+    def stop(self) -> None:
+        self.read_cpu()
+        ran = queued = 0
+        for thread, after in _thread_times(self._pids).items():
+            before = self._threads_before.get(thread, (0, 0))
+            ran, queued = ran + after[0] - before[0], queued + after[1] - before[1]
+        self._queued_per_cpu = queued / ran if ran > 0 else None
 
     def _now(self) -> float:
         return time.perf_counter() - self._origin
 
     def read_cpu(self) -> None:
         at, process = self._now(), time.process_time()
-        gateway = _process_seconds(self._gateway_pid) if self._gateway_pid else None
-        self._cpu.append(CpuReading(at, process, gateway, _machine_seconds()))
+        gateway = tuple(map(_process_seconds, self._gateway))
+        # Under a quota, the machine's figure is for more cores than this process may use.
+        machine = _machine_seconds(self._cpus) if self._cores == len(self._cpus) else (None, 0)
+        self._cpu.append(CpuReading(at, process, gateway, *machine))
 
     def read_disk(self) -> None:
         if not self._folder:
@@ -99,8 +148,8 @@ class Meter:
             self._syncs.append((started, self._now()))
 
     def usage(self, spans: Sequence[Span]) -> Usage:
-        cores = len(_allowed_cpus())
-        return usage_during(spans, self._cpu, self._syncs, min(cores, _container_quota() or cores))
+        usage = usage_during(spans, self._cpu, self._syncs, self._cores)
+        return usage.model_copy(update={"queued_per_cpu": self._queued_per_cpu})
 
 
 def usage_during(
@@ -118,18 +167,23 @@ def usage_during(
     steps = [(a, b) for a, b in pairwise(cpu) if is_inside((a.at + b.at) / 2)]
     steps = steps or [(cpu[0], cpu[-1])]
 
-    def rate(counter: str) -> float | None:
-        pairs = [(getattr(a, counter), getattr(b, counter)) for a, b in steps]
-        if any(None in pair for pair in pairs):
-            return None
-        return float(sum(b - a for a, b in pairs) / sum(b.at - a.at for a, b in steps))
+    def rate(used: Iterable[float]) -> float:
+        return sum(used) / sum(b.at - a.at for a, b in steps)
 
+    gateways = [
+        rate(max(0, b.gateway[number] - a.gateway[number]) for a, b in steps)
+        for number in range(len(cpu[0].gateway))
+    ]
+    machine = [
+        b.machine - a.machine for a, b in steps if a.machine is not None and b.machine is not None
+    ]
     sync_seconds = [end - start for start, end in syncs if overlaps(start, end)]
     return Usage(
         cores=cores,
-        process_cpu=rate("process") or 0,
-        gateway_cpu=rate("gateway"),
-        machine_cpu=rate("machine"),
+        process_cpu=rate(b.process - a.process for a, b in steps),
+        gateway_cpu=max(gateways, default=None),
+        machine_cpu=min(cores, rate(machine)) if machine else None,
+        stolen_share=rate(b.stolen - a.stolen for a, b in steps) / cores,
         sync_ms=fmean(sync_seconds) * 1000 if sync_seconds else None,
     )
 
