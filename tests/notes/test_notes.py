@@ -1,4 +1,5 @@
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +17,27 @@ words = st.text(st.characters(exclude_categories=["Cs", "Cc"]), max_size=20)
 def test_a_rendered_note_parses_back_the_same(title, body):
     for note in (Note({"title": title}, body), Note({}, f"---\n{body}\n---\n")):
         assert parse_note(note.render()) == note
+
+
+yaml_signs = [*"aé中 :#-,'\"[]{}&*!|>%@`\\\t\xa0\u2028…😀1.", "no", "Null", ": ", " #"]
+
+
+@given(
+    key=st.sampled_from(["title", "replaced_by", "y"]),
+    value=st.lists(st.sampled_from(yaml_signs), max_size=5).map("".join),
+    start=st.sampled_from(["", "a", "N"]),
+)
+def test_front_matter_is_read_and_written_as_yaml_has_it(key, value, start):
+    values, line = {key: start + value}, f"{key}: {start}{value}\n"
+    block = Note(values, "").render().removeprefix("---\n").removesuffix("---\n")
+    assert yaml.load(block, yaml.CSafeLoader) == values
+    try:
+        expected = yaml.load(line, yaml.CSafeLoader)
+    except yaml.YAMLError:
+        with fails("lint_failed"):
+            parse_note(f"---\n{line}---\n")
+    else:
+        assert parse_note(f"---\n{line}---\n").front_matter == expected
 
 
 @pytest.mark.parametrize(

@@ -102,13 +102,13 @@ class ChangeSet:
     def at(self, reader: RecordReader) -> "ChangeSet":
         """Switch to a new snapshot. A slow plan outlasts one, so each step passes its own."""
         self.reader = reader
-        self._unused_names = set[tuple[str, str]]()
+        self._looked_up: dict[tuple[str, str], StoredRecord | None] = {}
         self._unused_bodies = set[str]()
         return self
 
     def look_up(self, names: Collection[tuple[str, str]], bodies: Collection[str]) -> None:
-        """Learn which of these no record has, in two queries instead of one for each."""
-        self._unused_names = set(names) - self.reader.named(names).keys()
+        """Look for records with these names and bodies, in two queries instead of one for each."""
+        self._looked_up = {**dict.fromkeys(names), **self.reader.named(names)}
         self._unused_bodies = set(bodies) - self.reader.stored_bodies(bodies)
 
     def with_body(self, text: str) -> list[DraftRecord]:
@@ -123,9 +123,10 @@ class ChangeSet:
         return self.drafts[name]
 
     def find(self, kind: str, slug: str) -> DraftRecord | None:
-        if draft := self.drafts.get((kind, slug)):
+        name = (kind, slug)
+        if draft := self.drafts.get(name):
             return draft
-        record = None if (kind, slug) in self._unused_names else self.reader.find(kind, slug)
+        record = self._looked_up[name] if name in self._looked_up else self.reader.find(*name)
         if record is None or (record.deleted and self.reader.was_a_stand_in(record)):
             return None  # free the slug for the LLM's version of the same turns
         return self.open(record)

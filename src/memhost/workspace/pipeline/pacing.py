@@ -29,7 +29,7 @@ SMALL_COMMIT = 32
 _STEP_CHARACTERS = 32_000  # a few milliseconds of work
 _ITEM_CHARACTERS = 1000  # what an item costs apart from its text
 _QUIET_SECONDS = 0.5
-_MIN_PAUSE_RATIO, _MAX_PAUSE_RATIO = 0.25, 4
+_MIN_PAUSE_RATIO, _MAX_PAUSE_RATIO = 0.1, 3
 _MAX_PAUSE_SECONDS = 0.05
 
 
@@ -89,7 +89,7 @@ class Pacer:
             await self._sleep()
             started = time.perf_counter()
             yield
-            ratio = max(_MIN_PAUSE_RATIO, _MAX_PAUSE_RATIO * self._load)
+            ratio = max(_MIN_PAUSE_RATIO, _MAX_PAUSE_RATIO * self._load**2)
             self._pause = min((time.perf_counter() - started) * ratio, _MAX_PAUSE_SECONDS)
 
     async def _sleep(self) -> None:
