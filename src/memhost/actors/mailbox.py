@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import anyio
-import anyio.lowlevel
 
 Message = TypeVar("Message")
 Answer = TypeVar("Answer")
@@ -94,18 +93,11 @@ class Mailbox(Generic[Message, Answer]):
         except (anyio.EndOfStream, anyio.ClosedResourceError):
             raise MailboxClosedError from None
 
-    async def receive_batch(
-        self, limit: int, wakes_others: Callable[[Message], bool] = lambda _: False
-    ) -> list[Envelope[Message, Answer]]:
-        """Wait for one message, then take those behind it. Return [] once closed and drained.
-
-        If the first message `wakes_others`, yield twice so that their messages join the batch.
-        """
+    async def receive_batch(self, limit: int) -> list[Envelope[Message, Answer]]:
+        """Wait for one message, then take those behind it. Return [] once closed and drained."""
         batch = []
         with suppress(MailboxClosedError, anyio.WouldBlock, anyio.EndOfStream):
             batch.append(await self.receive())
-            for _ in range(2 if wakes_others(batch[0].message) else 0):
-                await anyio.lowlevel.cancel_shielded_checkpoint()
             while len(batch) < limit:
                 batch.append(self._out.receive_nowait())
         return batch

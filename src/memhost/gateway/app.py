@@ -16,6 +16,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from memhost.gateway.authorization import Authorizer
 from memhost.gateway.console import add_console
 from memhost.gateway.hypercorn_compat import serve_app
+from memhost.gateway.leases import LeaseRequests
 from memhost.gateway.mcp import McpMiddleware
 from memhost.gateway.metrics import Metrics
 from memhost.gateway.middleware import App, GatewayMiddleware
@@ -36,6 +37,7 @@ from memhost.types.http_errors import OBSERVATIONS_PATH
 from memhost.types.import_export import BACKUP_TYPE
 from memhost.types.observations import MAX_BATCH, MemoryObservation, ObservationBatch, Receipt
 from memhost.types.status import EVENT_WAIT_SECONDS, EventsRequest
+from memhost.workspace.lease_queue import Waiter
 from memhost.workspace.resources import diagnose
 
 _HEARTBEAT_SECONDS = 5
@@ -50,6 +52,7 @@ class Routes:
     ) -> None:
         self._host = host
         self._authorizer = Authorizer(host, nursery)
+        self._leases = LeaseRequests(host, self._authorizer)
         self._metrics = metrics
         self._stopping = stopping
         self._backups_running = 0
@@ -68,6 +71,8 @@ class Routes:
         if "idempotency_key" in operation.request.model_fields:
             fields = with_idempotency_key(fields)
         parsed = operation.parse(fields)
+        if operation is op.ACQUIRE:
+            return _as_json(await self._leases.acquire(ctx, Waiter(caller, parsed)))
         if not operation.pushes:
             return _as_json(await self._authorizer.serve(ctx, caller, operation, parsed))
         is_batch = isinstance(parsed, ObservationBatch)
@@ -75,6 +80,14 @@ class Routes:
         receipts = await self._authorizer.push(ctx, caller, batch)
         self._metrics.count(receipts, started)
         return _as_json(Page(items=receipts) if is_batch else receipts[0].raise_if_rejected())
+
+    async def hand_off(self, workspace_id: str) -> Response:
+        ctx, headers = current_context(), caller_headers()
+        caller = await self._authorizer.authorize(
+            ctx, headers, ctx.set_workspace(workspace_id), op.HAND_OFF
+        )
+        parsed = op.HAND_OFF.parse(await json_body())
+        return _as_json(await self._leases.hand_off(ctx, headers, caller, parsed))
 
     async def observations(self) -> Response:
         body, started = await json_body(), time.perf_counter()
@@ -226,6 +239,9 @@ def build_app(
         app.add_url_rule(f"{prefix}/{name}", name, view, methods=["POST"])
     app.add_url_rule(OBSERVATIONS_PATH, "observations", routes.observations, methods=["POST"])
     app.add_url_rule("/v1/token.describe", "token.describe", routes.token, methods=["POST"])
+    app.add_url_rule(
+        f"{workspace}/{op.HAND_OFF.name}", op.HAND_OFF.name, routes.hand_off, methods=["POST"]
+    )
     app.add_url_rule(f"{workspace}/events", "events", routes.events)
     app.add_url_rule(f"{workspace}/backup", op.BACKUP.name, routes.backup)
     app.add_url_rule(f"{workspace}/backup", op.RESTORE_BACKUP.name, routes.restore, methods=["PUT"])

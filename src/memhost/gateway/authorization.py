@@ -1,7 +1,6 @@
 """Turns a token and headers into a grant, and serves its operations within per-token limits."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +14,6 @@ from memhost.types.base import covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant, Permission, Token, unauthorized_binding
 from memhost.types.observations import ObservationBatch, Receipt
-from memhost.types.staging import AcquiredLease, LeaseRequest
 
 _READS_PER_TOKEN = 4  # of the store's eight reader threads, so that one token cannot take them all
 _AUDIT_EVERY_SECONDS = 60
@@ -129,19 +127,8 @@ class Authorizer:
                 return await directory.serve(caller, operation, request)
         reply = await directory.serve(caller, operation, request)
         if getattr(request, "wait_seconds", 0):
-            await self._reauthenticate(ctx, caller, reply)
+            await self._host.tokens.authenticate(ctx.secret)  # it may have ended during the wait
         return reply
-
-    async def _reauthenticate(self, ctx: RequestContext, caller: Caller, reply: object) -> None:
-        """Withhold the reply, and release any lease, if the token ended during the wait."""
-        try:
-            await self._host.tokens.authenticate(ctx.secret)
-        except MemhostError:
-            if isinstance(reply, AcquiredLease):
-                release = LeaseRequest(lease_id=reply.lease_id)
-                with suppress(MemhostError):
-                    await self._host.directory.serve(caller, op.RELEASE, release)
-            raise
 
     async def push(
         self, ctx: RequestContext, caller: Caller, batch: ObservationBatch

@@ -12,7 +12,7 @@ from memhost.types.grants import Token
 from memhost.types.http_errors import OBSERVATIONS_PATH, PROBLEM_TYPE, Problem
 from memhost.types.import_export import BACKUP_TYPE, BackupLabel
 from memhost.types.observations import MAX_BATCH, MemoryObservation, Receipt
-from memhost.types.operations import OPERATIONS
+from memhost.types.operations import HAND_OFF, OPERATIONS
 from memhost.types.status import API_VERSION
 
 Json = dict[str, Any]
@@ -59,10 +59,11 @@ def document() -> Json:
 
 
 def _build() -> Json:
+    operations = OPERATIONS | {HAND_OFF.name: HAND_OFF}
     replies: list[type[Value]] = [Problem, Token, BackupLabel]
-    replies += [operation.reply for operation in OPERATIONS.values()]
+    replies += [operation.reply for operation in operations.values()]
     models: list[tuple[type[Value], JsonSchemaMode]] = [
-        *((operation.request, "validation") for operation in OPERATIONS.values()),
+        *((operation.request, "validation") for operation in operations.values()),
         *((reply, "serialization") for reply in replies),
     ]
     refs, schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")
@@ -84,7 +85,7 @@ def _build() -> Json:
                 parameters=[*([] if operation.host_wide else [_WORKSPACE]), *_HEADERS, _REACH],
             )
         }
-        for name, operation in OPERATIONS.items()
+        for name, operation in operations.items()
     }
     receipt, observation = refs[Receipt, "serialization"], refs[MemoryObservation, "validation"]
     push = route(

@@ -1,10 +1,11 @@
 """The store interface. Its methods block, are thread-safe, and raise only `MemhostError`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
+from memhost.store.messages import Message
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.status import Finding
@@ -40,6 +41,17 @@ class Writer(Protocol):
 
     def close(self) -> None:
         """Release open resources. The writer can still be used afterwards."""
+
+
+@runtime_checkable
+class PipeliningWriter(Writer, Protocol):
+    """A writer for which each statement of a transaction would cost a round trip."""
+
+    def pipeline(self, messages: Sequence[Message]) -> list[Any]:
+        """Lock, apply the messages and commit, in one round trip. Return their outcomes.
+
+        The list is empty if they all need `writing` instead, as when retention is due.
+        """
 
 
 class Store(Protocol):

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
+from memhost.store.messages import Acquire, Attempt, Release
 from memhost.text.terms import Phrase
 
 _ROWS_A_STATEMENT = 256
@@ -79,6 +80,14 @@ class Transaction(ABC):
     @abstractmethod
     def integrity_errors(self) -> list[str]:
         """Return the findings of the database's own integrity check."""
+
+    @abstractmethod
+    def acquire_lease(self, message: Acquire) -> Attempt:
+        """Try to grant the lease, and audit a grant."""
+
+    @abstractmethod
+    def release_lease(self, message: Release) -> bool:
+        """End the lease and audit that. Return False if it had expired or ended."""
 
     @property
     @abstractmethod

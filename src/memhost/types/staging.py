@@ -65,6 +65,32 @@ class LeaseRequest(Write):
     lease_id: Name
 
 
+class NextHolder(Value):
+    """A Runtime's request for the lease."""
+
+    request_id: Name
+    """Repeat it in a retry, to get a lease that was already granted."""
+    worker_id: Name | None = None
+    ttl_seconds: Lifetime
+    wait_seconds: Seconds = 0
+    """Ignored beside a release, whose reply must not wait."""
+    waited_seconds: Annotated[float, Field(ge=0, le=10**6)] = 0
+    """How long it has queued in its Runtime. The longest wait is served first."""
+
+
+class HandOffRequest(Value):
+    """A release, an acquire, or both in one transaction. No reply is stored for it."""
+
+    release: Name | None = None
+    """The id of the lease to end."""
+    acquire: NextHolder | None = None
+
+
+class HandOff(Value):
+    lease: AcquiredLease | None
+    """The new lease. After a release, None means that someone else is next."""
+
+
 class RenewRequest(LeaseRequest):
     ttl_seconds: Lifetime | None = None
     """By default, the lease's original lifetime."""

@@ -12,7 +12,7 @@ from memhost.actors.supervisor import ChildSpec, Restart, RestartPolicy, open_su
 from memhost.service.ingest.admission import admit
 from memhost.service.ingest.interactions import observation_of
 from memhost.service.ingest.writer import Push
-from memhost.types.base import Page
+from memhost.types.base import Empty, Page
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller, Grant, Permission
 from memhost.types.observations import (
@@ -22,7 +22,7 @@ from memhost.types.observations import (
     ObservationBatch,
     Receipt,
 )
-from memhost.types.staging import AcquiredLease, AcquireRequest, RunReport, RunRequest
+from memhost.types.staging import AcquiredLease, AcquireRequest, LeaseRequest, RunReport, RunRequest
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
 from memhost.workspace.pipeline.scheduler import PipelineScheduler
@@ -49,9 +49,12 @@ class WorkspaceActor:
         self._resources = resources
         self._settings = resources.config.host
         self.committer = Committer(
-            resources, Caller(grant, "retention"), lambda: self.pipeline.observations_arrived()
+            resources,
+            Caller(grant, "retention"),
+            on_push=lambda: self.pipeline.observations_arrived(),
+            next_grant=lambda: self.leases.next_grant(),
         )
-        self.leases = LeaseQueue(self.committer, resources.counters)
+        self.leases: LeaseQueue = LeaseQueue(self.committer, resources)
         self.pipeline: PipelineScheduler = PipelineScheduler(
             resources, grant, self.committer, self.leases
         )
@@ -73,6 +76,10 @@ class WorkspaceActor:
 
     async def acquire_lease(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         return await self.leases.acquire(caller, request)
+
+    async def release_lease(self, caller: Caller, request: LeaseRequest) -> Empty:
+        await self.leases.release(caller, request)
+        return Empty()
 
     async def run_pipeline(self, caller: Caller, request: RunRequest) -> RunReport:
         return await self.pipeline.run(caller, request)

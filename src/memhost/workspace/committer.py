@@ -1,5 +1,6 @@
 """Group commit: take all waiting messages, apply them in one transaction, then answer."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,8 +11,10 @@ from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, Mailbo
 from memhost.service import audit
 from memhost.service.admin import retention
 from memhost.service.context import OperationContext
-from memhost.service.ingest.writer import Push, ingest
+from memhost.service.ingest.writer import Push, as_append, ingest, receipts_of
 from memhost.service.staging import backlog, budget
+from memhost.store.messages import Acquire, Release
+from memhost.store.protocol import PipeliningWriter
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.grants import Caller
@@ -22,6 +25,7 @@ Result = TypeVar("Result")
 
 MAX_MESSAGES = 1024
 _MAILBOX_TIMEOUT = 1.0
+_APPEND_PAUSE_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +39,11 @@ class Job(Generic[Result]):
     creates: bool = False
     """Whether it may create the workspace. The pipeline must not bring a deleted one back."""
     frees_lease: bool = False
+    """Whether the next waiter's attempt should follow it in the same transaction."""
 
 
-Message = Push | Job[Any]
+Message = Push | Acquire | Release | Job[Any]
+_NOT_DONE = object()
 
 
 class _EmptyWorkspaceError(Exception):
@@ -46,21 +52,28 @@ class _EmptyWorkspaceError(Exception):
 
 class Committer:
     def __init__(
-        self, resources: HostResources, system: Caller, on_push: Callable[[], None]
+        self,
+        resources: HostResources,
+        system: Caller,
+        on_push: Callable[[], None],
+        next_grant: Callable[[], Envelope[Message, Any] | None],
     ) -> None:
         self.mailbox = Mailbox[Message, Any](resources.config.host.mailbox_capacity)
         self._resources = resources
         self.system = system  # the caller of the workspace's own work, such as retention
         self._on_push = on_push
-        self._writer = resources.store.writer(system.grant.workspace_id)
+        self._next_grant = next_grant
+        self._writer = writer = resources.store.writer(system.grant.workspace_id)
+        self._pipelining = writer if isinstance(writer, PipeliningWriter) else None
+        self._append_after = 0.0
         self._closed_error = host_closed
 
     async def push(self, push: Push) -> list[Receipt]:
-        return cast(list[Receipt], await self._ask(push))
+        return cast(list[Receipt], await self.ask(push))
 
     async def submit(self, job: Job[Result]) -> Result:
         """Return the job's result once it is committed. Cancelling does not withdraw the job."""
-        return cast(Result, await self._ask(job))
+        return cast(Result, await self.ask(job))
 
     async def transact(
         self, caller: Caller, function: Callable[[OperationContext], Result]
@@ -72,7 +85,8 @@ class Committer:
         """Queue clean-up that may be lost. This does not wait, so it works when cancelled."""
         self.mailbox.offer(Job(caller, function))
 
-    async def _ask(self, message: Message) -> Any:
+    async def ask(self, message: Message) -> Any:
+        """Return the message's outcome once it is committed."""
         try:
             return await self.mailbox.ask(message, wait_seconds=_MAILBOX_TIMEOUT)
         except MailboxFullError:
@@ -90,18 +104,25 @@ class Committer:
         """Serve until the mailbox is closed and drained."""
         threads = self._resources.threads
         try:
-            while batch := await self.mailbox.receive_batch(MAX_MESSAGES, _frees_lease):
-                await self._serve(batch)
+            while batch := await self.mailbox.receive_batch(MAX_MESSAGES):
+                frees_lease = any(_frees_lease(envelope.message) for envelope in batch)
+                if frees_lease and (grant := self._next_grant()):
+                    batch.append(grant)
+                if self._pipelining and not all(isinstance(e.message, Job) for e in batch):
+                    batch = await self._serve(batch, self._pipeline)
+                if batch:
+                    await self._serve(batch, self._commit)
             await threads.write(self._clear_backlog_mark)
         finally:
             await threads.write(self._writer.close)
 
-    async def _serve(self, batch: list[Envelope[Message, Any]]) -> None:
+    async def _serve(
+        self, batch: list[Envelope[Message, Any]], commit: Callable[[list[Message]], list[Any]]
+    ) -> list[Envelope[Message, Any]]:
+        """Run one transaction, and answer. Return the envelopes that it left undone."""
         messages, counters = [envelope.message for envelope in batch], self._resources.counters
-        size = sum(len(m.observations) if isinstance(m, Push) else 1 for m in messages)
-        counters.batch_sizes[size] += 1
         try:
-            outcomes = await self._resources.threads.write(partial(self._commit, messages))
+            outcomes = await self._resources.threads.write(partial(commit, messages))
         except BaseException as error:
             for envelope in batch:
                 known = isinstance(error, MemhostError) and MemhostError.of(error.diagnostic)
@@ -110,22 +131,53 @@ class Committer:
                 counters.crashes += 1
                 raise
             await self._resources.threads.write(self._writer.close)
-            return
+            return []
+        done, left = [], []
         for envelope, outcome in zip(batch, outcomes, strict=True):
+            if outcome is _NOT_DONE:
+                left.append(envelope)
+                continue
+            done.append(envelope.message)
             if isinstance(outcome, MemhostError):
                 envelope.fail(outcome)
             else:
                 envelope.answer(outcome)
-        if any(isinstance(message, Push) for message in messages):
+        if done:
+            size = sum(len(m.observations) if isinstance(m, Push) else 1 for m in done)
+            counters.batch_sizes[size] += 1
+        if any(isinstance(message, Push) for message in done):
             self._on_push()
-        if not all(isinstance(message, Push) for message in messages):  # a push is no event
+        if any(isinstance(message, Job) for message in done):  # only jobs write events
             self._resources.wake_event_poller(self.system.grant.workspace_id)
+        return left
 
     # The methods below run in a store thread.
 
+    def _pipeline(self, messages: list[Message]) -> list[Any]:
+        """Apply in one round trip the pushes, and the lease's messages unless a job may precede."""
+        assert self._pipelining
+        pushes = [message for message in messages if isinstance(message, Push)]
+        append = None
+        if pushes and time.monotonic() >= self._append_after:
+            append = as_append(pushes, self._resources.config)
+        steps = [message for message in messages if isinstance(message, Acquire | Release)]
+        if any(isinstance(message, Job) for message in messages):
+            steps = []
+        if not append and not steps:
+            return [_NOT_DONE] * len(messages)
+        answers = self._pipelining.pipeline([append, *steps] if append else steps)
+        receipts: list[list[Receipt]] = []
+        if append and answers:
+            if first_seq := answers.pop(0):
+                receipts = receipts_of(pushes, append, first_seq)
+            else:  # the cause may last, and each attempt sends all the turns in vain
+                self._append_after = time.monotonic() + _APPEND_PAUSE_SECONDS
+        of_pushes, of_steps = iter(receipts), iter(answers)
+        return [next(of_pushes if isinstance(m, Push) else of_steps, _NOT_DONE) for m in messages]
+
     def _commit(self, messages: list[Message]) -> list[Any]:
         """Apply the batch, pushes first. Any order is valid, as every sender is still waiting."""
-        creating = [i for i, one in enumerate(messages) if isinstance(one, Push) or one.creates]
+        creating = [i for i, one in enumerate(messages) if _creates(one)]
         try:
             with self._writer.writing(create=bool(creating)) as tx:
                 outcomes = self._apply(tx, messages)
@@ -142,10 +194,18 @@ class Committer:
         retention.enforce_if_due(ctx)
         budget.adopt(ctx)
         receipts = iter(self._ingest(tx, [m for m in messages if isinstance(m, Push)]))
-        return [
-            next(receipts) if isinstance(message, Push) else self._perform(tx, message)
-            for message in messages
-        ]
+        outcomes: list[Any] = []
+        for message in messages:
+            match message:
+                case Push():
+                    outcomes.append(next(receipts))
+                case Acquire():
+                    outcomes.append(tx.acquire_lease(message))
+                case Release():
+                    outcomes.append(tx.release_lease(message))
+                case Job():
+                    outcomes.append(self._perform(tx, message))
+        return outcomes
 
     def _ingest(self, tx: Transaction, pushes: list[Push]) -> list[Any]:
         if not pushes:
@@ -182,13 +242,17 @@ class Committer:
 
 
 def _frees_lease(message: Message) -> bool:
-    return isinstance(message, Job) and message.frees_lease
+    return isinstance(message, Release) or (isinstance(message, Job) and message.frees_lease)
+
+
+def _creates(message: Message) -> bool:
+    return isinstance(message, Push) or (not isinstance(message, Release) and message.creates)
 
 
 def _rejected(message: Message, outcome: Any) -> bool:
     if isinstance(outcome, MemhostError):
         return True
-    if isinstance(message, Job) or message.bookmark:
+    if not isinstance(message, Push) or message.bookmark:
         return False
     return all(receipt.status == "rejected" for receipt in outcome)
 

@@ -78,9 +78,6 @@ class InTransaction(Generic[Request, Reply]):
 
         job = Job(caller, write, self.operation.name, self.creates, self.frees_lease)
         with registry.actor(caller.grant.workspace_id) as actor:
-            if self.frees_lease:
-                # Wake the next waiter now, so that its attempt can share this commit.
-                actor.leases.notify_freed()
             reply = await actor.committer.submit(job)
             actor.pipeline.texts_changed()
             if self.adds_work:

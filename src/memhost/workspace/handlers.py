@@ -166,7 +166,7 @@ HANDLERS = table(
         # Staging and the pipeline
         InActor(op.ACQUIRE, WorkspaceActor.acquire_lease),
         InTransaction(op.RENEW, leases.renew),
-        InTransaction(op.RELEASE, leases.release, frees_lease=True),
+        InActor(op.RELEASE, WorkspaceActor.release_lease),
         InTransaction(op.COMMIT, consolidation.commit, frees_lease=True),
         InActor(op.RUN_PIPELINE, WorkspaceActor.run_pipeline),
         InTransaction(op.CONFIGURE, budget.configure, adds_work=True),

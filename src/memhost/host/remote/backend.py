@@ -1,10 +1,9 @@
 """Sends each operation to a gateway as an HTTP request, under the Runtime's token."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import IO, Any, NamedTuple, cast
 from urllib.parse import quote
-from weakref import WeakValueDictionary
 
 import anyio
 from pydantic import ValidationError
@@ -12,6 +11,7 @@ from pydantic import ValidationError
 from memhost.actors.supervisor import Supervisor
 from memhost.client.batcher import Batcher, rejection
 from memhost.host.remote.http import HttpClient
+from memhost.host.remote.leases import RemoteLeases
 from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.fields import (
     redacted,
@@ -21,8 +21,8 @@ from memhost.redaction.fields import (
 )
 from memhost.redaction.redactor import Redactor
 from memhost.types import operations as op
-from memhost.types.base import Page, Value, Write, free_text_fields, new_id
-from memhost.types.diagnostics import Code, MemhostError, lease_conflict
+from memhost.types.base import Empty, Page, Value, Write, free_text_fields, new_id
+from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
 from memhost.types.http_errors import OBSERVATIONS_PATH, error_from
 from memhost.types.import_export import BackupLabel, RestoreBackup
@@ -35,7 +35,14 @@ from memhost.types.observations import (
     Receipt,
 )
 from memhost.types.settings import Config
-from memhost.types.staging import AcquireRequest
+from memhost.types.staging import (
+    AcquiredLease,
+    AcquireRequest,
+    CommitRequest,
+    HandOff,
+    HandOffRequest,
+    LeaseRequest,
+)
 from memhost.types.status import Description
 
 _SLOW_SECONDS = 3600
@@ -60,13 +67,16 @@ class RemoteBackend:
         self._max_json = config.limits.request_bytes - len(b"[]")
         # Two at once, so that the gateway stores one batch while this host prepares the next.
         self.batcher = Batcher(supervisor, self._send_batch, MAX_BATCH, senders=2)
-        self._lease_waiters = LeaseWaiters()
+        self._leases = RemoteLeases(self._hand_off, supervisor)
+        self._takes_hand_offs = True
         self._offered: set[str] = set()
         # The operations that are more than one plain request.
         self._handlers: dict[op.Operation[Any, Any], Callable[[Caller, Any], Awaitable[Any]]] = {
             op.PUSH: self._push_one,
             op.PUSH_BATCH: self._push_batch,
             op.ACQUIRE: self._acquire,
+            op.RELEASE: self._release,
+            op.COMMIT: self._commit,
             op.DESCRIBE: lambda caller, _: self._describe(caller.grant),
         }
 
@@ -100,10 +110,45 @@ class RemoteBackend:
         return Page(items=await self._push(caller.grant, batch.observations, batch.bookmark))
 
     async def _acquire(self, caller: Caller, request: AcquireRequest) -> Any:
-        if not request.wait_seconds:
+        if request.idempotency_key:
             return await self._send(caller, op.ACQUIRE, request)
-        async with self._lease_waiters.wait_turn(caller.grant.workspace_id, request) as in_turn:
-            return await self._send(caller, op.ACQUIRE, in_turn)
+        return await self._leases.acquire(caller, request)
+
+    async def _release(self, caller: Caller, request: LeaseRequest) -> Any:
+        if request.idempotency_key:
+            self._leases.expect_end(caller)
+            return await self._send(caller, op.RELEASE, request)
+        await self._leases.release(caller, request.lease_id)
+        return Empty()
+
+    async def _commit(self, caller: Caller, request: CommitRequest) -> Any:
+        self._leases.expect_end(caller)
+        return await self._send(caller, op.COMMIT, request)
+
+    async def _hand_off(self, caller: Caller, request: HandOffRequest) -> AcquiredLease | None:
+        asked = None if request.release else request.acquire
+        if self._takes_hand_offs:
+            failures: list[MemhostError] = []
+            path = f"/v1/workspaces/{caller.grant.workspace_id}/{op.HAND_OFF.name}"
+            headers, seconds = (
+                _headers(caller.grant, caller.session_id),
+                asked and asked.wait_seconds,
+            )
+            try:
+                reply = await self._http.post(path, _json(request), headers, seconds or 0, failures)
+                return _parsed(HandOff, reply).lease
+            except MemhostError as error:
+                if error.code == Code.STALE_LEASE and failures:
+                    return None  # an earlier attempt may have released it, and it has ended anyway
+                if error.code != Code.NOT_FOUND:
+                    raise
+                self._takes_hand_offs = False  # an older gateway
+        if request.release:
+            await self._send(caller, op.RELEASE, LeaseRequest(lease_id=request.release))
+            return None
+        assert asked
+        plain = AcquireRequest(ttl_seconds=asked.ttl_seconds, wait_seconds=asked.wait_seconds)
+        return cast(AcquiredLease, await self._send(caller, op.ACQUIRE, plain))
 
     async def _send(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
         grant, counts = caller.grant, list[int]()
@@ -157,11 +202,8 @@ class RemoteBackend:
             raise MemhostError(Code.OVERSIZED_REQUEST, f"a request may have {limit} bytes")
         within = "" if operation.host_wide else f"/workspaces/{grant.workspace_id}"
         path = f"/v1{within}/{operation.name}"
-        names = {"Memhost-Worker": grant.worker_id, "Memhost-Session": session_id}
-        headers = {header: quote(name) for header, name in names.items() if name}
-        headers["Memhost-Reach"] = ",".join(grant.reach)
         try:
-            return await self._http.post(path, body, headers, extra_seconds)
+            return await self._http.post(path, body, _headers(grant, session_id), extra_seconds)
         except MemhostError as error:
             # A 404 can also mean that an older gateway lacks the operation.
             unsure = operation is not op.DESCRIBE and operation.name not in self._offered
@@ -253,6 +295,12 @@ class _Items(Value):
     items: list[Any]
 
 
+def _headers(grant: Grant, session_id: str | None) -> dict[str, str]:
+    names = {"Memhost-Worker": grant.worker_id, "Memhost-Session": session_id}
+    headers = {header: quote(name) for header, name in names.items() if name}
+    return headers | {"Memhost-Reach": ",".join(grant.reach)}
+
+
 def _backup_path(caller: Caller) -> str:
     return f"/v1/workspaces/{caller.grant.workspace_id}/backup"
 
@@ -286,26 +334,3 @@ def _receipts(items: Any, batch: list[_Encoded]) -> list[Receipt]:
 def _not_understood() -> MemhostError:
     message = "this version cannot read the gateway's reply; check the URL and both versions"
     return MemhostError(Code.UNSUPPORTED_OPERATION, message)
-
-
-class LeaseWaiters:
-    """Queues a Runtime's lease waiters in memory, so that only the first asks the gateway."""
-
-    def __init__(self) -> None:
-        self._heads = WeakValueDictionary[str, anyio.Semaphore]()
-
-    @asynccontextmanager
-    async def wait_turn(
-        self, workspace_id: str, request: AcquireRequest
-    ) -> AsyncIterator[AcquireRequest]:
-        """Wait in FIFO order, then yield the request with what is left of its `wait_seconds`."""
-        head = self._heads.setdefault(workspace_id, anyio.Semaphore(1))
-        with anyio.move_on_after(request.wait_seconds) as waiting:
-            await head.acquire()
-        if waiting.cancelled_caught:
-            raise lease_conflict()
-        try:
-            left = max(0, waiting.deadline - anyio.current_time())
-            yield request.model_copy(update={"wait_seconds": left})
-        finally:
-            head.release()

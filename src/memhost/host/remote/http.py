@@ -105,8 +105,9 @@ class HttpClient:
         body: bytes,
         headers: Mapping[str, str] | None = None,
         extra_seconds: float = 0,
+        failed: list[MemhostError] | None = None,
     ) -> Any:
-        """Post with retries. The body must be a read, or a write with an idempotency key."""
+        """Post with retries, which must be safe. Add each error that is retried to `failed`."""
         for failures in range(self._settings.attempts - 1):
             try:
                 return await self.post_once(path, body, headers, extra_seconds)
@@ -114,6 +115,8 @@ class HttpClient:
                 retries = error.retryable and error.code not in _NOT_RETRIED
                 if not retries or (error.retry_after_seconds or 0) > _MAX_RETRY_AFTER:
                     raise
+                if failed is not None:
+                    failed.append(error)
                 await anyio.sleep(back_off(failures, error.retry_after_seconds))
         return await self.post_once(path, body, headers, extra_seconds)
 

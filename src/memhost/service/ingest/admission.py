@@ -9,31 +9,14 @@ from typing import NamedTuple
 from memhost.redaction.fields import NAME_CHARACTERS, redact_fields, texts_of
 from memhost.redaction.redactor import Redactor
 from memhost.service.ingest.observations import done, said
-from memhost.service.ingest.turn_index import TurnFeatures, features_of
+from memhost.service.ingest.turn_index import features_of
+from memhost.store.messages import Admitted
 from memhost.text.echo import PLACEHOLDER, EchoFilter, is_memory_tool, may_hold_recalled
 from memhost.types.base import digest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Grant
 from memhost.types.observations import Excerpt, MemoryObservation, ToolSummary
 from memhost.types.settings import Limits
-
-
-class Admitted(NamedTuple):
-    """An observation as it will be stored."""
-
-    key: bytes
-    digest: bytes
-    content: str
-    size: int
-    observed_at: str
-    runtime_id: str
-    worker_id: str
-    searchable: bool
-    queued: bool
-    said: str
-    done: str
-    features: TurnFeatures
-    redactions: int
 
 
 class Refused(NamedTuple):

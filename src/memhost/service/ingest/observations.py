@@ -96,10 +96,13 @@ def _bookmark_key(caller: Caller, transcript_id: str, fingerprint: str) -> bytes
     return digest(caller.grant.runtime_id, transcript_id, fingerprint)
 
 
-def save_bookmark(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
+def bookmark_rows(caller: Caller, bookmark: Bookmark) -> list[tuple[bytes, str]]:
     keys = [_bookmark_key(caller, bookmark.transcript_id, f) for f in bookmark.fingerprints]
-    rows = [(key, bookmark.label) for key in keys]
-    tx.insert("bookmarks (key, label)", rows, "ON CONFLICT DO NOTHING")
+    return [(key, bookmark.label) for key in keys]
+
+
+def save_bookmark(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
+    tx.insert("bookmarks (key, label)", bookmark_rows(caller, bookmark), "ON CONFLICT DO NOTHING")
 
 
 def last_bookmark(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from memhost.service.ingest.admission import Admitted
 from memhost.service.ingest.observations import done, said
+from memhost.store.messages import Admitted
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.types.base import digest
 from memhost.types.observations import StoredObservation

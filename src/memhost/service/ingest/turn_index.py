@@ -2,27 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from memhost.store import search
+from memhost.store.messages import TurnFeatures
 from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.types.base import digest
 from memhost.types.observations import MemoryObservation
 from memhost.types.project import slug_of
 
 _AUTHORS_CHARACTERS = 200
-
-
-class TurnFeatures(NamedTuple):
-    session: int
-    at: float
-    length: int
-    asks: int
-    worker_id: str
-    session_id: str
-    authors: str
-    tickets: tuple[str, ...]
-    """Must be the last field: it is stored in another table."""
 
 
 @lru_cache(maxsize=4096)
@@ -40,7 +28,7 @@ def features_of(o: MemoryObservation) -> TurnFeatures:
         o.worker_id,
         o.session_id,
         "\n".join({e.author: None for e in o.excerpts if e.author})[:_AUTHORS_CHARACTERS],
-        o.tickets,
+        tuple(map(slug_of, o.tickets)),
     )
 
 

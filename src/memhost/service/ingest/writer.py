@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from memhost.redaction.redactor import Redactor
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, tombstones, turn_index
-from memhost.service.ingest.admission import Admitted, Refused
+from memhost.service.ingest.admission import Refused
 from memhost.service.ingest.observations import observation_id
 from memhost.store import search
+from memhost.store.messages import Admitted, Append
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
 from memhost.types.grants import Caller
@@ -43,6 +45,39 @@ def ingest(
         replies.append(receipts)
     writer.flush()
     return replies
+
+
+def as_append(pushes: Sequence[Push], config: Config) -> Append | None:
+    """Return one message for all the pushes, or None if any turn is refused or repeated."""
+    turns, bookmarks = list[tuple[Admitted, str]](), list[tuple[bytes, str]]()
+    for push in pushes:
+        for o in push.observations:
+            if isinstance(o, Refused):
+                return None
+            turns.append((o, push.caller.correlation_id))
+        if push.bookmark:
+            bookmarks += observations.bookmark_rows(push.caller, push.bookmark)
+    if len({o.key for o, _ in turns}) < len(turns):
+        return None
+    return Append(turns, bookmarks, config.limits.pending_observations)
+
+
+def receipts_of(pushes: Sequence[Push], append: Append, first_seq: int) -> list[list[Receipt]]:
+    """Return each push's receipts, once the store has applied their message."""
+    receipts = (_receipt(o, seq, name) for seq, (o, name) in enumerate(append.turns, first_seq))
+    return [list(islice(receipts, len(push.observations))) for push in pushes]
+
+
+def _receipt(
+    o: Admitted, seq: int, correlation_id: str, diagnostic: Diagnostic | None = None
+) -> Receipt:
+    return Receipt(
+        status="queued" if o.queued and not diagnostic else "accepted",
+        observation_id=observation_id(seq, o.key),
+        correlation_id=correlation_id,
+        redactions=o.redactions,
+        diagnostic=diagnostic,
+    )
 
 
 class _BatchWriter:
@@ -83,13 +118,7 @@ class _BatchWriter:
     def _accept(
         self, caller: Caller, o: Admitted, seq: int, diagnostic: Diagnostic | None = None
     ) -> Receipt:
-        receipt = Receipt(
-            status="queued" if o.queued and not diagnostic else "accepted",
-            observation_id=observation_id(seq, o.key),
-            correlation_id=caller.correlation_id,
-            redactions=o.redactions,
-            diagnostic=diagnostic,
-        )
+        receipt = _receipt(o, seq, caller.correlation_id, diagnostic)
         outcome = (receipt.status, diagnostic and diagnostic.code, receipt.observation_id)
         who = (o.runtime_id, o.worker_id, caller.correlation_id)
         self._audited.append((self._tx.now, _ACTION, *outcome, *who))

@@ -5,42 +5,38 @@
 
 Expiry needs no timer: a lease past its time is simply not honoured. Each grant takes the next
 fencing token and replaces the one row of `lease`, so a holder that was paused past its expiry finds
-its id gone, and can commit nothing.
+its id gone, and can commit nothing. Each store has its own methods for a grant and a release.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from memhost.service import audit
 from memhost.service.context import OperationContext
+from memhost.service.idempotency import forget_reply, perform
 from memhost.service.staging import entries as staging
+from memhost.store.messages import SNAPSHOT_ENTRIES, Acquire, Attempt, Release
 from memhost.store.transaction import Transaction
-from memhost.types.base import Empty, new_id
-from memhost.types.diagnostics import Code, MemhostError, lease_conflict
+from memhost.types import operations as op
+from memhost.types.base import Empty
+from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.staging import (
     AcquiredLease,
     AcquireRequest,
     Lease,
     LeaseRequest,
-    PipelineAcquireRequest,
     RenewRequest,
     StagingEntry,
 )
-
-SNAPSHOT_ENTRIES = 256
 
 
 def run_id(fencing_token: int) -> str:
     return f"run_{fencing_token}"
 
 
-def _next_token(tx: Transaction) -> int:
-    update = "UPDATE state SET fencing_token = fencing_token + 1 RETURNING fencing_token"
-    return int(tx.value(update))
-
-
 def new_run_id(tx: Transaction) -> str:
     """Return a run id for a change that is a single transaction, and so needs no lease."""
-    return run_id(_next_token(tx))
+    update = "UPDATE state SET fencing_token = fencing_token + 1 RETURNING fencing_token"
+    return run_id(tx.value(update))
 
 
 class LeaseRow(NamedTuple):
@@ -63,36 +59,71 @@ def current(tx: Transaction) -> LeaseRow | None:
     return LeaseRow(*row) if row else None
 
 
+def stale_lease() -> MemhostError:
+    return MemhostError(Code.STALE_LEASE, "the lease has expired or ended; acquire a new one")
+
+
 def require(tx: Transaction, lease_id: str) -> LeaseRow:
     held = current(tx)
     if held is None or held.lease_id != lease_id:
-        raise MemhostError(Code.STALE_LEASE, "the lease has expired or ended; acquire a new one")
+        raise stale_lease()
     return held
 
 
-def acquire(ctx: OperationContext, request: AcquireRequest) -> AcquiredLease:
-    tx = ctx.tx
-    if other := current(tx):
-        raise lease_conflict(other.expires_at - tx.now)
-    if isinstance(request, PipelineAcquireRequest):
-        select = "SELECT id FROM staging WHERE invalid = 0 ORDER BY id LIMIT ?"
-        entries, entry_ids = [], tx.column(select, SNAPSHOT_ENTRIES)
-    else:
-        entries = entries_up_to(ctx, 2**62)
-        entry_ids = [entry.entry_id for entry in entries]
-    held = LeaseRow(
-        lease_id=new_id("lease"),
-        fencing_token=_next_token(tx),
-        ttl_seconds=request.ttl_seconds,
-        expires_at=tx.now + request.ttl_seconds,
-        last_entry_id=max(entry_ids, default=0),
+def granted(attempt: Attempt) -> AcquiredLease:
+    """Return a successful attempt's lease, without any entries that do not parse."""
+    parsed = (staging.parse(entry_id, text) for entry_id, text in attempt.entries)
+    return AcquiredLease.model_validate(
+        {
+            "lease_id": attempt.lease_id,
+            "fencing_token": attempt.fencing_token,
+            "expires_at": attempt.expires_at,
+            "entries": [entry for entry in parsed if entry],
+            "invalid": attempt.invalid,
+        }
     )
-    end(tx)
-    tx.insert(f"lease ({', '.join(LeaseRow._fields)})", [held])
+
+
+def without_invalid(ctx: OperationContext, lease: AcquiredLease) -> AcquiredLease:
+    """Flag the snapshot's entries that do not parse, and take another if none is left."""
+    tx = ctx.tx
+    entries = entries_up_to(ctx, require(tx, lease.lease_id).last_entry_id)
+    if not entries and (entries := entries_up_to(ctx, 2**62)):
+        tx.execute("UPDATE lease SET last_entry_id = ?", entries[-1].entry_id)
     invalid = tx.value("SELECT count(*) FROM staging WHERE invalid = 1")
-    counts = {"entries": len(entry_ids), "invalid": invalid}
-    audit.record(ctx, "staging.acquire", run_id=held.run_id, counts=counts)
-    return AcquiredLease(**dict(held.to_lease()), entries=entries, invalid=invalid)
+    return lease.model_copy(update={"entries": entries, "invalid": invalid})
+
+
+def acquire_once(
+    ctx: OperationContext, request: AcquireRequest, message: Acquire
+) -> AcquiredLease | Attempt:
+    """Try for a request with an idempotency key. Store a grant's reply, or return the refusal."""
+
+    def acquire(ctx: OperationContext, _: AcquireRequest) -> AcquiredLease:
+        attempt = ctx.tx.acquire_lease(message)
+        if attempt.request_id != message.request_id:
+            raise _RefusedError(attempt)
+        lease = granted(attempt)
+        return lease if len(lease.entries) == len(attempt.entries) else without_invalid(ctx, lease)
+
+    try:
+        return perform(ctx, op.ACQUIRE, acquire, request)
+    except _RefusedError as refused:
+        return refused.attempt
+
+
+@dataclass
+class _RefusedError(Exception):
+    attempt: Attempt
+
+
+def withdraw(
+    ctx: OperationContext, request: AcquireRequest, request_id: str, lease_id: str
+) -> None:
+    """Undo the attempts of a caller who has left: its place, and any grant."""
+    ctx.tx.execute("DELETE FROM lease_waiters WHERE request_id = ?", request_id)
+    if ctx.tx.release_lease(Release(ctx.caller, lease_id)):
+        forget_reply(ctx, request)
 
 
 def renew(ctx: OperationContext, request: RenewRequest) -> Lease:
@@ -103,9 +134,8 @@ def renew(ctx: OperationContext, request: RenewRequest) -> Lease:
 
 
 def release(ctx: OperationContext, request: LeaseRequest) -> Empty:
-    held = require(ctx.tx, request.lease_id)
-    end(ctx.tx)
-    audit.record(ctx, "staging.release", run_id=held.run_id)
+    if not ctx.tx.release_lease(Release(ctx.caller, request.lease_id)):
+        raise stale_lease()
     return Empty()
 
 

@@ -6,18 +6,20 @@ No connection keeps state between transactions, so a pooler in transaction mode 
 import logging
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import psycopg
-from psycopg import errors
+from psycopg import errors, generators
+from psycopg.abc import PQGen
 from psycopg.adapt import AdaptersMap, Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import ConnectionPool
+from psycopg.pq.abc import PGresult
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from memhost.store.postgres import schema
-from memhost.store.postgres.errors import translate_errors
+from memhost.store.postgres.errors import STORE_FAILURES, translate_errors
 from memhost.store.transaction import Row
 from memhost.store.waits import waiting
 from memhost.types.diagnostics import Code, MemhostError
@@ -25,6 +27,10 @@ from memhost.types.settings import StoreSettings
 
 # Its warnings quote libpq, address and all. Each failure reaches a caller as a diagnostic anyway.
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
+
+_TIMEOUTS = (errors.ConnectionTimeout, PoolTimeout)
+
+Query = tuple[str, Sequence[Any]]
 
 
 class _BoolAsNumber(Dumper):
@@ -55,6 +61,38 @@ class Connection(psycopg.Connection[Row]):
                 raise
             self.pgconn.finish()
             raise errors.ConnectionTimeout from None
+
+    def run_pipeline(self, statements: Sequence[Query]) -> list[bytes | None]:
+        """Send the statements together. Return each one's first value, or raise the first error.
+
+        This calls libpq directly, because psycopg's cursors cost more than a lease's statements.
+        """
+        libpq = self.pgconn
+        libpq.enter_pipeline_mode()
+        try:
+            for sql, values in statements:
+                libpq.send_query_params(sql.encode(), [*map(_as_text, values)])
+            libpq.pipeline_sync()
+            results = self.wait(self._exchange(len(statements)))
+            libpq.exit_pipeline_mode()
+        except BaseException:
+            libpq.finish()  # answers may still be on their way
+            raise
+        for result in results:
+            if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
+                raise errors.error_from_result(result)
+        return [result.get_value(0, 0) if result.ntuples else None for result in results]
+
+    def _exchange(self, count: int) -> PQGen[list[PGresult]]:
+        yield from generators.send(self.pgconn)
+        results = []
+        for _ in range(count + 1):  # the last is the pipeline's own
+            results += yield from generators.fetch_many(self.pgconn)
+        return results[:count]
+
+
+def _as_text(value: object) -> bytes | None:
+    return value if value is None or isinstance(value, bytes) else str(value).encode()
 
 
 class ConnectionPools:
@@ -145,6 +183,30 @@ class ConnectionPools:
                 raise psycopg.OperationalError  # COMMIT would roll back, yet report success
             connection.commit()
 
+    def pipeline(self, statements: Sequence[Query]) -> list[bytes | None]:
+        """Run a whole write transaction in one round trip. Return each statement's first value.
+
+        All are None if a statement failed by itself, or if the connection was lost. The caller then
+        repeats the work in a `transaction`, so it must be safe to repeat.
+        """
+        settings = self._settings
+        begin = [
+            ("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE", ()),
+            (self._local_settings, ()),
+        ]
+        with translate_errors():
+            try:
+                with self._connection(write=True) as connection:
+                    connection.client_timeout = (
+                        settings.connect_seconds + settings.statement_seconds
+                    )
+                    return connection.run_pipeline([*begin, *statements, ("COMMIT", ())])[2:-1]
+            except psycopg.Error as error:
+                is_lost = not self._reachable and not isinstance(error, _TIMEOUTS)
+                if isinstance(error, STORE_FAILURES) and not is_lost:
+                    raise
+                return [None] * len(statements)
+
     def _begin(self, stack: ExitStack, begin: str, *, write: bool) -> tuple[Connection, Row]:
         settings = self._settings
         with ExitStack() as attempt:
@@ -193,7 +255,8 @@ def _local_settings(settings: StoreSettings) -> str:
         "random_page_cost": 0.5,  # prefer index lookups to filtering when there are many keys
         "jit": "off",
     }
+    calls = [f"set_config('{name}', '{value}', true)" for name, value in values.items()]
     # `off` would acknowledge writes before they are on disk. A stricter level is left alone.
-    durable = """SELECT set_config('synchronous_commit', 'on', true)
-                 WHERE current_setting('synchronous_commit') = 'off'"""
-    return "; ".join([*(f"SET LOCAL {name} = {value}" for name, value in values.items()), durable])
+    durable = """CASE current_setting('synchronous_commit')
+                 WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"""
+    return f"SELECT {', '.join(calls)}, {durable}"

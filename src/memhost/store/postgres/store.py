@@ -3,14 +3,17 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from memhost.store import versions
+from memhost.store.messages import Message
 from memhost.store.postgres import schema
 from memhost.store.postgres.pool import ConnectionPools
+from memhost.store.postgres.statements import statement_for
 from memhost.store.postgres.transaction import PostgresTransaction
 from memhost.store.protocol import LockHeldError, Writer
 from memhost.store.sqlite.database import empty_database
@@ -62,6 +65,20 @@ class PostgresStore:
                 raise
             versions.refuse_newer(version, len(schema.migrations()))
             yield PostgresTransaction(connection, now, workspace)
+
+    def pipeline(self, name: str, messages: Sequence[Message]) -> list[Any]:
+        statements = [statement_for(message) for message in messages]
+        begin = ("SELECT begin_pipeline($1, $2)", (name, len(schema.migrations())))
+        try:
+            ready, *answers = self._pools.pipeline(
+                [begin, *((s.sql, s.values) for s in statements)]
+            )
+        except LockHeldError:
+            self._terminate_frozen_holder(name)
+            raise
+        if ready != b"t":
+            return []
+        return [one.outcome(answer) for one, answer in zip(statements, answers, strict=True)]
 
     def _terminate_frozen_holder(self, name: str) -> None:
         """Terminate a lock holder that froze mid-message, which the idle timeout misses."""
@@ -162,6 +179,9 @@ class _Writer:
                 else nullcontext(tx) as own
             ):
                 yield own
+
+    def pipeline(self, messages: Sequence[Message]) -> list[Any]:
+        return self.store.pipeline(self.workspace_id, messages)
 
     def mark_backlog(self) -> None: ...
 

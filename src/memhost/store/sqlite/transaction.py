@@ -8,6 +8,8 @@ from typing import Any
 
 import apsw
 
+from memhost.store.messages import Acquire, Attempt, Release
+from memhost.store.sqlite import lease
 from memhost.store.sqlite.errors import DAMAGE, STORE_FAILURES, Quarantine
 from memhost.store.transaction import FullText, Row, Shortlist, TextIndex, Transaction, placeholders
 from memhost.text.terms import Phrase, begins_a_pair, phrase_text
@@ -94,6 +96,12 @@ class SqliteTransaction(Transaction):
             yield from self._connection.execute(sql)
         except UnicodeDecodeError:
             raise apsw.CorruptError from None
+
+    def acquire_lease(self, message: Acquire) -> Attempt:
+        return lease.acquire_lease(self, message)
+
+    def release_lease(self, message: Release) -> bool:
+        return lease.release_lease(self, message)
 
     def integrity_errors(self) -> list[str]:
         self.execute("PRAGMA shrink_memory")  # check the disk, not the page cache

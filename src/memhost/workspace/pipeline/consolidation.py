@@ -13,6 +13,7 @@ from memhost.engines.rules.consolidator import RuleConsolidator, RuleTidier
 from memhost.service.context import OperationContext
 from memhost.service.staging import budget, consolidation, leases, model_health, tidy
 from memhost.service.staging import entries as staging
+from memhost.store.messages import SNAPSHOT_ENTRIES
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
 from memhost.types.pipeline_admin import Hint
@@ -83,7 +84,7 @@ class ConsolidationStage:
                 if not hints:
                     await self._read_entries(run)
                 if not run.entries and not hints:
-                    self._queue.release_soon(caller, [lease], request)
+                    self._queue.release_soon(caller, lease)
                     return ChangeCounts()
                 await self._begin(run)
                 return await self._plan_and_commit(run)
@@ -101,7 +102,7 @@ class ConsolidationStage:
             raise failure from None
         except BaseException:
             self._refund_attempt(run)
-            self._queue.release_soon(caller, [lease], request)
+            self._queue.release_soon(caller, lease)
             raise
         finally:
             self.running = False
@@ -114,7 +115,7 @@ class ConsolidationStage:
         def read(ctx: OperationContext) -> dict[int, StagingEntry | None]:
             held = leases.require(ctx.tx, run.lease.lease_id)
             few = prefers_few and budget.mode(ctx) != "model"
-            limit = SMALL_COMMIT if few else leases.SNAPSHOT_ENTRIES
+            limit = SMALL_COMMIT if few else SNAPSHOT_ENTRIES
             rows = staging.oldest(ctx.tx, held.last_entry_id, limit)
             return {entry_id: staging.parse(entry_id, text) for entry_id, text in rows}
 
