@@ -50,7 +50,7 @@ def test_it_recalls_from_a_filled_memory_and_leaves_the_store_as_it_was(place, v
     assert found["trials"][-1]["context_tokens"] > 0
     usage = found["trials"][-1]["usage"]
     assert (usage["gateway_cpu"] is not None) == (via == "gateway" and sys.platform == "linux")
-    assert found["warnings"] == ["a p99 needs 300 turns, but the last trial had 6; raise --seconds"]
+    assert found["warnings"] == ["a p99 needs 300 turns, but the last trial had 8; raise --seconds"]
     assert (place.workspaces(), trio.run(pending, place.options)) == (["bench-mine"], 3)
 
 

@@ -1,6 +1,7 @@
 """Simulated agents, which recall a context and report a turn on a schedule that never waits."""
 
 import gc
+import math
 import random
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -33,6 +34,8 @@ _DECISION = " We decided to use {} {} for the {} {}."
 _DECISION_EVERY = 10
 _FILL_BATCH = 50
 _DRAIN_EVERY = 500
+_WARM_UP_ROUNDS = 6
+_WARM_UP_AT_ONCE = 4
 _REFILL_AT = 1.5
 """Recall slows as memory grows, so workspaces are replaced once they have grown by this factor."""
 _MAX_IN_FLIGHT = 200
@@ -163,7 +166,11 @@ class Team:
             if (done + _FILL_BATCH) % _DRAIN_EVERY == 0:
                 await client.run_pipeline()
         await client.run_pipeline()
-        await client.context(self._next_turn(0, client.workspace_id)[0])  # warms the caches
+        # Without this, cold caches and new connections would fail the first trial.
+        for _ in range(math.ceil(_WARM_UP_ROUNDS / self._workload.workspaces)):
+            async with anyio.create_task_group() as tasks:
+                for agent in range(min(_WARM_UP_AT_ONCE, self._workload.max_agents)):
+                    tasks.start_soon(client.context, self._next_turn(agent, client.workspace_id)[0])
 
     async def run(self, agents: int, seconds: float) -> tuple[Samples, Meter]:
         """Run the load while sampling the resources, and then drain the backlog that it left."""

@@ -9,11 +9,9 @@ from memhost.bench.agents import Team, Workload
 from memhost.bench.deployment import Deployment, Store
 from memhost.bench.diagnosis import Limit, count_of_agents, diagnose
 from memhost.bench.harness import require_permissions
-from memhost.bench.trials import Trial, failures, judge, next_step
+from memhost.bench.trials import ENOUGH_TURNS, Trial, failures, judge, next_step
 from memhost.types.grants import Permission
 
-_ENOUGH_TURNS = 300
-"""With fewer, even a trial without a miss does not show at 95% confidence that under 1% miss."""
 _PERMISSIONS = (Permission.READ, Permission.OBSERVE, Permission.MAINTAIN, Permission.ADMIN)
 
 
@@ -89,9 +87,9 @@ def conclude(
 
 def _warnings(trials: Sequence[Trial], paused: bool) -> list[str]:
     last, warnings = trials[-1], []
-    if last.turns < _ENOUGH_TURNS and last.misses < last.turns:
+    if last.turns < ENOUGH_TURNS and last.misses < last.turns:
         warnings.append(
-            f"a p99 needs {_ENOUGH_TURNS} turns, but the last trial had {last.turns}; "
+            f"a p99 needs {ENOUGH_TURNS} turns, but the last trial had {last.turns}; "
             "raise --seconds"
         )
     if (most := max((t.agents for t in trials if t.result == "ok"), default=0)) > 1.5 * last.agents:

@@ -14,6 +14,8 @@ from memhost.types.base import Value
 _FIRST_TURNS_PER_SECOND = 10
 _PRECISION = 1.15
 _STEP_BACK = 0.8
+ENOUGH_TURNS = 300
+"""With fewer, even a trial without a miss does not show at 95% confidence that under 1% miss."""
 _WANTED_TURNS = 1000
 """So that ten lie beyond the p99."""
 _GROWTH_SHARE = 0.05
@@ -64,8 +66,10 @@ class Step(NamedTuple):
     def seconds(self, workload: Workload) -> float:
         if not self.long:
             return workload.seconds
-        wanted = _WANTED_TURNS * workload.think_seconds / self.agents
-        return min(max(wanted, 3 * workload.seconds), 6 * workload.seconds)
+        each = workload.think_seconds / self.agents
+        wanted = min(_WANTED_TURNS * each, 6 * workload.seconds)
+        needed = min(ENOUGH_TURNS * each, 8 * workload.seconds)
+        return max(3 * workload.seconds, wanted, needed)
 
 
 def judge(

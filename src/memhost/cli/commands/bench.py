@@ -221,7 +221,7 @@ def _check_flags(cmd: Invocation, via: Sequence[str | None], plot: Path | None) 
     type=_FloatRange(0.01, 600),
     default=4,
     show_default=True,
-    help="For one trial. The answer's trial takes three to six times as long.",
+    help="For one trial. The answer's trial takes three to eight times as long.",
 )
 @_PLOT
 @async_command()
