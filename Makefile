@@ -31,7 +31,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
-	$(BIN)/python benchmarks/targets.py $(BENCH)
+	$(BIN)/python benchmarks/targets.py $(if $(COMMIT),--commit $(COMMIT)) $(BENCH)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos $(CHAOS)

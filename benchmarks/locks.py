@@ -8,7 +8,7 @@ import fcntl
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
@@ -21,8 +21,9 @@ import psycopg
 import trio
 from servers import scratch_schema, temporary_postgres
 
+from memhost import Host, WorkspaceClient
 from memhost.bench.contention import Load, host_for, jain, measure
-from memhost.bench.harness import milliseconds
+from memhost.bench.harness import milliseconds, scratch_workspace
 from memhost.store.sqlite.database import SETTINGS
 
 Contender = AbstractContextManager[tuple[Callable[[], object], Callable[[], object]]]
@@ -107,6 +108,25 @@ async def memhost_lease(folder: Path, url: str | None, count: int, seconds: floa
         found = await measure(host, "embedded", Load(contenders=count), seconds, probes_a_second=2)
     assert not found.overlaps
     return [found.grants_per_second, found.wait_max_ms, found.fairness]
+
+
+async def grants_to_each(hosts: Sequence[Host], seconds: float) -> list[int]:
+    """Let one contender on each of the hosts take the same lease, and count each one's grants."""
+    grants = [0] * len(hosts)
+
+    async def take_turns(number: int, client: WorkspaceClient) -> None:
+        while trio.current_time() < end:
+            lease = await client.acquire(120, wait_seconds=120)
+            grants[number] += trio.current_time() < end
+            await client.release(lease.lease_id)
+
+    async with scratch_workspace(hosts[0]) as first:
+        await first.release((await first.acquire(120)).lease_id)  # creates the workspace
+        end = trio.current_time() + seconds
+        async with trio.open_nursery() as nursery:
+            for number, host in enumerate(hosts):
+                nursery.start_soon(take_turns, number, host.client(first.workspace_id))
+    return grants
 
 
 def one_run(url: str | None, count: int, seconds: float) -> dict[str, list[float]]:

@@ -12,6 +12,8 @@ from statistics import median
 from tempfile import TemporaryDirectory, mkdtemp
 
 import baselines
+import commits
+import locks
 import trio
 from servers import temporary_postgres
 
@@ -33,6 +35,8 @@ class Bench:
     database_url: str | None
     seconds: float
     crowd: int = 1000
+    other_source: Path | None = None
+    """The import path of the commit to compare with."""
 
     def folder(self) -> Path:
         return Path(mkdtemp(dir=self.scratch))
@@ -84,6 +88,16 @@ async def drained(bench: Bench) -> Figures:
     yield "an episode from each turn", await bench.rate(turns, drained=True), limit
     talk = [turn if n % 10 == 0 else turn.without_tools() for n, turn in enumerate(turns)]
     yield "from one turn in ten", await bench.rate(talk, drained=True), limit
+
+
+async def running(bench: Bench) -> Figures:
+    """64 Workers while the rules run: turns a second, and the acknowledgement's p99 in ms."""
+    turns, series = bench.some(2), Series(recorded=False)
+    async with memhost.open_host(bench.folder(), config={}) as host:
+        await series.measure(host, turns, 64)
+    yield "against bare batched SQL", series.rates[0], bare_sql_rate(bench.folder(), turns)
+    paused = await bench.pushed(turns, 64)
+    yield "p99, against paused", milliseconds(series.waits, 0.99), milliseconds(paused.waits, 0.99)
 
 
 async def crowd(bench: Bench) -> Figures:
@@ -143,6 +157,41 @@ async def lease(bench: Bench) -> Figures:
     yield "ingest p99 in ms, 1,000 and none", many.ack_p99_ms, none.ack_p99_ms
 
 
+async def other_locks(bench: Bench) -> Figures:
+    """Grants a second to 64 contenders, and their fairness."""
+    found = await trio.to_thread.run_sync(locks.one_run, bench.database_url, 64, bench.seconds)
+    for store, other in {"SQLite": "lock file", "PostgreSQL": "advisory lock"}.items():
+        if other in found:
+            (rate, _, fairness), (their_rate, _, _) = found[f"memhost, {store}"], found[other]
+            yield f"{store}, against the {other}", rate, their_rate
+            yield f"{store}, fairness", fairness, 1
+
+
+async def two_gateways(bench: Bench) -> Figures:
+    """Fairness among 64 contenders, who are split between two gateways on PostgreSQL."""
+    if url := bench.database_url:
+        async with (
+            host_for("gateway", bench.folder(), url) as first,
+            host_for("gateway", bench.folder(), url) as second,
+        ):
+            for few in (32, 8):
+                hosts = [first] * few + [second] * (64 - few)
+                grants = await locks.grants_to_each(hosts, bench.seconds)
+                yield f"{few} and {64 - few}", contention.jain(grants), 1
+
+
+async def commit(bench: Bench) -> Figures:
+    """The checkout beside another commit: grants or turns a second."""
+    if other := bench.other_source:
+        measures = {
+            "8 contenders, through a gateway": ("grants", bench.seconds),
+            "draining a backlog": ("drain", len(bench.some(4))),
+        }
+        for label, (name, size) in measures.items():
+            ours = await commits.figure(commits.ROOT / "src", name, bench.folder(), size)
+            yield label, ours, await commits.figure(other, name, bench.folder(), size)
+
+
 async def neighbour(bench: Bench) -> Figures:
     """A quiet workspace's p99 in milliseconds, at 100 turns a second on a schedule."""
     async with memhost.open_host(bench.folder(), config=remote.PAUSED) as host:
@@ -174,26 +223,29 @@ async def neighbour(bench: Bench) -> Figures:
 MEASURES = {
     measure.__name__: measure
     for measure in (
-        *(ingest, mem0, postgres, drained, crowd, alone),
-        *(busy, gateway, lease, neighbour),
+        *(ingest, mem0, postgres, running, drained, crowd, alone, busy, gateway),
+        *(lease, other_locks, two_gateways, commit, neighbour),
     )
 }
 
 
-async def main(arguments: argparse.Namespace, database_url: str | None) -> None:
+async def main(
+    arguments: argparse.Namespace, database_url: str | None, other_source: Path | None = None
+) -> None:
     turns = load.turn_texts(arguments.observations)
     for measure in map(MEASURES.get, arguments.only):
         runs = defaultdict(list)
         for _ in range(arguments.runs):
             with TemporaryDirectory(prefix="memhost-bench-") as scratch:
                 bench = Bench(turns, Path(scratch), database_url, arguments.seconds)
+                bench.other_source = other_source
                 async for name, ours, baseline in measure(bench):
                     runs[name].append((ours, baseline, ours / baseline))
         print(f"{measure.__name__}: {measure.__doc__}")
         for name, rows in runs.items():
             ours, baseline, ratios = zip(*rows, strict=True)
             print(
-                f"  {name:34}{median(ours):10,.2f}{median(baseline):11,.2f}"
+                f"  {name:38}{median(ours):10,.2f}{median(baseline):11,.2f}"
                 f"{median(ratios):7.2f} times ({min(ratios):.2f} to {max(ratios):.2f})"
             )
 
@@ -204,6 +256,8 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--observations", type=int, default=12_800)
     parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--commit", help="also measure this commit, beside the checkout")
     arguments = parser.parse_args()
-    with temporary_postgres() as url:
-        trio.run(main, arguments, url)
+    with temporary_postgres() as url, TemporaryDirectory(prefix="memhost-bench-") as folder:
+        source = commits.unpack(arguments.commit, Path(folder)) if arguments.commit else None
+        trio.run(main, arguments, url, source)

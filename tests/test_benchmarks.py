@@ -145,9 +145,50 @@ async def test_the_postgresql_measure_needs_a_server_and_leaves_nothing_in_it(
     assert postgres.sql(database_url, baselines) == []
 
 
+async def test_the_running_rules_are_compared_with_paused_ones(measured, tmp_path):
+    assert list(await measured("running")) == ["against bare batched SQL", "p99, against paused"]
+    left = await statuses(tmp_path)
+    assert [status.observations for status in left] == [TURNS // 2 + 1] * 2
+    assert max(status.pending for status in left) == TURNS // 2 + 1
+
+
+async def test_each_stores_lease_is_compared_with_its_own_baseline(script, measured, monkeypatch):
+    found = {"memhost, SQLite": [10, 0, 0.9], "lock file": [20, 0, 0.5]}
+    monkeypatch.setattr(script("locks"), "one_run", lambda *_: found)
+    assert await measured("other_locks") == {
+        "SQLite, against the lock file": [10, 20],
+        "SQLite, fairness": [0.9, 1],
+    }
+
+
+@pytest.mark.slow
+async def test_the_contenders_of_both_gateways_are_counted(script, host, database_url, tmp_path):
+    grants = await script("locks").grants_to_each([host] * 3, 0.2)
+    assert (len(grants), max(grants) - min(grants) <= 1) == (3, True)
+    targets = script("targets")
+    bench = targets.Bench([], tmp_path, database_url, seconds=0.2)
+    assert [label async for label, *_ in targets.two_gateways(bench)] == ["32 and 32", "8 and 56"]
+    assert postgres.sql(database_url, "SELECT name FROM memhost.workspaces") == []
+
+
+@pytest.mark.slow
+async def test_another_commit_is_measured_with_its_own_source(script, tmp_path):
+    targets = script("targets")
+    source = script("commits").unpack("488b894", tmp_path)
+    bench = targets.Bench(load.turn_texts(TURNS), tmp_path, None, 0.3, other_source=source)
+    assert len([figures async for figures in targets.commit(bench)]) == 2
+    versions = {
+        rows(file, "PRAGMA user_version")[0][0] for file in tmp_path.glob("*/workspaces/bench.db")
+    }
+    assert (len(versions), min(versions)) == (2, 6)
+    with pytest.raises(SystemExit, match="not a commit"):
+        script("commits").unpack("--absent", tmp_path)
+
+
 def test_every_measure_but_the_one_that_installs_mem0_has_a_test(script):
     tested = ["ingest", "crowd", "alone", "busy", "drained", "neighbour", "lease", "gateway"]
-    assert script("targets").MEASURES.keys() == {*tested, "postgres", "mem0"}
+    tested += ["postgres", "running", "other_locks", "two_gateways", "commit"]
+    assert script("targets").MEASURES.keys() == {*tested, "mem0"}
 
 
 async def test_a_target_reports_the_median_and_range_of_each_runs_own_ratio(
