@@ -77,6 +77,22 @@ async def until(condition):
     return result
 
 
+async def column(host, select):
+    """Read the workspace `acme` behind the host's back."""
+
+    def read():
+        with host.directory.resources.store.snapshot("acme") as tx:
+            return tx.column(select)
+
+    return await anyio.to_thread.run_sync(read)
+
+
+async def until_waiting(host, count=1):
+    """Poll until this many refused requests for the lease have a place in the store."""
+    while len(await column(host, "SELECT since FROM lease_waiters")) != count:
+        pass
+
+
 def made_up_key(filler="Zq7"):
     return "-".join(["sk", "ant", "api03", filler * 16])
 

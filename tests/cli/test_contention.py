@@ -10,6 +10,7 @@ import trio
 from memhost.bench.contention import Lock, jain
 from memhost.bench.harness import on_a_schedule
 from memhost.service.staging import leases
+from memhost.store.sqlite.transaction import SqliteTransaction
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
 from tests.stores import POSTGRES_IS_SLOW
@@ -75,10 +76,14 @@ async def test_a_stall_of_the_loop_that_outlasts_the_run_counts_too(autojump_clo
 
 @pytest.mark.slow
 def test_a_lease_that_admits_two_fails_the_run(monkeypatch):
-    monkeypatch.setattr(leases, "current", lambda tx: None)
-    monkeypatch.setattr(
-        leases, "require", lambda tx, lease_id: leases.LeaseRow(lease_id, 0, 0, 0, 0)
-    )
+    acquire = SqliteTransaction.acquire_lease
+
+    def acquire_whoever_holds_it(tx, message):
+        leases.end(tx)
+        return acquire(tx, message)
+
+    monkeypatch.setattr(SqliteTransaction, "acquire_lease", acquire_whoever_holds_it)
+    monkeypatch.setattr(SqliteTransaction, "release_lease", lambda tx, message: True)
     failed = memhost(*SMALL, "--via", "embedded", "--hold-ms", "300", status=1)
     assert "two held the lease at once" in failed.stderr
 

@@ -4,7 +4,7 @@ import trio
 
 from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
 from memhost.types.operations import OPERATIONS
-from tests.builders import bytes_in, observation, until
+from tests.builders import bytes_in, observation, until, until_waiting
 from tests.failures import fails
 from tests.gateways import ALL
 
@@ -131,11 +131,8 @@ async def test_a_token_revoked_while_it_waits_does_not_get_the_lease(gateway, ht
     owner = gateway.host.client("acme")
     held = await owner.acquire(60)
 
-    async def is_waiting():
-        return (await owner.audit(newest_first=True)).items[0].status == "rejected"
-
     async def revoke_and_release():
-        await until(is_waiting)
+        await until_waiting(gateway.host)
         await gateway.host.tokens.revoke(http.headers["authorization"].split()[1])
         await owner.release(held.lease_id)
 

@@ -150,7 +150,7 @@ async def test_metrics_count_what_happened_and_name_no_workspace(gateway, http, 
         ("observations_total", "", "queued"): 2,
         ("observations_total", "invalid_request", "rejected"): 1,
         ("acknowledgement_seconds_count",): 1,
-        ("batch_size_sum",): 4,
+        ("batch_size_sum",): 5,  # two turns, two attempts, and the refusal's audit entry
         ("mailbox_depth",): 0,
         ("backlog_age_seconds",): 42,
         ("lease_conflicts_total",): 1,

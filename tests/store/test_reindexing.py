@@ -6,13 +6,27 @@ import pytest
 import memhost
 from memhost.service.admin import integrity
 from memhost.service.learning import remarks
+from memhost.service.records import revisions
 from memhost.store import search, versions
+from memhost.store.postgres import statements
 from memhost.store.sqlite.store import SqliteStore
 from memhost.workspace import reindexing
 from tests.builders import PAUSED, Clock, learn, observation
 from tests.stores import KINDS, Place
 
 SAID = "I prefer the Straße server for ทดสอบระบบใหม่ because it is quicker."
+MARKS_OUTDATED = "SET outdated_seq = last_seq"
+
+
+@pytest.fixture(autouse=True)
+def _terms_change_last(monkeypatch):
+    """Reorder the migrations, so that today's code can write a store that lacks only that one."""
+    known = versions.scripts
+
+    def scripts(package, folder):
+        return sorted(known(package, folder), key=lambda script: MARKS_OUTDATED in script)
+
+    monkeypatch.setattr(versions, "scripts", scripts)
 
 
 def options_for(kind, request):
@@ -29,12 +43,13 @@ async def written_before_the_terms_changed(options, monkeypatch, backup, turns=(
     known = versions.scripts
 
     def scripts(package, folder):
-        return known(package, folder)[: 6 if "postgres" in package else 7]
+        return [script for script in known(package, folder) if MARKS_OUTDATED not in script]
 
     with monkeypatch.context() as patch:
         patch.setattr(versions, "scripts", scripts)
         patch.setattr(search, "is_outdated", lambda _: False)
-        patch.setattr(search, "indexable", str)
+        for module in (search, revisions, statements):
+            patch.setattr(module, "indexable", str)
         patch.setattr(remarks, "search_words", str.split)
         patch.setattr("memhost.notes.front_matter.Note.aliases", [])
         async with memhost.open_host(**options, config=PAUSED) as host:
