@@ -130,11 +130,11 @@ or Runtime are served in order, and a cancelled one loses only its place."""
 RENEW = writes("staging.renew", "maintain", staging.RenewRequest, staging.Lease)
 """Extends the lease. Once it has expired, its holder can commit nothing."""
 RELEASE = writes("staging.release", "maintain", staging.LeaseRequest, Empty)
+"""Gives up the lease without changing anything."""
 # Only a Runtime sends this, for two callers at once, so it is not in the table.
 HAND_OFF = Operation(
     "staging.hand_off", Permission.MAINTAIN, staging.HandOffRequest, staging.HandOff, writes=True
 )
-"""Gives up the lease without changing anything."""
 COMMIT = writes("staging.commit", "maintain", staging.CommitRequest, staging.Committed)
 """Applies the changes, removes the `consumed` entries (by default the whole snapshot) and releases
 the lease, in one transaction. A refusal changes nothing and keeps the lease. New text needs
