@@ -174,13 +174,12 @@ async def test_the_contenders_of_both_gateways_are_counted(script, host, databas
 @pytest.mark.slow
 async def test_another_commit_is_measured_with_its_own_source(script, tmp_path):
     targets = script("targets")
-    source = script("commits").unpack("488b894", tmp_path)
+    source = script("commits").unpack("HEAD", tmp_path)
+    with (source / "memhost" / "__init__.py").open("a") as package:
+        package.write(f"open({str(tmp_path / 'imports')!r}, 'a').write('+')")
     bench = targets.Bench(load.turn_texts(TURNS), tmp_path, None, 0.3, other_source=source)
     assert len([figures async for figures in targets.commit(bench)]) == 2
-    versions = {
-        rows(file, "PRAGMA user_version")[0][0] for file in tmp_path.glob("*/workspaces/bench.db")
-    }
-    assert (len(versions), min(versions)) == (2, 6)
+    assert (tmp_path / "imports").read_text() == "+++"  # two measures, and one's gateway
     with pytest.raises(SystemExit, match="not a commit"):
         script("commits").unpack("--absent", tmp_path)
 

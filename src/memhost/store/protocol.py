@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from memhost.store.messages import Message
 from memhost.store.transaction import Transaction
@@ -33,6 +33,12 @@ class Writer(Protocol):
         Without `create`, a missing workspace appears empty and writes to it are discarded.
         """
 
+    def pipeline(self, messages: Sequence[Message]) -> list[Any]:
+        """Lock, apply the messages and commit, in one round trip. Return their outcomes.
+
+        The list is empty if they all need `writing` instead, as when retention is due.
+        """
+
     def mark_backlog(self) -> None:
         """Note a backlog. Call it inside `writing`, when setting `state.backlog_marked`."""
 
@@ -43,19 +49,10 @@ class Writer(Protocol):
         """Release open resources. The writer can still be used afterwards."""
 
 
-@runtime_checkable
-class PipeliningWriter(Writer, Protocol):
-    """A writer for which each statement of a transaction would cost a round trip."""
-
-    def pipeline(self, messages: Sequence[Message]) -> list[Any]:
-        """Lock, apply the messages and commit, in one round trip. Return their outcomes.
-
-        The list is empty if they all need `writing` instead, as when retention is due.
-        """
-
-
 class Store(Protocol):
     max_writers: int
+    has_round_trips: bool
+    """Whether each statement costs a round trip, so that `Writer.pipeline` is worth trying."""
     keeps_deleted_data_in: tuple[str, ...]
     """Places that `purge` cannot reach."""
 

@@ -14,7 +14,6 @@ from memhost.service.context import OperationContext
 from memhost.service.ingest.writer import Push, as_append, ingest, receipts_of
 from memhost.service.staging import backlog, budget
 from memhost.store.messages import Acquire, Release
-from memhost.store.protocol import PipeliningWriter
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.grants import Caller
@@ -63,8 +62,8 @@ class Committer:
         self.system = system  # the caller of the workspace's own work, such as retention
         self._on_push = on_push
         self._next_grant = next_grant
-        self._writer = writer = resources.store.writer(system.grant.workspace_id)
-        self._pipelining = writer if isinstance(writer, PipeliningWriter) else None
+        self._writer = resources.store.writer(system.grant.workspace_id)
+        self._pipelining = resources.store.has_round_trips
         self._append_after = 0.0
         self._closed_error = host_closed
 
@@ -155,7 +154,6 @@ class Committer:
 
     def _pipeline(self, messages: list[Message]) -> list[Any]:
         """Apply in one round trip the pushes, and the lease's messages unless a job may precede."""
-        assert self._pipelining
         pushes = [message for message in messages if isinstance(message, Push)]
         append = None
         if pushes and time.monotonic() >= self._append_after:
@@ -165,7 +163,7 @@ class Committer:
             steps = []
         if not append and not steps:
             return [_NOT_DONE] * len(messages)
-        answers = self._pipelining.pipeline([append, *steps] if append else steps)
+        answers = self._writer.pipeline([append, *steps] if append else steps)
         receipts: list[list[Receipt]] = []
         if append and answers:
             if first_seq := answers.pop(0):

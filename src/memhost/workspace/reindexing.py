@@ -6,13 +6,14 @@ long-lived host takes the rest in the background.
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from memhost.store import search
+from memhost.store.messages import Message
 from memhost.store.protocol import Store, Writer
 from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import MemhostError
@@ -36,6 +37,9 @@ class ReindexingStore:
         self._store = store
         self._used: set[str] = set()
         self._unfinished: dict[str, threading.Lock] = {}
+
+    def has_used(self, workspace_id: str) -> bool:
+        return workspace_id in self._used
 
     def needs_first_steps(self, workspace_id: str, tx: Transaction) -> bool:
         """Only a migration sets the mark, so a workspace is asked about it once."""
@@ -115,6 +119,9 @@ class _Writer:
         self.store.take_first_steps(self.workspace_id)
         with self.writer.writing(create=create) as tx:
             yield tx
+
+    def pipeline(self, messages: Sequence[Message]) -> list[Any]:
+        return self.writer.pipeline(messages) if self.store.has_used(self.workspace_id) else []
 
     def mark_backlog(self) -> None:
         self.writer.mark_backlog()

@@ -5,14 +5,16 @@ import re
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import apsw
 
+from memhost.store.messages import Message
 from memhost.store.protocol import Clock, Writer
 from memhost.store.sqlite.database import Database, empty_database
 from memhost.store.sqlite.errors import CONTROL_FILE, translate_errors
@@ -107,6 +109,7 @@ def _max_writers() -> int:
 class SqliteStore:
     """A store in a data folder. Nothing is created before the first write."""
 
+    has_round_trips = False
     keeps_deleted_data_in: tuple[str, ...] = ()
 
     def __init__(self, path: Path, clock: Clock, settings: StoreSettings) -> None:
@@ -293,6 +296,9 @@ class _Writer:
             yield tx
         if database and database.empty:
             self.close()
+
+    def pipeline(self, messages: Sequence[Message]) -> list[Any]:
+        return []
 
     def mark_backlog(self) -> None:
         with self._store.control(write=True) as tx:
