@@ -37,8 +37,13 @@ BEGIN
     IF FOUND THEN
         INSERT INTO all_audit (at, action, status, runtime_id, worker_id, correlation_id, run_id)
         VALUES (moment, 'staging.release', 'completed', runtime, worker, correlation, 'run_' || token);
+        RETURN true;
     END IF;
-    RETURN token IS NOT NULL;
+    -- A pipeline is repeated if its connection is lost, which may be after its commit.
+    RETURN EXISTS (
+        SELECT 1 FROM all_audit
+        WHERE workspace = own AND id > (SELECT next_audit_id()) - 4096
+          AND action = 'staging.release' AND status = 'completed' AND correlation_id = correlation);
 END $$;
 
 CREATE FUNCTION acquire_lease(
