@@ -9,6 +9,8 @@ import threading
 from contextlib import contextmanager
 from enum import IntEnum
 
+from memhost.store.messages import Acquire, Append, Release
+
 
 class Phase(IntEnum):
     INGEST = 0
@@ -32,7 +34,9 @@ class Trap(IntEnum):
     HANG = 4
 
 
-_TRAP, _PHASE, _MOMENT, _SPRUNG, _SIZE = range(len(Phase), len(Phase) + 5)
+MESSAGES = (Append, Acquire, Release)
+_TRAP, _PHASE, _MOMENT, _SPRUNG, _PIPELINED = range(len(Phase), len(Phase) + 5)
+_SIZE = _PIPELINED + len(MESSAGES)
 
 
 class Board:
@@ -59,7 +63,7 @@ class Board:
     # The harness's side
 
     def wipe(self):
-        self._bytes[:] = bytes(_SIZE)
+        self._bytes[:_PIPELINED] = bytes(_PIPELINED)
 
     def set_trap(self, trap, phase, moment):
         self._bytes[_SPRUNG], self._bytes[_PHASE], self._bytes[_MOMENT] = False, phase, moment
@@ -76,7 +80,14 @@ class Board:
     def phases(self):
         return [phase for phase in Phase if self._bytes[phase]]
 
+    def pipelined(self):
+        """The kinds of message that the host, in any of its lives, applied in one round trip."""
+        return {kind for at, kind in enumerate(MESSAGES, _PIPELINED) if self._bytes[at]}
+
     # The host's side
+
+    def note_pipelined(self, kind):
+        self._bytes[_PIPELINED + MESSAGES.index(kind)] = True
 
     @contextmanager
     def marking(self, phase):

@@ -1,7 +1,8 @@
-"""What clients do. Each request has a key, and its outcome goes in the ledger."""
+"""What clients do. Each request has a key or an id, and its outcome goes in the ledger."""
 
 import itertools
 from contextlib import contextmanager
+from functools import partial
 
 import trio
 
@@ -82,7 +83,11 @@ class Client:
         )
 
     async def acquire(self, ttl_seconds):
-        lease = await self._call("staging.acquire", ttl_seconds=ttl_seconds, wait_seconds=1)
+        return self._granted(
+            await self._call("staging.acquire", ttl_seconds=ttl_seconds, wait_seconds=1)
+        )
+
+    def _granted(self, lease):
         self._ledger.granted.append((lease["fencing_token"], lease["lease_id"]))
         return lease
 
@@ -103,6 +108,20 @@ class Client:
                 await self.commit(lease)
             else:
                 await self._call("staging.release", lease_id=lease["lease_id"])
+
+    async def hand_off(self):
+        """As a Runtime does: with no keys, so that PostgreSQL takes each step in a pipeline."""
+
+        def next_holder():
+            return {"request_id": next(self._keys), "ttl_seconds": _HONEST_SECONDS}
+
+        send = partial(self._line.call, "staging.hand_off")
+        with unless("consolidation_lock_conflict"), unless("stale_lease"):
+            first = self._granted(
+                (await send(acquire=next_holder() | {"wait_seconds": 1}))["lease"]
+            )
+            if second := (await send(release=first["lease_id"], acquire=next_holder()))["lease"]:
+                await self.commit(self._granted(second))
 
     async def overstay(self):
         with unless("consolidation_lock_conflict"):

@@ -17,6 +17,7 @@ from memhost.engines.rules.consolidator import RuleConsolidator
 from memhost.engines.rules.extractor import RuleExtractor
 from memhost.host import host
 from memhost.service.staging import consolidation, extraction
+from memhost.store.messages import Append
 from memhost.workspace import committer, registry
 from tests.chaos.board import Board, Moment, Phase, Trap
 from tests.chaos.witness import witnessing, wrap_writes
@@ -43,7 +44,7 @@ class Rig:
         build_resources = host.HostResources
 
         def resources(store, *arguments, **options):
-            wrap_writes(store, self._transaction)
+            wrap_writes(store, self._transaction, self._pipeline)
             return build_resources(store, *arguments, **options)
 
         host.HostResources = resources
@@ -59,6 +60,24 @@ class Rig:
                     _suffer(self._board.spring(phase, Moment.BEFORE_COMMIT))
             for phase in phases:
                 _suffer(self._board.spring(phase, Moment.AFTER_COMMIT))
+
+    def _pipeline(self, send, messages):
+        """The server commits by itself, so a trap springs before sending or after the answer."""
+        with self._in_transaction:
+            if not any(isinstance(message, Append) for message in messages):
+                return self._note_pipelined(messages, send(messages))
+            with self._board.marking(Phase.INGEST):
+                _suffer(self._board.spring(Phase.INGEST, Moment.BEFORE_COMMIT))
+                outcomes = self._note_pipelined(messages, send(messages))
+                if outcomes and outcomes[0]:
+                    _suffer(self._board.spring(Phase.INGEST, Moment.AFTER_COMMIT))
+                return outcomes
+
+    def _note_pipelined(self, messages, outcomes):
+        for message, outcome in zip(messages, outcomes, strict=False):
+            if outcome:
+                self._board.note_pipelined(type(message))
+        return outcomes
 
     def _in_store(self, phase, function):
         """The mark stays until the transaction has ended."""

@@ -13,7 +13,7 @@ from memhost.workspace.registry import SWEEP_SECONDS
 from tests.builders import PAUSED
 from tests.chaos import faults
 from tests.chaos.balancer import Balancer
-from tests.chaos.board import Moment, Phase, Trap
+from tests.chaos.board import MESSAGES, Moment, Phase, Trap
 from tests.chaos.checker import check
 from tests.chaos.clients import Client
 from tests.chaos.ledger import Ledger
@@ -68,6 +68,7 @@ async def _inflict_under_load(scene, plan):
     )
     between_leases = 2 * plan.lease_seconds  # so that the gateways' own pipelines get their turn
     habits += [(Client.consolidate, between_leases), (Client.overstay, between_leases)] * 2
+    habits += [(Client.hand_off, between_leases)] * 2
     with trio.CancelScope() as winding_up:
         async with trio.open_nursery() as nursery:
             for number, (habit, rest_seconds) in enumerate(habits):
@@ -82,6 +83,8 @@ async def _inflict_under_load(scene, plan):
                 "every kind of client has had its turn",
                 lambda: ledger.written and ledger.committed and ledger.overstayed,
             )
+            if plan.store == "postgres":
+                await until("every kind of message is pipelined", partial(_all_pipelined, scene))
             for gateway in scene.gateways:
                 gateway.board.set_trap(Trap.HANG, Phase.EXTRACTION, Moment.IN_ENGINE)
             await until("extraction hangs", lambda: any(g.board.sprung() for g in scene.gateways))
@@ -89,6 +92,10 @@ async def _inflict_under_load(scene, plan):
             winding_up.relative_deadline = PATIENCE_SECONDS
     if winding_up.cancelled_caught:
         raise HarnessError("some clients never had their last request answered")
+
+
+def _all_pipelined(scene):
+    return all(any(kind in g.board.pipelined() for g in scene.gateways) for kind in MESSAGES)
 
 
 async def _work(scene, number, habit, rest_seconds, random, stopping):

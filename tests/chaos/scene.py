@@ -16,6 +16,7 @@ from tests.chaos.processes import Gateway, start_together
 from tests.chaos.report import Report
 from tests.chaos.sites import SITES, PostgresSite, SqliteSite
 from tests.chaos.waiting import HarnessError, until
+from tests.chaos.witness import witness_pipelined_grants
 
 _CONFIG = """
 [pipeline]
@@ -83,5 +84,7 @@ async def open_scene(plan, ledger, report):
         await start_together(gateways)
         async with memhost.open_host(**site.location, config=PAUSED) as host:
             token, _ = await host.tokens.create(RUNTIME, [WORKSPACE], memhost.Permission)
+        if url := site.location.get("database_url"):
+            witness_pipelined_grants(url)
         async with aclosing(Balancer(gateways, token, ledger, Random(plan.seed))) as line:
             yield Scene(site, gateways, token, line, ledger, report, Random(plan.seed))

@@ -6,11 +6,12 @@ import pytest
 
 import memhost
 from memhost.store import search
+from tests import postgres
 from tests.builders import PAUSED
 from tests.chaos.checker import check
 from tests.chaos.clients import Client
 from tests.chaos.ledger import WORKSPACE, Ledger
-from tests.chaos.witness import witnessing, wrap_writes
+from tests.chaos.witness import witness_pipelined_grants, witnessing, wrap_writes
 
 pytestmark = pytest.mark.slow
 
@@ -39,8 +40,12 @@ class History:
 
 @pytest.fixture
 async def blank(place):
+    if url := place.options.get("database_url"):
+        witness_pipelined_grants(url)
     async with memhost.open_host(**place.options, config=PAUSED, clock=place.clock) as host:
         yield History(host, place)
+    if url:
+        postgres.sql(url, "DROP FUNCTION memhost.witness CASCADE")
 
 
 @pytest.fixture
@@ -113,6 +118,15 @@ async def test_a_second_grant_during_a_renewed_lease_is_caught(history):
     history.plant("DELETE FROM lease")
     await history.client.acquire(60)
     assert await history.violations() == [("overlap", "run_3 was granted while run_2 was held")]
+
+
+async def test_a_lease_without_a_key_is_known_to_expire(history):
+    await history.memory.acquire(10)
+    history.place.clock.advance(10)
+    await history.memory.acquire(10)
+    history.plant("DELETE FROM lease")
+    await history.memory.acquire(10)
+    assert await history.violations() == [("overlap", "run_4 was granted while run_3 was held")]
 
 
 async def test_a_commit_after_expiry_is_caught(history):

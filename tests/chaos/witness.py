@@ -4,27 +4,40 @@ The entry is part of the transaction that made the change, so it is as durable a
 """
 
 from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
 
 from memhost.service import audit
+from tests import postgres
 
 WITNESSED = "witness.lease"
+_TRIGGER = f"""
+    CREATE FUNCTION memhost.witness() RETURNS trigger LANGUAGE plpgsql AS $$
+    BEGIN
+        INSERT INTO audit (at, action, status, reason, subject, correlation_id)
+        SELECT NEW.at, '{WITNESSED}', 'completed', expires_at, 'run_' || fencing_token, ''
+        FROM lease;
+        RETURN NULL;
+    END $$;
+    CREATE TRIGGER witness AFTER INSERT ON memhost.all_audit FOR EACH ROW
+    WHEN (NEW.action = 'staging.acquire' AND NEW.status = 'completed')
+    EXECUTE FUNCTION memhost.witness()"""
 
 
-class _WrappedWriter:
-    def __init__(self, writer, around):
-        self._writer, self._around = writer, around
+def wrap_writes(store, around, around_pipeline=None):
+    """Replace the store's writes by `around(transaction)` and `around_pipeline(send, messages)`."""
+    make_writer = store.writer
 
-    def __getattr__(self, name):
-        return getattr(self._writer, name)
+    def wrapped(workspace_id):
+        writer = make_writer(workspace_id)
+        # Real attributes, since `isinstance` with a protocol may not consult `__getattr__`.
+        members = {name: getattr(writer, name) for name in dir(writer) if name[0] != "_"}
+        members["writing"] = lambda **options: around(writer.writing(**options))
+        if around_pipeline and "pipeline" in members:
+            members["pipeline"] = partial(around_pipeline, writer.pipeline)
+        return SimpleNamespace(**members)
 
-    def writing(self, **options):
-        return self._around(self._writer.writing(**options))
-
-
-def wrap_writes(store, around):
-    """Run `around(transaction)` in place of each of the store's write transactions."""
-    writer = store.writer
-    store.writer = lambda workspace_id: _WrappedWriter(writer(workspace_id), around)
+    store.writer = wrapped
 
 
 @contextmanager
@@ -38,5 +51,11 @@ def witnessing(transaction):
             audit.record_many(tx, [(tx.now, *entry)])
 
 
+def witness_pipelined_grants(database_url):
+    """Add a trigger, since no Python runs inside a pipeline's transaction."""
+    postgres.sql(database_url, _TRIGGER)
+
+
 def _lease(tx):
-    return tx.row("SELECT fencing_token, expires_at FROM lease")
+    """On PostgreSQL, a released lease keeps its row, with an expiry of 0."""
+    return tx.row("SELECT fencing_token, expires_at FROM lease WHERE expires_at > 0")
