@@ -10,6 +10,8 @@ class Relay:
         self._target = ("127.0.0.1", target_port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
+        self.passes = lambda chunk, is_reply: True
+        """Sees each chunk. If it returns False, the chunk is lost and its connection is cut."""
         self._sockets = set()
         self._flowing = threading.Event()
         self._flowing.set()
@@ -45,17 +47,19 @@ class Relay:
     def _serve(self, near):
         with suppress(OSError), near, socket.create_connection(self._target) as far:
             self._sockets |= {near, far}
-            back = threading.Thread(target=self._pass_on, args=[far, near], daemon=True)
+            back = threading.Thread(target=self._pass_on, args=[far, near, True], daemon=True)
             back.start()
-            self._pass_on(near, far)
+            self._pass_on(near, far, False)
             back.join()
             self._sockets -= {near, far}
 
-    def _pass_on(self, source, sink):
+    def _pass_on(self, source, sink, is_reply):
         with suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while chunk := source.recv(65536):
                 self._flowing.wait()
+                if not self.passes(chunk, is_reply):
+                    break
                 sink.sendall(chunk)
         _shut(source)
         _shut(sink)

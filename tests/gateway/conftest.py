@@ -1,6 +1,7 @@
 import pytest
 
 from tests.builders import PAUSED
+from tests.gateway.proxy import Proxy
 from tests.gateways import running_gateway
 
 
@@ -20,3 +21,8 @@ async def http(gateway):
     """With a token for the workspace `acme`, and every permission."""
     async with gateway.http(await gateway.token()) as http:
         yield http
+
+
+@pytest.fixture
+async def proxy(gateway, nursery):
+    return await Proxy(gateway).start(nursery)

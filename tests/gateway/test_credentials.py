@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import pytest
 import trio
 
 from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
@@ -127,7 +128,8 @@ async def test_a_token_for_several_workers_must_say_which_one_writes(gateway):
         assert (await http.post(write, json=record, headers={"Memhost-Worker": "b"})).is_success
 
 
-async def test_a_token_revoked_while_it_waits_does_not_get_the_lease(gateway, http):
+@pytest.mark.parametrize("route", ["acquire", "hand_off"])
+async def test_a_token_revoked_while_it_waits_does_not_get_the_lease(gateway, http, route):
     owner = gateway.host.client("acme")
     held = await owner.acquire(60)
 
@@ -139,7 +141,8 @@ async def test_a_token_revoked_while_it_waits_does_not_get_the_lease(gateway, ht
     async with trio.open_nursery() as tasks:
         tasks.start_soon(revoke_and_release)
         asked = {"ttl_seconds": 60, "wait_seconds": 20}
-        assert (
-            await http.post("/v1/workspaces/acme/staging.acquire", json=asked)
-        ).status_code == 401
+        if route == "hand_off":
+            asked = {"acquire": asked | {"request_id": "a"}}
+        response = await http.post(f"/v1/workspaces/acme/staging.{route}", json=asked)
+    assert response.status_code == 401
     assert (await owner.status()).lease_expires_at is None

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import pytest
@@ -17,49 +16,6 @@ from memhost.types.operations import OPERATIONS
 from tests.builders import PAUSED, bytes_in, observation
 from tests.failures import fails
 from tests.gateways import running_gateway
-
-
-class Proxy:
-    """Between a Runtime and the gateway. `tamper` may change or drop each reply."""
-
-    def __init__(self, gateway):
-        self.gateway, self.sent, self.tamper = gateway, b"", lambda reply: reply
-
-    async def start(self, nursery):
-        [listener] = await nursery.start(partial(trio.serve_tcp, self.relay, 0, host="127.0.0.1"))
-        self.url = f"http://127.0.0.1:{listener.socket.getsockname()[1]}"
-        return self
-
-    async def relay(self, near):
-        async def forward():
-            with suppress(trio.BrokenResourceError):
-                async for data in near:
-                    self.sent += data
-                    await far.send_all(data)
-            both.cancel_scope.cancel()
-
-        async with (
-            await trio.open_tcp_stream("127.0.0.1", self.gateway.port) as far,
-            trio.open_nursery() as both,
-        ):
-            both.start_soon(forward)
-            with suppress(trio.BrokenResourceError):
-                async for data in far:
-                    if (data := self.tamper(data) if data.startswith(b"HTTP/") else data) is None:
-                        break
-                    await near.send_all(data)
-            both.cancel_scope.cancel()
-
-    @asynccontextmanager
-    async def runtime(self, **config):
-        token, _ = await self.gateway.host.tokens.create("ci-1", ["*"], memhost.Permission)
-        async with memhost.open_host(url=self.url, token=token, config=config) as host:
-            yield host
-
-
-@pytest.fixture
-async def proxy(gateway, nursery):
-    return await Proxy(gateway).start(nursery)
 
 
 async def talker(ctx, turns, *, wait=False):

@@ -1,0 +1,55 @@
+"""A release's Runtime works with today's gateway, and today's Runtime with a release's gateway."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+import trio
+
+from tests.gateways import gateway_in_a_thread, gateway_process
+from tests.released import contend
+from tests.released.test_stored_data import RELEASES
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name)
+def source(request, tmp_path_factory):
+    """The release's package, from the repository's history."""
+    folder, commit = tmp_path_factory.mktemp("release"), request.param.name
+    command = ["git", "-C", Path(__file__).parents[2], "archive", f"{commit}:src"]
+    archive = shutil.which("git") and subprocess.run(command, capture_output=True).stdout
+    if not archive:
+        pytest.skip(f"this checkout's history lacks {commit}")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _processes_run_the_release(source, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(source))
+
+
+def python(*arguments):
+    return subprocess.check_output([sys.executable, *arguments], text=True).strip()
+
+
+def test_a_released_runtime_works_with_this_gateway(source, data):
+    with gateway_in_a_thread(data) as (url, token):
+        printed = json.loads(python("-P", contend.__file__, url, token))
+    assert printed == {"source": str(source / "memhost/__init__.py"), "tokens": [1, 2, 3, 4, 5, 6]}
+
+
+def test_this_runtime_works_with_a_released_gateway(data, tmp_path):
+    flags = ["--runtime", "ci", "-w", "acme", "--allow", "observe,read,maintain"]
+    token = python("-m", "memhost", "token", "create", *flags)
+    config = tmp_path / "memhost.toml"
+    config.write_text("[pipeline]\npaused = true\n")
+    with gateway_process(data, tmp_path / "log", "--config", config) as (_, url):
+        assert trio.run(contend.contend, url, token) == [1, 2, 3, 4, 5, 6]
+        newer = f"{url}/v1/workspaces/acme/staging.hand_off"
+        assert httpx.post(newer, headers={"Authorization": f"Bearer {token}"}).status_code == 404
