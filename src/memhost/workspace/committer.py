@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
+import anyio
+
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
 from memhost.service import audit
 from memhost.service.admin import retention
@@ -25,6 +27,7 @@ Result = TypeVar("Result")
 MAX_MESSAGES = 1024
 _MAILBOX_TIMEOUT = 1.0
 _APPEND_PAUSE_SECONDS = 1.0
+_SPLIT_AT = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,7 @@ class Job(Generic[Result]):
 
 
 Message = Push | Acquire | Release | Job[Any]
+Batch = list[Envelope[Message, Any]]
 _NOT_DONE = object()
 
 
@@ -103,21 +107,46 @@ class Committer:
         """Serve until the mailbox is closed and drained."""
         threads = self._resources.threads
         try:
+            if self._pipelining:
+                await self._run_overlapping()
             while batch := await self.mailbox.receive_batch(MAX_MESSAGES):
-                frees_lease = any(_frees_lease(envelope.message) for envelope in batch)
-                if frees_lease and (grant := self._next_grant()):
-                    batch.append(grant)
-                if self._pipelining and not all(isinstance(e.message, Job) for e in batch):
-                    batch = await self._serve(batch, self._pipeline)
-                if batch:
-                    await self._serve(batch, self._commit)
+                await self._serve_all(batch)
             await threads.write(self._clear_backlog_mark)
         finally:
             await threads.write(self._writer.close)
 
-    async def _serve(
-        self, batch: list[Envelope[Message, Any]], commit: Callable[[list[Message]], list[Any]]
-    ) -> list[Envelope[Message, Any]]:
+    async def _run_overlapping(self) -> None:
+        """Prepare one batch of pushes while the server stores another. Its lock orders them."""
+        slots = anyio.Semaphore(2, fast_acquire=True)
+
+        async def serve(batch: Batch) -> None:
+            await self._serve_all(batch)
+            slots.release()
+
+        async with anyio.create_task_group() as tasks:
+            while True:
+                await slots.acquire()
+                if not (batch := await self.mailbox.receive_batch(MAX_MESSAGES)):
+                    return
+                if not all(isinstance(envelope.message, Push) for envelope in batch):
+                    await serve(batch)
+                    continue
+                if slots.value and len(batch) >= _SPLIT_AT:
+                    slots.acquire_nowait()
+                    tasks.start_soon(serve, batch[: len(batch) // 2])
+                    batch = batch[len(batch) // 2 :]
+                tasks.start_soon(serve, batch)
+
+    async def _serve_all(self, batch: Batch) -> None:
+        frees_lease = any(_frees_lease(envelope.message) for envelope in batch)
+        if frees_lease and (grant := self._next_grant()):
+            batch.append(grant)
+        if self._pipelining and not all(isinstance(envelope.message, Job) for envelope in batch):
+            batch = await self._serve(batch, self._pipeline)
+        if batch:
+            await self._serve(batch, self._commit)
+
+    async def _serve(self, batch: Batch, commit: Callable[[list[Message]], list[Any]]) -> Batch:
         """Run one transaction, and answer. Return the envelopes that it left undone."""
         messages, counters = [envelope.message for envelope in batch], self._resources.counters
         try:

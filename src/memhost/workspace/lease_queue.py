@@ -53,7 +53,7 @@ class Waiter:
         self.since, self.deadline = now - waited_seconds, now + request.wait_seconds
         self.has_waited = False
         """Whether it had to wait in this queue."""
-        self.envelope = Envelope[Any, Any](None)
+        self.envelope: Envelope[Any, Any] = Envelope(None)
         """Where the committer answers, if it makes the next attempt."""
         self.timer: anyio.CancelScope | None = None
         self.in_flight = False

@@ -119,3 +119,12 @@ BEGIN
     RETURN json_build_array(request, holder.expires_at - moment, holder.lease_id,
                             holder.fencing_token, holder.expires_at, unparsed, entries);
 END $$;
+
+-- The keys are the same as before, so the index stays. Two spaces always part the terms.
+CREATE OR REPLACE FUNCTION term_keys(workspace bigint, terms text) RETURNS bigint[]
+    LANGUAGE plpgsql IMMUTABLE COST 10000 AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT hashtextextended(unnest(string_to_array(btrim(terms) COLLATE "C", '  ')), workspace)
+    );
+END $$;
