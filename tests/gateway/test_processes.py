@@ -15,7 +15,7 @@ import trustme
 
 import memhost
 from memhost.client.paging import every
-from tests.builders import PAUSED
+from tests.builders import PAUSED, until_waiting
 from tests.gateways import gateway_process, token_for
 
 ROOT = Path(__file__).parents[2]
@@ -66,21 +66,20 @@ async def until_it_stops_listening(url):
 @pytest.mark.slow
 async def test_sigterm_lets_a_request_in_flight_finish(data, log):
     with gateway_process(data, log) as (gateway, url):
-        token = token_for(data, "--allow", "maintain,read")
+        token = token_for(data, "-w", "acme", "--allow", "maintain")
         async with memhost.open_host(url=url, token=token) as host, trio.open_nursery() as tasks:
-            client, granted = host.client("default"), []
+            client, granted = host.client("acme"), []
             held = await client.acquire(600)
 
             async def wait_for_the_lease():
                 granted.append(await client.acquire(1, wait_seconds=60))
 
             tasks.start_soon(wait_for_the_lease)
-            while "rejected" not in {entry.status for entry in (await client.audit()).items}:
-                pass
-            gateway.send_signal(signal.SIGTERM)
-            await until_it_stops_listening(url)
             async with memhost.open_host(data, config=PAUSED) as local:
-                await local.client("default").release(held.lease_id)
+                await until_waiting(local)
+                gateway.send_signal(signal.SIGTERM)
+                await until_it_stops_listening(url)
+                await local.client("acme").release(held.lease_id)
         assert (granted[0].fencing_token, gateway.wait(30)) == (2, 0)
 
 
