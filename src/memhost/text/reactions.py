@@ -56,7 +56,9 @@ _GO_AHEAD = re.compile(
 _INSISTENCE = re.compile(
     r"\b(?:i (?:already |just )?(?:said|told you|asked you)|how many times|you keep)\b"
     r"|言った|我说过"
-    rf"|^{_LEAD_IN}(?:(?:{_PLAIN_NO})\W*)?(?:"
+)
+_REDIRECTION = re.compile(
+    rf"{_LEAD_IN}(?:(?:{_PLAIN_NO})\W*)?(?:"
     r"(?:don'?t|do not) (?!forget|worry|know)|stop \w+ing\b|(?:use|try|do) .{0,60}\binstead\b"
     r"|(?:\S+ ){0,3}\S+, not \w)"
 )
@@ -89,7 +91,11 @@ def is_small_talk(text: str) -> bool:
 def is_refusal(text: str) -> bool:
     """Return whether the text starts by rejecting what the assistant said. "No thanks" does not."""
     opening = _opening(text)
-    return bool(_REJECTION.match(opening) or (_NO.match(opening) and not _DECLINE.match(opening)))
+    return bool(_REJECTION.match(opening) or _is_plain_no(opening))
+
+
+def _is_plain_no(opening: str) -> bool:
+    return bool(_NO.match(opening) and not _DECLINE.match(opening))
 
 
 def is_correction(text: str, after: str = "") -> bool:
@@ -98,9 +104,9 @@ def is_correction(text: str, after: str = "") -> bool:
     A plain "no" to a closing question, such as "Shall I commit?", is not a correction.
     """
     opening = _opening(text)
-    if _REJECTION.match(opening) or _INSISTENCE.search(opening):
+    if _REJECTION.match(opening) or _REDIRECTION.match(opening) or _INSISTENCE.search(opening):
         return True
-    return is_refusal(text) and not after.rstrip(" \n*_").endswith(("?", "？"))
+    return _is_plain_no(opening) and not after.rstrip(" \n*_").endswith(("?", "？"))
 
 
 def is_go_ahead(text: str) -> bool:
@@ -115,13 +121,13 @@ def is_filler(word: str) -> bool:
 
 def is_follow_up(text: str) -> bool:
     """Return whether the text continues the previous task, like "yup" or "no, use tabs"."""
-    if is_refusal(text) or _DECLINE.match(_opening(text)):
+    opening = _opening(text)
+    if _REJECTION.match(opening) or _NO.match(opening) or _DECLINE.match(opening):
         return True
     if len(text) > _MAX_FOLLOW_UP:
         return False
     if is_correction(text):
         return True
-    opening = _opening(text)
     topics = [word for word in content_words(opening) if not is_filler(word)]
     if any(map(is_cjk, topics)):
         return len(topics) < 8 and _CJK_CONTINUATION.search(opening) is not None

@@ -72,7 +72,7 @@ def scored_sentences(text: str) -> list[tuple[str, float]]:
     scored, weights, message = [], _weights(), ComposedText(text)
     odds_factor = _CORRECTION_ODDS if is_correction(text) else 1
     for sentence, buckets in featured_sentences(message.text):
-        odds = math.exp(min(20, WEIGHT_UNIT * sum(map(weights.__getitem__, buckets)))) * odds_factor
+        odds = math.exp(min(20, WEIGHT_UNIT * sum([weights[at] for at in buckets]))) * odds_factor
         said = message.original(message.text[sentence.start : sentence.end])
         scored.append((said, odds / (1 + odds)))
     return scored
@@ -93,9 +93,10 @@ def featured_sentences(text: str) -> Iterator[tuple[Sentence, set[int]]]:
         # A few words before a colon only introduce the next line, and code ends in a semicolon.
         if len(tokens) < (_TERSE if said.endswith((":", "：")) else 2) or said.endswith(";"):
             continue
-        hashes = [1, *(token.hash for token in tokens), 2]  # 1 and 2 mark the start and end
+        hashes = [1, *[token.hash for token in tokens], 2]  # 1 and 2 mark the start and end
         buckets = {(first * _PAIRING + second) % BUCKETS for first, second in pairwise(hashes)}
-        buckets.update(*(token.buckets for token in tokens))
+        for token in tokens:
+            buckets.update(token.buckets)
         # "I'm vegetarian" lasts, but a long sentence that starts alike is usually a bug report.
         terse = len(tokens) <= _TERSE
         features = [
@@ -108,7 +109,8 @@ def featured_sentences(text: str) -> Iterator[tuple[Sentence, set[int]]]:
             f"=pasted {int(3 * pasted)} {0 < position < len(sentences) - 1}",
             f"=listed {sentence.listed}",
         ]
-        yield sentence, buckets.union(map(bucket_of, features))
+        buckets.update(map(bucket_of, features))
+        yield sentence, buckets
 
 
 class _Token(NamedTuple):

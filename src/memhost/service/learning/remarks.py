@@ -84,18 +84,18 @@ def add(tx: Transaction, rows: Sequence[Row]) -> None:
     if rows:
         columns = "remarks (seq, ordinal, score, priority, words, source)"
         tx.insert(columns, rows, "ON CONFLICT DO NOTHING")
-        tx.execute(f"DELETE FROM remarks WHERE (seq, ordinal) IN ({_all_but_best(MAX_REMARKS)})")
+        tx.execute(f"DELETE FROM remarks WHERE {_not_among_best(MAX_REMARKS)}")
 
 
 def prune(tx: Transaction, seqs: Sequence[int]) -> None:
     """Drop the remarks of turns that retention removes, unless they are among the best."""
-    lesser = f"(seq, ordinal) IN ({_all_but_best(OUTLIVE_RETENTION)})"
+    lesser = _not_among_best(OUTLIVE_RETENTION)
     tx.execute(f"DELETE FROM remarks WHERE seq IN ({placeholders(seqs)}) AND {lesser}", *seqs)
 
 
-def _all_but_best(best: int) -> str:
-    order = "priority DESC, seq DESC, ordinal DESC"
-    return f"SELECT seq, ordinal FROM remarks ORDER BY {order} LIMIT {2**31} OFFSET {best}"
+def _not_among_best(best: int) -> str:
+    return f"""(priority, seq, ordinal) <= (SELECT priority, seq, ordinal FROM remarks
+               ORDER BY priority DESC, seq DESC, ordinal DESC LIMIT 1 OFFSET {best})"""
 
 
 def best(tx: Transaction, stems: Collection[str] | None = None) -> list[Remark]:

@@ -59,7 +59,10 @@ def add_to_each(tx: Transaction, cited: Sequence[Cited], run_id: str | None) -> 
     ]
     numbered = [(number, *row) for number, row in enumerate(rows, start=last_id + 1)]
     tx.insert(f"sources ({_COLUMNS})", numbered, "ON CONFLICT DO NOTHING")
-    added = Counter(tx.column("SELECT record_id FROM sources WHERE id > ?", last_id))
+    added = Counter(row[0] for row in rows)
+    # Each row that is read must reacquire the GIL, so read them only if some were left out.
+    if tx.value("SELECT count(*) FROM sources WHERE id > ?", last_id) < len(rows):
+        added = Counter(tx.column("SELECT record_id FROM sources WHERE id > ?", last_id))
     records = []
     for record, citations in cited:
         last = max([record.claimed, *(one.claimed_at for one in citations)])

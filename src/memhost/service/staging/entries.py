@@ -1,7 +1,8 @@
 """Add, list and drop staging entries, and retry what the pipeline has set aside."""
 
-import json
 from collections.abc import Sequence
+
+from pydantic_core import from_json
 
 from memhost.service import audit
 from memhost.service.context import OperationContext
@@ -43,8 +44,8 @@ def _insert(tx: Transaction, texts: Sequence[str]) -> list[int]:
 
 def parse(entry_id: int, text: str) -> StagingEntry | None:
     try:
-        return StagingEntry.model_validate({**json.loads(text), "entry_id": entry_id})
-    except (ValueError, TypeError, RecursionError):
+        return StagingEntry.model_validate({**from_json(text), "entry_id": entry_id})
+    except (ValueError, TypeError):
         return None
 
 

@@ -196,17 +196,16 @@ class ConsolidationStage:
     async def _attempt(self, run: _Run) -> ChangeCounts:
         engine = self._engine(run)
         memory: RecordSnapshots = Snapshots(self._resources, run.caller)
-        if type(engine) is RuleConsolidator:
+        by_rules = type(engine) is RuleConsolidator
+        if by_rules:
             memory = PacedSnapshots(self._pacer, run.caller)
-        request = CommitRequest(
-            lease_id=run.lease.lease_id,
-            consumed=[entry.entry_id for entry in run.entries],
-            changes=list(await engine.consolidate(run.entries, memory)),
-        )
-        citations, changes = consolidation.citations_of(run.entries), []
-        for part in self._pacer.parts(request.changes, lambda change: len(change.content or "")):
-            prepare = partial(consolidation.prepare, changes=part, consumed=citations)
-            changes += await self._pacer.read(run.caller, prepare)
+        async with self._pacer.planning(by_rules=by_rules):
+            planned = list(await engine.consolidate(run.entries, memory))
+            request = CommitRequest(lease_id=run.lease.lease_id, changes=planned)
+            citations, changes = consolidation.citations_of(run.entries), []
+            for part in self._pacer.parts(request.changes, lambda one: len(one.content or "")):
+                prepare = partial(consolidation.prepare, changes=part, consumed=citations)
+                changes += await self._pacer.read(run.caller, prepare)
 
         def commit(ctx: OperationContext) -> ChangeCounts:
             if not run.start_logged:

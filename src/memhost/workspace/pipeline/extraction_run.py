@@ -99,7 +99,6 @@ class ExtractionRun:
 
     async def _stage(self, batch: Batch, found: Extracted, *, divisible: bool = False) -> None:
         """Commit a batch's results. Those that were paid for go whole, so that none is lost."""
-        await self._complete(batch, found)
         while batch:
             size, rest = len(batch), Extracted()
             if divisible and self._pacer.gives_way:
@@ -143,20 +142,23 @@ class ExtractionRun:
         for batch in retries.in_batches(await self._drop_exhausted(waiting, limit), limit):
             if not free:
                 await self._commit(retries.begin, batch=batch)
-            try:
-                proposals = await (
-                    self._by_the_rules(batch) if free else engine.extract(batch, memory)
-                )
-            except BaseException as error:
-                if not isinstance(error, Exception) or (
-                    isinstance(error, MemhostError) and error.retryable
-                ):
-                    self._refund_attempt(batch)
-                    raise
-                diagnose(error, self._caller.correlation_id)
-                await self._fail(batch, f"the engine raised {type(error).__name__}")
-                return
-            await self._stage(batch, Extracted(list(proposals)), divisible=free)
+            async with self._pacer.planning(by_rules=free):
+                try:
+                    proposals = await (
+                        self._by_the_rules(batch) if free else engine.extract(batch, memory)
+                    )
+                except BaseException as error:
+                    if not isinstance(error, Exception) or (
+                        isinstance(error, MemhostError) and error.retryable
+                    ):
+                        self._refund_attempt(batch)
+                        raise
+                    diagnose(error, self._caller.correlation_id)
+                    await self._fail(batch, f"the engine raised {type(error).__name__}")
+                    return
+                found = Extracted(list(proposals))
+                await self._complete(batch, found)
+            await self._stage(batch, found, divisible=free)
 
     async def with_llm(self, waiting: Batch, llm: BudgetedLlm) -> None:
         """Start the batches in time order. Run retries alone, so that a crash has one cause."""
@@ -224,6 +226,7 @@ class ExtractionRun:
             raise
         ids = {pending.observation.observation_id for pending in batch}
         found.proposals += [one for one in self._episodes if one.observation_id in ids]
+        await self._complete(batch, found)
         await self._stage(batch, found)
         return True
 

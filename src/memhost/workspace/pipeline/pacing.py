@@ -8,7 +8,7 @@ before it, so the pipeline never starves.
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -39,6 +39,7 @@ class Pacer:
     def __init__(self, resources: HostResources) -> None:
         self._resources = resources
         self._one_step = anyio.Lock(fast_acquire=True)
+        self._one_stage = anyio.Lock(fast_acquire=True)
         self._pushed_at = -math.inf
         self._far_behind = False
         self._load = 1.0
@@ -74,6 +75,13 @@ class Pacer:
         if part:
             yield part
 
+    def planning(self, *, by_rules: bool) -> AbstractAsyncContextManager[None]:
+        """Let one stage plan at a time, so that it works while the other's commit is in the store.
+
+        Stages that alternated step by step would finish together, and then both wait.
+        """
+        return self._one_stage if by_rules and not self.gives_way else nullcontext()
+
     async def read(self, caller: Caller, function: Callable[[OperationContext], Result]) -> Result:
         """Call `function` on a snapshot, as one step."""
         async with self.step():
@@ -82,10 +90,11 @@ class Pacer:
     @asynccontextmanager
     async def step(self) -> AsyncIterator[None]:
         """Wait for the other stage's step and the pause after it. Never call an LLM in a step."""
-        if not self.gives_way:
-            yield
-            return
+        # Two steps at once would pass the GIL back and forth at every RE2 call, which is slower.
         async with self._one_step:
+            if not self.gives_way:
+                yield
+                return
             await self._sleep()
             started = time.perf_counter()
             yield

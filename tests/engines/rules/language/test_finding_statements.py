@@ -11,6 +11,7 @@ from memhost.engines.rules.language import (
     judge_sentences,
     prose_sentences,
 )
+from memhost.engines.rules.language.rule_types import Phrases
 from tests.engines.rules.language.labelled import labelled_lines
 
 UTTERANCES = [(*label.split(), text) for label, text in labelled_lines("utterances.txt")]
@@ -228,3 +229,8 @@ def test_every_sentence_has_a_statement_or_a_reason(message, role):
     verdicts = judge_sentences(message, role)
     assert [v.statement for v in verdicts if v.statement] == find_statements(message, role)
     assert all(bool(verdict.statement) != bool(verdict.reason) for verdict in verdicts)
+
+
+def test_phrases_split_only_between_whole_alternatives():
+    phrases = Phrases(r"^a(?:b|c)|d\(|^e[|)\]]f", r"g\|h")
+    assert list(phrases.alternatives()) == ["^a(?:b|c)", r"d\(", r"^e[|)\]]f", r"g\|h"]

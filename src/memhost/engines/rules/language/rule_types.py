@@ -1,7 +1,7 @@
 """The types from which each language's rule table is built."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -9,6 +9,8 @@ from typing import Literal
 
 Kind = Literal["decision", "request", "pattern"]
 Role = Literal["user", "assistant", "tool"]
+
+_STRUCTURE = re.compile(r"\\.|\[(?:\\.|[^\]])+\]|[()|]")  # an escape or a class hides its signs
 
 
 def one_of(words: str) -> str:
@@ -28,6 +30,17 @@ class Phrases:
     @cached_property
     def regex(self) -> re.Pattern[str]:
         return re.compile("|".join(self.patterns) or "(?!)", re.IGNORECASE | re.ASCII)
+
+    def alternatives(self) -> Iterator[str]:
+        """Yield the patterns, split at each `|` that is outside any group."""
+        for pattern in self.patterns:
+            start = depth = 0
+            for sign in _STRUCTURE.finditer(pattern):
+                depth += (sign[0] == "(") - (sign[0] == ")")
+                if sign[0] == "|" and not depth:
+                    yield pattern[start : sign.start()]
+                    start = sign.end()
+            yield pattern[start:]
 
     def found_in(self, text: str) -> bool:
         return self.regex.search(text) is not None

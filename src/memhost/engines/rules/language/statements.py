@@ -112,7 +112,7 @@ def is_boilerplate(text: str) -> bool:
 
 def _may_match(search: Callable[[bytes], object], text: str) -> bool:
     plain = text.replace("’", "'").replace("*", "")
-    return search(plain.encode(errors="replace")) is not None
+    return bool(plain) and search(plain.encode(errors="replace")) is not None
 
 
 @cache
@@ -131,10 +131,14 @@ def _cause_filter() -> Callable[[bytes], object]:
 
 def _prefilter(phrases: Iterable[Phrases]) -> Callable[[bytes], object]:
     """Compile all the phrases into one automaton, so that most text is scanned only once."""
-    patterns = [pattern for group in phrases for pattern in group.patterns]
+    patterns = [one for group in phrases for one in group.alternatives()]
     lead_ins = "|".join(p for language in LANGUAGES for p in language.lead_in.patterns)
     sentence_start = rf"(?:(?:\A|\n|[^\w\s])\s*(?:{lead_ins})*)"
-    source = _ANCHOR.sub(lambda _: sentence_start, "|".join(patterns)).replace(" ", r"(?:\s+)")
+    # Sharing one anchor keeps the automaton's states small, and so quick to build.
+    openings = "|".join(pattern[1:] for pattern in patterns if pattern.startswith("^"))
+    others = [pattern for pattern in patterns if not pattern.startswith("^")]
+    source = "|".join([f"^(?:{openings})", *others])
+    source = _ANCHOR.sub(lambda _: sentence_start, source).replace(" ", r"(?:\s+)")
     options = re2.Options()
     options.case_sensitive = False
     options.never_capture = True
