@@ -36,34 +36,54 @@ def redaction_warnings(count: int) -> list[str]:
     return [f"secrets or host paths were redacted: {count}"] if count else []
 
 
-def texts_of(o: MemoryObservation) -> list[str]:
-    texts = [o.idempotency_key, o.runtime_id, o.worker_id, o.session_id, o.turn_id]
-    for excerpt in o.excerpts:
-        texts += (excerpt.text, excerpt.author or "")
+def texts_of(observation: MemoryObservation) -> list[str]:
+    return _names_of(observation) + _prose_of(observation)
+
+
+def _prose_of(o: MemoryObservation) -> list[str]:
+    texts = [excerpt.text for excerpt in o.excerpts]
     for tool in o.tools:
-        texts += (tool.name, tool.call, tool.result)
+        texts += (tool.call, tool.result)
+    return texts
+
+
+def _names_of(o: MemoryObservation) -> list[str]:
+    names = [o.idempotency_key, o.runtime_id, o.worker_id, o.session_id, o.turn_id]
+    for excerpt in o.excerpts:
+        names.append(excerpt.author or "")
+    for tool in o.tools:
+        names.append(tool.name)
     for segment in o.segments:
-        texts.append(segment.segment_id)
+        names.append(segment.segment_id)
     if o.model:
-        texts += (o.model.provider, o.model.name)
-    return [*texts, *o.tickets, *o.objectives]
+        names += (o.model.provider, o.model.name)
+    return [*names, *o.tickets, *o.objectives]
 
 
 def redact_fields(observation: MemoryObservation, redactor: Redactor, counts: list[int]) -> Any:
-    def visit(value: Any, field: str) -> Any:
-        if isinstance(value, Value):
-            return value.model_copy(update={name: visit(item, name) for name, item in value})
-        if isinstance(value, tuple):
-            return tuple(visit(item, field) for item in value)
-        if not isinstance(value, str) or field in _FIXED_FIELDS:
-            return value
-        result = redactor.redact(value)
-        counts.append(result.count)
-        return result.text if field in _PROSE_FIELDS else result.text[:NAME_CHARACTERS]
-
+    """Redact each field by itself. A model in which nothing changes is not copied."""
     if "private" in "".join(texts_of(observation)).lower():
         observation = _without_private(observation, counts)
-    return visit(observation, "")
+    # One scan usually clears all the names.
+    names = _names_of(observation)
+    texts = _prose_of(observation) + (names if redactor.suspects("\n".join(names)) else [])
+    changed = {text: result for text in texts if (result := redactor.redact(text)).count}
+
+    def visit(value: Any, field: str) -> Any:
+        if isinstance(value, str):
+            if value not in changed or field in _FIXED_FIELDS:
+                return value
+            result = changed[value]
+            counts.append(result.count)
+            return result.text if field in _PROSE_FIELDS else result.text[:NAME_CHARACTERS]
+        if isinstance(value, tuple):
+            return tuple([visit(item, field) for item in value])
+        if isinstance(value, Value):
+            fields = {name: visit(item, name) for name, item in vars(value).items()}
+            return value if fields == vars(value) else value.model_copy(update=fields)
+        return value
+
+    return visit(observation, "") if changed else observation
 
 
 def _without_private(observation: MemoryObservation, counts: list[int]) -> MemoryObservation:

@@ -13,6 +13,7 @@ UNSPACED = (
 """The letters and marks of alphabets that put no spaces between words."""
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_ASCII = bytes(range(128))
 _INVISIBLE_BREAK = re.compile(f"\u200b(?<=[{UNSPACED}].)(?=[{UNSPACED}])")
 # Other marks stay: Thai tones and dakuten make a different word, and an emoji's marks end one.
 _OPTIONAL_MARK = re.compile(
@@ -49,7 +50,14 @@ def search_fold(text: str) -> str:
 
 def base_letters(text: str) -> str:
     """Drop the optional marks of lower-case text, one character at a time."""
+    if all(_base_letter(character) == character for character in set(beyond_ascii(text))):
+        return text
     return _NOT_ASCII.sub(lambda run: "".join(map(_base_letter, run[0])), text)
+
+
+def beyond_ascii(text: str) -> str:
+    """Return the characters that are not ASCII. Most text has few, which are quick to search."""
+    return text.encode(errors="ignore").translate(None, _ASCII).decode()
 
 
 @lru_cache(maxsize=16_384)

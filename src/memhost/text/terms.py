@@ -10,9 +10,16 @@ import re
 import unicodedata
 from bisect import bisect_left
 from functools import lru_cache
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
-from memhost.text.folding import UNSPACED, fold, is_mark, search_fold, with_plain_ellipses
+from memhost.text.folding import (
+    UNSPACED,
+    beyond_ascii,
+    fold,
+    is_mark,
+    search_fold,
+    with_plain_ellipses,
+)
 from memhost.text.truncate import single_spaced
 
 CJK = "\u3005\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
@@ -22,6 +29,7 @@ _CJK_RUN = re.compile(f"[{CJK}]+")
 _ASCII_PUNCTUATION = r"\x00-/:-@\[-`{-\x7f"
 _WORD = re.compile(rf"[{CJK}]+|[^\W{CJK}_][^\s{CJK}{_ASCII_PUNCTUATION}\u2000-\u303f]*")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_NEEDS_SPACES = re.compile(f"[{CJK}{UNSPACED}]")
 _SCRIPT_RUN = re.compile(rf"[{UNSPACED}]+|[^\W{UNSPACED}][^{UNSPACED}]*")
 _MARKS = "".join(filter(is_mark, map(chr, range(0x0E00, 0x1800))))
 # No word starts or ends inside a cluster: a leading vowel, a letter, and then any stacked letters,
@@ -40,6 +48,7 @@ _ASCII_WORDS = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, ra
 _CASES = bytes(
     ord("A" if c.isupper() else "a" if c.isalnum() else " ") for c in map(chr, range(128))
 ).ljust(256)
+_NAMES = bytes(c if chr(c).isalnum() or chr(c) == "_" else 32 for c in range(128)).ljust(256)
 _CHANGE_OF_CASE = re.compile(rb"A(?:(?<=aA)|Aaa)")
 _CAMEL = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}))\w{3,80}\b", re.ASCII)
 _PART = re.compile(r"[A-Z]+(?![a-z]{2})[0-9]*|[A-Z]?[a-z]+[0-9]*")
@@ -88,10 +97,12 @@ def phrase_text(phrase: Phrase) -> str:
 
 def _identifiers(text: str) -> list[list[str]]:
     """Return the parts of each camel-case name, such as `refreshToken` or `HTTPServer`."""
-    cases = text.encode().translate(_CASES)  # ten times quicker than a pattern at finding none
-    if not _CHANGE_OF_CASE.search(cases):
+    # The pattern is slow, so it sees only the words that are not in lower case, if any can match.
+    data = text.encode()
+    if not _CHANGE_OF_CASE.search(data.translate(_CASES)):
         return []
-    return [_PART.findall(name) for name in _CAMEL.findall(text)]
+    names = b" ".join(filterfalse(bytes.islower, data.translate(_NAMES).split()))
+    return [_PART.findall(name) for name in _CAMEL.findall(names.decode())]
 
 
 def indexable(text: str) -> str:
@@ -99,7 +110,9 @@ def indexable(text: str) -> str:
     cased = text = with_plain_ellipses(text)
     if not text.isascii():
         cased = unicodedata.normalize("NFKC", text)
-        text = _index_spelling(_CJK_RUN.sub(_spaced_pairs, search_fold(cased)))
+        text = search_fold(cased)
+        if _NEEDS_SPACES.search(beyond_ascii(text)):
+            text = _index_spelling(_CJK_RUN.sub(_spaced_pairs, text))
     return " ".join([text, *map(" ".join, _identifiers(cased))])
 
 

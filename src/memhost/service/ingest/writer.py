@@ -133,6 +133,9 @@ class _BatchWriter:
 
     def flush(self) -> None:
         tx, new = self._tx, self._new
+        # The longest statement goes first. It needs no GIL, so it runs while the event loop is
+        # busy with the callers of the previous batch.
+        search.index_observations(tx, [(seq, o.said, o.done) for seq, o in new if o.searchable])
         tx.insert(
             "observations (seq, key, digest, received_at, observed_at, searchable, size, content)",
             [
@@ -147,7 +150,6 @@ class _BatchWriter:
                     observation_bytes = observation_bytes + ?"""
         tx.execute(update, self._seq, self._backlog, len(new), sum(o.size for _, o in new))
         turn_index.add(tx, [(seq, o.features) for seq, o in new if o.searchable])
-        search.index_observations(tx, [(seq, o.said, o.done) for seq, o in new if o.searchable])
 
 
 def _known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, bytes]]:
