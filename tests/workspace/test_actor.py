@@ -282,3 +282,14 @@ async def test_an_operation_of_several_steps_that_meets_the_shutdown_says_so(dat
         await trio.lowlevel.checkpoint()
         await trio.lowlevel.checkpoint()
     assert outcomes in (["host_closed"], ["ok"])
+
+
+@pytest.mark.parametrize(("senders", "sizes"), [(40, [1, 40]), (63, [1, 31, 32])])
+async def test_many_senders_are_served_in_two_halves(host, client, clock, senders, sizes):
+    async with trio.open_nursery() as nursery:
+        go = await clock.hold(nursery, client)
+        for _ in range(senders):
+            nursery.start_soon(client.push, observation("Hello"))
+        await wait_all_tasks_blocked()
+        go.set()
+    assert sorted(host.directory.resources.counters.batch_sizes.elements()) == sizes

@@ -95,9 +95,15 @@ class Mailbox(Generic[Message, Answer]):
 
     async def receive_batch(self, limit: int) -> list[Envelope[Message, Answer]]:
         """Wait for one message, then take those behind it. Return [] once closed and drained."""
-        batch = []
-        with suppress(MailboxClosedError, anyio.WouldBlock, anyio.EndOfStream):
-            batch.append(await self.receive())
+        try:
+            return [await self.receive(), *self.take_waiting(limit - 1)]
+        except MailboxClosedError:
+            return []
+
+    def take_waiting(self, limit: int) -> list[Envelope[Message, Answer]]:
+        """Take messages that are already here, without letting any other task run."""
+        batch: list[Envelope[Message, Answer]] = []
+        with suppress(anyio.WouldBlock, anyio.EndOfStream):
             while len(batch) < limit:
                 batch.append(self._out.receive_nowait())
         return batch

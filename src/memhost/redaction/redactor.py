@@ -115,8 +115,10 @@ class Redactor:
 
     def _find(self, text: str) -> list[Span]:
         data = text.encode()
+        cued, blob_rules = set(self._screen.Match(data) or ()), _cued_blob_rules(data)
+        if not (cued or blob_rules or self._roots.named_in(text)):
+            return []
         rules = (*self._rules, *self._roots.rules)
-        cued = set(self._screen.Match(data) or ())
         # Private blocks go first and alone, so that a quote inside one hides nothing after it.
         if len(rules) in cued and (blocks := private.find(text)):
             return blocks
@@ -127,7 +129,7 @@ class Redactor:
                 types = yaml_values.schema_type_offsets(text)
                 found = [span for span in found if span.start not in types]
             spans += found
-        for rule in _cued_blob_rules(data):
+        for rule in blob_rules:
             spans += _apply(rule, text, data)
         return spans
 

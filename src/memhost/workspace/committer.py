@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
 import anyio
+import anyio.lowlevel
 
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError, MailboxFullError
 from memhost.service import audit
@@ -25,6 +26,7 @@ from memhost.workspace.resources import HostResources, diagnose
 Result = TypeVar("Result")
 
 MAX_MESSAGES = 1024
+_SMALLEST_HALF = 24  # for fewer, a second fsync costs more than the overlap gains
 _MAILBOX_TIMEOUT = 1.0
 _APPEND_PAUSE_SECONDS = 1.0
 _SPLIT_AT = 32
@@ -109,11 +111,28 @@ class Committer:
         try:
             if self._pipelining:
                 await self._run_overlapping()
-            while batch := await self.mailbox.receive_batch(MAX_MESSAGES):
-                await self._serve_all(batch)
+            else:
+                await self._run_alternating()
             await threads.write(self._clear_backlog_mark)
         finally:
             await threads.write(self._writer.close)
+
+    async def _run_alternating(self) -> None:
+        """Serve many senders in two halves, so that one is admitted while the other is stored."""
+        mailbox, answered = self.mailbox, 0
+        while True:
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            batch: Batch = []
+            # If a half is ready, start on it before the senders that were just answered can run.
+            if mailbox.statistics().waiting < _SMALLEST_HALF:
+                batch, answered = await mailbox.receive_batch(1), 0
+                if not batch:
+                    return
+            senders = answered + len(batch) + mailbox.statistics().waiting
+            size = senders if senders < 2 * _SMALLEST_HALF else (senders + 1) // 2
+            batch += mailbox.take_waiting(min(size, MAX_MESSAGES) - len(batch))
+            answered = len(batch)
+            await self._serve_all(batch)
 
     async def _run_overlapping(self) -> None:
         """Prepare one batch of pushes while the server stores another. Its lock orders them."""

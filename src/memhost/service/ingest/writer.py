@@ -156,7 +156,8 @@ def _known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, by
     known: dict[bytes, tuple[int, bytes]] = {}
     for start in range(0, len(keys), _KEYS_PER_LOOKUP):
         some = keys[start : start + _KEYS_PER_LOOKUP]
-        for table in ("observations", "retired_keys"):
-            select = f"SELECT key, seq, digest FROM {table} WHERE key IN ({placeholders(some)})"
-            known |= {key: (seq, content) for key, seq, content in tx.rows(select, *some)}
+        among = f"WHERE key IN ({placeholders(some)})"
+        select = f"""SELECT key, seq, digest FROM observations {among}
+                     UNION ALL SELECT key, seq, digest FROM retired_keys {among}"""
+        known |= {key: (seq, content) for key, seq, content in tx.rows(select, *some, *some)}
     return known
