@@ -9,7 +9,10 @@ from memhost.text.terms import indexable
     ("text", "expected"),
     [
         ("Plain words, ALL CAPS", "Plain words, ALL CAPS"),
-        ("call refreshToken(HTTPServer)", "call refreshToken(HTTPServer) refresh Token HTTP Server"),
+        (
+            "call refreshToken(HTTPServer)",
+            "call refreshToken(HTTPServer) refresh Token HTTP Server",
+        ),
         ("old_refreshToken x2Y", "old_refreshToken x2Y old refresh Token x2 Y"),
         ("Київ’s getUser", "київ’s getuser get User"),
         ("Łódź, Київ", "lodz, київ"),

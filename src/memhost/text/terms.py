@@ -10,7 +10,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from functools import lru_cache
-from itertools import filterfalse, pairwise
+from itertools import pairwise
 
 from memhost.text.folding import (
     UNSPACED,
@@ -101,7 +101,7 @@ def _identifiers(text: str) -> list[list[str]]:
     data = text.encode()
     if not _CHANGE_OF_CASE.search(data.translate(_CASES)):
         return []
-    names = b" ".join(filterfalse(bytes.islower, data.translate(_NAMES).split()))
+    names = b" ".join([name for name in data.translate(_NAMES).split() if not name.islower()])
     return [_PART.findall(name) for name in _CAMEL.findall(names.decode())]
 
 
