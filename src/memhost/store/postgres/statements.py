@@ -12,11 +12,8 @@ from memhost.store.search import EVERYTHING
 from memhost.text.terms import indexable
 from memhost.types.grants import Caller
 
-_ACQUIRE = (
-    "SELECT acquire_lease(coalesce($1, clock()), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)::text"
-)
-_RELEASE = """SELECT release_lease(coalesce($1, clock()), $2, $3, $4, $5)::text
-              WHERE own_workspace() <> 0"""
+_ACQUIRE = "SELECT acquire_lease($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)::text"
+_RELEASE = "SELECT release_lease($1, $2, $3, $4, $5)::text"
 # This writes what `service/ingest/writer.py` writes for new turns. If `ready` is empty, nothing.
 _APPEND = f"""
     WITH ready AS MATERIALIZED (

@@ -1,5 +1,6 @@
 """Translate SQLite errors, and quarantine damaged files. Messages name no absolute path."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -73,7 +74,7 @@ class Quarantine:
             self._marker.unlink()
 
     def is_imposed(self) -> bool:
-        return self._marker.exists()
+        return os.access(self._marker, os.F_OK)  # every write asks, and `exists` raises inside
 
     def is_current(self) -> bool:
         """Return False if the file has changed since it was quarantined, as by replacement."""

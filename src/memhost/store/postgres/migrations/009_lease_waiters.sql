@@ -30,6 +30,10 @@ DECLARE
     own bigint := own_workspace();
     token bigint;
 BEGIN
+    IF own = 0 THEN
+        RETURN NULL;
+    END IF;
+    moment := coalesce(moment, clock());
     -- Unlike deleting and inserting, updating the row leaves its index alone.
     UPDATE all_lease SET expires_at = 0
     WHERE workspace = own AND lease_id = ended AND expires_at > moment
@@ -63,6 +67,7 @@ BEGIN
     IF own = 0 THEN
         RETURN NULL;
     END IF;
+    moment := coalesce(moment, clock());
     SELECT * INTO holder FROM all_lease WHERE workspace = own AND expires_at > moment;
     IF FOUND THEN
         is_refused := holder.request_id <> request;
