@@ -63,15 +63,14 @@ class Rig:
 
     def _pipeline(self, send, messages):
         """The server commits by itself, so a trap springs before sending or after the answer."""
-        with self._in_transaction:
-            if not any(isinstance(message, Append) for message in messages):
-                return self._note_pipelined(messages, send(messages))
-            with self._board.marking(Phase.INGEST):
-                _suffer(self._board.spring(Phase.INGEST, Moment.BEFORE_COMMIT))
-                outcomes = self._note_pipelined(messages, send(messages))
-                if outcomes and outcomes[0]:
-                    _suffer(self._board.spring(Phase.INGEST, Moment.AFTER_COMMIT))
-                return outcomes
+        if not any(isinstance(message, Append) for message in messages):
+            return self._note_pipelined(messages, send(messages))
+        with self._board.marking(Phase.INGEST):
+            _suffer(self._board.spring(Phase.INGEST, Moment.BEFORE_COMMIT))
+            outcomes = self._note_pipelined(messages, send(messages))
+            if outcomes and outcomes[0]:
+                _suffer(self._board.spring(Phase.INGEST, Moment.AFTER_COMMIT))
+            return outcomes
 
     def _note_pipelined(self, messages, outcomes):
         for message, outcome in zip(messages, outcomes, strict=False):
