@@ -11,8 +11,9 @@ import memhost
 from memhost.store.postgres import schema
 from memhost.types.observations import Bookmark
 from memhost.workspace import committer
-from tests.builders import DAY, PAUSED, column, observation
+from tests.builders import DAY, PAUSED, column, observation, until
 from tests.failures import fails
+from tests.postgres import sql
 from tests.relay import Relay
 
 READY_FOR_QUERY = b"Z\0\0\0\5"  # ends the server's half of each round trip
@@ -195,6 +196,30 @@ async def test_turns_are_stored_once_if_the_connection_is_lost(opened, relay, lo
             receipts = await client.push_batch([observation("A plover"), observation("Plovers")])
         assert outcomes(receipts) == [answer] * 2
         await assert_stored(client, 2)
+
+
+async def test_a_crowds_pushes_are_sent_as_two_batches_at_once(opened, postgres_place):
+    url, receipts = postgres_place.options["database_url"], []
+    blocked = "SELECT 1 FROM pg_locks WHERE NOT granted AND database = (SELECT oid FROM pg_database"
+    blocked += " WHERE datname = current_database())"
+
+    async def both_wait():
+        return len(sql(url, blocked)) == 2
+
+    async def push(client, number):
+        receipts.append(await client.push(observation(f"Plover {number}")))
+
+    async with opened() as host:
+        client = host.client("acme")
+        async with trio.open_nursery() as tasks:
+            with postgres_place.tampering():
+                for number in range(64):
+                    tasks.start_soon(push, client, number)
+                await until(both_wait)
+        seqs = sorted(int(receipt.observation_id.split("_")[1]) for receipt in receipts)
+        assert seqs == list(range(1, 65))
+        assert (await client.status()).observations == 64
+        assert (await client.check()).findings == []
 
 
 async def hand_off(host, watching):

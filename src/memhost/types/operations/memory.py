@@ -125,8 +125,8 @@ RUN_PIPELINE = writes("pipeline.run", "maintain", staging.RunRequest, staging.Ru
 """Extracts, consolidates and tidies all that is pending. It is safe to repeat, and fails with
 `model_unavailable` once an LLM's outage has lasted `wait_seconds`."""
 ACQUIRE = writes("staging.acquire", "maintain", staging.AcquireRequest, staging.AcquiredLease)
-"""Takes the lease on consolidation, with a snapshot of the oldest 256 entries. Waiters in one host
-or Runtime are served in order, and a cancelled one loses only its place."""
+"""Takes the lease on consolidation, with a snapshot of the oldest 256 entries. Waiters are served
+in order within a host, and in turns between hosts, and a cancelled one loses only its place."""
 RENEW = writes("staging.renew", "maintain", staging.RenewRequest, staging.Lease)
 """Extends the lease. Once it has expired, its holder can commit nothing."""
 RELEASE = writes("staging.release", "maintain", staging.LeaseRequest, Empty)
