@@ -7,7 +7,7 @@ from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of, status_of
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.types.observations import seq_in
-from memhost.types.records import Kind
+from memhost.types.records import STATEMENT_KINDS, Kind
 from memhost.types.staging import Change, DerivedChange, StagingEntry
 
 _RELATED = 24
@@ -133,8 +133,9 @@ class ChangeSet:
 
     def add(self, draft: DraftRecord, words: Sequence[str]) -> DraftRecord:
         self.drafts[draft.kind, draft.slug] = draft
-        for word in words:
-            self._new_by_word.setdefault(word[:3], []).append(draft)
+        if draft.kind in STATEMENT_KINDS:  # only these are ever compared
+            for word in words:
+                self._new_by_word.setdefault(word[:3], []).append(draft)
         return draft
 
     def related(self, text: str, words: Sequence[str]) -> list[DraftRecord]:

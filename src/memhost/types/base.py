@@ -32,7 +32,9 @@ class Value(BaseModel):
 
 def clean(text: str) -> str:
     """Replace NUL and lone surrogates, which stores and UTF-8 cannot hold, with U+FFFD."""
-    if not text.isascii():
+    try:
+        text.encode()  # far quicker than a search for surrogates
+    except UnicodeEncodeError:
         text = _SURROGATE.sub("\ufffd", text)
     return text.replace("\0", "\ufffd")
 
