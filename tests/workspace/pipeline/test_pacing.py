@@ -199,3 +199,16 @@ async def test_pushes_add_no_calls_to_an_llm(tmp_path, monkeypatch):
                 results.append((len(model.requests), await commit_sizes(client)))
     assert results[0] == results[1]
     assert results[1][1] == [[20], [20]]
+
+
+async def test_each_run_of_the_rules_is_audited_as_started_once_before_it_ends(place):
+    async with memhost.open_host(**place.options, config=AT_ONCE) as host:
+        client = host.client("acme")
+        await client.push_batch([task(n) for n in range(100)])
+        await drained(client)
+        log = await every(client.audit, actions=["consolidation"])
+    runs = {entry.run_id for entry in log if entry.run_id}
+    assert runs
+    for run_id in runs:
+        start, end = (entry for entry in log if entry.run_id == run_id)
+        assert (start.status, start.counts["entries"]) == ("started", end.counts["consumed"])

@@ -42,6 +42,8 @@ class _Run:
     entries: Sequence[StagingEntry]
     hints: Sequence[Hint]
     """A run has entries or hints but not both, so that each kind can be undone alone."""
+    by_rules: bool = False
+    """Whether it is known, from reading the entries, that the built-in rules will file them."""
     uses_llm: bool = False
     start_logged: bool = False
     counts: Counter[str] = field(default_factory=Counter)
@@ -50,6 +52,11 @@ class _Run:
         subject = "tidy" if self.hints else "model" if self.uses_llm else "rules"
         size = {"hints": len(self.hints)} if self.hints else {"entries": len(self.entries)}
         consolidation.log_start(ctx, self.lease, subject, size)
+
+    def begin(self, ctx: OperationContext) -> None:
+        """Audit the start ahead of the commit, which would otherwise do it."""
+        self.log_start(ctx)
+        self.start_logged = True
 
 
 class ConsolidationStage:
@@ -110,16 +117,17 @@ class ConsolidationStage:
 
     async def _read_entries(self, run: _Run) -> None:
         """Read the lease's entries. Only the rules get fewer, since a smaller run costs no more."""
-        prefers_few = self._has_rules and self._pacer.gives_way
+        prefers_few = self._pacer.gives_way
 
         def read(ctx: OperationContext) -> dict[int, StagingEntry | None]:
             held = leases.require(ctx.tx, run.lease.lease_id)
-            few = prefers_few and budget.mode(ctx) != "model"
-            limit = SMALL_COMMIT if few else SNAPSHOT_ENTRIES
+            run.by_rules = self._has_rules and budget.mode(ctx) != "model"
+            limit = SMALL_COMMIT if run.by_rules and prefers_few else SNAPSHOT_ENTRIES
             rows = staging.oldest(ctx.tx, held.last_entry_id, limit)
             return {entry_id: staging.parse(entry_id, text) for entry_id, text in rows}
 
-        parsed = await self._pacer.read(run.caller, read)
+        async with self._pacer.planning(by_rules=self._has_rules):
+            parsed = await self._pacer.read(run.caller, read)
         run.entries = [entry for entry in parsed.values() if entry]
         if invalid := [entry_id for entry_id, entry in parsed.items() if not entry]:
             flag = partial(staging.flag_invalid, entry_ids=invalid)
@@ -127,6 +135,9 @@ class ConsolidationStage:
             run.lease = run.lease.model_copy(update={"invalid": run.lease.invalid + len(invalid)})
 
     async def _begin(self, run: _Run) -> None:
+        if run.by_rules:  # nothing is paid for, so plan without waiting behind extraction's commit
+            self._committer.offer(run.caller, run.begin)
+            return
         window = self._resources.model and self._resources.model.window
 
         def choose_engine(ctx: OperationContext) -> None:
@@ -137,8 +148,7 @@ class ConsolidationStage:
             if run.uses_llm:
                 staging.count_attempt(ctx, run.entries)
             if not (run.uses_llm and consolidation.in_outage(ctx.tx)):
-                run.log_start(ctx)
-                run.start_logged = True
+                run.begin(ctx)
 
         await self._committer.transact(run.caller, choose_engine)
 

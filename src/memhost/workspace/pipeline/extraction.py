@@ -70,7 +70,8 @@ class ExtractionStage:
                 run = ExtractionRun(
                     resources, committer, self._pacer, caller, lock_id, mode, self._on_staged
                 )
-                waiting = await run.load(up_to)
+                async with self._pacer.planning(by_rules=mode != "model"):
+                    waiting = await run.load(up_to)
                 if mode == "model":
                     await run.with_llm(waiting, self._llm)
                 else:

@@ -34,7 +34,7 @@ _MAX_PAUSE_SECONDS = 0.05
 
 
 class Pacer:
-    """Paces both stages of one workspace. Without pushes it neither divides work nor pauses."""
+    """Paces both stages of one workspace. Without pushes it only makes them take turns."""
 
     def __init__(self, resources: HostResources) -> None:
         self._resources = resources
@@ -76,9 +76,9 @@ class Pacer:
             yield part
 
     def planning(self, *, by_rules: bool) -> AbstractAsyncContextManager[None]:
-        """Let one stage plan at a time, so that it works while the other's commit is in the store.
+        """Let one stage read or plan at a time, so that it works while the other commits.
 
-        Stages that alternated step by step would finish together, and then both wait.
+        Stages that alternated step by step would finish together, and then both wait for the store.
         """
         return self._one_stage if by_rules and not self.gives_way else nullcontext()
 
