@@ -45,6 +45,8 @@ def _stem(word: str) -> str:
 
 
 def _terms(text: str) -> list[str]:
+    if text.isascii():
+        return _tokens(_tokenizers.stem, text)
     # The stemmer leaves long words alone, and the cache should not hold them.
     return [_stem(word) if len(word) <= 64 else word for word in _tokens(_tokenizers.split, text)]
 
