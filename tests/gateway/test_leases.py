@@ -84,7 +84,10 @@ async def test_a_retry_after_a_lost_reply_gets_the_same_lease(gateway, proxy, mo
     assert (await gateway.host.client("acme").status()).lease_expires_at is None
 
 
-async def test_a_carried_waiter_that_was_cancelled_gives_the_lease_back(gateway, proxy, mock_clock):
+@pytest.mark.parametrize("closes_at_once", [False, True])
+async def test_a_carried_waiter_that_was_cancelled_gives_the_lease_back(
+    gateway, proxy, mock_clock, closes_at_once
+):
     scope = trio.CancelScope()
 
     def cancel_at_the_grant():
@@ -103,7 +106,9 @@ async def test_a_carried_waiter_that_was_cancelled_gives_the_lease_back(gateway,
             while HAND_OFF.encode() not in proxy.sent:
                 await trio.lowlevel.checkpoint()
             tasks.start_soon(wait)
-        await until(is_free)
+        if not closes_at_once:
+            await until(is_free)
+    assert await is_free()
     assert scope.cancelled_caught
     assert await column(gateway.host, GRANTS) == ["a", "b"]
 

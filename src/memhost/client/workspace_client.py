@@ -459,7 +459,8 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         """Take the staging lease, with a snapshot of the oldest entries.
 
         Raises `consolidation_lock_conflict` if another caller still holds it after `wait_seconds`.
-        A cancelled waiter loses only its place.
+        A cancelled waiter loses only its place. If the store or gateway is lost at the moment of
+        a grant, the lease may stay held until it expires.
         """
         return await self._send(op.ACQUIRE, ttl_seconds=ttl_seconds, wait_seconds=wait_seconds)
 

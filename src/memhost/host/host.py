@@ -270,5 +270,6 @@ async def _open_remote(
 
     http = await stack.enter_async_context(aclosing(HttpClient(endpoint, resources.config.remote)))
     backend = RemoteBackend(http, services, resources.config, resources.redactor)
+    stack.push_async_callback(backend.leases.drain, max(1, resources.config.host.shutdown_seconds))
     await backend.fetch_identity()
     return backend

@@ -67,7 +67,7 @@ class RemoteBackend:
         self._max_json = config.limits.request_bytes - len(b"[]")
         # Two at once, so that the gateway stores one batch while this host prepares the next.
         self.batcher = Batcher(supervisor, self._send_batch, MAX_BATCH, senders=2)
-        self._leases = RemoteLeases(self._hand_off, supervisor)
+        self.leases = RemoteLeases(self._hand_off, supervisor)
         self._takes_hand_offs = True
         self._offered: set[str] = set()
         # The operations that are more than one plain request.
@@ -112,17 +112,17 @@ class RemoteBackend:
     async def _acquire(self, caller: Caller, request: AcquireRequest) -> Any:
         if request.idempotency_key:
             return await self._send(caller, op.ACQUIRE, request)
-        return await self._leases.acquire(caller, request)
+        return await self.leases.acquire(caller, request)
 
     async def _release(self, caller: Caller, request: LeaseRequest) -> Any:
         if request.idempotency_key:
-            self._leases.expect_end(caller)
+            self.leases.expect_end(caller)
             return await self._send(caller, op.RELEASE, request)
-        await self._leases.release(caller, request.lease_id)
+        await self.leases.release(caller, request.lease_id)
         return Empty()
 
     async def _commit(self, caller: Caller, request: CommitRequest) -> Any:
-        self._leases.expect_end(caller)
+        self.leases.expect_end(caller)
         return await self._send(caller, op.COMMIT, request)
 
     async def _hand_off(self, caller: Caller, request: HandOffRequest) -> AcquiredLease | None:

@@ -73,6 +73,7 @@ class RemoteLeases:
         self._send = send
         self._supervisor = supervisor
         self._queues: dict[str, _Queue] = {}
+        self._giving_back: set[anyio.Event] = set()
 
     async def acquire(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         """Wait in FIFO order. A cancelled caller loses its place."""
@@ -138,10 +139,22 @@ class RemoteLeases:
 
     def _release_soon(self, caller: Caller, lease: AcquiredLease) -> None:
         """Give back a lease whose waiter has left. If that fails, it still expires."""
+        ended = anyio.Event()
 
         async def release() -> None:
-            with suppress(MemhostError):
-                await self.release(caller, lease.lease_id)
+            try:
+                with suppress(MemhostError):
+                    await self.release(caller, lease.lease_id)
+            finally:
+                self._giving_back.remove(ended)
+                ended.set()
 
         with suppress(SupervisorClosedError):
             self._supervisor.start(ChildSpec("lease release", release, Restart.TEMPORARY))
+            self._giving_back.add(ended)
+
+    async def drain(self, seconds: float) -> None:
+        """Wait for the leases that are being given back, even if cancelled."""
+        with anyio.move_on_after(seconds, shield=True):
+            while self._giving_back:
+                await next(iter(self._giving_back)).wait()
