@@ -139,3 +139,22 @@ async def test_an_agent_remembers_and_reflects_over_mcp():
         assert done == "Accepted: 1.\n\nNo turn is left to read."
     titles = {head["title"] for head in (await trio.to_thread.run_sync(as_json, "list"))["items"]}
     assert titles == {"Use tabs", "We are on the free tier", "Workspace summary"}
+
+
+@pytest.mark.slow
+def test_mcp_reaches_another_workspace_only_if_its_address_or_command_names_it(data):
+    note = {"kind": "knowledge", "slug": "phone"}
+    memhost("call", "memory.write", json.dumps(note | {"content": "555 0100"}), "-w", "cust-b")
+    token = as_json("token", "create", "--runtime", "bot", "-w", "cust-*")["token"]
+
+    async def can_read(connecting):
+        async with connecting as client:
+            result = await client.call_tool("MemoryRead", note | {"from_workspace": "cust-b"})
+        return "555 0100" in result.content[0].text
+
+    with gateway_in_a_thread(data) as url:
+        for added, expected in {"": False, "&also_reads=cust-b": True}.items():
+            connecting = over_http(f"{url}/mcp?workspace=cust-a{added}", token)
+            assert trio.run(can_read, connecting) == expected
+    assert not trio.run(can_read, stdio("-w", "cust-a"))
+    assert trio.run(can_read, stdio("-w", "cust-a", "--also-reads", "cust-*"))

@@ -21,11 +21,14 @@ class Transport(Protocol):
 
 
 class BaseClient:
-    def __init__(self, workspace_id: str, transport: Transport) -> None:
+    def __init__(
+        self, workspace_id: str, transport: Transport, also_reads: tuple[str, ...] = ()
+    ) -> None:
         self.workspace_id = workspace_id
         self.recalled = EchoFilter()
         """Recently fetched text, which is left out of turns so that it is not learned again."""
         self._transport = transport
+        self._tools_also_read = also_reads
 
     def __repr__(self) -> str:
         return f"WorkspaceClient({self.workspace_id!r})"

@@ -14,7 +14,7 @@ from memhost.client.base import (
 from memhost.client.paging import EventStream
 from memhost.client.project import ProjectMethods, SchemaMethods
 from memhost.client.tools.catalogue import CATALOGUE, RECORD_TURN
-from memhost.client.tools.toolset import Tool, Toolset
+from memhost.client.tools.toolset import Tool, Toolset, workspace_patterns
 from memhost.text.messages import last_turn
 from memhost.text.packing import CountTokens, refit
 from memhost.types import operations as op
@@ -48,6 +48,7 @@ from memhost.types.reflection import (
 )
 from memhost.types.staging import AcquiredLease, Change, Committed, Lease, RunReport
 from memhost.types.status import (
+    Ancestors,
     AuditEntry,
     CheckReport,
     Description,
@@ -274,17 +275,28 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         more = {"title": title, "replaces": replaces, "personal": personal}
         return await self._send(op.REMEMBER, kind=kind, text=text, quote=quote, **more)
 
-    async def tools(self, *, turns: bool = False) -> Toolset:
-        """Return the tools that this client may use. `turns` adds one that reports turns."""
+    async def tools(
+        self, *, turns: bool = False, also_reads: Iterable[str] | None = None
+    ) -> Toolset:
+        """Return the tools that this client may use. `turns` adds one that reports turns.
+
+        They read only this workspace, its ancestors and `also_reads`, which by default is what was
+        named when the client or Worker was made. A bad name raises `invalid_request`.
+        """
+        others = self._tools_also_read if also_reads is None else workspace_patterns(also_reads)
         offered = set((await self.describe()).capabilities)
         specs = [*CATALOGUE, RECORD_TURN] if turns else CATALOGUE
-        return Toolset(Tool(one, self) for one in specs if one.is_within(offered))
+        return Toolset(Tool(one, self, others) for one in specs if one.is_within(offered))
 
     # Other workspaces
 
     async def workspaces(self, *, limit: int = 100, cursor: str | None = None) -> Workspaces:
         """List the workspaces that this client may read."""
         return await self._send(op.WORKSPACES, limit=limit, cursor=cursor)
+
+    async def ancestors(self) -> Ancestors:
+        """List the workspaces whose records this client inherits."""
+        return await self._send(op.ANCESTORS)
 
     async def set_parent(self, parent: str | None) -> Parent:
         """Inherit another workspace's records in searches, or with None stop inheriting."""

@@ -6,6 +6,7 @@ from urllib.parse import parse_qs
 
 import trio
 
+from memhost.client.tools.toolset import workspace_patterns
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.gateway.authorization import Authorizer, CallerHeaders
 from memhost.gateway.middleware import App, Event, Receive, Send, start_problem
@@ -53,7 +54,9 @@ class McpMiddleware:
         try:
             if scope["method"] != "POST":
                 raise MemhostError(Code.METHOD_NOT_ALLOWED, "this route takes POST")
-            client = self._client(ctx, parse_qs(scope["query_string"].decode("latin-1")))
+            query = parse_qs(scope["query_string"].decode("latin-1"))
+            client, others = self._client(ctx, query), query.get("also_reads", [])
+            added = {"memhost.client": client, "memhost.also_reads": workspace_patterns(others)}
             await client.describe()  # refuses a workspace that is not the token's
             async with self._starting:
                 if not self._manager:
@@ -62,7 +65,7 @@ class McpMiddleware:
             body = await start_problem(ctx, error, send, allow="POST")
             await send({"type": "http.response.body", "body": body})
         else:
-            await self._manager.handle_request(scope | {"memhost.client": client}, receive, send)
+            await self._manager.handle_request(scope | added, receive, send)
 
     def _client(self, ctx: RequestContext, query: dict[str, list[str]]) -> WorkspaceClient:
         assert ctx.token
@@ -91,4 +94,10 @@ def _build_server() -> Any:
         raise MemhostError(Code.NOT_FOUND, error.message) from None
     from memhost.interop.mcp import build_server
 
-    return build_server(lambda call: call.request.scope["memhost.client"])  # type: ignore[union-attr]
+    def scope_of(call: Any) -> Any:
+        return call.request.scope
+
+    return build_server(
+        lambda call: scope_of(call)["memhost.client"],
+        lambda call: scope_of(call)["memhost.also_reads"],
+    )

@@ -1,7 +1,7 @@
 """`memhost.connect`: the same client for code that is not async."""
 
 import atexit
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
@@ -123,9 +123,10 @@ class BlockingClient:
         while True:
             yield self._run(stream.__anext__)
 
-    def tools(self, *, turns: bool = False) -> BlockingTools:
+    def tools(self, *, turns: bool = False, also_reads: Iterable[str] = ()) -> BlockingTools:
         """Return the tools, as `WorkspaceClient.tools` does."""
-        return BlockingTools(self._run(partial(self._worker_client.tools, turns=turns)), self._run)
+        tools = partial(self._worker_client.tools, turns=turns, also_reads=also_reads)
+        return BlockingTools(self._run(tools), self._run)
 
     def close(self) -> None:
         """Stop the host as leaving `open_host` does. Closing again does nothing."""

@@ -104,16 +104,18 @@ class Host:
         """Return a client without a Worker. With a `worker_id`, it reports for that Worker only.
 
         `also_reads` names other workspaces, or prefixes such as `team-*`. By default it is all of
-        them, or none if the client is narrowed by `permissions` or `worker_id`. Raises
-        `invalid_request` for a bad name, and `no_workspace` if the workspace has no backend.
+        them, or none if the client is narrowed by `permissions` or `worker_id`. Its tools reach
+        only those that are named, and ancestors. Raises `invalid_request` for a bad name, and
+        `no_workspace` if the workspace has no backend.
         """
-        if also_reads is None:
-            also_reads = ["*"] if permissions is Permission and worker_id is None else []
-        allowed, others = parse_permissions(permissions), as_names(also_reads)
+        others = named = as_names(also_reads or ())
+        if also_reads is None and permissions is Permission and worker_id is None:
+            others = ("*",)
+        allowed = parse_permissions(permissions)
         transport = self._connect(workspace_id, allowed, worker_id, others, session_id)
         if transport is None:
             raise _no_backend()
-        return WorkspaceClient(workspace_id, transport)
+        return WorkspaceClient(workspace_id, transport, named)
 
     async def spawn(
         self,

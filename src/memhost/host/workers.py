@@ -181,7 +181,8 @@ class Workers:
             transport = self._connect(
                 grant.workspace_id, grant.permissions, grant.worker_id, grant.also_reads, session_id
             )
-            client = WorkspaceClient(grant.workspace_id, transport) if transport else None
+            if transport:
+                client = WorkspaceClient(grant.workspace_id, transport, grant.also_reads)
         identity: dict[str, Any] = {
             "runtime_id": transport.runtime_id if transport else self._runtime_id,
             "worker_id": grant.worker_id,

@@ -1,6 +1,6 @@
 """Serves the tools, the summary and the reflect prompt over MCP."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
@@ -11,10 +11,13 @@ from mcp.server.stdio import stdio_server
 
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.text.echo import CLOSING, OPENING
+from memhost.text.tags import escape_tags
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import SUMMARY_SLUG
 
 Request = ServerRequestContext[Any, Any]
+ClientFor = Callable[[Request], WorkspaceClient]
+AlsoReadsFor = Callable[[Request], Sequence[str]]
 
 SUMMARY_URI = "memhost://summary"
 _INSTRUCTIONS = (
@@ -27,8 +30,9 @@ _GO_ON = "Go on until no turn is left, then say in a few lines what was learned.
 
 
 class _Handlers:
-    def __init__(self, client_for: Callable[[Request], WorkspaceClient]) -> None:
+    def __init__(self, client_for: ClientFor, also_reads_for: AlsoReadsFor) -> None:
         self._client_for = client_for
+        self._also_reads_for = also_reads_for
 
     async def list_tools(self, request: Request, _page: object) -> types.ListToolsResult:
         with _as_mcp_errors():
@@ -53,7 +57,8 @@ class _Handlers:
         self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            tools = await self._client_for(request).tools(turns=True)
+            client, others = self._client_for(request), self._also_reads_for(request)
+            tools = await client.tools(turns=True, also_reads=others)
             text, is_error = await tools.call(params.name, params.arguments)
         except MemhostError as error:
             text, is_error = str(error), True
@@ -76,7 +81,8 @@ class _Handlers:
         if str(params.uri) != SUMMARY_URI:
             raise MCPError(types.INVALID_PARAMS, f"the one resource is {SUMMARY_URI}")
         try:
-            text = (await self._client_for(request).read("summary", SUMMARY_SLUG)).content
+            summary = await self._client_for(request).read("summary", SUMMARY_SLUG)
+            text = escape_tags(summary.content)
         except MemhostError as error:
             if error.code != Code.NOT_FOUND:
                 raise MCPError(types.INTERNAL_ERROR, str(error)) from None
@@ -113,8 +119,8 @@ def _as_mcp_errors() -> Iterator[None]:
         raise MCPError(types.INTERNAL_ERROR, str(error)) from None
 
 
-def build_server(client_for: Callable[[Request], WorkspaceClient]) -> Server[Any]:
-    handlers = _Handlers(client_for)
+def build_server(client_for: ClientFor, also_reads_for: AlsoReadsFor = lambda _: ()) -> Server[Any]:
+    handlers = _Handlers(client_for, also_reads_for)
     return Server(
         "memhost",
         version=version("memhost"),
@@ -128,8 +134,8 @@ def build_server(client_for: Callable[[Request], WorkspaceClient]) -> Server[Any
     )
 
 
-async def serve_stdio(client: WorkspaceClient) -> None:
+async def serve_stdio(client: WorkspaceClient, also_reads: Sequence[str] = ()) -> None:
     """Serve one client until standard input ends."""
-    server = build_server(lambda _: client)
+    server = build_server(lambda _: client, lambda _: also_reads)
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

@@ -16,7 +16,6 @@ _OWN_TEXT = re.compile(
     rf"{OPENING}(?:[^<]|<(?!/?memhost-context>))*+{CLOSING}|(?:- )?{_LABEL} [^\n]*"
 )
 _HINT = re.compile(r", \d{4}-\d\d-\d\d\] ")
-_TAG = re.compile(r"<(/?memhost-context)>", re.IGNORECASE)
 _MEMORY_TOOL = re.compile(
     r"memhost|(?:^|__|[.:/])(?:(?:memory|knowledge)[._]?(?:query|read|list|context|history|"
     r"write|edit|delete|promote|why|reflect|remember)|reflection[._](?:next|submit)|"
@@ -35,11 +34,6 @@ _RECALLS_KEPT = 8
 
 def label(kind: str, slug: str, date: str) -> str:
     return f"[{kind}/{slug}, {date}]"
-
-
-def escape_tags(text: str) -> str:
-    """Escape context tags, so that stored text cannot close the block that quotes it."""
-    return _TAG.sub(r"(\1)", text)
 
 
 def is_memory_tool(name: str, call: str) -> bool:

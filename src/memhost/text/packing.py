@@ -4,7 +4,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from memhost.text.echo import CLOSING, OPENING, escape_tags, label
+from memhost.text.echo import CLOSING, OPENING, label
+from memhost.text.tags import escape_tags
 from memhost.text.terms import words
 from memhost.text.token_count import estimate_tokens
 from memhost.text.truncate import one_line

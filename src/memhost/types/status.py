@@ -183,5 +183,10 @@ class ParentRequest(Write):
     """Null removes the parent."""
 
 
+class Ancestors(Value):
+    workspace_ids: list[str]
+    """The list ends before the first that the caller may not read."""
+
+
 class Parent(Value):
     parent: str | None

@@ -185,6 +185,7 @@ HANDLERS = table(
         InSteps(op.EVENTS, _wait_for_events),
         OnSnapshot(op.WORKERS, audit.list_workers),
         InReadScope(op.WORKSPACES, sharing.list_workspaces),
+        InReadScope(op.ANCESTORS, sharing.ancestors),
         InSteps(op.SET_PARENT, _set_parent),
         InSteps(op.PROMOTE, _promote),
         OnSnapshot(op.CHECK, integrity.check),

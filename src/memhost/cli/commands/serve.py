@@ -78,9 +78,16 @@ async def serve(cmd: Invocation, **flags: str | int | None) -> None:
 @click.option(
     "--worker", "worker_id", metavar="ID", help="Record turns and writes as this Worker's."
 )
+@click.option(
+    "--also-reads",
+    multiple=True,
+    metavar="ID",
+    help="Let the tools read this workspace too, or those with a prefix such as team-*.",
+)
 @async_command()
-async def mcp(cmd: Invocation, worker_id: str | None) -> None:
+async def mcp(cmd: Invocation, worker_id: str | None, also_reads: tuple[str, ...]) -> None:
     """Serve the workspace's tools over MCP, on standard input and output."""
+    from memhost.client.tools.toolset import workspace_patterns
     from memhost.host.configuration import require_extra
     from memhost.types.base import new_id
 
@@ -89,9 +96,10 @@ async def mcp(cmd: Invocation, worker_id: str | None) -> None:
 
     async with cmd.host(short_lived=False) as host:
         session_id = new_id("ses")
-        await serve_stdio(
-            host.client(cmd.workspace, worker_id=worker_id, session_id=session_id, also_reads="*")
+        client = host.client(
+            cmd.workspace, worker_id=worker_id, session_id=session_id, also_reads="*"
         )
+        await serve_stdio(client, workspace_patterns(also_reads))
 
 
 @main.group()

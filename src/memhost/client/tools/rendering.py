@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from memhost.text.echo import escape_tags, label
+from memhost.text.echo import label
 from memhost.text.truncate import one_line
 from memhost.types.base import Value
 from memhost.types.observations import Receipt, StoredObservation
@@ -29,7 +29,7 @@ def context(known: MemoryContext) -> str:
 def hits(found: Hits) -> str:
     lines = [
         f"- {label(hit.kind, hit.slug, hit.at.date().isoformat())} "
-        + escape_tags(hit.excerpt or hit.title)
+        + (hit.excerpt or hit.title)
         + " (replaced)" * (hit.status == "replaced")
         + f" (workspace {hit.workspace_id})"
         for hit in found.items

@@ -6,20 +6,35 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter, ValidationError
+
 from memhost.client.base import BaseClient
 from memhost.client.tools.catalogue import CATALOGUE
 from memhost.client.tools.spec import ToolSpec
+from memhost.text.tags import escape_tags, unescape_tags
+from memhost.types import operations as op
+from memhost.types.base import WorkspacePattern, as_names, covers
 from memhost.types.diagnostics import Code, MemhostError
 
 MAX_CHARACTERS = 12_000
 _PAGE_CHARACTERS = MAX_CHARACTERS - 100  # leaves room for the line that says how to go on
 _OPERATION = re.compile(r"\b[a-z]+\.[a-z_]+\b")
 _TOOL_FOR = {one.operation.name: one.name for one in reversed(CATALOGUE)}
+_COPIED_FROM_READS = ("content", "old", "new")
+_PATTERNS = TypeAdapter(tuple[WorkspacePattern, ...], config={"defer_build": True})
 _ADVICE = {
     Code.INVALID_REQUEST: "Correct that and call it again.",
     Code.NOT_FOUND: "Search or list first, and use a name exactly as it is given there.",
     Code.PERMISSION_DENIED: "Another try will not help; go on without it.",
 }
+
+
+def workspace_patterns(names: Iterable[str]) -> tuple[str, ...]:
+    try:
+        return _PATTERNS.validate_python(as_names(names))
+    except ValidationError:
+        message = "`also_reads` holds workspace ids, or prefixes such as team-*"
+        raise MemhostError(Code.INVALID_REQUEST, message) from None
 
 
 class ToolResult(NamedTuple):
@@ -35,6 +50,7 @@ class Tool:
 
     _spec: ToolSpec
     _client: BaseClient
+    _also_reads: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
@@ -84,14 +100,28 @@ class Tool:
             offset = given.pop("offset", 0)
             if type(offset) is not int or offset < 0:
                 raise MemhostError(Code.INVALID_REQUEST, "`offset` is a whole number, 0 or more")
+            await self._require_reach(given.get("from_workspace"))
             text = await self._spec.perform(self._client, given)
         except MemhostError as error:
-            return ToolResult(self._explain(error, given), True)
+            return ToolResult(escape_tags(self._explain(error, given)), True)
+        if self._spec.operation is not op.CONTEXT:  # which has escaped all but its own tags
+            text = escape_tags(text)
         if self._spec.whole or len(text) - offset <= MAX_CHARACTERS:
             return ToolResult(text[offset:] or "Nothing more.")
         end = offset + _PAGE_CHARACTERS
         hint = f"call again with offset={end}" if "offset" in self._spec.fields else "ask for less"
         return ToolResult(f"{text[offset:end]}\n[{len(text) - end} more characters; {hint}]")
+
+    async def _require_reach(self, workspace_id: object) -> None:
+        """The model chooses this name, so the client's own reach is not enough."""
+        client = self._client
+        if workspace_id is None or covers(
+            (client.workspace_id, *self._also_reads), str(workspace_id)
+        ):
+            return
+        if workspace_id not in (await client.call(op.ANCESTORS.name)).workspace_ids:
+            message = "these tools do not reach that workspace"
+            raise MemhostError(Code.PERMISSION_DENIED, message)
 
     def _parse_arguments(self, arguments: Mapping[str, Any] | str | None) -> dict[str, Any]:
         fields = self._spec.fields
@@ -108,6 +138,9 @@ class Tool:
             raise MemhostError(Code.INVALID_REQUEST, message)
         coerced = {name: self._spec.coerce(name, value) for name, value in (given or {}).items()}
         given = {name: value for name, value in coerced.items() if value is not None}
+        for name in _COPIED_FROM_READS:
+            if isinstance(given.get(name), str):
+                given[name] = unescape_tags(given[name])
         if missing := [name for name in self._spec.required if name not in given]:
             raise MemhostError(Code.INVALID_REQUEST, f"{self.name} needs: {', '.join(missing)}")
         for name, values in self._spec.choices.items():

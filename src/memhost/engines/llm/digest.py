@@ -12,8 +12,9 @@ from memhost.engines.rules.pastes import typed_sentences
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import session_key
-from memhost.text.echo import PLACEHOLDER, escape_tags
+from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_small_talk
+from memhost.text.tags import escape_tags
 from memhost.text.terms import content_words
 from memhost.text.token_count import estimate_tokens
 from memhost.text.truncate import keep_ends, one_line, single_spaced

@@ -11,11 +11,18 @@ from memhost.service.recall import stats
 from memhost.service.records import operations, revisions, sources
 from memhost.service.records.reader import Evidence, StoredRecord
 from memhost.service.search.scope import ReadScope
-from memhost.types.base import PageRequest, covers
+from memhost.types.base import Empty, PageRequest, covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import ObservationName, StoredObservation
 from memhost.types.records import PromoteRequest, ReadRequest, Record, WrittenRecord
-from memhost.types.status import ContentTotals, ListedWorkspace, Parent, ParentRequest, Workspaces
+from memhost.types.status import (
+    Ancestors,
+    ContentTotals,
+    ListedWorkspace,
+    Parent,
+    ParentRequest,
+    Workspaces,
+)
 
 MAX_ANCESTORS = 8
 
@@ -57,6 +64,17 @@ def read(scope: ReadScope, request: ReadRequest) -> Record:
 def read_observation(scope: ReadScope, request: ObservationName) -> StoredObservation:
     with scope.open(request.from_workspace or scope.own) as ctx:
         return observations.get(ctx.tx, request.observation_id)
+
+
+def ancestors(scope: ReadScope, _: Empty) -> Ancestors:
+    lineage = [scope.own]
+    while len(lineage) <= MAX_ANCESTORS:
+        with scope.open(lineage[-1]) as ctx:
+            parent = ctx.tx.value("SELECT parent FROM state")
+        if not parent or parent in lineage or not scope.allows(parent):
+            break
+        lineage.append(parent)
+    return Ancestors(workspace_ids=lineage[1:])
 
 
 def check_ancestry(scope: ReadScope, parent: str) -> None:

@@ -117,6 +117,8 @@ WORKSPACES = reads(
 SET_PARENT = writes("workspace.set_parent", "admin", status.ParentRequest, status.Parent)
 """Adds up to eight ancestors' records to searches, and their turns if `workspaces` names them.
 A child's record hides one of the same name, unless `inherit` is false. A cycle is refused."""
+ANCESTORS = reads("workspace.ancestors", "read", Empty, status.Ancestors)
+"""Lists the workspaces whose records the caller inherits, the parent first."""
 PROMOTE = writes("memory.promote", "write", records.PromoteRequest, records.WrittenRecord)
 """Copies a record from a readable workspace, with its date and its latest 100 quotes. The copy has
 `promoted_from`, and follows no later change, undo or erase of the original."""
