@@ -418,14 +418,20 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         self,
         *,
         text: str | None = None,
+        whole_words: bool = False,
         worker_id: str | None = None,
         session_id: str | None = None,
         runtime_id: str | None = None,
         dry_run: bool = False,
     ) -> EraseReport:
-        """Remove a text, Worker or session for good, history included. Check `verified`."""
+        """Remove a text, Worker or session for good, history included. Check `verified`.
+
+        The text is erased inside longer words too, unless `whole_words`.
+        """
         names = {"worker_id": worker_id, "session_id": session_id, "runtime_id": runtime_id}
-        return await self._send(op.ERASE, text=text, **names, dry_run=dry_run)
+        return await self._send(
+            op.ERASE, text=text, whole_words=whole_words, **names, dry_run=dry_run
+        )
 
     # The pipeline
 

@@ -36,6 +36,7 @@ from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker
 from memhost.worker.turns import TurnSettings
 from memhost.workspace.handlers import HANDLERS
+from memhost.workspace.hook_notes import HookNotes
 from memhost.workspace.registry import ActorRegistry
 from memhost.workspace.resources import HostResources
 
@@ -211,8 +212,9 @@ async def open_host(
         store = stack.enter_context(closing(location.open(clock, settings.store)))
         model = await _open_llm(stack, settings.model) if settings.model else None
         semantic_search = _open_semantic_search(stack, settings.embeddings, threads)
+        notes = HookNotes(location.folder, location.database_url)
         resources = HostResources(
-            store, threads, settings, redactor, engines, model, brief, semantic_search
+            store, notes, threads, settings, redactor, engines, model, brief, semantic_search
         )
         services = await stack.enter_async_context(open_supervisor())
         pause = settings.host.loop_pause_seconds

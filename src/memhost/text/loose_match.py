@@ -11,7 +11,7 @@ from memhost.text.terms import is_cjk
 
 ERASED = "(erased)"
 
-_SHORTEST = 4
+_SHORTEST, _SHORTEST_WORD = 4, 2
 _MIN_FRAGMENT = 4
 _BETWEEN_WORDS = r"(?:\s++|[\W_]{1,3})"
 # The two cut markers of `truncate`, after folding.
@@ -23,6 +23,10 @@ _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 # Zero-width characters and direction marks, which search skips between unspaced letters.
 _INVISIBLE = "[\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
 _INVISIBLE_BREAK = re.compile(f"(?<=[{UNSPACED}]){_INVISIBLE}+(?=[{UNSPACED}])")
+_KATAKANA_PAIR = re.compile("[\u30a1-\u30fa\u30fc\u3099\u309a]{2}")
+_HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7af]")
+_UNSPACED_CONTEXT = 2
+MATCH_NOTHING = re.compile("(?!)")
 
 Span = tuple[int, int]
 
@@ -48,11 +52,34 @@ def _continues_a_word(character: str) -> bool:
     """Return whether a character joins its neighbours. Unspaced words may end anywhere."""
     if is_cjk(character) or _UNSPACED_LETTER.match(character):
         return False
+    if _HANGUL.match(character):
+        return False
     return character.isalnum() or (is_mark(character) and character < "\u2000")  # not an emoji's
 
 
 def _is_inside_a_word(text: str, at: int) -> bool:
-    return 0 < at < len(text) and all(map(_continues_a_word, text[at - 1 : at + 1]))
+    pair = text[at - 1 : at + 1] if 0 < at < len(text) else " "
+    return all(map(_continues_a_word, pair)) or bool(_KATAKANA_PAIR.match(pair))
+
+
+def _is_whole(text: str, span: Span) -> bool:
+    """A Korean word starts after a space, but particles are joined to its end."""
+    start, end = span
+    if start and _HANGUL.match(text, start - 1) and _HANGUL.match(text, start):
+        return False
+    return not _is_inside_a_word(text, start) and not _is_inside_a_word(text, end)
+
+
+def _widened(text: str, at: int, step: int) -> int:
+    """Move an end of a match to the end of its word, or a little way in an unspaced script."""
+    start = at
+    while _is_inside_a_word(text, at):
+        at += step
+    while abs(at - start) < _UNSPACED_CONTEXT and 0 < at < len(text):
+        if not all(is_cjk(one) or _UNSPACED_LETTER.match(one) for one in text[at - 1 : at + 1]):
+            break
+        at += step
+    return at
 
 
 def _with_invisible_breaks(word: str) -> str:
@@ -80,7 +107,7 @@ class _Spelling:
         spans = [match.span(1) for match in self._pattern.finditer(folded)] if may_be_there else []
         spans += _fragments(self.text, folded) if fragments else ()
         if self._whole_words:
-            spans = [span for span in spans if not any(_is_inside_a_word(folded, n) for n in span)]
+            spans = [span for span in spans if _is_whole(folded, span)]
         if not spans or text.isascii():
             return spans
         lengths = {character: len(self._fold(character)) for character in set(text)}
@@ -91,25 +118,37 @@ class _Spelling:
 
 
 class LooseMatcher:
-    """Matches inside words too, but only whole words if it takes search's wider folding.
+    """Matches inside words too, unless told not to or if it takes search's wider folding.
 
     So `Røst` matches `Rost`, which a search for it finds, and not `frost`.
     """
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, whole_words: bool = False) -> None:
         """Raises `ValueError` if the text is so short that it would match everywhere."""
         text = text.strip()
-        if sum(1 + is_cjk(c) for c in "".join(_words(base_letters(text)))) < _SHORTEST:
-            raise ValueError(f"the text needs at least {_SHORTEST} letters or digits")
-        self._plain = _Spelling(text, _fold, whole_words=False)
+        letters = "".join(_words(base_letters(text)))
+        length = sum(1 + is_cjk(letter) for letter in letters)
+        is_word = whole_words and all(map(_continues_a_word, letters))
+        if length < (shortest := _SHORTEST_WORD if is_word else _SHORTEST):
+            raise ValueError(f"the text needs at least {shortest} letters or digits")
+        self._whole_words = whole_words
+        self._plain = _Spelling(text, _fold, whole_words=whole_words)
         self._as_search = _Spelling(text, _fold_as_search, whole_words=True)
         self.in_a_file = re.compile(f"{re.escape(text)}|{self._plain.loose}", re.IGNORECASE)
         """The pattern for raw file contents, which are too large to fold."""
+        if length < _SHORTEST:  # any file has such bytes by chance
+            self.in_a_file = MATCH_NOTHING
         if self.is_in(ERASED):
             raise ValueError(f"the text is part of {ERASED}, which marks what was erased")
 
     def is_in(self, text: str) -> bool:
         return bool(self._spans(text, fragments=False))
+
+    def words_in(self, text: str) -> list[str]:
+        """Return each match with the rest of its words, as they are written."""
+        spans = set(self._spans(text, fragments=False))
+        wide = {(_widened(text, start, -1), _widened(text, end, 1)) for start, end in spans}
+        return [" ".join(text[start:end].split()) for start, end in sorted(wide)]
 
     def could_show_in_a_file(self, text: str) -> bool:
         """Return whether `in_a_file` may match a stored text, or its terms in the index."""
@@ -118,12 +157,13 @@ class LooseMatcher:
     def shows_in(self, slug: str) -> bool:
         """Return whether a slug has any word of the text, even one that was cut to fit."""
         text, words, folded = self._plain.text, self._plain.words, _fold(slug)
+        inside = [word for word in words if not (self._whole_words and _continues_a_word(word[0]))]
         return (
             any(
                 word in words or (len(word) >= _SHORTEST and word in text)
                 for word in _words(folded)
             )
-            or any(len(word) >= _SHORTEST and word in folded for word in words)
+            or any(len(word) >= _SHORTEST and word in folded for word in inside)
             or any(word in self._as_search.words for word in _words(_fold_as_search(slug)))
         )
 

@@ -87,6 +87,8 @@ class EraseRequest(Value):
     """It needs no idempotency key, as it is safe to repeat."""
 
     text: Annotated[Text, Field(max_length=1000)] | None = None
+    whole_words: bool = False
+    """Whether to leave longer words that contain the text, as `Savannah` does `Anna`."""
     worker_id: Name | None = None
     session_id: Name | None = None
     runtime_id: Name | None = None
@@ -97,6 +99,8 @@ class EraseRequest(Value):
         by_name = bool(self.worker_id or self.session_id)
         if (self.text is not None) == by_name or (self.runtime_id and not by_name):
             raise ValueError("give either `text`, or `worker_id` or `session_id` or both")
+        if self.whole_words and by_name:
+            raise ValueError("`whole_words` goes with `text`")
         return self
 
 

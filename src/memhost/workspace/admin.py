@@ -63,6 +63,11 @@ def delete(resources: HostResources, caller: Caller, request: Write) -> Empty:
     def record(tx: Transaction) -> None:
         record_deletion(resources.context(tx, caller), request.idempotency_key)
 
+    try:  # first, so that a failure leaves a workspace to delete again
+        resources.hook_notes.remove_all(caller.grant.workspace_id)
+    except OSError as error:
+        message = f"the hooks' notes in the data folder cannot be removed: {error.strerror}"
+        raise MemhostError(Code.STORE_UNAVAILABLE, message) from None
     if not store.delete(caller.grant.workspace_id, record):
         raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
     return Empty()

@@ -29,7 +29,11 @@ def erase(resources: HostResources, caller: Caller, request: EraseRequest) -> Er
     store, workspace_id = resources.store, caller.grant.workspace_id
     names = {name: value for name in by_worker.NAMES if (value := getattr(request, name))}
     try:
-        matcher = None if request.text is None else LooseMatcher(request.text)
+        matcher = (
+            None
+            if request.text is None
+            else LooseMatcher(request.text, whole_words=request.whole_words)
+        )
     except ValueError as error:
         raise MemhostError(Code.INVALID_REQUEST, str(error)) from None
     if not store.has(workspace_id):

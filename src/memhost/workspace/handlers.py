@@ -108,6 +108,7 @@ async def _set_parent(registry: ActorRegistry, caller: Caller, request: ParentRe
 
 
 async def _erase(registry: ActorRegistry, caller: Caller, request: EraseRequest) -> EraseReport:
+    await registry.resources.save_read_stats()  # an erase drops the counts that are not saved
     report = await InThread(op.ERASE, erase.erase).serve(registry, caller, request)
     registry.resources.wake_event_poller(caller.grant.workspace_id)
     return report

@@ -19,7 +19,7 @@ _MAX_READERS = 4096
 @dataclass
 class ReadCounts:
     reads: Counter[tuple[str, str]] = field(default_factory=Counter)
-    spent: dict[Reader, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    spent: stats.Unsaved = field(default_factory=lambda: defaultdict(Counter))
 
     def add(self, other: "ReadCounts") -> None:
         self.reads.update(other.reads)
@@ -43,14 +43,14 @@ class ReadStats:
         for workspace_id, kind, slug in records:
             self._counts_of(workspace_id).reads[kind, slug] += 1
 
-    def count_tokens(self, caller: Caller, counter: str, tokens: int) -> None:
+    def count_tokens(self, caller: Caller, erasures: int, counter: str, tokens: int) -> None:
         grant, spent = caller.grant, self._counts_of(caller.grant.workspace_id).spent
-        reader = Reader(grant.runtime_id, grant.worker_id, caller.session_id)
+        reader = (erasures, Reader(grant.runtime_id, grant.worker_id, caller.session_id))
         if reader in spent or len(spent) < _MAX_READERS:
             spent[reader]["calls"] += 1
             spent[reader][counter] += tokens
 
-    def unsaved(self, workspace_id: str) -> stats.Spent:
+    def unsaved(self, workspace_id: str) -> stats.Unsaved:
         both = ReadCounts()
         for buffer in (self._saving, self._unsaved):
             both.add(buffer.get(workspace_id) or ReadCounts())
@@ -69,7 +69,7 @@ def save_counts(store: Store, taken: dict[str, ReadCounts]) -> None:
         try:
             with closing(store.writer(workspace_id)) as writer, writer.writing(create=False) as tx:
                 tidy.count_reads(tx, counts.reads)
-                stats.add(tx, counts.spent)
+                stats.add(tx, stats.since_last_erase(tx, counts.spent))
         except MemhostError as error:
             if error.retryable:
                 continue

@@ -1,7 +1,6 @@
 """Serves reads that may span workspaces, and counts what their callers were shown."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TypeVar
 
 from memhost.service.ingest import observations
@@ -35,10 +34,16 @@ class ReadService:
         """Call `function` in a thread, and count the records and tokens that it returns."""
         resources = self._resources
         scope = ReadScope(caller, resources.store, self._holds, resources.context)
-        result = await resources.in_thread(partial(function, scope), caller, slow=slow)
+
+        def read() -> tuple[Result, tuple[int, str, int] | None]:
+            result = function(scope)
+            cost = _cost(result)
+            return result, (scope.erasures_seen(), *cost) if cost else None
+
+        result, spent = await resources.in_thread(read, caller, slow=slow)
         resources.read_stats.count_reads(scope.reads)
-        if cost := _cost(result):
-            resources.read_stats.count_tokens(caller, *cost)
+        if spent:
+            resources.read_stats.count_tokens(caller, *spent)
         return result
 
     async def search(

@@ -21,6 +21,7 @@ from memhost.store.transaction import Transaction
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
 from memhost.types.settings import Config
+from memhost.workspace.hook_notes import HookNotes
 from memhost.workspace.read_stats import ReadStats, save_counts
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Counters:
 @dataclass(frozen=True)
 class HostResources:
     store: Store
+    hook_notes: HookNotes
     threads: StoreExecutor
     config: Config
     redactor: Redactor
@@ -57,6 +59,7 @@ class HostResources:
     read_stats: ReadStats = field(default_factory=ReadStats)
     event_wakers: dict[str, Callable[[], None]] = field(default_factory=dict)
     """Wakes the event poller of each workspace that has one."""
+    _saving: anyio.Lock = field(default_factory=anyio.Lock)
 
     @property
     def runs_in_background(self) -> bool:
@@ -103,8 +106,9 @@ class HostResources:
             raise diagnose(error, caller.correlation_id) from error.__cause__
 
     async def save_read_stats(self) -> None:
-        if taken := self.read_stats.take():
-            await self.threads.write(partial(save_counts, self.store, taken))
+        async with self._saving:
+            if taken := self.read_stats.take():
+                await self.threads.write(partial(save_counts, self.store, taken))
 
     async def keep_saving_read_stats(self) -> None:
         try:

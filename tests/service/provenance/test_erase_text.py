@@ -196,3 +196,34 @@ async def test_what_search_finds_is_erased_and_longer_words_stay(client, text, g
 def test_a_slug_shows_another_spelling_only_as_a_whole_word():
     assert LooseMatcher("Akın").shows_in("ask-akin")
     assert not LooseMatcher("Akın").shows_in("breaking-changes")
+
+
+@pytest.mark.parametrize(
+    ("text", "stored", "left"),
+    [
+        ("Anna", "Savannah, Annas, ANNA's, anna_k", "Savannah, Annas, (erased)'s, (erased)_k"),
+        ("Al", "Al also", "(erased) also"),
+        ("Анна", "Жанна и Анна", "Жанна и (erased)"),
+        ("Rene", "Renée, René, Irene", "Renée, (erased), Irene"),
+        ("राम", "आराम, रामायण, राम ने", "आराम, रामायण, (erased) ने"),
+        ("田中", "私は田中さんに", "私は(erased)さんに"),
+        ("アンナ", "ジョアンナとアンナは", "ジョアンナと(erased)は"),
+        ("안나", "조안나, 안나는", "조안나, (erased)는"),
+        ("สมชาย", "คุณสมชายมา", "คุณ(erased)มา"),
+        ("Anna", "请问Anna在吗", "请问(erased)在吗"),
+    ],
+)
+def test_whole_words_end_where_their_script_shows_it(text, stored, left):
+    assert LooseMatcher(text, whole_words=True).without(stored) == left
+
+
+@on_both_stores
+async def test_whole_words_leaves_longer_words_and_their_slugs(client):
+    region = "We decided to keep Savannah as the region name."
+    await learn(client, "Anna joined.", region, "We decided that Anna runs Savannah.")
+    report = await client.erase(text="Anna", whole_words=True)
+    assert (report.verified, await state(client)) == (True, {region: ("open", 1)})
+    assert (await client.query("anna")).items == []
+    with fails("invalid_request", "goes with `text`"):
+        await client.erase(worker_id="coder", whole_words=True)
+    assert not LooseMatcher("Anna", whole_words=True).shows_in("keep-savannah")

@@ -120,6 +120,7 @@ def _print_undo(report: UndoReport) -> None:
 
 @main.command()
 @click.option("--text", callback=or_standard_input, help="`-` keeps it out of the shell's history.")
+@click.option("--whole-words", is_flag=True, help="Leave longer words that contain the text.")
 @click.option("--worker", "worker_id", metavar="ID")
 @click.option("--session", "session_id", metavar="ID")
 @RUNTIME
@@ -132,6 +133,8 @@ async def erase(cmd: Invocation, dry_run: bool, yes: bool, **which: Any) -> int:
         raise click.UsageError("give either --text, or --worker or --session or both")
     if which["text"] is not None and which["runtime_id"]:
         raise click.UsageError("--runtime goes with --worker or --session")
+    if which["whole_words"] and which["text"] is None:
+        raise click.UsageError("--whole-words goes with --text")
     if isinstance(which["text"], bytes):
         which["text"] = which["text"].decode("utf-8-sig", errors="replace")
     async with cmd.client(paused=True) as client:

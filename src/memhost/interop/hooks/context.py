@@ -85,10 +85,11 @@ def _read_store(
             new_context=lambda tx, caller: OperationContext(tx, caller, config, redactor),
         )
         result = context(MultiWorkspaceSearch(reach), request)
+        erasures = reach.erasures_seen()
     # Count the reads, which tidying uses, but do not wait for a busy store to do so.
     used = read_stats.ReadStats()
     used.count_reads(reach.reads)
-    used.count_tokens(caller, "read_tokens", result.estimated_tokens)
+    used.count_tokens(caller, erasures, "read_tokens", result.estimated_tokens)
     short_wait = config.store.model_copy(update={"lock_seconds": _COUNTING_SECONDS})
     with closing(target.store.open(time.time, short_wait)) as store:
         read_stats.save_counts(store, used.take())

@@ -9,11 +9,11 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
 from memhost.interop.hooks.target import Target
+from memhost.workspace.hook_notes import HookNotes, name_for
 
 State = Literal["open", "owed"] | int
 """`open` during a turn, `owed` once an ingest has begun, or the number of bytes ingested."""
@@ -25,43 +25,42 @@ _UNREAD_KEPT_SECONDS = 30 * 86_400
 
 class PendingTranscripts:
     def __init__(self, target: Target) -> None:
-        # One folder for each gateway or database, so that no transcript goes to the wrong one.
         url = target.url or (None if target.has_store else os.environ.get("MEMHOST_URL"))
-        address = (url or target.store.database_url or "").rpartition("@")[2].rstrip("/")
         self._data = target.store.folder
-        self._folder = self._data / "hooks" / f"{target.workspace}.{_name(address)}"
+        notes = HookNotes(self._data, url or target.store.database_url)
+        self._folder = notes.folder(target.workspace)
 
     def note(self, transcript: Path, state: State) -> None:
-        self._write(f"{_name(str(transcript))}.json", json.dumps([str(transcript), state]))
+        self._write(f"{name_for(str(transcript))}.json", json.dumps([str(transcript), state]))
 
     def checkpoint(self, transcript: Path) -> bytes:
         """Return the JSON that says where the last ingest stopped. Raises `OSError`."""
-        return (self._folder / f"{_name(str(transcript))}.read").read_bytes()
+        return (self._folder / f"{name_for(str(transcript))}.read").read_bytes()
 
     def save_checkpoint(self, transcript: Path, fields: Mapping[str, object]) -> None:
-        self._write(f"{_name(str(transcript))}.read", json.dumps(fields))
+        self._write(f"{name_for(str(transcript))}.read", json.dumps(fields))
 
     def sub_agents_of(self, transcript: Path) -> list[Path]:
         """Return the files of a Claude Code session's sub-agents that no hook has seen."""
         found = transcript.with_suffix("").glob("subagents/**/agent-*.jsonl")
-        return [path for path in found if not (self._folder / f"{_name(str(path))}.read").exists()]
+        return [one for one in found if not (self._folder / f"{name_for(str(one))}.read").exists()]
 
     def given(self, session_id: str) -> list[str]:
         """Return the keys of the context items that a session has had. Keys hold no text."""
         try:
-            return (self._folder / f"{_name(session_id)}.given").read_text("ascii").split()
+            return (self._folder / f"{name_for(session_id)}.given").read_text("ascii").split()
         except (OSError, ValueError):  # at worst they are given again
             return []
 
     def note_given(self, session_id: str, keys: Sequence[str]) -> None:
-        self._write(f"{_name(session_id)}.given", "\n".join(keys))
+        self._write(f"{name_for(session_id)}.given", "\n".join(keys))
 
     def forget_given(self, session_id: str) -> None:
         """Forget what this session was given, and the notes of sessions that ended long ago."""
         for note in [*self._folder.glob("*.given"), *self._folder.glob("*.read")]:
             with suppress(FileNotFoundError):
                 is_old = time.time() - note.stat().st_mtime > _UNREAD_KEPT_SECONDS
-                if is_old or note.stem == _name(session_id):
+                if is_old or note.stem == name_for(session_id):
                     note.unlink()
 
     def _write(self, name: str, text: str) -> None:
@@ -100,7 +99,3 @@ class PendingTranscripts:
                     note.unlink()
                 elif status:
                     yield Path(path), state, status
-
-
-def _name(text: str) -> str:
-    return sha256(os.fsencode(text)).hexdigest()[:16]

@@ -39,7 +39,7 @@ def submit(
     nothing is duplicated and nothing that only one agent found is lost.
     """
     tx = ctx.tx
-    # Reload the turns, since an erase may have changed them after the candidates were checked.
+    # Reload the turns, since an erase may have voided the id after the candidates were checked.
     turns = {turn.observation_id: turn for turn in unread.turns_of(tx, reflection_id)}
     first_read = unread.mark_read(tx, [seq_of(turn) for turn in turns.values()])
     entries, rejected = list[StagingEntry](), list[RejectedCandidate]()

@@ -65,9 +65,13 @@ def reflection_id(tx: Transaction, turns: Sequence[StoredObservation]) -> str:
 
 
 def _id_of(tx: Transaction, span: TurnRange) -> str:
-    """Build an id. Its check digits catch a typo, another workspace's id and a removed turn."""
+    """Build an id. Its check digits catch a typo, another workspace's id and a removed turn.
+
+    They change with an erase too, since an agent's candidates may repeat what it was shown before.
+    """
     select = "SELECT key FROM observations WHERE seq IN (?, ?) ORDER BY seq"
     keys = [bytes(key).hex() for key in tx.column(select, span.first, span.last)]
+    keys += map(str, tx.column("SELECT erasures FROM state WHERE erasures > 0"))
     numbers = "_".join(map(str, span))
     return f"refl_{numbers}_{digest(numbers, *keys)[:3].hex()}"
 
@@ -80,7 +84,7 @@ def turns_of(tx: Transaction, wanted_id: str) -> list[StoredObservation]:
     times = [tx.value(at, seq) for seq in span[:2]] if span else [None]
     if not span or None in times or _id_of(tx, span) != wanted_id:
         message = (
-            "there is no such reflection, or one of its turns was removed; "
+            "there is no such reflection, or a turn was removed or text erased since; "
             "copy its id exactly, or get a new one from reflection.next"
         )
         raise MemhostError(Code.NOT_FOUND, message)

@@ -27,6 +27,14 @@ class Reader(NamedTuple):
 
 
 Spent = Mapping[Reader, Counter[str]]
+Unsaved = dict[tuple[int, Reader], Counter[str]]
+"""Each reader comes after the `state.erasures` that its read saw."""
+
+
+def since_last_erase(tx: Transaction, unsaved: Unsaved) -> Spent:
+    """Drop the counts of reads before an erase, in any process: their names may be erased ones."""
+    erasures = tx.value("SELECT erasures FROM state")
+    return {reader: counts for (seen, reader), counts in unsaved.items() if seen == erasures}
 
 
 def add(tx: Transaction, spent: Spent) -> None:
@@ -50,14 +58,15 @@ def totals_of(kinds: Mapping[SearchKind, int]) -> status.ContentTotals:
     return status.ContentTotals(layers=layers, total=sum(layers.values()))
 
 
-def stats(ctx: OperationContext, request: status.StatsRequest, unsaved: Spent) -> status.Stats:
+def stats(ctx: OperationContext, request: status.StatsRequest, unsaved: Unsaved) -> status.Stats:
     tx, kinds = ctx.tx, kinds_in(ctx.tx)
     characters = tx.value(
         """SELECT (SELECT coalesce(sum(length(content)), 0) FROM records WHERE deleted = 0)
                 + (SELECT coalesce(sum(length), 0) FROM turns)"""
     )
     everything = int(characters) // _CHARACTERS_PER_TOKEN
-    spent = {reader: (Counter(counts), tx.now) for reader, counts in unsaved.items()}
+    recent = since_last_erase(tx, unsaved)
+    spent = {reader: (Counter(counts), tx.now) for reader, counts in recent.items()}
     for row in tx.stream(f"SELECT {', '.join((*Reader._fields, *_COUNTS))}, last_at FROM readers"):
         counts, _ = spent.setdefault(Reader(*row[:3]), (Counter(), row[-1]))
         counts.update(dict(zip(_COUNTS, row[3:-1], strict=True)))

@@ -13,7 +13,7 @@ from memhost.types.grants import Caller
 from memhost.types.recall import RecallItem
 
 
-@dataclass(frozen=True)
+@dataclass
 class ReadScope:
     caller: Caller
     store: Store
@@ -22,6 +22,8 @@ class ReadScope:
     new_context: Callable[[Transaction, Caller], OperationContext]
     reads: list[tuple[str, str, str]] = field(default_factory=list)
     """The workspace, kind and slug of each record that the caller was shown."""
+    erasures: int | None = None
+    """`state.erasures` of the caller's own workspace, when the read first opened it."""
 
     @property
     def own(self) -> str:
@@ -52,7 +54,16 @@ class ReadScope:
             there = caller.grant.model_copy(update={"workspace_id": workspace_id})
             caller = replace(caller, grant=there)
         with self.store.snapshot(workspace_id) as tx:
+            if workspace_id == self.own and self.erasures is None:
+                self.erasures = tx.value("SELECT erasures FROM state")
             yield self.new_context(tx, caller)
+
+    def erasures_seen(self) -> int:
+        """Return `erasures`, even if the read opened only other workspaces."""
+        if self.erasures is not None:
+            return self.erasures
+        with self.store.snapshot(self.own) as tx:
+            return int(tx.value("SELECT erasures FROM state"))
 
     def count_reads(self, shown: Iterable[RecallItem]) -> None:
         records = (item for item in shown if item.kind != "observation")

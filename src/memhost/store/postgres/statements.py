@@ -18,7 +18,8 @@ _RELEASE = "SELECT release_lease($1, $2, $3, $4, $5)::text"
 _APPEND = f"""
     WITH ready AS MATERIALIZED (
         SELECT last_seq, clock() AS now, next_audit_id() - 1 AS last_audit_id FROM state
-        WHERE erasures = 0 AND ($3::bigint = 0 OR pending_count + $3 <= $4::bigint)
+        WHERE ($3::bigint = 0 OR pending_count + $3 <= $4::bigint)
+          AND (erasures = 0 OR NOT EXISTS (SELECT 1 FROM erased))
           AND NOT EXISTS (SELECT 1 FROM observations WHERE key = ANY($2::bytea[]))
           AND NOT EXISTS (SELECT 1 FROM retired_keys WHERE key = ANY($2))
     ), new AS MATERIALIZED (
