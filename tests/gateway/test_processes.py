@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -15,7 +16,7 @@ import trustme
 
 import memhost
 from memhost.client.paging import every
-from tests.builders import PAUSED, until_waiting
+from tests.builders import PAUSED, column, observation, until, until_waiting
 from tests.gateways import gateway_process, token_for
 
 ROOT = Path(__file__).parents[2]
@@ -64,23 +65,47 @@ async def until_it_stops_listening(url):
 
 
 @pytest.mark.slow
-async def test_sigterm_lets_a_request_in_flight_finish(data, log):
+async def test_sigterm_lets_a_request_finish_but_ends_each_wait_for_the_lease(data, log):
+    lease, statuses = {"ttl_seconds": 600, "wait_seconds": 600}, []
+    waits = {
+        "staging.acquire": lease,
+        "staging.hand_off": {"acquire": lease | {"request_id": "r"}},
+        "pipeline.run": {"wait_seconds": 600},
+    }
+    begun, stopped = trio.Event(), trio.Event()
+
+    async def post(operation, **content):
+        statuses.append((await http.post(operation, **content)).status_code)
+
+    async def slow_body():
+        yield b"{"
+        begun.set()
+        await stopped.wait()
+        yield b"}"
+
     with gateway_process(data, log) as (gateway, url):
-        token = token_for(data, "-w", "acme", "--allow", "maintain")
-        async with memhost.open_host(url=url, token=token) as host, trio.open_nursery() as tasks:
-            client, granted = host.client("acme"), []
-            held = await client.acquire(600)
-
-            async def wait_for_the_lease():
-                granted.append(await client.acquire(1, wait_seconds=60))
-
-            tasks.start_soon(wait_for_the_lease)
-            async with memhost.open_host(data, config=PAUSED) as local:
+        bearer = {"Authorization": f"Bearer {token_for(data, '-w', 'acme', '--allow', 'maintain')}"}
+        async with (
+            memhost.open_host(data, config=PAUSED) as local,
+            httpx.AsyncClient(
+                base_url=f"{url}/v1/workspaces/acme", headers=bearer, timeout=60
+            ) as http,
+            trio.open_nursery() as slow,
+        ):
+            await local.client("acme").acquire(600)
+            await local.client("acme").push(observation("We decided to use Redis for sessions."))
+            async with trio.open_nursery() as tasks:
+                for operation, request in waits.items():
+                    tasks.start_soon(partial(post, operation, json=request))
                 await until_waiting(local)
+                await until(lambda: column(local, "SELECT id FROM staging"))
+                slow.start_soon(partial(post, "workspace.describe", content=slow_body()))
+                await begun.wait()
+                await http.post("workspace.describe")  # by now the gateway has the slow one too
                 gateway.send_signal(signal.SIGTERM)
-                await until_it_stops_listening(url)
-                await local.client("acme").release(held.lease_id)
-        assert (granted[0].fencing_token, gateway.wait(30)) == (2, 0)
+            await until_it_stops_listening(url)
+            stopped.set()
+        assert (statuses, gateway.wait(30)) == ([503, 503, 503, 200], 0)
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from memhost.gateway import hypercorn_compat
 from memhost.gateway.request_context import JsonFormatter
 from memhost.types.http_errors import OBSERVATIONS_PATH as PUSH
 from tests.builders import PAUSED, observation
+from tests.cli.commands import memhost
 from tests.gateways import running_gateway
 
 IMPATIENT = PAUSED | {"gateway": {"body_seconds": 0.5, "drain_seconds": 0.5}}
@@ -162,3 +163,10 @@ async def test_an_odd_request_costs_at_most_its_own_connection(
         assert (await stream.receive_some())[9:12] == status
     assert (await http.get("/healthz")).is_success
     assert "plover" not in str([JsonFormatter().format(record) for record in caplog.records])
+
+
+@pytest.mark.parametrize("removed", ["_check_protocol", "_handle_events"])
+def test_a_hypercorn_without_the_private_hook_is_refused_at_the_start(monkeypatch, removed):
+    monkeypatch.delattr(hypercorn_compat.H11Protocol, removed)
+    refused = memhost("serve", "--bind", "127.0.0.1:0", status=1)
+    assert "lacks `_check_protocol`" in refused.stderr

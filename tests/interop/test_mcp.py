@@ -145,14 +145,14 @@ async def test_an_agent_remembers_and_reflects_over_mcp():
 def test_mcp_reaches_another_workspace_only_if_its_address_or_command_names_it(data):
     note = {"kind": "knowledge", "slug": "phone"}
     memhost("call", "memory.write", json.dumps(note | {"content": "555 0100"}), "-w", "cust-b")
-    token = as_json("token", "create", "--runtime", "bot", "-w", "cust-*")["token"]
+    token = memhost("token", "create", "--runtime", "bot", "-w", "cust-*").stdout.strip()
 
     async def can_read(connecting):
         async with connecting as client:
             result = await client.call_tool("MemoryRead", note | {"from_workspace": "cust-b"})
         return "555 0100" in result.content[0].text
 
-    with gateway_in_a_thread(data) as url:
+    with gateway_in_a_thread(data_dir=data) as (url, _):
         for added, expected in {"": False, "&also_reads=cust-b": True}.items():
             connecting = over_http(f"{url}/mcp?workspace=cust-a{added}", token)
             assert trio.run(can_read, connecting) == expected

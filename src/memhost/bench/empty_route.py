@@ -6,8 +6,8 @@ import trio
 from quart import request
 from quart_trio import QuartTrio
 
+from memhost.gateway.asgi import App
 from memhost.gateway.hypercorn_compat import serve_app
-from memhost.gateway.middleware import App
 from memhost.types.settings import GatewaySettings
 
 

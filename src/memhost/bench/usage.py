@@ -10,6 +10,7 @@ from statistics import fmean
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
+from memhost.store.disk import sync_file
 from memhost.types.base import Value
 
 CPU_SECONDS = 0.05
@@ -144,7 +145,7 @@ class Meter:
         with suppress(OSError), TemporaryFile(buffering=0, dir=self._folder) as file:
             file.write(bytes(4096))
             started = self._now()
-            os.fsync(file.fileno())
+            sync_file(file)
             self._syncs.append((started, self._now()))
 
     def usage(self, spans: Sequence[Span]) -> Usage:

@@ -13,13 +13,14 @@ from quart import Response, request
 from quart_trio import QuartTrio
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
+from memhost.gateway.asgi import App
 from memhost.gateway.authorization import Authorizer
 from memhost.gateway.console import add_console
 from memhost.gateway.hypercorn_compat import serve_app
 from memhost.gateway.leases import LeaseRequests
 from memhost.gateway.mcp import McpMiddleware
 from memhost.gateway.metrics import Metrics
-from memhost.gateway.middleware import App, GatewayMiddleware
+from memhost.gateway.middleware import GatewayMiddleware
 from memhost.gateway.openapi import document
 from memhost.gateway.request_context import RequestContext
 from memhost.gateway.requests import (
@@ -289,10 +290,16 @@ async def serve(
 ) -> None:
     """Serve the host's own workspaces as `[gateway]` says, and pass the URL to `task_status`.
 
-    Once `stopping` is set, requests in flight have `drain_seconds` to finish. One of several
-    processes brings its own `metrics` and `listener`.
+    Once `stopping` is set, requests in flight have `drain_seconds` to finish, but none waits for a
+    lock. One of several processes brings its own `metrics` and `listener`.
     """
+
+    async def end_waits() -> None:
+        await stopping.wait()
+        host.directory.end_waits()
+
     async with trio.open_nursery() as nursery:
+        nursery.start_soon(end_waits)
         routes, stopped = cast(App, build_app(host, nursery, stopping, metrics)), trio.Event()
         app = GatewayMiddleware(McpMiddleware(routes, host, nursery, stopped), host)
         await serve_app(app, host.config.gateway, stopping, task_status.started, listener)

@@ -8,8 +8,9 @@ import trio
 
 from memhost.client.tools.toolset import workspace_patterns
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.gateway.asgi import App, Event, Receive, Send
 from memhost.gateway.authorization import Authorizer, CallerHeaders
-from memhost.gateway.middleware import App, Event, Receive, Send, start_problem
+from memhost.gateway.middleware import start_problem
 from memhost.gateway.request_context import SCOPE_KEY, RequestContext
 from memhost.host.configuration import require_extra
 from memhost.host.host import Host

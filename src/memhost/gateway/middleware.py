@@ -1,34 +1,25 @@
 """Authenticates each request, limits its body and logs it, around the Quart app.
 
-It also works around two bugs in Quart-Trio, which show only on a real socket:
-
-- Quart buffers a chunked body whatever its limit, so the body is read and counted here.
-- Quart cancels the task that is still in the last `send`, and with it Hypercorn's end-of-response
-  work. Idle connections then never close, and kept-alive ones can hang. So that send is shielded.
+The body is read and counted here, because Quart buffers a chunked one whatever its limit.
 """
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import IO, Any
+from typing import IO
 
 import trio
 
+from memhost.gateway.asgi import App, Event, Receive, Send
 from memhost.gateway.console import is_console
+from memhost.gateway.hypercorn_compat import discard_body, end_refusal
 from memhost.gateway.request_context import SCOPE_KEY, RequestContext
 from memhost.host.host import Host
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.http_errors import OBSERVATIONS_PATH
 
-Event = dict[str, Any]
-Receive = Callable[[], Awaitable[Event]]
-Send = Callable[[Event], Awaitable[None]]
-App = Callable[[Event, Receive, Send], Awaitable[None]]
-
 OPEN_PATHS = ("/healthz", "/readyz")
 _SAFE_METHODS = ("GET", "HEAD")
-_LINGER_SECONDS = 1
 _LARGE_BODY = 256 * 1024
 _LARGE_BYTES_PER_SECOND = 20 * 1024 * 1024
 _BODIES_PER_TOKEN = 8  # a token's requests may together hold this many bodies of the largest size
@@ -73,14 +64,14 @@ class GatewayMiddleware:
                     body = await self._read(ctx, token_id, scope["path"], headers, receive)
                     await self._throttle(token_id, ctx.body_bytes)
             except MemhostError as error:
-                await _reject(ctx, error, receive, send)
+                problem = await start_problem(ctx, error, send, connection="close")
+                await end_refusal(problem, receive, send)
                 return
             if body is not None:
                 replay = _replaying(body, trio.sleep_forever if ctx.read_upload else receive)
                 await self._app(scope | {SCOPE_KEY: ctx}, replay, send)
-                if ctx.read_upload:  # Hypercorn blocks until a refused body has been read
-                    with trio.move_on_after(_LINGER_SECONDS):
-                        await _discard(receive, trio.Event())
+                if ctx.read_upload:
+                    await discard_body(receive)
         finally:
             if token_id:
                 self._requests[token_id] -= 1
@@ -189,9 +180,7 @@ def _wrap_send(ctx: RequestContext, send: Send) -> Send:
             ctx.status = event["status"]
             added = (b"memhost-correlation-id", ctx.correlation_id.encode())
             event = event | {"headers": [*event["headers"], added]}
-        last = event["type"] == "http.response.body" and not event.get("more_body")
-        with trio.CancelScope(shield=last):
-            await send(event)
+        await send(event)
 
     return wrapped
 
@@ -217,24 +206,3 @@ async def start_problem(
     fields = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
     await send({"type": "http.response.start", "status": status, "headers": fields})
     return body
-
-
-async def _reject(ctx: RequestContext, error: MemhostError, receive: Receive, send: Send) -> None:
-    """Reply at once, but keep reading briefly: closing with unread data would lose the reply."""
-    body = await start_problem(ctx, error, send, connection="close")
-    await send({"type": "http.response.body", "body": body, "more_body": True})
-    async with trio.open_nursery() as nursery:
-        drained = trio.Event()
-        nursery.start_soon(_discard, receive, drained)
-        with trio.move_on_after(_LINGER_SECONDS):
-            await drained.wait()
-        await send({"type": "http.response.body", "body": b""})
-        nursery.cancel_scope.cancel()
-
-
-async def _discard(receive: Receive, drained: trio.Event) -> None:
-    event: Event = {"type": "http.request"}
-    while event["type"] == "http.request":
-        event = await receive()
-        if not event.get("more_body"):
-            drained.set()

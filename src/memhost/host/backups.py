@@ -1,6 +1,5 @@
 """`host.backups`: workspaces and tokens, to and from files on this machine."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from memhost.host.routing import expanded
 from memhost.host.transport import Backend
 from memhost.service.admin import backups
 from memhost.store import backup_file
+from memhost.store.disk import sync_file, sync_folder
 from memhost.types import operations as op
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
@@ -106,9 +106,9 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
         with NamedTemporaryFile(dir=path.parent, prefix=".memhost-", delete=False) as file:
             try:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+                sync_file(file)
                 file.close()
                 Path(file.name).replace(path)
+                sync_folder(path.parent)
             finally:
                 Path(file.name).unlink(missing_ok=True)

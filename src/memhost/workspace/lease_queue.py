@@ -20,7 +20,7 @@ from memhost.service.staging import leases
 from memhost.store.messages import Acquire, Attempt, Release
 from memhost.types import operations as op
 from memhost.types.base import new_id
-from memhost.types.diagnostics import MemhostError, lease_conflict
+from memhost.types.diagnostics import MemhostError, host_closed, lease_conflict
 from memhost.types.grants import Caller
 from memhost.types.staging import (
     AcquiredLease,
@@ -86,6 +86,8 @@ class LeaseQueue:
                 outcome = await self._next_outcome(waiter)
                 if outcome and (lease := await self._settle(waiter, outcome)):
                     return lease
+                if self._must_stop(waiter):
+                    raise host_closed()
                 if anyio.current_time() >= waiter.deadline:
                     break
                 waiter.has_waited = True
@@ -130,6 +132,10 @@ class LeaseQueue:
         self._note_freed()
         self._reschedule()
 
+    def reschedule_all(self) -> None:
+        for waiter in self._waiters:
+            self._reschedule(waiter)
+
     def _note_freed(self) -> None:
         self._frees += 1
         self._poll_at = -math.inf
@@ -162,8 +168,14 @@ class LeaseQueue:
         """The holder's retry must not queue behind those who wait for its release."""
         return waiter is self._waiters[0] or waiter.request_id == self._holder
 
+    def _must_stop(self, waiter: Waiter) -> bool:
+        """The host's own pipeline goes on until its actor stops."""
+        if not self._resources.stopping.is_set() or not waiter.request.wait_seconds:
+            return False
+        return waiter.caller.grant is not self._committer.system.grant
+
     def _due_at(self, waiter: Waiter) -> float:
-        if waiter.request_id == self._holder:
+        if waiter.request_id == self._holder or self._must_stop(waiter):
             return -math.inf
         return min(waiter.deadline, self._poll_at if waiter is self._waiters[0] else math.inf)
 

@@ -84,6 +84,12 @@ class ActorRegistry:
         reply: Reply = await self._handlers[operation].serve(self, caller, request)
         return reply
 
+    def end_waits(self) -> None:
+        """From now on, answer `host_closed` to callers that would wait for another's lock."""
+        self.resources.stopping.set()
+        for actor in self._actors.values():
+            actor.leases.reschedule_all()
+
     async def back_up(self, caller: Caller, file: IO[bytes]) -> None:
         work = partial(admin.back_up, self.resources, caller, file)
         label = await self.resources.run(work, caller.correlation_id)

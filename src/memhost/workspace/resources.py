@@ -1,6 +1,7 @@
 """The resources that a host's workspaces share, and the read path, which skips the mailbox."""
 
 import logging
+import threading
 import traceback
 from collections import Counter
 from collections.abc import Callable
@@ -57,6 +58,8 @@ class HostResources:
     semantic_search: "SemanticSearch | None" = None
     counters: Counters = field(default_factory=Counters)
     read_stats: ReadStats = field(default_factory=ReadStats)
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Set once a gateway stops, after which callers do not wait for locks."""
     event_wakers: dict[str, Callable[[], None]] = field(default_factory=dict)
     """Wakes the event poller of each workspace that has one."""
     _saving: anyio.Lock = field(default_factory=anyio.Lock)

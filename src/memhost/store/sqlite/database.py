@@ -29,7 +29,9 @@ from memhost.types.diagnostics import MemhostError
 
 Schema = Literal["workspace", "control"]
 
-SETTINGS = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000"
+# Only macOS has `fullfsync`. Its plain fsync leaves a commit in the drive's cache.
+SETTINGS = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
+              PRAGMA wal_autocheckpoint = 4000"""
 _CHUNK, _OVERLAP = 1024**2, 8192
 _SMALLEST_FILE = 512
 _VERSIONS = range(1000)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import apsw
 
+from memhost.store.disk import sync_file, sync_folder
 from memhost.store.protocol import Clock
 from memhost.store.sqlite import errors
 from memhost.store.sqlite.database import Database, Schema, new_file_image
@@ -60,15 +61,20 @@ class DatabaseFile:
             raise errors.read_only()
 
     def _create(self) -> None:
-        self.data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.path.parent.mkdir(mode=0o700, exist_ok=True)
+        if not self.path.parent.is_dir():
+            self.data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.parent.mkdir(mode=0o700, exist_ok=True)
+            for folder in (
+                self.data_folder,
+                self.data_folder.parent,
+            ):  # SQLite syncs the file's own
+                sync_folder(folder)
         temporary = self._with_suffix(f"-{new_id('new')}")
         try:
             temporary.touch(0o644)  # as SQLite would
             with temporary.open("wb") as file:
                 file.write(new_file_image(self.schema))
-                file.flush()
-                os.fsync(file.fileno())
+                sync_file(file)
             with _locked(self.data_folder, exclusive=True):
                 if self.exists():
                     return

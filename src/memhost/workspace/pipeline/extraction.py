@@ -8,7 +8,7 @@ import anyio
 
 from memhost.service.staging import extraction
 from memhost.types.base import new_id
-from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError, host_closed
 from memhost.types.grants import Caller
 from memhost.workspace.background import heartbeat
 from memhost.workspace.committer import Committer
@@ -57,6 +57,8 @@ class ExtractionStage:
                     lost += 1
                 elif not is_locked or anyio.current_time() >= deadline:
                     raise
+                elif self._resources.stopping.is_set():
+                    raise host_closed() from None
             await anyio.sleep(_POLL_SECONDS)
         return None
 
