@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import socket
@@ -9,6 +10,7 @@ from contextlib import closing
 import apsw
 import pytest
 
+from memhost.interop.hooks.events import DEADLINES
 from memhost.interop.hooks.pending import PendingTranscripts
 from memhost.interop.hooks.target import Target
 from tests.builders import bytes_in
@@ -259,6 +261,24 @@ def test_a_locked_store_delays_turns_and_not_context(data, first, second):
     assert (ended.returncode, "gave up ingesting" in ended.stderr) == (1, True)
     second.say("Hello.").hook("Stop")
     assert "Never push" in second.context()
+
+
+@pytest.mark.slow
+def test_on_a_full_disk_every_hook_names_the_cause_and_nothing_is_lost(data, first, second):
+    first.hook("Stop")
+    first.say("Never push to main.")
+    notes = {*(data / "hooks").rglob("*")}
+    hook = [sys.executable, "-m", "memhost", "hook", "--deadline", "60"]
+    command = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", *hook]
+    for name in DEADLINES:
+        event = first.event(name, agent_transcript_path=str(first.path), prompt="Sessions?")
+        ended = subprocess.run(command, input=event, capture_output=True, text=True, timeout=90)
+        assert ended.returncode == 1, name
+        causes = {line.rpartition(": ")[2] for line in ended.stderr.splitlines()}
+        assert causes == {os.strerror(errno.EFBIG)}, name
+    assert {*(data / "hooks").rglob("*")} <= notes
+    second.hook("SessionEnd")
+    assert said() == ["Never push to main.", REDIS]
 
 
 def test_context_loads_no_host_and_waits_for_no_end_of_input(first, second):

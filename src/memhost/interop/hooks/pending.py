@@ -64,11 +64,16 @@ class PendingTranscripts:
                     note.unlink()
 
     def _write(self, name: str, text: str) -> None:
-        for folder in (self._data, self._folder):
-            folder.mkdir(0o700, parents=True, exist_ok=True)
         draft = self._folder / f"{name}.{os.getpid()}"
-        draft.write_text(text)
-        draft.replace(self._folder / name)
+        try:
+            for folder in (self._data, self._folder):
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+            draft.write_text(text)
+            draft.replace(self._folder / name)
+        except OSError as error:
+            with suppress(OSError):
+                draft.unlink()
+            raise OSError(error.errno, f"cannot write to {self._data}: {error.strerror}") from None
 
     def overdue(self) -> list[Path]:
         """Return the transcripts whose ingest failed, or whose last turn never ended."""

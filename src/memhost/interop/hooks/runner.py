@@ -222,6 +222,8 @@ def _cause(error: BaseException) -> str:
 
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if isinstance(error, OSError) and error.strerror and not error.filename:
+        return error.strerror
     if isinstance(error, HookError | MemhostError | OSError):
         return str(error)
     return f"unexpected {type(error).__name__}"  # its text has not been redacted

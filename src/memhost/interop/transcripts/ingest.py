@@ -199,17 +199,27 @@ class _FileJob:
         names = {f"worker {worker_id}"}
         if transcript.session_id and transcript.steps:
             names |= {transcript.session_id, *transcript.keys(transcript.steps[0])}
+        failures: list[MemhostError] = []
+
+        async def report_turns(ctx: WorkerContext) -> None:
+            try:
+                await self._report_turns(contents, transcript, ctx)
+            except MemhostError as error:  # such as a full disk, which is no crash to log
+                failures.append(error)
+
         async with AsyncExitStack() as locks:
             for name in sorted(names):
                 await locks.enter_async_context(self._run.locks[name])
             worker = await self._host.spawn(
-                partial(self._report_turns, contents, transcript),
+                report_turns,
                 worker_id=worker_id,
                 workspace_id=report.workspace_id,
                 permissions=["observe"],
                 restart="temporary",
             )
             await worker.wait()
+        if failures:
+            raise failures[0]
 
     async def _report_turns(
         self, contents: FileContents, transcript: Transcript, ctx: WorkerContext

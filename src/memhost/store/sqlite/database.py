@@ -21,7 +21,7 @@ import apsw
 
 from memhost.store import versions
 from memhost.store.protocol import Clock, LockHeldError
-from memhost.store.sqlite.errors import DAMAGE, Quarantine, damaged, translate_errors
+from memhost.store.sqlite.errors import DAMAGE, NO_SPACE, Quarantine, damaged, translate_errors
 from memhost.store.sqlite.transaction import SqliteTransaction
 from memhost.store.transaction import Transaction
 from memhost.store.waits import waiting
@@ -109,6 +109,11 @@ class Database:
         with translate_errors():
             try:
                 yield
+            except apsw.IOError:
+                # SQLite says "full" only for some files, and never for a quota or a size limit.
+                if (number := self._connection.system_errno) in NO_SPACE:
+                    raise OSError(number, os.strerror(number)) from None
+                raise
             except (*DAMAGE, apsw.SQLError) as error:
                 if isinstance(error, apsw.SQLError) and not self._schema_is_garbled():
                     raise

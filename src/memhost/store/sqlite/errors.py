@@ -1,5 +1,6 @@
 """Translate SQLite errors, and quarantine damaged files. Messages name no absolute path."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from memhost.types.diagnostics import Code, MemhostError
 
 CONTROL_FILE = "control.db"
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _UNAVAILABLE: dict[type[Exception], str] = {
     apsw.BusyError: "another process has held its lock too long",
     apsw.FullError: "the disk is full",
