@@ -119,20 +119,23 @@ class Committer:
 
     async def _run_alternating(self) -> None:
         """Serve many senders in two halves, so that one is admitted while the other is stored."""
-        mailbox, answered = self.mailbox, 0
+        mailbox, threads, answered = self.mailbox, self._resources.threads, 0
+        was_starved = False
         while True:
             await anyio.lowlevel.checkpoint_if_cancelled()
             batch: Batch = []
             # If a half is ready, start on it before the senders that were just answered can run.
-            if mailbox.statistics().waiting < _SMALLEST_HALF:
+            if was_starved or mailbox.statistics().waiting < _SMALLEST_HALF:
                 batch, answered = await mailbox.receive_batch(1), 0
                 if not batch:
                     return
-            senders = answered + len(batch) + mailbox.statistics().waiting
-            size = senders if senders < 2 * _SMALLEST_HALF else (senders + 1) // 2
+            size = answered + len(batch) + mailbox.statistics().waiting
+            if size >= 2 * _SMALLEST_HALF and not was_starved:
+                size = (size + 1) // 2
             batch += mailbox.take_waiting(min(size, MAX_MESSAGES) - len(batch))
-            answered = len(batch)
+            answered, pauses = len(batch), threads.pauses
             await self._serve_all(batch)
+            was_starved = threads.pauses > pauses  # a loop that is this busy leaves no overlap
 
     async def _run_overlapping(self) -> None:
         """Prepare one batch of pushes while the server stores another. Its lock orders them."""
