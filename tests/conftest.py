@@ -7,6 +7,7 @@ from hypothesis import settings
 import memhost
 from tests import postgres, stores
 from tests.builders import PAUSED, Clock
+from tests.pgbouncer import PooledCluster
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -55,7 +56,7 @@ def needs_postgres():
 @pytest.fixture(scope="session")
 def cluster(needs_postgres):
     """Shared, so a test that stops a server starts its own."""
-    with postgres.Cluster() as cluster:
+    with (PooledCluster if postgres.POOLED else postgres.Cluster)() as cluster:
         yield cluster
 
 

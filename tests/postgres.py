@@ -11,7 +11,8 @@ from pathlib import Path
 import psycopg
 
 # PostgreSQL refuses to run as root.
-_OWNER = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
+OWNER = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
+POOLED = bool(os.environ.get("THROUGH_PGBOUNCER"))
 NOT_INSTALLED = "PostgreSQL's server is not installed: no initdb on PATH or in /usr/lib/postgresql"
 
 
@@ -24,17 +25,21 @@ def programs():
     return newest and newest.parent
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 class Cluster:
     def __init__(self, *, fsync=False, under=None):
         self.folder = Path(tempfile.mkdtemp(prefix="memhost-postgres-", dir=under))
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self._options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync={'on' if fsync else 'off'}"
         self._numbers = itertools.count(1)
 
     def __enter__(self):
-        if _OWNER:
-            shutil.chown(self.folder, _OWNER["user"])
+        if OWNER:
+            shutil.chown(self.folder, OWNER["user"])
         self._run("initdb", "-A", "trust", "-U", "test", "-E", "UTF8", "--locale=C", "-N")
         self.start()
         return self
@@ -46,7 +51,7 @@ class Cluster:
 
     def _run(self, program, *arguments):
         command = [programs() / program, "-D", "data", *arguments]
-        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **_OWNER)
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **OWNER)
 
     def start(self):
         self._run("pg_ctl", "-w", "-l", "log", "-o", self._options, "start")
@@ -66,14 +71,18 @@ class Cluster:
 
 
 def empty_tables(url):
-    """End the other connections to a store, and remove every row but its version."""
+    """End the other connections to a store, and remove every row but its version.
+
+    A pooler's idle connections stay, since it might hand one out before it has seen it end.
+    """
     others = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-                WHERE datname = current_database() AND pid <> pg_backend_pid()"""
+                WHERE datname = current_database() AND pid <> pg_backend_pid()
+                  AND (xact_start IS NOT NULL OR NOT %s)"""
     used = """SELECT string_agg(oid::regclass::text, ', ') FROM pg_class
               WHERE relnamespace = 'memhost'::regnamespace AND relkind = 'r'
                 AND relname <> 'version' AND pg_relation_size(oid) > 0"""
     with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(others)
+        connection.execute(others, [POOLED])
         if tables := connection.execute(used).fetchone()[0]:
             connection.execute(f"TRUNCATE {tables} RESTART IDENTITY")
 

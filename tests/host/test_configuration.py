@@ -1,10 +1,12 @@
 import re
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
 import memhost
+from memhost.host.configuration import data_folder
 from tests.builders import observation
 from tests.failures import fails
 
@@ -16,6 +18,13 @@ def test_the_example_names_every_setting_at_its_default():
     assert tomllib.loads(EXAMPLE.read_text()) == memhost.Config().model_dump(
         mode="json", exclude_none=True
     )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have other folders")
+def test_data_goes_to_the_systems_folder_for_it_by_default(tmp_path, monkeypatch):
+    monkeypatch.delenv("MEMHOST_DATA")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    assert data_folder(None) == tmp_path / "memhost"
 
 
 def test_a_file_saved_on_windows_is_found_through_the_environment(tmp_path, monkeypatch):

@@ -19,6 +19,7 @@ from tests.stores import Place
 
 # It also ends a healthy transaction whose thread waits this long for a core.
 SHORT_IDLE = {"idle_transaction_seconds": 1}
+DIRECT_ONLY = pytest.mark.skipif(postgres.POOLED, reason="a pooler handles logins itself")
 
 
 def opened(url, clock=time.time, **sections):
@@ -112,7 +113,7 @@ async def test_a_host_that_freezes_in_a_transaction_loses_it_and_the_others_go_o
     async with opened(database_url, store=SHORT_IDLE) as frozen, opened(database_url) as other:
         await other.client("acme").push(observation("First"))
         with (
-            fails("store_unavailable", "stalled"),
+            fails("store_unavailable", "connection failed" if postgres.POOLED else "stalled"),
             frozen.directory.resources.store.writer("acme").writing() as tx,
         ):
             tx.execute("UPDATE state SET observation_count = 100")
@@ -145,6 +146,7 @@ async def test_a_commit_is_synchronous_even_where_the_database_says_otherwise(da
         assert tx.value("SHOW synchronous_commit") == "on"
 
 
+@DIRECT_ONLY
 async def test_a_role_needs_only_the_schema(cluster, database_url):
     role = f"owner_of_{database_url.rpartition('/')[2]}"
     postgres.sql(database_url, f"CREATE ROLE {role} LOGIN")
@@ -156,6 +158,7 @@ async def test_a_role_needs_only_the_schema(cluster, database_url):
         assert len((await host.client("acme").query("nats")).items) == 2
 
 
+@DIRECT_ONLY
 async def test_a_wrong_url_or_database_is_named_without_its_secrets(cluster):
     latin = cluster.create_database("ENCODING 'LATIN1' TEMPLATE template0")
     password = "Zq7" * 5

@@ -240,7 +240,8 @@ def test_odd_files_are_errors_or_read_and_never_crash(tmp_path):
     (file := tmp_path / "a.md").write_text("  # aider chat started at 2026-01-01 10:00\n#### a  \n")
     assert steps_in(file) == [("person", "a")]
     message = json.dumps(gemini(1, "gemini", "", toolCalls=[{"name": "a", "result": "DEEP"}]))
-    deep = message.replace('"DEEP"', "[" * 700 + "]" * 700)
+    depth = 700 if sys.version_info < (3, 12) else 1100  # too deep for the reader, not for `json`
+    deep = message.replace('"DEEP"', "[" * depth + "]" * depth)
     (file := tmp_path / "a.jsonl").write_text(f"{json.dumps(HEADER)}\n{deep}\n")
     with pytest.raises(OSError, match="nested too deeply"):
         read_file(file)

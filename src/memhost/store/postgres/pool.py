@@ -56,7 +56,12 @@ class Connection(psycopg.Connection[Row]):
         try:
             with waiting:
                 return super().wait(gen, interval, timeout or self.client_timeout)
-        except psycopg.Error:
+        except psycopg.Error as error:
+            # If the server ends a session, a pooler adds its own error to the server's. psycopg
+            # then raises a bare `InternalError` for a COMMIT that got two answers.
+            if type(error) is psycopg.InternalError:
+                self.pgconn.finish()
+                raise psycopg.OperationalError from None
             if self.info.transaction_status != psycopg.pq.TransactionStatus.ACTIVE:
                 raise
             self.pgconn.finish()
