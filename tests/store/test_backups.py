@@ -70,6 +70,7 @@ async def fill_every_table(place):
         candidate = '{"kind":"decision","text":"Use tabs","quote":"use tabs"}'
         row = (1, place.clock.now + 999, 0, 0, "local", candidate)
         tx.insert("unconfirmed (id, expires_at, after_seq, found, runtime_id, candidate)", [row])
+        tx.insert("erasing (erase_id, expires_at)", [("erase_1", place.clock.now + 999)])
         tx.insert("erased (fingerprint, seq)", [(b"\x00\xff", 1)])
 
 

@@ -426,7 +426,8 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
     ) -> EraseReport:
         """Remove a text, Worker or session for good, history included. Check `verified`.
 
-        The text is erased inside longer words too, unless `whole_words`.
+        The text is erased inside longer words too, unless `whole_words`. A dry run lists the words
+        in `matched`. A cancelled erase is finished by the next one, or by a running host.
         """
         names = {"worker_id": worker_id, "session_id": session_id, "runtime_id": runtime_id}
         return await self._send(

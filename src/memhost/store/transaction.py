@@ -54,8 +54,11 @@ class FullText(Protocol):
 
     def clear(self, index: TextIndex) -> None: ...
 
-    def compact(self, index: TextIndex) -> None:
-        """Drop the leftover data of removed documents."""
+    def start_compacting(self, index: TextIndex) -> None:
+        """Begin to drop the leftover data of the documents that were removed so far."""
+
+    def compact_some(self, index: TextIndex) -> bool:
+        """Do a bounded part of that work, in any later transaction. Return False once done."""
 
     def shortlist(self, index: TextIndex, phrases: Sequence[Phrase]) -> Shortlist:
         """Narrow a search that wants only the best few matches. Narrowing is optional."""

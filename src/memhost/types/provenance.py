@@ -116,3 +116,7 @@ class EraseReport(Value):
     remaining: list[str]
     """Where erased data remains, and what to do about it."""
     out_of_reach: list[str]
+    matched: list[str] = Field(default_factory=list)
+    """In a dry run, the hundred most frequent words in which the text was found."""
+    copies: list[str] = Field(default_factory=list)
+    """The affected promoted copies, each as `workspace: kind/slug`."""

@@ -76,8 +76,13 @@ async def _promote(
         if not (is_gone and request.idempotency_key and await registry.exists(caller)):
             raise
         return await InTransaction(op.PROMOTE, _raising(error)).serve(registry, caller, request)
-    write = InTransaction(op.PROMOTE, lambda ctx, _: sharing.promote(original, ctx, request))
-    return await write.serve(registry, caller, request)
+
+    def promote(ctx: OperationContext, _: PromoteRequest) -> WrittenRecord:
+        with registry.resources.store.snapshot(request.from_workspace) as tx:
+            sharing.require_not_erased(tx, original)
+        return sharing.promote(original, ctx, request)
+
+    return await InTransaction(op.PROMOTE, promote).serve(registry, caller, request)
 
 
 def _raising(error: MemhostError) -> Callable[[OperationContext, Any], NoReturn]:
@@ -108,10 +113,7 @@ async def _set_parent(registry: ActorRegistry, caller: Caller, request: ParentRe
 
 
 async def _erase(registry: ActorRegistry, caller: Caller, request: EraseRequest) -> EraseReport:
-    await registry.resources.save_read_stats()  # an erase drops the counts that are not saved
-    report = await InThread(op.ERASE, erase.erase).serve(registry, caller, request)
-    registry.resources.wake_event_poller(caller.grant.workspace_id)
-    return report
+    return await erase.erase(registry.resources, caller, request, registry.holds)
 
 
 async def _delete_workspace(registry: ActorRegistry, caller: Caller, request: Write) -> Empty:

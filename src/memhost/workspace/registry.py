@@ -53,7 +53,7 @@ class ActorRegistry:
         """`holds` says whether the configuration keeps a workspace in this store."""
         self.resources = resources
         self.reads = ReadService(resources, holds, self._embed_soon)
-        self._holds = holds
+        self.holds = holds
         self.events = EventPollers(resources, supervisor)
         self._handlers = handlers
         self._embedded_at: dict[str, float] = {}
@@ -193,7 +193,7 @@ class ActorRegistry:
         except MemhostError as error:
             logger.warning("cannot look for unfinished work: %s", error)
             return []
-        return [workspace_id for workspace_id in marked if self._holds(workspace_id)]
+        return [workspace_id for workspace_id in marked if self.holds(workspace_id)]
 
     def _resume(self, workspace_id: str) -> None:
         if actor := self._actors.get(workspace_id):

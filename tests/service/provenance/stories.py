@@ -4,9 +4,10 @@ import pytest
 
 from memhost.client.paging import every
 from tests.builders import body, observation, records
-from tests.stores import KINDS
+from tests.stores import KINDS, POSTGRES_IS_SLOW
 
 on_both_stores = pytest.mark.parametrize("place", KINDS, indirect=True)
+slow_on_postgres = pytest.mark.parametrize("place", POSTGRES_IS_SLOW, indirect=True)
 
 NATS = "We chose NATS for jobs."
 MAIN = "Never push directly to main."

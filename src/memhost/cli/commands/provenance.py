@@ -152,6 +152,11 @@ def _print_erase(report: EraseReport) -> None:
     # Name the records only in a dry run, because a slug can reveal the erased text.
     for name in report.records if report.dry_run else ():
         echo(f"  {name}")
+    _print_list("The text was found in these words:", report.matched)
+    if report.dry_run:
+        _print_list("And in these promoted copies:", report.copies)
+    elif report.copies:
+        echo(f"Promoted copies erased in other workspaces: {len(report.copies):,}.")
     _print_list(
         "Kept, as others support, wrote, changed or promoted them; erase by text if need be:",
         report.kept,

@@ -11,6 +11,7 @@ from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, turn_index
 from memhost.service.ingest.observations import done, said
 from memhost.service.learning import remarks
+from memhost.service.provenance.erasure import progress
 from memhost.service.records import revisions
 from memhost.service.records.reader import SELECT, RecordReader, StoredRecord
 from memhost.store import backup_file, search
@@ -151,6 +152,9 @@ def _check_backlog(ctx: OperationContext) -> Iterator[Finding]:
             advice = f"the lease is held until {until}; `memhost audit` shows by whom"
         waiting = f"{now.pending} observations and {now.staged} staging entries"
         yield warning(f"{waiting} have waited up to {age / 60:.0f} minutes", advice)
+    if progress.is_interrupted(ctx.tx):
+        advice = "erase again, or start a host whose pipeline is not paused"
+        yield warning("an erase was interrupted, and some of what it removes is left", advice)
     if now.set_aside or now.invalid:
         yield warning(
             f"observations set aside: {now.set_aside}; invalid staging entries: {now.invalid}",

@@ -7,10 +7,12 @@ from typing import Any
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
+from memhost.service.provenance.erasure import progress
 from memhost.service.recall import stats
 from memhost.service.records import operations, revisions, sources
 from memhost.service.records.reader import Evidence, StoredRecord
 from memhost.service.search.scope import ReadScope
+from memhost.store.transaction import Transaction
 from memhost.types.base import Empty, PageRequest, covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import ObservationName, StoredObservation
@@ -106,6 +108,7 @@ def set_parent(ctx: OperationContext, request: ParentRequest) -> Parent:
 class Original:
     record: StoredRecord
     evidence: list[Evidence]
+    erasures: int
 
 
 def original_of(scope: ReadScope, request: PromoteRequest) -> Original:
@@ -116,7 +119,15 @@ def original_of(scope: ReadScope, request: PromoteRequest) -> Original:
         if record.status == "replaced":
             message = "the record was replaced; promote the one that took its place"
             raise MemhostError(Code.INVALID_REQUEST, message)
-        return Original(record, ctx.records.evidence(record))
+        erasures = ctx.tx.value("SELECT erasures FROM state")
+        return Original(record, ctx.records.evidence(record), erasures)
+
+
+def require_not_erased(tx: Transaction, original: Original) -> None:
+    """Check the original's workspace, since an erase there may already have looked for copies."""
+    if progress.is_unfinished(tx) or tx.value("SELECT erasures FROM state") != original.erasures:
+        message = "an erase has begun in the original's workspace; retry when it has finished"
+        raise MemhostError(Code.STORE_UNAVAILABLE, message)
 
 
 def _comparable(record: StoredRecord) -> tuple[bytes, dict[str, Any]]:

@@ -9,7 +9,7 @@ from memhost.store.transaction import Transaction
 from memhost.types.settings import PipelineSettings
 
 _HAS_WORK = """(pending_count > 0 OR EXISTS (SELECT 1 FROM staging WHERE invalid = 0)
-                OR EXISTS (SELECT 1 FROM deferred))"""
+                OR EXISTS (SELECT 1 FROM deferred) OR EXISTS (SELECT 1 FROM erasing))"""
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Backlog:
     invalid: int
     deferred: bool
     """Whether any turns await re-extraction by the LLM."""
+    erasing: bool
     needs_a_model: bool
     """Whether the workspace uses an LLM and this host has none."""
 
@@ -42,7 +43,7 @@ def measure(ctx: OperationContext) -> Backlog:
                   count(*), coalesce(sum(size), 0), coalesce(? - min(staged_at), 0),
                   coalesce(min(id), 0), coalesce(max(id), 0),
                   (SELECT count(*) FROM staging WHERE invalid = 1), EXISTS (SELECT 1 FROM deferred),
-                  (SELECT engine FROM state)
+                  EXISTS (SELECT 1 FROM erasing), (SELECT engine FROM state)
            FROM staging WHERE invalid = 0""",
         ctx.tx.now,
     )

@@ -83,8 +83,11 @@ class Bm25:
         self._tx.execute(f"DELETE FROM {index.table}")
         self._tx.execute("DELETE FROM index_totals WHERE name = ?", index.table)
 
-    def compact(self, index: TextIndex) -> None:
+    def start_compacting(self, index: TextIndex) -> None:
         """Do nothing: the GIN index holds only hashes, and vacuuming drops them."""
+
+    def compact_some(self, index: TextIndex) -> bool:
+        return False
 
     def _count(self, index: TextIndex, lengths: list[int], sign: int) -> None:
         if lengths:

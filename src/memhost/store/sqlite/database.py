@@ -32,11 +32,12 @@ Schema = Literal["workspace", "control"]
 # Only macOS has `fullfsync`. Its plain fsync leaves a commit in the drive's cache.
 SETTINGS = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
               PRAGMA wal_autocheckpoint = 4000"""
-_CHUNK, _OVERLAP = 1024**2, 8192
+_CHUNK, _OVERLAP = 64 * 1024, 8192  # searching a chunk holds the GIL
 _SMALLEST_FILE = 512
 _VERSIONS = range(1000)
 """No memhost, however new, writes a version outside this range, so one means damage."""
 _RETRY_SECONDS = 0.005
+_CHECKPOINT_SECONDS = 0.2
 _UNWRITTEN_OFFSET, _UNWRITTEN_ID = 500, 0x6D656D30
 """An image adds the first to its `user_version`, so that an older memhost refuses it as newer. The
 second is its `application_id`, so that one damaged field cannot make a workspace count as empty."""
@@ -321,7 +322,21 @@ class Database:
             self._refuse_known_damage()
             with waiting:  # both wait for locks, and neither needs the GIL
                 self._connection.execute("PRAGMA temp_store = FILE; VACUUM")
+                self._empty_log()
+
+    def _empty_log(self) -> None:
+        """Emptying holds off writers while it waits for readers, so wait in short tries."""
+        deadline = time.monotonic() + self._lock_seconds
+        self._wait_for_locks(min(_CHECKPOINT_SECONDS, self._lock_seconds))
+        while True:
+            try:
+                self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
                 self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+                return
+            except apsw.BusyError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(_CHECKPOINT_SECONDS)
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the file in overlapping chunks. Reopening it would drop this process's locks."""

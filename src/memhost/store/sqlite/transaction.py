@@ -18,6 +18,7 @@ from memhost.text.terms import Phrase, begins_a_pair, phrase_text
 # documents have a rarer word.
 _SCORED, _ENOUGH = 2000, 200
 _MAX_COMMON = 4
+_PAGES_MERGED = 64
 
 
 class Fts5:
@@ -36,8 +37,27 @@ class Fts5:
     def clear(self, index: TextIndex) -> None:
         self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('delete-all')")
 
-    def compact(self, index: TextIndex) -> None:
-        self._tx.execute(f"INSERT INTO {index.table} ({index.table}) VALUES ('optimize')")
+    def start_compacting(self, index: TextIndex) -> None:
+        """Start one merge of all segments, as `optimize` would, but do not finish it.
+
+        FTS5 prefers the segments of later writes, and may leave a merge of no more segments than
+        those. So have it merge any two, and add a segment to ours. That also makes it start afresh
+        if an older merge is under way, which has already copied removed documents.
+        """
+        self._command(index, "usermerge", 2)
+        self.add(index, [(0, *"x" * len(index.weights))])
+        self._command(index, "merge", -1)
+        self.remove(index, [0])
+
+    def compact_some(self, index: TextIndex) -> bool:
+        # Ask only of a second call, since writes in between always leave the first some work.
+        self._command(index, "merge", _PAGES_MERGED)
+        before = self._tx.value("SELECT total_changes()")
+        self._command(index, "merge", _PAGES_MERGED)
+        return bool(self._tx.value("SELECT total_changes()") - before >= 2)  # as documented
+
+    def _command(self, index: TextIndex, name: str, value: int) -> None:
+        self._tx.insert(f"{index.table} ({index.table}, rank)", [(name, value)])
 
     def shortlist(self, index: TextIndex, phrases: Sequence[Phrase]) -> Shortlist:
         """Choose the documents to score. Counting matches is thirty times quicker than scoring."""

@@ -121,7 +121,7 @@ ANCESTORS = reads("workspace.ancestors", "read", Empty, status.Ancestors)
 """Lists the workspaces whose records the caller inherits, the parent first."""
 PROMOTE = writes("memory.promote", "write", records.PromoteRequest, records.WrittenRecord)
 """Copies a record from a readable workspace, with its date and its latest 100 quotes. The copy has
-`promoted_from`, and follows no later change, undo or erase of the original."""
+`promoted_from`, and follows an erase of the original, but no other change."""
 
 RUN_PIPELINE = writes("pipeline.run", "maintain", staging.RunRequest, staging.RunReport, slow=True)
 """Extracts, consolidates and tidies all that is pending. It is safe to repeat, and fails with
@@ -164,9 +164,9 @@ UNDO = writes("memory.undo", "maintain", provenance.UndoRequest, provenance.Undo
 nothing else supports it, `reverted` to earlier content, `restored` from deletion, or `reopened` or
 `replaced` as the latest statement changes. A run that changed nothing is `not_found`."""
 ERASE = writes("memory.erase", "admin", provenance.EraseRequest, provenance.EraseReport, slow=True)
-"""Removes a text, a Worker or a session for good, in one transaction that reads the whole
-workspace. Other writes wait, engines redo their current work, and the audit entry holds only
-counts. A Worker or session is erased in every Runtime unless `runtime_id` names one."""
+"""Removes a text, a Worker or a session for good, also from promoted copies. It works in short
+steps that resume after a crash. Writes go on meanwhile, the pipeline waits, and the audit entry
+holds only counts. A Worker or session is erased in every Runtime unless `runtime_id` names one."""
 
 IMPORT = writes("memory.import", "admin", import_export.ImportRequest, import_export.ImportReport)
 """Writes records with their own times and sources, which is why it needs `admin`. Text is redacted

@@ -22,7 +22,7 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Grant
 from memhost.types.pipeline_admin import Hint
 from memhost.types.staging import ChangeCounts, RunReport, RunRequest
-from memhost.workspace import reindexing
+from memhost.workspace import erase, reindexing
 from memhost.workspace.background import BackgroundTask, pause_after
 from memhost.workspace.committer import Committer
 from memhost.workspace.lease_queue import LeaseQueue
@@ -103,6 +103,8 @@ class PipelineScheduler:
 
     async def _extract(self) -> float | None:
         waiting, caller = await self._backlog(), self._system_caller()
+        if waiting.erasing and not self._resources.short_lived:
+            await erase.resume(self._resources, caller)
         if waiting.needs_a_model:
             return None
         # Pause while consolidation is behind, so that staging stays bounded.

@@ -1,11 +1,9 @@
 """Erase a Worker or a session: undo its contribution, then remove what an undo would keep."""
 
-import json
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from memhost.notes.front_matter import parse_note
 from memhost.notes.tickets import Event, parse_ticket
@@ -14,67 +12,90 @@ from memhost.service.ingest import observations, tombstones, turn_index
 from memhost.service.ingest.observations import seq_of
 from memhost.service.provenance import revert
 from memhost.service.provenance.erasure import removal
-from memhost.service.provenance.erasure.removal import Erased, scan
+from memhost.service.provenance.erasure.by_text import SHORT_TEXTS
+from memhost.service.provenance.erasure.references import References
+from memhost.service.provenance.erasure.removal import Erased, Task, scan, statement
+from memhost.service.provenance.erasure.target import Target
 from memhost.service.provenance.revert import Contribution
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.records.summary import BLANK
-from memhost.service.staging import backlog, leases
-from memhost.service.staging import entries as staging
+from memhost.service.staging import leases
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.loose_match import ERASED
 
-NAMES = ("runtime_id", "worker_id", "session_id")
 ACTION = "erase"
 
-_TURNS_AT_ONCE = 32
+_AT_ONCE = 32
 
 
-def signature(names: dict[str, str]) -> re.Pattern[str]:
-    """Return a pattern for these names in the JSON of an observation, an entry or a source."""
-    values = {name: re.escape(json.dumps(names[name], ensure_ascii=False)) for name in names}
-    any_name = r'"(?:[^"\\]|\\.)*+"'
-    return re.compile(",".join(f'"{name}":{values.get(name, any_name)}' for name in NAMES))
+def plan(tx: Transaction, target: Target, erased: Erased) -> list[Task]:
+    names, references, tasks = target.names, References(tx, erased), list[Task]()
+    for entry_id, entry in scan(tx, "SELECT id, entry FROM staging"):
+        if target.holds(entry):
+            delete = "DELETE FROM staging WHERE id = ?"
+            tasks.append(statement(erased, "staging_entries", delete, entry_id))
+    tasks += removal.plan_loose_rows(tx, erased, target.holds)
+    made, run_ids = revert.contribution_of_worker(tx, names), list[str]()
+    for ids in _in_groups(tx, made, references):
+        part = Contribution(
+            {n: made.sources[n] for n in ids if n in made.sources},
+            {n: made.revisions[n] for n in ids if n in made.revisions},
+        )
+        tasks.append(partial(_from_records, part, names, run_ids, references, erased))
+    rows = scan(tx, "SELECT seq, content FROM observations")
+    seqs = [seq for seq, content in rows if target.holds(content)]
+    for start in range(0, len(seqs), _AT_ONCE):
+        tasks.append(partial(_remove_observations, seqs[start : start + _AT_ONCE], erased))
+    return [*tasks, *_plan_names(tx, names, erased)]
 
 
-def erase(ctx: OperationContext, names: dict[str, str]) -> Erased:
-    tx, erased, theirs = ctx.tx, Erased(), signature(names).search
-    entries = [n for n, entry in scan(tx, "SELECT id, entry FROM staging") if theirs(entry)]
-    erased.counts["staging_entries"] = staging.remove(tx, entries)
-    backlog.drop_worker(tx, names)
-    made = revert.contribution_of_worker(tx, names)
-    _from_records(ctx, made, erased)
+def _in_groups(tx: Transaction, made: Contribution, references: References) -> Iterator[list[int]]:
+    """Group the records so that those that replaced each other are reverted together.
+
+    Records without a source of theirs go first, since only the other records' sources show that
+    their revisions are theirs. A long chain is split, newest first.
+    """
+    group_of = {record_id: [record_id] for record_id in made.record_ids}
+    for record_id, kind, slug in scan(tx, "SELECT id, kind, slug FROM records"):
+        for replaced in references.pointers.get(f"{kind}/{slug}", ()):
+            one, other = group_of.get(record_id), group_of.get(replaced)
+            if one and other and one is not other:
+                small, large = sorted((one, other), key=len)
+                large += small
+                group_of.update(dict.fromkeys(small, large))
+    groups = {id(group): group for group in group_of.values()}.values()
+    for group in sorted(groups, key=lambda ids: any(n in made.sources for n in ids)):
+        group.sort(reverse=True)
+        yield from (group[start : start + _AT_ONCE] for start in range(0, len(group), _AT_ONCE))
+
+
+def _from_records(
+    made: Contribution,
+    names: dict[str, str],
+    run_ids: list[str],
+    references: References,
+    erased: Erased,
+    ctx: OperationContext,
+) -> None:
+    """`run_ids` receives the id of the run that all of the groups share."""
+    tx, blanked = ctx.tx, list[int]()
+    run_ids += [] if run_ids else [leases.new_run_id(tx)]
+    outcomes = revert.revert(ctx, made, ACTION, run_ids[0])
+    references.note_revised(tx, outcomes)
+    for some in batches(source_id for ids in made.sources.values() for source_id in ids):
+        tx.execute(f"DELETE FROM sources WHERE id IN ({placeholders(some)})", *some)
+        erased.counts["quotes"] += len(some)
+    for record_id in sorted({*made.record_ids, *outcomes}):
+        [record] = ctx.records.by_ids([record_id])
+        outcome = _from_record(tx, record, made, erased)
+        if outcome or record_id in outcomes or record.kind == "ticket":
+            erased.records.setdefault(record_id, record.name)
+            references.blank_replies(tx, record.slug)
+        blanked += [record_id] * (outcome == "blanked")
     if "worker_id" in names:
         _from_tickets(tx, made.revisions, names, erased)
-    removal.rename(tx, erased)
-    rows = scan(tx, "SELECT seq, content FROM observations")
-    seqs = [seq for seq, content in rows if theirs(content)]
-    for start in range(0, len(seqs), _TURNS_AT_ONCE):
-        _remove_observations(tx, seqs[start : start + _TURNS_AT_ONCE])
-    erased.counts["observations"] = len(seqs)
-    removal.drop_remarks(tx, erased, theirs)
-    where = " AND ".join(f"{name} = ?" for name in names)
-    tx.execute(f"DELETE FROM readers WHERE {where}", *names.values())
-    unnamed = "expires_at = 0, worker_id = NULL, session_id = NULL"
-    tx.execute(f"UPDATE ticket_claims SET {unnamed} WHERE {where}", *names.values())
-    if "session_id" not in names:
-        _erase_name(tx, names, erased)
-    removal.blank_replies(tx, erased, theirs)
-    return erased
-
-
-def _from_records(ctx: OperationContext, made: Contribution, erased: Erased) -> None:
-    tx = ctx.tx
-    if not made.record_ids:
-        return
-    outcomes = revert.revert(ctx, made, ACTION, leases.new_run_id(tx))
-    source_ids = [source_id for ids in made.sources.values() for source_id in ids]
-    for some in batches(source_ids):
-        tx.execute(f"DELETE FROM sources WHERE id IN ({placeholders(some)})", *some)
-    erased.counts["quotes"] = len(source_ids)
-    for record_id in sorted({*made.record_ids, *outcomes}):
-        [record] = RecordReader(tx).by_ids([record_id])
-        if _from_record(tx, record, made, erased) or record_id in outcomes:
-            erased.records[record_id] = record.name
+    for record_id in blanked:
+        references.rename(tx, record_id)
 
 
 def _authored_text(content: str) -> str:
@@ -82,8 +103,10 @@ def _authored_text(content: str) -> str:
     return parse_note(content).with_values({"status": None, "replaced_by": None}).render()
 
 
-def _from_record(tx: Transaction, record: StoredRecord, made: Contribution, erased: Erased) -> bool:
-    """Erase their text from one record's history. Return whether any of it was theirs."""
+def _from_record(
+    tx: Transaction, record: StoredRecord, made: Contribution, erased: Erased
+) -> Literal["blanked", "changed"] | None:
+    """Erase their text from one record's history. Return None if none of it was theirs."""
     revisions, cited = made.revisions.get(record.id, set()), record.id in made.sources
     theirs, built_on_theirs, known = set[str](), set[str](), {_authored_text(BLANK)}
     others_wrote, previous = False, ""
@@ -97,41 +120,62 @@ def _from_record(tx: Transaction, record: StoredRecord, made: Contribution, eras
                 built_on_theirs.add(text)
         known.add(previous := text)
     if not theirs and not cited:
-        return False
+        return None
     others_said = tx.value("SELECT 1 FROM sources WHERE record_id = ? LIMIT 1", record.id)
     if record.deleted and not others_wrote and not others_said:
         removal.blank(tx, record.id, erased)
-        return True
+        return "blanked"
     stays = _authored_text(record.content) if others_said or not record.deleted else None
     if built_on_theirs or stays in theirs or (cited and others_said):
         erased.kept.append(record.name)
 
     def without_theirs(content: str) -> str:
-        return removal.emptied(content) if _authored_text(content) in theirs - {stays} else content
+        return erased.empty(content) if _authored_text(content) in theirs - {stays} else content
 
     changed = removal.rewrite_history(tx, record.id, without_theirs)
     erased.counts.update(records_changed=1, revisions=changed)
-    return True
+    return "changed"
 
 
-def _remove_observations(tx: Transaction, seqs: list[int]) -> None:
-    among, removed = f"seq IN ({placeholders(seqs)})", observations.load(tx, seqs)
+def _remove_observations(seqs: list[int], erased: Erased, ctx: OperationContext) -> None:
+    tx, among = ctx.tx, f"seq IN ({placeholders(seqs)})"
+    removed = observations.load(tx, seqs)
     fingerprints = [(f, seq_of(o)) for o in removed for f in tombstones.occurrence_fingerprints(o)]
-    tombstones.add(tx, fingerprints)
-    tombstones.add(tx, tx.rows(f"DELETE FROM observations WHERE {among} RETURNING key, seq", *seqs))
-    for table in ("extracted", "unread"):
+    rows = tx.rows(f"DELETE FROM observations WHERE {among} RETURNING key, seq, size", *seqs)
+    tombstones.add(tx, [*fingerprints, *(row[:2] for row in rows)])
+    pending = tx.rows(f"DELETE FROM pending WHERE {among} RETURNING 1", *seqs)
+    for table in ("set_aside", "deferred", "extracted", "unread"):
         tx.execute(f"DELETE FROM {table} WHERE {among}", *seqs)
     turn_index.remove(tx, seqs)
+    tx.execute(
+        """UPDATE state SET observation_count = observation_count - ?,
+           observation_bytes = observation_bytes - ?, pending_count = pending_count - ?""",
+        *(len(rows), sum(size for _, _, size in rows), len(pending)),
+    )
+    erased.counts["observations"] += len(rows)
 
 
-def _erase_name(tx: Transaction, names: dict[str, str], erased: Erased) -> None:
-    where = " AND ".join(f"{name} = ?" for name in names)
-    tx.execute(f"DELETE FROM muted WHERE {where}", *names.values())
+def _plan_names(tx: Transaction, names: dict[str, str], erased: Erased) -> Iterator[Task]:
+    theirs = " AND ".join(f"{name} = ?" for name in names)
+
+    def each(table: str, change: str, counted: str | None = None) -> Iterator[Task]:
+        key = SHORT_TEXTS[table][0]
+        where = " AND ".join([*(f"{name} = ?" for name in key), theirs])
+        for row in tx.rows(f"SELECT {', '.join(key)} FROM {table} WHERE {theirs}", *names.values()):
+            yield statement(erased, counted, f"{change} WHERE {where}", *row, *names.values())
+
+    yield from each("readers", "DELETE FROM readers")
+    yield from each("unconfirmed", "DELETE FROM unconfirmed")
+    unnamed = "expires_at = 0, worker_id = NULL, session_id = NULL"
+    yield from each("ticket_claims", f"UPDATE ticket_claims SET {unnamed}")
+    if "session_id" in names:
+        return
+    yield from each("muted", "DELETE FROM muted")
     for table in ("audit", "revisions"):
-        update = f"UPDATE {table} SET worker_id = ? WHERE {where} RETURNING 1"
-        erased.counts["names"] += len(tx.rows(update, ERASED, *names.values()))
-    undone = "UPDATE audit SET subject = ? WHERE action = 'undo' AND subject = ?"
-    tx.execute(undone, ERASED, names["worker_id"])
+        yield from each(table, f"UPDATE {table} SET worker_id = '{ERASED}'", "names")
+    undone = "SELECT id FROM audit WHERE action = 'undo' AND subject = ?"
+    for entry_id in tx.column(undone, names["worker_id"]):
+        yield statement(erased, None, "UPDATE audit SET subject = ? WHERE id = ?", ERASED, entry_id)
 
 
 def _from_tickets(
@@ -143,7 +187,6 @@ def _from_tickets(
         if record.kind == "ticket":
             changed = removal.rewrite_history(tx, record_id, partial(_ticket_without, names))
             erased.counts["revisions"] += changed
-            erased.records.setdefault(record_id, record.name)
 
 
 def _ticket_without(names: dict[str, str], content: str) -> str:

@@ -1,22 +1,23 @@
 """Provide the steps that erasing by text and erasing by Worker share."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import count
 
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, title_of
+from memhost.service.context import OperationContext
 from memhost.service.records import revisions
 from memhost.service.records.reader import RecordReader, StoredRecord, body_digest
 from memhost.store import search
-from memhost.store.transaction import Row, Transaction, batches, placeholders
+from memhost.store.transaction import Row, Transaction
 from memhost.text.loose_match import ERASED
+from memhost.types.base import digest
 
 _KEEP_ALIVE_CHARACTERS = 32 * 1024
-_SLUG_IN_REPLY = re.compile(r'"(?:slug|id|replaced_by)":"(?:\w+:)?([^"]+)"')
+
+Task = Callable[[OperationContext], bool | None]
+"""A small part of an erase, which is never split between steps. It returns True to run again."""
 
 
 @dataclass
@@ -25,8 +26,20 @@ class Erased:
     records: dict[int, str] = field(default_factory=dict)
     """The affected records' names before the erase, by id."""
     kept: list[str] = field(default_factory=list)
-    to_rename: list[int] = field(default_factory=list)
-    """Records whose slugs reveal the erased text."""
+    matched: Counter[str] = field(default_factory=Counter)
+    turns: set[str] = field(default_factory=set)
+    """The ids of the observations that had the text."""
+    emptied: set[bytes] = field(default_factory=set)
+    """The `fingerprint` of each revision that was emptied."""
+
+    def empty(self, content: str) -> str:
+        """Return a revision's content without its text."""
+        note = parse_note(content)
+        links = {key: note.front_matter.get(key) for key in ("status", "replaced_by")}
+        after = Note(links if replacement_of(note) else {}, f"{ERASED}\n").render()
+        if after != content:
+            self.emptied.add(fingerprint(content))
+        return after
 
 
 def history(tx: Transaction, record_id: int) -> Iterator[Row]:
@@ -45,11 +58,11 @@ def rewrite_history(tx: Transaction, record_id: int, change: Callable[[str], str
             changed += 1
     [record] = RecordReader(tx).by_ids([record_id])
     if (after := change(record.content)) != record.content:
-        _overwrite(tx, replace(record, content=after))
+        overwrite(tx, replace(record, content=after))
     return changed
 
 
-def _overwrite(tx: Transaction, record: StoredRecord) -> None:
+def overwrite(tx: Transaction, record: StoredRecord) -> None:
     note = record.note
     record = replace(record, title=title_of(note, record.slug))
     tx.execute(
@@ -70,67 +83,37 @@ def blank(tx: Transaction, record_id: int, erased: Erased) -> None:
     tx.execute("UPDATE records SET deleted = 1, support = 0 WHERE id = ?", record_id)
     # Mark every revision, or an undo could bring the empty record back.
     tx.execute("UPDATE revisions SET deleted = 1 WHERE record_id = ?", record_id)
-    erased.counts.update(records_removed=1, revisions=rewrite_history(tx, record_id, emptied))
-    erased.to_rename.append(record_id)
+    erased.counts.update(records_removed=1, revisions=rewrite_history(tx, record_id, erased.empty))
 
 
-def emptied(content: str) -> str:
-    note = parse_note(content)
-    links = {key: note.front_matter.get(key) for key in ("status", "replaced_by")}
-    return Note(links if replacement_of(note) else {}, f"{ERASED}\n").render()
+def fingerprint(content: str) -> bytes:
+    """Digest a revision without the fields in which a promoted copy may differ from it."""
+    unset = dict.fromkeys(("status", "replaced_by", "promoted_from"))
+    return digest(parse_note(content).with_values(unset).render())
 
 
-def rename(tx: Transaction, erased: Erased) -> None:
-    """Rename slugs everywhere, in one pass, since the places that hold them have no index."""
-    reader, renamed = RecordReader(tx), dict[str, str]()
-    for record_id in erased.to_rename:
-        [old] = reader.by_ids([record_id])
-        slugs = (f"erased-{record_id}{'-' * n}" for n in count())
-        slug = next(s for s in slugs if s == old.slug or not reader.find(old.kind, s))
-        _overwrite(tx, replace(old, slug=slug))
-        renamed[old.name] = slug
-    if not renamed:
-        return
-    subjects = scan(tx, "SELECT id, subject FROM audit WHERE instr(subject, '/') > 0")
-    for entry_id, name in [row for row in subjects if row[1] in renamed]:
-        subject = f"{name.partition('/')[0]}/{renamed[name]}"
-        tx.execute("UPDATE audit SET subject = ? WHERE id = ?", subject, entry_id)
-    pointers = scan(
-        tx,
-        """SELECT id, kind, revisions.content FROM records JOIN revisions ON record_id = id
-           WHERE instr(revisions.content, 'replaced_by') > 0""",
-    )
-    stale = {(n, kind) for n, kind, text in pointers if _relinked(renamed, kind, text) != text}
-    for pointer_id, kind in stale:
-        rewrite_history(tx, pointer_id, partial(_relinked, renamed, kind))
+def statement(erased: Erased, counted: str | None, sql: str, *values: object) -> Task:
+    """Return a task that runs one statement, and adds its rows to the count of that name."""
+
+    def run(ctx: OperationContext) -> None:
+        rows = ctx.tx.rows(f"{sql} RETURNING 1", *values)
+        if counted:
+            erased.counts[counted] += len(rows)
+
+    return run
 
 
-def _relinked(renamed: Mapping[str, str], own_kind: str, content: str) -> str:
-    note = parse_note(content)
-    kind, colon, slug = (note.text("replaced_by") or "").rpartition(":")
-    new = renamed.get(f"{kind or own_kind}/{slug}")
-    return note.with_values({"replaced_by": f"{kind}{colon}{new}"}).render() if new else content
-
-
-def blank_replies(tx: Transaction, erased: Erased, holds: Callable[[str], object]) -> None:
-    """Empty the affected stored replies. Their keys stay, so a retry still has no effect."""
-    slugs = {name.partition("/")[2] for name in erased.records.values()}
-    keys = [
-        key
-        for key, reply in scan(tx, "SELECT key, reply FROM replies WHERE reply <> ''")
-        if slugs.intersection(_SLUG_IN_REPLY.findall(reply)) or holds(reply)
-    ]
-    for some in batches(keys):
-        tx.execute(f"UPDATE replies SET reply = '' WHERE key IN ({placeholders(some)})", *some)
-    erased.counts["replies"] = len(keys)
-
-
-def drop_remarks(tx: Transaction, erased: Erased, holds: Callable[[str], object]) -> None:
-    """Delete each remark whose source, as JSON, passes the test."""
-    rows = scan(tx, "SELECT seq, ordinal, source FROM remarks")
-    for key in [(seq, ordinal) for seq, ordinal, source in rows if holds(source)]:
-        tx.execute("DELETE FROM remarks WHERE seq = ? AND ordinal = ?", *key)
-        erased.counts["remarks"] += 1
+def plan_loose_rows(
+    tx: Transaction, erased: Erased, holds: Callable[[str], object]
+) -> Iterator[Task]:
+    """Delete the remarks, and empty the stored replies, whose JSON passes the test."""
+    for seq, ordinal, source in scan(tx, "SELECT seq, ordinal, source FROM remarks"):
+        if holds(source):
+            delete = "DELETE FROM remarks WHERE seq = ? AND ordinal = ?"
+            yield statement(erased, "remarks", delete, seq, ordinal)
+    for key, reply in scan(tx, "SELECT key, reply FROM replies WHERE reply <> ''"):
+        if holds(reply):
+            yield statement(erased, "replies", "UPDATE replies SET reply = '' WHERE key = ?", key)
 
 
 def scan(tx: Transaction, select: str) -> Iterator[Row]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from memhost.notes.front_matter import Note, parse_note
-from memhost.service.provenance.erasure import fields
+from memhost.service.provenance.erasure import fields, progress
 from memhost.service.provenance.erasure.by_text import OBSERVATION_ID
 from memhost.service.provenance.erasure.removal import scan
+from memhost.service.provenance.erasure.target import Target
 from memhost.store import backup_file, search
 from memhost.store.transaction import Transaction
 from memhost.text.loose_match import LooseMatcher
@@ -23,6 +24,18 @@ class Residue:
     """The number of matching rows, by table."""
     by_chance: bool = False
     """Whether text that rightly stays would match in the file, as an id may for "9090"."""
+
+
+def search_for(target: Target, tx: Transaction) -> Residue:
+    if target.matcher:
+        return of_text(tx, target.matcher)
+    residue = _search(tx, lambda _table, _column, value: target.holds(value), lambda _: False)
+    theirs = " AND ".join(f"{name} = ?" for name in target.names)
+    for table, columns in backup_file.layout("workspace").items():
+        if columns.keys() >= target.names.keys():
+            select = f"SELECT count(*) FROM {table} WHERE {theirs}"
+            residue.rows[table] += tx.value(select, *target.names.values())
+    return residue
 
 
 def of_text(tx: Transaction, matcher: LooseMatcher) -> Residue:
@@ -45,16 +58,13 @@ def _in_a_link(matcher: LooseMatcher, note: Note) -> bool:
     return matcher.is_in(slug if kind in get_args(Kind) else f"{kind}{slug}")
 
 
-def of_worker(tx: Transaction, signed: Callable[[str], object]) -> Residue:
-    return _search(tx, lambda _table, _column, value: signed(value), lambda _: False)
-
-
 def _search(
     tx: Transaction, written: Callable[[str, str, str], object], occurs: Callable[[str], bool]
 ) -> Residue:
     residue = Residue()
     for table, types in backup_file.layout("workspace").items():
-        if not (columns := [name for name, kind in types.items() if kind == "TEXT"]):
+        columns = [name for name, kind in types.items() if kind == "TEXT"]
+        if not columns or table == progress.TABLE:
             continue
         for row in scan(tx, f"SELECT {', '.join(columns)} FROM {table}"):
             values = [(name, value) for name, value in zip(columns, row, strict=True) if value]
