@@ -1,4 +1,4 @@
-"""Check that cost and memory stay flat as observations, records and workspaces grow. Linux only.
+"""Check that cost and memory stay flat as a store's contents grow. Linux only.
 
 A small and a large workspace are filled, and then measured alternately.
 """
@@ -136,14 +136,41 @@ async def workspaces(host: memhost.Host, largest: int) -> None:
     )
 
 
-SIZES = {observations: 1_000_000, records: 10_000, workspaces: 10_000}
+async def comments(host: memhost.Host, largest: int) -> None:
+    """Fill a ticket each time, under keys as a Runtime does. 600 comments nearly fill one."""
+
+    def stored_bytes(workspace_id: str) -> int:
+        columns = {"records": "content", "revisions": "content", "replies": "reply"}
+        with host.directory.resources.store.snapshot(workspace_id) as tx:
+            sizes = (f"SELECT sum(octet_length({c})) FROM {table}" for table, c in columns.items())
+            return sum(map(tx.value, sizes))
+
+    async def costs(number: int) -> tuple[float, float, int]:
+        client = host.client(f"team-{next(KEYS)}")
+        await client.create_ticket("Long work", id="t")
+        cpu, started = time.process_time(), time.perf_counter()
+        for text in islice(cycle(TEXTS), number):
+            said = f"{next(KEYS)}: {text.assistant}"[:170]
+            await client.comment_on_ticket("t", said, idempotency_key=next(KEYS))
+        spent = (time.process_time() - cpu, time.perf_counter() - started)
+        return *spent, stored_bytes(client.workspace_id)
+
+    runs = [(await costs(largest // 10), await costs(largest)) for _ in range(3)]
+    print(f"  {largest // 10} and {largest} comments")
+    for at, name in enumerate(["this process's CPU, s", "time, s", "stored text, bytes"]):
+        few, many = (median(run[side][at] for run in runs) for side in (0, 1))
+        print(f"  {name:30} {few:9,.2f} and {many:9,.2f}, {many / few:.1f} times")
 
 
-async def main(name: str, share: float) -> None:
+SIZES = {observations: 1_000_000, records: 10_000, workspaces: 10_000, comments: 600}
+
+
+async def main(name: str, share: float, database_url: str | None) -> None:
     [measure] = (one for one in SIZES if one.__name__ == name)
     config = {} if measure is workspaces else CONFIG
     with TemporaryDirectory(prefix="memhost-bench-") as data:
-        async with memhost.open_host(data, config=config) as host:
+        folder = None if database_url else data
+        async with memhost.open_host(folder, database_url=database_url, config=config) as host:
             print(name)
             await measure(host, int(SIZES[measure] * share))
 
@@ -153,8 +180,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=names)
     parser.add_argument("--share", type=float, default=1, help="Of the full sizes.")
+    parser.add_argument("--database-url", help="An empty PostgreSQL database, for one measure.")
     arguments = parser.parse_args()
     if arguments.only:
-        trio.run(main, arguments.only, arguments.share)
+        trio.run(main, arguments.only, arguments.share, arguments.database_url)
     for name in () if arguments.only else names:  # a process each, for the memory figures
         subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)

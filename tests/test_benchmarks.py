@@ -314,6 +314,13 @@ async def test_each_turn_that_is_learned_from_adds_a_record(scale, host, capsys)
         assert status.records == {"episode": each, "decision": each, "summary": 1}
 
 
+async def test_comments_are_measured_at_two_sizes(scale, host, capsys):
+    await scale.comments(host, 10)
+    assert "1 and 10 comments" in capsys.readouterr().out
+    tickets = [await host.client(name).ticket("t") for name in await host.workspaces()]
+    assert sorted(len(ticket.thread) - 1 for ticket in tickets) == [1, 1, 1, 10, 10, 10]
+
+
 async def test_each_of_many_workspaces_gets_one_turn(scale, host, capsys):
     await scale.workspaces(host, 3)
     assert re.fullmatch(

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 import memhost
+from memhost.service.admin import integrity
 from memhost.store import search
 from tests import postgres
 from tests.builders import PAUSED
@@ -108,6 +109,7 @@ async def test_an_edit_that_was_made_twice_is_caught(history):
 
 async def test_a_lost_write_is_caught(history):
     history.plant("UPDATE revisions SET content = 'Other' WHERE revision = 2")
+    history.plant(f"UPDATE state SET {integrity.RECOUNT}")
     assert await history.kinds() == {"lost"}
 
 

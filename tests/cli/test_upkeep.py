@@ -147,3 +147,19 @@ def test_all_three_work_through_a_gateway(tmp_path):
         assert as_json("list", "-w", "copy", *remote) == as_json("list", *remote)
         assert "nothing has been" in memhost("doctor", "-w", "absent", *remote, status=1).stderr
         memhost("backup", "--all", str(tmp_path / "all"), *remote, status=2)
+
+
+def test_a_full_workspace_says_why_it_waits_and_is_pruned_after_a_preview(tmp_path):
+    with connect("default", config=PAUSED) as memory:
+        for number in range(4):
+            memory.write("knowledge", "notes", f"Draft {number}. " * 100)
+    (config := tmp_path / "small.toml").write_text("[limits]\nrecord_bytes = 3000")
+    small = ("--config", str(config))
+    assert "records are at their quota" in memhost("status", *small).stdout
+    assert "memhost prune -w default" in memhost("doctor", *small, status=1).stdout
+    assert "still full" in memhost("prune", *small).stdout
+    unasked = memhost("prune", "--keep", "1", *small, status=1)
+    assert "Would free 2.7 kB in 3 revisions of 1 record." in unasked.stdout
+    assert "--yes" in unasked.stderr
+    assert "Freed 2.7 kB" in memhost("prune", "knowledge", "notes", "--keep", "1", "-y").stdout
+    assert "all is well" in memhost("doctor", *small).stdout

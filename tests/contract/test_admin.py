@@ -104,6 +104,7 @@ async def test_a_check_finds_what_is_off_and_a_repair_mends_what_can_be_derived(
     assert [finding.message for finding in (await client.check()).findings] == [
         lasting[0],
         "the counter observation_count is off",
+        "the counter record_bytes is off",
         "entries that the search index lacks: 1; that it should not have: 0",
         lasting[1],
     ]

@@ -115,6 +115,12 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def size(number_of_bytes: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(number_of_bytes)
+
+
 def timestamp(at: datetime) -> str:
     return at.isoformat(" ", "seconds")
 

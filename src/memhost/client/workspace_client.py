@@ -38,7 +38,7 @@ from memhost.types.recall import (
     Suggestions,
     TaskType,
 )
-from memhost.types.records import Kind, Record, RecordHead, Revision, WrittenRecord
+from memhost.types.records import Kind, PruneReport, Record, RecordHead, Revision, WrittenRecord
 from memhost.types.reflection import (
     DEFAULT_TOKENS,
     Reflection,
@@ -335,6 +335,23 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         return await self._send(
             op.READ, kind=kind, slug=slug, revision=revision, from_workspace=from_workspace
         )
+
+    async def prune(
+        self,
+        kind: Kind | None = None,
+        slug: str | None = None,
+        *,
+        keep: int = 10,
+        older_than_days: float = 0,
+        deleted: bool = False,
+        dry_run: bool = False,
+    ) -> PruneReport:
+        """Free space by dropping for good the text of all but each record's latest revisions.
+
+        `deleted` also drops deleted records whole. If cancelled, what it has pruned stays pruned.
+        """
+        which = {"keep": keep, "older_than_days": older_than_days, "deleted": deleted}
+        return await self._send(op.PRUNE, kind=kind, slug=slug, **which, dry_run=dry_run)
 
     async def history(
         self, kind: Kind, slug: str, *, limit: int = 100, cursor: str | None = None

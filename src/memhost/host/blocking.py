@@ -148,6 +148,7 @@ class BlockingClient:
     poll_events = _blocking(WorkspaceClient.poll_events)
     check = _blocking(WorkspaceClient.check)
     repair = _blocking(WorkspaceClient.repair)
+    prune = _blocking(WorkspaceClient.prune)
     delete_workspace = _blocking(WorkspaceClient.delete_workspace)
     push = _blocking(WorkspaceClient.push)
     push_batch = _blocking(WorkspaceClient.push_batch)

@@ -188,6 +188,12 @@ def normalize(content: str) -> str:
     return content.replace("\0", "").removeprefix("\ufeff").replace("\r\n", "\n")
 
 
+def body_offset(content: str) -> int:
+    """Return where the body starts, without parsing the front matter."""
+    block = _BLOCK.match(content)
+    return block.end() if block else 0
+
+
 def parse_note(content: str) -> Note:
     """Split normalized content. Raises `lint_failed` when the front matter cannot be read."""
     block = _BLOCK.match(content)

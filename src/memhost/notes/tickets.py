@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from memhost.notes.front_matter import Note, normalize, parse_note
+from memhost.notes.front_matter import Note, body_offset, normalize, parse_note
 from memhost.redaction.redactor import Redacted, Redactor
 from memhost.redaction.rules.private import PrivateFilter
 from memhost.types.base import clean
@@ -23,6 +23,7 @@ TARGETS_KEY = "ticket_targets"
 
 _RESOLUTION = "\n<!-- resolution -->\n"
 _OPENING = re.compile(r"^<!-- event: (\S+)(.*)-->[ \t]*$", re.MULTILINE)
+_BEFORE_OPENING = re.compile(r"\n(?=<!-- event: \S.*-->[ \t]*$)", re.MULTILINE)
 _BETWEEN = re.compile(r"((?:\n\n---\n)?\n<!-- (?:event: .*|resolution )-->\n|\n\n---\n\Z)")
 # Match after a lone CR too: programs that read an exported file treat it as a line end.
 _LOOKALIKE = r"(?<![^\r\n])([ \t\ufeff]*){}(\\*<!--[ \t]*(?:event:|resolution))"
@@ -59,30 +60,65 @@ class TicketNote:
         return Note(self.front_matter | links, body).render()
 
 
+class Parts(NamedTuple):
+    """A ticket's content as it is written. Joining the parts gives the content back."""
+
+    front_matter: str
+    body: str
+    """The description and the events."""
+    resolution: str
+
+
 def parse_ticket(content: str) -> TicketNote:
     """Parse normalized content. Raises `lint_failed` only if the front matter cannot be read."""
-    note = parse_note(content)
+    parts = split_ticket(content)
+    note = parse_note(parts.front_matter)
     front_matter, relations = dict(note.front_matter), note.front_matter.get(RELATIONS_KEY)
     if isinstance(relations, list) and relations and all(map(_is_relation, relations)):
         del front_matter[RELATIONS_KEY]
         front_matter.pop(TARGETS_KEY, None)
     else:
         relations = []
-    body, resolved, resolution = note.body.partition(_RESOLUTION)
-    description, events = _split(body)
-    return TicketNote(
-        front_matter,
-        _unescaped(description.removesuffix("\n") if events else description),
-        events,
-        _unescaped(resolution) if resolved else None,
-        tuple(relations),
-    )
+    description, written = split_events(parts.body)
+    events, resolution = tuple(map(parse_event, written)), parse_resolution(parts.resolution)
+    return TicketNote(front_matter, description, events, resolution, tuple(relations))
+
+
+def parse_front_matter(content: str) -> TicketNote:
+    """Parse only the front matter and the relations, however long the ticket is."""
+    return parse_ticket(content[: body_offset(content)])
+
+
+def split_ticket(content: str) -> Parts:
+    """Cut any record's content into its parts, without parsing them."""
+    start = body_offset(content)
+    end = content.find(_RESOLUTION, start)
+    end = len(content) if end < 0 else end
+    return Parts(content[:start], content[start:end], content[end:])
+
+
+def split_events(body: str) -> tuple[str, list[str]]:
+    """Return the description, and each event as it is written."""
+    before, *events = _BEFORE_OPENING.split(f"\n{body}")
+    return _unescaped(before[1:]), events
+
+
+def parse_event(written: str) -> Event:
+    line, _, text = written.partition("\n")
+    opening = _OPENING.match(line)
+    assert opening
+    return Event(opening[1], _attributes(opening[2]), _text(f"\n{text}"))
+
+
+def parse_resolution(written: str) -> str | None:
+    return _unescaped(written.removeprefix(_RESOLUTION)) if written else None
 
 
 def parse_thread(text: str) -> tuple[Event, ...]:
     """Parse a `thread.md`. Text before the first event becomes an event of kind `note`."""
-    preamble, events = _split(normalize(text))
-    return (Event("note", {}, _text(preamble)), *events) if preamble.strip() else events
+    preamble, *written = _BEFORE_OPENING.split(f"\n{normalize(text)}")
+    events = tuple(map(parse_event, written))
+    return (Event("note", {}, _text(preamble[1:])), *events) if preamble.strip() else events
 
 
 def render_thread(events: Iterable[Event]) -> str:
@@ -96,14 +132,6 @@ def sections(content: str) -> list[str]:
 
 def _is_relation(value: Any) -> bool:
     return isinstance(value, dict) and {"kind", "target"} <= value.keys()
-
-
-def _split(text: str) -> tuple[str, tuple[Event, ...]]:
-    before, *parts = _OPENING.split(text)
-    return before, tuple(
-        Event(kind, _attributes(attributes), _text(rest))
-        for kind, attributes, rest in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-    )
 
 
 def _text(written: str) -> str:
@@ -146,7 +174,7 @@ def _escaped(text: str) -> str:
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPED.sub(r"\1\2", text)
+    return _ESCAPED.sub(r"\1\2", text) if "\\<!--" in text else text
 
 
 class SectionRedactor(Redactor):

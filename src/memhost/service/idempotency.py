@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from memhost.service import replies
 from memhost.service.context import OperationContext
 from memhost.types import operations as op
 from memhost.types.base import Write, digest, new_id
@@ -48,12 +49,9 @@ def run_once(
         if first[0] != digest(identity):
             message = "this idempotency key was used for another request; use a new key"
             raise MemhostError(Code.IDEMPOTENCY_CONFLICT, message)
-        if not first[1]:
-            message = "this request was carried out before, and its reply has been erased"
-            raise MemhostError(Code.NOT_FOUND, message)
-        return reply_type.model_validate_json(first[1])
+        return replies.from_stored(ctx, reply_type, first[1])
     reply = act()
-    row = (key, digest(identity), tx.now, reply.model_dump_json())
+    row = (key, digest(identity), tx.now, replies.to_stored(reply))
     tx.insert("replies (key, digest, at, reply)", [row], "ON CONFLICT DO NOTHING")
     return reply
 

@@ -7,7 +7,9 @@ from memhost.store.transaction import TextIndex, Transaction, batches, placehold
 from memhost.text.terms import Phrase, indexable, old_phrases
 
 EVERYTHING = TextIndex("search_index", {"title": 2.0, "body": 1.0, "tools": 0.3})
-"""An observation's rowid is its seq, and a record's is its id negated."""
+"""An observation's rowid is its seq, and a record's is its id negated. A long ticket's latest
+comments are a second document, `_ENDINGS` lower, so that a comment need not reindex them all."""
+_ENDINGS = 2**40
 STATEMENTS = TextIndex("claim_index", {"body": 1.0})
 CURRENT, REPLACED = 1.2, 0.3
 """Score weights of current and replaced records. A turn's weight is 1."""
@@ -23,6 +25,15 @@ class Sql(NamedTuple):
 ANY, ONE = Sql("TRUE"), Sql("1")
 
 
+Link = tuple[str, str, str]
+"""A relation's type, target and target key."""
+
+
+def record_of(rowid: str) -> str:
+    """Return SQL for the id of the record that a negative rowid belongs to."""
+    return f"(-{rowid} % {_ENDINGS})"
+
+
 class RecordText(NamedTuple):
     """A record's rows in the indexes. Its title and body have been made `indexable`."""
 
@@ -31,7 +42,7 @@ class RecordText(NamedTuple):
     body: str
     is_claim: bool
     facets: Collection[tuple[str, str]]
-    links: Sequence[tuple[str, str, str]]
+    links: Sequence[Link]
 
 
 def all_of(conditions: Sequence[Sql]) -> Sql:
@@ -64,11 +75,39 @@ def index_records(tx: Transaction, rows: Sequence[RecordText]) -> None:
 def unindex_records(tx: Transaction, record_ids: Sequence[int]) -> None:
     for ids in batches(record_ids):
         documents, among = [-record_id for record_id in ids], f"IN ({placeholders(ids)})"
-        tx.full_text.remove(EVERYTHING, documents)
+        tx.full_text.remove(EVERYTHING, documents + [one - _ENDINGS for one in documents])
         tx.full_text.remove(STATEMENTS, ids)
         tx.execute(f"DELETE FROM facets WHERE record_id {among}", *ids)
         tx.execute(f"DELETE FROM links WHERE record_id {among}", *ids)
         tx.execute(f"DELETE FROM vectors WHERE document {among}", *documents)
+
+
+def replace_text(tx: Transaction, record_id: int, title: str, body: str) -> None:
+    """Index the whole text of a record that is no statement. Its facets and links stay."""
+    tx.full_text.remove(EVERYTHING, [-record_id - _ENDINGS, -record_id])
+    tx.full_text.add(EVERYTHING, [(-record_id, title, body, "")])
+    tx.execute("DELETE FROM vectors WHERE document = ?", -record_id)
+
+
+def index_ending(tx: Transaction, record_id: int, ending: str) -> None:
+    """Index the end of a record's body, which includes all that its main document lacks."""
+    tx.full_text.remove(EVERYTHING, [-record_id - _ENDINGS])
+    tx.full_text.add(EVERYTHING, [(-record_id - _ENDINGS, "", ending, "")])
+
+
+def replace_facets(tx: Transaction, record_id: int, facets: Collection[tuple[str, str]]) -> None:
+    tx.execute("DELETE FROM facets WHERE record_id = ?", record_id)
+    tx.insert("facets (record_id, name, value)", [(record_id, *facet) for facet in facets])
+
+
+def add_links(tx: Transaction, record_id: int, links: Sequence[Link]) -> None:
+    """Add those of the links that the record does not have yet."""
+    if links:
+        select = "SELECT type, target, target_key FROM links WHERE record_id = ?"
+        known = set(tx.rows(select, record_id))
+        new = enumerate((link for link in links if link not in known), start=len(known))
+        rows = [(record_id, ordinal, *link) for ordinal, link in new]
+        tx.insert("links (record_id, ordinal, type, target, target_key)", rows)
 
 
 def is_outdated(tx: Transaction) -> bool:
@@ -127,16 +166,20 @@ def match_records(
     """Return ids and scores, best first. `allowed` is a condition on `records`."""
     matches, values = tx.full_text.matches(EVERYTHING, phrases)
     standing = f"CASE status WHEN 'replaced' THEN {REPLACED} ELSE {CURRENT} END"
-    return tx.rows(
+    rows = tx.rows(
         f"""SELECT id, score * {standing} * {factor.text} AS weighted
             FROM ({matches}) AS matches CROSS JOIN records
-            WHERE id = -document AND document < 0 AND {allowed.text}
+            WHERE id = {record_of("document")} AND document < 0 AND {allowed.text}
             ORDER BY weighted DESC, support DESC, claimed_at DESC, id DESC LIMIT ?""",
         *factor.values,
         *values,
         *allowed.values,
-        limit,
+        2 * limit,  # a record can match as two documents
     )
+    best: dict[int, float] = {}
+    for record_id, score in rows:
+        best.setdefault(record_id, score)
+    return list(best.items())[:limit]
 
 
 def match_claims(tx: Transaction, phrases: Sequence[Phrase], limit: int) -> list[int]:

@@ -41,6 +41,7 @@ class Code(StrEnum):
     STALE_CLAIM = "stale_claim"
     INVALID_TRANSITION = "invalid_transition"
     # The host cannot serve it, temporarily or permanently.
+    QUOTA_EXCEEDED = "quota_exceeded"
     BACKLOG_FULL = "backlog_full"
     ACTOR_CRASHED = "actor_crashed"
     STORE_UNAVAILABLE = "store_unavailable"

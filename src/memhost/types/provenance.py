@@ -21,6 +21,7 @@ class HistoryStep(Value):
     deleted: bool
     worker_id: str | None
     run_id: str | None
+    pruned: bool = False
 
 
 class RelatedRecord(Value):
@@ -66,7 +67,8 @@ class Undone(Value):
     kind: Kind
     slug: str
     outcome: Outcome
-    """`kept`: others support, wrote or promoted it. `conflict`: it was changed since."""
+    """`kept`: others support, wrote or promoted it. `conflict`: it was changed since, or
+    the text to go back to was pruned."""
 
 
 class UndoReport(Value):

@@ -151,15 +151,20 @@ class Revision(Value):
     runtime_id: str
     worker_id: str | None
     run_id: str | None
+    pruned: bool = False
+    """Whether `memory.prune` dropped its content, which is then empty."""
 
 
 def _composed(slug: str) -> str:
     return unicodedata.normalize("NFC", slug)
 
 
+_Slug = Annotated[Text, Field(max_length=1000), AfterValidator(_composed)]
+
+
 class RecordName(Value):
     kind: Kind
-    slug: Annotated[Text, Field(max_length=1000), AfterValidator(_composed)]
+    slug: _Slug
 
 
 class ReadRequest(RecordName):
@@ -209,3 +214,44 @@ class PromoteRequest(RecordName, Write):
     from_workspace: WorkspaceId
     replace: bool = False
     """Overwrite a record of that name that says something else."""
+
+
+class PruneRequest(Value):
+    """It needs no idempotency key, as it is safe to repeat."""
+
+    keep: Annotated[Count, Field(ge=1)] = 10
+    """How many of each record's latest revisions stay, the current one included."""
+    older_than_days: Annotated[float, Field(ge=0, le=100_000)] = 0
+    """Spare what was still current within this many days."""
+    deleted: bool = False
+    """Also prune deleted and archived records whole. They can then not be restored."""
+    kind: Kind | None = None
+    slug: _Slug | None = None
+    dry_run: bool = False
+
+    @model_validator(mode="after")
+    def _names_a_kind(self) -> Self:
+        if self.slug is not None and not (self.slug and self.kind):
+            raise ValueError("give one record's `kind` and `slug`, a `kind` alone, or neither")
+        return self
+
+
+class PrunedRecord(Value):
+    kind: Kind
+    slug: str
+    revisions: int
+    bytes: int
+
+
+class PruneReport(Value):
+    """What a prune freed, or in a dry run would free."""
+
+    dry_run: bool
+    records: int
+    revisions: int
+    freed_bytes: int
+    largest: list[PrunedRecord]
+    """The 100 records that free the most."""
+    record_bytes: int
+    """What records and their history take afterwards."""
+    quota_bytes: int

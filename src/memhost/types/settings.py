@@ -30,6 +30,9 @@ class Limits(Value):
     pending_observations: PositiveInt = 100_000
     """Turns of one workspace that may await extraction. Further ones get `backlog_full`."""
     record_characters: PositiveInt = 200_000
+    record_bytes: PositiveInt = 2 * 1024**3
+    """The quota for the text of one workspace's records and their history. Once it is reached,
+    new text gets `quota_exceeded` and consolidation waits. `memhost prune` frees space."""
 
 
 class PipelineSettings(Value):

@@ -98,6 +98,9 @@ class WorkspaceStatus(Value):
     remarks: int = 0
     unconfirmed: int = 0
     """Statements of `memory.remember` whose quote has not arrived."""
+    record_bytes: int = 0
+    """What records and their history take. At `quota_bytes`, consolidation waits."""
+    quota_bytes: int | None = None
 
 
 class Finding(Value):

@@ -13,7 +13,7 @@ from memhost.service.ingest import interactions, observations
 from memhost.service.project import metadata, objectives, queries, tickets, workflows
 from memhost.service.provenance import undo, why
 from memhost.service.recall import context, stats, suggestions, timeline
-from memhost.service.records import import_export, sharing
+from memhost.service.records import import_export, pruning, sharing
 from memhost.service.records import operations as records
 from memhost.service.schemas import graph, reports
 from memhost.service.search import hits
@@ -23,7 +23,7 @@ from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
 from memhost.types.provenance import EraseReport, EraseRequest
-from memhost.types.records import PromoteRequest, WrittenRecord
+from memhost.types.records import PromoteRequest, PruneReport, PruneRequest, WrittenRecord
 from memhost.types.reflection import SubmitReflectionRequest, SubmittedReflection
 from memhost.types.status import Events, EventsRequest, Parent, ParentRequest, Stats, StatsRequest
 from memhost.workspace import admin, erase, reflections
@@ -112,6 +112,22 @@ async def _set_parent(registry: ActorRegistry, caller: Caller, request: ParentRe
     return reply
 
 
+async def _prune(registry: ActorRegistry, caller: Caller, request: PruneRequest) -> PruneReport:
+    """Take one transaction for each step, so that other writes get their turns."""
+    if not await registry.exists(caller):
+        raise MemhostError(Code.NOT_FOUND, "nothing has been written to this workspace")
+    resources, progress = registry.resources, pruning.Pruning(request)
+    if request.dry_run:
+        while not progress.done:
+            await resources.read(caller, progress.step)
+    else:
+        with registry.actor(caller.grant.workspace_id) as actor:
+            while not progress.done:
+                await actor.committer.transact(caller, progress.step)
+            actor.pipeline.look_for_work()
+    return await resources.read(caller, progress.report)
+
+
 async def _erase(registry: ActorRegistry, caller: Caller, request: EraseRequest) -> EraseReport:
     return await erase.erase(registry.resources, caller, request, registry.holds)
 
@@ -151,6 +167,7 @@ HANDLERS = table(
         InTransaction(op.EDIT, records.edit),
         InTransaction(op.DELETE, records.delete),
         InTransaction(op.RESTORE, records.restore),
+        InSteps(op.PRUNE, _prune),
         InTransaction(op.EPISODE, interactions.record_episode),
         InTransaction(op.IMPORT, import_export.import_records, adds_work=True),
         OnSnapshot(op.PREVIEW, import_export.preview),

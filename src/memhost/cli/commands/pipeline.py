@@ -39,6 +39,9 @@ def _print_status(status: WorkspaceStatus) -> None:
         backlog += f", the oldest for {status.backlog_age_seconds:,.0f} s"
     if status.deferred:
         backlog += f"; {status.deferred:,} for the model to catch up on"
+    quota = status.quota_bytes
+    if quota and status.record_bytes >= quota:
+        backlog += "; consolidation waits because records are at their quota, see `memhost prune`"
     calls = output.plural(spend.calls, "call")
     spent = f"{spend.tokens:,} of {spend.daily_tokens:,} tokens today, in {calls}"
     stuck = (
@@ -50,6 +53,7 @@ def _print_status(status: WorkspaceStatus) -> None:
     lines = {
         "workspace": status.workspace_id,
         "records": ", ".join(f"{n:,} {kind}" for kind, n in status.records.items()) or "none",
+        "space": quota and f"{output.size(status.record_bytes)} of {output.size(quota)}",
         "observations": f"{status.observations:,}",
         "unread": status.unread
         and f"{output.plural(status.unread, 'turn')} that no model has read",

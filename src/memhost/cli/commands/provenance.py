@@ -33,7 +33,7 @@ _OUTCOMES = {
     "reopened": "nothing replaces it now",
     "replaced": "another record replaces it",
     "kept": "others support, wrote or promoted it",
-    "conflict": "changed since; look at it yourself",
+    "conflict": "changed or pruned since; look at it yourself",
 }
 
 

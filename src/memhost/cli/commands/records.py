@@ -5,17 +5,35 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from textwrap import indent
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from memhost.cli.options import KINDS, RECORD, async_command, choice, or_standard_input
-from memhost.cli.output import echo, echo_labelled, origin, plural, print_json, table, warn
+from memhost.cli.options import (
+    DRY_RUN,
+    KINDS,
+    RECORD,
+    YES,
+    async_command,
+    choice,
+    or_standard_input,
+)
+from memhost.cli.output import (
+    echo,
+    echo_labelled,
+    origin,
+    plural,
+    print_json,
+    require_consent,
+    size,
+    table,
+    warn,
+)
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
-    from memhost.types.records import Kind, Record
+    from memhost.types.records import Kind, PruneReport, Record
     from memhost.types.status import ContentTotals, Layer, Workspaces
 
 
@@ -115,6 +133,55 @@ async def promote(cmd: Invocation, kind: Kind, slug: str, to: str, replace: bool
         )
     warn(copy.warnings)
     cmd.report(copy, lambda _: echo(f"Copied {kind} {copy.slug} to {to}, with its evidence."))
+
+
+@main.command()
+@click.argument("kind", type=choice(KINDS), metavar="[KIND]", required=False)
+@click.argument("slug", required=False)
+@click.option(
+    "--keep",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="Each record's latest revisions that stay.",
+)
+@click.option(
+    "--older-than",
+    "older_than_days",
+    type=click.FloatRange(0),
+    default=0,
+    metavar="DAYS",
+    help="Spare what was current more recently.",
+)
+@click.option("--deleted", is_flag=True, help="Also deleted and archived records, whole.")
+@DRY_RUN
+@YES
+@async_command()
+async def prune(cmd: Invocation, dry_run: bool, yes: bool, **which: Any) -> None:
+    """Free space by dropping the text of old revisions. It shows what would go, and asks first."""
+    async with cmd.client(paused=True) as client:
+        if not dry_run and not yes:
+            preview = await client.prune(**which, dry_run=True)
+            if preview.revisions:
+                if not cmd.as_json:
+                    _print_pruned(preview)
+                require_consent("Drop this text for good?")
+        cmd.report(await client.prune(**which, dry_run=dry_run), _print_pruned)
+
+
+def _print_pruned(report: PruneReport) -> None:
+    if report.revisions:
+        rows = [(r.kind, r.slug, r.revisions, size(r.bytes)) for r in report.largest[:20]]
+        table(["kind", "slug", "revisions", "size"], rows)
+        what = f"{plural(report.revisions, 'revision')} of {plural(report.records, 'record')}"
+        echo(f"{'Would free' if report.dry_run else 'Freed'} {size(report.freed_bytes)} in {what}.")
+    else:
+        echo("There is nothing to prune.")
+    echo(f"That leaves {size(report.record_bytes)}, of a quota of {size(report.quota_bytes)}.")
+    if report.record_bytes >= report.quota_bytes:
+        advice = "Delete records and use `--keep 1 --deleted`, or raise `limits.record_bytes`."
+        echo(f"The workspace is still full. {advice}")
 
 
 @main.command()

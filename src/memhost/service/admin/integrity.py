@@ -12,7 +12,7 @@ from memhost.service.ingest import observations, turn_index
 from memhost.service.ingest.observations import done, said
 from memhost.service.learning import remarks
 from memhost.service.provenance.erasure import progress
-from memhost.service.records import revisions
+from memhost.service.records import quota, revisions
 from memhost.service.records.reader import SELECT, RecordReader, StoredRecord
 from memhost.store import backup_file, search
 from memhost.store.transaction import Row, Transaction, batches
@@ -24,6 +24,7 @@ from memhost.types.status import CheckReport, Finding
 RESTORE = "keep a copy of the store, then put a backup in its place with `memhost restore`"
 _REPAIR = "run `memhost doctor --repair`"
 _STUCK_SECONDS = 120
+_NEARLY_FULL = 0.8
 STEP_BYTES = 128 * 1024
 """How much text one step of reindexing takes on. A larger row is a step of its own."""
 _STEP_ROWS = 256
@@ -33,6 +34,10 @@ _BROKEN_ROWS = {
     "records with a revision missing": """
         SELECT count(*) FROM records
         WHERE revision <> (SELECT count(*) FROM revisions WHERE record_id = records.id)""",
+    "revisions whose text is missing": """
+        SELECT count(*) FROM revisions AS early WHERE shared > 0 AND NOT EXISTS
+        (SELECT 1 FROM revisions WHERE record_id = early.record_id
+         AND revision = early.revision + 1 AND pruned = 0)""",
     "records whose sources do not add up to their support": """
         SELECT count(*) FROM records WHERE support <>
         (SELECT count(*) FROM sources
@@ -59,6 +64,7 @@ COUNTERS = {
     "observation_count": "SELECT count(*) FROM observations",
     "observation_bytes": "SELECT coalesce(sum(size), 0) FROM observations",
     "pending_count": "SELECT count(*) FROM pending",
+    "record_bytes": quota.RECOUNT,
 }
 RECOUNT = ", ".join(f"{name} = ({count})" for name, count in COUNTERS.items())
 
@@ -128,7 +134,9 @@ def _check_index(tx: Transaction) -> Iterator[Finding]:
     for table, expected in _SHOULD_BE_INDEXED.items():
         wanted, held = f"SELECT id FROM ({expected}) AS wanted", f"SELECT rowid FROM {table}"
         missing += tx.value(f"SELECT count(*) FROM ({wanted} EXCEPT {held}) AS missing")
-        stale += tx.value(f"SELECT count(*) FROM ({held} EXCEPT {wanted}) AS stale")
+        owner = f"CASE WHEN rowid < 0 THEN -{search.record_of('rowid')} ELSE rowid END"
+        owners = f"SELECT {owner} FROM {table}"
+        stale += tx.value(f"SELECT count(*) FROM ({owners} EXCEPT {wanted}) AS stale")
     missing += tx.value(_COUNT_UNINDEXED) + sum(1 for _ in _unlinked_records(tx))
     if missing or stale:
         text = f"entries that the search index lacks: {missing}; that it should not have: {stale}"
@@ -144,7 +152,15 @@ def _check_backlog(ctx: OperationContext) -> Iterator[Finding]:
 
     now = status.status(ctx, Empty())
     run = f"memhost call pipeline.run -w {now.workspace_id}"
-    if (age := now.backlog_age_seconds or 0) > _STUCK_SECONDS + ctx.config.pipeline.max_age_seconds:
+    age, limit = now.backlog_age_seconds or 0, ctx.config.limits.record_bytes
+    usage, way_out = quota.usage(now.record_bytes, limit), quota.way_out(now.workspace_id)
+    is_full = now.record_bytes >= limit
+    if is_full:
+        effect = f"new text is refused, and staging entries wait: {now.staged}"
+        yield Finding(check="work", message=f"{usage}, so {effect}", advice=way_out)
+    elif now.record_bytes >= _NEARLY_FULL * limit:
+        yield warning(f"{usage}, which is {now.record_bytes * 100 // limit}% full", way_out)
+    if age > _STUCK_SECONDS + ctx.config.pipeline.max_age_seconds and not is_full:
         host = "a host with a model" if now.engine == "model" else "a host"
         advice = f"start {host} whose pipeline is not paused, or run `{run}`"
         if now.lease_expires_at:

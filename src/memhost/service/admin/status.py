@@ -2,6 +2,7 @@
 
 from memhost.service.context import OperationContext
 from memhost.service.learning import unconfirmed, unread
+from memhost.service.records import quota
 from memhost.service.staging import backlog, budget, consolidation, leases, model_health
 from memhost.types.base import Empty
 from memhost.types.operations import OPERATIONS
@@ -44,4 +45,6 @@ def status(ctx: OperationContext, _: Empty) -> WorkspaceStatus:
         unread=unread.count(tx),
         remarks=tx.value("SELECT count(*) FROM remarks"),
         unconfirmed=unconfirmed.count(tx),
+        record_bytes=quota.used(tx),
+        quota_bytes=ctx.config.limits.record_bytes,
     )

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any
 
-from memhost.notes.tickets import TARGETS_KEY, Event, parse_ticket
+from memhost.notes import tickets
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.paging import page
@@ -18,6 +19,7 @@ from memhost.types.base import Page
 from memhost.types.observations import StoredObservation
 
 FINISHED = ("done", "closed")
+_CACHED_CHARACTERS = 1000
 
 
 def state_of(ticket: StoredRecord) -> str:
@@ -71,14 +73,12 @@ def head(tx: Transaction, ticket: StoredRecord) -> project.TicketHead:
 def full_ticket(
     tx: Transaction, ticket: StoredRecord, warnings: Sequence[str] = ()
 ) -> project.Ticket:
-    note, relations = parse_ticket(ticket.content), relations_of(tx, ticket)
+    note, relations = tickets.parse_front_matter(ticket.content), relations_of(tx, ticket)
     objectives = storage.find(tx, "objective", storage.having("linked_tickets", ticket.slug))
     return project.Ticket(
         **dict(head(tx, ticket)),
-        description=note.description,
+        **texts_of(ticket.content),
         metadata=storage.as_json(note.front_matter),
-        thread=[_event(event) for event in note.events],
-        resolution=note.resolution,
         relations=relations,
         blocked_by=blockers(tx, ticket, relations),
         objectives=[objective.slug for objective in objectives],
@@ -86,8 +86,19 @@ def full_ticket(
     )
 
 
+def texts_of(content: str) -> dict[str, Any]:
+    """Return the fields of a `Ticket` that come from below its front matter."""
+    parts = tickets.split_ticket(content)
+    description, events = tickets.split_events(parts.body)
+    return {
+        "description": description,
+        "thread": list(map(_event, events)),
+        "resolution": tickets.parse_resolution(parts.resolution),
+    }
+
+
 def relations_of(tx: Transaction, ticket: StoredRecord) -> list[project.TicketRelation]:
-    others = storage.find(tx, "ticket", storage.having(TARGETS_KEY, ticket.slug))
+    others = storage.find(tx, "ticket", storage.having(tickets.TARGETS_KEY, ticket.slug))
     incoming = [one for other in others for one in _outgoing(other) if one.target == ticket.slug]
     return _outgoing(ticket) + incoming
 
@@ -114,11 +125,27 @@ def _outgoing(ticket: StoredRecord) -> list[project.TicketRelation]:
             target=project.slug_of(str(relation["target"])),
             note=str(relation["note"]) if relation.get("note") else None,
         )
-        for relation in map(storage.as_json, parse_ticket(ticket.content).relations)
+        for relation in map(storage.as_json, tickets.parse_front_matter(ticket.content).relations)
     ]
 
 
-def _event(event: Event) -> project.TicketEvent:
+def _event(written: str) -> project.TicketEvent:
+    """Return a cached event, since each change replies with the whole thread."""
+    if len(written) < _CACHED_CHARACTERS:
+        event, attributes = _cached_event(written)
+        if event.attributes == attributes:  # an earlier caller may have changed the dict
+            return event
+    return _parsed_event(written)
+
+
+@lru_cache(maxsize=4096)
+def _cached_event(written: str) -> tuple[project.TicketEvent, dict[str, str]]:
+    event = _parsed_event(written)
+    return event, dict(event.attributes)
+
+
+def _parsed_event(written: str) -> project.TicketEvent:
+    event = tickets.parse_event(written)
     others, at = dict(event.attributes), None
     with suppress(ValueError):  # an imported event may have any value here
         at = datetime.fromisoformat(others.get("at", ""))

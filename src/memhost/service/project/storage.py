@@ -39,9 +39,11 @@ def given(request: Value, *names: str) -> dict[str, Any]:
 def save(
     ctx: OperationContext, before: StoredRecord, content: str, action: str
 ) -> tuple[StoredRecord, list[str]]:
-    # A ticket that is older than a strict schema can still be worked on and closed.
-    lenient = before.kind == "ticket" and action not in ("ticket.create", "ticket.edit")
-    record, warnings = revisions.save(ctx, before, content, action, lenient=lenient)
+    # A ticket can be closed even if it is older than a strict schema, or the workspace is full.
+    resolves = action == "ticket.move"
+    record, warnings = revisions.save(
+        ctx, before, content, action, lenient=resolves, past_quota=resolves
+    )
     audit.record(ctx, action, subject=record.name)
     return record, warnings
 

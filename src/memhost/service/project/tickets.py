@@ -6,12 +6,22 @@ from itertools import count
 from typing import Any
 
 from memhost.notes.facets import facet
-from memhost.notes.front_matter import Note
-from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY, Event, TicketNote, parse_ticket
+from memhost.notes.front_matter import Note, normalize
+from memhost.notes.tickets import (
+    RELATIONS_KEY,
+    TARGETS_KEY,
+    Event,
+    TicketNote,
+    parse_front_matter,
+    parse_ticket,
+    render_thread,
+    split_ticket,
+)
+from memhost.redaction.fields import redaction_warnings
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.project import queries, storage, ticket_claims
-from memhost.service.records import revisions
+from memhost.service.records import quota, revisions
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.search import Sql
 from memhost.store.transaction import Transaction
@@ -52,7 +62,7 @@ def edit(ctx: OperationContext, request: project.EditTicket) -> project.Ticket:
 def comment(ctx: OperationContext, request: project.Comment) -> project.Ticket:
     request, warnings = storage.redacted(ctx, request)
     ticket, said = ctx.records.get("ticket", request.id), _event(ctx, request.kind, request.text)
-    return _save(ctx, ticket, parse_ticket(ticket.content), said, "ticket.comment", warnings)
+    return _append(ctx, ticket, None, said, "ticket.comment", warnings)
 
 
 def move(ctx: OperationContext, request: project.Move) -> project.Ticket:
@@ -76,7 +86,7 @@ def relate(ctx: OperationContext, request: project.Relate) -> project.Ticket:
     request, warnings = storage.redacted(ctx, request)
     tx, link = ctx.tx, {"kind": request.kind, "target": request.target}
     ticket = RecordReader(tx).get("ticket", request.id)
-    note = parse_ticket(ticket.content)
+    note = parse_front_matter(ticket.content)
     relations = [
         old
         for old in note.relations
@@ -89,7 +99,7 @@ def relate(ctx: OperationContext, request: project.Relate) -> project.Ticket:
     elif len(relations) == len(note.relations):
         raise MemhostError(Code.NOT_FOUND, "the ticket has no such relation")
     note = replace(note, relations=tuple(relations))
-    return _save(ctx, ticket, note, related, "ticket.relate", warnings)
+    return _append(ctx, ticket, note, related, "ticket.relate", warnings)
 
 
 def _event(ctx: OperationContext, kind: str, text: str = "", /, **attributes: str) -> Event:
@@ -106,12 +116,12 @@ def _move(
     resolution: str | None = None,
 ) -> project.Ticket:
     """Move the ticket to a state. The caller has checked that the move is allowed."""
-    note = parse_ticket(ticket.content)
-    front_matter = note.front_matter | {"state": state}
-    note = replace(note, front_matter=front_matter, resolution=resolution or note.resolution)
+    note = parse_ticket(ticket.content) if resolution else parse_front_matter(ticket.content)
+    note = replace(note, front_matter=note.front_matter | {"state": state}, resolution=resolution)
     attributes = cause.attributes | {"from": queries.state_of(ticket), "to": state}
     attributes |= {"resolved": "true"} if resolution else {}
-    return _save(ctx, ticket, note, replace(cause, attributes=attributes), action, warnings)
+    save = _save if resolution else _append
+    return save(ctx, ticket, note, replace(cause, attributes=attributes), action, warnings)
 
 
 def _signature(ctx: OperationContext) -> dict[str, str]:
@@ -128,16 +138,40 @@ def _save(
     action: str,
     warnings: list[str],
 ) -> project.Ticket:
+    """Store the whole of `note`, with one more event."""
     if action in _ADDS_TEXT:
-        limit = int(ctx.config.limits.record_characters * _SHARE_FOR_TEXT)
-        size = len(note.render()) + len(new.text)
-        if size > limit and size >= len(before.content):
-            advice = "go on in a document or a new ticket"
-            message = f"a ticket has room for {limit} characters; {advice}"
-            raise MemhostError(Code.LINT_FAILED, message)
+        _check_room(ctx, before, len(note.render()) + len(new.text))
     note = replace(note, events=(*note.events, new))
     record, more = storage.save(ctx.for_saving("ticket"), before, note.render(), action)
     return queries.full_ticket(ctx.tx, record, warnings + more)
+
+
+def _append(
+    ctx: OperationContext,
+    before: StoredRecord,
+    head: TicketNote | None,
+    new: Event,
+    action: str,
+    warnings: list[str],
+) -> project.Ticket:
+    """Add an event, and take any new front matter from `head`. Older text is not parsed again."""
+    redactor, parts = ctx.for_saving("ticket").redactor, split_ticket(before.content)
+    if head:
+        parts = parts._replace(front_matter=redactor.redact(head.render()).text)
+    if action in _ADDS_TEXT:
+        _check_room(ctx, before, sum(map(len, parts)) + len(new.text))
+        quota.require_room(ctx)
+    added = redactor.redact(normalize(f"\n{render_thread([new])}"))
+    record, more = revisions.append(ctx, before, parts, added.text, action)
+    audit.record(ctx, action, subject=record.name)
+    return queries.full_ticket(ctx.tx, record, warnings + redaction_warnings(added.count) + more)
+
+
+def _check_room(ctx: OperationContext, before: StoredRecord, size: int) -> None:
+    limit = int(ctx.config.limits.record_characters * _SHARE_FOR_TEXT)
+    if size > limit and size >= len(before.content):
+        advice = "go on in a document or a new ticket"
+        raise MemhostError(Code.LINT_FAILED, f"a ticket has room for {limit} characters; {advice}")
 
 
 def _edited(note: TicketNote, request: project.CreateTicket | project.EditTicket) -> TicketNote:

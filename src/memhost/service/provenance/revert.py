@@ -13,7 +13,7 @@ from memhost.notes.lint import replacement_of
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.project import ticket_claims
-from memhost.service.records import revisions, sources, summary
+from memhost.service.records import revision_text, revisions, sources, summary
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.provenance import Outcome
@@ -96,9 +96,12 @@ class _State(NamedTuple):
     content: str
     life: int = 0
     origin: Origin = "pipeline"
+    pruned: bool = False
 
     def matches(self, other: "_State") -> bool:
-        return self.deleted == other.deleted and bool(self.deleted or self.content == other.content)
+        if self.deleted or other.deleted:
+            return self.deleted == other.deleted
+        return self is other if self.pruned or other.pruned else self.content == other.content
 
     @property
     def body(self) -> str | None:
@@ -144,12 +147,19 @@ def revert(
     return outcomes
 
 
+def _states(tx: Transaction, record_id: int) -> list[_State]:
+    """Return a record's states by revision. State 0 is the one before it existed."""
+    select = "SELECT revision, deleted, life, origin, pruned FROM revisions WHERE record_id = ?"
+    states, texts = [_State(deleted=True, content="")], revision_text.read(tx, record_id)
+    for revision, deleted, *rest in tx.rows(f"{select} ORDER BY revision", record_id):
+        states.append(_State(deleted, texts.get(revision, ""), *rest))
+    return states
+
+
 def _plan(
     tx: Transaction, record: StoredRecord, made: Contribution, lost_sources: bool
 ) -> _RevertPlan:
-    select = "SELECT deleted, content, life, origin FROM revisions WHERE record_id = ?"
-    states = [_State(deleted=True, content="")]
-    states += (_State(*row) for row in tx.rows(f"{select} ORDER BY revision", record.id))
+    states = _states(tx, record.id)
     now, theirs = states[-1], sorted(made.revisions.get(record.id, ()))
     if record.kind == "summary":  # a summary is blanked, never archived
         states[0] = _State(False, summary.BLANK, record.life)
@@ -171,12 +181,12 @@ def _plan(
     if target.matches(now):
         kept: Outcome | None = "kept" if lost_sources and not record.deleted else None
         return _RevertPlan(record, "conflict" if overtaken and not record.deleted else kept)
+    if target.pruned and not target.deleted:
+        return _RevertPlan(record, "conflict")
     if not now.deleted and target.body != now.body and sources.any_since_revision(tx, record, at):
         return _RevertPlan(record, "kept")
-    if target.deleted:
-        return _RevertPlan(record, "archived", target)
-    outcome: Outcome = "restored" if now.deleted else "reverted"
-    return _RevertPlan(record, "conflict" if overtaken else outcome, target)
+    outcome: Outcome = "conflict" if overtaken else "restored" if now.deleted else "reverted"
+    return _RevertPlan(record, "archived" if target.deleted else outcome, target)
 
 
 def _supported_successor(

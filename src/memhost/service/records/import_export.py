@@ -8,7 +8,7 @@ from memhost.redaction.fields import redacted_json
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
-from memhost.service.records import revisions, sources
+from memhost.service.records import quota, revisions, sources
 from memhost.service.records.reader import SELECT, Evidence, StoredRecord
 from memhost.service.staging import entries as staging
 from memhost.store.transaction import Row, Transaction
@@ -52,6 +52,7 @@ def _plan(ctx: OperationContext, item: ExportedRecord, overwrite: bool) -> tuple
         return "unchanged", content
     if not overwrite and _last_import(tx, item.kind, item.slug) == digest(content).hex():
         return "unchanged", content
+    quota.require_room(ctx)
     if not known or known.is_blank_summary:
         return "created", content
     last = "SELECT action FROM revisions WHERE record_id = ? AND revision = ?"
@@ -118,11 +119,12 @@ def _store(ctx: OperationContext, item: ExportedRecord) -> list[str]:
     )
     if ctx.records.leads_back(record):
         raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
-    known = [] if before.deleted else ctx.records.evidence(record, MAX_SOURCES)
+    evidence = [] if before.deleted else ctx.records.evidence(record, MAX_SOURCES)
+    known = {one.source for one in evidence}
     said = [
         Source(**redacted_json(s.model_dump(mode="json"), ctx.redactor, [])) for s in item.sources
     ]
-    new = [s for s in said if s not in (one.source for one in known)] if known else said
+    new = [source for source in said if source not in known]
     if new:
         sources.add(tx, record, [Evidence(s, clamped(s.observed_at, claimed)) for s in new], None)
     created = clamped(item.created_at, item.updated_at).timestamp()

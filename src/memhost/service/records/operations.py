@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from memhost.notes.body import parse_body
 from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
@@ -13,14 +12,14 @@ from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.project import ticket_claims
-from memhost.service.records import revisions, summary
+from memhost.service.records import revision_text, revisions, summary
 from memhost.service.records.reader import SELECT, StoredRecord
 from memhost.store.transaction import Row, placeholders
 from memhost.types import records
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
 
-_REVISION_FIELDS = list(records.Revision.model_fields)
+_REVISION_FIELDS = [name for name in records.Revision.model_fields if name != "content"]
 
 
 def read(ctx: OperationContext, request: records.ReadRequest) -> records.Record:
@@ -40,12 +39,16 @@ def list_records(ctx: OperationContext, request: records.ListRequest) -> Page[re
 
 
 def history(ctx: OperationContext, request: records.HistoryRequest) -> Page[records.Revision]:
-    def revision(row: Row) -> records.Revision:
-        return records.Revision(**dict(zip(_REVISION_FIELDS, row, strict=True)))
+    def fields(row: Row) -> dict[str, Any]:
+        return dict(zip(_REVISION_FIELDS, row, strict=True))
 
     select = f"SELECT {', '.join(_REVISION_FIELDS)} FROM revisions WHERE record_id = ?"
     record = get_even_if_deleted(ctx, request)
-    return page(ctx.tx, request, revision, select, record.id, key="revision")
+    found = page(ctx.tx, request, fields, select, record.id, key="revision")
+    numbers = [one["revision"] for one in found.items] or [0]
+    texts = revision_text.read(ctx.tx, record.id, numbers[0], numbers[-1])
+    items = [records.Revision(**one, content=texts.get(one["revision"], "")) for one in found.items]
+    return Page(items=items, next_cursor=found.next_cursor)
 
 
 def write(ctx: OperationContext, request: records.WriteRequest) -> records.WrittenRecord:
@@ -130,11 +133,14 @@ def get_even_if_deleted(ctx: OperationContext, name: records.RecordName) -> Stor
 
 
 def _at_revision(ctx: OperationContext, record: StoredRecord, revision: int) -> StoredRecord:
-    select = "SELECT life, at, deleted, content FROM revisions WHERE record_id = ? AND revision = ?"
+    select = "SELECT life, at, deleted, pruned FROM revisions WHERE record_id = ? AND revision = ?"
     row = ctx.tx.row(select, record.id, revision)
     if row is None:
         raise MemhostError(Code.NOT_FOUND, f"the record has revisions 1 to {record.revision}")
-    life, at, deleted, content = row
+    life, at, deleted, pruned = row
+    if pruned:
+        raise MemhostError(Code.NOT_FOUND, f"the text of revision {revision} was pruned for good")
+    content = revision_text.read(ctx.tx, record.id, revision, revision)[revision]
     note = parse_note(content)
     return replace(
         record,
@@ -162,7 +168,6 @@ def _full_fields(
     ctx: OperationContext, record: StoredRecord, *, current: bool = True
 ) -> dict[str, Any]:
     reader, note = ctx.records, record.note
-    facts, relations = parse_body(note.body)
     digested = current and record.kind == "summary"
     return _head_fields(record) | {
         "type": type_of(record.kind, note),
@@ -170,6 +175,6 @@ def _full_fields(
         "metadata": note.metadata,
         "content": summary.with_digest(record.content, reader) if digested else record.content,
         "sources": reader.sources(record),
-        "facts": facts,
-        "relations": relations,
+        "facts": note.facts,
+        "relations": note.relations,
     }

@@ -11,17 +11,23 @@ from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.notes.slugs import target_key
+from memhost.notes.tickets import Parts
 from memhost.notes.validation import Schemas
 from memhost.redaction.fields import redaction_warnings
 from memhost.service.context import OperationContext
+from memhost.service.records import quota, revision_text
 from memhost.service.records.reader import COLUMNS, RecordReader, StoredRecord, body_digest, row_of
 from memhost.service.records.summary import without_digest
 from memhost.service.schemas import enforcement
 from memhost.store import search
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.terms import indexable
+from memhost.types.base import digest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import STATEMENT_KINDS, Kind, Origin, Status
+
+_INDEX_STEP = 8192
+"""A growing ticket is indexed whole each time that it passes a multiple of this length."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,21 +98,61 @@ def save(
     *,
     dated: bool = False,
     lenient: bool = False,
+    past_quota: bool = False,
 ) -> tuple[StoredRecord, list[str]]:
     """Redact, lint, store and index a new revision. Return it with its warnings.
 
     Directly written new text is dated now, unless `dated`. If `lenient`, content that a schema
-    would refuse is stored with a warning.
+    would refuse is stored with a warning. The quota applies unless `past_quota`, or to a run.
     """
+    if not run_id and not past_quota:
+        quota.require_room(ctx)
     new = prepare(ctx, before.kind, before.slug, content)
     schemas = enforcement.schemas_in(ctx.records)
     origin = origin or ("pipeline" if run_id else "direct")
     after, warnings = revise(ctx.tx, before, new, schemas, origin, lenient=lenient)
     if not run_id and not dated and after.digest != before.digest:
         after = replace(after, claimed_at=ctx.tx.now, claimed_offset=0)
+    revision_text.shorten(ctx.tx, before, after.content)
     store(ctx, [(after, new)], action, run_id)
     if after.kind == "schema":
         warnings += enforcement.consequences(ctx.tx, before, after)
+    return after, warnings
+
+
+def append(
+    ctx: OperationContext, before: StoredRecord, parts: Parts, added: str, action: str
+) -> tuple[StoredRecord, list[str]]:
+    """Store a revision that adds redacted text to the body, and may change the front matter.
+
+    `parts` is the content without that text. The title, tags and status must be unchanged.
+    """
+    tx, content = ctx.tx, parts.front_matter + parts.body + added + parts.resolution
+    check_size(ctx, content)
+    after = replace(
+        before,
+        revision=before.revision + 1,
+        updated_at=tx.now,
+        claimed_at=tx.now,
+        claimed_offset=0,
+        origin="direct",
+        digest=digest(before.digest.hex(), added),
+        content=content,
+    )
+    note, schemas = after.note, enforcement.schemas_in(ctx.records)
+    warnings = enforcement.check(schemas, after.kind, note, lenient=True)
+    revision_text.shorten(tx, before, content)
+    _write_revisions(ctx, [after], action, None)
+
+    step = (len(parts.body) + len(added)) // _INDEX_STEP * _INDEX_STEP
+    if 0 < step <= len(parts.body):
+        line = note.body.rfind("\n", 0, step) + 1
+        search.index_ending(tx, after.id, indexable(note.body[line:]))
+    else:
+        search.replace_text(tx, after.id, _index_title(after, note), indexable(note.body))
+    if note.front_matter != before.note.front_matter:
+        search.replace_facets(tx, after.id, facets_of(after.kind, after.slug, note))
+    search.add_links(tx, after.id, _links(Note({}, added)))
     return after, warnings
 
 
@@ -165,17 +211,24 @@ def revise(
 
 
 def index_row(record: StoredRecord, note: Note) -> search.RecordText:
-    title = indexable(" ".join([record.title, record.slug, *note.tags, *note.aliases]))
-    is_claim = record.kind in STATEMENT_KINDS
+    title, is_claim = _index_title(record, note), record.kind in STATEMENT_KINDS
     facets = facets_of(record.kind, record.slug, note)
-    links = [(one.type, one.target, target_key(one.target)) for one in note.relations]
-    return search.RecordText(record.id, title, indexable(note.body), is_claim, facets, links)
+    return search.RecordText(record.id, title, indexable(note.body), is_claim, facets, _links(note))
+
+
+def _index_title(record: StoredRecord, note: Note) -> str:
+    return indexable(" ".join([record.title, record.slug, *note.tags, *note.aliases]))
+
+
+def _links(note: Note) -> list[search.Link]:
+    return [(one.type, one.target, target_key(one.target)) for one in note.relations]
 
 
 def remove(
     ctx: OperationContext, record: StoredRecord, action: str, run_id: str | None = None
 ) -> StoredRecord:
     """Delete a record by adding a revision, so that the deletion can be undone."""
+    revision_text.shorten(ctx.tx, record, record.content)
     record = as_deleted(ctx.tx, record)
     store(ctx, [(record, None)], action, run_id)
     return record
@@ -193,16 +246,23 @@ def store(
 ) -> None:
     """Store and index a new revision of each of these different records. None is a deletion."""
     tx, records = ctx.tx, [record for record, _ in revised]
-    old_ids = [record.id for record in records if record.revision > 1]
-    search.unindex_records(tx, old_ids)
-    _write_rows(tx, records, old_ids)
+    search.unindex_records(tx, [record.id for record in records if record.revision > 1])
+    _write_revisions(ctx, records, action, run_id)
+    search.index_records(tx, [new.index_row._replace(record_id=r.id) for r, new in revised if new])
+
+
+def _write_revisions(
+    ctx: OperationContext, records: Sequence[StoredRecord], action: str, run_id: str | None
+) -> None:
+    tx = ctx.tx
+    _write_rows(tx, records, [record.id for record in records if record.revision > 1])
     how = (action, tx.now, ctx.grant.runtime_id, ctx.grant.worker_id, run_id)
     tx.insert(
         """revisions (record_id, revision, life, deleted, content, origin,
                       action, at, runtime_id, worker_id, run_id)""",
         [(r.id, r.revision, r.life, r.deleted, r.content, r.origin, *how) for r in records],
     )
-    search.index_records(tx, [new.index_row._replace(record_id=r.id) for r, new in revised if new])
+    quota.count(tx, added=[record.content for record in records])
 
 
 def store_support(tx: Transaction, records: Sequence[StoredRecord]) -> None:

@@ -25,6 +25,8 @@ class Backlog:
     deferred: bool
     """Whether any turns await re-extraction by the LLM."""
     erasing: bool
+    over_quota: bool
+    """Whether records have reached their quota, so that consolidation must wait."""
     needs_a_model: bool
     """Whether the workspace uses an LLM and this host has none."""
 
@@ -43,9 +45,11 @@ def measure(ctx: OperationContext) -> Backlog:
                   count(*), coalesce(sum(size), 0), coalesce(? - min(staged_at), 0),
                   coalesce(min(id), 0), coalesce(max(id), 0),
                   (SELECT count(*) FROM staging WHERE invalid = 1), EXISTS (SELECT 1 FROM deferred),
-                  EXISTS (SELECT 1 FROM erasing), (SELECT engine FROM state)
+                  EXISTS (SELECT 1 FROM erasing), (SELECT record_bytes >= ? FROM state),
+                  (SELECT engine FROM state)
            FROM staging WHERE invalid = 0""",
         ctx.tx.now,
+        ctx.config.limits.record_bytes,
     )
     row.append(engine == "model" and not ctx.config.model)
     return Backlog(*row)

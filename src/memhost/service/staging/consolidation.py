@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from memhost.notes.validation import Schemas
 from memhost.service import audit
 from memhost.service.context import OperationContext
-from memhost.service.records import revisions, sources, summary
+from memhost.service.records import quota, revisions, sources, summary
 from memhost.service.records.reader import Evidence, StoredRecord
 from memhost.service.records.sources import Citation
 from memhost.service.schemas import enforcement
@@ -57,6 +57,8 @@ class _Outcome(NamedTuple):
 def commit(ctx: OperationContext, request: staging.CommitRequest) -> staging.Committed:
     """Serve `staging.commit`, for a caller that holds the lease."""
     held = leases.require(ctx.tx, request.lease_id)
+    if any(change.content is not None for change in request.changes):
+        quota.require_room(ctx)
     snapshot = {entry.entry_id: entry for entry in leases.entries_up_to(ctx, held.last_entry_id)}
     consumed = _chosen(snapshot, request.consumed, "`consumed` names an entry outside the lease")
     changes = prepare(ctx, request.changes, citations_of(list(consumed.values())))

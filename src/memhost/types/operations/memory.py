@@ -77,6 +77,9 @@ DELETE = writes("memory.delete", "write", records.RecordWrite, records.RecordHea
 RESTORE = writes("memory.restore", "write", records.RestoreRequest, records.WrittenRecord)
 """Brings back a deleted or archived record, or an earlier revision. A ticket can only be brought
 back as it was when deleted."""
+PRUNE = writes("memory.prune", "admin", records.PruneRequest, records.PruneReport, slow=True)
+"""Frees space under `record_bytes` by dropping the text of old revisions for good. The history
+still lists them, but they cannot be read, restored or undone to. Other writes go on meanwhile."""
 CONTEXT = reads("recall.context", "read", recall.ContextRequest, recall.MemoryContext)
 """Gives what an agent should know for a task. Without `task_type`, the type is guessed from the
 query's English, Japanese or Chinese wording, and is otherwise `exploration`."""

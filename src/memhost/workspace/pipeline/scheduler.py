@@ -13,6 +13,7 @@ from memhost.engines.changeset import ChangeSet
 from memhost.engines.rules import consolidator
 from memhost.service.admin import integrity, retention
 from memhost.service.context import OperationContext
+from memhost.service.records import quota
 from memhost.service.records.reader import RecordReader
 from memhost.service.staging import backlog, budget, consolidation, reextraction, tidy
 from memhost.service.staging import entries as staging
@@ -109,7 +110,7 @@ class PipelineScheduler:
             return None
         # Pause while consolidation is behind, so that staging stays bounded.
         if waiting.staged >= self._resources.config.limits.pending_observations:
-            return 1
+            return None if waiting.over_quota else 1
         if waiting.pending:
             await self._extraction_stage.next_batch(caller, waiting.last_seq, math.inf)
             return 0
@@ -117,7 +118,8 @@ class PipelineScheduler:
 
     async def _consolidate(self) -> float | None:
         waiting, caller = await self._backlog(), self._system_caller()
-        if waiting.needs_a_model:
+        # The workspace stays marked, so the sweep looks again, also after another host's prune.
+        if waiting.needs_a_model or waiting.over_quota:
             return None
         if (due_in := waiting.due_in(self._resources.config.pipeline)) == 0:
             await self._consolidate_once(caller, _LEASE_TIMEOUT)
@@ -199,6 +201,8 @@ class PipelineScheduler:
         waiting = await self._backlog()
         up_to = waiting.last_entry_id
         while waiting.staged and waiting.first_entry_id <= up_to:
+            if waiting.over_quota:
+                await self._read(quota.require_room)
             counts.update(_changes(await self._consolidate_once(caller, wait_seconds)))
             waiting = await self._backlog()
 
@@ -224,9 +228,12 @@ class PipelineScheduler:
             await self._committer.transact(caller, log)
 
     async def _start_reextraction(self, caller: Caller) -> bool:
-        ready = await self._read(
-            lambda ctx: reextraction.is_ready(ctx.tx) and budget.mode(ctx) == "model"
-        )
+        def can_start(ctx: OperationContext) -> bool:
+            # It withdraws the rules' records, so there must be room for those that replace them.
+            is_ready = reextraction.is_ready(ctx.tx) and not quota.is_reached(ctx)
+            return is_ready and budget.mode(ctx) == "model"
+
+        ready = await self._read(can_start)
         return ready and await self._committer.transact(caller, reextraction.requeue) > 0
 
     async def _tidy(self, caller: Caller, wait_seconds: float) -> ChangeCounts:
@@ -239,6 +246,8 @@ class PipelineScheduler:
 
 def _actionable_hints(ctx: OperationContext) -> list[Hint]:
     """Return the hints that the rules can act on, and a few that the LLM has not yet seen."""
+    if quota.is_reached(ctx):
+        return []
     seen, changeset = dict(tidy.to_act_on(ctx)), ChangeSet().at(RecordReader(ctx.tx))
     left = set(consolidator.tidy(changeset, list(seen)))
     hints = [hint for hint in seen if hint not in left][:_MAX_HINTS] if changeset.changes() else []

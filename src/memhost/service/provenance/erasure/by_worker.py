@@ -109,8 +109,9 @@ def _from_record(
     """Erase their text from one record's history. Return None if none of it was theirs."""
     revisions, cited = made.revisions.get(record.id, set()), record.id in made.sources
     theirs, built_on_theirs, known = set[str](), set[str](), {_authored_text(BLANK)}
-    others_wrote, previous = False, ""
+    others_wrote, previous, pruned = False, "", set(revisions)
     for revision, content, origin in removal.history(tx, record.id):
+        pruned.discard(revision)
         text = _authored_text(content)
         if text not in known and revision in revisions:
             theirs.add(text)
@@ -119,14 +120,15 @@ def _from_record(
             if previous in theirs or previous in built_on_theirs:
                 built_on_theirs.add(text)
         known.add(previous := text)
-    if not theirs and not cited:
+    if not theirs and not cited and not pruned:
         return None
     others_said = tx.value("SELECT 1 FROM sources WHERE record_id = ? LIMIT 1", record.id)
     if record.deleted and not others_wrote and not others_said:
         removal.blank(tx, record.id, erased)
         return "blanked"
     stays = _authored_text(record.content) if others_said or not record.deleted else None
-    if built_on_theirs or stays in theirs or (cited and others_said):
+    # Without the text of a pruned revision, nothing shows which later words came from it.
+    if pruned or built_on_theirs or stays in theirs or (cited and others_said):
         erased.kept.append(record.name)
 
     def without_theirs(content: str) -> str:

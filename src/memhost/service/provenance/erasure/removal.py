@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, title_of
 from memhost.service.context import OperationContext
-from memhost.service.records import revisions
+from memhost.service.records import revision_text, revisions
 from memhost.service.records.reader import RecordReader, StoredRecord, body_digest
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction
@@ -43,19 +43,15 @@ class Erased:
 
 
 def history(tx: Transaction, record_id: int) -> Iterator[Row]:
-    """Yield rows of revision, content and origin, oldest first."""
-    select = "SELECT revision, content, origin FROM revisions WHERE record_id = ? ORDER BY revision"
-    return keep_alive(tx, tx.rows(select, record_id))
+    """Yield rows of revision, content and origin, oldest first, without the pruned."""
+    select = "SELECT revision, origin FROM revisions WHERE record_id = ? AND pruned = 0"
+    rows, texts = sorted(tx.rows(select, record_id)), revision_text.read(tx, record_id)
+    return keep_alive(tx, ((revision, texts[revision], origin) for revision, origin in rows))
 
 
 def rewrite_history(tx: Transaction, record_id: int, change: Callable[[str], str]) -> int:
     """Apply `change` in place to every revision, even the current. Return how many changed."""
-    changed = 0
-    for revision, content, _ in history(tx, record_id):
-        if (after := change(content)) != content:
-            update = "UPDATE revisions SET content = ? WHERE record_id = ? AND revision = ?"
-            tx.execute(update, after, record_id, revision)
-            changed += 1
+    changed = revision_text.rewrite(tx, record_id, change)
     [record] = RecordReader(tx).by_ids([record_id])
     if (after := change(record.content)) != record.content:
         overwrite(tx, replace(record, content=after))

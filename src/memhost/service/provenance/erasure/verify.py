@@ -76,6 +76,7 @@ def _search(
     residue.rows[search.EVERYTHING.table] = tx.value(
         f"""SELECT count(*) FROM {search.EVERYTHING.table} AS indexed
             WHERE NOT EXISTS (SELECT 1 FROM observations WHERE seq = indexed.rowid)
-            AND NOT EXISTS (SELECT 1 FROM records WHERE id = -indexed.rowid AND deleted = 0)"""
+            AND NOT EXISTS (SELECT 1 FROM records
+                            WHERE id = {search.record_of("indexed.rowid")} AND deleted = 0)"""
     )
     return residue

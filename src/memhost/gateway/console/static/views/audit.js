@@ -15,7 +15,7 @@ const FILTERS = {
   [RUNS]: "Runs",
   "record.created,record.updated,record.supported,record.superseded,record.archived":
     "Learned changes",
-  "memory.write,memory.edit,memory.delete,memory.restore,memory.promote": "Direct changes",
+  "memory.write,memory.edit,memory.delete,memory.restore,memory.promote,memory.prune": "Direct changes",
   "observation.push": "Turns",
   "extraction,staging,model": "Extraction and model",
 };

@@ -14,8 +14,11 @@ export async function history(workspace, name, { revisions }) {
   const contentAt = async (revision) =>
     revision && (await call(workspace, "memory.read", { ...name, revision })).content;
 
-  async function changes({ revision, run_id, action }) {
-    const lines = diffLines(...(await Promise.all([contentAt(revision - 1), contentAt(revision)])));
+  async function changes({ revision, run_id, action, pruned }) {
+    if (pruned) return h("p.muted", "Its text was pruned.");
+    const isOldestText = revisions.some((step) => step.pruned && step.revision === revision - 1);
+    const before = contentAt(isOldestText ? 0 : revision - 1);
+    const lines = diffLines(...(await Promise.all([before, contentAt(revision)])));
     return [
       lines.some(([change]) => change !== "same")
         ? h(
