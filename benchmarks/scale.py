@@ -162,7 +162,31 @@ async def comments(host: memhost.Host, largest: int) -> None:
         print(f"  {name:30} {few:9,.2f} and {many:9,.2f}, {many / few:.1f} times")
 
 
-SIZES = {observations: 1_000_000, records: 10_000, workspaces: 10_000, comments: 600}
+SIMILAR = {
+    "requests": "Always run the suite{0} tests before merging the part{0} service.",
+    "requests of one slug": "Always run the integration benchmarks before merging to branch{0}.",
+    "decisions that replace each other": "We decided to use port {0} for the api.",
+    "lessons": "Lesson learned: the part{0} build fails when the cache is stale.",
+}
+
+
+async def similar(host: memhost.Host, largest: int) -> None:
+    """Learn statements that share most of their words. The first size only warms up."""
+    for name, sentence in SIMILAR.items():
+        seconds = []
+        for size in (10, largest // 10, largest):
+            client = host.client(f"similar-{next(KEYS)}")
+            for _ in range(0, size, 10):
+                said = [load.TurnText(sentence.format(next(KEYS)), "", "") for _ in range(10)]
+                await client.push_batch(turns(client, said))
+            started = time.process_time()
+            assert (await client.run_pipeline()).created >= size
+            seconds.append(time.process_time() - started)
+        _, few, many = seconds
+        print(f"  {name:34} {few:5.1f} and {many:5.1f} s of CPU, {many / few:.1f} times")
+
+
+SIZES = {observations: 1_000_000, records: 10_000, workspaces: 10_000, comments: 600, similar: 5000}
 
 
 async def main(name: str, share: float, database_url: str | None) -> None:

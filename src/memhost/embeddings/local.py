@@ -10,6 +10,7 @@ import numpy as np
 
 from memhost.embeddings.embedder import Vectors, unavailable
 from memhost.store.executor import StoreExecutor
+from memhost.store.slices import map_in_slices
 from memhost.types.settings import EmbeddingSettings
 
 _MAX_TOKENS = 256
@@ -30,7 +31,10 @@ class OnnxModel:
                 if not self._session:
                     await self._threads.compute(self._load)
             run = self._threads.read if is_query else self._threads.compute
-            return await run(partial(self._run, texts))
+            rows = await map_in_slices(
+                lambda one_slice: run(partial(one_slice, self._session)), self._vector, texts
+            )
+            return np.array(rows, np.float32)
         except Exception as error:  # three libraries, each with errors of its own
             raise unavailable(
                 f"cannot be loaded or run ({type(error).__name__}); check that `name` is a folder "
@@ -59,16 +63,13 @@ class OnnxModel:
             self._path(self._settings.file), options, providers=["CPUExecutionProvider"]
         )
 
-    def _run(self, texts: Sequence[str]) -> Vectors:
-        """Embed texts one by one: in a quantized model, a vector would depend on its batch."""
-        rows = []
-        for text in texts:
-            ids = np.array([self._tokenizer.encode(text).ids], np.int64)
-            known = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            inputs = {wanted.name: known[wanted.name] for wanted in self._session.get_inputs()}
-            [output] = self._session.run(None, inputs)[0]
-            rows.append(output.mean(axis=0) if output.ndim == 2 else output)
-        return np.array(rows, np.float32)
+    def _vector(self, session: Any, text: str) -> Any:
+        """Embed one text alone: in a quantized model, a vector would depend on its batch."""
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        known = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        inputs = {wanted.name: known[wanted.name] for wanted in session.get_inputs()}
+        [output] = session.run(None, inputs)[0]
+        return output.mean(axis=0) if output.ndim == 2 else output
 
     async def aclose(self) -> None:
         self._session = None

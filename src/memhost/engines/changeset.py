@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of, status_of
 from memhost.service.records.reader import RecordReader, StoredRecord
+from memhost.store.claim_search import ClaimSearch
 from memhost.types.observations import seq_in
 from memhost.types.records import STATEMENT_KINDS, Kind
 from memhost.types.staging import Change, DerivedChange, StagingEntry
@@ -97,6 +98,7 @@ class ChangeSet:
 
     def __init__(self) -> None:
         self.drafts: dict[tuple[str, str], DraftRecord] = {}
+        self._by_id: dict[int, DraftRecord] = {}
         self._new_by_word: dict[str, list[DraftRecord]] = {}
 
     def at(self, reader: RecordReader) -> "ChangeSet":
@@ -104,6 +106,7 @@ class ChangeSet:
         self.reader = reader
         self._looked_up: dict[tuple[str, str], StoredRecord | None] = {}
         self._unused_bodies = set[str]()
+        self._claims = ClaimSearch()
         return self
 
     def look_up(self, names: Collection[tuple[str, str]], bodies: Collection[str]) -> None:
@@ -126,7 +129,9 @@ class ChangeSet:
         name = (kind, slug)
         if draft := self.drafts.get(name):
             return draft
-        record = self._looked_up[name] if name in self._looked_up else self.reader.find(*name)
+        if name not in self._looked_up:
+            self._looked_up[name] = self.reader.find(*name)
+        record = self._looked_up[name]
         if record is None or (record.deleted and self.reader.was_a_stand_in(record)):
             return None  # free the slug for the LLM's version of the same turns
         return self.open(record)
@@ -140,7 +145,10 @@ class ChangeSet:
 
     def related(self, text: str, words: Sequence[str]) -> list[DraftRecord]:
         stored = self.with_body(text)
-        stored += map(self.open, self.reader.related_claims(words, _RELATED))
+        ids = self.reader.related_ids(words, _RELATED, self._claims)
+        if unopened := [record_id for record_id in ids if record_id not in self._by_id]:
+            self._by_id |= {record.id: self.open(record) for record in self.reader.live(unopened)}
+        stored += [self._by_id[record_id] for record_id in ids if record_id in self._by_id]
         new = [draft for word in words for draft in self._new_by_word.get(word[:3], ())]
         return [d for d in dict.fromkeys(stored + new) if not d.archived]
 

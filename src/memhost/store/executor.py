@@ -12,6 +12,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -19,6 +20,7 @@ import anyio
 import anyio.lowlevel
 from trio import lowlevel
 
+from memhost.actors.fair_slots import FairSlots
 from memhost.store.waits import waiting
 
 Result = TypeVar("Result")
@@ -42,7 +44,7 @@ class StoreExecutor:
         self.paused_seconds = 0.0
         self._writers = anyio.Semaphore(32, fast_acquire=True)
         self._readers = anyio.Semaphore(8, fast_acquire=True)
-        self._engines = anyio.Semaphore(2, fast_acquire=True)
+        self._engines = FairSlots(2)
         on_asyncio = anyio.get_cancelled_exc_class() is asyncio.CancelledError
         self._in_a_thread = _from_asyncio if on_asyncio else _from_trio
         self._in_flight = 0  # without the calls that wait for a slot
@@ -57,10 +59,13 @@ class StoreExecutor:
     async def read(self, work: Callable[[], Result]) -> Result:
         return await self._run(work, self._readers)
 
-    async def compute(self, work: Callable[[], Result]) -> Result:
-        return await self._run(work, self._engines)
+    async def compute(self, work: Callable[[], Result], owner: str = "") -> Result:
+        """Run engine work. Owners, which are workspaces, share the threads' time equally."""
+        return await self._run(work, self._engines.held_by(owner))
 
-    async def _run(self, work: Callable[[], Result], slots: anyio.Semaphore) -> Result:
+    async def _run(
+        self, work: Callable[[], Result], slots: AbstractAsyncContextManager[object]
+    ) -> Result:
         """Run `work` in a thread. Once started it finishes, even if the caller is cancelled."""
 
         def work_and_signal() -> Result:

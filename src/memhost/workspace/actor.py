@@ -94,7 +94,9 @@ class WorkspaceActor:
     async def record_interaction(self, caller: Caller, request: InteractionRequest) -> Receipt:
         limits, redactor = self._resources.config.limits, self._resources.redactor
         build = partial(observation_of, request, caller, limits, redactor)
-        observation, redactions = await self._resources.threads.compute(build)
+        observation, redactions = await self._resources.threads.compute(
+            build, caller.grant.workspace_id
+        )
         return (await self.push(caller, observation)).plus_redactions(redactions)
 
     async def _push(
@@ -105,7 +107,9 @@ class WorkspaceActor:
         if len(observations) == 1 or sum(o.characters() for o in observations) <= _MAX_ON_LOOP:
             admitted = list(checks)
         else:
-            admitted = await self._resources.threads.compute(lambda: list(checks))
+            admitted = await self._resources.threads.compute(
+                lambda: list(checks), caller.grant.workspace_id
+            )
         return await self.committer.push(Push(caller, admitted, bookmark))
 
     @property

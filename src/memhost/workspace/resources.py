@@ -104,7 +104,9 @@ class HostResources:
         self, function: Callable[[], Result], caller: Caller, *, slow: bool = False
     ) -> Result:
         try:
-            return await (self.threads.compute if slow else self.threads.read)(function)
+            if slow:
+                return await self.threads.compute(function, caller.grant.workspace_id)
+            return await self.threads.read(function)
         except Exception as error:
             raise diagnose(error, caller.correlation_id) from error.__cause__
 

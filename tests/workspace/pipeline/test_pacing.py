@@ -1,5 +1,6 @@
 """What a drained turn costs in statements, and how the pipeline gives way to pushes."""
 
+import math
 import random
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import trio
 import memhost
 from memhost import RULE_ENGINES
 from memhost.client.paging import every
+from memhost.store import slices
 from memhost.store.postgres.transaction import PostgresTransaction
 from memhost.store.sqlite.transaction import SqliteTransaction
 from memhost.workspace.pipeline import consolidation, pacing
@@ -51,6 +53,7 @@ async def commit_sizes(client):
 
 
 async def test_draining_takes_less_than_a_statement_for_each_turn(place, monkeypatch):
+    monkeypatch.setattr(slices, "SLICE_SECONDS", math.inf)  # their number depends on the machine
     statements = []
 
     def counted(rows):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import anyio
 
+from memhost.actors.fair_slots import FairSlots
 from memhost.engines.llm.chat import (
     BadReplyError,
     Chat,
@@ -57,7 +58,7 @@ class LlmClient:
     def __init__(self, chat: Chat, settings: ModelSettings) -> None:
         self.chat = chat
         self.settings = settings
-        self.slots = anyio.Semaphore(settings.concurrent_calls)
+        self.slots = FairSlots(settings.concurrent_calls)
         self._shrunk_to = settings.context_tokens
         self._shrunk_until = 0.0
 

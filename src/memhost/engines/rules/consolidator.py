@@ -5,10 +5,10 @@ never joined, so no record grows, and no chain of near-matches can merge unrelat
 """
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 
 from memhost.engines.changeset import ChangeSet, DraftRecord
 from memhost.engines.protocols import RecordSnapshots
@@ -24,8 +24,9 @@ from memhost.engines.rules.text_checks import MAX_STATEMENT
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import status_of
 from memhost.notes.slugs import slugify
-from memhost.service.records.reader import body_digest, name_in
+from memhost.service.records.reader import RecordReader, body_digest, name_in
 from memhost.service.staging.grounding import is_restated, who_may_say
+from memhost.store.slices import map_in_slices
 from memhost.text.terms import words
 from memhost.text.truncate import keep_ends
 from memhost.types.observations import seq_in
@@ -42,16 +43,35 @@ _Quoted = tuple[str, DraftRecord]
 """A quote from a turn, and the record that was made from it."""
 _EPISODE_CHARACTERS = 3000
 _MIN_REPEAT = 12
+_LATEST_QUOTES = 64
 
 
 class RuleConsolidator:
     async def consolidate(
         self, entries: Sequence[StagingEntry], memory: RecordSnapshots
     ) -> list[Change]:
-        return await memory.look(lambda reader: file_entries(ChangeSet().at(reader), entries))
+        changeset = ChangeSet()
+        steps = _file_one_by_one(changeset, entries)
+
+        def file_next(reader: RecordReader, number: int) -> list[Change]:
+            if number == 0:
+                changeset.at(reader)
+            changeset.reader = reader  # keep what was looked up: the commit checks the revisions
+            next(steps)
+            return changeset.changes() if number == len(entries) - 1 else []
+
+        planned = await map_in_slices(memory.look, file_next, range(len(entries)))
+        return planned[-1] if planned else []
 
 
 def file_entries(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[Change]:
+    for _ in _file_one_by_one(changeset, entries):
+        pass
+    return changeset.changes()
+
+
+def _file_one_by_one(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> Iterator[None]:
+    """File the entries, and yield after each."""
     candidates = [entry.candidate for entry in entries]
     changeset.look_up(
         {(c.kind, c.slug) for c in candidates if c.slug}, {c.text for c in candidates}
@@ -63,16 +83,17 @@ def file_entries(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[
         candidate, of_its_turn = entry.candidate, quoted[entry.source.observation_id]
         if not (draft := _find_restated(entry, of_its_turn)):
             file = _file_statement if candidate.kind in STATEMENT_KINDS else _file_episode_or_note
-            if not (draft := file(changeset, entry)):
-                continue
-            of_its_turn.append((candidate.quote, draft))
-        if candidate.replaces and (old := _named(changeset, candidate.replaces, by_text)):
-            _replace_named(changeset, old, draft, entry)
-        by_text[candidate.text] = draft
+            if draft := file(changeset, entry):
+                of_its_turn.append((candidate.quote, draft))
+        if draft:
+            if candidate.replaces and (old := _named(changeset, candidate.replaces, by_text)):
+                _replace_named(changeset, old, draft, entry)
+            by_text[candidate.text] = draft
+        yield
     for entry in entries:
         if entry.candidate.kind not in _STATEMENTS:
             _file_episode_or_note(changeset, entry)
-    return changeset.changes()
+            yield
 
 
 def in_time_order(entries: Sequence[StagingEntry]) -> list[StagingEntry]:
@@ -97,7 +118,10 @@ def _find_restated(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> Draft
     An LLM's wording is self-contained, so it replaces the bare sentence.
     """
     new = entry.candidate
-    for quote, draft in of_its_turn:
+    # A turn may hold a thousand statements, so the earlier ones get only a quick check.
+    earlier, latest = of_its_turn[:-_LATEST_QUOTES], of_its_turn[-_LATEST_QUOTES:]
+    said = new.quote
+    for quote, draft in [*(one for one in earlier if said in one[0] or one[0] in said), *latest]:
         if new.slug or not is_restated(new.text, new.quote, draft.text, quote):
             continue
         was_bare, is_bare = _is_bare(draft.text, quote), _is_bare(new.text, new.quote)
@@ -184,10 +208,23 @@ def apply_replacements(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> N
 
 
 def _add(changeset: ChangeSet, candidate: Candidate, words: Sequence[str]) -> DraftRecord:
-    base = candidate.slug or _slug_for(candidate, words)
-    slugs = (f"{base}-{number}" if number > 1 else base for number in count(1))
-    slug = next(slug for slug in slugs if not changeset.find(candidate.kind, slug))
+    slug = _free_slug(changeset, candidate.kind, candidate.slug or _slug_for(candidate, words))
     return changeset.add(DraftRecord(candidate.kind, slug, _note(candidate)), words)
+
+
+def _free_slug(changeset: ChangeSet, kind: str, base: str) -> str:
+    """Number the slug if it is taken. Thousands may begin alike, so bisect instead of counting."""
+
+    def numbered(number: int) -> str:
+        return f"{base}-{number}" if number > 1 else base
+
+    def is_free(number: int) -> bool:
+        return not changeset.find(kind, numbered(number))
+
+    free = 1
+    while not is_free(free):
+        free *= 2
+    return numbered(bisect_left(range(free), True, lo=free // 2 + 1, key=is_free))
 
 
 def _slug_for(candidate: Candidate, words: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """Extract candidates by rule: each lasting statement, and an episode for each task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from memhost.engines.protocols import RecordSnapshots
 from memhost.engines.rules.episodes import adds_to_a_task, episode_of
@@ -9,9 +9,10 @@ from memhost.engines.rules.remarks import THRESHOLD, scored_sentences
 from memhost.service.learning import remarks
 from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal
+from memhost.store.slices import map_in_slices
 from memhost.store.transaction import Row
 from memhost.text.truncate import one_line, with_plain_spaces
-from memhost.types.observations import StoredObservation
+from memhost.types.observations import Excerpt, StoredObservation
 from memhost.types.staging import Candidate
 
 _TITLE_CHARACTERS = 100
@@ -21,12 +22,14 @@ class RuleExtractor:
     async def extract(
         self, batch: Sequence[PendingObservation], memory: RecordSnapshots
     ) -> list[Proposal]:
-        return await memory.look(lambda _: propose(batch))
+        found = [_statements(p.observation, one) for p in batch for one in p.observation.excerpts]
+        return await _gather([*found, *map(_episode, by_task(batch))], memory)
 
 
-def propose(batch: Sequence[PendingObservation]) -> list[Proposal]:
-    statements = [one for pending in batch for one in _statements(pending.observation)]
-    return statements + episodes(batch)
+async def _gather(found: Iterable[Iterator[Proposal]], memory: RecordSnapshots) -> list[Proposal]:
+    """Run the generators, which do the work, a slice at a time."""
+    lists = await map_in_slices(memory.look, lambda _, proposals: list(proposals), found)
+    return [proposal for proposals in lists for proposal in proposals]
 
 
 def by_task(batch: Sequence[PendingObservation]) -> list[list[PendingObservation]]:
@@ -37,12 +40,8 @@ def by_task(batch: Sequence[PendingObservation]) -> list[list[PendingObservation
     return list(tasks.values())
 
 
-def episodes(batch: Sequence[PendingObservation]) -> list[Proposal]:
-    return [
-        proposal
-        for parts in by_task(batch)
-        for proposal in _episode(parts[0].task_so_far, [part.observation for part in parts])
-    ]
+async def episodes(batch: Sequence[PendingObservation], memory: RecordSnapshots) -> list[Proposal]:
+    return await _gather(map(_episode, by_task(batch)), memory)
 
 
 def remark_rows(batch: Sequence[PendingObservation], least_priority: float) -> list[Row]:
@@ -55,22 +54,21 @@ def remark_rows(batch: Sequence[PendingObservation], least_priority: float) -> l
     return rows
 
 
-def _statements(observation: StoredObservation) -> Iterator[Proposal]:
-    for excerpt in observation.excerpts:
-        plain = with_plain_spaces(excerpt.text)
-        for found in find_statements(plain, excerpt.role):
-            quote = excerpt.text[plain.index(found.quote) :][: len(found.quote)]
-            text = " ".join(found.text.split())
-            title = one_line(text, _TITLE_CHARACTERS).rstrip(".。")
-            candidate = Candidate(kind=found.kind, title=title, text=text, quote=quote)
-            yield Proposal(candidate, observation.observation_id)
+def _statements(observation: StoredObservation, excerpt: Excerpt) -> Iterator[Proposal]:
+    plain = with_plain_spaces(excerpt.text)
+    # A turn supports a record once, however often it says the same.
+    for found in dict.fromkeys(find_statements(plain, excerpt.role)):
+        quote = excerpt.text[plain.index(found.quote) :][: len(found.quote)]
+        text = " ".join(found.text.split())
+        title = one_line(text, _TITLE_CHARACTERS).rstrip(".。")
+        candidate = Candidate(kind=found.kind, title=title, text=text, quote=quote)
+        yield Proposal(candidate, observation.observation_id)
 
 
-def _episode(
-    earlier: Sequence[StoredObservation], new: Sequence[StoredObservation]
-) -> Iterator[Proposal]:
+def _episode(task: Sequence[PendingObservation]) -> Iterator[Proposal]:
     """Propose an episode for the whole task so far, with each new observation as a source."""
-    parts = [*earlier, *new]
+    new = [pending.observation for pending in task]
+    parts = [*task[0].task_so_far, *new]
     telling = [part for part in new if part.turn_id == parts[0].turn_id or adds_to_a_task(part)]
     if telling and (episode := episode_of(parts)):
         for observation in telling:

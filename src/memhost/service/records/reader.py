@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from memhost.notes.front_matter import Note, parse_note
 from memhost.store import search
+from memhost.store.claim_search import ClaimSearch
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.text.folding import fold
 from memhost.text.terms import query_phrases
@@ -165,9 +166,15 @@ class RecordReader:
 
     def related_claims(self, words: Sequence[str], limit: int) -> list[StoredRecord]:
         """Return the decisions, requests and patterns that share the rarest of these words."""
+        return self.by_ids(self.related_ids(words, limit, ClaimSearch()))
+
+    def related_ids(self, words: Sequence[str], limit: int, claims: ClaimSearch) -> list[int]:
+        """Return the ids of `related_claims`, as one of many searches. For memhost's own use."""
         text = " ".join(words)
-        phrases = query_phrases(text) + search.old_spellings(self._tx, text)
-        return self.by_ids(search.match_claims(self._tx, phrases, limit)) if phrases else []
+        phrases = query_phrases(text)
+        if old := search.old_spellings(self._tx, text):  # as keys, they would equal the new ones
+            return search.match_claims(self._tx, phrases + old, limit)
+        return claims.best(self._tx, phrases, limit) if phrases else []
 
     def replacement(self, record: StoredRecord) -> StoredRecord | None:
         """Return the record that this one's `replaced_by` names, or None."""
@@ -190,13 +197,20 @@ class RecordReader:
         values = (record.slug, f"{record.kind}:{record.slug}", record.kind, record.slug)
         return self.where(f"{names_it} AND deleted <= ? ORDER BY id", *values, deleted_too)
 
-    def leads_back(self, record: StoredRecord) -> bool:
-        """Return whether the record's chain of replacements has a cycle."""
+    def leads_back(self, record: StoredRecord, acyclic: set[int] | None = None) -> bool:
+        """Return whether the record's chain of replacements has a cycle.
+
+        `acyclic` collects the ids of records without one, so that later calls can stop at them.
+        """
+        acyclic = set() if acyclic is None else acyclic
         seen, successor = {record.id}, self.replacement(record)
-        while successor and successor.id not in seen:
+        while successor and successor.id not in acyclic:
+            if successor.id in seen:
+                return True
             seen.add(successor.id)
             successor = self.replacement(successor)
-        return successor is not None
+        acyclic |= seen
+        return False
 
     def matching(self, text: str, kinds: Sequence[str], limit: int) -> list[StoredRecord]:
         """Return the live records of these kinds that best match the text, best first."""

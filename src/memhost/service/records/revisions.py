@@ -277,11 +277,13 @@ def _write_rows(tx: Transaction, records: Sequence[StoredRecord], old_ids: Seque
     tx.insert(f"records ({', '.join(COLUMNS)})", map(row_of, records))
 
 
-def check_replacement(tx: Transaction, record: StoredRecord) -> None:
+def check_replacement(
+    tx: Transaction, record: StoredRecord, acyclic: set[int] | None = None
+) -> None:
     """Raise `lint_failed` unless `replaced_by` names a record and its chain ends."""
     reader = RecordReader(tx)
     if record.replaced_by and reader.replacement(record) is None:
         message = "`replaced_by` names no record; give a slug of the same kind, or `kind:slug`"
         raise MemhostError(Code.LINT_FAILED, message)
-    if reader.leads_back(record):
+    if reader.leads_back(record, acyclic):
         raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")

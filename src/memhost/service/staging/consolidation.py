@@ -114,8 +114,9 @@ def apply(
     # Check only now, since a record may be replaced by one that a later change creates.
     if any(one.content.replaced_by if one.content else one.change.archive for one in changes):
         revised = "id IN (SELECT record_id FROM revisions WHERE run_id = ?)"
+        acyclic = set[int]()
         for record in ctx.records.where(f"{revised} AND replaced_by IS NOT NULL", run_id):
-            revisions.check_replacement(tx, record)
+            revisions.check_replacement(tx, record, acyclic)
     for one in changes:
         if isinstance(one.change, staging.DerivedChange):
             tidy.add_doubts(tx, one.change)

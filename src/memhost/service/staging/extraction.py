@@ -21,7 +21,14 @@ from memhost.service.learning import refusals, remarks, unconfirmed, unread
 from memhost.service.staging import budget, reextraction
 from memhost.service.staging import entries as staging
 from memhost.service.staging.budget import Mode
-from memhost.service.staging.grounding import Proposal, Rejection, ground, session_key, turn_key
+from memhost.service.staging.grounding import (
+    Proposal,
+    Rejection,
+    ToolOutputs,
+    ground,
+    session_key,
+    turn_key,
+)
 from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_follow_up
@@ -30,6 +37,7 @@ from memhost.types.observations import StoredObservation
 from memhost.types.records import Submitter
 
 BATCH = 256
+_BATCH_BYTES = 2 * 1024**2
 _EARLIER_PARTS = 32
 
 
@@ -85,14 +93,28 @@ class _Grounded(NamedTuple):
     entry_text: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Prepared:
     """A batch's results as rows, computed outside the transaction that stages them."""
 
     found: Extracted
     extracted: dict[int, Row]
-    proposed: list[_Grounded]
-    confirmed: dict[unconfirmed.Waiting, _Grounded]
+    turns: dict[str, StoredObservation]
+    recalls: list[StoredObservation]
+    outputs: ToolOutputs = field(default_factory=ToolOutputs)
+    proposed: list[_Grounded] = field(default_factory=list)
+    confirmed: dict[unconfirmed.Waiting, _Grounded] = field(default_factory=dict)
+
+    def ground(
+        self, ctx: OperationContext, proposal: Proposal, submitter: Submitter | None = None
+    ) -> _Grounded:
+        """Check the proposal's quote, and redact it."""
+        names = [proposal.observation_id] if proposal.observation_id else self.turns
+        where = [self.turns[name] for name in names if name in self.turns]
+        entry = ground(ctx, proposal.candidate, where, submitter, self.recalls, self.outputs)
+        if isinstance(entry, str):
+            return _Grounded(proposal, entry)
+        return _Grounded(proposal, None, entry.source.observation_id, staging.text_of(entry))
 
 
 def first(ctx: OperationContext, up_to: int) -> int | None:
@@ -103,9 +125,16 @@ def first(ctx: OperationContext, up_to: int) -> int | None:
 def next_batch(ctx: OperationContext, up_to: int, *, by_time: bool = False) -> dict[int, Row]:
     """Map seqs to their state: the first to arrive, or `by_time` the first said."""
     order = "(SELECT at FROM turns WHERE seq = pending.seq), " * by_time
-    select = f"""SELECT seq, attempts, share, complaint, reflected FROM pending
-                 WHERE seq <= ? ORDER BY {order} seq LIMIT ?"""
-    return {row[0]: row[1:] for row in ctx.tx.rows(select, up_to, BATCH)}
+    select = f"""SELECT seq, attempts, share, complaint, reflected,
+                        (SELECT size FROM observations WHERE seq = pending.seq)
+                 FROM pending WHERE seq <= ? ORDER BY {order} seq LIMIT ?"""
+    state, size = {}, 0
+    for row in ctx.tx.rows(select, up_to, BATCH):
+        state[row[0]] = row[1:-1]
+        size += row[-1] or 0
+        if size >= _BATCH_BYTES:
+            break
+    return state
 
 
 def with_context(
@@ -188,24 +217,17 @@ def divide(
 def prepare(
     ctx: OperationContext, batch: Sequence[PendingObservation], found: Extracted
 ) -> Prepared:
-    """Check the quotes, redact the candidates and build the rows. This needs only a snapshot."""
-    turns = [pending.observation for pending in batch]
-    by_id = {turn.observation_id: [turn] for turn in turns}
+    """Build the rows on a snapshot. The caller fills in `proposed`, which may take long."""
+    turns = {pending.observation.observation_id: pending.observation for pending in batch}
     extracted = {
         p.seq: (p.seq, session_key(p.observation), p.task, _shows_recall(p.observation))
         for p in batch
     }
     recalls = [pending.observation for pending in batch if extracted[pending.seq][-1]]
-
-    def grounded(proposal: Proposal, submitter: Submitter | None = None) -> _Grounded:
-        where = by_id.get(proposal.observation_id, []) if proposal.observation_id else turns
-        entry = ground(ctx, proposal.candidate, where, submitter, recalls)
-        if isinstance(entry, str):
-            return _Grounded(proposal, entry)
-        return _Grounded(proposal, None, entry.source.observation_id, staging.text_of(entry))
-
-    confirmed = {one: grounded(its, one.submitter) for one, its in found.confirmed.items()}
-    return Prepared(found, extracted, [*map(grounded, found.proposals)], confirmed)
+    prepared = Prepared(found, extracted, turns, recalls)
+    for waiting, proposal in found.confirmed.items():
+        prepared.confirmed[waiting] = prepared.ground(ctx, proposal, waiting.submitter)
+    return prepared
 
 
 def stage(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from memhost.service.context import OperationContext
@@ -65,6 +66,61 @@ class Proposal:
     """Where to look for the quote, when several observations might hold it."""
 
 
+class _Output:
+    def __init__(self, text: str) -> None:
+        self._text, self._folded = text, text.lower()
+        self._is_searched = False
+
+    @cached_property
+    def _stems(self) -> list[str]:
+        return _stems(self._text)
+
+    @cached_property
+    def _distinct(self) -> set[str]:
+        return set(self._stems)
+
+    def has_cluster(self, wanted: set[str]) -> bool:
+        enough, span = len(wanted) * _SHARE_THAT_REPEATS, 2 * len(wanted)
+        # Splitting the text into words pays off only for a likely match, or for many quotes.
+        is_first, self._is_searched = not self._is_searched, True
+        if is_first and sum(stem in self._folded for stem in wanted) < enough:
+            return False
+        if len(wanted & self._distinct) < enough:
+            return False
+        stems = self._stems
+        starts = (at for at, stem in enumerate(stems) if stem in wanted)
+        return any(len(wanted.intersection(stems[at : at + span])) >= enough for at in starts)
+
+
+class ToolOutputs:
+    """The recent tool output of the turn that is being checked, loaded once for all its quotes."""
+
+    def __init__(self) -> None:
+        self._seq = 0
+        self._by_seq: dict[int, list[_Output]] = {}
+
+    def have(self, tx: Transaction, quote: str, observation: StoredObservation) -> bool:
+        """Return whether most of the quote's words occur close together in one of them."""
+        if observations.seq_of(observation) != self._seq:
+            self._load(tx, observations.seq_of(observation))
+        wanted = set(_stems(quote))
+        return any(one.has_cluster(wanted) for some in self._by_seq.values() for one in some)
+
+    def _load(self, tx: Transaction, seq: int) -> None:
+        select = """WITH RECURSIVE back (seq, previous, depth) AS (
+                        SELECT seq, previous, 1 FROM turns WHERE seq = ?
+                        UNION ALL SELECT turns.seq, turns.previous, depth + 1
+                        FROM back JOIN turns ON turns.seq = back.previous WHERE depth < ?)
+                    SELECT seq FROM back"""
+        seqs = tx.column(select, seq, _TOOL_OUTPUTS_REMEMBERED)
+        kept = {one: self._by_seq[one] for one in seqs if one in self._by_seq}
+        for turn in observations.load(tx, [one for one in seqs if one not in kept]):
+            texts = [tool.result for tool in turn.tools]
+            texts += [excerpt.text for excerpt in turn.excerpts if excerpt.role == "tool"]
+            kept[observations.seq_of(turn)] = [*map(_Output, texts)]
+        self._seq, self._by_seq = seq, kept
+
+
 def who_may_say(kind: str) -> tuple[Role, ...]:
     return _WHO_MAY_SAY.get(kind, ("user", "assistant", "tool"))
 
@@ -83,12 +139,13 @@ def ground(
     batch: Sequence[StoredObservation],
     submitter: Submitter | None = None,
     recalls: Sequence[StoredObservation] = (),
+    outputs: ToolOutputs | None = None,
 ) -> StagingEntry | Rejection:
     """Return an entry for the first acceptable occurrence of the quote, or else the reason.
 
     `recalls` are turns that show recalled memory, and are not yet marked as extracted.
     """
-    allowed = who_may_say(candidate.kind)
+    allowed, outputs = who_may_say(candidate.kind), outputs or ToolOutputs()
     rejection: Rejection = "quote_not_found"
     for observation in batch:
         for role, text in passages(observation):
@@ -99,7 +156,7 @@ def ground(
                 continue
             assistants_statement = role == "assistant" and candidate.kind in STATEMENT_KINDS
             assistants_decision = assistants_statement and candidate.kind == "decision"
-            if assistants_decision and _repeats_a_tool(ctx, candidate.quote, observation):
+            if assistants_decision and outputs.have(ctx.tx, candidate.quote, observation):
                 rejection = "repeats_a_tool"
                 continue
             source = Source.of(observation, role, candidate.quote)
@@ -181,32 +238,6 @@ def _redacted(ctx: OperationContext, candidate: Candidate) -> Candidate:
 
 def _stems(text: str) -> list[str]:
     return [word[:_STEM] for word in content_words(text)]
-
-
-def _repeats_a_tool(ctx: OperationContext, quote: str, observation: StoredObservation) -> bool:
-    """Return whether most of the quote's words occur close together in recent tool output."""
-    wanted = set(_stems(quote))
-    select = """WITH RECURSIVE back (seq, previous, depth) AS (
-                    SELECT seq, previous, 1 FROM turns WHERE seq = ?
-                    UNION ALL SELECT turns.seq, turns.previous, depth + 1
-                    FROM back JOIN turns ON turns.seq = back.previous WHERE depth < ?)
-                SELECT seq FROM back"""
-    seqs = ctx.tx.column(select, observations.seq_of(observation), _TOOL_OUTPUTS_REMEMBERED)
-    for earlier in observations.load(ctx.tx, seqs):
-        outputs = [tool.result for tool in earlier.tools]
-        outputs += [excerpt.text for excerpt in earlier.excerpts if excerpt.role == "tool"]
-        if any(_has_cluster(output, wanted) for output in outputs):
-            return True
-    return False
-
-
-def _has_cluster(text: str, wanted: set[str]) -> bool:
-    enough, folded = len(wanted) * _SHARE_THAT_REPEATS, text.lower()
-    if sum(stem in folded for stem in wanted) < enough:
-        return False
-    stems, span = _stems(text), 2 * len(wanted)
-    starts = (at for at, stem in enumerate(stems) if stem in wanted)
-    return any(len(wanted.intersection(stems[at : at + span])) >= enough for at in starts)
 
 
 def _after_recall(

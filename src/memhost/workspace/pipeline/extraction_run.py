@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
@@ -18,6 +18,7 @@ from memhost.service.staging import extraction, model_health, retries
 from memhost.service.staging.budget import Mode
 from memhost.service.staging.extraction import Extracted, PendingObservation
 from memhost.service.staging.grounding import Proposal
+from memhost.store.slices import map_in_slices
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller
 from memhost.types.observations import StoredObservation, seq_in
@@ -27,6 +28,8 @@ from memhost.workspace.pipeline.pacing import SMALL_COMMIT, PacedSnapshots, Pace
 from memhost.workspace.reflections import confirmed_in
 from memhost.workspace.resources import HostResources, Snapshots, diagnose
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Batch = Sequence[PendingObservation]
 
 _RULE_ATTEMPTS = 3
@@ -58,6 +61,14 @@ class ExtractionRun:
 
     async def _read(self, function: Callable[..., Any], **arguments: Any) -> Any:
         return await self._pacer.read(self._caller, partial(function, **arguments))
+
+    async def _map(
+        self, function: Callable[[OperationContext, Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        return await map_in_slices(partial(self._pacer.read, self._caller), function, items)
+
+    async def _compute(self, work: Callable[[], Result]) -> Result:
+        return await self._resources.threads.compute(work, self._caller.grant.workspace_id)
 
     async def load(self, up_to: int) -> list[PendingObservation]:
         """Return the run's observations. Pushes do not change which, as a task's parts interact."""
@@ -106,6 +117,7 @@ class ExtractionRun:
                 found, rest = extraction.divide(found, batch, size)
             part = batch[:size]
             prepared = await self._read(extraction.prepare, batch=part, found=found)
+            prepared.proposed = await self._map(prepared.ground, found.proposals)
             self.counts["extracted"] += await self._commit(
                 extraction.stage, batch=part, prepared=prepared, mode=self._mode
             )
@@ -114,17 +126,19 @@ class ExtractionRun:
 
     async def _complete(self, batch: Batch, found: Extracted) -> None:
         """Add the findings that do not depend on the engine."""
+        least_priority = 0.0
 
-        def complete(ctx: OperationContext, part: Batch) -> None:
-            if part[0] is batch[0]:
+        def complete(ctx: OperationContext, pending: PendingObservation) -> None:
+            nonlocal least_priority
+            if pending is batch[0]:
                 found.confirmed = confirmed_in(ctx, batch)
+                least_priority = remarks.min_priority(ctx.tx)
             if self._mode != "model":
-                found.remarks += remark_rows(part, remarks.min_priority(ctx.tx))
-            for pending in part:
-                found.refused |= refusals.refused_in(pending.observation, pending.previous)
+                found.remarks += remark_rows([pending], least_priority)
+            found.refused |= refusals.refused_in(pending.observation, pending.previous)
 
         for part in self._pacer.parts(batch, _characters):
-            await self._read(complete, part=part)
+            await self._map(complete, part)
 
     async def _by_the_rules(self, batch: Batch) -> list[Proposal]:
         """Extract whole tasks at a time, and return the proposals in the order of their turns."""
@@ -164,9 +178,9 @@ class ExtractionRun:
         """Start the batches in time order. Run retries alone, so that a crash has one cause."""
         config, model = self._resources.config, llm.model
         waiting = await self._drop_exhausted(waiting, config.pipeline.attempts)
-        compute, concurrency = self._resources.threads.compute, model.settings.concurrent_calls
+        compute, concurrency = self._compute, model.settings.concurrent_calls
         # The LLM is not shown tool calls, so the rules extract the episodes.
-        self._episodes = await compute(partial(episodes, waiting))
+        self._episodes = await episodes(waiting, Snapshots(self._resources, self._caller))
         if to_retry := [pending for pending in waiting if pending.attempts]:
             waiting, concurrency = to_retry, 1
             await anyio.sleep(config.pipeline.retry_seconds * 2 ** min(to_retry[0].attempts - 1, 8))
@@ -193,7 +207,7 @@ class ExtractionRun:
             raise failures[0]
 
     async def _try_batch(self, batch: Batch, extractor: ModelExtractor, llm: BudgetedLlm) -> bool:
-        compute, window = self._resources.threads.compute, llm.model.window
+        compute, window = self._compute, llm.model.window
         memory = Snapshots(self._resources, self._caller)
         found, begin = Extracted(), partial(retries.begin, lock_id=self._lock_id, batch=batch)
         try:

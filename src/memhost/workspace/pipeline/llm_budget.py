@@ -1,7 +1,7 @@
 """Makes a workspace's LLM calls. Each first takes a host-wide slot and reserves its tokens."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 import anyio
@@ -43,40 +43,40 @@ class BudgetedLlm:
         before: Callable[[OperationContext], None] = lambda _: None,
     ) -> Completion:
         """Call the LLM. `before` runs in the transaction that reserves the tokens."""
-        sent = await self._resources.threads.compute(partial(tokens_in, prompt))
-        # Only one caller per workspace waits for a slot, so workspaces take turns.
-        async with self._mutex:
-            day = await self._take_slot(caller, sent + prompt.max_tokens, before)
-            self._running.add(ended := anyio.Event())
-        try:
-            return await self._call(caller, prompt, sent, day)
-        finally:
-            self.model.slots.release()
-            self._running.remove(ended)
-            ended.set()
+        name = caller.grant.workspace_id
+        sent = await self._resources.threads.compute(partial(tokens_in, prompt), name)
+        tokens = sent + prompt.max_tokens
+        async with AsyncExitStack() as slot:
+            async with self._mutex:
+                await self._wait_for_room(caller, tokens)
+                await slot.enter_async_context(self.model.slots.held_by(name))
+                day = await self._reserve(caller, tokens, before)
+                self._running.add(ended := anyio.Event())
+            try:
+                return await self._call(caller, prompt, sent, day)
+            finally:
+                self._running.remove(ended)
+                ended.set()
 
-    async def _take_slot(
+    async def _wait_for_room(self, caller: Caller, tokens: int) -> None:
+        """Wait for running calls before hitting the cap: they refund most of their reservations."""
+        for ended in [*self._running]:
+            if await self._resources.read(caller, lambda ctx: budget.has_room(ctx.tx, tokens)):
+                break
+            await ended.wait()
+
+    async def _reserve(
         self, caller: Caller, tokens: int, before: Callable[[OperationContext], None]
     ) -> int:
-        """Take a slot and reserve the tokens. Return the day that they count towards."""
+        """Reserve the tokens, and return the day that they count towards."""
 
         def reserve(ctx: OperationContext) -> int | None:
             if (day := budget.reserve(ctx, tokens)) is not None:
                 before(ctx)
             return day
 
-        # Running calls refund most of their reservations, so wait for them before hitting the cap.
-        for ended in [*self._running]:
-            if await self._resources.read(caller, lambda ctx: budget.has_room(ctx.tx, tokens)):
-                break
-            await ended.wait()
-        await self.model.slots.acquire()
-        try:
-            if (day := await self._committer.transact(caller, reserve)) is None:
-                raise CapReachedError
-        except BaseException:
-            self.model.slots.release()
-            raise
+        if (day := await self._committer.transact(caller, reserve)) is None:
+            raise CapReachedError
         return day
 
     async def _call(self, caller: Caller, prompt: Prompt, sent: int, day: int) -> Completion:

@@ -27,6 +27,7 @@ SMALL_COMMIT = 32
 """The most turns or entries that the rules commit at once while pushes are arriving."""
 
 _STEP_CHARACTERS = 32_000  # a few milliseconds of work
+_QUIET_STEP_CHARACTERS = 512_000
 _ITEM_CHARACTERS = 1000  # what an item costs apart from its text
 _QUIET_SECONDS = 0.5
 _MIN_PAUSE_RATIO, _MAX_PAUSE_RATIO = 0.1, 3
@@ -64,12 +65,12 @@ class Pacer:
     def parts(
         self, items: Iterable[Item], characters: Callable[[Item], int]
     ) -> Iterator[list[Item]]:
-        """Divide items into a step's worth each, for as long as pushes are arriving."""
+        """Divide items into a step's worth each, which is less while pushes are arriving."""
         part, size = list[Item](), 0
         for item in items:
             part.append(item)
-            size += characters(item) + _ITEM_CHARACTERS if self.gives_way else 0
-            if size >= _STEP_CHARACTERS:
+            size += characters(item) + _ITEM_CHARACTERS
+            if size >= (_STEP_CHARACTERS if self.gives_way else _QUIET_STEP_CHARACTERS):
                 yield part
                 part, size = [], 0
         if part:

@@ -74,7 +74,14 @@ def find_statements(text: str, role: Role) -> list[Statement]:
 
 def judge_sentences(text: str, role: Role) -> list[Verdict]:
     """Return a verdict for each prose sentence of a message in NFC, in order."""
-    verdicts = [_judge(text, sentence, role) for sentence in split_sentences(text)]
+    verdicts, judged = [], dict[tuple[str, str, bool], Verdict]()
+    for sentence in split_sentences(text):
+        key = (text[sentence.start : sentence.end], sentence.title, sentence.listed)
+        if key in judged:
+            verdicts.append(replace(judged[key], sentence=sentence))
+        else:
+            judged[key] = _judge(text, sentence, role)
+            verdicts.append(judged[key])
     if role == "user" and any(verdict.statement for verdict in verdicts):
         if is_boilerplate(text):
             verdicts = [_refuse(v, "part of a prompt or a pasted document") for v in verdicts]
