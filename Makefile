@@ -4,7 +4,7 @@ READY := .venv/ready
 # The tests start many processes, and each would otherwise compile the package again.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow test-model lint bench chaos docs
+.PHONY: demo test test-slow test-model lint bench chaos fuzz docs
 
 demo: $(READY)
 	rm -rf .demo
@@ -35,6 +35,10 @@ bench: $(READY)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos $(CHAOS)
+
+fuzz: $(READY)
+	$(BIN)/pip install --quiet --constraint constraints.txt atheris
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.fuzz $(FUZZ)
 
 docs: $(READY)
 	$(BIN)/python docs/generate.py

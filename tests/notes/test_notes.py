@@ -50,6 +50,10 @@ def test_front_matter_is_read_and_written_as_yaml_has_it(key, value, start):
         (f"a: &x {'[' * 15}{']' * 15}\nb: {'[' * 15}*x{']' * 15}", "nested"),
         ("a: " + "[" * 5000 + "]" * 5000, "nest"),
         ("a: " + "b" * 40_000, "longer"),
+        ("a: 1" + ":1" * 400 + ".5", "too large"),
+        ("a: 0x" + "f" * 5000, "digits"),
+        ("a: !!timestamp {=: 1}", "cannot be read"),
+        ("a: !!value [b]", "line 2"),
         ("a: !!python/object:os.system x", "line 2"),
     ],
     ids=lambda value: value[:12],
@@ -57,6 +61,19 @@ def test_front_matter_is_read_and_written_as_yaml_has_it(key, value, start):
 def test_unreadable_front_matter_is_refused_with_the_cause(block, cause):
     with fails("lint_failed", cause):
         parse_note(f"---\n{block}\n---\ntext")
+
+
+@pytest.mark.parametrize(
+    ("value", "read"),
+    [
+        ("!!omap [x: 1]", [["x", "1"]]),
+        ("!!set {z, x, y}", ["x", "y", "z"]),
+        ('!!int {=: "1"}', "1"),
+    ],
+)
+def test_yamls_rare_types_are_read_and_written_back(value, read):
+    note = parse_note(f"---\na: {value}\n---\n")
+    assert note.metadata == parse_note(note.render()).metadata == {"a": read}
 
 
 def test_a_few_aliases_are_read():

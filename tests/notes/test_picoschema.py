@@ -80,6 +80,13 @@ def test_notes_meet_the_schema_inferred_from_them_though_their_targets_are_missi
     assert validate(one, parse_schema(parse_note(inferred.content))).warnings == []
 
 
+@pytest.mark.parametrize("name", ["?", "why?", "a(array)", "a(enum,b"])
+def test_a_name_that_a_schema_would_misread_is_not_inferred(name):
+    one = note("", f"- [on] 1\n- {name} [[Ada]]\n- {name} [[Bo]]")
+    inferred = infer("thing", survey([one], lambda _: None), 0.25)
+    assert (inferred.required, inferred.excluded) == (["on"], [name])
+
+
 def test_a_relation_written_as_a_fact_is_drift():
     drift = diff(schema("by: Person"), survey([note("", "- [by] Ada")], lambda _: None))
     assert drift.new_fields == drift.dropped_fields == ["by"]

@@ -25,6 +25,8 @@ _BLOCK = re.compile(r"\A\s*^---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re
 # Most front matter is lines of `key: plain words`, for which PyYAML is ten times slower.
 _PLAIN_KEY = re.compile("[a-z][a-z_]{0,60}")
 _NOT_STRINGS = frozenset({"yes", "no", "true", "false", "on", "off", "null"})
+# PyYAML lets the errors of `int`, `date` and the like through.
+_CONVERSION_ERRORS = (ValueError, LookupError, AttributeError, TypeError, ArithmeticError)
 
 
 @dataclass(frozen=True)
@@ -174,13 +176,14 @@ def _number(loader: _Loader, node: Any) -> _VerbatimNumber:
     is_int = node.tag.endswith("int")
     read = loader.construct_yaml_int if is_int else loader.construct_yaml_float
     number: _VerbatimNumber = (_Int if is_int else _Float)(read(node))
-    number.tag, number.text = node.tag, node.value
+    number.tag, number.text = node.tag, loader.construct_scalar(node)
+    str(number)  # fails for thousands of digits, so do it where errors are caught
     return number
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _number)
-_Loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)  # a lone `=`
+_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_scalar)  # a lone `=`
 _Representer.add_multi_representer(_VerbatimNumber, lambda _, n: yaml.ScalarNode(n.tag, n.text))
 
 
@@ -206,8 +209,7 @@ def parse_note(content: str) -> Note:
         line = content.count("\n", 0, block.start(1)) + 1
         line += error.problem_mark.line if error.problem_mark else 0
         raise _unreadable(f"line {line}: {error.problem}; quote values that hold ':'") from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        # PyYAML lets the errors of `int`, `date` and the like through.
+    except (yaml.YAMLError, *_CONVERSION_ERRORS) as error:
         raise _unreadable(str(error)) from None
     if not isinstance(values, dict | None):
         raise _unreadable("it must be `key: value` lines")
@@ -271,8 +273,10 @@ def as_text(value: Any) -> Any:
         return clean(value)
     if isinstance(value, dict):
         return {as_text(key) or "": as_text(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):  # `!!omap` and `!!pairs` give tuples
         return [as_text(item) for item in value]
+    if isinstance(value, set):
+        return sorted(map(as_text, value), key=str)
     if isinstance(value, date):
         return value.isoformat()
     # YAML escapes can produce characters that the stores cannot hold.

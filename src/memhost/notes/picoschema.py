@@ -57,6 +57,11 @@ def inline_schema(note: Note, note_type: str) -> Schema | None:
     return Schema(note_type, _fields(declared), _mode(note)) if isinstance(declared, dict) else None
 
 
+def can_declare(name: str) -> bool:
+    """Return False for a name that would be read as having a modifier, or as optional."""
+    return not (name.endswith("?") or _MODIFIER.search(name) or _MODIFIER.search(f"{name})"))
+
+
 def breaking_changes(old: Schema, new: Schema) -> list[str]:
     """List the changes that could fail a previously valid note, unless `version` was raised."""
     if _numbers(new.version) > _numbers(old.version):

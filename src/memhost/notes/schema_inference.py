@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from memhost.notes.front_matter import Note
-from memhost.notes.picoschema import Schema
+from memhost.notes.picoschema import Schema, can_declare
 from memhost.text.truncate import one_line
 from memhost.types.schemas import Drift, FieldSource, Frequency, Inference
 
@@ -74,7 +74,8 @@ def infer(note_type: str, usage: Usage, threshold: float) -> Inference:
     by_name: dict[str, Frequency] = {}
     for one in usage.frequencies:  # a schema has a name once, as a fact or as a relation
         by_name.setdefault(one.name, one)
-    kept = [one for one in by_name.values() if one.share >= min(threshold, REQUIRED_FROM)]
+    common = [one for one in by_name.values() if one.share >= min(threshold, REQUIRED_FROM)]
+    kept = [one for one in common if can_declare(one.name)]
     front_matter = {
         "title": note_type,
         "type": "schema",

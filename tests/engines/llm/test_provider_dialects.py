@@ -144,6 +144,12 @@ async def test_an_address_that_ends_in_responses_chooses_that_api(model):
 
 
 @pytest.mark.parametrize("model", PROTOCOLS, indirect=True)
+async def test_a_token_count_that_no_store_could_hold_is_refused(model):
+    with pytest.raises(OutageError, match="does not match"):
+        await ask(model, HELLO, say("Hi", tokens=2**64))
+
+
+@pytest.mark.parametrize("model", PROTOCOLS, indirect=True)
 async def test_extra_fields_are_sent_and_options_for_tools_only_with_tools(model):
     extra = {"metadata": {"user_id": "team"}, "tool_choice": "auto"}
     model.extra_fields = set(extra)

@@ -86,6 +86,7 @@ def test_no_cut_of_a_reply_yields_a_draft_or_a_fragment(text):
         ('[{"text":"heron"}]', "a list"),
         ('[{"text":"a"},{"text":"heron"}', "a list"),
         ('{"heron":NaN}', "number"),
+        ('{"heron":-1e999}', "number"),
         pytest.param('{"heron":' + "9" * 5000 + "}", "number", id="long number"),
         pytest.param('{"heron":' * 100_000 + "1" + "}" * 100_000, "nested", id="deep"),
     ],

@@ -247,6 +247,12 @@ def test_odd_files_are_errors_or_read_and_never_crash(tmp_path):
         read_file(file)
 
 
+def test_a_fork_may_be_dated_at_the_end_of_time(tmp_path):
+    lines = Codex().user("Go").fork(60).lines
+    file = lines_file(tmp_path, *(line | {"timestamp": "9999-12-31T23:59:59Z"} for line in lines))
+    assert steps_in(file) == [("person", "Go")]
+
+
 def test_a_reader_does_not_take_text_out_of_its_private_block(tmp_path):
     relayed = "Go <private><teammate-message>Marlowe</teammate-message></private>"
     script = '/* <private> */ tools.exec_command({cmd: "Marlowe"}) /* </private> */'

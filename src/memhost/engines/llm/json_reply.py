@@ -6,8 +6,9 @@ facts. Every pass over the text is linear.
 """
 
 import json
+import math
 import re
-from typing import Any, NoReturn
+from typing import Any
 
 from memhost.engines.llm.chat import BadReplyError
 from memhost.types.base import clean
@@ -58,13 +59,16 @@ def parse_json(text: str) -> Any:
     """Parse like `json.loads`, but clean every string and allow raw line breaks in strings."""
     fit = _ESCAPE.sub(lambda escape: r"\ufffd" if escape["unfit"] else escape[0], clean(text))
     try:
-        return json.loads(fit, strict=False, parse_constant=_refuse)
+        return json.loads(fit, strict=False, parse_constant=_finite, parse_float=_finite)
     except RecursionError:
         raise ValueError("nested too deeply") from None
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not JSON")
+def _finite(written: str) -> float:
+    """Refuse NaN and infinity, also when written as `1e999`. They could not be sent back."""
+    if not math.isfinite(number := float(written)):
+        raise ValueError("a number is not finite")
+    return number
 
 
 def _end_of_reasoning(text: str) -> int:

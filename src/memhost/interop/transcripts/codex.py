@@ -91,7 +91,7 @@ class CodexReader:
     def _position(self, line: int, event: dict[str, Any]) -> Position:
         position = Position.of(line, event.get("timestamp"))
         position = replace(position, ids=(self._turn_id,) if self._turn_id else ())
-        if not (self._copying_at and position.at and position.at < self._copying_at + _COPYING_GAP):
+        if not (self._copying_at and position.at and position.at - self._copying_at < _COPYING_GAP):
             self._copying_at = None
             return position
         self._copying_at = max(self._copying_at, position.at)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from memhost.engines.llm.chat import BadReplyError, Completion, Message, Prompt, ToolCall
 from memhost.engines.llm.providers import addresses, errors, http
@@ -25,10 +25,10 @@ class _Block(BaseModel):
 
 
 class _Usage(BaseModel):
-    input_tokens: NonNegativeInt | None = None  # excludes cached tokens
-    cache_creation_input_tokens: NonNegativeInt | None = None
-    cache_read_input_tokens: NonNegativeInt | None = None
-    output_tokens: NonNegativeInt | None = None
+    input_tokens: http.TokenCount | None = None  # excludes cached tokens
+    cache_creation_input_tokens: http.TokenCount | None = None
+    cache_read_input_tokens: http.TokenCount | None = None
+    output_tokens: http.TokenCount | None = None
 
 
 class _Reply(BaseModel):

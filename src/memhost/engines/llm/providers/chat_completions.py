@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from memhost.engines.llm.chat import Completion, Message, Prompt, Tool, ToolCall
 from memhost.engines.llm.providers import addresses, errors, http
@@ -46,9 +46,9 @@ class _Choice(BaseModel):
 
 
 class _Usage(BaseModel):
-    prompt_tokens: NonNegativeInt | None = None  # includes cached tokens
-    completion_tokens: NonNegativeInt | None = None
-    total_tokens: NonNegativeInt | None = None
+    prompt_tokens: http.TokenCount | None = None  # includes cached tokens
+    completion_tokens: http.TokenCount | None = None
+    total_tokens: http.TokenCount | None = None
 
 
 class _Reply(BaseModel):

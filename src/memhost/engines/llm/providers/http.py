@@ -5,10 +5,11 @@ import os
 import ssl
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 import anyio
 import httpx
+from pydantic import Field
 
 from memhost.engines.llm.chat import BadReplyError, OutageError, ToolCall
 from memhost.engines.llm.json_reply import json_object_in, parse_json
@@ -21,6 +22,9 @@ from memhost.types.settings import ModelSettings
 LARGEST_RESPONSE = 8 * 1024 * 1024
 _CONNECT_SECONDS = 10
 _ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
+
+TokenCount = Annotated[int, Field(ge=0, le=10**9)]
+"""A count that a provider reports. It is bounded, so that the stores can hold its sums."""
 
 
 class ProviderHttp:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from memhost.engines.llm.chat import Completion, Message, Prompt, ToolCall
 from memhost.engines.llm.providers import addresses, errors, http
@@ -34,8 +34,8 @@ class _Incomplete(BaseModel):
 
 
 class _Usage(BaseModel):
-    input_tokens: NonNegativeInt | None = None  # includes cached tokens
-    output_tokens: NonNegativeInt | None = None  # includes reasoning
+    input_tokens: http.TokenCount | None = None  # includes cached tokens
+    output_tokens: http.TokenCount | None = None  # includes reasoning
 
 
 class _Reply(BaseModel):

@@ -1,0 +1,1 @@
+"""Fuzzers for the parsers and the gateway. `make fuzz` runs them."""
