@@ -172,18 +172,22 @@ class _Int(_VerbatimNumber, int): ...
 class _Float(_VerbatimNumber, float): ...
 
 
+def _scalar(loader: _Loader, node: Any) -> str:
+    return str(loader.construct_scalar(node))
+
+
 def _number(loader: _Loader, node: Any) -> _VerbatimNumber:
     is_int = node.tag.endswith("int")
     read = loader.construct_yaml_int if is_int else loader.construct_yaml_float
     number: _VerbatimNumber = (_Int if is_int else _Float)(read(node))
-    number.tag, number.text = node.tag, loader.construct_scalar(node)
+    number.tag, number.text = node.tag, _scalar(loader, node)
     str(number)  # fails for thousands of digits, so do it where errors are caught
     return number
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _number)
-_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_scalar)  # a lone `=`
+_Loader.add_constructor("tag:yaml.org,2002:value", _scalar)  # a lone `=`
 _Representer.add_multi_representer(_VerbatimNumber, lambda _, n: yaml.ScalarNode(n.tag, n.text))
 
 
