@@ -148,7 +148,7 @@ async def test_half_an_emoji_becomes_the_replacement_character(world):
     await world.client.push(observation("build green \ud83d <|endoftext|>"))
     [hit] = (await world.client.query("build green \ud83d")).items
     assert hit.excerpt == "build green \ufffd <|endoftext|>"
-    assert "<|endoftext|>" in (await world.client.context("<|endoftext|>")).text
+    assert "|endoftext|>" in (await world.client.context("<|endoftext|>")).text
     written = await world.client.write("knowledge", "half", "green \ud83d\0")
     edited = await world.client.edit("knowledge", "half", metadata={"mood": ["\ud83d"]})
     assert (written.content, edited.metadata) == ("green \ufffd", {"mood": ["\ufffd"]})

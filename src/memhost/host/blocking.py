@@ -163,6 +163,7 @@ class BlockingClient:
     observation = _blocking(WorkspaceClient.observation)
     workspaces = _blocking(WorkspaceClient.workspaces)
     set_parent = _blocking(WorkspaceClient.set_parent)
+    ancestors = _blocking(WorkspaceClient.ancestors)
     promote = _blocking(WorkspaceClient.promote)
     record_interaction = _blocking(WorkspaceClient.record_interaction, as_worker=True)
     record_episode = _blocking(WorkspaceClient.record_episode, as_worker=True)
