@@ -71,6 +71,7 @@ async def fill_every_table(place):
         row = (1, place.clock.now + 999, 0, 0, "local", candidate)
         tx.insert("unconfirmed (id, expires_at, after_seq, found, runtime_id, candidate)", [row])
         tx.insert("erasing (erase_id, expires_at)", [("erase_1", place.clock.now + 999)])
+        tx.insert("packed_bookmarks (bucket, digests)", [(7, bytes(range(8)))])
         tx.insert("erased (fingerprint, seq)", [(b"\x00\xff", 1)])
 
 

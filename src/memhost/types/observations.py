@@ -161,7 +161,7 @@ class BookmarkRequest(Value):
 
 
 class Bookmark(BookmarkRequest):
-    """Points up to which a transcript has been read. Retention never removes them."""
+    """Points up to which a transcript has been read. Retention packs them, and forgets none."""
 
     label: Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")] = ""
     """State that the transcript's reader needs in order to resume there."""

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from memhost.service import audit
 from memhost.service.admin import integrity, status
 from memhost.service.context import OperationContext
-from memhost.service.ingest import interactions, observations
+from memhost.service.ingest import bookmarks, interactions, observations
 from memhost.service.project import metadata, objectives, queries, tickets, workflows
 from memhost.service.provenance import undo, why
 from memhost.service.recall import context, stats, suggestions, timeline
@@ -155,8 +155,8 @@ HANDLERS = table(
         InActor(op.PUSH, WorkspaceActor.push),
         InActor(op.PUSH_BATCH, WorkspaceActor.push_batch),
         InActor(op.INTERACTION, WorkspaceActor.record_interaction),
-        OnSnapshot(op.BOOKMARK, observations.last_bookmark),
-        OnSnapshot(op.BOOKMARKS, observations.saved_bookmarks),
+        OnSnapshot(op.BOOKMARK, bookmarks.last_saved),
+        OnSnapshot(op.BOOKMARKS, bookmarks.all_saved),
         OnSnapshot(op.OBSERVATIONS, observations.list_observations),
         InReadScope(op.OBSERVATION, sharing.read_observation),
         # Records

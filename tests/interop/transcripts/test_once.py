@@ -11,9 +11,10 @@ import memhost
 from memhost.client.paging import every
 from memhost.interop.transcripts import json_lines
 from memhost.interop.transcripts.ingest import Options, Source, ingest_paths
+from memhost.service.admin import retention
 from memhost.types.observations import Bookmark
 from memhost.types.operations import OPERATIONS
-from tests.builders import PAUSED, body, records
+from tests.builders import DAY, PAUSED, body, records
 from tests.gateways import gateway_in_a_thread
 from tests.interop.transcripts.sessions import EPOCH, Claude, Codex
 
@@ -54,6 +55,29 @@ async def test_forks_add_only_their_own_turns(host, client, tmp_path, kind, orde
         await ingest(host, *some)
     expected = ["A1", "A2", "A3", "A4", "Again", "Again", "Again", "Child", "Later"]
     assert sorted(await said(client)) == expected
+
+
+@pytest.mark.parametrize("kind", ["claude copy", "codex"])
+async def test_retention_packs_bookmarks_and_nothing_comes_back(place, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(retention, "_BATCH", 3)
+    new, fork = FORKS[kind]
+    parent = new().user("The code is plum-heron").assistant("A1").user("Again").assistant("A2")
+    config = PAUSED | {"retention": {"observation_days": 1, "idempotency_days": 1}}
+    async with memhost.open_host(**place.options, config=config, clock=place.clock) as host:
+        client = host.client("acme")
+        await ingest(host, parent.save(tmp_path))
+        labelled = Bookmark(transcript_id="log", fingerprints=["a"], label="1f")
+        await client.push_batch([], bookmark=labelled)
+        await client.run_pipeline()
+        place.clock.advance(2 * DAY)
+        await client.run_pipeline()
+        with place.store() as store, store.snapshot("acme") as tx:
+            assert tx.column("SELECT label FROM bookmarks") == ["1f"]
+        await client.erase(text="plum-heron")
+        child = fork(parent).user("Child")
+        await ingest(host, parent.user("Later").save(tmp_path), child.save(tmp_path))
+        assert sorted(await said(client)) == ["Child", "Later"]
+        assert await client.bookmark("log", ["a", "b"]) == labelled
 
 
 @pytest.mark.parametrize("new", [Claude, Codex])

@@ -38,11 +38,11 @@ class Unread:
     """Fingerprints of steps that were ingested under another of their names."""
 
     def bookmark(self, steps: Sequence[MessageStep | ToolStep]) -> Bookmark:
-        # Without a session id: the last step, and the one before in case the last still grows.
-        if self.transcript_id == STEPS:
+        if self.transcript_id == STEPS:  # without a label, retention can pack them
             keys = [key for step in steps for key in self.keys[id(step)]]
-        else:
-            keys = self.keys[id(steps[-1])]
+            return Bookmark(transcript_id=STEPS, fingerprints=keys)
+        # Without a session id: the last step, and the one before in case the last still grows.
+        keys = self.keys[id(steps[-1])]
         return Bookmark(transcript_id=self.transcript_id, fingerprints=keys, label=self.label)
 
     async def save_missing(self, client: WorkspaceClient) -> None:

@@ -2,7 +2,7 @@
 
 from memhost.service import audit
 from memhost.service.context import OperationContext
-from memhost.service.ingest import turn_index
+from memhost.service.ingest import bookmarks, turn_index
 from memhost.service.learning import remarks, unconfirmed
 from memhost.store.transaction import placeholders
 
@@ -29,7 +29,10 @@ def enforce(ctx: OperationContext) -> bool:
     unconfirmed.expire(ctx)
     if counts["observations"]:
         audit.record(ctx, "retention", counts=counts)
-    more = max(len(keys), *counts.values()) >= _BATCH
+    # Bookmarks outnumber their turns, so packing may go on after the last of those is pruned.
+    goes_on = not tx.value("SELECT prune_after FROM state") and bookmarks.has_packed(tx)
+    packed = bookmarks.pack(tx, _BATCH) if counts["observations"] or goes_on else 0
+    more = max(len(keys), packed, *counts.values()) >= _BATCH
     tx.execute("UPDATE state SET prune_after = ?", 0 if more else tx.now + _INTERVAL_SECONDS)
     return more
 

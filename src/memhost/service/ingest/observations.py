@@ -1,17 +1,14 @@
-"""Read stored observations, and keep the bookmarks that say how far a transcript was ingested."""
+"""Read stored observations."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
-from memhost.store.transaction import Row, Transaction, batches, placeholders
-from memhost.types.base import Page, PageRequest, digest
+from memhost.store.transaction import Row, Transaction, placeholders
+from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import Caller
 from memhost.types.observations import (
-    Bookmark,
-    BookmarkRequest,
     MemoryObservation,
     StoredObservation,
     seq_in,
@@ -90,36 +87,3 @@ def _from_row(row: Row) -> StoredObservation:
     known = f'"observation_id":"{observation_id(seq, key)}","observed_at":"{observed_at}"'
     merged = f'{{{known},"received_at":{received_at},{content[1:]}'
     return StoredObservation.model_validate_json(merged)
-
-
-def _bookmark_key(caller: Caller, transcript_id: str, fingerprint: str) -> bytes:
-    return digest(caller.grant.runtime_id, transcript_id, fingerprint)
-
-
-def bookmark_rows(caller: Caller, bookmark: Bookmark) -> list[tuple[bytes, str]]:
-    keys = [_bookmark_key(caller, bookmark.transcript_id, f) for f in bookmark.fingerprints]
-    return [(key, bookmark.label) for key in keys]
-
-
-def save_bookmark(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
-    tx.insert("bookmarks (key, label)", bookmark_rows(caller, bookmark), "ON CONFLICT DO NOTHING")
-
-
-def last_bookmark(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:
-    """Return the last of the request's fingerprints that has been saved, if any."""
-    name = request.transcript_id
-    for fingerprint in reversed(request.fingerprints):
-        key = _bookmark_key(ctx.caller, name, fingerprint)
-        if row := ctx.tx.row("SELECT label FROM bookmarks WHERE key = ?", key):
-            return Bookmark(transcript_id=name, fingerprints=[fingerprint], label=row[0])
-    return Bookmark(transcript_id=name, fingerprints=[])
-
-
-def saved_bookmarks(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:
-    """Return those of the request's fingerprints that have been saved."""
-    name, saved = request.transcript_id, []
-    by_key = {_bookmark_key(ctx.caller, name, one): one for one in request.fingerprints}
-    for keys in batches(by_key):
-        select = f"SELECT key FROM bookmarks WHERE key IN ({placeholders(keys)})"
-        saved += [by_key[key] for key in ctx.tx.column(select, *keys)]
-    return Bookmark(transcript_id=name, fingerprints=saved)

@@ -7,7 +7,7 @@ from itertools import islice
 from memhost.redaction.redactor import Redactor
 from memhost.service import audit
 from memhost.service.context import OperationContext
-from memhost.service.ingest import observations, tombstones, turn_index
+from memhost.service.ingest import bookmarks, tombstones, turn_index
 from memhost.service.ingest.admission import Refused
 from memhost.service.ingest.observations import observation_id
 from memhost.store import search
@@ -41,7 +41,7 @@ def ingest(
     for push in pushes:
         receipts = [writer.take(push.caller, observation) for observation in push.observations]
         if push.bookmark and all(receipt.status != "rejected" for receipt in receipts):
-            observations.save_bookmark(tx, push.caller, push.bookmark)
+            bookmarks.save(tx, push.caller, push.bookmark)
         replies.append(receipts)
     writer.flush()
     return replies
@@ -49,17 +49,17 @@ def ingest(
 
 def as_append(pushes: Sequence[Push], config: Config) -> Append | None:
     """Return one message for all the pushes, or None if any turn is refused or repeated."""
-    turns, bookmarks = list[tuple[Admitted, str]](), list[tuple[bytes, str]]()
+    turns, rows = list[tuple[Admitted, str]](), list[tuple[bytes, str]]()
     for push in pushes:
         for o in push.observations:
             if isinstance(o, Refused):
                 return None
             turns.append((o, push.caller.correlation_id))
         if push.bookmark:
-            bookmarks += observations.bookmark_rows(push.caller, push.bookmark)
+            rows += bookmarks.rows_of(push.caller, push.bookmark)
     if len({o.key for o, _ in turns}) < len(turns):
         return None
-    return Append(turns, bookmarks, config.limits.pending_observations)
+    return Append(turns, rows, config.limits.pending_observations)
 
 
 def receipts_of(pushes: Sequence[Push], append: Append, first_seq: int) -> list[list[Receipt]]:
