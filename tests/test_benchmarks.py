@@ -277,6 +277,17 @@ def test_every_lock_is_measured(script, database_url):
         assert 1 / 2 <= fairness <= 1 if rate else fairness == 0
 
 
+# erase.py
+
+
+@pytest.mark.slow
+async def test_the_erase_removes_as_many_records_as_were_asked_for(script, tmp_path, capsys):
+    await script("erase").main(tmp_path, 20, ["sqlite"], ["text"])
+    printed = capsys.readouterr().out
+    assert re.findall(r"(\d+) records", printed) == ["2", "20"]
+    assert re.search(r"longest push \S+ s, or \S+ s from outside", printed)
+
+
 # scale.py
 
 

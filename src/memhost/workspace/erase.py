@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 Plan = Callable[[Transaction, Erased], list[Task]]
 
 _OUT_OF_REACH = (
-    "backups, snapshots of the disk, and blocks that the file system has freed",
+    "backups, exports, snapshots of the disk, and blocks that the file system has freed",
     "transcripts, what agents have already recalled, and what was sent to a model's provider",
     "transcripts' paths in the notes of hooks that use a gateway or another data folder",
     "the same thing said in other words or in other workspaces",
@@ -240,7 +240,7 @@ class _Erase:
                 *_OUT_OF_REACH,
                 *store.keeps_deleted_data_in,
             ],
-            matched=[word for word, _ in erased.matched.most_common(_WORDS_LISTED * dry_run)],
+            matched=[word for word, _ in Counter(erased.matched).most_common(_WORDS_LISTED)],
             copies=self.copies,
         )
 
@@ -249,7 +249,7 @@ async def _rehearse(steps: EraseSteps, plan: Plan) -> Erased:
     """Apply a plan to a throwaway copy of the workspace, which takes no lock."""
 
     def rehearse() -> Erased:
-        resources, erased = steps.resources, Erased()
+        resources, erased = steps.resources, Erased(matched=Counter())
         with empty_database("workspace", 0) as scratch:
             with resources.store.snapshot(steps.caller.grant.workspace_id) as tx:
                 tasks, scratch.now = plan(tx, erased), tx.now

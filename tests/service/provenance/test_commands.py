@@ -108,3 +108,21 @@ def test_a_reader_that_pins_the_log_is_reported_and_a_second_erase_finishes(data
         reader.execute("COMMIT")
         assert "Verified" in memhost(*command).stdout
         assert b"heron" not in bytes_in(data)
+
+
+def test_the_preview_shows_the_words_that_match():
+    with connect("default", config=PAUSED) as memory:
+        memory.write("knowledge", "team", "Anna and ANNA's friend Johanna. 私は田中央子です")
+        memory.push(observation("Savannah, then Savannah", workspace_id="default"))
+
+    def words(*options):
+        shown = memhost("erase", *options, status=1).stdout
+        return shown.partition("these words:")[2].partition("Out of reach")[0].split()
+
+    assert words("--text", "anna") == ["Savannah", "Anna", "ANNA", "Johanna"]
+    assert words("--text", "anna", "--whole-words") == ["Anna", "ANNA"]
+    assert words("--text", "中央") == ["は田中央子で"]
+    memhost("erase", "--worker", "coder", "--whole-words", status=2)
+    erased = memhost("erase", "--text", "anna", "--whole-words", "--yes").stdout
+    assert ("Verified" in erased, "anna" in erased.lower()) == (True, False)
+    assert words("--text", "anna") == ["Savannah", "Johanna"]

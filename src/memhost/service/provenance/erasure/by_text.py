@@ -70,7 +70,8 @@ class TextErasure:
         return True
 
     def _note_words(self, text: str) -> None:
-        self.erased.matched.update(self.matcher.words_in(text))
+        if self.erased.matched is not None:
+            self.erased.matched.update(self.matcher.words_in(text))
 
     def plan_candidates(self, tx: Transaction) -> Iterator[Task]:
         delete = partial(statement, self.erased, "staging_entries")

@@ -23,8 +23,8 @@ class Promotion(NamedTuple):
 def promotions(tx: Transaction) -> list[Promotion]:
     rows = scan(
         tx,
-        """SELECT id, kind, slug, revisions.content FROM revisions JOIN records ON id = record_id
-           WHERE action = 'memory.promote'""",
+        """SELECT id, kind, slug, CASE pruned WHEN 0 THEN revisions.content ELSE records.content END
+           FROM revisions JOIN records ON id = record_id WHERE action = 'memory.promote'""",
     )
     return [
         Promotion(record_id, f"{kind}/{slug}", origin.partition(",")[0])

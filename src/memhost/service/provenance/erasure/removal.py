@@ -26,7 +26,8 @@ class Erased:
     records: dict[int, str] = field(default_factory=dict)
     """The affected records' names before the erase, by id."""
     kept: list[str] = field(default_factory=list)
-    matched: Counter[str] = field(default_factory=Counter)
+    matched: Counter[str] | None = None
+    """The words in which the text was found, if they are to be counted."""
     turns: set[str] = field(default_factory=set)
     """The ids of the observations that had the text."""
     emptied: set[bytes] = field(default_factory=set)
