@@ -1,4 +1,5 @@
 from memhost.client.paging import every
+from memhost.notes import tickets
 from tests.builders import learn
 from tests.service.provenance.stories import (
     MAIN,
@@ -63,3 +64,25 @@ async def test_words_that_others_built_on_are_reported_even_in_a_deleted_record(
     assert (await client.erase(worker_id="rogue")).kept == ["skill/deploy"]
     history = (await client.history("skill", "deploy")).items
     assert [r.content.strip() for r in history[:2]] == ["(erased)", "Feed the ibis. Test."]
+
+
+async def test_each_event_of_a_long_ticket_is_parsed_once(host, client, place, monkeypatch):
+    rogue, parsed, parse = host.client("acme", worker_id="rogue"), [], tickets.parse_event
+    for name in ("t", "other"):
+        await client.create_ticket("Work", "As described.", id=name)
+    for number in range(10):
+        await rogue.comment_on_ticket("t", f"Ibis {number}.")
+        await client.comment_on_ticket("t", f"Noted {number}.")
+    await rogue.call("ticket.relate", id="t", kind="related", target="other", note="Egret.")
+    await rogue.call("ticket.move", id="t", state="closed", resolution="Pelican.")
+    await client.comment_on_ticket("t", "Thanks.")
+    before = await client.ticket("t")
+    with monkeypatch.context() as patch:
+        patch.setattr(tickets, "parse_event", lambda text: parsed.append(text) or parse(text))
+        assert (await client.erase(worker_id="rogue")).verified
+    assert len(parsed) == len(before.thread)
+    after = await client.ticket("t")
+    assert [e.text for e in after.thread[1:5]] == ["(erased)", "Noted 0.", "(erased)", "Noted 1."]
+    assert (after.description, after.resolution) == (before.description, "(erased)")
+    assert (len(after.relations), len(after.thread)) == (1, len(before.thread))
+    assert left_of(place, "rogue", "ibis", "egret", "pelican") == []

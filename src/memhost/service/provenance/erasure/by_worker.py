@@ -1,12 +1,13 @@
 """Erase a Worker or a session: undo its contribution, then remove what an undo would keep."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal
 
+from memhost.notes import tickets
 from memhost.notes.front_matter import parse_note
-from memhost.notes.tickets import Event, parse_ticket
+from memhost.notes.tickets import Event
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, tombstones, turn_index
 from memhost.service.ingest.observations import seq_of
@@ -187,25 +188,40 @@ def _from_tickets(
     for record_id in record_ids:
         [record] = RecordReader(tx).by_ids([record_id])
         if record.kind == "ticket":
-            changed = removal.rewrite_history(tx, record_id, partial(_ticket_without, names))
+            changed = removal.rewrite_history(tx, record_id, _ticket_eraser(names))
             erased.counts["revisions"] += changed
 
 
-def _ticket_without(names: dict[str, str], content: str) -> str:
+def _ticket_eraser(names: dict[str, str]) -> Callable[[str], str]:
+    """Return a function that erases from one ticket's revisions, and parses each event once."""
+
     def theirs(signed: Mapping[str, Any]) -> bool:
         runtime = names.get("runtime_id", signed.get("runtime"))
         return (signed.get("author"), signed.get("runtime")) == (names["worker_id"], runtime)
 
-    def emptied(event: Event) -> Event:
-        return Event(event.kind, event.attributes | {"author": ERASED}, event.text and ERASED)
+    @cache
+    def event_without(written: str) -> tuple[str, bool | None]:
+        """Also return whether they resolved the ticket, or None if the event did not."""
+        event = tickets.parse_event(written)
+        is_theirs = theirs(event.attributes)
+        if is_theirs:
+            emptied = Event(
+                event.kind, event.attributes | {"author": ERASED}, event.text and ERASED
+            )
+            written = tickets.render_thread([emptied])
+        return written, is_theirs if "resolved" in event.attributes else None
 
-    note = parse_ticket(content)
-    resolvers = [event.attributes for event in note.events if "resolved" in event.attributes]
-    gone = {"author": ERASED, "note": None}
-    after = replace(
-        note,
-        events=tuple(emptied(e) if theirs(e.attributes) else e for e in note.events),
-        relations=tuple(r | gone if theirs(r) else r for r in note.relations),
-        resolution=ERASED if resolvers and theirs(resolvers[-1]) else note.resolution,
-    )
-    return content if after == note else after.render()
+    def without(content: str) -> str:
+        front_matter, body, resolution = tickets.split_ticket(content)
+        note, gone = tickets.parse_ticket(front_matter), {"author": ERASED, "note": None}
+        if any(map(theirs, note.relations)):
+            relations = tuple(r | gone if theirs(r) else r for r in note.relations)
+            front_matter = replace(note, relations=relations).render()
+        written = tickets.split_events(body)[1]
+        events = list(map(event_without, written))
+        body = body.removesuffix("\n".join(written)) + "\n".join(text for text, _ in events)
+        if next((resolved for _, resolved in reversed(events) if resolved is not None), False):
+            resolution = tickets.TicketNote({}, resolution=ERASED).render()
+        return front_matter + body + resolution
+
+    return without

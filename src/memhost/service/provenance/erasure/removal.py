@@ -68,8 +68,8 @@ def overwrite(tx: Transaction, record: StoredRecord) -> None:
         *(record.slug, record.content, record.title, replacement_of(note), body_digest(note.body)),
         record.id,
     )
-    search.unindex_records(tx, [record.id])
     if not record.deleted:
+        search.unindex_records(tx, [record.id])
         search.index_records(tx, [revisions.index_row(record, note)])
 
 
@@ -77,6 +77,8 @@ def blank(tx: Transaction, record_id: int, erased: Erased) -> None:
     """Empty and delete a record. Its row stays, so that records it replaced still link to it."""
     for table in ("sources", "ticket_claims"):
         tx.execute(f"DELETE FROM {table} WHERE record_id = ?", record_id)
+    if not tx.value("SELECT deleted FROM records WHERE id = ?", record_id):
+        search.unindex_records(tx, [record_id])
     tx.execute("UPDATE records SET deleted = 1, support = 0 WHERE id = ?", record_id)
     # Mark every revision, or an undo could bring the empty record back.
     tx.execute("UPDATE revisions SET deleted = 1 WHERE record_id = ?", record_id)
