@@ -14,9 +14,9 @@ import yaml
 from memhost.notes.body import parse_body
 from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.records import Fact, Relation
+from memhost.types.records import FRONT_MATTER_CHARACTERS, Fact, Relation
 
-MAX_CHARACTERS = 32_000
+MAX_CHARACTERS = FRONT_MATTER_CHARACTERS
 MAX_DEPTH = 20
 MAX_EXPANDED = 2 * MAX_CHARACTERS
 """The limit on characters plus values, with every alias expanded."""

@@ -74,11 +74,19 @@ class Redactor:
         self._roots = paths.Roots(roots)
         self._screen = _screen((*(r.cue for r in (*self._rules, *self._roots.rules)), private.CUE))
         self._screen_sees_fields = not any(map(_TEXT_ANCHOR.search, patterns))
+        self._cache: dict[str, Redacted] | None = None
 
     def with_roots(self, *roots: str) -> Redactor:
         """Return a copy that also knows these project folders, without recompiling."""
         other = copy.copy(self)
         other._roots = paths.Roots((*self._roots.folders, *roots))
+        other._cache = None
+        return other
+
+    def with_cache(self) -> Redactor:
+        """Return a copy, for one request, that redacts each text only once."""
+        other = copy.copy(self)
+        other._cache = {}
         return other
 
     @property
@@ -97,6 +105,13 @@ class Redactor:
 
     def redact(self, text: str) -> Redacted:
         """Replace everything sensitive with markers. Redacting the result changes nothing."""
+        if self._cache is None:
+            return self._redact(text)
+        if text not in self._cache:
+            self._cache[text] = self._redact(text)
+        return self._cache[text]
+
+    def _redact(self, text: str) -> Redacted:
         total = 0
         for _ in range(_MAX_ROUNDS):
             text, count = _replace(text, self._find(text))
@@ -132,6 +147,14 @@ class Redactor:
         for rule in blob_rules:
             spans += _apply(rule, text, data)
         return spans
+
+
+def without_bulk(text: str) -> str:
+    """Replace only private blocks and binary data. It is quick, and is for measuring text."""
+    text = private.without_private(text)
+    data = text.encode()
+    rules = (*binary.RULES, *_cued_blob_rules(data))
+    return _replace(text, [span for rule in rules for span in _apply(rule, text, data)])[0]
 
 
 # Running rules

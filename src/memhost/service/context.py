@@ -1,6 +1,8 @@
 """Define the context that every service function takes with its request."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.redactor import Redactor
@@ -10,6 +12,9 @@ from memhost.types.grants import Caller, Grant
 from memhost.types.records import Submitter
 from memhost.types.settings import Config
 
+if TYPE_CHECKING:
+    from memhost.service.records.revisions import Prepared
+
 
 @dataclass(frozen=True, slots=True)
 class OperationContext:
@@ -17,6 +22,8 @@ class OperationContext:
     caller: Caller
     config: Config
     redactor: Redactor
+    prepared: Mapping[tuple[str, str, str], "Prepared"] = field(default_factory=dict)
+    """Records that were prepared outside the transaction, by kind, slug and content."""
 
     @property
     def grant(self) -> Grant:

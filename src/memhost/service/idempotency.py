@@ -1,7 +1,9 @@
 """Idempotency keys: a retried write gets its first reply, and has no second effect."""
 
 from collections.abc import Callable
+from typing import Any
 
+from memhost.redaction.redactor import Redactor
 from memhost.service import replies
 from memhost.service.context import OperationContext
 from memhost.types import operations as op
@@ -29,9 +31,13 @@ def perform(
     """Call an operation's function, unless its request was served before under the same key."""
     if not isinstance(request, Write) or request.idempotency_key is None:
         return function(ctx, request)
-    fields = request.model_dump_json(exclude={"wait_seconds"})  # a retry may have less time left
-    identity = f"{operation.name}\0{ctx.redactor.redact(fields).text}"
+    identity = identity_of(operation, request, ctx.redactor)
     return run_once(ctx, request, identity, operation.reply, lambda: function(ctx, request))
+
+
+def identity_of(operation: op.Operation[Any, Any], request: Write, redactor: Redactor) -> str:
+    fields = request.model_dump_json(exclude={"wait_seconds"})  # a retry may have less time left
+    return f"{operation.name}\0{redactor.redact(fields).text}"
 
 
 def run_once(

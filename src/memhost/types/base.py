@@ -93,10 +93,16 @@ FailFast = Annotated[Item, Field(fail_fast=True)]
 @dataclass(frozen=True)
 class FreeTextMark:
     use: Literal["stored", "tickets", "search"]
+    goes_into: Literal["body", "front_matter"] | None = None
+    """The part of a record that must hold all of it. Text that cannot fit is refused first."""
 
 
 FreeText = Annotated[Item, FreeTextMark("stored")]
 """A request's field that holds users' words. A Runtime redacts it before sending it."""
+BodyText = Annotated[Item, FreeTextMark("stored", "body")]
+"""Free text that a record must hold whole. In a list, each item goes into its own record."""
+FrontMatter = Annotated[Item, FreeTextMark("stored", "front_matter")]
+"""Free text, or a list or mapping of it, that goes into a record's front matter."""
 SectionedText = Annotated[Item, FreeTextMark("tickets")]
 """Free text that may hold tickets, which are redacted a section at a time."""
 SearchText = Annotated[Item, FreeTextMark("search")]

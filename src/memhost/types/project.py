@@ -5,7 +5,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, JsonValue, model_validator
 
-from memhost.types.base import Count, FailFast, FreeText, Name, PageRequest, Text, Value, Write
+from memhost.types.base import (
+    BodyText,
+    Count,
+    FailFast,
+    FreeText,
+    FrontMatter,
+    Name,
+    PageRequest,
+    Text,
+    Value,
+    Write,
+)
 
 TicketState = Literal["planning", "ready", "queued", "inprogress", "done", "closed"]
 
@@ -130,21 +141,21 @@ class Revising(NamedWrite):
 class TicketFields(Value):
     priority: FreeText[Name | None] = None
     assignee: FreeText[Name | None] = None
-    tags: FreeText[FailFast[list[Name]] | None] = None
-    metadata: FreeText[Metadata | None] = None
+    tags: FrontMatter[FailFast[list[Name]] | None] = None
+    metadata: FrontMatter[Metadata | None] = None
     """Further front-matter keys, replaced whole; null removes one."""
 
 
 class CreateTicket(TicketFields, Write):
     title: FreeText[Title]
-    description: FreeText[Text] = ""
+    description: BodyText[Text] = ""
     state: Literal["planning", "ready", "queued"] = "planning"
     id: Id | None = None
 
 
 class EditTicket(TicketFields, Revising):
     title: FreeText[Title | None] = None
-    description: FreeText[Text | None] = None
+    description: BodyText[Text | None] = None
     claim_id: Name | None = None
 
     @model_validator(mode="after")
@@ -165,14 +176,14 @@ class ListTickets(PageRequest):
 
 
 class Comment(NamedWrite):
-    text: FreeText[Words]
+    text: BodyText[Words]
     kind: Literal["comment", "plan", "decision", "implementation_report", "review"] = "comment"
 
 
 class Move(Revising):
     state: TicketState
-    text: FreeText[Text] = ""
-    resolution: FreeText[Words | None] = None
+    text: BodyText[Text] = ""
+    resolution: BodyText[Words | None] = None
     claim_id: Name | None = None
 
     @model_validator(mode="after")
@@ -207,7 +218,7 @@ class RenewClaim(NamedWrite):
 
 class ReleaseClaim(NamedWrite):
     claim_id: Name | None = None
-    text: FreeText[Text] = ""
+    text: BodyText[Text] = ""
 
 
 class Mentions(Named, PageRequest):
@@ -234,7 +245,7 @@ class WriteObjective(Revising):
     """Creates or updates an objective. Fields that are left out keep their values."""
 
     title: FreeText[Title | None] = None
-    description: FreeText[Text | None] = None
+    description: BodyText[Text | None] = None
     state: Label | None = None
     link: Ids = ()
     unlink: Ids = ()
@@ -265,7 +276,7 @@ class WriteWorkflow(Revising):
     """Creates or updates a workflow. Fields that are left out keep their values."""
 
     description: FreeText[Annotated[Words, Field(max_length=1024)] | None] = None
-    text: FreeText[Text | None] = None
+    text: BodyText[Text | None] = None
     model_invokation: bool | None = None
     user_invocable: bool | None = None
     requires: Ids | None = None
@@ -280,6 +291,6 @@ class WorkspaceMetadata(Value):
 
 
 class SetMetadata(Write):
-    metadata: FreeText[Annotated[Metadata, Field(min_length=1)]]
+    metadata: FrontMatter[Annotated[Metadata, Field(min_length=1)]]
     """Top-level keys to replace whole; null removes one."""
     expected_revision: Count | None = None

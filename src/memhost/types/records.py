@@ -13,9 +13,10 @@ from pydantic import (
 )
 
 from memhost.types.base import (
+    BodyText,
     Count,
     FailFast,
-    FreeText,
+    FrontMatter,
     PageRequest,
     SearchText,
     Text,
@@ -39,6 +40,7 @@ PROJECT_KINDS: tuple[Kind, ...] = ("ticket", "objective", "workflow", "document"
 """The team's own records, which the pipeline never changes."""
 
 SUMMARY_SLUG = "summary"
+FRONT_MATTER_CHARACTERS = 32_000
 
 
 def _without_nul(value: Any) -> Any:
@@ -189,13 +191,13 @@ class RecordWrite(RecordName, Write):
 
 
 class WriteRequest(RecordWrite):
-    content: FreeText[Content]
+    content: BodyText[Content]
 
 
 class EditRequest(RecordWrite):
     old: SearchText[Annotated[Content, Field(min_length=1)] | None] = None
-    new: FreeText[Content | None] = None
-    metadata: FreeText[dict[str, JsonValue] | None] = None
+    new: BodyText[Content | None] = None
+    metadata: FrontMatter[dict[str, JsonValue] | None] = None
     """Top-level front-matter keys to replace whole; null removes one."""
 
     @model_validator(mode="after")

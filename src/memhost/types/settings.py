@@ -25,6 +25,7 @@ class Limits(Value):
     excerpt_characters: PositiveInt = 8000
     tool_summaries: PositiveInt = 64
     request_bytes: PositiveInt = 4 * 1024 * 1024
+    """One request to a gateway. Without one, it may have 200 times `record_characters`."""
     backup_bytes: PositiveInt = 16 * 1024**3
     """One backup that is restored, unpacked."""
     pending_observations: PositiveInt = 100_000

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from memhost.types.base import Count, FailFast, FreeText, Name, Text, Value, Write
+from memhost.types.base import BodyText, Count, FailFast, Name, Text, Value, Write
 from memhost.types.records import Content, Kind, RecordName, Source
 
 Seconds = Annotated[float, Field(ge=0, le=3600)]
@@ -123,7 +123,7 @@ class DerivedChange(Change):
 
 class CommitRequest(LeaseRequest):
     consumed: FailFast[list[Count]] | None = None
-    changes: FreeText[Annotated[list[Change], Field(max_length=2000)]] = Field(default_factory=list)
+    changes: BodyText[Annotated[list[Change], Field(max_length=2000)]] = Field(default_factory=list)
 
 
 class ChangeCounts(Value):

@@ -23,6 +23,9 @@ class Description(Value):
     permissions: list[Permission]
     capabilities: list[str]
     """The operations that this caller may use."""
+    record_characters: int | None = None
+    """This limit and the next are those of the host that stores the workspace."""
+    observation_bytes: int | None = None
 
 
 class AuditEntry(Value):

@@ -3,18 +3,21 @@
 A row is generic in its operation's request and reply, so mypy checks that its function fits.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Generic
+from functools import partial
+from typing import Any, Generic
 
 from memhost.service.context import OperationContext
 from memhost.service.idempotency import perform
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
 from memhost.service.search.scope import ReadScope
+from memhost.text.request_size import SMALL_CHARACTERS, is_longer
 from memhost.types.grants import Caller
 from memhost.types.operations import Operation, Reply, Request
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.committer import Job
+from memhost.workspace.preparation import Preparation, free_texts
 from memhost.workspace.reads import SearchRequest
 from memhost.workspace.registry import ActorRegistry
 from memhost.workspace.resources import HostResources
@@ -71,9 +74,21 @@ class InTransaction(Generic[Request, Reply]):
     """Whether it can leave work for any stage of the pipeline."""
     stages: bool = False
     """Whether it adds staging entries, which should be consolidated before the reply."""
+    texts: Callable[[Request], Iterable[str]] = free_texts
+    """The texts that the function redacts. In a long request, that is done before the mailbox."""
+    records: Callable[[Request], Sequence[Any]] = lambda _: ()
+    """The parts that hold a record's whole content, which is likewise linted and parsed."""
 
     async def serve(self, registry: ActorRegistry, caller: Caller, request: Request) -> Reply:
+        resources, prepared = registry.resources, None
+        if is_longer(request, SMALL_CHARACTERS):
+            prepared = Preparation(resources.config.limits, resources.redactor)
+            parts = (self.texts(request), self.records(request))
+            work = partial(prepared.compute, self.operation, request, *parts)
+            await resources.in_thread(work, caller, slow=True)
+
         def write(ctx: OperationContext) -> Reply:
+            ctx = prepared.added_to(ctx) if prepared else ctx
             return perform(ctx, self.operation, self.function, request)
 
         job = Job(caller, write, self.operation.name, self.creates, self.frees_lease)

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import Any, NoReturn
 
 from memhost.service import audit
@@ -163,13 +164,18 @@ HANDLERS = table(
         InReadScope(op.READ, sharing.read),
         OnSnapshot(op.LIST, records.list_records),
         OnSnapshot(op.HISTORY, records.history),
-        InTransaction(op.WRITE, records.write),
+        InTransaction(op.WRITE, records.write, records=lambda request: [request]),
         InTransaction(op.EDIT, records.edit),
         InTransaction(op.DELETE, records.delete),
         InTransaction(op.RESTORE, records.restore),
         InSteps(op.PRUNE, _prune),
-        InTransaction(op.EPISODE, interactions.record_episode),
-        InTransaction(op.IMPORT, import_export.import_records, adds_work=True),
+        InTransaction(op.EPISODE, interactions.record_episode, texts=interactions.episode_texts),
+        InTransaction(
+            op.IMPORT,
+            import_export.import_records,
+            adds_work=True,
+            records=attrgetter("records"),
+        ),
         OnSnapshot(op.PREVIEW, import_export.preview),
         OnSnapshot(op.EXPORT, import_export.export),
         # Recall
@@ -187,7 +193,9 @@ HANDLERS = table(
         InActor(op.ACQUIRE, WorkspaceActor.acquire_lease),
         InTransaction(op.RENEW, leases.renew),
         InActor(op.RELEASE, WorkspaceActor.release_lease),
-        InTransaction(op.COMMIT, consolidation.commit, frees_lease=True),
+        InTransaction(
+            op.COMMIT, consolidation.commit, frees_lease=True, records=attrgetter("changes")
+        ),
         InActor(op.RUN_PIPELINE, WorkspaceActor.run_pipeline),
         InTransaction(op.CONFIGURE, budget.configure, adds_work=True),
         OnSnapshot(op.STAGING, entries.list_entries),

@@ -11,11 +11,12 @@ import anyio
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
 from memhost.service import audit
 from memhost.service.context import OperationContext
+from memhost.text.request_size import SMALL_CHARACTERS, is_longer
 from memhost.types.diagnostics import MemhostError, host_closed
 from memhost.types.grants import Caller
 from memhost.types.import_export import BackupLabel, RestoreBackup
 from memhost.types.operations import Operation, Reply, Request
-from memhost.workspace import admin
+from memhost.workspace import admin, preparation
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.events import EventPollers
 from memhost.workspace.reads import ReadService
@@ -81,8 +82,22 @@ class ActorRegistry:
     ) -> Reply:
         if self._closed:
             raise host_closed()
+        # A push's turns are measured one by one, as each gets its own receipt.
+        if not operation.pushes and is_longer(request, SMALL_CHARACTERS):
+            await self._check_size(caller, operation, request)
         reply: Reply = await self._handlers[operation].serve(self, caller, request)
         return reply
+
+    async def _check_size(
+        self, caller: Caller, operation: Operation[Request, Reply], request: Request
+    ) -> None:
+        check = partial(preparation.check_size, request, self.resources.config.limits)
+        try:
+            await self.resources.in_thread(check, caller)
+        except MemhostError as error:
+            if operation.writes:
+                await self.audit_refusal(caller, operation.name, error)
+            raise
 
     def end_waits(self) -> None:
         """From now on, answer `host_closed` to callers that would wait for another's lock."""

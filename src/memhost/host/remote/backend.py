@@ -14,12 +14,14 @@ from memhost.host.remote.http import HttpClient
 from memhost.host.remote.leases import RemoteLeases
 from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.fields import (
+    NAME_CHARACTERS,
     redacted,
     redacted_json,
     redaction_warnings,
     remove_private_from_interaction,
 )
 from memhost.redaction.redactor import Redactor
+from memhost.text import request_size
 from memhost.types import operations as op
 from memhost.types.base import Empty, Page, Value, Write, free_text_fields, new_id
 from memhost.types.diagnostics import Code, MemhostError
@@ -47,6 +49,8 @@ from memhost.types.status import Description
 
 _SLOW_SECONDS = 3600
 _IDENTITY_SECONDS = 2
+_CHECKED_CHARACTERS = 64_000
+"""A shorter request costs less to redact than asking the gateway for its limits."""
 
 
 class _Encoded(NamedTuple):
@@ -98,9 +102,27 @@ class RemoteBackend:
     async def serve(
         self, caller: Caller, operation: op.Operation[op.Request, op.Reply], request: op.Request
     ) -> op.Reply:
+        if not operation.pushes and request_size.is_longer(request, _CHECKED_CHARACTERS):
+            await self._check_size(caller.grant, request)
         if handler := self._handlers.get(operation):
             return cast(op.Reply, await handler(caller, request))
         return cast(op.Reply, await self._send(caller, operation, request))
+
+    async def _check_size(self, grant: Grant, request: Value) -> None:
+        """Check by the gateway's limit on records, which may be higher than this host's."""
+        record_characters = (await self._describe(grant)).record_characters
+        limits = (self._config.limits.request_bytes, record_characters)
+        await anyio.to_thread.run_sync(request_size.check, request, *limits)
+
+    async def _size_refusal(self, grant: Grant, turn: MemoryObservation) -> MemhostError | None:
+        limit = self._config.limits.request_bytes
+        with suppress(MemhostError):  # then the turn waits for the gateway like any other
+            limit = min(limit, (await self._describe(grant)).observation_bytes or limit)
+        loose_limit = request_size.SHRINKAGE * limit
+        if not await anyio.to_thread.run_sync(request_size.cannot_fit, turn, loose_limit):
+            return None
+        message = f"an observation may have {limit} bytes; split or shorten it"
+        return MemhostError(Code.OVERSIZED_OBSERVATION, message)
 
     async def _push_one(self, caller: Caller, observation: MemoryObservation) -> Receipt:
         [receipt] = await self._push(caller.grant, [observation], None)
@@ -152,7 +174,10 @@ class RemoteBackend:
 
     async def _send(self, caller: Caller, operation: op.Operation[Any, Any], request: Any) -> Any:
         grant, counts = caller.grant, list[int]()
-        changes = self._redacted_fields(request, counts)
+        if request_size.is_longer(request, _CHECKED_CHARACTERS):
+            changes = await anyio.to_thread.run_sync(self._redacted_fields, request, counts)
+        else:
+            changes = self._redacted_fields(request, counts)
         if isinstance(request, Write):
             changes["idempotency_key"] = request.idempotency_key or new_id("retry")
         request = operation.parse(dict(request) | changes) if changes else request
@@ -231,6 +256,9 @@ class RemoteBackend:
         await self._require_identity()
         # A batch mixes callers under one token, so the gateway cannot check their grants.
         refusals = [grant.refusal_of(observation) for observation in observations]
+        for at, turn in enumerate(observations):
+            if not refusals[at] and _is_large(turn, self._config.limits.observation_bytes):
+                refusals[at] = await self._size_refusal(grant, turn)
         if bookmark and not any(refusals):
             return await self._push_with_bookmark(grant, observations, bookmark)
         allowed = [one for one, refusal in zip(observations, refusals, strict=True) if not refusal]
@@ -293,6 +321,16 @@ class _TokenInfo(Value):
 
 class _Items(Value):
     items: list[Any]
+
+
+def _is_large(turn: MemoryObservation, limit: int) -> bool:
+    """Return whether it is worth measuring. This runs for every turn, so it reads no names."""
+    try:
+        names = len(turn.segments) + len(turn.tickets) + len(turn.objectives)
+        parts = names + len(turn.excerpts) + len(turn.tools)
+        return turn.characters() + parts * NAME_CHARACTERS > request_size.SHRINKAGE * limit
+    except (AttributeError, TypeError):  # it skipped validation, and will be rejected alone
+        return False
 
 
 def _headers(grant: Grant, session_id: str | None) -> dict[str, str]:

@@ -17,6 +17,8 @@ def describe(ctx: OperationContext, _: Empty) -> Description:
         api_version=API_VERSION,
         permissions=sorted(permissions),
         capabilities=[name for name, op in OPERATIONS.items() if op.allows(permissions)],
+        record_characters=ctx.config.limits.record_characters,
+        observation_bytes=ctx.config.limits.observation_bytes,
     )
 
 

@@ -49,6 +49,18 @@ def observation_of(
     return observation, builder.redactions
 
 
+def _call_of(action: Action) -> str:
+    return f"{action.name} {action.call}"
+
+
+def episode_texts(request: EpisodeRequest) -> list[str]:
+    """Return the texts that `record_episode` redacts."""
+    texts = [request.task, request.outcome]
+    for action in request.actions:
+        texts += [action] if isinstance(action, str) else [_call_of(action), action.result]
+    return texts
+
+
 def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRecord:
     redactions = []
 
@@ -62,7 +74,7 @@ def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRec
             return line(action, _STEP_CHARACTERS)
         when = f"{action.at.isoformat(timespec='seconds')} " if action.at else ""
         result = f" → {line(action.result, _STEP_CHARACTERS)}" if action.result.strip() else ""
-        done = line(f"{action.name} {action.call}", _STEP_CHARACTERS)
+        done = line(_call_of(action), _STEP_CHARACTERS)
         return f"{when}{done}{result}{' (failed)' if action.ok is False else ''}"
 
     task, outcome = line(request.task, _TEXT_CHARACTERS), line(request.outcome, _TEXT_CHARACTERS)

@@ -87,8 +87,9 @@ def find(tx: Transaction, kind: Kind, *conditions: Sql) -> list[StoredRecord]:
 
 def by_slugs(tx: Transaction, kind: Kind, slugs: Iterable[str]) -> list[StoredRecord]:
     """Return the live records among these slugs, in the order given."""
-    records = (RecordReader(tx).find(kind, slug) for slug in slugs)
-    return [record for record in records if record and not record.deleted]
+    names = [(kind, slug) for slug in slugs]
+    found = RecordReader(tx).named(names)
+    return [found[name] for name in names if name in found and not found[name].deleted]
 
 
 def list_page(

@@ -14,6 +14,7 @@ from memhost.notes.slugs import target_key
 from memhost.notes.tickets import Parts
 from memhost.notes.validation import Schemas
 from memhost.redaction.fields import redaction_warnings
+from memhost.redaction.redactor import Redactor
 from memhost.service.context import OperationContext
 from memhost.service.records import quota, revision_text
 from memhost.service.records.reader import COLUMNS, RecordReader, StoredRecord, body_digest, row_of
@@ -113,6 +114,7 @@ def save(
     after, warnings = revise(ctx.tx, before, new, schemas, origin, lenient=lenient)
     if not run_id and not dated and after.digest != before.digest:
         after = replace(after, claimed_at=ctx.tx.now, claimed_offset=0)
+    vars(after)["note"] = new.note  # fills the cached property, so the reply parses nothing again
     revision_text.shorten(ctx.tx, before, after.content)
     store(ctx, [(after, new)], action, run_id)
     if after.kind == "schema":
@@ -159,10 +161,15 @@ def append(
 def prepare(ctx: OperationContext, kind: Kind, slug: str, content: str) -> Prepared:
     """Redact, lint and parse content. This runs no SQL."""
     check_size(ctx, content)
+    ready = ctx.prepared.get((kind, slug, content))
+    return ready or prepare_text(ctx.redactor, kind, slug, content)
+
+
+def prepare_text(redactor: Redactor, kind: Kind, slug: str, content: str) -> Prepared:
     content = normalize(content)
     if kind == "summary":
         content = without_digest(content)
-    redacted = ctx.redactor.redact(content)
+    redacted = redactor.redact(content)
     linted = lint(kind, slug, redacted.text)
     note, title = linted.note, title_of(linted.note, slug)
     return Prepared(
