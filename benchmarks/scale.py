@@ -176,9 +176,9 @@ async def similar(host: memhost.Host, largest: int) -> None:
         seconds = []
         for size in (10, largest // 10, largest):
             client = host.client(f"similar-{next(KEYS)}")
-            for _ in range(0, size, 10):
-                said = [load.TurnText(sentence.format(next(KEYS)), "", "") for _ in range(10)]
-                await client.push_batch(turns(client, said))
+            said = [load.TurnText(sentence.format(next(KEYS)), "", "") for _ in range(size)]
+            for start in range(0, size, 250):
+                await client.push_batch(turns(client, said[start : start + 250]))
             started = time.process_time()
             assert (await client.run_pipeline()).created >= size
             seconds.append(time.process_time() - started)

@@ -332,6 +332,14 @@ async def test_comments_are_measured_at_two_sizes(scale, host, capsys):
     assert sorted(len(ticket.thread) - 1 for ticket in tickets) == [1, 1, 1, 10, 10, 10]
 
 
+async def test_similar_statements_are_learned_at_two_sizes(scale, host, capsys, monkeypatch):
+    monkeypatch.setattr(scale, "SIMILAR", {"requests": scale.SIMILAR["requests"]})
+    await scale.similar(host, 20)
+    assert re.fullmatch(r"  requests .* s of CPU, \S+ times\n", capsys.readouterr().out)
+    made = [(await host.client(name).status()).records for name in await host.workspaces()]
+    assert sorted(records["request"] for records in made) == [2, 10, 20]
+
+
 async def test_each_of_many_workspaces_gets_one_turn(scale, host, capsys):
     await scale.workspaces(host, 3)
     assert re.fullmatch(
