@@ -243,7 +243,7 @@ async def test_the_pipeline_waits_at_the_quota_and_goes_on_after_a_prune(place):
     config = {"pipeline": {"min_entries": 1}, "limits": SMALL_QUOTA["limits"]}
     async with memhost.open_host(**place.options, config=config) as host:
         client = host.client("acme")
-        with fails("quota_exceeded"):
+        with fails("quota_exceeded", "turns are stored"):
             await learn(client, observation("We decided to keep sessions in Redis."))
 
         async def is_idle():

@@ -31,10 +31,10 @@ def is_reached(ctx: OperationContext) -> bool:
     return used(ctx.tx) >= ctx.config.limits.record_bytes
 
 
-def require_room(ctx: OperationContext) -> None:
+def require_room(ctx: OperationContext, effect: str = "new text is refused") -> None:
     if is_reached(ctx):
         size, limit = used(ctx.tx), ctx.config.limits.record_bytes
-        message = f"{usage(size, limit)}; {way_out(ctx.grant.workspace_id)}"
+        message = f"{usage(size, limit)}, so {effect}; {way_out(ctx.grant.workspace_id)}"
         raise MemhostError(Code.QUOTA_EXCEEDED, message)
 
 

@@ -202,7 +202,8 @@ class PipelineScheduler:
         up_to = waiting.last_entry_id
         while waiting.staged and waiting.first_entry_id <= up_to:
             if waiting.over_quota:
-                await self._read(quota.require_room)
+                effect = "turns are stored but consolidation waits"
+                await self._read(partial(quota.require_room, effect=effect))
             counts.update(_changes(await self._consolidate_once(caller, wait_seconds)))
             waiting = await self._backlog()
 
