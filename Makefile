@@ -34,7 +34,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/targets.py $(if $(COMMIT),--commit $(COMMIT)) $(BENCH)
 
 chaos: $(READY)
-	$(BIN)/python -m tests.chaos $(CHAOS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.chaos $(CHAOS)
 
 fuzz: $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt atheris

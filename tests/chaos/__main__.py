@@ -24,7 +24,7 @@ from tests.chaos.sites import LIMIT, SITES, TMPFS
     help="By default a limit on SQLite and a tmpfs on PostgreSQL. A limit where mounting fails.",
 )
 def main(store, seed, **options):
-    """Inflict faults on two gateways under load, then check that nothing was lost or doubled."""
+    """Inflict faults on three gateways under load, then check that nothing was lost or doubled."""
     stores = list(SITES) if store == "both" else [store]
     if "postgres" in stores and not postgres.programs():
         raise click.ClickException(f"{postgres.NOT_INSTALLED}; or pass --store sqlite")

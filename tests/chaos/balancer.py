@@ -11,6 +11,7 @@ from tests.chaos.ledger import WORKSPACE
 
 CONNECTION_LOST = "connection lost"
 _ANSWERS = {"revision_conflict", "consolidation_lock_conflict", "stale_lease"}
+_VOIDED = ("reflection.submit", "not_found")
 _UNUSED_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # or httpx loads certificates each time
 _FIRST_TIMEOUT, _LAST_TIMEOUT = 3, 30
 
@@ -34,7 +35,7 @@ class Balancer:
                 try:
                     return await self.call_once(gateway, operation, fields, seconds)
                 except MemhostError as error:
-                    if error.code in _ANSWERS:
+                    if error.code in _ANSWERS or (operation, error.code) == _VOIDED:
                         raise
                     if not error.retryable:
                         self._ledger.surprises[f"{operation}: {error.code}"] += 1

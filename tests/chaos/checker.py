@@ -1,6 +1,6 @@
 """Compares the ledger with a store that has come to rest."""
 
-from tests.chaos.checks import index, leases, observations, revisions
+from tests.chaos.checks import erasures, index, leases, observations, revisions
 from tests.chaos.ledger import WORKSPACE
 
 _CHECKS = [
@@ -8,6 +8,7 @@ _CHECKS = [
     observations.cited_once,
     observations.passed_each_stage_once,
     observations.nothing_left,
+    erasures.nothing_erased_remains,
     leases.held_in_turn,
     leases.as_clients_saw_them,
     revisions.without_gaps,

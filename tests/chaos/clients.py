@@ -1,6 +1,7 @@
 """What clients do. Each request has a key or an id, and its outcome goes in the ledger."""
 
 import itertools
+import re
 from contextlib import contextmanager
 from functools import partial
 
@@ -12,12 +13,18 @@ from tests.chaos.ledger import RUNTIME, WORKSPACE, Pushed, Written
 TOPICS = 20
 END = "Finis"
 _PAGES = 3
+_QUOTED, _ERASED = 2, 2
 _HONEST_SECONDS, _OVERSTAYED_SECONDS = 1, 0.1
 
 
 def statement(topic):
     """The rule engine makes one staging entry of it, which becomes one source of one record."""
     return f"We decided to use lib{topic} for task{topic}."
+
+
+def aside(key):
+    """The rules make nothing of it, so that only a reflection quotes it."""
+    return f"The heron {key} nests by the mill."
 
 
 @contextmanager
@@ -42,19 +49,52 @@ class Client:
 
     async def push(self):
         key, text = next(self._keys), statement(self._random.randrange(TOPICS))
-        receipt = await self._line.call(
+        receipt = await self._push(key, self._name, [text, aside(key)])
+        self._ledger.pushed[key] = Pushed(receipt["observation_id"], text)
+        self._ledger.duplicate_receipts += receipt["status"] == "accepted"
+
+    async def _push(self, key, worker_id, texts, **more):
+        return await self._line.call(
             "observation.push",
             idempotency_key=key,
             workspace_id=WORKSPACE,
             runtime_id=RUNTIME,
-            worker_id=self._name,
+            worker_id=worker_id,
             session_id="s1",
             turn_id=key,
             observed_at="2026-03-01T09:30:00+09:00",
-            excerpts=[{"role": "user", "text": text}],
+            excerpts=[{"role": "user", "text": text} for text in texts],
+            **more,
         )
-        self._ledger.pushed[key] = Pushed(receipt["observation_id"], text)
-        self._ledger.duplicate_receipts += receipt["status"] == "accepted"
+
+    async def reflect(self):
+        """Two clients are often given the same turns. An erase voids the reflection's id."""
+        given = await self._line.call("reflection.next")
+        keys = re.findall(aside(r"(\w+)"), given["prompt"])[:_QUOTED]
+        candidates = [{"kind": "knowledge", "text": aside(k), "quote": aside(k)} for k in keys]
+        if not given["reflection_id"]:
+            return
+        with unless("not_found"):
+            reply = await self._call(
+                "reflection.submit", reflection_id=given["reflection_id"], candidates=candidates
+            )
+            rejected = {one["index"] for one in reply["rejected"]}
+            self._ledger.reflected.update(key for at, key in enumerate(keys) if at not in rejected)
+
+    async def erase(self):
+        """Its turns are not extracted, so that the count of those that are stays exact."""
+        word, keys = f"gone{next(self._keys)}", [next(self._keys) for _ in range(_ERASED)]
+        for key in keys:
+            await self._push(key, word, [f"The pin is {word}."], privacy={"extract": False})
+        if self._random.random() < 0.5:
+            await self._line.call("memory.erase", worker_id=word)
+        else:
+            self._ledger.censored += keys
+            for _ in range(_ERASED):
+                slug, content = f"note-{next(self._keys)}", f"The pin is {word}.\n"
+                await self._call("memory.write", kind="knowledge", slug=slug, content=content)
+            await self._line.call("memory.erase", text=word)
+        self._ledger.erased.append(word)
 
     async def change_page(self):
         """Pages are shared. Most changes name no revision, so only the key stops a second one."""
@@ -96,7 +136,12 @@ class Client:
         token = lease["fencing_token"]
         tally = {"kind": "knowledge", "slug": f"tally-{token}", "content": f"Tally {token}\n"}
         changes = [tally] if lease["entries"] else []
-        await self._call("staging.commit", lease_id=lease["lease_id"], changes=changes)
+        # A record cites a turn once, so a turn's second entry is left for the next lease.
+        by_turn = {e["source"]["observation_id"]: e["entry_id"] for e in reversed(lease["entries"])}
+        consumed = sorted(by_turn.values())
+        await self._call(
+            "staging.commit", lease_id=lease["lease_id"], consumed=consumed, changes=changes
+        )
         self._ledger.committed.append(token)
 
     async def consolidate(self):

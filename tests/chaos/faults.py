@@ -1,5 +1,7 @@
 """The faults. Each returns only once it has seen its effect, and so cannot pass without firing."""
 
+import os
+import signal
 from functools import partial
 
 import httpx
@@ -15,13 +17,16 @@ UNAVAILABLE = "store_unavailable"
 _IN_STORE = [Moment.BEFORE_COMMIT, Moment.AFTER_COMMIT]
 _KILLS_A_ROUND = 16
 _TRAP_SECONDS = 1
+_POOL_RESTARTS = 3
 
 
 def schedule(store, kills, random):
     """Names and functions. Every kind comes at least once, and half of the kills are aimed."""
     aimed = max(len(Phase), kills // 2)
     faults = [(KILL, partial(kill_in, Phase(number % len(Phase)))) for number in range(aimed)]
-    faults += [(KILL, kill_at_any_time)] * (kills - aimed)
+    in_the_pool = max(1, kills // 8)
+    faults += [("SIGKILL of a serving process", kill_in_the_pool)] * in_the_pool
+    faults += [(KILL, kill_at_any_time)] * (kills - aimed - in_the_pool)
     others = _ON_BOTH | (_ON_POSTGRES if store == "postgres" else _ON_SQLITE)
     faults += list(others.items()) * max(1, kills // _KILLS_A_ROUND)
     random.shuffle(faults)
@@ -31,6 +36,20 @@ def schedule(store, kills, random):
 async def kill_at_any_time(scene, victim, other):
     await trio.sleep(scene.random.uniform(0, 0.5))
     await _bury_and_restart(scene, victim)
+
+
+async def kill_in_the_pool(scene, *_):
+    """Kill one process, or all of them before the parent would give one up."""
+    pool = scene.pool
+    await trio.sleep(scene.random.uniform(0, 0.5))
+    if pool.restarts == _POOL_RESTARTS:
+        pool.kill()
+        await pool.start()
+        return
+    before = pool.children()
+    os.kill(scene.random.choice(sorted(before)), signal.SIGKILL)
+    pool.restarts += 1
+    await until("the parent starts another process", lambda: pool.children() - before)
 
 
 async def _spring(trap, phase, moment, victim, other):

@@ -32,6 +32,12 @@ class Ledger:
     committed: list[int] = field(default_factory=list)
     overstayed: dict[int, bool] = field(default_factory=dict)
     """For each token used after its expiry, whether the commit was acknowledged."""
+    reflected: Counter[str] = field(default_factory=Counter)
+    """How many candidates from each turn, by its key, a reflection was told were accepted."""
+    erased: list[str] = field(default_factory=list)
+    """Words whose erase was acknowledged."""
+    censored: list[str] = field(default_factory=list)
+    """The keys of turns that stay, without an erased word."""
     duplicate_receipts: int = 0
     retries: Counter[str] = field(default_factory=Counter)
     surprises: Counter[str] = field(default_factory=Counter)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import trio
@@ -79,6 +79,8 @@ class RiggedProcess:
 class Gateway(RiggedProcess):
     """Clients reach it through a relay. Each start has new ports, as an old one may be taken."""
 
+    processes = 1
+
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.url = self.relay = None
@@ -86,7 +88,7 @@ class Gateway(RiggedProcess):
         """What clients got from it in place of a reply, by code."""
 
     async def start(self):
-        self.launch("serve", "--json", "--bind", "127.0.0.1:0")
+        self.launch("serve", "--json", "--bind", "127.0.0.1:0", "--processes", str(self.processes))
         output = self.process.stdout
         await until(f"{self.name} starts", lambda: select.select([output], [], [], 0)[0])
         line = output.readline()
@@ -98,6 +100,34 @@ class Gateway(RiggedProcess):
 
     def kill(self):
         self.url = None
+        return super().kill()
+
+
+class Pool(Gateway):
+    """A gateway with several serving processes."""
+
+    processes = 2
+
+    async def start(self):
+        self.restarts = 0
+        await super().start()
+
+    def children(self):
+        """Their ids, from the parent's own account of them."""
+        if not self.process or self.has_ended():
+            return set()
+        found = set()
+        for listed in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
+            with suppress(OSError):  # the thread has ended
+                found.update(map(int, listed.read_text().split()))
+        return found
+
+    def kill(self):
+        """Stop the parent first, so that it neither starts another nor frees an id."""
+        if self.process:
+            self.pause()
+        for child in self.children():
+            os.kill(child, signal.SIGKILL)
         return super().kill()
 
 

@@ -34,6 +34,7 @@ class Report:
             f"  full disk made by: {self.full_disk}",
             f"  acknowledged: {len(ledger.pushed)} observations "
             f"({ledger.duplicate_receipts} as duplicates), {len(ledger.written)} writes and edits",
+            f"  also: {ledger.reflected.total()} reflected statements, {len(ledger.erased)} erases",
             f"  retries: {_listed(ledger.retries)}",
             f"  clients' commits after expiry: {len(ledger.overstayed)} tried, {refused} refused",
             f"  last backlog: {self.last_backlog}, drained in {self.drain_seconds:.1f} s",

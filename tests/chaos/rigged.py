@@ -15,6 +15,7 @@ import trio
 from memhost import cli
 from memhost.engines.rules.consolidator import RuleConsolidator
 from memhost.engines.rules.extractor import RuleExtractor
+from memhost.gateway.processes import parent
 from memhost.host import host
 from memhost.service.staging import consolidation, extraction
 from memhost.store.messages import Append
@@ -127,4 +128,6 @@ if __name__ == "__main__":
     Rig(Board(Path(board))).install()
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     registry.SWEEP_SECONDS = float(sweep_seconds)
+    os.environ["CHAOS_BOARD"] = board
+    parent._CHILD_MODULE = "tests.chaos.rigged_child"
     cli.main(arguments)

@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 _PUSHES_A_SECOND = 100
 _LEAST_REST_SECONDS = 0.2
 _WRITERS_AN_EDITOR = 40
+_OUTCOMES = ("written", "committed", "overstayed", "reflected", "erased")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ async def run(plan):
             await _drain_unprompted(scene)
         except* HarnessError as group:
             report.violations += [("harness", str(error)) for error in group.exceptions]
-        for gateway in scene.gateways:
+        for gateway in scene.everyone:
             gateway.kill()
         # After a run that broke off, requests are unanswered and the store may be down.
         if not report.violations:
@@ -69,6 +70,7 @@ async def _inflict_under_load(scene, plan):
     between_leases = 2 * plan.lease_seconds  # so that the gateways' own pipelines get their turn
     habits += [(Client.consolidate, between_leases), (Client.overstay, between_leases)] * 2
     habits += [(Client.hand_off, between_leases)] * 2
+    habits += [(Client.reflect, plan.lease_seconds)] * 2 + [(Client.erase, 2 * between_leases)]
     with trio.CancelScope() as winding_up:
         async with trio.open_nursery() as nursery:
             for number, (habit, rest_seconds) in enumerate(habits):
@@ -81,13 +83,13 @@ async def _inflict_under_load(scene, plan):
                 await _inflict(scene, name, fault)
             await until(
                 "every kind of client has had its turn",
-                lambda: ledger.written and ledger.committed and ledger.overstayed,
+                lambda: all(getattr(ledger, kind) for kind in _OUTCOMES),
             )
             if plan.store == "postgres":
                 await until("every kind of message is pipelined", partial(_all_pipelined, scene))
-            for gateway in scene.gateways:
+            for gateway in scene.everyone:
                 gateway.board.set_trap(Trap.HANG, Phase.EXTRACTION, Moment.IN_ENGINE)
-            await until("extraction hangs", lambda: any(g.board.sprung() for g in scene.gateways))
+            await until("extraction hangs", lambda: any(g.board.sprung() for g in scene.everyone))
             stopping.set()
             winding_up.relative_deadline = PATIENCE_SECONDS
     if winding_up.cancelled_caught:
@@ -95,12 +97,12 @@ async def _inflict_under_load(scene, plan):
 
 
 def _all_pipelined(scene):
-    return all(any(kind in g.board.pipelined() for g in scene.gateways) for kind in MESSAGES)
+    return all(any(kind in g.board.pipelined() for g in scene.everyone) for kind in MESSAGES)
 
 
 async def _work(scene, number, habit, rest_seconds, random, stopping):
     """A request that was begun is seen through, so in the end none has an unknown outcome."""
-    async with aclosing(Balancer(scene.gateways, scene.token, scene.ledger, random)) as line:
+    async with aclosing(Balancer(scene.everyone, scene.token, scene.ledger, random)) as line:
         client = Client(number, line, scene.ledger, random)
         while True:
             with trio.move_on_after(random.uniform(0, 2 * rest_seconds)):
@@ -113,12 +115,12 @@ async def _work(scene, number, habit, rest_seconds, random, stopping):
 async def _inflict(scene, name, fault):
     await fault(scene, *scene.random.sample(scene.gateways, 2))
     scene.report.faults[name] += 1
-    for gateway in scene.gateways:
+    for gateway in scene.everyone:
         await until(f"{gateway.name} writes again after: {name}", partial(scene.writes, gateway))
 
 
 async def _drain_unprompted(scene):
-    """Both gateways die over a backlog. One comes back, and is asked for nothing but its status."""
+    """All gateways die over a backlog. One comes back, and is asked for nothing but its status."""
 
     async def backlog():
         status = await scene.status(survivor)
@@ -131,7 +133,7 @@ async def _drain_unprompted(scene):
     scene.report.last_backlog = sum(await backlog())
     if not scene.report.last_backlog:
         raise HarnessError("no backlog was left to drain")
-    for gateway in scene.gateways:
+    for gateway in scene.everyone:
         gateway.kill()
     died = trio.current_time()
     await survivor.start()

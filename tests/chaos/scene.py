@@ -1,4 +1,4 @@
-"""A store with two gateways on it, as the faults see it."""
+"""A store with three gateways on it, as the faults see it."""
 
 import tempfile
 from contextlib import ExitStack, aclosing, asynccontextmanager
@@ -12,7 +12,7 @@ import memhost
 from tests.builders import PAUSED
 from tests.chaos.balancer import Balancer
 from tests.chaos.ledger import RUNTIME, WORKSPACE, Ledger
-from tests.chaos.processes import Gateway, start_together
+from tests.chaos.processes import Gateway, Pool, start_together
 from tests.chaos.report import Report
 from tests.chaos.sites import SITES, PostgresSite, SqliteSite
 from tests.chaos.waiting import HarnessError, until
@@ -34,12 +34,18 @@ idle_transaction_seconds = {seconds}
 class Scene:
     site: SqliteSite | PostgresSite
     gateways: list[Gateway]
+    """The two that have one process each, and can be trapped."""
+    pool: Pool
     token: str
     line: Balancer
     """The harness's own."""
     ledger: Ledger
     report: Report
     random: Random
+
+    @property
+    def everyone(self):
+        return [*self.gateways, self.pool]
 
     async def _try(self, request):
         try:
@@ -78,13 +84,14 @@ async def open_scene(plan, ledger, report):
         config = folder / "memhost.toml"
         config.write_text(_CONFIG.format(seconds=plan.lease_seconds))
         gateways = []
-        for name in ("gateway-a", "gateway-b"):
+        for name, kind in {"gateway-a": Gateway, "gateway-b": Gateway, "pool": Pool}.items():
             flags = [*site.flags_for(name), "--config", config]
-            gateways.append(stack.enter_context(Gateway(folder, name, flags, plan.sweep_seconds)))
+            gateways.append(stack.enter_context(kind(folder, name, flags, plan.sweep_seconds)))
         await start_together(gateways)
         async with memhost.open_host(**site.location, config=PAUSED) as host:
             token, _ = await host.tokens.create(RUNTIME, [WORKSPACE], memhost.Permission)
         if url := site.location.get("database_url"):
             witness_pipelined_grants(url)
         async with aclosing(Balancer(gateways, token, ledger, Random(plan.seed))) as line:
-            yield Scene(site, gateways, token, line, ledger, report, Random(plan.seed))
+            *single, pool = gateways
+            yield Scene(site, single, pool, token, line, ledger, report, Random(plan.seed))

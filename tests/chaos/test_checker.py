@@ -68,6 +68,22 @@ async def test_an_honest_history_passes(history):
     assert await history.violations() == []
 
 
+async def test_a_reflection_is_held_to_what_it_was_told(history):
+    await history.client.reflect()
+    await history.memory.run_pipeline()
+    assert (history.ledger.reflected.total(), await history.violations()) == (2, [])
+    history.ledger.reflected.update(history.ledger.reflected.keys())
+    assert await history.kinds() == {"lost"}
+
+
+async def test_erased_text_that_comes_back_is_caught(history):
+    for _ in range(3):
+        await history.client.erase()
+    assert await history.violations() == []
+    history.plant(f"UPDATE audit SET worker_id = '{history.ledger.erased[0]}' WHERE id = 1")
+    assert await history.kinds() == {"not erased"}
+
+
 async def test_a_run_that_acknowledged_nothing_fails(blank):
     assert await blank.violations() == [("harness", "nothing was acknowledged")]
 

@@ -8,11 +8,11 @@ from tests.chaos.run import Plan, run
 
 
 def short(store):
-    return Plan(store, writers=12, kills=4, seed=7, lease_seconds=0.75, sweep_seconds=0.5)
+    return Plan(store, writers=12, kills=5, seed=7, lease_seconds=0.75, sweep_seconds=0.5)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("store", "kinds"), [("sqlite", 7), ("postgres", 10)])
+@pytest.mark.parametrize(("store", "kinds"), [("sqlite", 8), ("postgres", 11)])
 async def test_nothing_is_lost_or_doubled_under_any_fault(store, kinds, request):
     if store == "postgres":
         request.getfixturevalue("needs_postgres")
@@ -20,7 +20,7 @@ async def test_nothing_is_lost_or_doubled_under_any_fault(store, kinds, request)
     assert report.violations == [], str(report)
     assert len(report.faults) == kinds
     assert all(report.kills_in[phase] for phase in Phase)
-    assert report.stored["sources"] == len(report.ledger.pushed) > 0
+    assert report.stored["sources"] == len(report.ledger.pushed) + report.ledger.reflected.total()
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 
 from memhost.service.ingest.observations import observation_id
+from tests.chaos.clients import aside
 
 LOST, DUPLICATED = "lost", "duplicated"
 
@@ -23,10 +24,13 @@ def stored_once(tx, ledger):
         yield from _count(len(copies), 1, f"copies of observation {key}")
         if copies and pushed not in copies:
             yield LOST, f"observation {key} was acknowledged as {pushed}, and is {copies}"
+    for key in ledger.censored:
+        yield from _count(len(stored.pop(key, [])), 1, f"copies of observation {key}")
     for key in stored:
         yield "unacknowledged", f"observation {key} is stored, and was never acknowledged"
     counted = tx.value("SELECT observation_count FROM state")
-    yield from _count(counted, len(ledger.pushed), "the workspace's count of observations")
+    expected = len(ledger.pushed) + len(ledger.censored)
+    yield from _count(counted, expected, "the workspace's count of observations")
 
 
 def cited_once(tx, ledger):
@@ -37,7 +41,11 @@ def cited_once(tx, ledger):
         quotes[cited].append(json.loads(source)["quote"])
         sources[record_id] += 1
     for key, pushed in ledger.pushed.items():
-        found = quotes[pushed.observation_id]
+        found = [quote for quote in quotes[pushed.observation_id] if quote != aside(key)]
+        reflected = len(quotes[pushed.observation_id]) - len(found)
+        yield from _count(reflected, ledger.reflected[key], f"reflections' sources from {key}")
+        if reflected > 1:
+            yield DUPLICATED, f"{reflected} reflections learned the same from {key}"
         yield from _count(len(found), 1, f"sources from observation {key}")
         if found and pushed.text not in found:
             yield LOST, f"observation {key} is quoted as {found}"
@@ -55,7 +63,8 @@ def passed_each_stage_once(tx, ledger):
         totals.update(json.loads(counts or "{}"))
     totals["queued"] = tx.value("SELECT count(*) FROM audit WHERE status = 'queued'")
     for stage in ("queued", "observations", "staged", "consumed"):
-        yield from _count(totals[stage], len(ledger.pushed), f"`{stage}` in the audit log")
+        expected = len(ledger.pushed) + (stage == "consumed") * ledger.reflected.total()
+        yield from _count(totals[stage], expected, f"`{stage}` in the audit log")
 
 
 def nothing_left(tx, ledger):
