@@ -70,7 +70,7 @@ class Client:
     async def reflect(self):
         """Two clients are often given the same turns. An erase voids the reflection's id."""
         given = await self._line.call("reflection.next")
-        keys = re.findall(aside(r"(\w+)"), given["prompt"])[:_QUOTED]
+        keys = re.findall(aside(r"(\w+)"), given["prompt"])[-_QUOTED:]  # records come first
         candidates = [{"kind": "knowledge", "text": aside(k), "quote": aside(k)} for k in keys]
         if not given["reflection_id"]:
             return

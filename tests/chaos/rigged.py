@@ -17,6 +17,7 @@ from memhost.engines.rules.consolidator import RuleConsolidator
 from memhost.engines.rules.extractor import RuleExtractor
 from memhost.gateway.processes import parent
 from memhost.host import host
+from memhost.service.provenance.erasure import progress
 from memhost.service.staging import consolidation, extraction
 from memhost.store.messages import Append
 from memhost.workspace import committer, registry
@@ -35,6 +36,7 @@ class Rig:
         self._thread = threading.local()
 
     def install(self):
+        progress.TTL_SECONDS = 2  # or each kill during an erase would idle the pipeline for ten
         committer.ingest = self._in_store(Phase.INGEST, committer.ingest)
         extraction.stage = self._in_store(Phase.EXTRACTION, extraction.stage)
         consolidation.apply = self._in_store(Phase.CONSOLIDATION, consolidation.apply)

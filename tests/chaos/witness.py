@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from memhost.service import audit
 from tests import postgres
 
-WITNESSED = "witness.lease"
+WITNESSED, REVOKED = "witness.lease", "witness.revoked"
 _TRIGGER = f"""
     CREATE FUNCTION memhost.witness() RETURNS trigger LANGUAGE plpgsql AS $$
     BEGIN
@@ -45,9 +45,13 @@ def witnessing(transaction):
     with transaction as tx:
         before = _lease(tx)
         yield tx
-        if (after := _lease(tx)) and after != before:
-            token, expires_at = after
-            entry = (WITNESSED, "completed", repr(expires_at), f"run_{token}", None, None, "")
+        after = _lease(tx)
+        if after and after != before:
+            token, expires_at, lease_id = after
+            action = (
+                REVOKED if lease_id.startswith("erase") else WITNESSED
+            )  # an erase takes it over
+            entry = (action, "completed", repr(expires_at), f"run_{token}", None, None, "")
             audit.record_many(tx, [(tx.now, *entry)])
 
 
@@ -58,4 +62,4 @@ def witness_pipelined_grants(database_url):
 
 def _lease(tx):
     """On PostgreSQL, a released lease keeps its row, with an expiry of 0."""
-    return tx.row("SELECT fencing_token, expires_at FROM lease WHERE expires_at > 0")
+    return tx.row("SELECT fencing_token, expires_at, lease_id FROM lease WHERE expires_at > 0")

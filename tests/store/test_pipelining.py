@@ -134,7 +134,7 @@ async def test_pipelined_turns_leave_the_same_rows_as_others(
         return [receipt.model_dump(exclude={"correlation_id"}) for receipt in receipts], rows, hits
 
     pipelined = await results(in_one_round_trip)
-    monkeypatch.setattr(committer, "as_append", lambda *_: None)
+    monkeypatch.setattr(committer, "as_append", lambda *_, **__: None)
     for got, expected in zip(pipelined, await results(nullcontext), strict=True):
         assert got == expected
 
@@ -162,6 +162,22 @@ async def test_a_turn_that_is_not_simply_new_gets_its_own_answer(opened, postgre
             await client.write("skill", "b", "Any write prunes.")
         assert outcomes(await client.push_batch([new, second])) == ["queued", answer]
         await assert_stored(client, stored)
+
+
+async def test_after_an_erase_new_turns_are_pipelined_and_erased_ones_stay_out(
+    opened, relay, monkeypatch
+):
+    monkeypatch.setattr(committer, "_APPEND_PAUSE_SECONDS", 0)
+    async with opened() as host:
+        client, erased = host.client("acme"), observation("A plover", worker_id="leaver")
+        await client.push(erased)
+        await client.erase(worker_id="leaver")
+        await client.push(observation("The first plover since"))
+        with in_one_round_trip(relay):
+            await client.push(observation("Another plover"))
+        again = erased | {"idempotency_key": "other"}
+        assert outcomes(await client.push_batch([again])) == ["duplicate_observation"]
+        await assert_stored(client, 2)
 
 
 async def test_pushes_alone_keep_retention_running(opened, postgres_place):

@@ -47,6 +47,8 @@ class Append:
     """Each turn, and its push's correlation id."""
     bookmarks: Sequence[tuple[bytes, str]]
     max_pending: int
+    fingerprints: Sequence[bytes] | None
+    """None of these may have been erased. Without them, no turn at all may have been."""
 
 
 @dataclass(frozen=True, slots=True)

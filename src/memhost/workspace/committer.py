@@ -208,7 +208,9 @@ class Committer:
         pushes = [message for message in messages if isinstance(message, Push)]
         append = None
         if pushes and time.monotonic() >= self._append_after:
-            append = as_append(pushes, self._resources.config)
+            # Few workspaces have erased turns, so hash for those only after a refusal.
+            was_refused = self._append_after > 0
+            append = as_append(pushes, self._resources.config, fingerprinted=was_refused)
         steps = [message for message in messages if isinstance(message, Acquire | Release)]
         if any(isinstance(message, Job) for message in messages):
             steps = []

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from tests.chaos.witness import WITNESSED
+from tests.chaos.witness import REVOKED, WITNESSED
 
 OVERLAP, STALE = "overlap", "stale commit"
 _COMMIT = ("consolidation", "completed")
@@ -14,9 +14,9 @@ def held_in_turn(tx, ledger):
     holder, expires_at, grants = None, math.inf, 0
     for at, action, status, run_id, subject, reason in tx.rows(
         """SELECT at, action, status, run_id, subject, reason FROM audit
-           WHERE action IN ('staging.acquire', 'staging.release', 'consolidation', ?)
+           WHERE action IN ('staging.acquire', 'staging.release', 'consolidation', ?, ?)
            AND status IN ('completed', 'failed') ORDER BY id""",
-        WITNESSED,
+        *(WITNESSED, REVOKED),
     ):
         live = holder if at < expires_at else None
         if action == "staging.acquire":
@@ -27,6 +27,8 @@ def held_in_turn(tx, ledger):
                 yield OVERLAP, f"grant {grants} has the token of {run_id}"
             # Until its transaction ends and is witnessed, no time passes.
             holder, expires_at = run_id, math.inf
+        elif action == REVOKED:
+            holder = None
         elif action == WITNESSED:
             if subject != live:
                 yield OVERLAP, f"{subject} was renewed after its end"

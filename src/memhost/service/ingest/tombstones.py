@@ -31,14 +31,15 @@ def add(tx: Transaction, fingerprints: Iterable[tuple[bytes, int]]) -> None:
     tx.insert("erased (fingerprint, seq)", fingerprints, "ON CONFLICT DO NOTHING")
 
 
+def fingerprints_of(o: Admitted) -> list[bytes]:
+    """Return every fingerprint under which an erase may have recorded this observation."""
+    occurrences = [o.observed_at, *_segments(o.content)]
+    return [o.key, digest(o.said, o.done), *(digest(o.said, o.done, at) for at in occurrences)]
+
+
 def find_erased(tx: Transaction, admitted: Sequence[Admitted]) -> dict[bytes, int]:
     """Map the key of each observation that repeats an erased turn to that turn's seq."""
-    wanted = []
-    for o in admitted:
-        occurrences = [o.observed_at, *_segments(o.content)]
-        prints = [o.key, digest(o.said, o.done)]
-        prints += [digest(o.said, o.done, at) for at in occurrences]
-        wanted += [(fingerprint, o.key) for fingerprint in prints]
+    wanted = [(fingerprint, o.key) for o in admitted for fingerprint in fingerprints_of(o)]
     seqs: dict[bytes, int] = {}
     for some in batches(wanted):
         select = f"SELECT fingerprint, seq FROM erased WHERE fingerprint IN ({placeholders(some)})"

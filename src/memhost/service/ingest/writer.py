@@ -47,7 +47,7 @@ def ingest(
     return replies
 
 
-def as_append(pushes: Sequence[Push], config: Config) -> Append | None:
+def as_append(pushes: Sequence[Push], config: Config, *, fingerprinted: bool) -> Append | None:
     """Return one message for all the pushes, or None if any turn is refused or repeated."""
     turns, rows = list[tuple[Admitted, str]](), list[tuple[bytes, str]]()
     for push in pushes:
@@ -59,7 +59,10 @@ def as_append(pushes: Sequence[Push], config: Config) -> Append | None:
             rows += bookmarks.rows_of(push.caller, push.bookmark)
     if len({o.key for o, _ in turns}) < len(turns):
         return None
-    return Append(turns, rows, config.limits.pending_observations)
+    fingerprints = None
+    if fingerprinted:
+        fingerprints = [one for o, _ in turns for one in tombstones.fingerprints_of(o)]
+    return Append(turns, rows, config.limits.pending_observations, fingerprints)
 
 
 def receipts_of(pushes: Sequence[Push], append: Append, first_seq: int) -> list[list[Receipt]]:

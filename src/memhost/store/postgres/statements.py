@@ -1,7 +1,7 @@
 """Write each frequent message as one statement, which needs no answer from an earlier one."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -19,7 +19,7 @@ _APPEND = f"""
     WITH ready AS MATERIALIZED (
         SELECT last_seq, clock() AS now, next_audit_id() - 1 AS last_audit_id FROM state
         WHERE ($3::bigint = 0 OR pending_count + $3 <= $4::bigint)
-          AND (erasures = 0 OR NOT EXISTS (SELECT 1 FROM erased))
+          AND NOT EXISTS (SELECT 1 FROM erased WHERE $6::bytea[] IS NULL OR fingerprint = ANY($6))
           AND NOT EXISTS (SELECT 1 FROM observations WHERE key = ANY($2::bytea[]))
           AND NOT EXISTS (SELECT 1 FROM retired_keys WHERE key = ANY($2))
     ), new AS MATERIALIZED (
@@ -128,12 +128,17 @@ def _append(message: Append) -> Statement:
             document = stored_document((n, indexable(turn.said), indexable(turn.done)))
             _, row["terms"], row["initials"], row["body"], row["tools"] = document
         rows.append(row)
-    keys = ",".join([f"\\{_bytea(turn.key)}" for turn, _ in message.turns])
+    keys = _array([turn.key for turn, _ in message.turns])
+    fingerprints = None if message.fingerprints is None else _array(message.fingerprints)
     queued = sum(turn.queued for turn, _ in message.turns)
     bookmarks = [{"key": _bytea(key), "label": label} for key, label in message.bookmarks]
-    values = (to_json(rows), f"{{{keys}}}", queued, message.max_pending, to_json(bookmarks))
+    values = (to_json(rows), keys, queued, message.max_pending, to_json(bookmarks), fingerprints)
     return Statement(_APPEND, values)
 
 
 def _bytea(value: bytes) -> str:
     return f"\\x{value.hex()}"
+
+
+def _array(values: Sequence[bytes]) -> str:
+    return "{" + ",".join([f"\\{_bytea(value)}" for value in values]) + "}"
