@@ -155,6 +155,8 @@ def test_a_full_workspace_says_why_it_waits_and_is_pruned_after_a_preview(tmp_pa
             memory.write("knowledge", "notes", f"Draft {number}. " * 100)
     (config := tmp_path / "small.toml").write_text("[limits]\nrecord_bytes = 3000")
     small = ("--config", str(config))
+    ingested = memhost("ingest", EXAMPLES, *small, status=1)
+    assert "become records once there is room" in ingested.stderr
     assert "records are at their quota" in memhost("status", *small).stdout
     assert "memhost prune -w default" in memhost("doctor", *small, status=1).stdout
     assert "still full" in memhost("prune", *small).stdout

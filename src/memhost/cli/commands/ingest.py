@@ -29,10 +29,12 @@ _LEARNING_ACTIONS = ["record.created", "record.updated", "record.supported", "re
 _ORDER = ["request", "decision", "pattern", "skill", "knowledge", "episode"]
 # When stored turns become records, by the code of the error that stopped the pipeline.
 _LATER = {
+    "quota_exceeded": "once there is room",
     "consolidation_lock_conflict": "once another caller's lease has ended",
     "model_required": "when a host that has this workspace's model processes them",
     "model_unavailable": "once the model answers",
 }
+_FAILURES = ("model_unavailable", "quota_exceeded")
 _PIPELINE_TIMEOUT = 30
 _RECORDS_SHOWN = 50
 _REMARKS_SHOWN = 8
@@ -93,7 +95,6 @@ async def ingest(
     aider, lists of chat messages, or JSON Lines of observations. Only what is new in them is added.
     """
     from memhost.interop.transcripts.ingest import Options, ingest_paths
-    from memhost.types.diagnostics import Code
 
     async with cmd.host(paused=dry_run) as host:
         workspaces = _Workspaces(host, cmd, by_repository)
@@ -130,7 +131,7 @@ async def ingest(
             "in one workspace; --by-repository keeps them apart"
         )
     failed = not files or any(file.problems for file in files)
-    failing = any(one.model_trouble or one.delayed == Code.MODEL_UNAVAILABLE for one in outcomes)
+    failing = any(one.model_trouble or one.delayed in _FAILURES for one in outcomes)
     return int(failed or failing)
 
 
@@ -210,15 +211,15 @@ class _Workspaces:
 
 
 async def run_pipeline_now(client: WorkspaceClient) -> MemhostError | None:
-    """Run the pipeline. If it has to wait for a lease or a model, print and return the error."""
-    from memhost.types.diagnostics import Code, MemhostError
+    """Run the pipeline. If it has to wait, as for a lease or a model, print and return why."""
+    from memhost.types.diagnostics import MemhostError
 
     try:
         await client.run_pipeline()
     except MemhostError as error:
         if error.code not in _LATER:
             raise
-        cause = f": {error.message}" if error.code == Code.MODEL_UNAVAILABLE else ""
+        cause = f": {error.message}" if error.code in _FAILURES else ""
         echo_error(f"the turns are stored, and become records {_LATER[error.code]}{cause}")
         return error
     return None

@@ -81,7 +81,8 @@ async def _run_pipeline(client: WorkspaceClient) -> RunReport | None:
     try:
         return await client.run_pipeline(wait_seconds=_LEASE_SECONDS)
     except MemhostError as error:
-        if error.code not in _LEFT_TO_ANOTHER_HOST:
+        # At the quota the turns are stored too, and `status` and `doctor` say why they wait.
+        if error.code not in (*_LEFT_TO_ANOTHER_HOST, Code.QUOTA_EXCEEDED):
             raise
     return None
 
