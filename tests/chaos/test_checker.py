@@ -13,6 +13,7 @@ from tests.chaos.checker import check
 from tests.chaos.clients import Client
 from tests.chaos.ledger import WORKSPACE, Ledger
 from tests.chaos.witness import witness_pipelined_grants, witnessing, wrap_writes
+from tests.failures import fails
 
 pytestmark = pytest.mark.slow
 
@@ -74,6 +75,16 @@ async def test_a_reflection_is_held_to_what_it_was_told(history):
     assert (history.ledger.reflected.total(), await history.violations()) == (2, [])
     history.ledger.reflected.update(history.ledger.reflected.keys())
     assert await history.kinds() == {"lost"}
+
+
+async def test_a_reflections_retry_gets_its_first_reply_although_an_erase_voided_its_id(history):
+    given = await history.memory.call("reflection.next")
+    submit = {"reflection_id": given.reflection_id, "candidates": []}
+    first = await history.call("reflection.submit", idempotency_key="k", **submit)
+    await history.client.erase()
+    assert await history.call("reflection.submit", idempotency_key="k", **submit) == first
+    with fails("not_found"):
+        await history.call("reflection.submit", idempotency_key="other", **submit)
 
 
 async def test_erased_text_that_comes_back_is_caught(history):

@@ -43,8 +43,11 @@ def check_route(route, mode, url, token, examples, on_request=lambda: None):
     @given(route.as_strategy(generation_mode=mode), st.booleans())
     def check(case, names_what_exists):
         if isinstance(body := case.body, dict):
-            if route.path.endswith(("acquire", "hand_off", "run", "poll")):
-                body["wait_seconds"] = 0  # for a lease that an earlier case still holds
+            # Do not wait for a lease that an earlier case still holds.
+            if route.path.endswith(("acquire", "run", "poll")):
+                body["wait_seconds"] = 0
+            elif isinstance(body.get("acquire"), dict):
+                body["acquire"]["wait_seconds"] = 0
             if names_what_exists:
                 body |= {name: _EXISTING[name] for name in _EXISTING.keys() & body.keys()}
         if "{workspace_id}" in route.path and (mode.is_positive or names_what_exists):

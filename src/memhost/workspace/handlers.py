@@ -58,7 +58,14 @@ async def _submit_reflection(
     registry: ActorRegistry, caller: Caller, request: SubmitReflectionRequest
 ) -> SubmittedReflection:
     """Check the candidates on a snapshot, then stage those that pass."""
-    stage = await reflections.prepare_submit(registry.resources, caller, request)
+    try:
+        stage = await reflections.prepare_submit(registry.resources, caller, request)
+    except MemhostError as error:
+        # An erase may have voided the id since an earlier attempt, whose reply is stored.
+        is_void = error.code == Code.NOT_FOUND
+        if not (is_void and request.idempotency_key and await registry.exists(caller)):
+            raise
+        stage = _raising(error)
     write = InTransaction(op.SUBMIT_REFLECTION, stage, stages=True)
     return await write.serve(registry, caller, request)
 
