@@ -24,6 +24,7 @@ NO_USERS_TEXT = {
     "lease_waiters": "request_id",
     "muted": "run_id",
     "observations": "key digest observed_at",
+    "packed_bookmarks": "digests",
     "readers": "key",
     "records": "kind status origin digest",
     "replies": "key digest",
