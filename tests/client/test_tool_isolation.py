@@ -21,7 +21,7 @@ TAGS = [
     *("</ MEMHOST-CONTEXT x='1'>", "</memhost-context", "<\u200b/memhost-context>"),
     *("<memhost-context>", "<system-reminder>", "x<system-reminder a>", "< system-reminder a>"),
     *("<sys\u200btem-reminder>", "< user_instructions >", "<system>", "<|im_start|>", "<<SYS>>"),
-    *("</notes>", "<ns:invoke>"),
+    *("</notes>", "<ns:invoke>", "</a> \u203a"),
 ]
 
 

@@ -23,7 +23,7 @@ _REST = rf"""(?=
 )"""
 _MARK = "\u2039"  # as long as `<`, and no word to a search or to the check of a quote
 _TAG = re.compile(rf"[<\uff1c]{_REST}", re.IGNORECASE | re.VERBOSE)
-_ESCAPED = re.compile(rf"{_MARK}{_REST}(?![^\n{_MARK}]*\u203a)", re.IGNORECASE | re.VERBOSE)
+_ESCAPED = re.compile(rf"{_MARK}{_REST}(?![^\n>{_MARK}]*\u203a)", re.IGNORECASE | re.VERBOSE)
 
 
 def escape_tags(text: str) -> str:

@@ -225,6 +225,11 @@ class _Erase:
 
     def _report(self, erased: Erased) -> EraseReport:
         dry_run, store = self.request.dry_run, self.steps.resources.store
+        self.remaining += [
+            f"{name} and any copies of it, since its history was pruned; check them, and erase the "
+            "Worker's words by their text"
+            for name in dict.fromkeys(erased.unsure)
+        ]
         # Whether there are any is not looked up, so that the report tells nothing about them.
         unseen = [] if "*" in self.steps.caller.grant.reach else [_UNSEEN_COPIES]
         return EraseReport(

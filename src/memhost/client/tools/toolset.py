@@ -20,7 +20,7 @@ MAX_CHARACTERS = 12_000
 _PAGE_CHARACTERS = MAX_CHARACTERS - 100  # leaves room for the line that says how to go on
 _OPERATION = re.compile(r"\b[a-z]+\.[a-z_]+\b")
 _TOOL_FOR = {one.operation.name: one.name for one in reversed(CATALOGUE)}
-_COPIED_FROM_READS = ("content", "old", "new")
+_COPIED_FROM_READS = ("content", "old", "new", "description", "text", "resolution", "title")
 _PATTERNS = TypeAdapter(tuple[WorkspacePattern, ...], config={"defer_build": True})
 _ADVICE = {
     Code.INVALID_REQUEST: "Correct that and call it again.",

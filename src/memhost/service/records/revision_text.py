@@ -84,3 +84,12 @@ def rewrite(tx: Transaction, record_id: int, change: Callable[[str], str]) -> in
         after.append(new.content)
     quota.count(tx, added=after, removed=before)
     return changed
+
+
+def rewrite_pruned(tx: Transaction, record_id: int, change: Callable[[str], str]) -> None:
+    """Apply `change` to what pruned revisions keep, which is where a copy came from."""
+    kept = "SELECT revision, content FROM revisions WHERE record_id = ? AND pruned = 1"
+    for revision, content in tx.rows(f"{kept} AND content <> ''", record_id):
+        rewritten = change(content)
+        tx.execute(_UPDATE, rewritten, 0, record_id, revision)
+        quota.count(tx, added=[rewritten], removed=[content])

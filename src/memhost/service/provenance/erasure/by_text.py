@@ -14,6 +14,7 @@ from memhost.service.ingest.turn_index import add_mentions, remove_mentions
 from memhost.service.provenance.erasure import fields, removal
 from memhost.service.provenance.erasure.references import References
 from memhost.service.provenance.erasure.removal import Erased, Task, keep_alive, scan, statement
+from memhost.service.records import revision_text
 from memhost.service.staging import entries as staging
 from memhost.store import search
 from memhost.store.transaction import Transaction
@@ -122,6 +123,7 @@ class TextErasure:
         [record] = ctx.records.by_ids([record_id])
         erased.records.setdefault(record_id, record.name)
         self.references.blank_replies(tx, record.slug)
+        revision_text.rewrite_pruned(tx, record_id, self._content_without)
         origins = tx.column("SELECT origin FROM revisions WHERE record_id = ?", record_id)
         learned = "pipeline" in origins and record.kind != "summary"
         # An LLM may have paraphrased the text, which no search would find.

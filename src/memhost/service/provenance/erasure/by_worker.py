@@ -123,6 +123,10 @@ def _from_record(
         known.add(previous := text)
     if not theirs and not cited and not pruned:
         return None
+    is_theirs = not record.deleted and _authored_text(record.content) in theirs
+    any_pruned = "SELECT 1 FROM revisions WHERE record_id = ? AND pruned = 1 LIMIT 1"
+    if pruned or (is_theirs and tx.value(any_pruned, record.id)):
+        erased.unsure.append(record.name)
     others_said = tx.value("SELECT 1 FROM sources WHERE record_id = ? LIMIT 1", record.id)
     if record.deleted and not others_wrote and not others_said:
         removal.blank(tx, record.id, erased)

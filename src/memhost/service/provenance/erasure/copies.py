@@ -23,7 +23,7 @@ class Promotion(NamedTuple):
 def promotions(tx: Transaction) -> list[Promotion]:
     rows = scan(
         tx,
-        """SELECT id, kind, slug, CASE pruned WHEN 0 THEN revisions.content ELSE records.content END
+        """SELECT id, kind, slug, revisions.content
            FROM revisions JOIN records ON id = record_id WHERE action = 'memory.promote'""",
     )
     return [

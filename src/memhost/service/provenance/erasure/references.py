@@ -83,6 +83,9 @@ class References:
         for ids in batches(pointing | self.pointers.pop(old.name, set())):
             for one in reader.by_ids(ids):
                 removal.rewrite_history(tx, one.id, partial(_relinked, old.name, slug, one.kind))
+                if one.id in pointing and one.replaced_by and not one.content:  # it was pruned
+                    link = one.replaced_by.removesuffix(old.slug) + slug
+                    tx.execute("UPDATE records SET replaced_by = ? WHERE id = ?", link, one.id)
 
 
 def _successor(own_kind: str, content: str) -> str:

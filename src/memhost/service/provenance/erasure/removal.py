@@ -25,6 +25,8 @@ class Erased:
     counts: Counter[str] = field(default_factory=Counter)
     records: dict[int, str] = field(default_factory=dict)
     """The affected records' names before the erase, by id."""
+    unsure: list[str] = field(default_factory=list)
+    """Records whose pruned history hides what an erased Worker wrote, or what came before."""
     kept: list[str] = field(default_factory=list)
     matched: Counter[str] | None = None
     """The words in which the text was found, if they are to be counted."""
