@@ -28,7 +28,7 @@ class Balancer:
 
     async def call(self, operation, **fields):
         """Send the same request until it is answered. Only a conflict raises."""
-        seconds = _FIRST_TIMEOUT
+        seconds = _LAST_TIMEOUT if operation == "memory.erase" else _FIRST_TIMEOUT
         while True:
             if up := [gateway for gateway in self._gateways if gateway.url]:
                 gateway = self._random.choice(up)

@@ -109,7 +109,10 @@ async def _work(scene, number, habit, rest_seconds, random, stopping):
                 await stopping.wait()
             if stopping.is_set():
                 return
+            started = trio.current_time()
             await habit(client)
+            if habit is Client.erase:  # it holds the lease, and takes longer as the store grows
+                rest_seconds = max(rest_seconds, 8 * (trio.current_time() - started))
 
 
 async def _inflict(scene, name, fault):
