@@ -30,10 +30,9 @@ def wrap_writes(store, around, around_pipeline=None):
 
     def wrapped(workspace_id):
         writer = make_writer(workspace_id)
-        # Real attributes, since `isinstance` with a protocol may not consult `__getattr__`.
         members = {name: getattr(writer, name) for name in dir(writer) if name[0] != "_"}
         members["writing"] = lambda **options: around(writer.writing(**options))
-        if around_pipeline and "pipeline" in members:
+        if around_pipeline:
             members["pipeline"] = partial(around_pipeline, writer.pipeline)
         return SimpleNamespace(**members)
 

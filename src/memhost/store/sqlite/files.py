@@ -64,11 +64,9 @@ class DatabaseFile:
         if not self.path.parent.is_dir():
             self.data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
-            for folder in (
-                self.data_folder,
-                self.data_folder.parent,
-            ):  # SQLite syncs the file's own
-                sync_folder(folder)
+            # SQLite syncs the file's own folder.
+            sync_folder(self.data_folder)
+            sync_folder(self.data_folder.parent)
         temporary = self._with_suffix(f"-{new_id('new')}")
         try:
             temporary.touch(0o644)  # as SQLite would
