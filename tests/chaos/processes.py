@@ -1,27 +1,23 @@
 """Hosts as real processes, which can be trapped, paused, killed and started again."""
 
 import json
+import multiprocessing
 import os
-import select
 import signal
-import subprocess
-import sys
 from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import trio
 
+from tests.chaos import rigged
 from tests.chaos.board import Board
 from tests.chaos.waiting import HarnessError, until
 from tests.relay import Relay
 
-ROOT = Path(__file__).parents[2]
-
-
-def environment():
-    """Without the user's own store, gateway or configuration."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("MEMHOST_")}
+# Importing takes most of a start, so processes are forked from one that has done it.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["tests.chaos.rigged", "memhost.gateway.app"])
 
 
 class RiggedProcess:
@@ -29,10 +25,11 @@ class RiggedProcess:
         self.name = name
         self.log = folder / f"{name}.log"
         self.process = None
+        self._output = folder / f"{name}.out"
         board = folder / f"{name}.board"
         self.board = Board(board)
-        self._command = [sys.executable, "-m", "tests.chaos.rigged", board, str(sweep_seconds)]
-        self._flags = flags
+        self._rigging = (board, sweep_seconds, self._output, self.log)
+        self._flags = [str(flag) for flag in flags]
         self._while_alive = ExitStack()
 
     def __enter__(self):
@@ -43,17 +40,12 @@ class RiggedProcess:
         self.board.close()
 
     def launch(self, *arguments):
-        with self.log.open("ab") as log:
-            self.process = self._while_alive.enter_context(
-                subprocess.Popen(
-                    [*self._command, *arguments, *self._flags],
-                    cwd=ROOT,
-                    env=environment(),
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=log,
-                )
-            )
+        self._output.write_bytes(b"")
+        self.process = _FORKS.Process(
+            target=rigged.main, args=(*self._rigging, [*arguments, *self._flags])
+        )
+        self.process.start()
+        self._while_alive.callback(self.process.join)
         self._while_alive.callback(self.process.kill)
 
     def kill(self):
@@ -64,16 +56,24 @@ class RiggedProcess:
         return phases
 
     def has_ended(self):
-        return self.process.poll() is not None
+        return not self.process.is_alive()
 
     def is_paused(self):
-        return bool(os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT))
+        try:
+            threads = Path(f"/proc/{self.process.pid}/task").iterdir()
+            return all("State:\tT" in (thread / "status").read_text() for thread in threads)
+        except OSError:  # a thread has just ended
+            return False
 
     def pause(self):
-        self.process.send_signal(signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)
 
     def resume(self):
-        self.process.send_signal(signal.SIGCONT)
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number):
+        if not self.has_ended():
+            os.kill(self.process.pid, number)
 
 
 class Gateway(RiggedProcess):
@@ -89,9 +89,10 @@ class Gateway(RiggedProcess):
 
     async def start(self):
         self.launch("serve", "--json", "--bind", "127.0.0.1:0", "--processes", str(self.processes))
-        output = self.process.stdout
-        await until(f"{self.name} starts", lambda: select.select([output], [], [], 0)[0])
-        line = output.readline()
+        await until(
+            f"{self.name} starts", lambda: b"\n" in self._output.read_bytes() or self.has_ended()
+        )
+        line = self._output.read_bytes().partition(b"\n")[0]
         if b'"url"' not in line:
             raise HarnessError(f"{self.name} did not start: {self.log.read_text()[-2000:]}")
         port = int(json.loads(line)["url"].rpartition(":")[2])

@@ -1,8 +1,6 @@
-"""The real command line, with its store and engines wrapped so that they mark and obey a board.
+"""The real command line, with its store and engines wrapped so that they mark and obey a board."""
 
-python -m tests.chaos.rigged BOARD SWEEP_SECONDS serve ...
-"""
-
+import multiprocessing
 import os
 import signal
 import sys
@@ -119,17 +117,24 @@ def _suffer(trap):
         raise PlantedCrashError
 
 
-def _end_with_the_parent():
-    """Even a parent that is killed closes its end of the pipe."""
-    os.read(sys.stdin.fileno(), 1)
+def _end_with_the_harness():
+    """Even one that is killed closes its end of the pipe that this waits on."""
+    multiprocessing.parent_process().join()
     signal.raise_signal(signal.SIGKILL)
 
 
-if __name__ == "__main__":
-    board, sweep_seconds, *arguments = sys.argv[1:]
-    Rig(Board(Path(board))).install()
-    threading.Thread(target=_end_with_the_parent, daemon=True).start()
-    registry.SWEEP_SECONDS = float(sweep_seconds)
-    os.environ["CHAOS_BOARD"] = board
+def main(board, sweep_seconds, output, log, arguments):
+    for descriptor, path in enumerate((output, log), start=1):
+        with path.open("ab") as file:
+            os.dup2(file.fileno(), descriptor)
+    # Serving processes are not forked, and must find this package.
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
+    for name in list(os.environ):
+        if name.startswith("MEMHOST_"):  # the user's own store, gateway or configuration
+            del os.environ[name]
+    Rig(Board(board)).install()
+    threading.Thread(target=_end_with_the_harness, daemon=True).start()
+    registry.SWEEP_SECONDS = sweep_seconds
+    os.environ["CHAOS_BOARD"] = str(board)
     parent._CHILD_MODULE = "tests.chaos.rigged_child"
     cli.main(arguments)
