@@ -1,5 +1,6 @@
 import gc
 import os
+import subprocess
 
 import pytest
 from hypothesis import settings
@@ -35,11 +36,29 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path):
-    """No test may see the user's memory or configuration."""
+    """No test may see the user's memory, configuration or name in git."""
     for name in list(os.environ):
         if name.startswith("MEMHOST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MEMHOST_DATA", str(tmp_path / "data"))
+    for name, value in {"COUNT": "1", "KEY_0": "user.name", "VALUE_0": ""}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+
+
+@pytest.fixture
+def repository_of(monkeypatch, tmp_path):
+    """Makes a git repository whose `user.name` is the given one."""
+    monkeypatch.delenv("GIT_CONFIG_COUNT")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+    def make(name):
+        folder = tmp_path / "repositories" / name
+        subprocess.run(["git", "init", "-q", folder], check=True)
+        subprocess.run(["git", "-C", folder, "config", "user.name", name], check=True)
+        return folder
+
+    return make
 
 
 @pytest.fixture

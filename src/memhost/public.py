@@ -3,6 +3,7 @@
 from memhost.actors.supervisor import Restart, RestartPolicy
 from memhost.client.tools.toolset import Tool, ToolResult, Toolset
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.client.workspace_ids import workspace_id_for
 from memhost.engines.protocols import Consolidator, Engines, Extractor, RecordSnapshots
 from memhost.engines.rules import RULE_ENGINES
 from memhost.host.blocking import BlockingClient, connect
@@ -82,4 +83,5 @@ __all__ = [
     "connect",
     "load_config",
     "open_host",
+    "workspace_id_for",
 ]

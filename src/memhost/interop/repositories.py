@@ -54,14 +54,14 @@ def repository_at(folder: Path, remote: str | None = None) -> Repository:
     inside = folder
     with suppress(OSError, ValueError):
         inside = next((f for f in (folder, *folder.parents) if (f / ".git").exists()), folder)
-    if not (shared := _git(inside, "rev-parse", "--git-common-dir")):
+    if not (shared := git_output(inside, "rev-parse", "--git-common-dir")):
         return Repository(inside, remote)
     main = (inside / shared).resolve()
     main = main.parent if main.name in (".git", ".bare") else main
-    return Repository(main, _git(inside, "config", "--get", "remote.origin.url") or remote)
+    return Repository(main, git_output(inside, "config", "--get", "remote.origin.url") or remote)
 
 
-def _git(folder: Path, *words: str) -> str | None:
+def git_output(folder: Path, *words: str) -> str | None:
     try:
         done = subprocess.run(["git", *words], cwd=folder, capture_output=True, timeout=10)
     except (OSError, ValueError, subprocess.SubprocessError):
