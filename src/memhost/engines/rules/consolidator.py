@@ -4,7 +4,6 @@ A repeat adds support, and a contradiction supersedes. Statements are compared o
 never joined, so no record grows, and no chain of near-matches can merge unrelated things.
 """
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,13 +16,12 @@ from memhost.engines.rules.language import (
     Comparison,
     compare,
     find_statements,
-    is_negated,
     topic_words,
 )
+from memhost.engines.rules.naming import slug_for
 from memhost.engines.rules.text_checks import MAX_STATEMENT
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import status_of
-from memhost.notes.slugs import slugify
 from memhost.service.records.reader import RecordReader, body_digest, name_in
 from memhost.service.staging.grounding import is_restated, who_may_say
 from memhost.store.slices import map_in_slices
@@ -34,9 +32,6 @@ from memhost.types.pipeline_admin import Hint
 from memhost.types.records import STATEMENT_KINDS
 from memhost.types.staging import Candidate, Change, StagingEntry
 
-_SUBORDINATE = re.compile(
-    r"(?<=\w{3})[;(]|, not |,? (?:so|because|which|no matter|even if) |, (?:and|but) "
-)
 _STATEMENTS = (*STATEMENT_KINDS, "knowledge")
 
 _Quoted = tuple[str, DraftRecord]
@@ -208,7 +203,8 @@ def apply_replacements(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> N
 
 
 def _add(changeset: ChangeSet, candidate: Candidate, words: Sequence[str]) -> DraftRecord:
-    slug = _free_slug(changeset, candidate.kind, candidate.slug or _slug_for(candidate, words))
+    base = candidate.slug or slug_for(candidate.kind, candidate.text, words)
+    slug = _free_slug(changeset, candidate.kind, base)
     return changeset.add(DraftRecord(candidate.kind, slug, _note(candidate)), words)
 
 
@@ -225,13 +221,6 @@ def _free_slug(changeset: ChangeSet, kind: str, base: str) -> str:
     while not is_free(free):
         free *= 2
     return numbered(bisect_left(range(free), True, lo=free // 2 + 1, key=is_free))
-
-
-def _slug_for(candidate: Candidate, words: Sequence[str]) -> str:
-    # Keep the negation, or the slug of "Never push to main" would read as its opposite.
-    point = _SUBORDINATE.split(candidate.text, maxsplit=1)[0]
-    negated = candidate.kind in ("decision", "request") and is_negated(point)
-    return slugify(["no"] * negated + [*words], 40) or candidate.kind
 
 
 def _note(candidate: Candidate) -> Note:

@@ -5,17 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from memhost.engines.protocols import RecordSnapshots
 from memhost.engines.rules.episodes import adds_to_a_task, episode_of
 from memhost.engines.rules.language import find_statements
+from memhost.engines.rules.naming import title_for
 from memhost.engines.rules.remarks import THRESHOLD, scored_sentences
 from memhost.service.learning import remarks
 from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal
 from memhost.store.slices import map_in_slices
 from memhost.store.transaction import Row
-from memhost.text.truncate import one_line, with_plain_spaces
+from memhost.text.truncate import with_plain_spaces
 from memhost.types.observations import Excerpt, StoredObservation
 from memhost.types.staging import Candidate
-
-_TITLE_CHARACTERS = 100
 
 
 class RuleExtractor:
@@ -60,7 +59,7 @@ def _statements(observation: StoredObservation, excerpt: Excerpt) -> Iterator[Pr
     for found in dict.fromkeys(find_statements(plain, excerpt.role)):
         quote = excerpt.text[plain.index(found.quote) :][: len(found.quote)]
         text = " ".join(found.text.split())
-        title = one_line(text, _TITLE_CHARACTERS).rstrip(".。")
+        title = title_for(text)
         candidate = Candidate(kind=found.kind, title=title, text=text, quote=quote)
         yield Proposal(candidate, observation.observation_id)
 
