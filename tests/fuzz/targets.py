@@ -192,7 +192,7 @@ def tool_calls(data):
 
 
 def redaction(data):
-    """Redacting twice changes nothing, JSON stays JSON, and a planted secret never survives."""
+    """Redacting twice changes nothing, JSON keeps its keys, and a planted secret never survives."""
     text = data.decode(errors="replace")
     once = _REDACTOR.redact(text)
     assert _REDACTOR.redact(once.text) == Redacted(once.text, 0)
@@ -202,7 +202,8 @@ def redaction(data):
         if secret[-9:] not in text:
             assert secret[-9:] not in _REDACTOR.redact(f"{before} {secret} {after}").text
     if "private" not in text.lower():  # a private block may run to the end of the text
-        json.loads(_REDACTOR.redact(json.dumps({"a": before, "b": after})).text)
+        redacted = _REDACTOR.redact(json.dumps({"a": before, "b": after})).text
+        assert list(json.loads(redacted)) == ["a", "b"]
 
 
 _ALL = [transcripts, ingest, notes, tickets, picoschema, replies, providers, tool_calls, redaction]

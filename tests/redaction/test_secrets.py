@@ -289,6 +289,16 @@ def test_a_list_that_is_cut_off_loses_its_last_item() -> None:
     assert_hidden("tokens: [§, §", WORD)
 
 
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("rest", ['"', "'", '"§', "'§", '"§"', "'§',", "§, #"])
+def test_a_list_that_is_cut_off_in_json_ends_with_its_string(rest: str, indent: int | None) -> None:
+    def written(secret: str) -> str:
+        fields = {"a": f"password: [{rest}".replace("§", secret), "b": "it's\n fine"}
+        return json.dumps(fields, indent=indent)
+
+    assert REDACTOR.redact(written(MIXED)).text == written("<redacted>")
+
+
 def test_after_prose_only_what_looks_secret_goes() -> None:
     assert_hidden("Here is the password:\n\n§\n\nKeep it safe.", MIXED)
     assert_hidden("Tokens:\n- Access\n- § for staging", MIXED)

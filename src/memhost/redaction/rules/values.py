@@ -21,6 +21,7 @@ OPENING = re.compile(
 )
 _CLOSING = {"“": "”", "‘": "’", "「": "」", "『": "』"}
 _AFTER_JSON_STRING = re.compile(r'[,:] ?\\*["{\[]|[}\]]+(?:[,\n\\]|\Z)|\Z')
+NEXT_JSON_KEY = r',\s{0,80}"[^"\n]{1,80}":'
 _AFTER_STRING = re.compile(r"[\s),;:\]}+]|\.[a-z]+\(|\\+n|\Z")
 _BARE = re.compile(
     rf"""[{CJK}][^\s"'`\\、。，]*+
@@ -54,7 +55,8 @@ def _string_body(escapes: int, quote: str) -> re.Pattern[str]:
         return re.compile(rf'(?:{backslash}\\{{1,{escapes}}}+.|[^\\\n"]|\\++(?!{close})[^\n"])*+')
     # A value may run over several lines, but only if something closes it.
     line = rf"(?:[^\\\n{close}]++|\\.|{close}{close}(?=\w))*+"
-    leaves_json_string = rf'(?:[^\\"{close}]|\\.)*+(?!{close})"(?:[,:] ?["{{\[]|[}}\]])'
+    after = rf'(?:[,:] ?["{{\[]|[}}\]]|{NEXT_JSON_KEY})'
+    leaves_json_string = rf'(?:[^\\"{close}]|\\.)*+(?!{close})"{after}'
     closed = rf"(?!{leaves_json_string}){line}(?:\n{line}){{0,40}}+(?={close}(?!\w))"
     return re.compile(rf'{closed}|(?:[^\\\n{close}"]++|\\.)*+')
 

@@ -25,9 +25,9 @@ _LINE_END = re.compile(r"[ \t]*+(?:#[^\n\\]{0,200}+)?(?:\r?\n|(?:\\++r)?(\\++)n)
 _DASHES = re.compile(r"(?:-[ \t]++)*+")
 _MAPPING = re.compile(rf"""[{{?]|(?:{rule.QUOTE}[^"'\\]*+{rule.QUOTE}|[^"'#]*?) *:(?:\s|\Z)""")
 _PLAIN = re.compile(r"(?:\S++|[ \t]++(?=[^\s#]))*+")
-_GAP = re.compile(r"(?:[\s,\[]|\\++[nrt]|(?<=\s)#[^\n\\]*+)*+")
+_COMMENT = rf'(?<=\s)#(?:[^\n\\"]|"(?!{values.NEXT_JSON_KEY}))*+'
+_GAP = re.compile(rf"(?:[\s,\[]|\\++[nrt]|{_COMMENT})*+")
 _LISTED = re.compile(r"""(?:[^\s,\[\]{}"\\]++|\\++[^nrt"\n]|[ \t]++(?=[^\s,\[\]{}"\\#]))++""")
-_CLOSING = re.compile(rf"{rule.QUOTE}+")
 _NUMBER = re.compile(r"-?\d[\d.]*+(?:[eE][+-]?\d+)?")
 _FRONT_MATTER = re.compile(r"[\s\ufeff]*+---[ \t]*+\r?\n((?:(?!---)[^\n]*+\n)*+)---")
 _FIELDS = re.compile(
@@ -173,9 +173,11 @@ def _in_brackets(text: str, at: int, key: _Key, is_setting: bool) -> Iterator[ru
                 break
             at = start + 1
             continue
-        if values.OPENING.match(text, start, start + rule.WINDOW):
-            string = values.hide(text, start)
-            at = _skip(_CLOSING, text, string.end if string else start)
+        if opening := values.OPENING.match(text, start, start + rule.WINDOW):
+            string, quote = values.hide(text, start), opening[1] + opening[2]
+            at = string.end if string else start
+            # Any other quote may end a JSON string that the list was cut off in.
+            at += len(quote) * text.startswith(quote, at)
         elif (at := _skip(_LISTED, text, start)) == start or ": " in text[start : at + 1]:
             return
         yield from _item(text, start, at, key, is_setting)
