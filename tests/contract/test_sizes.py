@@ -215,6 +215,30 @@ async def test_text_that_fits_once_it_is_redacted_or_cut_is_accepted(world):
     assert (entry.action, entry.reason) == ("ticket.comment", "lint_failed")
 
 
+def private_key(indent):
+    lines = base64.encodebytes(Random(0).randbytes(2400)).decode().splitlines()
+    lines = ["-----BEGIN PRIVATE" + " KEY-----", *lines, "-----END PRIVATE" + " KEY-----"]
+    return "".join(f"{indent}{line}\n" for line in lines)
+
+
+@contract(config=CONFIG | {"redaction": {"patterns": ["CASE-[0-9]{60}"]}})
+async def test_text_that_redaction_shrinks_many_times_over_is_accepted(world):
+    path = "/home/ann/.cache/builds/2024/shop/packages/checkout/node_modules/left-pad/index.js\n"
+    for number, text in enumerate(
+        [private_key("    ") * 9, path * 40, f"{made_up_key()}\n" * 60, f"CASE-{7:060}\n" * 50]
+    ):
+        ticket = await world.client.create_ticket("Build fails", text, id=f"t{number}")
+        assert len(ticket.description) < LIMITS["record_characters"] < len(text) / 2
+
+
+async def test_a_log_that_shrinks_too_little_is_refused_from_samples(host, monkeypatch):
+    work = Work(monkeypatch)
+    with fails("lint_failed", "`description`"):
+        log = f"ERROR the request failed, and will be sent again with {made_up_key()}\n" * 12_000
+        await host.client("acme").create_ticket("Build fails", log)
+    assert 0 < work.redacted <= 1000
+
+
 def test_a_runtime_goes_by_the_limit_of_its_gateway(data):
     with (
         remote(Place.in_folder(data), PAUSED) as where,

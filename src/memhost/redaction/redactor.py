@@ -150,10 +150,10 @@ class Redactor:
 
 
 def without_bulk(text: str) -> str:
-    """Replace only private blocks and binary data. It is quick, and is for measuring text."""
+    """Replace only private blocks, private keys and binary data, to measure a text quickly."""
     text = private.without_private(text)
     data = text.encode()
-    rules = (*binary.RULES, *_cued_blob_rules(data))
+    rules = (known_formats.RULES["private key"], *binary.RULES, *_cued_blob_rules(data))
     return _replace(text, [span for rule in rules for span in _apply(rule, text, data)])[0]
 
 

@@ -30,10 +30,11 @@ def free_texts(request: Value) -> Iterator[str]:
             yield from map(clean, request_size.texts_in(getattr(request, field)))
 
 
-def check_size(request: Value, limits: Limits) -> None:
+def check_size(request: Value, limits: Limits, redactor: Redactor) -> None:
     """Apply a host's own limits. Without HTTP, a request may be as large as the fullest import."""
     fullest = request_size.SHRINKAGE * MAX_IMPORT_BATCH * limits.record_characters
-    request_size.check(request, max(limits.request_bytes, fullest), limits.record_characters)
+    request_bytes = max(limits.request_bytes, fullest)
+    request_size.check(request, request_bytes, limits.record_characters, redactor)
 
 
 class Preparation:

@@ -91,7 +91,8 @@ class ActorRegistry:
     async def _check_size(
         self, caller: Caller, operation: Operation[Request, Reply], request: Request
     ) -> None:
-        check = partial(preparation.check_size, request, self.resources.config.limits)
+        limits, redactor = self.resources.config.limits, self.resources.redactor
+        check = partial(preparation.check_size, request, limits, redactor)
         try:
             await self.resources.in_thread(check, caller)
         except MemhostError as error:

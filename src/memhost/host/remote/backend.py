@@ -112,14 +112,16 @@ class RemoteBackend:
         """Check by the gateway's limit on records, which may be higher than this host's."""
         record_characters = (await self._describe(grant)).record_characters
         limits = (self._config.limits.request_bytes, record_characters)
-        await anyio.to_thread.run_sync(request_size.check, request, *limits)
+        await anyio.to_thread.run_sync(request_size.check, request, *limits, self._redactor)
 
     async def _size_refusal(self, grant: Grant, turn: MemoryObservation) -> MemhostError | None:
         limit = self._config.limits.request_bytes
         with suppress(MemhostError):  # then the turn waits for the gateway like any other
             limit = min(limit, (await self._describe(grant)).observation_bytes or limit)
         loose_limit = request_size.SHRINKAGE * limit
-        if not await anyio.to_thread.run_sync(request_size.cannot_fit, turn, loose_limit):
+        if not await anyio.to_thread.run_sync(
+            request_size.cannot_fit, turn, loose_limit, self._redactor
+        ):
             return None
         message = f"an observation may have {limit} bytes; split or shorten it"
         return MemhostError(Code.OVERSIZED_OBSERVATION, message)
