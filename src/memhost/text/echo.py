@@ -9,12 +9,20 @@ from memhost.text.terms import words
 OPENING = "<memhost-context>"
 CLOSING = "</memhost-context>"
 PLACEHOLDER = "[recalled memory]"
+BLOCK_BEGIN = "<!-- memhost:begin"
+BLOCK_END = "<!-- memhost:end -->"
+"""These two mark the block that `memhost sync` keeps in a file."""
+LINE_TAG = r"([0-9a-f]{8})\.([0-9]{1,18})\.([0-9a-f]{8})"
+"""Names a line's record in that block."""
 
 _LABEL = r"\[[a-z]+/[^\s\]]{1,265}, \d{4}-\d\d-\d\d\]"
 # If a block's closing tag was cut off, its labelled lines still match one by one.
 _OWN_TEXT = re.compile(
     rf"{OPENING}(?:[^<]|<(?!/?memhost-context>))*+{CLOSING}|(?:- )?{_LABEL} [^\n]*"
+    rf"|{BLOCK_BEGIN}(?:[^<]|<(?!!-- memhost:(?:begin|end)))*+{BLOCK_END}"
+    rf"|(?m:^)[^\n]*<!-- {LINE_TAG} -->"
 )
+_TAG_HINT = re.compile(rf"<!-- {LINE_TAG} -->")
 _HINT = re.compile(r", \d{4}-\d\d-\d\d\] ")
 _MEMORY_TOOL = re.compile(
     r"memhost|(?:^|__|[.:/])(?:(?:memory|knowledge)[._]?(?:query|read|list|context|history|"
@@ -41,6 +49,8 @@ def is_memory_tool(name: str, call: str) -> bool:
 
 
 def may_hold_recalled(text: str) -> bool:
+    if "<!-- " in text and (BLOCK_BEGIN in text or _TAG_HINT.search(text)):
+        return True
     return OPENING in text or _HINT.search(text) is not None
 
 
@@ -65,7 +75,7 @@ class EchoFilter:
         """Replace context blocks and their labelled lines in `text`, and remember them as shown."""
         if not may_hold_recalled(text):
             return text
-        self.note("\n".join(_OWN_TEXT.findall(text)))
+        self.note("\n".join(found[0] for found in _OWN_TEXT.finditer(text)))
         return _OWN_TEXT.sub(PLACEHOLDER, text)
 
     def without_echoes(self, text: str) -> str:

@@ -38,6 +38,10 @@ class Event:
     """Why a session starts, such as `resume` or `compact`."""
     final_reply: str = ""
     """The assistant's last message, which the transcript may not have yet."""
+    folder: Path | None = None
+    """Where the agent works."""
+    agent_type: str = ""
+    """For a sub-agent, its name, such as `Explore`."""
 
     @property
     def is_start(self) -> bool:
@@ -72,6 +76,8 @@ def _event(fields: dict[str, object]) -> Event:
         prompt=texts.get("prompt", ""),
         source=texts.get("source", ""),
         final_reply=texts.get("last_assistant_message", ""),
+        folder=Path(texts["cwd"]).absolute() if "cwd" in texts else None,
+        agent_type=texts.get("agent_type", ""),
     )
 
 

@@ -133,6 +133,7 @@ class _Run:
 
     def _recall(self, target: "Target", event: Event, budget: int | None) -> None:
         from memhost.interop.hooks.context import recall
+        from memhost.interop.hooks.instructions import loaded_keys
         from memhost.interop.hooks.pending import PendingTranscripts
 
         pending, session_id = PendingTranscripts(target), event.session_id
@@ -143,16 +144,19 @@ class _Run:
                 pending.note(event.transcript, "open")
             if is_new and session_id:
                 pending.forget_given(session_id)
-        given = pending.given(session_id) if session_id and not is_new else []
+        noted = pending.given(session_id) if session_id and not is_new else []
+        # An agent reads its instruction files once, and does not see later changes to them.
+        given = noted or loaded_keys(event)
         context = recall(target, event, budget, given)
         for warning in context.warnings:
             self._warn(warning)
         if context.text:
             click.echo(events.reply_with(event, context.text))
             self._replied = True
-            with self._reporting_errors(), _unless_read_only():
-                if session_id:
-                    pending.note_given(session_id, given + [item.key for item in context.items])
+        keys = given + [item.key for item in context.items]
+        with self._reporting_errors(), _unless_read_only():
+            if session_id and keys != noted:
+                pending.note_given(session_id, keys)
         if event.name == events.START and pending.overdue():
             _detach(catch_up, target)
 

@@ -17,6 +17,7 @@ from memhost.service.search.query import ParsedQuery
 from memhost.service.search.ranking import ScoredItem
 from memhost.service.staging import budget
 from memhost.store.transaction import Transaction, placeholders
+from memhost.text import stated
 from memhost.text.output import looks_like_output
 from memhost.text.packing import MAX_UNREAD, DistinctTexts, pack
 from memhost.text.query_hints import task_type_of
@@ -63,14 +64,16 @@ def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryCont
     recall, render = _Recall(request, search.scope.own), partial(item_of, request.query.strip())
     taken = {layer: DistinctTexts() for layer in ("semantic", "procedural", "episodic")}
     candidates, own = [], search.scope.own
+    sentences = {key for key in request.given or () if key.startswith(stated.PREFIX)}
     for item in search.gather(request, recall.find, render, Filters(kinds=[*_LAYER_OF])):
         of_its_layer = taken.get(item.layer, DistinctTexts())
-        if item.text and len(of_its_layer) < request.top_k:
+        if item.text and len(of_its_layer) < request.top_k and not _is_stated(item, sentences):
             candidates.append(item)
             if item.layer in taken:
                 of_its_layer.add(item.text)  # a repeat does not count towards top_k
     candidates.sort(key=lambda item: (item.layer, item.workspace_id) != ("summary", own))
-    candidates += (_remark_item(remark, own) for remark in recall.remarks)
+    quotes = [_remark_item(remark, own) for remark in recall.remarks]
+    candidates += (item for item in quotes if not _is_stated(item, sentences))
     given = set(request.given or ())
     new = [item for item in candidates if item.key not in given]
     task_type = request.task_type or task_type_of(request.query)
@@ -79,6 +82,12 @@ def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryCont
     )
     search.scope.count_reads(packed.items)
     return packed.model_copy(update=search.reply_fields)
+
+
+def _is_stated(item: ContextItem, sentences: set[str]) -> bool:
+    """Return whether the caller's instruction files say all that the item does."""
+    text = item.text.removeprefix(f"{item.title}: ")
+    return bool(sentences) and stated.is_stated(text, sentences)
 
 
 class _Recall:
