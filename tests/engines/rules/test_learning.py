@@ -202,3 +202,13 @@ async def test_the_summary_follows_the_records_and_keeps_what_was_written_in_it(
         False,
         False,
     ]
+
+
+async def test_what_a_user_says_of_themselves_becomes_a_personal_record(client):
+    said = "Hi! I'm vegetarian, by the way. Always reply in French. Never deploy on Fridays."
+    await learn(client, said)
+    assert {(r.kind, body(r), "personal: true" in r.content) for r in await records(client)} == {
+        ("knowledge", "I'm vegetarian", True),
+        ("request", "Always reply in French.", True),
+        ("request", "Never deploy on Fridays.", False),
+    }

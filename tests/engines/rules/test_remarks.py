@@ -96,7 +96,7 @@ async def test_private_turns_and_recalled_remarks_give_none(client):
 async def test_the_best_outlive_retention_and_the_table_is_bounded(client, place, monkeypatch):
     monkeypatch.setattr(remarks, "MAX_REMARKS", 3)
     monkeypatch.setattr(remarks, "OUTLIVE_RETENTION", 2)
-    said = [TIER, "use dayjs for dates", "we should only use tabs", "I live in Porto"]
+    said = [TIER, "use dayjs for dates", "we should only use tabs", "our office is in Porto"]
     await learn(client, *said)
     assert (await client.status()).remarks == 3
     place.clock.advance(2 * DAY)

@@ -203,7 +203,7 @@ async def test_one_sentence_can_hold_two_statements_and_a_repeat_adds_support(cl
     both = [candidate(said, "The app runs on Fly.", "knowledge"), candidate(said, **diet)]
     await reflect(client, *both, candidate("vegetarian food only", **diet))
     found = [(r.support, r.metadata.get("personal")) for r in await records(client)]
-    assert found == [(1, None), (2, "True")]
+    assert found == [(2, "True"), (1, None)]
     assert "The user is vegetarian." in (await client.context("")).text
 
 

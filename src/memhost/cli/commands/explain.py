@@ -47,6 +47,7 @@ class Explanation(NamedTuple):
     """Why the sentence makes no record."""
     remark: Remark | None = None
     names_cause: bool = False
+    personal: bool = False
 
 
 @main.command()
@@ -95,9 +96,12 @@ def explanations(message: str, role: Speaker) -> list[Explanation]:
         found += _not_prose(text[position:start])
         position = end
         said = text[start:end]
-        if statement := verdict.statement:
-            found.append(Explanation(said, statement.kind, statement.text, verdict.cue))
-            recorded_until = start + len(statement.quote)
+        if verdict.statement:
+            found += (
+                Explanation(said, one.kind, one.text, verdict.cue, personal=one.personal)
+                for one in verdict.statements
+            )
+            recorded_until = start + len(verdict.statement.quote)
             continue
         remark = None
         if said in scores and start >= recorded_until:
@@ -131,7 +135,9 @@ def _print_explanations(sentences: list[Explanation]) -> None:
             echo()
         echo(" ".join(found.sentence.split()), bold=True)
         if found.kind:
-            echo(f"  Becomes a {found.kind}, by {found.cue}: {found.text}")
+            article = "" if found.kind == "knowledge" else "a "
+            whose = "personal " if found.personal else ""
+            echo(f"  Becomes {article}{whose}{found.kind}, by {found.cue}: {found.text}")
         elif found.cue:
             echo(f"  No record, despite {found.cue}: {found.reason}.")
         else:

@@ -60,7 +60,9 @@ def _statements(observation: StoredObservation, excerpt: Excerpt) -> Iterator[Pr
         quote = excerpt.text[plain.index(found.quote) :][: len(found.quote)]
         text = " ".join(found.text.split())
         title = title_for(text)
-        candidate = Candidate(kind=found.kind, title=title, text=text, quote=quote)
+        candidate = Candidate(
+            kind=found.kind, title=title, text=text, quote=quote, personal=found.personal
+        )
         yield Proposal(candidate, observation.observation_id)
 
 

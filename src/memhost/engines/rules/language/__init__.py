@@ -1,8 +1,9 @@
 """Analyse language for the rule engine, with pure functions and no LLM.
 
-`sentences` finds the prose in a message, `statements` picks the sentences worth keeping, and
-`compare` tells whether two of them agree. Those procedures are shared. English, Japanese and
-Chinese each supply a table of patterns, whose types are in `rule_types`.
+`sentences` finds the prose in a message, `statements` picks the sentences worth keeping,
+`personal` finds what speakers say of themselves, and `compare` tells whether two statements agree.
+Those procedures are shared. English, Japanese and Chinese each supply a table of patterns, whose
+types are in `rule_types`.
 """
 
 from .compare import Comparison, compare, is_negated

@@ -2,7 +2,17 @@
 
 import re
 
-from .rule_types import ComparisonRules, Cue, Language, Phrases, Strength, Veto, label_cues, one_of
+from .rule_types import (
+    ComparisonRules,
+    Cue,
+    Language,
+    PersonalRules,
+    Phrases,
+    Strength,
+    Veto,
+    label_cues,
+    one_of,
+)
 
 _SCRIPT_PAIRS = """
     决決 们們 后後 远遠 总總 请請 别別 许許 选選 择擇 采採 为為 换換 迁遷 统統 问問 题題 现現
@@ -12,7 +22,8 @@ _SCRIPT_PAIRS = """
     储儲 级級 边邊 启啟 连連 挂掛 溃潰 无無 专專 师師 输輸 户戶 据據 调調 读讀 办辦 种種 尽盡
     语語 数數 终終 严嚴 优優 绝絕 乱亂 担擔 气氣 紧緊 较較 倾傾 觉覺 听聽 游遊 谢謝 备備 注註
     补補 验驗 范範 志誌 仓倉 处處 缓緩 内內 检檢 达達 间間 区區 长長 类類 识識 临臨 实實 费費
-    译譯 录錄 体體 万萬 准準 着著 当當 锁鎖 丢丟 东東 讨討
+    译譯 录錄 体體 万萬 准準 着著 当當 锁鎖 丢丟 东東 讨討 岁歲 称稱 简簡 洁潔 护護 医醫
+    详詳 话話 装裝 员員 学學 猪豬 鲜鮮 鱼魚 义義 发發 顾顧 润潤
 """
 _TRADITIONAL = {pair[0]: pair[1] for pair in _SCRIPT_PAIRS.split()}
 _CLASS_OR_CHARACTER = re.compile(r"\[[^\]]*\]|.")
@@ -165,6 +176,44 @@ _NAME = r"[A-Za-z][\w.+#-]*(?: [\w.]+)*"
 _NOUN = rf"(?:{_NAME}|[^\s，。,、；]{{1,6}})"
 _CHOOSE = r"(?:用|选择?了?|换成|改成|改为|迁移?到|切换到|换到)"
 
+_WORD = r"[^\s，。,；！？]{1,12}"
+_TRAIT = one_of("素食(?:主义)?者 (?:红绿)?色[盲弱] 左撇子 穆斯林 糖尿病患者")
+_JOB = one_of("工程师 程序员 开发者 设计师 学生 老师 医生 护士 律师 新手")
+_PERSONAL = PersonalRules(
+    cues=(
+        Cue(
+            "a self-description",
+            "knowledge",
+            _phrases(
+                rf"我是(?:一?[个名位])?(?:{_TRAIT}|[^\s，。,的]{{0,6}}{_JOB})",
+                rf"我(?:吃素|对{_WORD}过敏|有(?:糖尿病|哮喘|乳糖不耐)|今年\d\d岁)",
+                r"我不能?[吃喝](?:[猪牛羊]?肉|辣|海鲜|鱼|香菜|酒|咖啡|牛奶)",
+                rf"我(?:现在|目前)?住在{_WORD}|我(?:已经|最近|刚)?搬家?[到去]{_WORD}",
+                rf"我的名字[是叫]{_WORD}|我叫[^\s，。,你您他她它了的]",
+            ),
+            unless=_phrases(
+                rf"(?:吗|呢|么|吧|的话|的时候){_END}|哪|什么|[这那]|目录|文件|分支",
+                rf"{_JOB}的|^我叫[^A-Za-z]{{5}}|^我叫.*[来去车]",
+            ),
+        ),
+        Cue(
+            "a form of address",
+            "request",
+            _phrases(rf"(?:以后)?(?:请|你可以|就)(?:叫|称呼)我{_WORD}|叫我{_WORD}就[好行可]"),
+            unless=_phrases(r"我(?:一[下声]|起|来|去|做)|吗"),
+        ),
+    ),
+    signs=_phrases(r"我(?:[是吃对有叫]|今年|不能?[吃喝]|的名字)|住在|搬家?[到去]|[叫呼]我"),
+    clause_start=_phrases(r"(?:^|[，,；]|因为|其实|而且) ?$"),
+    clause_end=_phrases(r"[，,；]|所以"),
+    unasserted=_phrases(r"如果|假如|假设|要是|比如|例如|(?<!顺便)说|以为"),
+    passing=_phrases(r"今天|这周|暂时|开玩笑"),
+    staged=_phrases(r"扮演|假装|翻译|润色|例句"),
+    own_titles=_phrases(r"自我介绍|关于我"),
+    manner=_phrases(r"回答|回复|[跟和与]我(?:说|交流|对话)|[文语]交流"),
+    for_others=_phrases(r"客户|顾客|用户|接口|API|JSON|团队|评论"),
+)
+
 CHINESE = Language(
     lead_in=_phrases(
         one_of("好的 好 行 嗯 那 那么 另外 对了 还有 所以 总之 顺便说一下 最后") + r"[，,] ?",
@@ -215,6 +264,7 @@ CHINESE = Language(
     reason=_phrases(
         r"[，,](?:因为|由于|这样|否则|不然|以免).*", r"^(?:因为|由于)[^，,]*[，,](?:所以)?"
     ),
+    personal=_PERSONAL,
     comparison=ComparisonRules(
         aside=_phrases(r"。.+"),
         failure=_phrases(rf"(?!超时){_FAILS}", "原因|导致"),

@@ -1,6 +1,16 @@
 """Rules for Japanese. The verb comes last, so cues match sentence endings; reasons come first."""
 
-from .rule_types import ComparisonRules, Cue, Language, Phrases, Strength, Veto, label_cues, one_of
+from .rule_types import (
+    ComparisonRules,
+    Cue,
+    Language,
+    PersonalRules,
+    Phrases,
+    Strength,
+    Veto,
+    label_cues,
+    one_of,
+)
 
 _END = r"(?:ね|よ|な)?[。．.！!\s]*$"
 _COLON = r"(?:[:：]|】) ?"
@@ -73,6 +83,7 @@ _CUES = (
         "request",
         Phrases(
             r"(?:返答|回答|返事|コメント|メッセージ)は[^、。]{0,8}(?:日本語|英語|敬語|簡潔)[でに]",
+            r"(?:日本語|英語|中国語)で(?:答えて|(?:返答|回答|返事)して)",
             r"名は[^、。]{1,20}[にで]統一して",
         ),
         needs=Phrases(_ORDER + _END),
@@ -162,6 +173,51 @@ _CHOOSE = one_of("""
     [にへ](?:し|する|決|統一|移行|切り替|乗り換|変更)
 """)
 
+_I = r"(?:私|僕|俺|わたし)"
+_I_AM = rf"(?:{_I}は、?)?"
+_WORD = r"[^\sぁ-ゟ、。]{1,12}"
+_AM = r"(?:です|なんです|なので|だから)"
+_TRAIT = one_of("ベジタリアン ヴィーガン ビーガン 菜食主義者? 色弱 色盲 左利き 糖尿病 妊娠中")
+_JOB = one_of("エンジニア プログラマー? デザイナー 学生 教師 医師 看護師 弁護士 初心者")
+_PERSONAL = PersonalRules(
+    cues=(
+        Cue(
+            "a self-description",
+            "knowledge",
+            Phrases(
+                rf"{_I_AM}(?:{_TRAIT}|{_WORD}(?:アレルギー|出身|在住)){_AM}",
+                rf"{_I}は、?(?:(?:{_WORD}の?)?{_JOB}|\d\d歳){_AM}",
+                rf"{_I_AM}(?:{_WORD}[のに]?)アレルギー(?:があ(?:ります|る)|持ち)",
+                rf"{_I_AM}{_WORD}に(?:住んで(?:います|いる|ます)|引っ?越し(?:まし)?た)",
+                rf"{_I_AM}お?{_WORD}[はがを](?:食べられ|飲め)(?:ません|ない)",
+                rf"{_I}の名前は[^、。]{{1,20}}です|{_I_AM}{_WORD}と申します",
+            ),
+            unless=Phrases(rf"(?:か|[でま]すよね|そうです|らしい|人.*|と[言い思].*){_END}"),
+        ),
+        Cue(
+            "a form of address",
+            "request",
+            Phrases(
+                rf"{_I}(?:のこと)?[はを]、?[^、。]{{1,12}}と呼んで|{_WORD}(?:さん|ちゃん)と呼んで"
+            ),
+            needs=Phrases(_ORDER + _END),
+        ),
+    ),
+    signs=Phrases(
+        rf"{_I}[はの]|{_TRAIT}|アレルギー|出身|在住|に住んで|引っ?越し|食べられ|飲め|と申し|と呼んで"
+    ),
+    clause_start=Phrases(r"(?:^|(?<![はがも])[、,]|^実は|(?:こんにち|こんばん)は、) ?$"),
+    clause_end=Phrases(r"[、,]|な?ので|だ?から|(?<=す)(?:が|けど)"),
+    unasserted=Phrases(r"もし|仮に|例えば|たとえば|によると|彼|友[人達]"),
+    passing=Phrases(r"今日|今週|今だけ|一時的|冗談|という設定|と(?:言って|仮定)"),
+    staged=Phrases(r"ロールプレイ|なりきって|ふりをして|演じて|翻訳|英訳|添削|例文"),
+    own_titles=Phrases(r"自己紹介|私について"),
+    manner=Phrases(
+        r"(?:返答|回答|返事|説明)[はを]|[でに](?:答えて|返答|回答|返事|話して)|敬語|タメ口"
+    ),
+    for_others=Phrases(r"顧客|お客|ユーザー|API|JSON|サーバー|チーム|コメント|コミット"),
+)
+
 JAPANESE = Language(
     lead_in=Phrases(
         one_of("はい では じゃあ それでは あと それと ちなみに なお また 了解です 了解 えっと 結局")
@@ -212,6 +268,7 @@ JAPANESE = Language(
         r"移行|切り替|乗り換|統一|禁止|厳禁|廃止|原因|好[みき]|避け|代わり",
     ),
     reason=Phrases(r"^.*(?:ので、?|(?<!の)ため、|[だたるい]から、)(?=.{4})"),
+    personal=_PERSONAL,
     comparison=ComparisonRules(
         aside=Phrases(r"。.+"),
         failure=Phrases(_FAILS, "原因"),

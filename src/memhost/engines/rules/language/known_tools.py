@@ -55,7 +55,7 @@ _FAMILIES = (
     "python go rust java kotlin ruby javascript typescript node bash",
     "json yaml toml xml csv protobuf parquet avro msgpack",
     "markdown asciidoc rst html",
-    "english japanese chinese german french spanish",
+    "english japanese chinese german french spanish portuguese italian dutch korean russian",
     "utc jst pst local",
 )
 
@@ -70,6 +70,11 @@ _DIMENSIONS = (
 
 def canonical(word: str) -> str:
     return _ALIASES.get(word, word)
+
+
+def is_a_tool(word: str) -> bool:
+    name = canonical(word.lower())
+    return any(name in family.split() for family in _FAMILIES)
 
 
 def dimension(unit: str) -> str:

@@ -7,7 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Literal
 
-Kind = Literal["decision", "request", "pattern"]
+Kind = Literal["decision", "request", "pattern", "knowledge"]
 Role = Literal["user", "assistant", "tool"]
 
 _STRUCTURE = re.compile(r"\\.|\[(?:\\.|[^\]])+\]|[()|]")  # an escape or a class hides its signs
@@ -149,6 +149,22 @@ class ComparisonRules:
     additive: Phrases  # "also", "supports": a second value does not displace the first
 
 
+@dataclass(frozen=True)
+class PersonalRules:
+    """The patterns for what users say of themselves."""
+
+    cues: tuple[Cue, ...]  # "I live in": opens a clause; `needs` and `unless` see that clause
+    signs: Phrases  # for the prefilter: whatever a cue matches has one
+    clause_start: Phrases  # ends the text before a cue
+    clause_end: Phrases  # ", so": the first after the cue
+    unasserted: Phrases  # "if", "she said": anywhere before the cue in its sentence
+    passing: Phrases  # "this week": in the clause
+    staged: Phrases  # "pretend", "translate": the message speaks in another's voice
+    own_titles: Phrases  # "About me:": any other title introduces a paste
+    manner: Phrases  # "reply in": makes a request the speaker's own
+    for_others: Phrases  # "to customers": unless it has this
+
+
 @dataclass(frozen=True, eq=False)
 class Language:
     lead_in: Phrases  # "OK, so": opens a sentence and adds nothing
@@ -168,3 +184,4 @@ class Language:
     filler: Phrases  # cue and stop words
     reason: Phrases  # "because ...", to the end of that clause
     comparison: ComparisonRules
+    personal: PersonalRules

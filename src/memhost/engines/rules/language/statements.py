@@ -6,7 +6,7 @@ wrong one is served to every Worker as a rule.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -14,6 +14,7 @@ import re2
 
 from memhost.text.folding import ComposedText, compose
 
+from . import personal
 from .english import ENGLISH
 from .rule_types import Cue, Kind, Language, Phrases, Role, Strength
 from .sentences import QUOTED, Sentence, split_sentences
@@ -45,6 +46,8 @@ class Statement:
     """An exact substring of the input: the sentence, and the next if it gives a reason or fix."""
     text: str
     """The quote as a record should read: without marks and lead-ins, but never reworded."""
+    personal: bool = False
+    """Whether it is about the speaker, or about how to answer them."""
 
 
 @dataclass(frozen=True)
@@ -58,18 +61,25 @@ class Verdict:
     reason: str | None = None
     """Why there is no statement."""
     strength: Strength = Strength.IMPLIED
+    further: tuple[Statement, ...] = ()
+    """The statements after the first, as in "I'm vegan and I live in Porto"."""
+
+    @property
+    def statements(self) -> tuple[Statement, ...]:
+        return (self.statement, *self.further) if self.statement else ()
 
 
 def find_statements(text: str, role: Role) -> list[Statement]:
-    """Return the decisions, requests and lessons in one message, in order.
+    """Return the decisions, requests, lessons and self-descriptions in one message, in order.
 
     An assistant's statements count only if they are labelled, or say "we decided".
     """
     message = ComposedText(text)
-    if role == "tool" or not _may_match(_statement_filter(role), message.text):
+    is_personal = role == "user" and _may_match(_own_filter(), message.text)
+    if role == "tool" or not (is_personal or _may_match(_statement_filter(role), message.text)):
         return []
-    found = filter(None, (verdict.statement for verdict in judge_sentences(message.text, role)))
-    return [Statement(one.kind, message.original(one.quote), one.text) for one in found]
+    found = (one for verdict in judge_sentences(message.text, role) for one in verdict.statements)
+    return [replace(one, quote=message.original(one.quote)) for one in found]
 
 
 def judge_sentences(text: str, role: Role) -> list[Verdict]:
@@ -90,6 +100,8 @@ def judge_sentences(text: str, role: Role) -> list[Verdict]:
             verdicts = [
                 v if v.strength is Strength.STANDING else _refuse(v, reason) for v in verdicts
             ]
+    if role == "user":
+        verdicts = list(_with_personal(text, verdicts))
     for place in range(len(verdicts) - 1):
         first, second = verdicts[place : place + 2]
         if longer := _completed(text, first, second):
@@ -132,6 +144,11 @@ def _statement_filter(role: Role) -> Callable[[bytes], object]:
 
 
 @cache
+def _own_filter() -> Callable[[bytes], object]:
+    return _prefilter(language.personal.signs for language in LANGUAGES)
+
+
+@cache
 def _cause_filter() -> Callable[[bytes], object]:
     return _prefilter(cue.says for language in LANGUAGES for cue in language.causes)
 
@@ -144,7 +161,7 @@ def _prefilter(phrases: Iterable[Phrases]) -> Callable[[bytes], object]:
     # Sharing one anchor keeps the automaton's states small, and so quick to build.
     openings = "|".join(pattern[1:] for pattern in patterns if pattern.startswith("^"))
     others = [pattern for pattern in patterns if not pattern.startswith("^")]
-    source = "|".join([f"^(?:{openings})", *others])
+    source = "|".join([f"^(?:{openings})", *others] if openings else others)
     source = _ANCHOR.sub(lambda _: sentence_start, source).replace(" ", r"(?:\s+)")
     options = re2.Options()
     options.case_sensitive = False
@@ -156,6 +173,49 @@ def _prefilter(phrases: Iterable[Phrases]) -> Callable[[bytes], object]:
 
 def _refuse(verdict: Verdict, reason: str) -> Verdict:
     return replace(verdict, statement=None, reason=reason) if verdict.statement else verdict
+
+
+def _with_personal(message: str, verdicts: list[Verdict]) -> Iterator[Verdict]:
+    """Add what a user says of themselves, up to where a paste opens, and outside quotations."""
+    is_staged = cache(lambda: personal.is_staged(message) or is_boilerplate(message))
+    pasted, marks, position = False, 0, 0
+    for verdict in verdicts:
+        sentence = verdict.sentence
+        marks += sum(message.count(mark, position, sentence.start) for mark in '"“”')
+        position, quote = sentence.start, message[sentence.start : sentence.end]
+        pasted = pasted or personal.introduces_a_paste(sentence.title[-_MAX_TITLE:])
+        is_request = verdict.statement and verdict.statement.kind == "request"
+        if len(quote) > _MAX_QUOTE or not (is_request or _may_match(_own_filter(), quote)):
+            yield verdict
+            continue
+        own = _as_personal(quote, verdict)
+        if own.cue != verdict.cue and (pasted or marks % 2 or is_staged()):
+            own = verdict if verdict.statement else _refuse(own, "role play or a paste")
+        yield own
+
+
+def _as_personal(quote: str, verdict: Verdict) -> Verdict:
+    """Return the verdict with the sentence's personal clauses, or with its request as personal."""
+    found, sentence = verdict.statement, verdict.sentence
+    text, label = _strip_openers(_plain(quote))
+    if label and label.strength is Strength.STANDING:
+        return verdict  # "Rule:" and "Decision:" speak for the team
+    said = _QUOTATION.sub(lambda match: "Q".ljust(len(match[0]), "q"), text.replace("’", "'"))
+    clauses = personal.clauses_in(said) if _may_match(_own_filter(), quote) else []
+    if found and not personal.is_all_of(said, clauses):
+        # "I'm diabetic, so never suggest sweets" is no rule for the team.
+        is_own = found.kind == "request" and (clauses or personal.is_a_manner(said))
+        if is_own and not _label_from(_plain(sentence.title[-_MAX_TITLE:]), listed=sentence.listed):
+            return replace(verdict, statement=replace(found, personal=True))
+        if found.kind == "request" or not label:
+            return verdict
+    if not clauses:
+        return verdict
+    first, *further = (
+        Statement(cue.kind, text[span] if text[span] in quote else quote, text[span], personal=True)
+        for cue, span in clauses
+    )
+    return Verdict(sentence, first, f"the cue for {clauses[0][0].name}", further=tuple(further))
 
 
 def _describes_one_task(verdicts: list[Verdict]) -> bool:
@@ -314,6 +374,8 @@ def _completed(message: str, first: Verdict, second: Verdict) -> Statement | Non
     if said.endswith(_ASKS + _INTRODUCES):
         return None
     language = language_of(said)
+    if first.statement.kind == "knowledge" or first.further:
+        return None
     if first.statement.kind == "pattern":
         belongs = language.gives_fix.found_in(said) or language.gives_reason.found_in(said)
     else:
@@ -321,4 +383,4 @@ def _completed(message: str, first: Verdict, second: Verdict) -> Statement | Non
         belongs = not separate and language.gives_reason.found_in(said)
     if not belongs:
         return None
-    return Statement(first.statement.kind, quote, _strip_openers(_plain(quote))[0])
+    return replace(first.statement, quote=quote, text=_strip_openers(_plain(quote))[0])

@@ -1,8 +1,9 @@
-"""Rules for English. The larger tables are in `cues` and `comparison`."""
+"""Rules for English. The larger tables are in `cues`, `personal` and `comparison`."""
 
 from ..rule_types import Cue, Language, Phrases, Strength, label_cues, one_of
 from .comparison import COMPARISON
 from .cues import CAUSES, IMPLIED_DECISIONS, PATTERNS, REQUESTS, STATED_DECISIONS, VETOES
+from .personal import PERSONAL
 from .vocabulary import COLON, FROM_NOW_ON, ORDER
 
 _STOP_WORD = one_of("""
@@ -164,4 +165,5 @@ ENGLISH = Language(
         r", the (?:\S+ ){1,3}(?:breaks|is|are|was|has|needs|can't|doesn't|\w+ too)\b.*",
     ),
     comparison=COMPARISON,
+    personal=PERSONAL,
 )

@@ -1,7 +1,7 @@
 """Patterns for what an English statement chooses, rejects and negates."""
 
 from ..rule_types import ComparisonRules, Phrases, one_of
-from .vocabulary import BREAKS, DONT, FAILED, ORDER
+from .vocabulary import BREAKS, DONT, FAILED, LANGUAGE, ORDER
 
 _PLACE = one_of("keeps? keeping kept stor(?:e|es|ed|ing) puts? saved? lives? host(?:ed)? go(?:es)?")
 _CHOOSE = one_of("""
@@ -94,7 +94,8 @@ COMPARISON = ComparisonRules(
         # the default branch is main
         Phrases(rf"\b{_SETTING} (?:is|will be|should be|must be) (?:now )?({_NAME}){_ENDS}"),
         # in English, on Fridays, in snake_case
-        Phrases(r"\bin (english|japanese|chinese|german|french|spanish|korean|utc|local time)\b"),
+        Phrases(rf"\bin ({LANGUAGE}|utc|local time)\b"),
+        Phrases(r"\b(?:call me|address me as) (\w+(?:\.? (?-i:[A-Z])\w+)?)"),
         Phrases(r"\b(?:deploy|release|ship)\w* (?:\w+ )?(?:on|every) (\w+days?)\b"),
         Phrases(r"\b(tabs|spaces|(?:snake|camel|kebab|pascal)[-_ ]?case|single|double)\b"),
         # A number is a value only where it is a measure: in "service 2" it is a name.

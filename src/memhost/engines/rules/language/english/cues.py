@@ -1,7 +1,20 @@
 """English cues for decisions, requests and lessons, and the vetoes that override them."""
 
 from ..rule_types import Cue, Phrases, Strength, Veto, one_of
-from .vocabulary import ADVERB, BREAKS, CLAUSE, DONT, FAILED, ORDER, THEN, WE, WE_ARE, WE_WILL
+from .vocabulary import (
+    ADVERB,
+    BREAKS,
+    CLAUSE,
+    DONT,
+    FAILED,
+    LANGUAGE,
+    ORDER,
+    REPLIES,
+    THEN,
+    WE,
+    WE_ARE,
+    WE_WILL,
+)
 
 HENCEFORTH = r"(?:from now on|from here on(?: out)?|henceforth|going forward)"
 
@@ -223,6 +236,9 @@ REQUESTS = (
             rf"^(?:please )?keep (?:your |all |every )?{_WORK} (?:short|small|brief|under)\b",
             r"^(?:please )?(?:reply|respond|answer|(?:talk|speak|write) to me) (?:only )?in\b",
             r"^(?:please |you should )?(?:ask|check with) (?:me )?(?:first )?before\b",
+            rf"^(?:please )?keep (?:your |all )?{REPLIES} (?:concise|terse|simple|to the point)\b",
+            rf"^i (?:like|want|need) (?:short|brief|concise|detailed)(?:er)? {REPLIES}\b",
+            rf"^(?:please )?speak (?:in )?{LANGUAGE} (?:to|with) me\b",
             r"^(?:please )?be (?:concise|brief|terse)\b",
             rf"^no (?:more )?\w+s in (?:the )?(?:\w+ )?{_WORK}\b",
         ),

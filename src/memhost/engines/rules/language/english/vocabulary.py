@@ -36,3 +36,9 @@ FROM_NOW_ON = one_of("""
     from_now_on from_here_on(?:_out)? going_forward moving_forward in_(?:the_)?future henceforth
     as_a_(?:general_)?rule from_today(?:_on)? for_future_reference starting_(?:now|today)
 """)
+LANGUAGE = one_of("""
+    english french german spanish portuguese italian dutch swedish norwegian danish finnish polish
+    czech hungarian romanian greek turkish russian ukrainian arabic hebrew persian hindi bengali
+    chinese mandarin cantonese japanese korean vietnamese thai indonesian
+""")
+REPLIES = r"(?:answers|replies|responses|explanations)"
