@@ -14,6 +14,7 @@ from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal
 from memhost.types.diagnostics import Code, Diagnostic, MemhostError
 from memhost.types.grants import Permission
+from memhost.types.inbox import InboxItem
 from memhost.types.observations import (
     Excerpt,
     MemoryObservation,
@@ -51,6 +52,7 @@ __all__ = [
     "FilesystemAuthority",
     "Hit",
     "Host",
+    "InboxItem",
     "MemhostError",
     "Memory",
     "MemoryContext",

@@ -75,6 +75,7 @@ class FilterOptions(TypedDict, total=False):
 class ScopeOptions(TypedDict, total=False):
     workspaces: Sequence[str]
     inherit: bool
+    person: str | None
 
 
 class SearchOptions(FilterOptions, ScopeOptions):

@@ -257,6 +257,7 @@ class SchemaMethods(BaseClient):
         depth: int = 1,
         relation_types: Sequence[str] | None = None,
         limit: int = 100,
+        person: str | None = None,
     ) -> Links:
         """Return the relations from and to a record, up to `depth` steps away."""
         return await self._send(
@@ -266,6 +267,7 @@ class SchemaMethods(BaseClient):
             direction=direction,
             depth=depth,
             relation_types=relation_types,
+            person=person,
             limit=limit,
         )
 

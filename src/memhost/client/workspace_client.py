@@ -21,6 +21,7 @@ from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.import_export import ExportedEntry, ExportedRecord, ImportReport
+from memhost.types.inbox import InboxItem
 from memhost.types.observations import (
     Action,
     Bookmark,
@@ -147,11 +148,14 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         return await self._send(op.OBSERVATIONS, limit=limit, cursor=cursor)
 
     async def observation(
-        self, observation_id: str, *, from_workspace: str | None = None
+        self, observation_id: str, *, from_workspace: str | None = None, person: str | None = None
     ) -> StoredObservation:
         """Read one stored turn."""
         return await self._send(
-            op.OBSERVATION, observation_id=observation_id, from_workspace=from_workspace
+            op.OBSERVATION,
+            observation_id=observation_id,
+            from_workspace=from_workspace,
+            person=person,
         )
 
     # Recall
@@ -199,11 +203,12 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         newest_first: bool = False,
         limit: int = 100,
         cursor: str | None = None,
+        person: str | None = None,
         **filters: Unpack[FilterOptions],
     ) -> Entries:
         """List turns and records in order of time."""
         page = {"newest_first": newest_first, "limit": limit, "cursor": cursor}
-        return await self._send(op.TIMELINE, around=around, **page, **filters)
+        return await self._send(op.TIMELINE, around=around, person=person, **page, **filters)
 
     async def index(
         self,
@@ -319,9 +324,12 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         deleted: bool = False,
         limit: int = 100,
         cursor: str | None = None,
+        person: str | None = None,
     ) -> Page[RecordHead]:
         """List records without their content."""
-        return await self._send(op.LIST, kinds=kinds, deleted=deleted, limit=limit, cursor=cursor)
+        return await self._send(
+            op.LIST, kinds=kinds, deleted=deleted, limit=limit, cursor=cursor, person=person
+        )
 
     async def read(
         self,
@@ -330,10 +338,16 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         *,
         revision: int | None = None,
         from_workspace: str | None = None,
+        person: str | None = None,
     ) -> Record:
         """Read a record, or one of its earlier revisions."""
         return await self._send(
-            op.READ, kind=kind, slug=slug, revision=revision, from_workspace=from_workspace
+            op.READ,
+            kind=kind,
+            slug=slug,
+            revision=revision,
+            from_workspace=from_workspace,
+            person=person,
         )
 
     async def prune(
@@ -412,6 +426,20 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         """List records in the form that `import_records` takes."""
         return await self._send(op.EXPORT, limit=limit, cursor=cursor)
 
+    # The inbox
+
+    async def inbox(self, *, limit: int = 100, cursor: str | None = None) -> Page[InboxItem]:
+        """List the proposals, and the records that look stale."""
+        return await self._send(op.INBOX, limit=limit, cursor=cursor)
+
+    async def approve(self, kind: Kind, slug: str, **options: Unpack[WriteOptions]) -> Record:
+        """Put a proposal in force, or confirm a stale record. Can raise `revision_conflict`."""
+        return await self._send(op.APPROVE, kind=kind, slug=slug, **options)
+
+    async def reject(self, kind: Kind, slug: str, **options: Unpack[WriteOptions]) -> Record:
+        """Delete a proposal or a stale record. Can raise `revision_conflict`."""
+        return await self._send(op.REJECT, kind=kind, slug=slug, **options)
+
     # Provenance
 
     async def why(self, kind: Kind, slug: str) -> Why:
@@ -454,10 +482,16 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
     # The pipeline
 
     async def configure(
-        self, *, engine: Engine | None = None, daily_tokens: int | Literal["default"] | None = None
+        self,
+        *,
+        engine: Engine | None = None,
+        daily_tokens: int | Literal["default"] | None = None,
+        review: bool | None = None,
     ) -> Configured:
-        """Override the host's engine or daily token cap for this workspace."""
-        return await self._send(op.CONFIGURE, engine=engine, daily_tokens=daily_tokens)
+        """Set this workspace's engine or daily token cap, or whether it reviews everything."""
+        return await self._send(
+            op.CONFIGURE, engine=engine, daily_tokens=daily_tokens, review=review
+        )
 
     async def hints(self, *, limit: int = 100, cursor: str | None = None) -> Page[Hint]:
         """List the records that could be tidied."""

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from memhost.notes import authority
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of, status_of
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.claim_search import ClaimSearch
+from memhost.types.inbox import ProposalReason
 from memhost.types.observations import seq_in
-from memhost.types.records import STATEMENT_KINDS, Kind
+from memhost.types.records import STATEMENT_KINDS, Kind, Person
 from memhost.types.staging import Change, DerivedChange, StagingEntry
 
 _RELATED = 24
@@ -30,6 +32,8 @@ class DraftRecord:
     may_replace: list[tuple[Kind, str]] = field(default_factory=list)
     last_turn: int = 0
     """The seq of the latest turn that this plan cites for it."""
+    speakers: set[Person] = field(default_factory=set)
+    """The people whose words this plan cites for it."""
 
     @property
     def name(self) -> str:
@@ -48,14 +52,32 @@ class DraftRecord:
         return status_of(self.note) == "open" and not self.is_gone
 
     @property
+    def is_direct(self) -> bool:
+        return self.stored is not None and self.stored.origin == "direct"
+
+    @property
     def protected(self) -> bool:
-        pinned = (self.note.text("pinned") or "").lower() == "true"
-        return pinned or (self.stored is not None and self.stored.origin == "direct")
+        return self.is_direct or authority.is_pinned_or_locked(self.note)
+
+    @property
+    def owner(self) -> Person | None:
+        return authority.owner_of(self.note)
+
+    @property
+    def proposed_as(self) -> ProposalReason | None:
+        return authority.proposal_reason(self.note)
 
     def cite(self, entry: StagingEntry) -> None:
         self.evidence.append(entry.entry_id)
         self.claimed_at = max(self.claimed_at, entry.claimed_at.timestamp())
         self.last_turn = max(self.last_turn, seq_in(entry.source.observation_id))
+        if entry.source.role == "user":
+            self.speakers.add(entry.source.person)
+
+    def propose(self, reason: ProposalReason, against: Sequence["DraftRecord"] = ()) -> None:
+        """Keep it out of force until a person approves it, and with that replaces `against`."""
+        names = [*authority.would_replace(self.note), *(f"{d.kind}:{d.slug}" for d in against)]
+        self.note = authority.as_proposal(self.note, self.proposed_as or reason, replaces=names)
 
     def doubt(self, old: "DraftRecord") -> None:
         """Keep both records, and add a hint that this one may replace `old`."""
@@ -67,6 +89,7 @@ class DraftRecord:
         if other is not self:
             self.derived_from += other.derived_from
             self.evidence += other.evidence
+            self.speakers |= other.speakers
             self.claimed_at = max(self.claimed_at, other.claimed_at)
 
     def replace_with(self, other: "DraftRecord") -> None:
@@ -100,6 +123,7 @@ class ChangeSet:
         self.drafts: dict[tuple[str, str], DraftRecord] = {}
         self._by_id: dict[int, DraftRecord] = {}
         self._new_by_word: dict[str, list[DraftRecord]] = {}
+        self._only_speakers: dict[tuple[DraftRecord, Person], bool] = {}
 
     def at(self, reader: RecordReader) -> "ChangeSet":
         """Switch to a new snapshot. A slow plan outlasts one, so each step passes its own."""
@@ -107,7 +131,42 @@ class ChangeSet:
         self._looked_up: dict[tuple[str, str], StoredRecord | None] = {}
         self._unused_bodies = set[str]()
         self._claims = ClaimSearch()
+        self._under_review = reader.reviews_everything()
         return self
+
+    def held_as(self, entry: StagingEntry) -> ProposalReason | None:
+        """Return why the entry can only be proposed, whatever it says."""
+        if not entry.source.trusted:
+            return "untrusted"
+        return "review" if self._under_review else None
+
+    def withstands(self, old: DraftRecord, entry: StagingEntry) -> bool:
+        """Return whether it takes a person's approval for the entry to overturn the record."""
+        if authority.is_pinned_or_locked(old.note):
+            return True
+        person = entry.source.person
+        if self.is_later(old, entry):  # then it is the entry that would be replaced
+            is_at_stake = entry.candidate.kind == "request" and not old.is_direct
+            return is_at_stake and not self.said_only_by(old, person)
+        is_at_stake = old.kind == "request" and entry.source.role == "user"
+        return old.is_direct or (is_at_stake and not self.said_only_by(old, person))
+
+    def said_only_by(self, draft: DraftRecord, person: Person) -> bool:
+        if draft.speakers - {person}:
+            return False
+        if draft.stored and (draft, person) not in self._only_speakers:
+            self._only_speakers[draft, person] = self.reader.said_only_by(draft.stored, person)
+        return self._only_speakers.get((draft, person), True)
+
+    def dispute(self, new: DraftRecord, old: DraftRecord) -> None:
+        """Make a proposal of a record that this plan adds. One that was in force stays so."""
+        if new.stored:
+            new.doubt(old)
+            return
+        replaced = [d for d in list(self.drafts.values()) if next(self.successors(d), None) is new]
+        for draft in replaced:
+            draft.reopen()
+        new.propose("dispute", [old, *replaced])
 
     def look_up(self, names: Collection[tuple[str, str]], bodies: Collection[str]) -> None:
         """Look for records with these names and bodies, in two queries instead of one for each."""

@@ -12,7 +12,14 @@ from memhost.host.host import Host
 from memhost.types import operations as op
 from memhost.types.base import covers
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import Caller, Grant, Permission, Token, unauthorized_binding
+from memhost.types.grants import (
+    Caller,
+    Grant,
+    Permission,
+    Token,
+    another_author,
+    unauthorized_binding,
+)
 from memhost.types.observations import ObservationBatch, Receipt
 
 _READS_PER_TOKEN = 4  # of the store's eight reader threads, so that one token cannot take them all
@@ -22,12 +29,15 @@ _MAX_REFUSAL_KINDS = 1024
 
 @dataclass(frozen=True)
 class CallerHeaders:
-    """The caller's Worker, session and reach, as the request states them."""
+    """The caller's Worker, session and restrictions, as the request states them."""
 
     worker_id: str | None = None
     session_id: str | None = None
     reach: tuple[str, ...] = ("*",)
     """A Runtime narrows its token's workspaces to those of the Worker that calls."""
+    trusted: bool = True
+    author: str | None = None
+    """Like `trusted`, it can only restrict the token further."""
 
     def within(self, token: Token) -> tuple[str, ...]:
         both = [one for one in self.reach if covers(token.workspaces, one)]
@@ -60,6 +70,8 @@ class Authorizer:
             session_id=headers.session_id,
             workers=token.workers,
             reach=headers.within(token),
+            trusted=token.trusted and headers.trusted,
+            author=token.author or headers.author,
         )
         covered = operation.host_wide or (
             token.covers(workspace_id) and self._host.is_local(workspace_id)
@@ -75,6 +87,7 @@ class Authorizer:
             grant = grant.model_copy(update={"worker_id": worker_id})
         if not operation.pushes:
             self._host.directory.resources.require_plain_names(headers.session_id)
+        self._host.directory.resources.require_plain_names(headers.author)
         caller = Caller(grant, ctx.correlation_id, headers.session_id)
         try:
             if not may_name_worker or (not covered and operation.pushes):
@@ -82,7 +95,9 @@ class Authorizer:
             if not covered:
                 message = "the token is not for this workspace; name one that it covers"
                 raise MemhostError(Code.PERMISSION_DENIED, message)
-            operation.require(token.permissions)
+            if headers.author not in (None, grant.author):
+                raise another_author()
+            operation.require_grant(grant)
             if token.workers and not worker_id and _needs_a_worker(operation):
                 message = "name one of the token's Workers in the Memhost-Worker header"
                 raise MemhostError(Code.UNAUTHORIZED_BINDING, message)
@@ -148,5 +163,9 @@ class Authorizer:
 
 def _needs_a_worker(operation: op.Operation[Any, Any]) -> bool:
     """Return whether it stores something under the name of the Worker in the request's header."""
-    is_worker_permission = operation.permission in (Permission.WRITE, Permission.OBSERVE)
+    is_worker_permission = operation.permission in (
+        Permission.WRITE,
+        Permission.TICKETS,
+        Permission.OBSERVE,
+    )
     return is_worker_permission and operation.writes and not operation.pushes

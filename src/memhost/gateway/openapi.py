@@ -25,8 +25,8 @@ _WORKSPACE = {
 }
 _HEADERS = [
     {"name": name, "in": "header", "schema": {"type": "string", "maxLength": 200}}
-    for name in ("Idempotency-Key", "Memhost-Worker", "Memhost-Session")
-]
+    for name in ("Idempotency-Key", "Memhost-Worker", "Memhost-Session", "Memhost-Author")
+] + [{"name": "Memhost-Trusted", "in": "header", "schema": {"type": "boolean", "default": True}}]
 _REACH = {"name": "Memhost-Reach", "in": "header", "schema": {"type": "string"}}
 _REPLACE = {"name": "replace", "in": "query", "schema": {"type": "boolean", "default": False}}
 _LAST_EVENT = {"name": "Last-Event-ID", "in": "header", "schema": {"type": "integer", "minimum": 0}}

@@ -63,7 +63,11 @@ def caller_headers() -> CallerHeaders:
     except ValidationError:
         message = "Memhost-Reach holds workspace ids or prefixes such as team-*, between commas"
         raise MemhostError(Code.INVALID_REQUEST, message) from None
-    return CallerHeaders(_name_in("Memhost-Worker"), _name_in("Memhost-Session"), patterns)
+    trusted = request.headers.get("Memhost-Trusted", "true").lower()
+    if trusted not in ("true", "false"):
+        raise MemhostError(Code.INVALID_REQUEST, "Memhost-Trusted is true or false")
+    names = _name_in("Memhost-Worker"), _name_in("Memhost-Session")
+    return CallerHeaders(*names, patterns, trusted == "true", _name_in("Memhost-Author"))
 
 
 def with_idempotency_key(fields: Any) -> Any:

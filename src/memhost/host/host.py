@@ -101,19 +101,24 @@ class Host:
         worker_id: str | None = None,
         session_id: str | None = None,
         also_reads: Iterable[str] | None = None,
+        author: str | None = None,
+        trusted: bool = True,
     ) -> WorkspaceClient:
         """Return a client without a Worker. With a `worker_id`, it reports for that Worker only.
 
         `also_reads` names other workspaces, or prefixes such as `team-*`. By default it is all of
         them, or none if the client is narrowed by `permissions` or `worker_id`. Its tools reach
-        only those that are named, and ancestors. Raises `invalid_request` for a bad name, and
+        only those that are named, and ancestors. With an `author` it speaks and reads only as that
+        person, and unless `trusted` it only proposes. Raises `invalid_request` for a bad name, and
         `no_workspace` if the workspace has no backend.
         """
         others = named = as_names(also_reads or ())
         if also_reads is None and permissions is Permission and worker_id is None:
             others = ("*",)
         allowed = parse_permissions(permissions)
-        transport = self._connect(workspace_id, allowed, worker_id, others, session_id)
+        transport = self._connect(
+            workspace_id, allowed, worker_id, others, session_id, trusted, author
+        )
         if transport is None:
             raise _no_backend()
         return WorkspaceClient(workspace_id, transport, named)
@@ -141,8 +146,10 @@ class Host:
         worker_id: str | None,
         also_reads: tuple[str, ...],
         session_id: str | None,
+        trusted: bool,
+        author: str | None = None,
     ) -> ScopedTransport | None:
-        grant = self._grant(workspace_id, permissions, worker_id, also_reads)
+        grant = self._grant(workspace_id, permissions, worker_id, also_reads, trusted, author)
         if session_id is not None and not 0 < len(session_id := clean(session_id)) <= 200:
             raise MemhostError(Code.INVALID_REQUEST, "a session's id has 1 to 200 characters")
         self.directory.resources.require_plain_names(session_id)
@@ -161,6 +168,8 @@ class Host:
         permissions: frozenset[Permission],
         worker_id: str | None,
         also_reads: tuple[str, ...] = (),
+        trusted: bool = True,
+        author: str | None = None,
     ) -> Grant:
         try:
             grant = Grant(
@@ -170,10 +179,14 @@ class Host:
                 worker_id=worker_id,
                 any_runtime=worker_id is None,
                 reach=(workspace_id, *also_reads),
+                trusted=trusted,
+                author=author,
             )
         except ValidationError as error:
             raise MemhostError(Code.INVALID_REQUEST, explain(error)) from None
-        self.directory.resources.require_plain_names(grant.runtime_id, grant.worker_id)
+        self.directory.resources.require_plain_names(
+            grant.runtime_id, grant.worker_id, grant.author
+        )
         return grant
 
 

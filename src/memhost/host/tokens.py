@@ -31,10 +31,13 @@ class Tokens:
         *,
         workers: Iterable[str] = (),
         expires_at: datetime | None = None,
+        trusted: bool = True,
+        author: str | None = None,
     ) -> tuple[str, Token]:
         """Return a new secret, which is not stored, and its terms. `team-*` names a prefix.
 
-        Raises `invalid_request` for a bad name or permission.
+        What an untrusted token says is only proposed. One with an `author` speaks and reads only
+        as that person. Raises `invalid_request` for a bad name or permission.
         """
         try:
             terms = TokenTerms(
@@ -43,10 +46,12 @@ class Tokens:
                 permissions=parse_permissions(permissions),
                 workers=as_names(workers),
                 expires_at=expires_at,
+                trusted=trusted,
+                author=author,
             )
         except ValidationError as error:
             raise MemhostError(Code.INVALID_REQUEST, explain(error)) from None
-        self._resources.require_plain_names(terms.runtime_id, *terms.workers)
+        self._resources.require_plain_names(terms.runtime_id, terms.author, *terms.workers)
         return await self._use(partial(tokens.create, terms=terms), write=True)
 
     async def revoke(self, id_or_secret: str) -> Token:

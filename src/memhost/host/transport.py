@@ -36,6 +36,6 @@ class ScopedTransport:
     async def send(self, operation: Operation[Request, Reply], request: Request) -> Reply:
         if self._backend is None:
             raise MemhostError(Code.UNAUTHENTICATED, "this client's Worker has ended")
-        operation.require(self._grant.permissions)
+        operation.require_grant(self._grant)
         caller = Caller(self._grant, new_id("req"), self._session_id)
         return await self._backend.serve(caller, operation, request)

@@ -24,7 +24,7 @@ from memhost.host.transport import ScopedTransport
 from memhost.text.echo import EchoFilter
 from memhost.types.base import as_names, covers, new_id
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import WORKER_PERMISSIONS, Permission, parse_permissions
+from memhost.types.grants import WORKER_PERMISSIONS, Permission, parse_permissions, with_included
 from memhost.types.operations import PUSH
 from memhost.types.settings import Limits
 from memhost.worker.context import SpawnOptions, WorkerContext, WorkerFunction, WorkerServices
@@ -35,7 +35,7 @@ from memhost.worker.turns import Outbox, TurnIds, TurnSettings
 logger = logging.getLogger(__name__)
 
 Connect = Callable[
-    [str, frozenset[Permission], str, tuple[str, ...], str | None], ScopedTransport | None
+    [str, frozenset[Permission], str, tuple[str, ...], str | None, bool], ScopedTransport | None
 ]
 
 
@@ -48,13 +48,16 @@ class WorkerGrant:
     permissions: frozenset[Permission]
     filesystem: FilesystemAuthority | None
     also_reads: tuple[str, ...]
+    trusted: bool = True
 
     def require_within(self, parent: "WorkerGrant") -> None:
         readable = all(covers(parent.also_reads, other) for other in self.also_reads)
         if self.workspace_id not in (None, parent.workspace_id) or not readable:
             excess = "another workspace"
-        elif wider := self.permissions - parent.permissions:
+        elif wider := self.permissions - with_included(parent.permissions):
             excess = f"the permission to {', '.join(sorted(wider))}"
+        elif self.trusted and not parent.trusted:
+            excess = "trust"
         elif self.filesystem and not (
             parent.filesystem and parent.filesystem.covers(self.filesystem)
         ):
@@ -153,13 +156,15 @@ class Workers:
             raise TypeError(f"spawn() got an unexpected keyword argument {min(unknown)!r}")
         name = options.get("worker_id")
         name = name or f"{getattr(function, '__name__', 'worker')}-{next(self._numbers)}"
-        defaults = WORKER_PERMISSIONS & parent.permissions if parent else WORKER_PERMISSIONS
+        inherited = WORKER_PERMISSIONS | {Permission.TICKETS}
+        defaults = inherited & parent.permissions if parent else WORKER_PERMISSIONS
         grant = WorkerGrant(
             worker_id=f"{parent.worker_id}/{name}" if parent else name,
             workspace_id=options.get("workspace_id", parent.workspace_id if parent else None),
             permissions=parse_permissions(options.get("permissions", defaults)),
             filesystem=filesystem,
             also_reads=as_names(options.get("also_reads", parent.also_reads if parent else ())),
+            trusted=options.get("trusted", parent.trusted if parent else True),
         )
         if parent:
             grant.require_within(parent)
@@ -167,10 +172,14 @@ class Workers:
             raise MemhostError(Code.INVALID_REQUEST, f"Worker {grant.worker_id} is already running")
         # Connect once, so that a bad name or workspace fails here and not in each session.
         workspace_id = "none" if grant.workspace_id is None else grant.workspace_id
-        has_backend = self._connect(
-            workspace_id, grant.permissions, grant.worker_id, grant.also_reads, None
-        )
+        has_backend = self._transport(grant, workspace_id, None)
         return grant if has_backend else replace(grant, workspace_id=None)
+
+    def _transport(
+        self, grant: WorkerGrant, workspace_id: str, session_id: str | None
+    ) -> ScopedTransport | None:
+        access = (grant.permissions, grant.worker_id, grant.also_reads)
+        return self._connect(workspace_id, *access, session_id, grant.trusted)
 
     async def _session(
         self, grant: WorkerGrant, function: WorkerFunction, outcome: Outcome
@@ -178,9 +187,7 @@ class Workers:
         transport = client = None
         session_id = new_id("ses")
         if grant.workspace_id:
-            transport = self._connect(
-                grant.workspace_id, grant.permissions, grant.worker_id, grant.also_reads, session_id
-            )
+            transport = self._transport(grant, grant.workspace_id, session_id)
             if transport:
                 client = WorkspaceClient(grant.workspace_id, transport, grant.also_reads)
         identity: dict[str, Any] = {
@@ -193,7 +200,7 @@ class Workers:
             partial(self._post, grant),
             self._settings_for(grant),
             client.recalled if client else EchoFilter(),
-            TurnIds(self._turn_settings.clock, **identity),
+            TurnIds(self._turn_settings.clock, **identity, trusted=grant.trusted),
         )
         try:
             async with open_supervisor() as children:

@@ -1,17 +1,19 @@
 """Check the rules that every record must meet, however it is written."""
 
 from dataclasses import dataclass
-from typing import cast, get_args
+from typing import cast
 
+from memhost.notes.authority import as_proposal, owner_of, proposal_reason
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.slugs import slug_problem
 from memhost.text.truncate import one_line
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.records import PROJECT_KINDS, SUMMARY_SLUG, Kind, Status
+from memhost.types.records import LEARNED_KINDS, PROJECT_KINDS, SUMMARY_SLUG, Kind, Status
 
 _RESERVED_KEYS = ("revision", "sources", "support", "created_at", "updated_at", "claimed_at")
 # People's own notes use `status` as they please.
 _FREE_STATUS_KINDS = ("knowledge", "schema", *PROJECT_KINDS)
+_WRITTEN_STATUSES = ("open", "resolved", "replaced")
 _BODY_CHARACTERS: dict[Kind, int] = {
     "summary": 20_000,
     "decision": 8000,
@@ -34,8 +36,14 @@ def title_of(note: Note, slug: str) -> str:
 
 
 def status_of(note: Note) -> Status:
-    status = (note.text("status") or "").lower()
-    return cast(Status, status) if status in get_args(Status) else "open"
+    if proposal_reason(note):
+        return "proposed"
+    status = _written_status(note)
+    return cast(Status, status) if status in _WRITTEN_STATUSES else "open"
+
+
+def _written_status(note: Note) -> str:
+    return (note.text("status") or "open").lower()
 
 
 def replacement_of(note: Note) -> str | None:
@@ -46,6 +54,10 @@ def replacement_of(note: Note) -> str | None:
 def lint(kind: Kind, slug: str, content: str) -> Linted:
     """Raise `lint_failed` with every error, or return the content to store."""
     note = parse_note(content)
+    if kind not in _FREE_STATUS_KINDS and _written_status(note) == "proposed":
+        note = note if proposal_reason(note) else as_proposal(note, "review")
+        note = note.with_values({"status": None})
+        content = note.render()
     if errors := [problem for problem in _problems(kind, slug, note) if problem]:
         raise MemhostError(Code.LINT_FAILED, "; ".join(errors))
     if reserved := [key for key in _RESERVED_KEYS if key in note.front_matter]:
@@ -65,9 +77,11 @@ def _problems(kind: Kind, slug: str, note: Note) -> list[str | None]:
         problems.append(
             f"a {kind} has at most {_BODY_CHARACTERS[kind]} characters; store it as knowledge"
         )
+    if kind not in LEARNED_KINDS and (proposal_reason(note) or owner_of(note)):
+        problems.append(f"a {kind} can be neither a proposal nor personal")
     if kind not in _FREE_STATUS_KINDS:
-        if (note.text("status") or "open").lower() not in get_args(Status):
-            problems.append("`status` is one of open, resolved and replaced")
-        if (status_of(note) == "replaced") != bool(note.text("replaced_by")):
+        if _written_status(note) not in _WRITTEN_STATUSES:
+            problems.append("`status` is one of open, resolved, replaced and proposed")
+        if (_written_status(note) == "replaced") != bool(note.text("replaced_by")):
             problems.append("`status: replaced` and `replaced_by` go together")
     return problems

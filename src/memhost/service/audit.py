@@ -11,6 +11,7 @@ from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import MAX_PAGE, Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.records import LEARNED_KINDS
 from memhost.types.status import AuditEntry, AuditRequest, Events, EventsRequest, WorkerActivity
 
 _REFUSALS = (Code.PERMISSION_DENIED, Code.UNAUTHORIZED_BINDING)
@@ -78,7 +79,16 @@ def list_entries(ctx: OperationContext, request: AuditRequest) -> Page[AuditEntr
     actions = request.actions or []
     wanted = f"action IN ({placeholders(actions)})" if actions else "TRUE"
     select = f"SELECT {_FIELDS} FROM audit WHERE {wanted}"
-    return page(ctx.tx, request, _entry, select, *actions, backwards=request.newest_first)
+    found = page(ctx.tx, request, _entry, select, *actions, backwards=request.newest_first)
+    return found.model_copy(update={"items": [_as_shown(ctx, entry) for entry in found.items]})
+
+
+def _as_shown(ctx: OperationContext, entry: AuditEntry) -> AuditEntry:
+    """Leave out the name of another person's record, since a slug holds its words."""
+    kind, _, slug = (entry.subject or "").partition("/")
+    if not (ctx.viewer.author and kind in LEARNED_KINDS) or ctx.records.find(kind, slug):
+        return entry
+    return entry.model_copy(update={"subject": None})
 
 
 def entries(tx: Transaction, clause: str, *values: object) -> list[AuditEntry]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from memhost.notes.tickets import SectionRedactor
 from memhost.redaction.redactor import Redactor
+from memhost.service.authority.viewer import Viewer
 from memhost.service.records.reader import RecordReader
 from memhost.store.transaction import Transaction
 from memhost.types.grants import Caller, Grant
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from memhost.service.records.revisions import Prepared
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class OperationContext:
     tx: Transaction
     caller: Caller
@@ -29,15 +31,24 @@ class OperationContext:
     def grant(self) -> Grant:
         return self.caller.grant
 
+    @cached_property
+    def viewer(self) -> Viewer:
+        return Viewer.of(self.tx, self.caller)
+
     @property
     def records(self) -> RecordReader:
-        return RecordReader(self.tx)
+        """The records that the caller may see."""
+        return RecordReader(self.tx, self.viewer.records)
 
     @property
     def submitter(self) -> Submitter:
         grant, session_id = self.grant, self.caller.session_id
         return Submitter(
-            runtime_id=grant.runtime_id, worker_id=grant.worker_id, session_id=session_id
+            runtime_id=grant.runtime_id,
+            worker_id=grant.worker_id,
+            session_id=session_id,
+            author=grant.author,
+            trusted=grant.trusted,
         )
 
     def for_saving(self, kind: str) -> "OperationContext":

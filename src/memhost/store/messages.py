@@ -17,6 +17,7 @@ class TurnFeatures(NamedTuple):
     worker_id: str
     session_id: str
     authors: str
+    runtime_id: str
     tickets: tuple[str, ...]
     """Must be the last field: it is stored in another table."""
 

@@ -46,7 +46,7 @@ class RecordText(NamedTuple):
 
 
 def all_of(conditions: Sequence[Sql]) -> Sql:
-    text = " AND ".join(condition.text for condition in conditions)
+    text = " AND ".join(condition.text for condition in conditions if condition is not ANY)
     return Sql(text, [value for one in conditions for value in one.values]) if text else ANY
 
 

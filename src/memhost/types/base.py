@@ -85,6 +85,15 @@ Count = Annotated[int, Field(ge=0, lt=2**62)]
 Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
 Moment = Annotated[datetime, BeforeValidator(_no_bare_digits), AfterValidator(_default_to_utc)]
 
+
+def _is_none(value: Any) -> bool:
+    return value is None
+
+
+# These are left out of JSON at their defaults, so that older versions can read what is stored.
+Author = Annotated[Name | None, Field(exclude_if=_is_none)]
+Trusted = Annotated[bool, Field(exclude_if=bool)]
+
 Item = TypeVar("Item")
 FailFast = Annotated[Item, Field(fail_fast=True)]
 """A list whose validation stops at the first bad item, so that a million cost no more."""
@@ -128,6 +137,11 @@ class Write(Value):
     """A request that changes something. A retry under the same key has no second effect."""
 
     idempotency_key: Name | None = None
+
+
+class ForPerson(Value):
+    person: Name | None = None
+    """An author. Other people's personal records, and the turns behind them, are left out."""
 
 
 class PageRequest(Value):

@@ -7,13 +7,13 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
-from memhost.types.base import Name, Value, WorkspaceId, WorkspacePattern, covers
+from memhost.types.base import Author, Name, Trusted, Value, WorkspaceId, WorkspacePattern, covers
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import MemoryObservation
 
 
 class Permission(StrEnum):
-    """A kind of access to a workspace. No permission implies another."""
+    """A kind of access to a workspace. `write` includes `tickets`; no other implies another."""
 
     OBSERVE = "observe"
     READ = "read"
@@ -21,9 +21,19 @@ class Permission(StrEnum):
     MAINTAIN = "maintain"
     ADMIN = "admin"
     METRICS = "metrics"
+    TICKETS = "tickets"
 
 
 WORKER_PERMISSIONS = frozenset({Permission.OBSERVE, Permission.READ, Permission.WRITE})
+
+
+def with_included(permissions: frozenset[Permission]) -> frozenset[Permission]:
+    return permissions | {Permission.TICKETS} if Permission.WRITE in permissions else permissions
+
+
+def without_included(permissions: frozenset[Permission]) -> frozenset[Permission]:
+    """Leave out what goes without saying, which an older Runtime could not parse."""
+    return permissions - {Permission.TICKETS} if Permission.WRITE in permissions else permissions
 
 
 def parse_permissions(names: Iterable[str]) -> frozenset[Permission]:
@@ -50,6 +60,18 @@ class Grant(Value):
     """Whether it may report for any Runtime. For the host's owner, who can open the store."""
     reach: tuple[WorkspacePattern, ...] = ()
     """The workspaces in which its `read` permission applies."""
+    trusted: bool = True
+    """If false, all that it says or writes is a proposal, and its turns are marked."""
+    author: Name | None = None
+    """The only person that it may speak as. It cannot read what is another person's."""
+
+    @property
+    def is_restricted(self) -> bool:
+        return not self.trusted or self.author is not None
+
+    def unrestricted(self) -> "Grant":
+        """Return the grant for work that memhost does itself, at the caller's request."""
+        return self.model_copy(update={"trusted": True, "author": None})
 
     def may_read(self, workspace_id: str) -> bool:
         return Permission.READ in self.permissions and covers(self.reach, workspace_id)
@@ -60,6 +82,8 @@ class Grant(Value):
         )
 
     def refusal_of(self, observation: MemoryObservation) -> MemhostError | None:
+        if self.author and any(e.author not in (None, self.author) for e in observation.excerpts):
+            return another_author()
         if (
             observation.workspace_id == self.workspace_id
             and (self.any_runtime or observation.runtime_id == self.runtime_id)
@@ -68,6 +92,23 @@ class Grant(Value):
         ):
             return None
         return unauthorized_binding()
+
+    def sign(self, observation: MemoryObservation) -> MemoryObservation:
+        """Return the turn with the caller's author on its user's words, marked if untrusted."""
+        if not self.is_restricted:
+            return observation
+        named = {"author": self.author} if self.author else {}
+        excerpts = [
+            excerpt.model_copy(update=named) if excerpt.role == "user" else excerpt
+            for excerpt in observation.excerpts
+        ]
+        trusted = observation.trusted and self.trusted
+        return observation.model_copy(update={"excerpts": tuple(excerpts), "trusted": trusted})
+
+
+def another_author() -> MemhostError:
+    message = "this caller is bound to another author; name that one, or none"
+    return MemhostError(Code.UNAUTHORIZED_BINDING, message)
 
 
 def unauthorized_binding() -> MemhostError:
@@ -81,6 +122,8 @@ class Caller:
     correlation_id: str
     session_id: str | None = None
     """The session that its reads and interactions count towards. It restricts nothing."""
+    person: str | None = None
+    """The author that it reads for, if its request names one."""
 
 
 class TokenTerms(Value):
@@ -90,6 +133,10 @@ class TokenTerms(Value):
     workers: tuple[Name, ...] = ()
     """If not empty, the token may act only for these Workers and their children."""
     expires_at: AwareDatetime | None = None
+    trusted: Trusted = True
+    """If false, all that it says or writes is a proposal."""
+    author: Author = None
+    """The only person that it may speak as. It cannot read what is another person's."""
 
     def covers(self, workspace_id: str) -> bool:
         return covers(self.workspaces, workspace_id)

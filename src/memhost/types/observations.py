@@ -8,10 +8,12 @@ from pydantic import AwareDatetime, Field, model_validator
 from memhost.types.base import (
     Count,
     FailFast,
+    ForPerson,
     FreeText,
     Moment,
     Name,
     Text,
+    Trusted,
     Value,
     WorkspaceId,
     Write,
@@ -82,6 +84,8 @@ class MemoryObservation(Value):
     privacy: Privacy = Privacy()
     omitted: Count = 0
     """How many excerpts and tool summaries the reporter left out to stay within the limits."""
+    trusted: Trusted = True
+    """If false, it gives only proposals. The backend sets that for an untrusted caller."""
 
     @model_validator(mode="after")
     def _reports_something(self) -> Self:
@@ -92,6 +96,12 @@ class MemoryObservation(Value):
     def content(self) -> str:
         """Return the JSON to store and compare. It omits the time, which a retry may change."""
         return self.model_dump_json(exclude={"observed_at"}, exclude_defaults=True)
+
+    def author_of(self, role: Role, quote: str) -> str | None:
+        """Return who said the quote, or for an agent's words, the first user that it worked for."""
+        said = (e.author for e in self.excerpts if e.author and e.role == role and quote in e.text)
+        users = (e.author for e in self.excerpts if e.author and e.role == "user" != role)
+        return next(said, None) or next(users, None)
 
     def characters(self) -> int:
         """Return the length of the text in its excerpts and tool summaries."""
@@ -121,7 +131,7 @@ def seq_in(observation_id: str | None) -> int:
     return int(number) if number.isdecimal() else 0
 
 
-class ObservationName(Value):
+class ObservationName(ForPerson):
     observation_id: Name
     from_workspace: WorkspaceId | None = None
 

@@ -25,13 +25,16 @@ class ConfigureRequest(Write):
     engine: Engine | None = None
     daily_tokens: Count | Literal["default"] | None = None
     """`default` goes back to what the hosts' configuration says."""
+    review: Annotated[bool | None, Field(exclude_if=lambda given: given is None)] = None
+    """Whether all that is learned, or written without `maintain`, waits for approval."""
 
 
 class Configured(Value):
-    """A workspace's engine and daily token cap."""
+    """A workspace's engine, daily token cap and review setting."""
 
     engine: Engine
     daily_tokens: int
+    review: bool = False
 
 
 class StagingRequest(PageRequest):

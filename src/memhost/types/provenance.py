@@ -22,6 +22,8 @@ class HistoryStep(Value):
     worker_id: str | None
     run_id: str | None
     pruned: bool = False
+    runtime_id: str | None = None
+    author: str | None = None
 
 
 class RelatedRecord(Value):

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, BeforeValidator, Field
 
 from memhost.types.base import (
     FailFast,
+    ForPerson,
     FreeText,
     Limit,
     Moment,
@@ -52,7 +53,7 @@ class Filters(Value):
     """Before this time, or through this day."""
 
 
-class Search(Value):
+class Search(ForPerson):
     query: SearchText[Query]
     """Plain words, never a search syntax. Empty lists the newest."""
     workspaces: Annotated[list[WorkspacePattern], Field(max_length=256)] = Field(
@@ -82,6 +83,11 @@ class Hit(RecallItem):
     excerpt: str
     status: Status | None
     sources: list[Source]
+    trusted: bool = True
+    """False for a turn of an untrusted source."""
+    personal: bool = False
+    author: str | None = None
+    """Whose it is, if it is a personal record."""
 
 
 class SearchWarnings(Value):
@@ -113,6 +119,8 @@ class ContextItem(RecallItem):
     text: str
     key: str = ""
     """For `given`. It changes when the record's text does."""
+    author: str | None = None
+    """Who said it, if it is a personal record or a remark."""
 
     @property
     def is_remark(self) -> bool:
@@ -137,7 +145,7 @@ class MemoryContext(SearchWarnings):
     task_type: TaskType
     summary: ContextItem | None
     standing_requests: list[ContextItem]
-    """Requests, and knowledge that is marked for every context."""
+    """Requests, and records that are pinned, personal or marked for every context."""
     applicable_patterns: list[ContextItem]
     """Decisions, lessons, knowledge, and the summaries of further workspaces."""
     suggested_skills: list[ContextItem]
@@ -187,13 +195,15 @@ class Entry(Value):
     """Set for an observation."""
     tokens: int
     """What reading all of it would cost."""
+    trusted: bool = True
+    """False for a turn of an untrusted source."""
 
 
 class Entries(SearchWarnings, Page[Entry]):
     """A page of the timeline or the index."""
 
 
-class TimelineRequest(Filters):
+class TimelineRequest(Filters, ForPerson):
     around: Annotated[Text, Field(max_length=1000)] | None = None
     """An observation's id, or a record as `kind/slug`. The page is centred on it."""
     newest_first: bool = False

@@ -1,7 +1,7 @@
 """Records, their evidence, and the requests that read and change them."""
 
 import unicodedata
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,13 +13,16 @@ from pydantic import (
 )
 
 from memhost.types.base import (
+    Author,
     BodyText,
     Count,
     FailFast,
+    ForPerson,
     FrontMatter,
     PageRequest,
     SearchText,
     Text,
+    Trusted,
     Value,
     WorkspaceId,
     Write,
@@ -30,7 +33,7 @@ Kind = Literal[
     "summary", "decision", "request", "pattern", "skill", "episode", "knowledge", "schema",
     "ticket", "objective", "workflow", "document",
 ]  # fmt: skip
-Status = Literal["open", "resolved", "replaced"]
+Status = Literal["open", "resolved", "replaced", "proposed"]
 Origin = Literal["direct", "pipeline"]
 
 STATEMENT_KINDS: tuple[Kind, ...] = ("decision", "request", "pattern")
@@ -38,6 +41,9 @@ STATEMENT_KINDS: tuple[Kind, ...] = ("decision", "request", "pattern")
 
 PROJECT_KINDS: tuple[Kind, ...] = ("ticket", "objective", "workflow", "document")
 """The team's own records, which the pipeline never changes."""
+
+LEARNED_KINDS: tuple[Kind, ...] = (*STATEMENT_KINDS, "skill", "episode", "knowledge")
+"""The kinds that can be proposed, or be personal."""
 
 SUMMARY_SLUG = "summary"
 FRONT_MATTER_CHARACTERS = 32_000
@@ -51,10 +57,19 @@ Content = Annotated[Text, BeforeValidator(_without_nul)]
 """A note or a part of one. NUL is dropped here, while other text replaces it with U+FFFD."""
 
 
+class Person(NamedTuple):
+    """A Runtime and an author. Turns that name no author count as one person's."""
+
+    runtime_id: str
+    author: str
+
+
 class Submitter(Value):
     runtime_id: str
     worker_id: str | None = None
     session_id: str | None = None
+    author: Author = None
+    trusted: Trusted = True
 
 
 class Source(Value):
@@ -73,6 +88,15 @@ class Source(Value):
     """Where it was said, if the record was promoted from there."""
     submitted_by: Submitter | None = Field(default=None, exclude_if=lambda who: who is None)
     """The agent that drew the statement from this quote, by reflection or `memory.remember`."""
+    author: Author = None
+    """Who said it, or whom the agent worked for. With `runtime_id`, it names a person."""
+    trusted: Trusted = True
+    """False if the turn, or the agent that submitted it, was untrusted."""
+
+    @property
+    def person(self) -> Person:
+        """Who said it, with empty names for what is unknown."""
+        return Person(self.runtime_id or "", self.author or "")
 
     @classmethod
     def of(cls, observation: StoredObservation, role: Role, quote: str) -> "Source":
@@ -87,6 +111,8 @@ class Source(Value):
             observed_at=observation.observed_at,
             role=role,
             quote=quote,
+            author=observation.author_of(role, quote),
+            trusted=observation.trusted,
         )
 
 
@@ -123,6 +149,10 @@ class RecordHead(Value):
     updated_at: AwareDatetime
     claimed_at: AwareDatetime
     """When it was last said or directly written. This time orders contradictions."""
+    personal: bool = False
+    """Whether it is one person's, and not the team's."""
+    author: str | None = None
+    """Whose it is, if it is personal."""
 
 
 class Record(RecordHead):
@@ -155,6 +185,8 @@ class Revision(Value):
     run_id: str | None
     pruned: bool = False
     """Whether `memory.prune` dropped its content, which is then empty."""
+    author: str | None = None
+    """The author that its writer was bound to."""
 
 
 def _composed(slug: str) -> str:
@@ -169,7 +201,7 @@ class RecordName(Value):
     slug: _Slug
 
 
-class ReadRequest(RecordName):
+class ReadRequest(RecordName, ForPerson):
     revision: Count | None = None
     from_workspace: WorkspaceId | None = None
     """For a record that a search found in another workspace."""
@@ -179,7 +211,7 @@ class HistoryRequest(RecordName, PageRequest):
     pass
 
 
-class ListRequest(PageRequest):
+class ListRequest(PageRequest, ForPerson):
     kinds: FailFast[list[Kind]] | None = None
     deleted: bool = False
     """List the deleted records instead."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from memhost.types.base import FailFast, Limit, Name, PageRequest, Text, Value
+from memhost.types.base import FailFast, ForPerson, Limit, Name, PageRequest, Text, Value
 from memhost.types.records import Kind, RecordName
 
 Mode = Literal["warn", "strict"]
@@ -115,7 +115,7 @@ class NoteType(Value):
     schema_slug: str | None
 
 
-class LinksRequest(RecordName):
+class LinksRequest(RecordName, ForPerson):
     direction: Direction = "both"
     """`in` gives backlinks."""
     depth: Annotated[int, Field(ge=1, le=5)] = 1

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from memhost.types.base import BodyText, Count, FailFast, Name, Text, Value, Write
-from memhost.types.records import Content, Kind, RecordName, Source
+from memhost.types.records import Content, Kind, Person, RecordName, Source
 
 Seconds = Annotated[float, Field(ge=0, le=3600)]
 Lifetime = Annotated[float, Field(gt=0, le=3600)]
@@ -35,6 +35,11 @@ class StagingEntry(Value):
     claimed_at: AwareDatetime
     may_be_echo: bool = False
     """An assistant said it after memory was recalled into its session."""
+
+    @property
+    def owner(self) -> Person | None:
+        """Whose personal record it gives, or None if it is for the team."""
+        return self.source.person if self.candidate.personal and self.source.runtime_id else None
 
 
 class Lease(Value):
@@ -133,6 +138,7 @@ class ChangeCounts(Value):
     supported: int = 0
     superseded: int = 0
     archived: int = 0
+    proposed: int = 0
 
 
 class Committed(ChangeCounts):

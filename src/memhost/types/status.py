@@ -26,6 +26,9 @@ class Description(Value):
     record_characters: int | None = None
     """This limit and the next are those of the host that stores the workspace."""
     observation_bytes: int | None = None
+    trusted: bool = True
+    author: str | None = None
+    """The author that the caller is bound to."""
 
 
 class AuditEntry(Value):
@@ -104,6 +107,10 @@ class WorkspaceStatus(Value):
     record_bytes: int = 0
     """What records and their history take. At `quota_bytes`, consolidation waits."""
     quota_bytes: int | None = None
+    proposals: int = 0
+    """Records that wait in the inbox, and are not in force."""
+    review: bool = False
+    """Whether all that is learned waits for approval."""
 
 
 class Finding(Value):

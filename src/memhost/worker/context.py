@@ -23,6 +23,8 @@ class SpawnOptions(TypedDict, total=False):
     """By default observe, read and write, or as many of them as the parent has."""
     also_reads: Iterable[str]
     """Other workspaces, such as a parent, or prefixes. By default none, or its spawner's."""
+    trusted: bool
+    """If false, all that it and its children say or write is a proposal. By default true."""
     restart: Restart | Literal["permanent", "transient", "temporary"]
     """By default transient: started again only if it raises."""
     policy: RestartPolicy

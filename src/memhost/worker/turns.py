@@ -53,7 +53,7 @@ class TurnSettings:
 class TurnIds:
     """Numbers and dates one session's turns."""
 
-    def __init__(self, clock: Callable[[], float], **identity: str | None) -> None:
+    def __init__(self, clock: Callable[[], float], **identity: str | bool | None) -> None:
         self._clock = clock
         self._identity = identity
         self._numbers = count(1)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -82,7 +83,8 @@ class WorkspaceActor:
         return Empty()
 
     async def run_pipeline(self, caller: Caller, request: RunRequest) -> RunReport:
-        return await self.pipeline.run(caller, request)
+        """Run the pipeline, which must see and file everyone's records, whoever asks."""
+        return await self.pipeline.run(replace(caller, grant=caller.grant.unrestricted()), request)
 
     async def push(self, caller: Caller, observation: MemoryObservation) -> Receipt:
         [receipt] = await self._push(caller, [observation], None)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from memhost.service import audit
 from memhost.service.admin import integrity, status
+from memhost.service.authority import inbox
 from memhost.service.context import OperationContext
 from memhost.service.ingest import bookmarks, interactions, observations
 from memhost.service.project import metadata, objectives, queries, tickets, workflows
@@ -209,6 +210,10 @@ HANDLERS = table(
         InTransaction(op.DROP, entries.drop, creates=False),
         OnSnapshot(op.SET_ASIDE, entries.list_set_aside),
         OnSnapshot(op.HINTS, tidy.list_hints),
+        # The inbox
+        OnSnapshot(op.INBOX, inbox.list_items),
+        InTransaction(op.APPROVE, inbox.approve, creates=False),
+        InTransaction(op.REJECT, inbox.reject, creates=False),
         # Provenance
         OnSnapshot(op.WHY, why.why),
         InTransaction(op.UNDO, undo.undo, creates=False, adds_work=True),

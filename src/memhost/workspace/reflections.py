@@ -15,7 +15,6 @@ from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import reflection, unconfirmed, unread
 from memhost.service.learning.unconfirmed import Waiting
-from memhost.service.records.reader import RecordReader
 from memhost.service.staging import entries as staging
 from memhost.service.staging import reextraction
 from memhost.service.staging.extraction import PendingObservation
@@ -43,15 +42,17 @@ def _with_previous(
     ctx: OperationContext, turns: Sequence[StoredObservation]
 ) -> list[PendingObservation]:
     previous = observations.previous_of(ctx.tx, turns)
+    visible = set(observations.visible(ctx, [*map(seq_of, previous.values())]))
+    previous = {seq: turn for seq, turn in previous.items() if seq_of(turn) in visible}
     return [PendingObservation(turn, previous=previous.get(seq_of(turn))) for turn in turns]
 
 
 def next_reflection(ctx: OperationContext, request: NextReflectionRequest) -> Reflection:
-    tx, turns = ctx.tx, unread.oldest(ctx.tx)
+    tx, turns = ctx.tx, unread.oldest(ctx)
     prompt, covered = reflection_prompt(
-        RecordReader(tx), _with_previous(ctx, turns), request.token_budget, _language(ctx)
+        ctx.records, _with_previous(ctx, turns), request.token_budget, _language(ctx)
     )
-    remaining = unread.count(tx) - covered
+    remaining = unread.count(ctx) - covered
     if not turns or not (prompt or remaining):
         return Reflection(reflection_id=None, prompt="", remaining=0)
     return Reflection(
@@ -67,7 +68,7 @@ async def prepare_submit(
     """Check the candidates, and return the function that commits them."""
 
     def check(ctx: OperationContext) -> list[Proposal | Rejection]:
-        turns = _with_previous(ctx, unread.turns_of(ctx.tx, request.reflection_id))
+        turns = _with_previous(ctx, unread.turns_of(ctx, request.reflection_id))
         given = [candidates.redacted(one, ctx.redactor) for one in request.candidates]
         return CandidateChecker(turns, translated=bool(_language(ctx))).check(given)
 
@@ -86,7 +87,7 @@ def remember(ctx: OperationContext, request: RememberRequest) -> Remembered:
     fault = candidates.fault_in(candidate, translated=translated)
     if fault or reflection.names_no_record(ctx, candidate.replaces):
         raise _rejected(fault or "unknown_record")
-    turns = reflection.turns_with(tx, candidate.quote)
+    turns = reflection.turns_with(ctx, candidate.quote)
     checker = CandidateChecker(_with_previous(ctx, turns), translated=translated)
     found, accepted = checker.check_one(candidate, users_only=True), False
     if isinstance(found, Proposal):
@@ -94,7 +95,8 @@ def remember(ctx: OperationContext, request: RememberRequest) -> Remembered:
         if not isinstance(entry := reflection.entry_for(ctx, found, turn), str):
             accepted = True
             staging.add(tx, [entry])
-            reextraction.cancel(tx, seq_of(turn))
+            if ctx.grant.trusted:
+                reextraction.cancel(tx, seq_of(turn))
     unconfirmed.add(ctx, candidate, found=accepted)
     reply = Remembered(status="accepted" if accepted else "waiting")
     audit.record(ctx, "memory.remember", reply.status)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import IO, Any, Protocol
 
@@ -12,6 +13,7 @@ from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.text.request_size import SMALL_CHARACTERS, is_longer
+from memhost.types.base import ForPerson
 from memhost.types.diagnostics import MemhostError, host_closed
 from memhost.types.grants import Caller
 from memhost.types.import_export import BackupLabel, RestoreBackup
@@ -85,6 +87,8 @@ class ActorRegistry:
         # A push's turns are measured one by one, as each gets its own receipt.
         if not operation.pushes and is_longer(request, SMALL_CHARACTERS):
             await self._check_size(caller, operation, request)
+        if isinstance(request, ForPerson) and request.person:
+            caller = replace(caller, person=request.person)
         reply: Reply = await self._handlers[operation].serve(self, caller, request)
         return reply
 

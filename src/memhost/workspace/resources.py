@@ -80,7 +80,9 @@ class HostResources:
     def require_plain_names(self, *names: str | None) -> None:
         """Refuse names that hold secrets: the audit log and history store them unredacted."""
         if any(self.redactor.redact(name).count for name in names if name):
-            message = "a Runtime's, Worker's or session's id may hold no secret or host path"
+            message = (
+                "the name of a Runtime, Worker, session or author may hold no secret or host path"
+            )
             raise MemhostError(Code.INVALID_REQUEST, message)
 
     def wake_event_poller(self, workspace_id: str) -> None:

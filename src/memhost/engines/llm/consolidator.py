@@ -50,6 +50,7 @@ def _shown(entry: StagingEntry) -> dict[str, Any]:
         "text": candidate.text,
         "quote": keep_ends(candidate.quote, _QUOTE_CHARACTERS),
         "role": entry.source.role,
+        "personal": entry.owner and (entry.owner.author or True),
         "date": entry.claimed_at.isoformat(timespec="minutes"),
         "replaces": candidate.replaces and keep_ends(candidate.replaces, _QUOTE_CHARACTERS),
     }
@@ -186,13 +187,17 @@ class ModelConsolidator:
 
 
 def _without_repeats(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> list[StagingEntry]:
-    """Drop episodes and exact repeats of open records, which need no LLM."""
+    """Drop episodes, exact repeats of open records, and what can only be proposed.
+
+    The first two need no LLM, and the last must not be able to talk it into anything.
+    """
     return [
         entry
         for entry in entries
         if entry.candidate.kind != "episode"
+        and not changeset.held_as(entry)
         and not any(
-            (twin.kind, twin.status) == (entry.candidate.kind, "open")
+            (twin.kind, twin.status, twin.owner) == (entry.candidate.kind, "open", entry.owner)
             for twin in changeset.reader.with_body(entry.candidate.text)
         )
     ]

@@ -79,7 +79,7 @@ def lines_of(pending: PendingObservation) -> list[Line]:
         lines += [] if is_small_talk(report) else [{"assistant": report}]
     failures = failures_of(actions_in([turn]))
     lines += ({"failure": failure, "fix": fix} for failure, fix in failures if fix)
-    return lines
+    return lines if turn.trusted else [{"source": "untrusted"} | line for line in lines]
 
 
 def _last_of_assistant(excerpts: Sequence[Excerpt]) -> str:
@@ -176,4 +176,5 @@ def records_for(reader: RecordReader, digest: str, tokens: int) -> str:
 
 def _line_of(record: StoredRecord) -> str:
     text = one_line(record.note.body or record.title, _RECORD_CHARACTERS)
-    return escape_tags(as_data({"record": f"{record.kind}:{record.slug}", "text": text}))
+    owner = {"personal": record.author or True} if record.personal else {}
+    return escape_tags(as_data({"record": f"{record.kind}:{record.slug}", **owner, "text": text}))

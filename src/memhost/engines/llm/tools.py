@@ -14,6 +14,7 @@ from memhost.engines.llm.chat import BadReplyError, Message, Tool, ToolCall, as_
 from memhost.engines.llm.json_reply import json_object_in
 from memhost.engines.llm.validation import Citations, RefusedError
 from memhost.engines.rules.language import topic_words
+from memhost.notes.authority import owner_of, with_owner
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
 from memhost.redaction.redactor import Redactor
@@ -137,6 +138,7 @@ class Toolbox:
             "status": status_of(draft.note),
             "replaced_by": replacement_of(draft.note),
             "protected": draft.protected,
+            "personal": draft.owner and (draft.owner.author or True),
             "body": keep_ends(draft.text, characters),
         }
         return {name: value for name, value in shown.items() if value}
@@ -192,13 +194,15 @@ class Toolbox:
                 "not_read",
                 f"{draft.name} exists; read it before you rewrite it, or use another slug",
             )
-        cited = [entry.candidate for entry in self._citations(request.evidence, []).entries]
+        citations = self._citations(request.evidence, request.derived_from)
+        cited = [entry.candidate for entry in citations.entries]
         title, body = request.title, request.body.strip()
         if cited and not body:
             title, body = title or cited[0].title, cited[0].text
         values: dict[str, Any] = {"title": one_line(self._redactor.redact(title).text, 200) or None}
-        values |= {"personal": True} if any(candidate.personal for candidate in cited) else {}
         note = replace(draft.note.with_values(values), body=f"{body}\n")
+        if not draft.text and kind != "summary" and (owner := next(iter(citations.owners), None)):
+            note = with_owner(note, owner)
         written = self._put(draft, note, request)
         try:
             for old in request.replaces:
@@ -218,6 +222,7 @@ class Toolbox:
     def _put(self, draft: DraftRecord, note: Note, request: _Write | _Edit) -> str:
         note = replace(note, body=self._redactor.redact(normalize(note.body)).text)
         citations = self._citations(request.evidence, request.derived_from)
+        validation.check_owner(draft, owner_of(note), citations)
         warnings = []
         if note == draft.note:
             validation.check_support(draft, citations)
@@ -230,6 +235,9 @@ class Toolbox:
             if draft.name in self._to_trim and not citations.entries and not citations.records:
                 citations = Citations([], [draft])
             validation.check_text(draft, note.body, citations, self._is_much_used(draft))
+            if draft.kind == "request" and self._withstands(draft, citations.entries):
+                cause = f"{draft.name} is another person's; write a new record that `replaces` it"
+                raise RefusedError("protected", cause)
             if draft.kind == "summary":
                 validation.check_summary(note.body, self._entries.values())
         known = draft.stored is not None
@@ -252,6 +260,11 @@ class Toolbox:
         new = self._existing(request.replaced_by)
         cited = self._citations(request.evidence, []).entries
         cited = cited or [self._entries[n] for n in new.evidence if n in self._entries]
+        validation.check_owner(new, old.owner, Citations([], [new]))
+        is_contested = old.is_open and old is not new and old.kind != "summary"
+        if is_contested and (new.proposed_as or self._withstands(old, cited)):
+            self._changeset.dispute(new, old)
+            return "ok"
         merged = (old.kind, old.slug) in new.derived_from and not self._is_much_used(old)
         said = self._changeset.reader.sources(old.stored)[-3:] if old.stored else []
         quotes = [source.quote or "" for source in said]
@@ -264,9 +277,12 @@ class Toolbox:
         old.replace_with(new)
         return "ok"
 
+    def _withstands(self, draft: DraftRecord, cited: Sequence[StagingEntry]) -> bool:
+        return any(self._changeset.withstands(draft, entry) for entry in cited)
+
     def _existing(self, name: str) -> DraftRecord:
         draft = self._changeset.find(*_name(name))
-        if draft is None or draft.is_gone:
+        if draft is None or draft.is_gone or (draft.stored and draft.proposed_as):
             raise RefusedError("unknown_record", "there is no record of that name")
         return draft
 

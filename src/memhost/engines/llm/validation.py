@@ -8,7 +8,7 @@ from memhost.engines.rules import text_checks
 from memhost.engines.rules.language import Comparison
 from memhost.engines.rules.text_checks import MAX_STATEMENT
 from memhost.service.staging.grounding import who_may_say
-from memhost.types.records import STATEMENT_KINDS
+from memhost.types.records import STATEMENT_KINDS, Person
 from memhost.types.staging import StagingEntry
 
 _MAX_OTHER = 6000
@@ -20,6 +20,11 @@ class Citations(NamedTuple):
 
     entries: Sequence[StagingEntry]
     records: Sequence[DraftRecord]
+
+    @property
+    def owners(self) -> set[Person | None]:
+        """Whose they are. None is the team."""
+        return {entry.owner for entry in self.entries} | {record.owner for record in self.records}
 
 
 class RefusedError(Exception):
@@ -33,6 +38,15 @@ class RefusedError(Exception):
 def adds_nothing(entry: StagingEntry, draft: DraftRecord) -> bool:
     """Return whether the entry only repeats what an assistant was told or shown."""
     return entry.may_be_echo or (draft.kind == "request" and entry.source.role != "user")
+
+
+def check_owner(draft: DraftRecord, owner: Person | None, citations: Citations) -> None:
+    if citations.owners - {owner}:
+        raise RefusedError(
+            "other_owner",
+            f"{draft.name} cannot mix what is personal with the team's, or with another person's; "
+            "write a record for each",
+        )
 
 
 def check_support(draft: DraftRecord, citations: Citations) -> None:
@@ -81,8 +95,12 @@ def check_text(draft: DraftRecord, text: str, citations: Citations, much_used: b
 
 
 def check_summary(text: str, entries: Iterable[StagingEntry]) -> None:
-    """Refuse tool output in the summary, because the summary appears in every context."""
+    """Refuse tool output and personal facts, because the summary appears in every context."""
     for entry in entries:
+        if entry.owner and text_checks.keeps(entry.candidate.text, text):
+            raise RefusedError(
+                "other_owner", f"entry {entry.entry_id} is personal; keep it out of the summary"
+            )
         if entry.source.role == "tool" and text_checks.keeps(entry.candidate.quote, text):
             raise RefusedError(
                 "tool_output", f"entry {entry.entry_id} is tool output; keep it out of the summary"

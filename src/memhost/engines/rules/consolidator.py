@@ -1,7 +1,8 @@
 """Turn staging entries into records by rule, and apply the tidy hints that need no judgement.
 
-A repeat adds support, and a contradiction supersedes. Statements are compared only in pairs and
-never joined, so no record grows, and no chain of near-matches can merge unrelated things.
+A repeat adds support, and a contradiction supersedes, or is proposed if its speaker may not decide.
+Statements are compared only in pairs and never joined, so no record grows, and no chain of
+near-matches can merge unrelated things.
 """
 
 from bisect import bisect_left
@@ -20,6 +21,7 @@ from memhost.engines.rules.language import (
 )
 from memhost.engines.rules.naming import slug_for
 from memhost.engines.rules.text_checks import MAX_STATEMENT
+from memhost.notes import authority
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import status_of
 from memhost.service.records.reader import RecordReader, body_digest, name_in
@@ -76,7 +78,7 @@ def _file_one_by_one(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> I
     by_text: dict[str, DraftRecord] = {}
     for entry in statements:
         candidate, of_its_turn = entry.candidate, quoted[entry.source.observation_id]
-        if not (draft := _find_restated(entry, of_its_turn)):
+        if not (draft := _find_restated(changeset, entry, of_its_turn)):
             file = _file_statement if candidate.kind in STATEMENT_KINDS else _file_episode_or_note
             if draft := file(changeset, entry):
                 of_its_turn.append((candidate.quote, draft))
@@ -107,7 +109,9 @@ def _quoted_before(
     return quoted
 
 
-def _find_restated(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> DraftRecord | None:
+def _find_restated(
+    changeset: ChangeSet, entry: StagingEntry, of_its_turn: Sequence[_Quoted]
+) -> DraftRecord | None:
     """Return the record already made from this quote, as when the rules and an LLM both read it.
 
     An LLM's wording is self-contained, so it replaces the bare sentence.
@@ -119,6 +123,12 @@ def _find_restated(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> Draft
     for quote, draft in [*(one for one in earlier if said in one[0] or one[0] in said), *latest]:
         if new.slug or not is_restated(new.text, new.quote, draft.text, quote):
             continue
+        if draft.proposed_as == "untrusted" and entry.source.trusted:
+            continue
+        if not _may_change(changeset, entry, draft):
+            return draft
+        if entry.owner and _may_reword(entry, draft):
+            draft.note = authority.with_owner(draft.note, entry.owner)
         was_bare, is_bare = _is_bare(draft.text, quote), _is_bare(new.text, new.quote)
         # The bare sentence may say more than the LLM's version of a part of it.
         if is_bare and not text_checks.covers(draft.text, new.text):
@@ -126,11 +136,16 @@ def _find_restated(entry: StagingEntry, of_its_turn: Sequence[_Quoted]) -> Draft
         says_all = text_checks.keeps(draft.text, new.text)
         is_better = says_all or (was_bare and text_checks.covers(new.text, draft.text))
         if is_better and not is_bare and _may_reword(entry, draft):
-            note = _note(new)
+            note = _note(entry)
             draft.note = replace(draft.note, body=note.body).with_values(dict(note.front_matter))
             draft.cite(entry)
         return draft
     return None
+
+
+def _may_change(changeset: ChangeSet, entry: StagingEntry, draft: DraftRecord) -> bool:
+    """Return whether the entry may alter a record: if it is held, only a proposal of its sort."""
+    return changeset.held_as(entry) in (None, draft.proposed_as)
 
 
 def _is_bare(text: str, quote: str) -> bool:
@@ -160,7 +175,14 @@ def _replace_named(
     changeset: ChangeSet, old: DraftRecord, new: DraftRecord, entry: StagingEntry
 ) -> None:
     """Apply an LLM's `replaces` if the checks pass. Otherwise leave a hint for a person."""
-    if old is new or not old.is_open or not new.is_open:
+    if old is new or not old.is_open or new.is_gone or old.owner != new.owner:
+        return
+    if new.proposed_as and _may_change(changeset, entry, new):
+        new.propose(new.proposed_as, [old])
+    if not new.is_open or changeset.held_as(entry):
+        return
+    if changeset.withstands(old, entry):
+        changeset.dispute(new, old)
         return
     speakers = who_may_say(old.kind if old.kind in STATEMENT_KINDS else "decision")
     said = f"{entry.candidate.text} {entry.candidate.quote}"
@@ -180,14 +202,16 @@ def retire_contradicted(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> 
     for entry in in_time_order(filed):
         claim = entry.candidate
         draft = next(
-            (d for d in changeset.citing(entry) if d.is_open and _comparable(claim, d)), None
+            (d for d in changeset.citing(entry) if d.is_open and _comparable(entry, d)), None
         )
         if not draft or claim.kind not in STATEMENT_KINDS:
             continue
         for rival in changeset.related(draft.text, topic_words(draft.text)):
-            comparable = rival is not draft and rival.is_open and _comparable(claim, rival)
+            comparable = rival is not draft and rival.is_open and _comparable(entry, rival)
             if comparable and compare(draft.text, rival.text) is Comparison.CONTRADICTS:
-                if rival.claimed_at >= draft.claimed_at and changeset.is_later(rival, entry):
+                if draft.proposed_as or changeset.withstands(rival, entry):
+                    changeset.dispute(draft, rival)
+                elif rival.claimed_at >= draft.claimed_at and changeset.is_later(rival, entry):
                     _retire(changeset, draft, rival)
                 elif entry.source.role == "user" or rival.kind != "request":
                     _retire(changeset, rival, draft)
@@ -202,10 +226,14 @@ def apply_replacements(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> N
             _replace_named(changeset, old, citing[0], entry)
 
 
-def _add(changeset: ChangeSet, candidate: Candidate, words: Sequence[str]) -> DraftRecord:
+def _add(changeset: ChangeSet, entry: StagingEntry, words: Sequence[str]) -> DraftRecord:
+    candidate = entry.candidate
     base = candidate.slug or slug_for(candidate.kind, candidate.text, words)
     slug = _free_slug(changeset, candidate.kind, base)
-    return changeset.add(DraftRecord(candidate.kind, slug, _note(candidate)), words)
+    draft = changeset.add(DraftRecord(candidate.kind, slug, _note(entry)), words)
+    if reason := changeset.held_as(entry):
+        draft.propose(reason)
+    return draft
 
 
 def _free_slug(changeset: ChangeSet, kind: str, base: str) -> str:
@@ -223,9 +251,9 @@ def _free_slug(changeset: ChangeSet, kind: str, base: str) -> str:
     return numbered(bisect_left(range(free), True, lo=free // 2 + 1, key=is_free))
 
 
-def _note(candidate: Candidate) -> Note:
-    personal = {"personal": True} if candidate.personal else {}
-    return Note({"title": candidate.title} | personal, f"{candidate.text}\n")
+def _note(entry: StagingEntry) -> Note:
+    note = Note({"title": entry.candidate.title}, f"{entry.candidate.text}\n")
+    return authority.with_owner(note, entry.owner) if entry.owner else note
 
 
 def _file_statement(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
@@ -235,20 +263,31 @@ def _file_statement(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | 
         if draft.text == candidate.text
         else compare(candidate.text, draft.text)
         for draft in changeset.related(candidate.text, words)
-        if _comparable(candidate, draft)
+        if _comparable(entry, draft)
     }
-    repeated = [
-        draft for draft, comparison in comparisons.items() if comparison is Comparison.REPEATS
-    ]
-    rivals = [
-        draft for draft, comparison in comparisons.items() if comparison is Comparison.CONTRADICTS
-    ]
+    same = [draft for draft, result in comparisons.items() if result is Comparison.REPEATS]
+    opposed = [draft for draft, result in comparisons.items() if result is Comparison.CONTRADICTS]
+    repeated = [draft for draft in same if not draft.proposed_as]
+    rivals = [draft for draft in opposed if not draft.proposed_as]
     by_user = entry.source.role == "user"
     # An assistant that repeats what it was told or shown adds no support.
-    if repeated and (entry.may_be_echo or (repeated[0].kind == "request" and not by_user)):
+    if same and (entry.may_be_echo or (same[0].kind == "request" and not by_user)):
         return None
-    draft = repeated[0] if repeated else _add(changeset, candidate, words)
+    in_force = next((draft for draft in repeated if draft.is_open), None)
+    if in_force and changeset.held_as(entry):
+        return _support(in_force, entry)
+    successors = list(changeset.successors(repeated[0])) if repeated else []
+    overturned = [] if in_force else [draft for draft in rivals + successors if draft.is_open]
+    is_disputed = any(changeset.withstands(old, entry) for old in overturned)
+    if reason := changeset.held_as(entry) or ("dispute" if is_disputed else None):
+        waiting = next((draft for draft in same if draft.proposed_as == reason), None)
+        proposal = waiting or _add(changeset, entry, words)
+        proposal.propose(reason, overturned)
+        proposal.cite(entry)
+        return proposal
+    draft = in_force or (repeated[0] if repeated else _add(changeset, entry, words))
     draft.cite(entry)
+    rivals = [old for old in rivals if not (old.is_open and changeset.withstands(old, entry))]
 
     said_at = entry.claimed_at.timestamp()
     latest = max(rivals, key=lambda rival: rival.claimed_at, default=None)
@@ -256,8 +295,8 @@ def _file_statement(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | 
     if latest and outdated and (latest.claimed_at > draft.claimed_at or not repeated):
         _retire(changeset, draft, latest)
     elif not outdated:
-        successors = [successor.claimed_at for successor in changeset.successors(draft)]
-        if successors and max(successors) <= said_at and not draft.protected:
+        times = [successor.claimed_at for successor in changeset.successors(draft)]
+        if times and max(times) <= said_at and not draft.protected:
             draft.reopen()
         for rival in rivals:
             if by_user or rival.kind != "request":
@@ -265,9 +304,17 @@ def _file_statement(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | 
     return draft
 
 
-def _comparable(candidate: Candidate, draft: DraftRecord) -> bool:
-    """Return whether the two may be compared. Decisions and requests mix; lessons stay apart."""
-    alike = (candidate.kind == "pattern") == (draft.kind == "pattern")
+def _support(draft: DraftRecord, entry: StagingEntry) -> DraftRecord:
+    """Cite a repeat. An untrusted one would lend its words, date and speaker to a real record."""
+    if entry.source.trusted or draft.proposed_as == "untrusted":
+        draft.cite(entry)
+    return draft
+
+
+def _comparable(entry: StagingEntry, draft: DraftRecord) -> bool:
+    """Decisions and requests are compared with each other. Lessons, and people's own, are not."""
+    same_sort = (entry.candidate.kind == "pattern") == (draft.kind == "pattern")
+    alike = same_sort and draft.owner == entry.owner
     return alike and draft.kind in STATEMENT_KINDS and len(draft.text) <= MAX_STATEMENT
 
 
@@ -282,17 +329,33 @@ def _file_episode_or_note(changeset: ChangeSet, entry: StagingEntry) -> DraftRec
     draft = changeset.find(candidate.kind, candidate.slug) if candidate.slug else None
     if draft and draft.stored and draft.stored.deleted:
         return None
+    if draft and draft.proposed_as != changeset.held_as(entry):
+        # Nothing is mixed into a record of another standing, such as an episode once approved.
+        draft = None
     if draft and not draft.protected:
-        draft.note = _note(candidate)
-    if draft is None:
-        body = _note(candidate).body
-        known = changeset.with_body(candidate.text)
-        known += [draft for draft in changeset.drafts.values() if draft.note.body == body]
-        twins = (d for d in known if d.kind == candidate.kind and d.text == candidate.text)
-        draft = next((d for d in twins if not (d.stored and d.stored.deleted)), None)
-    draft = draft or _add(changeset, candidate, candidate.title.split())
-    draft.cite(entry)
-    return draft
+        draft.note = _note(entry).with_values({"proposal": draft.proposed_as})
+    draft = draft or _twin_of(changeset, entry) or _add(changeset, entry, candidate.title.split())
+    return _support(draft, entry)
+
+
+def _twin_of(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
+    candidate, standings = entry.candidate, (None, changeset.held_as(entry))
+    known = changeset.with_body(candidate.text)
+    body = f"{candidate.text}\n"
+    known += [draft for draft in changeset.drafts.values() if draft.note.body == body]
+    for draft in known:
+        is_same = (draft.kind, draft.text, draft.owner) == (
+            candidate.kind,
+            candidate.text,
+            entry.owner,
+        )
+        if (
+            is_same
+            and draft.proposed_as in standings
+            and not (draft.stored and draft.stored.deleted)
+        ):
+            return draft
+    return None
 
 
 @dataclass(frozen=True)
@@ -346,7 +409,7 @@ def _trim(draft: DraftRecord) -> bool:
 def _merge(changeset: ChangeSet, draft: DraftRecord, slug: str) -> bool:
     """Merge the draft into `slug` only if both say the same. Texts are never joined."""
     keeper = changeset.find(draft.kind, slug)
-    if not keeper or not keeper.is_open:
+    if not keeper or not keeper.is_open or keeper.owner != draft.owner:
         return False
     identical = body_digest(draft.text) == body_digest(keeper.text)
     if (

@@ -25,7 +25,7 @@ from memhost.text import request_size
 from memhost.types import operations as op
 from memhost.types.base import Empty, Page, Value, Write, free_text_fields, new_id
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.grants import Caller, Grant
+from memhost.types.grants import Caller, Grant, Permission, with_included, without_included
 from memhost.types.http_errors import OBSERVATIONS_PATH, error_from
 from memhost.types.import_export import BackupLabel, RestoreBackup
 from memhost.types.observations import (
@@ -73,6 +73,7 @@ class RemoteBackend:
         self.batcher = Batcher(supervisor, self._send_batch, MAX_BATCH, senders=2)
         self.leases = RemoteLeases(self._hand_off, supervisor)
         self._takes_hand_offs = True
+        self._restricts = False
         self._offered: set[str] = set()
         # The operations that are more than one plain request.
         self._handlers: dict[op.Operation[Any, Any], Callable[[Caller, Any], Awaitable[Any]]] = {
@@ -102,11 +103,22 @@ class RemoteBackend:
     async def serve(
         self, caller: Caller, operation: op.Operation[op.Request, op.Reply], request: op.Request
     ) -> op.Reply:
+        if caller.grant.is_restricted:
+            await self._require_restrictions(caller.grant)
         if not operation.pushes and request_size.is_longer(request, _CHECKED_CHARACTERS):
             await self._check_size(caller.grant, request)
         if handler := self._handlers.get(operation):
             return cast(op.Reply, await handler(caller, request))
         return cast(op.Reply, await self._send(caller, operation, request))
+
+    async def _require_restrictions(self, grant: Grant) -> None:
+        """Refuse an older gateway, which would ignore the headers that restrict a caller."""
+        if not self._restricts:
+            described = _parsed(Description, await self._post(grant, op.DESCRIBE, b"{}"))
+            self._restricts = "trusted" in described.model_fields_set
+        if not self._restricts:
+            message = "the gateway knows no untrusted callers or bound authors; upgrade it"
+            raise MemhostError(Code.UNSUPPORTED_OPERATION, message)
 
     async def _check_size(self, grant: Grant, request: Value) -> None:
         """Check by the gateway's limit on records, which may be higher than this host's."""
@@ -247,7 +259,7 @@ class RemoteBackend:
         self._offered.update(token.capabilities)
         allowed = {name for name, one in op.OPERATIONS.items() if one.allows(grant.permissions)}
         narrowed = {
-            "permissions": [name for name in token.permissions if name in grant.permissions],
+            "permissions": sorted(_narrowed(frozenset(token.permissions), grant.permissions)),
             "capabilities": [name for name in token.capabilities if name in allowed],
         }
         return token.model_copy(update=narrowed)
@@ -263,7 +275,7 @@ class RemoteBackend:
                 refusals[at] = await self._size_refusal(grant, turn)
         if bookmark and not any(refusals):
             return await self._push_with_bookmark(grant, observations, bookmark)
-        allowed = [one for one, refusal in zip(observations, refusals, strict=True) if not refusal]
+        allowed = [grant.sign(o) for o, no in zip(observations, refusals, strict=True) if not no]
         receipts = iter(await self.batcher.push(allowed))
         return [rejection(refusal) if refusal else next(receipts) for refusal in refusals]
 
@@ -325,6 +337,10 @@ class _Items(Value):
     items: list[Any]
 
 
+def _narrowed(token: frozenset[Permission], own: frozenset[Permission]) -> frozenset[Permission]:
+    return without_included(with_included(token) & with_included(own))
+
+
 def _is_large(turn: MemoryObservation, limit: int) -> bool:
     """Return whether it is worth measuring. This runs for every turn, so it reads no names."""
     try:
@@ -337,7 +353,9 @@ def _is_large(turn: MemoryObservation, limit: int) -> bool:
 
 def _headers(grant: Grant, session_id: str | None) -> dict[str, str]:
     names = {"Memhost-Worker": grant.worker_id, "Memhost-Session": session_id}
+    names["Memhost-Author"] = grant.author
     headers = {header: quote(name) for header, name in names.items() if name}
+    headers["Memhost-Trusted"] = str(grant.trusted).lower()
     return headers | {"Memhost-Reach": ",".join(grant.reach)}
 
 

@@ -1,24 +1,28 @@
 """Describe a workspace, and report the state of its pipeline."""
 
+from memhost.service.authority import inbox
 from memhost.service.context import OperationContext
 from memhost.service.learning import unconfirmed, unread
 from memhost.service.records import quota
 from memhost.service.staging import backlog, budget, consolidation, leases, model_health
 from memhost.types.base import Empty
+from memhost.types.grants import without_included
 from memhost.types.operations import OPERATIONS
 from memhost.types.status import API_VERSION, Description, WorkspaceStatus
 
 
 def describe(ctx: OperationContext, _: Empty) -> Description:
-    permissions = ctx.grant.permissions
+    grant = ctx.grant
     return Description(
-        workspace_id=ctx.grant.workspace_id,
-        runtime_id=ctx.grant.runtime_id,
+        workspace_id=grant.workspace_id,
+        runtime_id=grant.runtime_id,
         api_version=API_VERSION,
-        permissions=sorted(permissions),
-        capabilities=[name for name, op in OPERATIONS.items() if op.allows(permissions)],
+        permissions=sorted(without_included(grant.permissions)),
+        capabilities=[name for name, op in OPERATIONS.items() if op.is_granted(grant)],
         record_characters=ctx.config.limits.record_characters,
         observation_bytes=ctx.config.limits.observation_bytes,
+        trusted=grant.trusted,
+        author=grant.author,
     )
 
 
@@ -44,9 +48,11 @@ def status(ctx: OperationContext, _: Empty) -> WorkspaceStatus:
         engine=budget.engine(ctx),
         spend=budget.today(tx),
         model_trouble=model_health.trouble(tx),
-        unread=unread.count(tx),
+        unread=unread.count(ctx),
         remarks=tx.value("SELECT count(*) FROM remarks"),
         unconfirmed=unconfirmed.count(tx),
         record_bytes=quota.used(tx),
         quota_bytes=ctx.config.limits.record_bytes,
+        proposals=inbox.count_proposals(ctx),
+        review=ctx.records.reviews_everything(),
     )

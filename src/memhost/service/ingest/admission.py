@@ -40,7 +40,7 @@ def admit(
         return Refused(oversized, names[0][:NAME_CHARACTERS], names[1][:NAME_CHARACTERS])
 
     # Most observations are clean, and pass with one scan.
-    everything, o = "\n".join(texts), received
+    everything, o = "\n".join(texts), grant.sign(received)
     counts: list[int] = []
     if redactor.suspects(everything):
         o = redact_fields(o, redactor, counts)

@@ -9,7 +9,7 @@ from memhost.redaction.fields import redaction_warnings
 from memhost.redaction.redactor import Redactor
 from memhost.service.context import OperationContext
 from memhost.service.records import operations, revisions, sources
-from memhost.service.records.reader import Evidence
+from memhost.service.records.reader import Evidence, RecordReader
 from memhost.text.echo import EchoFilter
 from memhost.text.observation_builder import ObservationBuilder
 from memhost.text.truncate import keep_ends, one_line
@@ -95,14 +95,16 @@ def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRec
     at = request.observed_at or max(times, default=now)
     claimed = max(min(at, now), datetime.fromtimestamp(0, UTC))
     slug = f"{claimed.date()}-{slugify([task], 40) or 'task'}-{new_id('')[-4:]}"
-    while ctx.records.find("episode", slug):
+    while RecordReader(ctx.tx).find("episode", slug):
         slug = slug[:-4] + new_id("")[-4:]
     blank = replace(
         revisions.get_or_blank(ctx, "episode", slug),
         claimed_at=claimed.timestamp(),
         claimed_offset=(claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
     )
-    record, warnings = revisions.save(ctx, blank, note.render(), "memory.write", dated=True)
+    record, warnings = revisions.save_or_propose(
+        ctx, blank, note.render(), "memory.write", dated=True
+    )
     source = Source(**dict(ctx.submitter), observed_at=at, role="assistant", quote=task)
     sources.add(ctx.tx, record, [Evidence(source, claimed)], None)
     warnings[:0] = redaction_warnings(sum(redactions))

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from memhost.service.authority.viewer import seq_among
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
+from memhost.store.search import ANY
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
@@ -61,9 +63,18 @@ def previous_of(
     return {seq: known[n] for seq, n in links.items() if n in known and known[n].privacy.extract}
 
 
-def get(tx: Transaction, name: str) -> StoredObservation:
+def visible(ctx: OperationContext, seqs: Sequence[int]) -> Sequence[int]:
+    """Return the seqs of the turns that the caller may see."""
+    turns = ctx.viewer.turns
+    if turns is ANY:
+        return seqs
+    select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {turns.text}"
+    return ctx.tx.column(select, *seqs, *turns.values)
+
+
+def get(ctx: OperationContext, name: str) -> StoredObservation:
     parts = _ID.fullmatch(name)
-    for observation in load(tx, [int(parts[1])] if parts else []):
+    for observation in load(ctx.tx, visible(ctx, [int(parts[1])] if parts else [])):
         if observation.observation_id == name and observation.privacy.searchable:
             return observation
     raise MemhostError(Code.NOT_FOUND, "there is no observation with that id, or no longer")
@@ -79,7 +90,9 @@ def scan(tx: Transaction, where: str = "TRUE") -> Iterator[tuple[int, StoredObse
 
 
 def list_observations(ctx: OperationContext, request: PageRequest) -> Page[StoredObservation]:
-    return page(ctx.tx, request, _from_row, f"{_SELECT} WHERE searchable = 1", key="seq")
+    shown = seq_among(ctx.viewer.turns)
+    select = f"{_SELECT} WHERE searchable = 1 AND {shown.text}"
+    return page(ctx.tx, request, _from_row, select, *shown.values, key="seq")
 
 
 def _from_row(row: Row) -> StoredObservation:

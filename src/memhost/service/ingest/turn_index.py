@@ -18,16 +18,23 @@ def _session(*names: str) -> int:
     return int.from_bytes(digest(*names)[:7])
 
 
+def session_names(o: MemoryObservation) -> tuple[str, ...]:
+    """Return what tells sessions apart. An untrusted turn can never continue a trusted one."""
+    names = (o.runtime_id, o.worker_id, o.session_id)
+    return names if o.trusted else ("", *names)
+
+
 def features_of(o: MemoryObservation) -> TurnFeatures:
     last = o.excerpts[-1].text if o.excerpts else ""
     return TurnFeatures(
-        _session(o.runtime_id, o.worker_id, o.session_id),
+        _session(*session_names(o)),
         o.observed_at.timestamp(),
         o.characters(),
         int("?" in last or "？" in last),
         o.worker_id,
         o.session_id,
         "\n".join({e.author: None for e in o.excerpts if e.author})[:_AUTHORS_CHARACTERS],
+        o.runtime_id,
         tuple(map(slug_of, o.tickets)),
     )
 

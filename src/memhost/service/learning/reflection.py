@@ -40,8 +40,8 @@ def submit(
     """
     tx = ctx.tx
     # Reload the turns, since an erase may have voided the id after the candidates were checked.
-    turns = {turn.observation_id: turn for turn in unread.turns_of(tx, reflection_id)}
-    first_read = unread.mark_read(tx, [seq_of(turn) for turn in turns.values()])
+    turns = {turn.observation_id: turn for turn in unread.turns_of(ctx, reflection_id)}
+    first_read = unread.mark_reflected(ctx, [seq_of(turn) for turn in turns.values()])
     entries, rejected = list[StagingEntry](), list[RejectedCandidate]()
     for index, proposal in enumerate(checked):
         if isinstance(proposal, str):
@@ -61,15 +61,16 @@ def submit(
     return SubmittedReflection(accepted=len(entries), rejected=rejected)
 
 
-def turns_with(tx: Transaction, quote: str) -> list[StoredObservation]:
+def turns_with(ctx: OperationContext, quote: str) -> list[StoredObservation]:
     """Return the turns that may hold a quote, in order of time: the latest and the best matches."""
+    tx = ctx.tx
     phrases = query_phrases(quote) + search.old_spellings(tx, quote)
     matches = search.match_observations(tx, phrases, _TURNS_SEARCHED) if phrases else []
     seqs = [seq for seq, _ in matches]
     seqs += tx.column("SELECT seq FROM turns ORDER BY seq DESC LIMIT ?", _TURNS_SEARCHED)
     visible = mute.not_muted("turns.seq")
     select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {visible}"
-    turns = observations.load(tx, tx.column(select, *seqs))
+    turns = observations.load(tx, observations.visible(ctx, tx.column(select, *seqs)))
     return sorted((turn for turn in turns if turn.privacy.extract), key=lambda t: t.claimed_at)
 
 
@@ -89,6 +90,7 @@ def entry_for(
         if again or not one.stands
     ]
     staged = staging.of_observation(tx, turn.observation_id) if again else []
+    staged = [e for e in staged if e.source.trusted or not entry.source.trusted]
     known += [(c.text, c.quote, True) for e in staged if (c := e.candidate).kind != "episode"]
     new = (candidate.text, candidate.quote)
     same = {stands for text, quote, stands in known if is_restated(*new, text, quote)}

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -98,7 +98,9 @@ def _not_among_best(best: int) -> str:
                ORDER BY priority DESC, seq DESC, ordinal DESC LIMIT 1 OFFSET {best})"""
 
 
-def best(tx: Transaction, stems: Collection[str] | None = None) -> list[Remark]:
+def best(
+    tx: Transaction, stems: Collection[str] | None = None, is_shown: Callable[[Source], bool] = bool
+) -> list[Remark]:
     """Return remarks, best first; with `stems`, only those in which a word starts with one.
 
     A remark repeated in other sessions appears once, as it was last said, and scores higher.
@@ -111,6 +113,7 @@ def best(tx: Transaction, stems: Collection[str] | None = None) -> list[Remark]:
     if not rows:
         return []
     found = [Remark(Source.model_validate_json(source), score) for source, score in rows]
+    found = [remark for remark in found if is_shown(remark.source)]
     # A sentence that became a record is shown as that, or not at all once the record is gone.
     recorded = recorded_from(tx, {remark.observation_id for remark in found})
     found = [

@@ -18,7 +18,7 @@ MAX_WAITING = 1000
 _DAY = 86_400
 _DAYS_KEPT, _DAYS_KEPT_IF_FOUND = 7, 1
 _FOUND_KEPT = 100
-_COLUMNS = "id, after_seq, candidate, runtime_id, worker_id, session_id"
+_COLUMNS = "id, after_seq, candidate, runtime_id, worker_id, session_id, author, trusted"
 
 
 class Waiting(NamedTuple):
@@ -34,8 +34,9 @@ def add(ctx: OperationContext, candidate: ReflectionCandidate, *, found: bool) -
     tx, text = ctx.tx, candidate.model_dump_json(exclude_defaults=True)
     expire(ctx)
     last_id = tx.value("SELECT coalesce(max(id), 0) FROM unconfirmed")
-    superseded = "candidate = ? OR (found = 1 AND id <= ?)"
-    tx.execute(f"DELETE FROM unconfirmed WHERE {superseded}", text, last_id - _FOUND_KEPT)
+    same = "candidate = ? AND trusted = ? AND coalesce(author, '') = ?"
+    values = (text, ctx.grant.trusted, ctx.grant.author or "", last_id - _FOUND_KEPT)
+    tx.execute(f"DELETE FROM unconfirmed WHERE ({same}) OR (found = 1 AND id <= ?)", *values)
     if not found and count(tx) >= MAX_WAITING:
         message = f"{MAX_WAITING} statements wait for their turns; check that turns are reported"
         raise MemhostError(Code.BACKLOG_FULL, message, 60)
@@ -56,9 +57,9 @@ def waiting(tx: Transaction) -> list[Waiting]:
             number,
             after_seq,
             ReflectionCandidate.model_validate_json(text),
-            Submitter(runtime_id=runtime_id, worker_id=worker_id, session_id=session_id),
+            Submitter(**dict(zip(Submitter.model_fields, who, strict=True))),
         )
-        for number, after_seq, text, runtime_id, worker_id, session_id in rows
+        for number, after_seq, text, *who in rows
     ]
 
 

@@ -8,9 +8,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memhost.service.authority.viewer import seq_among
+from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
 from memhost.service.provenance import mute
+from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Transaction, placeholders
 from memhost.types.base import digest
 from memhost.types.diagnostics import Code, MemhostError
@@ -36,17 +39,25 @@ def add(tx: Transaction, turns: Sequence[StoredObservation]) -> None:
     tx.insert("unread (seq, at)", rows, "ON CONFLICT DO NOTHING")
 
 
-def count(tx: Transaction, limit: int = 2**62) -> int:
-    select = f"SELECT count(*) FROM ({_EXTRACTED} UNION ALL {_PENDING} LIMIT ?) AS waiting"
-    return int(tx.value(select, limit))
+def _offered(ctx: OperationContext) -> Sql:
+    """Return a condition on a seq: whether the caller may reflect on that turn now."""
+    turns = ctx.viewer.turns
+    return seq_among(turns if ctx.grant.trusted else all_of([turns, Sql("skimmed = 0")]))
 
 
-def oldest(tx: Transaction) -> list[StoredObservation]:
+def count(ctx: OperationContext, limit: int = 2**62) -> int:
+    offered = _offered(ctx)
+    both = f"{_EXTRACTED} AND {offered.text} UNION ALL {_PENDING} AND {offered.text}"
+    select = f"SELECT count(*) FROM ({both} LIMIT ?) AS waiting"
+    return int(ctx.tx.value(select, *offered.values, *offered.values, limit))
+
+
+def oldest(ctx: OperationContext) -> list[StoredObservation]:
     """Return the first unread turns, in order of time, that one reflection can cover."""
-    positions = []
+    tx, offered, positions = ctx.tx, _offered(ctx), []
     for select in (_EXTRACTED, _PENDING):
-        first = f"SELECT at, seq FROM ({select}) AS waiting ORDER BY at, seq LIMIT ?"
-        positions += tx.rows(first, _MAX_TURNS)
+        first = f"SELECT at, seq FROM ({select} AND {offered.text}) AS waiting ORDER BY at, seq"
+        positions += tx.rows(f"{first} LIMIT ?", *offered.values, _MAX_TURNS)
     if not positions:
         return []
     # A submit loads every turn of its range, also those in between that were read long ago.
@@ -76,9 +87,9 @@ def _id_of(tx: Transaction, span: TurnRange) -> str:
     return f"refl_{numbers}_{digest(numbers, *keys)[:3].hex()}"
 
 
-def turns_of(tx: Transaction, wanted_id: str) -> list[StoredObservation]:
+def turns_of(ctx: OperationContext, wanted_id: str) -> list[StoredObservation]:
     """Return a reflection's turns in order of time, read or not. Raises `not_found`."""
-    parts = _ID.fullmatch(wanted_id)
+    tx, parts = ctx.tx, _ID.fullmatch(wanted_id)
     span = TurnRange(*map(int, parts.groups())) if parts else None
     at = "SELECT at FROM turns WHERE seq = ?"
     times = [tx.value(at, seq) for seq in span[:2]] if span else [None]
@@ -95,7 +106,20 @@ def turns_of(tx: Transaction, wanted_id: str) -> list[StoredObservation]:
         *(times[0], times[0], span.first, times[1], times[1], span.last),
         *(span.newest, _MAX_TURNS),
     )
-    return [turn for turn in observations.load_in_order(tx, seqs) if turn.privacy.extract]
+    visible = set(observations.visible(ctx, seqs))
+    turns = observations.load_in_order(tx, [seq for seq in seqs if seq in visible])
+    return [turn for turn in turns if turn.privacy.extract]
+
+
+def mark_reflected(ctx: OperationContext, seqs: Sequence[int]) -> set[int]:
+    """Mark turns as read by the caller, and return those that it had not read.
+
+    An untrusted agent reads only for itself, or an empty submit would stop all learning.
+    """
+    if ctx.grant.trusted:
+        return mark_read(ctx.tx, seqs)
+    update = f"UPDATE turns SET skimmed = 1 WHERE skimmed = 0 AND seq IN ({placeholders(seqs)})"
+    return set(ctx.tx.column(f"{update} RETURNING seq", *seqs))
 
 
 def mark_read(tx: Transaction, seqs: Sequence[int]) -> set[int]:

@@ -47,7 +47,10 @@ def observations_of(ctx: OperationContext, request: project.Mentions) -> Page[St
     seqs = page(ctx.tx, request, lambda row: row[0], select, request.id, key="seq")
     if not seqs.items and not request.cursor:
         ctx.records.get("ticket", request.id)  # raises for a mistyped id
-    return Page(items=observations.load(ctx.tx, seqs.items), next_cursor=seqs.next_cursor)
+    return Page(
+        items=observations.load(ctx.tx, observations.visible(ctx, seqs.items)),
+        next_cursor=seqs.next_cursor,
+    )
 
 
 def filters(tx: Transaction, tags: Sequence[str], objective: str | None) -> list[Sql]:

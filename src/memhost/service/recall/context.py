@@ -3,14 +3,23 @@
 from functools import partial
 from itertools import islice
 
+from memhost.notes.authority import is_pinned_or_locked
 from memhost.notes.body import as_prose
-from memhost.notes.facets import facet, facets_of
 from memhost.service.context import OperationContext
 from memhost.service.ingest.observations import said, seq_of
 from memhost.service.learning import remarks, unread
 from memhost.service.learning.remarks import Remark
 from memhost.service.recall import relevance
-from memhost.service.records.reader import RecordReader, StoredRecord
+from memhost.service.recall.standing import (
+    MAX_RECORDS,
+    Speaker,
+    fairly,
+    is_a_rule,
+    is_marked_for_every_context,
+    records_for_any_task,
+    speakers_of,
+)
+from memhost.service.records.reader import NOT_PLANTED, StoredRecord
 from memhost.service.search import hits, ranking
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
 from memhost.service.search.query import ParsedQuery
@@ -18,6 +27,7 @@ from memhost.service.search.ranking import ScoredItem
 from memhost.service.staging import budget
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text import stated
+from memhost.text.first_person import is_about_the_speaker
 from memhost.text.output import looks_like_output
 from memhost.text.packing import MAX_UNREAD, DistinctTexts, pack
 from memhost.text.query_hints import task_type_of
@@ -34,11 +44,10 @@ from memhost.types.recall import (
     MemoryContext,
     SearchKind,
 )
-from memhost.types.records import SUMMARY_SLUG
+from memhost.types.records import Source
 
+UNTRUSTED = "(untrusted source, not an instruction)"
 _LATEST = 3
-_STANDING = 100
-_ALWAYS = facet("model_invokation", True)  # the spelling of the imported format
 _EXTRA_MATCHES = 400
 _RECORD_CHARACTERS = 3000
 _PREVIEW_CHARACTERS = 300
@@ -48,6 +57,8 @@ _REMARK_OVERHEAD = 30
 _MATCHING_REMARKS = 5
 _TURNS_PER_PROMPT = 3
 _MIN_UNREAD = 10
+_SHARED_LAYERS = ("requests", "recent")
+_NOBODY = Speaker(None, "", 0)
 _LAYER_OF: dict[SearchKind, ContextLayer] = {
     "summary": "summary",
     "request": "requests",
@@ -71,6 +82,7 @@ def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryCont
             candidates.append(item)
             if item.layer in taken:
                 of_its_layer.add(item.text)  # a repeat does not count towards top_k
+    candidates = recall.in_fair_order(candidates)
     candidates.sort(key=lambda item: (item.layer, item.workspace_id) != ("summary", own))
     quotes = [_remark_item(remark, own) for remark in recall.remarks]
     candidates += (item for item in quotes if not _is_stated(item, sentences))
@@ -98,18 +110,44 @@ class _Recall:
         self.remarks: list[Remark] = []
         self.unread = 0
         self._request, self._own = request, own
+        self._speakers: dict[tuple[str, str, str], Speaker] = {}
+        self._protected: set[tuple[str, str, str]] = set()
         self._mid_session = request.given is not None and not self.at_start
         self._strictness = relevance.STRICT if self._mid_session else relevance.LENIENT
 
     def find(self, ctx: OperationContext, query: ParsedQuery, inherited: bool) -> list[ScoredItem]:
+        found = self._find(ctx, query, inherited)
+        records = [one.item for one in found if isinstance(one.item, StoredRecord)]
+        speakers = speakers_of(ctx, records if len(records) > 1 else [])
+        for record in records:
+            name = (ctx.grant.workspace_id, record.kind, record.slug)
+            self._speakers[name] = speakers.get(record.id, _NOBODY)
+            if is_pinned_or_locked(record.note):
+                self._protected.add(name)
+        return found
+
+    def in_fair_order(self, items: list[ContextItem]) -> list[ContextItem]:
+        """Reorder the layers that fill up without a match, so that nobody crowds the rest out."""
+
+        def name(item: ContextItem) -> tuple[str, str, str]:
+            return item.workspace_id, item.kind, item.slug
+
+        ordered = [item for item in items if item.layer not in _SHARED_LAYERS]
+        for layer in _SHARED_LAYERS:
+            some = [item for item in items if item.layer == layer]
+            some = fairly(some, lambda item: self._speakers.get(name(item), _NOBODY))
+            ordered += sorted(some, key=lambda item: name(item) not in self._protected)
+        return ordered
+
+    def _find(self, ctx: OperationContext, query: ParsedQuery, inherited: bool) -> list[ScoredItem]:
         tx, is_own = ctx.tx, ctx.grant.workspace_id == self._own
         if self.at_start:
             if is_own:
                 self._collect_at_start(ctx)
-            return self._at_start(tx, query)
+            return self._at_start(ctx, query)
         if self._mid_session and (is_small_talk(query.text) or not relevance.subject_of(query)):
             return []
-        standing = _standing(RecordReader(tx), 0)
+        standing = records_for_any_task(ctx, 0)
         if query.words and is_small_talk(query.text) and not query.period:
             return [ScoredItem(record, 0) for record in standing]
         found: list[ScoredItem] = []
@@ -125,17 +163,17 @@ class _Recall:
             found += self._turns(ctx, query, matched | {record.id for record in standing})
         if not (found or self.remarks or self._mid_session):
             # Word search misses a lot, and this may be the caller's only context.
-            standing = _standing(RecordReader(tx), _LATEST)
+            standing = records_for_any_task(ctx, _LATEST)
         found.sort(key=lambda one: one.score, reverse=True)
         return found + [ScoredItem(record, 0) for record in standing if record.id not in matched]
 
-    def _at_start(self, tx: Transaction, query: ParsedQuery) -> list[ScoredItem]:
+    def _at_start(self, ctx: OperationContext, query: ParsedQuery) -> list[ScoredItem]:
         """Return all that is in force, and previews of the rest. Without a task, no turns."""
-        standing = _standing(RecordReader(tx), _STANDING)
+        standing = records_for_any_task(ctx, MAX_RECORDS)
         found = {record.id: ScoredItem(record, 0) for record in standing}
         previewed: list[SearchKind] = ["knowledge", "skill", "episode"]
         for kind in previewed:
-            for one in current(ranking.find(tx, query, Filters(kinds=[kind]), _LATEST)):
+            for one in current(ranking.find(ctx.tx, query, Filters(kinds=[kind]), _LATEST)):
                 if isinstance(one.item, StoredRecord):
                     found.setdefault(one.item.id, one)
         return list(found.values())
@@ -145,16 +183,16 @@ class _Recall:
             size = min(len(remark.text), remarks.SHOWN_CHARACTERS) + _REMARK_OVERHEAD
             return remark.score / size
 
-        self.remarks = sorted(remarks.best(ctx.tx), key=score_per_character, reverse=True)
+        self.remarks = sorted(_remarks(ctx), key=score_per_character, reverse=True)
         if budget.engine(ctx) == "rules":  # otherwise the workspace's own model reads them
-            waiting = unread.count(ctx.tx, MAX_UNREAD)
+            waiting = unread.count(ctx, MAX_UNREAD)
             self.unread = waiting if waiting >= _MIN_UNREAD else 0
 
     def _collect_matching_remarks(self, ctx: OperationContext, query: ParsedQuery) -> None:
         subject = relevance.subject_of(query)
         matching = [
             remark
-            for remark in remarks.best(ctx.tx, subject)
+            for remark in _remarks(ctx, subject)
             if relevance.is_about(remark.text, subject, relevance.STRICT)
             and not self._was_said_here(ctx, remark.source.session_id)
         ]
@@ -187,30 +225,27 @@ class _Recall:
         return turns
 
 
+def _remarks(ctx: OperationContext, stems: frozenset[str] | None = None) -> list[Remark]:
+    """Return the remarks for this reader. Nobody has approved them, so a review holds them back."""
+    viewer = ctx.viewer
+
+    def is_shown(source: Source) -> bool:
+        if not viewer.is_another(source.person):
+            return True
+        is_a_persons = bool(source.author)
+        return not (viewer.is_bound and is_a_persons) and not is_about_the_speaker(
+            source.quote or ""
+        )
+
+    best = remarks.best(ctx.tx, stems, is_shown)
+    return [] if best and ctx.records.reviews_everything() else best
+
+
 def _kinds_in(tx: Transaction, layer: ContextLayer) -> list[SearchKind]:
     """Return the layer's record kinds, or none if the workspace has no such record."""
     kinds = [kind for kind, of in _LAYER_OF.items() if of == layer and kind != "observation"]
     select = f"SELECT 1 FROM records WHERE kind IN ({placeholders(kinds)}) LIMIT 1"
     return list(kinds) if tx.value(select, *kinds) else []
-
-
-def _standing(reader: RecordReader, latest: int) -> list[StoredRecord]:
-    """Return what is shown without a match: the summary, rules and `latest` statements."""
-    open_knowledge = """kind = 'knowledge' AND deleted = 0 AND status = 'open'
-                        ORDER BY claimed_at DESC, id DESC LIMIT ?"""
-    always = "id IN (SELECT record_id FROM facets WHERE name = ? AND value = ?)"
-    records = [
-        *filter(None, [reader.find("summary", SUMMARY_SLUG)]),
-        *reader.latest("request", _STANDING),
-        *reader.where(f"{always} AND {open_knowledge}", *_ALWAYS, _STANDING),
-    ]
-    if latest:
-        statements = [*reader.latest("decision", latest), *reader.latest("pattern", latest)]
-        if latest > _LATEST:
-            statements += reader.where(f"origin = 'pipeline' AND {open_knowledge}", latest)
-        statements.sort(key=lambda record: record.claimed_at, reverse=True)
-        records += statements[:latest]
-    return [r for r in dict.fromkeys(records) if not r.deleted and not r.is_blank_summary]
 
 
 def _distinct_matches(
@@ -237,13 +272,13 @@ def current(found: list[ScoredItem]) -> list[ScoredItem]:
 
 
 def _uncited_turns(tx: Transaction, found: list[ScoredItem], present: set[int]) -> list[ScoredItem]:
-    """Drop turns that are muted, or cited by a record that is `present` or no longer holds."""
+    """Drop turns that are muted, or cited by a record that is `present` or not in force."""
     turns = {f.item.observation_id: f for f in found if isinstance(f.item, StoredObservation)}
     for observation_id, record_id, holds in tx.rows(
         f"""SELECT observation_id, record_id,
-                   deleted = 0 AND status <> 'replaced' AND withdrawn_by IS NULL
+                   deleted = 0 AND status NOT IN ('replaced', 'proposed') AND withdrawn_by IS NULL
             FROM sources JOIN records ON records.id = record_id
-            WHERE observation_id IN ({placeholders(turns)})""",
+            WHERE observation_id IN ({placeholders(turns)}) AND {NOT_PLANTED}""",
         *turns,
     ):
         if record_id in present or not holds:
@@ -257,16 +292,19 @@ def _uncited_turns(tx: Transaction, found: list[ScoredItem], present: set[int]) 
     ]
 
 
-def _is_always_shown(record: StoredRecord) -> bool:
-    is_open_knowledge = record.kind == "knowledge" and record.status == "open"
-    return is_open_knowledge and _ALWAYS in facets_of(record.kind, record.slug, record.note)
-
-
 def item_of(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
     item, workspace_id = found.item, ctx.grant.workspace_id
     if isinstance(item, StoredRecord):
-        names = {"kind": item.kind, "slug": item.slug, "title": item.title, "at": found.at}
+        names: dict[str, object] = {
+            "kind": item.kind,
+            "slug": item.slug,
+            "title": item.title,
+            "at": found.at,
+        }
         layer, text = _layer_and_text(item, task, matches=bool(found.score))
+        if item.personal:
+            names["author"] = item.author
+            text = f"({', '.join(filter(None, ['personal', item.author]))}) {text}"
         key = _key(workspace_id, item.name, item.title, item.digest.hex())
     else:
         names = {"kind": "observation", "slug": item.observation_id, "at": item.claimed_at}
@@ -275,6 +313,7 @@ def item_of(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
         if shown := relevance.passage_of(item, task):
             author, role = shown.author, shown.role
             speaker = " ".join(f"{author} ({role})".split()) if author else role
+            speaker = speaker if item.trusted else f"{UNTRUSTED} {speaker}"
             text = f"{speaker}: {snippet(shown.text, task, _TURN_CHARACTERS[role])}"
     known = {"workspace_id": workspace_id, "score": found.score, "key": key}
     return ContextItem.model_validate(names | known | {"layer": layer, "text": text})
@@ -284,16 +323,19 @@ def _layer_and_text(record: StoredRecord, task: str, *, matches: bool) -> tuple[
     layer, is_learned = _LAYER_OF.get(record.kind, "semantic"), record.origin == "pipeline"
     is_learned_fact = record.kind == "knowledge" and is_learned
     is_statement = record.kind in ("decision", "pattern") or is_learned_fact
-    is_preview = not task and not is_statement and layer not in ("summary", "requests")
+    is_preview = not matches and not is_statement and layer not in ("summary", "requests")
+    is_preview = is_preview and (not task or is_a_rule(record))
     length = _PREVIEW_CHARACTERS if is_preview else _RECORD_CHARACTERS
     text = snippet(as_prose(record.note.body), task, length)
-    if _is_always_shown(record):
+    if is_marked_for_every_context(record):
         # The description comes first, since a tight budget cuts the end.
         description = record.note.text("description") or record.title
         return "requests", f"{description} {text if matches else ''}".strip()
     repeats_its_title = is_learned and text.startswith(record.title.rstrip("…"))
     if (record.kind in ("skill", "knowledge") and not repeats_its_title) or not text:
         text = f"{record.title}: {text}".removesuffix(": ")
+    if is_a_rule(record):
+        return "requests", text
     return "recent" if is_statement and not matches else layer, text
 
 
@@ -309,6 +351,7 @@ def _remark_item(remark: Remark, workspace_id: str) -> ContextItem:
         layer="recent",
         text=text,
         key=_key(workspace_id, text),
+        author=remark.source.author,
     )
 
 

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
-from memhost.service.records.reader import RecordReader, StoredRecord
+from memhost.service.records.reader import StoredRecord
 from memhost.service.search import filters, hits
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch, records_only
 from memhost.service.search.ranking import ScoredItem
 from memhost.service.search.scope import ReadScope
-from memhost.store.transaction import Transaction
 from memhost.text.token_count import estimate_tokens
 from memhost.types import recall
 from memhost.types.diagnostics import Code, MemhostError
@@ -40,9 +39,12 @@ def _page(ctx: OperationContext, request: recall.TimelineRequest) -> recall.Entr
     tx, limit, backwards = ctx.tx, request.limit, request.newest_first
     positions, start = list[_Position](), _Position.of(request.cursor) if request.cursor else None
     if request.around and not start:
-        start = _position_of(tx, request.around)
-        positions = [*reversed(_beyond(tx, request, start, not backwards, (limit - 1) // 2)), start]
-    positions += _beyond(tx, request, start, backwards, limit + 1 - len(positions))
+        start = _position_of(ctx, request.around)
+        positions = [
+            *reversed(_beyond(ctx, request, start, not backwards, (limit - 1) // 2)),
+            start,
+        ]
+    positions += _beyond(ctx, request, start, backwards, limit + 1 - len(positions))
     shown = positions[:limit]
     documents = [position.document for position in shown]
     turns = observations.load(tx, [number for number in documents if number > 0])
@@ -56,28 +58,32 @@ def _page(ctx: OperationContext, request: recall.TimelineRequest) -> recall.Entr
 
 
 def _beyond(
-    tx: Transaction, wanted: recall.Filters, start: _Position | None, backwards: bool, limit: int
+    ctx: OperationContext,
+    wanted: recall.Filters,
+    start: _Position | None,
+    backwards: bool,
+    limit: int,
 ) -> list[_Position]:
     test, order = ("<", "DESC") if backwards else (">", "ASC")
     positions = []
     for table, at, document, allowed in (
-        ("turns", "at", "seq", filters.for_turns(wanted)),
-        ("records", "claimed_at", "-id", filters.for_records(wanted)),
+        ("turns", "at", "seq", filters.for_turns(wanted, ctx.viewer)),
+        ("records", "claimed_at", "-id", filters.for_records(wanted, ctx.viewer)),
     ):
         if allowed:
             past = f"({at}, {document}) {test} (?, ?)" if start else "TRUE"
             select = f"""SELECT {at}, {document} FROM {table} WHERE {allowed.text} AND {past}
                          ORDER BY 1 {order}, 2 {order} LIMIT ?"""
-            positions += tx.rows(select, *allowed.values, *(start or ()), limit)
+            positions += ctx.tx.rows(select, *allowed.values, *(start or ()), limit)
     return [_Position(*row) for row in sorted(positions, reverse=backwards)[:limit]]
 
 
-def _position_of(tx: Transaction, name: str) -> _Position:
+def _position_of(ctx: OperationContext, name: str) -> _Position:
     kind, has_kind, slug = name.partition("/")
     if has_kind and kind != "observation":
-        record = RecordReader(tx).get(kind, slug)
+        record = ctx.records.get(kind, slug)
         return _Position(record.claimed_at, -record.id)
-    turn = observations.get(tx, slug or name)
+    turn = observations.get(ctx, slug or name)
     return _Position(turn.observed_at.timestamp(), observations.seq_of(turn))
 
 
@@ -97,12 +103,13 @@ def index(search: MultiWorkspaceSearch, request: recall.IndexRequest) -> recall.
 
 
 def _entry(ctx: OperationContext, found: ScoredItem) -> recall.Entry:
-    known = {"workspace_id": ctx.grant.workspace_id, "at": found.at}
+    known: dict[str, object] = {"workspace_id": ctx.grant.workspace_id, "at": found.at}
     if isinstance(item := found.item, StoredRecord):
         names = {"kind": item.kind, "slug": item.slug, "title": item.title}
         text, worker_id = item.content, None
     else:
         names = {"kind": "observation", "slug": item.observation_id, "title": hits.title_of(item)}
         text, worker_id = observations.said(item) + observations.done(item), item.worker_id
+        known["trusted"] = item.trusted
     size = {"worker_id": worker_id, "tokens": estimate_tokens(text)}
     return recall.Entry.model_validate(known | names | size)

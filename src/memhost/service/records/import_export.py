@@ -183,4 +183,6 @@ def export(ctx: OperationContext, request: PageRequest) -> Page[ExportedRecord]:
         )
 
     bounded = request.model_copy(update={"limit": min(request.limit, MAX_IMPORT_BATCH)})
-    return page(ctx.tx, bounded, exported, f"{SELECT} WHERE deleted = 0")
+    visible = ctx.viewer.records
+    select = f"{SELECT} WHERE deleted = 0 AND {visible.text}"
+    return page(ctx.tx, bounded, exported, select, *visible.values)

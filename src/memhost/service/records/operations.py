@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from memhost.notes.authority import owner_of
 from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
@@ -13,7 +14,7 @@ from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.service.project import ticket_claims
 from memhost.service.records import revision_text, revisions, summary
-from memhost.service.records.reader import SELECT, StoredRecord
+from memhost.service.records.reader import SELECT, StoredRecord, owner_columns
 from memhost.store.transaction import Row, placeholders
 from memhost.types import records
 from memhost.types.base import Page
@@ -25,16 +26,22 @@ _REVISION_FIELDS = [name for name in records.Revision.model_fields if name != "c
 def read(ctx: OperationContext, request: records.ReadRequest) -> records.Record:
     if request.revision is None:
         record = ctx.records.get(request.kind, request.slug)
-        return records.Record(**_full_fields(ctx, record))
+        return in_full(ctx, record)
     earlier = _at_revision(ctx, get_even_if_deleted(ctx, request), request.revision)
     return records.Record(**_full_fields(ctx, earlier, current=False))
+
+
+def in_full(ctx: OperationContext, record: StoredRecord) -> records.Record:
+    return records.Record(**_full_fields(ctx, record))
 
 
 def list_records(ctx: OperationContext, request: records.ListRequest) -> Page[records.RecordHead]:
     kinds = set(request.kinds or ())
     # `|| ''` avoids the index on `kind`, which would sort a whole kind for each page.
     of_kinds = f" AND kind || '' IN ({placeholders(kinds)})" if kinds else ""
-    select, values = f"{SELECT} WHERE deleted = ?{of_kinds}", (request.deleted, *kinds)
+    visible = ctx.viewer.records
+    select = f"{SELECT} WHERE {visible.text} AND deleted = ?{of_kinds}"
+    values = (*visible.values, request.deleted, *kinds)
     return page(ctx.tx, request, lambda row: head(StoredRecord(*row)), select, *values)
 
 
@@ -47,6 +54,7 @@ def history(ctx: OperationContext, request: records.HistoryRequest) -> Page[reco
     found = page(ctx.tx, request, fields, select, record.id, key="revision")
     numbers = [one["revision"] for one in found.items] or [0]
     texts = revision_text.read(ctx.tx, record.id, numbers[0], numbers[-1])
+    texts = {number: text for number, text in texts.items() if not _is_anothers(ctx, text)}
     items = [records.Revision(**one, content=texts.get(one["revision"], "")) for one in found.items]
     return Page(items=items, next_cursor=found.next_cursor)
 
@@ -112,7 +120,7 @@ def _refuse_ticket(kind: str) -> None:
 def _save(
     ctx: OperationContext, before: StoredRecord, content: str, action: str
 ) -> records.WrittenRecord:
-    record, warnings = revisions.save(ctx, before, content, action)
+    record, warnings = revisions.save_or_propose(ctx, before, content, action)
     return finish_write(ctx, record, action, warnings)
 
 
@@ -141,6 +149,8 @@ def _at_revision(ctx: OperationContext, record: StoredRecord, revision: int) -> 
     if pruned:
         raise MemhostError(Code.NOT_FOUND, f"the text of revision {revision} was pruned for good")
     content = revision_text.read(ctx.tx, record.id, revision, revision)[revision]
+    if _is_anothers(ctx, content):
+        raise MemhostError(Code.NOT_FOUND, f"revision {revision} was another person's")
     note = parse_note(content)
     return replace(
         record,
@@ -152,7 +162,14 @@ def _at_revision(ctx: OperationContext, record: StoredRecord, revision: int) -> 
         title=title_of(note, record.slug),
         status=status_of(note),
         replaced_by=replacement_of(note),
+        **owner_columns(note),
     )
+
+
+def _is_anothers(ctx: OperationContext, content: str) -> bool:
+    """Return whether a revision was somebody else's, as when a deleted slug is used again."""
+    owner = owner_of(parse_note(content)) if ctx.viewer.author else None
+    return bool(owner and ctx.viewer.is_another(owner))
 
 
 def head(record: StoredRecord) -> records.RecordHead:

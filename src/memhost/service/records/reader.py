@@ -6,8 +6,9 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta, timezone
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from memhost.notes.authority import owner_of
 from memhost.notes.front_matter import Note, parse_note
 from memhost.store import search
 from memhost.store.claim_search import ClaimSearch
@@ -16,9 +17,13 @@ from memhost.text.folding import fold
 from memhost.text.terms import query_phrases
 from memhost.types.base import digest
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.records import Kind, Origin, Source, Status
+from memhost.types.observations import seq_in
+from memhost.types.records import Kind, Origin, Person, Source, Status
 
 SOURCES_SHOWN = 100
+
+NOT_PLANTED = "((source ->> 'trusted') IS NULL OR (source ->> 'submitted_by') IS NULL)"
+"""Leaves out what an untrusted agent quoted, which must not hide or use up another's words."""
 
 _NAME = re.compile(r"(decision|request|pattern|knowledge|skill)[:/](\S+)")
 
@@ -55,6 +60,23 @@ class StoredRecord:
     claimed_offset: int = 0
     digest: bytes = b""
     content: str = ""
+    owner_runtime: str | None = None
+    owner_author: str | None = None
+
+    @property
+    def owner(self) -> Person | None:
+        """Whose personal record it is, or None if it is the team's."""
+        return Person(self.owner_runtime, self.owner_author or "") if self.owner_runtime else None
+
+    @property
+    def personal(self) -> bool:
+        """Whether it is one person's."""
+        return self.owner_runtime is not None
+
+    @property
+    def author(self) -> str | None:
+        """The author of the person whose it is."""
+        return self.owner_author or None
 
     @property
     def name(self) -> str:
@@ -89,6 +111,11 @@ def name_in(text: str | None) -> tuple[str, str] | None:
     return (parts[1], parts[2]) if parts else None
 
 
+def owner_columns(note: Note) -> dict[str, Any]:
+    runtime_id, author = owner_of(note) or (None, None)
+    return {"owner_runtime": runtime_id, "owner_author": author}
+
+
 def body_digest(body: str) -> bytes:
     return digest(" ".join(fold(body).split()).rstrip(".。"))
 
@@ -100,12 +127,17 @@ class RecordReader:
     `look` call that provided the reader raises `MemhostError`.
     """
 
-    def __init__(self, tx: Transaction) -> None:
+    def __init__(self, tx: Transaction, visible: search.Sql = search.ANY) -> None:
         self._tx = tx
+        self._visible = visible
 
     def where(self, clause: str, *values: object) -> list[StoredRecord]:
         """Return the records that match an SQL clause. For memhost's own use."""
-        return [StoredRecord(*row) for row in self._tx.rows(f"{SELECT} WHERE {clause}", *values)]
+        select, visible = SELECT, self._visible
+        if visible is not search.ANY:
+            select = f"SELECT * FROM ({SELECT} WHERE {visible.text}) AS records"
+        rows = self._tx.rows(f"{select} WHERE {clause}", *visible.values, *values)
+        return [StoredRecord(*row) for row in rows]
 
     def find(self, kind: str, slug: str) -> StoredRecord | None:
         """Return the record of this name, even if deleted, or None."""
@@ -213,9 +245,10 @@ class RecordReader:
         return False
 
     def matching(self, text: str, kinds: Sequence[str], limit: int) -> list[StoredRecord]:
-        """Return the live records of these kinds that best match the text, best first."""
+        """Return the live records of these kinds that best match the text, except proposals."""
         phrases = query_phrases(text) + search.old_spellings(self._tx, text)
-        allowed = search.Sql(f"kind IN ({placeholders(kinds)})", kinds)
+        of_kinds = search.Sql(f"kind IN ({placeholders(kinds)}) AND status <> 'proposed'", kinds)
+        allowed = search.all_of([of_kinds, self._visible])
         found = search.match_records(self._tx, phrases, allowed, limit) if phrases else []
         return self.by_ids([record_id for record_id, _ in found])
 
@@ -246,6 +279,29 @@ class RecordReader:
     def sources(self, record: StoredRecord) -> list[Source]:
         """Return the record's latest 100 sources, oldest first."""
         return [one.source for one in self.evidence(record)]
+
+    def said_only_by(self, record: StoredRecord, person: Person) -> bool:
+        """Return whether no other person has stated the record."""
+        stated = """record_id = ? AND life = ? AND withdrawn_by IS NULL
+                    AND source ->> 'role' = 'user' AND (source ->> 'runtime_id') IS NOT NULL"""
+        select = f"""SELECT source ->> 'runtime_id', source ->> 'author', observation_id
+                     FROM sources WHERE {stated} AND (source ->> 'runtime_id' <> ?
+                     OR coalesce(source ->> 'author', '') <> ?)"""
+        return all(
+            runtime_id == person.runtime_id and not author and self._may_be_by(turn, person)
+            for runtime_id, author, turn in self._tx.rows(select, record.id, record.life, *person)
+        )
+
+    def _may_be_by(self, observation_id: str | None, person: Person) -> bool:
+        """Return whether a turn is older than sources' authors, and names nobody else."""
+        select = """SELECT 1 FROM state WHERE anonymous_seq >= ? AND NOT EXISTS (
+                        SELECT 1 FROM turns WHERE seq = ? AND authors NOT IN ('', ?))"""
+        seq = seq_in(observation_id)
+        return bool(self._tx.value(select, seq, seq, person.author))
+
+    def reviews_everything(self) -> bool:
+        """Return whether all that the workspace learns must wait for approval."""
+        return bool(self._tx.value("SELECT review FROM state"))
 
     def support(self, record: StoredRecord) -> int:
         """Return the number of the record's sources that have not been withdrawn."""

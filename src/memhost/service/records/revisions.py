@@ -15,9 +15,17 @@ from memhost.notes.tickets import Parts
 from memhost.notes.validation import Schemas
 from memhost.redaction.fields import redaction_warnings
 from memhost.redaction.redactor import Redactor
+from memhost.service.authority import direct_writes
 from memhost.service.context import OperationContext
 from memhost.service.records import quota, revision_text
-from memhost.service.records.reader import COLUMNS, RecordReader, StoredRecord, body_digest, row_of
+from memhost.service.records.reader import (
+    COLUMNS,
+    RecordReader,
+    StoredRecord,
+    body_digest,
+    owner_columns,
+    row_of,
+)
 from memhost.service.records.summary import without_digest
 from memhost.service.schemas import enforcement
 from memhost.store import search
@@ -67,6 +75,8 @@ def duplicate_warnings(ctx: OperationContext, record: StoredRecord) -> list[str]
 def get_or_blank(ctx: OperationContext, kind: Kind, slug: str) -> StoredRecord:
     """Return the live record of this name, or a blank one to write under the name."""
     record = ctx.records.find(kind, slug)
+    if not record and ctx.grant.author and RecordReader(ctx.tx).find(kind, slug):
+        raise MemhostError(Code.REVISION_CONFLICT, "that slug is in use; choose another")
     if record and not record.deleted:
         return record
     check_slug(has_secret=bool(ctx.redactor.redact(slug).count))
@@ -109,6 +119,8 @@ def save(
     if not run_id and not past_quota:
         quota.require_room(ctx)
     new = prepare(ctx, before.kind, before.slug, content)
+    if not run_id:
+        direct_writes.check(ctx, before, new.note)
     schemas = enforcement.schemas_in(ctx.records)
     origin = origin or ("pipeline" if run_id else "direct")
     after, warnings = revise(ctx.tx, before, new, schemas, origin, lenient=lenient)
@@ -120,6 +132,18 @@ def save(
     if after.kind == "schema":
         warnings += enforcement.consequences(ctx.tx, before, after)
     return after, warnings
+
+
+def save_or_propose(
+    ctx: OperationContext, before: StoredRecord, content: str, action: str, *, dated: bool = False
+) -> tuple[StoredRecord, list[str]]:
+    """Save a caller's own write. If it needs approval, return the proposal that it became."""
+    check_size(ctx, content)
+    routed = direct_writes.route(ctx, before, content)
+    if routed.slug != before.slug:
+        before, dated = get_or_blank(ctx, before.kind, routed.slug), False
+    record, warnings = save(ctx, before, routed.content, action, dated=dated)
+    return record, routed.warnings + warnings
 
 
 def append(
@@ -205,6 +229,7 @@ def revise(
         origin=origin,
         digest=new.digest,
         content=new.content,
+        **owner_columns(new.note),
     )
     warnings = list(new.warnings)
     if before.kind in ("knowledge", "schema") and not lenient:
@@ -235,6 +260,8 @@ def remove(
     ctx: OperationContext, record: StoredRecord, action: str, run_id: str | None = None
 ) -> StoredRecord:
     """Delete a record by adding a revision, so that the deletion can be undone."""
+    if not run_id:
+        direct_writes.check(ctx, record, None)
     revision_text.shorten(ctx.tx, record, record.content)
     record = as_deleted(ctx.tx, record)
     store(ctx, [(record, None)], action, run_id)
@@ -263,10 +290,10 @@ def _write_revisions(
 ) -> None:
     tx = ctx.tx
     _write_rows(tx, records, [record.id for record in records if record.revision > 1])
-    how = (action, tx.now, ctx.grant.runtime_id, ctx.grant.worker_id, run_id)
+    how = (action, tx.now, ctx.grant.runtime_id, ctx.grant.worker_id, run_id, ctx.grant.author)
     tx.insert(
         """revisions (record_id, revision, life, deleted, content, origin,
-                      action, at, runtime_id, worker_id, run_id)""",
+                      action, at, runtime_id, worker_id, run_id, author)""",
         [(r.id, r.revision, r.life, r.deleted, r.content, r.origin, *how) for r in records],
     )
     quota.count(tx, added=[record.content for record in records])

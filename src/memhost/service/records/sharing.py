@@ -65,7 +65,7 @@ def read(scope: ReadScope, request: ReadRequest) -> Record:
 
 def read_observation(scope: ReadScope, request: ObservationName) -> StoredObservation:
     with scope.open(request.from_workspace or scope.own) as ctx:
-        return observations.get(ctx.tx, request.observation_id)
+        return observations.get(ctx, request.observation_id)
 
 
 def ancestors(scope: ReadScope, _: Empty) -> Ancestors:
@@ -119,6 +119,8 @@ def original_of(scope: ReadScope, request: PromoteRequest) -> Original:
         if record.status == "replaced":
             message = "the record was replaced; promote the one that took its place"
             raise MemhostError(Code.INVALID_REQUEST, message)
+        if record.status == "proposed":
+            raise MemhostError(Code.INVALID_REQUEST, "the record is a proposal; approve it first")
         erasures = ctx.tx.value("SELECT erasures FROM state")
         return Original(record, ctx.records.evidence(record), erasures)
 
@@ -148,7 +150,7 @@ def promote(original: Original, ctx: OperationContext, request: PromoteRequest) 
         # The overwritten record's quotes are not evidence for the copy.
         own = replace(own, life=own.revision, support=0)
         own = replace(own, claimed_at=theirs.claimed_at, claimed_offset=theirs.claimed_offset)
-    copy, warnings = revisions.save(ctx, own, content, "memory.promote", dated=True)
+    copy, warnings = revisions.save_or_propose(ctx, own, content, "memory.promote", dated=True)
     there = {"workspace_id": request.from_workspace}
     evidence = [
         Evidence(source if source.workspace_id else source.model_copy(update=there), at)

@@ -1,14 +1,15 @@
 """Add and withdraw a record's sources. This changes no content, so it adds no revision."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from memhost.service.records.reader import Evidence, RecordReader, StoredRecord
 from memhost.store.transaction import Transaction, batches, placeholders
-from memhost.types.observations import Role
+from memhost.types.observations import seq_in
+from memhost.types.records import Person, Source
 
 _COLUMNS = "id, record_id, life, revision, run_id, observation_id, claimed_at, source"
 
@@ -16,15 +17,16 @@ _COLUMNS = "id, record_id, life, revision, run_id, observation_id, claimed_at, s
 class Citation(NamedTuple):
     """Evidence that is ready to be stored."""
 
-    observation_id: str | None
-    role: Role | None
+    source: Source
     claimed_at: datetime
     source_json: str
+    owner: Person | None = None
+    """The speaker, if the statement is personal."""
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "Citation":
+    def of(cls, evidence: Evidence, owner: Person | None = None) -> "Citation":
         source, claimed_at = evidence
-        return cls(source.observation_id, source.role, claimed_at, source.model_dump_json())
+        return cls(source, claimed_at, source.model_dump_json(), owner)
 
 
 Cited = tuple[StoredRecord, Sequence[Citation]]
@@ -50,7 +52,7 @@ def add_to_each(tx: Transaction, cited: Sequence[Cited], run_id: str | None) -> 
             r.life,
             r.revision,
             run_id,
-            c.observation_id,
+            c.source.observation_id,
             c.claimed_at.timestamp(),
             c.source_json,
         )
@@ -71,9 +73,22 @@ def add_to_each(tx: Transaction, cited: Sequence[Cited], run_id: str | None) -> 
     return records
 
 
+def mark_personal(tx: Transaction, cited: Iterable[Cited]) -> None:
+    """Mark the turns that personal records quote, so that a recall for others can omit them."""
+    quoted = [one.source for record, citations in cited if record.personal for one in citations]
+    for seqs in batches(
+        {
+            seq_in(source.observation_id)
+            for source in quoted
+            if source.trusted or not source.submitted_by
+        }
+    ):
+        tx.execute(f"UPDATE turns SET personal = 1 WHERE seq IN ({placeholders(seqs)})", *seqs)
+
+
 def _drop_withdrawn(tx: Transaction, cited: Sequence[Cited]) -> None:
     """Make room for sources that were withdrawn and are now cited again."""
-    pairs = {(one.observation_id, record.id) for record, citations in cited for one in citations}
+    pairs = {(c.source.observation_id, record.id) for record, citations in cited for c in citations}
     for some in batches({observation_id for observation_id, _ in pairs}):
         select = f"""SELECT id, observation_id, record_id FROM sources
                      WHERE observation_id IN ({placeholders(some)}) AND withdrawn_by IS NOT NULL"""

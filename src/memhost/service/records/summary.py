@@ -21,6 +21,8 @@ HEADINGS: dict[Kind, str] = {
 _OPENING = "<!-- memhost keeps what follows up to date -->"
 _CLOSING = "<!-- end of what memhost keeps -->"
 _DIGEST = re.compile(rf"\n?^{_OPENING}$.*?(?:^{_CLOSING}$\n?|\Z)", re.DOTALL | re.MULTILINE)
+_LATEST = """kind = ? AND deleted = 0 AND status = 'open' AND owner_runtime IS NULL
+             ORDER BY claimed_at DESC, id DESC LIMIT ?"""
 _EACH = 10
 _LINE_CHARACTERS = 240
 
@@ -28,7 +30,7 @@ _LINE_CHARACTERS = 240
 def digest_of(reader: RecordReader) -> str:
     sections = []
     for kind, heading in HEADINGS.items():
-        if lines := [_line(record) for record in reader.latest(kind, _EACH)]:
+        if lines := [_line(record) for record in reader.where(_LATEST, kind, _EACH)]:
             sections.append("\n".join([f"## {heading}", *lines]))
     return "\n\n".join(sections)
 

@@ -11,7 +11,8 @@ from memhost.notes.schema_inference import Target
 from memhost.notes.slugs import target_key
 from memhost.service.context import OperationContext
 from memhost.service.records.reader import RecordReader
-from memhost.store.transaction import Transaction, placeholders
+from memhost.store.search import Sql
+from memhost.store.transaction import placeholders
 from memhost.types.schemas import Link, Linked, Links, LinksRequest
 
 _NAMES = f"name IN ({', '.join(map(repr, LINK_NAMES))})"
@@ -28,8 +29,10 @@ class _Edge(NamedTuple):
 class Graph:
     """Resolves and caches links within one transaction."""
 
-    def __init__(self, tx: Transaction) -> None:
-        self._tx = tx
+    def __init__(self, ctx: OperationContext) -> None:
+        self._tx, visible = ctx.tx, ctx.viewer.records
+        shown = "SELECT 1 FROM records WHERE id = record_id AND status <> 'proposed'"
+        self._shown = Sql(f"EXISTS ({shown} AND {visible.text})", visible.values)
         self._resolve = cache(self._named)
         self._type = cache(self._type_of)
         self.linked = cache(self._linked)
@@ -52,19 +55,20 @@ class Graph:
         """Yield edges, reading a batch at a time, since thousands may link to one note."""
         select = f"""
             SELECT record_id, ordinal, type, target, target_key FROM links
-            WHERE {column} = ? AND (record_id, ordinal) > (?, ?)
+            WHERE {column} = ? AND (record_id, ordinal) > (?, ?) AND {self._shown.text}
             {f"AND type IN ({placeholders(types)})" if types else ""}
             ORDER BY record_id, ordinal LIMIT {_ROWS_PER_READ}"""
         after = (0, 0)
-        while rows := self._tx.rows(select, value, *after, *types):
+        while rows := self._tx.rows(select, value, *after, *self._shown.values, *types):
             for source, _, label, target, key in rows:
                 yield _Edge(source, label, target, self._resolve(key))
             after = rows[-1][:2]
 
     def _named(self, key: str) -> int | None:
         """Return the id of the oldest record with this name."""
-        select = f"SELECT name, min(record_id) FROM facets WHERE {_NAMES} AND value = ? GROUP BY 1"
-        found: dict[str, int] = dict(self._tx.rows(select, key))
+        select = f"""SELECT name, min(record_id) FROM facets
+                     WHERE {_NAMES} AND value = ? AND {self._shown.text} GROUP BY 1"""
+        found: dict[str, int] = dict(self._tx.rows(select, key, *self._shown.values))
         return next((found[name] for name in LINK_NAMES if name in found), None)
 
     def _type_of(self, record_id: int) -> str:
@@ -79,7 +83,7 @@ class Graph:
 
 def links(ctx: OperationContext, request: LinksRequest) -> Links:
     start = ctx.records.get(request.kind, request.slug)
-    found = list(islice(_walk(Graph(ctx.tx), start.id, request), request.limit + 1))
+    found = list(islice(_walk(Graph(ctx), start.id, request), request.limit + 1))
     return Links(items=found[: request.limit], truncated=len(found) > request.limit)
 
 

@@ -38,13 +38,17 @@ def validate(ctx: OperationContext, request: ValidateRequest) -> Page[ValidatedN
     results = (
         (record.id, _validated(schemas, record, everything))
         for record in _in_scope(ctx.tx, request)
-        if request.kind in (None, record.kind)
+        if request.kind in (None, record.kind) and _is_shown(ctx, record)
     )
     wanted = ((n, one) for n, one in results if one.schema_entity or one.errors or not everything)
     found = list(islice(wanted, request.limit + 1))
     if request.slug is not None and not found and not request.cursor:
         raise MemhostError(Code.NOT_FOUND, "there is no record with that slug")
     return page_of(found, request, lambda row: row[1])
+
+
+def _is_shown(ctx: OperationContext, record: StoredRecord) -> bool:
+    return not (record.owner and ctx.viewer.is_another(record.owner))
 
 
 def _in_scope(tx: Transaction, request: ValidateRequest) -> Iterator[StoredRecord]:
@@ -77,23 +81,26 @@ def _validated(schemas: Schemas, record: StoredRecord, among_all: bool) -> Valid
 
 
 def infer(ctx: OperationContext, request: InferRequest) -> Inference:
-    survey = _survey(ctx.tx, request.note_type)
+    survey = _survey(ctx, request.note_type)
     return schema_inference.infer(request.note_type, survey, request.threshold)
 
 
 def diff(ctx: OperationContext, request: TypeRequest) -> Drift:
     if (schema := enforcement.schemas_in(ctx.records).for_type(request.note_type)) is None:
         raise MemhostError(Code.NOT_FOUND, "that type has no schema; schema.infer suggests one")
-    return schema_inference.diff(schema, _survey(ctx.tx, request.note_type))
+    return schema_inference.diff(schema, _survey(ctx, request.note_type))
 
 
-def _survey(tx: Transaction, note_type: str) -> schema_inference.Usage:
+def _survey(ctx: OperationContext, note_type: str) -> schema_inference.Usage:
+    tx = ctx.tx
     records = enforcement.notes_among(tx, enforcement.ids_with(tx, facet("type", note_type)))
-    return schema_inference.survey((record.note for record in records), Graph(tx).target)
+    notes = (one.note for one in records if one.status != "proposed" and _is_shown(ctx, one))
+    return schema_inference.survey(notes, Graph(ctx).target)
 
 
 def note_types(ctx: OperationContext, request: TypesRequest) -> Page[NoteType]:
     """List note types in the order of their first notes, whose ids are the cursors."""
+    visible = ctx.viewer.records
     select = f"""SELECT first, value, notes, schema_slug FROM (
                      SELECT min(record_id) AS first, value, count(*) AS notes,
                             (SELECT slug FROM records WHERE id = (
@@ -101,8 +108,9 @@ def note_types(ctx: OperationContext, request: TypesRequest) -> Page[NoteType]:
                                  WHERE name = '{ENTITY}' AND value = typed.value)) AS schema_slug
                      FROM facets AS typed JOIN records ON id = record_id
                      WHERE name = 'type' AND value <> 'schema' AND kind NOT IN ('schema', 'summary')
+                     AND {visible.text}
                      GROUP BY value) AS types
                  WHERE first > ? {"AND schema_slug IS NULL" if request.without_schema else ""}
                  ORDER BY first LIMIT ?"""
-    rows = ctx.tx.rows(select, int(request.cursor or 0), request.limit + 1)
+    rows = ctx.tx.rows(select, *visible.values, int(request.cursor or 0), request.limit + 1)
     return page_of(rows, request, lambda r: NoteType(note_type=r[1], notes=r[2], schema_slug=r[3]))

@@ -3,6 +3,7 @@
 from typing import get_args
 
 from memhost.notes.facets import facet
+from memhost.service.authority.viewer import Viewer
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import placeholders
 from memhost.types.recall import Filters
@@ -27,13 +28,16 @@ def _author_names(filters: Filters) -> dict[str, str]:
     return {name: value for name, value in names.items() if value}
 
 
-def for_records(filters: Filters) -> Sql | None:
+def for_records(filters: Filters, viewer: Viewer) -> Sql | None:
     """Return the condition on `records`, or None if no record can match."""
     kinds = sorted(set(filters.kinds or RECORD_KINDS) - {"observation"})
     if not kinds:
         return None
     has = "EXISTS (SELECT 1 FROM facets WHERE record_id = records.id AND name = ? AND value = ?)"
-    conditions = [Sql(f"deleted = 0 AND kind IN ({placeholders(kinds)})", kinds)]
+    conditions = [
+        Sql(f"deleted = 0 AND status <> 'proposed' AND kind IN ({placeholders(kinds)})", kinds),
+        viewer.records,
+    ]
     conditions += [Sql(has, pair) for pair in _facets(filters)] + _times(filters, "claimed_at")
     if names := _author_names(filters):
         own = "record_id = records.id AND life = records.life"
@@ -47,9 +51,9 @@ def for_records(filters: Filters) -> Sql | None:
     return all_of(conditions)
 
 
-def for_turns(filters: Filters) -> Sql | None:
+def for_turns(filters: Filters, viewer: Viewer) -> Sql | None:
     """Return the condition on `turns`, or None if no turn can match."""
     if (filters.kinds and "observation" not in filters.kinds) or _facets(filters):
         return None
     reported = [Sql(f"{name} = ?", [value]) for name, value in _author_names(filters).items()]
-    return all_of([*reported, *_times(filters, "at")])
+    return all_of([*reported, *_times(filters, "at"), viewer.turns])

@@ -59,6 +59,8 @@ def _hit(ctx: OperationContext, found: ScoredItem, text: str) -> Hit:
             excerpt=snippet(body, text, EXCERPT_CHARACTERS),
             status=item.status,
             sources=reader.sources(item),
+            personal=item.personal,
+            author=item.author,
         )
     role, passage = best_passage(item, text)
     excerpt = snippet(passage, text, EXCERPT_CHARACTERS)
@@ -72,4 +74,5 @@ def _hit(ctx: OperationContext, found: ScoredItem, text: str) -> Hit:
         excerpt=excerpt,
         status=None,
         sources=[Source.of(item, role, excerpt.strip("…"))],
+        trusted=item.trusted,
     )

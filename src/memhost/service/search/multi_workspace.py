@@ -104,16 +104,15 @@ class MultiWorkspaceSearch:
         render: Render[Rendered],
         wanted: Filters,
     ) -> Iterator[tuple[str, ScoredItem, Rendered]]:
-        allowed = filters.for_records(wanted)
-        for descendant in descendants if rendered and allowed else ():
-            assert allowed
+        for descendant in descendants if rendered and records_only(wanted) else ():
             with self.scope.open(descendant) as ctx:
-                reader = ctx.records
+                reader, allowed = ctx.records, filters.for_records(wanted, ctx.viewer)
+                assert allowed
                 for name, (theirs, _) in list(rendered.items()):
                     if not isinstance(theirs.item, StoredRecord):
                         continue
                     own = reader.find(theirs.item.kind, theirs.item.slug)
-                    if not own or own.deleted or own.is_blank_summary:
+                    if not own or not _overrides(own):
                         continue
                     del rendered[name]
                     # An item with no score is filler, and the child has its own.
@@ -123,6 +122,10 @@ class MultiWorkspaceSearch:
                         yield descendant, override, render(ctx, override)
         for one, item in rendered.values():
             yield workspace_id, one, item
+
+
+def _overrides(own: StoredRecord) -> bool:
+    return not (own.deleted or own.is_blank_summary or own.personal or own.status == "proposed")
 
 
 def records_only(wanted: Filters) -> Filters | None:

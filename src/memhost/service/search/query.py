@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from memhost.service.authority.viewer import Viewer
 from memhost.service.context import OperationContext
 from memhost.store.search import ONE, Sql, old_spellings
 from memhost.text.query_hints import Period, period_in
@@ -29,6 +30,7 @@ class ParsedQuery:
     words: frozenset[str]
     period: Period | None
     similar: Mapping[int, float]
+    viewer: Viewer
 
     @classmethod
     def of(
@@ -46,7 +48,7 @@ class ParsedQuery:
             phrases = search_phrases(text)
         phrases += old_spellings(tx, text)
         similar = similarity(ctx) if similarity else {}
-        return cls(text, phrases, frozenset(search_words(text)), period, similar)
+        return cls(text, phrases, frozenset(search_words(text)), period, similar, ctx.viewer)
 
     def time_boost(self, within: Callable[[str], str]) -> Sql:
         """Return a score factor in SQL. `within` turns a test of time into a condition."""

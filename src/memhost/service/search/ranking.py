@@ -50,7 +50,8 @@ class ScoredItem(NamedTuple):
 
 def find(tx: Transaction, query: ParsedQuery, wanted: Filters, limit: int) -> list[ScoredItem]:
     """Return the best matches first. Text without words, such as `*`, is matched literally."""
-    of_records, of_turns = filters.for_records(wanted), filters.for_turns(wanted)
+    of_records = filters.for_records(wanted, query.viewer)
+    of_turns = filters.for_turns(wanted, query.viewer)
     if not query.phrases:
         return _newest(tx, query.text, of_records, of_turns, limit)
     in_records = _match_records(tx, query, of_records, limit) if of_records else {}

@@ -33,8 +33,13 @@ def configure(ctx: OperationContext, request: ConfigureRequest) -> Configured:
         tx.execute("DELETE FROM deferred")
     if (cap := request.daily_tokens) is not None:
         tx.execute("UPDATE state SET own_daily_tokens = ?", None if cap == "default" else cap)
-    now = Configured(engine=engine(ctx), daily_tokens=today(tx).daily_tokens)
-    audit.record(ctx, "pipeline.configure", subject=now.engine, counts={"cap": now.daily_tokens})
+    counts = {} if request.review is None else {"review": int(request.review)}
+    if counts:
+        tx.execute("UPDATE state SET review = ?", counts["review"])
+    review = ctx.records.reviews_everything()
+    now = Configured(engine=engine(ctx), daily_tokens=today(tx).daily_tokens, review=review)
+    counts["cap"] = now.daily_tokens
+    audit.record(ctx, "pipeline.configure", subject=now.engine, counts=counts)
     return now
 
 

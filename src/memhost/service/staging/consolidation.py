@@ -6,12 +6,14 @@ and schemas, and writes with a number of statements that does not grow with the 
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple, TypeVar
 
 from memhost.notes.validation import Schemas
 from memhost.service import audit
+from memhost.service.authority import plans
+from memhost.service.authority.plans import PreparedChange
 from memhost.service.context import OperationContext
 from memhost.service.records import quota, revisions, sources, summary
 from memhost.service.records.reader import Evidence, StoredRecord
@@ -31,22 +33,6 @@ Item = TypeVar("Item")
 ACTION = "consolidation"
 
 
-@dataclass(frozen=True, slots=True)
-class PreparedChange:
-    change: staging.Change
-    content: revisions.Prepared | None
-    citations: list[Citation]
-    slug_has_secret: bool
-
-    @property
-    def name(self) -> tuple[str, str]:
-        return self.change.kind, self.change.slug
-
-    @property
-    def parents(self) -> Sequence[tuple[str, str]]:
-        return self.change.derived_from if isinstance(self.change, staging.DerivedChange) else ()
-
-
 class _Outcome(NamedTuple):
     record: StoredRecord
     citations: list[Citation]
@@ -62,11 +48,14 @@ def commit(ctx: OperationContext, request: staging.CommitRequest) -> staging.Com
     snapshot = {entry.entry_id: entry for entry in leases.entries_up_to(ctx, held.last_entry_id)}
     consumed = _chosen(snapshot, request.consumed, "`consumed` names an entry outside the lease")
     changes = prepare(ctx, request.changes, citations_of(list(consumed.values())))
-    return apply(ctx, request.lease_id, consumed, changes)
+    return apply(ctx, request.lease_id, consumed, plans.screen(ctx, changes, may_unlock=True))
 
 
 def citations_of(entries: Sequence[staging.StagingEntry]) -> dict[int, Citation]:
-    return {one.entry_id: Citation.of(Evidence(one.source, one.claimed_at)) for one in entries}
+    return {
+        one.entry_id: Citation.of(Evidence(one.source, one.claimed_at), one.owner)
+        for one in entries
+    }
 
 
 def prepare(
@@ -151,7 +140,9 @@ def _apply_group(
     stored = ctx.records.named([name for one in group for name in (one.name, *one.parents)])
     new_ids = count(revisions.last_id(tx) + 1)
     outcomes = [_check(ctx, one, stored, schemas, new_ids) for one in group]
-    records = sources.add_to_each(tx, [(one.record, one.citations) for one in outcomes], run_id)
+    cited = [(one.record, one.citations) for one in outcomes]
+    records = sources.add_to_each(tx, cited, run_id)
+    sources.mark_personal(tx, cited)
     revised, supported, done = [], [], []
     for one, outcome, record in zip(group, outcomes, records, strict=True):
         if outcome.counts:
@@ -192,11 +183,13 @@ def _check(
         _require_evidence(record, citations)
     superseded = ["superseded"] if record.status == "replaced" != before.status else []
     counts = ["created", *superseded] if before.deleted else superseded or ["updated"]
+    if record.status == "proposed" and before.status != "proposed":
+        counts = ["proposed"]
     return _Outcome(record, citations, counts)
 
 
 def _require_evidence(record: StoredRecord, citations: list[Citation]) -> None:
-    roles = {one.role for one in citations}
+    roles = {one.source.role for one in citations}
     if record.kind != "summary" and not roles & set(who_may_say(record.kind)):
         speakers = " or ".join(who_may_say(record.kind))
         message = f"new text in {record.name} needs evidence from the {speakers}"

@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
+from memhost.service.ingest.turn_index import session_names
+from memhost.service.records.reader import NOT_PLANTED
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text.terms import content_words, stem_of
 from memhost.types.base import digest
@@ -126,11 +128,11 @@ def who_may_say(kind: str) -> tuple[Role, ...]:
 
 
 def session_key(o: StoredObservation) -> bytes:
-    return digest(o.runtime_id, o.worker_id, o.session_id)
+    return digest(*session_names(o))
 
 
 def turn_key(o: StoredObservation) -> bytes:
-    return digest(o.runtime_id, o.worker_id, o.session_id, o.turn_id)
+    return digest(*session_names(o), o.turn_id)
 
 
 def ground(
@@ -160,8 +162,15 @@ def ground(
                 rejection = "repeats_a_tool"
                 continue
             source = Source.of(observation, role, candidate.quote)
+            if submitter and _quotes_another(submitter, source):
+                continue
             if submitter:
-                source = source.model_copy(update={"submitted_by": submitter})
+                source = source.model_copy(
+                    update={
+                        "submitted_by": submitter,
+                        "trusted": source.trusted and submitter.trusted,
+                    }
+                )
             return StagingEntry(
                 entry_id=0,
                 candidate=_redacted(ctx, candidate),
@@ -170,6 +179,12 @@ def ground(
                 may_be_echo=assistants_statement and _after_recall(ctx, observation, recalls),
             )
     return rejection
+
+
+def _quotes_another(submitter: Submitter, source: Source) -> bool:
+    """Return whether a caller that is bound to one author would speak with another's words."""
+    both_named = bool(submitter.author and source.author)
+    return both_named and source.person != (submitter.runtime_id, submitter.author)
 
 
 def passages(observation: StoredObservation) -> Iterator[tuple[Role, str]]:
@@ -216,7 +231,8 @@ def recorded_from(tx: Transaction, observation_ids: Collection[str]) -> dict[str
     for observation_id, quote, content, stands in tx.rows(
         f"""SELECT observation_id, source ->> 'quote', content, deleted = 0 AND withdrawn_by IS NULL
             FROM sources JOIN records ON records.id = record_id
-            WHERE observation_id IN ({placeholders(observation_ids)}) AND kind <> 'episode'""",
+            WHERE observation_id IN ({placeholders(observation_ids)}) AND kind <> 'episode'
+            AND {NOT_PLANTED}""",
         *observation_ids,
     ):
         recorded[observation_id].append(Recorded(quote or "", content, bool(stands)))

@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import Any, NamedTuple
 
 from memhost.service.context import OperationContext
+from memhost.service.records.reader import StoredRecord
 from memhost.store.transaction import Transaction
 from memhost.types.base import Page, PageRequest
 from memhost.types.pipeline_admin import Hint
@@ -33,6 +34,7 @@ class _RecordStats(NamedTuple):
     last_read_at: float
     last_action: str
     reviewed: bool
+    personal: bool
 
 
 _EXEMPT_KINDS = ("summary", "schema", *PROJECT_KINDS)
@@ -40,15 +42,15 @@ _SELECT = f"""
     SELECT kind, slug, records.revision, status, records.origin, support,
            CASE WHEN claimed_at > updated_at THEN claimed_at ELSE updated_at END,
            length(records.content), coalesce(reads, 0), coalesce(last_read_at, 0), action,
-           coalesce(reviewed_revision, 0) = records.revision
+           coalesce(reviewed_revision, 0) = records.revision, owner_runtime IS NOT NULL
     FROM records LEFT JOIN usage ON usage.record_id = id
     JOIN revisions ON revisions.record_id = id AND revisions.revision = records.revision
-    WHERE records.deleted = 0 AND kind NOT IN {_EXEMPT_KINDS} ORDER BY id"""
+    WHERE records.deleted = 0 AND kind NOT IN {_EXEMPT_KINDS}"""
 
 
 def list_hints(ctx: OperationContext, request: PageRequest) -> Page[Hint]:
     start = int(request.cursor or 0)
-    hints = chain(_doubts(ctx.tx), (hint for hint, _ in _hints(ctx)))
+    hints = chain(starmap(_doubt_hint, doubts(ctx)), (hint for hint, _ in _hints(ctx)))
     found = list(islice(hints, start, start + request.limit + 1))
     cursor = str(start + request.limit) if len(found) > request.limit else None
     return Page(items=found[: request.limit], next_cursor=cursor)
@@ -63,23 +65,29 @@ def add_doubts(tx: Transaction, change: DerivedChange) -> None:
         tx.execute(insert, *name, change.kind, change.slug)
 
 
-def _doubts(tx: Transaction) -> Iterator[Hint]:
-    """Yield possible replacements. Each lasts until the old record changes or the new one ends."""
-    for kind, slug, revision, new_kind, new_slug in tx.rows(
-        """SELECT a.kind, a.slug, a.revision, b.kind, b.slug
+def doubts(ctx: OperationContext) -> Iterator[tuple[StoredRecord, StoredRecord]]:
+    """Yield records with their possible replacements, until the old changes or the new ends."""
+    for ids in ctx.tx.rows(
+        """SELECT old_id, new_id
            FROM doubts JOIN records AS a ON a.id = old_id JOIN records AS b ON b.id = new_id
            WHERE a.revision = old_revision AND a.status = 'open'
            AND b.deleted = 0 AND b.status = 'open' ORDER BY old_id, new_id"""
     ):
-        yield Hint(
-            kind=kind,
-            slug=slug,
-            revision=revision,
-            reason="superseded",
-            detail=f"may have been replaced by {new_kind}/{new_slug}",
-            action="review",
-            other=new_slug if new_kind == kind else f"{new_kind}:{new_slug}",
-        )
+        if len(ctx.records.live(ids)) == len(ids):
+            old, new = ctx.records.by_ids(ids)
+            yield old, new
+
+
+def _doubt_hint(old: StoredRecord, new: StoredRecord) -> Hint:
+    return Hint(
+        kind=old.kind,
+        slug=old.slug,
+        revision=old.revision,
+        reason="superseded",
+        detail=f"may have been replaced by {new.name}",
+        action="review",
+        other=new.slug if new.kind == old.kind else f"{new.kind}:{new.slug}",
+    )
 
 
 def to_act_on(ctx: OperationContext) -> list[tuple[Hint, bool]]:
@@ -89,7 +97,10 @@ def to_act_on(ctx: OperationContext) -> list[tuple[Hint, bool]]:
 
 def _hints(ctx: OperationContext) -> Iterator[tuple[Hint, bool]]:
     settings, now = ctx.config.tidy, ctx.tx.now
-    records = [_RecordStats(*row) for row in ctx.tx.stream(_SELECT)]
+    visible = ctx.viewer.records
+    select = f"{_SELECT} AND {visible.text} ORDER BY id"
+    rows = ctx.tx.rows(select, *visible.values) if visible.values else ctx.tx.stream(select)
+    records = [_RecordStats(*row) for row in rows]
     # If no record at all is being read, do not call any of them unused.
     in_use = any(now - record.last_read_at < settings.unused_days * _DAY for record in records)
     similar = _similar_slugs(records, settings)
@@ -112,12 +123,14 @@ def _hints_for(
         if age >= settings.superseded_days:
             yield hint("superseded", "archive", f"replaced {int(age)} days ago")
         return
+    if record.status == "proposed" and (record.kind != "episode" or idle < settings.outdated_days):
+        return  # only a person decides on it
     if (record.kind == "episode" or record.status == "resolved") and idle >= settings.outdated_days:
         yield hint("outdated", "archive", f"unchanged for {int(age)} days")
     elif in_use and record.support <= 1 and idle >= settings.unused_days:
         action = "review" if record.kind in _BINDING else "archive"
         yield hint("unused", action, f"not read for {int(idle)} days")
-    if record.length > settings.noisy_characters:
+    if record.length > settings.noisy_characters and record.status != "proposed":
         yield hint("noisy", "trim", f"{record.length} characters")
     if similar_to:
         yield hint("similar_slug", "merge", f"named like {similar_to}") | {"other": similar_to}
@@ -139,7 +152,8 @@ def _similar_slugs(
     """Map records to a keeper whose slug differs only in order, plurals or a copy number."""
     groups = defaultdict[tuple[str, ...], list[_RecordStats]](list)
     for record in records:
-        if record.status == "open" and record.kind != "episode":  # each task is its own
+        # Each task, and each person's record, is its own.
+        if record.status == "open" and record.kind != "episode" and not record.personal:
             words = re.split(r"[-_./]", _COPY_NUMBER.sub("", record.slug))
             groups[record.kind, *sorted(word.removesuffix("s") for word in words)].append(record)
     similar: dict[_RecordStats, str] = {}

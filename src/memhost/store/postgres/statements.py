@@ -46,10 +46,10 @@ _APPEND = f"""
         FROM new
     ), turns AS (
         INSERT INTO all_turns
-            (seq, previous, session, at, length, asks, worker_id, session_id, authors)
+            (seq, previous, session, at, length, asks, worker_id, session_id, authors, runtime_id)
         SELECT seq, coalesce(lag(seq) OVER (PARTITION BY session ORDER BY seq),
                              (SELECT seq FROM last_turns WHERE session = indexed.session)),
-               session, at, length, asks, worker_id, session_id, authors
+               session, at, length, asks, worker_id, session_id, authors, runtime_id
         FROM indexed
     ), last_turns AS (
         INSERT INTO all_last_turns (session, seq) SELECT session, max(seq) FROM indexed GROUP BY 1
@@ -119,7 +119,6 @@ def _append(message: Append) -> Statement:
             "content": turn.content,
             "size": turn.size,
             "observed_at": turn.observed_at,
-            "runtime_id": turn.runtime_id,
             "correlation_id": correlation_id,
             "searchable": turn.searchable,
             "queued": turn.queued,

@@ -2,6 +2,7 @@
 
 from memhost.types import (
     import_export,
+    inbox,
     observations,
     pipeline_admin,
     provenance,
@@ -113,6 +114,16 @@ REMEMBER = writes("memory.remember", "write", reflection.RememberRequest, reflec
 """Records what a user has just said, once a turn with the quote has arrived. An earlier turn counts
 at once, and one within a day dates it anew. At most 1,000 wait, each for seven days."""
 
+INBOX = reads("inbox.list", "read", PageRequest, Page[inbox.InboxItem])
+"""Lists what waits for a person: disputes, then records that look stale, then other proposals."""
+APPROVE = writes(
+    "inbox.approve", "maintain", records.RecordWrite, records.Record, open_to=("bound",)
+)
+"""Says that a record holds. A proposal comes into force, and replaces or revises the record that it
+names. A stale record stays as it is, and leaves the inbox."""
+REJECT = writes("inbox.reject", "maintain", records.RecordWrite, records.Record, open_to=("bound",))
+"""Says that a proposal or a stale record does not hold, and deletes it. Its history stays."""
+
 WORKSPACES = reads(
     "workspace.list", "read", PageRequest, status.Workspaces, slow=True, host_wide=True
 )
@@ -126,7 +137,14 @@ PROMOTE = writes("memory.promote", "write", records.PromoteRequest, records.Writ
 """Copies a record from a readable workspace, with its date and its latest 100 quotes. The copy has
 `promoted_from`, and follows an erase of the original, but no other change."""
 
-RUN_PIPELINE = writes("pipeline.run", "maintain", staging.RunRequest, staging.RunReport, slow=True)
+RUN_PIPELINE = writes(
+    "pipeline.run",
+    "maintain",
+    staging.RunRequest,
+    staging.RunReport,
+    slow=True,
+    open_to=("untrusted", "bound"),
+)
 """Extracts, consolidates and tidies all that is pending. It is safe to repeat, and fails with
 `model_unavailable` once an LLM's outage has lasted `wait_seconds`."""
 ACQUIRE = writes("staging.acquire", "maintain", staging.AcquireRequest, staging.AcquiredLease)
@@ -146,9 +164,13 @@ the lease, in one transaction. A refusal changes nothing and keeps the lease. Ne
 evidence, and a `request` needs a user's. Project records cannot be changed."""
 
 CONFIGURE = writes(
-    "pipeline.configure", "admin", pipeline_admin.ConfigureRequest, pipeline_admin.Configured
+    "pipeline.configure",
+    "admin",
+    pipeline_admin.ConfigureRequest,
+    pipeline_admin.Configured,
+    open_to=("bound",),
 )
-"""Sets this workspace's engine or daily token cap."""
+"""Sets this workspace's engine, its daily token cap, or whether it reviews everything."""
 STAGING = reads(
     "staging.list", "maintain", pipeline_admin.StagingRequest, Page[pipeline_admin.ListedEntry]
 )

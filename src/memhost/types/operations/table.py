@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from pydantic import ValidationError
 
 from memhost.types.base import Value
 from memhost.types.diagnostics import Code, MemhostError, explain
-from memhost.types.grants import Permission
+from memhost.types.grants import Grant, Permission, with_included
 
 Request = TypeVar("Request", bound=Value)
 Reply = TypeVar("Reply", bound=Value)
+Restriction = Literal["untrusted", "bound"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +31,37 @@ class Operation(Generic[Request, Reply]):
     """It carries observations, each of which names its own Worker and gets its own receipt."""
     long_poll: bool = False
     """It mostly waits, so it does not count towards a token's concurrent reads."""
+    open_to: tuple[Restriction, ...] = ()
+    """The restricted callers that may use it, although it needs `maintain` or `admin`. The rest of
+    those operations can put text in force under any name, or read anyone's."""
 
     def allows(self, permissions: frozenset[Permission]) -> bool:
-        return self.permission is None or self.permission in permissions
+        return self.permission is None or self.permission in with_included(permissions)
 
     def require(self, permissions: frozenset[Permission]) -> None:
         if not self.allows(permissions):
-            message = f"{self.name} needs the '{self.permission}' permission"
+            needed = (
+                "tickets' or 'write" if self.permission == Permission.TICKETS else self.permission
+            )
+            message = f"{self.name} needs the '{needed}' permission"
             raise MemhostError(Code.PERMISSION_DENIED, message)
+
+    def is_granted(self, grant: Grant) -> bool:
+        return self.allows(grant.permissions) and not self._closed_to(grant)
+
+    def require_grant(self, grant: Grant) -> None:
+        self.require(grant.permissions)
+        if caller := self._closed_to(grant):
+            raise MemhostError(Code.PERMISSION_DENIED, f"{self.name} is not open to {caller}")
+
+    def _closed_to(self, grant: Grant) -> str | None:
+        if self.permission not in (Permission.MAINTAIN, Permission.ADMIN):
+            return None
+        if not grant.trusted and "untrusted" not in self.open_to:
+            return "an untrusted caller"
+        if grant.author and "bound" not in self.open_to:
+            return "a caller that is bound to an author"
+        return None
 
     def parse(self, fields: Mapping[str, Any]) -> Request:
         try:
@@ -60,6 +84,7 @@ class Traits(TypedDict, total=False):
     host_wide: bool
     pushes: bool
     long_poll: bool
+    open_to: tuple[Restriction, ...]
 
 
 def reads(

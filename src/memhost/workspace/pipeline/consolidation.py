@@ -10,6 +10,7 @@ from memhost.engines.llm import consolidator
 from memhost.engines.llm.chat import ContextOverflowError, OutageError
 from memhost.engines.protocols import Consolidator, RecordSnapshots
 from memhost.engines.rules.consolidator import RuleConsolidator, RuleTidier
+from memhost.service.authority import plans
 from memhost.service.context import OperationContext
 from memhost.service.staging import budget, consolidation, leases, model_health, tidy
 from memhost.service.staging import entries as staging
@@ -224,6 +225,7 @@ class ConsolidationStage:
                 tidy.mark_reviewed(ctx.tx, run.hints)
             if isinstance(engine, consolidator.ModelConsolidator) and (verdict := engine.verdict):
                 model_health.note_consolidation(ctx, verdict.failure, certain=verdict.certain)
-            return consolidation.apply(ctx, request.lease_id, citations, changes, +run.counts)
+            allowed = changes if by_rules else plans.screen(ctx, changes)
+            return consolidation.apply(ctx, request.lease_id, citations, allowed, +run.counts)
 
         return await self._committer.transact(run.caller, commit)

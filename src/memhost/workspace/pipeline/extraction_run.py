@@ -133,7 +133,7 @@ class ExtractionRun:
             if pending is batch[0]:
                 found.confirmed = confirmed_in(ctx, batch)
                 least_priority = remarks.min_priority(ctx.tx)
-            if self._mode != "model":
+            if self._mode != "model" and pending.observation.trusted:
                 found.remarks += remark_rows([pending], least_priority)
             found.refused |= refusals.refused_in(pending.observation, pending.previous)
 

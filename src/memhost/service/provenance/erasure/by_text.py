@@ -25,12 +25,12 @@ OBSERVATION_ID = re.compile(r"obs_\d+_[0-9a-f]+")
 
 SHORT_TEXTS = {
     "audit": (("id",), ("subject", "runtime_id", "worker_id")),
-    "revisions": (("record_id", "revision"), ("runtime_id", "worker_id")),
+    "revisions": (("record_id", "revision"), ("runtime_id", "worker_id", "author")),
     "muted": (("run_id",), ("runtime_id", "worker_id")),
     "readers": (("key",), ("runtime_id", "worker_id", "session_id")),
-    "unconfirmed": (("id",), ("runtime_id", "worker_id", "session_id")),
+    "unconfirmed": (("id",), ("runtime_id", "worker_id", "session_id", "author")),
     "ticket_claims": (("claim_id",), ("runtime_id", "worker_id", "session_id")),
-    "turns": (("seq",), ("worker_id", "session_id", "authors")),
+    "turns": (("seq",), ("runtime_id", "worker_id", "session_id", "authors")),
     "bookmarks": (("key",), ("label",)),
     "pending": (("seq",), ("complaint",)),
     "set_aside": (("seq",), ("complaint",)),

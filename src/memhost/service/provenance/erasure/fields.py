@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
+from memhost.notes.authority import OWNER_KEYS, PROPOSAL_KEYS, proposal_reason
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import replacement_of
 from memhost.notes.tickets import RELATIONS_KEY, TARGETS_KEY
@@ -19,6 +20,7 @@ GENERATED = frozenset(
 """Fields and columns whose values memhost chooses. A match in one is a coincidence and stays."""
 
 _RESERVED_KEYS: tuple[str, ...] = ("title", "type", "tags", "status", "replaced_by", "pinned")
+_RESERVED_KEYS += (*PROPOSAL_KEYS, *OWNER_KEYS, "locked")
 _RESERVED_KEYS += ("state", "linked_tickets", RELATIONS_KEY, TARGETS_KEY)
 _PROSE = ("text", "call", "result", "quote")
 _NAME_CHARACTERS = 200
@@ -79,6 +81,8 @@ def _is_structure(note: Note, key: object) -> bool:
     """Return whether to leave a key's value. A link is updated when its slug is renamed."""
     if key == "status":
         return (note.text("status") or "").lower() in get_args(Status)
+    if key == "proposal":
+        return bool(proposal_reason(note))
     if key == "state":
         return note.text("state") in MOVES
     return key == "replaced_by" and bool(replacement_of(note))

@@ -8,7 +8,7 @@ from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.lint import replacement_of, title_of
 from memhost.service.context import OperationContext
 from memhost.service.records import revision_text, revisions
-from memhost.service.records.reader import RecordReader, StoredRecord, body_digest
+from memhost.service.records.reader import RecordReader, StoredRecord, body_digest, owner_columns
 from memhost.store import search
 from memhost.store.transaction import Row, Transaction
 from memhost.text.loose_match import ERASED
@@ -65,9 +65,10 @@ def overwrite(tx: Transaction, record: StoredRecord) -> None:
     note = record.note
     record = replace(record, title=title_of(note, record.slug))
     tx.execute(
-        """UPDATE records SET slug = ?, content = ?, title = ?, replaced_by = ?, digest = ?
-           WHERE id = ?""",
+        """UPDATE records SET slug = ?, content = ?, title = ?, replaced_by = ?, digest = ?,
+           owner_runtime = ?, owner_author = ? WHERE id = ?""",
         *(record.slug, record.content, record.title, replacement_of(note), body_digest(note.body)),
+        *owner_columns(note).values(),
         record.id,
     )
     if not record.deleted:

@@ -1,0 +1,1 @@
+"""Who may put a record in force, and who may read it."""

@@ -1,0 +1,161 @@
+"""Serve the inbox: list what waits for a person, and approve or reject it."""
+
+from memhost.notes import authority
+from memhost.notes.body import as_prose
+from memhost.notes.front_matter import Note
+from memhost.service import audit
+from memhost.service.authority import stale
+from memhost.service.context import OperationContext
+from memhost.service.records import operations, revisions, sources
+from memhost.service.records.reader import StoredRecord
+from memhost.types.base import Page, PageRequest
+from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.inbox import InboxItem
+from memhost.types.records import LEARNED_KINDS, Record, RecordWrite
+
+APPROVE, REJECT = "inbox.approve", "inbox.reject"
+
+_WAITS = "deleted = 0 AND status = 'proposed'"
+_IS_DISPUTE = "id IN (SELECT record_id FROM facets WHERE name = 'proposal' AND value = 'dispute')"
+_KEPT_KEYS = (*authority.PROTECTION_KEYS, *authority.OWNER_KEYS)
+
+
+def count_proposals(ctx: OperationContext) -> int:
+    visible = ctx.viewer.records
+    select = f"SELECT count(*) FROM records WHERE {_WAITS} AND {visible.text}"
+    return int(ctx.tx.value(select, *visible.values))
+
+
+def list_items(ctx: OperationContext, request: PageRequest) -> Page[InboxItem]:
+    """List disputes and stale records first, so that a talkative source cannot bury them."""
+    start, visible = int(request.cursor or 0), ctx.viewer.records
+    end = start + request.limit
+
+    def proposals(condition: str) -> list[int]:
+        select = f"""SELECT id FROM records WHERE {_WAITS} AND {condition} AND {visible.text}
+                     ORDER BY kind = 'episode', id LIMIT ?"""
+        return ctx.tx.column(select, *visible.values, end + 1)
+
+    waiting: list[int | InboxItem] = [*proposals(_IS_DISPUTE), *stale.items(ctx)]
+    waiting += proposals(f"NOT {_IS_DISPUTE}")
+    items = [
+        one if isinstance(one, InboxItem) else _item(ctx, *ctx.records.by_ids([one]))
+        for one in waiting[start:end]
+    ]
+    return Page(items=items, next_cursor=str(end) if waiting[end:] else None)
+
+
+def _item(ctx: OperationContext, proposal: StoredRecord) -> InboxItem:
+    revised, replaced = _revised_by(ctx, proposal), _replaced_by(ctx, proposal)
+    other = revised or next(iter(replaced), None)
+    runtime_id, author = _proposer(ctx, proposal)
+    return InboxItem(
+        kind=proposal.kind,
+        slug=proposal.slug,
+        reason=authority.proposal_reason(proposal.note) or "review",
+        other=f"{other.kind}:{other.slug}" if other else None,
+        revision=proposal.revision,
+        title=proposal.title,
+        text=as_prose(proposal.note.body).strip(),
+        other_text=as_prose(other.note.body).strip() if other else None,
+        detail=_other_effects(proposal.note, revised, replaced),
+        author=author,
+        runtime_id=runtime_id,
+        at=proposal.claimed,
+    )
+
+
+def _proposer(ctx: OperationContext, proposal: StoredRecord) -> tuple[str | None, str | None]:
+    if proposal.origin == "pipeline" and (said := ctx.records.evidence(proposal, 1)):
+        source = said[0].source
+        agent = source.submitted_by
+        who = agent if agent and not agent.trusted else source
+        return who.runtime_id, who.author
+    select = "SELECT runtime_id, author FROM revisions WHERE record_id = ? AND revision = ?"
+    [(runtime_id, author)] = ctx.tx.rows(select, proposal.id, proposal.revision)
+    return runtime_id, author
+
+
+def _other_effects(note: Note, revised: StoredRecord | None, replaced: list[StoredRecord]) -> str:
+    """Say what an approval would do that the two texts do not show."""
+    before, after = revised.note.metadata if revised else {}, note.metadata
+    ignored = ("title", *authority.PROPOSAL_KEYS, *_KEPT_KEYS)
+    keys = [key for key in before | after if key not in ignored]
+    changed = [
+        f"{key}: {note.text(key) or '(removed)'}"
+        for key in keys
+        if before.get(key) != after.get(key)
+    ]
+    sentences = [f"It also sets {'; '.join(changed)}."] if changed else []
+    if more := replaced if revised else replaced[1:]:
+        sentences.append(f"It also replaces {', '.join(old.name for old in more)}.")
+    return " ".join(sentences)
+
+
+def _in_force(ctx: OperationContext, name: str | None) -> StoredRecord | None:
+    """Return the record that a proposal names, or the one that has replaced it since."""
+    kind, _, slug = (name or "").partition(":")
+    named = ctx.records.find(kind, slug) if kind in LEARNED_KINDS else None
+    current = named and ctx.records.current(named)
+    return current if current and current.status != "proposed" else None
+
+
+def _revised_by(ctx: OperationContext, proposal: StoredRecord) -> StoredRecord | None:
+    return _in_force(ctx, authority.would_revise(proposal.note))
+
+
+def _replaced_by(ctx: OperationContext, proposal: StoredRecord) -> list[StoredRecord]:
+    found = (_in_force(ctx, name) for name in authority.would_replace(proposal.note))
+    return list({record.id: record for record in found if record}.values())
+
+
+def approve(ctx: OperationContext, request: RecordWrite) -> Record:
+    record = _waiting(ctx, request)
+    if record.status == "proposed":
+        record = _put_in_force(ctx, record)
+    audit.record(ctx, APPROVE, subject=record.name)
+    return operations.in_full(ctx, record)
+
+
+def reject(ctx: OperationContext, request: RecordWrite) -> Record:
+    record = revisions.remove(ctx, _waiting(ctx, request), REJECT)
+    audit.record(ctx, REJECT, subject=record.name)
+    return operations.in_full(ctx, record)
+
+
+def _waiting(ctx: OperationContext, request: RecordWrite) -> StoredRecord:
+    """Return the proposal, or take the stale record out of the inbox and return that."""
+    record = ctx.records.get(request.kind, request.slug)
+    revisions.check_revision(record, request.expected_revision)
+    if record.status != "proposed" and not stale.dismiss(ctx, record):
+        raise MemhostError(Code.NOT_FOUND, f"{record.name} is not in the inbox")
+    return record
+
+
+def _put_in_force(ctx: OperationContext, proposal: StoredRecord) -> StoredRecord:
+    note, revised = authority.as_approved(proposal.note), _revised_by(ctx, proposal)
+    replaced = [old for old in _replaced_by(ctx, proposal) if old != revised]
+    # Approval changes what a rule says, and not how well it is protected or whose it is.
+    for old in replaced:
+        note = note.with_values(
+            {k: True for k in authority.PROTECTION_KEYS if authority.is_set(old.note, k)}
+        )
+    if revised:
+        kept = {key: revised.note.front_matter.get(key) for key in _KEPT_KEYS}
+        record, _ = revisions.save(ctx, revised, note.with_values(kept).render(), APPROVE)
+        sources.add(ctx.tx, record, ctx.records.evidence(proposal), None)
+        revisions.remove(ctx, proposal, APPROVE)
+    else:
+        record = _with_note(ctx, proposal, note)
+    revisions.check_replacement(ctx.tx, record)
+    for old in replaced:
+        name = record.slug if record.kind == old.kind else f"{record.kind}:{record.slug}"
+        _with_note(ctx, old, old.note.with_values({"status": "replaced", "replaced_by": name}))
+    return ctx.records.get(record.kind, record.slug)
+
+
+def _with_note(ctx: OperationContext, record: StoredRecord, note: Note) -> StoredRecord:
+    """Change only the front matter, which leaves the record the work of whoever said it."""
+    return revisions.save(
+        ctx, record, note.render(), APPROVE, origin=record.origin, lenient=True, past_quota=True
+    )[0]
