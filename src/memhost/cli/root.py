@@ -6,7 +6,7 @@ SECTIONS = {
     "Learn and recall": "ingest query context suggestions record",
     "Look around": "list show index timeline stats",
     "Trace and take back": "why explain undo erase",
-    "Connect an agent": "setup hook mcp",
+    "Connect an agent": "setup hook mcp sync",
     "Project records": "ticket objective workflow document metadata",
     "Notes and files": "schema links import export lint discover",
     "Several workspaces": "workspaces parent promote",

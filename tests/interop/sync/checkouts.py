@@ -63,7 +63,7 @@ async def texts(client):
     in_force, proposed = [], []
     for record in await every(client.export_records):
         note = parse_note(record.content)
-        if not note.text("status"):
+        if not note.text("status") and not note.text("personal"):
             (proposed if note.text("proposal") else in_force).append(note.body.strip())
     return sorted(in_force), sorted(proposed)
 

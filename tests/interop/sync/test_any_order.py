@@ -92,8 +92,13 @@ class Team:
         if move == "pin":
             await self.client.edit(*name, metadata={"pinned": True})
             return
+        if note.text("proposal") and move == "reword":
+            [item] = [one for one in (await self.client.inbox()).items if one.slug == head.slug]
+            self.given_up.add(item.other_text)
+            await self.client.approve(*name)
+            return
         self.given_up.add(note.body.strip())
-        if move == "forget" or note.text("proposal"):
+        if move == "forget":
             await self.client.delete(*name)
         else:
             self.owed.add(text := self.new_text())

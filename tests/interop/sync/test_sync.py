@@ -82,6 +82,74 @@ async def test_a_typed_line_stays_however_long_and_its_title_follows_it(file, cl
     assert (await client.read(*added.record.split(":"))).title.startswith("Open ports: 80")
 
 
+@contract
+async def test_a_change_on_both_sides_is_a_dispute_that_the_inbox_settles(world):
+    client = world.client
+    file = await started(client, world.scratch)
+    file.edit("Fridays", "Mondays")
+    file.edit("Redis", "Valkey")
+    edited = file.text
+    await client.write(*RULE, SUNDAYS)
+    await client.write("decision", "sessions", "Sessions are cookies.")
+    for text in (edited, edited):
+        file.text = text
+        await file.settle()
+        assert file.items == [SUNDAYS, "Sessions are cookies."]
+    rule, decision = (await client.inbox()).items
+    assert (rule.reason, rule.other) == ("dispute", "request:deploys")
+    assert (rule.text, rule.other_text) == (MONDAYS, SUNDAYS)
+    await client.approve(rule.kind, rule.slug)
+    await client.reject(decision.kind, decision.slug)
+    for text in (file.text, edited):
+        file.text = text
+        assert (await file.settle()).memory == []
+        assert file.items == [MONDAYS, "Sessions are cookies."]
+
+
+async def test_an_edit_of_a_replaced_record_disputes_its_successor(file, client):
+    file.edit("Fridays", "Mondays")
+    await client.write("request", "sundays", SUNDAYS)
+    await client.edit(*RULE, metadata={"status": "replaced", "replaced_by": "sundays"})
+    await file.settle()
+    [item] = (await client.inbox()).items
+    assert (item.text, item.other_text) == (MONDAYS, SUNDAYS)
+
+
+@pytest.mark.parametrize("permissions", [["read", "write"], ["read", "write", "maintain"]])
+async def test_no_line_changes_a_locked_record(file, host, client, permissions):
+    for name in (RULE, ("decision", "sessions")):
+        await client.edit(*name, metadata={"locked": True})
+    await file.settle()
+    file.edit("Fridays", "Mondays")
+    file.delete(REDIS)
+    await file.settle(host.client("acme", permissions=permissions))
+    assert (file.items, await texts(client)) == ([FRIDAYS, REDIS], ([FRIDAYS, REDIS], [MONDAYS]))
+    [item] = (await client.inbox()).items
+    assert "locked: true" in (await client.approve(item.kind, item.slug)).content
+
+
+@pytest.mark.parametrize("reason", ["untrusted", "review"])
+async def test_changes_that_need_approval_become_proposals(file, host, client, reason):
+    await client.configure(review=reason == "review")
+    caller = host.client("acme", permissions=["read", "write"], trusted=reason != "untrusted")
+    file.edit("Fridays", "Mondays")
+    file.add(TABS)
+    file.delete(REDIS)
+    edited = file.text
+    report = await file.settle(caller)
+    assert actions(report.memory) == [("proposed", MONDAYS), ("proposed", TABS)]
+    assert (actions(report.left), file.items) == ([("refused", REDIS)], [FRIDAYS])
+    file.text = edited
+    assert (await file.settle(caller)).memory == []
+    file.edit("Fridays", "Sundays")
+    assert "an earlier proposal" in (await file.settle(caller)).left[0].reason
+    for item in (await client.inbox()).items:
+        assert item.reason == reason
+        await client.approve(item.kind, item.slug)
+    await file.settle(caller)
+    assert await texts(client) == ([TABS, MONDAYS, REDIS], [SUNDAYS])
+
+
 async def test_an_edit_of_a_forgotten_record_is_a_dispute(file, client):
     file.edit("Fridays", "Mondays")
     await client.delete(*RULE)
@@ -116,7 +184,8 @@ async def test_an_old_branch_reverts_nothing(file, client):
     await client.write(*added.record.split(":"), "Indent with spaces.")
     await client.restore("decision", "sessions")
     before = await revisions(client)
-    for file.text in (plain, unsynced):
+    for text in (plain, unsynced):
+        file.text = text
         await file.settle()
         assert file.items == [FRIDAYS, "Indent with spaces.", REDIS]
         assert await revisions(client) == before

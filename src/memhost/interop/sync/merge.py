@@ -25,16 +25,19 @@ from memhost.interop.sync.statements import (
     read_statements,
     text_of,
 )
+from memhost.notes import authority
 from memhost.notes.front_matter import Note, parse_note
 from memhost.notes.slugs import slugify
 from memhost.redaction.redactor import Redactor
 from memhost.text.stated import is_stated
 from memhost.types.base import Value, digest
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.grants import Permission
 from memhost.types.records import Kind
 
 Action = Literal["added", "changed", "deleted", "proposed", "refused", "unknown"]
 
+_NEEDS_APPROVAL = "changes by this caller need approval"
 _SLUG_CHARACTERS = 32
 _REFUSALS = (
     Code.PERMISSION_DENIED,
@@ -106,23 +109,30 @@ class Merge:
         if not record or not said:
             await self._add(line, is_foreign=not self._adopt)
             return
-        if fingerprint(line.text) not in said:
-            text = self._redacted(line.text)
-            if fingerprint(text) not in said and not self._proposal_of(text):
-                await self._edit(record, tag, text)
+        text = line.text if fingerprint(line.text) in said else self._redacted(line.text)
+        if fingerprint(text) not in said:
+            await self._edit(record, tag, text)
         self._lines[record.id].append(line)
 
     async def _edit(self, record: Statement, tag: Tag, text: str) -> None:
-        kind = record.head.kind
-        if not record.in_force:
+        kind, slug = record.head.kind, record.head.slug
+        if self._is_waiting(text):
+            self._reasons[record.id] = "the edit waits in the inbox"
+        elif not record.in_force:
             reason = "the line was edited, but its record is no longer in force"
-            await self._dispute(kind, self._against_successor(record, text), tag, reason)
+            await self._dispute(kind, _against(record, text), tag, reason)
+        elif await self._needs_approval():
+            # The workspace makes this a proposal, which would replace the caller's last one.
+            if any(other.would_revise == record.name for other in self._records.values()):
+                message = "an earlier proposal for this record waits in the inbox; settle it first"
+                raise MemhostError(Code.REVISION_CONFLICT, message)
+            await self._save(kind, slug, record.reworded(text), record, _NEEDS_APPROVAL)
         elif record.is_locked or record.tag.fingerprint != tag.fingerprint:
             reason = "the record is locked" if record.is_locked else "both sides changed"
-            note = record.reworded(text).with_values({"would_revise": record.name, "locked": None})
-            await self._dispute(kind, note, tag, f"{reason}: {record.name}")
+            keys = {"would_revise": record.name} | dict.fromkeys(authority.PROTECTION_KEYS)
+            await self._dispute(kind, record.reworded(text).with_values(keys), tag, reason)
         else:
-            await self._save(kind, record.head.slug, record.reworded(text), record)
+            await self._save(kind, slug, record.reworded(text), record)
 
     async def _add(self, line: Line, *, is_foreign: bool = False) -> None:
         text = self._redacted(line.text)
@@ -136,14 +146,14 @@ class Merge:
             self._kept.append(line)
             return
         slug, earlier = self._slug_for(line.kind, text)
-        retired = next((one for one in [earlier, *same] if one and one.is_retired), None)
+        retired = earlier or next((record for record in same if record.is_retired), None)
         if earlier and earlier.in_force:  # this line was synced before, and edited since
             self._lines[earlier.id].append(line)
-        elif self._proposal_of(text) or (earlier and not earlier.is_retired):
-            self._note(self.outcome.file, "deleted", None, text, "it is not in force")
+        elif self._is_waiting(text):
+            self._note(self.outcome.file, "deleted", None, text, "it waits in the inbox")
         elif retired:
             reason = f"the line repeats {retired.name}, which is no longer in force"
-            await self._dispute(line.kind, self._against_successor(retired, text), None, reason)
+            await self._dispute(line.kind, _against(retired, text), None, reason)
             self._note(self.outcome.file, "deleted", None, text, "it is not in force")
         elif created := await self._save(line.kind, slug, new_note(text)):
             self._lines[created.id].append(line)
@@ -183,7 +193,7 @@ class Merge:
             self._note(
                 self.outcome.memory, action, old.name if old else None, text_of(note), reason
             )
-            if old:
+            if old and not reason:
                 self._records[old.id] = replace(old, note=note)
             return None
         revision = old.head.revision if old else 0
@@ -191,7 +201,7 @@ class Merge:
         id_ = id_of(self._client.workspace_id, kind, written.slug)
         saved = self._records[id_] = Statement(id_, written, parse_note(written.content))
         if saved.is_proposed:
-            action, reason = "proposed", reason or "it needs approval"
+            action, reason = "proposed", reason or _NEEDS_APPROVAL
         else:
             self.outcome.warnings += [f"{saved.name}: {one}" for one in written.warnings]
         self._note(self.outcome.memory, action, saved.name, saved.text, reason)
@@ -221,7 +231,7 @@ class Merge:
                 return False
             self._note(changes, "added", record.name, record.text, self._reasons.get(record.id))
         elif any(fingerprint(line.text) != record.tag.fingerprint for line in lines):
-            self._note(changes, "changed", record.name, record.text)
+            self._note(changes, "changed", record.name, record.text, self._reasons.get(record.id))
         elif any(line.kind != record.head.kind for line in lines):
             reason = f"it belongs under {HEADINGS[record.head.kind]}"
             self._note(changes, "changed", record.name, record.text, reason)
@@ -241,19 +251,18 @@ class Merge:
             slug = _slug(text, slug)
         return slug, self._records.get(id_)
 
-    def _against_successor(self, retired: Statement, text: str) -> Note:
-        """Return a note that, if approved, replaces whatever has replaced the retired record."""
-        name = retired.head.replaced_by or ""
-        name = name if ":" in name else f"{retired.head.kind}:{name}"
-        names = [one.name for one in self._records.values() if one.in_force and one.name == name]
-        return new_note(text).with_values({"would_replace": names or None})
+    async def _needs_approval(self) -> bool:
+        caller = await self._client.describe()
+        curates = {Permission.MAINTAIN, Permission.ADMIN}.intersection(caller.permissions)
+        return not caller.trusted or (not curates and (await self._client.status()).review)
 
     def _saying(self, text: str) -> list[Statement]:
         mark = fingerprint(text)
-        return [record for record in self._records.values() if record.tag.fingerprint == mark]
+        teams = (record for record in self._records.values() if not record.head.personal)
+        return [record for record in teams if record.tag.fingerprint == mark]
 
-    def _proposal_of(self, text: str) -> Statement | None:
-        return next((record for record in self._saying(text) if record.is_proposed), None)
+    def _is_waiting(self, text: str) -> bool:
+        return any(record.is_proposed for record in self._saying(text))
 
     def _redacted(self, text: str) -> str:
         """Redact before a slug or a title is cut from the text, which could disguise a secret."""
@@ -291,6 +300,12 @@ def _without_copied_tags(lines: list[Line]) -> list[Line]:
         replace(line, tag=None) if line.tag in taken and line not in originals else line
         for line in dict.fromkeys(lines)
     ]
+
+
+def _against(retired: Statement, text: str) -> Note:
+    """Return a note that, if approved, replaces whatever has replaced the retired record."""
+    is_replaced = retired.head.status == "replaced" and not retired.head.personal
+    return new_note(text).with_values({"would_replace": [retired.name] if is_replaced else None})
 
 
 def _slug(text: str, salt: str) -> str:

@@ -8,6 +8,7 @@ from memhost.client.workspace_client import WorkspaceClient
 from memhost.engines.rules.naming import title_for
 from memhost.interop.sync.block import HEADINGS
 from memhost.interop.sync.lines import Tag, fingerprint, with_line_breaks
+from memhost.notes import authority
 from memhost.notes.front_matter import Note, parse_note
 from memhost.text.truncate import single_spaced
 from memhost.types.base import digest
@@ -52,8 +53,8 @@ class Statement:
     @property
     def in_force(self) -> bool:
         """Whether it holds for the whole team."""
-        is_open = not (self.is_retired or self.is_proposed)
-        return is_open and bool(self.text) and not self._is("personal")
+        is_open = self.head.status == "open" and not self.head.deleted
+        return is_open and bool(self.text) and not self.head.personal
 
     @property
     def is_retired(self) -> bool:
@@ -61,11 +62,15 @@ class Statement:
 
     @property
     def is_proposed(self) -> bool:
-        return not self.is_retired and self.note.text("proposal") is not None
+        return self.head.status == "proposed" and not self.head.deleted
+
+    @property
+    def would_revise(self) -> str | None:
+        return authority.would_revise(self.note) if self.is_proposed else None
 
     @property
     def is_locked(self) -> bool:
-        return self._is("locked")
+        return authority.is_set(self.note, "locked")
 
     @property
     def fits_a_line(self) -> bool:
@@ -86,9 +91,6 @@ class Statement:
     @property
     def _has_own_title(self) -> bool:
         return not self.text.startswith((self.note.text("title") or "").rstrip("…"))
-
-    def _is(self, key: str) -> bool:
-        return (self.note.text(key) or "").lower() == "true"
 
 
 def _is_retired(head: RecordHead) -> bool:
