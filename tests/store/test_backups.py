@@ -66,6 +66,8 @@ async def fill_every_table(place):
         tx.insert("muted (run_id, runtime_id, worker_id, last_seq)", [("run_9", "local", "w", 1)])
         tx.insert("vectors (id, document, model, vector)", [(1, -1, b"m", b"\x00<")])
         stats.add(tx, {stats.Reader("local", "w", None): Counter(calls=1)})
+        removal = ("stripe", 1, "", "adyen", 0, 1.5, '{"quote":"we dropped stripe"}')
+        tx.insert("removals (name, seq, scope, successor, is_file, at, source)", [removal])
         tx.insert("doubts (old_id, old_revision, new_id)", [(1, 1, 2)])
         candidate = '{"kind":"decision","text":"Use tabs","quote":"use tabs"}'
         row = (1, place.clock.now + 999, 0, 0, "local", candidate)

@@ -211,3 +211,13 @@ async def test_the_audit_counts_rejected_candidates_by_reason(model, modelled):
         [entry] = [e for e in (await client.audit()).items if e.action == "extraction"]
     reasons = {"quote_not_found": 2, "unrelated_text": 1}
     assert (entry.invalid, entry.counts) == (3, {"observations": 1, "staged": 0} | reasons)
+
+
+async def test_a_drop_that_the_model_passes_over_still_makes_a_record_stale(model, modelled, clock):
+    model.script = extracting(lambda _: say({"candidates": []}))
+    async with modelled() as client:
+        await client.write("knowledge", "billing", "Refunds go through Stripe.")
+        clock.advance(60)
+        await client.record_interaction("we dropped stripe, it's adyen now", "Noted.")
+        await client.run_pipeline()
+        assert [(i.slug, i.reason) for i in (await client.inbox()).items] == [("billing", "stale")]

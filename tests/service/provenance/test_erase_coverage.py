@@ -43,6 +43,7 @@ WRITTEN_BY_THE_STORY = {
     "observations": "content",
     "records": "slug title replaced_by content",
     "remarks": "words source",
+    "removals": "name scope successor source",
     "replies": "reply",
     "revisions": "content",
     "sources": "source",
@@ -80,6 +81,7 @@ async def tell_story(host, place):
     await learn(
         client, "We chose Marlow for logs.", "the marlow box is slow on mondays, keep in mind"
     )
+    await learn(client, "I replaced marlow-a with marlow-b in marlow-c.")
     note = "---\ntitle: Marlow\nmarlow: Marlow\n---\n- marlow [[Marlow]]"
     await client.write("knowledge", "marlow", note, idempotency_key="once")
     await client.write("skill", "old", "---\nstatus: replaced\nreplaced_by: knowledge:marlow\n---")

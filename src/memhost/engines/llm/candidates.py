@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from memhost.engines.llm.digest import SHORT_MESSAGE
 from memhost.engines.rules import text_checks
-from memhost.engines.rules.actions import actions_in
 from memhost.redaction.redactor import Redactor
 from memhost.service.records.reader import name_in
 from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal, Rejection, passages, who_may_say
+from memhost.text.actions import actions_in
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_go_ahead
 from memhost.text.terms import words

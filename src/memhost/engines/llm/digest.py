@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from memhost.engines.llm.chat import as_data, dated
-from memhost.engines.rules.actions import actions_in
 from memhost.engines.rules.episodes import failures_of
 from memhost.engines.rules.language import find_statements, is_boilerplate
 from memhost.engines.rules.pastes import typed_sentences
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import session_key
+from memhost.text.actions import actions_in
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_small_talk
 from memhost.text.tags import escape_tags

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from memhost.engines.rules.actions import Action, actions_in
 from memhost.engines.rules.language import find_causes, prose_sentences
 from memhost.notes.slugs import slugify
 from memhost.service.staging.grounding import turn_key
+from memhost.text.actions import Action, actions_in
 from memhost.text.echo import PLACEHOLDER
 from memhost.text.reactions import is_correction
 from memhost.text.terms import content_words, is_cjk, words

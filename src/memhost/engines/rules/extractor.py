@@ -1,12 +1,15 @@
 """Extract candidates by rule: each lasting statement, and an episode for each task."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from memhost.engines.protocols import RecordSnapshots
 from memhost.engines.rules.episodes import adds_to_a_task, episode_of
-from memhost.engines.rules.language import find_statements
+from memhost.engines.rules.language import find_drops, find_statements
 from memhost.engines.rules.naming import title_for
 from memhost.engines.rules.remarks import THRESHOLD, scored_sentences
+from memhost.service.authority import removals
+from memhost.service.ingest.observations import seq_of
 from memhost.service.learning import remarks
 from memhost.service.staging.extraction import PendingObservation
 from memhost.service.staging.grounding import Proposal
@@ -14,6 +17,7 @@ from memhost.store.slices import map_in_slices
 from memhost.store.transaction import Row
 from memhost.text.truncate import with_plain_spaces
 from memhost.types.observations import Excerpt, StoredObservation
+from memhost.types.records import Source
 from memhost.types.staging import Candidate
 
 
@@ -51,6 +55,19 @@ def remark_rows(batch: Sequence[PendingObservation], least_priority: float) -> l
         scored = [pair for text in said for pair in scored_sentences(text) if pair[1] >= THRESHOLD]
         rows += remarks.rows_of(turn, scored, least_priority)
     return rows
+
+
+def removals_in(turn: StoredObservation) -> list[removals.Removal | removals.Written]:
+    """Return what a trusted turn's users say was dropped, and what its tools did to files."""
+    if not turn.trusted:
+        return []
+    seq, at, found = seq_of(turn), turn.claimed_at.timestamp(), list[removals.Removal]()
+    for text in (excerpt.text for excerpt in turn.excerpts if excerpt.role == "user"):
+        plain = with_plain_spaces(text)
+        for drop in find_drops(plain):
+            source = Source.of(turn, "user", text[plain.index(drop.quote) :][: len(drop.quote)])
+            found.append(removals.Removal(drop.old, seq, drop.scope, drop.new, False, at, source))
+    return [*found, *removals.by_tools(turn.tools, seq, at, partial(Source.of, turn, "tool"))]
 
 
 def _statements(observation: StoredObservation, excerpt: Excerpt) -> Iterator[Proposal]:

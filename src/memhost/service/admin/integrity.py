@@ -46,7 +46,7 @@ _BROKEN_ROWS = {
         SELECT count(*) FROM pending
         WHERE NOT EXISTS (SELECT 1 FROM observations WHERE seq = pending.seq)""",
 }
-_JSON_COLUMNS = {"audit": "counts", "sources": "source"}
+_JSON_COLUMNS = {"audit": "counts", "sources": "source", "removals": "source"}
 _COUNT_UNINDEXED = """
     SELECT (SELECT count(*) FROM observations WHERE searchable = 1
             AND NOT EXISTS (SELECT 1 FROM turns WHERE seq = observations.seq))

@@ -1,5 +1,6 @@
 """Turn `interaction.record` into an observation, and `episode.record` into a record."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -7,6 +8,7 @@ from memhost.notes.front_matter import Note
 from memhost.notes.slugs import slugify
 from memhost.redaction.fields import redaction_warnings
 from memhost.redaction.redactor import Redactor
+from memhost.service.authority import removals
 from memhost.service.context import OperationContext
 from memhost.service.records import operations, revisions, sources
 from memhost.service.records.reader import Evidence, RecordReader
@@ -15,7 +17,13 @@ from memhost.text.observation_builder import ObservationBuilder
 from memhost.text.truncate import keep_ends, one_line
 from memhost.types.base import digest, new_id
 from memhost.types.grants import Caller
-from memhost.types.observations import Action, EpisodeRequest, InteractionRequest, MemoryObservation
+from memhost.types.observations import (
+    Action,
+    EpisodeRequest,
+    InteractionRequest,
+    MemoryObservation,
+    ToolSummary,
+)
 from memhost.types.records import Source, WrittenRecord
 from memhost.types.settings import Limits
 
@@ -24,6 +32,7 @@ _NO_SESSION = "direct"
 _TEXT_CHARACTERS = 2000
 _STEP_CHARACTERS = 200
 _STEPS_CHARACTERS = 15_000
+_RAN = re.compile(r"^(?:ran|run|bash|\$):? ", re.IGNORECASE)
 
 
 def observation_of(
@@ -107,5 +116,24 @@ def record_episode(ctx: OperationContext, request: EpisodeRequest) -> WrittenRec
     )
     source = Source(**dict(ctx.submitter), observed_at=at, role="assistant", quote=task)
     sources.add(ctx.tx, record, [Evidence(source, claimed)], None)
+    if source.trusted:
+        _note_removals(ctx, request, -record.id, Evidence(source, claimed))
     warnings[:0] = redaction_warnings(sum(redactions))
     return operations.finish_write(ctx, ctx.records.get("episode", slug), "memory.write", warnings)
+
+
+def _note_removals(ctx: OperationContext, request: EpisodeRequest, seq: int, by: Evidence) -> None:
+    """Note the files that the episode moved or deleted. A step in plain words may be a command."""
+    tools = []
+    for action in request.actions:
+        if isinstance(action, str):
+            step = _RAN.sub("", ctx.redactor.redact(action).text).strip("`")
+            tools.append(ToolSummary(name="shell", call=step, ok=request.ok))
+        else:
+            call = ctx.redactor.redact(_call_of(action)).text.removeprefix(f"{action.name} ")
+            tools.append(action.model_copy(update={"call": call}))
+
+    def source_of(quote: str) -> Source:
+        return by.source.model_copy(update={"role": "tool", "quote": quote})
+
+    removals.add(ctx.tx, removals.by_tools(tools, seq, by.claimed_at.timestamp(), source_of))

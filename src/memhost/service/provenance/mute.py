@@ -19,7 +19,8 @@ def not_muted(seq: str) -> str:
 def mute(tx: Transaction, runtime_id: str, worker_id: str, run_id: str) -> bool:
     """Mute the Worker's turns so far. Return whether any was not muted already."""
     select = f"""SELECT max(seq) FROM (SELECT seq, content FROM observations
-                                       UNION ALL SELECT seq, source FROM remarks) AS said
+                                       UNION ALL SELECT seq, source FROM remarks
+                                       UNION ALL SELECT seq, source FROM removals) AS said
                  WHERE seq > ? AND {_THEIRS}"""
     last_seq = tx.value(select, _muted_up_to(tx, runtime_id, worker_id), runtime_id, worker_id)
     if last_seq:

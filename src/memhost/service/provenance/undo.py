@@ -87,9 +87,10 @@ def _runtime_of(tx: Transaction, worker_id: str, wanted: str | None) -> str:
         """SELECT source ->> 'runtime_id' FROM sources WHERE source ->> 'worker_id' = ?
            UNION SELECT content ->> 'runtime_id' FROM observations WHERE content ->> 'worker_id' = ?
            UNION SELECT source ->> 'runtime_id' FROM remarks WHERE source ->> 'worker_id' = ?
+           UNION SELECT source ->> 'runtime_id' FROM removals WHERE source ->> 'worker_id' = ?
            UNION SELECT runtime_id FROM revisions WHERE worker_id = ?
            UNION SELECT runtime_id FROM audit WHERE worker_id = ? AND status <> 'rejected'""",
-        *[worker_id] * 5,
+        *[worker_id] * 6,
     )
     runtimes: list[str] = sorted(name for name in found if name and wanted in (None, name))
     if not runtimes:

@@ -14,6 +14,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memhost.service import audit
+from memhost.service.authority import removals
+from memhost.service.authority.removals import Removal, Written
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.ingest.observations import seq_of
@@ -81,6 +83,7 @@ class Extracted:
     ungrounded: list[Rejection] = field(default_factory=list)
     """The reasons for candidates that the engine itself rejected."""
     remarks: list[Row] = field(default_factory=list)
+    removed: list[Removal | Written] = field(default_factory=list)
     refused: refusals.Refused = field(default_factory=dict)
     confirmed: dict[unconfirmed.Waiting, Proposal] = field(default_factory=dict)
     """Statements of `memory.remember` whose quote is in the batch."""
@@ -208,6 +211,8 @@ def divide(
         parts[proposal.observation_id in later_ids].confirmed[waiting] = proposal
     for row in found.remarks:
         parts[row[0] in later_seqs].remarks.append(row)
+    for one in found.removed:
+        parts[one.seq in later_seqs].removed.append(one)
     # A refusal goes with the turn that it refuses, so that no record is made of that meanwhile.
     for observation_id, messages in found.refused.items():
         parts[observation_id in later_ids].refused[observation_id] = messages
@@ -245,6 +250,8 @@ def stage(
     by_rules = set(tx.column(select, *seqs))
     new = [pending for pending in taken if pending.seq not in by_rules]
     tx.insert("extracted (seq, session, turn, recalled)", [prepared.extracted[p.seq] for p in new])
+    new_seqs = {pending.seq for pending in new}
+    removals.add(tx, [one for one in found.removed if one.seq in new_seqs])
     wanted = {pending.observation.observation_id for pending in new}
     unseen = [pending.observation for pending in taken if not pending.reflected]
     if mode == "model":

@@ -10,7 +10,13 @@ import anyio
 from memhost.engines.llm import chat
 from memhost.engines.llm.client import PROBE_TOKENS, CapReachedError, answers_harmless_prompt
 from memhost.engines.llm.extractor import ModelExtractor, TruncatedError
-from memhost.engines.rules.extractor import RuleExtractor, by_task, episodes, remark_rows
+from memhost.engines.rules.extractor import (
+    RuleExtractor,
+    by_task,
+    episodes,
+    remark_rows,
+    removals_in,
+)
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.learning import refusals, remarks
@@ -135,6 +141,7 @@ class ExtractionRun:
                 least_priority = remarks.min_priority(ctx.tx)
             if self._mode != "model" and pending.observation.trusted:
                 found.remarks += remark_rows([pending], least_priority)
+            found.removed += removals_in(pending.observation)
             found.refused |= refusals.refused_in(pending.observation, pending.previous)
 
         for part in self._pacer.parts(batch, _characters):

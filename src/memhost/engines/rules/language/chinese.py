@@ -5,6 +5,7 @@ import re
 from .rule_types import (
     ComparisonRules,
     Cue,
+    DropRules,
     Language,
     PersonalRules,
     Phrases,
@@ -265,6 +266,21 @@ CHINESE = Language(
         r"[，,](?:因为|由于|这样|否则|不然|以免).*", r"^(?:因为|由于)[^，,]*[，,](?:所以)?"
     ),
     personal=_PERSONAL,
+    drops=DropRules(
+        signs=_phrases("不再|不用|弃用|放弃|停用|迁移到|切换到|换[成到]"),
+        reports=(
+            _phrases(
+                rf"(?:我们?|已经).{{0,6}}[从把] ?(?P<old>{_NAME}) ?(?:迁移到|切换到|换[成到])了? ?"
+                rf"(?P<new>{_NAME})"
+            ),
+            _phrases(
+                rf"(?:我们?|已经)(?:不再使?用|已经不用|弃用|放弃|停用)了? ?"
+                rf"(?P<old>{_NAME})"
+            ),
+        ),
+        undone=_phrases(r"不小心|临时|换回|[请帮想要]|打算"),
+        successor=_phrases(rf"(?:改用|现在用)了? ?(?P<new>{_NAME})"),
+    ),
     comparison=ComparisonRules(
         aside=_phrases(r"。.+"),
         failure=_phrases(rf"(?!超时){_FAILS}", "原因|导致"),

@@ -3,6 +3,7 @@
 from .rule_types import (
     ComparisonRules,
     Cue,
+    DropRules,
     Language,
     PersonalRules,
     Phrases,
@@ -269,6 +270,20 @@ JAPANESE = Language(
     ),
     reason=Phrases(r"^.*(?:ので、?|(?<!の)ため、|[だたるい]から、)(?=.{4})"),
     personal=_PERSONAL,
+    drops=DropRules(
+        signs=Phrases("廃止|やめ|使わな|使いません|使ってい|移行|乗り換|切り替|置き換"),
+        reports=(
+            Phrases(
+                rf"(?P<old>{_NAME})\s?(?:から|を)\s?(?P<new>{_NAME})\s?[にへ]"
+                r"(?:移行し|乗り換え|切り替え|置き換え)(?:まし)?た"
+            ),
+            Phrases(
+                rf"(?P<old>{_NAME})\s?[はを](?:もう)?(?:(?:廃止し|やめ)(?:まし)?た"
+                r"|(?<=もう)(?:使いません|使わない|使ってい(?:ません|ない)))"
+            ),
+        ),
+        undone=Phrases(r"たら|た場合|誤って|間違えて|一時的|戻し"),
+    ),
     comparison=ComparisonRules(
         aside=Phrases(r"。.+"),
         failure=Phrases(_FAILS, "原因"),

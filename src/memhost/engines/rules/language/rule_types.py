@@ -165,6 +165,18 @@ class PersonalRules:
     for_others: Phrases  # "to customers": unless it has this
 
 
+@dataclass(frozen=True)
+class DropRules:
+    """The patterns for a report that something is no longer used."""
+
+    signs: Phrases  # for the prefilter: every report has one
+    reports: tuple[Phrases, ...]  # each captures `old`, and may capture `new`, `scope`, `article`
+    undone: Phrases  # "by mistake": it is not gone for good
+    edits: tuple[Phrases, ...] = ()  # as `reports`, with verbs that also describe small edits
+    successor: Phrases = _NONE  # ", it's X now": captures `new` later in the sentence
+    unspecific: Phrases = _NONE  # "support", "everything": no part of a name
+
+
 @dataclass(frozen=True, eq=False)
 class Language:
     lead_in: Phrases  # "OK, so": opens a sentence and adds nothing
@@ -185,3 +197,4 @@ class Language:
     reason: Phrases  # "because ...", to the end of that clause
     comparison: ComparisonRules
     personal: PersonalRules
+    drops: DropRules

@@ -75,8 +75,8 @@ def find_statements(text: str, role: Role) -> list[Statement]:
     An assistant's statements count only if they are labelled, or say "we decided".
     """
     message = ComposedText(text)
-    is_personal = role == "user" and _may_match(_own_filter(), message.text)
-    if role == "tool" or not (is_personal or _may_match(_statement_filter(role), message.text)):
+    is_personal = role == "user" and may_match(_own_filter(), message.text)
+    if role == "tool" or not (is_personal or may_match(_statement_filter(role), message.text)):
         return []
     found = (one for verdict in judge_sentences(message.text, role) for one in verdict.statements)
     return [replace(one, quote=message.original(one.quote)) for one in found]
@@ -112,7 +112,7 @@ def judge_sentences(text: str, role: Role) -> list[Verdict]:
 
 def find_causes(text: str) -> list[str]:
     """Return the sentences of an assistant's message that name the cause of a failure."""
-    if not _may_match(_cause_filter(), compose(text)):
+    if not may_match(_cause_filter(), compose(text)):
         return []
     sentences = (text[sentence.start : sentence.end] for sentence in split_sentences(text))
     return [sentence for sentence in sentences if _names_cause(compose(sentence))]
@@ -129,7 +129,7 @@ def is_boilerplate(text: str) -> bool:
     )
 
 
-def _may_match(search: Callable[[bytes], object], text: str) -> bool:
+def may_match(search: Callable[[bytes], object], text: str) -> bool:
     plain = text.replace("’", "'").replace("*", "")
     return bool(plain) and search(plain.encode(errors="replace")) is not None
 
@@ -140,20 +140,20 @@ def _statement_filter(role: Role) -> Callable[[bytes], object]:
     for language in LANGUAGES:
         cues = (*language.cues, *language.labels, *language.list_titles)
         phrases += [cue.says for cue in cues if cue.counts_for(role)]
-    return _prefilter(phrases)
+    return prefilter(phrases)
 
 
 @cache
 def _own_filter() -> Callable[[bytes], object]:
-    return _prefilter(language.personal.signs for language in LANGUAGES)
+    return prefilter(language.personal.signs for language in LANGUAGES)
 
 
 @cache
 def _cause_filter() -> Callable[[bytes], object]:
-    return _prefilter(cue.says for language in LANGUAGES for cue in language.causes)
+    return prefilter(cue.says for language in LANGUAGES for cue in language.causes)
 
 
-def _prefilter(phrases: Iterable[Phrases]) -> Callable[[bytes], object]:
+def prefilter(phrases: Iterable[Phrases]) -> Callable[[bytes], object]:
     """Compile all the phrases into one automaton, so that most text is scanned only once."""
     patterns = [one for group in phrases for one in group.alternatives()]
     lead_ins = "|".join(p for language in LANGUAGES for p in language.lead_in.patterns)
@@ -185,7 +185,7 @@ def _with_personal(message: str, verdicts: list[Verdict]) -> Iterator[Verdict]:
         position, quote = sentence.start, message[sentence.start : sentence.end]
         pasted = pasted or personal.introduces_a_paste(sentence.title[-_MAX_TITLE:])
         is_request = verdict.statement and verdict.statement.kind == "request"
-        if len(quote) > _MAX_QUOTE or not (is_request or _may_match(_own_filter(), quote)):
+        if len(quote) > _MAX_QUOTE or not (is_request or may_match(_own_filter(), quote)):
             yield verdict
             continue
         own = _as_personal(quote, verdict)
@@ -201,7 +201,7 @@ def _as_personal(quote: str, verdict: Verdict) -> Verdict:
     if label and label.strength is Strength.STANDING:
         return verdict  # "Rule:" and "Decision:" speak for the team
     said = _QUOTATION.sub(lambda match: "Q".ljust(len(match[0]), "q"), text.replace("’", "'"))
-    clauses = personal.clauses_in(said) if _may_match(_own_filter(), quote) else []
+    clauses = personal.clauses_in(said) if may_match(_own_filter(), quote) else []
     if found and not personal.is_all_of(said, clauses):
         # "I'm diabetic, so never suggest sweets" is no rule for the team.
         is_own = found.kind == "request" and (clauses or personal.is_a_manner(said))
@@ -231,7 +231,7 @@ def _judge(message: str, sentence: Sentence, role: Role) -> Verdict:
     if len(quote) > _MAX_QUOTE:
         return Verdict(sentence, reason="too long to quote")
     search = _statement_filter(role)
-    if not (_may_match(search, quote) or _may_match(search, sentence.title[-_MAX_TITLE:])):
+    if not (may_match(search, quote) or may_match(search, sentence.title[-_MAX_TITLE:])):
         return Verdict(sentence, reason="a question" if quote.endswith(_ASKS) else "no cue")
 
     text, label = _strip_openers(_plain(quote))
@@ -292,7 +292,7 @@ def _label_from(title: str, *, listed: bool) -> Cue | None:
 
 
 def _names_cause(quote: str) -> bool:
-    if len(quote) > _MAX_QUOTE or not _may_match(_cause_filter(), quote):
+    if len(quote) > _MAX_QUOTE or not may_match(_cause_filter(), quote):
         return False
     said = _mask_quotations(_strip_openers(_plain(quote))[0])
     if said.endswith(_ASKS + _INTRODUCES):

@@ -108,11 +108,15 @@ def statement(erased: Erased, counted: str | None, sql: str, *values: object) ->
 def plan_loose_rows(
     tx: Transaction, erased: Erased, holds: Callable[[str], object]
 ) -> Iterator[Task]:
-    """Delete the remarks, and empty the stored replies, whose JSON passes the test."""
+    """Delete the remarks and removals, and empty the stored replies, whose JSON passes the test."""
     for seq, ordinal, source in scan(tx, "SELECT seq, ordinal, source FROM remarks"):
         if holds(source):
             delete = "DELETE FROM remarks WHERE seq = ? AND ordinal = ?"
             yield statement(erased, "remarks", delete, seq, ordinal)
+    for *key, source in scan(tx, "SELECT name, seq, scope, source FROM removals"):
+        if holds(source):
+            delete = "DELETE FROM removals WHERE name = ? AND seq = ? AND scope = ?"
+            yield statement(erased, "quotes", delete, *key)
     for key, reply in scan(tx, "SELECT key, reply FROM replies WHERE reply <> ''"):
         if holds(reply):
             yield statement(erased, "replies", "UPDATE replies SET reply = '' WHERE key = ?", key)

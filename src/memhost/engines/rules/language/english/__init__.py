@@ -1,8 +1,9 @@
-"""Rules for English. The larger tables are in `cues`, `personal` and `comparison`."""
+"""Rules for English. The larger tables are in the modules beside this one."""
 
 from ..rule_types import Cue, Language, Phrases, Strength, label_cues, one_of
 from .comparison import COMPARISON
 from .cues import CAUSES, IMPLIED_DECISIONS, PATTERNS, REQUESTS, STATED_DECISIONS, VETOES
+from .drops import DROPS
 from .personal import PERSONAL
 from .vocabulary import COLON, FROM_NOW_ON, ORDER
 
@@ -166,4 +167,5 @@ ENGLISH = Language(
     ),
     comparison=COMPARISON,
     personal=PERSONAL,
+    drops=DROPS,
 )

@@ -93,9 +93,9 @@ def action_of(tool: ToolSummary) -> Action | None:
         return None
     output = without_colours(tool.result)
     failed = _OPENS_WITH_FAILURE.match(output) is not None if tool.ok is None else not tool.ok
+    if (command := command_of(tool)) is not None:
+        return _command(command, failed, output)
     call = tool.call[:2000].strip()
-    if _SHELL.search(tool.name) or call.split(" ", 1)[0] == tool.name:
-        return _command(call, failed, output)
     files = _files_named(call, output)
     edits = bool(_EDITING.search(tool.name))
     target = ", ".join(files) or ("" if edits else one_line(call.partition("\n")[0], 80))
@@ -109,6 +109,15 @@ def action_of(tool: ToolSummary) -> Action | None:
     )
 
 
+def command_of(tool: ToolSummary) -> str | None:
+    """Return the script that a call gave to a shell, or None for another kind of tool."""
+    call = tool.call[:2000].strip()
+    if not _SHELL.search(tool.name) and call.split(" ", 1)[0] != tool.name:
+        return None
+    field = _COMMAND_FIELD.search(call)
+    return field[1].replace("\\n", "\n").replace('\\"', '"') if field else call
+
+
 def _files_named(call: str, output: str) -> tuple[str, ...]:
     names = (
         _PATCHED_FILE.findall(call)
@@ -119,8 +128,6 @@ def _files_named(call: str, output: str) -> tuple[str, ...]:
 
 
 def _command(call: str, failed: bool, output: str) -> Action:
-    if field := _COMMAND_FIELD.search(call):
-        call = field[1].replace("\\n", "\n").replace('\\"', '"')
     line = call.partition("\n")[0][:400]
     changed = _WRITTEN_FILE.findall(line) + _EDITED_IN_PLACE.findall(line)
     changed = [name for name in changed + _PATCHED_FILE.findall(call) if name != "/dev/null"]
