@@ -137,11 +137,11 @@ def _item(old: StoredRecord, new: StoredRecord | None, detail: str, at: datetime
         kind=old.kind,
         slug=old.slug,
         reason="stale",
-        other=new and f"{new.kind}:{new.slug}",
+        other=f"{new.kind}:{new.slug}" if new else None,
         revision=old.revision,
         title=old.title,
         text=as_prose(old.note.body).strip(),
-        other_text=new and as_prose(new.note.body).strip(),
+        other_text=as_prose(new.note.body).strip() if new else None,
         detail=detail,
         at=at,
     )
