@@ -58,6 +58,7 @@ def test_it_equals_a_file_that_ran_the_migrations_without_running_any(place, fil
         for script in migrations("workspace"):
             replayed.execute(script)
         replayed.pragma("user_version", len(migrations("workspace")))
+        replayed.pragma("application_id", int.from_bytes(b"ZERO"))
         assert contents(copied) == contents(replayed)
 
 

@@ -53,6 +53,8 @@ class Store(Protocol):
     max_writers: int
     has_round_trips: bool
     """Whether each statement costs a round trip, so that `Writer.pipeline` is worth trying."""
+    queues_writers: bool
+    """Whether writers get the lock in order of arrival, so that long work need not pause."""
     keeps_deleted_data_in: tuple[str, ...]
     """Places that `purge` cannot reach."""
 

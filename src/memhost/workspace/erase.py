@@ -156,7 +156,7 @@ class _Erase:
             for table, count in (+residue.rows).items()
         ]
         pattern = self.target.pattern
-        # The purge rebuilds the file from its rows. If those match, a byte scan tells nothing more.
+        # The purge leaves nothing but the rows. If those match, a byte scan tells nothing more.
         if +residue.rows or residue.by_chance or any(map(pattern.search, migrations("workspace"))):
             pattern = MATCH_NOTHING
         self.remaining += await steps.finish(pattern)

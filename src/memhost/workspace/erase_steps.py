@@ -80,7 +80,7 @@ class EraseSteps:
         left = deque(tasks)
         while left:
             await self.write(partial(self._step, left))
-            if left:
+            if left and not self.resources.store.queues_writers:
                 await anyio.sleep(reindexing.PAUSE_SECONDS)
 
     def _step(self, left: deque[Task], tx: Transaction, erase_id: str) -> None:

@@ -36,6 +36,7 @@ _SKEW_SECONDS = 60
 class PostgresStore:
     max_writers = sys.maxsize
     has_round_trips = True
+    queues_writers = True
     keeps_deleted_data_in: tuple[str, ...] = (
         "PostgreSQL's write-ahead log, its archives, replicas and server log",
         "old row versions and statistics in PostgreSQL's files, until `VACUUM (FULL, ANALYZE)`",

@@ -6,9 +6,13 @@ header, so a file without one has been truncated.
 
 A new workspace's file is a copy of a ready image. It has every table, but its header marks it as
 unwritten, so it counts as empty until its first write commits and clears the mark.
+
+Deleted bytes are zeroed. The header says if that has always been so, since an erase must otherwise
+rewrite the file.
 """
 
 import os
+import re
 import struct
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +25,7 @@ import apsw
 
 from memhost.store import versions
 from memhost.store.protocol import Clock, LockHeldError
+from memhost.store.sqlite import pages
 from memhost.store.sqlite.errors import DAMAGE, NO_SPACE, Quarantine, damaged, translate_errors
 from memhost.store.sqlite.transaction import SqliteTransaction
 from memhost.store.transaction import Transaction
@@ -31,7 +36,7 @@ Schema = Literal["workspace", "control"]
 
 # Only macOS has `fullfsync`. Its plain fsync leaves a commit in the drive's cache.
 SETTINGS = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
-              PRAGMA wal_autocheckpoint = 4000"""
+              PRAGMA wal_autocheckpoint = 4000; PRAGMA secure_delete = ON"""
 _CHUNK, _OVERLAP = 64 * 1024, 8192  # searching a chunk holds the GIL
 _SMALLEST_FILE = 512
 _VERSIONS = range(1000)
@@ -41,6 +46,8 @@ _CHECKPOINT_SECONDS = 0.2
 _UNWRITTEN_OFFSET, _UNWRITTEN_ID = 500, 0x6D656D30
 """An image adds the first to its `user_version`, so that an older memhost refuses it as newer. The
 second is its `application_id`, so that one damaged field cannot make a workspace count as empty."""
+_ZEROED_ID = 0x5A45524F
+"""The `application_id` of a file in which all that was ever deleted has been zeroed."""
 
 
 def migrations(schema: Schema) -> list[str]:
@@ -51,6 +58,7 @@ def migrations(schema: Schema) -> list[str]:
 def _empty(*scripts: str) -> bytes:
     with closing(apsw.Connection(":memory:")) as connection:
         connection.pragma("user_version", 0)  # writes the header, even without scripts
+        connection.pragma("secure_delete", True)
         for script in scripts:
             connection.execute(script)
         return connection.serialize("main") or b""
@@ -235,8 +243,8 @@ class Database:
     def _migrate(self, version: int) -> None:
         for script in self._migrations[version or self._image_version :]:
             self._connection.execute(script)
-        if self._image_version:
-            self._connection.pragma("application_id", 0)
+        if not version:
+            self._connection.pragma("application_id", _ZEROED_ID)
         self._connection.pragma("user_version", len(self._migrations))
 
     @contextmanager
@@ -316,13 +324,39 @@ class Database:
         if self._quarantine:
             self._quarantine.lift()
 
-    def vacuum(self) -> None:
-        """Rewrite the file from its live rows, and empty the write-ahead log."""
+    def purge(self, erased: re.Pattern[str]) -> bool:
+        """Clear deleted rows from the file and its log. Return whether `erased` is still found.
+
+        Writers wait for a rewrite, so the file is first checked for whether it needs one.
+        """
         with self._detect_damage():
             self._refuse_known_damage()
-            with waiting:  # both wait for locks, and neither needs the GIL
-                self._connection.execute("PRAGMA temp_store = FILE; VACUUM")
+            with waiting:
                 self._empty_log()
+            with self._transaction("BEGIN"):  # no checkpoint changes the file under a reader
+                if not self._may_have_leftovers() and not self._holds(erased):
+                    return False
+            with waiting:  # for locks, and it does not need the GIL
+                self._connection.execute("PRAGMA temp_store = FILE; VACUUM")
+            with self._transaction("BEGIN IMMEDIATE") as version:
+                if version:
+                    self._connection.pragma("application_id", _ZEROED_ID)
+            with waiting:
+                self._empty_log()
+            return self._holds(erased)
+
+    def _may_have_leftovers(self) -> bool:
+        if self._connection.pragma("application_id") != _ZEROED_ID:
+            return True
+        size = self._connection.pragma("page_size")
+        return any(
+            pages.has_leftovers(chunk[at : at + size])
+            for chunk in self._chunks()
+            for at in range(0, _CHUNK, size)
+        )
+
+    def _holds(self, pattern: re.Pattern[str]) -> bool:
+        return any(pattern.search(chunk.decode(errors="replace")) for chunk in self._chunks())
 
     def _empty_log(self) -> None:
         """Emptying holds off writers while it waits for readers, so wait in short tries."""
@@ -332,13 +366,14 @@ class Database:
             try:
                 self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
                 self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
-                return
+                break
             except apsw.BusyError:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(_CHECKPOINT_SECONDS)
+        self._wait_for_locks(self._lock_seconds)
 
-    def chunks(self) -> Iterator[bytes]:
+    def _chunks(self) -> Iterator[bytes]:
         """Yield the file in overlapping chunks. Reopening it would drop this process's locks."""
         offset, more = 0, True
         while more:

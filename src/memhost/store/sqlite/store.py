@@ -110,6 +110,7 @@ class SqliteStore:
     """A store in a data folder. Nothing is created before the first write."""
 
     has_round_trips = False
+    queues_writers = False
     keeps_deleted_data_in: tuple[str, ...] = ()
 
     def __init__(self, path: Path, clock: Clock, settings: StoreSettings) -> None:
@@ -222,12 +223,9 @@ class SqliteStore:
             return []
         with closing(database):
             try:
-                database.vacuum()
+                found = database.purge(erased)
             except MemhostError as error:
                 return [f"freed pages and the write-ahead log, since {error.message}; erase again"]
-            found = any(
-                erased.search(chunk.decode(errors="replace")) for chunk in database.chunks()
-            )
         return ["the workspace's file"] if found else []
 
     def examine(self) -> list[Finding]:
