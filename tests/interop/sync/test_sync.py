@@ -45,6 +45,14 @@ async def test_changes_travel_both_ways(world):
     assert await texts(client) == (sorted(file.items), [])
 
 
+async def test_a_few_statements_among_many_episodes_are_found(file, client):
+    episodes = [{"kind": "episode", "slug": f"e{n}", "content": f"Task {n}."} for n in range(50)]
+    await client.import_records(episodes)
+    await client.write(*RULE, MONDAYS)
+    await file.settle()
+    assert file.items == [MONDAYS, REDIS]
+
+
 async def test_only_the_teams_short_statements_in_force_are_shown(file, client):
     left_out = {
         ("request", "mine"): "---\npersonal: true\n---\nAnswer me in French.",
@@ -280,6 +288,15 @@ async def test_a_reader_gets_the_news_and_leaves_its_edits_for_a_writer(file, ho
     ] * 3
     assert file.items == [MONDAYS, TABS, "Take locks in order."]
     assert [one.action for one in (await file.settle()).memory] == ["changed", "added", "deleted"]
+
+
+async def test_a_gateway_without_an_inbox_is_refused(file, client):
+    class Older:
+        async def send(self, operation, request):
+            return (await client.describe()).model_copy(update={"capabilities": ["memory.list"]})
+
+    with pytest.raises(MemhostError, match=r"unsupported_operation: .* has an inbox"):
+        await file.sync(WorkspaceClient("acme", Older()))
 
 
 async def test_a_typed_secret_reaches_no_record_slug_or_report_and_leaves_the_file(file, client):

@@ -87,9 +87,15 @@ class Merge:
 
     async def run(self, outside: Container[str]) -> Block:
         """Return the new block. `outside` has the keys of what the rest of the file states."""
+        caller = await self._client.describe()
+        if "inbox.list" not in caller.capabilities:  # an older gateway would put disputes in force
+            message = "a sync needs the 'read' permission, and a gateway that has an inbox"
+            may_read = Permission.READ in caller.permissions
+            code = Code.UNSUPPORTED_OPERATION if may_read else Code.PERMISSION_DENIED
+            raise MemhostError(code, message)
         lines = _without_copied_tags(self._block.lines)
         may_add = self._adopt or not all(line.tag for line in lines)
-        self._records = await read_statements(self._client, retired_too=may_add)
+        self._records = await read_statements(self._client, deleted_too=may_add)
         for line in sorted(lines, key=lambda line: line.tag is None):
             try:
                 await (self._compare(line, line.tag) if line.tag else self._add(line))

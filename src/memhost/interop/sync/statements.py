@@ -16,6 +16,8 @@ from memhost.types.records import Kind, RecordHead
 
 _STATEMENT_CHARACTERS = 1000
 _FACT_CHARACTERS = 400
+_EXPORTED_FOR_A_REQUEST = 20
+"""About how many records an export gives in the time that one request takes."""
 
 
 def id_of(workspace_id: str, kind: Kind, slug: str) -> str:
@@ -32,7 +34,7 @@ def new_note(text: str) -> Note:
 
 @dataclass(frozen=True)
 class Statement:
-    """A record as the block sees it. A retired one's note is empty unless it was asked for."""
+    """A record as the block sees it. A deleted one's note is empty unless it was asked for."""
 
     id: str
     head: RecordHead
@@ -58,7 +60,7 @@ class Statement:
 
     @property
     def is_retired(self) -> bool:
-        return _is_retired(self.head)
+        return self.head.deleted or self.head.status in ("replaced", "resolved")
 
     @property
     def is_proposed(self) -> bool:
@@ -93,25 +95,28 @@ class Statement:
         return not self.text.startswith((self.note.text("title") or "").rstrip("…"))
 
 
-def _is_retired(head: RecordHead) -> bool:
-    return head.deleted or head.status in ("replaced", "resolved")
+async def read_statements(client: WorkspaceClient, *, deleted_too: bool) -> dict[str, Statement]:
+    """Return every record of the block's kinds by id. `deleted_too` also reads those notes.
 
-
-async def read_statements(client: WorkspaceClient, *, retired_too: bool) -> dict[str, Statement]:
-    """Return every record of the block's kinds by id. `retired_too` also reads those notes."""
-    heads = await every(client.list, kinds=[*HEADINGS])
-    heads += await every(client.list, kinds=[*HEADINGS], deleted=True)
+    It avoids `read`, which would count as a use of each record, and so write to the store.
+    """
+    kinds = [*HEADINGS]
+    heads = await every(client.list, kinds=kinds)
+    # An export saves a request for each record, but it also brings all the episodes and tickets.
+    total = sum((await client.status()).records.values())
+    is_quicker = total < _EXPORTED_FOR_A_REQUEST * len(heads)
+    exported = await every(client.export_records) if is_quicker else []
+    heads += await every(client.list, kinds=kinds, deleted=True)
+    contents = {(one.kind, one.slug, one.updated_at): one.content for one in exported}
     statements = {}
     for head in heads:
-        content = ""
-        if retired_too or not _is_retired(head):
-            # Unlike `read`, this does not count as a use of the record, so it writes nothing.
-            page = await client.history(
-                head.kind, head.slug, limit=1, cursor=f"{head.revision - 1}"
-            )
+        content = contents.get((head.kind, head.slug, head.updated_at))
+        if content is None and (deleted_too or not head.deleted):
+            before = str(head.revision - 1)
+            page = await client.history(head.kind, head.slug, limit=1, cursor=before)
             content = "".join(revision.content for revision in page.items)
         id_ = id_of(client.workspace_id, head.kind, head.slug)
-        statements[id_] = Statement(id_, head, parse_note(content))
+        statements[id_] = Statement(id_, head, parse_note(content or ""))
     return statements
 
 
