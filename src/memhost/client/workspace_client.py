@@ -466,17 +466,18 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         whole_words: bool = False,
         worker_id: str | None = None,
         session_id: str | None = None,
+        person: str | None = None,
         runtime_id: str | None = None,
         dry_run: bool = False,
     ) -> EraseReport:
-        """Remove a text, Worker or session for good, history included. Check `verified`.
+        """Remove a text, person, Worker or session for good, history included. Check `verified`.
 
         The text is erased inside longer words too, unless `whole_words`. A dry run lists the words
         in `matched`. A cancelled erase is finished by the next one, or by a running host.
         """
         names = {"worker_id": worker_id, "session_id": session_id, "runtime_id": runtime_id}
         return await self._send(
-            op.ERASE, text=text, whole_words=whole_words, **names, dry_run=dry_run
+            op.ERASE, text=text, whole_words=whole_words, person=person, **names, dry_run=dry_run
         )
 
     # The pipeline

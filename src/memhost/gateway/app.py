@@ -13,6 +13,7 @@ from quart import Response, request
 from quart_trio import QuartTrio
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
+from memhost.gateway import older_runtimes
 from memhost.gateway.asgi import App
 from memhost.gateway.authorization import Authorizer
 from memhost.gateway.console import add_console
@@ -75,7 +76,8 @@ class Routes:
         if operation is op.ACQUIRE:
             return _as_json(await self._leases.acquire(ctx, Waiter(caller, parsed)))
         if not operation.pushes:
-            return _as_json(await self._authorizer.serve(ctx, caller, operation, parsed))
+            reply = await self._authorizer.serve(ctx, caller, operation, parsed)
+            return _as_json(older_runtimes.readable(reply))
         is_batch = isinstance(parsed, ObservationBatch)
         batch = parsed if is_batch else ObservationBatch(observations=[parsed])
         receipts = await self._authorizer.push(ctx, caller, batch)

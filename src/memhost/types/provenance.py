@@ -95,15 +95,20 @@ class EraseRequest(Value):
     """Whether to leave longer words that contain the text, as `Savannah` does `Anna`."""
     worker_id: Name | None = None
     session_id: Name | None = None
+    person: Name | None = None
+    """An author: their turns, the replies to them, their quotes and their personal records."""
     runtime_id: Name | None = None
     dry_run: bool = False
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:
         by_name = bool(self.worker_id or self.session_id)
-        if (self.text is not None) == by_name or (self.runtime_id and not by_name):
-            raise ValueError("give either `text`, or `worker_id` or `session_id` or both")
-        if self.whole_words and by_name:
+        by_text = self.text is not None
+        if by_text + by_name + bool(self.person) != 1 or (self.runtime_id and by_text):
+            raise ValueError(
+                "give either `text`, or `person`, or `worker_id` or `session_id` or both"
+            )
+        if self.whole_words and not by_text:
             raise ValueError("`whole_words` goes with `text`")
         return self
 

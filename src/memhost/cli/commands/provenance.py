@@ -123,16 +123,18 @@ def _print_undo(report: UndoReport) -> None:
 @click.option("--whole-words", is_flag=True, help="Leave longer words that contain the text.")
 @click.option("--worker", "worker_id", metavar="ID")
 @click.option("--session", "session_id", metavar="ID")
+@click.option("--person", metavar="AUTHOR", help="Their turns, quotes and personal records.")
 @RUNTIME
 @DRY_RUN
 @YES
 @async_command()
 async def erase(cmd: Invocation, dry_run: bool, yes: bool, **which: Any) -> int:
-    """Remove text, a Worker or a session from everything, history included, and verify it."""
-    if (which["text"] is None) != bool(which["worker_id"] or which["session_id"]):
-        raise click.UsageError("give either --text, or --worker or --session or both")
+    """Remove text, a person, a Worker or a session for good, history included, and verify it."""
+    given = [which["text"] is not None, which["person"], which["worker_id"] or which["session_id"]]
+    if sum(map(bool, given)) != 1:
+        raise click.UsageError("give either --text, or --person, or --worker or --session or both")
     if which["text"] is not None and which["runtime_id"]:
-        raise click.UsageError("--runtime goes with --worker or --session")
+        raise click.UsageError("--runtime goes with --person, --worker or --session")
     if which["whole_words"] and which["text"] is None:
         raise click.UsageError("--whole-words goes with --text")
     if isinstance(which["text"], bytes):

@@ -32,7 +32,7 @@ from memhost.text.truncate import keep_ends
 from memhost.types.observations import seq_in
 from memhost.types.pipeline_admin import Hint
 from memhost.types.records import STATEMENT_KINDS
-from memhost.types.staging import Candidate, Change, StagingEntry
+from memhost.types.staging import Change, StagingEntry
 
 _STATEMENTS = (*STATEMENT_KINDS, "knowledge")
 

@@ -15,7 +15,7 @@ from memhost.service.context import OperationContext
 from memhost.service.project import ticket_claims
 from memhost.service.records import revision_text, revisions, sources, summary
 from memhost.service.records.reader import RecordReader, StoredRecord
-from memhost.store.transaction import Row, Transaction, placeholders
+from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.types.provenance import Outcome
 from memhost.types.records import PROJECT_KINDS, Origin
 
@@ -55,8 +55,10 @@ def contribution_of_observations(tx: Transaction, observation_ids: Sequence[str]
 
 
 def contribution_of_sources(tx: Transaction, source_ids: Sequence[int]) -> Contribution:
-    select = f"{_SOURCES} WHERE id IN ({placeholders(source_ids)})"
-    return _of_sources(tx, tx.rows(select, *source_ids))
+    rows = []
+    for some in batches(source_ids):
+        rows += tx.rows(f"{_SOURCES} WHERE id IN ({placeholders(some)})", *some)
+    return _of_sources(tx, rows)
 
 
 def contribution_of_worker(tx: Transaction, names: dict[str, str]) -> Contribution:

@@ -189,9 +189,9 @@ UNDO = writes("memory.undo", "maintain", provenance.UndoRequest, provenance.Undo
 nothing else supports it, `reverted` to earlier content, `restored` from deletion, or `reopened` or
 `replaced` as the latest statement changes. A run that changed nothing is `not_found`."""
 ERASE = writes("memory.erase", "admin", provenance.EraseRequest, provenance.EraseReport, slow=True)
-"""Removes a text, a Worker or a session for good, also from promoted copies. It works in short
-steps that resume after a crash. Writes go on meanwhile, the pipeline waits, and the audit entry
-holds only counts. A Worker or session is erased in every Runtime unless `runtime_id` names one."""
+"""Removes a text, a person, a Worker or a session for good, also from promoted copies. It works in
+short steps that resume after a crash. Writes go on meanwhile, the pipeline waits, and the audit
+entry holds only counts. A name is erased in every Runtime unless `runtime_id` names one."""
 
 IMPORT = writes("memory.import", "admin", import_export.ImportRequest, import_export.ImportReport)
 """Writes records with their own times and sources, which is why it needs `admin`. Text is redacted

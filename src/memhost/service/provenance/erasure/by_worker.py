@@ -1,4 +1,4 @@
-"""Erase a Worker or a session: undo its contribution, then remove what an undo would keep."""
+"""Erase a Worker, a session or a person: undo the contribution, then remove what an undo would keep."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -12,7 +12,7 @@ from memhost.service.context import OperationContext
 from memhost.service.ingest import observations, tombstones, turn_index
 from memhost.service.ingest.observations import seq_of
 from memhost.service.provenance import revert
-from memhost.service.provenance.erasure import removal
+from memhost.service.provenance.erasure import by_person, removal
 from memhost.service.provenance.erasure.by_text import SHORT_TEXTS
 from memhost.service.provenance.erasure.references import References
 from memhost.service.provenance.erasure.removal import Erased, Task, scan, statement
@@ -31,20 +31,29 @@ _AT_ONCE = 32
 
 def plan(tx: Transaction, target: Target, erased: Erased) -> list[Task]:
     names, references, tasks = target.names, References(tx, erased), list[Task]()
+    holds: Callable[[str], bool] = target.holds
+    if "author" in names:
+        turns = by_person.turns_of(tx, target)
+        # The last go first, since only the earlier ones show whose they are after a crash.
+        seqs, ids_of_turns = sorted(turns, reverse=True), set(turns.values())
+        holds = partial(by_person.cites, target, ids_of_turns)
+        made = by_person.contribution_of(tx, target, ids_of_turns)
+    else:
+        rows = scan(tx, "SELECT seq, content FROM observations")
+        seqs = [seq for seq, content in rows if holds(content)]
+        made = revert.contribution_of_worker(tx, names)
     for entry_id, entry in scan(tx, "SELECT id, entry FROM staging"):
-        if target.holds(entry):
+        if holds(entry):
             delete = "DELETE FROM staging WHERE id = ?"
             tasks.append(statement(erased, "staging_entries", delete, entry_id))
-    tasks += removal.plan_loose_rows(tx, erased, target.holds)
-    made, run_ids = revert.contribution_of_worker(tx, names), list[str]()
+    tasks += removal.plan_loose_rows(tx, erased, holds)
+    run_ids = list[str]()
     for ids in _in_groups(tx, made, references):
         part = Contribution(
             {n: made.sources[n] for n in ids if n in made.sources},
             {n: made.revisions[n] for n in ids if n in made.revisions},
         )
         tasks.append(partial(_from_records, part, names, run_ids, references, erased))
-    rows = scan(tx, "SELECT seq, content FROM observations")
-    seqs = [seq for seq, content in rows if target.holds(content)]
     for start in range(0, len(seqs), _AT_ONCE):
         tasks.append(partial(_remove_observations, seqs[start : start + _AT_ONCE], erased))
     return [*tasks, *_plan_names(tx, names, erased)]
@@ -171,8 +180,11 @@ def _plan_names(tx: Transaction, names: dict[str, str], erased: Erased) -> Itera
         for row in tx.rows(f"SELECT {', '.join(key)} FROM {table} WHERE {theirs}", *names.values()):
             yield statement(erased, counted, f"{change} WHERE {where}", *row, *names.values())
 
-    yield from each("readers", "DELETE FROM readers")
     yield from each("unconfirmed", "DELETE FROM unconfirmed")
+    if "author" in names:
+        yield from each("revisions", f"UPDATE revisions SET author = '{ERASED}'", "names")
+        return
+    yield from each("readers", "DELETE FROM readers")
     unnamed = "expires_at = 0, worker_id = NULL, session_id = NULL"
     yield from each("ticket_claims", f"UPDATE ticket_claims SET {unnamed}")
     if "session_id" in names:

@@ -29,7 +29,12 @@ class Residue:
 def search_for(target: Target, tx: Transaction) -> Residue:
     if target.matcher:
         return of_text(tx, target.matcher)
-    residue = _search(tx, lambda _table, _column, value: target.holds(value), lambda _: False)
+    # An author's name rightly stays in the turns of a namesake in another Runtime.
+    residue = _search(
+        tx,
+        lambda _table, _column, value: target.holds(value),
+        lambda value: bool(target.pattern.search(value)),
+    )
     theirs = " AND ".join(f"{name} = ?" for name in target.names)
     for table, columns in backup_file.layout("workspace").items():
         if columns.keys() >= target.names.keys():
