@@ -23,6 +23,8 @@ REQUESTS = {
     "reflection.submit": {"reflection_id": "a", "candidates": []},
     "memory.remember": {"kind": "decision", "text": "Use tabs", "quote": "use tabs"},
     "memory.why": RECORD,
+    "inbox.approve": RECORD,
+    "inbox.reject": RECORD,
     "memory.undo": {"run_id": "run_1"},
     "memory.erase": {"text": "heron"},
     "staging.drop": {"invalid": True},
@@ -58,12 +60,13 @@ REQUESTS = {
 
 
 @contract
-async def test_no_permission_implies_another(world):
+async def test_no_permission_implies_another_except_that_write_includes_tickets(world):
     for permission in Permission:
-        lacking = world.host.client("acme", permissions=set(Permission) - {permission})
-        needing = [name for name, op in OPERATIONS.items() if op.permission == permission]
+        taken = {permission, Permission.WRITE} if permission == "tickets" else {permission}
+        lacking = world.host.client("acme", permissions=set(Permission) - taken)
+        needing = [name for name, op in OPERATIONS.items() if op.permission in taken]
         for name in needing:
-            with fails("permission_denied", permission):
+            with fails("permission_denied", OPERATIONS[name].permission):
                 await lacking.call(name, **REQUESTS.get(name, {}))
         assert set((await lacking.describe()).capabilities) == set(OPERATIONS) - set(needing)
 

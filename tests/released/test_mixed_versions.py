@@ -10,6 +10,8 @@ import httpx
 import pytest
 import trio
 
+import memhost
+from tests.failures import fails
 from tests.gateways import gateway_in_a_thread, gateway_process
 from tests.released import contend
 from tests.released.test_stored_data import RELEASES
@@ -44,6 +46,30 @@ def test_a_released_runtime_works_with_this_gateway(source, data):
     assert printed == {"source": str(source / "memhost/__init__.py"), "tokens": [1, 2, 3, 4, 5, 6]}
 
 
+LISTS = """
+import sys, memhost
+with memhost.connect("acme", url=sys.argv[1], token=sys.argv[2]) as memory:
+    memory.write("request", "rule", "---\\nproposal: review\\n---\\nAlways lint.")
+    print(memory.list().items[0].status, memory.why("request", "rule").record.status)
+    print(*memory.describe().permissions)
+"""
+
+
+def test_a_released_runtime_can_read_proposals_and_permissions(data):
+    with gateway_in_a_thread(data) as (url, token):
+        statuses, permissions = python("-P", "-c", LISTS, url, token).splitlines()
+    assert (statuses, permissions) == (
+        "resolved resolved",
+        "admin maintain metrics observe read write",
+    )
+
+
+async def write_untrusted(url, token):
+    async with memhost.open_host(url=url, token=token) as host:
+        with fails("unsupported_operation", "upgrade it"):
+            await host.client("acme", trusted=False).write("request", "rule", "Always lint.")
+
+
 def test_this_runtime_works_with_a_released_gateway(data, tmp_path):
     flags = ["--runtime", "ci", "-w", "acme", "--allow", "observe,read,maintain"]
     token = python("-m", "memhost", "token", "create", *flags)
@@ -51,5 +77,6 @@ def test_this_runtime_works_with_a_released_gateway(data, tmp_path):
     config.write_text("[pipeline]\npaused = true\n")
     with gateway_process(data, tmp_path / "log", "--config", config) as (_, url):
         assert trio.run(contend.contend, url, token) == [1, 2, 3, 4, 5, 6]
+        trio.run(write_untrusted, url, token)
         newer = f"{url}/v1/workspaces/acme/staging.hand_off"
         assert httpx.post(newer, headers={"Authorization": f"Bearer {token}"}).status_code == 404

@@ -5,6 +5,7 @@ import pytest
 from tests.builders import DAY, learn, observation
 from tests.failures import fails
 from tests.service.authority.people import ALWAYS, NEVER, in_force, named, states, turn, waiting
+from tests.stores import Place
 
 POSTGRES, MYSQL = "We decided to use Postgres for billing.", "We decided to use MySQL for billing."
 
@@ -156,12 +157,11 @@ async def test_a_notes_own_status_proposed_is_not_a_proposal(client):
 
 
 async def test_a_request_from_before_authors_were_named_is_still_its_runtimes_to_change(
-    client, host
+    client, data
 ):
     other = "Never use tabs."
     await learn(client, observation(NEVER), turn("bob", other))
-    store = host.directory.resources.store
-    with store.writer("acme") as writer, writer.transaction() as tx:
+    with Place.in_folder(data).tampering() as tx:
         tx.execute("UPDATE state SET anonymous_seq = last_seq")
         tx.execute("""UPDATE sources SET source = replace(source, ',"author":"bob"', '')""")
     await learn(client, turn("ann", ALWAYS), turn("ann", "Always use tabs."))

@@ -40,7 +40,8 @@ def filing(request, data, clock):
             async def file(said, plan):
                 engine.plan = plan
                 if request.param == "plug-in":
-                    return await learn(client, said)
+                    await learn(client, said)
+                    return
                 await stage(client, said)
                 changes = [{"kind": "request", **change} for change in plan]
                 await client.commit((await client.acquire(60)).lease_id, changes=changes)

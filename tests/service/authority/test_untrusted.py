@@ -50,7 +50,7 @@ async def test_its_turns_give_no_remarks_and_are_marked_wherever_they_are_recall
     [item] = (await client.context("Which of mstest and xunit?")).items
     assert item.text.startswith("(untrusted source")
     [hit], [entry] = (await client.query("mstest")).items, (await client.timeline()).items
-    assert not (hit.trusted or hit.sources[0].trusted or entry.trusted)
+    assert [hit.trusted, hit.sources[0].trusted, entry.trusted] == [False] * 3
     assert not (await client.observation(hit.slug)).trusted
     assert '"untrusted"' in (await client.next_reflection()).prompt
 

@@ -41,7 +41,7 @@ WRITTEN_BY_THE_STORY = {
     "facets": "name value",
     "links": "type target target_key",
     "observations": "content",
-    "records": "slug title replaced_by content",
+    "records": "slug title replaced_by content owner_runtime owner_author",
     "remarks": "words source",
     "removals": "name scope successor source",
     "replies": "reply",
@@ -83,6 +83,7 @@ async def tell_story(host, place):
     )
     await learn(client, "I replaced marlow-a with marlow-b in marlow-c.")
     note = "---\ntitle: Marlow\nmarlow: Marlow\n---\n- marlow [[Marlow]]"
+    await client.write("skill", "own", "---\npersonal: true\nauthor: Marlow\nruntime: marlow\n---")
     await client.write("knowledge", "marlow", note, idempotency_key="once")
     await client.write("skill", "old", "---\nstatus: replaced\nreplaced_by: knowledge:marlow\n---")
     await client.claim_ticket((await client.create_ticket("Do it", state="queued")).id)

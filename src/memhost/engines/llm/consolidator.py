@@ -141,7 +141,14 @@ class ModelConsolidator:
         drafts += (
             changeset.open(some[n]) for n in range(_RELATED_EACH) for some in found if some[n:]
         )
-        related = [tools.show(d) for d in dict.fromkeys(drafts) if d and d.text and not d.is_gone]
+        owners = {None, *(entry.owner for entry in entries)} | {
+            d.owner for d in drafts[: len(names)] if d
+        }
+        related = [
+            tools.show(d)
+            for d in dict.fromkeys(drafts)
+            if d and d.text and not d.is_gone and d.owner in owners
+        ]
         task = {
             "entries": [*map(_shown, entries)],
             "records": related[: _fitting(related, self._window.prompt_tokens // 4)],

@@ -9,6 +9,7 @@ from typing import Any
 
 from memhost.interop.formats.writer import Exported, file_name, write_all
 from memhost.interop.formats.yoi import LAYOUTS, RELATIONS, SLUG, TIMES
+from memhost.notes.authority import owner_of
 from memhost.notes.front_matter import Note, as_text, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
 from memhost.notes.tickets import TicketNote, parse_ticket, render_thread
@@ -107,11 +108,23 @@ def _workspace_toml(
     return "".join(f"{key(name)} = {quoted(value)}\n" for name, value in values.items())
 
 
+def _needs_authority(record: ExportedRecord) -> bool:
+    """Return whether a reader of this format would wrongly take it for the team's, and in force."""
+    note = parse_note(record.content)
+    return status_of(note) == "proposed" or bool(owner_of(note))
+
+
 def export(folder: Path, records: Sequence[ExportedRecord], workspace_id: str) -> Exported:
+    created_at, given = records[0].created_at, records
+    records = [one for one in given if not _needs_authority(one)]
     decisions = {record.slug: _name(record) for record in records if record.kind == "decision"}
     metadata = next((r for r in records if (r.kind, r.slug) == ("document", "workspace")), None)
-    files = {"workspace.toml": _workspace_toml(workspace_id, metadata, records[0].created_at)}
+    files = {"workspace.toml": _workspace_toml(workspace_id, metadata, created_at)}
     files["memory/.gitkeep"], warnings = "", []  # the folder makes it a memory root
+    if left_out := len(given) - len(records):
+        warnings.append(
+            f"proposals and personal records were left out, as .yoi has neither: {left_out:,}"
+        )
     for record in records:
         if record is not metadata:
             files.update(_files(record, decisions))

@@ -1,4 +1,4 @@
-"""Erase a Worker, a session or a person: undo the contribution, then remove what an undo would keep."""
+"""Erase a Worker, session or person: undo the contribution, then remove what an undo keeps."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
