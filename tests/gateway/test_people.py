@@ -1,9 +1,9 @@
 """Several people and a bot on one gateway, each with a token of their own."""
 
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 import pytest
+import trio
 
 import memhost
 from memhost import MemhostError
@@ -21,7 +21,7 @@ DINNER = "Recommend something for dinner"
 @dataclass
 class Team:
     gateway: object
-    stack: AsyncExitStack
+    nursery: trio.Nursery
 
     @property
     def owner(self):
@@ -31,17 +31,22 @@ class Team:
         """Return the client of a Runtime with a new token."""
         tokens = self.gateway.host.tokens
         secret, _ = await tokens.create(runtime_id, [workspace, "other"], permissions, **terms)
-        runtime = memhost.open_host(url=self.gateway.url, token=secret)
-        return (await self.stack.enter_async_context(runtime)).client(workspace)
+        return (await self.nursery.start(self._run, secret)).client(workspace)
+
+    async def _run(self, secret, task_status):
+        async with memhost.open_host(url=self.gateway.url, token=secret) as runtime:
+            task_status.started(runtime)
+            await trio.sleep_forever()
 
 
 @pytest.fixture
 async def team(place):
     async with (
         running_gateway(clock=place.clock, **place.options) as gateway,
-        AsyncExitStack() as stack,
+        trio.open_nursery() as nursery,
     ):
-        yield Team(gateway, stack)
+        yield Team(gateway, nursery)
+        nursery.cancel_scope.cancel()
 
 
 async def outcome(client, name, request):
