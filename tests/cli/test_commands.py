@@ -83,7 +83,7 @@ def test_a_turn_pushed_by_one_command_is_a_record_for_the_next():
         (["call", "memory.read", "{"], 2, "not valid JSON"),
         (["call", "memory.read", "[]"], 2, "must be an object"),
         (["list", "-w", "../x"], 2, "workspace id"),
-        (["show", "recipe", "a"], 2, "not one of"),
+        (["promote", "recipe", "a", "--to", "b"], 2, "not one of"),
     ],
 )
 def test_a_failure_names_its_cause_and_sets_the_status(arguments, status, cause):

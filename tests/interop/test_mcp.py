@@ -158,3 +158,29 @@ def test_mcp_reaches_another_workspace_only_if_its_address_or_command_names_it(d
             assert trio.run(can_read, connecting) == expected
     assert not trio.run(can_read, stdio("-w", "cust-a"))
     assert trio.run(can_read, stdio("-w", "cust-a", "--also-reads", "cust-*"))
+
+
+@pytest.mark.slow
+def test_mcp_serves_gits_user_or_the_named_one_unless_the_token_has_an_author(
+    data, repository_of, monkeypatch
+):
+    async def languages(connecting):
+        async with connecting as client:
+            await text_of(client, "MemoryRecordTurn", user="Hello.")
+            summary = (await client.read_resource("memhost://summary")).contents[0].text
+            found = summary + await text_of(client, "MemoryQuery", query="reply")
+        return [language for language in ("Portuguese", "Swedish") if language in found]
+
+    monkeypatch.chdir(repository_of("Ana"))
+    memhost("call", "memory.write", '{"kind": "summary", "slug": "summary", "content": "Shop."}')
+    create = ("token", "create", "--runtime", "local", "--author", "Bo")
+    bound = memhost(*create).stdout.strip()
+    for name, language in (("Ana", "Portuguese"), ("Bo", "Swedish")):
+        memhost("remember", f"Reply in {language}.", "--personal", "--author", name)
+    assert trio.run(languages, stdio()) == ["Portuguese"]
+    with gateway_in_a_thread(data_dir=data) as (url, token):
+        over_stdio = stdio("--person", "Ana", "--url", url, "--token", bound)
+        for connecting in (over_stdio, over_http(f"{url}/mcp?person=Bo", token)):
+            assert trio.run(languages, connecting) == ["Swedish"]
+    turns = as_json("call", "observation.list")["items"]
+    assert [turn["excerpts"][0]["author"] for turn in turns] == ["Ana", "Bo", "Bo"]

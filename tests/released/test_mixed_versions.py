@@ -11,8 +11,10 @@ import pytest
 import trio
 
 import memhost
+from tests.cli import commands
 from tests.failures import fails
 from tests.gateways import gateway_in_a_thread, gateway_process
+from tests.interop.hooks.conversations import Conversation
 from tests.released import contend
 from tests.released.test_stored_data import RELEASES
 
@@ -80,3 +82,16 @@ def test_this_runtime_works_with_a_released_gateway(data, tmp_path):
         trio.run(write_untrusted, url, token)
         newer = f"{url}/v1/workspaces/acme/staging.hand_off"
         assert httpx.post(newer, headers={"Authorization": f"Bearer {token}"}).status_code == 404
+
+
+def test_a_named_persons_hooks_and_commands_work_with_a_released_gateway(data, tmp_path):
+    token = python("-m", "memhost", "token", "create", "--runtime", "ci")
+    with gateway_process(data, tmp_path / "log") as (_, url):
+        as_ana = ("--url", url, "--token", token, "--author", "Ana")
+        commands.memhost("remember", "Never deploy on Fridays.", *as_ana)
+        assert "Pinned" in commands.memhost("pin", "fridays", *as_ana).stdout
+        refused = commands.memhost("remember", "Always deploy on Fridays.", *as_ana, status=1)
+        assert "--replace" in refused.stderr
+        session = Conversation(tmp_path, "one").say("Hello.")
+        assert "Never deploy" in session.context("SessionStart", *as_ana)
+        assert session.hook("Stop", *as_ana).output == ""

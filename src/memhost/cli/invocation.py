@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, fields
@@ -56,6 +57,13 @@ class Invocation(Target):
     ) -> AsyncIterator[WorkspaceClient]:
         async with self.host(paused=paused) as host:
             yield host.client(self.workspace, worker_id=worker_id, session_id=session_id)
+
+    def spelled(self, *words: str) -> str:
+        """Return a command that does something in this same memory, to suggest it to the user."""
+        workspace = self.workspace if self.workspace != "default" else None
+        options = {"-w": workspace, "--data": self.data, "--url": self.url, "--config": self.config}
+        given = [word for option in options.items() if option[1] for word in option]
+        return f"`{shlex.join(['memhost', *words, *map(str, given)])}`"
 
     def report(self, reply: Any, render: Callable[[Any], None]) -> None:
         """Print the reply as JSON under --json, and with `render` otherwise."""

@@ -7,14 +7,32 @@ from typing import Any
 
 import click
 
+from memhost.cli import completion
+
 WORKSPACE = click.option(
-    "-w", "--workspace", metavar="ID", default="default", show_default=True, help="Workspace id."
+    "-w",
+    "--workspace",
+    metavar="ID",
+    default="default",
+    show_default=True,
+    help="Workspace id.",
+    shell_complete=completion.workspaces,
 )
 STORE = [
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
-    click.option("--data", metavar="DIR", help="Data folder.  [env: MEMHOST_DATA]"),
+    click.option(
+        "--data",
+        metavar="DIR",
+        help="Data folder.  [env: MEMHOST_DATA]",
+        shell_complete=completion.paths("dir"),
+    ),
     click.option("--database-url", metavar="URL", help="PostgreSQL.  [env: MEMHOST_DATABASE_URL]"),
-    click.option("--config", metavar="FILE", help="TOML file.  [env: MEMHOST_CONFIG]"),
+    click.option(
+        "--config",
+        metavar="FILE",
+        help="TOML file.  [env: MEMHOST_CONFIG]",
+        shell_complete=completion.paths("file"),
+    ),
 ]
 LOCAL = [WORKSPACE, *STORE]
 # For commands that act on the whole store. They accept -w but ignore it, so their help hides it.
@@ -27,6 +45,8 @@ ANYWHERE = [*LOCAL, *GATEWAY]
 YES = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 DRY_RUN = click.option("--dry-run", is_flag=True, help="Only say what it would do.")
 RUNTIME = click.option("--runtime", "runtime_id", metavar="ID", help="Only in this Runtime.")
+AUTHOR = click.option("--author", metavar="NAME", help="Your name.  [default: git's user.name]")
+PERSON = click.option("--person", metavar="NAME", help="Leave out what is personal to others.")
 KINDS = [
     "summary",
     "decision",
@@ -55,6 +75,11 @@ def async_command(shared: list[Any] = ANYWHERE) -> Callable[[Body], Callback]:
     def decorate(body: Body) -> Callback:
         @wraps(body)
         def callback(**arguments: Any) -> None:
+            context = click.get_current_context()
+            if context.invoked_subcommand:
+                # A group's options count as its subcommand's, as in `inbox -w shop approve`.
+                context.default_map = {context.invoked_subcommand: arguments}
+                return
             from memhost.cli.invocation import invoke
 
             invoke(body, arguments)
@@ -79,11 +104,9 @@ def choice(values: list[str]) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
 
 
-def or_standard_input(
-    _context: click.Context, _argument: click.Parameter, text: str
-) -> str | bytes:
+def or_standard_input(context: click.Context, _argument: click.Parameter, text: str) -> str | bytes:
     """Read standard input for `-`. It runs before the event loop, so Ctrl-C can interrupt it."""
-    return sys.stdin.buffer.read() if text == "-" else text
+    return sys.stdin.buffer.read() if text == "-" and not context.resilient_parsing else text
 
 
 def limit(default: int) -> Callable[[Callback], Callback]:
@@ -93,3 +116,29 @@ def limit(default: int) -> Callable[[Callback], Callback]:
 
 
 RECORD = combine(click.argument("kind", type=choice(KINDS), metavar="KIND"), click.argument("slug"))
+
+
+class _KindOrWord(click.types.StringParamType):
+    """The first word of a record's name, which may be its kind."""
+
+    choices = KINDS
+
+
+def record_words(among: completion.Among = "live") -> Callable[[Callback], Callback]:
+    """Add the arguments that name a record, and pass them on as one text, `words`."""
+    complete = completion.records(among)
+    arguments = combine(
+        click.argument("first", type=_KindOrWord(), metavar="RECORD", shell_complete=complete),
+        click.argument("rest", nargs=-1, metavar="[WORDS]...", shell_complete=complete),
+    )
+
+    def decorate(callback: Callback) -> Callback:
+        @wraps(callback)
+        def joined(first: str, rest: tuple[str, ...], **others: Any) -> None:
+            if not (words := " ".join(" ".join([first, *rest]).split())):
+                raise click.UsageError("give a record's slug, or a few of its words")
+            callback(words=words, **others)
+
+        return arguments(joined)
+
+    return decorate

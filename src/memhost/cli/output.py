@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from memhost.types.records import Source
+    from memhost.types.recall import Entry, Hit
+    from memhost.types.records import RecordHead, Source
 
 _BEYOND_ASCII = "\x7f-\x9f\u202a-\u202e\u2066-\u2069"  # C1 controls and changes of direction
 _CONTROL = re.compile(f"[\x00-\x08\x0b-\x1f{_BEYOND_ASCII}]")
@@ -29,12 +30,28 @@ def _printable(text: str) -> str:
     return _CONTROL.sub(_escaped, clean(text).replace("\r\n", "\n"))
 
 
+def printable_line(text: str, limit: int) -> str:
+    from memhost.text.truncate import one_line
+
+    return _printable(one_line(text, limit))
+
+
+def quoted(text: str) -> str:
+    """Mark every line of a user's text, so that none can pass for the command's own."""
+    return "\n".join(f"  > {line}".rstrip() for line in _printable(text).strip().splitlines())
+
+
 def echo(text: str = "", **style: Any) -> None:
     click.secho(_printable(text), **style)
 
 
 def echo_labelled(label: str, text: str = "") -> None:
     click.echo(f"{click.style(_printable(label), bold=True)}  {_printable(text)}".rstrip())
+
+
+def echo_aside(text: str) -> None:
+    """Print to standard error, which leaves standard output to `--json`."""
+    click.echo(_printable(text), err=True)
 
 
 def echo_error(text: str) -> None:
@@ -46,20 +63,39 @@ def warn(warnings: Sequence[str]) -> None:
         click.secho(f"memhost: {_printable(warning)}", fg="yellow", err=True)
 
 
-def confirm(question: str) -> bool:
-    """Ask a yes-or-no question. Without a terminal, the answer is no."""
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let Ctrl-C, like Ctrl-D, leave the block. Trio would hold it back until an answer came."""
     import signal
 
-    if not sys.stdin.isatty():
-        return False
-    # Trio would hold Ctrl-C back until the question was answered.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return click.confirm(_printable(question), err=True)
+        yield
     except click.Abort:
-        return False
+        click.echo(err=True)
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+def confirm(question: str) -> bool:
+    """Ask a yes-or-no question. Without a terminal, the answer is no."""
+    with _interruptible():
+        return can_ask() and click.confirm(_printable(question), err=True)
+    return False
+
+
+def ask(question: str, answers: Sequence[str]) -> str:
+    """Ask until the start of one of the answers is typed. Ctrl-C gives the last of them."""
+    with _interruptible():
+        while True:
+            typed = click.prompt(question, prompt_suffix=" ", err=True).strip().lower()
+            if fitting := [answer for answer in answers if typed and answer.startswith(typed)]:
+                return fitting[0]
+    return answers[-1]
 
 
 def require_consent(
@@ -87,9 +123,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]], if_empty: s
         return
     from rich.cells import cell_len
 
-    from memhost.text.truncate import one_line
-
-    cells = [[_printable(one_line(str(cell), 300)) for cell in row] for row in [headings, *rows]]
+    cells = [[printable_line(str(cell), 300) for cell in row] for row in [headings, *rows]]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
         padded = (cell + " " * (w - cell_len(cell)) for cell, w in zip(row, widths, strict=True))
@@ -123,6 +157,30 @@ def size(number_of_bytes: int) -> str:
 
 def timestamp(at: datetime) -> str:
     return at.isoformat(" ", "seconds")
+
+
+def speaker(author: str | None, runtime_id: str | None) -> str:
+    """Name a person, who is an author on a Runtime."""
+    runtime = runtime_id and f"Runtime {runtime_id}"
+    return printable_line(" on ".join(filter(None, [author, runtime])) or "Someone", 420)
+
+
+def marks(item: RecordHead | Hit | Entry) -> list[str]:
+    """Return what a reader must know before relying on a record or a turn."""
+    found = [] if getattr(item, "trusted", True) else ["untrusted"]
+    if getattr(item, "personal", False):
+        author = getattr(item, "author", None)
+        found.append(f"personal to {printable_line(author, 200)}" if author else "personal")
+    return found
+
+
+def evidence(source: Source, *more: str | None) -> str:
+    """Say on one line who said a quote and where, so that no name can forge a line."""
+    who = (source.author or source.runtime_id) and speaker(source.author, source.runtime_id)
+    trust = None if source.trusted else "untrusted"
+    return " ".join(
+        "; ".join(filter(None, [trust, who, source.role, origin(source), *more])).split()
+    )
 
 
 def origin(source: Source) -> str:

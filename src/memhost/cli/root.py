@@ -4,6 +4,7 @@ import click
 
 SECTIONS = {
     "Learn and recall": "ingest query context suggestions record",
+    "Add, correct and approve": "remember edit pin unpin lock unlock forget inbox",
     "Look around": "list show index timeline stats",
     "Trace and take back": "why explain undo erase",
     "Connect an agent": "setup hook mcp sync",
@@ -48,4 +49,6 @@ def main() -> None:
     """Shared long-term memory for teams of AI agents.
 
     Start with `memhost ingest FOLDER`, then `memhost query TEXT`.
+
+    A RECORD is given by its slug, by KIND/SLUG or by a few of its words.
     """

@@ -12,12 +12,15 @@ from memhost.types.records import Record
 
 
 class Transport(Protocol):
-    """Has one method, so that every feature of the client works on every transport."""
+    """Has one way to send, so that every feature of the client works on every transport."""
 
     async def send(
         self, operation: op.Operation[op.Request, op.Reply], request: op.Request
     ) -> op.Reply:
         """Perform the operation under the transport's own grant, or raise `MemhostError`."""
+
+    def for_author(self, author: str) -> "Transport":
+        """Return a transport whose grant is also bound to the author, or raise `MemhostError`."""
 
 
 class BaseClient:

@@ -281,17 +281,27 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         return await self._send(op.REMEMBER, kind=kind, text=text, quote=quote, **more)
 
     async def tools(
-        self, *, turns: bool = False, also_reads: Iterable[str] | None = None
+        self,
+        *,
+        turns: bool = False,
+        also_reads: Iterable[str] | None = None,
+        person: str | None = None,
     ) -> Toolset:
         """Return the tools that this client may use. `turns` adds one that reports turns.
 
         They read only this workspace, its ancestors and `also_reads`, which by default is what was
-        named when the client or Worker was made. A bad name raises `invalid_request`.
+        named when the client or Worker was made. With a `person` they read and speak only as that
+        author. A bad name raises `invalid_request`, and one that is not this client's own author
+        `unauthorized_binding`.
         """
         others = self._tools_also_read if also_reads is None else workspace_patterns(also_reads)
-        offered = set((await self.describe()).capabilities)
+        client = self
+        if person is not None:
+            client = WorkspaceClient(self.workspace_id, self._transport.for_author(person))
+            client.recalled = self.recalled
+        offered = set((await client.describe()).capabilities)
         specs = [*CATALOGUE, RECORD_TURN] if turns else CATALOGUE
-        return Toolset(Tool(one, self, others) for one in specs if one.is_within(offered))
+        return Toolset(Tool(one, client, others) for one in specs if one.is_within(offered))
 
     # Other workspaces
 

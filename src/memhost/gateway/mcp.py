@@ -1,6 +1,6 @@
 """Serves MCP at `/mcp`. It keeps no session, so any gateway can serve any request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -29,6 +29,9 @@ class _TokenTransport:
     ctx: RequestContext
     headers: CallerHeaders
     workspace_id: str
+
+    def for_author(self, author: str) -> "_TokenTransport":
+        return replace(self, headers=replace(self.headers, author=author))
 
     async def send(
         self, operation: op.Operation[op.Request, op.Reply], request: op.Request
@@ -75,7 +78,8 @@ class McpMiddleware:
         named = ctx.set_workspace(query.get("workspace", [default])[0])
         worker_id = clean(query.get("worker", [""])[0])[:200]
         session_id = clean(query.get("session", [""])[0])[:200]
-        headers = CallerHeaders(worker_id or None, session_id or None)
+        person = clean(query.get("person", [""])[0])[:200]
+        headers = CallerHeaders(worker_id or None, session_id or None, author=person or None)
         return WorkspaceClient(named, _TokenTransport(self._authorizer, ctx, headers, named))
 
     async def _run_manager(self, server: Any, task_status: trio.TaskStatus[Any]) -> None:
@@ -98,7 +102,7 @@ def _build_server() -> Any:
     def scope_of(call: Any) -> Any:
         return call.request.scope
 
-    return build_server(
-        lambda call: scope_of(call)["memhost.client"],
-        lambda call: scope_of(call)["memhost.also_reads"],
-    )
+    async def client_for(call: Any) -> Any:
+        return scope_of(call)["memhost.client"]
+
+    return build_server(client_for, lambda call: scope_of(call)["memhost.also_reads"])

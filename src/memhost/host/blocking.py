@@ -123,9 +123,13 @@ class BlockingClient:
         while True:
             yield self._run(stream.__anext__)
 
-    def tools(self, *, turns: bool = False, also_reads: Iterable[str] = ()) -> BlockingTools:
+    def tools(
+        self, *, turns: bool = False, also_reads: Iterable[str] = (), person: str | None = None
+    ) -> BlockingTools:
         """Return the tools, as `WorkspaceClient.tools` does."""
-        tools = partial(self._worker_client.tools, turns=turns, also_reads=also_reads)
+        tools = partial(
+            self._worker_client.tools, turns=turns, also_reads=also_reads, person=person
+        )
         return BlockingTools(self._run(tools), self._run)
 
     def close(self) -> None:

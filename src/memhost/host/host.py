@@ -154,7 +154,10 @@ class Host:
             raise MemhostError(Code.INVALID_REQUEST, "a session's id has 1 to 200 characters")
         self.directory.resources.require_plain_names(session_id)
         backend = choose(self._backends, workspace_id)
-        return None if backend is None else ScopedTransport(backend, grant, session_id)
+        require_plain = self.directory.resources.require_plain_names
+        return (
+            None if backend is None else ScopedTransport(backend, grant, session_id, require_plain)
+        )
 
     def _as_owner(self, workspace_id: str) -> tuple[Backend, Caller]:
         grant = self._grant(workspace_id, frozenset(Permission), None)

@@ -1,9 +1,15 @@
 """Finds the name of the person who runs a hook, a command or an MCP server."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from memhost.interop.repositories import git_output
 from memhost.types.base import clean
+
+if TYPE_CHECKING:  # a hook that only recalls must not load these
+    from memhost.client.workspace_client import WorkspaceClient
+    from memhost.host.host import Host
+    from memhost.types.status import Description
 
 _NAME_CHARACTERS = 200
 
@@ -14,6 +20,28 @@ def author_at(folder: Path, given: str | None = None) -> str | None:
         # The folder of a session may be gone, and the user's own settings still apply.
         given = git_output(folder if _is_folder(folder) else Path(), "config", "user.name") or ""
     return " ".join(clean(given).split())[:_NAME_CHARACTERS].strip() or None
+
+
+async def client_as(
+    host: "Host", workspace_id: str, author: str | None, **options: Any
+) -> "WorkspaceClient":
+    """Return a client that is bound to the author, unless its token is bound to one already.
+
+    With an older gateway, which knows no people, it is not bound.
+    """
+    client = host.client(workspace_id, **options)
+    if not author:
+        return client
+    described = await client.describe()
+    if described.author or not knows_people(described):
+        return client
+    name = host.redactor.redact(author).text[:_NAME_CHARACTERS]
+    return host.client(workspace_id, author=name, **options)
+
+
+def knows_people(described: "Description") -> bool:
+    """Return whether the reply is from a version that has authors and personal records."""
+    return "trusted" in described.model_fields_set
 
 
 def _is_folder(path: Path) -> bool:

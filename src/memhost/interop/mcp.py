@@ -1,6 +1,6 @@
 """Serves the tools, the summary and the reflect prompt over MCP."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
@@ -16,7 +16,7 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import SUMMARY_SLUG
 
 Request = ServerRequestContext[Any, Any]
-ClientFor = Callable[[Request], WorkspaceClient]
+ClientFor = Callable[[Request], Awaitable[WorkspaceClient]]
 AlsoReadsFor = Callable[[Request], Sequence[str]]
 
 SUMMARY_URI = "memhost://summary"
@@ -36,7 +36,8 @@ class _Handlers:
 
     async def list_tools(self, request: Request, _page: object) -> types.ListToolsResult:
         with _as_mcp_errors():
-            tools = await self._client_for(request).tools(turns=True)
+            client = await self._client_for(request)
+            tools = await client.tools(turns=True)
         return types.ListToolsResult(
             tools=[
                 types.Tool(
@@ -57,7 +58,7 @@ class _Handlers:
         self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            client, others = self._client_for(request), self._also_reads_for(request)
+            client, others = await self._client_for(request), self._also_reads_for(request)
             tools = await client.tools(turns=True, also_reads=others)
             text, is_error = await tools.call(params.name, params.arguments)
         except MemhostError as error:
@@ -72,7 +73,8 @@ class _Handlers:
             mime_type="text/markdown",
         )
         with _as_mcp_errors():
-            offered = (await self._client_for(request).describe()).capabilities
+            client = await self._client_for(request)
+            offered = (await client.describe()).capabilities
         return types.ListResourcesResult(resources=[summary] if "memory.read" in offered else [])
 
     async def read(
@@ -81,7 +83,8 @@ class _Handlers:
         if str(params.uri) != SUMMARY_URI:
             raise MCPError(types.INVALID_PARAMS, f"the one resource is {SUMMARY_URI}")
         try:
-            summary = await self._client_for(request).read("summary", SUMMARY_SLUG)
+            client = await self._client_for(request)
+            summary = await client.read("summary", SUMMARY_SLUG)
             text = escape_tags(summary.content)
         except MemhostError as error:
             if error.code != Code.NOT_FOUND:
@@ -92,7 +95,8 @@ class _Handlers:
 
     async def list_prompts(self, request: Request, _page: object) -> types.ListPromptsResult:
         with _as_mcp_errors():
-            offered = "MemoryReflect" in await self._client_for(request).tools()
+            client = await self._client_for(request)
+            offered = "MemoryReflect" in await client.tools()
         about = "Learn what should last from the turns that no model has read"
         prompt = types.Prompt(name=_REFLECT, description=about)
         return types.ListPromptsResult(prompts=[prompt] if offered else [])
@@ -103,7 +107,8 @@ class _Handlers:
         if params.name != _REFLECT:
             raise MCPError(types.INVALID_PARAMS, f"the one prompt is {_REFLECT}")
         with _as_mcp_errors():
-            text, is_error = await (await self._client_for(request).tools()).call("MemoryReflect")
+            client = await self._client_for(request)
+            text, is_error = await (await client.tools()).call("MemoryReflect")
         if is_error:
             raise MCPError(types.INTERNAL_ERROR, text)
         # The prompt enters the transcript as a user's message. The tags keep it from being learned.
@@ -134,8 +139,17 @@ def build_server(client_for: ClientFor, also_reads_for: AlsoReadsFor = lambda _:
     )
 
 
-async def serve_stdio(client: WorkspaceClient, also_reads: Sequence[str] = ()) -> None:
-    """Serve one client until standard input ends."""
-    server = build_server(lambda _: client, lambda _: also_reads)
+async def serve_stdio(
+    connect: Callable[[], Awaitable[WorkspaceClient]], also_reads: Sequence[str] = ()
+) -> None:
+    """Serve until standard input ends. It connects at a request, as a gateway may be down now."""
+    client: WorkspaceClient | None = None
+
+    async def client_for(_: Request) -> WorkspaceClient:
+        nonlocal client
+        client = client or await connect()
+        return client
+
+    server = build_server(client_for, lambda _: also_reads)
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

@@ -33,7 +33,7 @@ _MEMORY_TOOL = re.compile(
 )
 _MEMORY_COMMAND = re.compile(
     r"\bmemhost (?:query|context|suggestions|index|timeline|show|why|list|hints|staging|call|"
-    r"ingest|record|promote|explain)\b"
+    r"ingest|record|promote|explain|inbox|remember|forget|(?:un)?(?:pin|lock))\b"
 )
 _SENTENCE = re.compile(r"(?:[^\n.!?。！？]|[.!?](?!\s|$))+[.!?。！？]*")
 _MIN_ECHO = 4

@@ -62,9 +62,13 @@ class WorkerContext:
         """
         return self._outbox.begin(details)
 
-    async def tools(self) -> Toolset:
-        """Return the tools that this Worker may use, which are none without a workspace."""
-        return await self.workspace_client.tools() if self.workspace_client else Toolset()
+    async def tools(self, *, person: str | None = None) -> Toolset:
+        """Return the tools that this Worker may use, which are none without a workspace.
+
+        With a `person`, they read and speak only as that author.
+        """
+        client = self.workspace_client
+        return await client.tools(person=person) if client else Toolset()
 
     async def send(self, worker_id: str, body: Any) -> None:
         """Put a message in another Worker's inbox, waiting only for room.

@@ -20,7 +20,7 @@ def test_why_names_the_quote_worker_turn_and_run_and_what_was_replaced():
     memhost("ingest", EXAMPLES)
     shown = memhost("why", "decision", "api-port-9090").stdout
     assert "Replaced  decision api-port-8080" in shown
-    assert "  > Remember: the API port is 9090.\n    user; deploy, turn t1, at 3-10," in shown
+    assert "port is 9090.\n    Runtime local; user; deploy, turn t1, at 3-10," in shown
     [source] = as_json("why", "decision", "api-port-9090")["sources"]
     assert f"session {source['session_id']}; {source['run_id']}" in shown
     assert "not_found" in memhost("why", "decision", "nothing", status=1).stderr

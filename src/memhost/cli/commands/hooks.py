@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from memhost.cli.options import ANYWHERE, GATEWAY, STORE, choice, combine
+from memhost.cli import completion
+from memhost.cli.options import ANYWHERE, AUTHOR, GATEWAY, STORE, choice, combine
 from memhost.cli.output import echo, echo_error, print_json
 from memhost.cli.root import main
 
@@ -23,7 +24,7 @@ from memhost.cli.root import main
     metavar="SECONDS",
     help="When to give up.  [default: 2.5 to 10, by event]",
 )
-@combine(*ANYWHERE)
+@combine(AUTHOR, *ANYWHERE)
 def hook(budget: int | None, deadline: float | None, as_json: bool, **target: Any) -> None:
     """Answer a Claude Code or Codex hook event on standard input.
 
@@ -39,9 +40,16 @@ def hook(budget: int | None, deadline: float | None, as_json: bool, **target: An
 
 @main.command()
 @click.argument("agent", type=choice(["claude-code", "codex"]), metavar="AGENT")
-@click.option("-w", "--workspace", help="Workspace id.  [default: the repository's name]")
-@combine(*STORE, *GATEWAY)
-def setup(agent: str, workspace: str | None, as_json: bool, **target: Any) -> None:
+@click.option(
+    "-w",
+    "--workspace",
+    help="Workspace id.  [default: the repository's name]",
+    shell_complete=completion.workspaces,
+)
+@combine(AUTHOR, *STORE, *GATEWAY)
+def setup(
+    agent: str, workspace: str | None, author: str | None, as_json: bool, **target: Any
+) -> None:
     """Print the configuration that gives a coding agent this memory.
 
     AGENT is claude-code or codex. None of the agent's files is changed, and no token is printed.
@@ -55,7 +63,7 @@ def setup(agent: str, workspace: str | None, as_json: bool, **target: Any) -> No
         name, notes = workspace, list[str]()
         if name is None:
             name, notes = choose_workspace(Path.cwd(), Target(**target))
-        made = setup_for(agent, Target(check_workspace_id(name), **target))
+        made = setup_for(agent, Target(check_workspace_id(name), **target), author)
         made.notes.extend(notes)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--workspace") from None

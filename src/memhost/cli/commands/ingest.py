@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import click
 
 from memhost.cli.options import async_command
-from memhost.cli.output import echo, echo_error, echo_labelled, origin, plural, progress_bar, table
+from memhost.cli.output import (
+    echo,
+    echo_error,
+    echo_labelled,
+    marks,
+    origin,
+    plural,
+    progress_bar,
+    table,
+)
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -81,6 +90,7 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime
 @click.option("--since", metavar="TIME", callback=_moment, help="Leave out earlier turns (UTC).")
 @click.option("--dry-run", is_flag=True, help="Count what is new, and store nothing.")
 @click.option("--by-repository", is_flag=True, help="Give each repository its own workspace.")
+@click.option("--author", metavar="NAME", help="The user's name, where a transcript has none.")
 @async_command()
 async def ingest(
     cmd: Invocation,
@@ -88,14 +98,17 @@ async def ingest(
     since: datetime | None,
     dry_run: bool,
     by_repository: bool,
+    author: str | None,
 ) -> int:
     """Learn from transcripts, and print what was learned.
 
     PATHS are files or folders: transcripts of Claude Code, Codex, Gemini CLI, Cursor, SpecStory or
     aider, lists of chat messages, or JSON Lines of observations. Only what is new in them is added.
     """
+    from memhost.interop.authors import author_at
     from memhost.interop.transcripts.ingest import Options, ingest_paths
 
+    user = author_at(Path(), author or "")  # not git's, as the transcripts may be anybody's
     async with cmd.host(paused=dry_run) as host:
         workspaces = _Workspaces(host, cmd, by_repository)
         if not by_repository:
@@ -106,7 +119,7 @@ async def ingest(
                 cmd.workspace,
                 paths,
                 lambda share: show("Reading" if share < 0.9999 else "Consolidating", share),
-                Options(since, dry_run, workspaces.choose),
+                Options(since, dry_run, workspaces.choose, lambda path, transcript: user),
             )
             files = [report for report in reports if report.format or report.problems]
             skipped = sorted(r.path for r in reports if not (r.format or r.problems))
@@ -344,8 +357,9 @@ def _print_record(record: Record) -> None:
     from memhost.notes.front_matter import parse_note
 
     echo()
-    state = f"(replaced by {record.replaced_by})" if record.replaced_by else ""
-    echo_labelled(f"{record.kind} {record.slug}", state)
+    notes = [f"replaced by {record.replaced_by}"] if record.replaced_by else []
+    notes += ["proposed; see `memhost inbox`"] * (record.status == "proposed") + marks(record)
+    echo_labelled(f"{record.kind} {record.slug}", f"({', '.join(notes)})" if notes else "")
     echo(indent(parse_note(record.content).body.strip(), "  "))
     for source in record.sources[-_SOURCES_SHOWN:]:
         echo(f"  from {origin(source)}", dim=True)

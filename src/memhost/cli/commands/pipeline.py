@@ -53,6 +53,9 @@ def _print_status(status: WorkspaceStatus) -> None:
     lines = {
         "workspace": status.workspace_id,
         "records": ", ".join(f"{n:,} {kind}" for kind, n in status.records.items()) or "none",
+        "inbox": status.proposals
+        and f"{output.plural(status.proposals, 'proposal')} to decide on; see `memhost inbox`",
+        "review": status.review and "on, so all that is learned waits in the inbox",
         "space": quota and f"{output.size(status.record_bytes)} of {output.size(quota)}",
         "observations": f"{status.observations:,}",
         "unread": status.unread

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from memhost.cli.options import DRY_RUN, RECORD, RUNTIME, YES, async_command, or_standard_input
+from memhost.cli.options import (
+    DRY_RUN,
+    RUNTIME,
+    YES,
+    async_command,
+    or_standard_input,
+    record_words,
+)
 from memhost.cli.output import (
     echo,
     echo_labelled,
-    origin,
+    evidence,
+    marks,
     plural,
+    quoted,
     require_consent,
     table,
     timestamp,
@@ -23,7 +31,6 @@ from memhost.cli.root import main
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
     from memhost.types.provenance import EraseReport, UndoReport, Why
-    from memhost.types.records import Kind
 
 
 _OUTCOMES = {
@@ -38,17 +45,21 @@ _OUTCOMES = {
 
 
 @main.command()
-@RECORD
+@record_words()
 @async_command()
-async def why(cmd: Invocation, kind: Kind, slug: str) -> None:
-    """Show the quotes, Workers, turns and runs behind a record, and what it replaced."""
+async def why(cmd: Invocation, words: str) -> None:
+    """Show the quotes, people, turns and runs behind a record, and what it replaced."""
+    from memhost.cli.record_names import find_record
+
     async with cmd.client() as client:
+        kind, slug, *_ = await find_record(client, words, searcher=client)
         cmd.report(await client.why(kind, slug), _print_why)
 
 
 def _print_why(found: Why) -> None:
     record = found.record
-    echo_labelled(f"{record.kind} {record.slug}", "archived" if record.deleted else record.status)
+    state = "archived" if record.deleted else record.status
+    echo_labelled(f"{record.kind} {record.slug}", ", ".join([state, *marks(record)]))
     echo(f"  {found.text}")
     relatives = {"Replaced": found.replaced, "Replaced by": [*filter(None, [found.replaced_by])]}
     for heading, others in relatives.items():
@@ -61,19 +72,15 @@ def _print_why(found: Why) -> None:
         withdrawn = source.withdrawn_by and f"withdrawn by {source.withdrawn_by}"
         by = source.submitted_by
         submitted = f"submitted by {by.worker_id or by.runtime_id}" if by else None
-        known = (source.role, origin(source), session, submitted, source.run_id, withdrawn)
-        facts = filter(None, known)
-        # Mark every line of a quote, and keep names on one line, so that neither can forge a line.
-        echo(indent(source.quote or "", "  > ", lambda _: True))
-        echo(f"    {' '.join('; '.join(facts).split())}", dim=True)
+        echo(quoted(source.quote or ""))
+        echo(f"    {evidence(source, session, submitted, source.run_id, withdrawn)}", dim=True)
     echo()
     rows = []
     for step in found.revisions:
         action = f"{step.action} (archived)" if step.deleted else step.action
-        rows.append(
-            (step.revision, timestamp(step.at), action, step.worker_id or "-", step.run_id or "-")
-        )
-    table(["revision", "at", "action", "worker", "run"], rows)
+        who = (step.author, step.runtime_id, step.worker_id, step.run_id)
+        rows.append((step.revision, timestamp(step.at), action, *(name or "-" for name in who)))
+    table(["revision", "at", "action", "author", "runtime", "worker", "run"], rows)
 
 
 @main.command()

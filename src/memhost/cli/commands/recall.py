@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memhost.cli.options import KINDS, async_command, choice, combine, limit
-from memhost.cli.output import echo, echo_labelled, origin, table, timestamp, warn
+from memhost.cli import completion
+from memhost.cli.options import KINDS, PERSON, async_command, choice, combine, limit
+from memhost.cli.output import echo, echo_labelled, marks, origin, table, timestamp, warn
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -53,8 +54,10 @@ _SCOPE = combine(
         multiple=True,
         metavar="ID",
         help="Another workspace, a prefix such as 'team-*', or '*'. Repeatable.",
+        shell_complete=completion.workspaces,
     ),
     click.option("--inherit/--no-inherit", default=True, help="Search the parents too."),
+    PERSON,
 )
 _TEXT = click.argument("text", nargs=-1, required=True)
 
@@ -83,7 +86,8 @@ def _print_hits(hits: Hits, own: str) -> None:
         echo("Nothing matches.")
     for hit in hits.items:
         name = f"{hit.kind} {hit.slug}{_suffix(hit.workspace_id, own)}"
-        echo_labelled(name, "(replaced)" if hit.status == "replaced" else "")
+        notes = ["replaced"] * (hit.status == "replaced") + marks(hit)
+        echo_labelled(name, f"({', '.join(notes)})" if notes else "")
         echo(f"  {hit.excerpt or hit.title}")
         if hit.sources:
             more = f", and {len(hit.sources) - 1} more" if len(hit.sources) > 1 else ""
@@ -141,6 +145,7 @@ async def suggestions(cmd: Invocation, text: Sequence[str], **options: Any) -> N
 @main.command()
 @click.option("--around", metavar="NAME", help="An observation's id, or KIND/SLUG.")
 @_FILTERS
+@PERSON
 @limit(30)
 @async_command()
 async def timeline(cmd: Invocation, **options: Any) -> None:
@@ -171,10 +176,13 @@ async def index(cmd: Invocation, text: Sequence[str], **options: Any) -> None:
 
 def _print_entries(found: Entries, own: str) -> None:
     warn(found.warnings)
-    rows = [
-        (timestamp(e.at), e.kind, e.slug + _suffix(e.workspace_id, own), e.tokens, e.title)
-        for e in found.items
-    ]
+    rows = []
+    for e in found.items:
+        name, title = (
+            e.slug + _suffix(e.workspace_id, own),
+            [*(f"({m})" for m in marks(e)), e.title],
+        )
+        rows.append((timestamp(e.at), e.kind, name, e.tokens, " ".join(title)))
     table(["at", "kind", "slug", "tokens", "title"], rows, if_empty="Nothing matches.")
 
 

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from memhost.cli import completion
 from memhost.cli.options import (
     DRY_RUN,
     KINDS,
+    PERSON,
     RECORD,
     YES,
     async_command,
     choice,
     or_standard_input,
+    record_words,
 )
 from memhost.cli.output import (
     echo,
     echo_labelled,
-    origin,
+    evidence,
+    marks,
     plural,
     print_json,
+    quoted,
     require_consent,
     size,
     table,
@@ -41,42 +45,53 @@ _LAYERS: tuple[Layer, ...] = ("episodic", "semantic", "procedural")
 
 
 @main.command()
-@RECORD
+@record_words()
 @click.option("--revision", type=click.IntRange(1), help="An earlier revision.")
 @async_command()
-async def show(cmd: Invocation, kind: Kind, slug: str, revision: int | None) -> None:
+async def show(cmd: Invocation, words: str, revision: int | None) -> None:
     """Print a record and its evidence."""
+    from memhost.cli.record_names import find_record
+
     async with cmd.client() as client:
+        kind, slug, *_ = await find_record(client, words, searcher=client)
         cmd.report(await client.read(kind, slug, revision=revision), _print_record)
 
 
 def _print_record(record: Record) -> None:
     state = f"replaced by {record.replaced_by}" if record.replaced_by else record.status
-    echo_labelled(f"{record.kind} {record.slug}", f"{state}, revision {record.revision}")
+    echo_labelled(
+        f"{record.kind} {record.slug}",
+        ", ".join([state, *marks(record), f"revision {record.revision}"]),
+    )
     echo(f"\n{record.content.rstrip()}")
     if record.sources:
         echo(f"\nEvidence, from {plural(record.support, 'observation')}", bold=True)
     for source in record.sources:
-        echo(indent(source.quote or "", "  > "))
-        echo(f"    {source.role}; {origin(source)}", dim=True)
+        echo(quoted(source.quote or ""))
+        echo(f"    {evidence(source)}", dim=True)
 
 
 @main.command("list")
 @click.option("-k", "--kind", "kinds", multiple=True, type=choice(KINDS))
 @click.option("--deleted", is_flag=True, help="List the deleted records instead.")
+@PERSON
 @async_command()
-async def list_records(cmd: Invocation, kinds: Sequence[Kind], deleted: bool) -> None:
+async def list_records(
+    cmd: Invocation, kinds: Sequence[Kind], deleted: bool, person: str | None
+) -> None:
     """List the records."""
     from memhost.client.paging import every
 
     async with cmd.client() as client:
-        heads = await every(client.list, kinds=kinds, deleted=deleted)
+        heads = await every(client.list, kinds=kinds, deleted=deleted, person=person)
     if kinds or deleted:
         if_empty = f"No such records in {cmd.workspace}."
     else:
-        if_empty = f"No records in {cmd.workspace}. `memhost ingest FOLDER` learns some."
+        if_empty = (
+            f"No records in {cmd.workspace}. `memhost ingest` or `memhost remember` adds some."
+        )
     ordered = sorted(heads, key=lambda head: (head.kind, head.slug))
-    rows = [(head.kind, head.slug, head.status, head.support, head.title) for head in ordered]
+    rows = [(h.kind, h.slug, ", ".join([h.status, *marks(h)]), h.support, h.title) for h in ordered]
     headings = ["kind", "slug", "status", "support", "title"]
     cmd.report_list(heads, lambda _: table(headings, rows, if_empty=if_empty))
 
@@ -108,7 +123,7 @@ def _print_workspaces(found: Workspaces) -> None:
 
 
 @main.command()
-@click.argument("parent", required=False)
+@click.argument("parent", required=False, shell_complete=completion.workspaces)
 @click.option("--none", is_flag=True, help="Inherit from no workspace.")
 @async_command()
 async def parent(cmd: Invocation, parent: str | None, none: bool) -> None:
@@ -122,7 +137,13 @@ async def parent(cmd: Invocation, parent: str | None, none: bool) -> None:
 
 @main.command()
 @RECORD
-@click.option("--to", required=True, metavar="ID", help="The workspace that gets the copy.")
+@click.option(
+    "--to",
+    required=True,
+    metavar="ID",
+    help="The workspace that gets the copy.",
+    shell_complete=completion.workspaces,
+)
 @click.option("--replace", is_flag=True, help="Overwrite another record of that name.")
 @async_command()
 async def promote(cmd: Invocation, kind: Kind, slug: str, to: str, replace: bool) -> None:

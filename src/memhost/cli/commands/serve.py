@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -84,22 +86,26 @@ async def serve(cmd: Invocation, **flags: str | int | None) -> None:
     metavar="ID",
     help="Let the tools read this workspace too, or those with a prefix such as team-*.",
 )
+@click.option("--person", metavar="NAME", help="Whom the tools serve.  [default: git's user.name]")
 @async_command()
-async def mcp(cmd: Invocation, worker_id: str | None, also_reads: tuple[str, ...]) -> None:
+async def mcp(
+    cmd: Invocation, worker_id: str | None, also_reads: tuple[str, ...], person: str | None
+) -> None:
     """Serve the workspace's tools over MCP, on standard input and output."""
     from memhost.client.tools.toolset import workspace_patterns
     from memhost.host.configuration import require_extra
+    from memhost.interop.authors import author_at, client_as
     from memhost.types.base import new_id
 
     require_extra("mcp", "`memhost mcp`", "mcp")
     from memhost.interop.mcp import serve_stdio
 
+    others, author = workspace_patterns(also_reads), author_at(Path(), person)
+    names: dict[str, Any] = {"worker_id": worker_id, "session_id": new_id("ses")}
     async with cmd.host(short_lived=False) as host:
-        session_id = new_id("ses")
-        client = host.client(
-            cmd.workspace, worker_id=worker_id, session_id=session_id, also_reads="*"
-        )
-        await serve_stdio(client, workspace_patterns(also_reads))
+        host.client(cmd.workspace, **names)  # refuses a bad name now, and not at each call
+        connect = partial(client_as, host, cmd.workspace, author, **names, also_reads="*")
+        await serve_stdio(connect, others)
 
 
 @main.group()
@@ -123,11 +129,13 @@ def token() -> None:
     "--allow",
     default="observe,read,write",
     show_default=True,
-    help="Any of observe, read, write, maintain, admin and metrics.",
+    help="Any of observe, read, write, tickets, maintain, admin and metrics.",
 )
 @click.option(
     "--worker", "workers", multiple=True, metavar="ID", help="Only this Worker. Repeatable."
 )
+@click.option("--untrusted", is_flag=True, help="All that it says or writes is only proposed.")
+@click.option("--author", metavar="NAME", help="It speaks and reads only as this person.")
 @click.option("--expires", metavar="SPAN", help="Such as 12h or 30d.  [default: never]")
 @async_command(STORE)
 async def create_token(
@@ -136,6 +144,8 @@ async def create_token(
     workspaces: Sequence[str],
     allow: str,
     workers: Sequence[str],
+    untrusted: bool,
+    author: str | None,
     expires: str | None,
 ) -> None:
     """Create a token, and print only the token. It cannot be shown again."""
@@ -143,10 +153,16 @@ async def create_token(
     expires_at = None if expires is None else _expiry(expires)
     async with cmd.local_host() as host:
         secret, token = await host.tokens.create(
-            runtime, workspaces, permissions, workers=workers, expires_at=expires_at
+            runtime,
+            workspaces,
+            permissions,
+            workers=workers,
+            expires_at=expires_at,
+            trusted=not untrusted,
+            author=author,
         )
     if cmd.as_json:
-        print_json({"token": secret, **token.model_dump()})
+        print_json({"token": secret, **dict(token)})
     else:
         click.echo(secret)
         click.echo(f"Created {token.token_id}. The token is not stored, so keep it now.", err=True)
@@ -171,9 +187,11 @@ def _print_tokens(tokens: Sequence[Token]) -> None:
     for one in tokens:
         workspaces, permissions = ",".join(one.workspaces), ",".join(sorted(one.permissions))
         workers = ",".join(one.workers) or "any"
-        rows.append((one.token_id, one.runtime_id, workspaces, permissions, workers, _state(one)))
+        who = (workers, one.author or "any", "trusted" if one.trusted else "untrusted")
+        rows.append((one.token_id, one.runtime_id, workspaces, permissions, *who, _state(one)))
     if_empty = "No tokens. `memhost token create --runtime ID -w WORKSPACE` makes one."
-    table(["id", "runtime", "workspaces", "permissions", "workers", "state"], rows, if_empty)
+    headings = ["id", "runtime", "workspaces", "permissions", "workers", "author", "trust", "state"]
+    table(headings, rows, if_empty)
 
 
 def _state(token: Token) -> str:

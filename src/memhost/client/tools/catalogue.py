@@ -54,6 +54,17 @@ async def _reflect(client: BaseClient, given: dict[str, Any]) -> str:
     return f"{outcome}\n\n{rendering.reflection(following)}".strip()
 
 
+async def _remember(client: BaseClient, given: dict[str, Any]) -> str:
+    reply = await client.call(op.REMEMBER.name, **given)
+    described = await client.call(op.DESCRIBE.name)
+    may_read = op.STATUS.name in described.capabilities
+    if not described.trusted or (may_read and (await client.call(op.STATUS.name)).review):
+        return f"{rendering.remembered(reply)} {rendering.ONLY_PROPOSED}"
+    if "replaces" in given:
+        return f"{rendering.remembered(reply)} {rendering.MAY_BE_DISPUTED}"
+    return rendering.remembered(reply)
+
+
 def _record_tools(prefix: str, what: str, how_to_write: str, **fixed: str) -> Iterator[ToolSpec]:
     name = ({} if fixed else {"kind": ""}) | _SLUG
     writable, readable = ({} if fixed else {"kind": kinds} for kinds in (_WRITABLE, _READABLE))
@@ -140,6 +151,7 @@ CATALOGUE = [
             "personal": "True if it is about the user, and not the project.",
         },
         rendering.remembered,
+        override=_remember,
     ),
     ToolSpec(
         "MemoryReflect",

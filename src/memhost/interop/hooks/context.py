@@ -20,10 +20,10 @@ _COUNTING_SECONDS = 0.05
 
 
 def recall(
-    target: Target, event: events.Event, budget: int | None, given: list[str]
+    target: Target, event: events.Event, budget: int | None, given: list[str], person: str | None
 ) -> MemoryContext:
     """Return what the session has not been `given`, within the agent's limit."""
-    result = _fetch(target, event, budget or events.BUDGETS[event.name], given[-MAX_GIVEN:])
+    result = _fetch(target, event, budget or events.BUDGETS[event.name], given[-MAX_GIVEN:], person)
     at_start = event.is_start
     if at_start and not budget and len(result.text) > events.START_CHARACTERS:
         result = refit(result, target.workspace, events.START_CHARACTERS, len, at_start=True)
@@ -38,13 +38,16 @@ def _bytes_in(text: str) -> int:
     return len(text.encode())
 
 
-def _fetch(target: Target, event: events.Event, budget: int, given: list[str]) -> MemoryContext:
+def _fetch(
+    target: Target, event: events.Event, budget: int, given: list[str], person: str | None
+) -> MemoryContext:
     config = load_config(target.config)
     backends = target.backends(config)
     endpoints = [backend for backend in backends.values() if isinstance(backend, Endpoint)]
     redactor = build_redactor(config, target.store.folder, target.store.database_url, endpoints)
     query = keep_ends(redactor.redact(clean(event.prompt)).text, _QUERY_CHARACTERS)
-    request = ContextRequest(query=query, token_budget=budget, given=given)
+    person = person and redactor.redact(person).text[:200]  # as it is on the person's turns
+    request = ContextRequest(query=query, token_budget=budget, given=given, person=person)
     session_id = redactor.redact(clean(event.session_id or "")).text[:200] or None
     match choose(backends, target.workspace):
         case Endpoint() as endpoint:
@@ -76,7 +79,8 @@ def _read_store(
         runtime_id=config.host.runtime_id,
         reach=("*",),
     )
-    caller, backends = Caller(grant, new_id("req"), session_id), target.backends(config)
+    caller = Caller(grant, new_id("req"), session_id, request.person)
+    backends = target.backends(config)
     with closing(target.store.open(time.time, config.store)) as store:
         reach = ReadScope(
             caller,

@@ -11,8 +11,9 @@ from memhost.host.configuration import load_config
 from memhost.host.host import Host
 from memhost.interop.hooks.pending import PendingTranscripts
 from memhost.interop.hooks.target import Target
-from memhost.interop.transcripts.ingest import Source, ingest_paths
+from memhost.interop.transcripts.ingest import Options, Source, ingest_paths
 from memhost.interop.transcripts.json_lines import Checkpoint
+from memhost.interop.transcripts.steps import Transcript
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config
 from memhost.types.staging import RunReport
@@ -23,7 +24,12 @@ _LEASE_SECONDS = 2
 _LEFT_TO_ANOTHER_HOST = (Code.CONSOLIDATION_LOCK_CONFLICT, Code.MODEL_REQUIRED)
 
 
-async def learn(target: Target, replies: dict[Path, str], on_error: Callable[[str], None]) -> bool:
+async def learn(
+    target: Target,
+    replies: dict[Path, str],
+    author_of: Callable[[Path, Transcript], str | None],
+    on_error: Callable[[str], None],
+) -> bool:
     """Ingest transcripts, each given with any final reply that it may lack.
 
     Return whether turns await the LLM, which is too slow for a hook.
@@ -34,7 +40,9 @@ async def learn(target: Target, replies: dict[Path, str], on_error: Callable[[st
     # Take the sizes first, so that what is written meanwhile still counts as new.
     sizes = {path: path.stat().st_size for path in replies}
     async with _open(target, config) as host:
-        reports = await ingest_paths(host, target.workspace, sources)
+        reports = await ingest_paths(
+            host, target.workspace, sources, options=Options(author_of=author_of)
+        )
         for report in reports:
             for problem in report.problems[:1]:
                 on_error(f"{report.path}: {problem}")

@@ -21,13 +21,14 @@ from memhost.interop.hooks.events import BUDGETS, DEADLINES, Event, HookError
 
 if TYPE_CHECKING:
     from memhost.interop.hooks.target import Target
+    from memhost.interop.transcripts.steps import Transcript
 
 _INPUT_SECONDS = 2.5
 _LLM_SECONDS = 3600
 
 
 def run_hook(options: dict[str, Any], budget: int | None, deadline: float | None) -> NoReturn:
-    run = _Run()
+    run = _Run(options.pop("author"))
     with _rare_gc():
         run.within(deadline or _INPUT_SECONDS, run.read, "reading standard input")
         if (event := run.event) and event.name in DEADLINES:
@@ -37,10 +38,11 @@ def run_hook(options: dict[str, Any], budget: int | None, deadline: float | None
 
 def catch_up() -> NoReturn:
     """Ingest the overdue transcripts. This is the entry point of a detached process."""
-    run = _Run()
+    options = json.load(sys.stdin)
+    run = _Run(options.pop("author"))
     with _rare_gc():
         stop = Event(events.STOP, session_id=None, transcript=None, prompt="")
-        run.answer(stop, json.load(sys.stdin), None, DEADLINES[stop.name])
+        run.answer(stop, options, None, DEADLINES[stop.name])
     run.exit()
 
 
@@ -59,7 +61,7 @@ def run_llm() -> NoReturn:
     raise SystemExit(0)
 
 
-def _detach(function: Callable[[], NoReturn], target: "Target") -> None:
+def _detach(function: Callable[[], NoReturn], target: "Target", **more: str | None) -> None:
     """Start slow work in a detached process. If it fails, a later hook tries again."""
     import subprocess
 
@@ -75,7 +77,7 @@ def _detach(function: Callable[[], NoReturn], target: "Target") -> None:
     )
     assert child.stdin
     with child.stdin as pipe:  # arguments would show the token to other users
-        pipe.write(json.dumps(vars(target)).encode())
+        pipe.write(json.dumps(vars(target) | more).encode())
     threading.Thread(target=child.wait, daemon=True).start()
 
 
@@ -104,7 +106,8 @@ def _unless_read_only() -> Iterator[None]:
 class _Run:
     """Runs each step in a daemon thread, because abandoning it is the only way to end any wait."""
 
-    def __init__(self) -> None:
+    def __init__(self, author: str | None) -> None:
+        self._author = author
         self.event: Event | None = None
         self._began = time.monotonic()
         self._threads: list[threading.Thread] = []
@@ -132,6 +135,7 @@ class _Run:
         self.within(deadline, work, "recalling" if event.name in BUDGETS else "ingesting")
 
     def _recall(self, target: "Target", event: Event, budget: int | None) -> None:
+        from memhost.interop.authors import author_at
         from memhost.interop.hooks.context import recall
         from memhost.interop.hooks.instructions import loaded_keys
         from memhost.interop.hooks.pending import PendingTranscripts
@@ -147,7 +151,8 @@ class _Run:
         noted = pending.given(session_id) if session_id and not is_new else []
         # An agent reads its instruction files once, and does not see later changes to them.
         given = noted or loaded_keys(event)
-        context = recall(target, event, budget, given)
+        person = author_at(event.folder or Path(), self._author)
+        context = recall(target, event, budget, given, person)
         for warning in context.warnings:
             self._warn(warning)
         if context.text:
@@ -158,7 +163,7 @@ class _Run:
             if session_id and keys != noted:
                 pending.note_given(session_id, keys)
         if event.name == events.START and pending.overdue():
-            _detach(catch_up, target)
+            _detach(catch_up, target, author=self._author)
 
     def _ingest(self, target: "Target", event: Event) -> None:
         from memhost.interop.hooks.pending import PendingTranscripts
@@ -178,14 +183,23 @@ class _Run:
                 self._report_error(f"{event.transcript}: there is no such transcript")
         others = [path for path in pending.overdue() + pending.grown() if path not in own]
         if transcripts := own | dict.fromkeys(others, ""):
-            self._learn(target, transcripts)
+            self._learn(target, transcripts, dict.fromkeys(own, event.folder))
 
-    def _learn(self, target: "Target", transcripts: dict[Path, str]) -> None:
+    def _learn(
+        self, target: "Target", transcripts: dict[Path, str], folders: dict[Path, Path | None]
+    ) -> None:
         import trio
 
+        from memhost.interop.authors import author_at
         from memhost.interop.hooks.ingest import learn
+        from memhost.interop.transcripts.files import working_folder
 
-        if trio.run(learn, target, transcripts, self._report_error):
+        def author_of(path: Path, transcript: "Transcript") -> str | None:
+            # An overdue transcript may be from another repository, which has another name in git.
+            folder = folders.get(path) or working_folder(path, transcript)
+            return author_at(folder or Path(), self._author)
+
+        if trio.run(learn, target, transcripts, author_of, self._report_error):
             _detach(run_llm, target)
 
     def within(self, seconds: float, work: Callable[[], None], doing: str) -> None:

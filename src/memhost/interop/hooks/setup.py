@@ -28,10 +28,16 @@ class Setup:
     notes: list[str]
 
 
-def setup_for(agent: str, target: Target) -> Setup:
+def setup_for(agent: str, target: Target, author: str | None = None) -> Setup:
     program, (options, secrets) = _program(), _options(target)
-    hook, server = shlex.join([*program, "hook", *options]), [*program, "mcp", *options]
+    for_hook, for_server = (
+        [] if author is None else [flag, author] for flag in ("--author", "--person")
+    )
+    hook = shlex.join([*program, "hook", *options, *for_hook])
+    server = [*program, "mcp", *options, *for_server]
     notes = [f"Set {name} in the environment that the agent starts in." for name in secrets]
+    if author:
+        notes.append("These files now hold your name, so do not commit them for others to use.")
     if agent == "codex":
         notes.append("Trust the project, and then its hooks with /hooks in Codex.")
         return Setup(target.workspace, _codex(hook, server, secrets), notes)

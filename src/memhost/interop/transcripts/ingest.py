@@ -52,6 +52,8 @@ class Options:
     dry_run: bool = False
     workspace_of: Callable[[Path, Transcript | None], Awaitable[str]] | None = None
     """Chooses each transcript's workspace, in place of the one that is given."""
+    author_of: Callable[[Path, Transcript], str | None] = lambda path, transcript: None
+    """Names a transcript's user, unless the token does. It is called in a thread."""
 
 
 @dataclass
@@ -234,12 +236,13 @@ class _FileJob:
         may_bookmark = bool(transcript.session_id) or len(wanted) == len(everything)
         redactor, recalled = self._host.redactor.with_roots(*transcript.roots), EchoFilter()
         private = defaultdict[object, PrivateFilter](PrivateFilter)
+        author, is_bound = await self._author(client, transcript) if wanted else (None, False)
 
         def observe(part: parts.Part) -> MemoryObservation:
             builder = ObservationBuilder(limits, redactor, recalled, private[part[0].turn])
             lines = sorted(step.position.line for step in part)
             recalled.note(transcript.context_before(lines[-1]))
-            parts.record(part, builder)
+            parts.record(part, builder, author, is_bound=is_bound)
             observation = builder.observation(
                 idempotency_key=f"{unread.label}/{fingerprint([unread.keys[id(s)] for s in part])}",
                 workspace_id=ctx.workspace_id,
@@ -256,10 +259,33 @@ class _FileJob:
         for some in self._batches(wanted, len):
             batch = await anyio.to_thread.run_sync(list, map(observe, some))
             bookmark = unread.bookmark([step for part in some for step in part])
-            for receipt in await self._deliver(client, batch, bookmark if may_bookmark else None):
-                receipt.raise_if_rejected()
+            await self._deliver_turns(client, batch, bookmark if may_bookmark else None)
         if not self._options.dry_run:
             await unread.save_missing(client)
+
+    async def _author(
+        self, client: WorkspaceClient, transcript: Transcript
+    ) -> tuple[str | None, bool]:
+        """Return the user's name, and whether the token is bound to it."""
+        if not self._host.is_local(client.workspace_id):
+            described = await client.describe()
+            if described.author:
+                return described.author, True
+        author_of, path = self._options.author_of, self._source.path
+        return await anyio.to_thread.run_sync(author_of, path, transcript), False
+
+    async def _deliver_turns(
+        self, client: WorkspaceClient, batch: list[MemoryObservation], bookmark: Bookmark | None
+    ) -> None:
+        """Deliver turns that may have been stored without a bookmark, and under another author."""
+        receipts = await self._deliver(client, batch, bookmark)
+        # A key is a digest of the turn's steps, so a conflict means that those steps are stored.
+        rest = [receipt for receipt in receipts if not _is_conflict(receipt)]
+        self.report.rejected -= len(receipts) - len(rest)
+        for receipt in rest:
+            receipt.raise_if_rejected()
+        if bookmark and len(rest) < len(receipts):
+            await client.push_batch([], bookmark=bookmark)
 
     def _uncounted(self, client: WorkspaceClient, unread: bookmarks.Unread) -> parts.Part:
         """Return the unread steps. In a dry run, leave out those that another file has too."""
@@ -330,6 +356,10 @@ class _FileJob:
             self.report.rejected += receipt.status == "rejected"
             self.report.redactions += receipt.redactions
         return receipts
+
+
+def _is_conflict(receipt: Receipt) -> bool:
+    return receipt.diagnostic is not None and receipt.diagnostic.code == Code.IDEMPOTENCY_CONFLICT
 
 
 def _time_of(part: parts.Part, undated: datetime) -> datetime:

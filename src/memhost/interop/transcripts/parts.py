@@ -30,15 +30,18 @@ def parts_of(steps: Sequence[MessageStep | ToolStep], limits: Limits) -> Iterato
         yield part
 
 
-def record(part: Part, builder: ObservationBuilder) -> None:
-    """Record the steps. Another agent counts as an assistant, whose words set no rule."""
+def record(part: Part, builder: ObservationBuilder, author: str | None, *, is_bound: bool) -> None:
+    """Record the steps. Another agent counts as an assistant, whose words set no rule.
+
+    `author` is for a user without a name. A caller that `is_bound` to it may name no agent.
+    """
     for step in part:
         if isinstance(step, ToolStep):
             builder.tool(step.name, step.call, step.result, step.ok)
         elif step.speaker == Speaker.PERSON:
-            builder.user(step.text, author=step.author)
+            builder.user(step.text, author=step.author or author)
         else:
-            builder.assistant(step.text, author=step.author)
+            builder.assistant(step.text, author=None if is_bound else step.author)
 
 
 def _weight(step: MessageStep | ToolStep, limits: Limits) -> int:

@@ -69,11 +69,12 @@ def _with_owner(ctx: OperationContext, note: Note) -> Note:
 def _as_proposal(
     ctx: OperationContext, before: StoredRecord, note: Note, reason: ProposalReason
 ) -> tuple[str, Note]:
+    replaces = authority.would_replace(note)
     if not before.revision:
-        return before.slug, authority.as_proposal(note, reason)
+        return before.slug, authority.as_proposal(note, reason, replaces=replaces)
     if _is_own_proposal(ctx, before):
         revises = authority.would_revise(before.note)
-        return before.slug, authority.as_proposal(note, reason, revises=revises)
+        return before.slug, authority.as_proposal(note, reason, replaces=replaces, revises=revises)
     if before.owner:
         note = authority.with_owner(note, before.owner)
     is_in_force = not before.deleted and before.status != "proposed"

@@ -6,7 +6,7 @@ import { hrefOf } from "./route.js";
 
 const TONES = {
   good: "open completed recovered restored reopened present passed",
-  warn: "replaced archived capped retried conflict withdrawn missing enum_mismatch",
+  warn: "proposed untrusted replaced archived capped retried conflict withdrawn missing enum_mismatch",
   bad: "failed rejected invalid",
 };
 
@@ -14,6 +14,13 @@ export function badge(state) {
   const tone = Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(state));
   return h("span.badge", { "data-tone": tone }, words(state));
 }
+
+/** A person is an author on a Runtime. */
+export const speaker = ({ author, runtime_id }) =>
+  [author, runtime_id && `Runtime ${runtime_id}`].filter(Boolean).join(" on ");
+export const untrusted = ({ trusted }) => trusted === false && badge("untrusted");
+export const personal = ({ personal, author }) =>
+  personal && (author ? `personal to ${author}` : "personal");
 
 export const kindTag = (kind) =>
   h("span.kind", { "data-kind": kind }, kind === "observation" ? "turn" : kind);

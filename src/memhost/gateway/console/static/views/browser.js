@@ -2,7 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { panel } from "../panel.js";
-import { badge, empty, kindTag, meta, select } from "../parts.js";
+import { badge, empty, kindTag, meta, personal, select, untrusted } from "../parts.js";
 import { amend, here, href, hrefOf, parseName } from "../route.js";
 import { record } from "./record.js";
 import { turn } from "./turn.js";
@@ -35,6 +35,8 @@ export function row(item, when, excerpt) {
     meta(
       kindTag(item.kind),
       state,
+      untrusted(item),
+      personal(item),
       item.workspace_id !== workspace && `from ${item.workspace_id}`,
       item.worker_id,
       when,

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { time } from "../format.js";
-import { badge, empty, meta, recordLink } from "../parts.js";
+import { badge, empty, meta, recordLink, speaker, untrusted } from "../parts.js";
 
 export async function evidence(workspace, _name, { sources }) {
   if (!sources.length)
@@ -21,6 +21,8 @@ function quote(workspace, source) {
   };
   const caption = meta(
     source.role && h("b", source.role),
+    speaker(source),
+    untrusted(source),
     source.worker_id && `reported by ${source.worker_id}`,
     source.observed_at && time(source.observed_at),
     source.run_id,

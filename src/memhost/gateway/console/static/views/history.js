@@ -5,7 +5,7 @@ import { abridge, diffLines } from "../diff.js";
 import { h } from "../dom.js";
 import { time } from "../format.js";
 import { panel } from "../panel.js";
-import { badge, meta } from "../parts.js";
+import { badge, meta, speaker } from "../parts.js";
 import { undoButton } from "./undo.js";
 
 const TAGS = { same: "span", removed: "del", added: "ins" };
@@ -36,6 +36,7 @@ export async function history(workspace, name, { revisions }) {
       h("b", `Revision ${revision}`),
       action,
       deleted && badge("archived"),
+      speaker(step),
       worker_id,
       run_id,
       time(at),

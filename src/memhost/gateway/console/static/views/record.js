@@ -4,7 +4,16 @@ import { call } from "../api.js";
 import { h } from "../dom.js";
 import { counted, sentence, time } from "../format.js";
 import { bodyOf, markdown } from "../markdown.js";
-import { badge, kindTag, meta, notice, properties, recordLink, failure } from "../parts.js";
+import {
+  badge,
+  failure,
+  kindTag,
+  meta,
+  notice,
+  personal,
+  properties,
+  recordLink,
+} from "../parts.js";
 import { amend } from "../route.js";
 import { evidence } from "./evidence.js";
 import { findings } from "./findings.js";
@@ -45,7 +54,7 @@ export async function record(workspace, name, tab) {
 
   return h(
     "article",
-    meta(kindTag(name.kind), badge(state), h("code", name.slug)),
+    meta(kindTag(name.kind), badge(state), personal(why.record), h("code", name.slug)),
     h("h1", title),
     meta(
       time(claimed_at),
@@ -53,6 +62,7 @@ export async function record(workspace, name, tab) {
       support && `from ${counted(support, "turn")}`,
       ...tags.map((tag) => `#${tag}`),
     ),
+    state === "proposed" && notice("warn", "Not in force until it is approved in the inbox."),
     why.replaced_by && notice("warn", "Replaced by ", link(why.replaced_by)),
     work ? ticket(work) : markdown(bodyOf(content).replace(`# ${title}\n`, "")),
     Object.keys(frontMatter).length > 0 && properties(frontMatter),

@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import { counted, time } from "../format.js";
-import { badge, kindTag, meta, notice, section } from "../parts.js";
+import { badge, kindTag, meta, notice, section, untrusted } from "../parts.js";
 
 export async function turn(workspace, { slug }) {
   const { excerpts, tools, omitted, ...seen } = await call(workspace, "observation.read", {
@@ -11,7 +11,7 @@ export async function turn(workspace, { slug }) {
   });
   return h(
     "article",
-    meta(kindTag("observation"), h("code", slug)),
+    meta(kindTag("observation"), untrusted(seen), h("code", slug)),
     h("h1", `${seen.worker_id}, turn ${seen.turn_id}`),
     meta(time(seen.observed_at), `Runtime ${seen.runtime_id}`, `session ${seen.session_id}`),
     excerpts.length > 0 && section("Said", excerpts.map(excerpt)),
