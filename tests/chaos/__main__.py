@@ -1,8 +1,10 @@
 """`python -m tests.chaos`."""
 
 import logging
+import math
 import random
 import signal
+from itertools import product
 
 import click
 import trio
@@ -11,6 +13,10 @@ from tests import postgres
 from tests.chaos.board import Phase
 from tests.chaos.run import Plan, run
 from tests.chaos.sites import LIMIT, SITES, TMPFS
+
+# An erase reads the whole workspace. In a large one the next kill always comes first, and the
+# pipeline, which waits for the erase, never runs again.
+_KILLS_A_STORE = 100
 
 
 @click.command(context_settings={"show_default": True})
@@ -23,7 +29,7 @@ from tests.chaos.sites import LIMIT, SITES, TMPFS
     type=click.Choice([TMPFS, LIMIT]),
     help="By default a limit on SQLite and a tmpfs on PostgreSQL. A limit where mounting fails.",
 )
-def main(store, seed, **options):
+def main(store, kills, seed, **options):
     """Inflict faults on three gateways under load, then check that nothing was lost or doubled."""
     stores = list(SITES) if store == "both" else [store]
     if "postgres" in stores and not postgres.programs():
@@ -33,8 +39,10 @@ def main(store, seed, **options):
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
     logging.getLogger("tests.chaos").setLevel(logging.INFO)
     failed = False
-    for name in stores:
-        report = trio.run(_run_unless_ended, Plan(name, seed=seed, **options))
+    rounds = math.ceil(kills / _KILLS_A_STORE)
+    for name, number in product(stores, range(rounds)):
+        plan = Plan(name, kills=(kills + number) // rounds, seed=seed + number, **options)
+        report = trio.run(_run_unless_ended, plan)
         if report is None:
             raise click.Abort
         click.echo(report)
