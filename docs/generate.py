@@ -221,7 +221,7 @@ def declared_operations() -> Iterator[tuple[Any, str, str]]:
 def operation_sections() -> Iterator[str]:
     declared = sorted(declared_operations(), key=lambda found: found[0].name)
     for operation, constant, docstring in declared:
-        needs = f"`{operation.permission}`" if operation.permission else "none"
+        needs = " or ".join(f"`{name}`" for name in operation.any_of) or "none"
         yield f"### {operation.name}"
         yield docstring
         yield (
@@ -248,7 +248,11 @@ def error_row(code: memhost.Code) -> list[str]:
 
 def tool_row(tool: Any) -> list[str]:
     needed = [operation for operation in (tool.operation, tool.also_needs) if operation]
-    return [f"`{tool.name}`", quoted(sorted({o.permission for o in needed})), tool.description]
+    return [
+        f"`{tool.name}`",
+        quoted(sorted({o.alternative or o.permission for o in needed})),
+        tool.description,
+    ]
 
 
 def operations_page() -> str:

@@ -60,13 +60,13 @@ REQUESTS = {
 
 
 @contract
-async def test_no_permission_implies_another_except_that_write_includes_tickets(world):
-    for permission in Permission:
-        taken = {permission, Permission.WRITE} if permission == "tickets" else {permission}
+async def test_no_permission_implies_another(world):
+    for permission in set(Permission) - {Permission.TICKETS}:
+        taken = {permission, Permission.TICKETS}
         lacking = world.host.client("acme", permissions=set(Permission) - taken)
-        needing = [name for name, op in OPERATIONS.items() if op.permission in taken]
+        needing = [name for name, op in OPERATIONS.items() if op.permission == permission]
         for name in needing:
-            with fails("permission_denied", OPERATIONS[name].permission):
+            with fails("permission_denied", permission):
                 await lacking.call(name, **REQUESTS.get(name, {}))
         assert set((await lacking.describe()).capabilities) == set(OPERATIONS) - set(needing)
 

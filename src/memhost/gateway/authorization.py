@@ -163,9 +163,5 @@ class Authorizer:
 
 def _needs_a_worker(operation: op.Operation[Any, Any]) -> bool:
     """Return whether it stores something under the name of the Worker in the request's header."""
-    is_worker_permission = operation.permission in (
-        Permission.WRITE,
-        Permission.TICKETS,
-        Permission.OBSERVE,
-    )
+    is_worker_permission = operation.permission in (Permission.WRITE, Permission.OBSERVE)
     return is_worker_permission and operation.writes and not operation.pushes

@@ -83,6 +83,7 @@ def _build() -> Json:
                 _content(refs[operation.reply, "serialization"]),
                 refs[operation.request, "validation"],
                 parameters=[*([] if operation.host_wide else [_WORKSPACE]), *_HEADERS, _REACH],
+                description=f"Permission: {' or '.join(operation.any_of) or 'none'}",
             )
         }
         for name, operation in operations.items()

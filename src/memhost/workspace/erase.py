@@ -38,6 +38,7 @@ _OUT_OF_REACH = (
     "the same thing said in other words or in other workspaces",
 )
 _UNSEEN_COPIES = "any copies that were promoted to workspaces that this caller cannot see"
+_IN_TOKENS = "their name in the tokens that are bound to it, which `memhost token revoke` ends"
 _PASSES = 2
 _WORDS_LISTED = 100
 
@@ -242,6 +243,7 @@ class _Erase:
             out_of_reach=[
                 *self.out_of_reach,
                 *unseen,
+                *([_IN_TOKENS] if self.request.person else []),
                 *_OUT_OF_REACH,
                 *store.keeps_deleted_data_in,
             ],

@@ -194,7 +194,7 @@ async def test_the_tickets_permission_allows_tickets_and_nothing_else(client, ho
     await writer.comment_on_ticket("t", "Thanks")
     with fails("permission_denied", "'write'"):
         await worker.write("request", "rule", ALWAYS)
-    with fails("permission_denied", "'tickets' or 'write'"):
+    with fails("permission_denied", "'write' or 'tickets'"):
         await host.client("acme", permissions=["read"]).comment_on_ticket("t", "Me too")
     assert (await worker.describe()).permissions == ["read", "tickets"]
     assert Permission.TICKETS not in (await client.describe()).permissions

@@ -48,7 +48,7 @@ def validate(ctx: OperationContext, request: ValidateRequest) -> Page[ValidatedN
 
 
 def _is_shown(ctx: OperationContext, record: StoredRecord) -> bool:
-    return not (record.owner and ctx.viewer.is_another(record.owner))
+    return not ctx.viewer.author or bool(ctx.records.live([record.id]))
 
 
 def _in_scope(tx: Transaction, request: ValidateRequest) -> Iterator[StoredRecord]:

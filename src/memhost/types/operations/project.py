@@ -2,8 +2,14 @@
 
 from memhost.types import project
 from memhost.types.base import Empty, Page, PageRequest
+from memhost.types.grants import Permission
 from memhost.types.observations import StoredObservation
-from memhost.types.operations.table import reads, writes
+from memhost.types.operations.table import Operation, Reply, Request, reads, writes
+
+
+def _on_tickets(name: str, request: type[Request], reply: type[Reply]) -> Operation[Request, Reply]:
+    return writes(name, "write", request, reply, alternative=Permission.TICKETS)
+
 
 METADATA = reads("workspace.metadata", "read", Empty, project.WorkspaceMetadata)
 """Reads the front matter of the document `workspace`."""
@@ -18,27 +24,27 @@ TICKET = reads("ticket.show", "read", project.Named, project.Ticket)
 """Reads a ticket. Its id is a slug, and is accepted in any letter case."""
 MENTIONS = reads("ticket.observations", "read", project.Mentions, Page[StoredObservation])
 """Lists the searchable turns whose `tickets` name this one, while retention keeps them."""
-CREATE_TICKET = writes("ticket.create", "tickets", project.CreateTicket, project.Ticket)
+CREATE_TICKET = _on_tickets("ticket.create", project.CreateTicket, project.Ticket)
 """Creates a ticket. Without an `id`, one is made from the time."""
-EDIT_TICKET = writes("ticket.edit", "tickets", project.EditTicket, project.Ticket)
+EDIT_TICKET = _on_tickets("ticket.edit", project.EditTicket, project.Ticket)
 """Changes the given fields. Null in `metadata` removes a key, such as `assignee`."""
-COMMENT = writes("ticket.comment", "tickets", project.Comment, project.Ticket)
+COMMENT = _on_tickets("ticket.comment", project.Comment, project.Ticket)
 """Adds a comment, even to a ticket that another caller holds. Comments, edits and relations are
 refused past 90% of `record_characters`, which leaves room to claim and close."""
-MOVE_TICKET = writes("ticket.move", "tickets", project.Move, project.Ticket)
+MOVE_TICKET = _on_tickets("ticket.move", project.Move, project.Ticket)
 """Changes the state, and ends the claim. An unknown state leads to `planning` or `closed`."""
-RELATE = writes("ticket.relate", "tickets", project.Relate, project.Ticket)
+RELATE = _on_tickets("ticket.relate", project.Relate, project.Ticket)
 """Relates two tickets, whoever holds them. `depends_on` and `blocks` may form no cycle.
 `blocked_by` lists the tickets that come first and are neither done nor closed."""
-CLAIM_TICKET = writes("ticket.claim", "tickets", project.ClaimTicket, project.TicketClaim)
+CLAIM_TICKET = _on_tickets("ticket.claim", project.ClaimTicket, project.TicketClaim)
 """Takes a `queued` or unheld `inprogress` ticket. Of many callers, exactly one wins."""
-CLAIM_NEXT = writes("ticket.claim_next", "tickets", project.ClaimNext, project.NextClaim)
+CLAIM_NEXT = _on_tickets("ticket.claim_next", project.ClaimNext, project.NextClaim)
 """Claims an unblocked ticket that is queued or whose claim expired, by priority and then age: `P0`,
 `critical` or `urgent`; `P1` or `high`; `P2`, none or any other word; `P3` or `low`; then `P4` to
 `P9`. A bare digit counts as its `P`."""
-RENEW_CLAIM = writes("ticket.renew", "tickets", project.RenewClaim, project.Holder)
+RENEW_CLAIM = _on_tickets("ticket.renew", project.RenewClaim, project.Holder)
 """Extends the caller's claim, which expires by the store's clock."""
-RELEASE_CLAIM = writes("ticket.release", "tickets", project.ReleaseClaim, project.Ticket)
+RELEASE_CLAIM = _on_tickets("ticket.release", project.ReleaseClaim, project.Ticket)
 """Ends the caller's claim, and queues the ticket again."""
 REVOKE_CLAIM = writes(
     "ticket.revoke", "maintain", project.NamedWrite, project.Ticket, open_to=("bound",)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from memhost.types.base import Value
 from memhost.types.diagnostics import Code, MemhostError, explain
-from memhost.types.grants import Grant, Permission, with_included
+from memhost.types.grants import Grant, Permission
 
 Request = TypeVar("Request", bound=Value)
 Reply = TypeVar("Reply", bound=Value)
@@ -31,19 +31,24 @@ class Operation(Generic[Request, Reply]):
     """It carries observations, each of which names its own Worker and gets its own receipt."""
     long_poll: bool = False
     """It mostly waits, so it does not count towards a token's concurrent reads."""
+    alternative: Permission | None = None
+    """A narrower permission that is enough too."""
     open_to: tuple[Restriction, ...] = ()
     """The restricted callers that may use it, although it needs `maintain` or `admin`. The rest of
     those operations can put text in force under any name, or read anyone's."""
 
+    @property
+    def any_of(self) -> list[Permission]:
+        """The permissions that each allow it."""
+        return [one for one in (self.permission, self.alternative) if one]
+
     def allows(self, permissions: frozenset[Permission]) -> bool:
-        return self.permission is None or self.permission in with_included(permissions)
+        return self.permission is None or not permissions.isdisjoint(self.any_of)
 
     def require(self, permissions: frozenset[Permission]) -> None:
         if not self.allows(permissions):
-            needed = (
-                "tickets' or 'write" if self.permission == Permission.TICKETS else self.permission
-            )
-            message = f"{self.name} needs the '{needed}' permission"
+            needed = " or ".join(f"'{name}'" for name in self.any_of)
+            message = f"{self.name} needs the {needed} permission"
             raise MemhostError(Code.PERMISSION_DENIED, message)
 
     def is_granted(self, grant: Grant) -> bool:
@@ -84,6 +89,7 @@ class Traits(TypedDict, total=False):
     host_wide: bool
     pushes: bool
     long_poll: bool
+    alternative: Permission
     open_to: tuple[Restriction, ...]
 
 
