@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,18 @@ def test_a_check_needs_only_read_and_writes_nothing(file, data):
         [change] = as_json("sync", "AGENTS.md")["memory"]
         assert (change["action"], change["text"]) == ("changed", "the API port is 9191.")
         assert "is in step" in memhost(*remote, "--check").stdout
+
+
+def test_changes_name_their_author_and_a_record_made_personal_leaves(file):
+    edit(file, "9090", "9191")
+    edit(file, "in Redis", "in Valkey")
+    port, redis = as_json("sync", "AGENTS.md", "--author", "Ann")["memory"]
+    assert "Ann" in memhost("why", *port["record"].split(":")).stdout
+    kind, slug = redis["record"].split(":")
+    bobs = {"kind": kind, "slug": slug, "metadata": {"personal": True, "author": "Bob"}}
+    memhost("call", "memory.edit", json.dumps(bobs))
+    memhost("sync", "AGENTS.md", "--author", "Ann")
+    assert b"Valkey" not in file.read_bytes()
 
 
 def test_an_empty_store_keeps_the_lines_and_can_adopt_them(file):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memhost.cli.options import async_command
+from memhost.cli.options import AUTHOR, async_command
 from memhost.cli.output import echo, plural, warn
 from memhost.cli.root import main
 
@@ -20,23 +20,26 @@ if TYPE_CHECKING:
 @click.argument("path", metavar="FILE", type=click.Path(path_type=Path, readable=False))
 @click.option("--check", is_flag=True, help="Change nothing, and exit with 1 if they differ.")
 @click.option("--adopt", is_flag=True, help="Add the lines that came from another memory.")
+@AUTHOR
 @async_command()
-async def sync(cmd: Invocation, path: Path, check: bool, adopt: bool) -> int:
+async def sync(cmd: Invocation, path: Path, check: bool, adopt: bool, author: str | None) -> int:
     """Keep a block of a file, such as AGENTS.md, in step with the team's records, both ways.
 
     A line that is edited, added or deleted in the block changes its record. A change on both sides
     goes to the inbox as a dispute. The rest of the file is untouched.
     """
+    from memhost.cli.person import open_person
     from memhost.interop.sync.files import sync_file
 
-    async with cmd.host(paused=True) as host:
-        client = host.client(cmd.workspace)
-        report = await sync_file(client, host.redactor, path, check=check, adopt=adopt)
-    cmd.report(report, _print_report)
+    async with open_person(cmd, author) as person:
+        report = await sync_file(
+            person.unbound, person.redactor, path, check=check, adopt=adopt, writer=person.client
+        )
+    cmd.report(report, lambda _: _print_report(report, cmd.spelled("inbox")))
     return int(report.differs if check else any(one.action == "refused" for one in report.left))
 
 
-def _print_report(report: Report) -> None:
+def _print_report(report: Report, inbox: str) -> None:
     from memhost.text.truncate import one_line
 
     workspace, would = (
@@ -60,7 +63,7 @@ def _print_report(report: Report) -> None:
     if not report.differs:
         echo(f"{report.path} is in step with {workspace}.")
     if not report.check and any(change.action == "proposed" for change in report.memory):
-        echo("Proposals are not in force until `memhost inbox` approves them.")
+        echo(f"A proposal is not in force until it is approved in {inbox}.")
     if unknown := sum(change.action == "unknown" for change in report.left):
         advice = "Check --url and --data. If they are right, delete or --adopt what is unknown."
         echo(f"This memory has no record for {plural(unknown, 'line')}. {advice}")

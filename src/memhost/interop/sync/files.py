@@ -46,12 +46,15 @@ async def sync_file(
     *,
     check: bool = False,
     adopt: bool = False,
+    writer: WorkspaceClient | None = None,
 ) -> Report:
     """Bring a file's block and the workspace into step, or with `check` only compare them.
 
-    `adopt` adds the lines that came from another workspace or store. Raises `invalid_request`, with
-    nothing changed, for a file that cannot be read as it is. After any other error or a
-    cancellation the file is as it was, and the next run completes the work.
+    `adopt` adds the lines that came from another workspace or store. `writer` makes the changes
+    under a person's name; such a client cannot see that a record has become another's own.
+
+    Raises `invalid_request`, with nothing changed, for a file that cannot be read as it is. After
+    any other error or a cancellation the file is as it was, and the next run completes the work.
     """
     with _naming(path):
         text = _read(path)
@@ -62,7 +65,7 @@ async def sync_file(
             raise _invalid(f"the block is from the workspace {old.workspace_id}; {advice}")
         if not check:
             _require_writable(path)
-    merge = Merge(client, redactor, old, check=check, adopt=adopt)
+    merge = Merge(client, writer or client, redactor, old, check=check, adopt=adopt)
     new = await merge.run({*keys_in(document.before), *keys_in(document.after)})
     # A block that says the same is left as a formatter has laid it out.
     is_same = _essence(new) == _essence(old)

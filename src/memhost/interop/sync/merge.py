@@ -73,10 +73,18 @@ class Merge:
     """One run. With `check` it only reads, and assumes that every change would succeed."""
 
     def __init__(
-        self, client: WorkspaceClient, redactor: Redactor, block: Block, *, check: bool, adopt: bool
+        self,
+        client: WorkspaceClient,
+        writer: WorkspaceClient,
+        redactor: Redactor,
+        block: Block,
+        *,
+        check: bool,
+        adopt: bool,
     ) -> None:
         self.outcome = Outcome()
-        self._client, self._redactor, self._block = client, redactor, block
+        self._client, self._writer = client, writer
+        self._redactor, self._block = redactor, block
         self._check, self._adopt = check, adopt
         self._synced = {tag.id: tag for tag in sorted(block.synced)}  # a merge may leave several
         self._records: dict[str, Statement] = {}
@@ -172,7 +180,7 @@ class Merge:
         try:
             if not self._check:
                 head = record.head
-                await self._client.delete(head.kind, head.slug, expected_revision=head.revision)
+                await self._writer.delete(head.kind, head.slug, expected_revision=head.revision)
         except MemhostError as error:
             self._refuse(error, tag, record.text)
         else:
@@ -203,7 +211,7 @@ class Merge:
                 self._records[old.id] = replace(old, note=note)
             return None
         revision = old.head.revision if old else 0
-        written = await self._client.write(kind, slug, note.render(), expected_revision=revision)
+        written = await self._writer.write(kind, slug, note.render(), expected_revision=revision)
         id_ = id_of(self._client.workspace_id, kind, written.slug)
         saved = self._records[id_] = Statement(id_, written, parse_note(written.content))
         if saved.is_proposed:
