@@ -3,6 +3,7 @@
 import os
 import signal
 from functools import partial
+from itertools import count
 
 import httpx
 import trio
@@ -17,6 +18,7 @@ UNAVAILABLE = "store_unavailable"
 _IN_STORE = [Moment.BEFORE_COMMIT, Moment.AFTER_COMMIT]
 _KILLS_A_ROUND = 16
 _TRAP_SECONDS = 1
+_MOST_MISSES = 12
 _POOL_RESTARTS = 3
 
 
@@ -43,8 +45,7 @@ async def kill_in_the_pool(scene, *_):
     pool = scene.pool
     await trio.sleep(scene.random.uniform(0, 0.5))
     if pool.restarts == _POOL_RESTARTS:
-        pool.kill()
-        await pool.start()
+        await _restart_pool(scene)
         return
     before = pool.children()
     os.kill(scene.random.choice(sorted(before)), signal.SIGKILL)
@@ -52,12 +53,18 @@ async def kill_in_the_pool(scene, *_):
     await until("the parent starts another process", lambda: pool.children() - before)
 
 
-async def _spring(trap, phase, moment, victim, other):
+async def _restart_pool(scene):
+    scene.pool.kill()
+    await scene.pool.start()
+
+
+async def _spring(scene, trap, phase, moment, victim, other):
     """Returns the gateway that it caught, and the other.
 
-    One host may keep the claim or the lease to itself, so the trap moves to and fro.
+    One host may keep the claim or the lease to itself, so the trap moves to and fro. The pool
+    has no traps, so it is restarted if it seems to be that host.
     """
-    pair = [victim, other]
+    pair, misses = [victim, other], count(1)
 
     async def caught():
         board = pair[0].board
@@ -67,6 +74,8 @@ async def _spring(trap, phase, moment, victim, other):
         board.withdraw_trap()
         if not board.sprung():
             pair.reverse()
+            if next(misses) % _MOST_MISSES == 0:
+                await _restart_pool(scene)
             return None
         return pair
 
@@ -75,7 +84,7 @@ async def _spring(trap, phase, moment, victim, other):
 
 async def kill_in(phase, scene, *gateways):
     moment = scene.random.choice(_IN_STORE if phase is Phase.INGEST else list(Moment))
-    victim, _ = await _spring(Trap.KILL, phase, moment, *gateways)
+    victim, _ = await _spring(scene, Trap.KILL, phase, moment, *gateways)
     await until(f"{victim.name} dies", victim.has_ended)
     await _bury_and_restart(scene, victim)
 
@@ -85,8 +94,8 @@ async def _bury_and_restart(scene, victim):
     await victim.start()
 
 
-async def _pause(phase, moment, gateways):
-    victim, other = await _spring(Trap.PAUSE, phase, moment, *gateways)
+async def _pause(scene, phase, moment, gateways):
+    victim, other = await _spring(scene, Trap.PAUSE, phase, moment, *gateways)
     await until(f"{victim.name} pauses", victim.is_paused)
     return victim, other
 
@@ -102,14 +111,15 @@ async def pause_past_expiry(phase, scene, *gateways):
     async def taken_over():
         return await through_the_phase() > before
 
-    victim, other = await _pause(phase, Moment.IN_ENGINE, gateways)
+    victim, other = await _pause(scene, phase, Moment.IN_ENGINE, gateways)
     before = await through_the_phase()
     await until(f"another takes over {phase.name.lower()}", taken_over, every=0.1)
     victim.resume()
 
 
 async def pause_in_postgres_transaction(scene, *gateways):
-    victim, other = await _pause(scene.random.choice(list(Phase)), Moment.BEFORE_COMMIT, gateways)
+    phase = scene.random.choice(list(Phase))
+    victim, other = await _pause(scene, phase, Moment.BEFORE_COMMIT, gateways)
     await until(f"{other.name} writes while {victim.name} is paused", lambda: scene.writes(other))
     victim.resume()
 
@@ -124,7 +134,8 @@ async def pause_in_sqlite_transaction(scene, *gateways):
             return error.code == UNAVAILABLE and error.retryable
         raise HarnessError(f"{other.name} wrote while {victim.name} held the write lock")
 
-    victim, other = await _pause(scene.random.choice(list(Phase)), Moment.BEFORE_COMMIT, gateways)
+    phase = scene.random.choice(list(Phase))
+    victim, other = await _pause(scene, phase, Moment.BEFORE_COMMIT, gateways)
     await until(f"{other.name} gives a retryable error", refused)
     victim.resume()
 
