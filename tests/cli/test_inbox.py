@@ -67,6 +67,17 @@ def test_on_a_terminal_it_walks_through_them(leave):
     assert waiting() == {"skip-tests": "untrusted", "keys": "untrusted"}
 
 
+@pytest.mark.slow
+def test_a_stale_record_is_not_shown_as_said_by_the_one_who_doubts_it():
+    memhost("remember", "We use Stripe for payments")
+    memhost(
+        "record", "interaction", "--author", "Bo", "--user", "we dropped stripe, it's adyen now"
+    )
+    shown = in_a_terminal([*MEMHOST, "inbox"], ("[q]uit?", "a\n"))
+    assert re.search(r"looks stale\n  > We use Stripe for payments\n.*Bo said", shown)
+    assert (as_json("inbox")["items"], as_json("show", "stripe")["status"]) == ([], "open")
+
+
 def test_review_makes_a_writers_rule_a_proposal_until_it_is_off(data):
     assert as_json("inbox", "review") == {"review": False}
     assert "Review is on" in memhost("inbox", "review", "on").stdout

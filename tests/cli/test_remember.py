@@ -109,7 +109,7 @@ def test_ones_own_proposal_is_not_made_twice_and_a_replacement_stays_locked():
 
 def test_what_is_personal_is_compared_only_with_that_persons(repository_of, monkeypatch):
     monkeypatch.chdir(repository_of("Ana"))
-    memhost("remember", "Never reply in French.")
+    memhost("remember", "Never reply in French.", "--team")
     assert "personal to Ana" in memhost("remember", "Always reply in French.", "--personal").stdout
     memhost("remember", "Always reply in French.", "--personal", "--author", "Bo")
     assert memhost("list").stdout.count("open, personal to ") == 2
@@ -117,8 +117,19 @@ def test_what_is_personal_is_compared_only_with_that_persons(repository_of, monk
     for command in ("query", "context", "index"):
         shown = memhost(command, "french", "--person", "Ana").stdout
         assert ("ana-reply" in shown, "bo-reply" in shown) == (True, False)
-    assert "--personal" in memhost("remember", "I like short answers").stdout
-    assert [step["author"] for step in as_json("why", "short answers")["revisions"]] == ["Ana"]
+    assert [step["author"] for step in as_json("why", "no-reply-french")["revisions"]] == ["Ana"]
+
+
+def test_what_is_about_the_speaker_is_personal_until_it_is_given_to_the_team():
+    saying = ("remember", "I prefer short answers", "--author", "Ana")
+    assert "personal to Ana. To give it" in memhost(*saying).stdout
+    assert "I prefer" not in memhost("context", "answers", "--person", "Bo").stdout
+    assert not as_json(*saying, "--team")["personal"]
+    assert "Already" in memhost(*saying).stdout
+    assert len(states()) == len(as_json("list", "-k", "request")["items"]) == 1
+    memhost("remember", "I am vegetarian", "--author", "Ana")
+    assert memhost("context", "dinner", "--person", "Ana").stdout.count("am vegetarian") == 1
+    assert as_json("remember", "I am vegetarian", "--team")["revision"] == 1
 
 
 @pytest.mark.parametrize("flags", [["--untrusted"], ["--author", "Bo"]], ids=str)

@@ -50,6 +50,12 @@ async def test_no_tool_shows_or_changes_another_persons_record(host, client):
     assert turn.excerpts[0].author == "Ana"
 
 
+async def test_a_persons_tools_still_find_what_a_teammate_said_for_everyone(client):
+    await client.record_interaction("The heron build is slow.", author="Bo")
+    tools = await client.tools(person="Ana")
+    assert "heron" in (await tools.call("MemoryQuery", {"query": "build"})).text
+
+
 async def test_a_bound_client_has_no_tools_for_another_person(host):
     ana = host.client("acme", author="Ana")
     assert "MemoryRead" in await ana.tools(person="Ana")

@@ -9,7 +9,7 @@ from memhost.cli.invocation import Invocation
 from memhost.cli.output import echo, echo_labelled, printable_line, warn
 from memhost.cli.record_names import find_record, look_up
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.interop.authors import author_at, client_as
+from memhost.interop.authors import author_at, name_to_act_as
 from memhost.redaction.redactor import Redactor
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import Kind, Record, RecordHead, WrittenRecord
@@ -84,6 +84,7 @@ def is_set(record: Record, key: str) -> bool:
 async def open_person(cmd: Invocation, author: str | None) -> AsyncIterator[Person]:
     """Open the workspace as `author`, or else as git's user. It runs no pipeline while it waits."""
     async with cmd.host(paused=True) as host:
-        client = await client_as(host, cmd.workspace, author_at(Path(), author))
         unbound = host.client(cmd.workspace)
+        name = await name_to_act_as(unbound, host.redactor, author_at(Path(), author))
+        client = host.client(cmd.workspace, author=name)
         yield Person(cmd, client, unbound, await client.describe(), host.redactor)

@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypedDict
 
 from memhost.text.echo import EchoFilter
 from memhost.types import operations as op
+from memhost.types.base import ForPerson
 from memhost.types.observations import ToolSummary
 from memhost.types.recall import Entries, Hits, MemoryContext, SearchKind, Suggestions
 from memhost.types.records import Record
@@ -21,6 +22,24 @@ class Transport(Protocol):
 
     def for_author(self, author: str) -> "Transport":
         """Return a transport whose grant is also bound to the author, or raise `MemhostError`."""
+
+
+class PersonTransport:
+    """Acts as one person, but still recalls teammates' turns, which a bound caller is not shown."""
+
+    def __init__(self, transport: Transport, person: str) -> None:
+        self._unbound, self._bound, self._person = transport, transport.for_author(person), person
+
+    def for_author(self, author: str) -> Transport:
+        return self._bound.for_author(author)
+
+    async def send(
+        self, operation: op.Operation[op.Request, op.Reply], request: op.Request
+    ) -> op.Reply:
+        if isinstance(request, ForPerson) and not operation.writes:
+            named = request.model_copy(update={"person": self._person})
+            return await self._unbound.send(operation, named)
+        return await self._bound.send(operation, request)
 
 
 class BaseClient:

@@ -7,6 +7,7 @@ from memhost.client.base import (
     Episode,
     FilterOptions,
     Interaction,
+    PersonTransport,
     ScopeOptions,
     SearchOptions,
     WriteOptions,
@@ -290,14 +291,14 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
         """Return the tools that this client may use. `turns` adds one that reports turns.
 
         They read only this workspace, its ancestors and `also_reads`, which by default is what was
-        named when the client or Worker was made. With a `person` they read and speak only as that
-        author. A bad name raises `invalid_request`, and one that is not this client's own author
-        `unauthorized_binding`.
+        named when the client or Worker was made. With a `person`, they speak as that author, and
+        reach nobody else's personal records. A bad name raises `invalid_request`, and one that is
+        not a bound client's own `unauthorized_binding`.
         """
         others = self._tools_also_read if also_reads is None else workspace_patterns(also_reads)
         client = self
         if person is not None:
-            client = WorkspaceClient(self.workspace_id, self._transport.for_author(person))
+            client = WorkspaceClient(self.workspace_id, PersonTransport(self._transport, person))
             client.recalled = self.recalled
         offered = set((await client.describe()).capabilities)
         specs = [*CATALOGUE, RECORD_TURN] if turns else CATALOGUE

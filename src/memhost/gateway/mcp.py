@@ -60,7 +60,8 @@ class McpMiddleware:
                 raise MemhostError(Code.METHOD_NOT_ALLOWED, "this route takes POST")
             query = parse_qs(scope["query_string"].decode("latin-1"))
             client, others = self._client(ctx, query), query.get("also_reads", [])
-            added = {"memhost.client": client, "memhost.also_reads": workspace_patterns(others)}
+            person = clean(query.get("person", [""])[0])[:200] or None
+            added = {"memhost.served": (client, workspace_patterns(others), person)}
             await client.describe()  # refuses a workspace that is not the token's
             async with self._starting:
                 if not self._manager:
@@ -78,8 +79,7 @@ class McpMiddleware:
         named = ctx.set_workspace(query.get("workspace", [default])[0])
         worker_id = clean(query.get("worker", [""])[0])[:200]
         session_id = clean(query.get("session", [""])[0])[:200]
-        person = clean(query.get("person", [""])[0])[:200]
-        headers = CallerHeaders(worker_id or None, session_id or None, author=person or None)
+        headers = CallerHeaders(worker_id or None, session_id or None)
         return WorkspaceClient(named, _TokenTransport(self._authorizer, ctx, headers, named))
 
     async def _run_manager(self, server: Any, task_status: trio.TaskStatus[Any]) -> None:
@@ -97,12 +97,9 @@ def _build_server() -> Any:
         require_extra("mcp", "MCP on this gateway", "mcp")
     except MemhostError as error:
         raise MemhostError(Code.NOT_FOUND, error.message) from None
-    from memhost.interop.mcp import build_server
+    from memhost.interop.mcp import Served, build_server
 
-    def scope_of(call: Any) -> Any:
-        return call.request.scope
+    async def served_for(call: Any) -> Served:
+        return Served(*call.request.scope["memhost.served"])
 
-    async def client_for(call: Any) -> Any:
-        return scope_of(call)["memhost.client"]
-
-    return build_server(client_for, lambda call: scope_of(call)["memhost.also_reads"])
+    return build_server(served_for)

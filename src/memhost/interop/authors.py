@@ -1,14 +1,14 @@
 """Finds the name of the person who runs a hook, a command or an MCP server."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from memhost.interop.repositories import git_output
 from memhost.types.base import clean
 
 if TYPE_CHECKING:  # a hook that only recalls must not load these
     from memhost.client.workspace_client import WorkspaceClient
-    from memhost.host.host import Host
+    from memhost.redaction.redactor import Redactor
     from memhost.types.status import Description
 
 _NAME_CHARACTERS = 200
@@ -22,21 +22,19 @@ def author_at(folder: Path, given: str | None = None) -> str | None:
     return " ".join(clean(given).split())[:_NAME_CHARACTERS].strip() or None
 
 
-async def client_as(
-    host: "Host", workspace_id: str, author: str | None, **options: Any
-) -> "WorkspaceClient":
-    """Return a client that is bound to the author, unless its token is bound to one already.
+async def name_to_act_as(
+    client: "WorkspaceClient", redactor: "Redactor", author: str | None
+) -> str | None:
+    """Return the name to bind the client to, if any.
 
-    With an older gateway, which knows no people, it is not bound.
+    A token's own author needs no binding, and wins. An older gateway knows no authors.
     """
-    client = host.client(workspace_id, **options)
     if not author:
-        return client
+        return None
     described = await client.describe()
     if described.author or not knows_people(described):
-        return client
-    name = host.redactor.redact(author).text[:_NAME_CHARACTERS]
-    return host.client(workspace_id, author=name, **options)
+        return None
+    return redactor.redact(author).text[:_NAME_CHARACTERS]
 
 
 def knows_people(described: "Description") -> bool:

@@ -3,12 +3,13 @@
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
+from memhost.client.tools.toolset import Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.text.echo import CLOSING, OPENING
 from memhost.text.tags import escape_tags
@@ -16,8 +17,6 @@ from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.records import SUMMARY_SLUG
 
 Request = ServerRequestContext[Any, Any]
-ClientFor = Callable[[Request], Awaitable[WorkspaceClient]]
-AlsoReadsFor = Callable[[Request], Sequence[str]]
 
 SUMMARY_URI = "memhost://summary"
 _INSTRUCTIONS = (
@@ -29,15 +28,28 @@ _REFLECT = "reflect"
 _GO_ON = "Go on until no turn is left, then say in a few lines what was learned."
 
 
+class Served(NamedTuple):
+    """What one request is served with."""
+
+    client: WorkspaceClient
+    also_reads: Sequence[str]
+    person: str | None
+
+
+ServedFor = Callable[[Request], Awaitable[Served]]
+
+
 class _Handlers:
-    def __init__(self, client_for: ClientFor, also_reads_for: AlsoReadsFor) -> None:
-        self._client_for = client_for
-        self._also_reads_for = also_reads_for
+    def __init__(self, served_for: ServedFor) -> None:
+        self._served_for = served_for
+
+    async def _tools(self, request: Request) -> Toolset:
+        client, also_reads, person = await self._served_for(request)
+        return await client.tools(turns=True, also_reads=also_reads, person=person)
 
     async def list_tools(self, request: Request, _page: object) -> types.ListToolsResult:
         with _as_mcp_errors():
-            client = await self._client_for(request)
-            tools = await client.tools(turns=True)
+            tools = await self._tools(request)
         return types.ListToolsResult(
             tools=[
                 types.Tool(
@@ -58,8 +70,7 @@ class _Handlers:
         self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            client, others = await self._client_for(request), self._also_reads_for(request)
-            tools = await client.tools(turns=True, also_reads=others)
+            tools = await self._tools(request)
             text, is_error = await tools.call(params.name, params.arguments)
         except MemhostError as error:
             text, is_error = str(error), True
@@ -73,8 +84,8 @@ class _Handlers:
             mime_type="text/markdown",
         )
         with _as_mcp_errors():
-            client = await self._client_for(request)
-            offered = (await client.describe()).capabilities
+            served = await self._served_for(request)
+            offered = (await served.client.describe()).capabilities
         return types.ListResourcesResult(resources=[summary] if "memory.read" in offered else [])
 
     async def read(
@@ -83,8 +94,8 @@ class _Handlers:
         if str(params.uri) != SUMMARY_URI:
             raise MCPError(types.INVALID_PARAMS, f"the one resource is {SUMMARY_URI}")
         try:
-            client = await self._client_for(request)
-            summary = await client.read("summary", SUMMARY_SLUG)
+            client, _, person = await self._served_for(request)
+            summary = await client.read("summary", SUMMARY_SLUG, person=person)
             text = escape_tags(summary.content)
         except MemhostError as error:
             if error.code != Code.NOT_FOUND:
@@ -95,8 +106,7 @@ class _Handlers:
 
     async def list_prompts(self, request: Request, _page: object) -> types.ListPromptsResult:
         with _as_mcp_errors():
-            client = await self._client_for(request)
-            offered = "MemoryReflect" in await client.tools()
+            offered = "MemoryReflect" in await self._tools(request)
         about = "Learn what should last from the turns that no model has read"
         prompt = types.Prompt(name=_REFLECT, description=about)
         return types.ListPromptsResult(prompts=[prompt] if offered else [])
@@ -107,8 +117,8 @@ class _Handlers:
         if params.name != _REFLECT:
             raise MCPError(types.INVALID_PARAMS, f"the one prompt is {_REFLECT}")
         with _as_mcp_errors():
-            client = await self._client_for(request)
-            text, is_error = await (await client.tools()).call("MemoryReflect")
+            tools = await self._tools(request)
+            text, is_error = await tools.call("MemoryReflect")
         if is_error:
             raise MCPError(types.INTERNAL_ERROR, text)
         # The prompt enters the transcript as a user's message. The tags keep it from being learned.
@@ -124,8 +134,8 @@ def _as_mcp_errors() -> Iterator[None]:
         raise MCPError(types.INTERNAL_ERROR, str(error)) from None
 
 
-def build_server(client_for: ClientFor, also_reads_for: AlsoReadsFor = lambda _: ()) -> Server[Any]:
-    handlers = _Handlers(client_for, also_reads_for)
+def build_server(served_for: ServedFor) -> Server[Any]:
+    handlers = _Handlers(served_for)
     return Server(
         "memhost",
         version=version("memhost"),
@@ -140,16 +150,19 @@ def build_server(client_for: ClientFor, also_reads_for: AlsoReadsFor = lambda _:
 
 
 async def serve_stdio(
-    connect: Callable[[], Awaitable[WorkspaceClient]], also_reads: Sequence[str] = ()
+    client: WorkspaceClient,
+    also_reads: Sequence[str],
+    find_person: Callable[[], Awaitable[str | None]],
 ) -> None:
-    """Serve until standard input ends. It connects at a request, as a gateway may be down now."""
-    client: WorkspaceClient | None = None
+    """Serve one client until standard input ends."""
+    served: Served | None = None
 
-    async def client_for(_: Request) -> WorkspaceClient:
-        nonlocal client
-        client = client or await connect()
-        return client
+    async def served_for(_: Request) -> Served:
+        nonlocal served
+        # Not at the start, because it asks the gateway, which may be down then.
+        served = served or Served(client, also_reads, await find_person())
+        return served
 
-    server = build_server(client_for, lambda _: also_reads)
+    server = build_server(served_for)
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

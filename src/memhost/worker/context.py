@@ -65,7 +65,7 @@ class WorkerContext:
     async def tools(self, *, person: str | None = None) -> Toolset:
         """Return the tools that this Worker may use, which are none without a workspace.
 
-        With a `person`, they read and speak only as that author.
+        With a `person`, they speak as that author, and reach nobody else's personal records.
         """
         client = self.workspace_client
         return await client.tools(person=person) if client else Toolset()

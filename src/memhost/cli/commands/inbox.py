@@ -103,7 +103,8 @@ async def _walk(person: Person) -> None:
 
 def _print_item(item: InboxItem, position: str) -> None:
     echo_labelled(f"{position}  {item.kind}/{item.slug}", _REASONS[item.reason])
-    echo(f"{speaker(item.author, item.runtime_id)}, on {item.at.date()}:")
+    if item.reason != "stale":  # there they name who cast the doubt, as `detail` does
+        echo(f"{speaker(item.author, item.runtime_id)}, on {item.at.date()}:")
     echo(quoted(item.text))
     if item.detail:
         echo(printable_line(item.detail, 1000))

@@ -38,7 +38,9 @@ def _text(context: click.Context, _argument: click.Parameter, words: Sequence[st
 @main.command()
 @click.argument("text", nargs=-1, required=True, callback=_text)
 @click.option("-k", "--kind", type=choice([*_KINDS]), help="By default, inferred from TEXT.")
-@click.option("--personal", is_flag=True, help="It is about you, and not for the team.")
+@click.option(
+    "--personal/--team", default=None, help="Whose it is. By default, inferred from TEXT."
+)
 @click.option("--pin", is_flag=True, help="Pin it too.")
 @click.option(
     "--replace/--keep-both",
@@ -51,7 +53,7 @@ async def remember(
     cmd: Invocation,
     text: str,
     kind: Kind | None,
-    personal: bool,
+    personal: bool | None,
     pin: bool,
     replace: bool | None,
     author: str | None,
@@ -62,13 +64,14 @@ async def remember(
     """
     from memhost.cli.person import is_set, name_of, open_person
     from memhost.notes.authority import PROTECTION_KEYS
-    from memhost.text.first_person import is_about_the_speaker
 
     async with open_person(cmd, author) as person:
-        if personal:
-            _require_name(person)
         text = _redacted(person, text)
-        twins, rivals = await _compare(person, text, personal)
+        is_personal = _is_personal(person, text, personal)
+        twins, rivals = await _compare(person, text, is_personal)
+        # Only a flag makes the team's record of a personal one, or the other way round.
+        own = [twin for twin in twins if twin.personal]
+        twins = [twin for twin in twins if personal in (None, twin.personal)]
         resolution = _resolve(person, rivals, replace) if rivals else "both"
         replaced = rivals if resolution == "replace" else []
         takes_effect = resolution != "propose" and await person.is_in_charge(*replaced)
@@ -86,9 +89,10 @@ async def remember(
             if takes_effect and unset:
                 record = await person.client.edit(twin.kind, twin.slug, metadata=unset)
         else:
-            kind = kind or (twin.kind if twin else _kind_of(text, personal))
+            twin = twin or (own[0] if own and takes_effect else None)
+            kind = kind or (twin.kind if twin else _kind_of(text, is_personal))
             slug = twin.slug if twin and twin.kind == kind else None
-            values |= {"personal": True} if personal else {}
+            values |= {"personal": True} if is_personal else {}
             done, record = "Remembered", await _write(person, kind, slug, text, values)
 
         notes = []
@@ -98,24 +102,27 @@ async def remember(
                 old.kind, old.slug, metadata=change, expected_revision=old.revision
             )
             notes.append(f"It replaces {name_of(old)}: {printable_line(old.title, 100)}")
-        if personal:
-            notes.append(f"It is personal to {printable_line(record.author or 'you', 200)}.")
-        elif done == "Remembered" and is_about_the_speaker(text):
-            notes.append("The whole team gets it. What is only about you takes --personal.")
+        if record.personal:
+            how = "" if personal else " To give it to everyone, repeat it with --team."
+            notes.append(f"It is personal to {printable_line(record.author or 'you', 200)}.{how}")
         if pin and not is_set(record, "pinned"):
             warn(["it was not pinned, because your change is only a proposal"])
         person.report(done, record, *notes)
 
 
-def _require_name(person: Person) -> None:
+def _is_personal(person: Person, text: str, flag: bool | None) -> bool:
+    from memhost.engines.rules.language import find_statements
     from memhost.interop.authors import knows_people
     from memhost.types.diagnostics import Code, MemhostError
 
-    if not person.described.author:
+    if flag and not person.described.author:
         message = "--personal needs your name: give --author, or set git's user.name"
         if not knows_people(person.described):
             message = "the gateway knows no personal records; upgrade it"
         raise MemhostError(Code.INVALID_REQUEST, message)
+    if flag is None and person.described.author:
+        return {found.personal for found in find_statements(text, "user")} == {True}
+    return bool(flag)
 
 
 def _redacted(person: Person, text: str) -> str:
@@ -144,7 +151,7 @@ def _kind_of(text: str, personal: bool) -> Kind:
 async def _compare(person: Person, text: str, personal: bool) -> tuple[list[Record], list[Record]]:
     """Return the records that say the same, those in force first, and those that contradict it.
 
-    A personal record is compared only with that person's, and the team's only with the team's.
+    Only the team's records can contradict the team's, and only the person's their own.
     """
     from memhost.cli.record_names import proposals
     from memhost.engines.rules.language import Comparison, compare
@@ -167,8 +174,10 @@ async def _compare(person: Person, text: str, personal: bool) -> tuple[list[Reco
     for kind, slug, excerpt in near + [(item.kind, item.slug, item.text.strip()) for item in own]:
         if "…" in excerpt or compared(excerpt) is not Comparison.UNRELATED:
             record = await client.read(kind, slug)
+            if record.personal and record.author != person.described.author:
+                continue  # a caller without a name is shown everyone's
             comparison = compared(parse_note(record.content).body.strip())
-            if record.personal == personal and comparison is Comparison.REPEATS:
+            if comparison is Comparison.REPEATS:
                 twins.append(record)
             elif record.personal == personal and comparison is Comparison.CONTRADICTS:
                 rivals += [record] if record.status == "open" else []
@@ -204,7 +213,7 @@ def _resolve(person: Person, rivals: list[Record], replace: bool | None) -> Reso
 async def _write(
     person: Person, kind: Kind, slug: str | None, text: str, values: dict[str, Any]
 ) -> WrittenRecord:
-    """Write over the person's own proposal `slug`, or else under the first name that is free."""
+    """Write over the person's own record `slug`, or else under the first name that is free."""
     from memhost.cli.record_names import look_up
     from memhost.engines.rules.language import topic_words
     from memhost.engines.rules.naming import slug_for, title_for

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -94,18 +94,19 @@ async def mcp(
     """Serve the workspace's tools over MCP, on standard input and output."""
     from memhost.client.tools.toolset import workspace_patterns
     from memhost.host.configuration import require_extra
-    from memhost.interop.authors import author_at, client_as
+    from memhost.interop.authors import author_at, name_to_act_as
     from memhost.types.base import new_id
 
     require_extra("mcp", "`memhost mcp`", "mcp")
     from memhost.interop.mcp import serve_stdio
 
-    others, author = workspace_patterns(also_reads), author_at(Path(), person)
-    names: dict[str, Any] = {"worker_id": worker_id, "session_id": new_id("ses")}
     async with cmd.host(short_lived=False) as host:
-        host.client(cmd.workspace, **names)  # refuses a bad name now, and not at each call
-        connect = partial(client_as, host, cmd.workspace, author, **names, also_reads="*")
-        await serve_stdio(connect, others)
+        session_id = new_id("ses")
+        client = host.client(
+            cmd.workspace, worker_id=worker_id, session_id=session_id, also_reads="*"
+        )
+        find_person = partial(name_to_act_as, client, host.redactor, author_at(Path(), person))
+        await serve_stdio(client, workspace_patterns(also_reads), find_person)
 
 
 @main.group()

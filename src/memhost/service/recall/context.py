@@ -331,7 +331,10 @@ def _layer_and_text(record: StoredRecord, task: str, *, matches: bool) -> tuple[
         # The description comes first, since a tight budget cuts the end.
         description = record.note.text("description") or record.title
         return "requests", f"{description} {text if matches else ''}".strip()
-    repeats_its_title = is_learned and text.startswith(record.title.rstrip("…"))
+    is_titled_by_text = (
+        is_learned or record.title.endswith("…") or record.title == text.rstrip(".。")
+    )
+    repeats_its_title = is_titled_by_text and text.startswith(record.title.rstrip("…"))
     if (record.kind in ("skill", "knowledge") and not repeats_its_title) or not text:
         text = f"{record.title}: {text}".removesuffix(": ")
     if is_a_rule(record):
