@@ -184,6 +184,7 @@ def test_an_edit_of_an_old_revision_loses_neither_text(editor, typed):
     assert ("Sundays" if typed else "Mondays") in kept
 
 
+@pytest.mark.slow
 def test_a_token_is_refused_before_it_types_or_keeps_its_text_or_proposes(editor, data):
     memhost("lock", "fridays")
     before = content()

@@ -61,6 +61,7 @@ def test_a_gateway_completes_the_same(data, tmp_path, monkeypatch):
         assert {line: complete(line) for line in LINES} == LINES
 
 
+@pytest.mark.slow
 def test_postgres_completes_the_same(postgres_place, monkeypatch, request):
     monkeypatch.setenv("MEMHOST_DATABASE_URL", postgres_place.options["database_url"])
     request.getfixturevalue("_records")

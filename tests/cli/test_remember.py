@@ -133,6 +133,7 @@ def test_what_is_about_the_speaker_is_personal_until_it_is_given_to_the_team():
 
 
 @pytest.mark.parametrize("flags", [["--untrusted"], ["--author", "Bo"]], ids=str)
+@pytest.mark.slow
 def test_a_token_that_may_not_replace_a_rule_proposes_to(data, flags):
     memhost("remember", NEVER)
     memhost("lock", "fridays")
