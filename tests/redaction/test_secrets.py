@@ -299,6 +299,11 @@ def test_a_list_that_is_cut_off_in_json_ends_with_its_string(rest: str, indent: 
     assert REDACTOR.redact(written(MIXED)).text == written("<redacted>")
 
 
+def test_an_element_that_is_cut_off_in_json_ends_with_its_string() -> None:
+    written = json.dumps({"a": f"<password>{MIXED}", "b": "Done</b>"})
+    assert REDACTOR.redact(written).text == written.replace(MIXED, "<redacted>")
+
+
 def test_after_prose_only_what_looks_secret_goes() -> None:
     assert_hidden("Here is the password:\n\n§\n\nKeep it safe.", MIXED)
     assert_hidden("Tokens:\n- Access\n- § for staging", MIXED)

@@ -70,6 +70,7 @@ _LONG_KEY = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/=-]{20,}")
 _RUN = re.compile(r"[a-z]+|[A-Z]+|\d+")
 BLOCK_HEADER = re.compile(r"[|>][+\-1-9]{0,2}(?=[ \t]+#|[ \t]*(?:[\r\n]|\\+[rn]))")
 _BARE_LIST = re.compile(r"""\[(?!')[^\[\]\n,"]*+,(?:\s|\\+[rn]|[^\n]*\](?![^\s,}"\\]))""")
+_TO_NEXT_JSON_KEY = re.compile(rf'(?:[^"\\]|\\.)*+(?="{values.NEXT_JSON_KEY})')
 _QUOTED_LIST = re.compile(r"""\[\s*+(\\*+["'])(?![,:}])((?:[^\]\[\\"']++|\1\s*+,\s*+\1)++)""")
 
 
@@ -204,6 +205,8 @@ def _to_line_end(text: str, at: int) -> Span | None:
 
 def _element(text: str, start: int, end: int) -> Span | None:
     start, end = text.index(">", start) + 1, end - len("</")
+    if in_json := _TO_NEXT_JSON_KEY.match(text, start, end):
+        end = in_json.end()
     return None if values.PLACEHOLDER.fullmatch(text, start, end) else Span(start, end)
 
 
