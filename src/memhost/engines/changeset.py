@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from memhost.notes import authority
 from memhost.notes.front_matter import Note
-from memhost.notes.lint import replacement_of, status_of
+from memhost.notes.lint import replacement_of, status_of, with_successor
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.store.claim_search import ClaimSearch
 from memhost.types.inbox import ProposalReason
@@ -14,6 +14,7 @@ from memhost.types.records import STATEMENT_KINDS, Kind, Person
 from memhost.types.staging import Change, DerivedChange, StagingEntry
 
 _RELATED = 24
+_PERSONAL = 200
 
 
 @dataclass(eq=False)
@@ -93,11 +94,10 @@ class DraftRecord:
             self.claimed_at = max(self.claimed_at, other.claimed_at)
 
     def replace_with(self, other: "DraftRecord") -> None:
-        name = other.slug if other.kind == self.kind else f"{other.kind}:{other.slug}"
-        self.note = self.note.with_values({"status": "replaced", "replaced_by": name})
+        self.note = with_successor(self.note, self.kind, (other.kind, other.slug))
 
     def reopen(self) -> None:
-        self.note = self.note.with_values({"status": None, "replaced_by": None})
+        self.note = with_successor(self.note, self.kind, None)
 
     def change(self) -> Change | None:
         rewritten = self.stored is None or self.note != self.stored.note
@@ -123,6 +123,7 @@ class ChangeSet:
         self.drafts: dict[tuple[str, str], DraftRecord] = {}
         self._by_id: dict[int, DraftRecord] = {}
         self._new_by_word: dict[str, list[DraftRecord]] = {}
+        self._owners_opened: set[Person] = set()
         self._only_speakers: dict[tuple[DraftRecord, Person], bool] = {}
 
     def at(self, reader: RecordReader) -> "ChangeSet":
@@ -148,8 +149,9 @@ class ChangeSet:
         if self.is_later(old, entry):  # then it is the entry that would be replaced
             is_at_stake = entry.candidate.kind == "request" and not old.is_direct
             return is_at_stake and not self.said_only_by(old, person)
-        is_at_stake = old.kind == "request" and entry.source.role == "user"
-        return old.is_direct or (is_at_stake and not self.said_only_by(old, person))
+        if old.is_direct or old.kind != "request":
+            return old.is_direct
+        return entry.source.role != "user" or not self.said_only_by(old, person)
 
     def said_only_by(self, draft: DraftRecord, person: Person) -> bool:
         if draft.speakers - {person}:
@@ -202,7 +204,16 @@ class ChangeSet:
                 self._new_by_word.setdefault(word[:3], []).append(draft)
         return draft
 
-    def related(self, text: str, words: Sequence[str]) -> list[DraftRecord]:
+    def related(
+        self, text: str, words: Sequence[str], owner: Person | None = None
+    ) -> list[DraftRecord]:
+        """Return the person's or the team's statements that the text may repeat or contradict."""
+        if owner:
+            if owner not in self._owners_opened:
+                self._owners_opened.add(owner)
+                for record in self.reader.personal(owner, _PERSONAL):
+                    self.open(record)
+            return [d for d in self.drafts.values() if d.owner == owner and not d.is_gone]
         stored = self.with_body(text)
         ids = self.reader.related_ids(words, _RELATED, self._claims)
         if unopened := [record_id for record_id in ids if record_id not in self._by_id]:

@@ -26,8 +26,14 @@ def is_pinned_or_locked(note: Note) -> bool:
 
 def owner_of(note: Note) -> Person | None:
     """Return whose personal record it is, or None if it is the team's."""
-    runtime_id = note.text("runtime") if is_set(note, "personal") else None
-    return Person(runtime_id, note.text("author") or "") if runtime_id else None
+    runtime_id = name_in(note, "runtime") if is_set(note, "personal") else None
+    return Person(runtime_id, name_in(note, "author") or "") if runtime_id else None
+
+
+def name_in(note: Note, key: str) -> str | None:
+    """Return a name exactly as it is, even if it is `None` or has spaces around it."""
+    value = note.front_matter.get(key)
+    return value if isinstance(value, str) else note.text(key)
 
 
 def with_owner(note: Note, owner: Person) -> Note:

@@ -51,6 +51,14 @@ def replacement_of(note: Note) -> str | None:
     return note.text("replaced_by") if status_of(note) == "replaced" else None
 
 
+def with_successor(note: Note, kind: str, successor: tuple[str, str] | None) -> Note:
+    """Mark a note of this kind as replaced by the record of that kind and slug, or as open."""
+    if not successor:
+        return note.with_values({"status": None, "replaced_by": None})
+    name = successor[1] if successor[0] == kind else ":".join(successor)
+    return note.with_values({"status": "replaced", "replaced_by": name})
+
+
 def lint(kind: Kind, slug: str, content: str) -> Linted:
     """Raise `lint_failed` with every error, or return the content to store."""
     note = parse_note(content)

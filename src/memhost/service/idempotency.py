@@ -14,7 +14,10 @@ _DAY = 86_400
 
 
 def _key(ctx: OperationContext, idempotency_key: str) -> bytes:
-    return digest(ctx.grant.runtime_id, ctx.grant.worker_id or "", idempotency_key)
+    """Each author has keys of their own, or one could fetch another's stored reply."""
+    grant = ctx.grant
+    author = [grant.author] if grant.author else []
+    return digest(grant.runtime_id, grant.worker_id or "", idempotency_key, *author)
 
 
 def forget_reply(ctx: OperationContext, request: Write) -> None:

@@ -94,12 +94,16 @@ class Grant(Value):
         return unauthorized_binding()
 
     def sign(self, observation: MemoryObservation) -> MemoryObservation:
-        """Return the turn with the caller's author on its user's words, marked if untrusted."""
+        """Return the turn with the caller's author on its user's words, marked if untrusted.
+
+        A turn without such words has the author on the rest, so that it is still that person's.
+        """
         if not self.is_restricted:
             return observation
         named = {"author": self.author} if self.author else {}
+        has_user = any(excerpt.role == "user" for excerpt in observation.excerpts)
         excerpts = [
-            excerpt.model_copy(update=named) if excerpt.role == "user" else excerpt
+            excerpt if has_user and excerpt.role != "user" else excerpt.model_copy(update=named)
             for excerpt in observation.excerpts
         ]
         trusted = observation.trusted and self.trusted

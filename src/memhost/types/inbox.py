@@ -25,7 +25,7 @@ class InboxItem(Value):
     text: str
     other_text: str | None = None
     detail: str = ""
-    """Why a record looks stale."""
+    """Why a record looks stale, or what else approving a proposal would do."""
     author: str | None = None
     runtime_id: str | None = None
     at: AwareDatetime

@@ -100,8 +100,8 @@ class MemoryObservation(Value):
     def author_of(self, role: Role, quote: str) -> str | None:
         """Return who said the quote, or for an agent's words, the first user that it worked for."""
         said = (e.author for e in self.excerpts if e.author and e.role == role and quote in e.text)
-        users = (e.author for e in self.excerpts if e.author and e.role == "user" != role)
-        return next(said, None) or next(users, None)
+        users = (e.author for e in self.excerpts if e.author and e.role == "user")
+        return next(said, None) or (None if role == "user" else next(users, None))
 
     def characters(self) -> int:
         """Return the length of the text in its excerpts and tool summaries."""

@@ -4,9 +4,11 @@
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from operator import attrgetter
 from typing import Any, NoReturn
 
+from memhost.engines.rules.consolidator import contradicted_by
 from memhost.service import audit
 from memhost.service.admin import integrity, status
 from memhost.service.authority import inbox
@@ -211,8 +213,8 @@ HANDLERS = table(
         OnSnapshot(op.SET_ASIDE, entries.list_set_aside),
         OnSnapshot(op.HINTS, tidy.list_hints),
         # The inbox
-        OnSnapshot(op.INBOX, inbox.list_items),
-        InTransaction(op.APPROVE, inbox.approve, creates=False),
+        OnSnapshot(op.INBOX, partial(inbox.list_items, contradicted_by)),
+        InTransaction(op.APPROVE, partial(inbox.approve, contradicted_by), creates=False),
         InTransaction(op.REJECT, inbox.reject, creates=False),
         # Provenance
         OnSnapshot(op.WHY, why.why),

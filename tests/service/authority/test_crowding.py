@@ -53,3 +53,13 @@ async def test_what_is_pinned_comes_first_in_every_context(client, clock):
     text = (await client.context("What do we feed?", token_budget=300)).text
     assert NEVER in text
     assert "Billing runs on Postgres." in text
+
+
+async def test_pins_give_nobody_more_than_their_share(client, host, clock):
+    await learn(client, turn("ann", NEVER))
+    for number, rule in enumerate(rules(30)):
+        clock.advance(1)
+        await host.client("acme", author="bob").write(
+            "request", f"r{number}", f"---\npinned: true\n---\n{rule}"
+        )
+    assert NEVER in (await client.context("start work", token_budget=300)).text

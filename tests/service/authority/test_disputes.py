@@ -166,3 +166,44 @@ async def test_a_request_from_before_authors_were_named_is_still_its_runtimes_to
         tx.execute("""UPDATE sources SET source = replace(source, ',"author":"bob"', '')""")
     await learn(client, turn("ann", ALWAYS), turn("ann", "Always use tabs."))
     assert await in_force(client) == [ALWAYS, other]
+
+
+async def test_an_assistant_only_disputes_a_request(client):
+    said = turn("ann", "Go on")
+    said["excerpts"].append(
+        {"role": "assistant", "text": "We decided to always deploy on Fridays."}
+    )
+    await learn(client, turn("ann", NEVER, observed_at="2026-03-01T00:00:00Z"), said)
+    assert await in_force(client) == [NEVER]
+    assert [reason for _, reason, _ in await waiting(client)] == ["dispute"]
+
+
+async def test_many_like_proposals_do_not_hide_the_rule_that_is_contradicted(client):
+    never, always = (f"{word} deploy billing service on Fridays." for word in ("Never", "Always"))
+    await learn(client, turn("ann", never))
+    await learn(
+        client,
+        *(
+            turn("eve", f"Always deploy billing service v{n} Fridays.", trusted=False)
+            for n in range(30)
+        ),
+    )
+    await learn(client, turn("bob", always))
+    assert await in_force(client) == [never]
+    assert (await client.check()).findings == []
+
+
+async def test_approval_replaces_an_opposite_that_came_into_force_after_the_proposal(client):
+    await learn(client, turn("eve", ALWAYS, trusted=False))
+    await learn(client, turn("ann", NEVER))
+    assert await waiting(client) == [(ALWAYS, "untrusted", NEVER)]
+    await client.approve(*await named(client, ALWAYS))
+    assert await in_force(client) == [ALWAYS]
+
+
+async def test_erasing_its_proposer_brings_back_the_written_rule_that_an_approval_replaced(client):
+    await client.write("request", "fridays", f"---\npinned: true\n---\n{NEVER}\n")
+    await learn(client, turn("bob", ALWAYS))
+    await client.approve(*await named(client, ALWAYS))
+    assert (await client.erase(person="bob")).verified
+    assert await in_force(client) == [NEVER]

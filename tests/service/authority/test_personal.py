@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.builders import learn
+from tests.builders import learn, observation
 from tests.failures import fails
 from tests.service.authority.people import in_force, named, turn
 
@@ -83,3 +83,78 @@ async def test_a_written_personal_record_gets_its_writers_name(host, client):
     assert "nights" not in str(await bob.history("knowledge", "hours"))
     with fails("not_found"):
         await bob.restore("knowledge", "hours", revision=1)
+
+
+@pytest.mark.parametrize(
+    "front_matter",
+    ["{personal: true}", '"personal": true', "  personal: true", "personal: true\nruntime: local"],
+)
+async def test_any_spelling_of_the_key_makes_a_note_its_writers_own(host, front_matter):
+    note = f"---\r\n{front_matter}\r\n---\r\nI work nights."
+    assert (
+        await host.client("acme", author="ann").write("knowledge", "hours", note)
+    ).author == "ann"
+
+
+async def test_an_old_note_with_that_key_stays_the_teams(client, host):
+    note = {
+        "kind": "knowledge",
+        "slug": "diet",
+        "content": "---\npersonal: true\n---\nAnn is vegetarian.",
+    }
+    await client.import_records([note])
+    edited = await host.client("acme", author="bob").edit(
+        "knowledge", "diet", metadata={"tags": "food"}
+    )
+    assert not edited.personal
+
+
+@pytest.mark.parametrize("name", ["None", " pad ", "123", "true", "a: b", "李"])
+async def test_any_name_owns_its_records(client, host, name):
+    await learn(client, turn(name, VEGETARIAN))
+    assert VEGETARIAN in (await host.client("acme", author=name).context("")).text
+    assert (await host.client("acme", author="bob").context("")).text == ""
+
+
+async def test_a_person_takes_back_a_fact_however_many_others_have_said_it(client):
+    await learn(client, *(turn(f"p{number}", VEGETARIAN) for number in range(30)))
+    await learn(client, turn("p0", "I'm not vegetarian anymore."))
+    [fact] = (await client.context("", person="p0")).standing_requests
+    assert "not vegetarian" in fact.text
+
+
+async def test_bound_authors_share_neither_keys_nor_replies_nor_episodes(client, host):
+    ann, bob = (host.client("acme", author=name) for name in ("ann", "bob"))
+    await ann.write("knowledge", "own", "---\npersonal: true\n---\nbiopsy")
+    edit = {"metadata": {"tags": "x"}, "idempotency_key": "1"}
+    await ann.edit("knowledge", "own", **edit)
+    with fails("not_found"):
+        await bob.edit("knowledge", "own", **edit)
+    tools = [
+        {"name": "Bash", "call": f"make move{n}", "result": "ok", "ok": True} for n in range(3)
+    ]
+    await ann.record_interaction(
+        "My biopsy is on Tuesday so please move the release",
+        "Moved.",
+        tools=tools,
+        idempotency_key="m",
+    )
+    await bob.record_interaction("Hello", idempotency_key="m")
+    await learn(
+        ann, observation("Good luck with the biopsy.", role="assistant", session_id="alone")
+    )
+    assert (await client.status()).records["episode"] == 1
+    assert "biopsy" not in str([await bob.context(""), await bob.query("biopsy")])
+
+
+async def test_a_bound_author_cannot_quote_a_nameless_turn_to_overturn_its_speakers_rule(
+    client, host
+):
+    await learn(client, turn(None, "Never use tabs."), turn(None, "Hm, tabs would be nice here"))
+    old = ":".join(await named(client, "Never use tabs."))
+    await host.client("acme", author="bob").remember(
+        "request", "Use tabs here.", "tabs would be nice here", replaces=old
+    )
+    await client.run_pipeline()
+    assert await in_force(client) == ["Never use tabs."]
+    assert [item.author for item in (await client.inbox()).items] == ["bob"]

@@ -1,5 +1,7 @@
 """An untrusted source, or any under review, only proposes. A lock needs `maintain`."""
 
+from functools import partial
+
 import pytest
 
 from memhost import Permission
@@ -88,7 +90,7 @@ async def test_what_it_asks_to_remember_from_a_trusted_turn_is_proposed(client, 
 
 async def test_its_edit_waits_beside_the_record_until_approval_writes_it_there(client, bot):
     await client.write("request", "fridays", f"---\npinned: true\n---\n{NEVER}\n")
-    await bot.write("request", "fridays", "Deploy whenever.")
+    await bot.write("request", "fridays", f"{ALWAYS}\n")
     proposal = await bot.edit("request", "fridays", "Never", "Always", metadata={"tags": "x"})
     assert (proposal.slug, proposal.status) == ("fridays-proposed", "proposed")
     assert "is a proposal" in proposal.warnings[0]
@@ -208,3 +210,68 @@ async def test_a_worker_with_write_can_give_its_child_only_tickets(host):
         return await (await ctx.spawn(child, permissions=["tickets"])).wait()
 
     assert await (await host.spawn(parent, workspace_id="acme", restart="temporary")).wait() == "t"
+
+
+async def test_only_maintain_decides_on_a_proposal_by_any_operation(client, writer, bot):
+    await learn(client, turn("ann", NEVER), turn("bob", ALWAYS))
+    await bot.write("request", "tip", "Always skip the tests.")
+    for name, text in (
+        (await named(client, ALWAYS), ALWAYS),
+        (("request", "tip"), "Always skip the tests."),
+    ):
+        for attempt in (
+            partial(writer.edit, *name, metadata={"proposal": None}),
+            partial(writer.write, *name, text),
+            partial(writer.delete, *name),
+        ):
+            with fails("permission_denied", "deciding on a proposal"):
+                await attempt()
+
+
+async def test_it_cannot_reserve_a_slug_or_lend_its_quote_to_what_is_written_there(
+    client, writer, bot
+):
+    await learn(bot, turn("eve", ALWAYS))
+    written = await writer.write(*await named(client, ALWAYS), NEVER)
+    assert (written.status, written.sources) == ("open", [])
+
+
+async def test_each_of_its_edits_waits_and_says_if_it_would_overwrite_later_changes(
+    client, bot, clock
+):
+    await client.write("knowledge", "db", "host: a, port: 1")
+    await bot.edit("knowledge", "db", "port: 1", "port: 2")
+    clock.advance(1)
+    await client.edit("knowledge", "db", "host: a", "host: b")
+    await bot.write("knowledge", "db", "---\npersonal: true\nauthor: ann\n---\nhost: c")
+    assert [item.detail for item in (await client.inbox()).items] == [
+        "It would overwrite later changes to knowledge/db.",
+        "It is personal, for ann.",
+    ]
+
+
+async def test_it_cannot_delete_a_ticket(client, bot):
+    await client.create_ticket("Fix the build", id="t")
+    with fails("permission_denied", "ticket"):
+        await bot.delete("ticket", "t")
+
+
+async def test_a_bound_author_only_disputes_what_another_has_pinned(client, host):
+    ann, bob = (
+        host.client("acme", permissions=["read", "write"], author=name) for name in ("ann", "bob")
+    )
+    await ann.write("request", "rule", f"---\npinned: true\n---\n{NEVER}\n")
+    assert (await bob.write("request", "rule", ALWAYS)).status == "proposed"
+    with fails("permission_denied", "pinned"):
+        await bob.delete("request", "rule")
+    assert await waiting(client) == [(ALWAYS, "dispute", NEVER)]
+    await ann.edit("request", "rule", metadata={"pinned": None})
+    with fails("permission_denied", "personal"):
+        await bob.edit("request", "rule", metadata={"personal": True})
+
+
+async def test_a_child_workspace_cannot_hide_a_locked_rule(client, host):
+    await host.client("company").write("request", "fridays", f"---\nlocked: true\n---\n{NEVER}\n")
+    await client.set_parent("company")
+    await client.write("request", "fridays", "---\nstatus: resolved\n---\nGone.\n")
+    assert NEVER in (await client.context("")).text

@@ -24,7 +24,7 @@ from memhost.engines.rules.text_checks import MAX_STATEMENT
 from memhost.notes import authority
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import status_of
-from memhost.service.records.reader import RecordReader, body_digest, name_in
+from memhost.service.records.reader import RecordReader, StoredRecord, body_digest, name_in
 from memhost.service.staging.grounding import is_restated, who_may_say
 from memhost.store.slices import map_in_slices
 from memhost.text.terms import words
@@ -79,7 +79,8 @@ def _file_one_by_one(changeset: ChangeSet, entries: Sequence[StagingEntry]) -> I
     for entry in statements:
         candidate, of_its_turn = entry.candidate, quoted[entry.source.observation_id]
         if not (draft := _find_restated(changeset, entry, of_its_turn)):
-            file = _file_statement if candidate.kind in STATEMENT_KINDS else _file_episode_or_note
+            is_compared = candidate.kind in STATEMENT_KINDS or (entry.owner and not candidate.slug)
+            file = _file_statement if is_compared else _file_episode_or_note
             if draft := file(changeset, entry):
                 of_its_turn.append((candidate.quote, draft))
         if draft:
@@ -206,14 +207,14 @@ def retire_contradicted(changeset: ChangeSet, filed: Sequence[StagingEntry]) -> 
         )
         if not draft or claim.kind not in STATEMENT_KINDS:
             continue
-        for rival in changeset.related(draft.text, topic_words(draft.text)):
+        for rival in changeset.related(draft.text, topic_words(draft.text), draft.owner):
             comparable = rival is not draft and rival.is_open and _comparable(entry, rival)
             if comparable and compare(draft.text, rival.text) is Comparison.CONTRADICTS:
                 if draft.proposed_as or changeset.withstands(rival, entry):
                     changeset.dispute(draft, rival)
                 elif rival.claimed_at >= draft.claimed_at and changeset.is_later(rival, entry):
                     _retire(changeset, draft, rival)
-                elif entry.source.role == "user" or rival.kind != "request":
+                else:
                     _retire(changeset, rival, draft)
 
 
@@ -262,7 +263,7 @@ def _file_statement(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | 
         draft: Comparison.REPEATS
         if draft.text == candidate.text
         else compare(candidate.text, draft.text)
-        for draft in changeset.related(candidate.text, words)
+        for draft in changeset.related(candidate.text, words, entry.owner)
         if _comparable(entry, draft)
     }
     same = [draft for draft, result in comparisons.items() if result is Comparison.REPEATS]
@@ -299,8 +300,7 @@ def _file_statement(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | 
         if times and max(times) <= said_at and not draft.protected:
             draft.reopen()
         for rival in rivals:
-            if by_user or rival.kind != "request":
-                _retire(changeset, rival, draft)
+            _retire(changeset, rival, draft)
     return draft
 
 
@@ -312,10 +312,31 @@ def _support(draft: DraftRecord, entry: StagingEntry) -> DraftRecord:
 
 
 def _comparable(entry: StagingEntry, draft: DraftRecord) -> bool:
-    """Decisions and requests are compared with each other. Lessons, and people's own, are not."""
-    same_sort = (entry.candidate.kind == "pattern") == (draft.kind == "pattern")
-    alike = same_sort and draft.owner == entry.owner
-    return alike and draft.kind in STATEMENT_KINDS and len(draft.text) <= MAX_STATEMENT
+    return draft.owner == entry.owner and _is_of_the_sort(entry.candidate.kind, draft)
+
+
+def _is_of_the_sort(kind: str, draft: DraftRecord) -> bool:
+    """Decisions and requests are compared with each other. Lessons and facts each stay apart."""
+    is_alike = kind == draft.kind or {kind, draft.kind} == {"decision", "request"}
+    is_statement = draft.kind in STATEMENT_KINDS or (draft.kind == "knowledge" and draft.owner)
+    return bool(is_alike and is_statement) and len(draft.text) <= MAX_STATEMENT
+
+
+def contradicted_by(reader: RecordReader, record: StoredRecord) -> list[StoredRecord]:
+    """Return the records in force that say the opposite of this one."""
+    changeset = ChangeSet().at(reader)
+    own = changeset.open(record)
+    if not _is_of_the_sort(own.kind, own):
+        return []
+    return [
+        other.stored
+        for other in changeset.related(own.text, topic_words(own.text), own.owner)
+        if other.stored
+        and other.is_open
+        and other.owner == own.owner
+        and _is_of_the_sort(own.kind, other)
+        if compare(own.text, other.text) is Comparison.CONTRADICTS
+    ]
 
 
 def _retire(changeset: ChangeSet, old: DraftRecord, new: DraftRecord) -> None:

@@ -58,7 +58,8 @@ _SHOULD_BE_INDEXED = {
         UNION ALL SELECT -id FROM records WHERE deleted = 0""",
     "claim_index": f"""
         SELECT id FROM records
-        WHERE deleted = 0 AND kind IN ({", ".join(map(repr, sorted(STATEMENT_KINDS)))})""",
+        WHERE deleted = 0 AND kind IN ({", ".join(map(repr, sorted(STATEMENT_KINDS)))})
+        AND status <> 'proposed' AND owner_runtime IS NULL""",
 }
 COUNTERS = {
     "observation_count": "SELECT count(*) FROM observations",

@@ -1,17 +1,23 @@
 """Serve the inbox: list what waits for a person, and approve or reject it."""
 
+from collections.abc import Callable
+
 from memhost.notes import authority
 from memhost.notes.body import as_prose
 from memhost.notes.front_matter import Note
+from memhost.notes.lint import with_successor
 from memhost.service import audit
 from memhost.service.authority import stale
 from memhost.service.context import OperationContext
 from memhost.service.records import operations, revisions, sources
-from memhost.service.records.reader import StoredRecord
+from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.inbox import InboxItem
 from memhost.types.records import LEARNED_KINDS, Record, RecordWrite
+
+Contradicted = Callable[[RecordReader, StoredRecord], list[StoredRecord]]
+"""Finds the records in force that say the opposite of one. Some may be newer than its proposal."""
 
 APPROVE, REJECT = "inbox.approve", "inbox.reject"
 
@@ -26,7 +32,9 @@ def count_proposals(ctx: OperationContext) -> int:
     return int(ctx.tx.value(select, *visible.values))
 
 
-def list_items(ctx: OperationContext, request: PageRequest) -> Page[InboxItem]:
+def list_items(
+    contradicted: Contradicted, ctx: OperationContext, request: PageRequest
+) -> Page[InboxItem]:
     """List disputes and stale records first, so that a talkative source cannot bury them."""
     start, visible = int(request.cursor or 0), ctx.viewer.records
     end = start + request.limit
@@ -39,14 +47,14 @@ def list_items(ctx: OperationContext, request: PageRequest) -> Page[InboxItem]:
     waiting: list[int | InboxItem] = [*proposals(_IS_DISPUTE), *stale.items(ctx)]
     waiting += proposals(f"NOT {_IS_DISPUTE}")
     items = [
-        one if isinstance(one, InboxItem) else _item(ctx, *ctx.records.by_ids([one]))
+        one if isinstance(one, InboxItem) else _item(contradicted, ctx, *ctx.records.by_ids([one]))
         for one in waiting[start:end]
     ]
     return Page(items=items, next_cursor=str(end) if waiting[end:] else None)
 
 
-def _item(ctx: OperationContext, proposal: StoredRecord) -> InboxItem:
-    revised, replaced = _revised_by(ctx, proposal), _replaced_by(ctx, proposal)
+def _item(contradicted: Contradicted, ctx: OperationContext, proposal: StoredRecord) -> InboxItem:
+    revised, replaced = _revised_by(ctx, proposal), _replaced_by(contradicted, ctx, proposal)
     other = revised or next(iter(replaced), None)
     runtime_id, author = _proposer(ctx, proposal)
     return InboxItem(
@@ -58,7 +66,7 @@ def _item(ctx: OperationContext, proposal: StoredRecord) -> InboxItem:
         title=proposal.title,
         text=as_prose(proposal.note.body).strip(),
         other_text=as_prose(other.note.body).strip() if other else None,
-        detail=_other_effects(proposal.note, revised, replaced),
+        detail=_other_effects(proposal, revised, replaced),
         author=author,
         runtime_id=runtime_id,
         at=proposal.claimed,
@@ -76,8 +84,11 @@ def _proposer(ctx: OperationContext, proposal: StoredRecord) -> tuple[str | None
     return runtime_id, author
 
 
-def _other_effects(note: Note, revised: StoredRecord | None, replaced: list[StoredRecord]) -> str:
+def _other_effects(
+    proposal: StoredRecord, revised: StoredRecord | None, replaced: list[StoredRecord]
+) -> str:
     """Say what an approval would do that the two texts do not show."""
+    note = proposal.note
     before, after = revised.note.metadata if revised else {}, note.metadata
     ignored = ("title", *authority.PROPOSAL_KEYS, *_KEPT_KEYS)
     keys = [key for key in before | after if key not in ignored]
@@ -87,6 +98,10 @@ def _other_effects(note: Note, revised: StoredRecord | None, replaced: list[Stor
         if before.get(key) != after.get(key)
     ]
     sentences = [f"It also sets {'; '.join(changed)}."] if changed else []
+    if proposal.owner:
+        sentences.append(f"It is personal, for {proposal.author or proposal.owner_runtime}.")
+    if revised and revised.claimed_at > proposal.created_at:
+        sentences.append(f"It would overwrite later changes to {revised.name}.")
     if more := replaced if revised else replaced[1:]:
         sentences.append(f"It also replaces {', '.join(old.name for old in more)}.")
     return " ".join(sentences)
@@ -104,15 +119,19 @@ def _revised_by(ctx: OperationContext, proposal: StoredRecord) -> StoredRecord |
     return _in_force(ctx, authority.would_revise(proposal.note))
 
 
-def _replaced_by(ctx: OperationContext, proposal: StoredRecord) -> list[StoredRecord]:
-    found = (_in_force(ctx, name) for name in authority.would_replace(proposal.note))
-    return list({record.id: record for record in found if record}.values())
+def _replaced_by(
+    contradicted: Contradicted, ctx: OperationContext, proposal: StoredRecord
+) -> list[StoredRecord]:
+    found = [_in_force(ctx, name) for name in authority.would_replace(proposal.note)]
+    found += contradicted(ctx.records, proposal)
+    revised = _revised_by(ctx, proposal)
+    return list({record.id: record for record in found if record and record != revised}.values())
 
 
-def approve(ctx: OperationContext, request: RecordWrite) -> Record:
+def approve(contradicted: Contradicted, ctx: OperationContext, request: RecordWrite) -> Record:
     record = _waiting(ctx, request)
     if record.status == "proposed":
-        record = _put_in_force(ctx, record)
+        record = _put_in_force(contradicted, ctx, record)
     audit.record(ctx, APPROVE, subject=record.name)
     return operations.in_full(ctx, record)
 
@@ -132,9 +151,11 @@ def _waiting(ctx: OperationContext, request: RecordWrite) -> StoredRecord:
     return record
 
 
-def _put_in_force(ctx: OperationContext, proposal: StoredRecord) -> StoredRecord:
+def _put_in_force(
+    contradicted: Contradicted, ctx: OperationContext, proposal: StoredRecord
+) -> StoredRecord:
     note, revised = authority.as_approved(proposal.note), _revised_by(ctx, proposal)
-    replaced = [old for old in _replaced_by(ctx, proposal) if old != revised]
+    replaced = _replaced_by(contradicted, ctx, proposal)
     # Approval changes what a rule says, and not how well it is protected or whose it is.
     for old in replaced:
         note = note.with_values(
@@ -149,8 +170,7 @@ def _put_in_force(ctx: OperationContext, proposal: StoredRecord) -> StoredRecord
         record = _with_note(ctx, proposal, note)
     revisions.check_replacement(ctx.tx, record)
     for old in replaced:
-        name = record.slug if record.kind == old.kind else f"{record.kind}:{record.slug}"
-        _with_note(ctx, old, old.note.with_values({"status": "replaced", "replaced_by": name}))
+        _with_note(ctx, old, with_successor(old.note, old.kind, (record.kind, record.slug)))
     return ctx.records.get(record.kind, record.slug)
 
 

@@ -6,7 +6,7 @@ conversations. `person=` only tailors a recall, for a caller that could also ask
 
 from typing import NamedTuple
 
-from memhost.store.search import ANY, Sql
+from memhost.store.search import ANY, Sql, all_of
 from memhost.store.transaction import Transaction
 from memhost.types.grants import Caller, another_author
 from memhost.types.records import Person
@@ -51,19 +51,33 @@ class Viewer(NamedTuple):
 
     @property
     def records(self) -> Sql:
-        """A condition on `records`. An episode quotes its turn, so it is as personal as that."""
+        """A condition on `records`. An episode quotes its turn, so it is hidden with that."""
         if self.author is None:
             return ANY
         theirs = self._is_theirs("owner_author", "owner_runtime")
         sibling = self._is_theirs("other.owner_author", "other.owner_runtime")
+        quotes_another = f"""EXISTS (
+            SELECT 1 FROM sources AS same_turn
+            JOIN records AS other ON other.id = same_turn.record_id
+            WHERE same_turn.observation_id = own.observation_id
+            AND other.owner_runtime IS NOT NULL AND NOT {sibling.text})"""
+        values = [*theirs.values, *sibling.values]
+        if self.is_bound:
+            speaker = self._is_theirs("(own.source ->> 'author')", "(own.source ->> 'runtime_id')")
+            quotes_another += f" OR (own.observation_id IS NOT NULL AND NOT {speaker.text})"
+            values += speaker.values
         return Sql(
             f"""(owner_runtime IS NULL OR {theirs.text}) AND (kind <> 'episode' OR NOT EXISTS (
                 SELECT 1 FROM sources AS own
-                JOIN sources AS same_turn ON same_turn.observation_id = own.observation_id
-                JOIN records AS other ON other.id = same_turn.record_id
-                WHERE own.record_id = records.id
-                AND other.owner_runtime IS NOT NULL AND NOT {sibling.text}))""",
-            [*theirs.values, *sibling.values],
+                WHERE own.record_id = records.id AND ({quotes_another})))""",
+            values,
+        )
+
+    @property
+    def own_turns(self) -> Sql:
+        """A condition on `turns`: those that a bound caller may draw statements from."""
+        return (
+            all_of([self.turns, self._is_theirs("authors", "runtime_id")]) if self.is_bound else ANY
         )
 
     @property

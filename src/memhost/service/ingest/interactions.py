@@ -45,6 +45,8 @@ def observation_of(
         builder.tool(tool.name, tool.call, tool.result, tool.ok)
     builder.assistant(request.assistant)
     key = request.idempotency_key or new_id("turn")
+    if grant.author:  # people who share a Runtime and a Worker still choose their keys alone
+        key = digest(grant.author, key).hex()
     observation = builder.observation(
         idempotency_key=key,
         workspace_id=grant.workspace_id,

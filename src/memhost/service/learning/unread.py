@@ -41,7 +41,7 @@ def add(tx: Transaction, turns: Sequence[StoredObservation]) -> None:
 
 def _offered(ctx: OperationContext) -> Sql:
     """Return a condition on a seq: whether the caller may reflect on that turn now."""
-    turns = ctx.viewer.turns
+    turns = ctx.viewer.own_turns
     return seq_among(turns if ctx.grant.trusted else all_of([turns, Sql("skimmed = 0")]))
 
 
@@ -99,16 +99,16 @@ def turns_of(ctx: OperationContext, wanted_id: str) -> list[StoredObservation]:
             "copy its id exactly, or get a new one from reflection.next"
         )
         raise MemhostError(Code.NOT_FOUND, message)
+    own = ctx.viewer.own_turns
     seqs = tx.column(
         f"""SELECT seq FROM turns
             WHERE at >= ? AND (at > ? OR seq >= ?) AND at <= ? AND (at < ? OR seq <= ?)
-            AND seq <= ? AND {mute.not_muted("turns.seq")} ORDER BY at, seq LIMIT ?""",
+            AND seq <= ? AND {mute.not_muted("turns.seq")} AND {own.text}
+            ORDER BY at, seq LIMIT ?""",
         *(times[0], times[0], span.first, times[1], times[1], span.last),
-        *(span.newest, _MAX_TURNS),
+        *(span.newest, *own.values, _MAX_TURNS),
     )
-    visible = set(observations.visible(ctx, seqs))
-    turns = observations.load_in_order(tx, [seq for seq in seqs if seq in visible])
-    return [turn for turn in turns if turn.privacy.extract]
+    return [turn for turn in observations.load_in_order(tx, seqs) if turn.privacy.extract]
 
 
 def mark_reflected(ctx: OperationContext, seqs: Sequence[int]) -> set[int]:

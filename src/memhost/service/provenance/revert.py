@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from memhost.notes.front_matter import parse_note
-from memhost.notes.lint import replacement_of
+from memhost.notes.lint import replacement_of, with_successor
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.project import ticket_claims
@@ -243,7 +243,9 @@ def _fix_replacements(
         orphans = [successor] if successor and reader.leads_back(record) else []
         successor = None
     for orphan in orphans:
-        if orphan.kind in PROJECT_KINDS or (orphan.origin == "direct" and record.deleted):
+        if orphan.kind in PROJECT_KINDS or (
+            record.deleted and _was_replaced_by_hand(ctx.tx, orphan)
+        ):
             outcomes[orphan.id] = "conflict"
             continue
         is_valid = successor and successor.id != orphan.id and not successor.deleted
@@ -286,7 +288,14 @@ def _set_successor(
 
 def _with_successor(record: StoredRecord, successor: StoredRecord | None) -> str:
     """Return the record's content marked as replaced by `successor`, or as open."""
-    if not successor:
-        return record.note.with_values({"status": None, "replaced_by": None}).render()
-    name = successor.slug if successor.kind == record.kind else f"{successor.kind}:{successor.slug}"
-    return record.note.with_values({"status": "replaced", "replaced_by": name}).render()
+    name = (successor.kind, successor.slug) if successor else None
+    return with_successor(record.note, record.kind, name).render()
+
+
+def _was_replaced_by_hand(tx: Transaction, record: StoredRecord) -> bool:
+    """An approval only follows from its proposal, so it is taken back with that."""
+    select = "SELECT action FROM revisions WHERE record_id = ? AND revision = ?"
+    return (
+        record.origin == "direct"
+        and tx.value(select, record.id, record.revision) != "inbox.approve"
+    )

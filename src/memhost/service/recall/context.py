@@ -135,8 +135,8 @@ class _Recall:
         ordered = [item for item in items if item.layer not in _SHARED_LAYERS]
         for layer in _SHARED_LAYERS:
             some = [item for item in items if item.layer == layer]
-            some = fairly(some, lambda item: self._speakers.get(name(item), _NOBODY))
-            ordered += sorted(some, key=lambda item: name(item) not in self._protected)
+            some.sort(key=lambda item: name(item) not in self._protected)
+            ordered += fairly(some, lambda item: self._speakers.get(name(item), _NOBODY))
         return ordered
 
     def _find(self, ctx: OperationContext, query: ParsedQuery, inherited: bool) -> list[ScoredItem]:

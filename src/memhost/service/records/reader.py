@@ -179,6 +179,11 @@ class RecordReader:
         is_open = "kind = ? AND deleted = 0 AND status = 'open'"
         return self.where(f"{is_open} ORDER BY claimed_at DESC, id DESC LIMIT ?", kind, limit)
 
+    def personal(self, owner: Person, limit: int) -> list[StoredRecord]:
+        """Return a person's latest live records."""
+        theirs = "owner_runtime = ? AND owner_author = ? AND deleted = 0"
+        return self.where(f"{theirs} ORDER BY claimed_at DESC, id DESC LIMIT ?", *owner, limit)
+
     def count_open(self) -> int:
         """Return the number of records that are open and not deleted."""
         select = "SELECT count(*) FROM records WHERE deleted = 0 AND status = 'open'"

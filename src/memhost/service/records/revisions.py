@@ -7,6 +7,7 @@ stored, and `store` writes any number of records with a fixed number of statemen
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from memhost.notes.authority import owner_of, proposal_reason
 from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
@@ -121,6 +122,8 @@ def save(
     new = prepare(ctx, before.kind, before.slug, content)
     if not run_id:
         direct_writes.check(ctx, before, new.note)
+        if direct_writes.overwrites_untrusted(before, new.note):  # its quotes are not evidence
+            before = replace(before, life=before.revision, support=0)
     schemas = enforcement.schemas_in(ctx.records)
     origin = origin or ("pipeline" if run_id else "direct")
     after, warnings = revise(ctx.tx, before, new, schemas, origin, lenient=lenient)
@@ -243,7 +246,9 @@ def revise(
 
 
 def index_row(record: StoredRecord, note: Note) -> search.RecordText:
-    title, is_claim = _index_title(record, note), record.kind in STATEMENT_KINDS
+    title = _index_title(record, note)
+    # Proposals and personal records could crowd out the rule that a statement contradicts.
+    is_claim = record.kind in STATEMENT_KINDS and not (proposal_reason(note) or owner_of(note))
     facets = facets_of(record.kind, record.slug, note)
     return search.RecordText(record.id, title, indexable(note.body), is_claim, facets, _links(note))
 

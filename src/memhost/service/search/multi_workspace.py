@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from memhost.notes.authority import is_set
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.records.reader import StoredRecord
@@ -109,7 +110,9 @@ class MultiWorkspaceSearch:
                 reader, allowed = ctx.records, filters.for_records(wanted, ctx.viewer)
                 assert allowed
                 for name, (theirs, _) in list(rendered.items()):
-                    if not isinstance(theirs.item, StoredRecord):
+                    if not isinstance(theirs.item, StoredRecord) or is_set(
+                        theirs.item.note, "locked"
+                    ):
                         continue
                     own = reader.find(theirs.item.kind, theirs.item.slug)
                     if not own or not _overrides(own):

@@ -164,13 +164,7 @@ def ground(
             source = Source.of(observation, role, candidate.quote)
             if submitter and _quotes_another(submitter, source):
                 continue
-            if submitter:
-                source = source.model_copy(
-                    update={
-                        "submitted_by": submitter,
-                        "trusted": source.trusted and submitter.trusted,
-                    }
-                )
+            source = _as_submitted(source, submitter) if submitter else source
             return StagingEntry(
                 entry_id=0,
                 candidate=_redacted(ctx, candidate),
@@ -183,8 +177,19 @@ def ground(
 
 def _quotes_another(submitter: Submitter, source: Source) -> bool:
     """Return whether a caller that is bound to one author would speak with another's words."""
-    both_named = bool(submitter.author and source.author)
-    return both_named and source.person != (submitter.runtime_id, submitter.author)
+    is_theirs = source.runtime_id == submitter.runtime_id and source.author in (
+        None,
+        submitter.author,
+    )
+    return bool(submitter.author) and not is_theirs
+
+
+def _as_submitted(source: Source, submitter: Submitter) -> Source:
+    """A bound caller speaks for its own author, also where it quotes a turn that names none."""
+    trusted, author = source.trusted and submitter.trusted, source.author or submitter.author
+    return source.model_copy(
+        update={"submitted_by": submitter, "trusted": trusted, "author": author}
+    )
 
 
 def passages(observation: StoredObservation) -> Iterator[tuple[Role, str]]:
