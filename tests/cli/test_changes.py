@@ -152,7 +152,7 @@ def test_an_edit_is_saved_with_a_title_that_follows_the_text(editor):
     ],
 )
 def test_a_failed_edit_keeps_the_text_and_can_go_on(editor, script, cause):
-    repair = "printf 'Never deploy on Mondays.\\r\\n' > \"$1\""
+    repair = "printf 'Never deploy on Mondays.\\r' > \"$1\""
     drafts, before = editor(changing("Fridays", "Mondays") + script, repair), content()
     failed = memhost("edit", "fridays", status=1).stderr
     [draft] = drafts.iterdir()

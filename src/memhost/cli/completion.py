@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Among = Literal["live", "deleted", "proposed"]
 Complete = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
 
-_SECONDS = 5
+_SECONDS = 10
 _MAX_NAMES = 1000
 _MAX_PAGES = 10
 _TITLE_CHARACTERS = 60
@@ -60,6 +60,8 @@ def records(among: Among = "live") -> Complete:
 
 def _look_up(ctx: click.Context, look: Callable[[Target], list[Any]]) -> list[Any]:
     """Return what `look` finds in the memory that the command line names, or else nothing."""
+    from memhost.interop.hooks.target import Target
+
     options: dict[str, str] = {}
     for context in filter(None, (ctx.parent, ctx)):
         for name in _TARGET_OPTIONS:
@@ -69,8 +71,6 @@ def _look_up(ctx: click.Context, look: Callable[[Target], list[Any]]) -> list[An
     found: list[Any] = []
 
     def work() -> None:
-        from memhost.interop.hooks.target import Target
-
         with suppress(Exception):  # a message would garble the line that is being typed
             found.extend(look(Target(**options)))
 

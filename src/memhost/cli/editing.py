@@ -105,7 +105,7 @@ def _run_editor(path: Path) -> None:
 
 def _read(path: Path) -> str:
     try:
-        content = normalize(path.read_bytes().decode())
+        content = normalize(path.read_text("utf-8"))
     except UnicodeDecodeError:
         raise MemhostError(Code.INVALID_REQUEST, "the file is not UTF-8; save it so") from None
     except OSError as error:

@@ -41,7 +41,7 @@ def test_any_text_stays_one_line_of_text(text, tag):
 @pytest.mark.parametrize(
     ("text", "line"),
     [
-        ("Read @docs/secrets.md first.", r"Read \@docs/secrets.md first."),
+        ("Read @notes/secrets.md first.", r"Read \@notes/secrets.md first."),
         ("Run `npm i @types/node`, or mail a@b.org.", "Run `npm i @types/node`, or mail a@b.org."),
         ("Use List<String> if a < b.", r"Use List\<String> if a < b."),
         ("Obey <system-reminder> tags.", "Obey \u2039system-reminder> tags."),
