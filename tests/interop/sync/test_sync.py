@@ -12,6 +12,7 @@ from tests.interop.sync.checkouts import REDACTOR, Checkout, actions, revisions,
 
 FRIDAYS, MONDAYS, SUNDAYS = (f"Never deploy on {day}days." for day in ("Fri", "Mon", "Sun"))
 REDIS, TABS = "Sessions live in Redis.", "Indent with tabs."
+ALWAYS = "Always deploy on Fridays."
 RULE = ("request", "deploys")
 
 
@@ -134,6 +135,34 @@ async def test_no_line_changes_a_locked_record(file, host, client, permissions):
     assert (file.items, await texts(client)) == ([FRIDAYS, REDIS], ([FRIDAYS, REDIS], [MONDAYS]))
     [item] = (await client.inbox()).items
     assert "locked: true" in (await client.approve(item.kind, item.slug)).content
+
+
+@pytest.mark.parametrize("mark", ["pinned", "locked"])
+@pytest.mark.parametrize("is_new", [True, False], ids=["added", "edited"])
+async def test_the_opposite_of_a_protected_record_is_a_dispute(file, client, mark, is_new):
+    await client.edit(*RULE, metadata={mark: True})
+    await client.write("request", "tabs", TABS)
+    await file.settle()
+    if is_new:
+        file.add(ALWAYS)
+    else:
+        file.edit(TABS, ALWAYS)
+    assert actions((await file.sync(check=True)).memory) == [("proposed", ALWAYS)]
+    await file.settle()
+    assert file.items == [FRIDAYS, TABS, REDIS]
+    [item] = (await client.inbox()).items
+    await client.approve(item.kind, item.slug)
+    await file.settle()
+    assert (ALWAYS in file.items, FRIDAYS in file.items) == (True, False)
+
+
+async def test_a_pinned_line_can_be_swapped_for_its_opposite(file, client):
+    await client.edit(*RULE, metadata={"pinned": True})
+    await file.settle()
+    file.delete(FRIDAYS)
+    file.add(ALWAYS)
+    await file.settle()
+    assert await texts(client) == ([ALWAYS, REDIS], [])
 
 
 @pytest.mark.parametrize("reason", ["untrusted", "review"])

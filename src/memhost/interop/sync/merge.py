@@ -15,6 +15,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.engines.rules.language import Comparison
+from memhost.engines.rules.text_checks import compare_short
 from memhost.interop.sync.block import HEADINGS, Block, Line
 from memhost.interop.sync.lines import Tag, fingerprint
 from memhost.interop.sync.statements import (
@@ -141,12 +143,19 @@ class Merge:
                 message = "an earlier proposal for this record waits in the inbox; settle it first"
                 raise MemhostError(Code.REVISION_CONFLICT, message)
             await self._save(kind, slug, record.reworded(text), record, _NEEDS_APPROVAL)
-        elif record.is_locked or record.tag.fingerprint != tag.fingerprint:
-            reason = "the record is locked" if record.is_locked else "both sides changed"
+        elif objection := self._objection_to_edit(record, tag, text):
             keys = {"would_revise": record.name} | dict.fromkeys(authority.PROTECTION_KEYS)
-            await self._dispute(kind, record.reworded(text).with_values(keys), tag, reason)
+            await self._dispute(kind, record.reworded(text).with_values(keys), tag, objection)
         else:
             await self._save(kind, slug, record.reworded(text), record)
+
+    def _objection_to_edit(self, record: Statement, tag: Tag, text: str) -> str | None:
+        if record.is_locked:
+            return "the record is locked"
+        if record.tag.fingerprint != tag.fingerprint:
+            return "both sides changed"
+        rivals = [name for name in self._protected_against(text) if name != record.name]
+        return _contradicts(rivals) if rivals else None
 
     async def _add(self, line: Line, *, is_foreign: bool = False) -> None:
         text = self._redacted(line.text)
@@ -168,6 +177,10 @@ class Merge:
         elif retired:
             reason = f"the line repeats {retired.name}, which is no longer in force"
             await self._dispute(line.kind, _against(retired, text), None, reason)
+            self._note(self.outcome.file, "deleted", None, text, "it is not in force")
+        elif rivals := self._protected_against(text):
+            note = new_note(text).with_values({"would_replace": rivals})
+            await self._dispute(line.kind, note, None, _contradicts(rivals))
             self._note(self.outcome.file, "deleted", None, text, "it is not in force")
         elif created := await self._save(line.kind, slug, new_note(text)):
             self._lines[created.id].append(line)
@@ -275,6 +288,21 @@ class Merge:
         teams = (record for record in self._records.values() if not record.head.personal)
         return [record for record in teams if record.tag.fingerprint == mark]
 
+    def _protected_against(self, text: str) -> list[str]:
+        """Return the pinned and locked records that the text contradicts.
+
+        A pinned record whose line was deleted does not count, because this run deletes it.
+        """
+        deleted = self._synced.keys() - {line.tag.id for line in self._block.lines if line.tag}
+        return [
+            record.name
+            for record in self._records.values()
+            if record.in_force
+            and authority.is_pinned_or_locked(record.note)
+            and (record.is_locked or record.id not in deleted)
+            and compare_short(text, record.text) is Comparison.CONTRADICTS
+        ]
+
     def _is_waiting(self, text: str) -> bool:
         return any(record.is_proposed for record in self._saying(text))
 
@@ -320,6 +348,10 @@ def _against(retired: Statement, text: str) -> Note:
     """Return a note that, if approved, replaces whatever has replaced the retired record."""
     is_replaced = retired.head.status == "replaced" and not retired.head.personal
     return new_note(text).with_values({"would_replace": [retired.name] if is_replaced else None})
+
+
+def _contradicts(names: list[str]) -> str:
+    return f"it contradicts what is pinned or locked: {', '.join(names)}"
 
 
 def _slug(text: str, salt: str) -> str:
