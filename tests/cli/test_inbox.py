@@ -73,6 +73,9 @@ def test_a_stale_record_is_not_shown_as_said_by_the_one_who_doubts_it():
     memhost(
         "record", "interaction", "--author", "Bo", "--user", "we dropped stripe, it's adyen now"
     )
+    assert re.search(
+        r"stale +- +- +We use Stripe for payments \(.*Bo said", memhost("inbox").stdout
+    )
     shown = in_a_terminal([*MEMHOST, "inbox"], ("[q]uit?", "a\n"))
     assert re.search(r"looks stale\n  > We use Stripe for payments\n.*Bo said", shown)
     assert (as_json("inbox")["items"], as_json("show", "stripe")["status"]) == ([], "open")

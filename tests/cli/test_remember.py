@@ -145,3 +145,18 @@ def test_a_token_that_may_not_replace_a_rule_proposes_to(data, flags):
     [item] = as_json("inbox")["items"]
     assert (item["other"], item["runtime_id"]) == ("request:no-deploy-fridays", "ci-1")
     assert item["author"] == ("Bo" if "Bo" in flags else "Ana")
+
+
+@pytest.mark.slow
+def test_a_writer_replaces_their_own_pin_and_only_disputes_anothers(data):
+    with gateway_in_a_thread(data) as (url, _):
+        writer = ("--url", url, "--token", token_for(data), "--author")
+        memhost("remember", NEVER, "--pin", *writer, "Ana")
+        assert "another person" in memhost("unpin", "fridays", *writer, "Bo", status=1).stderr
+        assert memhost("remember", ALWAYS, "--replace", *writer, "Bo").stdout.startswith("Proposed")
+        assert states() == {NEVER[:-1]: "open", ALWAYS[:-1]: "proposed"}
+        [item] = as_json("inbox")["items"]
+        assert (item["text"], item["other"]) == (ALWAYS, "request:no-deploy-fridays")
+        memhost("inbox", "reject", "fridays")
+        memhost("remember", ALWAYS, "--replace", *writer, "Ana")
+    assert states() == {NEVER[:-1]: "replaced", ALWAYS[:-1]: "open"}

@@ -36,8 +36,20 @@ class Person:
             return trusted
         if any(is_set(record, "locked") for record in records):
             return False
-        is_exempt = "admin" in permissions or not self.may("workspace.status")
-        return is_exempt or not (await self.client.status()).review
+        if "admin" in permissions:
+            return True
+        for record in records:
+            if await self._is_anothers_pin(record):
+                return False
+        return not (self.may("workspace.status") and (await self.client.status()).review)
+
+    async def _is_anothers_pin(self, record: Record) -> bool:
+        """A caller with a name can change a pinned record only if they wrote its last revision."""
+        if not (self.described.author and is_set(record, "pinned")):
+            return False
+        last = (await self.unbound.why(record.kind, record.slug)).revisions[-1]
+        own = (self.described.runtime_id, self.described.author, None)
+        return (last.runtime_id, last.author, last.run_id) != own
 
     async def client_for(self, kind: Kind, slug: str) -> WorkspaceClient:
         """Return the bound client, unless the record is another person's."""

@@ -56,6 +56,10 @@ def _add_switch(name: str, key: str, on: bool, help: str) -> None:
             if not await person.is_in_charge():
                 message = f"this token's changes are only proposed, so it cannot {name} a record"
                 raise MemhostError(Code.PERMISSION_DENIED, message)
+            if not await person.is_in_charge(record):
+                cause = "locked" if is_set(record, "locked") else "pinned by another person"
+                message = f"{name_of(record)} is {cause}, so that needs the 'maintain' permission"
+                raise MemhostError(Code.PERMISSION_DENIED, message)
             changed = await client.edit(
                 record.kind,
                 record.slug,

@@ -56,10 +56,12 @@ async def inbox(cmd: Invocation, only_list: bool, author: str | None) -> None:
 
 
 def _print_items(items: list[InboxItem]) -> None:
-    rows = [
-        (f"{i.kind}/{i.slug}", i.reason, speaker(i.author, i.runtime_id), _other(i) or "-", i.title)
-        for i in items
-    ]
+    rows = []
+    for item in items:
+        source, title = speaker(item.author, item.runtime_id), item.title
+        if item.reason == "stale":  # its author is who cast the doubt, not who said the title
+            source, title = "-", f"{title} ({item.detail})" if item.detail else title
+        rows.append((f"{item.kind}/{item.slug}", item.reason, source, _other(item) or "-", title))
     table(["record", "reason", "from", "against", "title"], rows, "Nothing waits in the inbox.")
 
 

@@ -60,7 +60,8 @@ async def remember(
 ) -> None:
     """Write down a rule, a decision or a fact.
 
-    `-` reads TEXT from standard input. What is already known is not written again.
+    Quote a TEXT that mentions an option, such as "Run pytest with -k". `-` reads it from standard
+    input. What is already known is not written again.
     """
     from memhost.cli.person import is_set, name_of, open_person
     from memhost.notes.authority import PROTECTION_KEYS
@@ -92,8 +93,13 @@ async def remember(
             twin = twin or (own[0] if own and takes_effect else None)
             kind = kind or (twin.kind if twin else _kind_of(text, is_personal))
             slug = twin.slug if twin and twin.kind == kind else None
+            # Without `maintain`, one's own proposal can be withdrawn but not put in force.
+            withdraws = twin and twin.status == "proposed" and not person.may("inbox.approve")
             values |= {"personal": True} if is_personal else {}
-            done, record = "Remembered", await _write(person, kind, slug, text, values)
+            done = "Remembered"
+            record = await _write(person, kind, None if withdraws else slug, text, values)
+            if twin and withdraws:
+                await person.client.delete(twin.kind, twin.slug, expected_revision=twin.revision)
 
         notes = []
         for old in replaced if takes_effect and record.status == "open" else ():
@@ -154,15 +160,14 @@ async def _compare(person: Person, text: str, personal: bool) -> tuple[list[Reco
     Only the team's records can contradict the team's, and only the person's their own.
     """
     from memhost.cli.record_names import proposals
-    from memhost.engines.rules.language import Comparison, compare
-    from memhost.engines.rules.text_checks import MAX_STATEMENT
+    from memhost.engines.rules.language import Comparison
+    from memhost.engines.rules.text_checks import MAX_STATEMENT, compare_short
     from memhost.notes.front_matter import parse_note
 
     def compared(other: str) -> Comparison:
         if other.casefold().rstrip(".。").split() == text.casefold().rstrip(".。").split():
             return Comparison.REPEATS
-        is_short = max(len(text), len(other)) <= MAX_STATEMENT
-        return compare(text, other) if is_short else Comparison.UNRELATED
+        return compare_short(text, other)
 
     client, me = person.client, (person.described.runtime_id, person.described.author)
     twins, rivals = list["Record"](), list["Record"]()
