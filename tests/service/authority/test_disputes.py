@@ -207,3 +207,11 @@ async def test_erasing_its_proposer_brings_back_the_written_rule_that_an_approva
     await client.approve(*await named(client, ALWAYS))
     assert (await client.erase(person="bob")).verified
     assert await in_force(client) == [NEVER]
+
+
+async def test_a_rule_that_is_unpinned_is_its_speakers_to_change_again(client):
+    await learn(client, turn("ann", NEVER))
+    for pinned in (True, None):
+        await client.edit(*await named(client, NEVER), metadata={"pinned": pinned})
+    await learn(client, turn("ann", ALWAYS))
+    assert await in_force(client) == [ALWAYS]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from memhost.notes.authority import owner_of
+from memhost.notes.authority import is_pinned_or_locked, owner_of
 from memhost.notes.facets import type_of
 from memhost.notes.front_matter import normalize, parse_note
 from memhost.notes.lint import replacement_of, status_of, title_of
@@ -83,9 +83,23 @@ def edit(ctx: OperationContext, request: records.EditRequest) -> records.Written
         # Redact before YAML's quoting and folding can disguise a secret.
         values = redacted_json(request.metadata, ctx.redactor, counts)
         content = parse_note(content).with_values(values).render()
-    edited = _save(ctx, record, content, "memory.edit")
+    origin: records.Origin | None = (
+        "pipeline" if _is_as_learned_again(ctx, record, content) else None
+    )
+    edited = _save(ctx, record, content, "memory.edit", origin)
     edited.warnings[:0] = redaction_warnings(sum(counts))
     return edited
+
+
+def _is_as_learned_again(ctx: OperationContext, record: StoredRecord, content: str) -> bool:
+    """Return whether an edit takes back a pin or lock, which was all that anyone had changed."""
+    if not is_pinned_or_locked(record.note):
+        return False
+    select = """SELECT max(revision) FROM revisions
+                WHERE record_id = ? AND life = ? AND origin = 'pipeline'"""
+    learned = ctx.tx.value(select, record.id, record.life)
+    texts = revision_text.read(ctx.tx, record.id, learned, learned) if learned else {}
+    return texts.get(learned) == content
 
 
 def delete(ctx: OperationContext, request: records.RecordWrite) -> records.RecordHead:
@@ -118,9 +132,13 @@ def _refuse_ticket(kind: str) -> None:
 
 
 def _save(
-    ctx: OperationContext, before: StoredRecord, content: str, action: str
+    ctx: OperationContext,
+    before: StoredRecord,
+    content: str,
+    action: str,
+    origin: records.Origin | None = None,
 ) -> records.WrittenRecord:
-    record, warnings = revisions.save_or_propose(ctx, before, content, action)
+    record, warnings = revisions.save_or_propose(ctx, before, content, action, origin)
     return finish_write(ctx, record, action, warnings)
 
 

@@ -138,14 +138,21 @@ def save(
 
 
 def save_or_propose(
-    ctx: OperationContext, before: StoredRecord, content: str, action: str, *, dated: bool = False
+    ctx: OperationContext,
+    before: StoredRecord,
+    content: str,
+    action: str,
+    origin: Origin | None = None,
+    *,
+    dated: bool = False,
 ) -> tuple[StoredRecord, list[str]]:
     """Save a caller's own write. If it needs approval, return the proposal that it became."""
     check_size(ctx, content)
     routed = direct_writes.route(ctx, before, content)
     if routed.slug != before.slug:
         before, dated = get_or_blank(ctx, before.kind, routed.slug), False
-    record, warnings = save(ctx, before, routed.content, action, dated=dated)
+        origin = None
+    record, warnings = save(ctx, before, routed.content, action, origin=origin, dated=dated)
     return record, routed.warnings + warnings
 
 

@@ -8,6 +8,7 @@ from memhost.engines.rules.language import find_drops
     [
         ("we dropped stripe, it's adyen now", "stripe", "adyen", ""),
         ("FYI we’ve ditched Jest in favour of Vitest.", "Jest", "Vitest", ""),
+        ("we ditched stripe for adyen", "stripe", "adyen", ""),
         ("dropped jenkins last week", "jenkins", "", ""),
         ("We decided to drop Python 3.9 support.", "Python 3.9", "", ""),
         ("We dropped Stripe, can you delete its keys?", "Stripe", "", ""),

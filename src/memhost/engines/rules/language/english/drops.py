@@ -40,6 +40,7 @@ DROPS = DropRules(
         Phrases(rf"{_WE_CHANGED} (?:over |{_SCOPE} )?from {_OLD}(?: (?:over )?to {_NEW})?"),
         Phrases(rf"{_WE_CHANGED} (?:over |{_SCOPE} )?to {_NEW} from {_OLD}"),
         Phrases(rf"{_WE}{_DONE}{_DROPPED} {_OLD} (?:in favou?r of|for(?= (?-i:[A-Z`]))) {_NEW}"),
+        Phrases(rf"{_WE}{_DONE}ditch(?:ed|ing) {_OLD} for {_NEW}"),
         Phrases(rf"{_WE}{_DONE}{_DROPPED} {_OLD}{_FOR}"),
         Phrases(rf"{_WE}(?:no longer|stopped) (?:use|using|support(?:ing)?) {_OLD}{_FOR}"),
         Phrases(
