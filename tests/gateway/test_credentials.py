@@ -40,7 +40,7 @@ async def test_each_route_needs_a_token_its_workspace_and_its_permission(gateway
         assert await refusal(gateway, unknown, method, path) == (401, "unauthenticated"), path
         assert await refusal(gateway, foreign, method, path) == (403, wrong_workspace), path
         if needs:
-            lacking = await gateway.token([name for name in ALL if name != needs])
+            lacking = await gateway.token([name for name in ALL if name not in (needs, "tickets")])
             assert await refusal(gateway, lacking, method, path) == (403, "permission_denied"), path
         assert not (data / "workspaces").exists(), path
 

@@ -194,7 +194,7 @@ async def test_a_malformed_push_fails_alone(proxy):
 NAMES = {
     *("id", "slug", "target", "objective", "link", "unlink", "requires", "around", "given"),
     *("kind", "state", "note_type", "relation_types", "actions", "fingerprints", "cursor"),
-    *("workspaces", "from_workspace", "parent", "idempotency_key"),
+    *("workspaces", "from_workspace", "parent", "idempotency_key", "person"),
 }
 
 
