@@ -13,6 +13,8 @@ import trio
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from memhost.client.tools.catalogue import CATALOGUE, RECORD_TURN
+from memhost.client.tools.groups import GROUPS, tool_prefixes
 from tests.builders import bytes_in, made_up_key
 from tests.cli.commands import as_json, memhost
 from tests.gateways import gateway_in_a_thread
@@ -25,10 +27,10 @@ def stdio(*flags):
     return Client(StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ)))
 
 
-def as_setup_prints_it():
+def as_setup_prints_it(*flags):
     files = as_json("setup", "claude-code", "-w", "default")["files"]
     server = json.loads(files[".mcp.json"])["mcpServers"]["memhost"]
-    return Client(StdioServerParameters(command=server["command"], args=server["args"]))
+    return Client(StdioServerParameters(command=server["command"], args=[*server["args"], *flags]))
 
 
 @asynccontextmanager
@@ -51,7 +53,7 @@ async def test_two_stdio_servers_share_one_data_folder():
     async def write(client, slug):
         await text_of(client, "KnowledgeWrite", slug=slug, content=f"heron {slug}")
 
-    async with stdio("--worker", "one") as one, as_setup_prints_it() as other:
+    async with stdio("--worker", "one") as one, as_setup_prints_it("--tools", "knowledge") as other:
         async with trio.open_nursery() as tasks:
             for number in range(10):
                 tasks.start_soon(write, one, f"a{number}")
@@ -66,6 +68,10 @@ async def test_two_stdio_servers_share_one_data_folder():
             (False, True),
             (False, False),
         ]
+        assert "MemoryContext" in other.instructions
+        assert len(hints) == len(CATALOGUE) + 1
+        chosen = {tool.name for tool in (await other.list_tools()).tools}
+        assert {name for name in chosen if not name.startswith("Knowledge")} == set(GROUPS["core"])
         assert (await one.call_tool("MemoryRead", {"kind": "skill"})).is_error
         await text_of(one, "MemoryWrite", kind="summary", slug="summary", content="A shop.")
         [resource] = (await other.list_resources()).resources
@@ -89,16 +95,27 @@ def test_the_gateway_offers_each_token_its_own_tools_and_stdio_reaches_it_too(da
                 )
                 assert "plover" in await text_of(client, "MemoryQuery", query="plover")
                 assert (await client.call_tool("MemoryRecordTurn", {"user": "x"})).is_error
+        async with over_http(f"{url}/mcp?tools=workflows,turns", writer) as client:
+            names = [tool.name for tool in (await client.list_tools()).tools]
+            assert names == ["WorkflowList", "WorkflowShow", "MemoryRecordTurn"]
+            assert (await client.call_tool("MemoryQuery", {"query": "plover"})).is_error
 
     with gateway_in_a_thread(data_dir=data) as (url, _):
         trio.run(use, url)
         bearing = {"Authorization": f"Bearer {reader}"}
+        assert "choose from core" in httpx.post(f"{url}/mcp?tools=tikets", headers=bearing).text
         assert httpx.post(f"{url}/mcp").status_code == 401
         assert httpx.post(f"{url}/mcp?workspace=other", headers=bearing).status_code == 403
         assert httpx.get(f"{url}/mcp", headers=bearing).status_code == 405
     assert [worker["worker_id"] for worker in as_json("workers", "-w", "shop")["items"]] == [
         "coder"
     ]
+
+
+def test_the_groups_hold_every_tool_and_a_wrong_one_is_refused():
+    assert all(tool.name.startswith(tool_prefixes([])) for tool in [*CATALOGUE, RECORD_TURN])
+    assert all(group in memhost("mcp", "--help").stdout for group in GROUPS)
+    assert "'tikets' is not a group" in memhost("mcp", "--tools", "core,tikets", status=1).output
 
 
 def test_every_write_path_redacts_lints_and_names_a_repeat(data, tmp_path):

@@ -6,6 +6,7 @@ from urllib.parse import parse_qs
 
 import trio
 
+from memhost.client.tools.groups import tool_prefixes
 from memhost.client.tools.toolset import workspace_patterns
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.gateway.asgi import App, Event, Receive, Send
@@ -61,7 +62,8 @@ class McpMiddleware:
             query = parse_qs(scope["query_string"].decode("latin-1"))
             client, others = self._client(ctx, query), query.get("also_reads", [])
             person = clean(query.get("person", [""])[0])[:200] or None
-            added = {"memhost.served": (client, workspace_patterns(others), person)}
+            prefixes = tool_prefixes(query.get("tools", []))
+            added = {"memhost.served": (client, workspace_patterns(others), person, prefixes)}
             await client.describe()  # refuses a workspace that is not the token's
             async with self._starting:
                 if not self._manager:

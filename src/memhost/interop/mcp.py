@@ -34,6 +34,7 @@ class Served(NamedTuple):
     client: WorkspaceClient
     also_reads: Sequence[str]
     person: str | None
+    tool_prefixes: Sequence[str]
 
 
 ServedFor = Callable[[Request], Awaitable[Served]]
@@ -44,8 +45,9 @@ class _Handlers:
         self._served_for = served_for
 
     async def _tools(self, request: Request) -> Toolset:
-        client, also_reads, person = await self._served_for(request)
-        return await client.tools(turns=True, also_reads=also_reads, person=person)
+        client, also_reads, person, prefixes = await self._served_for(request)
+        tools = await client.tools(turns=True, also_reads=also_reads, person=person)
+        return tools.only(*prefixes)
 
     async def list_tools(self, request: Request, _page: object) -> types.ListToolsResult:
         with _as_mcp_errors():
@@ -94,7 +96,7 @@ class _Handlers:
         if str(params.uri) != SUMMARY_URI:
             raise MCPError(types.INVALID_PARAMS, f"the one resource is {SUMMARY_URI}")
         try:
-            client, _, person = await self._served_for(request)
+            client, _, person, _ = await self._served_for(request)
             summary = await client.read("summary", SUMMARY_SLUG, person=person)
             text = escape_tags(summary.content)
         except MemhostError as error:
@@ -152,6 +154,7 @@ def build_server(served_for: ServedFor) -> Server[Any]:
 async def serve_stdio(
     client: WorkspaceClient,
     also_reads: Sequence[str],
+    tool_prefixes: Sequence[str],
     find_person: Callable[[], Awaitable[str | None]],
 ) -> None:
     """Serve one client until standard input ends."""
@@ -160,9 +163,11 @@ async def serve_stdio(
     async def served_for(_: Request) -> Served:
         nonlocal served
         # Not at the start, because it asks the gateway, which may be down then.
-        served = served or Served(client, also_reads, await find_person())
+        served = served or Served(client, also_reads, await find_person(), tool_prefixes)
         return served
 
     server = build_server(served_for)
+    if "MemoryContext" not in tool_prefixes:
+        server.instructions = None  # they name tools that are not offered
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

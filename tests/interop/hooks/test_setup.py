@@ -78,7 +78,7 @@ def test_the_printed_hook_runs_in_a_shell_without_the_environment(tmp_path, monk
     codex = tomllib.loads(memhost("setup", "codex", *options).stdout)
     assert codex["hooks"] == hooks
     assert codex["mcp_servers"]["memhost"]["args"] == server["args"]
-    assert server["args"][-5:] == ["mcp", *options[:3], str(tmp_path / options[3])]
+    assert server["args"][-4:] == [*options[:3], str(tmp_path / options[3])]
     command = hooks["SessionStart"][0]["hooks"][0]["command"]
     event = Conversation(tmp_path, "second").event("SessionStart").encode()
     assert b"Redis" in subprocess.check_output(command, shell=True, input=event, env={}, cwd="/")

@@ -87,16 +87,28 @@ async def serve(cmd: Invocation, **flags: str | int | None) -> None:
     help="Let the tools read this workspace too, or those with a prefix such as team-*.",
 )
 @click.option("--person", metavar="NAME", help="Whom the tools serve.  [default: git's user.name]")
+@click.option(
+    "--tools",
+    multiple=True,
+    metavar="GROUP,...",
+    help="Offer only these of core, records, knowledge, schemas, tickets, workflows and turns.",
+)
 @async_command()
 async def mcp(
-    cmd: Invocation, worker_id: str | None, also_reads: tuple[str, ...], person: str | None
+    cmd: Invocation,
+    worker_id: str | None,
+    also_reads: tuple[str, ...],
+    person: str | None,
+    tools: tuple[str, ...],
 ) -> None:
     """Serve the workspace's tools over MCP, on standard input and output."""
+    from memhost.client.tools.groups import tool_prefixes
     from memhost.client.tools.toolset import workspace_patterns
     from memhost.host.configuration import require_extra
     from memhost.interop.authors import author_at, name_to_act_as
     from memhost.types.base import new_id
 
+    prefixes = tool_prefixes(tools)
     require_extra("mcp", "`memhost mcp`", "mcp")
     from memhost.interop.mcp import serve_stdio
 
@@ -106,7 +118,7 @@ async def mcp(
             cmd.workspace, worker_id=worker_id, session_id=session_id, also_reads="*"
         )
         find_person = partial(name_to_act_as, client, host.redactor, author_at(Path(), person))
-        await serve_stdio(client, workspace_patterns(also_reads), find_person)
+        await serve_stdio(client, workspace_patterns(also_reads), prefixes, find_person)
 
 
 @main.group()

@@ -34,7 +34,8 @@ def setup_for(agent: str, target: Target, author: str | None = None) -> Setup:
         [] if author is None else [flag, author] for flag in ("--author", "--person")
     )
     hook = shlex.join([*program, "hook", *options, *for_hook])
-    server = [*program, "mcp", *options, *for_server]
+    # Every tool costs tokens in each request, and the hooks already report the turns.
+    server = [*program, "mcp", "--tools", "core", *options, *for_server]
     notes = [f"Set {name} in the environment that the agent starts in." for name in secrets]
     if author:
         notes.append("These files now hold your name, so do not commit them for others to use.")
