@@ -119,6 +119,11 @@ def _check_schema(schema, refused):
         _check_schema(part, refused)
 
 
+def check_strict_schema(schema):
+    """Fail if OpenAI's strict mode would refuse the schema."""
+    _check_schema(schema, {"default", "oneOf", "allOf", "uniqueItems"})
+
+
 def _tool_name(name, parameters):
     _require(_NAME.fullmatch(name), "a tool's name is letters, digits, _ and -")
     _require(parameters.get("type") == "object", "a tool's parameters must be an object")
@@ -176,7 +181,7 @@ class _OpenAI:
             named = body["response_format"]["json_schema"]
             _fields(named, "name schema strict")
             _require(_NAME.fullmatch(named["name"]), "a schema needs a name")
-            _check_schema(schema := named["schema"], {"default", "oneOf", "allOf", "uniqueItems"})
+            check_strict_schema(schema := named["schema"])
         _require(body.get("tools") != [], "tools must not be empty")
         tools = [self._tool(tool) for tool in body.get("tools", ())]
         limit = body.get("max_tokens", body.get("max_completion_tokens"))
@@ -185,7 +190,9 @@ class _OpenAI:
     def _tool(self, tool):
         _fields(tool, "type function")
         _require(tool["type"] == "function", "unknown type of tool")
-        _fields(tool["function"], "name parameters", "description")
+        _fields(tool["function"], "name parameters", "description strict")
+        if tool["function"].get("strict"):
+            check_strict_schema(tool["function"]["parameters"])
         return _tool_name(tool["function"]["name"], tool["function"]["parameters"])
 
     def _message(self, message):
@@ -250,7 +257,7 @@ class _Responses(_OpenAI):
         schema, messages = None, []
         if "text" in body:
             _fields(output := body["text"]["format"], "type name schema strict")
-            _check_schema(schema := output["schema"], {"default", "oneOf", "allOf", "uniqueItems"})
+            check_strict_schema(schema := output["schema"])
         for tool in body.get("tools", ()):
             _fields(tool, "type name parameters strict", "description")
             _require(tool["strict"] is False, "a strict tool has no optional parameters")

@@ -247,7 +247,7 @@ class WorkspaceClient(SchemaMethods, ProjectMethods):
     async def record_messages(
         self, messages: Iterable[Any], **more: Unpack[Interaction]
     ) -> Receipt:
-        """Report the last turn of an OpenAI-style or Anthropic-style list of messages."""
+        """Report the last turn of a list of OpenAI's, Anthropic's or LangChain's messages."""
         try:
             turn = last_turn(messages)
         except (TypeError, LookupError, AttributeError):

@@ -1,4 +1,4 @@
-"""Extract the last turn from a list of messages in OpenAI's or Anthropic's format."""
+"""Extract the last turn from a list of messages in OpenAI's, Anthropic's or LangChain's format."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -6,6 +6,17 @@ from typing import Any
 
 _Part = tuple[str, Any, Any]
 """A part's kind, the id of the tool call that it belongs to, and its value."""
+
+_LANGCHAIN_ROLES = {
+    "human": "user",
+    "ai": "assistant",
+    "tool": "tool",
+    "function": "function",
+    "HumanMessageChunk": "user",
+    "AIMessageChunk": "assistant",
+    "ToolMessageChunk": "tool",
+    "FunctionMessageChunk": "function",
+}
 
 
 def _text(content: Any) -> str:
@@ -43,14 +54,58 @@ def _tool_part(block: Any) -> _Part | None:
     return None
 
 
+def _from_langchain(message: dict[str, Any]) -> dict[str, Any]:
+    """Convert a LangChain message, or its form from `messages_to_dict`, to OpenAI's format."""
+    role, message = _LANGCHAIN_ROLES[message["type"]], message.get("data", message)
+    extra, content = message.get("additional_kwargs") or {}, message["content"]
+    if extra.get("lc_source") == "summarization":  # has the user's role, but a model wrote it
+        role = "system"
+    made = [*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())]
+    if isinstance(content, list) and role in ("user", "assistant"):
+        content = [
+            _from_langchain_block(block, [one.get("id") for one in made]) for block in content
+        ]
+    calls = [
+        {"id": one.get("id"), "function": {"name": one["name"] or "unknown", "input": one["args"]}}
+        for one in made
+    ]
+    return {
+        **message,
+        "role": role,
+        "content": content,
+        "tool_calls": calls,
+        "refusal": extra.get("refusal"),
+        # Some providers repeat one of the tool calls here.
+        "function_call": None if calls else extra.get("function_call"),
+    }
+
+
+def _from_langchain_block(block: Any, call_ids: list[Any]) -> Any:
+    """Convert a content block to Anthropic's format. Drop one that repeats a listed tool call."""
+    match block:
+        case {"call_id": str(call_id)} | {"id": str(call_id)} if call_id in call_ids:
+            return None
+        case {"type": "text-plain" | "file"}:  # an attachment's text is not the user's words
+            return None
+        case {"type": "tool_call" | "server_tool_call"}:
+            return block | {"type": "tool_use", "input": block.get("args")}
+        case {"type": "server_tool_result"}:
+            result = {"content": block.get("output"), "is_error": block.get("status") == "error"}
+            return {"type": "tool_result", "tool_use_id": block.get("tool_call_id"), **result}
+    return block
+
+
 def _parts(message: Any) -> Iterator[_Part]:
     message = _plain(message)
+    if "role" not in message and message["type"] in _LANGCHAIN_ROLES:
+        message = _from_langchain(message)
     if "role" not in message and message["type"]:
         yield from filter(None, [_tool_part(message)])
         return
     role, content = message["role"], message.get("content") or message.get("refusal")
     if role in ("tool", "function"):
-        yield "result", message.get("tool_call_id"), {"result": _text(content)}
+        failed = {"ok": False} if message.get("status") == "error" else {}
+        yield "result", message.get("tool_call_id"), {"result": _text(content), **failed}
     if role not in ("user", "assistant"):
         return
     blocks = [*map(_plain, content)] if isinstance(content, list) else [content]

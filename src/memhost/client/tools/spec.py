@@ -75,6 +75,30 @@ class ToolSpec:
         return self.render(await client.call(self.operation.name, **{**self.fixed, **given}))
 
 
+def strict_schema(schema: Schema) -> Schema:
+    """Rewrite a tool's schema for OpenAI's strict mode: closed objects, with every field required.
+
+    Null stands for an absent field. A free-form mapping becomes a string, which `_coerce` decodes.
+    """
+    if schema["type"] == "array":
+        return schema | {"items": strict_schema(schema["items"])}
+    if schema["type"] != "object":
+        return schema
+    if "properties" not in schema:
+        about = f"{schema.get('description', '')} Write it as a JSON object in a string."
+        return {"type": "string", "description": about.strip()}
+    properties = {name: strict_schema(one) for name, one in schema["properties"].items()}
+    for name in properties.keys() - schema.get("required", ()):
+        properties[name] = _nullable(properties[name])
+    closed = {"required": [*properties], "additionalProperties": False}
+    return schema | {"properties": properties, **closed}
+
+
+def _nullable(schema: Schema) -> Schema:
+    values = {"enum": [*schema["enum"], None]} if "enum" in schema else {}
+    return schema | {"type": [schema["type"], "null"], **values}
+
+
 def _coerce(value: Any, schema: Schema) -> Any:
     """Decode JSON sent in a string, and wrap one item in a list. The operation refuses the rest."""
     kind = schema.get("type")

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from memhost.client.base import BaseClient
 from memhost.client.tools.catalogue import CATALOGUE
-from memhost.client.tools.spec import ToolSpec
+from memhost.client.tools.spec import ToolSpec, strict_schema
 from memhost.text.tags import escape_tags, unescape_tags
 from memhost.types import operations as op
 from memhost.types.base import WorkspacePattern, as_names, covers
@@ -71,6 +71,11 @@ class Tool:
         return self._spec.parameters()
 
     @property
+    def strict_parameters(self) -> dict[str, Any]:
+        """`parameters` for OpenAI's strict mode. `call` takes arguments in either form."""
+        return strict_schema(self.parameters)
+
+    @property
     def read_only(self) -> bool:
         """Whether it changes nothing."""
         return not self._spec.operation.writes
@@ -80,10 +85,13 @@ class Tool:
         """Whether it can replace or remove something, although history keeps that."""
         return self._spec.destructive
 
-    def for_openai(self) -> dict[str, Any]:
-        """Return its definition in the format of OpenAI's API."""
-        about = {"name": self.name, "description": self.description}
-        return {"type": "function", "function": about | {"parameters": self.parameters}}
+    def for_openai(self, *, strict: bool = False) -> dict[str, Any]:
+        """Return its definition in the format of OpenAI's API, for strict mode if `strict`."""
+        about: dict[str, Any] = {"name": self.name, "description": self.description}
+        about["parameters"] = self.strict_parameters if strict else self.parameters
+        if strict:
+            about["strict"] = True
+        return {"type": "function", "function": about}
 
     def for_anthropic(self) -> dict[str, Any]:
         """Return its definition in the format of Anthropic's API."""
@@ -181,9 +189,9 @@ class Toolset:
         """Keep the tools with these name prefixes, as in `only("Memory")`, to save tokens."""
         return Toolset(tool for tool in self if tool.name.startswith(prefixes))
 
-    def for_openai(self) -> list[dict[str, Any]]:
-        """Return the `tools` argument for OpenAI's API."""
-        return [tool.for_openai() for tool in self]
+    def for_openai(self, *, strict: bool = False) -> list[dict[str, Any]]:
+        """Return the `tools` argument for OpenAI's API, for strict mode if `strict`."""
+        return [tool.for_openai(strict=strict) for tool in self]
 
     def for_anthropic(self) -> list[dict[str, Any]]:
         """Return the `tools` argument for Anthropic's API."""
