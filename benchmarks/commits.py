@@ -61,6 +61,18 @@ async def drain(folder: Path, count: float) -> float:
     return count / seconds
 
 
+async def crowd(folder: Path, count: float) -> float:
+    """Return the turns a second from 1,000 Workers, from the first spawn to the last one's end."""
+    series = Series(recorded=False)
+    async with memhost.open_host(folder, config=remote.PAUSED) as host:
+        await series.measure(host, load.turn_texts(int(count)), min(1000, int(count)))
+    return series.rates[0]
+
+
 if __name__ == "__main__":
     name, data, amount = sys.argv[1:]
-    print(trio.run({"grants": grants, "drain": drain}[name], Path(data), float(amount)))
+    print(
+        trio.run(
+            {"grants": grants, "drain": drain, "crowd": crowd}[name], Path(data), float(amount)
+        )
+    )

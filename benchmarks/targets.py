@@ -4,7 +4,8 @@ import argparse
 import gc
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -144,6 +145,46 @@ async def gateway(bench: Bench) -> Figures:
     )
 
 
+async def ask(bench: Bench) -> Figures:
+    """The median round trip between two Runtimes through a gateway, in milliseconds."""
+    folder, turns = bench.folder(), bench.some(40) or bench.turns
+    asks, pushes = list[float](), list[float]()
+
+    async def echo(ctx: memhost.WorkerContext) -> None:
+        while True:
+            message = await ctx.receive()
+            message.reply(message.body)
+
+    async def alternate(ctx: memhost.WorkerContext) -> None:
+        """Take turns, so that both figures meet the same noise."""
+        names = {name: getattr(ctx, name) for name in ("workspace_id", "runtime_id", "worker_id")}
+        for number, turn in enumerate(load.observations(turns, **names)):
+            await timed(asks, ctx.ask("echo", number))
+            await timed(
+                pushes,
+                ctx.workspace_client.push(turn.model_copy(update={"session_id": ctx.session_id})),
+            )
+
+    async def timed(seconds: list[float], call: Awaitable[object]) -> None:
+        await trio.sleep(0.005)  # lets the last call's background work end
+        started = time.perf_counter()
+        await call
+        seconds.append(time.perf_counter() - started)
+
+    async with (
+        remote.gateway_url(folder, None, "pipeline.paused = true") as (url, owner),
+        AsyncExitStack() as stack,
+    ):
+        one, other = [
+            await stack.enter_async_context(memhost.open_host(url=url, token=token, config={}))
+            for token in [(await owner.tokens.create(name, [WORKSPACE]))[0] for name in "ab"]
+        ]
+        await other.spawn(echo, worker_id="echo", workspace_id=WORKSPACE)
+        await anext(owner.client(WORKSPACE).events(after=0))  # its start
+        await (await one.spawn(alternate, workspace_id=WORKSPACE, restart="temporary")).wait()
+    yield "an ask, against a push", milliseconds(asks, 0.5), milliseconds(pushes, 0.5)
+
+
 async def lease(bench: Bench) -> Figures:
     """Contenders for one lease, with a hold time of 0."""
     async with host_for("embedded", bench.folder(), None) as host:
@@ -186,6 +227,7 @@ async def commit(bench: Bench) -> Figures:
         measures = {
             "8 contenders, through a gateway": ("grants", bench.seconds),
             "draining a backlog": ("drain", len(bench.some(4))),
+            "ingest from 1,000 Workers": ("crowd", len(bench.turns)),
         }
         for label, (name, size) in measures.items():
             ours = await commits.figure(commits.ROOT / "src", name, bench.folder(), size)
@@ -223,7 +265,7 @@ async def neighbour(bench: Bench) -> Figures:
 MEASURES = {
     measure.__name__: measure
     for measure in (
-        *(ingest, mem0, postgres, running, drained, crowd, alone, busy, gateway),
+        *(ingest, mem0, postgres, running, drained, crowd, alone, busy, gateway, ask),
         *(lease, other_locks, two_gateways, commit, neighbour),
     )
 }

@@ -178,15 +178,21 @@ async def test_another_commit_is_measured_with_its_own_source(script, tmp_path):
     with (source / "memhost" / "__init__.py").open("a") as package:
         package.write(f"open({str(tmp_path / 'imports')!r}, 'a').write('+')")
     bench = targets.Bench(load.turn_texts(TURNS), tmp_path, None, 0.3, other_source=source)
-    assert len([figures async for figures in targets.commit(bench)]) == 2
-    assert (tmp_path / "imports").read_text() == "+++"  # two measures, and one's gateway
+    assert len([figures async for figures in targets.commit(bench)]) == 3
+    assert (tmp_path / "imports").read_text() == "++++"  # three measures, and one's gateway
     with pytest.raises(SystemExit, match="not a commit"):
         script("commits").unpack("--absent", tmp_path)
 
 
+@pytest.mark.slow
+async def test_an_ask_is_timed_beside_as_many_pushes(measured, tmp_path):
+    assert list(await measured("ask", turns=200)) == ["an ask, against a push"]
+    assert [status.observations for status in await statuses(tmp_path)] == [5]
+
+
 def test_every_measure_but_the_one_that_installs_mem0_has_a_test(script):
     tested = ["ingest", "crowd", "alone", "busy", "drained", "neighbour", "lease", "gateway"]
-    tested += ["postgres", "running", "other_locks", "two_gateways", "commit"]
+    tested += ["postgres", "running", "other_locks", "two_gateways", "commit", "ask"]
     assert script("targets").MEASURES.keys() == {*tested, "mem0"}
 
 

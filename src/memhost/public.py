@@ -27,9 +27,11 @@ from memhost.types.recall import ContextItem, Hit, MemoryContext
 from memhost.types.records import Record, Source
 from memhost.types.settings import Config, WorkspaceBackendRef
 from memhost.types.staging import Candidate, Change, StagingEntry
+from memhost.types.workers import WorkerState
 from memhost.worker.context import WorkerContext
 from memhost.worker.filesystem import FilesystemAuthority
-from memhost.worker.handle import Message, Worker
+from memhost.worker.handle import Worker
+from memhost.worker.inbox import Message
 from memhost.worker.turns import Turn
 
 # Earlier names, which programs may still use.
@@ -80,6 +82,7 @@ __all__ = [
     "Turn",
     "Worker",
     "WorkerContext",
+    "WorkerState",
     "WorkspaceBackendRef",
     "WorkspaceClient",
     "connect",

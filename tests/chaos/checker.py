@@ -1,6 +1,6 @@
 """Compares the ledger with a store that has come to rest."""
 
-from tests.chaos.checks import erasures, index, leases, observations, revisions
+from tests.chaos.checks import erasures, index, leases, messages, observations, revisions
 from tests.chaos.ledger import WORKSPACE
 
 _CHECKS = [
@@ -11,6 +11,7 @@ _CHECKS = [
     erasures.nothing_erased_remains,
     leases.held_in_turn,
     leases.as_clients_saw_them,
+    messages.delivered_once_in_order,
     revisions.without_gaps,
     revisions.written_once,
     index.has_the_same_rows,

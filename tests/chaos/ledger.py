@@ -1,11 +1,13 @@
 """What the clients were told. The checker holds the store to it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 WORKSPACE = "acme"
 RUNTIME = "local"
+MESSENGERS = ("north", "south")
+"""The Runtimes whose Workers exchange messages."""
 
 
 class Pushed(NamedTuple):
@@ -38,6 +40,10 @@ class Ledger:
     """Words whose erase was acknowledged."""
     censored: list[str] = field(default_factory=list)
     """The keys of turns that stay, without an erased word."""
+    sent: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """The numbers of the messages that were acknowledged or answered, by sender."""
+    unanswered: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    received: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     duplicate_receipts: int = 0
     retries: Counter[str] = field(default_factory=Counter)
     surprises: Counter[str] = field(default_factory=Counter)

@@ -35,6 +35,8 @@ class Report:
             f"  acknowledged: {len(ledger.pushed)} observations "
             f"({ledger.duplicate_receipts} as duplicates), {len(ledger.written)} writes and edits",
             f"  also: {ledger.reflected.total()} reflected statements, {len(ledger.erased)} erases",
+            f"  messages: {sum(map(len, ledger.received.values()))} received, "
+            f"{sum(map(len, ledger.unanswered.values()))} questions failed",
             f"  retries: {_listed(ledger.retries)}",
             f"  clients' commits after expiry: {len(ledger.overstayed)} tried, {refused} refused",
             f"  last backlog: {self.last_backlog}, drained in {self.drain_seconds:.1f} s",

@@ -17,6 +17,7 @@ from tests.chaos.board import MESSAGES, Moment, Phase, Trap
 from tests.chaos.checker import check
 from tests.chaos.clients import Client
 from tests.chaos.ledger import Ledger
+from tests.chaos.messengers import exchanging_messages
 from tests.chaos.report import Report
 from tests.chaos.scene import open_scene
 from tests.chaos.waiting import PATIENCE_SECONDS, HarnessError, until
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 _PUSHES_A_SECOND = 100
 _LEAST_REST_SECONDS = 0.2
 _WRITERS_AN_EDITOR = 40
-_OUTCOMES = ("written", "committed", "overstayed", "reflected", "erased")
+_OUTCOMES = ("written", "committed", "overstayed", "reflected", "erased", "received")
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ async def _inflict_under_load(scene, plan):
     habits += [(Client.hand_off, between_leases)] * 2
     habits += [(Client.reflect, plan.lease_seconds)] * 2 + [(Client.erase, 2 * between_leases)]
     with trio.CancelScope() as winding_up:
-        async with trio.open_nursery() as nursery:
+        async with exchanging_messages(scene, stopping), trio.open_nursery() as nursery:
             for number, (habit, rest_seconds) in enumerate(habits):
                 random = Random(f"{plan.seed}/{number}")
                 nursery.start_soon(_work, scene, number, habit, rest_seconds, random, stopping)

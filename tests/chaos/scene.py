@@ -11,7 +11,7 @@ import httpx
 import memhost
 from tests.builders import PAUSED
 from tests.chaos.balancer import Balancer
-from tests.chaos.ledger import RUNTIME, WORKSPACE, Ledger
+from tests.chaos.ledger import MESSENGERS, RUNTIME, WORKSPACE, Ledger
 from tests.chaos.processes import Gateway, Pool, start_together
 from tests.chaos.report import Report
 from tests.chaos.sites import SITES, PostgresSite, SqliteSite
@@ -37,6 +37,8 @@ class Scene:
     """The two that have one process each, and can be trapped."""
     pool: Pool
     token: str
+    tokens: dict[str, str]
+    """Those of the Runtimes that exchange messages."""
     line: Balancer
     """The harness's own."""
     ledger: Ledger
@@ -90,8 +92,9 @@ async def open_scene(plan, ledger, report):
         await start_together(gateways)
         async with memhost.open_host(**site.location, config=PAUSED) as host:
             token, _ = await host.tokens.create(RUNTIME, [WORKSPACE], memhost.Permission)
+            tokens = {name: (await host.tokens.create(name, [WORKSPACE]))[0] for name in MESSENGERS}
         if url := site.location.get("database_url"):
             witness_pipelined_grants(url)
         async with aclosing(Balancer(gateways, token, ledger, Random(plan.seed))) as line:
             *single, pool = gateways
-            yield Scene(site, single, pool, token, line, ledger, report, Random(plan.seed))
+            yield Scene(site, single, pool, token, tokens, line, ledger, report, Random(plan.seed))

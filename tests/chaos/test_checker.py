@@ -10,6 +10,7 @@ from memhost.store import search
 from tests import postgres
 from tests.builders import PAUSED
 from tests.chaos.checker import check
+from tests.chaos.checks.messages import delivered_once_in_order
 from tests.chaos.clients import Client
 from tests.chaos.ledger import WORKSPACE, Ledger
 from tests.chaos.witness import witness_pipelined_grants, witnessing, wrap_writes
@@ -190,3 +191,19 @@ async def test_an_index_that_differs_is_caught(history, spoil):
     with history.place.tampering() as tx:
         spoil(tx)
     assert await history.kinds() == {"index"}
+
+
+@pytest.mark.parametrize(
+    ("received", "kinds"),
+    [
+        ([1, 2, 3, 4], set()),
+        ([1, 2, 4], set()),
+        ([1, 3, 4], {"lost"}),
+        ([1, 2, 2, 4], {"duplicated"}),
+        ([2, 1, 4], {"out of order"}),
+    ],
+)
+def test_a_lost_repeated_or_overtaking_message_is_caught(received, kinds):
+    ledger = Ledger()
+    ledger.sent["a"], ledger.unanswered["a"], ledger.received["a"] = [1, 2, 4], {3}, received
+    assert {kind for kind, _ in delivered_once_in_order(None, ledger)} == kinds

@@ -52,6 +52,11 @@ REQUESTS = {
         for kind in ("objective", "workflow")
         for verb in ("show", "write")
     },
+    "worker.stop": {"worker_id": "a"},
+    "worker.restart": {"worker_id": "a"},
+    "message.send": {"to": "a"},
+    "runtime.report": {"host_id": "a", "number": 1, "ttl_seconds": 1},
+    "runtime.poll": {"host_id": "a"},
     "staging.acquire": {"ttl_seconds": 1},
     "staging.renew": {"lease_id": "a"},
     "staging.release": {"lease_id": "a"},

@@ -65,3 +65,20 @@ async def test_project_records_are_linked_redacted_audited_and_found(world):
     assert {hit.kind for hit in (await client.query("zebra")).items} == {"ticket", "document"}
     [entry] = (await client.audit(actions=["ticket.comment"])).items
     assert entry.subject == f"ticket/{one.id}"
+
+
+@contract
+async def test_a_done_ticket_goes_back_to_the_queue_only_with_a_reason(world):
+    client = world.client
+    await client.create_ticket("Fix it", id="t", state="queued")
+    claim = await client.claim_next_ticket()
+    await client.move_ticket("t", "done", resolution="Fixed.", claim_id=claim.claim_id)
+    with fails("invalid_transition", "with a reason"):
+        await client.move_ticket("t", "queued")
+    ticket = await client.move_ticket("t", "queued", text="It has no test.")
+    assert (ticket.state, ticket.resolution, ticket.thread[-1].text) == (
+        "queued",
+        None,
+        "It has no test.",
+    )
+    assert (await client.claim_next_ticket()).ticket.id == "t"

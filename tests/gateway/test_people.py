@@ -112,7 +112,7 @@ async def test_no_write_operation_lets_an_untrusted_token_change_what_is_in_forc
     assert {name for name in done if not name.startswith("ticket.")} == {
         *("observation.push", "observation.batch", "interaction.record", "episode.record"),
         *("memory.write", "memory.edit", "memory.restore", "memory.promote", "memory.remember"),
-        *("reflection.submit", "pipeline.run"),
+        *("reflection.submit", "pipeline.run", "runtime.report"),
     }
     assert {reason for _, reason, _ in await waiting(owner)} == {"untrusted"}
     for kind, slug in (("summary", "summary"), ("schema", "note"), ("document", "guide")):

@@ -194,7 +194,7 @@ async def test_a_malformed_push_fails_alone(proxy):
 NAMES = {
     *("id", "slug", "target", "objective", "link", "unlink", "requires", "around", "given"),
     *("kind", "state", "note_type", "relation_types", "actions", "fingerprints", "cursor"),
-    *("workspaces", "from_workspace", "parent", "idempotency_key", "person"),
+    *("workspaces", "from_workspace", "parent", "idempotency_key", "person", "to"),
 }
 
 
@@ -207,8 +207,9 @@ def test_every_text_field_of_a_request_is_free_text_or_a_name():
             is_a_name = name in NAMES or name.endswith("_id")
             if holds_text and not (is_a_name or name in free_text_fields(request)):
                 unmarked.add(operation.name if operation.pushes else f"{operation.name} {name}")
-    # Observations are redacted whole, names included.
-    assert unmarked == {"observation.push", "observation.batch", "memory.erase text"}
+    # Observations are redacted whole, names included, and a crash's error where it is caught.
+    whole = {"observation.push", "observation.batch", "runtime.report changes"}
+    assert unmarked == {*whole, "memory.erase text"}
 
 
 async def test_one_host_mixes_remote_local_and_absent_workspaces(gateway, tmp_path, monkeypatch):

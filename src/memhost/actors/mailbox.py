@@ -78,10 +78,12 @@ class Mailbox(Generic[Message, Answer]):
             raise MailboxClosedError from None
         return envelope
 
-    def offer(self, message: Message) -> None:
-        """Send without waiting, or drop the message if there is no room. For optional clean-up."""
+    def offer(self, message: Message) -> bool:
+        """Send without waiting, or drop the message if there is no room. Return which it was."""
         with suppress(anyio.WouldBlock, anyio.ClosedResourceError, anyio.BrokenResourceError):
             self._in.send_nowait(Envelope(message))
+            return True
+        return False
 
     async def ask(self, message: Message, *, wait_seconds: float | None = None) -> Answer:
         envelope = await self.tell(message, wait_seconds=wait_seconds)

@@ -54,6 +54,8 @@ class ChildSpec:
     """Asks `run` to finish its work and return. Without it, stopping cancels."""
     on_exit: Callable[[], object] | None = None
     """Called once, when the child has ended for good."""
+    on_crash: Callable[[BaseException], Awaitable[object]] | None = None
+    """Awaited after each run that raises, before any restart."""
 
 
 class RestartIntensityError(Exception):
@@ -67,6 +69,7 @@ class Child:
         self.error: BaseException | None = None
         """Why the last run ended, if it raised or was given up."""
         self._stopping = False
+        self._this_run = anyio.CancelScope()
         self._ended = anyio.Event()
         # Shielded, so that a cancelled supervisor still stops its children one by one.
         self._scope = anyio.CancelScope(shield=True)
@@ -74,6 +77,14 @@ class Child:
     @property
     def running(self) -> bool:
         return not self._ended.is_set()
+
+    @property
+    def was_stopped(self) -> bool:
+        return self._stopping
+
+    def interrupt(self) -> None:
+        """Cancel the current run and start another, which does not count against its policy."""
+        self._this_run.cancel()
 
     async def wait(self) -> None:
         """Return when the child has ended for good; `error` says how."""
@@ -87,7 +98,8 @@ class Child:
             self._scope.cancel()
         await self.wait()
 
-    def _abort(self) -> None:
+    def abort(self) -> None:
+        """Cancel it for good, without waiting."""
         self._stopping = True
         self._scope.cancel()
 
@@ -97,6 +109,7 @@ class Child:
                 recent: deque[float] = deque()
                 while await self._run_once() and await self._back_off(recent):
                     self.restarts += 1
+                    self._this_run = anyio.CancelScope()
         finally:
             if self.spec.on_exit:
                 self.spec.on_exit()
@@ -106,19 +119,27 @@ class Child:
         """Run the child, and return whether it should run again."""
         self.error = None
         try:
-            await self.spec.run()
+            with self._this_run:
+                await self.spec.run()
         except (Exception, asyncio.CancelledError) as error:
             if isinstance(error, asyncio.CancelledError) and not _is_stray(self._scope):
                 raise
             self.error = error
             # The exception's text may hold anything, so only its type is logged.
             logger.warning("%s crashed with %s", self.spec.name, type(error).__name__)
+            if self.spec.on_crash:
+                await self.spec.on_crash(error)
             wanted = not self._stopping or self.spec.drain is not None
-            return wanted and self.spec.restart != Restart.TEMPORARY
-        return self.spec.restart == Restart.PERMANENT and not self._stopping
+            return wanted and (
+                self.spec.restart != Restart.TEMPORARY or self._this_run.cancel_called
+            )
+        again = self.spec.restart == Restart.PERMANENT or self._this_run.cancel_called
+        return again and not self._stopping
 
     async def _back_off(self, recent: deque[float]) -> bool:
         """Wait before a restart. Return False if there have been too many."""
+        if self._this_run.cancel_called:
+            return True
         policy, now = self.spec.policy, anyio.current_time()
         while recent and recent[0] <= now - policy.within_seconds:
             recent.popleft()
@@ -169,7 +190,7 @@ class Supervisor:
         finally:
             # Children remain only after an interruption that ignores shields: a second Ctrl-C.
             for child in self._children:
-                child._abort()
+                child.abort()
 
 
 @asynccontextmanager

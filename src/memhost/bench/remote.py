@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import anyio
 import httpx
@@ -61,6 +62,23 @@ async def _server(
 
 
 @asynccontextmanager
+async def gateway_url(
+    folder: Path, database_url: str | None, settings: str, **options: Any
+) -> AsyncIterator[tuple[str, Host]]:
+    """Start a gateway process, and yield its URL and a host on its store."""
+    with TemporaryDirectory(prefix="memhost-bench-") as scratch:
+        await (config := anyio.Path(scratch, "memhost.toml")).write_text(settings, "utf-8")
+        # Pass the store in the environment, because other users can read a process's flags.
+        store = {"MEMHOST_DATA": str(folder), "MEMHOST_DATABASE_URL": database_url or ""}
+        serve = ("memhost", "serve", "--bind", "127.0.0.1:0", "--config", str(config))
+        async with (
+            open_host(folder, database_url=database_url, config=PAUSED) as owner,
+            _server(*serve, environment=os.environ | store, **options) as url,
+        ):
+            yield url, owner
+
+
+@asynccontextmanager
 async def gateway(
     folder: Path,
     database_url: str | None,
@@ -75,27 +93,17 @@ async def gateway(
     With `own_session`, Ctrl-C does not reach the gateway, so clean-up can still go through it.
     `on_start` is given the gateway's process id.
     """
-    with TemporaryDirectory(prefix="memhost-bench-") as scratch:
-        await (config := anyio.Path(scratch, "memhost.toml")).write_text(settings, "utf-8")
-        # Pass the store in the environment, because other users can read a process's flags.
-        store = {"MEMHOST_DATA": str(folder), "MEMHOST_DATABASE_URL": database_url or ""}
-        serve = ("memhost", "serve", "--bind", "127.0.0.1:0", "--config", str(config))
-        async with open_host(folder, database_url=database_url, config=PAUSED) as owner:
-            token, _ = await owner.tokens.create("bench", [workspaces], Permission)
-            try:
-                async with (
-                    _server(
-                        *serve,
-                        environment=os.environ | store,
-                        own_session=own_session,
-                        on_start=on_start,
-                    ) as url,
-                    open_host(url=url, token=token, config={}) as runtime,
-                ):
-                    yield runtime
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await owner.tokens.revoke(token)
+    serving = gateway_url(
+        folder, database_url, settings, own_session=own_session, on_start=on_start
+    )
+    async with serving as (url, owner):
+        token, _ = await owner.tokens.create("bench", [workspaces], Permission)
+        try:
+            async with open_host(url=url, token=token, config={}) as runtime:
+                yield runtime
+        finally:
+            with anyio.CancelScope(shield=True):
+                await owner.tokens.revoke(token)
 
 
 async def through_a_gateway(

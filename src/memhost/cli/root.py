@@ -8,6 +8,7 @@ SECTIONS = {
     "Look around": "list show index timeline stats",
     "Trace and take back": "why explain undo erase",
     "Connect an agent": "setup hook mcp sync",
+    "Run a team of Workers": "run ps stop restart",
     "Project records": "ticket objective workflow document metadata",
     "Notes and files": "schema links import export lint discover",
     "Several workspaces": "workspaces parent promote",

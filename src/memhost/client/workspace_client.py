@@ -16,6 +16,7 @@ from memhost.client.paging import EventStream
 from memhost.client.project import ProjectMethods, SchemaMethods
 from memhost.client.tools.catalogue import CATALOGUE, RECORD_TURN
 from memhost.client.tools.toolset import Tool, Toolset, workspace_patterns
+from memhost.client.workers import WorkerMethods
 from memhost.text.messages import last_turn
 from memhost.text.packing import CountTokens, refit
 from memhost.types import operations as op
@@ -63,7 +64,7 @@ from memhost.types.status import (
 )
 
 
-class WorkspaceClient(SchemaMethods, ProjectMethods):
+class WorkspaceClient(SchemaMethods, ProjectMethods, WorkerMethods):
     """Reads and writes one workspace under a fixed grant, wherever its data lives.
 
     Every method raises `MemhostError`: `invalid_request` for a bad argument, `permission_denied`

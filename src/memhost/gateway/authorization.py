@@ -77,7 +77,11 @@ class Authorizer:
             token.covers(workspace_id) and self._host.is_local(workspace_id)
         )
         worker_id = headers.worker_id
-        if worker_id is None and len(token.workers) == 1 and not operation.pushes:
+        if (
+            worker_id is None
+            and len(token.workers) == 1
+            and not (operation.pushes or operation.for_all_workers)
+        ):
             [worker_id] = token.workers
         may_name_worker = worker_id is None or grant.speaks_for_worker(worker_id)
         if (
@@ -164,4 +168,5 @@ class Authorizer:
 def _needs_a_worker(operation: op.Operation[Any, Any]) -> bool:
     """Return whether it stores something under the name of the Worker in the request's header."""
     is_worker_permission = operation.permission in (Permission.WRITE, Permission.OBSERVE)
-    return is_worker_permission and operation.writes and not operation.pushes
+    names_its_own = operation.pushes or operation.for_all_workers
+    return is_worker_permission and operation.writes and not names_its_own

@@ -103,6 +103,12 @@ class Metrics(Collector):
             "memhost_lease_conflicts", "Acquisitions refused", counters.lease_conflicts
         )
         yield CounterMetricFamily("memhost_actor_restarts", "Crashes of actors", counters.crashes)
+        events = CounterMetricFamily(
+            "memhost_worker_events", "Reported of Workers", labels=["event"]
+        )
+        for event in ("start", "crash", "restart", "give_up", "stop", "finish"):
+            events.add_metric([event], counters.worker_events[event])
+        yield events
         threads = actors.resources.threads
         yield CounterMetricFamily(
             "memhost_loop_pauses", "Pauses of a busy event loop for store threads", threads.pauses

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from contextlib import AsyncExitStack, ExitStack, aclosing, asynccontextmanager, closing
 from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic import ValidationError
@@ -21,6 +21,7 @@ from memhost.host.configuration import (
     load_config,
     require_extra,
 )
+from memhost.host.links import Links
 from memhost.host.routing import Endpoint, choose, resolve_backends
 from memhost.host.tokens import Tokens
 from memhost.host.transport import Backend, ScopedTransport
@@ -54,6 +55,7 @@ class Host:
         backends: Mapping[str, Backend | None],
         runtime_ids: Mapping[str, str],
         services: Supervisor,
+        reports: Supervisor,
         workers: Supervisor,
         clock: Clock,
     ) -> None:
@@ -73,7 +75,12 @@ class Host:
         self._supervisor = workers
         remote = {pattern: getattr(one, "batcher", None) for pattern, one in backends.items()}
         batchers = BatcherPool(services, remote, self.client, config.limits)
-        self._workers = Workers(self.runtime_id, self._connect, batchers, self.recording)
+        self._links = Links(
+            reports, self._for_reports, config.host, self.redactor, is_silent=resources.short_lived
+        )
+        self._workers = Workers(
+            self.runtime_id, self._connect, batchers, self._links, self.recording
+        )
 
     @property
     def open_workspaces(self) -> int:
@@ -159,6 +166,12 @@ class Host:
             None if backend is None else ScopedTransport(backend, grant, session_id, require_plain)
         )
 
+    def _for_reports(self, workspace_id: str) -> ScopedTransport:
+        backend, caller = self._as_owner(workspace_id)
+        return ScopedTransport(
+            backend, caller.grant, None, self.directory.resources.require_plain_names
+        )
+
     def _as_owner(self, workspace_id: str) -> tuple[Backend, Caller]:
         grant = self._grant(workspace_id, frozenset(Permission), None)
         if (backend := choose(self._backends, workspace_id)) is None:
@@ -212,8 +225,8 @@ async def open_host(
     """Run a host, under Trio or asyncio: on a data folder, on PostgreSQL, or as a Runtime.
 
     A Runtime reaches its workspaces through the gateway at `url`. PostgreSQL uses its own clock. A
-    `brief` host, such as a command's, calls its LLM only in `pipeline.run`. Unusable settings raise
-    `invalid_configuration`.
+    `brief` host, such as a command's, calls its LLM only in `pipeline.run`, and does not report its
+    Workers. Unusable settings raise `invalid_configuration`.
 
     Leaving the block, even by cancellation, stops the Workers, the last spawned first, and delivers
     their turns. Then each workspace commits what it admitted, and has `shutdown_seconds` to finish
@@ -252,13 +265,18 @@ async def open_host(
             else:
                 backends[pattern] = directory if route == "local" else None
 
+        # The reports outlast the Workers, so that their ends are recorded.
+        reports = await stack.enter_async_context(open_supervisor())
+        after_workers = stack.enter_context(ExitStack())
         workers = await stack.enter_async_context(open_supervisor())
         if "local" in routes.values():
             await directory.resume_some()
             workers.start(ChildSpec("backlog sweep", directory.keep_sweeping))
         for remote in remotes.values():
             stack.callback(remote.start_shutdown)
-        yield Host(directory, backends, runtime_ids, services, workers, clock)
+        host = Host(directory, backends, runtime_ids, services, reports, workers, clock)
+        after_workers.callback(host._links.close)
+        yield host
 
 
 async def _open_llm(stack: AsyncExitStack, settings: ModelSettings) -> LlmClient:

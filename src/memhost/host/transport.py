@@ -1,6 +1,7 @@
 """The transport under a host's clients. It holds the grant, so a caller cannot change it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Protocol
 
@@ -10,7 +11,8 @@ from memhost.types.base import new_id
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.grants import Caller, Grant, another_author
 from memhost.types.import_export import BackupLabel, RestoreBackup
-from memhost.types.operations import Operation, Reply, Request
+from memhost.types.operations import RELEASE, Operation, Reply, Request
+from memhost.types.staging import AcquiredLease, LeaseRequest, RenewRequest
 
 
 class Backend(Protocol):
@@ -40,6 +42,7 @@ class ScopedTransport:
         self._session_id = session_id
         self._require_plain = require_plain
         self.runtime_id = grant.runtime_id
+        self._lease_id: str | None = None
 
     def revoke(self) -> None:
         self._backend = None
@@ -64,7 +67,18 @@ class ScopedTransport:
             raise MemhostError(Code.UNAUTHENTICATED, "this client's Worker has ended")
         operation.require_grant(grant)
         caller = Caller(grant, new_id("req"), self._session_id)
-        return await self._backend.serve(caller, operation, request)
+        reply = await self._backend.serve(caller, operation, request)
+        if isinstance(reply, AcquiredLease):
+            self._lease_id = reply.lease_id
+        elif isinstance(request, LeaseRequest) and not isinstance(request, RenewRequest):
+            self._lease_id = None
+        return reply
+
+    async def release_lease(self) -> None:
+        """Give up the lease that the caller last took, if it may still hold that."""
+        if self._lease_id:
+            with suppress(MemhostError):  # it has expired, or soon will
+                await self.send(RELEASE, LeaseRequest(lease_id=self._lease_id))
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,16 @@
 """Redacts the text fields of observations and of JSON values."""
 
+import json
 from typing import Any
+
+from pydantic import JsonValue
 
 from memhost.redaction.redactor import Redactor
 from memhost.redaction.rules.private import PrivateFilter
 from memhost.types.base import Value, clean
+from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import Excerpt, MemoryObservation, ToolSummary
+from memhost.types.workers import MESSAGE_BYTES
 
 _PROSE_FIELDS = {"text", "call", "result"}
 _FIXED_FIELDS = {"workspace_id", "role", "trigger"}
@@ -30,6 +35,27 @@ def redacted_json(value: Any, redactor: Redactor, counts: list[int]) -> Any:
     result = redactor.redact(clean(value))
     counts.append(result.count)
     return result.text
+
+
+def redacted_body(body: Any, redactor: Redactor) -> JsonValue:
+    """Return a message's body as redacted JSON. Raises unless it is JSON within the limit."""
+    try:
+        text = json.dumps(body, ensure_ascii=False, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        message = f"a message to another process must be JSON ({type(error).__name__})"
+        raise MemhostError(Code.INVALID_REQUEST, message) from None
+    if len(text) > MESSAGE_BYTES or len(clean(text).encode()) > MESSAGE_BYTES:
+        message = f"a message may have {MESSAGE_BYTES} bytes as JSON; put more in a record"
+        raise MemhostError(Code.OVERSIZED_REQUEST, message)
+    # Each text first, as escapes disguise secrets. Then the whole, where a key shows one.
+    value: JsonValue = redacted_json(json.loads(text), redactor, [])
+    whole = redactor.redact(json.dumps(value, ensure_ascii=False))
+    if whole.count:
+        try:
+            value = json.loads(whole.text)
+        except ValueError:
+            return whole.text
+    return value
 
 
 def redaction_warnings(count: int) -> list[str]:

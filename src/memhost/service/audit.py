@@ -20,7 +20,7 @@ _FIELDS = f"id, {_WRITTEN}, run_id, counts"
 _IS_EVENT = """
     (action = 'consolidation' AND status <> 'skipped')
     OR (action = 'extraction' AND status <> 'retried' AND reason IS NOT NULL)
-    OR action IN ('model', 'staging')
+    OR action IN ('model', 'staging') OR (action LIKE 'worker.%' AND status <> 'rejected')
     OR (action IN ('undo', 'erase', 'workspace.restore') AND status = 'completed')"""
 _ACTIVITY = """
     SELECT * FROM (

@@ -26,7 +26,7 @@ from memhost.types.base import clean
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.import_export import BackupLabel
 
-TRANSIENT_TABLES = ("lease", "lease_waiters", "claim", "backlog")
+TRANSIENT_TABLES = ("lease", "lease_waiters", "claim", "backlog", "hosts")
 _MAX_LINE = 64 * 1024**2
 _TYPES = {"INTEGER": (int,), "REAL": (float, int), "TEXT": (str,), "BLOB": (str,)}
 

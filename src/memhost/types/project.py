@@ -28,7 +28,8 @@ MOVES: dict[str, tuple[TicketState, ...]] = {
     "done": ("closed",),
     "closed": (),
 }
-"""The allowed moves from each state. Only giving up a claim leads back to `queued`."""
+"""The allowed moves from each state. Giving up a claim, or sending back a done ticket with a
+reason, also leads to `queued`."""
 
 METADATA_SLUG = "workspace"
 """The document whose front matter is the workspace's metadata."""

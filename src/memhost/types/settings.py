@@ -1,7 +1,7 @@
 """The sections of the configuration. `make docs` copies these docstrings into the manual."""
 
 import shlex
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from memhost.types.base import Count, Name, Text, Value, WorkspacePattern
+from memhost.types.base import Count, Name, Text, Value, WorkspaceId, WorkspacePattern
+from memhost.types.grants import Permission
 from memhost.types.staging import Lifetime
 
 
@@ -203,6 +204,9 @@ class HostSettings(Value):
     """How long a turn is still retried once something waits for it."""
     shutdown_seconds: NonNegativeFloat = 5
     """At shutdown, how long a gateway is waited for, and each pipeline may run."""
+    heartbeat_seconds: Annotated[float, Field(gt=0, le=3600)] = 3
+    """How often a host with Workers tells their workspace that it is alive. After four times this
+    long in silence, they are `lost`. Over 20 workspaces a second, it reports less often."""
     loop_pause_seconds: Annotated[float, Field(ge=0, le=1)] = 0.02
     """The longest that a busy event loop is paused at a time, so that store threads get the GIL.
     With 0 it never is, and a task that computes without rest can stall memhost."""
@@ -246,6 +250,45 @@ class WorkspaceBackendRef(Value):
         return self
 
 
+class PolicySettings(Value):
+    max_restarts: Annotated[int, Field(ge=0)] = 3
+    within_seconds: NonNegativeFloat = 60
+    first_delay: NonNegativeFloat = 0.05
+    max_delay: NonNegativeFloat = 5
+
+
+class FilesystemSettings(Value):
+    root: str
+    """From the file's folder."""
+    writable: bool = True
+
+
+def _as_a_table(folder: object) -> object:
+    return {"root": folder} if isinstance(folder, str) else folder
+
+
+class WorkerSettings(Value):
+    """A Worker that `memhost run` hosts. All but the first four are as for `spawn`."""
+
+    target: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]
+    """`module:function`, imported from the file's folder."""
+    workspace: WorkspaceId | None = None
+    """By default, the command's `--workspace`."""
+    count: Annotated[int, Field(ge=0, le=100_000)] | None = None
+    """Run this many, as `NAME-1`, `NAME-2` and so on. Without it, there is one, named `NAME`."""
+    runtime: Name | None = None
+    """Run it only in the Runtime of this id. Without it, every `memhost run` hosts it."""
+    args: list[Any] = Field(default_factory=list)
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    permissions: list[Permission] | None = None
+    also_reads: list[WorkspacePattern] = Field(default_factory=list)
+    trusted: bool = True
+    restart: Literal["permanent", "transient", "temporary"] = "transient"
+    policy: PolicySettings = PolicySettings()
+    filesystem: Annotated[FilesystemSettings | None, BeforeValidator(_as_a_table)] = None
+    """A folder, or a table with `root` and `writable`."""
+
+
 class Config(Value):
     """All settings. `--config`, `MEMHOST_CONFIG` or `open_host(config=...)` names a TOML file of
     those to change. An unknown setting is an error."""
@@ -270,3 +313,5 @@ class Config(Value):
     workspaces: dict[WorkspacePattern, WorkspaceBackendRef] = Field(default_factory=dict)
     """Where workspaces live, by id, prefix or `*`, if not in the host's own store or gateway. With
     `kind = "none"`, Workers get no memory. Example: `"team-*" = { url = "https://a.example" }`."""
+    workers: dict[Name, WorkerSettings] = Field(default_factory=dict)
+    """The [Workers that `memhost run` hosts](service.md), as tables named `[workers.NAME]`."""

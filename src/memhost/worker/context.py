@@ -8,7 +8,8 @@ from memhost.actors.supervisor import Restart, RestartPolicy
 from memhost.client.tools.toolset import Toolset
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.worker.filesystem import FilesystemAuthority
-from memhost.worker.handle import Inbox, Message, Worker
+from memhost.worker.handle import Worker
+from memhost.worker.inbox import Message
 from memhost.worker.turns import Outbox, Turn, TurnDetails
 
 WorkerFunction = Callable[..., Awaitable[Any]]
@@ -32,9 +33,11 @@ class SpawnOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class WorkerServices:
-    """The host's functions by which one Worker finds inboxes and spawns children."""
+    """The host's functions by which one Worker exchanges messages and spawns children."""
 
-    inbox: Callable[[str], Inbox]
+    send: Callable[[str, Any], Awaitable[None]]
+    ask: Callable[[str, Any], Awaitable[Any]]
+    receive: Callable[[], Awaitable[Message]]
     spawn: Callable[
         [WorkerFunction, tuple[Any, ...], FilesystemAuthority | None, SpawnOptions], Worker
     ]
@@ -73,9 +76,12 @@ class WorkerContext:
     async def send(self, worker_id: str, body: Any) -> None:
         """Put a message in another Worker's inbox, waiting only for room.
 
-        Raises `not_found` unless that Worker is running. A cancelled send delivers nothing.
+        It reaches any Worker that runs in this process, and a cancelled send delivers nothing.
+        Otherwise it goes through the workspace, as redacted JSON, to that Worker of any Runtime,
+        and a cancelled send delivers once or not at all. Raises `not_found` for an unknown or
+        ended Worker, and `invalid_request` or `oversized_request` for a body that cannot go.
         """
-        await self._services.inbox(worker_id).send(self.worker_id, body)
+        await self._services.send(worker_id, body)
 
     async def ask(self, worker_id: str, body: Any) -> Any:
         """Send a message, and return what the other Worker passes to `message.reply`.
@@ -83,11 +89,11 @@ class WorkerContext:
         Raises like `send`, and `actor_crashed` if the Worker stops before it replies. Cancelling
         does not withdraw a message that is already in the inbox.
         """
-        return await self._services.inbox(worker_id).ask(self.worker_id, body)
+        return await self._services.ask(worker_id, body)
 
     async def receive(self) -> Message:
         """Wait for the next message. Cancelling loses none."""
-        return await self._services.inbox(self.worker_id).receive()
+        return await self._services.receive()
 
     async def spawn(
         self,

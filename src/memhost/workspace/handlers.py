@@ -22,6 +22,7 @@ from memhost.service.records import operations as records
 from memhost.service.schemas import graph, reports
 from memhost.service.search import hits
 from memhost.service.staging import budget, consolidation, entries, leases, tidy
+from memhost.service.workers import directory, messages
 from memhost.types import operations as op
 from memhost.types.base import Empty, Write
 from memhost.types.diagnostics import Code, MemhostError
@@ -30,8 +31,9 @@ from memhost.types.provenance import EraseReport, EraseRequest
 from memhost.types.records import PromoteRequest, PruneReport, PruneRequest, WrittenRecord
 from memhost.types.reflection import SubmitReflectionRequest, SubmittedReflection
 from memhost.types.status import Events, EventsRequest, Parent, ParentRequest, Stats, StatsRequest
-from memhost.workspace import admin, erase, reflections
+from memhost.workspace import admin, deliveries, erase, reflections
 from memhost.workspace.actor import WorkspaceActor
+from memhost.workspace.deliveries import delivering
 from memhost.workspace.dispatch import (
     AsSearch,
     InActor,
@@ -233,6 +235,15 @@ HANDLERS = table(
         OnSnapshot(op.CHECK, integrity.check),
         InTransaction(op.REPAIR, integrity.repair, creates=False, adds_work=True),
         InSteps(op.DELETE_WORKSPACE, _delete_workspace),
+        # Workers and their messages
+        OnSnapshot(op.PS, directory.ps),
+        InSteps(op.STOP_WORKER, delivering(op.STOP_WORKER, partial(messages.order, "stop"))),
+        InSteps(
+            op.RESTART_WORKER, delivering(op.RESTART_WORKER, partial(messages.order, "restart"))
+        ),
+        InSteps(op.SEND, delivering(op.SEND, messages.send)),
+        InSteps(op.REPORT, deliveries.report),
+        InSteps(op.POLL, deliveries.poll),
         # Schemas and relations
         OnSnapshot(op.VALIDATE, reports.validate),
         OnSnapshot(op.INFER, reports.infer),

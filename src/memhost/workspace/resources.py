@@ -43,6 +43,7 @@ class Counters:
     """How many transactions held each number of observations and other messages."""
     crashes: int = 0
     lease_conflicts: int = 0
+    worker_events: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class HostResources:
     """Set once a gateway stops, after which callers do not wait for locks."""
     event_wakers: dict[str, Callable[[], None]] = field(default_factory=dict)
     """Wakes the event poller of each workspace that has one."""
+    polls: dict[str, set[anyio.Event]] = field(default_factory=dict)
+    """For each workspace, the events that wake those who wait for messages."""
     _saving: anyio.Lock = field(default_factory=anyio.Lock)
 
     @property

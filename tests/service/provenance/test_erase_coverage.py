@@ -20,6 +20,9 @@ NO_USERS_TEXT = {
     "erased": "fingerprint",
     "erasing": "erase_id counts",
     "extracted": "session turn",
+    "hosts": "host_id",
+    "messages": "host_id kind ask_id reply_to",
+    "workers": "host_id state",
     "lease": "lease_id request_id",
     "lease_waiters": "request_id",
     "muted": "run_id",
@@ -40,6 +43,7 @@ TESTED_ELSEWHERE = {"erasing": "job", "vectors": "vector"}
 WRITTEN_BY_THE_STORY = {
     "facets": "name value",
     "links": "type target target_key",
+    "messages": "content",
     "observations": "content",
     "records": "slug title replaced_by content owner_runtime owner_author",
     "remarks": "words source",
@@ -90,6 +94,10 @@ async def tell_story(host, place):
     await client.remember("request", "Ask Marlow.", "ask marlow")
     await stage(client, observation("Never page Marlow.", tickets=["marlow"]))
     await client.push(observation("Still pending"))
+    changes = [{"worker_id": "coder", "event": "start", "session_id": "s1"}]
+    await client.call("runtime.report", host_id="h", number=1, ttl_seconds=60, changes=changes)
+    await client.send_message("coder", {"ask": "Marlow"})
+    await client.send_message("coder", "Hello")
     with place.tampering() as tx:
         tx.insert("set_aside (seq, received_at)", [(1, 0)])
         tx.insert("bookmarks (key, label)", [(b"key", "")])

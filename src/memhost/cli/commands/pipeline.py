@@ -143,7 +143,12 @@ async def watch(cmd: Invocation, after: int | None) -> None:
                 output.print_json(event, compact=True)
             else:
                 when = output.timestamp(event.at)
-                line = [when, event.action, event.status, event.run_id, _details(event)]
+                who = (
+                    f"{event.worker_id}@{event.runtime_id}"
+                    if event.action.startswith("worker.") and event.worker_id
+                    else None
+                )
+                line = [when, event.action, event.status, who, event.run_id, _details(event)]
                 output.echo("  ".join(filter(None, line)), fg="red" if event.reason else None)
 
 

@@ -284,7 +284,10 @@ CATALOGUE = [
         op.MOVE_TICKET,
         "Change a ticket's state: planning, ready, queued, inprogress, done, in that order. Ready "
         "and queued may go back to planning, and any may be closed, which is final.",
-        _TICKET | {"state": "", "resolution": "With done or closed: how it ended."} | _CLAIM,
+        _TICKET
+        | {"state": "", "resolution": "With done or closed: how it ended."}
+        | {"text": "Why. With it, done may go back to queued."}
+        | _CLAIM,
         _STATE,
         destructive=True,
     ),

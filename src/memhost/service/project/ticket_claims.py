@@ -47,7 +47,7 @@ def take(ctx: OperationContext, ticket: StoredRecord, ttl_seconds: float) -> Tic
     tx.execute(f"DELETE FROM ticket_claims WHERE {_OF_THE_WORKER}", *who)
     expires_at = tx.now + ttl_seconds
     held = TicketClaimRow(new_id("claim"), *who, ctx.grant.session_id, ttl_seconds, expires_at)
-    tx.insert(f"ticket_claims ({_COLUMNS})", [held])
+    tx.insert(f"ticket_claims ({_COLUMNS}, taken_in)", [(*held, ctx.caller.session_id)])
     return held
 
 
@@ -91,6 +91,13 @@ def end(tx: Transaction, held: TicketClaimRow) -> None:
 
 def expire(tx: Transaction, ticket: StoredRecord) -> None:
     tx.execute("UPDATE ticket_claims SET expires_at = 0 WHERE record_id = ?", ticket.id)
+
+
+def held_in(tx: Transaction, runtime_id: str) -> list[tuple[str, str, int]]:
+    """Return the Worker, the session and the ticket's id of each claim that a Runtime holds."""
+    select = """SELECT worker_id, taken_in, record_id FROM ticket_claims
+                WHERE runtime_id = ? AND expires_at > ? AND taken_in IS NOT NULL"""
+    return tx.rows(select, runtime_id, tx.now)
 
 
 def forget(tx: Transaction, ticket: StoredRecord) -> None:

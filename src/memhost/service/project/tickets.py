@@ -71,6 +71,8 @@ def move(ctx: OperationContext, request: project.Move) -> project.Ticket:
     held = ticket_claims.check(ctx, ticket, request.claim_id)
     revisions.check_revision(ticket, request.expected_revision)
     state = queries.state_of(ticket)
+    if (state, request.state) == ("done", "queued"):
+        return _send_back(ctx, ticket, request.text, warnings)
     if request.state not in (allowed := project.MOVES.get(state, _FROM_AN_UNKNOWN_STATE)):
         choices = f"can move only to {' or '.join(allowed)}" if allowed else "moves no more"
         raise MemhostError(Code.INVALID_TRANSITION, f"the ticket is {state}, and {choices}")
@@ -80,6 +82,19 @@ def move(ctx: OperationContext, request: project.Move) -> project.Ticket:
         ticket_claims.end(ctx.tx, held)
     moved = _event(ctx, "state_changed", request.text)
     return _move(ctx, ticket, request.state, moved, "ticket.move", warnings, request.resolution)
+
+
+def _send_back(
+    ctx: OperationContext, ticket: StoredRecord, reason: str, warnings: list[str]
+) -> project.Ticket:
+    """Queue a done ticket again, without its resolution, which no longer holds."""
+    if not reason.strip():
+        message = "the ticket is done, and can move only to closed, or with a reason back to queued"
+        raise MemhostError(Code.INVALID_TRANSITION, message)
+    note = parse_ticket(ticket.content)
+    note = replace(note, front_matter=note.front_matter | {"state": "queued"}, resolution=None)
+    sent_back = _event(ctx, "state_changed", reason, **{"from": "done", "to": "queued"})
+    return _save(ctx, ticket, note, sent_back, "ticket.move", warnings)
 
 
 def relate(ctx: OperationContext, request: project.Relate) -> project.Ticket:

@@ -32,7 +32,8 @@ COMMENT = _on_tickets("ticket.comment", project.Comment, project.Ticket)
 """Adds a comment, even to a ticket that another caller holds. Comments, edits and relations are
 refused past 90% of `record_characters`, which leaves room to claim and close."""
 MOVE_TICKET = _on_tickets("ticket.move", project.Move, project.Ticket)
-"""Changes the state, and ends the claim. An unknown state leads to `planning` or `closed`."""
+"""Changes the state, and ends the claim. An unknown state leads to `planning` or `closed`. A done
+ticket goes back to `queued` with a reason in `text`, and loses its resolution."""
 RELATE = _on_tickets("ticket.relate", project.Relate, project.Ticket)
 """Relates two tickets, whoever holds them. `depends_on` and `blocks` may form no cycle.
 `blocked_by` lists the tickets that come first and are neither done nor closed."""

@@ -31,6 +31,8 @@ class Operation(Generic[Request, Reply]):
     """It carries observations, each of which names its own Worker and gets its own receipt."""
     long_poll: bool = False
     """It mostly waits, so it does not count towards a token's concurrent reads."""
+    for_all_workers: bool = False
+    """A Runtime sends it for all its Workers, so its request names none."""
     alternative: Permission | None = None
     """A narrower permission that is enough too."""
     open_to: tuple[Restriction, ...] = ()
@@ -89,6 +91,7 @@ class Traits(TypedDict, total=False):
     host_wide: bool
     pushes: bool
     long_poll: bool
+    for_all_workers: bool
     alternative: Permission
     open_to: tuple[Restriction, ...]
 

@@ -59,7 +59,7 @@ export function statusLine(workspace, signal) {
     },
     heartbeat: count,
     event(entry) {
-      tell(entry);
+      if (!entry.action.startsWith("worker.")) tell(entry);
       changed();
     },
     lost: () => setLink("Reconnecting", "warn"),

@@ -185,14 +185,22 @@ def _plan_names(tx: Transaction, names: dict[str, str], erased: Erased) -> Itera
         yield from each("revisions", f"UPDATE revisions SET author = '{ERASED}'", "names")
         return
     yield from each("readers", "DELETE FROM readers")
-    unnamed = "expires_at = 0, worker_id = NULL, session_id = NULL"
+    unnamed = "expires_at = 0, worker_id = NULL, session_id = NULL, taken_in = NULL"
     yield from each("ticket_claims", f"UPDATE ticket_claims SET {unnamed}")
+    yield from each("workers", "DELETE FROM workers")
     if "session_id" in names:
+        forget = "UPDATE ticket_claims SET taken_in = NULL WHERE taken_in = ?"
+        yield statement(erased, None, forget, names["session_id"])
         return
+    yield from each("messages", "DELETE FROM messages", "messages")
     yield from each("muted", "DELETE FROM muted")
+    crashes = f"SELECT id FROM audit WHERE reason = 'worker_failed' AND {theirs}"
+    for entry_id in tx.column(crashes, *names.values()):
+        yield statement(erased, None, "UPDATE audit SET subject = NULL WHERE id = ?", entry_id)
     for table in ("audit", "revisions"):
         yield from each(table, f"UPDATE {table} SET worker_id = '{ERASED}'", "names")
-    undone = "SELECT id FROM audit WHERE action = 'undo' AND subject = ?"
+    undone = """SELECT id FROM audit
+                WHERE action IN ('undo', 'worker.stop', 'worker.restart') AND subject = ?"""
     for entry_id in tx.column(undone, names["worker_id"]):
         yield statement(erased, None, "UPDATE audit SET subject = ? WHERE id = ?", ERASED, entry_id)
 

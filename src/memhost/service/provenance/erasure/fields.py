@@ -15,6 +15,7 @@ from memhost.types.records import Status
 GENERATED = frozenset(
     {"role", "kind", "trigger", "action", "origin", "outcome", "workspace_id"}
     | {"observation_id", "correlation_id", "lease_id", "claim_id", "run_id", "withdrawn_by"}
+    | {"host_id", "ask_id", "reply_to"}
     | {"observed_at", "claimed_at", "created_at", "updated_at", "expires_at"}
 )
 """Fields and columns whose values memhost chooses. A match in one is a coincidence and stays."""

@@ -108,7 +108,7 @@ def statement(erased: Erased, counted: str | None, sql: str, *values: object) ->
 def plan_loose_rows(
     tx: Transaction, erased: Erased, holds: Callable[[str], object]
 ) -> Iterator[Task]:
-    """Delete the remarks and removals, and empty the stored replies, whose JSON passes the test."""
+    """Delete remarks, removals and messages, and empty replies, whose JSON passes the test."""
     for seq, ordinal, source in scan(tx, "SELECT seq, ordinal, source FROM remarks"):
         if holds(source):
             delete = "DELETE FROM remarks WHERE seq = ? AND ordinal = ?"
@@ -117,6 +117,9 @@ def plan_loose_rows(
         if holds(source):
             delete = "DELETE FROM removals WHERE name = ? AND seq = ? AND scope = ?"
             yield statement(erased, "quotes", delete, *key)
+    for number, content in scan(tx, "SELECT id, content FROM messages"):
+        if holds(content):
+            yield statement(erased, "messages", "DELETE FROM messages WHERE id = ?", number)
     for key, reply in scan(tx, "SELECT key, reply FROM replies WHERE reply <> ''"):
         if holds(reply):
             yield statement(erased, "replies", "UPDATE replies SET reply = '' WHERE key = ?", key)

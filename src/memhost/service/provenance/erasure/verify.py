@@ -15,7 +15,15 @@ from memhost.store.transaction import Transaction
 from memhost.text.loose_match import LooseMatcher
 from memhost.types.records import Kind
 
-_GENERATED = fields.GENERATED | {"status", "reason", "counts", "engine", "parent", "vector_epoch"}
+_GENERATED = fields.GENERATED | {
+    "status",
+    "state",
+    "reason",
+    "counts",
+    "engine",
+    "parent",
+    "vector_epoch",
+}
 
 
 @dataclass
@@ -50,7 +58,7 @@ def of_text(tx: Transaction, matcher: LooseMatcher) -> Residue:
         # These are derived from content and quotes, which are searched directly.
         if table in ("facets", "links") or (table, column) == ("remarks", "words"):
             return False
-        if column == "content" and table != "observations":
+        if column == "content" and table not in ("observations", "messages"):
             note = parse_note(value)
             return fields.note_without(matcher, note) != note or _in_a_link(matcher, note)
         return fields.holds(matcher, value)

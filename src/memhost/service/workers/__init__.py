@@ -1,0 +1,1 @@
+"""What a workspace knows of its Workers, and the messages between them."""

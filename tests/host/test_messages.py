@@ -1,0 +1,226 @@
+"""Messages between Workers of different processes."""
+
+import pytest
+import trio
+
+from memhost import MemhostError, RestartPolicy
+from memhost.types import operations as op
+from memhost.types.diagnostics import Code
+from tests.builders import made_up_key
+from tests.chaos.waiting import until
+from tests.failures import fails
+
+
+async def collecting(ctx, got):
+    while True:
+        message = await ctx.receive()
+        got.append(message)
+        if message.body == "crash":
+            raise ValueError
+        if message.body != "ignore":
+            message.reply({"echo": message.body})
+
+
+async def idle(ctx):
+    await trio.sleep_forever()
+
+
+async def context_of(runtime, worker_id, **options):
+    """Give the test a running Worker's context, to send with."""
+    contexts = []
+
+    async def lending(ctx):
+        contexts.append(ctx)
+        await trio.sleep_forever()
+
+    await runtime.spawn(lending, worker_id, **options)
+    return contexts[0]
+
+
+def bodies(got):
+    return [message.body for message in got]
+
+
+async def test_send_and_ask_reach_another_runtime_in_order_under_the_senders_name(site):
+    got = []
+    await (await site.runtime("b")).spawn(collecting, "reviewer", got)
+    ctx = await context_of(await site.runtime("a"), "coder")
+    for number in range(20):
+        await ctx.send("reviewer", number)
+    assert await ctx.ask("reviewer", {"files": ["a.py"], "ok": None}) == {
+        "echo": {"files": ["a.py"], "ok": None}
+    }
+    assert bodies(got[:-1]) == list(range(20))
+    assert {(m.sender, m.sender_runtime, m.trusted) for m in got} == {("coder", "a", True)}
+
+
+async def test_messages_wait_for_a_receiver_that_is_away_and_none_comes_twice(site):
+    got, receiver, sender = [], await site.runtime("b"), await site.runtime("a")
+    await receiver.spawn(collecting, "reviewer", got)
+    ctx = await context_of(sender, "coder")
+    await ctx.ask("reviewer", "before")
+    await receiver.close()
+    for number in range(3):
+        await ctx.send("reviewer", number)
+    await sender.close()
+
+    await (await site.runtime("b")).spawn(collecting, "reviewer", got)
+    await (await context_of(await site.runtime("a"), "coder")).ask("reviewer", "after")
+    assert bodies(got) == ["before", 0, 1, 2, "after"]
+
+
+async def test_what_a_killed_process_had_fetched_and_not_received_goes_to_its_successor(site):
+    got, killed = [], await site.runtime("b")
+    worker = await killed.spawn(idle, "reviewer")
+    ctx = await context_of(await site.runtime("a"), "coder")
+    await ctx.send("reviewer", 1)
+    await until("it is fetched", lambda: worker._hosted.inbox._waiting)
+    killed.fall_silent()
+    await ctx.send("reviewer", 2)
+
+    await (await site.runtime("b")).spawn(collecting, "reviewer", got)
+    await until("both arrive", lambda: len(got) == 2)
+    await ctx.ask("reviewer", 3)
+    assert bodies(got) == [1, 2, 3]
+
+
+async def test_a_crash_fails_the_question_in_hand_and_keeps_those_behind_it(site):
+    got = []
+    await (await site.runtime("b")).spawn(
+        collecting, "reviewer", got, policy=RestartPolicy(first_delay=0)
+    )
+    ctx = await context_of(await site.runtime("a"), "coder")
+    with fails("actor_crashed"):
+        await ctx.ask("reviewer", "crash")
+    await ctx.send("reviewer", "crash")
+    assert await ctx.ask("reviewer", "next") == {"echo": "next"}
+    assert bodies(got) == ["crash", "crash", "next"]
+
+
+async def test_a_question_fails_when_its_receiver_finishes_or_is_lost(site):
+    got, receiver = [], await site.runtime("b")
+    go = trio.Event()
+    await receiver.spawn(lambda ctx: go.wait(), "leaver")
+    await receiver.spawn(collecting, "reviewer", got)
+    sender = await site.runtime("a")
+    ctx = await context_of(sender, "coder")
+
+    async def expect(code, worker_id):
+        with fails(code):
+            await ctx.ask(worker_id, "ignore")
+
+    async with trio.open_nursery() as tasks:
+        tasks.start_soon(expect, "not_found", "leaver")
+        go.set()
+    async with trio.open_nursery() as tasks:
+        tasks.start_soon(expect, "actor_crashed", "reviewer")
+        await until("it is received", lambda: got)
+        receiver.fall_silent()
+        await site.pass_time(sender)
+
+
+async def test_a_cancelled_receive_loses_nothing(remote_site):
+    site = remote_site
+    receiver = await context_of(await site.runtime("b"), "reviewer")
+    ctx, got = await context_of(await site.runtime("a"), "coder"), []
+    for number in range(5):
+        await ctx.send("reviewer", number)
+    with trio.fail_after(90):
+        while len(got) < 5:
+            with trio.move_on_after(0.001):
+                got.append(await receiver.receive())
+    assert bodies(got) == list(range(5))
+
+
+@pytest.mark.parametrize("operation", [op.SEND, op.REPORT], ids=lambda one: one.name)
+async def test_a_retry_after_a_lost_reply_has_no_second_effect(remote_site, monkeypatch, operation):
+    site, got, losses = remote_site, [], []
+    await (await site.runtime("b")).spawn(collecting, "reviewer", got)
+    ctx = await context_of(await site.runtime("a"), "coder")
+    serve = site.gateway.host.directory.serve
+
+    async def losing_first_replies(caller, served, request):
+        reply = await serve(caller, served, request)
+        has_effect = served is op.SEND or (
+            served is op.REPORT and (request.take or request.answers)
+        )
+        if served is operation and has_effect and request not in losses:
+            losses.append(request)
+            raise MemhostError(Code.STORE_UNAVAILABLE, "the reply was lost")
+        return reply
+
+    monkeypatch.setattr(site.gateway.host.directory, "serve", losing_first_replies)
+    await ctx.send("reviewer", 1)
+    assert await ctx.ask("reviewer", 2) == {"echo": 2}
+    assert bodies(got) == [1, 2]
+    assert len(losses) >= 2
+
+
+async def test_a_body_is_bounded_json_and_redacted_both_ways(site):
+    secret = made_up_key()
+
+    async def leaking(ctx):
+        message = await ctx.receive()
+        with fails("invalid_request", "JSON"):
+            message.reply(object())
+        message.reply([message.body, secret])
+        await trio.sleep_forever()
+
+    await (await site.runtime("b")).spawn(leaking, "reviewer")
+    ctx = await context_of(await site.runtime("a"), "coder")
+    for body in (object(), float("nan"), {1, 2}):
+        with fails("invalid_request", "JSON"):
+            await ctx.send("reviewer", body)
+    with fails("oversized_request", "65536"):
+        await ctx.send("reviewer", "é" * 40_000)
+    with fails("not_found"):
+        await ctx.send("nobody", object())
+    password = "".join(["hunter", "2", "plum"])
+    answer = await ctx.ask("reviewer", {"log": f"key\n{secret}", "password": password, "n": 1})
+    assert answer[0].keys() == {"log", "password", "n"}
+    for hidden in (secret, password):
+        assert hidden not in str(answer)
+        assert hidden.encode() not in site.place.everything()
+
+
+async def test_a_full_inbox_makes_the_sender_wait(remote_site, monkeypatch):
+    monkeypatch.setattr("memhost.types.workers.INBOX_CAPACITY", 2)
+    site = remote_site
+    receiver = await context_of(await site.runtime("b"), "reviewer")
+    ctx = await context_of(await site.runtime("a"), "coder")
+    await ctx.send("reviewer", 0)
+    await ctx.send("reviewer", 1)
+    with fails("backlog_full"):
+        await site.client.send_message("reviewer", "too much")
+    async with trio.open_nursery() as tasks:
+        tasks.start_soon(ctx.send, "reviewer", 2)
+        assert [(await receiver.receive()).body for _ in range(3)] == [0, 1, 2]
+
+
+async def test_nobody_passes_for_another_runtimes_worker_or_reads_its_messages(remote_site):
+    site, got, stolen = remote_site, [], []
+    await (await site.runtime("b")).spawn(collecting, "reviewer", got)
+    planner = await context_of(await site.runtime("a"), "planner")
+    evil = await site.runtime("evil", trusted=False)
+    await evil.spawn(collecting, "reviewer", stolen)
+    await (await context_of(evil, "planner")).ask("reviewer@b", 1)
+    await (await context_of(evil, "planner@a")).ask("reviewer@b", 2)
+    await evil.host.client("acme").send_message("reviewer", 3)
+    await planner.ask("reviewer", 4)
+    assert [(m.sender, m.trusted) for m in got] == [
+        ("planner@evil", False),
+        ("planner@a@evil", False),
+        ("@evil", False),
+        ("planner", True),
+    ]
+    assert stolen == []
+
+
+async def test_messages_within_a_process_are_still_any_object_and_never_stored(remote_site):
+    got, runtime = [], await remote_site.runtime("a")
+    worker = await runtime.spawn(collecting, "reviewer", got)
+    ctx, body = await context_of(runtime, "coder"), object()
+    assert (await ctx.ask("reviewer", body))["echo"] is body
+    await worker.close()
+    with fails("not_found"):
+        await ctx.send("reviewer", "Hello")
