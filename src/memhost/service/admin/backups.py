@@ -57,7 +57,7 @@ def restore(
     raised = ", ".join(f"{name} = max({name}, ?)" for name in _MONOTONIC)
     backup.execute(f"UPDATE state SET {raised}", *reached)
     last_audit_id = max(audit.last_id(tx), audit.last_id(backup))
-    for table in ("lease", "claim"):
+    for table in ("lease", "claim", "hosts"):
         tx.execute(f"DELETE FROM {table}")
     for table, columns in backup_file.layout("workspace").items():
         tx.execute(f"DELETE FROM {table}")
