@@ -42,6 +42,12 @@ class Plan:
     sweep_seconds: float = SWEEP_SECONDS
 
 
+def _leaves(error):
+    if isinstance(error, ExceptionGroup):
+        return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
+    return [error]
+
+
 async def run(plan):
     ledger, started = Ledger(), trio.current_time()
     report = Report(plan, ledger)
@@ -50,7 +56,7 @@ async def run(plan):
             await _inflict_under_load(scene, plan)
             await _drain_unprompted(scene)
         except* HarnessError as group:
-            report.violations += [("harness", str(error)) for error in group.exceptions]
+            report.violations += [("harness", str(error)) for error in _leaves(group)]
         for gateway in scene.everyone:
             gateway.kill()
         # After a run that broke off, requests are unanswered and the store may be down.

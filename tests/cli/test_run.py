@@ -34,6 +34,9 @@ async def once(ctx):
 async def broken(ctx):
     raise ValueError("no luck")
 
+async def exits(ctx):
+    raise SystemExit(3)
+
 def plain(ctx):
     pass
 """
@@ -86,6 +89,8 @@ def states(*flags):
         ('target = "crew:idle"\npermissions = ["root"]', "permissions"),
         ('target = "crew:idle"\nfilesystem = "absent"', "existing folder"),
         ('target = "crew:idle"\ncount = 1\n[workers.w-1]\ntarget = "crew:idle"', "another table"),
+        ('target = "crew:idle"\nfilesystem = "a\\u0000b"', "filesystem"),
+        (f'target = "crew:idle"\n[workers.{"n" * 199}]\ntarget = "crew:idle"\ncount = 2', "200"),
     ],
 )
 def test_a_wrong_table_is_a_clear_error_before_anything_starts(config, table, cause):
@@ -108,6 +113,9 @@ def test_until_done_exits_by_whether_any_failed(config):
     memhost("run", "--config", str(config), "--until-done", status=1)
     assert states() == {"w": ("finished", 0), "x": ("failed", 1)}
     assert "ValueError: no luck" in memhost("ps").stdout
+    config.write_text('[workers.y]\ntarget = "crew:exits"\nrestart = "temporary"\n')
+    memhost("run", "--config", str(config), "--until-done", status=1)
+    assert "sys.exit(3)" in memhost("ps").stdout
 
 
 @pytest.mark.slow

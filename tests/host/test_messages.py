@@ -224,3 +224,45 @@ async def test_messages_within_a_process_are_still_any_object_and_never_stored(r
     await worker.close()
     with fails("not_found"):
         await ctx.send("reviewer", "Hello")
+
+
+async def test_a_program_does_not_find_the_workers_of_its_last_run(site):
+    earlier = await site.runtime("a")
+    await earlier.spawn(idle, "helper")
+    await earlier.close()
+    ctx = await context_of(await site.runtime("a"), "coder")
+    with fails(Code.NOT_FOUND):
+        await ctx.ask("helper", "anyone there?")
+
+
+async def test_an_answer_that_redaction_makes_too_long_is_refused_to_its_author(remote_site):
+    async def answering(ctx):
+        message = await ctx.receive()
+        with fails(Code.OVERSIZED_REQUEST):
+            message.reply(("pass" + "word=hunter22\n") * 3300)
+        message.reply("shorter")
+
+    await (await remote_site.runtime("b")).spawn(answering, "reviewer")
+    ctx = await context_of(await remote_site.runtime("a"), "coder")
+    assert await ctx.ask("reviewer", "?") == "shorter"
+
+
+async def test_messages_pass_to_the_process_that_stays_in_a_redeploy(site):
+    got, staying, leaving = [], await site.runtime("b"), await site.runtime("b")
+    await staying.spawn(collecting, "reviewer", got)
+    worker = await leaving.spawn(idle, "reviewer")
+    await worker._hosted.reported()
+    ctx = await context_of(await site.runtime("a"), "coder")
+    await ctx.send("reviewer", 1)
+    await leaving.close()
+    await ctx.ask("reviewer", 2)
+    assert bodies(got) == [1, 2]
+
+
+async def test_the_senders_name_is_not_that_of_the_receivers_own_worker(remote_site):
+    got, ctx = [], await context_of(await remote_site.runtime("a"), "coder")
+    other = await remote_site.runtime("b")
+    await other.spawn(idle, "coder")
+    await other.spawn(collecting, "reviewer", got)
+    await ctx.ask("reviewer", "?")
+    assert got[0].sender == "coder@a"

@@ -126,6 +126,29 @@ async def holding(ctx, held, crash=None):
     await trio.sleep_forever()
 
 
+@pytest.mark.parametrize("end", ["crash", "stop"])
+async def test_a_childs_claim_ends_with_its_parent(remote_site, end):
+    client, held, crash = remote_site.client, trio.Event(), trio.Event()
+
+    async def parent(ctx):
+        await ctx.spawn(holding, held, permissions=ALL)
+        await crash.wait()
+        raise ValueError
+
+    await client.create_ticket("Fix it", id="t", state="queued")
+    await (await remote_site.runtime("a")).spawn(parent, "w", permissions=ALL, restart="temporary")
+    await held.wait()
+    if end == "crash":
+        crash.set()
+    else:
+        await client.stop_worker("w")
+
+    async def is_queued():
+        return (await client.ticket("t")).state == "queued"
+
+    await until("the ticket is free", is_queued)
+
+
 @pytest.mark.parametrize("end", ["crash", "stop", "restart"])
 async def test_its_claim_and_lease_are_free_at_once(site, end):
     client, held, crash = site.client, trio.Event(), trio.Event()

@@ -114,6 +114,7 @@ class HostedWorker:
         self._function = function
         self._restart = Restart(options.get("restart", Restart.TRANSIENT))
         self._policy = options.get("policy", RestartPolicy())
+        self._is_listed = options.get("listed", True)
         self._settings = settings
         if grant.filesystem:
             redactor = settings.redactor.with_roots(*grant.filesystem._spellings)
@@ -123,8 +124,15 @@ class HostedWorker:
         self._sessions = self._last_change = 0
         self._is_interrupted = False
         """Whether the session is being ended by an order or `restart`."""
-        self._starts_after_stop = False
+        self._starts_after_stop = self._has_crashed = self._is_dismissed = False
+        self._parent: HostedWorker | None = None
         self._next_session = anyio.Event()
+
+    @property
+    def _lets_go(self) -> bool:
+        """Whether the session's claims and lease end with it. A child's end with its parent's."""
+        own = self._is_interrupted or self._has_crashed
+        return own or (self._parent is not None and self._parent._lets_go)
 
     @property
     def restarts(self) -> int:
@@ -145,7 +153,7 @@ class HostedWorker:
             self.child = self._supervisor.start(spec)
         except SupervisorClosedError:
             raise MemhostError(Code.HOST_CLOSED, "the spawner has shut down") from None
-        self._link = spawner.links.to(workspace_id) if workspace_id else None
+        self._link = spawner.links.to(workspace_id) if workspace_id and self._is_listed else None
         self.inbox, self.result, self.undelivered = Inbox(worker_id, self._link), None, None
         self._is_interrupted = False
         spawner.running[worker_id] = self
@@ -174,11 +182,14 @@ class HostedWorker:
 
     async def dismiss(self) -> None:
         """Stop it as an order does, but for good."""
+        self._is_dismissed = True
         self.stop_soon()
         await self.child.wait()
         self.forget()
 
     def accept(self, delivery: Delivery) -> None:
+        if self._is_dismissed:
+            return
         if delivery.kind == "restart":
             with suppress(MemhostError):  # its id was taken, or the host is closing
                 self._restart_soon()
@@ -223,7 +234,7 @@ class HostedWorker:
         event: Event = "stop" if child.was_stopped else "give_up" if child.error else "finish"
         is_wanted = self.stays_revivable or self._is_interrupted or event == "give_up"
         error = self._described(child.error) if child.error and event == "give_up" else None
-        self._note(event, error=error, releases=self._is_interrupted, revivable=is_wanted)
+        self._note(event, error=error, releases=self._lets_go, revivable=is_wanted)
         del self._spawner.running[worker_id]
         self.inbox.close()
         if self._starts_after_stop:
@@ -272,10 +283,10 @@ class HostedWorker:
             TurnIds(self._settings.clock, **identity, trusted=grant.trusted),
         )
         sender = Sender(grant.worker_id, self._inbox_of, transport, self._link, self._settings)
-        has_crashed = False
+        self._has_crashed = False
         try:
             async with open_supervisor() as children:
-                spawn = partial(spawner.spawn, children, grant)
+                spawn = partial(self._spawn, children)
                 context = WorkerContext(
                     **identity,
                     workspace_client=client,
@@ -283,14 +294,27 @@ class HostedWorker:
                     _outbox=outbox,
                     _services=WorkerServices(sender.send, sender.ask, self.inbox.receive, spawn),
                 )
-                self.result = await self._function(context)
-        except Exception:
-            has_crashed = True
-            raise
+                try:
+                    self.result = await self._function(context)
+                except Exception:
+                    self._has_crashed = True  # before its children are stopped
+                    raise
         finally:
             self.inbox.fail_unanswered()
             with anyio.CancelScope(shield=True):
-                await self._close(transport, outbox, releases=has_crashed or self._is_interrupted)
+                await self._close(transport, outbox, releases=self._lets_go)
+
+    def _spawn(
+        self,
+        children: Supervisor,
+        function: WorkerFunction,
+        args: tuple[Any, ...],
+        filesystem: FilesystemAuthority | None,
+        options: SpawnOptions,
+    ) -> Worker:
+        worker = self._spawner.spawn(children, self._grant, function, args, filesystem, options)
+        worker._hosted._parent = self
+        return worker
 
     async def _close(
         self, transport: ScopedTransport | None, outbox: Outbox, *, releases: bool

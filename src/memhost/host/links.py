@@ -14,6 +14,7 @@ from itertools import count
 from typing import Any, Protocol, TypeVar
 
 import anyio
+from pydantic import ValidationError
 
 from memhost.actors.mailbox import Envelope
 from memhost.actors.supervisor import ChildSpec, Restart, Supervisor
@@ -137,7 +138,10 @@ class Link:
 
     def answer(self, ask_id: str, body: Any) -> None:
         body = redacted_body(body, self._links.redactor)
-        self._answers.append(workers.Answer(ask_id=ask_id, body=body))
+        try:
+            self._answers.append(workers.Answer(ask_id=ask_id, body=body))
+        except ValidationError:
+            raise MemhostError(Code.INVALID_REQUEST, "the answer is nested too deeply") from None
         self.wake()
 
     @contextmanager
@@ -198,7 +202,10 @@ class Link:
         self._reported, self._is_failing = position, False
         for message_id, done in takes.items():
             done(reply is not None and message_id in reply.taken)
-        if reply and not reply.known and not first:
+        if self.is_refused:
+            for question in self._questions.values():
+                question.fail(MemhostError(Code.NOT_FOUND, "the token can fetch no more answers"))
+        elif (reply and not reply.known and not first) or (takes and not reply):
             self._resume()
         self._settle()
 

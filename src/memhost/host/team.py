@@ -6,16 +6,16 @@ import pkgutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from memhost.actors.supervisor import RestartPolicy
 from memhost.host.host import Host
 from memhost.host.routing import expanded
+from memhost.types.base import NAME_CHARACTERS
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import WORKER_PERMISSIONS
 from memhost.types.settings import Config, WorkerSettings
-from memhost.worker.context import WorkerFunction
+from memhost.worker.context import WorkerContext, WorkerFunction
 from memhost.worker.filesystem import FilesystemAuthority
 from memhost.worker.handle import Worker
 
@@ -45,6 +45,8 @@ def declared(host: Host, config: Config, folder: Path, workspace_id: str) -> dic
         try:
             if taken := workers.keys() & ids:
                 raise _invalid(f"another table has a Worker {min(taken)}")
+            if len(max(ids, key=len, default="")) > NAME_CHARACTERS:
+                raise _invalid(f"a Worker's id may have {NAME_CHARACTERS} characters")
             host.directory.resources.require_plain_names(name)
             one = Declared(settings, _function_of(settings), _filesystem_of(settings, folder))
         except MemhostError as error:
@@ -72,7 +74,14 @@ def _function_of(settings: WorkerSettings) -> WorkerFunction:
         raise _invalid(
             f"{target} cannot be called with a context, `args` and `kwargs`: {error}"
         ) from None
-    return partial(function, **settings.kwargs)
+
+    async def run(ctx: WorkerContext, *args: object) -> object:
+        try:
+            return await function(ctx, *args, **settings.kwargs)
+        except SystemExit as error:  # it would end every other Worker too
+            raise RuntimeError(f"it called sys.exit({error.code!r})") from None
+
+    return run
 
 
 def _filesystem_of(settings: WorkerSettings, folder: Path) -> FilesystemAuthority | None:

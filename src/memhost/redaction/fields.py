@@ -39,6 +39,19 @@ def redacted_json(value: Any, redactor: Redactor, counts: list[int]) -> Any:
 
 def redacted_body(body: Any, redactor: Redactor) -> JsonValue:
     """Return a message's body as redacted JSON. Raises unless it is JSON within the limit."""
+    # Each text first, as escapes disguise secrets. Then the whole, where a key shows one.
+    value: JsonValue = redacted_json(json.loads(_as_message(body)), redactor, [])
+    whole = redactor.redact(json.dumps(value, ensure_ascii=False))
+    if whole.count:
+        try:
+            value = json.loads(whole.text)
+        except ValueError:
+            value = whole.text
+    _as_message(value)  # a placeholder may be longer than its secret
+    return value
+
+
+def _as_message(body: Any) -> str:
     try:
         text = json.dumps(body, ensure_ascii=False, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
@@ -47,15 +60,7 @@ def redacted_body(body: Any, redactor: Redactor) -> JsonValue:
     if len(text) > MESSAGE_BYTES or len(clean(text).encode()) > MESSAGE_BYTES:
         message = f"a message may have {MESSAGE_BYTES} bytes as JSON; put more in a record"
         raise MemhostError(Code.OVERSIZED_REQUEST, message)
-    # Each text first, as escapes disguise secrets. Then the whole, where a key shows one.
-    value: JsonValue = redacted_json(json.loads(text), redactor, [])
-    whole = redactor.redact(json.dumps(value, ensure_ascii=False))
-    if whole.count:
-        try:
-            value = json.loads(whole.text)
-        except ValueError:
-            return whole.text
-    return value
+    return text
 
 
 def redaction_warnings(count: int) -> list[str]:

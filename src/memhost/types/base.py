@@ -77,7 +77,8 @@ def _no_bare_digits(value: Any) -> Any:
 _Cleaned = BeforeValidator(_clean_if_text)
 
 Text = Annotated[str, _Cleaned]
-Name = Annotated[str, Field(min_length=1, max_length=200), _Cleaned]
+NAME_CHARACTERS = 200
+Name = Annotated[str, Field(min_length=1, max_length=NAME_CHARACTERS), _Cleaned]
 WorkspaceId = Annotated[str, AfterValidator(check_workspace_id)]
 WorkspacePattern = Annotated[str, Field(pattern=r"^(?:\*|[a-z0-9][a-z0-9_-]{0,63}\*?)$")]
 """A workspace id, or a prefix followed by `*`."""

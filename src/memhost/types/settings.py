@@ -258,7 +258,7 @@ class PolicySettings(Value):
 
 
 class FilesystemSettings(Value):
-    root: str
+    root: Annotated[str, Field(pattern=r"^[^\x00]*$")]
     """From the file's folder."""
     writable: bool = True
 

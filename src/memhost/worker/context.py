@@ -29,6 +29,8 @@ class SpawnOptions(TypedDict, total=False):
     restart: Restart | Literal["permanent", "transient", "temporary"]
     """By default transient: started again only if it raises."""
     policy: RestartPolicy
+    listed: bool
+    """If false, it is not reported to its workspace, and reaches only its own process."""
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ async def test_draining_takes_less_than_a_statement_for_each_turn(place, monkeyp
         go_on = [{"role": "user", "text": "continue"}]
         assert (await drain([turn | {"excerpts": go_on} for turn in more])).updated == 200
     _, few, many, updates = costs
-    assert many <= few + 10
+    assert many <= few + 30  # for 180 more turns; a periodic sweep may fall within them
     assert max(many, updates) < 200
 
 

@@ -218,6 +218,7 @@ class _FileJob:
                 workspace_id=report.workspace_id,
                 permissions=["observe"],
                 restart="temporary",
+                listed=False,
             )
             await worker.wait()
         if failures:

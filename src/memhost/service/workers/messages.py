@@ -47,7 +47,13 @@ def send(ctx: OperationContext, request: workers.SendRequest) -> Empty:
     tx, receiver = ctx.tx, directory.addressed(ctx.tx, request.to)[0]
     # A process delivers to its own running Workers itself, so it knows this one to have ended.
     is_own = receiver.host_id == request.host_id and receiver.worker_id == request.to
-    if is_own or receiver.state in ("finished", "failed"):
+    # A program must not find the Workers of its own last run waiting for messages.
+    is_left_over = (
+        (receiver.runtime_id, receiver.worker_id) == (ctx.grant.runtime_id, request.to)
+        and receiver.state == "stopped"
+        and not receiver.revivable
+    )
+    if is_own or is_left_over or receiver.state in ("finished", "failed"):
         raise MemhostError(Code.NOT_FOUND, f"Worker {receiver.worker_id} has ended")
     if request.ask_id and not request.host_id:
         raise MemhostError(Code.INVALID_REQUEST, "a question needs the `host_id` to answer to")
@@ -60,7 +66,8 @@ def send(ctx: OperationContext, request: workers.SendRequest) -> Empty:
     count = f"SELECT count(*) FROM messages WHERE {_OF_THE_NAME} AND taken = 0"
     if tx.value(count, *name) >= workers.INBOX_CAPACITY:
         raise MemhostError(Code.BACKLOG_FULL, f"the inbox of {receiver.worker_id} is full", 1)
-    content = _content(ctx, sender=_name_of_caller(ctx), trusted=ctx.grant.trusted, body=body)
+    sender = _name_of_caller(ctx, receiver.runtime_id)
+    content = _content(ctx, sender=sender, trusted=ctx.grant.trusted, body=body)
     asked = (request.ask_id, request.ask_id and request.host_id)
     _add(tx, [(*_address_of(receiver), "message", *asked, tx.now, content)])
     return Empty()
@@ -70,10 +77,11 @@ def _address_of(worker: WorkerRow) -> tuple[str, str, str]:
     return worker.host_id, worker.runtime_id, worker.worker_id
 
 
-def _name_of_caller(ctx: OperationContext) -> str:
-    """Return the bare id only if that means the caller, so that nobody can pass for another."""
+def _name_of_caller(ctx: OperationContext, receivers_runtime: str) -> str:
+    """Return the bare id only if the receiver would reach the caller by it."""
     worker_id, runtime_id = ctx.grant.worker_id or "", ctx.grant.runtime_id
-    holders = directory.namesakes(ctx.tx, worker_id)[:1]
+    named = directory.namesakes(ctx.tx, worker_id)
+    holders = named[:1] + [row for row in named if row.runtime_id == receivers_runtime]
     is_plain = (
         worker_id and "@" not in worker_id and all(w.runtime_id == runtime_id for w in holders)
     )
@@ -187,6 +195,15 @@ def readdress(tx: Transaction, worker: WorkerRow) -> None:
     delete = f"DELETE FROM messages WHERE {_OF_THE_NAME} AND taken = 0 RETURNING id, {_COLUMNS}"
     rows = sorted(tx.rows(delete, worker.worker_id, worker.runtime_id))
     _add(tx, [(worker.host_id, *row[2:]) for row in rows])
+
+
+def pass_on(tx: Transaction, ended: Sequence[WorkerRow]) -> None:
+    """Give what waits for these Workers to another process that runs them, as in a redeploy."""
+    names = {(row.worker_id, row.runtime_id) for row in ended}
+    others = directory.with_ids(tx, [row.worker_id for row in ended])
+    for row in others:
+        if row.state in LIVE and (row.worker_id, row.runtime_id) in names:
+            readdress(tx, row)
 
 
 def end_session(ctx: OperationContext, worker: WorkerRow, unread: Collection[int] = ()) -> None:

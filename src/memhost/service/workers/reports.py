@@ -123,6 +123,8 @@ def _record(ctx: OperationContext, host_id: str, changes: Sequence[WorkerChange]
     for ids in batches(outdated):
         tx.execute(f"DELETE FROM workers WHERE id IN ({placeholders(ids)})", *ids)
     tx.insert(f"workers ({COLUMNS})", own.values())
+    if gone := [w for w in own.values() if w.worker_id in with_mail and w.state not in LIVE]:
+        messages.pass_on(tx, gone)
     audit.record_many(tx, audited)
     _release_claims(ctx, ended)
 
@@ -166,6 +168,7 @@ def _find_lost(ctx: OperationContext) -> None:
         )
         audit.record_many(tx, [_audit_row(ctx, row, "lost", None) for row in lost])
         messages.fail_questions(ctx, host_id)
+        messages.pass_on(tx, lost)
         _release_claims(ctx, lost)
 
 
