@@ -329,6 +329,8 @@ def settings_page() -> str:
     ]
     for name, docstring, model in sections():
         parts += [f"## {name}", docstring, one_line(model.__doc__), field_table(model)]
+        for inner in sorted(with_nested([model]) - {model}, key=model_name):
+            parts += [f"### {model_name(inner)}", field_table(inner)]
     return page("Settings", parts)
 
 

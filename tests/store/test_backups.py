@@ -74,6 +74,10 @@ async def fill_every_table(place):
         tx.insert("unconfirmed (id, expires_at, after_seq, found, runtime_id, candidate)", [row])
         tx.insert("erasing (erase_id, expires_at)", [("erase_1", place.clock.now + 999)])
         tx.insert("packed_bookmarks (bucket, digests)", [(7, bytes(range(8)))])
+        worker = "id, host_id, runtime_id, worker_id, state, restarts, since, revivable, trusted"
+        tx.insert(f"workers ({worker})", [(1, "host_1", "local", "w", "stopped", 2, 1.5, 1, 1)])
+        message = "id, host_id, runtime_id, worker_id, kind, taken, at, content"
+        tx.insert(f"messages ({message})", [(1, "host_1", "local", "w", "message", 0, 1.5, "{}")])
         tx.insert("erased (fingerprint, seq)", [(b"\x00\xff", 1)])
 
 

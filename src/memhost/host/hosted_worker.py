@@ -313,7 +313,7 @@ class HostedWorker:
         options: SpawnOptions,
     ) -> Worker:
         worker = self._spawner.spawn(children, self._grant, function, args, filesystem, options)
-        worker._hosted._parent = self
+        self._spawner.running[worker.worker_id]._parent = self
         return worker
 
     async def _close(

@@ -58,7 +58,8 @@ def test_a_bound_tokens_author_wins_and_nothing_is_refused(tmp_path, repository_
         bound = ("--url", url, "--token", token_for(data, "--author", "Bo"))
         assert languages(session, *bound, cwd=folder) == ["Swedish"]
         assert session.hook("Stop", *bound, cwd=folder).output == ""
-    assert sorted(speakers()) == [("assistant", None), ("user", "Bo")]
+    # The subagent's turn has no user, and is still that person's to see and erase.
+    assert sorted(speakers()) == [("assistant", "Bo"), ("user", "Bo")]
 
 
 @pytest.mark.slow

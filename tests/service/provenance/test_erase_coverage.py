@@ -139,6 +139,8 @@ WRITES_FILES = {
     "interop/repositories.py": "digests, and the names of workspaces",
     "host/backups.py": "backups, which the report names",
     "interop/formats/writer.py": "exports, which the report names",
+    "interop/sync/files.py": "the user's instruction files, which the next sync corrects",
+    "cli/editing.py": "a draft, kept only if it could not be saved, and then named",
     "worker/filesystem.py": "a Worker's own files",
     "gateway/app.py": "a backup in transit, in a file without a name",
     "engines/llm/providers/command.py": "an empty working folder",
