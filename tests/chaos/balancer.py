@@ -14,6 +14,8 @@ _ANSWERS = {"revision_conflict", "consolidation_lock_conflict", "stale_lease"}
 _VOIDED = ("reflection.submit", "not_found")
 _UNUSED_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # or httpx loads certificates each time
 _FIRST_TIMEOUT, _LAST_TIMEOUT = 3, 30
+LEASE_WAIT = 6
+"""Seconds. On a busy machine, every gateway's pipeline is ahead of a client in the queue."""
 
 
 class Balancer:
@@ -29,6 +31,7 @@ class Balancer:
     async def call(self, operation, **fields):
         """Send the same request until it is answered. Only a conflict raises."""
         seconds = _LAST_TIMEOUT if operation == "memory.erase" else _FIRST_TIMEOUT
+        seconds += LEASE_WAIT * (operation in ("staging.acquire", "staging.hand_off"))
         while True:
             if up := [gateway for gateway in self._gateways if gateway.url]:
                 gateway = self._random.choice(up)

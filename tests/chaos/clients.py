@@ -8,6 +8,7 @@ from functools import partial
 import trio
 
 from memhost import MemhostError
+from tests.chaos.balancer import LEASE_WAIT
 from tests.chaos.ledger import RUNTIME, WORKSPACE, Pushed, Written
 
 TOPICS = 20
@@ -124,7 +125,7 @@ class Client:
 
     async def acquire(self, ttl_seconds):
         return self._granted(
-            await self._call("staging.acquire", ttl_seconds=ttl_seconds, wait_seconds=1)
+            await self._call("staging.acquire", ttl_seconds=ttl_seconds, wait_seconds=LEASE_WAIT)
         )
 
     def _granted(self, lease):
@@ -163,7 +164,7 @@ class Client:
         send = partial(self._line.call, "staging.hand_off")
         with unless("consolidation_lock_conflict"), unless("stale_lease"):
             first = self._granted(
-                (await send(acquire=next_holder() | {"wait_seconds": 1}))["lease"]
+                (await send(acquire=next_holder() | {"wait_seconds": LEASE_WAIT}))["lease"]
             )
             if second := (await send(release=first["lease_id"], acquire=next_holder()))["lease"]:
                 await self.commit(self._granted(second))
