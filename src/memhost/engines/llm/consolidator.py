@@ -13,6 +13,7 @@ from memhost.engines.llm.client import Ask, CapReachedError, ContextWindow, answ
 from memhost.engines.llm.tools import KINDS, TOOLS, Toolbox
 from memhost.engines.protocols import RecordSnapshots
 from memhost.engines.rules import consolidator as rules
+from memhost.engines.rules.tidier import tidy
 from memhost.redaction.redactor import Redactor
 from memhost.service.records.reader import RecordReader
 from memhost.text.token_count import estimate_tokens
@@ -129,7 +130,7 @@ class ModelConsolidator:
     def _task(
         self, changeset: ChangeSet, tools: Toolbox, entries: Sequence[StagingEntry]
     ) -> str | None:
-        hints = rules.tidy(changeset, self._hints)
+        hints = tidy(changeset, self._hints)
         if not entries and not hints:
             return None
         names = [(h.kind, slug) for h in hints for slug in (h.slug, h.other) if slug]

@@ -1,4 +1,4 @@
-"""Turn staging entries into records by rule, and apply the tidy hints that need no judgement.
+"""Turn staging entries into records by rule.
 
 A repeat adds support, and a contradiction supersedes, or is proposed if its speaker may not decide.
 Statements are compared only in pairs and never joined, so no record grows, and no chain of
@@ -8,7 +8,7 @@ near-matches can merge unrelated things.
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from memhost.engines.changeset import ChangeSet, DraftRecord
 from memhost.engines.protocols import RecordSnapshots
@@ -24,13 +24,11 @@ from memhost.engines.rules.text_checks import MAX_STATEMENT
 from memhost.notes import authority
 from memhost.notes.front_matter import Note
 from memhost.notes.lint import status_of
-from memhost.service.records.reader import RecordReader, StoredRecord, body_digest, name_in
+from memhost.service.records.reader import RecordReader, StoredRecord, name_in
 from memhost.service.staging.grounding import is_restated, who_may_say
 from memhost.store.slices import map_in_slices
 from memhost.text.terms import words
-from memhost.text.truncate import keep_ends
 from memhost.types.observations import seq_in
-from memhost.types.pipeline_admin import Hint
 from memhost.types.records import STATEMENT_KINDS
 from memhost.types.staging import Change, StagingEntry
 
@@ -38,8 +36,6 @@ _STATEMENTS = (*STATEMENT_KINDS, "knowledge")
 
 _Quoted = tuple[str, DraftRecord]
 """A quote from a turn, and the record that was made from it."""
-_EPISODE_CHARACTERS = 3000
-_MIN_REPEAT = 12
 _LATEST_QUOTES = 64
 
 
@@ -377,67 +373,3 @@ def _twin_of(changeset: ChangeSet, entry: StagingEntry) -> DraftRecord | None:
         ):
             return draft
     return None
-
-
-@dataclass(frozen=True)
-class RuleTidier:
-    hints: Sequence[Hint]
-
-    async def consolidate(
-        self, entries: Sequence[StagingEntry], memory: RecordSnapshots
-    ) -> list[Change]:
-        changeset = ChangeSet()
-        await memory.look(lambda reader: tidy(changeset.at(reader), self.hints))
-        return changeset.changes()
-
-
-def tidy(changeset: ChangeSet, hints: Sequence[Hint]) -> list[Hint]:
-    """Apply the hints that need no judgement, and return the others that still hold."""
-    left = []
-    for hint in hints:
-        draft = changeset.find(hint.kind, hint.slug)
-        if not (draft and draft.stored and draft.stored.revision == hint.revision):
-            continue
-        if draft.protected or draft.change():
-            continue
-        if hint.action == "archive":
-            draft.archived = True
-            continue
-        done = _trim(draft) if hint.action == "trim" else _merge(changeset, draft, hint.other or "")
-        if not done:
-            left.append(hint)
-    return left
-
-
-def _trim(draft: DraftRecord) -> bool:
-    """Drop repeated lines: any in an episode, but elsewhere (as in steps) only consecutive ones."""
-    kept, seen = list[str](), set[str]()
-    for line in draft.note.body.splitlines(keepends=True):
-        repeated = line in seen if draft.kind == "episode" else kept[-1:] == [line]
-        if not repeated or len(line) < _MIN_REPEAT:
-            kept.append(line)
-        seen.add(line)
-    body = "".join(kept)
-    if draft.kind == "episode":
-        body = keep_ends(body, _EPISODE_CHARACTERS)
-    if body == draft.note.body or not (draft.stored and draft.stored.support):
-        return False
-    draft.note = replace(draft.note, body=body)
-    draft.inherit(draft)
-    return True
-
-
-def _merge(changeset: ChangeSet, draft: DraftRecord, slug: str) -> bool:
-    """Merge the draft into `slug` only if both say the same. Texts are never joined."""
-    keeper = changeset.find(draft.kind, slug)
-    if not keeper or not keeper.is_open or keeper.owner != draft.owner:
-        return False
-    identical = body_digest(draft.text) == body_digest(keeper.text)
-    if (
-        not identical
-        and text_checks.compare_short(draft.text, keeper.text) is not Comparison.REPEATS
-    ):
-        return False
-    keeper.inherit(draft)
-    draft.replace_with(keeper)
-    return True

@@ -9,7 +9,8 @@ from functools import partial
 from memhost.engines.llm import consolidator
 from memhost.engines.llm.chat import ContextOverflowError, OutageError
 from memhost.engines.protocols import Consolidator, RecordSnapshots
-from memhost.engines.rules.consolidator import RuleConsolidator, RuleTidier
+from memhost.engines.rules.consolidator import RuleConsolidator
+from memhost.engines.rules.tidier import RuleTidier
 from memhost.service.authority import plans
 from memhost.service.context import OperationContext
 from memhost.service.staging import budget, consolidation, leases, model_health, tidy

@@ -10,7 +10,7 @@ from typing import TypeVar
 import anyio
 
 from memhost.engines.changeset import ChangeSet
-from memhost.engines.rules import consolidator
+from memhost.engines.rules import tidier
 from memhost.service.admin import integrity, retention
 from memhost.service.context import OperationContext
 from memhost.service.records import quota
@@ -250,7 +250,7 @@ def _actionable_hints(ctx: OperationContext) -> list[Hint]:
     if quota.is_reached(ctx):
         return []
     seen, changeset = dict(tidy.to_act_on(ctx)), ChangeSet().at(RecordReader(ctx.tx))
-    left = set(consolidator.tidy(changeset, list(seen)))
+    left = set(tidier.tidy(changeset, list(seen)))
     hints = [hint for hint in seen if hint not in left][:_MAX_HINTS] if changeset.changes() else []
     if budget.mode(ctx) == "model":
         hints += [hint for hint in seen if hint in left and not seen[hint]][:_MAX_LLM_HINTS]
