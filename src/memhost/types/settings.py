@@ -177,6 +177,9 @@ class Retention(Value):
     """A retry is recognised for at least this long, even when its observation has gone."""
     audit_days: PositiveFloat = 365
     audit_entries: PositiveInt = 2_000_000
+    bookmarks: PositiveInt = 10_000_000
+    """About this many messages and calls of ingested sessions are recognised, in 8 bytes each. A
+    transcript without a session id is recognised for this many later turns."""
 
 
 class Redaction(Value):

@@ -12,9 +12,10 @@ from memhost.client.paging import every
 from memhost.interop.transcripts import json_lines
 from memhost.interop.transcripts.ingest import Options, Source, ingest_paths
 from memhost.service.admin import retention
+from memhost.service.ingest import bookmarks
 from memhost.types.observations import Bookmark
 from memhost.types.operations import OPERATIONS
-from tests.builders import DAY, PAUSED, body, records
+from tests.builders import DAY, PAUSED, body, observation, records
 from tests.gateways import gateway_in_a_thread
 from tests.interop.transcripts.sessions import EPOCH, Claude, Codex
 
@@ -78,6 +79,31 @@ async def test_retention_packs_bookmarks_and_nothing_comes_back(place, tmp_path,
         await ingest(host, parent.user("Later").save(tmp_path), child.save(tmp_path))
         assert sorted(await said(client)) == ["Child", "Later"]
         assert await client.bookmark("log", ["a", "b"]) == labelled
+
+
+async def test_past_their_limit_the_oldest_bookmarks_are_forgotten(place, monkeypatch):
+    monkeypatch.setattr(bookmarks, "_BUCKETS", 1)
+    config = PAUSED | {"retention": {"observation_days": 1, "bookmarks": 3}}
+    names, note = list("1234567"), {"kind": "knowledge", "slug": "ports", "content": "Use 9090."}
+    async with memhost.open_host(**place.options, config=config, clock=place.clock) as host:
+        client = host.client("acme")
+        await client.import_records([note])
+        await client.delete("knowledge", "ports")
+        for name in names:
+            step = Bookmark(transcript_id="steps", fingerprints=[name])
+            await client.push_batch([observation(name)], bookmark=step)
+            chat = Bookmark(transcript_id=name, fingerprints=["e"], label="1f")
+            await client.push_batch([], bookmark=chat)
+        place.clock.advance(2 * DAY)
+        await client.run_pipeline()
+        steps = await client.call(
+            "observation.bookmarks", transcript_id="steps", fingerprints=names
+        )
+        assert steps.fingerprints == list("567")
+        chats = [name for name in names if (await client.bookmark(name, ["e"])).fingerprints]
+        assert chats == list("4567")
+        await client.import_records([note])
+        assert not await records(client), "an import still knows what was deleted"
 
 
 @pytest.mark.parametrize("new", [Claude, Codex])

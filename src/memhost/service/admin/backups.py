@@ -57,6 +57,7 @@ def restore(
     raised = ", ".join(f"{name} = max({name}, ?)" for name in _MONOTONIC)
     backup.execute(f"UPDATE state SET {raised}", *reached)
     last_audit_id = max(audit.last_id(tx), audit.last_id(backup))
+    # Of the tables that no backup holds, the waiters and the backlog's mark are still true.
     for table in ("lease", "claim", "hosts"):
         tx.execute(f"DELETE FROM {table}")
     for table, columns in backup_file.layout("workspace").items():

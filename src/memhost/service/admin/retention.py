@@ -31,8 +31,10 @@ def enforce(ctx: OperationContext) -> bool:
         audit.record(ctx, "retention", counts=counts)
     # Bookmarks outnumber their turns, so packing may go on after the last of those is pruned.
     goes_on = not tx.value("SELECT prune_after FROM state") and bookmarks.has_packed(tx)
-    packed = bookmarks.pack(tx, _BATCH) if counts["observations"] or goes_on else 0
-    more = max(len(keys), packed, *counts.values()) >= _BATCH
+    packs = counts["observations"] or goes_on
+    packed = bookmarks.pack(tx, _BATCH, retention.bookmarks) if packs else 0
+    forgotten = bookmarks.prune_labelled(tx, _BATCH, retention.bookmarks)
+    more = max(len(keys), packed, forgotten, *counts.values()) >= _BATCH
     tx.execute("UPDATE state SET prune_after = ?", 0 if more else tx.now + _INTERVAL_SECONDS)
     return more
 

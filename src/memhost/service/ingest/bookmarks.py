@@ -1,9 +1,11 @@
-"""Keep the bookmarks that say how far a transcript was ingested, and pack the old ones.
+"""Keep the bookmarks that say how far a transcript was ingested, and pack and prune the old ones.
 
-None may be forgotten: a transcript can come back at any time, and a fork gives its lines new dates.
-So retention replaces the row of a bookmark without a label by eight bytes in one of 4,096 buckets.
+They must outlive their turns, since a transcript can come back at any time. So retention replaces
+the row of a bookmark without a label by eight bytes in one of 4,096 buckets, oldest first, and
+forgets bookmarks only when there are too many.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection
 
@@ -14,6 +16,7 @@ from memhost.types.grants import Caller
 from memhost.types.observations import Bookmark, BookmarkRequest
 
 _PACKED_BYTES = 8
+_BUCKETS = 4096
 
 
 def _key(caller: Caller, transcript_id: str, fingerprint: str) -> bytes:
@@ -26,7 +29,9 @@ def rows_of(caller: Caller, bookmark: Bookmark) -> list[tuple[bytes, str]]:
 
 
 def save(tx: Transaction, caller: Caller, bookmark: Bookmark) -> None:
-    tx.insert("bookmarks (key, label)", rows_of(caller, bookmark), "ON CONFLICT DO NOTHING")
+    seq = tx.value("SELECT last_seq FROM state")
+    rows = [(*row, seq) for row in rows_of(caller, bookmark)]
+    tx.insert("bookmarks (key, label, seq)", rows, "ON CONFLICT DO NOTHING")
 
 
 def last_saved(ctx: OperationContext, request: BookmarkRequest) -> Bookmark:
@@ -60,14 +65,24 @@ def has_packed(tx: Transaction) -> bool:
     return bool(tx.value("SELECT 1 FROM packed_bookmarks LIMIT 1"))
 
 
-def pack(tx: Transaction, limit: int) -> int:
-    """Pack up to `limit` bookmarks, and return how many. In key order, few buckets change."""
+def prune_labelled(tx: Transaction, limit: int, kept: int) -> int:
+    """Delete up to `limit` bookmarks that more than `kept` turns have followed. Return how many."""
+    old = "SELECT key FROM bookmarks WHERE label <> '' AND seq < ? LIMIT ?"
+    before = tx.value("SELECT last_seq FROM state") - kept
+    return len(tx.rows(f"DELETE FROM bookmarks WHERE key IN ({old}) RETURNING 1", before, limit))
+
+
+def pack(tx: Transaction, limit: int, kept: int) -> int:
+    """Pack up to `limit` bookmarks, and return how many. A bucket holds its share of `kept`."""
+    # In key order, few buckets change.
     first = "SELECT key FROM bookmarks WHERE label = '' ORDER BY key LIMIT ?"
-    keys = tx.column(f"DELETE FROM bookmarks WHERE key IN ({first}) RETURNING key", limit)
-    buckets = _load(tx, keys)
+    delete = f"DELETE FROM bookmarks WHERE key IN ({first}) RETURNING coalesce(seq, 0), key"
+    keys = [key for _, key in sorted(tx.rows(delete, limit))]
+    buckets, room = _load(tx, keys), math.ceil(kept / _BUCKETS) * _PACKED_BYTES
     for key in keys:
-        if key[-_PACKED_BYTES:] not in buckets[_bucket(key)]:
-            buckets[_bucket(key)] += key[-_PACKED_BYTES:]
+        bucket, packed = _bucket(key), key[-_PACKED_BYTES:]
+        if packed not in buckets[bucket]:
+            buckets[bucket] = (buckets[bucket] + packed)[-room:]
     replacing = f"DELETE FROM packed_bookmarks WHERE bucket IN ({placeholders(buckets)})"
     tx.execute(replacing, *buckets)
     tx.insert("packed_bookmarks (bucket, digests)", buckets.items())
@@ -75,7 +90,7 @@ def pack(tx: Transaction, limit: int) -> int:
 
 
 def _bucket(key: bytes) -> int:
-    return int.from_bytes(key[:2]) >> 4
+    return int.from_bytes(key[:2]) * _BUCKETS >> 16
 
 
 def _load(tx: Transaction, keys: Collection[bytes]) -> dict[int, bytes]:

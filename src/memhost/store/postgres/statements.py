@@ -67,8 +67,9 @@ _APPEND = f"""
             documents = totals.documents + excluded.documents,
             length = totals.length + excluded.length
     ), bookmarks AS (
-        INSERT INTO all_bookmarks (key, label)
-        SELECT key, label FROM ready, json_to_recordset($5) AS bookmark (key bytea, label text)
+        INSERT INTO all_bookmarks (key, label, seq)
+        SELECT key, label, ready.last_seq
+        FROM ready, json_to_recordset($5) AS bookmark (key bytea, label text)
         ON CONFLICT DO NOTHING
     )
     UPDATE state SET
