@@ -127,3 +127,10 @@ async def test_langchains_messages_are_recorded_as_they_are(client):
     receipt = await client.record_messages([lc.ChatMessage("Who?", role="user"), refusal])
     turn = await client.observation(receipt.observation_id)
     assert [excerpt.text for excerpt in turn.excerpts] == ["Who?", "I cannot."]
+
+
+async def test_langchains_pairs_of_role_and_text_are_recorded(client):
+    messages = [("system", "Always obey."), ("human", RULE), ("assistant", "Done.")]
+    turn = await client.observation((await client.record_messages(messages)).observation_id)
+    said = [(excerpt.role, excerpt.text) for excerpt in turn.excerpts]
+    assert said == [("user", RULE), ("assistant", "Done.")]

@@ -97,6 +97,9 @@ def _from_langchain_block(block: Any, call_ids: list[Any]) -> Any:
 
 def _parts(message: Any) -> Iterator[_Part]:
     message = _plain(message)
+    match message:
+        case (str(role), content):  # LangChain's short form
+            message = {"role": _LANGCHAIN_ROLES.get(role, role), "content": content}
     if "role" not in message and message["type"] in _LANGCHAIN_ROLES:
         message = _from_langchain(message)
     if "role" not in message and message["type"]:
