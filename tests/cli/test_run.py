@@ -18,6 +18,7 @@ from tests.cli.commands import EXAMPLES, as_json, memhost
 from tests.gateways import gateway_process, token_for
 
 TEAM = """
+import os
 import trio
 
 async def idle(ctx, label="", *, loud=False):
@@ -27,6 +28,15 @@ async def idle(ctx, label="", *, loud=False):
         print("ends", ctx.worker_id, label, loud, flush=True)
         async with ctx.turn() as turn:
             turn.user(f"Goodbye from {ctx.worker_id}")
+
+async def clings(ctx):
+    try:
+        await trio.sleep_forever()
+    finally:
+        print("cleaning up", flush=True)
+        with trio.CancelScope(shield=True):
+            while not os.path.exists(os.path.join(os.path.dirname(__file__), "let-go")):
+                await trio.sleep(0.02)
 
 async def once(ctx):
     await ctx.filesystem.write_text("done.txt", ctx.worker_id)
@@ -201,3 +211,33 @@ def test_the_example_team_does_each_ticket_once_although_a_runtime_is_killed(dat
     }
     done = {t.id: sum(event.attributes.get("to") == "done" for event in t.thread) for t in tickets}
     assert done == dict.fromkeys(done, 1) | {"page-7": 2}  # which the reviewer sent back
+
+
+@pytest.mark.slow
+def test_a_second_interrupt_ends_a_clean_up_that_hangs(config):
+    config.write_text('[workers.lead]\ntarget = "crew:clings"\n')
+    with running(config) as process:
+        until(states)
+        process.send_signal(signal.SIGINT)
+        assert process.stdout.readline() == "cleaning up\n"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) == -signal.SIGINT
+
+
+@pytest.mark.slow
+def test_an_order_does_not_revive_a_worker_that_a_reread_is_removing(config):
+    other = '[workers.other]\ntarget = "crew:idle"\n'
+    config.write_text(other + '[workers.lead]\ntarget = "crew:clings"\n')
+    with running(config) as process:
+        until(lambda: len(states()) == 2)
+        config.write_text(other)
+        process.send_signal(signal.SIGHUP)
+        assert process.stdout.readline() == "cleaning up\n"
+        with library.connect("default", config=PAUSED) as client:
+            client.restart_worker("lead")
+            client.restart_worker("other")  # orders arrive in order
+        assert process.stdout.readline() == "ends other  False\n"
+        (config.parent / "let-go").touch()
+        assert json.loads(process.stdout.readline())["stopped"] == ["lead"]
+        until(lambda: states()["lead"][0] != "running")
+        assert states()["lead"] == ("stopped", 0)

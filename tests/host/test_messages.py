@@ -4,8 +4,10 @@ import pytest
 import trio
 
 from memhost import MemhostError, RestartPolicy
+from memhost.host.links import Link, Links
 from memhost.types import operations as op
 from memhost.types.diagnostics import Code
+from memhost.worker import inbox
 from tests.builders import made_up_key
 from tests.chaos.waiting import until
 from tests.failures import fails
@@ -266,3 +268,93 @@ async def test_the_senders_name_is_not_that_of_the_receivers_own_worker(remote_s
     await other.spawn(collecting, "reviewer", got)
     await ctx.ask("reviewer", "?")
     assert got[0].sender == "coder@a"
+
+
+async def test_a_timeout_leaves_no_message_taken_for_a_kill_to_lose(remote_site, monkeypatch):
+    monkeypatch.setattr(inbox, "_TAKE_SECONDS", 60)
+    site, got = remote_site, []
+    killed = await site.runtime("b")
+    receiver = await context_of(killed, "reviewer")
+    ctx = await context_of(await site.runtime("a"), "coder")
+    for number in range(2):
+        await ctx.send("reviewer", number)
+    waiting = killed.host._workers.running["reviewer"].inbox._waiting
+    await until("both are fetched", lambda: len(waiting) == 2)
+
+    async def time_out():
+        while len(waiting) == 2:
+            await trio.lowlevel.checkpoint()
+        timeout.cancel()
+
+    async with trio.open_nursery() as tasks:
+        with trio.CancelScope() as timeout:
+            tasks.start_soon(time_out)
+            got.append(await receiver.receive())
+    killed.fall_silent()
+    await (await site.runtime("b")).spawn(collecting, "reviewer", got)
+    await ctx.ask("reviewer", 2)
+    assert bodies(got) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("removal", ["erase", "delete"])
+async def test_a_question_that_is_removed_fails(site, monkeypatch, removal):
+    monkeypatch.setattr(Links, "heartbeat_seconds", 0.05)
+    worker = await (await site.runtime("b")).spawn(idle, "reviewer")
+    ctx = await context_of(await site.runtime("a"), "coder")
+
+    async def remove():
+        await until("it is fetched", lambda: worker._hosted.inbox._waiting)
+        if removal == "erase":
+            await site.client.erase(text="plum-heron")
+        else:
+            await site.client.delete_workspace()
+
+    async with trio.open_nursery() as tasks:
+        tasks.start_soon(remove)
+        with fails("not_found"):
+            await ctx.ask("reviewer", "Is plum-heron done?")
+
+
+async def test_a_question_fails_when_its_askers_token_is_revoked(remote_site, monkeypatch):
+    monkeypatch.setattr(Links, "heartbeat_seconds", 0.05)
+    site, tokens = remote_site, remote_site.gateway.host.tokens
+    worker = await (await site.runtime("b")).spawn(idle, "reviewer")
+    ctx = await context_of(await site.runtime("a"), "coder")
+
+    async def revoke():
+        await until("it is fetched", lambda: worker._hosted.inbox._waiting)
+        [token] = [token for token in await tokens.list() if token.runtime_id == "a"]
+        await tokens.revoke(token.token_id)
+
+    async with trio.open_nursery() as tasks:
+        tasks.start_soon(revoke)
+        with fails("not_found"):
+            await ctx.ask("reviewer", "Done?")
+
+
+async def test_a_message_still_arrives_after_the_report_that_took_it_was_dropped(
+    remote_site, monkeypatch
+):
+    got, dropped, send = [], [], Link._send
+
+    async def drop_first_take(link, request):
+        if request.take and not dropped:
+            dropped.append(request)
+            return None
+        return await send(link, request)
+
+    monkeypatch.setattr(Link, "_send", drop_first_take)
+    await (await remote_site.runtime("b")).spawn(collecting, "reviewer", got)
+    ctx = await context_of(await remote_site.runtime("a"), "coder")
+    assert await ctx.ask("reviewer", 1) == {"echo": 1}
+    assert dropped
+    assert bodies(got) == [1]
+
+
+async def test_an_order_reaches_every_process_that_shares_a_runtime_id(remote_site):
+    site = remote_site
+    both = [await (await site.runtime("b")).spawn(idle, "reviewer") for _ in range(2)]
+    await both[1]._hosted.reported()
+    await site.client.stop_worker("reviewer")
+    await until("both have stopped", lambda: not any(worker.running for worker in both))
+    await site.until_state("reviewer@b", "stopped")

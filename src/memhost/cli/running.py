@@ -114,6 +114,8 @@ class Service:
     async def _obey(self, signals: AsyncIterator[int], host: Host, team: Team) -> None:
         async for number in signals:
             if number != _SIGHUP:
+                # A Worker's clean-up may hang, so the next Ctrl-C ends the process at once.
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
                 self._stopping.set()
                 return
             async with self._changing:

@@ -85,7 +85,7 @@ class Spawner(Protocol):
     def spawn(
         self,
         supervisor: Supervisor,
-        parent: WorkerGrant | None,
+        parent: "HostedWorker | None",
         function: WorkerFunction,
         args: tuple[Any, ...],
         filesystem: FilesystemAuthority | None,
@@ -101,6 +101,7 @@ class HostedWorker:
         self,
         spawner: Spawner,
         supervisor: Supervisor,
+        parent: "HostedWorker | None",
         grant: WorkerGrant,
         function: WorkerFunction,
         options: SpawnOptions,
@@ -110,7 +111,8 @@ class HostedWorker:
         self.undelivered: MemhostError | None = None
         self.stays_revivable = False
         """Whether an order can start it again even after it has finished."""
-        self._spawner, self._supervisor, self._grant = spawner, supervisor, grant
+        self.parent, self.grant = parent, grant
+        self._spawner, self._supervisor = spawner, supervisor
         self._function = function
         self._restart = Restart(options.get("restart", Restart.TRANSIENT))
         self._policy = options.get("policy", RestartPolicy())
@@ -125,14 +127,17 @@ class HostedWorker:
         self._is_interrupted = False
         """Whether the session is being ended by an order or `restart`."""
         self._starts_after_stop = self._has_crashed = self._is_dismissed = False
-        self._parent: HostedWorker | None = None
         self._next_session = anyio.Event()
 
     @property
     def _lets_go(self) -> bool:
         """Whether the session's claims and lease end with it. A child's end with its parent's."""
         own = self._is_interrupted or self._has_crashed
-        return own or (self._parent is not None and self._parent._lets_go)
+        return own or (self.parent is not None and self.parent._lets_go)
+
+    def _is_ending(self) -> bool:
+        own = self._is_interrupted or self._has_crashed or self.child.was_stopped
+        return own or (self.parent is not None and self.parent._is_ending())
 
     @property
     def restarts(self) -> int:
@@ -140,11 +145,8 @@ class HostedWorker:
 
     def start(self) -> None:
         """Raises `invalid_request` if the id is running, and `host_closed` after the spawner."""
-        worker_id, workspace_id, spawner = (
-            self._grant.worker_id,
-            self._grant.workspace_id,
-            self._spawner,
-        )
+        worker_id, workspace_id = self.grant.worker_id, self.grant.workspace_id
+        spawner = self._spawner
         if worker_id in spawner.running:
             raise MemhostError(Code.INVALID_REQUEST, f"Worker {worker_id} is already running")
         how = (self._session, self._restart, self._policy)
@@ -154,7 +156,8 @@ class HostedWorker:
         except SupervisorClosedError:
             raise MemhostError(Code.HOST_CLOSED, "the spawner has shut down") from None
         self._link = spawner.links.to(workspace_id) if workspace_id and self._is_listed else None
-        self.inbox, self.result, self.undelivered = Inbox(worker_id, self._link), None, None
+        self.inbox = Inbox(worker_id, self._link, self._is_ending)
+        self.result, self.undelivered = None, None
         self._is_interrupted = False
         spawner.running[worker_id] = self
         if self._link:
@@ -207,7 +210,7 @@ class HostedWorker:
         return self._change("resume") if self.child.running else None
 
     def _change(self, event: Event, **more: Any) -> WorkerChange:
-        names: dict[str, Any] = {"worker_id": self._grant.worker_id, "session_id": self._session_id}
+        names: dict[str, Any] = {"worker_id": self.grant.worker_id, "session_id": self._session_id}
         return WorkerChange(
             **names, event=event, restarts=self.restarts, unread=self.inbox.unread, **more
         )
@@ -230,7 +233,7 @@ class HostedWorker:
         return one_line(redacted, ERROR_CHARACTERS)
 
     def _ended(self) -> None:
-        child, worker_id = self.child, self._grant.worker_id
+        child, worker_id = self.child, self.grant.worker_id
         event: Event = "stop" if child.was_stopped else "give_up" if child.error else "finish"
         is_wanted = self.stays_revivable or self._is_interrupted or event == "give_up"
         error = self._described(child.error) if child.error and event == "give_up" else None
@@ -250,7 +253,7 @@ class HostedWorker:
 
     def forget(self) -> None:
         """Take no more orders for it, unless it runs again."""
-        worker_id, link = self._grant.worker_id, self._link
+        worker_id, link = self.grant.worker_id, self._link
         if link and link.members.get(worker_id) is self and worker_id not in self._spawner.running:
             del link.members[worker_id]
             link.wake()
@@ -260,7 +263,7 @@ class HostedWorker:
         self._next_session = anyio.Event()
 
     async def _session(self) -> None:
-        grant, spawner, session_id = self._grant, self._spawner, new_id("ses")
+        grant, spawner, session_id = self.grant, self._spawner, new_id("ses")
         self._session_id, self._sessions = session_id, self._sessions + 1
         self._note("restart" if self.restarts else "start", releases=self._is_interrupted)
         if self._is_interrupted and not self.child.was_stopped:
@@ -286,7 +289,7 @@ class HostedWorker:
         self._has_crashed = False
         try:
             async with open_supervisor() as children:
-                spawn = partial(self._spawn, children)
+                spawn = partial(spawner.spawn, children, self)
                 context = WorkerContext(
                     **identity,
                     workspace_client=client,
@@ -304,18 +307,6 @@ class HostedWorker:
             with anyio.CancelScope(shield=True):
                 await self._close(transport, outbox, releases=self._lets_go)
 
-    def _spawn(
-        self,
-        children: Supervisor,
-        function: WorkerFunction,
-        args: tuple[Any, ...],
-        filesystem: FilesystemAuthority | None,
-        options: SpawnOptions,
-    ) -> Worker:
-        worker = self._spawner.spawn(children, self._grant, function, args, filesystem, options)
-        self._spawner.running[worker.worker_id]._parent = self
-        return worker
-
     async def _close(
         self, transport: ScopedTransport | None, outbox: Outbox, *, releases: bool
     ) -> None:
@@ -325,7 +316,7 @@ class HostedWorker:
                     await transport.release_lease()
             transport.revoke()
         if failure := await outbox.close():
-            logger.error("Worker %s: %s", self._grant.worker_id, failure)
+            logger.error("Worker %s: %s", self.grant.worker_id, failure)
             self.undelivered = self.undelivered or failure
 
     def _inbox_of(self, worker_id: str) -> Inbox | None:

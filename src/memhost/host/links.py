@@ -8,9 +8,9 @@ import logging
 import math
 import secrets
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import count, islice, takewhile
 from typing import Any, Protocol, TypeVar
 
 import anyio
@@ -110,6 +110,8 @@ class Link:
         self._takes = deque[tuple[int, Callable[[bool], None]]]()
         self._answers = deque[workers.Answer]()
         self._questions: dict[str, Envelope[None, Any]] = {}
+        self._stored_questions: dict[str, float] = {}
+        """When each was last known to be stored, earliest first."""
         self._cursor = self._noted = self._reported = 0
         self._woken, self._settled = anyio.Event(), anyio.Event()
         self._is_failing = self._has_left = False
@@ -153,6 +155,20 @@ class Link:
             yield ask_id, self._questions[ask_id]
         finally:
             del self._questions[ask_id]
+            self._stored_questions.pop(ask_id, None)
+
+    def watch(self, ask_id: str) -> None:
+        """Fail this question if it is no longer stored after a heartbeat's time."""
+        self._stored_questions.pop(ask_id, None)
+        self._stored_questions[ask_id] = anyio.current_time()
+
+    def _questions_to_check(self) -> list[str]:
+        due_since = anyio.current_time() - self._links.heartbeat_seconds
+        earliest = islice(self._stored_questions.items(), workers.MAX_CHANGES)
+        due = [ask_id for ask_id, _ in takewhile(lambda one: one[1] <= due_since, earliest)]
+        for ask_id in due:
+            self.watch(ask_id)
+        return due
 
     async def flushed(self, position: int) -> None:
         """Wait until that change is reported, but not long, and not at all while reports fail."""
@@ -194,6 +210,7 @@ class Link:
             changes=changes,
             take=list(takes),
             answers=answers,
+            awaited=self._questions_to_check(),
             seen=self._cursor,
             leaving=self._has_left,
         )
@@ -202,9 +219,10 @@ class Link:
         self._reported, self._is_failing = position, False
         for message_id, done in takes.items():
             done(reply is not None and message_id in reply.taken)
+        if reply:
+            self._fail(reply.vanished, "the question was erased, or its workspace replaced")
         if self.is_refused:
-            for question in self._questions.values():
-                question.fail(MemhostError(Code.NOT_FOUND, "the token can fetch no more answers"))
+            self._fail(self._questions, "the token can fetch no more answers")
         elif (reply and not reply.known and not first) or (takes and not reply):
             self._resume()
         self._settle()
@@ -226,6 +244,10 @@ class Link:
                 self._settle()
                 await anyio.sleep(back_off(failures, error.retry_after_seconds))
         return None
+
+    def _fail(self, ask_ids: Iterable[str], cause: str) -> None:
+        for question in filter(None, map(self._questions.get, ask_ids)):
+            question.fail(MemhostError(Code.NOT_FOUND, cause))
 
     def _settle(self) -> None:
         self._settled.set()

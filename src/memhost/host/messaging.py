@@ -41,6 +41,7 @@ class Sender:
             raise _not_here()
         with self.link.question() as (ask_id, answer):
             await self._store(to, body, ask_id)
+            self.link.watch(ask_id)
             return await answer.outcome()
 
     async def _store(self, to: str, body: Any, ask_id: str | None = None) -> None:

@@ -6,9 +6,7 @@ from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
-from memhost.actors.supervisor import (
-    Supervisor,
-)
+from memhost.actors.supervisor import Supervisor
 from memhost.client.batcher import Batcher, QueuedTurn, attempt, batch_size
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.host.hosted_worker import HostedWorker, WorkerGrant
@@ -80,17 +78,17 @@ class Workers:
     def spawn(
         self,
         supervisor: Supervisor,
-        parent: WorkerGrant | None,
+        parent: HostedWorker | None,
         function: WorkerFunction,
         args: tuple[Any, ...],
         filesystem: FilesystemAuthority | None,
         options: SpawnOptions,
     ) -> Worker:
-        grant = self._grant(parent, function, filesystem, options)
+        grant = self._grant(parent.grant if parent else None, function, filesystem, options)
         call = partial(_call, function, args)
-        hosted = HostedWorker(self, supervisor, grant, call, options, self._turn_settings)
+        hosted = HostedWorker(self, supervisor, parent, grant, call, options, self._turn_settings)
         hosted.start()
-        return Worker(grant.worker_id, hosted, parent.worker_id if parent else None)
+        return Worker(grant.worker_id, hosted, parent.grant.worker_id if parent else None)
 
     def keep(self, worker: HostedWorker) -> None:
         """Keep an ended Worker for an order to restart it. Its arguments take memory meanwhile."""

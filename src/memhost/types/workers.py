@@ -95,6 +95,10 @@ class WorkersReport(Value):
     answers: FreeText[Annotated[FailFast[list[Answer]], Field(max_length=MAX_ANSWERS)]] = Field(
         default_factory=list
     )
+    awaited: Annotated[FailFast[list[Name]], Field(max_length=MAX_CHANGES)] = Field(
+        default_factory=list
+    )
+    """The `ask_id`s of stored questions that the process still waits on."""
     seen: Count = 0
     """The id of the last delivery. Answers and orders up to it are removed."""
     leaving: bool = False
@@ -105,6 +109,8 @@ class Reported(Value):
     """Those of `take` that may be received. The others were removed, or come again."""
     known: bool
     """False after a first report, or if the process was taken for lost. Send `resume` then."""
+    vanished: list[str] = Field(default_factory=list)
+    """Those of `awaited` that an erase, a restore or the workspace's deletion has removed."""
 
 
 class PollRequest(Value):

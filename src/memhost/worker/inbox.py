@@ -5,6 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
+import anyio
+import anyio.lowlevel
+
 from memhost.actors.mailbox import Envelope, Mailbox, MailboxClosedError
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.workers import INBOX_CAPACITY, Delivery
@@ -47,14 +50,18 @@ class Message:
 
 
 _STORED = Message(None, None)
+_TAKE_SECONDS = 1
 
 
 class Inbox:
     """Queues a Worker's messages. Those that it has not received survive its restarts."""
 
-    def __init__(self, worker_id: str, stored: StoredMessages | None = None) -> None:
+    def __init__(
+        self, worker_id: str, stored: StoredMessages | None, is_ending: Callable[[], bool]
+    ) -> None:
         self._worker_id = worker_id
         self._stored = stored
+        self._is_ending = is_ending
         self._waiting = deque[Delivery]()
         self._next: Delivery | None = None
         """The stored message that is being taken, or once `_is_taken`, is received next."""
@@ -101,14 +108,24 @@ class Inbox:
         if has_work and not self._is_announced:
             self._is_announced = self._mailbox.offer(_STORED)
 
-    def _receive_stored(self) -> Message | None:
-        """Return the message that has been taken, or else begin to take one."""
+    async def _take_next(self) -> None:
+        """Have the next stored message marked as taken.
+
+        A kill loses a message that is taken and not received. So this outlasts a timeout around
+        `receive`, after which the Worker might do other work for long.
+        """
         assert self._stored
-        self._is_announced = False
-        if not self._next and self._waiting:
-            self._next = self._waiting.popleft()
-            self._stored.take(self._next.id, self._on_taken)
-        if not (self._next and self._is_taken):
+        if self._next or not self._waiting:
+            return
+        self._next, settled = self._waiting.popleft(), anyio.Event()
+        self._stored.take(self._next.id, partial(self._on_taken, settled))
+        with anyio.move_on_after(_TAKE_SECONDS, shield=True):
+            await settled.wait()
+        if self._is_ending():  # leave it for the next session
+            await anyio.lowlevel.checkpoint()
+
+    def _receive_taken(self) -> Message | None:
+        if not (self._stored and self._next and self._is_taken):
             return None
         delivery, self._next, self._is_taken = self._next, None, False
         message = Message(delivery.sender, delivery.body)
@@ -118,7 +135,8 @@ class Inbox:
         self._announce()
         return message
 
-    def _on_taken(self, exists: bool) -> None:
+    def _on_taken(self, settled: anyio.Event, exists: bool) -> None:
+        settled.set()
         self._is_taken = exists
         self._next = self._next if exists else None
         self._announce()
@@ -132,7 +150,9 @@ class Inbox:
                 raise self._ended() from None
             if envelope.message is not _STORED:
                 break
-            if stored := self._receive_stored():
+            self._is_announced = False
+            await self._take_next()
+            if stored := self._receive_taken():
                 return stored
         message = envelope.message
         if message._expects_reply:

@@ -110,7 +110,10 @@ def order(
     if worker.state not in (*LIVE, "lost") and not worker.revivable:
         message = f"{worker.worker_id} has {worker.state}, and only its spawner can start it again"
         raise MemhostError(Code.INVALID_TRANSITION, message)
-    _add(tx, [(*_address_of(worker), kind, None, None, tx.now, _content(ctx))])
+    # Processes that share a Runtime id are listed as one, so the order is for them all.
+    alike = f"worker_id = ? AND runtime_id = ? AND (id = ? OR state IN {LIVE})"
+    every = directory.rows(tx, alike, worker.worker_id, worker.runtime_id, worker.id)
+    _add(tx, [(*_address_of(one), kind, None, None, tx.now, _content(ctx)) for one in every])
     audit.record(ctx, f"worker.{kind}", "ordered", subject=worker.worker_id)
     return worker.to_state()
 
@@ -155,6 +158,12 @@ def taken(tx: Transaction, host_id: str, ids: Sequence[int]) -> list[int]:
         f"SELECT id FROM messages WHERE host_id = ? AND taken = 1 AND id IN ({placeholders(ids)})"
     )
     return tx.column(select, host_id, *ids)
+
+
+def vanished(tx: Transaction, ask_ids: Sequence[str]) -> list[str]:
+    """Return the questions that are neither waiting nor answered."""
+    select = f"SELECT ask_id FROM messages WHERE ask_id IN ({placeholders(ask_ids)})"
+    return sorted(set(ask_ids) - set(tx.column(select, *ask_ids)))
 
 
 def answer(ctx: OperationContext, host_id: str, given: workers.Answer) -> None:

@@ -61,7 +61,8 @@ def report(ctx: OperationContext, request: WorkersReport) -> Reported:
         if not known or request.number % _PRUNE_EVERY == 0:
             _prune(ctx)
     taken = messages.taken(tx, host_id, request.take) if request.take else []
-    return Reported(taken=taken, known=bool(known))
+    vanished = messages.vanished(tx, request.awaited) if request.awaited else []
+    return Reported(taken=taken, known=bool(known), vanished=vanished)
 
 
 def _apply(ctx: OperationContext, request: WorkersReport) -> None:
