@@ -103,6 +103,15 @@ def split_events(body: str) -> tuple[str, list[str]]:
     return _unescaped(before[1:]), events
 
 
+def blocks(body: str, size: int) -> list[str]:
+    """Cut a body before an event after each `size` characters. Appending changes only the last."""
+    cut, start = [], 0
+    while opening := _BEFORE_OPENING.search(body, start + size):
+        cut.append(body[start : opening.start()])
+        start = opening.end()
+    return [*cut, body[start:]]
+
+
 def parse_event(written: str) -> Event:
     line, _, text = written.partition("\n")
     opening = _OPENING.match(line)

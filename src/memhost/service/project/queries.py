@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache, partial
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from memhost.notes import tickets
 from memhost.service.context import OperationContext
@@ -19,7 +20,7 @@ from memhost.types.base import Page
 from memhost.types.observations import StoredObservation
 
 FINISHED = ("done", "closed")
-_CACHED_CHARACTERS = 1000
+_BLOCK_CHARACTERS = 2000
 
 
 def state_of(ticket: StoredRecord) -> str:
@@ -92,10 +93,10 @@ def full_ticket(
 def texts_of(content: str) -> dict[str, Any]:
     """Return the fields of a `Ticket` that come from below its front matter."""
     parts = tickets.split_ticket(content)
-    description, events = tickets.split_events(parts.body)
+    blocks = [*map(_block, tickets.blocks(parts.body, _BLOCK_CHARACTERS))]
     return {
-        "description": description,
-        "thread": list(map(_event, events)),
+        "description": blocks[0].description,
+        "thread": [*chain.from_iterable(block.events for block in blocks)],
         "resolution": tickets.parse_resolution(parts.resolution),
     }
 
@@ -132,19 +133,29 @@ def _outgoing(ticket: StoredRecord) -> list[project.TicketRelation]:
     ]
 
 
-def _event(written: str) -> project.TicketEvent:
-    """Return a cached event, since each change replies with the whole thread."""
-    if len(written) < _CACHED_CHARACTERS:
-        event, attributes = _cached_event(written)
-        if event.attributes == attributes:  # an earlier caller may have changed the dict
-            return event
-    return _parsed_event(written)
+class _Block(NamedTuple):
+    description: str
+    events: list[project.TicketEvent]
+    attributes: list[dict[str, str]]
+    """Copies of the events' attributes, which a caller can change."""
 
 
-@lru_cache(maxsize=4096)
-def _cached_event(written: str) -> tuple[project.TicketEvent, dict[str, str]]:
-    event = _parsed_event(written)
-    return event, dict(event.attributes)
+def _block(written: str) -> _Block:
+    """Return a cached block, since each change replies with the whole thread."""
+    if len(written) < 2 * _BLOCK_CHARACTERS:
+        block = _cached_block(written)
+        if [event.attributes for event in block.events] == block.attributes:
+            return block
+    return _parsed_block(written)
+
+
+def _parsed_block(written: str) -> _Block:
+    description, texts = tickets.split_events(written)
+    events = [*map(_parsed_event, texts)]
+    return _Block(description, events, [dict(event.attributes) for event in events])
+
+
+_cached_block = lru_cache(maxsize=1024)(_parsed_block)
 
 
 def _parsed_event(written: str) -> project.TicketEvent:
