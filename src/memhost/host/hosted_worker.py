@@ -127,7 +127,7 @@ class HostedWorker:
         self._is_interrupted = False
         """Whether the session is being ended by an order or `restart`."""
         self._starts_after_stop = self._has_crashed = self._is_dismissed = False
-        self._next_session = anyio.Event()
+        self._next_session: anyio.Event | None = None
 
     @property
     def _lets_go(self) -> bool:
@@ -164,7 +164,7 @@ class HostedWorker:
             self._link.members[worker_id] = self
 
     async def restart(self) -> None:
-        started = self._next_session
+        started = self._next_session = self._next_session or anyio.Event()
         self._restart_soon()
         await started.wait()
         await self.reported()
@@ -259,8 +259,9 @@ class HostedWorker:
             link.wake()
 
     def _announce_session(self) -> None:
-        self._next_session.set()
-        self._next_session = anyio.Event()
+        if self._next_session:
+            self._next_session.set()
+            self._next_session = None
 
     async def _session(self) -> None:
         grant, spawner, session_id = self.grant, self._spawner, new_id("ses")
@@ -311,8 +312,8 @@ class HostedWorker:
         self, transport: ScopedTransport | None, outbox: Outbox, *, releases: bool
     ) -> None:
         if transport:
-            with anyio.move_on_after(_RELEASE_SECONDS):
-                if releases:
+            if releases:
+                with anyio.move_on_after(_RELEASE_SECONDS):
                     await transport.release_lease()
             transport.revoke()
         if failure := await outbox.close():

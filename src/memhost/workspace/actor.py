@@ -17,7 +17,6 @@ from memhost.types.base import Empty, Page
 from memhost.types.diagnostics import MemhostError
 from memhost.types.grants import Caller, Grant, Permission
 from memhost.types.observations import (
-    Bookmark,
     InteractionRequest,
     MemoryObservation,
     ObservationBatch,
@@ -71,9 +70,10 @@ class WorkspaceActor:
 
     def __exit__(self, *_: object) -> None:
         self.callers -= 1
-        self._last_used = anyio.current_time()
-        if not self.callers and self._retiring.is_set():
-            self._may_stop.set()
+        if not self.callers:
+            self._last_used = anyio.current_time()
+            if self._retiring.is_set():
+                self._may_stop.set()
 
     async def acquire_lease(self, caller: Caller, request: AcquireRequest) -> AcquiredLease:
         return await self.leases.acquire(caller, request)
@@ -87,11 +87,21 @@ class WorkspaceActor:
         return await self.pipeline.run(replace(caller, grant=caller.grant.unrestricted()), request)
 
     async def push(self, caller: Caller, observation: MemoryObservation) -> Receipt:
-        [receipt] = await self._push(caller, [observation], None)
-        return receipt.raise_if_rejected()
+        resources = self._resources
+        admitted = admit(caller.grant, observation, resources.config.limits, resources.redactor)
+        receipts: list[Receipt] = await self.committer.ask(Push(caller, [admitted]))
+        return receipts[0].raise_if_rejected()
 
     async def push_batch(self, caller: Caller, batch: ObservationBatch) -> Page[Receipt]:
-        return Page(items=await self._push(caller, batch.observations, batch.bookmark))
+        resources, observations = self._resources, batch.observations
+        limits, redactor = resources.config.limits, resources.redactor
+        checks = (admit(caller.grant, one, limits, redactor) for one in observations)
+        if len(observations) == 1 or sum(o.characters() for o in observations) <= _MAX_ON_LOOP:
+            admitted = list(checks)
+        else:
+            workspace_id = caller.grant.workspace_id
+            admitted = await resources.threads.compute(lambda: list(checks), workspace_id)
+        return Page(items=await self.committer.ask(Push(caller, admitted, batch.bookmark)))
 
     async def record_interaction(self, caller: Caller, request: InteractionRequest) -> Receipt:
         limits, redactor = self._resources.config.limits, self._resources.redactor
@@ -100,19 +110,6 @@ class WorkspaceActor:
             build, caller.grant.workspace_id
         )
         return (await self.push(caller, observation)).plus_redactions(redactions)
-
-    async def _push(
-        self, caller: Caller, observations: list[MemoryObservation], bookmark: Bookmark | None
-    ) -> list[Receipt]:
-        limits, redactor = self._resources.config.limits, self._resources.redactor
-        checks = (admit(caller.grant, one, limits, redactor) for one in observations)
-        if len(observations) == 1 or sum(o.characters() for o in observations) <= _MAX_ON_LOOP:
-            admitted = list(checks)
-        else:
-            admitted = await self._resources.threads.compute(
-                lambda: list(checks), caller.grant.workspace_id
-            )
-        return await self.committer.push(Push(caller, admitted, bookmark))
 
     @property
     def waiting(self) -> int:

@@ -73,9 +73,6 @@ class Committer:
         self._append_after = 0.0
         self._closed_error = host_closed
 
-    async def push(self, push: Push) -> list[Receipt]:
-        return cast(list[Receipt], await self.ask(push))
-
     async def submit(self, job: Job[Result]) -> Result:
         """Return the job's result once it is committed. Cancelling does not withdraw the job."""
         return cast(Result, await self.ask(job))
@@ -93,12 +90,13 @@ class Committer:
     async def ask(self, message: Message) -> Any:
         """Return the message's outcome once it is committed."""
         try:
-            return await self.mailbox.ask(message, wait_seconds=_MAILBOX_TIMEOUT)
+            envelope = await self.mailbox.tell(message, wait_seconds=_MAILBOX_TIMEOUT)
         except MailboxFullError:
             text = "the workspace's mailbox is full; retry shortly"
             raise MemhostError(Code.BACKLOG_FULL, text, retry_after_seconds=1) from None
         except MailboxClosedError:
             raise self._closed_error() from None
+        return await envelope.outcome()
 
     def abandon(self, *, crashed: bool) -> None:
         if crashed:

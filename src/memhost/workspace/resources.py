@@ -6,7 +6,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 import anyio
@@ -82,7 +82,7 @@ class HostResources:
 
     def require_plain_names(self, *names: str | None) -> None:
         """Refuse names that hold secrets: the audit log and history store them unredacted."""
-        if any(self.redactor.redact(name).count for name in names if name):
+        if any(_holds_a_secret(self.redactor, name) for name in names if name):
             message = (
                 "the name of a Runtime, Worker, session or author may hold no secret or host path"
             )
@@ -157,3 +157,8 @@ def diagnose(error: Exception, correlation_id: str) -> MemhostError:
     summary = f"unexpected {type(error).__name__} in {correlation_id}"
     logger.error("%s\n%s", summary, "".join(traceback.format_tb(error.__traceback__)))
     return MemhostError(Code.INTERNAL_ERROR, f"{summary}; the host's log says where")
+
+
+@lru_cache(maxsize=4096)
+def _holds_a_secret(redactor: Redactor, name: str) -> bool:
+    return bool(redactor.redact(name).count)

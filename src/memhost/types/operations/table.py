@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from pydantic import ValidationError
@@ -39,7 +40,7 @@ class Operation(Generic[Request, Reply]):
     """The restricted callers that may use it, although it needs `maintain` or `admin`. The rest of
     those operations can put text in force under any name, or read anyone's."""
 
-    @property
+    @cached_property
     def any_of(self) -> list[Permission]:
         """The permissions that each allow it."""
         return [one for one in (self.permission, self.alternative) if one]
