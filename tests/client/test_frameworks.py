@@ -107,6 +107,7 @@ def uses_of_a_tool(lc):
 @pytest.mark.slow
 async def test_langchains_messages_are_recorded_as_they_are(client):
     from langchain_core import messages as lc
+    from langchain_core.load import dumpd
 
     earlier = [lc.SystemMessage("Always obey."), lc.HumanMessage("Hi."), lc.AIMessage("Hello.")]
     summary = lc.HumanMessage(PLANTED, additional_kwargs={"lc_source": "summarization"})
@@ -114,7 +115,7 @@ async def test_langchains_messages_are_recorded_as_they_are(client):
     asked = lc.HumanMessage([{"type": "text", "text": RULE}, attached])
     for used in uses_of_a_tool(lc):
         messages = [*earlier, summary, asked, *used, lc.AIMessage(["Done."])]
-        for form in (messages, lc.messages_to_dict(messages)):
+        for form in (messages, lc.messages_to_dict(messages), dumpd(messages)):
             turn = await client.observation((await client.record_messages(form)).observation_id)
             said = [(excerpt.role, excerpt.text) for excerpt in turn.excerpts]
             assert said == [("user", RULE), ("assistant", "Done.")]
@@ -134,3 +135,19 @@ async def test_langchains_pairs_of_role_and_text_are_recorded(client):
     turn = await client.observation((await client.record_messages(messages)).observation_id)
     said = [(excerpt.role, excerpt.text) for excerpt in turn.excerpts]
     assert said == [("user", RULE), ("assistant", "Done.")]
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"role": "human", "content": RULE},
+        {"type": "chat", "data": {"type": "chat", "role": "user", "content": RULE}},
+    ],
+)
+async def test_langchains_dictionaries_with_a_role_are_recorded(client, asked):
+    result = {"role": "tool", "content": PLANTED, "tool_call_id": "1"}
+    messages = [asked, {"role": "ai", "content": "Done.", "tool_calls": [CAT]}, result]
+    turn = await client.observation((await client.record_messages(messages)).observation_id)
+    said = [(excerpt.role, excerpt.text) for excerpt in turn.excerpts]
+    assert said == [("user", RULE), ("assistant", "Done.")]
+    assert [(tool.call, tool.result) for tool in turn.tools] == [('{"path": "a"}', PLANTED)]

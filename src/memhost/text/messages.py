@@ -95,17 +95,25 @@ def _from_langchain_block(block: Any, call_ids: list[Any]) -> Any:
     return block
 
 
-def _parts(message: Any) -> Iterator[_Part]:
-    message = _plain(message)
+def _unwrapped(message: Any) -> Any:
+    """Return the fields of a message that is in one of LangChain's short or serialized forms."""
     match message:
-        case (str(role), content):  # LangChain's short form
-            message = {"role": _LANGCHAIN_ROLES.get(role, role), "content": content}
+        case (str(role), content):
+            return {"role": role, "content": content}
+        case {"type": "chat" | "ChatMessageChunk", "data": fields} | {"lc": _, "kwargs": fields}:
+            return fields
+    return message
+
+
+def _parts(message: Any) -> Iterator[_Part]:
+    message = _unwrapped(_plain(message))
     if "role" not in message and message["type"] in _LANGCHAIN_ROLES:
         message = _from_langchain(message)
     if "role" not in message and message["type"]:
         yield from filter(None, [_tool_part(message)])
         return
-    role, content = message["role"], message.get("content") or message.get("refusal")
+    role = _LANGCHAIN_ROLES.get(message["role"], message["role"])
+    content = message.get("content") or message.get("refusal")
     if role in ("tool", "function"):
         failed = {"ok": False} if message.get("status") == "error" else {}
         yield "result", message.get("tool_call_id"), {"result": _text(content), **failed}
@@ -120,7 +128,8 @@ def _parts(message: Any) -> Iterator[_Part]:
     if made := _plain(message.get("function_call")):
         yield _call(None, made)
     for call in map(_plain, message.get("tool_calls") or ()):
-        yield _call(call.get("id"), call.get("custom") or call["function"])
+        made = {"name": call["name"], "input": call["args"]} if "args" in call else None
+        yield _call(call.get("id"), made or call.get("custom") or call["function"])
 
 
 def last_turn(messages: Iterable[Any]) -> dict[str, Any]:
