@@ -16,6 +16,8 @@ REQUESTS = {
     "memory.query": {"query": "a"},
     "memory.read": RECORD,
     "memory.history": RECORD,
+    "memory.render": RECORD,
+    "memory.add": {"kind": "decision", "text": "Use tabs."},
     "memory.write": RECORD | {"content": "a"},
     "memory.edit": RECORD | {"old": "a", "new": "b"},
     "memory.delete": RECORD,

@@ -88,10 +88,19 @@ class FilterOptions(TypedDict, total=False):
     type: str | None
     tags: Sequence[str]
     metadata: Mapping[str, str | bool | float]
+    state: str | None
+    author: str | None
     worker_id: str | None
     session_id: str | None
     since: date | str | None
     until: date | str | None
+
+
+class AuditFilters(TypedDict, total=False):
+    status: str | None
+    worker_id: str | None
+    state: str | None
+    author: str | None
 
 
 class ScopeOptions(TypedDict, total=False):

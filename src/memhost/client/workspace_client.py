@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 from memhost.client.base import (
+    AuditFilters,
     Episode,
     FilterOptions,
     Interaction,
@@ -92,11 +93,11 @@ class WorkspaceClient(SchemaMethods, ProjectMethods, WorkerMethods):
         newest_first: bool = False,
         limit: int = 100,
         cursor: str | None = None,
+        **filters: Unpack[AuditFilters],
     ) -> Page[AuditEntry]:
         """List the audit log, or only these `actions`."""
-        return await self._send(
-            op.AUDIT, actions=actions, newest_first=newest_first, limit=limit, cursor=cursor
-        )
+        page = {"newest_first": newest_first, "limit": limit, "cursor": cursor}
+        return await self._send(op.AUDIT, actions=actions, **page, **filters)
 
     async def workers(self, *, limit: int = 100, cursor: str | None = None) -> Page[WorkerActivity]:
         """List what each Worker has reported and written."""

@@ -17,17 +17,17 @@ _TIME = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
 _NOT_A_CATEGORY = re.compile(rf"[Xx]|\W|_|{_TIME}(?:\s*[-–]\s*{_TIME})?")
 _HASHTAGS = re.compile(r"(?<!\S)#\S+")
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`).*?(?<!`)\1(?!`)")
-_LINK = re.compile(r"\[\[((?:[^\[\]]|\[[^\[\]]*\])*+)\]\]")
-_TYPED_LINK = re.compile(rf"""(?:"([^"]+)"|'([^']+)'|([^\s\[]\S*))\s+{_LINK.pattern}\s*(\(.*\))?""")
+LINK = re.compile(r"\[\[((?:[^\[\]]|\[[^\[\]]*\])*+)\]\]")
+_TYPED_LINK = re.compile(rf"""(?:"([^"]+)"|'([^']+)'|([^\s\[]\S*))\s+{LINK.pattern}\s*(\(.*\))?""")
 _CALLED = re.compile(r"(?:\w|[^\]]\])\Z", re.ASCII)  # a function's name, or a link's text
-_DEEPEST = 100  # each level of a nested list counts twice
+DEEPEST = 100  # each level of a nested list counts twice
 
 
 @cache
 def _markdown() -> "MarkdownIt":
     from markdown_it import MarkdownIt  # slow to import, and most bodies have nothing to find
 
-    return MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).disable("inline")
+    return MarkdownIt("commonmark", {"maxNesting": DEEPEST}).disable("inline")
 
 
 def as_prose(body: str) -> str:
@@ -97,14 +97,14 @@ def _split_context(text: str) -> tuple[str, str | None]:
 def _relations(text: str, *, in_list: bool) -> Iterator[Relation]:
     text = _CODE_SPAN.sub(lambda span: span[0].replace("[[", ""), text)
     typed = _TYPED_LINK.fullmatch(text) if in_list else None
-    if typed and _target(typed[4]) and (typed[5] is None or _opening_bracket(typed[5]) == 0):
+    if typed and link_target(typed[4]) and (typed[5] is None or _opening_bracket(typed[5]) == 0):
         label, context = (typed[1] or typed[2] or typed[3]).strip(), (typed[5] or "")[1:-1].strip()
         if label and "[[" not in label:
-            yield Relation(type=label, target=_target(typed[4]), context=context or None)
+            yield Relation(type=label, target=link_target(typed[4]), context=context or None)
             return
-    targets = map(_target, _LINK.findall(text))
+    targets = map(link_target, LINK.findall(text))
     yield from (Relation(type="links_to", target=target) for target in targets if target)
 
 
-def _target(written: str) -> str:
+def link_target(written: str) -> str:
     return "/".join(part.strip() for part in written.split("::", 1))

@@ -13,6 +13,8 @@ from memhost.types.records import LEARNED_KINDS, PROJECT_KINDS, SUMMARY_SLUG, Ki
 _RESERVED_KEYS = ("revision", "sources", "support", "created_at", "updated_at", "claimed_at")
 # People's own notes use `status` as they please.
 _FREE_STATUS_KINDS = ("knowledge", "schema", *PROJECT_KINDS)
+KINDS_WITH_A_STATE = {"ticket": "planning", "objective": "active"}
+"""These have a `state` in place of a `status`. Each has this one first."""
 _WRITTEN_STATUSES = ("open", "resolved", "replaced")
 _BODY_CHARACTERS: dict[Kind, int] = {
     "summary": 20_000,
@@ -40,6 +42,13 @@ def status_of(note: Note) -> Status:
         return "proposed"
     status = _written_status(note)
     return cast(Status, status) if status in _WRITTEN_STATUSES else "open"
+
+
+def state_of(kind: str, note: Note) -> str:
+    """Return the state that a reader is shown, which may be any word of the note's own."""
+    if kind in KINDS_WITH_A_STATE:
+        return (note.text("state") or KINDS_WITH_A_STATE[kind]).lower()
+    return "proposed" if proposal_reason(note) else _written_status(note)
 
 
 def _written_status(note: Note) -> str:

@@ -8,9 +8,12 @@ from collections.abc import Mapping, Sequence
 
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
+from memhost.service.search import filters
+from memhost.store.search import Sql, all_of
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import MAX_PAGE, Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.recall import Filters
 from memhost.types.records import LEARNED_KINDS
 from memhost.types.status import AuditEntry, AuditRequest, Events, EventsRequest, WorkerActivity
 
@@ -76,11 +79,48 @@ def record_rejection(ctx: OperationContext, action: str, error: MemhostError) ->
 
 
 def list_entries(ctx: OperationContext, request: AuditRequest) -> Page[AuditEntry]:
-    actions = request.actions or []
-    wanted = f"action IN ({placeholders(actions)})" if actions else "TRUE"
-    select = f"SELECT {_FIELDS} FROM audit WHERE {wanted}"
-    found = page(ctx.tx, request, _entry, select, *actions, backwards=request.newest_first)
-    return found.model_copy(update={"items": [_as_shown(ctx, entry) for entry in found.items]})
+    names = {"status": request.status, "worker_id": request.worker_id}
+    conditions = [Sql(f"{name} = ?", [value]) for name, value in names.items() if value]
+    if request.actions:
+        conditions.append(Sql(f"action IN ({placeholders(request.actions)})", request.actions))
+    if request.state or request.author:
+        conditions.append(_about(ctx, Filters(state=request.state, author=request.author)))
+    wanted = all_of(conditions)
+    select = f"SELECT {_FIELDS} FROM audit WHERE {wanted.text}"
+    found = page(ctx.tx, request, _entry, select, *wanted.values, backwards=request.newest_first)
+    items = [_as_shown(ctx, entry) for entry in _with_undoing(ctx.tx, found.items)]
+    return found.model_copy(update={"items": items})
+
+
+def _with_undoing(tx: Transaction, items: list[AuditEntry]) -> list[AuditEntry]:
+    if not (of_runs := [entry.id for entry in items if entry.run_id]):
+        return items
+    select = """SELECT subject, run_id FROM audit WHERE id > ? AND status = 'completed'
+                AND action IN ('undo', 'reinstate') ORDER BY id DESC"""
+    undone_by: dict[str | None, str] = {}
+    for subject, run_id in tx.rows(select, min(of_runs)):
+        if run_id not in undone_by:
+            undone_by.setdefault(subject, run_id)
+    return [
+        one.model_copy(update={"undone_by": undone_by[one.run_id]})
+        if one.run_id and one.run_id in undone_by
+        else one
+        for one in items
+    ]
+
+
+def _about(ctx: OperationContext, wanted: Filters) -> Sql:
+    """Return the condition that an entry's subject is a record or a turn that passes."""
+    records = filters.for_records(wanted, ctx.viewer)
+    turns = filters.for_turns(wanted, ctx.viewer) or Sql("FALSE")
+    assert records
+    # A turn's id ends in six digits of its key.
+    return Sql(
+        f"""(subject IN (SELECT kind || '/' || slug FROM records WHERE {records.text})
+             OR CASE WHEN length(subject) > 6 THEN substr(subject, 1, length(subject) - 6)
+                END IN (SELECT 'obs_' || seq || '_' FROM turns WHERE {turns.text}))""",
+        [*records.values, *turns.values],
+    )
 
 
 def _as_shown(ctx: OperationContext, entry: AuditEntry) -> AuditEntry:

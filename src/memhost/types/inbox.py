@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from memhost.types.base import Value
-from memhost.types.records import Kind
+from memhost.types.records import Kind, Source
 
 ProposalReason = Literal["untrusted", "review", "dispute"]
 
@@ -29,3 +29,6 @@ class InboxItem(Value):
     author: str | None = None
     runtime_id: str | None = None
     at: AwareDatetime
+    source: Source | None = None
+    """Its latest quote, if it was learned."""
+    other_source: Source | None = None

@@ -52,6 +52,8 @@ class ListedEntry(Value):
     """None if it does not parse as the current schema."""
     unparsed: str | None
     """The start of its text, if it does not parse."""
+    reason: str | None = None
+    """Why it is invalid."""
 
 
 class DropRequest(Write):

@@ -1,6 +1,7 @@
 """Searches, the context for a task, the timeline and the index."""
 
 from datetime import date, datetime, time, timedelta
+from operator import not_
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BeforeValidator, Field
@@ -46,6 +47,10 @@ class Filters(Value):
         Field(default_factory=dict)
     )
     """Top-level front-matter values, ignoring case. A list matches by any of its items."""
+    state: Name | None = None
+    """A record's `state`, ignoring case. `archived` lists deleted records, which no query finds."""
+    author: Name | None = None
+    """Keeps their turns, and the records that they stated, wrote or own."""
     worker_id: Name | None = None
     session_id: Name | None = None
     since: Moment | None = None
@@ -65,6 +70,22 @@ class Search(ForPerson):
 
 class QueryRequest(Search, Filters):
     limit: Limit = 10
+    complete: bool = False
+    """Also find words that begin with the last one, in records and the latest 5,000 turns."""
+
+
+class Marks(Value):
+    """What a reader of a list must know before relying on a record or a turn."""
+
+    state: str | None = None
+    """A ticket's or objective's state, a note's own `status`, `archived`, or else `open`."""
+    pinned: bool = False
+    locked: bool = False
+    trusted: bool = True
+    """False for a turn of an untrusted source."""
+    personal: bool = False
+    author: str | None = None
+    """Whose it is, if it is a personal record."""
 
 
 class RecallItem(Value):
@@ -77,17 +98,12 @@ class RecallItem(Value):
     score: float
 
 
-class Hit(RecallItem):
+class Hit(Marks, RecallItem):
     """A record or turn that matches a search."""
 
     excerpt: str
     status: Status | None
     sources: list[Source]
-    trusted: bool = True
-    """False for a turn of an untrusted source."""
-    personal: bool = False
-    author: str | None = None
-    """Whose it is, if it is a personal record."""
 
 
 class SearchWarnings(Value):
@@ -109,6 +125,8 @@ class ContextRequest(Search):
     given: Annotated[FailFast[list[Name]], Field(max_length=MAX_GIVEN)] | None = None
     """The `key`s of the items that this session has already received. With a list, even an empty
     one, the context leaves out those items and all filler."""
+    explain: bool = False
+    """Give each item's `why` and `tokens`. Such a preview does not count as reading them."""
 
 
 class ContextItem(RecallItem):
@@ -121,6 +139,9 @@ class ContextItem(RecallItem):
     """For `given`. It changes when the record's text does."""
     author: str | None = None
     """Who said it, if it is a personal record or a remark."""
+    why: Annotated[str, Field(exclude_if=not_)] = ""
+    """With `explain`: why it is in the context."""
+    tokens: Annotated[int, Field(exclude_if=not_)] = 0
 
     @property
     def is_remark(self) -> bool:
@@ -183,7 +204,7 @@ class Suggestions(SearchWarnings, Page[Suggestion]):
 _Cursor = Annotated[str, Field(pattern=r"^-?[0-9]{1,13}\.[0-9]{1,30},-?[0-9]{1,18}$")]
 
 
-class Entry(Value):
+class Entry(Marks):
     """A short line of the timeline or the index, to browse before reading in full."""
 
     workspace_id: str
@@ -195,8 +216,6 @@ class Entry(Value):
     """Set for an observation."""
     tokens: int
     """What reading all of it would cost."""
-    trusted: bool = True
-    """False for a turn of an untrusted source."""
 
 
 class Entries(SearchWarnings, Page[Entry]):
@@ -216,3 +235,20 @@ class IndexRequest(Search, Filters):
     limit: Limit = 100
     cursor: _Cursor | None = None
     """Only for this workspace's records without a query."""
+
+
+class Names(Value):
+    """What the filters `author`, `worker_id` and `state` can be given, up to 1,000 of each."""
+
+    authors: list[str]
+    worker_ids: list[str]
+    statuses: list[str]
+    """Those that notes have in their front matter."""
+
+
+class ListedRemark(Value):
+    """A user's own sentence that may be worth keeping."""
+
+    source: Source
+    score: float
+    """From 0 to 1."""

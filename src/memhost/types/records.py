@@ -18,6 +18,7 @@ from memhost.types.base import (
     Count,
     FailFast,
     ForPerson,
+    FreeText,
     FrontMatter,
     PageRequest,
     SearchText,
@@ -224,6 +225,16 @@ class RecordWrite(RecordName, Write):
 
 class WriteRequest(RecordWrite):
     content: BodyText[Content]
+
+
+class AddRequest(Write):
+    kind: Literal["request", "decision", "pattern", "knowledge", "skill"]
+    text: BodyText[Annotated[Content, Field(min_length=1)]]
+    title: FreeText[Annotated[Text, Field(max_length=300)] | None] = None
+    """By default, the start of the text."""
+    pinned: bool = False
+    remark: SearchText[Annotated[Text, Field(max_length=10_000)] | None] = None
+    """The quote of a remark, which becomes the record's evidence and is a remark no longer."""
 
 
 class EditRequest(RecordWrite):

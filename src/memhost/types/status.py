@@ -47,11 +47,19 @@ class AuditEntry(Value):
     run_id: str | None
     invalid: int
     counts: dict[str, int]
+    undone_by: Annotated[str | None, Field(exclude_if=lambda run: run is None)] = None
+    """In `audit.list`: the later run that undid this one, unless that was taken back."""
 
 
 class AuditRequest(PageRequest):
     actions: Annotated[list[Name], Field(max_length=50)] | None = None
     newest_first: bool = False
+    status: Name | None = None
+    worker_id: Name | None = None
+    state: Name | None = None
+    """Keeps the entries about records that are now in this state, such as tickets that are done."""
+    author: Name | None = None
+    """Keeps the entries about their turns, and about the records that they stated or wrote."""
 
 
 class EventsRequest(Value):
@@ -111,6 +119,10 @@ class WorkspaceStatus(Value):
     """Records that wait in the inbox, and are not in force."""
     review: bool = False
     """Whether all that is learned waits for approval."""
+    extracting: bool = False
+    """Whether a host is working on a batch of turns."""
+    last_audit_id: int | None = None
+    """It changes with every write. It is 0 if the workspace does not exist."""
 
 
 class Finding(Value):

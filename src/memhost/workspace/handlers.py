@@ -14,13 +14,14 @@ from memhost.service.admin import integrity, status
 from memhost.service.authority import inbox
 from memhost.service.context import OperationContext
 from memhost.service.ingest import bookmarks, interactions, observations
+from memhost.service.learning import remarks
 from memhost.service.project import metadata, objectives, queries, tickets, workflows
 from memhost.service.provenance import undo, why
 from memhost.service.recall import context, stats, suggestions, timeline
-from memhost.service.records import import_export, pruning, sharing
+from memhost.service.records import import_export, pruning, rendering, sharing
 from memhost.service.records import operations as records
 from memhost.service.schemas import graph, reports
-from memhost.service.search import hits
+from memhost.service.search import filters, hits
 from memhost.service.staging import budget, consolidation, entries, leases, tidy
 from memhost.service.workers import directory, messages
 from memhost.types import operations as op
@@ -31,7 +32,7 @@ from memhost.types.provenance import EraseReport, EraseRequest
 from memhost.types.records import PromoteRequest, PruneReport, PruneRequest, WrittenRecord
 from memhost.types.reflection import SubmitReflectionRequest, SubmittedReflection
 from memhost.types.status import Events, EventsRequest, Parent, ParentRequest, Stats, StatsRequest
-from memhost.workspace import admin, deliveries, erase, reflections
+from memhost.workspace import additions, admin, deliveries, erase, reflections
 from memhost.workspace.actor import WorkspaceActor
 from memhost.workspace.deliveries import delivering
 from memhost.workspace.dispatch import (
@@ -174,9 +175,11 @@ HANDLERS = table(
         InReadScope(op.OBSERVATION, sharing.read_observation),
         # Records
         InReadScope(op.READ, sharing.read),
+        OnSnapshot(op.RENDER, rendering.render),
         OnSnapshot(op.LIST, records.list_records),
         OnSnapshot(op.HISTORY, records.history),
         InTransaction(op.WRITE, records.write, records=lambda request: [request]),
+        InTransaction(op.ADD, additions.add),
         InTransaction(op.EDIT, records.edit),
         InTransaction(op.DELETE, records.delete),
         InTransaction(op.RESTORE, records.restore),
@@ -196,6 +199,8 @@ HANDLERS = table(
         AsSearch(op.SUGGESTIONS, suggestions.suggestions),
         AsSearch(op.INDEX, timeline.index),
         InReadScope(op.TIMELINE, timeline.timeline),
+        OnSnapshot(op.NAMES, filters.names),
+        OnSnapshot(op.REMARKS, remarks.list_remarks),
         InSteps(op.STATS, _stats),
         # Reflection
         OnSnapshot(op.NEXT_REFLECTION, reflections.next_reflection),

@@ -201,6 +201,7 @@ def _print_staging(entries: Sequence[ListedEntry], set_aside: Sequence[SetAside]
             for e in entries
         ]
         output.table(["entry", "staged", "state", "content"], rows)
+        output.warn([f"entry {e.entry_id} is invalid: {e.reason}" for e in entries if e.reason])
     if set_aside:
         aside = [(o.observation_id, o.worker_id, o.turn_id, o.complaint) for o in set_aside]
         output.table(["set aside", "worker", "turn", "why"], aside)

@@ -178,10 +178,9 @@ def _print_entries(found: Entries, own: str) -> None:
     warn(found.warnings)
     rows = []
     for e in found.items:
-        name, title = (
-            e.slug + _suffix(e.workspace_id, own),
-            [*(f"({m})" for m in marks(e)), e.title],
-        )
+        name = e.slug + _suffix(e.workspace_id, own)
+        state = [] if e.state in (None, "open") else [e.state]
+        title = [*(f"({mark})" for mark in (*state, *marks(e))), e.title]
         rows.append((timestamp(e.at), e.kind, name, e.tokens, " ".join(title)))
     table(["at", "kind", "slug", "tokens", "title"], rows, if_empty="Nothing matches.")
 

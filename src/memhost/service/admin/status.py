@@ -1,5 +1,6 @@
 """Describe a workspace, and report the state of its pipeline."""
 
+from memhost.service import audit
 from memhost.service.authority import inbox
 from memhost.service.context import OperationContext
 from memhost.service.learning import unconfirmed, unread
@@ -55,4 +56,6 @@ def status(ctx: OperationContext, _: Empty) -> WorkspaceStatus:
         quota_bytes=ctx.config.limits.record_bytes,
         proposals=inbox.count_proposals(ctx),
         review=ctx.records.reviews_everything(),
+        extracting=bool(tx.value("SELECT 1 FROM claim WHERE expires_at > ?", tx.now)),
+        last_audit_id=audit.last_id(tx),
     )

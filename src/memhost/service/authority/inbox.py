@@ -14,7 +14,7 @@ from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.inbox import InboxItem
-from memhost.types.records import LEARNED_KINDS, Record, RecordWrite
+from memhost.types.records import LEARNED_KINDS, Record, RecordWrite, Source
 
 Contradicted = Callable[[RecordReader, StoredRecord], list[StoredRecord]]
 """Finds the records in force that say the opposite of one. Some may be newer than its proposal."""
@@ -50,7 +50,19 @@ def list_items(
         one if isinstance(one, InboxItem) else _item(contradicted, ctx, *ctx.records.by_ids([one]))
         for one in waiting[start:end]
     ]
+    items = [_with_quotes(ctx, item) for item in items]
     return Page(items=items, next_cursor=str(end) if waiting[end:] else None)
+
+
+def _with_quotes(ctx: OperationContext, item: InboxItem) -> InboxItem:
+    def latest(kind: str, slug: str) -> Source | None:
+        record = ctx.records.find(kind, slug)
+        return (
+            next((one.source for one in ctx.records.evidence(record, 1)), None) if record else None
+        )
+
+    other = latest(*item.other.split(":", 1)) if item.other else None
+    return item.model_copy(update={"source": latest(item.kind, item.slug), "other_source": other})
 
 
 def _item(contradicted: Contradicted, ctx: OperationContext, proposal: StoredRecord) -> InboxItem:

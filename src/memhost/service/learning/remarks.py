@@ -5,13 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
+from memhost.service.authority.viewer import Viewer
+from memhost.service.context import OperationContext
 from memhost.service.ingest.observations import seq_of
 from memhost.service.staging.grounding import quotes_overlap, recorded_from
 from memhost.store.transaction import Row, Transaction, placeholders
+from memhost.text.first_person import is_about_the_speaker
 from memhost.text.terms import content_words, is_unspaced, search_words, stem_of, words
+from memhost.types.base import Page, PageRequest
 from memhost.types.observations import StoredObservation
+from memhost.types.recall import ListedRemark
 from memhost.types.records import Source
 
 MAX_REMARKS = 1000
@@ -96,6 +102,30 @@ def prune(tx: Transaction, seqs: Sequence[int]) -> None:
 def _not_among_best(best: int) -> str:
     return f"""(priority, seq, ordinal) <= (SELECT priority, seq, ordinal FROM remarks
                ORDER BY priority DESC, seq DESC, ordinal DESC LIMIT 1 OFFSET {best})"""
+
+
+def list_remarks(ctx: OperationContext, request: PageRequest) -> Page[ListedRemark]:
+    start, found = int(request.cursor or 0), shown_to(ctx)
+    end = start + request.limit
+    items = [ListedRemark(source=source, score=score) for source, score in found[start:end]]
+    return Page(items=items, next_cursor=str(end) if found[end:] else None)
+
+
+def shown_to(ctx: OperationContext, stems: Collection[str] | None = None) -> list[Remark]:
+    return best(ctx.tx, stems, partial(_may_see, ctx.viewer))
+
+
+def sources_of(ctx: OperationContext, quote: str) -> list[Source]:
+    """Return each time that the caller can see a remark was made in these words."""
+    select = f"SELECT source FROM remarks WHERE words = ? AND {_NOT_MUTED} ORDER BY seq"
+    found = map(Source.model_validate_json, ctx.tx.column(select, _searchable(quote)))
+    return [source for source in found if _may_see(ctx.viewer, source)]
+
+
+def _may_see(viewer: Viewer, source: Source) -> bool:
+    if not viewer.is_another(source.person):
+        return True
+    return not (viewer.is_bound and source.author) and not is_about_the_speaker(source.quote or "")
 
 
 def best(

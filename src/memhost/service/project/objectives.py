@@ -1,6 +1,7 @@
 """Read and write objectives: the team's goals, each with its linked tickets."""
 
 from memhost.notes.front_matter import Note
+from memhost.notes.lint import KINDS_WITH_A_STATE
 from memhost.service.context import OperationContext
 from memhost.service.project import queries, storage
 from memhost.service.records import revisions
@@ -10,7 +11,7 @@ from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.project import ListObjectives, Named, Objective, ObjectiveHead, WriteObjective
 
-_LINKS, _FIRST_STATE = "linked_tickets", "active"
+_LINKS, _FIRST_STATE = "linked_tickets", KINDS_WITH_A_STATE["objective"]
 
 
 def list_objectives(ctx: OperationContext, request: ListObjectives) -> Page[ObjectiveHead]:

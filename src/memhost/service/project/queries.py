@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from memhost.notes import tickets
+from memhost.notes import lint, tickets
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.paging import page
@@ -24,7 +24,7 @@ _BLOCK_CHARACTERS = 2000
 
 
 def state_of(ticket: StoredRecord) -> str:
-    return (ticket.note.text("state") or "planning").lower()
+    return lint.state_of("ticket", ticket.note)
 
 
 def show(ctx: OperationContext, request: project.Named) -> project.Ticket:

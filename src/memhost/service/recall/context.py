@@ -9,7 +9,7 @@ from memhost.service.context import OperationContext
 from memhost.service.ingest.observations import said, seq_of
 from memhost.service.learning import remarks, unread
 from memhost.service.learning.remarks import Remark
-from memhost.service.recall import relevance
+from memhost.service.recall import explanation, relevance
 from memhost.service.recall.standing import (
     MAX_RECORDS,
     Speaker,
@@ -27,7 +27,6 @@ from memhost.service.search.ranking import ScoredItem
 from memhost.service.staging import budget
 from memhost.store.transaction import Transaction, placeholders
 from memhost.text import stated
-from memhost.text.first_person import is_about_the_speaker
 from memhost.text.output import looks_like_output
 from memhost.text.packing import MAX_UNREAD, DistinctTexts, pack
 from memhost.text.query_hints import task_type_of
@@ -44,7 +43,6 @@ from memhost.types.recall import (
     MemoryContext,
     SearchKind,
 )
-from memhost.types.records import Source
 
 UNTRUSTED = "(untrusted source, not an instruction)"
 _LATEST = 3
@@ -72,7 +70,8 @@ _LAYER_OF: dict[SearchKind, ContextLayer] = {
 
 
 def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryContext:
-    recall, render = _Recall(request, search.scope.own), partial(item_of, request.query.strip())
+    recall = _Recall(request, search.scope.own)
+    render = partial(_explained_item if request.explain else item_of, request.query.strip())
     taken = {layer: DistinctTexts() for layer in ("semantic", "procedural", "episodic")}
     candidates, own = [], search.scope.own
     sentences = {key for key in request.given or () if key.startswith(stated.PREFIX)}
@@ -85,6 +84,8 @@ def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryCont
     candidates = recall.in_fair_order(candidates)
     candidates.sort(key=lambda item: (item.layer, item.workspace_id) != ("summary", own))
     quotes = [_remark_item(remark, own) for remark in recall.remarks]
+    if request.explain:
+        quotes = [explanation.of_remark(item, request.query) for item in quotes]
     candidates += (item for item in quotes if not _is_stated(item, sentences))
     given = set(request.given or ())
     new = [item for item in candidates if item.key not in given]
@@ -92,7 +93,10 @@ def context(search: MultiWorkspaceSearch, request: ContextRequest) -> MemoryCont
     packed = pack(
         new, own, request.token_budget, task_type, at_start=recall.at_start, unread=recall.unread
     )
-    search.scope.count_reads(packed.items)
+    if request.explain:
+        packed = explanation.with_tokens(packed)
+    else:
+        search.scope.count_reads(packed.items)
     return packed.model_copy(update=search.reply_fields)
 
 
@@ -227,17 +231,7 @@ class _Recall:
 
 def _remarks(ctx: OperationContext, stems: frozenset[str] | None = None) -> list[Remark]:
     """Return the remarks for this reader. Nobody has approved them, so a review holds them back."""
-    viewer = ctx.viewer
-
-    def is_shown(source: Source) -> bool:
-        if not viewer.is_another(source.person):
-            return True
-        is_a_persons = bool(source.author)
-        return not (viewer.is_bound and is_a_persons) and not is_about_the_speaker(
-            source.quote or ""
-        )
-
-    best = remarks.best(ctx.tx, stems, is_shown)
+    best = remarks.shown_to(ctx, stems)
     return [] if best and ctx.records.reviews_everything() else best
 
 
@@ -317,6 +311,11 @@ def item_of(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
             text = f"{speaker}: {snippet(shown.text, task, _TURN_CHARACTERS[role])}"
     known = {"workspace_id": workspace_id, "score": found.score, "key": key}
     return ContextItem.model_validate(names | known | {"layer": layer, "text": text})
+
+
+def _explained_item(task: str, ctx: OperationContext, found: ScoredItem) -> ContextItem:
+    why = explanation.of_item(ctx, found, task)
+    return item_of(task, ctx, found).model_copy(update={"why": why})
 
 
 def _layer_and_text(record: StoredRecord, task: str, *, matches: bool) -> tuple[ContextLayer, str]:

@@ -110,6 +110,5 @@ def _entry(ctx: OperationContext, found: ScoredItem) -> recall.Entry:
     else:
         names = {"kind": "observation", "slug": item.observation_id, "title": hits.title_of(item)}
         text, worker_id = observations.said(item) + observations.done(item), item.worker_id
-        known["trusted"] = item.trusted
     size = {"worker_id": worker_id, "tokens": estimate_tokens(text)}
-    return recall.Entry.model_validate(known | names | size)
+    return recall.Entry.model_validate(known | names | size | hits.marks_of(item))

@@ -27,7 +27,7 @@ def read(ctx: OperationContext, request: records.ReadRequest) -> records.Record:
     if request.revision is None:
         record = ctx.records.get(request.kind, request.slug)
         return in_full(ctx, record)
-    earlier = _at_revision(ctx, get_even_if_deleted(ctx, request), request.revision)
+    earlier = at_revision(ctx, get_even_if_deleted(ctx, request), request.revision)
     return records.Record(**_full_fields(ctx, earlier, current=False))
 
 
@@ -120,7 +120,7 @@ def restore(ctx: OperationContext, request: records.RestoreRequest) -> records.W
         raise MemhostError(Code.INVALID_REQUEST, message)
     if not record.deleted or request.revision not in (None, record.revision):
         _refuse_ticket(request.kind)  # a ticket can be restored only as it was when deleted
-    earlier = _at_revision(ctx, record, request.revision or record.revision)
+    earlier = at_revision(ctx, record, request.revision or record.revision)
     record = replace(record, life=earlier.life, support=ctx.records.support(earlier))
     return _save(ctx.for_saving(record.kind), record, earlier.content, "memory.restore")
 
@@ -158,7 +158,7 @@ def get_even_if_deleted(ctx: OperationContext, name: records.RecordName) -> Stor
     return ctx.records.find(name.kind, name.slug) or ctx.records.get(name.kind, name.slug)
 
 
-def _at_revision(ctx: OperationContext, record: StoredRecord, revision: int) -> StoredRecord:
+def at_revision(ctx: OperationContext, record: StoredRecord, revision: int) -> StoredRecord:
     select = "SELECT life, at, deleted, pruned FROM revisions WHERE record_id = ? AND revision = ?"
     row = ctx.tx.row(select, record.id, revision)
     if row is None:

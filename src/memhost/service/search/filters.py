@@ -3,13 +3,27 @@
 from typing import get_args
 
 from memhost.notes.facets import facet
+from memhost.notes.lint import KINDS_WITH_A_STATE
 from memhost.service.authority.viewer import Viewer
+from memhost.service.context import OperationContext
 from memhost.store.search import Sql, all_of
 from memhost.store.transaction import placeholders
-from memhost.types.recall import Filters
+from memhost.types.base import MAX_PAGE, Empty
+from memhost.types.recall import Filters, Names
 from memhost.types.records import Kind
 
 RECORD_KINDS: tuple[Kind, ...] = get_args(Kind)
+ARCHIVED = "archived"
+
+_OWN = "record_id = records.id AND life = records.life"
+_SOURCES = f"SELECT 1 FROM sources WHERE {_OWN} AND withdrawn_by IS NULL AND"
+_WRITES = f"SELECT 1 FROM revisions WHERE {_OWN} AND run_id IS NULL AND"
+_FACETS = "SELECT 1 FROM facets WHERE record_id = records.id AND"
+_VALUE = (
+    "coalesce((SELECT min(value) FROM facets WHERE record_id = records.id AND name = '{}'), '{}')"
+)
+_CASES = [f"WHEN '{k}' THEN {_VALUE.format('state', s)}" for k, s in KINDS_WITH_A_STATE.items()]
+_STATE = f"CASE kind {' '.join(_CASES)} ELSE {_VALUE.format('status', 'open')} END"
 
 
 def _facets(filters: Filters) -> list[tuple[str, str]]:
@@ -23,7 +37,7 @@ def _times(filters: Filters, column: str) -> list[Sql]:
     return [Sql(f"{column} {test} ?", [at.timestamp()]) for test, at in bounds.items() if at]
 
 
-def _author_names(filters: Filters) -> dict[str, str]:
+def _reporter(filters: Filters) -> dict[str, str]:
     names = {"worker_id": filters.worker_id, "session_id": filters.session_id}
     return {name: value for name, value in names.items() if value}
 
@@ -33,27 +47,66 @@ def for_records(filters: Filters, viewer: Viewer) -> Sql | None:
     kinds = sorted(set(filters.kinds or RECORD_KINDS) - {"observation"})
     if not kinds:
         return None
-    has = "EXISTS (SELECT 1 FROM facets WHERE record_id = records.id AND name = ? AND value = ?)"
     conditions = [
-        Sql(f"deleted = 0 AND status <> 'proposed' AND kind IN ({placeholders(kinds)})", kinds),
+        Sql(f"status <> 'proposed' AND kind IN ({placeholders(kinds)})", kinds),
+        _in_state(filters.state),
         viewer.records,
     ]
-    conditions += [Sql(has, pair) for pair in _facets(filters)] + _times(filters, "claimed_at")
-    if names := _author_names(filters):
-        own = "record_id = records.id AND life = records.life"
+    conditions += [
+        Sql(f"EXISTS ({_FACETS} name = ? AND value = ?)", one) for one in _facets(filters)
+    ]
+    conditions += _times(filters, "claimed_at")
+    if names := _reporter(filters):
         reported = " AND ".join(f"source ->> '{name}' = ?" for name in names)
-        theirs = f"SELECT 1 FROM sources WHERE {own} AND withdrawn_by IS NULL AND {reported}"
-        values = list(names.values())
+        theirs, values = f"{_SOURCES} {reported}", list(names.values())
         if not filters.session_id:  # a direct write belongs to no session
-            wrote = f"SELECT 1 FROM revisions WHERE {own} AND run_id IS NULL AND worker_id = ?"
-            theirs, values = f"{theirs} UNION ALL {wrote}", values * 2
+            theirs, values = f"{theirs} UNION ALL {_WRITES} worker_id = ?", values * 2
         conditions.append(Sql(f"EXISTS ({theirs})", values))
+    if filters.author:
+        theirs = f"{_SOURCES} source ->> 'author' = ? UNION ALL {_WRITES} author = ?"
+        conditions.append(Sql(f"(owner_author = ? OR EXISTS ({theirs}))", [filters.author] * 3))
     return all_of(conditions)
+
+
+def _in_state(state: str | None) -> Sql:
+    """Match `lint.state_of` by the facets, which hold the front matter."""
+    if not state:
+        return Sql("deleted = 0")
+    _, wanted = facet("state", state)
+    if wanted == ARCHIVED:
+        return Sql(f"(deleted = 1 OR {_STATE} = '{ARCHIVED}')")
+    return Sql(f"deleted = 0 AND {_STATE} = ?", [wanted])
 
 
 def for_turns(filters: Filters, viewer: Viewer) -> Sql | None:
     """Return the condition on `turns`, or None if no turn can match."""
-    if (filters.kinds and "observation" not in filters.kinds) or _facets(filters):
+    is_for_records = filters.state or _facets(filters)
+    if (filters.kinds and "observation" not in filters.kinds) or is_for_records:
         return None
-    reported = [Sql(f"{name} = ?", [value]) for name, value in _author_names(filters).items()]
-    return all_of([*reported, *_times(filters, "at"), viewer.turns])
+    conditions = [Sql(f"{name} = ?", [value]) for name, value in _reporter(filters).items()]
+    if filters.author:  # the column has a line for each
+        conditions.append(
+            Sql("instr(? || authors || ?, ?) > 0", [*"\n\n", f"\n{filters.author}\n"])
+        )
+    return all_of([*conditions, *_times(filters, "at"), viewer.turns])
+
+
+def names(ctx: OperationContext, _: Empty) -> Names:
+    """List the authors and Workers of the turns and records that the caller may see."""
+    turns, records = ctx.viewer.turns, ctx.viewer.records
+    visible = f"record_id IN (SELECT id FROM records WHERE deleted = 0 AND {records.text})"
+    rows = ctx.tx.rows(
+        f"""SELECT authors, worker_id FROM turns WHERE {turns.text}
+            UNION SELECT source ->> 'author', source ->> 'worker_id' FROM sources WHERE {visible}
+            UNION SELECT author, worker_id FROM revisions WHERE run_id IS NULL AND {visible}
+            UNION SELECT owner_author, NULL FROM records WHERE deleted = 0 AND {records.text}
+            UNION SELECT NULL, worker_id FROM workers""",
+        *turns.values,
+        *[*records.values] * 3,
+    )
+    authors = {one for authors, _ in rows if authors for one in authors.split("\n")}
+    worker_ids = {worker_id for _, worker_id in rows if worker_id}
+    select = f"SELECT DISTINCT value FROM facets WHERE name = 'status' AND {visible}"
+    statuses = ctx.tx.column(select, *records.values)
+    found = {"authors": authors, "worker_ids": worker_ids, "statuses": statuses}
+    return Names(**{name: sorted(values)[:MAX_PAGE] for name, values in found.items()})

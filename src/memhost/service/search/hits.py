@@ -1,9 +1,15 @@
 """Serve `memory.query`: turn ranked items into hits with excerpts."""
 
+from typing import Any
+
+from memhost.notes import tickets
+from memhost.notes.authority import PROTECTION_KEYS, is_set
 from memhost.notes.body import as_prose
+from memhost.notes.lint import state_of
 from memhost.service.context import OperationContext
 from memhost.service.records import summary
 from memhost.service.records.reader import StoredRecord
+from memhost.service.search.filters import ARCHIVED
 from memhost.service.search.multi_workspace import MultiWorkspaceSearch
 from memhost.service.search.ranking import ScoredItem
 from memhost.text.folding import search_fold
@@ -43,10 +49,25 @@ def title_of(observation: StoredObservation) -> str:
     return one_line(opening[: 4 * _TITLE_CHARACTERS], _TITLE_CHARACTERS)
 
 
+def marks_of(item: StoredRecord | StoredObservation) -> dict[str, Any]:
+    """Return the fields of `Marks`."""
+    if isinstance(item, StoredObservation):
+        return {"trusted": item.trusted}
+    state = ARCHIVED if item.deleted else state_of(item.kind, item.note)
+    protection = {key: is_set(item.note, key) for key in PROTECTION_KEYS}
+    return {"state": state, "personal": item.personal, "author": item.author, **protection}
+
+
+def _text_of(record: StoredRecord) -> str:
+    """Return the body, without the markers that divide a ticket's."""
+    body = record.note.body
+    return "\n".join(tickets.sections(f"\n{body}")[::2]) if record.kind == "ticket" else body
+
+
 def _hit(ctx: OperationContext, found: ScoredItem, text: str) -> Hit:
     item, workspace_id = found.item, ctx.grant.workspace_id
     if isinstance(item, StoredRecord):
-        reader, body = ctx.records, as_prose(item.note.body)
+        reader, body = ctx.records, as_prose(_text_of(item))
         if item.kind == "summary":
             body += summary.digest_of(reader)
         return Hit(
@@ -59,8 +80,7 @@ def _hit(ctx: OperationContext, found: ScoredItem, text: str) -> Hit:
             excerpt=snippet(body, text, EXCERPT_CHARACTERS),
             status=item.status,
             sources=reader.sources(item),
-            personal=item.personal,
-            author=item.author,
+            **marks_of(item),
         )
     role, passage = best_passage(item, text)
     excerpt = snippet(passage, text, EXCERPT_CHARACTERS)
@@ -74,5 +94,5 @@ def _hit(ctx: OperationContext, found: ScoredItem, text: str) -> Hit:
         excerpt=excerpt,
         status=None,
         sources=[Source.of(item, role, excerpt.strip("…"))],
-        trusted=item.trusted,
+        **marks_of(item),
     )

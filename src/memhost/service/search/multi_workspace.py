@@ -10,7 +10,7 @@ from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.records.reader import StoredRecord
 from memhost.service.records.sharing import MAX_ANCESTORS
-from memhost.service.search import filters, ranking
+from memhost.service.search import completion, filters, ranking
 from memhost.service.search.query import ParsedQuery, SimilarityFn
 from memhost.service.search.ranking import ScoredItem
 from memhost.service.search.scope import ReadScope
@@ -42,7 +42,8 @@ class MultiWorkspaceSearch:
     def matches(self, request: QueryRequest, render: Render[Rendered]) -> list[Rendered]:
         def find(ctx: OperationContext, query: ParsedQuery, inherited: bool) -> list[ScoredItem]:
             wanted = records_only(request) if inherited else request
-            return ranking.find(ctx.tx, query, wanted, request.limit) if wanted else []
+            rank = completion.find if request.complete else ranking.find
+            return rank(ctx.tx, query, wanted, request.limit) if wanted else []
 
         return self.gather(request, find, render, request)[: request.limit]
 

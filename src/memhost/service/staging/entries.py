@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
+from pydantic import ValidationError
 from pydantic_core import from_json
 
+from memhost.notes.lint import lint
 from memhost.service import audit
 from memhost.service.context import OperationContext
 from memhost.service.ingest import observations
 from memhost.service.paging import page
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page, PageRequest
-from memhost.types.diagnostics import Code, MemhostError
+from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.pipeline_admin import Dropped, DropRequest, ListedEntry, SetAside, StagingRequest
 from memhost.types.staging import StagingEntry
 
@@ -44,9 +46,26 @@ def _insert(tx: Transaction, texts: Sequence[str]) -> list[int]:
 
 def parse(entry_id: int, text: str) -> StagingEntry | None:
     try:
-        return StagingEntry.model_validate({**from_json(text), "entry_id": entry_id})
+        return _parsed(entry_id, text)
     except (ValueError, TypeError):
         return None
+
+
+def _parsed(entry_id: int, text: str) -> StagingEntry:
+    return StagingEntry.model_validate({**from_json(text), "entry_id": entry_id})
+
+
+def _fault(entry_id: int, text: str) -> str:
+    try:
+        candidate = _parsed(entry_id, text).candidate
+        lint(candidate.kind, candidate.slug or candidate.kind, candidate.text)
+    except ValidationError as error:
+        return f"it is no staging entry: {explain(error)}"
+    except (ValueError, TypeError):
+        return "it is not a JSON object"
+    except MemhostError as error:
+        return error.message
+    return "its record was refused, as by a strict schema; the failed run has the code"
 
 
 def oldest(tx: Transaction, last_entry_id: int, limit: int) -> list[tuple[int, str]]:
@@ -104,6 +123,7 @@ def list_entries(ctx: OperationContext, request: StagingRequest) -> Page[ListedE
             invalid=invalid or not entry,
             entry=entry,
             unparsed=None if entry else ctx.redactor.redact(text).text[:_UNPARSED_CHARACTERS],
+            reason=_fault(entry_id, text) if invalid or not entry else None,
         )
 
     flags = [0, 1] if request.invalid is None else [request.invalid]

@@ -9,6 +9,7 @@ from memhost.types import (
     recall,
     records,
     reflection,
+    rendering,
     schemas,
     staging,
     status,
@@ -67,10 +68,15 @@ LIST = reads("memory.list", "read", records.ListRequest, Page[records.RecordHead
 """Lists records without their content."""
 READ = reads("memory.read", "read", records.ReadRequest, records.Record)
 """Reads a record, or one of its earlier revisions."""
+RENDER = reads("memory.render", "read", rendering.RenderRequest, rendering.Rendered, slow=True)
+"""Parses a record's Markdown for display, even if it is archived. Raw HTML stays text."""
 HISTORY = reads("memory.history", "read", records.HistoryRequest, Page[records.Revision])
 """Lists a record's revisions. Every change is one, and so is a deletion."""
 WRITE = writes("memory.write", "write", records.WriteRequest, records.WrittenRecord)
 """Creates or replaces a record. Repeating another record's text gives a warning."""
+ADD = writes("memory.add", "write", records.AddRequest, records.WrittenRecord)
+"""Creates a record under a slug made from its words. One that contradicts a record in force becomes
+a dispute in the inbox."""
 EDIT = writes("memory.edit", "write", records.EditRequest, records.WrittenRecord)
 """Replaces `old`, which must occur exactly once, or changes the front matter."""
 DELETE = writes("memory.delete", "write", records.RecordWrite, records.RecordHead)
@@ -90,6 +96,10 @@ TIMELINE = reads("recall.timeline", "read", recall.TimelineRequest, recall.Entri
 """Lists turns and records in order of time, with the tokens that reading each would cost."""
 INDEX = reads("recall.index", "read", recall.IndexRequest, recall.Entries)
 """Names the best matches, or without a query this workspace's records, newest first."""
+NAMES = reads("recall.names", "read", Empty, recall.Names, slow=True)
+"""Lists the authors and Workers that turns and records can be filtered by."""
+REMARKS = reads("recall.remarks", "read", PageRequest, Page[recall.ListedRemark])
+"""Lists up to 300 remarks, best first. `memory.add` makes a record of one."""
 STATS = reads("recall.stats", "read", status.StatsRequest, status.Stats, slow=True)
 """Counts what is stored, at three characters a token, and each session's reads for `audit_days`."""
 INTERACTION = writes(
