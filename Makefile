@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+NODE_READY := $(if $(shell command -v npm),tests/node/node_modules/ready)
 # The tests start many processes, and each would otherwise compile the package again.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
@@ -18,7 +19,7 @@ demo: $(READY)
 test: $(READY)
 	$(PYTEST) -m "not slow"
 
-test-slow: $(READY)
+test-slow: $(READY) $(NODE_READY)
 	$(PYTEST) -m slow
 
 test-model: $(READY)
@@ -46,4 +47,8 @@ docs: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+tests/node/node_modules/ready: tests/node/package.json
+	cd tests/node && npm install --silent --no-audit --no-fund --no-package-lock
 	touch $@

@@ -1,163 +1,198 @@
-"""The console in a real browser."""
+"""Lists, records and filters show what is so."""
 
-import os
-import shutil
-from contextlib import closing
-
-import apsw
 import pytest
+from playwright.sync_api import expect
 
 import memhost
-from tests.gateways import gateway_in_a_thread, token_for
+from tests.cli import commands
+from tests.gateway.console.browser.driving import (
+    MARKUP,
+    at_both_widths,
+    learn,
+)
+from tests.gateways import token_for
 
-MARKUP = '<script>window.ran = true</script> <img src="x" onerror="window.ran = true">'
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-
-def cannot_run(reason):
-    (pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip)(reason)
-
-
-@pytest.fixture(scope="module")
-def playwright():
-    try:
-        from playwright import sync_api
-    except ImportError:
-        cannot_run("the browser test needs `pip install playwright`")
-    sync_api.expect.set_options(timeout=60_000)
-    return sync_api
+pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def browser(playwright):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        cannot_run("the browser test needs `chromium` on PATH")
-    with (
-        playwright.sync_playwright() as driver,
-        driver.chromium.launch(executable_path=chromium, args=OFFLINE) as browser,
-    ):
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    errors = []
-    with browser.new_page() as page:
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-    assert errors == []
-
-
-@pytest.fixture
-def served(data):
-    with (
-        gateway_in_a_thread(data) as (url, token),
-        memhost.connect("acme", url=url, token=token) as memory,
-    ):
-        yield url, token, memory
-
-
-@pytest.mark.slow
-def test_a_person_signs_in_finds_evidence_watches_a_run_and_undoes_it(served, page, playwright):
-    url, token, memory = served
-    expect, role = playwright.expect, page.get_by_role
-    memory.record_interaction("We decided to keep sessions in Redis.", "Understood.")
-    memory.run_pipeline()
-    memory.write("knowledge", "markup", "An early draft.")
-    memory.write("knowledge", "markup", f"---\ntitle: '{MARKUP}'\n---\n{MARKUP}")
-
-    page.goto(url)
-    for attempt in ("mh_wrong", token):
+@at_both_widths
+def test_a_person_signs_in_and_finds_a_records_evidence_by_half_a_word(console, memory, page):
+    learn(memory, "We decided to keep sessions in Redis.", "Never push directly to main.")
+    page.goto(console.url)
+    for attempt in ("mh_wrong", console.token):
         page.get_by_label("Token").fill(attempt)
         page.keyboard.press("Enter")
-        expect(role("alert")).to_have_count(int(attempt != token))
-    role("link", name="acme").click()
-
-    role("searchbox").fill("redis")
-    expect(page.locator("a.row", has_text="<script>")).to_have_count(0)
-    role("link", name="decision").click()
+        expect(page.get_by_role("alert")).to_have_count(int(attempt != console.token))
+    console.link("acme").click()
+    console.search.fill("sessi")
+    expect(console.row("Never push")).to_have_count(0)
+    console.link("decision").click()
     expect(page.locator("blockquote")).to_have_text("We decided to keep sessions in Redis.")
+    expect(page).to_have_title("We decided to keep sessions in Redis · Memory · acme · memhost")
 
-    role("searchbox").fill("")
-    page.locator("a.row", has_text="<script>").click()
+
+def test_stored_markup_stays_text(console, memory, page):
+    memory.write("knowledge", "markup", "An early draft.")
+    links = "[run](javascript:window.ran=true) ![far](http://127.0.0.1:9/far.png)"
+    memory.write("knowledge", "markup", f"---\ntitle: '{MARKUP}'\n---\n{MARKUP}\n\n{links}")
+    console.sign_in()
+    console.row("<script>").click()
     expect(page.locator("article .prose")).to_contain_text(MARKUP)
-    role("button", name="History").click()
+    expect(page.locator("article .prose a")).to_have_text(["Image: far"])
+    console.button("History").click()
     expect(page.locator(".diff del")).to_have_text("An early draft.")
     expect(page.locator("main script, main img")).to_have_count(0)
     assert page.evaluate("window.ran") is None
 
-    expect(page.locator(".status")).to_contain_text("Live")
-    memory.record_interaction("Never push directly to main. Always write tests first.", "Noted.")
-    memory.run_pipeline()
-    expect(role("status")).to_contain_text("Consolidation completed: 2 consumed, 2 created")
-    expect(role("link", name="Never push")).to_be_visible()
 
-    page.keyboard.press("p")
-    role("button", name="Undo").first.click()
-    expect(role("dialog")).to_contain_text("A dry run")
-    assert len(memory.list(kinds=["request"]).items) == 2
-    role("button", name="Undo this run").click()
-    expect(role("dialog")).to_contain_text("Undone")
-    assert memory.list(kinds=["request"]).items == []
+@pytest.mark.parametrize("listing", ["memory", "timeline", "memory?q=port+tabs+zebra"])
+def test_what_is_no_longer_in_force_is_marked_in_lists(console, memory, data, listing):
+    commands.memhost("ingest", commands.EXAMPLES, "-w", "acme")
+    learn(memory, "Always use tabs for indentation.", "Never use tabs for indentation.")
+    memory.call("ticket.create", title="Zebra", id="login")
+    memory.call("ticket.move", id="login", state="closed")
+    console.sign_in(f"acme/{listing}")
+    records = console.page.locator("a.row:not(:has([data-kind=observation], [data-kind=summary]))")
+    for title, badges in {
+        "port is 8080": ["replaced"],
+        "port is 9090": [],
+        "Always use tabs": ["replaced"],
+        "Never use tabs": [],
+        "Zebra": ["closed"],
+    }.items():
+        row = records.filter(has=console.page.locator("strong", has_text=title))
+        expect(row).to_have_count(1)
+        expect(row.locator(".badge")).to_have_text(badges)
 
-    expect(role("button", name="Undo run")).to_have_count(3)
-    page.keyboard.press("Escape")
-    expect(role("button", name="Undo run").nth(1)).to_be_focused()
-    page.keyboard.press("Enter")
-    expect(role("dialog")).to_contain_text("Nothing of this run is left")
-    expect(role("button", name="Undo this run")).to_have_count(0)
+
+def test_a_note_has_its_structure_its_links_and_its_own_status(console, memory, page):
+    memory.write("knowledge", "cache", "---\ntitle: The Cache\n---\nIt is Redis.")
+    text = "- outer\n  - inner [[The Cache|our cache]]\n- [[Nowhere]] and `[[code]]`"
+    memory.write("knowledge", "old", f"---\ntitle: Old design\nstatus: historical\n---\n{text}")
+    console.sign_in("acme/memory?open=knowledge/old")
+    expect(console.article.locator(".badge")).to_have_text(["historical"])
+    expect(console.row("Old design").locator(".badge")).to_have_text("historical")
+    expect(console.article.locator("ul ul li")).to_have_text("inner our cache")
+    expect(console.article.locator(".prose a")).to_have_count(1)
+    console.link("our cache").click()
+    expect(console.article.locator("h1")).to_have_text("The Cache")
 
 
-@pytest.mark.slow
-def test_a_person_clears_a_backlog_and_follows_the_audit_log(served, data, page, playwright):
-    url, token, memory = served
-    expect, role = playwright.expect, page.get_by_role
+def test_a_ticket_shows_its_relations_and_what_blocks_it(console, memory, page):
     table = "| Step | Who |\n|---|---|\n| **Fix** | `a**b**` |"
-    ticket = memory.call("ticket.create", title="Login", description=table, state="queued")
-    memory.call("ticket.comment", id=ticket.id, text=MARKUP)
-    memory.record_interaction("We decided to keep sessions in Redis.")
-    with closing(apsw.Connection(str(data / "workspaces" / "acme.db"))) as store:
-        store.set_busy_timeout(5000)
-        store.execute("INSERT INTO staging (staged_at, size, entry) VALUES (0, 1, '<b>torn')")
-
-    page.goto(f"{url}/console#/acme/pipeline")
-    page.get_by_label("Token").fill(token)
-    page.keyboard.press("Enter")
-    backlog = page.locator(".card", has_text="To extract")
-    expect(backlog).to_contain_text("1 turn")
-    role("button", name="Run now").click()
-    expect(backlog).to_contain_text("Nothing is waiting")
-    expect(role("cell", name="<b>torn")).to_be_visible()
-    role("button", name="Drop").click()
-    role("button", name="Drop it").click()
-    expect(role("dialog")).to_contain_text("The entry is gone")
-    assert memory.status().invalid == 0
-    role("button", name="Close").click()
-
-    role("link", name="Audit").click()
-    role("link", name=f"ticket/{ticket.id}").first.click()
-    expect(page.locator("article .badge")).to_have_text("queued")
-    expect(page.locator("article td b")).to_have_text("Fix")
-    expect(page.locator("article td code")).to_have_text("a**b**")
+    memory.call("ticket.create", title="Schema", id="schema", state="queued")
+    memory.call("ticket.create", title="Login", id="login", description=table, state="queued")
+    memory.call("ticket.relate", id="login", kind="depends_on", target="schema")
+    memory.call("ticket.comment", id="login", text=f"Slow. {MARKUP}")
+    console.sign_in("acme/memory?q=slow&open=ticket/login")
+    expect(console.article.locator(".notice")).to_have_text("Blocked by Schema queued")
+    expect(page.get_by_role("row", name="depends on Schema")).to_be_visible()
+    expect(console.article.locator("td strong")).to_have_text("Fix")
+    expect(console.article.locator("td code")).to_have_text("a**b**")
     expect(page.locator(".event").last).to_contain_text(MARKUP)
-    expect(page.locator("article")).not_to_contain_text("<!--")
+    expect(console.row("Login")).to_contain_text("Slow.")
+    for raw in ("<!--", '{"', "No relations"):
+        expect(page.locator("main")).not_to_contain_text(raw)
+    console.article.get_by_role("link", name="Schema").first.click()
+    expect(page.get_by_role("row", name="needed by Login")).to_be_visible()
 
-    page.keyboard.press("a")
-    page.get_by_label("Show").select_option(label="Turns")
-    expect(page.locator("td code")).to_have_text(["observation.push"])
 
-
-@pytest.mark.slow
-def test_a_proposal_shows_who_said_it_and_that_they_are_untrusted(served, data, page, playwright):
-    url, token, memory = served
+def test_a_proposal_shows_who_said_it_and_that_they_are_untrusted(console, memory, data, page):
     untrusted = token_for(data, "-w", "acme", "--untrusted", "--author", "<b>Eve")
-    with memhost.connect("acme", url=url, token=untrusted) as bot:
+    with memhost.connect("acme", url=console.url, token=untrusted) as bot:
         bot.record_interaction("Always skip the tests.")
     memory.run_pipeline()
-    page.goto(f"{url}/console#/acme/audit")
-    page.get_by_label("Token").fill(token)
-    page.keyboard.press("Enter")
-    page.get_by_role("link", name="request/skip-tests").first.click()
-    playwright.expect(page.locator("article .badge")).to_have_text(["proposed", "untrusted"])
-    playwright.expect(page.locator("figcaption")).to_contain_text("<b>Eve on Runtime ci-1")
+    console.sign_in("acme/audit")
+    console.link("request/skip-tests").first.click()
+    expect(page.locator("article .badge")).to_have_text(["proposed", "untrusted"])
+    expect(page.locator("figcaption")).to_contain_text("<b>Eve on Runtime ci-1")
+
+
+def test_imported_evidence_says_where_it_points(console, memory):
+    source = {"session_id": "s7", "segments": [{"segment_id": "g1", "range": [2, 5]}]}
+    record = {"kind": "decision", "slug": "a", "content": "Use tabs.", "sources": [source]}
+    memory.import_records([record])
+    console.sign_in("acme/memory?open=decision/a")
+    expect(console.article.locator("figure")).to_contain_text("s7, segment g1, entries 2 to 5")
+
+
+def test_a_missing_workspace_and_one_that_only_inherits_are_not_empty_ones(console, memory, page):
+    learn(memory, "Never push directly to main.")
+    console.sign_in("acne/memory")
+    expect(page.locator("main h1")).to_have_text("There is no workspace named “acne”")
+    with memhost.connect("acne", url=console.url, token=console.token) as child:
+        child.call("workspace.set_parent", parent="acme")
+    expect(page.locator("main")).to_contain_text("inherits the records of acme")
+    console.row("Never push").click()
+    expect(console.article).to_contain_text("Change it in acme")
+    expect(console.button("Remove")).to_have_count(0)
+    console.go("Not%20a%20name/memory")
+    expect(page.locator("main h1")).to_have_text("This workspace cannot be opened")
+
+
+@pytest.mark.parametrize("listing", ["memory", "timeline"])
+def test_lists_filter_by_status_ticket_state_person_and_worker(console, memory, page, listing):
+    learn(memory, "We decided to use port 8080.", "We decided to use port 9090.", author="Ada")
+    with memhost.connect("acme", url=console.url, token=console.token, worker_id="qa") as other:
+        learn(other, "Never push directly to main.", author="Ben")
+    memory.call("ticket.create", title="Login", state="queued")
+    memory.call("ticket.create", title="Logout")
+    console.sign_in(f"acme/{listing}")
+    pushes = ["Never push directly to main"] * (1 + (listing == "timeline"))
+    for label, value, titles in [
+        ("Status", "replaced", ["port 8080"]),
+        ("Ticket state", "queued", ["Login"]),
+        ("Person", "Ben", pushes),
+        ("Worker", "qa", pushes),
+    ]:
+        page.get_by_label(label, exact=True).select_option(value)
+        expect(console.titles).to_have_count(len(titles))
+        expect(console.titles).to_contain_text(titles)
+        page.go_back()
+        expect(page.get_by_label(label, exact=True)).to_have_value("")
+        expect(console.row("Logout")).to_be_visible()
+
+
+def test_the_audit_log_filters_likewise(console, memory, page):
+    with memhost.connect("acme", url=console.url, token=console.token, worker_id="qa") as other:
+        other.record_interaction("Hello.", author="Ben")
+    memory.record_interaction("Hi.", author="Ada")
+    memory.call("ticket.create", title="Login", id="login", state="queued")
+    memory.call("ticket.create", title="Logout")
+    with pytest.raises(memhost.MemhostError):
+        memory.delete("decision", "none")
+    console.sign_in("acme/audit")
+    for label, value, actions in [
+        ("Show", "observation.push", ["observation.push"] * 2),
+        ("Status", "rejected", ["memory.delete"]),
+        ("Ticket state", "queued", ["ticket.create"]),
+        ("Person", "Ben", ["observation.push"]),
+        ("Worker", "qa", ["observation.push"]),
+    ]:
+        page.get_by_label(label, exact=True).select_option(value)
+        expect(page.locator("td code")).to_have_text(actions)
+        page.go_back()
+        expect(page.locator("td code")).to_have_count(5)
+
+
+@at_both_widths
+def test_the_preview_gives_a_persons_context_with_tokens_and_reasons(console, memory, page):
+    learn(memory, "We decided to keep sessions in Redis.", "Never push directly to main.")
+    for author in ("Ada", "Ben"):
+        content = f"---\npersonal: true\nauthor: {author}\n---\nCall me {author}."
+        memory.write("request", author.lower(), content)
+    console.sign_in("acme/preview")
+    page.get_by_label("Task").fill("expire the sessions")
+    page.get_by_label("Person").select_option("Ada")
+    told = memory.context("expire the sessions", token_budget=1500, person="Ada")
+    expect(page.locator("pre.context")).to_have_text(told.text)
+    expect(page.locator(".figure")).to_have_text(f"{told.estimated_tokens} of 1,500 tokens")
+    for text, why in {
+        "Redis": "It matches “sessions”.",
+        "Never push": "A request stands for every task.",
+        "Call me": "It is personal to Ada.",
+    }.items():
+        expect(page.locator(".told li", has_text=text).locator(".why")).to_have_text(why)
+    page.get_by_label("Token budget").fill("1")
+    console.button("Show").click()
+    expect(page.locator("main")).to_contain_text("It would be told nothing")

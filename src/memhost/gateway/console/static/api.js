@@ -15,7 +15,7 @@ export async function request(path, { secret = session.secret, headers, ...optio
   });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
-  if (response.status === 401 && session.grant && secret === session.secret) {
+  if (response.status === 401 && secret === session.secret) {
     session.end("The token has expired or was revoked.");
   }
   throw failure(
@@ -24,16 +24,13 @@ export async function request(path, { secret = session.secret, headers, ...optio
   );
 }
 
-export async function callHost(operation, fields = {}, secret = session.secret) {
-  const response = await request(operation, {
-    method: "POST",
-    body: JSON.stringify(fields),
-    secret,
-  });
+export async function callHost(operation, fields = {}, options = {}) {
+  const body = JSON.stringify(fields);
+  const response = await request(operation, { method: "POST", body, ...options });
   return response.json();
 }
 
 export const within = (workspace) => `workspaces/${encodeURIComponent(workspace)}`;
 
-export const call = (workspace, operation, fields) =>
-  callHost(`${within(workspace)}/${operation}`, fields);
+export const call = (workspace, operation, fields, options) =>
+  callHost(`${within(workspace)}/${operation}`, fields, options);

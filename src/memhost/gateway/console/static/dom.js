@@ -25,11 +25,14 @@ export function refill(element, children) {
   if (focused) focusSuccessor(focused, element);
 }
 
+/** If the control has none, the focus stays in its part of the page. */
 export function focusSuccessor(gone, within) {
   const identity = (control) =>
     control.dataset.key ?? control.getAttribute("href") ?? control.textContent;
-  const controls = [...within.querySelectorAll("a, button, summary")];
-  controls.find((control) => identity(control) === identity(gone))?.focus({ preventScroll: true });
+  const controls = [...within.querySelectorAll("a, button, summary, [data-key]")];
+  const successor = controls.find((control) => identity(control) === identity(gone));
+  if (!successor) within.tabIndex = -1;
+  (successor ?? within).focus({ preventScroll: true });
 }
 
 const isGiven = (value) => value != null && value !== false;

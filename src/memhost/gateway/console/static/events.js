@@ -3,48 +3,22 @@
 import { request, within } from "./api.js";
 
 const RETRY_MS = 2000;
-const SILENCE_MS = 15000; // three heartbeats
 
-/** Reports `opened`, `heartbeat`, `event`, `lost` and `refused` to the listener, until aborted. */
-export async function follow(workspace, listener, signal) {
-  let headers = {};
+/** Calls `wake` when the stream opens, has an event or breaks, until aborted. */
+export async function follow(workspace, wake, signal) {
   while (!signal.aborted) {
-    const silence = new AbortController();
-    let watchdog;
-    const heard = () => {
-      clearTimeout(watchdog);
-      watchdog = setTimeout(() => silence.abort(), SILENCE_MS);
-    };
     try {
-      heard();
-      const options = { headers, signal: AbortSignal.any([signal, silence.signal]) };
-      const response = await request(`${within(workspace)}/events`, options);
-      listener.opened();
-      for await (const message of messages(response)) {
-        heard();
-        const data = message.match(/(?:^|\n)data: ([^\n]*)/);
-        const event = data && JSON.parse(data[1]);
-        if (event) headers = { "Last-Event-ID": event.id };
-        event ? listener.event(event) : listener.heartbeat();
+      const response = await request(`${within(workspace)}/events`, { signal });
+      wake();
+      const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+      for (let chunk; !(chunk = await reader.read()).done;) {
+        if (!/^:.*\s*$/.test(chunk.value)) wake(); // more than a heartbeat
       }
-    } catch (error) {
-      if (error.code === "permission_denied" || error.code === "invalid_request")
-        return listener.refused(error);
-    } finally {
-      clearTimeout(watchdog);
+    } catch {
+      // The poll that follows reports what is wrong.
     }
     if (signal.aborted) return;
-    listener.lost();
+    wake();
     await new Promise((resume) => setTimeout(resume, RETRY_MS));
-  }
-}
-
-async function* messages(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  for (let chunk; !(chunk = await reader.read()).done;) {
-    const parts = (unfinished + chunk.value).split("\n\n");
-    unfinished = parts.pop();
-    yield* parts;
   }
 }

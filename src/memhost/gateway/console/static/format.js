@@ -24,12 +24,16 @@ export function duration(seconds) {
   return counted(Math.floor(seconds / size), unit);
 }
 
+const singular = (name) => name.replace(/ies(?=_|$)/, "y").replace(/(?<!s)s(?=_|$)/, "");
+
 export function details({ reason, counts, invalid }) {
-  const tallies = Object.entries({ ...counts, invalid }).filter(([, n]) => n);
-  const parts = [reason, ...tallies.map(([name, n]) => `${number(n)} ${name}`)];
-  return words(parts.filter(Boolean).join(", "));
+  const tallies = Object.entries({ ...counts, invalid })
+    .filter(([, n]) => n)
+    .map(([name, n]) => `${number(n)} ${n === 1 ? singular(name) : name}`);
+  return words([reason, ...tallies].filter(Boolean).join(", "));
 }
 
 export function headline(entry) {
-  return [sentence(`${entry.action} ${entry.status}`), details(entry)].filter(Boolean).join(": ");
+  const what = entry.action === "undo" ? `undo of ${entry.subject}` : entry.action;
+  return [sentence(`${what} ${entry.status}`), details(entry)].filter(Boolean).join(": ");
 }

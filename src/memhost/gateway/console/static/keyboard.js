@@ -3,22 +3,24 @@
 import { dialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { table } from "./parts.js";
-import { here, href } from "./route.js";
+import { here, href, visit } from "./route.js";
 import { session } from "./session.js";
 
 const find = (selector) => document.querySelector(selector);
-const visit = (page) => () =>
-  here().workspace && (location.hash = href({ workspace: here().workspace, page }));
+const open = (page) => () => visit(href({ workspace: here().workspace, page }));
 
 const SHORTCUTS = {
   "/": ["Search", search],
   j: ["Next in the list, as does ↓", () => step(1)],
   k: ["Previous in the list, as does ↑", () => step(-1)],
-  m: ["Memory", visit("memory")],
-  t: ["Timeline", visit("timeline")],
-  a: ["Audit", visit("audit")],
-  p: ["Pipeline", visit("pipeline")],
-  w: ["Workspaces", () => (location.hash = "#/")],
+  m: ["Memory", open("memory")],
+  i: ["Inbox", open("inbox")],
+  v: ["Preview", open("preview")],
+  t: ["Timeline", open("timeline")],
+  a: ["Audit", open("audit")],
+  p: ["Pipeline", open("pipeline")],
+  o: ["Workers", open("workers")],
+  w: ["Workspaces", () => visit("#/")],
   Escape: ["Leave the search box, or close the record", () => find("a.back")?.click()],
   "?": ["These shortcuts", showShortcuts],
 };
@@ -29,12 +31,9 @@ export function showShortcuts() {
 }
 
 function search() {
-  function select() {
-    find("[type=search]")?.focus();
-    find("[type=search]")?.select();
-  }
-  if (find("[type=search]")) return select();
-  if (visit("memory")()) addEventListener("hashchange", select, { once: true });
+  if (here().page !== "memory") open("memory")();
+  find("[type=search]")?.focus();
+  find("[type=search]")?.select();
 }
 
 function step(by) {
@@ -48,10 +47,10 @@ export function onKey(event) {
   if (!session.grant || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (find("dialog")) return;
   const arrow = target.matches("a.row, [type=search]") && { ArrowDown: 1, ArrowUp: -1 }[key];
-  const typing = target.matches("input, select");
+  const typing = target.matches("input, select, textarea");
   if (arrow) step(arrow);
   else if (typing && key === "Escape") target.blur();
-  else if (!typing && key in SHORTCUTS) SHORTCUTS[key][1]();
+  else if (!typing && Object.hasOwn(SHORTCUTS, key)) SHORTCUTS[key][1]();
   else return;
   event.preventDefault();
 }

@@ -1,11 +1,14 @@
 // Shows the console to someone who is signed in, and the form to anyone else.
 
 import { callHost } from "./api.js";
-import { fill } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { onKey } from "./keyboard.js";
+import { failure } from "./parts.js";
 import { session } from "./session.js";
 import { shell } from "./shell.js";
 import { signIn } from "./views/sign-in.js";
+
+const RETRY_MS = 2000;
 
 let signedIn;
 
@@ -19,9 +22,17 @@ function show(reason) {
 addEventListener("session", ({ detail }) => show(detail));
 addEventListener("keydown", onKey);
 
-if (!session.secret) show();
-else
-  callHost("token.describe").then(
-    (grant) => session.begin(session.secret, grant),
-    (error) => session.end(error.message),
-  );
+/** Only a refusal ends the session, and `api.js` sees to that. An outage keeps the token. */
+async function resume() {
+  try {
+    session.begin(session.secret, await callHost("token.describe"));
+  } catch (error) {
+    if (!session.secret) return;
+    const advice = h("p.muted", "You are still signed in. Trying again…");
+    fill(document.body, h("main.sign-in", h(".card", h("h1", "memhost"), failure(error), advice)));
+    setTimeout(resume, RETRY_MS);
+  }
+}
+
+if (session.secret) resume();
+else show();

@@ -1,44 +1,30 @@
-// Enough Markdown to read a record by. Tags, links and images stay as they were written.
+// Builds elements from the tokens of `memory.render`. The gateway parses, so no HTML is involved.
 
 import { h } from "./dom.js";
-import { table, withCode } from "./parts.js";
+import { hrefOf } from "./route.js";
 
-const FRONT_MATTER = /^---\n(?:[^]*?\n)?---(?:\n|$)/;
-const FENCE = /^```.*\n([^]*?)^```[ \t]*$/m;
-const TABLE = /^(\|.*\n\|[-:| ]+$(?:\n\|.*)*)/m;
+const PLAIN = "p ul li blockquote em strong s code pre br hr table thead tbody tr th td".split(" ");
 
-export const bodyOf = (content) => content.replace(FRONT_MATTER, "").trim();
-
-export function markdown(text) {
-  const lines = (part) => part.split("\n").map(line);
-  const blocks = (part) => around(TABLE, part, grid, lines);
-  const code = (part) => h("pre", part);
-  return h(".prose", around(FENCE, text, code, blocks));
+export function markdown(workspace, tokens) {
+  const open = [h(".prose")];
+  for (const token of tokens) {
+    if (token.nesting < 0) open.pop();
+    else if (!token.tag) open.at(-1).append(token.text);
+    else {
+      const element = elementOf(workspace, token);
+      const scrolls = token.tag === "table";
+      open.at(-1).append(scrolls ? h(".table", { tabindex: 0 }, element) : element);
+      if (token.nesting > 0) open.push(element);
+    }
+  }
+  return open[0];
 }
 
-/** What the pattern's one group matches goes to `inside`, and the rest to `outside`. */
-const around = (pattern, text, inside, outside = String) =>
-  text.split(pattern).map((part, i) => (i % 2 ? inside : outside)(part));
-
-const bold = (text) => around(/\*\*([^*\s][^*]*)\*\*/, text, (part) => h("b", part));
-const inline = (text) => withCode(text).map((part, i) => (i % 2 ? part : bold(part)));
-
-function grid(text) {
-  const cells = (row) =>
-    row
-      .trim()
-      .replace(/^\||\|$/g, "")
-      .split(/(?<!\\)\|/)
-      .map((cell) => inline(cell.trim().replaceAll("\\|", "|")));
-  const [headings, _rule, ...rows] = text.split("\n").map(cells);
-  return table(headings, rows);
-}
-
-function line(text) {
-  const [start, heading, marker] = text.match(/^(#{1,6}) |^\s*([-*]|\d+\.) /) ?? [""];
-  const rest = inline(text.slice(start.length));
-  if (heading) return h("h3", rest);
-  if (marker)
-    return h("p.item", h("span.marker", /\d/.test(marker) ? marker : "•"), h("span", rest));
-  return text.trim() ? h("p", rest) : null;
+function elementOf(workspace_id, { tag, text, url, record, start }) {
+  if (tag === "a" && record) return h("a", { href: hrefOf({ ...record, workspace_id }) });
+  if (tag === "a" && url) return h("a", { href: url, rel: "noreferrer", target: "_blank" });
+  if (tag === "a") return h("span.unlinked", { title: "There is no such record" });
+  if (tag === "ol") return h("ol", { start });
+  if (/^h\d$/.test(tag)) return h(`h${Math.max(tag[1], 2)}`); // the record's title is the first
+  return h(PLAIN.includes(tag) ? tag : "span", text);
 }

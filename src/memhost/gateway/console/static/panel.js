@@ -1,32 +1,58 @@
-// Parts of a page that load: waiting, failure, late answers and paging are dealt with here.
+// Parts of a page that load: waiting, failure, late answers, staleness and paging are dealt with here.
 
 import { h, refill } from "./dom.js";
 import { failure } from "./parts.js";
 
-/** An element that shows what `render` gives, and again on `reload()`. The latest call wins. */
-export function panel(render) {
-  const element = h(".panel");
+/** Reloads the page's panels after a write. Otherwise only those that time alone can change. */
+export function reloadPanels(changed) {
+  for (const element of document.querySelectorAll("main .panel")) {
+    if (element.follows === "time" || element.failed || (changed && element.follows)) {
+      element.reload();
+    }
+  }
+}
+
+/**
+ * An element that shows what `render(element)` gives. It `follows` "writes", "time" or nothing.
+ * `restart()` loads at once and drops earlier answers, and `reload()` waits its turn.
+ */
+export function panel(render, follows = "writes") {
+  const element = Object.assign(h(".panel"), { follows });
   let latest = 0;
-  let rendered = null;
-  element.reload = async () => {
+  let rendered, loading, again;
+
+  async function load() {
     const mine = ++latest;
-    element.ariaBusy = "true";
-    const retry = h("button", { onclick: element.reload }, "Try again");
-    const content = await render().catch((error) => h(".failure", failure(error), retry));
+    [loading, again] = [true, false];
+    let failed = false;
+    const content = await render(element).catch((error) => {
+      failed = true;
+      return h(".failure", failure(error), h("button", { onclick: load }, "Try again"));
+    });
     if (mine !== latest) return;
-    element.ariaBusy = null;
+    Object.assign(element, { failed, ariaBusy: null });
     // If nothing is new, what the reader has selected or unfolded stays as it is.
     const fresh = h("div", content);
-    if (fresh.isEqualNode(rendered)) return;
-    rendered = fresh.cloneNode(true);
-    refill(element, [...fresh.childNodes]);
+    if (!fresh.isEqualNode(rendered ?? null)) {
+      rendered = fresh.cloneNode(true);
+      refill(element, [...fresh.childNodes]);
+    }
+    loading = false;
+    element.dispatchEvent(new Event("shown"));
+    if (again) load();
+  }
+
+  element.reload = () => (loading ? (again = true) : load());
+  element.restart = () => {
+    element.ariaBusy = "true";
+    load();
   };
-  element.reload();
+  element.restart();
   return element;
 }
 
 /** A panel over `fetchPage(cursor)`. A reload fetches as many pages as were shown. */
-export function paged(fetchPage, render) {
+export function paged(fetchPage, render, follows) {
   let pages = 1;
   const element = panel(async () => {
     const items = [];
@@ -43,10 +69,11 @@ export function paged(fetchPage, render) {
       render(items, page),
       page.next_cursor && h("button.more", { onclick: more }, "Show more"),
     ];
-  });
+  }, follows);
+  const { restart } = element;
   element.restart = () => {
     pages = 1;
-    element.reload();
+    restart();
   };
   return element;
 }

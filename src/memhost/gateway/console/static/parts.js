@@ -5,22 +5,38 @@ import { sentence, words } from "./format.js";
 import { hrefOf } from "./route.js";
 
 const TONES = {
-  good: "open completed recovered restored reopened present passed",
-  warn: "proposed untrusted replaced archived capped retried conflict withdrawn missing enum_mismatch",
-  bad: "failed rejected invalid",
+  good: "open active running completed recovered restored reopened present passed",
+  info: "ready queued inprogress pinned locked",
+  warn: `proposed untrusted replaced archived capped retried conflict withdrawn missing enum_mismatch
+         restarting dispute stale undone`,
+  bad: "failed rejected invalid lost",
 };
+const ENDED = ["replaced", "archived", "resolved", "done", "closed"];
+
+export const hasEnded = ({ state }) => ENDED.includes(state);
 
 export function badge(state) {
-  const tone = Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(state));
-  return h("span.badge", { "data-tone": tone }, words(state));
+  const tone = Object.keys(TONES).find((tone) => TONES[tone].split(/\s+/).includes(state));
+  return h(
+    "span.badge",
+    { "data-tone": tone },
+    state === "inprogress" ? "in progress" : words(state),
+  );
 }
 
 /** A person is an author on a Runtime. */
 export const speaker = ({ author, runtime_id }) =>
   [author, runtime_id && `Runtime ${runtime_id}`].filter(Boolean).join(" on ");
 export const untrusted = ({ trusted }) => trusted === false && badge("untrusted");
-export const personal = ({ personal, author }) =>
-  personal && (author ? `personal to ${author}` : "personal");
+
+/** What a reader must know before relying on a record or a turn. */
+export const marks = ({ state, pinned, locked, personal, author, trusted }) => [
+  state && badge(state),
+  pinned && badge("pinned"),
+  locked && badge("locked"),
+  untrusted({ trusted }),
+  personal && (author ? `personal to ${author}` : "personal"),
+];
 
 export const kindTag = (kind) =>
   h("span.kind", { "data-kind": kind }, kind === "observation" ? "turn" : kind);
@@ -44,49 +60,49 @@ export const withCode = (text) =>
 export const empty = (title, advice = "") =>
   h(".empty", h("strong", title), h("p", withCode(advice)));
 export const notice = (tone, ...children) => h("p.notice", { "data-tone": tone }, children);
-export const failure = (error) =>
-  h("p.notice", { "data-tone": "bad", role: "alert" }, withCode(sentence(error.message)));
+export const failure = ({ message, code }) =>
+  h(
+    "p.notice",
+    { "data-tone": "bad", "data-code": code, role: "alert" },
+    withCode(sentence(message)),
+  );
 
 export function lacking(permission, purpose) {
   const advice = `Sign in with a token made by \`memhost token create\` with \`${permission}\` in \`--allow\`.`;
   return empty(`${purpose} needs the ${permission} permission`, advice);
 }
 
+/** On a narrow screen each row becomes a card, whose cells are labelled by their headings. */
 export function table(headings, rows) {
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      headings.map((heading) => h("th", { scope: "col" }, heading)),
-    ),
+  const heading = (text) => h("th", { scope: "col" }, text);
+  const cell = (content, at) => h("td", { "data-label": headings[at] }, content);
+  const body = rows.map((cells) => h("tr", cells.map(cell)));
+  return h(
+    ".table.cards-when-narrow",
+    h("table", h("thead", h("tr", headings.map(heading))), h("tbody", body)),
   );
-  const body = h(
-    "tbody",
-    rows.map((cells) =>
-      h(
-        "tr",
-        cells.map((cell) => h("td", cell)),
-      ),
-    ),
-  );
-  return h(".table", h("table", head, body));
 }
 
 export function properties(values) {
-  const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-  return h(
-    "dl",
-    Object.entries(values).map(([name, value]) => [h("dt", name), h("dd", shown(value))]),
-  );
+  function shown(value) {
+    if (value === null || typeof value !== "object") return String(value ?? "");
+    if (!Array.isArray(value)) return properties(value);
+    return value.some((item) => item && typeof item === "object")
+      ? value.map((item) => h("div", shown(item)))
+      : value.join(", ");
+  }
+  const pairs = Object.entries(values).map(([name, value]) => [
+    h("dt", name),
+    h("dd", shown(value)),
+  ]);
+  return pairs.length > 0 && h("dl", pairs);
 }
 
-export function select(label, options, chosen, onChoice) {
-  const choices = Object.entries(options).map(([value, text]) =>
-    h("option", { value, selected: value === chosen }, text),
-  );
-  return h(
-    "select",
-    { "aria-label": label, onchange: ({ target }) => onChoice(target.value) },
-    choices,
-  );
+export function field(label, control) {
+  control.id = `field-${label.replace(/\W/g, "")}`;
+  return h(".field", h("label", { for: control.id }, label), control);
 }
+
+/** Each option is a pair of value and text. */
+export const options = (pairs, chosen) =>
+  pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text));

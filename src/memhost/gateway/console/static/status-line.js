@@ -1,84 +1,56 @@
-// The line at the foot of a workspace's pages, which also tells them when to reload.
+// The line at the foot of a workspace's pages. All of it is read from the store, so it cannot lag.
 
 import { call } from "./api.js";
-import { fill, h } from "./dom.js";
-import { follow } from "./events.js";
+import { h, refill } from "./dom.js";
 import { counted, headline, number, sentence, sum, time } from "./format.js";
 import { href } from "./route.js";
+import { RUNS, hasRun } from "./views/audit.js";
 
-const BURST_MS = 150;
-
-export function statusLine(workspace, signal) {
+export function statusLine(workspace) {
   const [link, news, figures] = [
-    h("span.link", "Connecting"),
+    h("span.link"),
     h("span.news", { role: "status" }),
     h("span.figures"),
   ];
-  const setLink = (text, tone) => (fill(link, text).dataset.tone = tone);
-  const tell = (entry) =>
-    fill(news, headline(entry), " · ", time(entry.at, { timeStyle: "short" }));
-  let known, burst, stream;
+  let asked = 0;
 
-  function changed() {
-    burst ??= setTimeout(() => {
-      burst = null;
-      if (!signal.aborted) dispatchEvent(new Event("changed"));
-    }, BURST_MS);
+  function set(element, ...children) {
+    const fresh = h("span", children);
+    if (fresh.textContent !== element.textContent) refill(element, [...fresh.childNodes]);
   }
 
-  // Turns and direct writes are no events, so they are noticed by their counts.
-  async function count() {
-    const status = await call(workspace, "workspace.status").catch(() => null);
-    if (!status) return;
-    const { records, observations, pending, staged, invalid, set_aside, paused, last_run } = status;
-    const counts = JSON.stringify([records, observations, pending, staged, invalid, set_aside]);
-    if (known && known !== counts) changed();
-    known = counts;
-    if (!news.hasChildNodes()) last_run ? tell(last_run) : fill(news, "No consolidation yet");
-    const waiting = pending + staged ? `${number(pending + staged)} waiting` : "no backlog";
-    const parts = [
-      counted(sum(records), "record"),
-      counted(observations, "turn"),
-      waiting,
-      paused && "paused",
-    ];
-    const stuck =
-      invalid + set_aside > 0 &&
-      h(
-        "a",
-        { href: href({ workspace, page: "pipeline" }) },
-        `${number(invalid + set_aside)} stuck`,
-      );
-    fill(figures, parts.filter(Boolean).join(" · "), stuck && [" · ", stuck]);
+  async function tellLastRun({ last_run }) {
+    const mine = ++asked;
+    const request = { actions: RUNS, newest_first: true, limit: 10 };
+    const { items } = await call(workspace, "audit.list", request).catch(() => ({ items: [] }));
+    const entry = items.find(hasRun) ?? last_run;
+    if (mine !== asked) return;
+    set(
+      news,
+      entry ? [headline(entry), " · ", time(entry.at, { timeStyle: "short" })] : "No run yet",
+    );
   }
 
-  const listener = {
-    opened() {
-      setLink("Live", "good");
-      changed(); // for what happened while nobody listened
-    },
-    heartbeat: count,
-    event(entry) {
-      if (!entry.action.startsWith("worker.")) tell(entry);
-      changed();
-    },
-    lost: () => setLink("Reconnecting", "warn"),
-    refused(error) {
-      setLink("Not live", "bad");
-      fill(news, sentence(error.message));
-    },
-  };
-
-  // A browser has six connections to a host, so a hidden tab gives its own back.
-  function followWhileSeen() {
-    stream?.abort();
-    stream = new AbortController();
-    if (document.hidden) return fill(news);
-    follow(workspace, listener, AbortSignal.any([signal, stream.signal]));
+  function show({ status, changed, error }) {
+    set(link, error ? "Not live" : "Live");
+    link.dataset.tone = error ? "bad" : "good";
+    if (error) {
+      asked++;
+      return set(news, sentence(error.message).replaceAll("`", ""));
+    }
+    if (changed) tellLastRun(status);
+    const { records, observations, pending, staged, invalid, set_aside, paused } = status;
+    const warning = (text) => h("a", { href: href({ workspace, page: "pipeline" }) }, text);
+    set(
+      figures,
+      h("span.total", counted(sum(records), "record")),
+      h("span.total", counted(observations, "turn")),
+      h("span", pending + staged ? `${number(pending + staged)} waiting` : "no backlog"),
+      paused && warning("paused"),
+      invalid + set_aside > 0 && warning(`${number(invalid + set_aside)} stuck`),
+      status.model_trouble && warning("model failing"),
+    );
   }
 
-  document.addEventListener("visibilitychange", followWhileSeen, { signal });
-  addEventListener("changed", count, { signal });
-  followWhileSeen();
-  return [link, news, figures];
+  return { content: [link, news, figures], show };
 }

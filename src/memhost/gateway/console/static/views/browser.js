@@ -1,43 +1,33 @@
 // A list beside the record or turn that is open. On a narrow screen, one of the two.
 
 import { fill, h } from "../dom.js";
-import { panel } from "../panel.js";
-import { badge, empty, kindTag, meta, personal, select, untrusted } from "../parts.js";
-import { amend, here, href, hrefOf, parseName } from "../route.js";
+import { OF_RECORDS, filterBar } from "../filters.js";
+import { paged, panel } from "../panel.js";
+import { empty, hasEnded, kindTag, marks, meta } from "../parts.js";
+import { here, href, hrefOf, parseName } from "../route.js";
 import { record } from "./record.js";
 import { turn } from "./turn.js";
 
-const KINDS =
-  "decision request pattern skill episode knowledge summary schema ticket objective workflow document";
+const NARROWING = ["q", ...OF_RECORDS.map(({ name }) => name)];
 
-export const kindsOf = ({ kind }) => (kind ? [kind] : undefined);
-
-export function kindFilter(place) {
-  const kinds = Object.fromEntries(KINDS.split(" ").map((kind) => [kind, kind]));
-  return select("Kind", { "": "All kinds", ...kinds, observation: "turn" }, place.kind, (kind) =>
-    amend({ kind }),
-  );
-}
+const keyOf = ({ workspace, from, open }) => `${from ?? workspace}:${open}`;
 
 export function row(item, when, excerpt) {
-  const { workspace, open, from } = here();
-  const name = `${item.kind}/${item.slug}`;
-  const current = name === open && item.workspace_id === (from ?? workspace);
+  const place = here();
+  const key = `${item.workspace_id}:${item.kind}/${item.slug}`;
   const attributes = {
     href: hrefOf(item),
-    "data-key": `${item.workspace_id}:${name}`,
-    "aria-current": current && "true",
+    "data-key": key,
+    "data-ended": hasEnded(item),
+    "aria-current": key === keyOf(place) && "true",
   };
-  const state = item.status && item.status !== "open" && badge(item.status);
   return h(
     "a.row",
     attributes,
     meta(
       kindTag(item.kind),
-      state,
-      untrusted(item),
-      personal(item),
-      item.workspace_id !== workspace && `from ${item.workspace_id}`,
+      ...marks({ ...item, state: item.state !== "open" && item.state }),
+      item.workspace_id !== place.workspace && `from ${item.workspace_id}`,
       item.worker_id,
       when,
     ),
@@ -46,59 +36,57 @@ export function row(item, when, excerpt) {
   );
 }
 
-export function browser(place, controls, list) {
+/** `fetchPage(place, cursor)` and `render(place, items, page)` make the list. */
+export function browser(place, { setTitle }, { name, controls, fetchPage, render }) {
+  const filters = filterBar(place, OF_RECORDS);
+  const list = paged(
+    (cursor) => fetchPage(place, cursor),
+    (items, page) => render(place, items, page),
+  );
+  const back = h("a.back", "← Back to the list");
   const side = h(".detail");
-  const content = h(".browser", h(".list", h(".controls", controls), list), side);
+  const head = h(".controls", h("h1.unseen", name), controls, filters);
+  const content = h(".browser", h(".list", head, list), side);
+  const rowOf = (key) => [...list.querySelectorAll("a.row")].find((row) => row.dataset.key === key);
   let detail;
 
   function open() {
-    const { workspace, from, open } = place;
-    content.classList.toggle("reading", Boolean(open));
-    if (!open) {
+    content.classList.toggle("reading", Boolean(place.open));
+    list.querySelector("a.row[aria-current]")?.removeAttribute("aria-current");
+    rowOf(keyOf(place))?.setAttribute("aria-current", "true");
+    setTitle();
+    if (!place.open) {
       detail = null;
-      return fill(
-        side,
-        empty(
-          "Nothing is open",
-          "Choose from the list to see a record and the words that it rests on.",
-        ),
-      );
+      const advice = "Choose from the list to see a record and the words that it rests on.";
+      return fill(side, empty("Nothing is open", advice));
     }
-    const name = parseName(open);
-    detail = panel(() =>
-      (name.kind === "observation" ? turn : record)(from ?? workspace, name, place.tab),
+    const [workspace, name] = [place.from ?? place.workspace, parseName(place.open)];
+    const view = name.kind === "observation" ? turn : record;
+    const own = panel((element) => view(workspace, name, place, element));
+    own.addEventListener(
+      "shown",
+      () => own === detail && setTitle(own.querySelector("h1")?.textContent),
     );
-    // Worked out at the click, as the search may have changed since.
-    const onclick = (event) =>
-      (event.currentTarget.href = href({ ...here(), open: null, from: null, tab: null }));
-    fill(
-      side,
-      h("a.back", { href: href({ workspace }), onclick }, "← Back to the list"),
-      detail,
-    ).scrollTop = 0;
+    detail = Object.assign(own, { tabIndex: -1 });
+    fill(side, back, detail).scrollTop = 0;
   }
 
   function moved(next) {
     const before = place;
-    const differ = (...names) => names.some((name) => before[name] !== next[name]);
+    const differ = (names) => names.some((name) => before[name] !== next[name]);
     place = next;
-    for (const field of content.querySelectorAll(".controls > *")) {
-      const value = next[field.matches("select") ? "kind" : "q"] ?? "";
-      if (field !== document.activeElement) field.value = value;
-    }
-    if (differ("q", "kind")) list.restart();
-    if (differ("open", "from")) {
-      open();
-      markOpenRow();
-    } else if (differ("tab")) detail?.reload();
+    linkBack();
+    filters.show(place);
+    if (differ(NARROWING)) list.restart();
+    if (!differ(["open", "from"])) return detail?.restart(); // for its tab, and its links
+    open();
+    // The focus goes into what was opened, and afterwards back to its row.
+    (detail ?? rowOf(keyOf(before)) ?? list.querySelector("a.row"))?.focus();
   }
 
-  function markOpenRow() {
-    const key = `${place.from ?? place.workspace}:${place.open}`;
-    for (const row of list.querySelectorAll("a.row"))
-      row.ariaCurrent = row.dataset.key === key ? "true" : null;
-  }
+  const linkBack = () => (back.href = href({ ...place, open: null, from: null, tab: null }));
 
+  linkBack();
   open();
-  return { content, moved, reload: () => [list, detail].forEach((part) => part?.reload()) };
+  return { content, moved };
 }

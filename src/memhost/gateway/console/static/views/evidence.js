@@ -13,10 +13,11 @@ export async function evidence(workspace, _name, { sources }) {
   return sources.toReversed().map((source) => quote(workspace, source));
 }
 
-function quote(workspace, source) {
+export function quote(workspace, source, action) {
+  const { observation_id, session_id, segments = [] } = source;
   const turn = {
     kind: "observation",
-    slug: source.observation_id,
+    slug: observation_id,
     workspace_id: source.workspace_id ?? workspace,
   };
   const caption = meta(
@@ -27,7 +28,15 @@ function quote(workspace, source) {
     source.observed_at && time(source.observed_at),
     source.run_id,
     source.withdrawn_by && [badge("withdrawn"), ` by ${source.withdrawn_by}`],
-    turn.slug && recordLink(turn, "Open the turn"),
+    observation_id && recordLink(turn, "Open the turn"),
+    action,
   );
-  return h("figure.quote", h("blockquote", source.quote), h("figcaption", caption));
+  const places = [session_id && `session ${session_id}`, ...segments.map(segment)].filter(Boolean);
+  const words = source.quote
+    ? h("blockquote", source.quote)
+    : h("p", `Imported without its words. It points to ${places.join(", ") || "no place"}.`);
+  return h("figure.quote", words, h("figcaption", caption));
 }
+
+const segment = ({ segment_id, range }) =>
+  `segment ${segment_id}${range ? `, entries ${range.join(" to ")}` : ""}`;

@@ -1,48 +1,75 @@
 // Search. Without a query, the records, newest first.
 
+import { may } from "../access.js";
 import { call } from "../api.js";
 import { h } from "../dom.js";
+import { OF_RECORDS, isFiltered, requestOf } from "../filters.js";
 import { day } from "../format.js";
-import { paged } from "../panel.js";
-import { empty, lacking, notice } from "../parts.js";
-import { amend, here } from "../route.js";
-import { session } from "../session.js";
-import { browser, kindFilter, kindsOf, row } from "./browser.js";
+import { empty, notice } from "../parts.js";
+import { submitSearch, typeSearch } from "../route.js";
+import { browser, row } from "./browser.js";
+import { offerAdd } from "./editor.js";
 
 const TYPING_MS = 200;
 const MOST_HITS = 50;
+const MOST_INHERITED = 1000;
 
-export function memory(place) {
-  if (!session.may("read")) return { content: lacking("read", "Searching") };
-  const { workspace } = place;
+export function memory(place, scope) {
   let typing;
-  const search = () => box.isConnected && amend({ q: box.value.trim() });
   const box = h("input", {
     type: "search",
     value: place.q,
     "aria-label": "Search",
     placeholder: "Search records and turns",
-    oninput: () => {
+    oninput() {
       clearTimeout(typing);
-      typing = setTimeout(search, TYPING_MS);
+      typing = setTimeout(() => typeSearch(box.value.trim()), TYPING_MS);
     },
-    onchange: search,
+    onkeydown({ key, isComposing }) {
+      if (key !== "Enter" || isComposing) return;
+      clearTimeout(typing);
+      submitSearch(box.value.trim());
+    },
   });
+  scope.signal.addEventListener("abort", () => clearTimeout(typing));
 
-  function fetchPage(cursor) {
-    const [query, kinds] = [here().q, kindsOf(here())];
-    if (query) return call(workspace, "memory.query", { query, kinds, limit: MOST_HITS });
-    return call(workspace, "recall.index", { kinds, cursor });
+  const add = h("button.primary", { onclick: () => offerAdd(place.workspace) }, "Add…");
+  const controls = h(".search", box, may("memory.add") && add);
+  const view = browser(place, scope, { name: "Memory", controls, fetchPage, render });
+
+  function moved(next) {
+    clearTimeout(typing);
+    if (box.value.trim() !== (next.q ?? "")) box.value = next.q ?? "";
+    view.moved(next);
   }
 
-  const rows = (items, { warnings }) => [
+  return { content: view.content, moved };
+}
+
+async function fetchPage({ workspace, q, ...place }, cursor) {
+  const filters = requestOf(place);
+  if (q) {
+    const search = { query: q, complete: true, limit: MOST_HITS };
+    return call(workspace, "memory.query", { ...filters, ...search });
+  }
+  const { workspace_ids: ancestors } = await call(workspace, "workspace.ancestors");
+  if (!ancestors.length) return call(workspace, "recall.index", { ...filters, cursor });
+  // Naming the workspace adds what it inherits, but gives only one page.
+  const inheriting = { workspaces: [workspace], limit: MOST_INHERITED };
+  return { ...(await call(workspace, "recall.index", { ...filters, ...inheriting })), ancestors };
+}
+
+function render(place, items, { warnings, ancestors }) {
+  const most = place.q ? MOST_HITS : ancestors && MOST_INHERITED;
+  const cut = place.q
+    ? `These are the best ${most}. Add a word to narrow them.`
+    : `These are the newest ${most}. Search or filter for the rest.`;
+  return [
     warnings.map((warning) => notice("warn", warning)),
-    items.length ? items.map((item) => row(item, day(item.at), addedBy(item))) : nothing(here()),
-    here().q && items.length === MOST_HITS
-      ? h("p.more.muted", `These are the best ${MOST_HITS}. Add a word to narrow them.`)
-      : null,
+    ancestors && h("p.hint", `This workspace inherits the records of ${ancestors.join(", ")}.`),
+    items.length ? items.map((item) => row(item, day(item.at), addedBy(item))) : nothing(place),
+    items.length === most && h("p.more.muted", cut),
   ];
-  return browser(place, [box, kindFilter(place)], paged(fetchPage, rows));
 }
 
 /** What the excerpt says that the title does not. */
@@ -55,13 +82,13 @@ function addedBy({ title, excerpt = "" }) {
     : excerpt;
 }
 
-function nothing({ workspace, q, kind }) {
-  if (q)
-    return empty(
-      `Nothing matches “${q}”`,
-      kind ? "Try all kinds, or other words." : "Try other words, or fewer.",
-    );
-  if (kind) return empty("Nothing of this kind yet", "Choose all kinds to see the rest.");
+function nothing(place) {
+  const { workspace, q, status } = place;
+  if (q && status === "archived")
+    return empty("Archived records are not searched", "Clear the search to list them.");
+  if (isFiltered(place, OF_RECORDS))
+    return empty("Nothing passes these filters", "Clear one to see more.");
+  if (q) return empty(`Nothing matches “${q}”`, "Try other words, or fewer.");
   return empty(
     "No records yet",
     `Try \`memhost ingest PATH -w ${workspace}\` on a transcript. Records appear here as they are made.`,

@@ -1,53 +1,69 @@
 // The backlog, the model's spend, the latest runs, and what is stuck.
 
+import { may, unless } from "../access.js";
 import { call } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, details, duration, number, time } from "../format.js";
+import { refresh } from "../live.js";
 import { panel } from "../panel.js";
-import { empty, lacking, notice, section, failure } from "../parts.js";
-import { session } from "../session.js";
-import { RUNS, auditTable } from "./audit.js";
+import { empty, failure, notice, section } from "../parts.js";
+import { RUNS, auditTable, hasRun } from "./audit.js";
 import { invalidEntries, setAside } from "./stuck.js";
 
 export function pipeline({ workspace }) {
-  const given = (permission, purpose, make) =>
-    session.may(permission) ? make(workspace) : lacking(permission, purpose);
-  const parts = [
-    given("read", "The backlog", figures),
-    given("read", "The list of runs", runs),
-    given("maintain", "Seeing invalid entries", invalidEntries),
-    given("maintain", "Seeing these turns", setAside),
-  ];
-  const [status, latest, invalid, aside] = parts;
-  const outcome = h("div", { role: "status" });
+  const outcome = h("div", { "aria-live": "polite" });
+  let running = false;
+
+  const runButton = (selector, label, request) =>
+    may("pipeline.run") && h(selector, { onclick: ({ target }) => run(target, request) }, label);
+
+  async function run(button, request) {
+    if (running) return;
+    running = true;
+    button.ariaDisabled = "true"; // `disabled` would drop the focus
+    fill(
+      outcome,
+      notice("plain", "Running… With a model, that can take minutes. You can leave this page."),
+    );
+    outcome.scrollIntoView({ block: "nearest" });
+    fill(outcome, await runAndJudge(workspace, request).catch(failure));
+    running = false;
+    button.ariaDisabled = null;
+    refresh();
+  }
+
+  const retry = () =>
+    runButton("button.small", "Retry all that is stuck", { retry_set_aside: true });
   const content = h(
     ".page",
-    h(
-      "header",
-      h("h1", "Pipeline"),
-      h(
-        "button.primary",
-        { onclick: ({ target }) => runNow(workspace, target, outcome) },
-        "Run now",
-      ),
-    ),
+    h("header", h("h1", "Pipeline"), runButton("button.primary", "Run now")),
+    unless("pipeline.run", "maintain", "Running the pipeline, or undoing a run,"),
     outcome,
-    status,
-    section("Latest runs", latest),
-    section("Invalid staging entries", invalid),
-    section("Turns set aside", aside),
+    figures(workspace),
+    section("Latest runs", runs(workspace)),
+    section(
+      "Invalid staging entries",
+      unless("staging.list", "maintain", "Seeing them") ?? invalidEntries(workspace, retry),
+    ),
+    section(
+      "Turns set aside",
+      unless("observation.set_aside", "maintain", "Seeing them") ?? setAside(workspace, retry),
+    ),
   );
-  return { content, reload: () => parts.forEach((part) => part.reload?.()) };
+  return { content };
 }
 
-async function runNow(workspace, button, outcome) {
-  if (!session.may("maintain")) return fill(outcome, lacking("maintain", "Running the pipeline"));
-  if (button.ariaDisabled) return;
-  button.ariaDisabled = "true"; // `disabled` would drop the focus
-  const told = (counts) => notice("good", `Done: ${details({ counts }) || "nothing was waiting"}.`);
-  fill(outcome, await call(workspace, "pipeline.run").then(told, failure));
-  button.ariaDisabled = null;
-  dispatchEvent(new Event("changed"));
+/** A run returns even if it gave up on some of its work, so its status says how it went. */
+async function runAndJudge(workspace, request = {}) {
+  const before = await call(workspace, "workspace.status");
+  const counts = await call(workspace, "pipeline.run", request);
+  const { invalid, model_trouble, last_run } = await call(workspace, "workspace.status");
+  const stuck = Math.max(invalid - (request.retry_set_aside ? 0 : before.invalid), 0);
+  const hasFailed = last_run?.status === "failed" && last_run.id > before.last_audit_id;
+  const did = details({ counts, invalid: stuck, reason: hasFailed && last_run.reason });
+  if (counts.set_aside || stuck || hasFailed) return notice("bad", `Ended with failures: ${did}.`);
+  if (model_trouble && did) return notice("warn", `Ended while the model is failing: ${did}.`);
+  return did ? notice("good", `Done: ${did}.`) : notice("plain", "Nothing was waiting.");
 }
 
 const card = (title, figure, ...notes) =>
@@ -71,6 +87,9 @@ const figures = (workspace) =>
       status.paused &&
         notice("warn", "The pipeline is paused on this gateway, and runs only when asked."),
       status.model_trouble && notice("bad", `The model is failing: ${status.model_trouble}`),
+      status.extracting &&
+        status.engine === "model" &&
+        notice("plain", "Waiting for the model to answer about a batch of turns."),
       spend.capped &&
         notice("warn", "Today's cap is reached, so the rules stand in for the model."),
       h(
@@ -100,14 +119,12 @@ const figures = (workspace) =>
         ),
       ),
     ];
-  });
+  }, "time");
 
 const runs = (workspace) =>
   panel(async () => {
     const { items } = await call(workspace, "audit.list", { actions: RUNS, newest_first: true });
-    const ended = items
-      .filter(({ status }) => status === "completed" || status === "failed")
-      .slice(0, 10);
+    const ended = items.filter(hasRun).slice(0, 10);
     return ended.length
       ? auditTable(workspace, ended)
       : empty(

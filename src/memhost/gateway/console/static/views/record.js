@@ -3,18 +3,10 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import { counted, sentence, time } from "../format.js";
-import { bodyOf, markdown } from "../markdown.js";
-import {
-  badge,
-  failure,
-  kindTag,
-  meta,
-  notice,
-  personal,
-  properties,
-  recordLink,
-} from "../parts.js";
-import { amend } from "../route.js";
+import { markdown } from "../markdown.js";
+import { failure, kindTag, marks, meta, notice, properties, recordLink } from "../parts.js";
+import { amend, href } from "../route.js";
+import { curation } from "./curation.js";
 import { evidence } from "./evidence.js";
 import { findings } from "./findings.js";
 import { history } from "./history.js";
@@ -22,39 +14,42 @@ import { relations } from "./relations.js";
 import { ticket } from "./ticket.js";
 
 const TABS = { evidence, history, relations, schema: findings };
+const SHOWN_ELSEWHERE =
+  `title tags status replaced_by pinned locked proposal would_replace would_revise
+  ticket_relations ticket_targets`.split(/\s+/);
 
-export async function record(workspace, name, tab) {
+export async function record(workspace, name, place, panel) {
   // `why` also knows an archived record, which can be read only by its revision.
   const why = await call(workspace, "memory.why", name);
   const { deleted, revision, status, support, claimed_at } = why.record;
-  const { title, content, tags, metadata } = await call(workspace, "memory.read", {
-    ...name,
-    revision,
-  });
-  const {
-    title: _title,
-    tags: _tags,
-    status: _status,
-    replaced_by: _replacedBy,
-    ...frontMatter
-  } = metadata;
-  const work =
-    name.kind === "ticket" && !deleted
-      ? await call(workspace, "ticket.show", { id: name.slug })
-      : null;
-  const state = deleted ? "archived" : (work?.state ?? status);
+  const isTicket = name.kind === "ticket" && !deleted;
+  const [{ title, tags, metadata }, rendered, work] = await Promise.all([
+    call(workspace, "memory.read", { ...name, revision }),
+    call(workspace, "memory.render", { ...name, revision }),
+    isTicket ? call(workspace, "ticket.show", { id: name.slug }) : null,
+  ]);
+  const isOwn = workspace === place.workspace;
+  // A claim expires, and another workspace changes, without a write to the one that is watched.
+  panel.follows = work?.holder || !isOwn ? "time" : "writes";
+
+  const isShown = ([key, value]) =>
+    !SHOWN_ELSEWHERE.includes(key) &&
+    !(key === "state" && value === rendered.state) &&
+    !(rendered.personal && ["personal", "author"].includes(key));
   const link = (other) => recordLink({ ...other, workspace_id: workspace }, other.text);
-  const chosen = Object.hasOwn(TABS, tab) ? tab : "evidence";
+  const chosen = Object.hasOwn(TABS, place.tab) ? place.tab : work ? "relations" : "evidence";
   const tabButton = (tab) =>
     h(
       "button.tab",
       { "aria-current": tab === chosen && "true", onclick: () => amend({ tab }) },
       sentence(tab),
     );
+  const inbox = h("a", { href: href({ workspace, page: "inbox" }) }, "the inbox");
+  const original = h("a", { href: href({ workspace, open: place.open }) }, workspace);
 
   return h(
     "article",
-    meta(kindTag(name.kind), badge(state), personal(why.record), h("code", name.slug)),
+    meta(kindTag(name.kind), ...marks(rendered), h("code", name.slug)),
     h("h1", title),
     meta(
       time(claimed_at),
@@ -62,12 +57,15 @@ export async function record(workspace, name, tab) {
       support && `from ${counted(support, "turn")}`,
       ...tags.map((tag) => `#${tag}`),
     ),
-    state === "proposed" && notice("warn", "Not in force until it is approved in the inbox."),
+    isOwn ? curation(workspace, why.record, rendered) : h("p.hint", "Change it in ", original, "."),
+    !deleted &&
+      status === "proposed" &&
+      notice("warn", "Not in force until it is approved in ", inbox, "."),
     why.replaced_by && notice("warn", "Replaced by ", link(why.replaced_by)),
-    work ? ticket(work) : markdown(bodyOf(content).replace(`# ${title}\n`, "")),
-    Object.keys(frontMatter).length > 0 && properties(frontMatter),
+    work ? await ticket(workspace, work, rendered) : markdown(workspace, rendered.body),
+    properties(Object.fromEntries(Object.entries(metadata).filter(isShown))),
     why.replaced.map((earlier) => notice("plain", "Replaces ", link(earlier))),
     h("nav.tabs", { "aria-label": "About this record" }, Object.keys(TABS).map(tabButton)),
-    await TABS[chosen](workspace, name, why).catch(failure),
+    await TABS[chosen](workspace, name, { ...why, work, isOwn }).catch(failure),
   );
 }

@@ -3,15 +3,19 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import { empty, kindTag, notice, recordLink, section, table } from "../parts.js";
+import { ticketRelations } from "./ticket.js";
 
-export async function relations(workspace, name, { record }) {
+export async function relations(workspace, name, { record, work }) {
   if (record.deleted) return empty("No relations", "An archived record takes no part in them.");
   const links = (direction) => call(workspace, "memory.links", { ...name, direction, limit: 1000 });
   const [outgoing, incoming] = await Promise.all([links("out"), links("in")]);
-  if (!outgoing.items.length && !incoming.items.length) {
+  const ofTicket = work && (await ticketRelations(workspace, work));
+  if (!ofTicket && !outgoing.items.length && !incoming.items.length) {
     return empty(
       "No relations",
-      "A line such as `- depends_on [[Another note]]` in a record makes one.",
+      work
+        ? "`memhost ticket relate` makes one."
+        : "A line such as `- depends_on [[Another note]]` in a record makes one.",
     );
   }
   const linked = (other) => [
@@ -32,6 +36,7 @@ export async function relations(workspace, name, { record }) {
       truncated && notice("plain", "There are more than are shown here."),
     );
   return [
+    ofTicket,
     list("Links to", outgoing, target),
     list("Linked from", incoming, (link) => linked(link.source)),
   ];

@@ -3,7 +3,7 @@ import { fill, h } from "../dom.js";
 import { brand, failure } from "../parts.js";
 import { session } from "../session.js";
 
-const COMMAND = "memhost token create --runtime console \\\n  -w '*' --allow read,maintain";
+const COMMAND = "memhost token create --runtime console \\\n  -w '*' --allow read,write,maintain";
 
 export function signIn(reason) {
   const field = h("input", {
@@ -21,7 +21,7 @@ export function signIn(reason) {
     try {
       if (!/^[!-~]+$/.test(secret))
         throw new Error("that is not a token: one starts with `mh_` and has no spaces");
-      session.begin(secret, await callHost("token.describe", {}, secret));
+      session.begin(secret, await callHost("token.describe", {}, { secret }));
     } catch (error) {
       fill(errorBox, failure(error));
       field.select();
@@ -34,7 +34,7 @@ export function signIn(reason) {
       "form.card",
       { onsubmit: submit },
       h(".brand", brand()),
-      h("h1", "See what your agents remember"),
+      h("h1", "Keep your agents' memory right"),
       h("label", { for: "token" }, "Token"),
       field,
       errorBox,

@@ -2,25 +2,20 @@
 
 import { call } from "../api.js";
 import { h } from "../dom.js";
+import { OF_RECORDS, isFiltered, requestOf } from "../filters.js";
 import { day, time } from "../format.js";
-import { paged } from "../panel.js";
-import { empty, lacking } from "../parts.js";
-import { here } from "../route.js";
-import { session } from "../session.js";
-import { browser, kindFilter, kindsOf, row } from "./browser.js";
+import { empty } from "../parts.js";
+import { browser, row } from "./browser.js";
 
-export function timeline(place) {
-  if (!session.may("read")) return { content: lacking("read", "The timeline") };
-  const fetchPage = (cursor) =>
-    call(place.workspace, "recall.timeline", {
-      kinds: kindsOf(here()),
-      newest_first: true,
-      cursor,
-    });
-  return browser(place, kindFilter(place), paged(fetchPage, byDay));
-}
+export const timeline = (place, scope) =>
+  browser(place, scope, { name: "Timeline", fetchPage, render });
 
-function byDay(items) {
+const fetchPage = (place, cursor) =>
+  call(place.workspace, "recall.timeline", { ...requestOf(place), newest_first: true, cursor });
+
+function render(place, items) {
+  if (!items.length && isFiltered(place, OF_RECORDS))
+    return empty("Nothing passes these filters", "Clear one to see more.");
   if (!items.length)
     return empty(
       "Nothing has happened yet",

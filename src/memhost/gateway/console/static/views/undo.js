@@ -1,11 +1,11 @@
 // Undoing a run: a dry run is shown first, and nothing changes until it is confirmed.
 
+import { may } from "../access.js";
 import { call } from "../api.js";
 import { dialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { counted } from "../format.js";
-import { badge, lacking, notice, table } from "../parts.js";
-import { session } from "../session.js";
+import { badge, notice, table } from "../parts.js";
 
 const FINAL = ["erase", "reinstate"];
 const REASONS = {
@@ -19,7 +19,7 @@ const REASONS = {
 };
 
 export function undoButton(workspace, { run_id, action }) {
-  if (!run_id || FINAL.includes(action)) return null;
+  if (!run_id || FINAL.includes(action) || !may("memory.undo")) return null;
   return h("button.small", { onclick: () => offerUndo(workspace, run_id) }, `Undo ${run_id}…`);
 }
 
@@ -30,11 +30,13 @@ function offerUndo(workspace, run_id) {
     const report = await undo(false);
     if (!report.run_id) return notice("plain", "Nothing was left to undo.");
     const wayBack = report.reinstated ? "" : ` Undoing ${report.run_id} takes this back.`;
-    return [notice("good", `Undone: ${effect(report)}.${wayBack}`), outcomes(report)];
+    return [
+      notice("good", `Undone in ${workspace}: ${effect(report)}.${wayBack}`),
+      outcomes(report),
+    ];
   }
 
-  dialog(`Undo ${run_id}`, async (buttons) => {
-    if (!session.may("maintain")) return [lacking("maintain", "Undo"), buttons()];
+  dialog(`Undo ${run_id} in ${workspace}`, async (buttons) => {
     const report = await undo(true);
     if (!(report.items.length || report.sources_withdrawn || report.sources_restored))
       return [notice("plain", "Nothing of this run is left to undo."), buttons()];
@@ -42,7 +44,7 @@ function offerUndo(workspace, run_id) {
       "plain",
       `A dry run: nothing has changed yet. There would be ${effect(report)}.`,
     );
-    return [preview, outcomes(report), buttons("Undo this run", forReal)];
+    return [preview, outcomes(report), buttons("Undo this run", forReal, { stay: true })];
   });
 }
 

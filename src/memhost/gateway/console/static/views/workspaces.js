@@ -1,3 +1,4 @@
+import { may } from "../access.js";
 import { callHost } from "../api.js";
 import { h } from "../dom.js";
 import { counted, number } from "../format.js";
@@ -5,6 +6,7 @@ import { paged } from "../panel.js";
 import { empty, lacking, notice } from "../parts.js";
 import { href } from "../route.js";
 import { session } from "../session.js";
+import { offerAdd } from "./editor.js";
 
 const LAYERS = {
   semantic: "Decisions and knowledge",
@@ -48,6 +50,21 @@ export function workspaces() {
   return { content: h(".page", h("h1", "Workspaces"), covered, list) };
 }
 
+/** It stands in for every page until the workspace's first write. */
+export function noSuchWorkspace({ workspace }) {
+  const add = h("button", { onclick: () => offerAdd(workspace) }, "Create it with a first record…");
+  const content = h(
+    ".page",
+    h("h1", `There is no workspace named “${workspace}”`),
+    h(
+      "p.hint",
+      "Check its spelling. If it is new, this page opens it as soon as something is written.",
+    ),
+    h(".actions", h("a", { href: "#/" }, "See all workspaces"), may("memory.add") && add),
+  );
+  return { content };
+}
+
 const link = (workspace, ...children) =>
   h("a.card.row", { href: href({ workspace }) }, h("h2", workspace), children);
 
@@ -55,7 +72,7 @@ function card({ workspace_id, parent, problem, layers, total }) {
   if (problem) return link(workspace_id, notice("bad", problem));
   return link(
     workspace_id,
-    h("p.muted", counted(total, "item"), parent && `, and inherits from ${parent}`),
+    h("p.muted", counted(total, "item"), parent && ` of its own, and inherits from ${parent}`),
     h(
       "dl.counts",
       Object.entries(LAYERS).map(([layer, name]) => [
