@@ -188,7 +188,7 @@ def test_files_that_a_page_names_exist(page):
 
 @pytest.mark.parametrize("page", ["docs/internals/architecture.md", "CONTRIBUTING.md"])
 def test_modules_that_a_page_names_exist(page):
-    named = re.findall(r"`(?!src/|tests/)([a-z]+/[\w/.]*)`", (ROOT / page).read_text())
+    named = re.findall(r"`(?!src/|tests/|docs/)([a-z]+/[\w/.]*)`", (ROOT / page).read_text())
     assert len(named) > 10
     assert [path for path in named if not (ROOT / "src/memhost" / path).exists()] == []
 

@@ -195,6 +195,7 @@ NAMES = {
     *("id", "slug", "target", "objective", "link", "unlink", "requires", "around", "given"),
     *("kind", "state", "note_type", "relation_types", "actions", "fingerprints", "cursor"),
     *("workspaces", "from_workspace", "parent", "idempotency_key", "person", "to"),
+    *("author", "status", "awaited"),
 }
 
 

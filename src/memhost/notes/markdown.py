@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from memhost.notes.body import DEEPEST, LINK, link_target
-from memhost.types.rendering import Token
+from memhost.types.rendering import MarkdownToken
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt, token
@@ -36,23 +36,23 @@ def _wiki_link(state: "StateInline", silent: bool) -> bool:
     return True
 
 
-def elements(text: str) -> Iterator[tuple[Token, str | None]]:
+def elements(text: str) -> Iterator[tuple[MarkdownToken, str | None]]:
     """Yield the tokens, each with its target if it starts a link."""
     return _flattened(_parser().parse(text))
 
 
-def _flattened(tokens: Iterable["token.Token"]) -> Iterator[tuple[Token, str | None]]:
+def _flattened(tokens: Iterable["token.Token"]) -> Iterator[tuple[MarkdownToken, str | None]]:
     for one in tokens:
         if one.type == "inline":
             yield from _flattened(one.children or [])
         elif one.type == "image":  # loading it would tell another host who reads the record
             source = str(one.attrs["src"])
-            yield Token(tag="a", nesting=1), source
-            yield Token(text=f"Image: {one.content or source}"), None
-            yield Token(tag="a", nesting=-1), None
+            yield MarkdownToken(tag="a", nesting=1), source
+            yield MarkdownToken(text=f"Image: {one.content or source}"), None
+            yield MarkdownToken(tag="a", nesting=-1), None
         elif one.type in ("fence", "code_block"):
-            yield Token(tag="pre", text=one.content), None
+            yield MarkdownToken(tag="pre", text=one.content), None
         elif not one.hidden:
             start, target = one.attrs.get("start"), one.attrs.get("href")
             fields = {"tag": one.tag, "nesting": one.nesting, "text": one.content, "start": start}
-            yield Token.model_validate(fields), None if target is None else str(target)
+            yield MarkdownToken.model_validate(fields), None if target is None else str(target)

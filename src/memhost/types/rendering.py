@@ -12,7 +12,7 @@ class RenderRequest(RecordName):
     revision: Count | None = None
 
 
-class Token(Value):
+class MarkdownToken(Value):
     """An element's start or end, an element without children, or with no tag, plain text."""
 
     tag: str = ""
@@ -29,7 +29,7 @@ class Token(Value):
 class Rendered(Marks):
     """A record's text. For a ticket, `body` is the description."""
 
-    body: list[Token]
-    thread: list[list[Token]]
+    body: list[MarkdownToken]
+    thread: list[list[MarkdownToken]]
     """The texts of a ticket's events."""
-    resolution: list[Token]
+    resolution: list[MarkdownToken]

@@ -9,7 +9,7 @@ from memhost.service.project.queries import texts_of
 from memhost.service.records import operations, summary
 from memhost.service.schemas.graph import Graph
 from memhost.service.search.hits import marks_of
-from memhost.types.rendering import Rendered, RenderRequest, Token
+from memhost.types.rendering import MarkdownToken, Rendered, RenderRequest
 from memhost.types.schemas import Linked
 
 _SCHEMES = ("http://", "https://", "mailto:")
@@ -33,7 +33,7 @@ def render(ctx: OperationContext, request: RenderRequest) -> Rendered:
     )
 
 
-def _tokens(graph: Graph, text: str) -> Iterator[Token]:
+def _tokens(graph: Graph, text: str) -> Iterator[MarkdownToken]:
     for token, target in markdown.elements(text):
         if target is None:
             yield token
