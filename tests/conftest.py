@@ -36,11 +36,15 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path):
-    """No test may see the user's memory, configuration or name in git."""
+    """No test may see the user's memory, configuration, transcripts or name in git."""
     for name in list(os.environ):
         if name.startswith("MEMHOST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MEMHOST_DATA", str(tmp_path / "data"))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
+    for name in ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"):
+        monkeypatch.delenv(name, raising=False)
     for name, value in {"COUNT": "1", "KEY_0": "user.name", "VALUE_0": ""}.items():
         monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import click
@@ -61,6 +62,7 @@ def records(among: Among = "live") -> Complete:
 def _look_up(ctx: click.Context, look: Callable[[Target], list[Any]]) -> list[Any]:
     """Return what `look` finds in the memory that the command line names, or else nothing."""
     from memhost.interop.hooks.target import Target
+    from memhost.interop.setup.bindings import with_defaults
 
     options: dict[str, str] = {}
     for context in filter(None, (ctx.parent, ctx)):
@@ -72,7 +74,9 @@ def _look_up(ctx: click.Context, look: Callable[[Target], list[Any]]) -> list[An
 
     def work() -> None:
         with suppress(Exception):  # a message would garble the line that is being typed
-            found.extend(look(Target(**options)))
+            unset = dict.fromkeys(("url", "data", "config"))
+            chosen = with_defaults(unset | options, Path(), names_workspace="workspace" in options)
+            found.extend(look(Target(**chosen)))
 
     thread = threading.Thread(target=work, daemon=True)
     thread.start()

@@ -3,11 +3,13 @@
 import atexit
 import gc
 import logging
+import os
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, fields
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -20,7 +22,7 @@ from memhost.host.configuration import load_config
 from memhost.host.host import Host, open_host
 from memhost.interop.hooks.target import Target
 from memhost.types.base import Item, Page, check_workspace_id
-from memhost.types.diagnostics import MemhostError
+from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config
 
 _INTERRUPTED = 130
@@ -57,6 +59,18 @@ class Invocation(Target):
     ) -> AsyncIterator[WorkspaceClient]:
         async with self.host(paused=paused) as host:
             yield host.client(self.workspace, worker_id=worker_id, session_id=session_id)
+
+    def for_project(self) -> "Invocation":
+        """Return this for the agent's project, which gets a workspace if it has none."""
+        from memhost.interop.setup.automatic import bind
+        from memhost.interop.setup.bindings import BindingError, with_defaults
+
+        folder = Path(os.environ.get("CLAUDE_PROJECT_DIR", ""))
+        try:
+            bind(folder, self)
+            return Invocation(**with_defaults(vars(self), folder, names_workspace=False))
+        except (OSError, BindingError) as error:
+            raise MemhostError(Code.INVALID_CONFIGURATION, str(error)) from None
 
     def spelled(self, *words: str) -> str:
         """Return a command that does something in this same memory, to suggest it to the user."""

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Awaitable, Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,8 +15,7 @@ WORKSPACE = click.option(
     "--workspace",
     metavar="ID",
     default="default",
-    show_default=True,
-    help="Workspace id.",
+    help="Workspace id.  [default: the one that this repository is set up for, or else default]",
     shell_complete=completion.workspaces,
 )
 STORE = [
@@ -45,6 +45,11 @@ ANYWHERE = [*LOCAL, *GATEWAY]
 YES = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 DRY_RUN = click.option("--dry-run", is_flag=True, help="Only say what it would do.")
 RUNTIME = click.option("--runtime", "runtime_id", metavar="ID", help="Only in this Runtime.")
+BY_REPOSITORY = click.option(
+    "--by-repository",
+    is_flag=True,
+    help="Without -w, give a repository that is not set up a workspace of its own.",
+)
 AUTHOR = click.option("--author", metavar="NAME", help="Your name.  [default: git's user.name]")
 PERSON = click.option("--person", metavar="NAME", help="Leave out what is personal to others.")
 KINDS = [
@@ -78,15 +83,32 @@ def async_command(shared: list[Any] = ANYWHERE) -> Callable[[Body], Callback]:
             context = click.get_current_context()
             if context.invoked_subcommand:
                 # A group's options count as its subcommand's, as in `inbox -w shop approve`.
-                context.default_map = {context.invoked_subcommand: arguments}
+                given = {name: arguments[name] for name in arguments if is_given(name)}
+                context.default_map = {context.invoked_subcommand: given}
                 return
             from memhost.cli.invocation import invoke
 
-            invoke(body, arguments)
+            invoke(body, with_binding(arguments))
 
         return combine(*shared)(callback)
 
     return decorate
+
+
+def is_given(name: str) -> bool:
+    source = click.get_current_context().get_parameter_source(name)
+    return source not in (None, click.core.ParameterSource.DEFAULT)
+
+
+def with_binding(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Fill in the workspace and the gateway or store that this repository is set up for."""
+    from memhost.interop.setup import bindings
+    from memhost.types.diagnostics import MemhostError
+
+    try:
+        return bindings.with_defaults(arguments, Path(), names_workspace=is_given("workspace"))
+    except (bindings.BindingError, MemhostError) as error:
+        raise click.ClickException(str(error)) from None
 
 
 def combine(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:

@@ -7,6 +7,7 @@ from memhost.host.host import Host
 from memhost.host.routing import expanded
 from memhost.service.admin.integrity import RESTORE
 from memhost.store.sqlite.errors import CONTROL_FILE
+from memhost.store.sqlite.store import NOTHING_WRITTEN
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config
 from memhost.types.status import Examination, Finding
@@ -49,6 +50,24 @@ async def examine(host: Host, workspace_id: str | None, *, repair: bool) -> Exam
             found = [_failure(error)]
         findings += [finding.model_copy(update={"workspace_id": name}) for finding in found]
     return Examination(store=store, workspaces=names, repaired=repaired, findings=findings)
+
+
+async def examine_for_repository(host: Host, workspace_id: str) -> Examination:
+    """Check as `examine` does, but expect a store that is still empty, or a teammate's token."""
+    client = host.client(workspace_id)
+    if host.is_local(workspace_id):
+        found = await examine(host, None, repair=False)
+        others = [one for one in found.findings if one.message != NOTHING_WRITTEN]
+        return found.model_copy(update={"findings": others})
+    try:
+        offered = (await client.describe()).capabilities
+        if {"workspace.check", "audit.list"} <= set(offered) and (
+            await client.audit(limit=1)
+        ).items:
+            return await examine(host, workspace_id, repair=False)
+    except MemhostError as error:
+        return Examination(findings=[_failure(error)])
+    return Examination(store="The gateway", workspaces=[workspace_id], findings=[])
 
 
 def _failure(error: MemhostError) -> Finding:

@@ -35,14 +35,43 @@ class Repository:
 
     @cached_property
     def is_set_up(self) -> bool:
-        """Whether an agent's settings in it already run hooks on the workspace of its name."""
+        """Whether settings that did not come with the clone run hooks on its name's workspace."""
         hook = re.compile(rf"memhost\S* hook -w {self.name}(?![\w-])".encode())
         for pattern in (".claude/settings*.json", ".codex/*.*"):
             with suppress(OSError, ValueError):
                 files = (path for path in self.folder.glob(pattern) if path.is_file())
-                if self.folder.is_absolute() and any(hook.search(f.read_bytes()) for f in files):
+                wired = (
+                    f for f in files if self.folder.is_absolute() and hook.search(f.read_bytes())
+                )
+                if any(not git_output(self.folder, "ls-files", "--", str(f)) for f in wired):
                     return True
         return False
+
+
+def checkout_of(folder: Path) -> Path | None:
+    """Return the top of the working tree that a folder is in. The folder may be gone."""
+    with suppress(OSError, ValueError):
+        return next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
+    return None
+
+
+def main_folder_of(checkout: Path) -> Path:
+    """Follow a worktree to its repository, without the time that git would take.
+
+    The repository must name the worktree too, or an unpacked archive could claim to be anybody's.
+    """
+    with suppress(OSError, ValueError):
+        link = os.fsdecode((checkout / ".git").read_bytes()).removeprefix("gitdir:").strip()
+        private = (checkout / link).resolve()
+        back = private / os.fsdecode((private / "gitdir").read_bytes()).strip()
+        is_known = back.resolve() == checkout.resolve() / ".git"
+        if is_known and private.parent.name == "worktrees" and checkout not in private.parents:
+            return _without_git_folder(private.parent.parent)
+    return checkout
+
+
+def _without_git_folder(shared: Path) -> Path:
+    return shared.parent if shared.name in (".git", ".bare") else shared
 
 
 @lru_cache(1024)
@@ -51,13 +80,10 @@ def repository_at(folder: Path, remote: str | None = None) -> Repository:
     if not folder.is_absolute():
         return Repository(folder, remote)
     # A worktree that has been removed may have been inside its repository.
-    inside = folder
-    with suppress(OSError, ValueError):
-        inside = next((f for f in (folder, *folder.parents) if (f / ".git").exists()), folder)
+    inside = checkout_of(folder) or folder
     if not (shared := git_output(inside, "rev-parse", "--git-common-dir")):
         return Repository(inside, remote)
-    main = (inside / shared).resolve()
-    main = main.parent if main.name in (".git", ".bare") else main
+    main = _without_git_folder((inside / shared).resolve())
     return Repository(main, git_output(inside, "config", "--get", "remote.origin.url") or remote)
 
 

@@ -128,7 +128,7 @@ class WorkspaceStatus(Value):
 class Finding(Value):
     """A problem that a check found."""
 
-    check: Literal["configuration", "integrity", "index", "work"]
+    check: Literal["configuration", "integrity", "index", "work", "hooks"]
     severity: Literal["error", "warning"] = "error"
     message: str
     advice: str
@@ -140,6 +140,16 @@ class CheckReport(Value):
     findings: list[Finding]
 
 
+class HookRun(Value):
+    """When an agent last ran memhost's hook for an event."""
+
+    agent: str
+    event: str
+    at: AwareDatetime
+    last_error: str | None = None
+    last_error_at: AwareDatetime | None = None
+
+
 class Examination(CheckReport):
     """The report of `memhost doctor`."""
 
@@ -147,6 +157,8 @@ class Examination(CheckReport):
     """The store's description, if it could be reached."""
     workspaces: list[str] = Field(default_factory=list)
     repaired: list[str] = Field(default_factory=list)
+    hooks: list[HookRun] = Field(default_factory=list)
+    """Those of the repository that `doctor` was run in, if that is set up."""
 
 
 Layer = Literal["episodic", "semantic", "procedural"]

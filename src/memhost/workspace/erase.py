@@ -34,7 +34,7 @@ Plan = Callable[[Transaction, Erased], list[Task]]
 _OUT_OF_REACH = (
     "backups, exports, snapshots of the disk, and blocks that the file system has freed",
     "transcripts, what agents have already recalled, and what was sent to a model's provider",
-    "transcripts' paths in the notes of hooks that use a gateway or another data folder",
+    "the notes of hooks that use a gateway or another data folder: paths, and the last context",
     "the same thing said in other words or in other workspaces",
 )
 _UNSEEN_COPIES = "any copies that were promoted to workspaces that this caller cannot see"

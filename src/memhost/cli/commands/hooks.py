@@ -1,15 +1,31 @@
 """`memhost hook` and `memhost setup`: connect a coding agent."""
 
+from __future__ import annotations
+
 import os
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from memhost.cli import completion
-from memhost.cli.options import ANYWHERE, AUTHOR, GATEWAY, STORE, choice, combine
-from memhost.cli.output import echo, echo_error, print_json
+from memhost.cli.options import (
+    ANYWHERE,
+    AUTHOR,
+    BY_REPOSITORY,
+    GATEWAY,
+    STORE,
+    YES,
+    async_command,
+    choice,
+    combine,
+    is_given,
+)
 from memhost.cli.root import main
+
+if TYPE_CHECKING:
+    from memhost.cli.invocation import Invocation
+
+AGENTS = ["claude-code", "codex", "gemini"]
 
 
 @main.command()
@@ -24,62 +40,57 @@ from memhost.cli.root import main
     metavar="SECONDS",
     help="When to give up.  [default: 2.5 to 10, by event]",
 )
-@combine(AUTHOR, *ANYWHERE)
-def hook(budget: int | None, deadline: float | None, as_json: bool, **target: Any) -> None:
-    """Answer a Claude Code or Codex hook event on standard input.
+@combine(BY_REPOSITORY, AUTHOR, *ANYWHERE)
+def hook(
+    budget: int | None, deadline: float | None, by_repository: bool, as_json: bool, **target: Any
+) -> None:
+    """Answer a hook event of Claude Code, Codex or Gemini CLI on standard input.
 
     Prints context at SessionStart, SubagentStart and UserPromptSubmit. Ingests new turns at Stop,
-    SubagentStop, PreCompact and SessionEnd. `memhost setup` prints the configuration.
+    SubagentStop, PreCompact and SessionEnd. `memhost setup` connects an agent to it.
     """
-    from memhost.interop.hooks.runner import run_hook
+    from memhost.interop.hooks.runner import Choice, run_hook
     from memhost.types import NO_HOOKS
 
     if not os.environ.get(NO_HOOKS):
-        run_hook(target, budget, deadline)
+        unnamed: Choice = "by_repository" if by_repository else "bound"
+        run_hook(target, budget, deadline, "named" if is_given("workspace") else unnamed)
 
 
 @main.command()
-@click.argument("agent", type=choice(["claude-code", "codex"]), metavar="AGENT")
+@click.argument("agent", type=choice(AGENTS), metavar="AGENT")
+@click.option("--write", is_flag=True, help="Show the change to the agent's files, and make it.")
+@click.option("--remove", is_flag=True, help="Take it back. The memory stays.")
+@click.option("--no-learn", is_flag=True, help="Do not offer to learn from past sessions.")
+@click.option("--no-sync", is_flag=True, help="Do not offer to sync AGENTS.md.")
 @click.option(
     "-w",
     "--workspace",
-    help="Workspace id.  [default: the repository's name]",
+    default="default",
+    help="Workspace id.  [default: the one that it is set up for, or else the repository's name]",
     shell_complete=completion.workspaces,
 )
-@combine(AUTHOR, *STORE, *GATEWAY)
-def setup(
-    agent: str, workspace: str | None, author: str | None, as_json: bool, **target: Any
-) -> None:
-    """Print the configuration that gives a coding agent this memory.
+@combine(YES, AUTHOR)
+@async_command([*STORE, *GATEWAY])
+async def setup(
+    cmd: Invocation, agent: str, write: bool, remove: bool, author: str | None, **answers: bool
+) -> int:
+    """Give a coding agent in this repository a memory.
 
-    AGENT is claude-code or codex. None of the agent's files is changed, and no token is printed.
+    AGENT is claude-code, codex or gemini. Without --write it only prints the configuration. With
+    it, every command run in the repository then uses its workspace. No token is printed or written.
     """
-    from memhost.interop.hooks.setup import choose_workspace, setup_for
-    from memhost.interop.hooks.target import Target
-    from memhost.types.base import check_workspace_id
-    from memhost.types.diagnostics import MemhostError
+    from memhost.cli.setting_up import Answers, SettingUp
 
-    try:
-        name, notes = workspace, list[str]()
-        if name is None:
-            name, notes = choose_workspace(Path.cwd(), Target(**target))
-        made = setup_for(agent, Target(check_workspace_id(name), **target), author)
-        made.notes.extend(notes)
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--workspace") from None
-    except MemhostError as error:
-        if as_json:
-            print_json(error.diagnostic)
-        echo_error(str(error))
-        raise SystemExit(1) from None
-    if as_json:
-        print_json(made)
-        return
-    for path, text in made.files.items():
-        echo(f"# Add to {path}, for the workspace {name}:", bold=True)
-        echo(f"{text}\n")
-    for note in made.notes:
-        echo(f"# {note}")
+    setting_up = SettingUp(cmd, agent, Answers(**answers), author)
+    if remove:
+        setting_up.remove()
+        return 0
+    setting_up.choose_workspace(is_named=is_given("workspace"))
+    if not write:
+        setting_up.print()
+        return 0
+    return await setting_up.write()
 
 
 def _never_block_an_agent(command: click.Command) -> None:

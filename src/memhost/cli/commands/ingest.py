@@ -110,7 +110,7 @@ async def ingest(
 
     user = author_at(Path(), author or "")  # not git's, as the transcripts may be anybody's
     async with cmd.host(paused=dry_run) as host:
-        workspaces = _Workspaces(host, cmd, by_repository)
+        workspaces = Workspaces(host, cmd, by_repository)
         if not by_repository:
             await workspaces.open(cmd.workspace)
         with progress_bar() as show:
@@ -148,7 +148,7 @@ async def ingest(
     return int(failed or failing)
 
 
-class _Workspaces:
+class Workspaces:
     """Chooses each transcript's workspace, and reports what each workspace learned."""
 
     def __init__(self, host: Host, cmd: Invocation, by_repository: bool) -> None:
@@ -169,7 +169,8 @@ class _Workspaces:
         if transcript and (folder := working_folder(path, transcript)):
             repository = await anyio.to_thread.run_sync(repository_at, folder, transcript.remote)
             self.repositories.add(repository.folder)
-            name = self._names.assign(repository) if self._by_repository else name
+            if self._by_repository:
+                name = _bound_workspace(repository.folder) or self._names.assign(repository)
         await self.open(name)
         return name
 
@@ -221,6 +222,17 @@ class _Workspaces:
             remarks=start.remarks[:_REMARKS_SHOWN] if start else [],
             unread=start.unread if start else 0,
         )
+
+
+def _bound_workspace(folder: Path) -> str | None:
+    from memhost.interop.setup.bindings import BindingError, binding_at
+    from memhost.types.diagnostics import Code, MemhostError
+
+    try:
+        binding = binding_at(folder) if folder.is_absolute() else None
+    except BindingError as error:
+        raise MemhostError(Code.INVALID_CONFIGURATION, str(error)) from None
+    return binding.workspace if binding else None
 
 
 async def run_pipeline_now(client: WorkspaceClient) -> MemhostError | None:

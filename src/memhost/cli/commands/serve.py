@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memhost.cli.options import STORE, WHOLE_STORE, async_command
+from memhost.cli.options import BY_REPOSITORY, STORE, WHOLE_STORE, async_command, is_given
 from memhost.cli.output import echo, print_json, table, timestamp
 from memhost.cli.root import main
 
@@ -93,9 +93,11 @@ async def serve(cmd: Invocation, **flags: str | int | None) -> None:
     metavar="GROUP,...",
     help="Offer only these of core, records, knowledge, schemas, tickets, workflows and turns.",
 )
+@BY_REPOSITORY
 @async_command()
 async def mcp(
     cmd: Invocation,
+    by_repository: bool,
     worker_id: str | None,
     also_reads: tuple[str, ...],
     person: str | None,
@@ -112,6 +114,8 @@ async def mcp(
     require_extra("mcp", "`memhost mcp`", "mcp")
     from memhost.interop.mcp import serve_stdio
 
+    if by_repository and not is_given("workspace"):
+        cmd = cmd.for_project()
     async with cmd.host(short_lived=False) as host:
         session_id = new_id("ses")
         client = host.client(

@@ -13,7 +13,7 @@ import click
 from click.core import ParameterSource
 
 from memhost.cli.options import GATEWAY, STORE, YES, Callback, async_command
-from memhost.cli.output import confirm, echo, echo_error, plural, require_consent, timestamp
+from memhost.cli.output import confirm, echo, echo_error, plural, require_consent, table, timestamp
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -185,23 +185,45 @@ def _print_label(verb: str, label: BackupLabel) -> None:
 @click.option("--repair", is_flag=True, help="First rebuild the search index and the counters.")
 @async_command([*STORE, *GATEWAY])
 async def doctor(cmd: Invocation, workspace_id: str | None, repair: bool) -> int:
-    """Check the configuration, integrity, index and stuck work, and say what to do."""
-    from memhost.host.doctor import examine, unusable_configuration
+    """Check the configuration, the store, stuck work and this repository's hooks."""
+    from memhost.host.doctor import examine, examine_for_repository, unusable_configuration
+    from memhost.interop.repositories import checkout_of
+    from memhost.interop.setup.bindings import binding_at
+    from memhost.interop.setup.wiring import examine_hooks
     from memhost.types.diagnostics import Code, MemhostError
 
+    binding = binding_at()
     try:
         # Paused, or the pipeline would work off the backlog that is to be reported.
         async with cmd.host(paused=True) as host:
-            found = await examine(host, workspace_id, repair=repair)
+            if binding and not (workspace_id or repair):
+                found = await examine_for_repository(host, cmd.workspace)
+            else:
+                found = await examine(host, workspace_id, repair=repair)
     except MemhostError as error:
         if error.code != Code.INVALID_CONFIGURATION:
             raise
         found = unusable_configuration(error)
+    if binding:
+        checkout = checkout_of(Path.cwd()) or Path(binding.folder)
+        runs, findings = examine_hooks(checkout, cmd, binding.agents)
+        found = found.model_copy(update={"hooks": runs, "findings": found.findings + findings})
     cmd.report(found, _print_examination)
     return int(any(finding.severity == "error" for finding in found.findings))
 
 
 def _print_examination(found: Examination) -> None:
+    rows = [
+        (
+            run.agent,
+            run.event,
+            timestamp(run.at),
+            f"{timestamp(run.last_error_at)}  {run.last_error}" if run.last_error_at else "none",
+        )
+        for run in found.hooks
+    ]
+    if rows:
+        table(["agent", "hook", "last ran", "last error"], rows)
     for finding in found.findings:
         where = f" in {finding.workspace_id}" if finding.workspace_id else ""
         colour = "red" if finding.severity == "error" else "yellow"

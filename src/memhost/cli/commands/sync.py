@@ -35,11 +35,11 @@ async def sync(cmd: Invocation, path: Path, check: bool, adopt: bool, author: st
         report = await sync_file(
             person.unbound, person.redactor, path, check=check, adopt=adopt, writer=person.client
         )
-    cmd.report(report, lambda _: _print_report(report, cmd.spelled("inbox")))
+    cmd.report(report, lambda _: print_report(report, cmd.spelled("inbox")))
     return int(report.differs if check else any(one.action == "refused" for one in report.left))
 
 
-def _print_report(report: Report, inbox: str) -> None:
+def print_report(report: Report, inbox: str) -> None:
     from memhost.text.truncate import one_line
 
     workspace, would = (

@@ -34,6 +34,21 @@ def recall(
     return result
 
 
+def uses_a_gateway(target: Target) -> bool:
+    backends = target.backends(load_config(target.config))
+    return isinstance(choose(backends, target.workspace), Endpoint)
+
+
+def marked_as_old(text: str, at: float) -> str:
+    """Say inside the block, so that it is not learned, when the context was fetched."""
+    opening, *lines, closing = text.split("\n")
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
+    lines.insert(0, f"The memory cannot be reached. This is from {when}, and may be out of date.")
+    while _bytes_in(marked := "\n".join([opening, *lines, closing])) > events.MAX_CONTEXT_BYTES:
+        lines.pop()
+    return marked
+
+
 def _bytes_in(text: str) -> int:
     return len(text.encode())
 

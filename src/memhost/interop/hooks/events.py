@@ -1,6 +1,7 @@
-"""Parses hook events and builds replies. Claude Code and Codex use the same format for both."""
+"""Parses hook events and builds replies. The agents differ only in some events' names."""
 
 import json
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedIOBase
@@ -9,6 +10,13 @@ from pathlib import Path
 START, PROMPT, STOP = "SessionStart", "UserPromptSubmit", "Stop"
 COMPACT, END = "PreCompact", "SessionEnd"
 AGENT_START, AGENT_STOP = "SubagentStart", "SubagentStop"
+GEMINI_EVENTS = {
+    START: START,
+    "BeforeAgent": PROMPT,
+    "AfterAgent": STOP,
+    "PreCompress": COMPACT,
+    END: END,
+}
 
 DEADLINES = {START: 6, PROMPT: 4, STOP: 10, COMPACT: 10, END: 2.5, AGENT_START: 6, AGENT_STOP: 10}
 """In seconds. Codex allows three at most for the end of a session."""
@@ -42,6 +50,21 @@ class Event:
     """Where the agent works."""
     agent_type: str = ""
     """For a sub-agent, its name, such as `Explore`."""
+    agents_name: str = ""
+    """The agent's own name for the event."""
+
+    @property
+    def agent(self) -> str:
+        """The agent that sent it, going by how each names its transcripts."""
+        name = self.transcript.stem if self.transcript else ""
+        if self.transcript and self.transcript.parent.name == "chats":
+            return "gemini"
+        if name.startswith("rollout-"):
+            return "codex"
+        if "GEMINI_PROJECT_DIR" in os.environ and name != self.session_id:
+            return "gemini"
+        is_claude = name == self.session_id or name.startswith("agent-")
+        return "claude-code" if is_claude or "CLAUDE_PROJECT_DIR" in os.environ else "codex"
 
     @property
     def is_start(self) -> bool:
@@ -70,7 +93,8 @@ def _event(fields: dict[str, object]) -> Event:
     if session_id and (is_about_agent or "agent_id" in texts):
         session_id = f"{session_id}/{texts.get('agent_id', 'sub-agent')}"
     return Event(
-        name=name,
+        name=GEMINI_EVENTS.get(name, name),
+        agents_name=name,
         session_id=session_id,
         transcript=Path(texts.get("cwd", ""), Path(path).expanduser()).absolute() if path else None,
         prompt=texts.get("prompt", ""),
@@ -81,6 +105,8 @@ def _event(fields: dict[str, object]) -> Event:
     )
 
 
-def reply_with(event: Event, context: str) -> str:
-    output = {"hookEventName": event.name, "additionalContext": context}
-    return json.dumps({"hookSpecificOutput": output})
+def reply_with(event: Event, context: str, warnings: list[str]) -> str:
+    """After a hook's success, an agent shows its user only `systemMessage`."""
+    output = {"hookEventName": event.agents_name, "additionalContext": context}
+    fields = {"hookSpecificOutput": context and output, "systemMessage": "\n".join(warnings)}
+    return json.dumps({name: value for name, value in fields.items() if value})

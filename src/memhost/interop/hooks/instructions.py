@@ -27,18 +27,13 @@ def loaded_keys(event: Event) -> list[str]:
     """Return the keys of the sentences in the files that the event's agent loads at its start."""
     if event.folder is None or event.agent_type in _AGENTS_WITHOUT_FILES:
         return []
-    if _is_claude_code(event):
+    if event.agent == "claude-code":
         texts = _claude_code(Path(os.environ.get("CLAUDE_PROJECT_DIR") or event.folder).absolute())
+    elif event.agent == "gemini":
+        texts = [_decoded(_read(event.folder / "GEMINI.md", _CLAUDE_BYTES))]
     else:
         texts = _codex(event.folder)
     return [key for text in texts for key in keys_in(text)][:_MAX_KEYS]
-
-
-def _is_claude_code(event: Event) -> bool:
-    name = event.transcript.stem if event.transcript else ""
-    if name.startswith("rollout-"):
-        return False
-    return "CLAUDE_PROJECT_DIR" in os.environ or name == event.session_id
 
 
 def _claude_code(project: Path) -> list[str]:

@@ -10,8 +10,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from memhost.interop.hooks.events import Event
 from memhost.interop.hooks.target import Target
 from memhost.workspace.hook_notes import HookNotes, name_for
 
@@ -63,6 +64,37 @@ class PendingTranscripts:
                 if is_old or note.stem == name_for(session_id):
                     note.unlink()
 
+    def note_run(self, event: Event, error: str | None) -> None:
+        """Keep the time for `memhost doctor`, and the error until there is another."""
+        name, now = f"{event.agent}.{event.name}.ran", time.time()
+        run = self._json(name) | {"agent": event.agent, "event": event.agents_name, "at": now}
+        self._write(
+            name, json.dumps(run | ({"last_error": error, "last_error_at": now} if error else {}))
+        )
+
+    def runs(self) -> list[dict[str, Any]]:
+        return [
+            *filter(None, (self._json(note.name) for note in sorted(self._folder.glob("*.ran"))))
+        ]
+
+    def last_context(self, person: str | None) -> tuple[str, float] | None:
+        """Return the last start context that a gateway gave, and when, unless that is long ago."""
+        match self._json(_context_note(person)):
+            case {"text": str(text), "at": float(at)} if time.time() - at < _UNREAD_KEPT_SECONDS:
+                return text, at
+        return None
+
+    def note_context(self, person: str | None, text: str) -> None:
+        if text:
+            self._write(_context_note(person), json.dumps({"text": text, "at": time.time()}))
+        else:
+            (self._folder / _context_note(person)).unlink(missing_ok=True)
+
+    def _json(self, name: str) -> dict[str, Any]:
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self._folder / name).read_bytes()))
+        return {}
+
     def _write(self, name: str, text: str) -> None:
         draft = self._folder / f"{name}.{os.getpid()}"
         try:
@@ -104,3 +136,7 @@ class PendingTranscripts:
                     note.unlink()
                 elif status:
                     yield Path(path), state, status
+
+
+def _context_note(person: str | None) -> str:
+    return f"{name_for(person or '')}.context"

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast
 
 import click
 
@@ -25,10 +25,16 @@ if TYPE_CHECKING:
 
 _INPUT_SECONDS = 2.5
 _LLM_SECONDS = 3600
+_NOTING_SECONDS = 0.3
+
+Choice = Literal["named", "bound", "by_repository"]
+"""Where the workspace comes from: -w, the repository's binding, or that or else its name."""
 
 
-def run_hook(options: dict[str, Any], budget: int | None, deadline: float | None) -> NoReturn:
-    run = _Run(options.pop("author"))
+def run_hook(
+    options: dict[str, Any], budget: int | None, deadline: float | None, choice: Choice = "named"
+) -> NoReturn:
+    run = _Run(options.pop("author"), choice)
     with _rare_gc():
         run.within(deadline or _INPUT_SECONDS, run.read, "reading standard input")
         if (event := run.event) and event.name in DEADLINES:
@@ -106,12 +112,15 @@ def _unless_read_only() -> Iterator[None]:
 class _Run:
     """Runs each step in a daemon thread, because abandoning it is the only way to end any wait."""
 
-    def __init__(self, author: str | None) -> None:
-        self._author = author
+    def __init__(self, author: str | None, choice: Choice = "named") -> None:
+        self._author, self._choice = author, choice
+        self._target: Target | None = None
+        self._context = ""
+        self._warnings: list[str] = []
         self.event: Event | None = None
-        self._began = time.monotonic()
+        self._began = self._deadline = time.monotonic()
         self._threads: list[threading.Thread] = []
-        self._failed = self._replied = False
+        self._failed = False
 
     def read(self) -> None:
         self.event = events.read_event(cast(BufferedIOBase, sys.stdin.buffer))
@@ -120,25 +129,22 @@ class _Run:
         self, event: Event, options: dict[str, Any], budget: int | None, deadline: float
     ) -> None:
         def work() -> None:
-            from memhost.interop.hooks.target import Target
-            from memhost.types.base import check_workspace_id
-
-            try:
-                check_workspace_id(options["workspace"])
-            except ValueError as error:
-                raise HookError(str(error)) from None
+            if not (target := _target_for(event, options, self._choice)):
+                return
+            self._target = target
             if event.name in BUDGETS:
-                self._recall(Target(**options), event, budget)
+                self._recall(target, event, budget)
             else:
-                self._ingest(Target(**options), event)
+                self._ingest(target, event)
 
         self.within(deadline, work, "recalling" if event.name in BUDGETS else "ingesting")
 
     def _recall(self, target: "Target", event: Event, budget: int | None) -> None:
         from memhost.interop.authors import author_at
-        from memhost.interop.hooks.context import recall
+        from memhost.interop.hooks.context import marked_as_old, recall, uses_a_gateway
         from memhost.interop.hooks.instructions import loaded_keys
         from memhost.interop.hooks.pending import PendingTranscripts
+        from memhost.types.diagnostics import MemhostError
 
         pending, session_id = PendingTranscripts(target), event.session_id
         # Only a session that is resumed still holds what it was given.
@@ -152,16 +158,26 @@ class _Run:
         # An agent reads its instruction files once, and does not see later changes to them.
         given = noted or loaded_keys(event)
         person = author_at(event.folder or Path(), self._author)
-        context = recall(target, event, budget, given, person)
+        keeps_context = is_new and uses_a_gateway(target)
+        # It is set first, so that it is also given if the gateway hangs until the deadline.
+        if keeps_context and (last := pending.last_context(person)):
+            self._context = marked_as_old(*last)
+        try:
+            context = recall(target, event, budget, given, person)
+        except MemhostError as error:
+            if keeps_context and not error.retryable:  # a revoked token must not go on reading
+                self._context = ""
+                pending.note_context(person, "")
+            raise
+        self._context = context.text
         for warning in context.warnings:
             self._warn(warning)
-        if context.text:
-            click.echo(events.reply_with(event, context.text))
-            self._replied = True
         keys = given + [item.key for item in context.items]
         with self._reporting_errors(), _unless_read_only():
             if session_id and keys != noted:
                 pending.note_given(session_id, keys)
+            if keeps_context and event.name == events.START:
+                pending.note_context(person, context.text)
         if event.name == events.START and pending.overdue():
             _detach(catch_up, target, author=self._author)
 
@@ -207,7 +223,8 @@ class _Run:
         thread = threading.Thread(target=self._reporting_errors()(work), daemon=True)
         self._threads.append(thread)
         thread.start()
-        thread.join(self._began + seconds - time.monotonic())
+        self._deadline = self._began + seconds
+        thread.join(self._deadline - time.monotonic())
         if thread.is_alive():
             advice = "; the next hook catches up" if doing == "ingesting" else ""
             self._report_error(f"gave up {doing} after {seconds:g} s{advice}")
@@ -224,15 +241,55 @@ class _Run:
         self._warn(message)
 
     def _warn(self, text: str) -> None:
+        self._warnings.append("".join(c if c.isprintable() else " " for c in text))
         with suppress(OSError):
-            click.echo(f"memhost: {''.join(c if c.isprintable() else ' ' for c in text)}", err=True)
+            click.echo(f"memhost: {self._warnings[-1]}", err=True)
+
+    def _note_run(self) -> None:
+        from memhost.interop.hooks.pending import PendingTranscripts
+
+        if self._target and self.event:
+            with suppress(Exception):  # whatever is wrong has been reported already
+                error = self._warnings[0] if self._failed else None
+                PendingTranscripts(self._target).note_run(self.event, error)
 
     def exit(self) -> NoReturn:
-        """Exit with 1 after an error, unless context was printed: an agent takes that only at 0."""
-        status = int(self._failed and not self._replied)
+        """Exit with 1 after an error, unless there is a context: an agent takes that only at 0."""
+        context, warnings = self._context, [f"memhost: {one}" for one in self._warnings]
+        status = int(self._failed and not context)
+        if self.event and not status and (context or warnings):
+            with suppress(OSError):
+                click.echo(events.reply_with(self.event, context, warnings))
+        if self._target:
+            self._threads.append(threading.Thread(target=self._note_run, daemon=True))
+            self._threads[-1].start()
+            self._threads[-1].join(max(self._deadline - time.monotonic(), _NOTING_SECONDS))
         if any(thread.is_alive() for thread in self._threads):
             os._exit(status)  # as safe as a crash: what was acknowledged is stored
         raise SystemExit(status)
+
+
+def _target_for(event: Event, options: dict[str, Any], choice: Choice) -> "Target | None":
+    """Return None if the hook is a plugin's, and the repository's own settings run another."""
+    from memhost.interop.hooks.target import Target
+    from memhost.types.base import check_workspace_id
+
+    if choice != "named":
+        from memhost.interop.setup import bindings
+
+        folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or event.folder or "")
+        if choice == "by_repository":
+            from memhost.interop.setup.automatic import bind, runs_own_hooks
+
+            if runs_own_hooks(folder, event.agent):
+                return None
+            bind(folder, Target(**options))
+        options = bindings.with_defaults(options, folder, names_workspace=False)
+    try:
+        check_workspace_id(options["workspace"])
+    except ValueError as error:
+        raise HookError(str(error)) from None
+    return Target(**options)
 
 
 def _cause(error: BaseException) -> str:

@@ -137,6 +137,12 @@ def read_file(path: Path, named: bool = True, checkpoint: Checkpoint | None = No
     return contents
 
 
+def beginning_of(path: Path, size: int) -> bytes:
+    """Return a file's first bytes, decompressed. Raises `OSError`."""
+    with path.open("rb") as file:
+        return (_decompressed(file) if uncompressed_name(path) != path else file.read(size))[:size]
+
+
 def _require_small(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise OSError(0, f"larger than {MAX_FILE_BYTES // 2**20} MiB; split it")

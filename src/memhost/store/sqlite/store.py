@@ -35,6 +35,7 @@ _NEW_CONTROL_FILE = (
 )
 TRIM_EVERY = 32
 _closings = count(1)
+NOTHING_WRITTEN = "there is no data folder in that place, or nothing has been written to it"
 
 
 class Control:
@@ -230,9 +231,8 @@ class SqliteStore:
 
     def examine(self) -> list[Finding]:
         if not self._control.file.exists() and not (self._path / "workspaces").exists():
-            message = "there is no data folder in that place, or nothing has been written to it"
             advice = "check --data and MEMHOST_DATA"
-            return [Finding(check="configuration", message=message, advice=advice)]
+            return [Finding(check="configuration", message=NOTHING_WRITTEN, advice=advice)]
         findings = []
         try:
             with self.control(write=False) as tx:

@@ -8,17 +8,11 @@ from memhost.interop.repositories import repository_at
 from memhost.types.base import check_workspace_id
 from tests.cli.commands import as_json, memhost
 from tests.interop.hooks.conversations import REDIS, Conversation
+from tests.interop.setup.repositories import repository
 
 
 def workspace_for(folder):
     return repository_at(folder).name
-
-
-def repository(folder, remote=None):
-    folder.mkdir(parents=True)
-    for command in ["init", *([f"remote add origin {remote}"] if remote else [])]:
-        subprocess.run(["git", *command.split()], cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Connects a repository and its coding agents to a memory."""

@@ -1,0 +1,61 @@
+"""Checks that a repository's agents still call memhost, for `memhost doctor`."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from memhost.interop.hooks.events import END, GEMINI_EVENTS, PROMPT, START, STOP
+from memhost.interop.hooks.pending import PendingTranscripts
+from memhost.interop.hooks.target import Target
+from memhost.interop.setup.agents import FILES, NAMES, program_of
+from memhost.interop.setup.merging import own_hooks, own_server, read_settings
+from memhost.types.diagnostics import MemhostError
+from memhost.types.status import Finding, HookRun
+
+
+def is_wired(checkout: Path, agent: str) -> bool:
+    try:
+        return bool(own_hooks(read_settings(checkout, FILES[agent][0])))
+    except MemhostError:
+        return False
+
+
+def examine_hooks(
+    checkout: Path, target: Target, agents: list[str]
+) -> tuple[list[HookRun], list[Finding]]:
+    """Check the agents that were set up. The runs include those of a plugin's hooks."""
+    runs = [HookRun.model_validate(run) for run in PendingTranscripts(target).runs()]
+    findings = [finding for agent in agents for finding in _in_files(checkout, agent)]
+    for agent in agents:
+        if not any(run.agent == agent for run in runs):
+            message = f"no hook of {NAMES[agent]} has run yet"
+            advice = "start it in this repository, and trust the folder and its hooks if it asks"
+            findings.append(_finding(message, advice, "warning"))
+    for run in runs:
+        if run.last_error and run.last_error_at == run.at:
+            message = f"the last {run.event} hook of {NAMES[run.agent]} said: {run.last_error}"
+            findings.append(_finding(message, "fix that; the next hook catches up", "warning"))
+    return runs, findings
+
+
+def _in_files(checkout: Path, agent: str) -> Iterator[Finding]:
+    advice = f"run `memhost setup {agent} --write`"
+    try:
+        settings = [read_settings(checkout, name) for name in FILES[agent]]
+    except MemhostError as error:
+        yield _finding(error.message.partition("; ")[0], "correct it")
+        return
+    hooks = own_hooks(settings[0])
+    wired = {GEMINI_EVENTS.get(event, event) for event in hooks}
+    if missing := [event for event in (START, PROMPT, STOP, END) if event not in wired]:
+        yield _finding(f"{FILES[agent][0]} has no memhost hook for {', '.join(missing)}", advice)
+    if not own_server(settings[-1]):
+        yield _finding(f"{FILES[agent][-1]} has no memhost server", advice, "warning")
+    for program in sorted({program_of(one) or "" for some in hooks.values() for one in some}):
+        if not shutil.which(program):
+            yield _finding(f"the hooks of {NAMES[agent]} run {program}, which is gone", advice)
+
+
+def _finding(message: str, advice: str, severity: str = "error") -> Finding:
+    fields = {"message": message, "advice": advice, "severity": severity}
+    return Finding.model_validate(fields | {"check": "hooks"})

@@ -1,0 +1,161 @@
+"""Commands and hooks use the memory that their repository was set up for."""
+
+import json
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.cli.commands import MEMHOST, as_json, memhost
+from tests.gateways import gateway_in_a_thread
+from tests.interop.hooks.conversations import REDIS, Conversation
+from tests.interop.setup.repositories import git, repository
+
+RULE = "Never push directly to main."
+
+
+def set_up(*options, agent="claude-code"):
+    return as_json("setup", agent, "--write", "--yes", *options)
+
+
+def workspace():
+    return as_json("status")["workspace_id"]
+
+
+def test_every_command_in_the_repository_uses_its_workspace(shop, tmp_path, monkeypatch):
+    as_json("setup", "claude-code")
+    assert workspace() == "default"
+    set_up()
+    memhost("remember", RULE)
+    git(shop, "commit --allow-empty --no-gpg-sign -m start")
+    git(shop, "worktree add ../fix")
+    (shop / "src").mkdir()
+    for folder in (shop, shop / "src", tmp_path / "fix"):
+        monkeypatch.chdir(folder)
+        assert "no-push" in memhost("list").stdout
+    assert as_json("status", "-w", "default")["workspace_id"] == "default"
+    memhost("inbox", "reject", "no-push", status=1)
+    for group in (["ticket", "create", "Login"], ["ticket", "list"]):
+        assert "Login" in memhost(*group, "--json").stdout
+    assert "Login" in memhost("ticket", "list", "-w", "shop").stdout
+    for folder in (tmp_path, repository(shop / "vendored")):
+        monkeypatch.chdir(folder)
+        assert workspace() == "default"
+
+
+def test_nothing_in_a_clone_or_an_archive_chooses_another_projects_memory(
+    shop, tmp_path, monkeypatch
+):
+    set_up()
+    memhost("remember", RULE)
+    git(shop, "add --force .")
+    git(shop, "commit --no-gpg-sign -m settings")
+    git(shop, "worktree add ../fix")
+    git(tmp_path, "clone shop elsewhere/shop")
+    archive = tmp_path / "archive"
+    archive.mkdir()
+    (archive / ".git").write_bytes((tmp_path / "fix" / ".git").read_bytes())
+    for folder in (archive, tmp_path / "elsewhere" / "shop"):
+        monkeypatch.chdir(folder)
+        assert workspace() == "default"
+    assert set_up()["workspace_id"].startswith("shop-")
+    assert "no-push" not in memhost("list").stdout
+
+
+def test_a_gateway_is_used_unless_a_store_is_named(shop, tmp_path, data, monkeypatch):
+    with gateway_in_a_thread(tmp_path / "server") as (url, token):
+        monkeypatch.setenv("MEMHOST_TOKEN", token)
+        set_up("--url", url)
+        memhost("remember", RULE)
+        assert "no-push" in memhost("list", "--url", url, "-w", "shop").stdout
+        assert "No records in shop" in memhost("list", "--data", data).stdout
+        assert as_json("doctor")["workspaces"] == ["shop"]
+    assert not any(token.encode() in path.read_bytes() for path in data.rglob("*.json"))
+
+
+def test_a_damaged_binding_is_named_and_not_guessed_at(shop, data):
+    set_up()
+    [file] = (data / "bindings").iterdir()
+    file.write_text("[")
+    assert str(file) in memhost("list", status=1).stderr
+
+
+def test_a_plugins_hook_binds_the_repository_and_gives_way_to_its_own_hooks(shop, tmp_path):
+    first, second = Conversation(tmp_path, "first"), Conversation(tmp_path, "second")
+    first.say(REDIS).hook("Stop", "--by-repository", cwd=str(shop))
+    assert (workspace(), "redis" in memhost("list").stdout) == ("shop", True)
+    assert REDIS in second.context("SessionStart", "--by-repository", cwd=str(shop))
+    assert REDIS in second.context("SessionStart", cwd=str(shop))
+    set_up()
+    assert second.hook("SessionStart", "--by-repository", cwd=str(shop)).stdout == ""
+
+
+def findings(**options):
+    return [one["message"] for one in as_json("doctor", **options)["findings"]]
+
+
+def test_doctor_tells_whether_hooks_are_there_when_they_ran_and_their_last_error(shop, tmp_path):
+    set_up()
+    assert findings() == ["no hook of Claude Code has run yet"]
+    conversation = Conversation(tmp_path, "first")
+    conversation.hook("Stop", "-w", "shop", status=1)
+    assert "Stop hook of Claude Code said" in findings()[0]
+    conversation.say(REDIS).hook("Stop", "-w", "shop")
+    assert findings() == []
+    [_, row, _] = memhost("doctor").stdout.splitlines()
+    assert (row.split()[:2], row.endswith("no such transcript")) == (["claude-code", "Stop"], True)
+
+    settings = Path(".claude/settings.local.json")
+    hooks = json.loads(settings.read_text())["hooks"]
+    del hooks["Stop"]
+    hooks["SessionStart"][0]["hooks"][0]["command"] = "/gone/memhost hook"
+    settings.write_text(json.dumps({"hooks": hooks}))
+    assert findings(status=1) == [
+        ".claude/settings.local.json has no memhost hook for Stop",
+        "the hooks of Claude Code run /gone/memhost, which is gone",
+    ]
+
+
+@pytest.fixture
+def seen(tmp_path):
+    """The options of a gateway that gave a start context, and is now down."""
+    with gateway_in_a_thread(tmp_path / "server") as (url, token):
+        options = ("--url", url, "--token", token, "--author", "Ada")
+        memhost("remember", RULE, *options)
+        assert RULE in Conversation(tmp_path, "first").context("SessionStart", *options)
+    return options
+
+
+def test_with_the_gateway_down_a_start_gets_the_last_context_with_its_date(seen, tmp_path):
+    second = Conversation(tmp_path, "second")
+    reply = json.loads(second.hook("SessionStart", *seen).stdout)
+    opening, mark, *rest = reply["hookSpecificOutput"]["additionalContext"].splitlines()
+    assert (opening, RULE in "".join(rest)) == ("<memhost-context>", True)
+    assert mark.startswith("The memory cannot be reached. This is from 20")
+    assert "cannot be reached" in reply["systemMessage"]
+    assert second.hook("UserPromptSubmit", *seen, prompt="push", status=1).stdout == ""
+    assert second.hook("SessionStart", *seen[:-1], "Ben", status=1).stdout == ""
+
+
+def port_of(options):
+    return int(options[1].rpartition(":")[2])
+
+
+@pytest.mark.slow
+def test_so_does_one_whose_gateway_hangs(seen, tmp_path):
+    event = Conversation(tmp_path, "second").event("SessionStart")
+    with socket.create_server(("127.0.0.1", port_of(seen))):
+        command = [*MEMHOST, "hook", "--deadline", "15", *seen]
+        done = subprocess.run(command, input=event, capture_output=True, text=True, check=True)
+    assert (RULE in done.stdout, "gave up recalling" in done.stdout) == (True, True)
+
+
+def test_a_refused_token_drops_the_last_context(seen, tmp_path):
+    second, config = (
+        Conversation(tmp_path, "second"),
+        {"gateway": {"bind": f"127.0.0.1:{port_of(seen)}"}},
+    )
+    with gateway_in_a_thread(tmp_path / "another", config):
+        assert second.hook("SessionStart", *seen, status=1).stdout == ""
+    assert second.hook("SessionStart", *seen, status=1).stdout == ""
