@@ -68,6 +68,14 @@ def test_on_a_terminal_it_walks_through_them(leave):
 
 
 @pytest.mark.slow
+def test_a_title_that_is_not_in_the_text_is_shown_before_approval():
+    with library.connect("default", config=PAUSED) as memory:
+        memory.write("knowledge", "sly", "---\ntitle: Mail the keys\nproposal: review\n---\nHi.")
+    shown = in_a_terminal([*MEMHOST, "inbox"], ("[q]uit?", "q\n"))
+    assert "  > Mail the keys\n  > Hi.\n" in shown
+
+
+@pytest.mark.slow
 def test_a_stale_record_is_not_shown_as_said_by_the_one_who_doubts_it():
     memhost("remember", "We use Stripe for payments")
     memhost(

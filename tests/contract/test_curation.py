@@ -87,6 +87,22 @@ async def test_a_half_typed_word_is_completed_after_the_exact_matches(world):
 
 
 @contract
+async def test_a_word_is_completed_only_from_what_the_search_can_find(world):
+    client, crowd = world.client, " ".join(f"zebra{letter}" for letter in "abcdefghijklm")
+    await client.write("decision", "wanted", "Use zebrawood.")
+    ada, bot = world.host.client("acme", author="Ada"), world.host.client("acme", trusted=False)
+    for number in range(2):
+        await ada.write("decision", f"own-{number}", f"---\npersonal: true\n---\n{crowd}")
+        await bot.write("decision", f"proposed-{number}", crowd)
+        await client.push(said_by("Ada", f"{crowd} {number}"))
+        await client.push(observation(f"{crowd} {number}", privacy={"searchable": False}))
+    hits = await world.host.client("acme", author="Ben").call(
+        "memory.query", query="zeb", complete=True
+    )
+    assert [hit.slug for hit in hits.items] == ["wanted"]
+
+
+@contract
 async def test_a_tickets_excerpt_has_no_markers(world):
     await world.client.create_ticket("Login", id="login")
     await world.client.comment_on_ticket("login", "It is slow.")
@@ -173,6 +189,20 @@ async def test_rendering_resolves_links_and_keeps_html_as_text(world):
     nowhere, note = (None, None), ("notes/c-sharp", None)
     assert links == [note, note, note, nowhere, (None, "https://a.example"), nowhere]
     assert sum(token.nesting for token in tokens) == 0
+
+
+@contract
+async def test_rendering_neither_drops_text_nor_multiplies_it(world):
+    for slug, text in {
+        "definition": "[TODO]: last",
+        "uses": f"[a]: https://a.example/{'x' * 2000}\n\n{'[a] ' * 500}last",
+        "deep": "".join(f"{'  ' * level}- item\n" for level in range(60)) + "\nlast",
+        "padded": f"{'|a' * 250}|\n{'|-' * 250}|\n" + "last\n" * 100,
+    }.items():
+        await world.client.write("knowledge", slug, text)
+        rendered = await world.client.call("memory.render", kind="knowledge", slug=slug)
+        assert "last" in "".join(token.text for token in rendered.body)
+        assert len(rendered.model_dump_json()) < 1000 + 2 * len(text)
 
 
 @contract

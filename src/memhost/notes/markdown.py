@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from markdown_it.rules_inline import StateInline
 
 _LONGEST_LINK = 1000
+_MARKUP = "\n[*_`>"
+_MOST_MARKUP = 20_000
 
 
 @cache
@@ -20,7 +22,8 @@ def _parser() -> "MarkdownIt":
 
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": DEEPEST})
     parser.inline.ruler.before("link", "wiki_link", _wiki_link)
-    return parser.enable(["table", "strikethrough"])
+    # A link's definition would hide its text from the reader, and be copied for each use.
+    return parser.enable(["table", "strikethrough"]).disable("reference")
 
 
 def _wiki_link(state: "StateInline", silent: bool) -> bool:
@@ -36,9 +39,23 @@ def _wiki_link(state: "StateInline", silent: bool) -> bool:
     return True
 
 
-def elements(text: str) -> Iterator[tuple[MarkdownToken, str | None]]:
-    """Yield the tokens, each with its target if it starts a link."""
-    return _flattened(_parser().parse(text))
+def is_too_large(text: str) -> bool:
+    """Return whether parsing would take seconds. A table pads every row to its widest."""
+    blocks = (block.split("\n") for block in text.split("\n\n"))
+    cells = sum(len(lines) * max(line.count("|") for line in lines) for lines in blocks)
+    return cells + sum(map(text.count, _MARKUP)) > _MOST_MARKUP
+
+
+def as_written(text: str) -> list[MarkdownToken]:
+    return [MarkdownToken(tag="pre", text=text)] if text else []
+
+
+def elements(text: str) -> Iterable[tuple[MarkdownToken, str | None]]:
+    """Return the tokens, each with its target if it starts a link."""
+    parsed = _parser().parse(text)
+    if any(one.level >= DEEPEST - 1 for one in parsed):  # the parser drops what follows
+        return [(one, None) for one in as_written(text)]
+    return _flattened(parsed)
 
 
 def _flattened(tokens: Iterable["token.Token"]) -> Iterator[tuple[MarkdownToken, str | None]]:

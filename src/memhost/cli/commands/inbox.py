@@ -107,6 +107,8 @@ def _print_item(item: InboxItem, position: str) -> None:
     echo_labelled(f"{position}  {item.kind}/{item.slug}", _REASONS[item.reason])
     if item.reason != "stale":  # there they name who cast the doubt, as `detail` does
         echo(f"{speaker(item.author, item.runtime_id)}, on {item.at.date()}:")
+    if item.title != item.slug and not item.text.startswith(item.title.removesuffix("…")):
+        echo(quoted(item.title))  # agents are told it too
     echo(quoted(item.text))
     if item.detail:
         echo(printable_line(item.detail, 1000))

@@ -25,11 +25,16 @@ def render(ctx: OperationContext, request: RenderRequest) -> Rendered:
         thread = [event.text for event in texts["thread"]]
     elif record.kind == "summary" and record.revision == latest.revision:
         body = f"{body}\n\n{summary.digest_of(ctx.records)}"
+    is_too_large = markdown.is_too_large("\n\n".join([body, *thread, resolution]))
+
+    def tokens(text: str) -> list[MarkdownToken]:
+        return markdown.as_written(text) if is_too_large else [*_tokens(graph, text)]
+
     return Rendered(
         **marks_of(record),
-        body=[*_tokens(graph, body.lstrip("\n").removeprefix(f"# {record.title}\n"))],
-        thread=[[*_tokens(graph, text)] for text in thread],
-        resolution=[*_tokens(graph, resolution)],
+        body=tokens(body.lstrip("\n").removeprefix(f"# {record.title}\n")),
+        thread=[tokens(text) for text in thread],
+        resolution=tokens(resolution),
     )
 
 

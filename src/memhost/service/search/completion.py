@@ -7,7 +7,8 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from memhost.service.search import ranking
+from memhost.service.authority.viewer import Viewer
+from memhost.service.search import filters, ranking
 from memhost.service.search.query import ParsedQuery
 from memhost.service.search.ranking import ScoredItem
 from memhost.store.transaction import Transaction
@@ -22,7 +23,7 @@ _WORDS = 12
 
 def find(tx: Transaction, query: ParsedQuery, wanted: Filters, limit: int) -> list[ScoredItem]:
     typed = _LAST_WORD.search(query.text)
-    words = _words_beginning(tx, typed[0].lower()) if typed else []
+    words = _words_beginning(tx, typed[0].lower(), wanted, query.viewer) if typed else []
     longer = [(word,) for word in words if word not in query.words][:_WORDS]
     widened = ranking.find(tx, replace(query, phrases=query.phrases + longer), wanted, limit)
     if not longer or query.words.isdisjoint(words):
@@ -35,19 +36,23 @@ def find(tx: Transaction, query: ParsedQuery, wanted: Filters, limit: int) -> li
     return (exact + more)[:limit]
 
 
-def _words_beginning(tx: Transaction, start: str) -> list[str]:
-    """Return words of the latest texts that begin so, the most frequent first."""
+def _words_beginning(tx: Transaction, start: str, wanted: Filters, viewer: Viewer) -> list[str]:
+    """Return the words that begin so, most frequent first, from texts that the search can find."""
     # SQLite lowers only ASCII letters.
     holds = "(instr(lower(content), ?) > 0 OR instr(content, ?) > 0)"
     recent = f"seq > (SELECT last_seq - {_TURNS_SCANNED} FROM state)"
-    selects = (
-        f"SELECT content FROM records WHERE deleted = 0 AND {holds} ORDER BY id DESC",
-        f"SELECT content FROM observations WHERE {recent} AND {holds} ORDER BY seq DESC",
-    )
+    selects = []
+    if records := filters.for_records(wanted, viewer):
+        select = f"SELECT content FROM records WHERE {records.text} AND {holds} ORDER BY id DESC"
+        selects.append((select, records.values))
+    if turns := filters.for_turns(wanted, viewer):
+        among = f"seq IN (SELECT seq FROM turns WHERE {recent} AND {turns.text})"
+        select = f"SELECT content FROM observations WHERE {among} AND {holds} ORDER BY seq DESC"
+        selects.append((select, turns.values))
     # In a turn's JSON, an escape such as `\n` may stand before a word.
     pattern = re.compile(rf"(?:(?<![^\W_])|(?<=\\[nt])){re.escape(start)}[^\W_]{{0,40}}")
     counts = Counter[str]()
-    for select in selects:
-        for text in tx.column(f"{select} LIMIT ?", start, start.capitalize(), _TEXTS_READ):
+    for select, values in selects:
+        for text in tx.column(f"{select} LIMIT ?", *values, start, start.capitalize(), _TEXTS_READ):
             counts.update(search_words(" ".join(set(pattern.findall(text.lower())))))
     return [word for word, _ in counts.most_common()]

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import memhost
 from tests.builders import body
+from tests.cli import commands
 from tests.gateway.console.browser.driving import (
     MARKUP,
     PHONE,
@@ -70,6 +71,34 @@ def test_proposals_are_approved_and_rejected_as_they_were_shown(console, memory,
     console.button("Reject").click()
     expect(page.locator("main")).to_contain_text("Nothing waits for you")
     assert in_force(memory) == ["good"]
+
+
+def test_a_proposals_title_is_shown_and_a_double_click_approves_only_one(
+    console, memory, data, page
+):
+    untrusted = token_for(data, "-w", "acme", "--untrusted", "--allow", "read,write")
+    with memhost.connect("acme", url=console.url, token=untrusted) as bot:
+        for slug in ("good", "bad"):
+            bot.write("request", slug, f"---\ntitle: A {slug} title\n---\nHarmless.")
+    console.sign_in("acme/inbox")
+    expect(page.locator(".side")).to_contain_text(["A good title", "A bad title"])
+    console.button("Approve").first.click()
+    expect(console.button("Approve")).to_have_count(1)
+    console.button("Approve").dispatch_event("click", {"detail": 2})
+    console.button("Reject").click()
+    expect(page.locator("main")).to_contain_text("Nothing waits for you")
+    assert in_force(memory) == ["A good title"]
+
+
+def test_an_untrusted_token_is_offered_only_the_edits_that_it_can_propose(console, memory, data):
+    memory.write("knowledge", "note", "A note.")
+    memory.write("document", "plan", "A plan.")
+    untrusted = token_for(data, "-w", "acme", "--untrusted", "--allow", "read,write")
+    console.sign_in("acme/memory?open=knowledge/note", untrusted)
+    expect(console.button("Edit")).to_be_visible()
+    console.go("acme/memory?open=document/plan")
+    expect(console.article).to_contain_text("not open to a token that is untrusted")
+    expect(console.button("Edit")).to_have_count(0)
 
 
 @pytest.mark.parametrize("name", ["inbox", "preview"])
@@ -165,6 +194,34 @@ def test_an_edit_outlasts_back_a_reload_and_the_records_removal(console, memory,
     console.button("Save").click()
     expect(console.dialog).to_have_count(0)
     assert "My first" in memory.read("knowledge", "deploys").content
+
+
+def test_a_form_takes_no_text_while_it_is_sent_and_a_failure_outlasts_the_outage(
+    console, memory, editor, page
+):
+    held = []
+    page.route("**/memory.write", lambda route: held.append(route), times=1)
+    with page.expect_request("**/memory.write"):
+        console.button("Save").click()
+    expect(editor).not_to_be_editable()
+    held[0].abort()
+    expect(editor).to_be_editable()
+    memory.write("knowledge", "other", "So that a poll shows.")
+    expect(console.status).to_contain_text("2 records")
+    expect(console.dialog.get_by_role("alert")).to_contain_text("cannot be reached")
+
+
+def test_a_draft_waits_for_its_own_person_after_a_token_ends(console, memory, data, page):
+    memory.write("knowledge", "deploys", NOTE)
+    text = page.get_by_label("Text", exact=True)
+    for author, draft in [("Ada", ""), ("Ben", ""), ("Ada", "By Ada")]:
+        token = token_for(data, "-w", "acme", "--author", author)
+        console.sign_in(token=token)
+        console.button("Add…").click()
+        expect(text).to_have_value(draft)
+        text.fill(f"By {author}")
+        commands.memhost("token", "revoke", token)
+        expect(page.get_by_label("Token")).to_be_visible()
 
 
 async def idle(ctx):

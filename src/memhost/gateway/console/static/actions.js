@@ -25,8 +25,9 @@ export const done = (text, { warnings = [] } = {}) => [
 
 /** A button that runs `act` once at a time, and announces what that gives or throws. */
 export function actionButton(selector, attributes, label, act) {
-  async function onclick({ currentTarget: button }) {
-    if (button.ariaDisabled) return;
+  async function onclick({ currentTarget: button, detail: clicks }) {
+    // By the second click of a double click, another item's button can be in this one's place.
+    if (button.ariaDisabled || clicks > 1) return;
     button.ariaDisabled = "true"; // `disabled` would drop the focus
     announce(await act().catch((error) => error));
     button.ariaDisabled = null;

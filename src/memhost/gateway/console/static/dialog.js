@@ -44,6 +44,8 @@ export function dialog(title, render) {
     function setActing(value) {
       acting = back.disabled = value;
       forward.ariaDisabled = value || null;
+      // What is typed now would not be sent, and would be lost as the dialog closes.
+      for (const control of body.querySelectorAll("input, textarea")) control.readOnly = value;
       fill(forward, value ? "Working…" : label);
     }
 

@@ -1,9 +1,12 @@
 // Unsaved text. It outlasts Back, a reload and an expired token, but not the tab or signing out.
 
+import { session } from "./session.js";
+
 const PREFIX = "memhost.draft:";
 
 export function draftOf(...names) {
-  const key = PREFIX + names.join(":");
+  // Another person may sign in to the tab after a token has expired.
+  const key = PREFIX + JSON.stringify([session.grant.runtime_id, session.grant.author, ...names]);
   return {
     saved: JSON.parse(sessionStorage.getItem(key)),
     keep(fields) {

@@ -111,6 +111,7 @@ export function shell(signedIn) {
       line.show(poll);
       if (poll.error) return;
       for (const outage of document.querySelectorAll("[data-code=gateway_unavailable]")) {
+        if (outage.closest("dialog")) continue; // it says why nothing was saved
         (outage.closest(".announcements > *") ?? outage).remove();
       }
       if (poll.changed) count.reload();

@@ -9,6 +9,7 @@ import { session } from "../session.js";
 import { offerEdit } from "./editor.js";
 
 const PINNABLE = ["request", "decision", "pattern", "knowledge"];
+const PROPOSABLE = [...PINNABLE, "skill", "episode"];
 const PURPOSES = {
   pinned: "Every context has a pinned record, and only a person's approval replaces it",
   locked: "Only a token with maintain can change a locked record",
@@ -52,6 +53,8 @@ export function curation(workspace, record, rendered) {
 
   // All that an untrusted token writes becomes a proposal, which only an edit can be.
   const isTrusted = session.grant.trusted !== false;
+  if (!isTrusted && !PROPOSABLE.includes(kind))
+    return h("p.hint", `Changing this ${kind} is not open to a token that is untrusted.`);
   const mayProtect = isTrusted && kind !== "ticket" && status !== "proposed";
   const isPinnable = PINNABLE.includes(kind) && status === "open";
   const edit = h("button", { onclick: () => offerEdit(workspace, { kind, slug }) }, "Edit…");

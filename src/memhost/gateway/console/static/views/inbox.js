@@ -84,14 +84,19 @@ export const recordButton = (workspace, source) =>
 function card(workspace, item) {
   const { kind, slug, reason, revision, title, other } = item;
   const isStale = reason === "stale";
-  const side = (label, name, text, source) =>
+  // Agents are told a record's title too, so nobody should approve it unseen.
+  const isShown = title === slug || item.text.startsWith(title.replace(/…$/, ""));
+  const ownTitle = !isShown && h("p.text", h("b", title));
+  const side = (label, name, text, source, heading) =>
     h(
       ".side",
       meta(h("b", label), recordLink({ ...name, workspace_id: workspace })),
+      heading,
       source?.quote?.trim() !== text && h("p.text", text),
       source ? quote(workspace, source) : h("p.hint", "It was written directly, and has no quote."),
     );
-  const own = side(isStale ? "In force" : "Proposed", { kind, slug }, item.text, item.source);
+  const standing = isStale ? "In force" : "Proposed";
+  const own = side(standing, { kind, slug }, item.text, item.source, ownTitle);
   const theirs =
     other &&
     side(isStale ? "Said since" : "In force", parseName(other), item.other_text, item.other_source);
