@@ -1,7 +1,7 @@
 """The gateway's routes. Those for operations come from the operation table."""
 
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from tempfile import TemporaryFile
@@ -13,7 +13,7 @@ from quart import Response, request
 from quart_trio import QuartTrio
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from memhost.gateway import older_runtimes
+from memhost.gateway import older_runtimes, tokens
 from memhost.gateway.asgi import App
 from memhost.gateway.authorization import Authorizer
 from memhost.gateway.console import add_console
@@ -31,8 +31,9 @@ from memhost.gateway.requests import (
     with_idempotency_key,
 )
 from memhost.host.host import Host
+from memhost.host.tokens import Tokens
 from memhost.types import operations as op
-from memhost.types.base import Page
+from memhost.types.base import Page, Value
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller, Permission
 from memhost.types.http_errors import OBSERVATIONS_PATH
@@ -202,6 +203,11 @@ class Routes:
     async def token(self) -> Response:
         return _as_json(current_context().token)
 
+    async def manage_tokens(self, route: Callable[[Tokens], Awaitable[Value]]) -> Response:
+        response = _as_json(await route(self._host.tokens))
+        response.headers["Cache-Control"] = "no-store"
+        return response
+
     async def metrics(self) -> Response:
         token = current_context().token
         if not token or Permission.METRICS not in token.permissions:
@@ -242,6 +248,10 @@ def build_app(
         app.add_url_rule(f"{prefix}/{name}", name, view, methods=["POST"])
     app.add_url_rule(OBSERVATIONS_PATH, "observations", routes.observations, methods=["POST"])
     app.add_url_rule("/v1/token.describe", "token.describe", routes.token, methods=["POST"])
+    for name, route in tokens.ROUTES.items():
+        app.add_url_rule(
+            f"/v1/{name}", name, partial(routes.manage_tokens, route), methods=["POST"]
+        )
     app.add_url_rule(
         f"{workspace}/{op.HAND_OFF.name}", op.HAND_OFF.name, routes.hand_off, methods=["POST"]
     )

@@ -17,6 +17,7 @@ from memhost.gateway.request_context import SCOPE_KEY, RequestContext
 from memhost.host.host import Host
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.http_errors import OBSERVATIONS_PATH
+from memhost.types.tokens import ACCEPT_PATH
 
 OPEN_PATHS = ("/healthz", "/readyz")
 _SAFE_METHODS = ("GET", "HEAD")
@@ -162,6 +163,8 @@ def _is_cross_site(headers: dict[bytes, bytes]) -> bool:
 
 def _needs_no_token(scope: Event) -> bool:
     path = scope["path"]
+    if path == ACCEPT_PATH:  # its route checks the invitation's code
+        return True
     return scope["method"] in _SAFE_METHODS and (path in OPEN_PATHS or is_console(path))
 
 

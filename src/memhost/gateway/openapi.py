@@ -7,13 +7,14 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from memhost.types.base import WORKSPACE_ID, Value
+from memhost.types.base import WORKSPACE_ID, Page, Value
 from memhost.types.grants import Token
 from memhost.types.http_errors import OBSERVATIONS_PATH, PROBLEM_TYPE, Problem
 from memhost.types.import_export import BACKUP_TYPE, BackupLabel
 from memhost.types.observations import MAX_BATCH, MemoryObservation, Receipt
 from memhost.types.operations import HAND_OFF, OPERATIONS
 from memhost.types.status import API_VERSION
+from memhost.types.tokens import ACCEPT_PATH, IssuedToken, RevokeRequest, TokenRequest
 
 Json = dict[str, Any]
 
@@ -60,10 +61,12 @@ def document() -> Json:
 
 def _build() -> Json:
     operations = OPERATIONS | {HAND_OFF.name: HAND_OFF}
-    replies: list[type[Value]] = [Problem, Token, BackupLabel]
+    replies: list[type[Value]] = [Problem, Token, BackupLabel, IssuedToken, Page[Token]]
     replies += [operation.reply for operation in operations.values()]
     models: list[tuple[type[Value], JsonSchemaMode]] = [
         *((operation.request, "validation") for operation in operations.values()),
+        (TokenRequest, "validation"),
+        (RevokeRequest, "validation"),
         *((reply, "serialization") for reply in replies),
     ]
     refs, schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")
@@ -101,6 +104,8 @@ def _build() -> Json:
     stream = _content({"type": "string"}, "text/event-stream")
     text, anything = _content({"type": "string"}, "text/plain"), _content({"type": "object"})
     token = _content(refs[Token, "serialization"])
+    issued, tokens = (_content(refs[one, "serialization"]) for one in (IssuedToken, Page[Token]))
+    terms, which = (refs[one, "validation"] for one in (TokenRequest, RevokeRequest))
     backup = _content({"type": "string", "format": "binary"}, BACKUP_TYPE)
     paths |= {
         "/v1/workspaces/{workspace_id}/backup": {
@@ -118,6 +123,12 @@ def _build() -> Json:
             "get": route("events", "Needs read", stream, parameters=[_WORKSPACE, _LAST_EVENT])
         },
         "/v1/token.describe": {"post": route("token.describe", "The caller's own token", token)},
+        "/v1/token.create": {"post": route("token.create", "Needs tokens", issued, terms)},
+        "/v1/token.list": {"post": route("token.list", "Needs tokens", tokens)},
+        "/v1/token.revoke": {"post": route("token.revoke", "Needs tokens", token, which)},
+        ACCEPT_PATH: {
+            "post": route("invitation.accept", "Takes an invitation's code as its token", issued)
+        },
         "/metrics": {"get": route("metrics", "Needs metrics", text)},
         "/healthz": {"get": route("healthz", "The process is up", anything, security=[])},
         "/readyz": {"get": route("readyz", "The store answers", anything, security=[])},

@@ -233,7 +233,8 @@ async def open_host(
     its pipeline.
     """
     settings, location = load_config(config), StoreLocation.of(data_dir, database_url)
-    routes = resolve_backends(settings, url, token, has_store=bool(data_dir or database_url))
+    has_store = bool(data_dir or database_url)
+    routes = resolve_backends(settings, url, token, location.folder, has_store=has_store)
     endpoints = {route for route in routes.values() if isinstance(route, Endpoint)}
     redactor = build_redactor(settings, location.folder, location.database_url, endpoints)
     threads = StoreExecutor()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
+from memhost.host.saved_tokens import SavedTokens
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config, WorkspaceBackendRef
 
@@ -20,31 +21,56 @@ class Endpoint:
     ca_file: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        try:
-            parts = urlsplit(self.url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable or not self.url.isprintable() or parts.username or parts.query:
-            raise _unusable("a gateway's URL looks like http://HOST:PORT or https://HOST")
+        check_url(self.url)
         if not (self.token.isascii() and self.token.isprintable() and self.token):
-            raise _unusable("a gateway needs a token: pass one, or set MEMHOST_TOKEN")
+            raise _unusable(
+                "a gateway needs a token: pass one, set MEMHOST_TOKEN, or run `memhost join`"
+            )
+
+
+def check_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or parts.username or parts.query:
+        raise _unusable("a gateway's URL looks like http://HOST:PORT or https://HOST")
+    return url
 
 
 Resolved = Endpoint | Literal["local", "none"]
 
 
 def resolve_backends(
-    config: Config, url: str | None, token: str | None, *, has_store: bool
+    config: Config, url: str | None, token: str | None, data_folder: Path, *, has_store: bool
 ) -> dict[str, Resolved]:
     """Return backends by workspace id or pattern. The result always has an entry for `*`."""
-    backends = {pattern: _resolve(ref) for pattern, ref in config.workspaces.items()}
-    if not url and "*" not in backends and not has_store:
+    refs = dict(config.workspaces)
+    if not url and "*" not in refs and not has_store:
         url = os.environ.get("MEMHOST_URL")
     if url:
-        secret = token or os.environ.get("MEMHOST_TOKEN", "")
-        backends["*"] = Endpoint(url.strip(), secret.strip(), config.remote.ca_file or None)
-    backends.setdefault("*", "local")
+        refs["*"] = WorkspaceBackendRef(url=url.strip(), ca_file=config.remote.ca_file or None)
+    backends: dict[str, Resolved] = {"*": "local"}
+    patterns = {"*": "*"} | {pattern: pattern for pattern in refs}
+    for pattern, ref in refs.items():
+        if ref.kind != "rest":
+            backends[pattern] = ref.kind
+            continue
+        saved = SavedTokens(data_folder, check_url(ref.url or ""))
+        is_given = bool(url) and pattern == "*"
+        secret = token if is_given and token else _named_token(ref)
+        # A variable or file of the user's own choice is never passed over for a saved token.
+        may_use_saved = not (secret or ref.token_file) and ref.token_env == "MEMHOST_TOKEN"
+        secrets = (may_use_saved and saved.by_workspace()) or {"*": secret}
+        if not (secrets["*"] or is_given or ref.token_file):
+            raise _unusable(
+                "the variable that a `token_env` names (MEMHOST_TOKEN by default) is not set"
+            )
+        # Each invitation gave a token for its own workspaces.
+        for name in (pattern, *(one for one in secrets if choose(patterns, one) == pattern)):
+            ca_file = ref.ca_file or saved.ca_file()
+            backends[name] = Endpoint(ref.url or "", choose(secrets, name).strip(), ca_file)
     return backends
 
 
@@ -61,19 +87,13 @@ def choose(by_pattern: Mapping[str, Choice], workspace_id: str) -> Choice:
     return by_pattern[next(name for name in (workspace_id, *prefixes) if name in by_pattern)]
 
 
-def _resolve(ref: WorkspaceBackendRef) -> Resolved:
-    if ref.kind != "rest":
-        return ref.kind
-    if ref.token_file:
-        try:
-            token = expanded(ref.token_file).read_text("utf-8-sig")
-        except (OSError, UnicodeError):
-            raise _unusable("a `token_file` cannot be read as UTF-8 text") from None
-    elif not (token := os.environ.get(ref.token_env, "")):
-        raise _unusable(
-            "the variable that a `token_env` names (MEMHOST_TOKEN by default) is not set"
-        )
-    return Endpoint(ref.url or "", token.strip(), ref.ca_file)
+def _named_token(ref: WorkspaceBackendRef) -> str:
+    if not ref.token_file:
+        return os.environ.get(ref.token_env, "")
+    try:
+        return expanded(ref.token_file).read_text("utf-8-sig")
+    except (OSError, UnicodeError):
+        raise _unusable("a `token_file` cannot be read as UTF-8 text") from None
 
 
 def _unusable(cause: str) -> MemhostError:

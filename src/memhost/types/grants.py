@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import not_
 from typing import Annotated
 
 from pydantic import AwareDatetime, Field
@@ -45,6 +46,11 @@ def parse_permissions(names: Iterable[str]) -> frozenset[Permission]:
         ) from None
 
 
+def is_within(name: str, parents: Iterable[str]) -> bool:
+    """Return whether the name is one of these, or is under one as `coder/tests` is."""
+    return any(f"{name}/".startswith(f"{one}/") for one in parents)
+
+
 class Grant(Value):
     """What the backend knows of a caller. The caller cannot change it."""
 
@@ -78,7 +84,7 @@ class Grant(Value):
 
     def speaks_for_worker(self, worker_id: str) -> bool:
         return self.worker_id in (None, worker_id) and (
-            not self.workers or any(f"{worker_id}/".startswith(f"{one}/") for one in self.workers)
+            not self.workers or is_within(worker_id, self.workers)
         )
 
     def refusal_of(self, observation: MemoryObservation) -> MemhostError | None:
@@ -141,6 +147,8 @@ class TokenTerms(Value):
     """If false, all that it says or writes is a proposal."""
     author: Author = None
     """The only person that it may speak as. It cannot read what is another person's."""
+    manages_tokens: bool = Field(default=False, exclude_if=not_)
+    """The `tokens` permission: it may create, list and revoke tokens within its own terms."""
 
     def covers(self, workspace_id: str) -> bool:
         return covers(self.workspaces, workspace_id)
@@ -152,3 +160,7 @@ class Token(TokenTerms):
     token_id: str
     created_at: AwareDatetime
     revoked_at: AwareDatetime | None = None
+    created_by: str | None = Field(default=None, exclude_if=not_)
+    """The id of the token that created it through a gateway."""
+    invited_until: AwareDatetime | None = Field(default=None, exclude_if=not_)
+    """Set while it is an invitation that nobody has accepted."""

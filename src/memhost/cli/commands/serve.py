@@ -1,26 +1,19 @@
-"""`memhost serve`, `mcp` and `token`: run the servers, and manage the gateway's tokens."""
+"""`memhost serve` and `mcp`: run the servers."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from memhost.cli.options import BY_REPOSITORY, STORE, WHOLE_STORE, async_command, is_given
-from memhost.cli.output import echo, print_json, table, timestamp
+from memhost.cli.options import BY_REPOSITORY, WHOLE_STORE, async_command, is_given
+from memhost.cli.output import print_json
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
-    from memhost.types.grants import Token
-
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 @main.command()
@@ -123,108 +116,3 @@ async def mcp(
         )
         find_person = partial(name_to_act_as, client, host.redactor, author_at(Path(), person))
         await serve_stdio(client, workspace_patterns(also_reads), prefixes, find_person)
-
-
-@main.group()
-def token() -> None:
-    """Manage the gateway's tokens. This needs the store itself."""
-
-
-@token.command("create")
-@click.option("--runtime", required=True, metavar="ID", help="The Runtime that the token is for.")
-@click.option(
-    "-w",
-    "--workspace",
-    "workspaces",
-    metavar="ID",
-    multiple=True,
-    default=["default"],
-    show_default=True,
-    help="A workspace, or a prefix such as 'team-*'. Repeatable.",
-)
-@click.option(
-    "--allow",
-    default="observe,read,write",
-    show_default=True,
-    help="Any of observe, read, write, tickets, maintain, admin and metrics.",
-)
-@click.option(
-    "--worker", "workers", multiple=True, metavar="ID", help="Only this Worker. Repeatable."
-)
-@click.option("--untrusted", is_flag=True, help="All that it says or writes is only proposed.")
-@click.option("--author", metavar="NAME", help="It speaks and reads only as this person.")
-@click.option("--expires", metavar="SPAN", help="Such as 12h or 30d.  [default: never]")
-@async_command(STORE)
-async def create_token(
-    cmd: Invocation,
-    runtime: str,
-    workspaces: Sequence[str],
-    allow: str,
-    workers: Sequence[str],
-    untrusted: bool,
-    author: str | None,
-    expires: str | None,
-) -> None:
-    """Create a token, and print only the token. It cannot be shown again."""
-    permissions = allow.lower().replace(",", " ").split()
-    expires_at = None if expires is None else _expiry(expires)
-    async with cmd.local_host() as host:
-        secret, token = await host.tokens.create(
-            runtime,
-            workspaces,
-            permissions,
-            workers=workers,
-            expires_at=expires_at,
-            trusted=not untrusted,
-            author=author,
-        )
-    if cmd.as_json:
-        print_json({"token": secret, **dict(token)})
-    else:
-        click.echo(secret)
-        click.echo(f"Created {token.token_id}. The token is not stored, so keep it now.", err=True)
-
-
-def _expiry(text: str) -> datetime:
-    if span := re.fullmatch(r"([0-9]{1,6})([smhd])", text.strip().lower()):
-        return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})
-    raise click.BadParameter("give a span such as 90s, 15m, 12h or 30d", param_hint="--expires")
-
-
-@token.command("list")
-@async_command(WHOLE_STORE)
-async def list_tokens(cmd: Invocation) -> None:
-    """List the tokens, without their secrets."""
-    async with cmd.local_host() as host:
-        cmd.report_list(await host.tokens.list(), _print_tokens)
-
-
-def _print_tokens(tokens: Sequence[Token]) -> None:
-    rows = []
-    for one in tokens:
-        workspaces, permissions = ",".join(one.workspaces), ",".join(sorted(one.permissions))
-        workers = ",".join(one.workers) or "any"
-        who = (workers, one.author or "any", "trusted" if one.trusted else "untrusted")
-        rows.append((one.token_id, one.runtime_id, workspaces, permissions, *who, _state(one)))
-    if_empty = "No tokens. `memhost token create --runtime ID -w WORKSPACE` makes one."
-    headings = ["id", "runtime", "workspaces", "permissions", "workers", "author", "trust", "state"]
-    table(headings, rows, if_empty)
-
-
-def _state(token: Token) -> str:
-    if token.revoked_at:
-        return f"revoked {timestamp(token.revoked_at)}"
-    if token.expires_at is None:
-        return "active"
-    state = "active until" if token.expires_at > datetime.now(UTC) else "expired"
-    return f"{state} {timestamp(token.expires_at)}"
-
-
-@token.command("revoke")
-@click.argument("which", metavar="ID_OR_TOKEN")
-@async_command(WHOLE_STORE)
-async def revoke_token(cmd: Invocation, which: str) -> None:
-    """Revoke a token. A running gateway refuses it from its next request."""
-    async with cmd.local_host() as host:
-        revoked = await host.tokens.revoke(which)
-    cmd.report(revoked, lambda _: echo(f"Revoked {revoked.token_id}."))

@@ -89,12 +89,12 @@ class RemoteBackend:
         """Learn the Runtime's id now if the gateway is up. A Runtime starts either way."""
         with anyio.move_on_after(_IDENTITY_SECONDS), suppress(MemhostError):
             token = await self._http.post_once("/v1/token.describe", b"{}")
-            self.runtime_id = self._first_runtime_id = _parsed(_TokenInfo, token).runtime_id
+            self.runtime_id = self._first_runtime_id = parsed(_TokenInfo, token).runtime_id
 
     async def _require_identity(self) -> None:
         if self.runtime_id is None:
             token = await self._http.post("/v1/token.describe", b"{}")
-            self.runtime_id = _parsed(_TokenInfo, token).runtime_id
+            self.runtime_id = parsed(_TokenInfo, token).runtime_id
 
     def start_shutdown(self) -> None:
         """Limit how long the turns that are still queued may wait for the gateway."""
@@ -114,7 +114,7 @@ class RemoteBackend:
     async def _require_restrictions(self, grant: Grant) -> None:
         """Refuse an older gateway, which would ignore the headers that restrict a caller."""
         if not self._restricts:
-            described = _parsed(Description, await self._post(grant, op.DESCRIBE, b"{}"))
+            described = parsed(Description, await self._post(grant, op.DESCRIBE, b"{}"))
             self._restricts = "trusted" in described.model_fields_set
         if not self._restricts:
             message = "the gateway knows no untrusted callers or bound authors; upgrade it"
@@ -172,7 +172,7 @@ class RemoteBackend:
             )
             try:
                 reply = await self._http.post(path, _json(request), headers, seconds or 0, failures)
-                return _parsed(HandOff, reply).lease
+                return parsed(HandOff, reply).lease
             except MemhostError as error:
                 if error.code == Code.STALE_LEASE and failures:
                     return None  # an earlier attempt may have released it, and it has ended anyway
@@ -196,7 +196,7 @@ class RemoteBackend:
             changes["idempotency_key"] = request.idempotency_key or new_id("retry")
         request = operation.parse(dict(request) | changes) if changes else request
         extra_seconds = _SLOW_SECONDS if operation.slow else getattr(request, "wait_seconds", 0)
-        reply = _parsed(
+        reply = parsed(
             operation.reply,
             await self._post(grant, operation, _json(request), extra_seconds, caller.session_id),
         )
@@ -227,7 +227,7 @@ class RemoteBackend:
         # Check first: a refusal in the middle of an upload can look like a broken connection.
         op.RESTORE_BACKUP.require(frozenset((await self._describe(caller.grant)).permissions))
         path = f"{_backup_path(caller)}?replace={str(request.replace).lower()}"
-        return _parsed(BackupLabel, await self._http.upload(path, file, _SLOW_SECONDS))
+        return parsed(BackupLabel, await self._http.upload(path, file, _SLOW_SECONDS))
 
     async def _post(
         self,
@@ -255,7 +255,7 @@ class RemoteBackend:
 
     async def _describe(self, grant: Grant) -> Description:
         """Return what the token may do, narrowed to this client's grant."""
-        token = _parsed(Description, await self._post(grant, op.DESCRIBE, b"{}"))
+        token = parsed(Description, await self._post(grant, op.DESCRIBE, b"{}"))
         self._offered.update(token.capabilities)
         allowed = {name for name, one in op.OPERATIONS.items() if one.allows(grant.permissions)}
         narrowed = {
@@ -286,7 +286,7 @@ class RemoteBackend:
         if any(len(one.json) > self._max_json for one in encoded):
             return await self._send_encoded(encoded)  # the bookmark must not pass a refused turn
         body = b'{"observations":%b,"bookmark":%b}' % (_array(encoded), _json(bookmark))
-        reply = _parsed(_Items, await self._post(grant, op.PUSH_BATCH, body))
+        reply = parsed(_Items, await self._post(grant, op.PUSH_BATCH, body))
         return _receipts(reply.items, encoded)
 
     async def _send_batch(self, observations: list[MemoryObservation]) -> list[Receipt]:
@@ -368,7 +368,7 @@ def _json(value: Value) -> bytes:
     return value.model_dump_json(exclude_defaults=True).encode()
 
 
-def _parsed(model: type[op.Reply], fields: Any) -> op.Reply:
+def parsed(model: type[op.Reply], fields: Any) -> op.Reply:
     try:
         return model.model_validate(fields, extra="ignore")  # a newer gateway may say more
     except ValidationError:
@@ -383,7 +383,7 @@ def _receipts(items: Any, batch: list[_Encoded]) -> list[Receipt]:
     for item in items:
         if item.get("diagnostic"):
             item["diagnostic"] = error_from(item["diagnostic"]).diagnostic
-    receipts = _parsed(Page[Receipt], {"items": items}).items
+    receipts = parsed(Page[Receipt], {"items": items}).items
     if len(receipts) != len(batch):
         raise _not_understood()
     return [r.plus_redactions(one.redactions) for r, one in zip(receipts, batch, strict=True)]

@@ -32,7 +32,9 @@ class Target:
         return bool(self.data or self.database_url)
 
     def backends(self, config: Config) -> dict[str, Resolved]:
-        return resolve_backends(config, self.url, self.token, has_store=self.has_store)
+        return resolve_backends(
+            config, self.url, self.token, self.store.folder, has_store=self.has_store
+        )
 
     def open_host(
         self, config: Config, *, short_lived: bool

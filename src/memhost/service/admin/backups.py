@@ -4,7 +4,7 @@ import json
 from typing import IO
 
 from memhost.service import audit
-from memhost.service.admin import integrity
+from memhost.service.admin import integrity, tokens
 from memhost.service.context import OperationContext
 from memhost.store import backup_file
 from memhost.store.protocol import DamagedWorkspaceError
@@ -100,5 +100,12 @@ def restore_tokens(tx: Transaction, backup: Transaction, label: BackupLabel) -> 
     _require_counts(label, token_counts(backup))
     for table, columns in backup_file.layout("control").items():
         backup_file.copy(backup, tx, table, columns)
-    for row in backup.rows("SELECT revoked_at, hash FROM tokens WHERE revoked_at IS NOT NULL"):
-        tx.execute("UPDATE tokens SET revoked_at = coalesce(revoked_at, ?) WHERE hash = ?", *row)
+    for row in backup.rows("SELECT revoked_at, token_id FROM tokens WHERE revoked_at IS NOT NULL"):
+        tx.execute(
+            "UPDATE tokens SET revoked_at = coalesce(revoked_at, ?) WHERE token_id = ?", *row
+        )
+    # Likewise, an invitation that was accepted in either stays accepted.
+    for token in tokens.list_all(tx, None):
+        select = "SELECT hash, terms, token_id FROM tokens WHERE token_id = ?"
+        for row in backup.rows(select, token.token_id) if token.invited_until else ():
+            tx.execute("UPDATE tokens SET hash = ?, terms = ? WHERE token_id = ?", *row)
