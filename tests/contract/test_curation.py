@@ -126,9 +126,12 @@ async def test_an_added_record_is_named_without_its_secret_and_never_overwrites(
 async def test_an_added_contradiction_is_a_dispute_with_the_others_quote(world):
     client = world.client
     await learn(client, "Always use tabs for indentation.")
-    added = await client.call("memory.add", kind="request", text="Never use tabs for indentation.")
+    added = await client.call(
+        "memory.add", kind="request", text="Never use tabs for indentation.", pinned=True
+    )
     [item] = (await client.inbox()).items
     assert (added.status, item.reason, item.source) == ("proposed", "dispute", None)
+    assert "It is pinned." in item.detail
     assert item.other_source.quote == "Always use tabs for indentation."
 
 

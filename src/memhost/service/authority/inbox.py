@@ -110,6 +110,8 @@ def _other_effects(
         if before.get(key) != after.get(key)
     ]
     sentences = [f"It also sets {'; '.join(changed)}."] if changed else []
+    if not revised:  # a revision keeps the record's own protection
+        sentences += [f"It is {k}." for k in authority.PROTECTION_KEYS if authority.is_set(note, k)]
     if proposal.owner:
         sentences.append(f"It is personal, for {proposal.author or proposal.owner_runtime}.")
     if revised and revised.claimed_at > proposal.created_at:

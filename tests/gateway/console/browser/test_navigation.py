@@ -16,24 +16,24 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def fruits(memory):
-    for name in ("apple", "banana", "cherry"):
+    for name in ("apple", "apricot", "cherry"):
         memory.write("knowledge", name, f"About the {name}.")
 
 
 @pytest.mark.parametrize("ending", ["Enter", "Shift"])
 def test_back_gives_the_earlier_search_with_its_own_results(console, fruits, page, ending):
     console.sign_in()
-    for name in ("apple", "banana", "cherry"):
+    for name in ("apple", "apricot", "cherry"):
         console.search.clear()
         console.search.press_sequentially(name)
         page.keyboard.press(ending)
         expect(console.titles).to_have_text([name])
-    for name in ("banana", "apple"):
+    for name in ("apricot", "apple"):
         page.go_back()
         expect(console.search).to_have_value(name)
         expect(console.titles).to_have_text([name])
     page.go_forward()
-    expect(console.search).to_have_value("banana")
+    expect(console.search).to_have_value("apricot")
 
 
 @pytest.mark.parametrize("searches", [False, True])

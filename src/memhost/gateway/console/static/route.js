@@ -52,7 +52,7 @@ export function typeSearch(q) {
   const [before, typing] = [here().q ?? "", history.state?.typing];
   if (q === before) return;
   const address = href({ ...here(), q });
-  const goesOn = typing && (!before || !q || q[0] === before[0]);
+  const goesOn = typing && q && (q.startsWith(before) || before.startsWith(q));
   if (goesOn) set("replaceState", address, history.state);
   else if (before) set("pushState", address, { typing: true });
   else set("replaceState", address, { typing: true, replaced: location.hash });

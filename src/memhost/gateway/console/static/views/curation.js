@@ -22,6 +22,8 @@ export function curation(workspace, record, rendered) {
   if (!may("memory.write")) return unless("memory.write", "write", "Changing a record");
   if (rendered.locked && !deleted && !mayLock)
     return h("p.hint", "It is locked, so changing it needs a token with the maintain permission.");
+  if (status === "proposed" && !deleted && !may("inbox.approve"))
+    return unless("inbox.approve", "maintain", "Changing a proposal here");
 
   function toggle(key, [set, unset]) {
     const isSet = rendered[key];

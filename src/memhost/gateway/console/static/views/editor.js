@@ -34,7 +34,7 @@ export function offerAdd(workspace, remark) {
     title: title.value,
     pinned: pinned.checked,
   });
-  let idempotency_key;
+  let { idempotency_key } = start;
 
   function oninput() {
     draft.keep(values());
@@ -44,6 +44,7 @@ export function offerAdd(workspace, remark) {
   async function add(closed) {
     if (!text.value.trim()) throw new Error("write the record's text first");
     idempotency_key ??= `console-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+    draft.keep({ ...values(), idempotency_key }); // the reply may be lost
     const request = { ...values(), remark: remark?.quote, idempotency_key };
     const record = await call(workspace, "memory.add", request);
     draft.discard();
