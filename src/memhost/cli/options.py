@@ -52,6 +52,7 @@ BY_REPOSITORY = click.option(
 )
 AUTHOR = click.option("--author", metavar="NAME", help="Your name.  [default: git's user.name]")
 PERSON = click.option("--person", metavar="NAME", help="Leave out what is personal to others.")
+AGENTS = ["claude-code", "codex", "gemini"]
 KINDS = [
     "summary",
     "decision",

@@ -1,5 +1,6 @@
 """The steps of `memhost setup`: the agent's files, past sessions, AGENTS.md and what to do next."""
 
+import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,6 +40,14 @@ class Answers(NamedTuple):
     yes: bool = False
     no_learn: bool = False
     no_sync: bool = False
+
+
+def likely_agent() -> str | None:
+    """Return the agent that this repository uses, or else one that is installed."""
+    if (binding := binding_at()) and binding.agents:
+        return binding.agents[0]
+    installed = (agent for agent in agents.NAMES if shutil.which(agent.removesuffix("-code")))
+    return next(installed, None) if checkout_of(Path.cwd()) else None
 
 
 @dataclass

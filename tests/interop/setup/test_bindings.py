@@ -1,8 +1,11 @@
 """Commands and hooks use the memory that their repository was set up for."""
 
 import json
+import re
+import shlex
 import socket
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -159,3 +162,21 @@ def test_a_refused_token_drops_the_last_context(seen, tmp_path):
     with gateway_in_a_thread(tmp_path / "another", config):
         assert second.hook("SessionStart", *seen, status=1).stdout == ""
     assert second.hook("SessionStart", *seen, status=1).stdout == ""
+
+
+def test_joining_in_a_repository_connects_its_agent_with_the_saved_token(shop, tmp_path):
+    set_up(agent="codex")
+    with gateway_in_a_thread(tmp_path / "server") as (url, token):
+        memhost("remember", RULE, "-w", "team", "--url", url, "--token", token)
+        invited = memhost(
+            "invite", "Ben", "-w", "team", "--data", tmp_path / "server", "--public-url", url
+        )
+        command = re.search(r"memhost join \S+ \S+", invited.stdout)[0]
+        assert "MEMHOST_TOKEN" not in memhost(*command.split()[1:], "--yes").output
+        assert "no-push" in memhost("list").stdout
+        [group] = tomllib.loads(Path(".codex/config.toml").read_text())["hooks"]["SessionStart"]
+        options = shlex.split(group["hooks"][0]["command"])
+        told = Conversation(tmp_path, "first").context(
+            "SessionStart", *options[options.index("-w") :]
+        )
+        assert RULE in told

@@ -9,6 +9,7 @@ import click
 
 from memhost.cli import completion
 from memhost.cli.options import (
+    AGENTS,
     ANYWHERE,
     AUTHOR,
     BY_REPOSITORY,
@@ -24,8 +25,6 @@ from memhost.cli.root import main
 
 if TYPE_CHECKING:
     from memhost.cli.invocation import Invocation
-
-AGENTS = ["claude-code", "codex", "gemini"]
 
 
 @main.command()

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memhost.cli.options import STORE, async_command
-from memhost.cli.output import echo, print_json, warn
+from memhost.cli.options import AGENTS, STORE, YES, async_command, choice
+from memhost.cli.output import can_ask, echo, print_json, warn
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -24,14 +24,38 @@ if TYPE_CHECKING:
 @click.argument("code")
 @click.option("--ca", metavar="TEXT", help="A private authority, as `memhost invite` printed it.")
 @click.option("--ca-file", metavar="FILE", help="A private authority, in PEM.")
+@click.option(
+    "--agent",
+    type=choice(AGENTS),
+    help="The agent to connect.  [default: the repository's, or else one that is installed]",
+)
+@YES
 @async_command(STORE)
 async def join(
-    cmd: Invocation, gateway: str, code: str, ca: str | None, ca_file: str | None
-) -> None:
-    """Join a team's gateway, with the command that `memhost invite` printed."""
+    cmd: Invocation,
+    gateway: str,
+    code: str,
+    ca: str | None,
+    ca_file: str | None,
+    agent: str | None,
+    yes: bool,
+) -> int:
+    """Join a team's gateway, with the command that `memhost invite` printed.
+
+    In a repository, it goes on to connect your agent, as `memhost setup --write` does.
+    """
+    from memhost.cli.setting_up import Answers, SettingUp, likely_agent
+
     joined = await accept_invitation(cmd, gateway, code, ca, ca_file)
-    if not cmd.as_json:
-        echo(f"{joined.spelled('setup', 'claude-code')} connects your agent.")
+    if cmd.as_json:
+        return 0
+    agent = agent or likely_agent()
+    later = joined.spelled("setup", agent or "claude-code", "--write")
+    if not agent or not (yes or can_ask()):
+        echo(f"In your repository, {later} connects your agent.")
+        return 0
+    echo(f"The code is used up. If you stop here, {later} does the rest.\n")
+    return await SettingUp(joined, agent, Answers(yes)).write()
 
 
 async def accept_invitation(

@@ -14,6 +14,7 @@ from typing import Any
 
 from memhost.host.configuration import load_config
 from memhost.host.routing import Endpoint, expanded
+from memhost.host.saved_tokens import SavedTokens
 from memhost.interop.hooks.events import DEADLINES, END, GEMINI_EVENTS
 from memhost.interop.hooks.target import Target
 from memhost.interop.repositories import WorkspaceNames, repository_at
@@ -87,13 +88,17 @@ def _program() -> list[str]:
 def _place(target: Target) -> tuple[dict[str, str], list[str]]:
     """Return options that select this memory from any folder, and the variables that they need."""
     place, secrets = {}, []
+    names_folder = target.data or os.environ.get("MEMHOST_DATA")
     if url := target.url or (None if target.has_store else os.environ.get("MEMHOST_URL")):
         checked = Endpoint(url.strip(), "unused")  # raises if the URL holds credentials
         place["url"] = checked.url.partition("#")[0]
-        secrets.append("MEMHOST_TOKEN")
+        if not SavedTokens(target.store.folder, place["url"]).by_workspace():
+            secrets.append("MEMHOST_TOKEN")
+        elif names_folder:
+            place["data"] = str(target.store.folder)
     elif target.store.database_url:
         secrets.append("MEMHOST_DATABASE_URL")
-    elif target.data or os.environ.get("MEMHOST_DATA"):
+    elif names_folder:
         place["data"] = str(target.store.folder)
     if path := target.config or os.environ.get("MEMHOST_CONFIG"):
         place["config"] = str(expanded(path).absolute())
