@@ -11,7 +11,8 @@ from pathlib import Path
 import psycopg
 
 # PostgreSQL refuses to run as root.
-OWNER = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
+_IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
+OWNER = {"user": "nobody", "group": "nogroup", "extra_groups": []} if _IS_ROOT else {}
 POOLED = bool(os.environ.get("THROUGH_PGBOUNCER"))
 NOT_INSTALLED = "PostgreSQL's server is not installed: no initdb on PATH or in /usr/lib/postgresql"
 

@@ -110,6 +110,14 @@ def test_stored_text_cannot_drive_the_terminal():
         assert not {"\x07", "\x9b", "\u202e"} & set(printed)
 
 
+@pytest.mark.slow
+def test_a_pipe_gets_utf8_whatever_the_systems_code_page():
+    memhost("remember", "部署只在星期二。")
+    command = [sys.executable, "-m", "memhost", "list"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "部署只在星期二" in printed.decode()
+
+
 def test_a_terminal_gets_a_progress_bar():
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "memhost", "ingest", EXAMPLES]

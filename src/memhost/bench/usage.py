@@ -1,6 +1,7 @@
 """Samples the use of CPUs and of the disk while a load runs. What cannot be read is None."""
 
 import os
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,6 +13,11 @@ from typing import NamedTuple
 
 from memhost.store.disk import sync_file
 from memhost.types.base import Value
+
+if sys.platform == "win32":  # which has no /proc, so no ticks are read
+    _TICKS_PER_SECOND = 1
+else:
+    _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
 CPU_SECONDS = 0.05
 DISK_SECONDS = 0.1
@@ -74,7 +80,7 @@ def _machine_seconds(cpus: Iterable[int]) -> tuple[float | None, float]:
                 ticks.append((user + nice + system + irq + softirq + stolen, stolen))
     if not ticks:
         return None, 0
-    busy, taken = (sum(column) / os.sysconf("SC_CLK_TCK") for column in zip(*ticks, strict=True))
+    busy, taken = (sum(column) / _TICKS_PER_SECOND for column in zip(*ticks, strict=True))
     return busy, taken
 
 
@@ -92,7 +98,7 @@ def _with_children(parent: int) -> list[int]:
 
 
 def _process_seconds(pid: int) -> float:
-    return sum(map(int, _stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, _stat(pid)[11:13])) / _TICKS_PER_SECOND
 
 
 def _thread_times(pids: Iterable[int]) -> dict[Path, tuple[int, int]]:

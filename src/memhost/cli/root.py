@@ -1,5 +1,8 @@
 """The `memhost` command, and how its help lists the subcommands."""
 
+import io
+import sys
+
 import click
 
 SECTIONS = {
@@ -53,3 +56,8 @@ def main() -> None:
 
     A RECORD is given by its slug, by KIND/SLUG or by a few of its words.
     """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
+            # Windows gives a pipe or a file a code page, which cannot hold most of Unicode.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
