@@ -78,8 +78,14 @@ def build_redactor(
 def require_extra(extra: str, feature: str, *modules: str) -> None:
     """Name the missing extra that a feature needs, instead of raising an `ImportError`."""
     if not all(map(find_spec, modules)):
-        message = f"{feature} needs the `{extra}` extra: pip install 'memhost[{extra}]'"
-        raise MemhostError(Code.INVALID_CONFIGURATION, message)
+        raise _missing_extra(extra, feature)
+
+
+def _missing_extra(extra: str, feature: str) -> MemhostError:
+    # By path, because installing by name could fetch somebody else's package.
+    advice = f"in memhost's clone, pip install '.[{extra}]', or the same with pipx or uv tool"
+    message = f"{feature} needs the `{extra}` extra: {advice}"
+    return MemhostError(Code.INVALID_CONFIGURATION, message)
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,5 @@ class StoreLocation:
         try:
             from memhost.store.postgres.store import PostgresStore
         except ImportError:
-            message = "PostgreSQL needs the `postgres` extra: pip install 'memhost[postgres]'"
-            raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
+            raise _missing_extra("postgres", "PostgreSQL") from None
         return ReindexingStore(PostgresStore(self.database_url, settings))
