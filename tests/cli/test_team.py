@@ -1,4 +1,4 @@
-"""`memhost token --url`, `invite` and `join`, against real gateways."""
+"""`memhost token --url`, `invite`, `join` and `push`, against real gateways."""
 
 import shlex
 import stat
@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from tests.builders import PAUSED
-from tests.cli.commands import as_json, memhost
+from tests.cli.commands import EXAMPLES, as_json, memhost
 from tests.gateways import gateway_in_a_thread
 from tests.interop.hooks.conversations import Conversation
 
@@ -70,6 +70,8 @@ def test_a_saved_token_is_private_and_serves_only_its_own_url(server, url, data,
     assert "Never deploy" in session.context("SessionStart", "--url", url, "-w", "shop")
     assert session.hook("Stop", "--url", url, "-w", "shop").output == ""
     assert as_json("status", "-w", "shop", *server)["observations"] == 1
+    wiring = memhost("setup", "codex", "--url", url).output
+    assert ("MEMHOST_TOKEN" in wiring, "--data" in wiring) == (False, True)
     for other in (
         f"{url}/other",
         url.replace("http", "https"),
@@ -117,3 +119,27 @@ def test_invite_warns_of_a_url_that_will_not_do(flags, warning):
         warning
     )
     assert "invited until" in memhost("token", "list").stdout
+
+
+def test_an_invited_teammate_pushes_what_their_laptop_has_learned(place, tmp_path, monkeypatch):
+    as_me = ("--author", "ann.lee")
+    memhost("ingest", EXAMPLES, *as_me)
+    memhost("remember", "I prefer short answers.", "--personal", *as_me)
+    memhost("ticket", "create", "Tidy up")
+    local = as_json("list")
+    with gateway_in_a_thread(**place.options) as (url, admin):
+        memhost(*invitation("Ann", "-w", "shop", "--public-url", url, *place.flags))
+        assert "--url" in memhost("push", status=2).stderr
+        monkeypatch.setenv("MEMHOST_URL", url)
+        assert "--from takes one of: default" in memhost("push", "-w", "shop", status=1).stderr
+        push = ("push", "-w", "shop", "--from", "default", *as_me)
+        first = as_json(*push, status=1)["items"]
+        assert [one["kind"] for one in first if one["outcome"] != "created"] == ["ticket"]
+        assert "short answers" in memhost("context", "answers", "-w", "shop").stdout
+        assert "Ann" in memhost("why", "redis", "-w", "shop").stdout
+        again = memhost(*push, status=1).stdout
+        assert f"0 new records, {len(first) - 1} already known, 1 refused." in again
+        whole = as_json("push", "-w", "other", "--from", "default", "--token", admin)["items"]
+        assert {one["outcome"] for one in whole} == {"created"}
+    monkeypatch.delenv("MEMHOST_URL")
+    assert as_json("list") == local

@@ -29,7 +29,7 @@ MAY_FILL_A_REQUEST = {
     # Cut to fit, or refused an item at a time.
     *(f"interaction.record {name}" for name in ("user", "assistant", "tools", "tickets")),
     *(f"episode.record {name}" for name in ("task", "outcome", "actions")),
-    *(f"memory.{verb} records" for verb in ("import", "preview_import")),
+    *(f"memory.{verb} records" for verb in ("import", "preview_import", "merge", "preview_merge")),
     *(f"memory.{verb} entries" for verb in ("import", "preview_import")),
     # Only looked for.
     *(f"{search} query" for search in SEARCHES),

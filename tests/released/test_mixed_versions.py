@@ -66,6 +66,13 @@ def test_a_released_runtime_can_read_proposals_and_permissions(data):
     )
 
 
+def test_a_released_runtime_works_with_a_token_that_manages_tokens(data):
+    allowed = ("--allow", "read,write,tokens", "-w", "acme", "--runtime", "team")
+    token = commands.memhost("token", "create", *allowed).stdout.strip()
+    with gateway_in_a_thread(data) as (url, _):
+        assert python("-P", "-c", LISTS, url, token).splitlines()[-1] == "read write"
+
+
 async def write_untrusted(url, token):
     async with memhost.open_host(url=url, token=token) as host:
         with fails("unsupported_operation", "upgrade it"):
@@ -95,3 +102,4 @@ def test_a_named_persons_hooks_and_commands_work_with_a_released_gateway(data, t
         session = Conversation(tmp_path, "one").say("Hello.")
         assert "Never deploy" in session.context("SessionStart", *as_ana)
         assert session.hook("Stop", *as_ana).output == ""
+        assert "upgrade it" in commands.memhost("token", "list", *as_ana[:4], status=1).stderr

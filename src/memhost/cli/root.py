@@ -16,7 +16,7 @@ SECTIONS = {
     "Notes and files": "schema links import export lint discover",
     "Several workspaces": "workspaces parent promote",
     "The pipeline": "status watch audit workers staging hints",
-    "The gateway and the store": "serve token invite join backup restore doctor",
+    "The gateway and the store": "serve token invite join push backup restore doctor",
 }
 
 

@@ -23,7 +23,7 @@ from memhost.text.packing import CountTokens, refit
 from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.import_export import ExportedEntry, ExportedRecord, ImportReport
+from memhost.types.import_export import ExportedEntry, ExportedRecord, ImportReport, Merged
 from memhost.types.inbox import InboxItem
 from memhost.types.observations import (
     Action,
@@ -432,6 +432,12 @@ class WorkspaceClient(SchemaMethods, ProjectMethods, WorkerMethods):
         """Write up to 100 records with their own times and sources. A refusal does not raise."""
         operation = op.PREVIEW if dry_run else op.IMPORT
         return await self._send(operation, records=records, entries=entries, replace=replace)
+
+    async def merge_records(
+        self, records: Sequence[ExportedRecord | Mapping[str, Any]], *, dry_run: bool = False
+    ) -> Page[Merged]:
+        """Add up to 100 exported records, and rewrite none. A refusal does not raise."""
+        return await self._send(op.PREVIEW_MERGE if dry_run else op.MERGE, records=records)
 
     async def export_records(
         self, *, limit: int = 100, cursor: str | None = None

@@ -185,6 +185,7 @@ class BlockingClient:
     edit = _blocking(WorkspaceClient.edit)
     delete = _blocking(WorkspaceClient.delete)
     restore = _blocking(WorkspaceClient.restore)
+    merge_records = _blocking(WorkspaceClient.merge_records)
     import_records = _blocking(WorkspaceClient.import_records)
     export_records = _blocking(WorkspaceClient.export_records)
     inbox = _blocking(WorkspaceClient.inbox)

@@ -1,6 +1,7 @@
 """Keeps the tokens that `memhost join` got, in a folder for each gateway's URL."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -8,7 +9,6 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryFile
 from urllib.parse import urlsplit
 
-from memhost.store.disk import sync_file, sync_folder
 from memhost.types.diagnostics import Code, MemhostError
 
 
@@ -62,10 +62,10 @@ class SavedTokens:
         with NamedTemporaryFile(dir=self._folder, delete=False) as file:
             try:
                 file.write(text.encode())
-                sync_file(file)
+                file.flush()
+                os.fsync(file.fileno())
                 file.close()
                 Path(file.name).replace(path)
-                sync_folder(self._folder)
             finally:
                 Path(file.name).unlink(missing_ok=True)
 

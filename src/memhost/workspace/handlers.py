@@ -18,7 +18,7 @@ from memhost.service.learning import remarks
 from memhost.service.project import metadata, objectives, queries, tickets, workflows
 from memhost.service.provenance import undo, why
 from memhost.service.recall import context, stats, suggestions, timeline
-from memhost.service.records import import_export, pruning, rendering, sharing
+from memhost.service.records import import_export, merging, pruning, rendering, sharing
 from memhost.service.records import operations as records
 from memhost.service.schemas import graph, reports
 from memhost.service.search import filters, hits
@@ -192,6 +192,10 @@ HANDLERS = table(
             records=attrgetter("records"),
         ),
         OnSnapshot(op.PREVIEW, import_export.preview),
+        InTransaction(
+            op.MERGE, partial(merging.merge, contradicted_by), records=attrgetter("records")
+        ),
+        OnSnapshot(op.PREVIEW_MERGE, partial(merging.preview, contradicted_by)),
         OnSnapshot(op.EXPORT, import_export.export),
         # Recall
         AsSearch(op.QUERY, hits.query),

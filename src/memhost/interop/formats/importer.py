@@ -1,8 +1,9 @@
 """Imports parsed files into a workspace, in batches."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from memhost.client.workspace_client import WorkspaceClient
 from memhost.interop.formats.reader import ParsedFile
@@ -10,6 +11,9 @@ from memhost.types.base import Text, Value
 from memhost.types.import_export import MAX_IMPORT_BATCH, ExportedEntry, ExportedRecord
 
 _BATCH_BYTES = 1024**2
+
+Label = TypeVar("Label")
+Part = TypeVar("Part", bound=Value)
 
 
 class ImportNote(Value):
@@ -30,22 +34,25 @@ class Summary(Value):
     warnings: list[ImportNote]
 
 
-def _batches(
-    files: Sequence[ParsedFile],
-) -> Iterator[list[tuple[Path, ExportedRecord | ExportedEntry]]]:
-    """Yield batches with the schemas first, so that the notes are checked against them."""
-    batch, size = list[tuple[Path, ExportedRecord | ExportedEntry]](), 0
-    for file in sorted(files, key=lambda file: file.kind != "schema"):
-        items: list[ExportedRecord | ExportedEntry] = [*file.records, *file.entries]
-        for item in items:
-            item_size = len(item.model_dump_json().encode())
-            if batch and (len(batch) == MAX_IMPORT_BATCH or size + item_size > _BATCH_BYTES):
-                yield batch
-                batch, size = [], 0
-            batch.append((file.path, item))
-            size += item_size
+def in_batches(items: Iterable[tuple[Label, Part]]) -> Iterator[list[tuple[Label, Part]]]:
+    """Group labelled records or entries, so that each group fits a request."""
+    batch, size = list[tuple[Label, Part]](), 0
+    for label, item in items:
+        item_size = len(item.model_dump_json().encode())
+        if batch and (len(batch) == MAX_IMPORT_BATCH or size + item_size > _BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append((label, item))
+        size += item_size
     if batch:
         yield batch
+
+
+def _parts(files: Sequence[ParsedFile]) -> Iterator[tuple[Path, ExportedRecord | ExportedEntry]]:
+    """Yield the schemas first, so that the notes are checked against them."""
+    for file in sorted(files, key=lambda file: file.kind != "schema"):
+        yield from ((file.path, record) for record in file.records)
+        yield from ((file.path, entry) for entry in file.entries)
 
 
 def _drop_duplicate_and_oversized(files: Sequence[ParsedFile], max_characters: int) -> None:
@@ -77,7 +84,7 @@ async def import_files(
     warnings = [ImportNote(path=str(f.path), message=text) for f in files for text in f.warnings]
     created, outcomes = Counter[str](), Counter[str]()
     done, total = 0, sum(len(file.records) + len(file.entries) for file in files)
-    for batch in _batches(files):
+    for batch in in_batches(_parts(files)):
         records = [(path, item) for path, item in batch if isinstance(item, ExportedRecord)]
         entries = [item for _, item in batch if isinstance(item, ExportedEntry)]
         report = await client.import_records(

@@ -97,7 +97,7 @@ def _is_news(ctx: OperationContext, record: StoredRecord, removal: Removal) -> b
     if removal.at > record.claimed_at:
         return True
     # The turns of one transcript may share their time.
-    said = [seq_in(source.observation_id) for source in ctx.records.sources(record)]
+    said = filter(None, (seq_in(source.observation_id) for source in ctx.records.sources(record)))
     return record.origin == "pipeline" and removal.seq > max(said, default=removal.seq)
 
 

@@ -31,13 +31,13 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _DUPLICATES_NAMED = 3
 
 
-def _last_import(tx: Transaction, *name: str) -> str | None:
+def last_import(tx: Transaction, *name: str) -> str | None:
     """Return the digest last imported under a name. It survives edits, deletion and erasure."""
     label: str | None = tx.value("SELECT label FROM bookmarks WHERE key = ?", digest(ACTION, *name))
     return label
 
 
-def _set_last_import(tx: Transaction, label: str, *name: str) -> None:
+def set_last_import(tx: Transaction, label: str, *name: str) -> None:
     key = digest(ACTION, *name)
     tx.execute("DELETE FROM bookmarks WHERE key = ?", key)
     tx.insert("bookmarks (key, label)", [(key, label)])
@@ -50,7 +50,7 @@ def _plan(ctx: OperationContext, item: ExportedRecord, overwrite: bool) -> tuple
     known = ctx.records.find(item.kind, item.slug)
     if known and not known.deleted and known.content == content:
         return "unchanged", content
-    if not overwrite and _last_import(tx, item.kind, item.slug) == digest(content).hex():
+    if not overwrite and last_import(tx, item.kind, item.slug) == digest(content).hex():
         return "unchanged", content
     quota.require_room(ctx)
     if not known or known.is_blank_summary:
@@ -74,7 +74,7 @@ def preview(ctx: OperationContext, request: ImportRequest) -> ImportReport:
             outcome, remarks = "refused", [error.message]
         return _result(ctx, item, outcome, remarks)
 
-    new = [entry for entry in request.entries if _last_import(ctx.tx, entry.key) is None]
+    new = [entry for entry in request.entries if last_import(ctx.tx, entry.key) is None]
     return ImportReport(items=[*map(one, request.records)], staged=len(new))
 
 
@@ -85,9 +85,12 @@ def import_records(ctx: OperationContext, request: ImportRequest) -> ImportRepor
         try:
             with ctx.tx.savepoint():
                 outcome, content = _plan(ctx.for_saving(item.kind), item, request.replace)
-                remarks = [] if outcome == "unchanged" else _store(ctx.for_saving(item.kind), item)
-                if _last_import(ctx.tx, item.kind, item.slug) != digest(content).hex():
-                    _set_last_import(ctx.tx, digest(content).hex(), item.kind, item.slug)
+                remarks = []
+                if outcome != "unchanged":
+                    before = revisions.get_or_blank(ctx, item.kind, item.slug)
+                    remarks = store(ctx.for_saving(item.kind), before, item, ACTION, lenient=True)
+                if last_import(ctx.tx, item.kind, item.slug) != digest(content).hex():
+                    set_last_import(ctx.tx, digest(content).hex(), item.kind, item.slug)
         except MemhostError as error:
             outcome, remarks = "refused", [error.message]
         return _result(ctx, item, outcome, remarks)
@@ -105,39 +108,43 @@ def _result(
     return Imported(kind=item.kind, slug=slug, outcome=outcome, remarks=remarks)
 
 
-def _store(ctx: OperationContext, item: ExportedRecord) -> list[str]:
-    tx, now = ctx.tx, datetime.fromtimestamp(ctx.tx.now, UTC)
+def _clamped(tx: Transaction, *times: datetime | None) -> datetime:
+    """Return the first time given, at most now: a future one would outrank corrections."""
+    now = datetime.fromtimestamp(tx.now, UTC)
+    return max(_EPOCH, min(next(filter(None, times), now), now))
 
-    def clamped(*times: datetime | None) -> datetime:
-        """Return the first time given, at most now: a future one would outrank corrections."""
-        return max(_EPOCH, min(next(filter(None, times), now), now))
 
-    claimed = clamped(item.claimed_at, item.updated_at, item.created_at)
-    before = revisions.get_or_blank(ctx, item.kind, item.slug)
+def cite(ctx: OperationContext, record: StoredRecord, given: list[Source], at: datetime) -> int:
+    """Add the sources that the record lacks, and return how many. `at` dates those without one."""
+    known = {one.source for one in ctx.records.evidence(record, MAX_SOURCES)}
+    said = [Source(**redacted_json(s.model_dump(mode="json"), ctx.redactor, [])) for s in given]
+    new = [Evidence(s, _clamped(ctx.tx, s.observed_at, at)) for s in said if s not in known]
+    return sources.add(ctx.tx, record, new, None) if new else 0
+
+
+def store(
+    ctx: OperationContext, before: StoredRecord, item: ExportedRecord, action: str, *, lenient: bool
+) -> list[str]:
+    """Save a record with its own times and sources, and return the warnings."""
+    tx = ctx.tx
+    claimed = _clamped(tx, item.claimed_at, item.updated_at, item.created_at)
     record, warnings = revisions.save(
-        ctx, before, item.content, ACTION, origin=item.origin, dated=True, lenient=True
+        ctx, before, item.content, action, origin=item.origin, dated=True, lenient=lenient
     )
     if ctx.records.leads_back(record):
         raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
-    evidence = [] if before.deleted else ctx.records.evidence(record, MAX_SOURCES)
-    known = {one.source for one in evidence}
-    said = [
-        Source(**redacted_json(s.model_dump(mode="json"), ctx.redactor, [])) for s in item.sources
-    ]
-    new = [source for source in said if source not in known]
-    if new:
-        sources.add(tx, record, [Evidence(s, clamped(s.observed_at, claimed)) for s in new], None)
-    created = clamped(item.created_at, item.updated_at).timestamp()
+    cite(ctx, record, item.sources, claimed)
+    created = _clamped(tx, item.created_at, item.updated_at).timestamp()
     tx.execute(
         """UPDATE records SET created_at = ?, updated_at = ?, claimed_at = ?, claimed_offset = ?
            WHERE id = ?""",
         created if before.deleted else min(created, before.created_at),
-        clamped(item.updated_at, item.created_at).timestamp(),
+        _clamped(tx, item.updated_at, item.created_at).timestamp(),
         claimed.timestamp(),
         (claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
         record.id,
     )
-    audit.record(ctx, ACTION, subject=record.name)
+    audit.record(ctx, action, subject=record.name)
     warnings += _overwrite_warnings(before, record.content)
     return warnings + revisions.duplicate_warnings(ctx, record)[:_DUPLICATES_NAMED]
 
@@ -153,9 +160,9 @@ def _overwrite_warnings(before: StoredRecord, content: str) -> list[str]:
 
 
 def _stage(ctx: OperationContext, given: ExportedEntry) -> bool:
-    if _last_import(ctx.tx, given.key) is not None:
+    if last_import(ctx.tx, given.key) is not None:
         return False
-    _set_last_import(ctx.tx, "", given.key)
+    set_last_import(ctx.tx, "", given.key)
     if entry := staging.parse(0, given.entry):
         fields = redacted_json(entry.model_dump(mode="json"), ctx.redactor, [])
         candidate = fields["candidate"]

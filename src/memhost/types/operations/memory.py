@@ -210,6 +210,14 @@ PREVIEW = reads(
     "memory.preview_import", "admin", import_export.ImportRequest, import_export.ImportReport
 )
 """Says what `memory.import` would do, and changes nothing."""
+MERGE = writes("memory.merge", "write", import_export.MergeRequest, Page[import_export.Merged])
+"""Adds another store's records, and rewrites none. A taken slug gets a number, a contradiction
+becomes a dispute, and a repeat adds nothing. Unless the caller may import, its dates and sources
+need `observe`, and only the sources in its own name are kept."""
+PREVIEW_MERGE = reads(
+    "memory.preview_merge", "write", import_export.MergeRequest, Page[import_export.Merged]
+)
+"""Says what `memory.merge` would do with each record alone, and changes nothing."""
 EXPORT = reads("memory.export", "read", PageRequest, Page[import_export.ExportedRecord])
 """Lists records as `memory.import` takes them, at most 100 to a page."""
 

@@ -28,7 +28,7 @@ export function quote(workspace, source, action) {
     source.observed_at && time(source.observed_at),
     source.run_id,
     source.withdrawn_by && [badge("withdrawn"), ` by ${source.withdrawn_by}`],
-    observation_id && recordLink(turn, "Open the turn"),
+    observation_id && !observation_id.startsWith("pushed-") && recordLink(turn, "Open the turn"),
     action,
   );
   const places = [session_id && `session ${session_id}`, ...segments.map(segment)].filter(Boolean);
