@@ -64,7 +64,7 @@ def run_python(*arguments, folder):
 
 def run_memhost(command):
     """Runs it in this process, which saves the start-up of one process for each command."""
-    result = CliRunner().invoke(cli.main, shlex.split(command)[1:])
+    result = CliRunner().invoke(cli.main, shlex.split(command, comments=True)[1:])
     assert result.exit_code == 0, f"{command}\n{result.output}"
     return result.stdout
 

@@ -32,6 +32,7 @@ MAY_FILL_A_REQUEST = {
     *(f"memory.{verb} records" for verb in ("import", "preview_import", "merge", "preview_merge")),
     *(f"memory.{verb} entries" for verb in ("import", "preview_import")),
     # Only looked for.
+    "runtime.report awaited",
     *(f"{search} query" for search in SEARCHES),
     *(f"{search} kinds" for search in (*SEARCHES[:2], "recall.timeline", "memory.list")),
     *(f"{search} metadata" for search in (*SEARCHES[:2], "recall.timeline")),
