@@ -10,6 +10,7 @@ Every program gets an environment and a home of the test's own, and reaches only
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -32,9 +33,9 @@ _ONE_PROMPT = {
 _SECONDS = 150
 
 _CODEX = """\
-model = "scripted"
 model_provider = "scripted"
 check_for_update_on_startup = false
+mcp_optional_startup_grace_ms = 100000
 analytics.enabled = false
 feedback.enabled = false
 otel.metrics_exporter = "none"
@@ -98,6 +99,8 @@ class Machine:
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "100000",
+            "MCP_TIMEOUT": "100000",
             "OPENAI_API_KEY": "dummy",
             "GEMINI_API_KEY": "dummy",
             "GEMINI_CLI_NO_RELAUNCH": "1",  # it would start twice, to get a larger heap
@@ -123,6 +126,17 @@ class Machine:
         run = Run(done.returncode, done.stdout, done.stderr, self.model.requests[before:])
         assert run.status == 0 or not check, run.output
         return run
+
+    @contextmanager
+    def started(self, *command):
+        """Keep a program running, with pipes to it. It ends with the namespace at the latest."""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        inside = self._inside.command(self.repository, *command)
+        with subprocess.Popen(inside, env=self.environment, process_group=0, **pipes) as process:
+            try:
+                yield process
+            finally:
+                os.killpg(process.pid, signal.SIGKILL)
 
     def ask(self, agent, prompt, *flags, **options):
         """Have a new conversation of one prompt."""

@@ -51,11 +51,21 @@ class _Messages:
         blocks = [
             b for m in body["messages"] if isinstance(m["content"], list) for b in m["content"]
         ]
-        results = [_text(block["content"]) for block in blocks if block["type"] == "tool_result"]
+        searches = {block["id"] for block in blocks if block.get("name") == "ToolSearch"}
+        results = [
+            _text(block["content"])
+            for block in blocks
+            if block["type"] == "tool_result" and block["tool_use_id"] not in searches
+        ]
         return Request(body, [tool["name"] for tool in body.get("tools", [])], results)
 
     def events(self, request, reply, number):
         if isinstance(reply, Call):
+            # Claude Code offers an MCP tool only after one search for it.
+            is_offered = any(name.endswith(reply.tool) for name in request.tools)
+            search = {"query": reply.tool}
+            if not is_offered and json.dumps(search) not in json.dumps(request.body["messages"]):
+                reply = Call("ToolSearch", search)
             name = request.name_of(reply.tool)
             block = {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
@@ -76,21 +86,22 @@ class _Messages:
 
 
 class _Responses:
-    """OpenAI's Responses API. A tool in a namespace is named `NAMESPACE.TOOL` here."""
+    """OpenAI's Responses API. Codex's own models call a tool from a script."""
 
     def read(self, body):
-        tools = []
-        for tool in body.get("tools", []):
-            inner = [f"{tool['name']}.{each['name']}" for each in tool.get("tools", [])]
-            tools += inner or [tool.get("name", tool["type"])]
-        outputs = [item for item in body["input"] if item.get("type") == "function_call_output"]
+        items = body["input"]
+        spaces = [space for item in items for space in item.get("tools", [])]
+        tools = [tool["name"] for space in spaces for tool in space.get("tools", [])]
+        outputs = [item for item in items if item.get("type") == "custom_tool_call_output"]
         return Request(body, tools, [_text(item["output"]) for item in outputs])
 
     def events(self, request, reply, number):
         if isinstance(reply, Call):
-            space, _, name = request.name_of(reply.tool).rpartition(".")
-            item = {"type": "function_call", "call_id": f"call_{number}", "name": name}
-            item |= {"namespace": space or None, "arguments": json.dumps(reply.arguments)}
+            call = f"tools.mcp__memhost__{reply.tool}({json.dumps(reply.arguments)})"
+            # Without the first line, a slow call would be left running and reported later.
+            script = f'// @exec: {{"yield_time_ms": 100000}}\ntext((await {call}).content[0].text);'
+            item = {"type": "custom_tool_call", "call_id": f"call_{number}", "input": script}
+            item["name"] = request.name_of("exec")
         else:
             item = {"type": "message", "id": f"msg_{number}", "role": "assistant"}
             item["content"] = [{"type": "output_text", "text": reply}]

@@ -1,12 +1,15 @@
 """The agents run at their pinned versions, and reach nothing but the scripted model."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from tests.agents.machine import AGENTS, PROGRAMS
 
 pytestmark = pytest.mark.slow
+
+DOCS = Path(__file__).parents[2] / "docs/reference/hooks.md"
 
 
 def test_the_only_network_is_a_loopback_with_the_model_on_it(machine):
@@ -25,3 +28,4 @@ def test_the_agents_have_the_versions_that_the_docs_name(machine):
 
     for program, package in zip(AGENTS.values(), packages, strict=True):
         assert pinned[package] in machine.run(program, "--version").stdout.split()
+        assert pinned[package] in DOCS.read_text()

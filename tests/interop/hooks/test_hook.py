@@ -91,6 +91,26 @@ def test_late_lines_and_turns_that_never_stopped_are_caught_up(tmp_path, first, 
     assert said() == [REDIS, "Written late.", "crashed"]
 
 
+@pytest.mark.slow
+def test_the_end_of_a_session_does_not_wait_for_what_came_after_its_stop(first, broken_config):
+    first.hook("Stop")
+    first.say("Written late.", "assistant")
+    assert first.hook("SessionEnd", *broken_config).output == ""
+    first.hook("SessionEnd")
+    pending = PendingTranscripts(Target())
+    deadline = time.monotonic() + 60
+    while pending.grown() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert said() == [REDIS, "Written late."]
+
+
+@pytest.mark.parametrize(("name", "status"), [("rollout-1", 0), ("first", 1)])
+def test_a_failure_is_a_message_that_the_agent_shows(tmp_path, broken_config, name, status):
+    """Codex shows the message only after a success."""
+    stopped = Conversation(tmp_path, name).say(REDIS).hook("Stop", *broken_config, status=status)
+    assert "not valid TOML" in json.loads(stopped.stdout)["systemMessage"]
+
+
 def test_a_broken_transcript_is_reported_once(first, second):
     first.path.write_text(first.path.read_text() + "{broken\n{}\n")
     assert "line 2" in first.hook("Stop", status=1).stderr
@@ -107,7 +127,7 @@ def test_turns_after_a_torn_line_are_learned_and_the_next_stop_is_quiet(first):
 def test_the_last_message_is_taken_from_the_event_and_not_again_from_the_file(first, data):
     first.hook("Stop", last_assistant_message="Noted.")
     assert said() == ["Noted.", REDIS]
-    first.say("Noted.", "assistant").hook("SessionEnd")
+    first.say("Noted.", "assistant").hook("Stop")
     assert said() == ["Noted.", REDIS]
     assert b"Noted" not in bytes_in(data / "hooks")
 
@@ -231,7 +251,8 @@ def test_through_a_gateway(tmp_path, first, second):
 )
 def test_trouble_never_blocks_the_agent(arguments, given):
     result = memhost(*arguments, input=given, status=1)
-    assert (result.stdout, bool(result.stderr)) == ("", True)
+    assert result.stderr
+    assert json.loads(result.stdout or "{}").keys() <= {"systemMessage"}
 
 
 def test_other_events_are_passed_over(first):
@@ -248,7 +269,8 @@ def test_the_deadline_holds_while_the_gateway_hangs(first):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         options = ("--url", f"http://127.0.0.1:{silent.getsockname()[1]}", "--token", "t")
         ended = as_a_process(first.event("SessionStart"), *options, "--deadline", "0.5")
-    assert (ended.returncode, ended.stdout, "gave up" in ended.stderr) == (1, "", True)
+    assert (ended.returncode, "gave up" in ended.stderr) == (1, True)
+    assert json.loads(ended.stdout) == {"systemMessage": ended.stderr.strip()}
 
 
 def test_a_locked_store_delays_turns_and_not_context(data, first, second):
@@ -270,7 +292,7 @@ def test_on_a_full_disk_every_hook_names_the_cause_and_nothing_is_lost(data, fir
     notes = {*(data / "hooks").rglob("*")}
     hook = [sys.executable, "-m", "memhost", "hook", "--deadline", "60"]
     command = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", *hook]
-    for name in DEADLINES:
+    for name in sorted(DEADLINES.keys() - {"SessionEnd"}):  # which waits for nothing after a stop
         event = first.event(name, agent_transcript_path=str(first.path), prompt="Sessions?")
         ended = subprocess.run(command, input=event, capture_output=True, text=True, timeout=90)
         assert ended.returncode == 1, name

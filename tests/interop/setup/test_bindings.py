@@ -137,8 +137,13 @@ def test_with_the_gateway_down_a_start_gets_the_last_context_with_its_date(seen,
     assert (opening, RULE in "".join(rest)) == ("<memhost-context>", True)
     assert mark.startswith("The memory cannot be reached. This is from 20")
     assert "cannot be reached" in reply["systemMessage"]
-    assert second.hook("UserPromptSubmit", *seen, prompt="push", status=1).stdout == ""
-    assert second.hook("SessionStart", *seen[:-1], "Ben", status=1).stdout == ""
+    assert (
+        "additionalContext"
+        not in second.hook("UserPromptSubmit", *seen, prompt="push", status=1).stdout
+    )
+    assert (
+        "additionalContext" not in second.hook("SessionStart", *seen[:-1], "Ben", status=1).stdout
+    )
 
 
 def port_of(options):
@@ -160,8 +165,8 @@ def test_a_refused_token_drops_the_last_context(seen, tmp_path):
         {"gateway": {"bind": f"127.0.0.1:{port_of(seen)}"}},
     )
     with gateway_in_a_thread(tmp_path / "another", config):
-        assert second.hook("SessionStart", *seen, status=1).stdout == ""
-    assert second.hook("SessionStart", *seen, status=1).stdout == ""
+        assert "additionalContext" not in second.hook("SessionStart", *seen, status=1).stdout
+    assert "additionalContext" not in second.hook("SessionStart", *seen, status=1).stdout
 
 
 def test_joining_in_a_repository_connects_its_agent_with_the_saved_token(shop, tmp_path):

@@ -67,6 +67,11 @@ class Event:
         return "claude-code" if is_claude or "CLAUDE_PROJECT_DIR" in os.environ else "codex"
 
     @property
+    def hides_failures(self) -> bool:
+        """Whether it is surely Codex's, which shows nothing but the status of a hook that fails."""
+        return self.transcript is not None and self.transcript.name.startswith("rollout-")
+
+    @property
     def is_start(self) -> bool:
         return self.name in (START, AGENT_START)
 
@@ -106,7 +111,7 @@ def _event(fields: dict[str, object]) -> Event:
 
 
 def reply_with(event: Event, context: str, warnings: list[str]) -> str:
-    """After a hook's success, an agent shows its user only `systemMessage`."""
+    """`systemMessage` is the only text that every agent shows its user."""
     output = {"hookEventName": event.agents_name, "additionalContext": context}
     fields = {"hookSpecificOutput": context and output, "systemMessage": "\n".join(warnings)}
     return json.dumps({name: value for name, value in fields.items() if value})

@@ -34,6 +34,10 @@ class PendingTranscripts:
     def note(self, transcript: Path, state: State) -> None:
         self._write(f"{name_for(str(transcript))}.json", json.dumps([str(transcript), state]))
 
+    def was_read(self, transcript: Path) -> bool:
+        """Return whether a hook has ingested it since its last turn began."""
+        return any(path == transcript and isinstance(s, int) for path, s, _ in self._notes())
+
     def checkpoint(self, transcript: Path) -> bytes:
         """Return the JSON that says where the last ingest stopped. Raises `OSError`."""
         return (self._folder / f"{name_for(str(transcript))}.read").read_bytes()

@@ -185,6 +185,11 @@ class _Run:
         from memhost.interop.hooks.pending import PendingTranscripts
 
         pending, own = PendingTranscripts(target), dict[Path, str]()
+        if event.name == events.END and event.transcript and pending.was_read(event.transcript):
+            # Little can be left after a stop, and an agent gives its end too little time to look.
+            if pending.overdue() or pending.grown():
+                _detach(catch_up, target, author=self._author)
+            return
         if event.name == events.COMPACT and event.session_id:
             with self._reporting_errors():
                 pending.forget_given(event.session_id)
@@ -254,10 +259,11 @@ class _Run:
                 PendingTranscripts(self._target).note_run(self.event, error)
 
     def exit(self) -> NoReturn:
-        """Exit with 1 after an error, unless there is a context: an agent takes that only at 0."""
+        """Exit with 1 after an error, unless the agent would then drop the context or the cause."""
         context, warnings = self._context, [f"memhost: {one}" for one in self._warnings]
-        status = int(self._failed and not context)
-        if self.event and not status and (context or warnings):
+        hides_causes = self.event and self.event.hides_failures
+        status = int(self._failed and not context and not hides_causes)
+        if self.event and (context or warnings):
             with suppress(OSError):
                 click.echo(events.reply_with(self.event, context, warnings))
         if self._target:

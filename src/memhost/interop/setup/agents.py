@@ -33,8 +33,8 @@ FILES = {
 _TIMEOUTS = {event: int(seconds) + 5 for event, seconds in DEADLINES.items()} | {END: 3}
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 _TRUST = {
-    "codex": "Trust the project, and then its hooks with /hooks in Codex.",
-    "gemini": "Trust the folder when Gemini CLI asks.",
+    "codex": "Trust the project, and then its hooks with /hooks, or Codex skips them silently.",
+    "gemini": "Trust the folder when Gemini CLI asks. With --skip-trust it runs no hooks.",
 }
 
 
@@ -143,6 +143,8 @@ def _gemini(hook: list[str], server: Settings, secrets: list[str], windows: bool
     milliseconds = {name: 1000 * _TIMEOUTS[event] for name, event in GEMINI_EVENTS.items()}
     passed = {"env": {name: f"${name}" for name in secrets}} if secrets else {}
     hooks = _hooks(milliseconds, name="memhost", command=command)
+    # It sends `auto` before every request to the model, whether or not it then compresses.
+    hooks["PreCompress"][0]["matcher"] = "manual"
     return [{"hooks": hooks, "mcpServers": {"memhost": server | passed}}]
 
 

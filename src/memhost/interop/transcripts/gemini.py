@@ -15,6 +15,7 @@ from memhost.interop.transcripts.steps import (
     text_of,
     texts_of,
 )
+from memhost.text.echo import CLOSING, OPENING
 
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _HARNESS_OPENINGS = (
@@ -105,7 +106,11 @@ def _read_prompt(transcript: Transcript, position: Position, message: dict[str, 
 
 
 def _read_reply(transcript: Transcript, position: Position, message: dict[str, Any]) -> None:
-    transcript.add_message(position, Speaker.ASSISTANT, "".join(_texts(message.get("content"))))
+    reply = "".join(_texts(message.get("content")))
+    # The model was shown a context with escaped tags, and repeats it that way.
+    for tag in (OPENING, CLOSING):
+        reply = reply.replace(html.escape(tag), tag)
+    transcript.add_message(position, Speaker.ASSISTANT, reply)
     for call in calls if isinstance(calls := message.get("toolCalls"), list) else ():
         status = str(call.get("status")).strip().lower() if isinstance(call, dict) else ""
         match call:
