@@ -11,18 +11,18 @@ class Conversation:
     def __init__(self, folder, name, agent="claude-code"):
         self.name, self.codex, self.path = name, agent == "codex", folder / f"{name}.jsonl"
         if self.codex:
-            self._write(type="session_meta", payload={"id": name})
+            self.write(type="session_meta", payload={"id": name})
 
-    def _write(self, **line):
+    def write(self, **line):
         with self.path.open("a") as file:
             print(json.dumps(line), file=file)
 
     def say(self, text, role="user"):
         message = {"type": "message", "role": role, "content": [{"type": "text", "text": text}]}
         if self.codex:
-            self._write(type="response_item", payload=message)
+            self.write(type="response_item", payload=message)
         else:
-            self._write(type=role, sessionId=self.name, message=message)
+            self.write(type=role, sessionId=self.name, message=message)
         return self
 
     def inject(self, context):
@@ -30,7 +30,7 @@ class Conversation:
             self.say(context, "developer")
         else:
             attachment = {"type": "hook_additional_context", "content": [context]}
-            self._write(type="attachment", attachment=attachment)
+            self.write(type="attachment", attachment=attachment)
 
     def event(self, name, **fields):
         fields |= {"session_id": self.name, "transcript_path": str(self.path)}

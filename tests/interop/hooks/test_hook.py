@@ -210,6 +210,21 @@ def test_a_session_is_told_a_thing_once_until_it_is_compacted(tmp_path, first, s
     assert b"Redis" not in bytes_in(tmp_path / "data" / "hooks")
 
 
+def test_gemini_cli_is_told_again_when_it_resumes(tmp_path, first):
+    first.hook("Stop")
+    resumed = Conversation(tmp_path / "chats", "resumed")
+    assert "Redis" in resumed.context()
+    assert "Redis" in resumed.context(source="resume")
+
+
+def test_the_summary_of_a_compaction_in_codex_is_not_stored(tmp_path):
+    codex = Conversation(tmp_path, "codex", "codex").say(REDIS).say("Noted.", "assistant")
+    summary = {"type": "message", "role": "assistant", "content": [{"text": f"So far: {REDIS}"}]}
+    codex.write(type="response_item", payload=summary, metadata={"compaction_output": True})
+    codex.hook("Stop")
+    assert said() == ["Noted.", REDIS]
+
+
 def test_a_session_is_not_told_its_own_turns(first, second):
     first.say("the importer chokes on the vendor feed").hook("Stop")
     prompt = {"prompt": "look at the importer and its feed"}

@@ -147,8 +147,8 @@ class _Run:
         from memhost.types.diagnostics import MemhostError
 
         pending, session_id = PendingTranscripts(target), event.session_id
-        # Only a session that is resumed still holds what it was given.
-        is_new = event.is_start and event.source != "resume"
+        # Only a session that is resumed still holds what it was given, and Gemini CLI drops it.
+        is_new = event.is_start and (event.source != "resume" or event.agent == "gemini")
         with self._reporting_errors(), _unless_read_only():
             if event.name == events.PROMPT and event.transcript:
                 pending.note(event.transcript, "open")

@@ -59,6 +59,8 @@ class CodexReader:
                 self._read_event(self._position(line, event), payload)
             case {"metadata": {"inherited_user_message": True}} if self.transcript.agent_id:
                 pass
+            case {"metadata": {"compaction_output": True}}:
+                pass  # a summary of turns that were read already
             case {"type": "response_item", "payload": dict(item)}:
                 position = self._position(line, event)
                 # A sub-agent's inherited history is its parent's, whose own file has the speakers.
