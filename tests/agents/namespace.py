@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 _UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
-# The first process inside. It hands a listening socket out, reaps orphans, and waits for the end.
+# The first process inside. It hides any settings that the agents have for the whole machine, hands
+# a listening socket out, reaps orphans, and waits for the end.
 _FIRST = """
-import signal, socket, subprocess, sys
+import os, signal, socket, subprocess
+for folder in filter(os.path.isdir, ["/etc/claude-code", "/etc/codex", "/etc/gemini-cli"]):
+    subprocess.run(["mount", "-t", "tmpfs", "empty", folder], check=True)
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 test, listener = socket.socket(fileno=0), socket.create_server(("127.0.0.1", 0))
