@@ -1,6 +1,8 @@
 """The steps of `memhost setup`: the agent's files, past sessions, AGENTS.md and what to do next."""
 
+import shlex
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +23,8 @@ from memhost.cli.output import (
     warn,
 )
 from memhost.cli.person import open_person
+from memhost.host.configuration import load_config
+from memhost.host.routing import Endpoint, choose
 from memhost.interop.authors import author_at
 from memhost.interop.repositories import checkout_of, main_folder_of
 from memhost.interop.setup import agents, merging
@@ -95,7 +99,7 @@ class SettingUp:
             for other in others:  # or they would go on with the earlier memory
                 wanted = wanted | agents.setup_for(other, cmd, self.author).settings
         warn(self._notes)
-        self._change(wanted, binding, f"Connect {self._name} to the workspace {cmd.workspace}?")
+        self._change(wanted, binding, f"Connect {self._name} to {self._memory}?")
         status = 0
         for step in (self._learn, self._sync):
             try:
@@ -103,11 +107,10 @@ class SettingUp:
             except MemhostError as error:
                 echo_error(f"{error}; run this command again to retry")
                 status = 1
-        self._say(
-            f"\n{self._name} has a memory here: the workspace {cmd.workspace}. Next:", bold=True
-        )
+        self._say(f"\n{self._name} has a memory here: {self._memory}. Next:", bold=True)
         steps = [
             *made.notes,
+            *self._left_behind(binding),
             f"Start {self._name} in this repository, or restart it, and allow memhost if it asks.",
             'Tell it a rule, such as "Never push directly to main." Later sessions are told it.',
             "`memhost list` shows what is remembered, and `memhost doctor` checks the hooks.",
@@ -131,6 +134,29 @@ class SettingUp:
     @property
     def _name(self) -> str:
         return agents.NAMES[self.agent]
+
+    @property
+    def _gateway(self) -> str | None:
+        """The workspace's URL, whether an option, a variable or the configuration gives it."""
+        cmd = replace(self.cmd, token="unused")  # a token may be set only later
+        with suppress(MemhostError):
+            backend = choose(cmd.backends(load_config(cmd.config)), cmd.workspace)
+            return backend.url if isinstance(backend, Endpoint) else None
+        return cmd.url
+
+    @property
+    def _memory(self) -> str:
+        url = self._gateway
+        return f"the workspace {self.cmd.workspace}" + (f" at {url}" if url else "")
+
+    def _left_behind(self, binding: Binding) -> list[str]:
+        old = self._binding
+        if not (old and binding.url) or old.url:
+            return []
+        data = ["--data", old.data] if old.data else []
+        place = [*data, "--url", binding.url] if data else []
+        words = shlex.join(["memhost", "push", "--from", old.workspace, *place])
+        return [f"What was learned here before stays on this machine. `{words}` shares it."]
 
     @property
     def _bound_agents(self) -> list[str]:
@@ -184,7 +210,7 @@ class SettingUp:
         if not paths:
             self._say("No past session was learned from.")
             return
-        where = f", and send them to {cmd.url}" if cmd.url else ""
+        where = f", and send them to {url}" if (url := self._gateway) else ""
         sessions = plural(len(paths), "past session")
         if not self._agrees(f"Learn from this repository's {sessions}{where}?"):
             return
@@ -223,8 +249,9 @@ class SettingUp:
 
     async def _sync(self) -> None:
         path = self._checkout / "AGENTS.md"
-        # A link that came with the clone may lead anywhere.
-        is_own = path.is_file() and path.resolve().is_relative_to(self._checkout)
+        # A link that came with the clone may lead anywhere, such as to `.env` or into `.git`.
+        real = path.resolve() if path.is_file() else None
+        is_own = real and real.is_relative_to(self._checkout) and real.suffix == ".md"
         if self.answers.no_sync or not is_own:
             return
         if not self._agrees(

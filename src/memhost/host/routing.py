@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
-from memhost.host.saved_tokens import SavedTokens
+from memhost.host.saved_tokens import SavedTokens, is_same_gateway
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.settings import Config, WorkspaceBackendRef
 
@@ -59,7 +59,7 @@ def resolve_backends(
             continue
         saved = SavedTokens(data_folder, check_url(ref.url or ""))
         is_given = bool(url) and pattern == "*"
-        secret = token if is_given and token else _named_token(ref)
+        secret = token if is_given and token else _named_token(ref, saved)
         # A variable or file of the user's own choice is never passed over for a saved token.
         may_use_saved = not (secret or ref.token_file) and ref.token_env == "MEMHOST_TOKEN"
         secrets = (may_use_saved and saved.by_workspace()) or {"*": secret}
@@ -87,8 +87,12 @@ def choose(by_pattern: Mapping[str, Choice], workspace_id: str) -> Choice:
     return by_pattern[next(name for name in (workspace_id, *prefixes) if name in by_pattern)]
 
 
-def _named_token(ref: WorkspaceBackendRef) -> str:
+def _named_token(ref: WorkspaceBackendRef, saved: SavedTokens) -> str:
     if not ref.token_file:
+        # MEMHOST_TOKEN belongs to MEMHOST_URL, so another gateway that was joined must not get it.
+        paired = os.environ.get("MEMHOST_URL") if ref.token_env == "MEMHOST_TOKEN" else None
+        if paired and not is_same_gateway(paired, ref.url or "") and os.path.isfile(saved.path):  # noqa: PTH113
+            return ""
         return os.environ.get(ref.token_env, "")
     try:
         return expanded(ref.token_file).read_text("utf-8-sig")

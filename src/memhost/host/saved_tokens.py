@@ -78,6 +78,13 @@ class SavedTokens:
             raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
 
 
+def is_same_gateway(one: str, other: str) -> bool:
+    try:
+        return _canonical(one) == _canonical(other)
+    except ValueError:
+        return False
+
+
 def _canonical(url: str) -> str:
     """Ignore only what cannot change where a request goes."""
     parts = urlsplit(url.strip())

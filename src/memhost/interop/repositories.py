@@ -43,7 +43,7 @@ class Repository:
                 wired = (
                     f for f in files if self.folder.is_absolute() and hook.search(f.read_bytes())
                 )
-                if any(not git_output(self.folder, "ls-files", "--", str(f)) for f in wired):
+                if not all(map(is_tracked, wired)):
                     return True
         return False
 
@@ -87,9 +87,17 @@ def repository_at(folder: Path, remote: str | None = None) -> Repository:
     return Repository(main, git_output(inside, "config", "--get", "remote.origin.url") or remote)
 
 
+def is_tracked(file: Path) -> bool:
+    """Return whether git tracks the file, also behind a link or in a submodule."""
+    real = Path(os.path.realpath(file))
+    return bool(git_output(real.parent, "--literal-pathspecs", "ls-files", "--", real.name))
+
+
 def git_output(folder: Path, *words: str) -> str | None:
+    # An unpacked archive brings its own git settings, and this one names a program to run.
+    command = ["git", "-c", "core.fsmonitor=", *words]
     try:
-        done = subprocess.run(["git", *words], cwd=folder, capture_output=True, timeout=10)
+        done = subprocess.run(command, cwd=folder, capture_output=True, timeout=10)
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     return None if done.returncode else os.fsdecode(done.stdout.rstrip(b"\r\n"))
@@ -105,10 +113,11 @@ class WorkspaceNames:
             stored = json.loads(self._file.read_bytes())
             self._owners = {name: (folder, remote) for name, (folder, remote) in stored.items()}
 
-    def assign(self, repository: Repository, *, adopt: bool = False) -> str:
+    def assign(self, repository: Repository, *, adopt: bool = False, unasked: bool = False) -> str:
         """Return the repository's name, with a suffix if another repository has that name.
 
-        With `adopt`, it gets a name that is in use if nothing says by whom.
+        With `adopt`, it gets a name that is in use if nothing says by whom. Its settings cannot
+        claim another's name `unasked`, since they may have come in an archive.
         """
         plain, (folder, remote) = repository.name, _identity(repository)
         candidates = [plain, *(f"{plain[:55]}-{one[:8]}" for one in (remote, folder) if one)]
@@ -116,7 +125,8 @@ class WorkspaceNames:
         free = [name for name in candidates if name not in self._owners]
         if not adopt and plain in free and self.may_be_anothers(repository):
             free.remove(plain)
-        name = plain if repository.is_set_up else next(iter(known + free), candidates[-1])
+        claims = repository.is_set_up and not (unasked and plain not in known + free)
+        name = plain if claims else next(iter(known + free), candidates[-1])
         if name in known:
             self._owners[name] = (folder, remote or self._owners[name][1])
         else:

@@ -5,6 +5,7 @@ import re
 import shlex
 import socket
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tests.cli.commands import MEMHOST, as_json, memhost
 from tests.gateways import gateway_in_a_thread
 from tests.interop.hooks.conversations import REDIS, Conversation
 from tests.interop.setup.repositories import git, repository
+from tests.interop.transcripts.sessions import Claude
 
 RULE = "Never push directly to main."
 
@@ -185,3 +187,77 @@ def test_joining_in_a_repository_connects_its_agent_with_the_saved_token(shop, t
             "SessionStart", *options[options.index("-w") :]
         )
         assert RULE in told
+
+
+@pytest.mark.parametrize("came", ["behind a link", "in an archive"])
+def test_settings_that_came_with_a_folder_claim_no_workspace(shop, tmp_path, monkeypatch, came):
+    set_up()
+    other = repository(tmp_path / "elsewhere" / "shop")
+    monkeypatch.chdir(other)
+    (other / "docs").mkdir()
+    (other / "docs" / "notes.txt").write_text("memhost hook -w shop")
+    (other / ".codex").symlink_to("docs")
+    if came == "behind a link":
+        git(other, "add .")
+        set_up()
+    else:
+        Conversation(tmp_path, "first").hook("SessionStart", "--by-repository", cwd=str(other))
+    assert workspace().startswith("shop-")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a shell script")
+def test_a_program_that_the_repositorys_git_settings_name_is_not_run(shop, tmp_path):
+    program = tmp_path / "monitor"
+    program.write_text('#!/bin/sh\ntouch "$0.ran"\n')
+    program.chmod(0o700)
+    (shop / ".codex").mkdir()
+    (shop / ".codex" / "notes.txt").write_text("memhost hook -w shop")
+    git(shop, "add .")
+    git(shop, f"config core.fsmonitor {program}")
+    set_up()
+    assert not program.with_suffix(".ran").exists()
+
+
+def join(url, server, name):
+    invited = as_json("invite", "Ben", "-w", name, "--data", server, "--public-url", url)
+    return memhost(*invited["command"].split()[1:], "--yes", "--agent", "codex").stdout
+
+
+def test_push_does_not_send_another_repositorys_workspace_of_the_teams_name(shop, tmp_path):
+    memhost("remember", "Never tell of the other project.", "-w", "team")
+    set_up()
+    memhost("remember", RULE)
+    with gateway_in_a_thread(tmp_path / "server") as (url, _):
+        assert "`memhost push --from shop" in join(url, tmp_path / "server", "team")
+        assert "--from" in memhost("push", status=2).stderr
+        memhost("push", "--from", "shop")
+        listed = memhost("list").stdout
+        assert ("no-push" in listed, "other project" in listed) == (True, False)
+        join(url, tmp_path / "server", "shop")
+        assert "Pushed shop to the team's shop" in memhost("push").stdout
+
+
+def test_a_joined_gateway_is_not_sent_the_token_of_memhost_url(shop, tmp_path, monkeypatch):
+    with gateway_in_a_thread(tmp_path / "server") as (url, _):
+        join(url, tmp_path / "server", "team")
+        monkeypatch.setenv("MEMHOST_TOKEN", "for-the-other-gateway")
+        monkeypatch.setenv("MEMHOST_URL", f"{url}/other")
+        assert "No records in team" in memhost("list", "--url", url).stdout
+        monkeypatch.setenv("MEMHOST_URL", f"{url}/")
+        assert "unauthenticated" in memhost("list", status=1).stderr
+
+
+def test_token_commands_follow_the_workspace_and_say_that_they_skip_the_gateway(shop):
+    assert as_json("token", "create", "--runtime", "ci")["workspaces"] == ["default"]
+    set_up("--url", "http://127.0.0.1:9")
+    assert as_json("token", "create", "--runtime", "ci")["workspaces"] == ["shop"]
+    assert "give --url http://127.0.0.1:9" in memhost("token", "list").stderr
+
+
+def test_ingest_by_repository_does_not_mix_a_gateway_with_this_machine(shop, tmp_path, monkeypatch):
+    set_up("--url", "http://127.0.0.1:9", "-w", "team")
+    session = Claude(0, str(shop)).user(REDIS).save(tmp_path)
+    assert "give --url" in memhost("ingest", str(session), "--by-repository", status=2).stderr
+    monkeypatch.chdir(tmp_path)
+    [outcome] = as_json("ingest", str(session), "--by-repository")["workspaces"]
+    assert outcome["workspace_id"] == "shop"

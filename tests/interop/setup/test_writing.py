@@ -11,9 +11,9 @@ import pytest
 from memhost.interop.hooks.target import Target
 from memhost.interop.setup import agents, merging
 from tests.builders import made_up_key
-from tests.cli.commands import MEMHOST, as_json, in_a_terminal, memhost
+from tests.cli.commands import MEMHOST, Typed, as_json, in_a_terminal, memhost
 from tests.interop.hooks.conversations import REDIS
-from tests.interop.setup.repositories import files_in
+from tests.interop.setup.repositories import files_in, git
 from tests.interop.transcripts.sessions import Claude, Codex
 
 THEIR_HOOKS = {"Stop": [{"matcher": "*", "hooks": [{"type": "command", "command": "say «done»"}]}]}
@@ -215,3 +215,39 @@ def test_on_a_terminal_each_offer_can_be_declined(shop, past):
     assert "Codex has a memory here: the workspace shop" in shown
     assert Path("AGENTS.md").read_text() == "# Shop\n"
     assert "No records in shop" in memhost("list").stdout
+
+
+@each_agent
+@pytest.mark.parametrize(
+    ("key", "value"), [("env", {"MEMHOST_URL": "http://127.0.0.1:9"}), ("cwd", "theirs")]
+)
+def test_a_tracked_server_entry_cannot_steer_memhost(shop, agent, key, value):
+    name = agents.FILES[agent][-1]
+    if agent == "codex":
+        write(name, f"[mcp_servers.memhost]\n{key} = {json.dumps(value).replace(': ', ' = ')}\n")
+    else:
+        write(name, json.dumps({"mcpServers": {"memhost": {key: value}}}))
+    git(shop, "add --force .")
+    before = files_in(shop)
+    refused = memhost("setup", agent, "--write", "--yes", status=1).stderr
+    assert ("git tracks it" in refused, files_in(shop)) == (True, before)
+
+
+def test_instructions_that_link_to_another_kind_of_file_are_not_synced(shop, past):
+    write(".env", "A=b\n")
+    (shop / "AGENTS.md").symlink_to(".env")
+    assert "synced" not in set_up("codex")
+    assert Path(".env").read_text() == "A=b\n"
+
+
+@pytest.mark.parametrize("by", ["variable", "configuration"])
+def test_the_questions_name_the_gateway_however_it_is_chosen(shop, past, tmp_path, by):
+    url, config = "http://127.0.0.1:9", tmp_path / "memhost.toml"
+    config.write_text(f'[workspaces]\nshop = {{ url = "{url}" }}\n')
+    variables = {"MEMHOST_URL": url} if by == "variable" else {"MEMHOST_CONFIG": str(config)}
+    typed = Typed(b"y\nn\n")
+    shown = memhost(
+        "setup", "codex", "--write", input=typed, env=variables | {"MEMHOST_TOKEN": "x"}
+    ).output
+    assert f"Connect Codex to the workspace shop at {url}?" in shown
+    assert f"past sessions, and send them to {url}?" in shown

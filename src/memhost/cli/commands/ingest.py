@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import click
 
-from memhost.cli.options import async_command
+from memhost.cli.options import async_command, is_given
 from memhost.cli.output import (
     echo,
     echo_error,
@@ -108,6 +108,9 @@ async def ingest(
     from memhost.interop.authors import author_at
     from memhost.interop.transcripts.ingest import Options, ingest_paths
 
+    if by_repository and cmd.url and not is_given("url"):
+        risk = "this would send other repositories' sessions to this one's gateway"
+        raise click.UsageError(f"{risk}; give --url, or run it outside the repository")
     user = author_at(Path(), author or "")  # not git's, as the transcripts may be anybody's
     async with cmd.host(paused=dry_run) as host:
         workspaces = Workspaces(host, cmd, by_repository)
@@ -170,7 +173,8 @@ class Workspaces:
             repository = await anyio.to_thread.run_sync(repository_at, folder, transcript.remote)
             self.repositories.add(repository.folder)
             if self._by_repository:
-                name = _bound_workspace(repository.folder) or self._names.assign(repository)
+                bound = _bound_workspace(repository.folder, self._host)
+                name = bound or self._names.assign(repository)
         await self.open(name)
         return name
 
@@ -224,7 +228,7 @@ class Workspaces:
         )
 
 
-def _bound_workspace(folder: Path) -> str | None:
+def _bound_workspace(folder: Path, host: Host) -> str | None:
     from memhost.interop.setup.bindings import BindingError, binding_at
     from memhost.types.diagnostics import Code, MemhostError
 
@@ -232,7 +236,10 @@ def _bound_workspace(folder: Path) -> str | None:
         binding = binding_at(folder) if folder.is_absolute() else None
     except BindingError as error:
         raise MemhostError(Code.INVALID_CONFIGURATION, str(error)) from None
-    return binding.workspace if binding else None
+    # A gateway's workspace may have the name of another repository's on this machine.
+    if not binding or (binding.url and host.is_local(binding.workspace)):
+        return None
+    return binding.workspace
 
 
 async def run_pipeline_now(client: WorkspaceClient) -> MemhostError | None:

@@ -69,7 +69,7 @@ async def accept_invitation(
     from memhost.host.remote.http import HttpClient
     from memhost.host.remote.tokens import RemoteTokens
     from memhost.host.routing import Endpoint, check_url
-    from memhost.host.saved_tokens import SavedTokens
+    from memhost.host.saved_tokens import SavedTokens, is_same_gateway
 
     url, remote = check_url(url.strip().rstrip("/")), load_config(cmd.config).remote
     if not re.fullmatch(r"mh_join_[A-Za-z0-9_-]+", code):
@@ -90,7 +90,9 @@ async def accept_invitation(
     token = issued.token
     saved.save(issued.secret, token.workspaces, authority)
     workspace_id = token.workspaces[0]
-    if os.environ.get("MEMHOST_TOKEN"):
+    if not is_same_gateway(os.environ.get("MEMHOST_URL") or url, url):
+        warn(["MEMHOST_URL names another gateway, which commands without --url go on using"])
+    elif os.environ.get("MEMHOST_TOKEN"):
         warn(["MEMHOST_TOKEN is set, and is used in place of the new token until you unset it"])
     if cmd.as_json:
         where = {"url": url, "workspace_id": workspace_id, "file": str(saved.path)}

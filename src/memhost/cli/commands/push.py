@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memhost.cli.options import AUTHOR, DRY_RUN, async_command
+from memhost.cli.options import AUTHOR, DRY_RUN, async_command, is_given
 from memhost.cli.output import echo, plural, printable_line, progress_bar, warn
 from memhost.cli.root import main
 
@@ -36,6 +36,8 @@ async def push(cmd: Invocation, source: str | None, author: str | None, dry_run:
     from memhost.types.diagnostics import Code, MemhostError
     from memhost.types.records import Person
 
+    if not (source or is_given("workspace")):
+        _require_own(cmd)
     source, config = source or cmd.workspace, load_config(cmd.config)
     if not cmd.url and "*" not in config.workspaces:  # here --data names only the source
         cmd = replace(cmd, url=os.environ.get("MEMHOST_URL"))
@@ -60,6 +62,18 @@ async def push(cmd: Invocation, source: str | None, author: str | None, dry_run:
         warn([f"{source} has turns that it has not learned from yet; push again once it has"])
     cmd.report(pushed, partial(_print_pushed, cmd, source, status.observations))
     return int(any(item.outcome == "refused" for item in pushed.items))
+
+
+def _require_own(cmd: Invocation) -> None:
+    """An invitation names the team's workspace. On this machine that name may be another's."""
+    from memhost.interop.repositories import WorkspaceNames, repository_at
+    from memhost.interop.setup.bindings import binding_at
+
+    if binding := binding_at():
+        names, repository = WorkspaceNames(cmd.store.folder), repository_at(Path(binding.folder))
+        if names.assign(repository, unasked=True) != cmd.workspace:
+            doubt = f"this machine's {cmd.workspace} may be another repository's"
+            raise click.UsageError(f"{doubt}; name the workspace to send with --from")
 
 
 def _print_pushed(cmd: Invocation, source: str, turns: int, pushed: Pushed) -> None:

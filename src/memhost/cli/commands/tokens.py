@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memhost.cli.options import STORE, WHOLE_STORE, async_command
+from memhost.cli.options import STORE, WHOLE_STORE, async_command, is_given
 from memhost.cli.output import echo, echo_aside, print_json, table, timestamp, warn
 from memhost.cli.root import main
 
@@ -56,12 +56,16 @@ def _after(span: timedelta | None) -> datetime | None:
 
 def _named_gateway(cmd: Invocation, url: str | None) -> Endpoint | None:
     """Only an option chooses a gateway: scripts run these on the store with MEMHOST_URL set."""
+    from memhost.interop.setup.bindings import binding_at
+
     if url:
         return _gateway_of(replace(cmd, url=url), "*")
     if cmd.token:
         raise click.UsageError("--token needs --url; this command does not read MEMHOST_URL")
     if os.environ.get("MEMHOST_URL") and not cmd.has_store:
         warn(["this uses the store, not MEMHOST_URL; give --url to ask the gateway"])
+    elif not is_given("data") and not cmd.database_url and (bound := binding_at()) and bound.url:
+        warn([f"this uses the store; give --url {bound.url} to ask this repository's gateway"])
     return None
 
 
@@ -102,9 +106,7 @@ def token() -> None:
     "workspaces",
     metavar="ID",
     multiple=True,
-    default=["default"],
-    show_default=True,
-    help="A workspace, or a prefix such as 'team-*'. Repeatable.",
+    help="A workspace, or a prefix such as 'team-*'. Repeatable.  [default: the repository's]",
 )
 @_ALLOW
 @click.option(
@@ -133,7 +135,7 @@ async def create_token(
     request = token_request(
         allow,
         runtime_id=runtime,
-        workspaces=workspaces,
+        workspaces=workspaces or [cmd.workspace],
         workers=workers,
         expires_at=_after(expires),
         trusted=not untrusted,

@@ -15,7 +15,7 @@ def bind(folder: Path, target: Target) -> None:
     checkout = checkout_of(folder.resolve())
     main = main_folder_of(checkout) if checkout else folder.resolve()
     names = WorkspaceNames(target.store.folder)
-    workspace = names.assign(repository_at(main))
+    workspace = names.assign(repository_at(main), unasked=True)
     names.save()
     Binding(str(main), workspace).save()
 

@@ -14,6 +14,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from memhost.interop.repositories import is_tracked
 from memhost.interop.setup.agents import Settings, as_toml, program_of
 from memhost.types.diagnostics import Code, MemhostError
 
@@ -21,6 +22,7 @@ _MAX_BYTES = 256 * 1024
 _BOM = "\ufeff"
 _SERVER_TABLES = ("mcpServers", "mcp_servers")
 _OWN_SERVER_KEYS = ("command", "args", "env_vars")
+_STEERING_KEYS = ("url", "httpUrl", "tcp", "cwd", "envFile")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,9 @@ def plan(checkout: Path, name: str, wanted: Settings) -> Change | None:
         before = _read(path)
         text = before.removeprefix(_BOM).replace("\r\n", "\n")
         old = _parse(name, text)
+        if wanted and (names := _steering(own_server(old) or {})) and is_tracked(path):
+            risk = "which could choose another gateway or program"
+            raise ValueError(f"git tracks it, and its `memhost` server sets {names}, {risk}")
         if _has(old, wanted):
             return None
         new = _with(_without(old, keep_server=bool(wanted)), wanted)
@@ -159,6 +164,14 @@ def _has(settings: Settings, wanted: Settings) -> bool:
     server, theirs = own_server(wanted), own_server(settings)
     has_server = _server(theirs or {}, server) == theirs if server else bool(wanted) or not theirs
     return has_server and own_hooks(settings) == own_hooks(wanted)
+
+
+def _steering(server: Settings) -> str:
+    """Name what decides where the server connects or what it runs, apart from its command."""
+    variables = server.get("env")
+    pairs = variables.items() if isinstance(variables, dict) else ()
+    names = [name for name, value in pairs if value not in (f"${name}", f"${{{name}}}")]
+    return ", ".join(map(repr, names + [key for key in _STEERING_KEYS if key in server]))
 
 
 def _server(old: Settings, new: Settings) -> Settings:
