@@ -9,14 +9,27 @@ import pytest
 
 from memhost.interop.hooks.events import DEADLINES
 from tests.agents.model import Call
+from tests.agents.user import allow_for_a_busy_machine, connect
 
 ROOT = Path(__file__).parents[2]
 PLUGIN = ROOT / "plugin"
 RULE = "Never push directly to main."
 
 
+@pytest.fixture(autouse=True)
+def clone(tmp_path):
+    """A copy of the marketplace, whose hooks wait longer."""
+    clone = tmp_path / "clone"
+    for folder in (".claude-plugin", "plugin"):
+        shutil.copytree(ROOT / folder, clone / folder)
+    for name in ("hooks/hooks.json", "scripts/run.sh"):
+        allow_for_a_busy_machine(clone / "plugin" / name)
+    return clone
+
+
 def ask(machine, prompt, **options):
-    return machine.ask("claude-code", prompt, "--plugin-dir", PLUGIN, **options)
+    plugin = machine.repository.parent / "clone/plugin"
+    return machine.ask("claude-code", prompt, "--plugin-dir", plugin, **options)
 
 
 def listed(machine):
@@ -35,11 +48,8 @@ def test_the_plugin_has_every_hook_and_waits_for_its_deadline():
 
 
 @pytest.mark.slow
-def test_once_installed_it_carries_a_rule_to_the_next_conversation(machine, tmp_path):
-    clone = tmp_path / "clone"
-    for folder in (".claude-plugin", "plugin"):
-        shutil.copytree(ROOT / folder, clone / folder)
-    for folder in (clone, clone / "plugin"):
+def test_once_installed_it_carries_a_rule_to_the_next_conversation(machine):
+    for folder in (ROOT, PLUGIN):
         machine.run("claude", "plugin", "validate", "--strict", folder)
     machine.run("claude", "plugin", "marketplace", "add", "../clone/")
     machine.run("claude", "plugin", "install", "memhost@memhost")
@@ -107,7 +117,7 @@ def test_a_memhost_that_refuses_its_options_does_not_block_the_prompt(machine, t
 
 @pytest.mark.slow
 def test_beside_setups_hooks_the_context_is_given_once(machine):
-    machine.run("memhost", "setup", "claude-code", "--write", "--yes", "--no-sync")
+    connect(machine, "claude-code")
     machine.run("memhost", "remember", RULE)
 
     assert ask(machine, "Hello.").requests[0].text.count(RULE) == 1

@@ -18,11 +18,11 @@ ALLOWING_TOOLS = {
 def connect(machine, agent, *flags):
     """Run `memhost setup`, and agree to what the agent then asks."""
     machine.run("memhost", "setup", agent, "--write", "--yes", *flags)
-    _allow_for_a_busy_machine(machine.repository / FILES[agent][0])
+    allow_for_a_busy_machine(machine.repository / FILES[agent][0])
     trust(machine, agent)
 
 
-def _allow_for_a_busy_machine(path):
+def allow_for_a_busy_machine(path):
     """Raise the hooks' deadlines, and the agent's timeouts with them."""
     text = path.read_text().replace("memhost hook ", "memhost hook --deadline 100 ")
     limit = 110_000 if path.parent.name == ".gemini" else 110

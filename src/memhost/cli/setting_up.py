@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memhost.cli.commands.ingest import Outcome, Workspaces
+from memhost.cli.commands.ingest import Outcome, Workspaces, progress_on
 from memhost.cli.commands.sync import print_report
 from memhost.cli.invocation import Invocation
 from memhost.cli.output import (
@@ -223,7 +223,7 @@ class SettingUp:
                     host,
                     cmd.workspace,
                     paths,
-                    lambda share: show("Reading" if share < 0.9999 else "Consolidating", share),
+                    progress_on(show),
                     Options(author_of=lambda path, transcript: author),
                 )
                 outcome = await workspaces.outcome(cmd.workspace, files, dry_run=False)

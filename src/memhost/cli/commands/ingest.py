@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 from textwrap import indent
@@ -121,7 +121,7 @@ async def ingest(
                 host,
                 cmd.workspace,
                 paths,
-                lambda share: show("Reading" if share < 0.9999 else "Consolidating", share),
+                progress_on(show),
                 Options(since, dry_run, workspaces.choose, lambda path, transcript: user),
             )
             files = [report for report in reports if report.format or report.problems]
@@ -149,6 +149,10 @@ async def ingest(
     failed = not files or any(file.problems for file in files)
     failing = any(one.model_trouble or one.delayed in _FAILURES for one in outcomes)
     return int(failed or failing)
+
+
+def progress_on(show: Callable[[str, float], None]) -> Callable[[float], None]:
+    return lambda share: show("Reading" if share < 0.9999 else "Consolidating", share)
 
 
 class Workspaces:
