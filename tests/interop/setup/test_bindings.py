@@ -6,6 +6,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import sys
 import tomllib
 from pathlib import Path
 
@@ -261,3 +262,12 @@ def test_ingest_by_repository_does_not_mix_a_gateway_with_this_machine(shop, tmp
     monkeypatch.chdir(tmp_path)
     [outcome] = as_json("ingest", str(session), "--by-repository")["workspaces"]
     assert outcome["workspace_id"] == "shop"
+
+
+@pytest.mark.slow
+def test_catching_up_in_the_background_is_not_taken_for_an_agents_hook(shop):
+    set_up()
+    program = "from memhost.interop.hooks.runner import catch_up; catch_up()"
+    options = json.dumps({"workspace": "shop", "author": None})
+    subprocess.run([sys.executable, "-c", program], input=options, text=True, check=True)
+    assert as_json("doctor")["hooks"] == []

@@ -253,7 +253,7 @@ class _Run:
     def _note_run(self) -> None:
         from memhost.interop.hooks.pending import PendingTranscripts
 
-        if self._target and self.event:
+        if self._target and self.event and self.event.agents_name:  # `catch_up` is no agent's
             with suppress(Exception):  # whatever is wrong has been reported already
                 error = self._warnings[0] if self._failed else None
                 PendingTranscripts(self._target).note_run(self.event, error)
