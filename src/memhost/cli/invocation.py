@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, fields
 from functools import partial
+from inspect import iscoroutinefunction
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,11 @@ class Invocation(Target):
         return items
 
 
-def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, Any]) -> None:
+def run_in_trio(work: Callable[[], Awaitable[int | None]]) -> int | None:
+    return trio.run(work, restrict_keyboard_interrupt_to_checkpoints=True)
+
+
+def invoke(command: Callable[..., Any], arguments: dict[str, Any]) -> None:
     """Run a command, and exit with the status that it returns."""
     common = arguments.keys() & {option.name for option in fields(Invocation)}
     invocation = Invocation(**{name: arguments.pop(name) for name in common})
@@ -112,10 +117,8 @@ def invoke(command: Callable[..., Awaitable[int | None]], arguments: dict[str, A
     logging.basicConfig(format="memhost: %(message)s")
     atexit.register(gc.freeze)  # skips a slow garbage collection of all modules at exit
     try:
-        status = trio.run(
-            partial(command, invocation, **arguments),
-            restrict_keyboard_interrupt_to_checkpoints=True,
-        )
+        work = partial(command, invocation, **arguments)
+        status = run_in_trio(work) if iscoroutinefunction(command) else work()
     except* MemhostError as group:
         failure: Any = group
         while isinstance(failure, ExceptionGroup):

@@ -69,11 +69,11 @@ KINDS = [
 ]
 
 Callback = Callable[..., None]
-Body = Callable[..., Awaitable[int | None]]
+Body = Callable[..., Awaitable[int | None] | int | None]
 
 
 def async_command(shared: list[Any] = ANYWHERE) -> Callable[[Body], Callback]:
-    """Add the `shared` options to a command, and run its body under Trio.
+    """Add the `shared` options to a command, and run its body, under Trio if it is async.
 
     The body takes an `Invocation` and the command's own arguments. It may return an exit status.
     """

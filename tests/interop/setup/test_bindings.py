@@ -6,7 +6,6 @@ import shlex
 import socket
 import subprocess
 import sys
-import sys
 import tomllib
 from pathlib import Path
 

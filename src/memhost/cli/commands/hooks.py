@@ -71,14 +71,15 @@ def hook(
 )
 @combine(YES, AUTHOR)
 @async_command([*STORE, *GATEWAY])
-async def setup(
+def setup(
     cmd: Invocation, agent: str, write: bool, remove: bool, author: str | None, **answers: bool
-) -> int:
+) -> int | None:
     """Give a coding agent in this repository a memory.
 
     AGENT is claude-code, codex or gemini. Without --write it only prints the configuration. With
     it, every command run in the repository then uses its workspace. No token is printed or written.
     """
+    from memhost.cli.invocation import run_in_trio
     from memhost.cli.setting_up import Answers, SettingUp
 
     setting_up = SettingUp(cmd, agent, Answers(**answers), author)
@@ -89,7 +90,7 @@ async def setup(
     if not write:
         setting_up.print()
         return 0
-    return await setting_up.write()
+    return run_in_trio(setting_up.write)
 
 
 def _never_block_an_agent(command: click.Command) -> None:
