@@ -110,7 +110,7 @@ async def test_no_write_operation_lets_an_untrusted_token_change_what_is_in_forc
         await owner.run_pipeline()
         assert await memory() == before, name
     assert {name for name in done if not name.startswith("ticket.")} == {
-        "memory.add",
+        *("memory.add", "memory.merge"),
         *("observation.push", "observation.batch", "interaction.record", "episode.record"),
         *("memory.write", "memory.edit", "memory.restore", "memory.promote", "memory.remember"),
         *("reflection.submit", "pipeline.run", "runtime.report"),

@@ -285,7 +285,11 @@ async def test_an_operation_of_several_steps_that_meets_the_shutdown_says_so(dat
 
 
 @pytest.mark.parametrize(("senders", "sizes"), [(40, [1, 40]), (63, [1, 31, 32])])
-async def test_many_senders_are_served_in_two_halves(host, client, clock, senders, sizes):
+async def test_many_senders_are_served_in_two_halves(
+    host, client, clock, monkeypatch, senders, sizes
+):
+    # On a slow machine the loop would count as too busy to split the batch.
+    monkeypatch.setattr("memhost.store.executor._BUSY_SHARE", float("inf"))
     async with trio.open_nursery() as nursery:
         go = await clock.hold(nursery, client)
         for _ in range(senders):

@@ -137,6 +137,10 @@ WRITES_FILES = {
     "store/sqlite/files.py": "a new database, which an erase purges",
     "store/sqlite/errors.py": "a damaged file's size and time",
     "interop/repositories.py": "digests, and the names of workspaces",
+    "interop/setup/bindings.py": "a repository's folder, and where its memory is",
+    "interop/setup/merging.py": "an agent's settings",
+    "host/saved_tokens.py": "a gateway's tokens and authority",
+    "cli/commands/join.py": "an authority's certificate, in a temporary folder",
     "host/backups.py": "backups, which the report names",
     "interop/formats/writer.py": "exports, which the report names",
     "interop/sync/files.py": "the user's instruction files, which the next sync corrects",
@@ -184,7 +188,7 @@ def test_the_hooks_notes_are_erased_with_what_their_paths_show(data, tmp_path, w
 
 def test_a_deleted_workspace_leaves_no_file(data, tmp_path):
     use_every_hook(tmp_path / "one", "first", "-w", "acme")
-    assert {path.suffix for path in data.glob("hooks/*/*")} == {".json", ".read", ".given"}
+    assert {path.suffix for path in data.glob("hooks/*/*")} == {".json", ".read", ".given", ".ran"}
     with memhost.connect("acme", config=PAUSED) as memory:
         memory.delete_workspace()
     assert {path.name for path in data.rglob("*")} == {"control.db", "hooks", "workspaces"}
