@@ -64,13 +64,13 @@ class Invocation(Target):
     def for_project(self) -> "Invocation":
         """Return this for the agent's project, which gets a workspace if it has none."""
         from memhost.interop.setup.automatic import bind
-        from memhost.interop.setup.bindings import BindingError, with_defaults
+        from memhost.interop.setup.bindings import with_defaults
 
         folder = Path(os.environ.get("CLAUDE_PROJECT_DIR", ""))
         try:
             bind(folder, self)
             return Invocation(**with_defaults(vars(self), folder, names_workspace=False))
-        except (OSError, BindingError) as error:
+        except OSError as error:
             raise MemhostError(Code.INVALID_CONFIGURATION, str(error)) from None
 
     def spelled(self, *words: str) -> str:

@@ -108,7 +108,7 @@ def with_binding(arguments: dict[str, Any]) -> dict[str, Any]:
 
     try:
         return bindings.with_defaults(arguments, Path(), names_workspace=is_given("workspace"))
-    except (bindings.BindingError, MemhostError) as error:
+    except MemhostError as error:
         raise click.ClickException(str(error)) from None
 
 

@@ -1,14 +1,14 @@
 """Keeps the tokens that `memhost join` got, in a folder for each gateway's URL."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryFile
+from tempfile import TemporaryFile
 from urllib.parse import urlsplit
 
+from memhost.host.atomic_files import replace_file
 from memhost.types.diagnostics import Code, MemhostError
 
 
@@ -53,21 +53,9 @@ class SavedTokens:
         """Add a token. Those for the gateway's other workspaces stay."""
         tokens = self.by_workspace() | dict.fromkeys((*workspaces, "*"), secret)
         with self._file_errors():
-            self._write(self.path, json.dumps(tokens, indent=2))
+            replace_file(self.path, json.dumps(tokens, indent=2), mode=0o600, sync=True)
             if authority:
-                self._write(self._authority, authority)
-
-    def _write(self, path: Path, text: str) -> None:
-        # A temporary file is its owner's alone from the start.
-        with NamedTemporaryFile(dir=self._folder, delete=False) as file:
-            try:
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-                file.close()
-                Path(file.name).replace(path)
-            finally:
-                Path(file.name).unlink(missing_ok=True)
+                replace_file(self._authority, authority, mode=0o600, sync=True)
 
     @contextmanager
     def _file_errors(self) -> Iterator[None]:

@@ -11,6 +11,8 @@ from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path, PureWindowsPath
 
+from memhost.host.atomic_files import replace_file
+
 _ADDRESS = re.compile(r"(?:[\w+]+://)?(?:[^/@]*@)?([^/:]*)(?::\d+)?[:/]*(.*?)(?:\.git)?/*", re.S)
 
 
@@ -150,9 +152,7 @@ class WorkspaceNames:
     def save(self) -> None:
         """Raises `OSError`."""
         self._file.parent.mkdir(0o700, parents=True, exist_ok=True)
-        draft = self._file.with_suffix(f".{os.getpid()}")
-        draft.write_text(json.dumps(self._owners, indent=1))
-        draft.replace(self._file)
+        replace_file(self._file, json.dumps(self._owners, indent=1))
 
 
 def _identity(repository: Repository) -> tuple[str, str | None]:

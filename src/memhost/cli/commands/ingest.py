@@ -233,13 +233,9 @@ class Workspaces:
 
 
 def _bound_workspace(folder: Path, host: Host) -> str | None:
-    from memhost.interop.setup.bindings import BindingError, binding_at
-    from memhost.types.diagnostics import Code, MemhostError
+    from memhost.interop.setup.bindings import binding_at
 
-    try:
-        binding = binding_at(folder) if folder.is_absolute() else None
-    except BindingError as error:
-        raise MemhostError(Code.INVALID_CONFIGURATION, str(error)) from None
+    binding = binding_at(folder) if folder.is_absolute() else None
     # A gateway's workspace may have the name of another repository's on this machine.
     if not binding or (binding.url and host.is_local(binding.workspace)):
         return None

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
+from memhost.host.atomic_files import replace_file
 from memhost.interop.hooks.events import Event
 from memhost.interop.hooks.target import Target
 from memhost.workspace.hook_notes import HookNotes, name_for
@@ -100,15 +101,11 @@ class PendingTranscripts:
         return {}
 
     def _write(self, name: str, text: str) -> None:
-        draft = self._folder / f"{name}.{os.getpid()}"
         try:
             for folder in (self._data, self._folder):
                 folder.mkdir(0o700, parents=True, exist_ok=True)
-            draft.write_text(text)
-            draft.replace(self._folder / name)
+            replace_file(self._folder / name, text)
         except OSError as error:
-            with suppress(OSError):
-                draft.unlink()
             raise OSError(error.errno, f"cannot write to {self._data}: {error.strerror}") from None
 
     def overdue(self) -> list[Path]:

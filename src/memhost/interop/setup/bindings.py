@@ -10,16 +10,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from memhost.host.atomic_files import replace_file
 from memhost.host.configuration import data_folder
-from memhost.interop.hooks.events import HookError
 from memhost.interop.repositories import checkout_of, main_folder_of
+from memhost.types.diagnostics import Code, MemhostError
 from memhost.workspace.hook_notes import name_for
 
 _PLACES = ("data", "database_url", "url")
-
-
-class BindingError(HookError):
-    """A binding's file cannot be used. Guessing would send turns to the wrong workspace."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +34,7 @@ class Binding:
         file = _file_for(Path(self.folder))
         for folder in (file.parent.parent, file.parent):
             folder.mkdir(0o700, parents=True, exist_ok=True)
-        draft = file.with_suffix(f".{os.getpid()}")
-        draft.write_text(json.dumps(asdict(self), indent=1))
-        draft.replace(file)
+        replace_file(file, json.dumps(asdict(self), indent=1))
 
     def remove(self) -> None:
         _file_for(Path(self.folder)).unlink(missing_ok=True)
@@ -58,7 +53,10 @@ def _file_for(folder: Path) -> Path:
 
 
 def binding_at(folder: Path = Path()) -> Binding | None:
-    """Return the binding of the repository that a folder is in. Raises `BindingError`."""
+    """Return the binding of the repository that a folder is in.
+
+    Raises `invalid_configuration` if it is damaged. A guess could pick the wrong workspace.
+    """
     try:
         folder = folder.resolve()
     except (OSError, ValueError):  # as when the working folder was deleted
@@ -75,8 +73,8 @@ def binding_at(folder: Path = Path()) -> Binding | None:
                 if checkout or binding.agents or candidate == folder:
                     return binding
         except (OSError, ValueError, TypeError):
-            advice = "delete it, and run `memhost setup` again"
-            raise BindingError(f"{file} cannot be read; {advice}") from None
+            message = f"{file} cannot be read; delete it, and run `memhost setup` again"
+            raise MemhostError(Code.INVALID_CONFIGURATION, message) from None
     return None
 
 

@@ -2,9 +2,8 @@
 
 import copy
 import json
-import os
 import re
-import shutil
+import stat
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from memhost.host.atomic_files import replace_file
 from memhost.interop.repositories import is_tracked
 from memhost.interop.setup.agents import Settings, as_toml, program_of
 from memhost.types.diagnostics import Code, MemhostError
@@ -48,15 +48,8 @@ class Change:
                     self.path.parent.rmdir()
                 return
             self.path.parent.mkdir(exist_ok=True)
-            draft = self.path.with_name(f"{self.path.name}.{os.getpid()}")
-            try:
-                draft.touch(0o600 if self.before else 0o666, exist_ok=False)
-                draft.write_bytes(self.after.encode())
-                with suppress(FileNotFoundError):
-                    shutil.copymode(self.path, draft)
-                draft.replace(self.path)
-            finally:
-                draft.unlink(missing_ok=True)
+            mode = stat.S_IMODE(self.path.stat().st_mode) if self.path.exists() else None
+            replace_file(self.path, self.after, mode=mode, sync=True)
 
 
 def plan(checkout: Path, name: str, wanted: Settings) -> Change | None:

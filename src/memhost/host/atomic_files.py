@@ -1,0 +1,28 @@
+"""Writes a file so that a reader sees all of the old content or all of the new."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def replace_file(path: Path, text: str, *, mode: int | None = None, sync: bool = False) -> None:
+    """Write UTF-8 to a draft, and rename it. A link at `path` is replaced, not followed.
+
+    Without a `mode`, the file gets that of any new file. Raises `OSError`.
+    """
+    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
+    # Another user who opened the draft before its `chmod` could go on reading it.
+    first_mode = 0o666 if mode is None else 0o600
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as file:
+            file.write(text.encode())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        if mode is not None:
+            draft.chmod(mode)
+        draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
