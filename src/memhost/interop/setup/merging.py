@@ -15,11 +15,15 @@ from typing import Any
 
 from memhost.host.atomic_files import replace_file
 from memhost.interop.repositories import is_tracked
-from memhost.interop.setup.agents import Settings, as_toml, program_of
+from memhost.interop.setup.agents import FILES, Settings, as_toml, program_of
+from memhost.interop.setup.jsonc import Document, Keys, without_comments
 from memhost.types.diagnostics import Code, MemhostError
 
 _MAX_BYTES = 256 * 1024
 _BOM = "\ufeff"
+# Claude Code ignores a file that has comments, and no agent reads one with a trailing comma.
+_MAY_HAVE_COMMENTS = FILES["gemini"]
+_TRAILING_COMMA = re.compile(r",\s*[]}]")
 _SERVER_TABLES = ("mcpServers", "mcp_servers")
 _OWN_SERVER_KEYS = ("command", "args", "env_vars")
 _STEERING_KEYS = ("url", "httpUrl", "tcp", "cwd", "envFile")
@@ -62,7 +66,7 @@ def plan(checkout: Path, name: str, wanted: Settings) -> Change | None:
         if not path.is_relative_to(checkout.resolve()):
             raise ValueError("it is a link to a file outside the repository")
         before = _read(path)
-        text = before.removeprefix(_BOM).replace("\r\n", "\n")
+        text = before.removeprefix(_BOM)
         old = _parse(name, text)
         if wanted and (names := _steering(own_server(old) or {})) and is_tracked(path):
             risk = "which could choose another gateway or program"
@@ -70,10 +74,14 @@ def plan(checkout: Path, name: str, wanted: Settings) -> Change | None:
         if _has(old, wanted):
             return None
         new = _with(_without(old, keep_server=bool(wanted)), wanted)
-        edited = _toml(text, wanted) if name.endswith(".toml") else _json(text, new)
-        if not _means(name, edited, new):
-            raise ValueError("its `hooks` or `mcp_servers` are written as inline tables")
-    after = edited.replace("\n", "\r\n") if "\r\n" in before else edited
+        if name.endswith(".toml"):
+            after = _toml(text.replace("\r\n", "\n"), wanted)
+            after = after.replace("\n", "\r\n") if "\r\n" in text else after
+            obstacle = "its `hooks` or `mcp_servers` are written as inline tables"
+        else:
+            after, obstacle = _json(text, old, wanted), "it has the same key twice"
+        if not _means(name, after, new):
+            raise ValueError(obstacle)
     return Change(path, name, before, after and _BOM * before.startswith(_BOM) + after)
 
 
@@ -116,16 +124,33 @@ def _read(path: Path) -> str:
     return path.read_bytes().decode()
 
 
-def _parse(name: str, text: str) -> Settings:
+def _decode(name: str, text: str) -> Any:
+    if name.endswith(".toml"):
+        try:
+            return tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise ValueError(f"it is not valid TOML: {error}") from None
+    if not text.strip():
+        return {}
     try:
-        settings = (
-            tomllib.loads(text) if name.endswith(".toml") else json.loads(text.strip() or "{}")
-        )
+        return json.loads(without_comments(text) if name in _MAY_HAVE_COMMENTS else text)
     except json.JSONDecodeError as error:
-        cause = f"line {error.lineno} is not valid JSON, or has a comment that would be lost"
-        raise ValueError(cause) from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"it is not valid TOML: {error}") from None
+        # Python 3.13 points at a trailing comma, and earlier versions at the bracket after it.
+        last = len(error.doc[: error.pos].rstrip()) - 1
+        comma = _TRAILING_COMMA.match(error.doc, error.pos) or _TRAILING_COMMA.match(
+            error.doc, last
+        )
+        if comma:
+            line, fault = error.doc.count("\n", 0, comma.start()) + 1, "has a trailing comma"
+        elif error.doc.startswith(("//", "/*"), error.pos):
+            line, fault = error.lineno, "has a comment"
+        else:
+            raise ValueError(f"line {error.lineno} is not valid JSON") from None
+        raise ValueError(f"line {line} {fault}, so the agent cannot read it") from None
+
+
+def _parse(name: str, text: str) -> Settings:
+    settings = _decode(name, text)
     if not isinstance(settings, dict):
         raise ValueError("it is not a JSON object")
     for key in ("hooks", *_SERVER_TABLES):
@@ -148,9 +173,15 @@ def _events(settings: Settings) -> dict[str, list[Any]]:
 
 def _means(name: str, text: str, settings: Settings) -> bool:
     try:
-        return _parse(name, text) == settings
+        return _significant(_parse(name, text)) == _significant(settings)
     except ValueError:
         return False
+
+
+def _significant(settings: Settings) -> Settings:
+    """Leave out empty tables and events, which the text may keep for the user's comments."""
+    hooks = {event: groups for event, groups in settings.get("hooks", {}).items() if groups != []}
+    return {key: value for key, value in (settings | {"hooks": hooks}).items() if value != {}}
 
 
 def _has(settings: Settings, wanted: Settings) -> bool:
@@ -212,12 +243,50 @@ def _with(settings: Settings, wanted: Settings) -> Settings:
     return settings
 
 
-def _json(old: str, settings: Settings) -> str:
-    """Keep the old text's indentation and last newline, so that a removal gives it back."""
-    indented = re.search(r"^[ \t]+(?=\S)", old, re.MULTILINE)
-    indent = indented[0] if indented else None if '"' in old else "  "
-    text = json.dumps(settings, indent=indent, ensure_ascii=False)
-    return text + "\n" * (old.endswith("\n") or not old) if settings else ""
+def _json(text: str, old: Settings, wanted: Settings) -> str:
+    """Swap memhost's entries for the wanted ones, and leave every other character as it is."""
+    document = Document(text if text.strip() else "{\n}\n")
+    emptied: list[Keys] = [("hooks", event) for event in own_hooks(old)]
+    emptied += [("hooks",)] if emptied else []
+    for keys in reversed([*_own_hook_keys(old)]):
+        document.remove(keys)
+    for table in () if wanted else _SERVER_TABLES:
+        if "memhost" in old.get(table, {}):
+            document.remove((table, "memhost"))
+            emptied.append((table,))
+    kept = json.loads(without_comments(document.text))
+    _update(document, (), kept, _with(copy.deepcopy(kept), wanted))
+    for keys in emptied:
+        if document.is_leftover(keys):
+            document.remove(keys)
+    has_comments = without_comments(document.text) != document.text
+    return "" if document.is_leftover(()) and not has_comments else document.text
+
+
+def _own_hook_keys(settings: Settings) -> Iterator[Keys]:
+    """Yield the places of memhost's handlers, or of their group if it has no others."""
+    for event, groups in _events(settings).items():
+        for number, group in enumerate(groups):
+            handlers, keys = group.get("hooks", ()), ("hooks", event, number)
+            own = [(*keys, "hooks", at) for at, one in enumerate(handlers) if program_of(one)]
+            yield from [keys] if own and len(own) == len(handlers) else own
+
+
+def _update(document: Document, keys: Keys, old: Any, new: Any) -> None:
+    """Turn the value at `keys` from `old` into `new`, with the smallest edits."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old.keys() - new.keys():
+            document.remove((*keys, key))
+        for key, value in new.items():
+            if key not in old:
+                document.add(keys, value, key)
+            elif old[key] != value:
+                _update(document, (*keys, key), old[key], value)
+    elif isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old:
+        for value in new[len(old) :]:
+            document.add(keys, value)
+    else:
+        document.replace(keys, new)
 
 
 def _toml(old: str, wanted: Settings) -> str:
