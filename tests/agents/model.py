@@ -92,11 +92,14 @@ class _Responses:
         items = body["input"]
         spaces = [space for item in items for space in item.get("tools", [])]
         tools = [tool["name"] for space in spaces for tool in space.get("tools", [])]
-        outputs = [item for item in items if item.get("type") == "custom_tool_call_output"]
+        outputs = [item for item in items if item.get("type", "").endswith("_call_output")]
         return Request(body, tools, [_text(item["output"]) for item in outputs])
 
     def events(self, request, reply, number):
-        if isinstance(reply, Call):
+        if isinstance(reply, Call) and reply.tool.endswith("_agent"):  # these take no script
+            item = {"type": "function_call", "call_id": f"call_{number}", "name": reply.tool}
+            item |= {"namespace": "collaboration", "arguments": json.dumps(reply.arguments)}
+        elif isinstance(reply, Call):
             call = f"tools.mcp__memhost__{reply.tool}({json.dumps(reply.arguments)})"
             # Without the first line, a slow call would be left running and reported later.
             script = f'// @exec: {{"yield_time_ms": 100000}}\ntext((await {call}).content[0].text);'

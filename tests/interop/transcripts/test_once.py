@@ -256,3 +256,27 @@ def test_an_older_gateway_still_gets_only_what_is_new(data, tmp_path, monkeypatc
 
     with gateway_in_a_thread(data_dir=data, config=PAUSED) as address:
         trio.run(main, *address)
+
+
+def delegating(kind):
+    """Return a Codex session, and the sub-agent that sends it a message of this kind."""
+    parent = Codex().user("Find the heron")
+    child = Codex(5, parent_thread_id=parent.id).assistant("In the attic")
+    text = f"Message Type: {kind}\nTask name: /root\nSender: /root/finder\nPayload:\nIn the attic"
+    parent.item("agent_message", author="/root/finder", content=[{"text": text}])
+    return parent.assistant("Found it").user("Thanks"), child
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_codex_sub_agents_answer_is_stored_once(host, client, tmp_path, order):
+    for session in delegating("FINAL_ANSWER")[::order]:
+        await ingest(host, session.save(tmp_path))
+    assert sorted(await said(client)) == ["Find the heron", "Found it", "In the attic", "Thanks"]
+
+
+async def test_a_parent_that_was_stored_with_that_answer_adds_nothing(host, client, tmp_path):
+    path = delegating("MESSAGE")[0].save(tmp_path)
+    await ingest(host, path)
+    assert "In the attic" in await said(client)
+    path.write_text(path.read_text().replace("MESSAGE", "FINAL_ANSWER"))
+    assert await ingest(host, path) == 0

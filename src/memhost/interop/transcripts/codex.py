@@ -127,9 +127,7 @@ class CodexReader:
             case {"type": "message", "role": "developer", "content": content}:
                 transcript.add_context(position.line, text_of(content))
             case {"type": "agent_message", "content": content}:
-                text = text_of(content)
-                text = text.partition("Payload:\n")[2] if text.startswith("Message Type:") else text
-                transcript.add_message(position, Speaker.AGENT, text, "another agent")
+                self._read_agent_message(position, text_of(content))
             case {"type": "function_call" | "custom_tool_call", "name": str(name)}:
                 self._unknown_outcomes.clear()
                 arguments = item.get("arguments", item.get("input"))
@@ -138,6 +136,12 @@ class CodexReader:
                 transcript.add_call(position.line, call_id, "shell", action)
             case {"type": "function_call_output" | "custom_tool_call_output", "output": output}:
                 self._read_output(position, call_id, output)
+
+    def _read_agent_message(self, position: Position, text: str) -> None:
+        if text.startswith("Message Type: FINAL_ANSWER\n"):
+            return  # a copy of a sub-agent's last reply, which its own file has
+        text = text.partition("Payload:\n")[2] if text.startswith("Message Type:") else text
+        self.transcript.add_message(position, Speaker.AGENT, text, "another agent")
 
     def _read_prompt(self, position: Position, item: dict[str, Any]) -> None:
         texts = texts_of(item.get("content"))
