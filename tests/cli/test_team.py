@@ -133,12 +133,18 @@ def test_an_invited_teammate_pushes_what_their_laptop_has_learned(place, tmp_pat
         monkeypatch.setenv("MEMHOST_URL", url)
         assert "--from takes one of: default" in memhost("push", "-w", "shop", status=1).stderr
         push = ("push", "-w", "shop", "--from", "default", *as_me)
-        first = as_json(*push, status=1)["items"]
-        assert [one["kind"] for one in first if one["outcome"] != "created"] == ["ticket"]
+        assert "9 turns, with" in memhost(*push, "--dry-run").stdout
+        assert "Not sent: 9 turns and" in memhost(*push, "--records-only", "--dry-run").stdout
+        first = as_json(*push)["items"]
+        assert {one["outcome"] for one in first} == {"created"}
         assert "short answers" in memhost("context", "answers", "-w", "shop").stdout
+        assert "pnpm shop" in memhost("context", "format the dates", "-w", "shop").stdout
         assert "Ann" in memhost("why", "redis", "-w", "shop").stdout
-        again = memhost(*push, status=1).stdout
-        assert f"0 new records, {len(first) - 1} already known, 1 refused." in again
+        again = memhost(*push).stdout
+        assert f"0 new records, {len(first)} already known\n  0 new turns, 9 already known" in again
+        unnamed = memhost(*push[:-1], "someone", status=1).stdout
+        assert "Not pushed 9 turns" in unnamed
+        assert "If you are ann.lee here, give that as --author." in unnamed
         whole = as_json("push", "-w", "other", "--from", "default", "--token", admin)["items"]
         assert {one["outcome"] for one in whole} == {"created"}
     monkeypatch.delenv("MEMHOST_URL")

@@ -66,7 +66,11 @@ async def writes_against(client, target, quote, **turn_fields):
     """A request for every write operation, each aimed at the target where it can be."""
     reflection = await client.next_reflection()
     statement = {"kind": "request", "text": ALWAYS, "quote": quote}
+    exported = {"observation_id": "a", "observation": turn("ann", ALWAYS, **turn_fields)}
+    exported |= {"state": "unread", "remarks": [{"quote": ALWAYS, "score": 1}]}
     aimed = {
+        "observation.merge": {"turns": [exported]},
+        "memory.merge": {"records": [target | {"content": ALWAYS}]},
         "observation.push": turn("ann", ALWAYS, **turn_fields),
         "observation.batch": {"observations": [turn("ann", ALWAYS, **turn_fields)]},
         "interaction.record": {"user": ALWAYS, "author": "ann"},
@@ -110,7 +114,7 @@ async def test_no_write_operation_lets_an_untrusted_token_change_what_is_in_forc
         await owner.run_pipeline()
         assert await memory() == before, name
     assert {name for name in done if not name.startswith("ticket.")} == {
-        *("memory.add", "memory.merge"),
+        *("memory.add", "memory.merge", "observation.merge"),
         *("observation.push", "observation.batch", "interaction.record", "episode.record"),
         *("memory.write", "memory.edit", "memory.restore", "memory.promote", "memory.remember"),
         *("reflection.submit", "pipeline.run", "runtime.report"),

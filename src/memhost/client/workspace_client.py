@@ -23,8 +23,9 @@ from memhost.text.packing import CountTokens, refit
 from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.import_export import ExportedEntry, ExportedRecord, ImportReport, Merged
+from memhost.types.import_export import ExportedEntry, ExportedRecord, ImportReport
 from memhost.types.inbox import InboxItem
+from memhost.types.merging import ExportedTurn, Merged, MergedTurn
 from memhost.types.observations import (
     Action,
     Bookmark,
@@ -437,7 +438,20 @@ class WorkspaceClient(SchemaMethods, ProjectMethods, WorkerMethods):
         self, records: Sequence[ExportedRecord | Mapping[str, Any]], *, dry_run: bool = False
     ) -> Page[Merged]:
         """Add up to 100 exported records, and rewrite none. A refusal does not raise."""
-        return await self._send(op.PREVIEW_MERGE if dry_run else op.MERGE, records=records)
+        operation = op.PREVIEW_MERGE if dry_run else op.MERGE
+        return await self._send(operation, records=[dict(one) for one in records])
+
+    async def merge_turns(
+        self, turns: Sequence[ExportedTurn | Mapping[str, Any]]
+    ) -> Page[MergedTurn]:
+        """Add up to 100 exported turns with their remarks. A refusal does not raise."""
+        return await self._send(op.MERGE_TURNS, turns=turns)
+
+    async def export_turns(
+        self, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[ExportedTurn]:
+        """List turns in the form that `merge_turns` takes."""
+        return await self._send(op.EXPORT_TURNS, limit=limit, cursor=cursor)
 
     async def export_records(
         self, *, limit: int = 100, cursor: str | None = None

@@ -186,6 +186,8 @@ class BlockingClient:
     delete = _blocking(WorkspaceClient.delete)
     restore = _blocking(WorkspaceClient.restore)
     merge_records = _blocking(WorkspaceClient.merge_records)
+    merge_turns = _blocking(WorkspaceClient.merge_turns)
+    export_turns = _blocking(WorkspaceClient.export_turns)
     import_records = _blocking(WorkspaceClient.import_records)
     export_records = _blocking(WorkspaceClient.export_records)
     inbox = _blocking(WorkspaceClient.inbox)

@@ -57,24 +57,6 @@ class ImportReport(Value):
     staged: int
 
 
-class MergeRequest(Write):
-    records: SectionedText[Annotated[list[ExportedRecord], Field(max_length=MAX_IMPORT_BATCH)]] = (
-        Field(default_factory=list)
-    )
-
-
-class Merged(Value):
-    """What a merge did with one record."""
-
-    kind: Kind
-    slug: str
-    outcome: Literal["created", "proposed", "known", "refused"]
-    stored_as: str | None = None
-    """Its `kind/slug` here, if its own was taken."""
-    remarks: list[str] = Field(default_factory=list)
-    """Why it was refused or proposed, or what was left out."""
-
-
 class BackupLabel(Value):
     """A backup's first line, which describes its contents."""
 

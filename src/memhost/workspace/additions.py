@@ -1,7 +1,6 @@
 """Serve `memory.add`, which has the rule engine name a record and find what it contradicts."""
 
 from dataclasses import replace
-from itertools import count
 
 from memhost.engines.rules.consolidator import contradicted_by
 from memhost.engines.rules.language import topic_words
@@ -13,9 +12,9 @@ from memhost.redaction.fields import redaction_warnings
 from memhost.service.context import OperationContext
 from memhost.service.learning import remarks
 from memhost.service.records import operations, revisions, sources
-from memhost.service.records.reader import Evidence, RecordReader, StoredRecord
+from memhost.service.records.reader import Evidence
 from memhost.types.diagnostics import Code, MemhostError
-from memhost.types.records import AddRequest, Kind, WrittenRecord
+from memhost.types.records import AddRequest, WrittenRecord
 
 _ACTION = "memory.add"
 
@@ -34,7 +33,8 @@ def add(ctx: OperationContext, request: AddRequest) -> WrittenRecord:
         )
     pinned = {"pinned": True} if request.pinned else {}
     note = Note({"title": title or title_for(text), **pinned}, f"{text}\n")
-    blank = _blank_for(ctx, request.kind, title or text[:MAX_STATEMENT])
+    name = title or text[:MAX_STATEMENT]
+    blank = revisions.first_free(ctx, request.kind, slug_for(request.kind, name, topic_words(name)))
     draft = replace(blank, content=note.render(), deleted=False)
     if rivals := contradicted_by(ctx.records, draft) if len(text) <= MAX_STATEMENT else []:
         note = as_proposal(note, "dispute", replaces=[f"{r.kind}:{r.slug}" for r in rivals])
@@ -51,10 +51,3 @@ def add(ctx: OperationContext, request: AddRequest) -> WrittenRecord:
 
 def _submission(ctx: OperationContext) -> dict[str, object]:
     return {} if ctx.grant.trusted else {"submitted_by": ctx.submitter, "trusted": False}
-
-
-def _blank_for(ctx: OperationContext, kind: Kind, name: str) -> StoredRecord:
-    """Take a slug that no record has had, so that a removed one can still be brought back."""
-    base, everyones = slug_for(kind, name, topic_words(name)), RecordReader(ctx.tx)
-    slugs = (f"{base}-{number}" if number > 1 else base for number in count(1))
-    return revisions.get_or_blank(ctx, kind, next(s for s in slugs if not everyones.find(kind, s)))

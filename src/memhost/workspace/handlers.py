@@ -9,25 +9,29 @@ from operator import attrgetter
 from typing import Any, NoReturn
 
 from memhost.engines.rules.consolidator import contradicted_by
+from memhost.engines.rules.extractor import removals_in
 from memhost.service import audit
 from memhost.service.admin import integrity, status
 from memhost.service.authority import inbox
 from memhost.service.context import OperationContext
 from memhost.service.ingest import bookmarks, interactions, observations
 from memhost.service.learning import remarks
+from memhost.service.merging import records as merging
+from memhost.service.merging import turn_export, turns
 from memhost.service.project import metadata, objectives, queries, tickets, workflows
 from memhost.service.provenance import undo, why
 from memhost.service.recall import context, stats, suggestions, timeline
-from memhost.service.records import import_export, merging, pruning, rendering, sharing
+from memhost.service.records import import_export, pruning, rendering, sharing
 from memhost.service.records import operations as records
 from memhost.service.schemas import graph, reports
 from memhost.service.search import filters, hits
 from memhost.service.staging import budget, consolidation, entries, leases, tidy
 from memhost.service.workers import directory, messages
 from memhost.types import operations as op
-from memhost.types.base import Empty, Write
+from memhost.types.base import Empty, Page, Write
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.grants import Caller
+from memhost.types.merging import MergedTurn, MergeTurnsRequest
 from memhost.types.provenance import EraseReport, EraseRequest
 from memhost.types.records import PromoteRequest, PruneReport, PruneRequest, WrittenRecord
 from memhost.types.reflection import SubmitReflectionRequest, SubmittedReflection
@@ -126,6 +130,22 @@ async def _set_parent(registry: ActorRegistry, caller: Caller, request: ParentRe
     return reply
 
 
+async def _merge_turns(
+    registry: ActorRegistry, caller: Caller, request: MergeTurnsRequest
+) -> Page[MergedTurn]:
+    """Admit the turns in a thread, then store them."""
+    resources = registry.resources
+    limits, redactor = resources.config.limits, resources.redactor
+    admit = partial(turns.admit_all, caller.grant, request, limits, redactor)
+    arrivals = await resources.in_thread(admit, caller, slow=True)
+
+    def merge(ctx: OperationContext, _: MergeTurnsRequest) -> Page[MergedTurn]:
+        return turns.merge(ctx, arrivals, removals_in)
+
+    write = InTransaction(op.MERGE_TURNS, merge, adds_work=True, texts=lambda _: ())
+    return await write.serve(registry, caller, request)
+
+
 async def _prune(registry: ActorRegistry, caller: Caller, request: PruneRequest) -> PruneReport:
     """Take one transaction for each step, so that other writes get their turns."""
     if not await registry.exists(caller):
@@ -173,6 +193,8 @@ HANDLERS = table(
         OnSnapshot(op.BOOKMARKS, bookmarks.all_saved),
         OnSnapshot(op.OBSERVATIONS, observations.list_observations),
         InReadScope(op.OBSERVATION, sharing.read_observation),
+        InSteps(op.MERGE_TURNS, _merge_turns),
+        OnSnapshot(op.EXPORT_TURNS, turn_export.export),
         # Records
         InReadScope(op.READ, sharing.read),
         OnSnapshot(op.RENDER, rendering.render),

@@ -133,6 +133,7 @@ async def test_a_worker_is_erased_from_every_column(host, place):
 
 
 WRITES_FILES = {
+    "host/atomic_files.py": "a draft of its caller's file, which it renames or removes",
     "interop/hooks/pending.py": "the hooks' notes, which an erase searches",
     "store/sqlite/files.py": "a new database, which an erase purges",
     "store/sqlite/errors.py": "a damaged file's size and time",
@@ -155,7 +156,7 @@ def test_every_module_that_writes_files_is_accounted_for():
     source = Path(memhost.__file__).parent
     writes = re.compile(
         r"""\.(write_text|write_bytes|touch)\(|\bopen\(.*"[wax]b?\+?"|O_CREAT|FileHandler\("""
-        r"|Temporary(File|Directory)\(|mk[sd]temp\(|shutil\.copy"
+        r"|Temporary(File|Directory)\(|mk[sd]temp\(|shutil\.copy|replace_file\("
     )
     found = {
         path.relative_to(source).as_posix()

@@ -46,9 +46,7 @@ class Unread:
         return Bookmark(transcript_id=self.transcript_id, fingerprints=keys, label=self.label)
 
     async def save_missing(self, client: WorkspaceClient) -> None:
-        for start in range(0, len(self.missing), KEYS_PER_REQUEST):
-            keys = self.missing[start : start + KEYS_PER_REQUEST]
-            await client.push_batch([], bookmark=Bookmark(transcript_id=STEPS, fingerprints=keys))
+        await save_keys(client, self.missing)
 
 
 async def find_unread(
@@ -74,6 +72,12 @@ async def _unread_steps(client: WorkspaceClient, transcript: Transcript) -> Unre
         else:
             unread.missing += (key for key in keys[id(step)] if key not in saved)
     return unread
+
+
+async def save_keys(client: WorkspaceClient, keys: list[str]) -> None:
+    for start in range(0, len(keys), KEYS_PER_REQUEST):
+        some = keys[start : start + KEYS_PER_REQUEST]
+        await client.push_batch([], bookmark=Bookmark(transcript_id=STEPS, fingerprints=some))
 
 
 async def saved_keys(client: WorkspaceClient, keys: list[str]) -> set[str]:

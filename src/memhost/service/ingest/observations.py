@@ -1,13 +1,13 @@
 """Read stored observations."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from memhost.service.authority.viewer import seq_among
 from memhost.service.context import OperationContext
 from memhost.service.paging import page
 from memhost.store.search import ANY
-from memhost.store.transaction import Row, Transaction, placeholders
+from memhost.store.transaction import Row, Transaction, batches, placeholders
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.types.observations import (
@@ -70,6 +70,16 @@ def visible(ctx: OperationContext, seqs: Sequence[int]) -> Sequence[int]:
         return seqs
     select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {turns.text}"
     return ctx.tx.column(select, *seqs, *turns.values)
+
+
+def load_own(ctx: OperationContext, ids: Collection[str]) -> dict[str, StoredObservation]:
+    """Return those of these turns that the caller may draw statements from, by id."""
+    own, found = ctx.viewer.own_turns, dict[str, StoredObservation]()
+    for seqs in batches({int(parts[1]) for parts in map(_ID.fullmatch, ids) if parts}):
+        select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {own.text}"
+        turns = load(ctx.tx, ctx.tx.column(select, *seqs, *own.values))
+        found |= {turn.observation_id: turn for turn in turns}
+    return {name: found[name] for name in ids if name in found}
 
 
 def get(ctx: OperationContext, name: str) -> StoredObservation:

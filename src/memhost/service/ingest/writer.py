@@ -93,7 +93,7 @@ class _BatchWriter:
         self._seq: int
         select = "SELECT last_seq, pending_count, erasures FROM state"
         [(self._seq, self._backlog, erasures)] = tx.rows(select)
-        self._known = _known_keys(tx, [o.key for o in admitted])
+        self._known = known_keys(tx, [o.key for o in admitted])
         self._erased = tombstones.find_erased(tx, admitted) if erasures else {}
         self._new: list[tuple[int, Admitted]] = []
         self._audited: list[Row] = []
@@ -155,7 +155,8 @@ class _BatchWriter:
         turn_index.add(tx, [(seq, o.features) for seq, o in new if o.searchable])
 
 
-def _known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, bytes]]:
+def known_keys(tx: Transaction, keys: list[bytes]) -> dict[bytes, tuple[int, bytes]]:
+    """Map each key that has been used to its turn's seq and digest."""
     known: dict[bytes, tuple[int, bytes]] = {}
     for start in range(0, len(keys), _KEYS_PER_LOOKUP):
         some = keys[start : start + _KEYS_PER_LOOKUP]

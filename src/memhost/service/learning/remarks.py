@@ -142,16 +142,7 @@ def best(
     rows = tx.rows(select, *needles, _MAX_RANKED)
     if not rows:
         return []
-    found = [Remark(Source.model_validate_json(source), score) for source, score in rows]
-    found = [remark for remark in found if is_shown(remark.source)]
-    # A sentence that became a record is shown as that, or not at all once the record is gone.
-    recorded = recorded_from(tx, {remark.observation_id for remark in found})
-    found = [
-        remark
-        for remark in found
-        if not any(quotes_overlap(remark.text, r.quote) for r in recorded[remark.observation_id])
-    ]
-    found.sort(key=lambda remark: remark.at, reverse=True)
+    found = sorted(_standing(tx, rows, is_shown), key=lambda remark: remark.at, reverse=True)
     # Age counts from the newest remark, so that an idle workspace keeps its remarks.
     newest = min(found[0].at.timestamp(), tx.now) if found else 0
     aged = [
@@ -159,6 +150,27 @@ def best(
         for remark in _merge_repeats(found)
     ]
     return sorted(aged, key=lambda remark: remark.score, reverse=True)
+
+
+def between(ctx: OperationContext, after: int, up_to: int) -> list[Remark]:
+    """Return the remarks that the caller can see in a range of seqs, as they were scored."""
+    select = f"""SELECT source, score FROM remarks WHERE seq > ? AND seq <= ? AND {_NOT_MUTED}
+                 ORDER BY seq, ordinal"""
+    return _standing(ctx.tx, ctx.tx.rows(select, after, up_to), partial(_may_see, ctx.viewer))
+
+
+def _standing(
+    tx: Transaction, rows: Sequence[Row], is_shown: Callable[[Source], bool]
+) -> list[Remark]:
+    found = [Remark(Source.model_validate_json(source), score) for source, score in rows]
+    found = [remark for remark in found if is_shown(remark.source)]
+    # A sentence that became a record is shown as that, or not at all once the record is gone.
+    recorded = recorded_from(tx, {remark.observation_id for remark in found})
+    return [
+        remark
+        for remark in found
+        if not any(quotes_overlap(remark.text, r.quote) for r in recorded[remark.observation_id])
+    ]
 
 
 def _with_odds(remark: Remark, factor: float) -> Remark:

@@ -31,10 +31,9 @@ def mute(tx: Transaction, runtime_id: str, worker_id: str, run_id: str) -> bool:
 
 def drop_backlog(tx: Transaction, runtime_id: str, worker_id: str) -> int:
     """Drop the Worker's backlog. Its staged turns become unextracted, so `unmute` finds them."""
-    entries = (staging.parse(*row) for row in tx.stream("SELECT id, entry FROM staging"))
     staged = {
         int(source.observation_id.split("_")[1])
-        for source in (entry.source for entry in entries if entry)
+        for source in staging.sources(tx)
         if source.observation_id
         and (source.runtime_id, source.worker_id) == (runtime_id, worker_id)
     }

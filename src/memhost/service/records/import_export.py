@@ -108,7 +108,7 @@ def _result(
     return Imported(kind=item.kind, slug=slug, outcome=outcome, remarks=remarks)
 
 
-def _clamped(tx: Transaction, *times: datetime | None) -> datetime:
+def clamped(tx: Transaction, *times: datetime | None) -> datetime:
     """Return the first time given, at most now: a future one would outrank corrections."""
     now = datetime.fromtimestamp(tx.now, UTC)
     return max(_EPOCH, min(next(filter(None, times), now), now))
@@ -118,7 +118,7 @@ def cite(ctx: OperationContext, record: StoredRecord, given: list[Source], at: d
     """Add the sources that the record lacks, and return how many. `at` dates those without one."""
     known = {one.source for one in ctx.records.evidence(record, MAX_SOURCES)}
     said = [Source(**redacted_json(s.model_dump(mode="json"), ctx.redactor, [])) for s in given]
-    new = [Evidence(s, _clamped(ctx.tx, s.observed_at, at)) for s in said if s not in known]
+    new = [Evidence(s, clamped(ctx.tx, s.observed_at, at)) for s in said if s not in known]
     return sources.add(ctx.tx, record, new, None) if new else 0
 
 
@@ -127,19 +127,19 @@ def store(
 ) -> list[str]:
     """Save a record with its own times and sources, and return the warnings."""
     tx = ctx.tx
-    claimed = _clamped(tx, item.claimed_at, item.updated_at, item.created_at)
+    claimed = clamped(tx, item.claimed_at, item.updated_at, item.created_at)
     record, warnings = revisions.save(
         ctx, before, item.content, action, origin=item.origin, dated=True, lenient=lenient
     )
     if ctx.records.leads_back(record):
         raise MemhostError(Code.LINT_FAILED, "`replaced_by` leads back to the record itself")
     cite(ctx, record, item.sources, claimed)
-    created = _clamped(tx, item.created_at, item.updated_at).timestamp()
+    created = clamped(tx, item.created_at, item.updated_at).timestamp()
     tx.execute(
         """UPDATE records SET created_at = ?, updated_at = ?, claimed_at = ?, claimed_offset = ?
            WHERE id = ?""",
         created if before.deleted else min(created, before.created_at),
-        _clamped(tx, item.updated_at, item.created_at).timestamp(),
+        clamped(tx, item.updated_at, item.created_at).timestamp(),
         claimed.timestamp(),
         (claimed.utcoffset() or timedelta()) // timedelta(seconds=1),
         record.id,

@@ -6,12 +6,13 @@ stored, and `store` writes any number of records with a fixed number of statemen
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 from memhost.notes.authority import owner_of, proposal_reason
 from memhost.notes.facets import facets_of
 from memhost.notes.front_matter import Note, normalize
 from memhost.notes.lint import lint, replacement_of, status_of, title_of
-from memhost.notes.slugs import target_key
+from memhost.notes.slugs import MAX_LENGTH, target_key
 from memhost.notes.tickets import Parts
 from memhost.notes.validation import Schemas
 from memhost.redaction.fields import redaction_warnings
@@ -82,6 +83,16 @@ def get_or_blank(ctx: OperationContext, kind: Kind, slug: str) -> StoredRecord:
         return record
     check_slug(has_secret=bool(ctx.redactor.redact(slug).count))
     return blank(ctx.tx, kind, slug, record or last_id(ctx.tx) + 1)
+
+
+def first_free(ctx: OperationContext, kind: Kind, slug: str, start: int = 1) -> StoredRecord:
+    """Return a blank record under the slug, or with the first number that no record has had.
+
+    A deleted record keeps its name, so that it can be brought back.
+    """
+    base, everyones = slug[: MAX_LENGTH - 8].rstrip("/.-"), RecordReader(ctx.tx)
+    slugs = (f"{base}-{number}" if number > 1 else slug for number in count(start))
+    return get_or_blank(ctx, kind, next(one for one in slugs if not everyones.find(kind, one)))
 
 
 def check_slug(*, has_secret: bool) -> None:
@@ -309,6 +320,21 @@ def _write_revisions(
         [(r.id, r.revision, r.life, r.deleted, r.content, r.origin, *how) for r in records],
     )
     quota.count(tx, added=[record.content for record in records])
+
+
+def store_earlier(
+    ctx: OperationContext, blank: StoredRecord, earlier: Sequence[tuple[str, float]], action: str
+) -> StoredRecord:
+    """Give a new record a history of prepared contents and their times. Return it, still blank."""
+    tx, grant = ctx.tx, ctx.grant
+    who = (action, grant.runtime_id, grant.worker_id, grant.author)
+    tx.insert(
+        """revisions (record_id, revision, life, deleted, content, at,
+                      action, runtime_id, worker_id, author)""",
+        [(blank.id, n, blank.life, 0, *one, *who) for n, one in enumerate(earlier, start=1)],
+    )
+    quota.count(tx, added=[content for content, _ in earlier])
+    return replace(blank, revision=blank.revision + len(earlier))
 
 
 def store_support(tx: Transaction, records: Sequence[StoredRecord]) -> None:

@@ -14,6 +14,7 @@ from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError, explain
 from memhost.types.pipeline_admin import Dropped, DropRequest, ListedEntry, SetAside, StagingRequest
+from memhost.types.records import Source
 from memhost.types.staging import StagingEntry
 
 _UNPARSED_CHARACTERS = 300
@@ -78,6 +79,12 @@ def of_observation(tx: Transaction, observation_id: str) -> list[StagingEntry]:
     select = "SELECT id, entry FROM staging WHERE instr(entry, ?) > 0"
     entries = (parse(*row) for row in tx.rows(select, f'"observation_id":"{observation_id}"'))
     return [entry for entry in entries if entry]
+
+
+def sources(tx: Transaction) -> list[Source]:
+    """Return the source of every entry that can be read."""
+    entries = (parse(*row) for row in tx.stream("SELECT id, entry FROM staging"))
+    return [entry.source for entry in entries if entry]
 
 
 def flag_invalid(ctx: OperationContext, entry_ids: Sequence[int]) -> None:

@@ -283,6 +283,13 @@ def stage(
     return len(taken)
 
 
+def skip(tx: Transaction, turns: Sequence[StoredObservation]) -> None:
+    """Count turns that are not pending as extracted by the rules, with no candidates."""
+    rows = [(seq_of(o), session_key(o), turn_key(o), _shows_recall(o)) for o in turns]
+    tx.insert("extracted (seq, session, turn, recalled)", rows)
+    unread.add(tx, [*filter(_is_worth_reading, turns)])
+
+
 def _is_unread(result: _Grounded, unseen_ids: set[str]) -> bool:
     """Return whether to keep a proposal: an agent may have reflected on its turn meanwhile."""
     proposal = result.proposal

@@ -3,6 +3,7 @@
 from memhost.types import (
     import_export,
     inbox,
+    merging,
     observations,
     pipeline_admin,
     provenance,
@@ -210,16 +211,25 @@ PREVIEW = reads(
     "memory.preview_import", "admin", import_export.ImportRequest, import_export.ImportReport
 )
 """Says what `memory.import` would do, and changes nothing."""
-MERGE = writes("memory.merge", "write", import_export.MergeRequest, Page[import_export.Merged])
-"""Adds another store's records, and rewrites none. A taken slug gets a number, a contradiction
-becomes a dispute, and a repeat adds nothing. Unless the caller may import, its dates and sources
-need `observe`, and only the sources in its own name are kept."""
-PREVIEW_MERGE = reads(
-    "memory.preview_merge", "write", import_export.MergeRequest, Page[import_export.Merged]
-)
-"""Says what `memory.merge` would do with each record alone, and changes nothing."""
 EXPORT = reads("memory.export", "read", PageRequest, Page[import_export.ExportedRecord])
 """Lists records as `memory.import` takes them, at most 100 to a page."""
+
+MERGE = writes("memory.merge", "write", merging.MergeRequest, Page[merging.Merged])
+"""Adds another store's records, and rewrites none. A taken slug gets a number, a contradiction
+becomes a dispute, and a repeat adds nothing. Unless the caller may import, its dates, history and
+sources need `observe`, and only the sources in its own name are kept. A source stays linked to a
+turn here only if that is the same person's and holds the quote."""
+PREVIEW_MERGE = reads("memory.preview_merge", "write", merging.MergeRequest, Page[merging.Merged])
+"""Says what `memory.merge` would do with each record alone, and changes nothing."""
+MERGE_TURNS = writes(
+    "observation.merge", "write", merging.MergeTurnsRequest, Page[merging.MergedTurn]
+)
+"""Adds another store's turns and remarks, and also needs `observe`. Each is checked as a pushed one
+is, but only those that are `pending` are extracted. A repeat adds nothing, nor does a turn whose
+transcript was ingested here."""
+EXPORT_TURNS = reads("observation.export", "read", PageRequest, Page[merging.ExportedTurn])
+"""Lists turns as `observation.merge` takes them, at most 100 to a page, without an undone Worker's.
+Of one that was pruned, or is behind a deleted or undone record, it gives only the other remarks."""
 
 CHECK = reads("workspace.check", "maintain", Empty, status.CheckReport, slow=True)
 """Finds unreadable rows, gaps in revisions, wrong counters, index errors, a backlog over two

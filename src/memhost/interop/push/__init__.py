@@ -1,0 +1,1 @@
+"""Sends a workspace to a team's, as the work of whoever holds the token there."""
