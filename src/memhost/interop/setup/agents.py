@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import subprocess
 import sys
 import sysconfig
 from dataclasses import dataclass
@@ -32,6 +31,14 @@ FILES = {
 # The agent's timeout is longer than the hook's, so that the hook can report what went wrong.
 _TIMEOUTS = {event: int(seconds) + 5 for event, seconds in DEADLINES.items()} | {END: 3}
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
+_CALL_IN_CMD = "cmd /d /c call "
+_OR_EXIT_IN_SH, _OR_EXIT_IN_POWERSHELL = " || exit 1", "; if (-not $?) { exit 1 }"
+_SINGLE_QUOTE = "['‘’‚‛]"  # PowerShell takes the typographic ones for quotes too
+_PLAIN_WORD = re.compile(r"[\w.:/\\-]+")
+# PowerShell or cmd interprets these even between double quotes.
+_UNSAFE_IN_DOUBLE_QUOTES = re.compile(r'[$`%!^"“”„]|\\$')
+_CMD_SYNTAX = re.compile(r"[&|<>(),;=]")
+_WINDOWS_PATH = re.compile(r'"?([A-Za-z]:|\\)\\')
 _TRUST = {
     "codex": "Trust the project, and then its hooks with /hooks, or Codex skips them silently.",
     "gemini": "Trust the folder when Gemini CLI asks. With --skip-trust it runs no hooks.",
@@ -61,6 +68,8 @@ def setup_for(
 ) -> Setup:
     program, (place, secrets) = _program(), _place(target)
     options = ["-w", target.workspace, *(w for name in place for w in (f"--{name}", place[name]))]
+    if windows and author == "":
+        author = " "  # also names nobody, and Windows PowerShell drops an empty argument
     for_hook, for_server = (
         [] if author is None else [flag, author] for flag in ("--author", "--person")
     )
@@ -68,7 +77,7 @@ def setup_for(
     # Every tool costs tokens in each request, and the hooks already report the turns.
     server = [*program, "mcp", "--tools", "core", *options, *for_server]
     notes = [f"Set {name} in the environment that the agent starts in." for name in secrets]
-    if author:
+    if author and author.strip():
         notes.append("These files now hold your name, so do not commit them for others to use.")
     if not find_spec("mcp"):
         notes.append("The hooks work, but the tools need memhost installed with its `mcp` extra.")
@@ -125,11 +134,9 @@ def _claude_code(hook: list[str], server: Settings, _: list[str], windows: bool)
 
 
 def _codex(hook: list[str], server: Settings, secrets: list[str], windows: bool) -> list[Settings]:
-    # On Windows its shell is PowerShell or cmd. Both take a plain path, and both can start cmd.
     command = shlex.join(hook)
-    if windows:
-        plain = subprocess.list2cmdline(hook)
-        command = f"cmd /d /c call {plain}" if plain.startswith('"') else plain
+    if windows:  # its shell is PowerShell, or cmd as a fallback
+        command = _for_powershell_and_cmd(hook) or _for_powershell(hook)
     # Codex gives a server only the variables that are named.
     servers = {"memhost": server | ({"env_vars": secrets} if secrets else {})}
     return [{"hooks": _hooks(_TIMEOUTS, command=command), "mcp_servers": servers}]
@@ -137,9 +144,9 @@ def _codex(hook: list[str], server: Settings, secrets: list[str], windows: bool)
 
 def _gemini(hook: list[str], server: Settings, secrets: list[str], windows: bool) -> list[Settings]:
     # It blocks the prompt at any status but 0 and 1, such as a shell's 127 for a missing program.
-    command = f"{shlex.join(hook)} || exit 1"
-    if windows:  # PowerShell, which exits with 1 after any failure
-        command = "& " + " ".join("'" + word.replace("'", "''") + "'" for word in hook)
+    command = shlex.join(hook) + _OR_EXIT_IN_SH
+    if windows:
+        command = _for_powershell(hook) + _OR_EXIT_IN_POWERSHELL
     milliseconds = {name: 1000 * _TIMEOUTS[event] for name, event in GEMINI_EVENTS.items()}
     passed = {"env": {name: f"${name}" for name in secrets}} if secrets else {}
     hooks = _hooks(milliseconds, name="memhost", command=command)
@@ -148,15 +155,46 @@ def _gemini(hook: list[str], server: Settings, secrets: list[str], windows: bool
     return [{"hooks": hooks, "mcpServers": {"memhost": server | passed}}]
 
 
+def _for_powershell(words: list[str]) -> str:
+    escaped = (re.sub(_SINGLE_QUOTE, r"\g<0>\g<0>", word) for word in words)
+    return "& " + " ".join(f"'{word}'" for word in escaped)
+
+
+def _for_powershell_and_cmd(words: list[str]) -> str | None:
+    """Return a command that both shells split into these words, if there is one."""
+    if any(map(_UNSAFE_IN_DOUBLE_QUOTES.search, words)):
+        return None
+    line = " ".join(word if _PLAIN_WORD.fullmatch(word) else f'"{word}"' for word in words)
+    if not line.startswith('"'):
+        return line
+    # PowerShell only prints a quoted program, so cmd must start it. But PowerShell passes on the
+    # quotes of a word only if it has a space.
+    if any(" " not in word and _CMD_SYNTAX.search(word) for word in words):
+        return None
+    return _CALL_IN_CMD + line
+
+
+def _words_of(command: str) -> list[str]:
+    """Split a command in the syntax of the shell that it is written for. Raises `ValueError`."""
+    if command.startswith("& "):
+        line = command.removeprefix("& ").removesuffix(_OR_EXIT_IN_POWERSHELL)
+        words = re.findall(r"""'((?:[^']|'')*)'|"([^"]*)"|(;|[^\s;]+)""", line)
+        return [re.sub(rf"({_SINGLE_QUOTE})\1", r"\1", "".join(parts)) for parts in words]
+    line = command.removeprefix(_CALL_IN_CMD)
+    if _WINDOWS_PATH.match(line):
+        return [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', line)]
+    # A path that someone wrote by hand may be relative, and have backslashes.
+    return shlex.split(re.sub(r"\\(?=\w)", "/", line.removesuffix(_OR_EXIT_IN_SH)))
+
+
 def program_of(handler: Any) -> str | None:
     """Return the program of a hook's handler, if that is memhost's `hook` command and no more."""
     match handler:
         case {"command": str(command), "args": list(arguments)}:
             words = [command, *map(str, arguments)]
         case {"command": str(command)}:
-            bare = command.removeprefix("& ").removeprefix("cmd /d /c call ")
             try:
-                words = shlex.split(re.sub(r"\\(?=\w)", "/", bare.removesuffix(" || exit 1")))
+                words = _words_of(command)
             except ValueError:
                 return None
         case _:
