@@ -1,8 +1,10 @@
 """The options that several commands share, and the decorator that runs a command."""
 
+import os
 import sys
 from collections.abc import Awaitable, Callable
 from functools import wraps
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +70,8 @@ KINDS = [
     "document",
 ]
 
+_WINDOWS = sys.platform == "win32"
+
 Callback = Callable[..., None]
 Body = Callable[..., Awaitable[int | None] | int | None]
 
@@ -125,6 +129,32 @@ def combine(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Ca
 
 def choice(values: list[str]) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
+
+
+class UserPath(click.Path):
+    """A path whose `~` is expanded on Windows, where the shell leaves that to the program."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(_with_home(value) if _WINDOWS else value, param, ctx)
+
+
+class Paths(click.Argument):
+    """Any number of paths, whose wildcards are expanded on Windows."""
+
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        if _WINDOWS and isinstance(value, tuple | list):
+            value = [path for pattern in value for path in _matching(_with_home(pattern))]
+        return super().type_cast_value(ctx, value)
+
+
+def _with_home(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 (`Path` would drop a trailing slash)
+
+
+def _matching(pattern: str) -> list[str]:
+    if os.path.lexists(pattern):  # a real name may have brackets
+        return [pattern]
+    return sorted(glob(pattern, recursive=True)) or [pattern]  # noqa: PTH207
 
 
 def or_standard_input(context: click.Context, _argument: click.Parameter, text: str) -> str | bytes:

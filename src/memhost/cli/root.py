@@ -1,7 +1,9 @@
 """The `memhost` command, and how its help lists the subcommands."""
 
 import io
+import os
 import sys
+from typing import Any
 
 import click
 
@@ -38,6 +40,12 @@ class SectionedListing(Listing):
 
     group_class = Listing
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        # On Windows, click would expand `$NAME`, `%NAME%` and `*` in every argument, even in a
+        # quoted rule or workspace pattern. Only paths are expanded, by `UserPath` and `Paths`.
+        options["windows_expand_args"] = False
+        return super().main(*args, **options)
+
     def sections(self, names: list[str]) -> dict[str, list[str]]:
         sections = {heading: listed.split() for heading, listed in SECTIONS.items()}
         placed = {name for listed in sections.values() for name in listed}
@@ -56,6 +64,9 @@ def main() -> None:
 
     A RECORD is given by its slug, by KIND/SLUG or by a few of its words.
     """
+    if sys.platform == "win32":
+        # Otherwise a `git.exe` that came with the working folder would be run in place of git.
+        os.environ.setdefault("NoDefaultCurrentDirectoryInExePath", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
             # Windows gives a pipe or a file a code page, which cannot hold most of Unicode.

@@ -1,8 +1,13 @@
 """Writes a file so that a reader sees all of the old content or all of the new."""
 
 import os
+import sys
+import time
 from contextlib import suppress
 from pathlib import Path
+
+# Windows refuses to replace a file while anything has it open, such as another hook.
+_RETRY_PAUSES = [0.005] * 100 if sys.platform == "win32" else []
 
 
 def replace_file(path: Path, text: str, *, mode: int | None = None, sync: bool = False) -> None:
@@ -21,8 +26,17 @@ def replace_file(path: Path, text: str, *, mode: int | None = None, sync: bool =
                 os.fsync(file.fileno())
         if mode is not None:
             draft.chmod(mode)
-        draft.replace(path)
+        _rename(draft, path)
     except BaseException:
         with suppress(OSError):
             draft.unlink()
         raise
+
+
+def _rename(draft: Path, path: Path) -> None:
+    for seconds in _RETRY_PAUSES:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(seconds)
+    draft.replace(path)

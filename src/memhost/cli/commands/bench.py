@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memhost.cli.options import LOCAL, Callback, async_command, choice, combine
+from memhost.cli.options import LOCAL, Callback, UserPath, async_command, choice, combine
 from memhost.cli.output import echo, echo_error, plural, progress_bar, table, warn
 from memhost.cli.root import main
 
@@ -42,7 +42,7 @@ def _load_options(default: int) -> Callable[[Callback], Callback]:
         click.option("--runs", type=click.IntRange(1, 100), default=5, show_default=True),
         click.option(
             "--scratch",
-            type=click.Path(exists=True, file_okay=False, writable=True, path_type=Path),
+            type=UserPath(exists=True, file_okay=False, writable=True, path_type=Path),
             help="A folder on the disk to measure.  [default: the temporary folder]",
         ),
     )
@@ -95,7 +95,7 @@ def _cells(rate: Rate) -> list[str]:
 
 
 @bench.command("recall")
-@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@click.argument("path", type=UserPath(exists=True, path_type=Path))
 @click.option("--embeddings", is_flag=True, help="Also use the configured embeddings.")
 @click.option(
     "--scale",
@@ -161,7 +161,7 @@ class _FloatRange(click.FloatRange):
 
 _PLOT = click.option(
     "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=UserPath(dir_okay=False, path_type=Path),
     callback=_plot_file,
     help="A PNG or SVG file.",
 )

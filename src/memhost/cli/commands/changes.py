@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memhost.cli.options import AUTHOR, async_command, record_words
+from memhost.cli.options import AUTHOR, UserPath, async_command, record_words
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @record_words()
 @click.option(
     "--draft",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=UserPath(exists=True, dir_okay=False, path_type=Path),
     help="Go on with the file that a failed edit left.",
 )
 @AUTHOR

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memhost.cli.commands.ingest import run_pipeline_now
-from memhost.cli.options import DRY_RUN, YES, async_command, choice
+from memhost.cli.options import DRY_RUN, YES, Paths, UserPath, async_command, choice
 from memhost.cli.output import echo, echo_error, plural, progress_bar, require_consent, table, warn
 from memhost.cli.root import main
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from memhost.interop.formats.writer import Exported
 
 
-_PATH = click.Path(path_type=Path, readable=False)
+_PATH = UserPath(path_type=Path, readable=False)
 _NOTES = click.option("--notes", is_flag=True, help="Always read PATH as a folder of notes.")
 
 _WARNINGS_SHOWN = 20
@@ -170,9 +170,10 @@ def _print_findings(report: Report) -> None:
 @main.command()
 @click.argument(
     "folders",
+    cls=Paths,
     metavar="[DIR]...",
     nargs=-1,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=UserPath(exists=True, file_okay=False, path_type=Path),
 )
 @click.option("--depth", type=click.IntRange(0, 20), default=4, show_default=True)
 @click.option(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import click
 
-from memhost.cli.options import async_command, is_given
+from memhost.cli.options import Paths, UserPath, async_command, is_given
 from memhost.cli.output import (
     echo,
     echo_error,
@@ -86,7 +86,9 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime
 
 
 @main.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@click.argument(
+    "paths", cls=Paths, nargs=-1, required=True, type=UserPath(path_type=Path, readable=False)
+)
 @click.option("--since", metavar="TIME", callback=_moment, help="Leave out earlier turns (UTC).")
 @click.option("--dry-run", is_flag=True, help="Count what is new, and store nothing.")
 @click.option("--by-repository", is_flag=True, help="Give each repository its own workspace.")

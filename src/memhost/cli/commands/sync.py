@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memhost.cli.options import AUTHOR, async_command
+from memhost.cli.options import AUTHOR, UserPath, async_command
 from memhost.cli.output import echo, plural, warn
 from memhost.cli.root import main
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @main.command()
-@click.argument("path", metavar="FILE", type=click.Path(path_type=Path, readable=False))
+@click.argument("path", metavar="FILE", type=UserPath(path_type=Path, readable=False))
 @click.option("--check", is_flag=True, help="Change nothing, and exit with 1 if they differ.")
 @click.option("--adopt", is_flag=True, help="Add the lines that came from another memory.")
 @AUTHOR
