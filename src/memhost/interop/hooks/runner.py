@@ -74,12 +74,16 @@ def _detach(function: Callable[[], NoReturn], target: "Target", **more: str | No
     name = function.__name__
     command = [sys.executable, "-P", "-c", f"from {__name__} import {name}; {name}()"]
     # An agent waits until the hook's output is closed, and may end the hook's process group.
+    flags = 0
+    if sys.platform == "win32":  # where closing the agent's console, or Ctrl-C in it, would end it
+        flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
     child = subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
+        creationflags=flags,
     )
     assert child.stdin
     with child.stdin as pipe:  # arguments would show the token to other users
