@@ -5,6 +5,7 @@ place, and the last process to close it removes it, under a folder lock that exc
 file is renamed into place only once its image is on disk, so a zero-length file is always damage.
 """
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -39,6 +40,7 @@ class DatabaseFile:
             try:
                 self.path.stat()
             except FileNotFoundError:
+                require_no_file_above(self.path)
                 return False
         return True
 
@@ -140,6 +142,12 @@ class DatabaseFile:
                 raise
         self.close(database)
         return existed
+
+
+def require_no_file_above(missing: Path) -> None:
+    """Raise `NotADirectoryError` for a path under a file, which Windows only calls missing."""
+    if sys.platform == "win32" and any(parent.is_file() for parent in missing.parents):
+        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(missing))
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from memhost.store.messages import Message
 from memhost.store.protocol import Clock, Writer
 from memhost.store.sqlite.database import Database, empty_database
 from memhost.store.sqlite.errors import CONTROL_FILE, translate_errors
-from memhost.store.sqlite.files import DatabaseFile
+from memhost.store.sqlite.files import DatabaseFile, require_no_file_above
 from memhost.store.transaction import Transaction
 from memhost.store.versions import NewerVersionError
 from memhost.store.waits import waiting
@@ -199,6 +199,7 @@ class SqliteStore:
             try:
                 files = sorted((self._path / "workspaces").iterdir())
             except FileNotFoundError:
+                require_no_file_above(self._path / "workspaces")
                 return []
         names = [file.stem for file in files if file.suffix == ".db"]
         return [name for name in names if WORKSPACE_ID.fullmatch(name) and self.has(name)]
