@@ -10,7 +10,10 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from memhost import cli
+from memhost.interop.setup.agents import NAMES
 from tests.cli.commands import MEMHOST, as_json, memhost
 from tests.gateways import gateway_in_a_thread
 from tests.interop.hooks.conversations import REDIS, Conversation
@@ -120,6 +123,56 @@ def test_doctor_tells_whether_hooks_are_there_when_they_ran_and_their_last_error
         ".claude/settings.local.json has no memhost hook for Stop",
         "the hooks of Claude Code run /gone/memhost, which is gone",
     ]
+
+
+def paste(agent, *options, into=None):
+    """Put the printed hooks into a file, as a user would."""
+    name, text = next(iter(as_json("setup", agent, *options)["files"].items()))
+    path = Path(into or name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+
+
+def hooks_in_doctor():
+    report = json.loads(CliRunner().invoke(cli.main, ["doctor", "--json"]).stdout)
+    told = [one["message"] for one in report["findings"] if one["check"] == "hooks"]
+    return [(run["event"], bool(run["last_error"])) for run in report["hooks"]], told
+
+
+@pytest.mark.parametrize("agent", NAMES)
+def test_doctor_finds_pasted_hooks(shop, agent):
+    paste(agent)
+    assert hooks_in_doctor() == ([], [f"no hook of {NAMES[agent]} has run yet"])
+    assert workspace() == "default"
+
+
+@pytest.mark.parametrize("into", [".claude/settings.local.json", ".claude/settings.json"])
+def test_doctor_reads_the_runs_of_pasted_hooks_where_they_note_them(shop, tmp_path, into):
+    options = ("-w", "team", "--data", tmp_path / "our data")
+    paste("claude-code", *options, into=into)
+    conversation = Conversation(tmp_path, "first")
+    conversation.hook("SessionStart", *options)
+    conversation.hook("Stop", *options, status=1)
+    runs, [told] = hooks_in_doctor()
+    assert runs == [("SessionStart", False), ("Stop", True)]
+    assert told.endswith("no such transcript")
+
+
+@pytest.mark.parametrize(("name", "runs"), [("shop", [("SessionStart", False)]), ("other", [])])
+def test_tracked_hooks_show_doctor_no_other_projects_runs(shop, tmp_path, name, runs):
+    paste("claude-code", "-w", name, into=".claude/settings.json")
+    git(shop, "add --force .")
+    Conversation(tmp_path, "first").hook("SessionStart", "-w", name)
+    assert hooks_in_doctor() == (runs, [])
+
+
+def test_doctor_lists_a_plugins_hooks_and_none_in_a_repository_without_any(shop, tmp_path):
+    conversation = Conversation(tmp_path, "first")
+    for name in ("shop", "default"):
+        conversation.hook("SessionStart", "-w", name)
+    assert hooks_in_doctor() == ([], [])
+    conversation.hook("Stop", "--by-repository", cwd=str(shop), status=1)
+    assert hooks_in_doctor()[0] == [("Stop", True)]
 
 
 @pytest.fixture

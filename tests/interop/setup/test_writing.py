@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 from memhost.interop.hooks.target import Target
 from memhost.interop.setup import agents, merging
+from memhost.interop.setup.pasted import hook_targets
 from tests.builders import made_up_key
 from tests.cli.commands import MEMHOST, Typed, as_json, in_a_terminal, memhost
 from tests.interop.hooks.conversations import REDIS
@@ -131,16 +133,19 @@ def test_a_second_agent_shares_the_memory_and_moves_with_the_first(shop, tmp_pat
 @pytest.mark.parametrize(
     ("agent", "name", "text", "cause"),
     [
-        ("claude-code", ".mcp.json", "{,}", "line 1 is not valid JSON"),
+        ("claude-code", ".mcp.json", "{a}", "line 1 is not valid JSON"),
+        ("claude-code", ".mcp.json", "{\n// mine\n}", "line 2 has a comment"),
+        ("claude-code", ".claude/settings.local.json", "/* mine */ {}", "line 1 has a comment"),
         ("claude-code", ".mcp.json", "[]", "not a JSON object"),
         ("claude-code", ".mcp.json", '{"mcpServers": []}', "`mcpServers`"),
         ("claude-code", ".mcp.json", "[" * 100_000, "recursion"),
-        ("gemini", ".gemini/settings.json", "{\n// mine\n}", "comment"),
+        ("gemini", ".gemini/settings.json", '{\n"a": 1, // b\n}', "line 2 has a trailing comma"),
+        ("gemini", ".gemini/settings.json", "// mine\n", "not valid JSON"),
         ("gemini", ".gemini/settings.json", '{"hooks": {"AfterAgent": 1}}', "`hooks.AfterAgent`"),
         ("codex", ".codex/config.toml", "a = ", "not valid TOML"),
         ("codex", ".codex/config.toml", "hooks = {Stop = []}", "inline tables"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_file_that_cannot_be_merged_leaves_everything_as_it_was(shop, agent, name, text, cause):
     write(name, text)
@@ -179,6 +184,17 @@ def test_commands_are_quoted_for_the_shell_and_recognised_again(monkeypatch, age
         assert handler["command"].startswith(start.get(agent, f"& '{program}' 'hook'"))
 
 
+@each_agent
+@pytest.mark.parametrize("windows", [False, True])
+@pytest.mark.parametrize("folder", [None, "our\\ data"])
+def test_the_memory_is_read_back_from_a_pasted_command(shop, monkeypatch, agent, windows, folder):
+    monkeypatch.delenv("MEMHOST_DATA")
+    target = Target("team", folder and str(shop / folder))
+    name = agents.FILES[agent][0]
+    write(name, agents.setup_for(agent, target, windows=windows).files[name])
+    assert hook_targets(shop, agent) == {target}
+
+
 @pytest.fixture
 def past(shop, tmp_path):
     """A session of each agent here, and one of another repository."""
@@ -215,6 +231,23 @@ def test_on_a_terminal_each_offer_can_be_declined(shop, past):
     assert "Codex has a memory here: the workspace shop" in shown
     assert Path("AGENTS.md").read_text() == "# Shop\n"
     assert "No records in shop" in memhost("list").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
+def test_on_a_terminal_learning_shows_a_progress_bar_between_the_questions(shop, past):
+    write("AGENTS.md", "# Shop\n")
+    answers = [("Connect Codex", "y\n"), ("3 past sessions", "y\n"), ("AGENTS.md", "y\n")]
+    terminal = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    shown = in_a_terminal([*MEMHOST, "setup", "codex", "--write"], *answers, env=terminal)
+
+    before, bar, after = re.split(r"\x1b\[\?25[lh]", shown)  # the cursor is hidden meanwhile
+    frames = re.findall(r"(Reading|Consolidating) .*?(\d+)%", re.sub(r"\x1b\[[\d;]*m", "", bar))
+    assert before.endswith("3 past sessions? [y/N]: y\n")
+    assert (frames[0], frames[-1]) == (("Reading", "0"), ("Consolidating", "100"))
+    erase_the_line_above = "\x1b[1A\x1b[2K"
+    assert after.startswith(f"{erase_the_line_above}Read 3 new turns in 3 past sessions")
+    assert "Never push directly to main" in Path("AGENTS.md").read_text()
 
 
 @each_agent

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from memhost.cli.options import GATEWAY, STORE, YES, Callback, async_command
+from memhost.cli.options import GATEWAY, STORE, YES, Callback, UserPath, async_command
 from memhost.cli.output import confirm, echo, echo_error, plural, require_consent, table, timestamp
 from memhost.cli.root import main
 
@@ -33,7 +33,7 @@ def _workspace_option(default: str) -> Callable[[Callback], Callback]:
 
 
 @main.command()
-@click.argument("path", type=click.Path(readable=False))  # a str keeps a trailing slash
+@click.argument("path", type=UserPath(readable=False))  # a str keeps a trailing slash
 @click.option("--all", "everything", is_flag=True, help="Every workspace and the tokens.")
 @YES
 @async_command()
@@ -125,7 +125,7 @@ def _retire_if_deleted(host: Host, file: Path, names: list[str]) -> None:
 
 
 @main.command()
-@click.argument("path", type=click.Path(path_type=Path, readable=False))
+@click.argument("path", type=UserPath(path_type=Path, readable=False))
 @_workspace_option("the one that was saved")
 @YES
 @async_command([*STORE, *GATEWAY])
@@ -187,7 +187,6 @@ def _print_label(verb: str, label: BackupLabel) -> None:
 async def doctor(cmd: Invocation, workspace_id: str | None, repair: bool) -> int:
     """Check the configuration, the store, stuck work and this repository's hooks."""
     from memhost.host.doctor import examine, examine_for_repository, unusable_configuration
-    from memhost.interop.repositories import checkout_of
     from memhost.interop.setup.bindings import binding_at
     from memhost.interop.setup.wiring import examine_hooks
     from memhost.types.diagnostics import Code, MemhostError
@@ -204,10 +203,8 @@ async def doctor(cmd: Invocation, workspace_id: str | None, repair: bool) -> int
         if error.code != Code.INVALID_CONFIGURATION:
             raise
         found = unusable_configuration(error)
-    if binding:
-        checkout = checkout_of(Path.cwd()) or Path(binding.folder)
-        runs, findings = examine_hooks(checkout, cmd, binding.agents)
-        found = found.model_copy(update={"hooks": runs, "findings": found.findings + findings})
+    runs, findings = examine_hooks(cmd, binding)
+    found = found.model_copy(update={"hooks": runs, "findings": found.findings + findings})
     cmd.report(found, _print_examination)
     return int(any(finding.severity == "error" for finding in found.findings))
 

@@ -2,13 +2,17 @@
 
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from memhost.interop.hooks.events import END, GEMINI_EVENTS, PROMPT, START, STOP
 from memhost.interop.hooks.pending import PendingTranscripts
 from memhost.interop.hooks.target import Target
+from memhost.interop.repositories import checkout_of
 from memhost.interop.setup.agents import FILES, NAMES, program_of
+from memhost.interop.setup.bindings import Binding
 from memhost.interop.setup.merging import own_hooks, own_server, read_settings
+from memhost.interop.setup.pasted import hook_targets
 from memhost.types.diagnostics import MemhostError
 from memhost.types.status import Finding, HookRun
 
@@ -20,13 +24,18 @@ def is_wired(checkout: Path, agent: str) -> bool:
         return False
 
 
-def examine_hooks(
-    checkout: Path, target: Target, agents: list[str]
-) -> tuple[list[HookRun], list[Finding]]:
-    """Check the agents that were set up. The runs include those of a plugin's hooks."""
-    runs = [HookRun.model_validate(run) for run in PendingTranscripts(target).runs()]
-    findings = [finding for agent in agents for finding in _in_files(checkout, agent)]
-    for agent in agents:
+def examine_hooks(target: Target, binding: Binding | None) -> tuple[list[HookRun], list[Finding]]:
+    """Check the hooks of the working folder's repository: set up, pasted, or a plugin's."""
+    try:
+        here = Path.cwd()
+    except OSError:  # it was deleted
+        return [], []
+    checkout = checkout_of(here) or (Path(binding.folder) if binding else here)
+    set_up = binding.agents if binding else []
+    pasted = {agent: hook_targets(checkout, agent) for agent in NAMES if agent not in set_up}
+    runs = _latest_runs({target} if binding else set(), pasted)
+    findings = [finding for agent in set_up for finding in _in_files(checkout, agent)]
+    for agent in [*set_up, *filter(pasted.get, pasted)]:
         if not any(run.agent == agent for run in runs):
             message = f"no hook of {NAMES[agent]} has run yet"
             advice = "start it in this repository, and trust the folder and its hooks if it asks"
@@ -36,6 +45,18 @@ def examine_hooks(
             message = f"the last {run.event} hook of {NAMES[run.agent]} said: {run.last_error}"
             findings.append(_finding(message, "fix that; the next hook catches up", "warning"))
     return runs, findings
+
+
+def _latest_runs(bound: set[Target], pasted: dict[str, set[Target]]) -> list[HookRun]:
+    noted = [run for target in bound for run in PendingTranscripts(target).runs()]
+    for agent, targets in pasted.items():
+        for target in targets:
+            with suppress(MemhostError):  # its --data is unusable, so it cannot have left a note
+                noted += [run for run in PendingTranscripts(target).runs() if run["agent"] == agent]
+    runs = sorted(
+        map(HookRun.model_validate, noted), key=lambda run: (run.agent, run.event, run.at)
+    )
+    return [*{(run.agent, run.event): run for run in runs}.values()]
 
 
 def _in_files(checkout: Path, agent: str) -> Iterator[Finding]:
