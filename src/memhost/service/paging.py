@@ -1,10 +1,13 @@
-"""Page lists by row id, so that every page costs the same and no row is skipped."""
+"""Page lists. By row id, every page costs the same and no row is skipped."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Any, TypeVar
 
 from memhost.store.transaction import Row, Transaction
 from memhost.types.base import Item, Page, PageRequest
+
+Found = TypeVar("Found")
 
 
 def page(
@@ -28,3 +31,13 @@ def page_of(rows: Sequence[Row], request: PageRequest, build: Callable[[Row], It
     shown = rows[: request.limit]
     cursor = str(shown[-1][0]) if len(rows) > len(shown) else None
     return Page(items=[build(row) for row in shown], next_cursor=cursor)
+
+
+def page_by_position(
+    found: Iterable[Found], request: PageRequest, build: Callable[[Found], Item]
+) -> Page[Item]:
+    """Return one page of a list that is computed, and so has no ids to page by."""
+    start = int(request.cursor or 0)
+    some = list(islice(found, start, start + request.limit + 1))
+    cursor = str(start + request.limit) if some[request.limit :] else None
+    return Page(items=[*map(build, some[: request.limit])], next_cursor=cursor)

@@ -20,11 +20,11 @@ from memhost.service.merging import records as merging
 from memhost.service.merging import turn_export, turns
 from memhost.service.project import metadata, objectives, queries, tickets, workflows
 from memhost.service.provenance import undo, why
-from memhost.service.recall import context, stats, suggestions, timeline
+from memhost.service.recall import context, names, stats, suggestions, timeline
 from memhost.service.records import import_export, pruning, rendering, sharing
 from memhost.service.records import operations as records
 from memhost.service.schemas import graph, reports
-from memhost.service.search import filters, hits
+from memhost.service.search import hits
 from memhost.service.staging import budget, consolidation, entries, leases, tidy
 from memhost.service.workers import directory, messages
 from memhost.types import operations as op
@@ -225,7 +225,7 @@ HANDLERS = table(
         AsSearch(op.SUGGESTIONS, suggestions.suggestions),
         AsSearch(op.INDEX, timeline.index),
         InReadScope(op.TIMELINE, timeline.timeline),
-        OnSnapshot(op.NAMES, filters.names),
+        OnSnapshot(op.NAMES, names.names),
         OnSnapshot(op.REMARKS, remarks.list_remarks),
         InSteps(op.STATS, _stats),
         # Reflection

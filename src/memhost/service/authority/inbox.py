@@ -9,6 +9,7 @@ from memhost.notes.lint import with_successor
 from memhost.service import audit
 from memhost.service.authority import stale
 from memhost.service.context import OperationContext
+from memhost.service.paging import page_by_position
 from memhost.service.records import operations, revisions, sources
 from memhost.service.records.reader import RecordReader, StoredRecord
 from memhost.types.base import Page, PageRequest
@@ -36,22 +37,21 @@ def list_items(
     contradicted: Contradicted, ctx: OperationContext, request: PageRequest
 ) -> Page[InboxItem]:
     """List disputes and stale records first, so that a talkative source cannot bury them."""
-    start, visible = int(request.cursor or 0), ctx.viewer.records
-    end = start + request.limit
+    end, visible = int(request.cursor or 0) + request.limit, ctx.viewer.records
 
     def proposals(condition: str) -> list[int]:
         select = f"""SELECT id FROM records WHERE {_WAITS} AND {condition} AND {visible.text}
                      ORDER BY kind = 'episode', id LIMIT ?"""
         return ctx.tx.column(select, *visible.values, end + 1)
 
+    def item(one: int | InboxItem) -> InboxItem:
+        if isinstance(one, int):
+            one = _item(contradicted, ctx, *ctx.records.by_ids([one]))
+        return _with_quotes(ctx, one)
+
     waiting: list[int | InboxItem] = [*proposals(_IS_DISPUTE), *stale.items(ctx)]
     waiting += proposals(f"NOT {_IS_DISPUTE}")
-    items = [
-        one if isinstance(one, InboxItem) else _item(contradicted, ctx, *ctx.records.by_ids([one]))
-        for one in waiting[start:end]
-    ]
-    items = [_with_quotes(ctx, item) for item in items]
-    return Page(items=items, next_cursor=str(end) if waiting[end:] else None)
+    return page_by_position(waiting, request, item)
 
 
 def _with_quotes(ctx: OperationContext, item: InboxItem) -> InboxItem:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from memhost.service.authority.viewer import Viewer
 from memhost.service.context import OperationContext
 from memhost.service.ingest.observations import seq_of
+from memhost.service.paging import page_by_position
 from memhost.service.staging.grounding import quotes_overlap, recorded_from
 from memhost.store.transaction import Row, Transaction, placeholders
 from memhost.text.first_person import is_about_the_speaker
@@ -105,10 +106,7 @@ def _not_among_best(best: int) -> str:
 
 
 def list_remarks(ctx: OperationContext, request: PageRequest) -> Page[ListedRemark]:
-    start, found = int(request.cursor or 0), shown_to(ctx)
-    end = start + request.limit
-    items = [ListedRemark(source=source, score=score) for source, score in found[start:end]]
-    return Page(items=items, next_cursor=str(end) if found[end:] else None)
+    return page_by_position(shown_to(ctx), request, lambda one: ListedRemark(**one._asdict()))
 
 
 def shown_to(ctx: OperationContext, stems: Collection[str] | None = None) -> list[Remark]:

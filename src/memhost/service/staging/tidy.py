@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice, starmap
+from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 from memhost.service.context import OperationContext
+from memhost.service.paging import page_by_position
 from memhost.service.records.reader import StoredRecord
 from memhost.store.transaction import Transaction
 from memhost.types.base import Page, PageRequest
@@ -49,11 +50,8 @@ _SELECT = f"""
 
 
 def list_hints(ctx: OperationContext, request: PageRequest) -> Page[Hint]:
-    start = int(request.cursor or 0)
     hints = chain(starmap(_doubt_hint, doubts(ctx)), (hint for hint, _ in _hints(ctx)))
-    found = list(islice(hints, start, start + request.limit + 1))
-    cursor = str(start + request.limit) if len(found) > request.limit else None
-    return Page(items=found[: request.limit], next_cursor=cursor)
+    return page_by_position(hints, request, lambda hint: hint)
 
 
 def add_doubts(tx: Transaction, change: DerivedChange) -> None:

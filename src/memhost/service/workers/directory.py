@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memhost.service.context import OperationContext
+from memhost.service.paging import page_by_position
 from memhost.store.transaction import Transaction, batches, placeholders
 from memhost.types.base import Page, PageRequest
 from memhost.types.diagnostics import Code, MemhostError
@@ -67,10 +68,7 @@ def ps(ctx: OperationContext, request: PageRequest) -> Page[WorkerState]:
     workers = sorted(
         _current(ctx.tx, rows(ctx.tx, "TRUE")), key=lambda w: (w.worker_id, w.runtime_id)
     )
-    start = int(request.cursor or 0)
-    end = start + request.limit
-    items = [row.to_state() for row in workers[start:end]]
-    return Page(items=items, next_cursor=str(end) if workers[end:] else None)
+    return page_by_position(workers, request, WorkerRow.to_state)
 
 
 def namesakes(tx: Transaction, worker_id: str) -> list[WorkerRow]:
