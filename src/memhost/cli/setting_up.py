@@ -11,6 +11,7 @@ from memhost.cli.commands.ingest import Outcome, Workspaces, progress_on
 from memhost.cli.commands.sync import print_report
 from memhost.cli.invocation import Invocation
 from memhost.cli.output import (
+    can_ask,
     confirm,
     echo,
     echo_aside,
@@ -23,6 +24,7 @@ from memhost.cli.output import (
     warn,
 )
 from memhost.cli.person import open_person
+from memhost.cli.pushing import print_pushed, push_workspace
 from memhost.host.configuration import load_config
 from memhost.host.routing import Endpoint, choose
 from memhost.interop.authors import author_at
@@ -100,7 +102,7 @@ class SettingUp:
                 wanted = wanted | agents.setup_for(other, cmd, self.author).settings
         warn(self._notes)
         self._change(wanted, binding, f"Connect {self._name} to {self._memory}?")
-        status = 0
+        left_behind, status = await self._move(binding), 0
         for step in (self._learn, self._sync):
             try:
                 await step()
@@ -110,7 +112,7 @@ class SettingUp:
         self._say(f"\n{self._name} has a memory here: {self._memory}. Next:", bold=True)
         steps = [
             *made.notes,
-            *self._left_behind(binding),
+            *left_behind,
             f"Start {self._name} in this repository, or restart it, and allow memhost if it asks.",
             'Tell it a rule, such as "Never push directly to main." Later sessions are told it.',
             "`memhost list` shows what is remembered, and `memhost doctor` checks the hooks.",
@@ -148,15 +150,6 @@ class SettingUp:
     def _memory(self) -> str:
         url = self._gateway
         return f"the workspace {self.cmd.workspace}" + (f" at {url}" if url else "")
-
-    def _left_behind(self, binding: Binding) -> list[str]:
-        old = self._binding
-        if not (old and binding.url) or old.url:
-            return []
-        data = ["--data", old.data] if old.data else []
-        place = [*data, "--url", binding.url] if data else []
-        words = shlex.join(["memhost", "push", "--from", old.workspace, *place])
-        return [f"What was learned here before stays on this machine. `{words}` shares it."]
 
     @property
     def _bound_agents(self) -> list[str]:
@@ -203,6 +196,29 @@ class SettingUp:
             change.apply()
         if changes:
             self._say(f"\nChanged {' and '.join(self._reply['changed'])}.")
+
+    async def _move(self, binding: Binding) -> list[str]:
+        """Offer to push the memory that this repository has had. Return advice if it stays.
+
+        It comes before past sessions, which would bring back what the user has since deleted.
+        """
+        old, cmd = self._binding, self.cmd
+        if not (old and binding.url) or old.url:
+            return []
+        # Other repositories may share that workspace, so --yes does not answer this.
+        if can_ask() and not (self.answers.yes or self.answers.no_learn or cmd.as_json):
+            laptop = replace(cmd, workspace=old.workspace, data=old.data)
+            try:
+                if pushed := await push_workspace(laptop, cmd, confirm, self.author):
+                    print_pushed(cmd, old.workspace, pushed)
+                    return []
+            except MemhostError as error:
+                if error.code == Code.NOT_FOUND:
+                    return []
+                echo_error(str(error))
+        place = ["--data", old.data, "--url", binding.url] if old.data else []
+        words = shlex.join(["memhost", "push", "--from", old.workspace, *place])
+        return [f"What was learned here before stays on this machine. `{words}` shares it."]
 
     async def _learn(self) -> None:
         cmd = self.cmd

@@ -158,7 +158,7 @@ class Examination(CheckReport):
     workspaces: list[str] = Field(default_factory=list)
     repaired: list[str] = Field(default_factory=list)
     hooks: list[HookRun] = Field(default_factory=list)
-    """Those of the repository that `doctor` was run in, if that is set up."""
+    """Those of the repository that `doctor` was run in."""
 
 
 Layer = Literal["episodic", "semantic", "procedural"]

@@ -14,6 +14,7 @@ from memhost.interop.setup import agents, merging
 from memhost.interop.setup.pasted import hook_targets
 from tests.builders import made_up_key
 from tests.cli.commands import MEMHOST, Typed, as_json, in_a_terminal, memhost
+from tests.gateways import gateway_in_a_thread
 from tests.interop.hooks.conversations import REDIS
 from tests.interop.setup.repositories import files_in, git
 from tests.interop.transcripts.sessions import Claude, Codex
@@ -284,3 +285,18 @@ def test_the_questions_name_the_gateway_however_it_is_chosen(shop, past, tmp_pat
     ).output
     assert f"Connect Codex to the workspace shop at {url}?" in shown
     assert f"past sessions, and send them to {url}?" in shown
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
+def test_joining_offers_to_push_first_so_past_sessions_revive_nothing(shop, past, tmp_path):
+    memhost("setup", "codex", "--write", "--yes")
+    memhost("forget", "no-push-directly-main")
+    kept = {one["slug"] for one in as_json("list")["items"]} - {"summary"}
+    with gateway_in_a_thread(tmp_path / "server") as (url, _):
+        server = ("--data", tmp_path / "server", "--public-url", url)
+        command = as_json("invite", "Ben", "-w", "team", *server)["command"].split()[1:]
+        questions = ("Connect Codex", "Send this machine's shop", "3 past sessions")
+        shown = in_a_terminal([*MEMHOST, *command], *((one, "y\n") for one in questions))
+        assert ("Read 0 new turns" in shown, "stays on this machine" in shown) == (True, False)
+        assert {one["slug"] for one in as_json("list")["items"]} == kept != set()
