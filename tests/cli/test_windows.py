@@ -66,3 +66,9 @@ def test_replacing_a_file_waits_a_while_for_its_readers(tmp_path, monkeypatch, r
     with pytest.raises(PermissionError) if content == "old" else nullcontext():
         atomic_files.replace_file(path, "new")
     assert (path.read_text(), list(tmp_path.iterdir())) == (content, [path])
+
+
+def test_a_failed_backup_names_its_cause_and_leaves_no_draft(tmp_path):
+    (folder := tmp_path / "backups").mkdir()
+    failed = memhost("backup", str(folder / "out.gz"), status=1)
+    assert ("nothing has been written" in failed.stderr, list(folder.iterdir())) == (True, [])

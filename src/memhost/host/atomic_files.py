@@ -3,8 +3,10 @@
 import os
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 # Windows refuses to replace a file while anything has it open, such as another hook.
 _RETRY_PAUSES = [0.005] * 100 if sys.platform == "win32" else []
@@ -31,6 +33,20 @@ def replace_file(path: Path, text: str, *, mode: int | None = None, sync: bool =
         with suppress(OSError):
             draft.unlink()
         raise
+
+
+@contextmanager
+def draft_beside(path: Path) -> Iterator[IO[bytes]]:
+    """Yield a new file that only its owner can read, and delete it unless it has been renamed."""
+    from tempfile import NamedTemporaryFile  # hooks import this module, and do not need it
+
+    # It is closed first, because Windows cannot delete an open file.
+    file = NamedTemporaryFile(dir=path.parent, prefix=".memhost-", delete=False)  # noqa: SIM115
+    try:
+        with file:
+            yield file
+    finally:
+        Path(file.name).unlink(missing_ok=True)
 
 
 def _rename(draft: Path, path: Path) -> None:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import IO
 
+from memhost.host.atomic_files import draft_beside
 from memhost.host.configuration import StrPath
 from memhost.host.routing import expanded
 from memhost.host.transport import Backend
@@ -103,12 +103,9 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
         if any(_STORE_FILE.fullmatch(one.as_posix()) for one in (path.absolute(), path.resolve())):
             message = f"{path} is the name of a store's own file; choose another"
             raise MemhostError(Code.INVALID_REQUEST, message)
-        with NamedTemporaryFile(dir=path.parent, prefix=".memhost-", delete=False) as file:
-            try:
-                yield file
-                sync_file(file)
-                file.close()
-                Path(file.name).replace(path)
-                sync_folder(path.parent)
-            finally:
-                Path(file.name).unlink(missing_ok=True)
+        with draft_beside(path) as file:
+            yield file
+            sync_file(file)
+            file.close()
+            Path(file.name).replace(path)
+            sync_folder(path.parent)

@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from memhost.client.workspace_client import WorkspaceClient
+from memhost.host.atomic_files import draft_beside
 from memhost.interop.hooks.instructions import CODEX_BYTES
 from memhost.interop.sync.block import Block, parse
 from memhost.interop.sync.lines import fingerprint
@@ -118,20 +118,17 @@ def _require_writable(path: Path) -> None:
 def _replace(path: Path, old: str, new: str) -> None:
     """Replace the file that the path leads to, and keep its mode."""
     target = path.resolve()
-    with NamedTemporaryFile(dir=target.parent, prefix=".memhost-", delete=False) as draft:
-        try:
-            draft.write(new.encode())
-            draft.flush()
-            os.fsync(draft.fileno())
-            draft.close()
-            if _read(path) != old:
-                message = "the file changed during the sync, and was left as it is; sync again"
-                raise MemhostError(Code.REVISION_CONFLICT, message)
-            target.touch()  # gives a new file the usual mode
-            shutil.copymode(target, draft.name)
-            Path(draft.name).replace(target)
-        finally:
-            Path(draft.name).unlink(missing_ok=True)
+    with draft_beside(target) as draft:
+        draft.write(new.encode())
+        draft.flush()
+        os.fsync(draft.fileno())
+        draft.close()
+        if _read(path) != old:
+            message = "the file changed during the sync, and was left as it is; sync again"
+            raise MemhostError(Code.REVISION_CONFLICT, message)
+        target.touch()  # gives a new file the usual mode
+        shutil.copymode(target, draft.name)
+        Path(draft.name).replace(target)
 
 
 @contextmanager
