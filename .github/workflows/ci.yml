@@ -55,3 +55,4 @@ jobs:
       - run: python -m pytest -q --numprocesses auto -m "not slow" -k "not postgres" @tests/portable.txt
         env:
           PYTHONUTF8: "1"  # the tests, unlike memhost, read and write files in the default encoding
+      - run: python -m pytest -q tests/test_first_use.py tests/interop/setup/test_shells.py
