@@ -143,8 +143,10 @@ def test_an_invited_teammate_pushes_what_their_laptop_has_learned(place, tmp_pat
         again = memhost(*push).stdout
         assert f"0 new records, {len(first)} already known\n  0 new turns, 9 already known" in again
         unnamed = memhost(*push[:-1], "someone", status=1).stdout
-        assert "Not pushed 9 turns" in unnamed
-        assert "If you are ann.lee here, give that as --author." in unnamed
+        assert "Not pushed 9 turns: said by ann.lee; if that is you" in unnamed
+        memhost("ingest", EXAMPLES, "--data", tmp_path / "older")
+        from_older = memhost(*push, "--data", tmp_path / "older", "--url", url).stdout
+        assert "0 new turns, 9 already known" in from_older
         whole = as_json("push", "-w", "other", "--from", "default", "--token", admin)["items"]
         assert {one["outcome"] for one in whole} == {"created"}
     monkeypatch.delenv("MEMHOST_URL")

@@ -24,7 +24,7 @@ from memhost.cli.output import (
     warn,
 )
 from memhost.cli.person import open_person
-from memhost.cli.pushing import print_pushed, push_workspace
+from memhost.cli.pushing import has_memory, print_pushed, push_workspace
 from memhost.host.configuration import load_config
 from memhost.host.routing import Endpoint, choose
 from memhost.interop.authors import author_at
@@ -102,8 +102,13 @@ class SettingUp:
                 wanted = wanted | agents.setup_for(other, cmd, self.author).settings
         warn(self._notes)
         self._change(wanted, binding, f"Connect {self._name} to {self._memory}?")
-        left_behind, status = await self._move(binding), 0
-        for step in (self._learn, self._sync):
+        status, advice, offers = 0, list[str](), [self._learn, self._sync]
+        if laptop := await self._memory_so_far(binding):
+            # Unless that is pushed, past sessions would bring back what the user has corrected.
+            is_pushed = await self._push(laptop)
+            offers = [self._learn] if is_pushed else []
+            advice = self._advice_on_moving(laptop, binding, is_pushed)
+        for step in offers:
             try:
                 await step()
             except MemhostError as error:
@@ -112,7 +117,7 @@ class SettingUp:
         self._say(f"\n{self._name} has a memory here: {self._memory}. Next:", bold=True)
         steps = [
             *made.notes,
-            *left_behind,
+            *advice,
             f"Start {self._name} in this repository, or restart it, and allow memhost if it asks.",
             'Tell it a rule, such as "Never push directly to main." Later sessions are told it.',
             "`memhost list` shows what is remembered, and `memhost doctor` checks the hooks.",
@@ -197,28 +202,39 @@ class SettingUp:
         if changes:
             self._say(f"\nChanged {' and '.join(self._reply['changed'])}.")
 
-    async def _move(self, binding: Binding) -> list[str]:
-        """Offer to push the memory that this repository has had. Return advice if it stays.
-
-        It comes before past sessions, which would bring back what the user has since deleted.
-        """
-        old, cmd = self._binding, self.cmd
+    async def _memory_so_far(self, binding: Binding) -> Invocation | None:
+        """Return what the repository has learned on this machine, if it now moves to a gateway."""
+        old = self._binding
         if not (old and binding.url) or old.url:
-            return []
+            return None
+        laptop = replace(self.cmd, workspace=old.workspace, data=old.data)
+        with suppress(MemhostError):  # if it cannot be read, `push` will say why
+            if not await has_memory(laptop):
+                return None
+        return laptop
+
+    async def _push(self, laptop: Invocation) -> bool:
         # Other repositories may share that workspace, so --yes does not answer this.
-        if can_ask() and not (self.answers.yes or self.answers.no_learn or cmd.as_json):
-            laptop = replace(cmd, workspace=old.workspace, data=old.data)
-            try:
-                if pushed := await push_workspace(laptop, cmd, confirm, self.author):
-                    print_pushed(cmd, old.workspace, pushed)
-                    return []
-            except MemhostError as error:
-                if error.code == Code.NOT_FOUND:
-                    return []
-                echo_error(str(error))
-        place = ["--data", old.data, "--url", binding.url] if old.data else []
-        words = shlex.join(["memhost", "push", "--from", old.workspace, *place])
-        return [f"What was learned here before stays on this machine. `{words}` shares it."]
+        if self.answers.yes or self.answers.no_learn or self.cmd.as_json or not can_ask():
+            return False
+        try:
+            pushed = await push_workspace(laptop, self.cmd, confirm, self.author)
+        except MemhostError as error:
+            echo_error(str(error))
+            return False
+        if pushed:
+            print_pushed(self.cmd, laptop.workspace, pushed)
+        return pushed is not None
+
+    def _advice_on_moving(self, laptop: Invocation, binding: Binding, is_pushed: bool) -> list[str]:
+        advice = []
+        if not is_pushed:
+            place = ["--data", laptop.data, "--url", binding.url or ""] if laptop.data else []
+            words = shlex.join(["memhost", "push", "--from", laptop.workspace, *place])
+            advice += [f"What was learned here before stays on this machine. `{words}` shares it."]
+        if (self._checkout / "AGENTS.md").is_file():
+            advice += ["`memhost sync AGENTS.md --adopt` puts that file in step with the team."]
+        return advice
 
     async def _learn(self) -> None:
         cmd = self.cmd

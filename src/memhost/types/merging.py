@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from memhost.types.base import FailFast, FreeText, Moment, Name, SectionedText, Text, Value, Write
+from memhost.types.base import FailFast, FreeText, Moment, Name, SectionedText, Text, Value
 from memhost.types.import_export import MAX_IMPORT_BATCH, ExportedRecord
 from memhost.types.observations import MemoryObservation
 from memhost.types.records import Content, Kind
@@ -22,9 +22,13 @@ class RecordToMerge(ExportedRecord):
         default_factory=list
     )
     """Oldest first. They become its history, unless it is known or becomes a proposal."""
+    archived: bool = False
+    """Store it as deleted, so that all it does is keep its turns out of contexts."""
 
 
-class MergeRequest(Write):
+class MergeRequest(Value):
+    """It needs no idempotency key, as it is safe to repeat."""
+
     records: SectionedText[Annotated[list[RecordToMerge], Field(max_length=MAX_IMPORT_BATCH)]] = (
         Field(default_factory=list)
     )
@@ -35,8 +39,8 @@ class Merged(Value):
 
     kind: Kind
     slug: str
-    outcome: Literal["created", "proposed", "known", "skipped", "refused"]
-    """A replaced record is `skipped` if it could only be proposed."""
+    outcome: Literal["created", "proposed", "known", "archived", "refused"]
+    """A replaced record is `archived` if it could only be proposed."""
     stored_as: str | None = None
     """The `kind/slug` of the record here that says the same, if there is one."""
     remarks: list[str] = Field(default_factory=list)

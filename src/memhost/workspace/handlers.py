@@ -217,7 +217,7 @@ HANDLERS = table(
         InTransaction(
             op.MERGE, partial(merging.merge, contradicted_by), records=attrgetter("records")
         ),
-        OnSnapshot(op.PREVIEW_MERGE, partial(merging.preview, contradicted_by)),
+        OnSnapshot(op.PREVIEW_MERGE, partial(merging.merge, contradicted_by, dry_run=True)),
         OnSnapshot(op.EXPORT, import_export.export),
         # Recall
         AsSearch(op.QUERY, hits.query),

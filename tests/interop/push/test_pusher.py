@@ -39,10 +39,10 @@ class Places:
 
     async def push(self, transcripts=(), token=None, **options):
         async with self.member(**token or {}) as host:
-            pusher = Pusher(
-                self.laptop, host.client("acme"), Person("local", "ann"), lambda *_: None, **options
-            )
-            pushed = await pusher.push(await written_records(self.laptop), transcripts)
+            team, here = host.client("acme"), Person("local", "ann")
+            pusher = Pusher(self.laptop, here, team, await team.describe(), **options)
+            own = await written_records(self.laptop)
+            pushed = await pusher.push(own, transcripts, lambda *_: None)
         await self.team.run_pipeline()
         assert (await self.team.check()).findings == []
         return pushed
@@ -79,7 +79,7 @@ async def test_turns_and_remarks_arrive_and_are_not_learned_from_again(places):
     await laptop.edit("request", "no-push-directly-main", "main.", "main or to release.")
 
     pushed = await places.push()
-    assert (pushed.turns.sent, pushed.turns.remarks, pushed.turns.kept_back) == (3, 1, 0)
+    assert (pushed.turns.new, pushed.turns.remarks, pushed.turns.kept_back) == (3, 1, 0)
     assert await said(team) == await said(laptop)
     context = await told(team)
     assert (REMARK in context, "vitest" in context) == (True, False)
@@ -121,7 +121,7 @@ async def test_what_was_deleted_undone_or_private_stays_behind(places):
     await laptop.delete("request", "no-push-directly-main")
     await laptop.undo(worker_id="rogue")
     pushed = await places.push()
-    assert (pushed.items, pushed.turns.sent, pushed.turns.kept_back) == ([], 0, 3)
+    assert (pushed.items, pushed.turns.new, pushed.turns.kept_back) == ([], 0, 3)
     assert await said(team) == [REMARK]
     assert REMARK in await told(team)
 
@@ -153,12 +153,24 @@ async def test_a_disputed_statement_reaches_no_context_by_its_turn_or_predecesso
     assert [port in context for port in ("6060", "8080", "9090")] == [True, False, False]
 
 
+@pytest.mark.parametrize("cause", ["review", "a deleted successor"])
+async def test_a_replaced_record_that_cannot_stand_still_hides_its_turn(places, cause):
+    await learn(places.laptop, OLD_PORT, observation(NEW_PORT, observed_at=LATER))
+    if cause == "review":
+        await places.team.call("pipeline.configure", review=True)
+    else:
+        await places.laptop.delete("decision", "api-port-9090")
+    assert (await places.push()).items[-1].outcome == "archived"
+    assert "8080" not in await told(places.team, "which API port?")
+    assert "8080" not in str(await places.team.inbox())
+
+
 async def test_an_untrusted_token_gives_only_proposals(places):
     laptop, team = places.laptop, places.team
     await learn(laptop, REMARK, OLD_PORT, observation(NEW_PORT, observed_at=LATER))
     await laptop.edit("decision", "api-port-9090", "9090.", "9090 for now.")
     pushed = await places.push(token={"trusted": False})
-    assert [one.outcome for one in pushed.items] == ["proposed", "skipped"]
+    assert [one.outcome for one in pushed.items] == ["proposed", "archived"]
     assert len((await team.history("decision", "api-port-9090")).items) == 1
     assert not any(turn.trusted for turn in await every(team.observations))
     assert "pnpm" not in await told(team)
@@ -177,7 +189,7 @@ async def test_turns_follow_records_that_went_alone(places):
 async def test_a_dry_run_sends_no_turn(places):
     await learn(places.laptop, REMARK, OLD_PORT, observation(NEW_PORT, observed_at=LATER))
     pushed = await places.push(dry_run=True)
-    assert (pushed.turns.sent, [one.outcome for one in pushed.items]) == (3, ["created"] * 2)
+    assert (pushed.turns.new, [one.outcome for one in pushed.items]) == (3, ["created"] * 2)
     assert (await said(places.team), await records(places.team, "decision")) == ([], [])
 
 
@@ -199,7 +211,7 @@ async def test_a_session_is_stored_once_whichever_way_it_came_first(places, tmp_
         await places.team.run_pipeline()
         pushed = await places.push([early, late])
         await ingest_paths(ann, "acme", [early, late])
-    assert (pushed.turns.sent, pushed.turns.known) == (2, 1)
+    assert (pushed.turns.new, pushed.turns.known) == (1, 1)
     assert await said(places.team) == await said(places.laptop)
     assert [one.support for one in await records(places.team, "request", "decision")] == [1, 1]
     assert (await places.team.next_reflection()).reflection_id is None
@@ -258,14 +270,70 @@ async def test_a_personal_turn_is_kept_from_other_peoples_contexts(places):
         assert ("short answers" in context.text) == is_told
 
 
+@pytest.mark.parametrize(
+    "how",
+    [{"token": {"author": None}}, {"token": {"permissions": ["write"]}}, {"records_only": True}],
+)
+async def test_no_way_of_pushing_shows_a_conversation_to_another_invited_person(places, how):
+    tools = [{"name": "Edit", "call": "file_path: quince.py", "ok": True}]
+    await learn(places.laptop, observation("Fix the quince page in quince.py", tools=tools), RULE)
+    await learn(places.laptop, "I prefer short answers about quince.")
+    assert {one.kind for one in await records(places.laptop)} == {"episode", "request"}
+    await places.push(**how)
+    async with places.member("Bo") as host:
+        bo = host.client("acme")
+        seen = str([await every(bo.export_records), await every(bo.export_turns), await told(bo)])
+    assert (RULE in seen, "quince" in seen) == (True, False)
+    assert bool(await records(places.team, "episode")) == (how == {"token": {"author": None}})
+
+
+@pytest.mark.parametrize("removal", ["erase", "undo"])
+async def test_evidence_that_the_team_has_removed_is_not_added_again(places, removal):
+    await learn(places.team, observation(RULE, worker_id="other"))
+    await learn(places.laptop, RULE)
+    await places.push()
+    await getattr(places.team, removal)(worker_id="coder")
+    await learn(places.laptop, observation(RULE, worker_id="later", observed_at=LATER))
+    await places.push()
+    [rule] = await records(places.team, "request")
+    assert [source.worker_id for source in rule.sources] == ["other", "later"]
+
+
+async def test_it_says_where_the_team_holds_a_known_record_otherwise(places):
+    for slug, text in (("tests", "Run tests with pytest."), ("lint", "Always lint first.")):
+        await places.team.write("request", slug, text)
+        await places.laptop.write("request", slug, f"---\npinned: true\n---\n{text}")
+    await places.team.edit("request", "tests", "pytest", "nox")
+    assert [(one.outcome, *one.remarks) for one in (await places.push()).items] == [
+        ("known", "the team words it otherwise, in request/tests"),
+        ("known", "the team's request/lint is not pinned"),
+    ]
+
+
+async def test_a_summary_that_needs_review_is_proposed_as_a_note(places):
+    await places.team.call("pipeline.configure", review=True)
+    await places.laptop.write("summary", "summary", "A shop for tea.")
+    [item] = (await places.push()).items
+    assert (item.outcome, item.stored_as) == ("proposed", "knowledge/summary-2")
+
+
+async def test_a_workspace_that_is_pushed_into_itself_stays_as_it_is(places):
+    tools = [{"name": "Edit", "call": "file_path: app.py", "ok": True}]
+    await learn(places.team, observation("Fix the login form in app.py", tools=tools), REMARK, RULE)
+    before = await every(places.team.export_records), await said(places.team)
+    await Places(places.gateway, places.gateway.host).push()
+    assert (await every(places.team.export_records), await said(places.team)) == before
+
+
 @pytest.mark.parametrize("erasure", [{"person": "Ann"}, {"text": "pnpm"}])
-async def test_a_second_push_brings_back_nothing_that_was_erased(places, erasure):
+async def test_a_second_push_brings_back_nothing_that_was_erased(places, place, erasure):
     await learn(places.laptop, REMARK, "Always install with pnpm.")
     await places.push()
     await places.team.erase(**erasure)
     await places.push()
     everything = [await every(places.team.export_records), await every(places.team.export_turns)]
     assert "pnpm" not in str(everything)
+    assert b"pnpm" not in place.everything()
 
 
 async def test_own_tickets_arrive_and_others_need_an_admin(places):

@@ -300,3 +300,17 @@ def test_joining_offers_to_push_first_so_past_sessions_revive_nothing(shop, past
         shown = in_a_terminal([*MEMHOST, *command], *((one, "y\n") for one in questions))
         assert ("Read 0 new turns" in shown, "stays on this machine" in shown) == (True, False)
         assert {one["slug"] for one in as_json("list")["items"]} == kept != set()
+
+
+def test_joining_unasked_sends_nothing_of_a_repository_that_has_a_memory(shop, past, tmp_path):
+    write("AGENTS.md", "# Shop\n")
+    memhost("setup", "codex", "--write", "--yes")
+    with gateway_in_a_thread(tmp_path / "server") as (url, _):
+        server = ("--data", tmp_path / "server", "--public-url", url)
+        command = as_json("invite", "Ben", "-w", "team", *server)["command"].split()[1:]
+        told = memhost(*command, "--yes").stdout
+        assert as_json("status")["observations"] == 0
+        for advised in re.findall(r"`memhost ((?:push|sync) .*?)`", told):
+            memhost(*advised.split())
+        assert as_json("status")["observations"] == 3
+        memhost("sync", "AGENTS.md", "--check")

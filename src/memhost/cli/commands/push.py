@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memhost.cli.options import AUTHOR, DRY_RUN, YES, async_command, is_given
-from memhost.cli.output import can_ask, confirm
+from memhost.cli.output import can_ask, confirm, echo_aside
 from memhost.cli.root import main
 
 if TYPE_CHECKING:
@@ -41,7 +41,6 @@ async def push(
     """
     from memhost.cli.pushing import is_complete, print_pushed, push_workspace
     from memhost.host.configuration import load_config
-    from memhost.types.diagnostics import Code, MemhostError
 
     if not (source or is_given("workspace")):
         _require_own(cmd)
@@ -56,8 +55,9 @@ async def push(
         laptop, cmd, agrees, author, dry_run=dry_run, records_only=records_only
     )
     if not pushed:
-        message = "nothing was sent; with --records-only, your conversations stay here"
-        raise MemhostError(Code.INVALID_REQUEST, message)
+        hint = "" if records_only else " With --records-only, your conversations stay here."
+        echo_aside(f"Nothing was sent.{hint}")
+        return 1
     cmd.report(pushed, partial(print_pushed, cmd, laptop.workspace))
     return 0 if is_complete(pushed) else 1
 

@@ -10,6 +10,7 @@ from memhost.notes import authority
 from memhost.notes.front_matter import parse_note
 from memhost.notes.lint import replacement_of, with_successor
 from memhost.types.import_export import ExportedRecord
+from memhost.types.merging import RecordToMerge
 
 Name = tuple[str, str]
 """A kind and a slug."""
@@ -48,18 +49,21 @@ class TeamNames:
             kind, _, slug = stored_as.partition("/")
             self._names[record.kind, record.slug] = (kind, slug)
 
-    def rewritten(self, record: ExportedRecord) -> str | None:
-        """Return its content with the team's names, or None if the team lacks its successor."""
-        note = parse_note(record.content)
+    def rewritten(self, record: ExportedRecord) -> RecordToMerge:
+        """Return it with the team's names. A replaced one is archived if its successor is gone."""
+        note, is_archived = parse_note(record.content), False
         if successor := replacement_of(note):
             name = self._names.get(_name_in(successor, record.kind))
-            return with_successor(note, record.kind, name).render() if name else None
-        if reason := authority.proposal_reason(note):
+            content, is_archived = with_successor(note, record.kind, name).render(), not name
+        elif reason := authority.proposal_reason(note):
             replaces = self._references(authority.would_replace(note), record.kind)
             revises = self._references([authority.would_revise(note) or ""], record.kind)
             first = revises[0] if revises else None
-            return authority.as_proposal(note, reason, replaces=replaces, revises=first).render()
-        return record.content
+            content = authority.as_proposal(note, reason, replaces=replaces, revises=first).render()
+        else:
+            content = record.content
+        changes = {"content": content, "archived": is_archived}
+        return RecordToMerge.model_validate(dict(record) | changes)
 
     def _references(self, references: Sequence[str], kind: str) -> list[str]:
         names = (self._names.get(_name_in(reference, kind)) for reference in references)

@@ -19,8 +19,11 @@ class Renaming:
     def person(self, named: Person) -> Person:
         if named.runtime_id not in ("", self.here.runtime_id):
             return named
-        is_own = self.there.author and named.author in ("", self.here.author)
-        return self.there if is_own else Person(self.there.runtime_id, named.author)
+        if self.there.author and named.author in ("", self.here.author):
+            return self.there
+        # What has no author belongs to everyone in its Runtime, which invited people share.
+        author = named.author or (self.here.author if named.runtime_id else "")
+        return Person(self.there.runtime_id, author)
 
     def source(self, source: Source) -> Source:
         runtime_id, author = self.person(source.person)

@@ -28,7 +28,7 @@ class Routed(NamedTuple):
     warnings: list[str]
 
 
-def _held_as(ctx: OperationContext, before: StoredRecord) -> ProposalReason | None:
+def held_as(ctx: OperationContext, before: StoredRecord) -> ProposalReason | None:
     """Return why the caller's change to this record can only be proposed, if so."""
     grant = ctx.grant
     if before.kind == "ticket":  # work to be done, which no context presents as a rule
@@ -68,7 +68,7 @@ def route(ctx: OperationContext, before: StoredRecord, content: str) -> Routed:
     """Return where a write goes, and its content with any owner and proposal filled in."""
     if before.kind not in LEARNED_KINDS:
         return Routed(before.slug, content, [])
-    reason = _held_as(ctx, before)
+    reason = held_as(ctx, before)
     if not reason and not _may_be_personal(content):
         return Routed(before.slug, content, [])
     # Redact first: rendering the YAML again could disguise a secret.
@@ -145,7 +145,7 @@ def _refusal(ctx: OperationContext, before: StoredRecord, after: Note | None) ->
     proposes = after and authority.proposal_reason(after)
     if before.kind == "ticket":
         return None if after or ctx.grant.trusted else "an untrusted caller may not delete a ticket"
-    if reason := _held_as(ctx, before):
+    if reason := held_as(ctx, before):
         if (not after or proposes == reason) and (before.deleted or _is_own_proposal(ctx, before)):
             return None
         does = f"not change a {before.kind}" if after else "delete only its own proposals"

@@ -72,10 +72,15 @@ def visible(ctx: OperationContext, seqs: Sequence[int]) -> Sequence[int]:
     return ctx.tx.column(select, *seqs, *turns.values)
 
 
+def seqs_in(ids: Collection[str]) -> list[int]:
+    """Return the seqs that a caller's ids name, leaving out any that are malformed."""
+    return [*{int(parts[1]) for parts in map(_ID.fullmatch, ids) if parts}]
+
+
 def load_own(ctx: OperationContext, ids: Collection[str]) -> dict[str, StoredObservation]:
     """Return those of these turns that the caller may draw statements from, by id."""
     own, found = ctx.viewer.own_turns, dict[str, StoredObservation]()
-    for seqs in batches({int(parts[1]) for parts in map(_ID.fullmatch, ids) if parts}):
+    for seqs in batches(seqs_in(ids)):
         select = f"SELECT seq FROM turns WHERE seq IN ({placeholders(seqs)}) AND {own.text}"
         turns = load(ctx.tx, ctx.tx.column(select, *seqs, *own.values))
         found |= {turn.observation_id: turn for turn in turns}

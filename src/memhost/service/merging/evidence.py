@@ -109,27 +109,29 @@ def turns_here(said: Sequence[Source]) -> list[str]:
     return [name for name in ids if not name.startswith(_ELSEWHERE)]
 
 
-def _occasion(source: Source) -> tuple[object, ...]:
-    return source.runtime_id, source.worker_id, source.session_id, source.turn_id, source.quote
+def occasion_of(source: Source) -> str:
+    """Return what tells a quote from others, whichever id its turn and Runtime have been given."""
+    fields = {"worker_id", "session_id", "turn_id", "observed_at", "quote"}
+    return source.model_dump_json(include=fields)
 
 
 def add(ctx: OperationContext, record: StoredRecord, said: Sequence[Source]) -> int:
     """Add the sources that a record lacks, whatever ids they had before. Return how many."""
-    known = {_occasion(one.source) for one in ctx.records.evidence(record, MAX_SOURCES)}
-    new = [source for source in said if _occasion(source) not in known]
+    known = {occasion_of(one.source) for one in ctx.records.evidence(record, MAX_SOURCES)}
+    new = [source for source in said if occasion_of(source) not in known]
     return import_export.cite(ctx, record, new, record.claimed)
 
 
 def link(ctx: OperationContext, record: StoredRecord, said: Sequence[Source]) -> None:
     """Point the record's sources at their turns, if those were merged after it."""
     tx, here = ctx.tx, set(turns_here(said))
-    linked = {_occasion(one): one for one in said if one.observation_id in here}
+    linked = {occasion_of(one): one for one in said if one.observation_id in here}
     select = "SELECT id, observation_id, source FROM sources WHERE record_id = ? AND life = ?"
     rows = tx.rows(select, record.id, record.life) if linked else []
     cited = {name for _, name, _ in rows}
     for source_id, name, text in rows:
         old = Source.model_validate_json(text) if (name or "").startswith(_ELSEWHERE) else None
-        new = old and linked.get(_occasion(old))
+        new = old and linked.get(occasion_of(old))
         if old and new and new.person == old.person and new.observation_id not in cited:
             cited.add(new.observation_id)
             text = old.model_copy(update={"observation_id": new.observation_id}).model_dump_json()

@@ -52,7 +52,7 @@ def merge(
     ctx: OperationContext, arrivals: Sequence[Arrival], removals_in: RemovalsIn
 ) -> Page[MergedTurn]:
     tx, last_seq = ctx.tx, ctx.tx.value("SELECT last_seq FROM state")
-    copies = _find_copies(ctx, arrivals)
+    copies = _find_copies(ctx, arrivals) | _find_originals(tx, arrivals)
     new = {at: _as_stored(tx, one) for at, one in enumerate(arrivals) if at not in copies}
     push = writer.Push(ctx.caller, [*new.values()])
     receipts = dict(zip(new, *writer.ingest(tx, [push], ctx.config, ctx.redactor), strict=True))
@@ -93,6 +93,22 @@ def _as_stored(tx: Transaction, arrival: Arrival) -> Admitted | Refused:
     if first and first[1] != admitted.digest and not tombstones.find_erased(tx, [admitted]):
         admitted = admitted._replace(key=digest(admitted.key.hex(), admitted.digest.hex()))
     return admitted._replace(queued=False) if _is_learned(turn) else admitted
+
+
+def _find_originals(tx: Transaction, arrivals: Sequence[Arrival]) -> dict[int, str]:
+    """Map a turn's position to its own id, if it was exported from this very workspace."""
+    given = {one.turn.observation_id: one.turn.observation for one in arrivals}
+    originals = {
+        turn.observation_id
+        for turn in observations.load(tx, observations.seqs_in(given))
+        if (same := given.get(turn.observation_id))
+        and (same.session_id, same.turn_id) == (turn.session_id, turn.turn_id)
+    }
+    return {
+        at: turn.observation_id
+        for at, (turn, admitted) in enumerate(arrivals)
+        if turn.observation_id in originals and isinstance(admitted, Admitted)
+    }
 
 
 def _find_copies(ctx: OperationContext, arrivals: Sequence[Arrival]) -> dict[int, str]:

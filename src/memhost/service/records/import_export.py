@@ -1,5 +1,6 @@
 """Import and export records, and preview an import."""
 
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from memhost.notes.front_matter import normalize, parse_note
@@ -41,6 +42,12 @@ def set_last_import(tx: Transaction, label: str, *name: str) -> None:
     key = digest(ACTION, *name)
     tx.execute("DELETE FROM bookmarks WHERE key = ?", key)
     tx.insert("bookmarks (key, label)", [(key, label)])
+
+
+def mark_imported(tx: Transaction, names: Iterable[Sequence[str]]) -> None:
+    """Bookmark names that need no digest. They get a label, or retention would pack them."""
+    rows = {(digest(ACTION, *name), "imported") for name in names}
+    tx.insert("bookmarks (key, label)", rows, "ON CONFLICT DO NOTHING")
 
 
 def _plan(ctx: OperationContext, item: ExportedRecord, overwrite: bool) -> tuple[Outcome, str]:
@@ -162,7 +169,7 @@ def _overwrite_warnings(before: StoredRecord, content: str) -> list[str]:
 def _stage(ctx: OperationContext, given: ExportedEntry) -> bool:
     if last_import(ctx.tx, given.key) is not None:
         return False
-    set_last_import(ctx.tx, "", given.key)
+    mark_imported(ctx.tx, [[given.key]])
     if entry := staging.parse(0, given.entry):
         fields = redacted_json(entry.model_dump(mode="json"), ctx.redactor, [])
         candidate = fields["candidate"]
