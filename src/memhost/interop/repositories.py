@@ -38,7 +38,9 @@ class Repository:
     @cached_property
     def is_set_up(self) -> bool:
         """Whether settings that did not come with the clone run hooks on its name's workspace."""
-        hook = re.compile(rf"memhost\S* hook -w {self.name}(?![\w-])".encode())
+        # On Windows, the words may each be quoted, or be a list named `args`.
+        words = rf'memhost\S*\s+(?:"args":)?\W*hook\W+-w\W+{self.name}(?![\w-])'
+        hook = re.compile(words.encode())
         for pattern in (".claude/settings*.json", ".codex/*.*"):
             with suppress(OSError, ValueError):
                 files = (path for path in self.folder.glob(pattern) if path.is_file())

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from memhost.interop.hooks.target import Target
+from memhost.interop.repositories import Repository
 from memhost.interop.setup import agents
 from tests.cli.commands import memhost
 
@@ -38,6 +39,18 @@ def test_the_program_is_read_back_exactly(monkeypatch, agent, root, name):
 @pytest.mark.parametrize("rest", [" ; other", " && other", " | other"])
 def test_a_command_that_does_more_is_the_users_own(start, rest):
     assert agents.program_of({"command": start + rest}) is None
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex"])
+@pytest.mark.parametrize("folder", ["plain", "R&D"])
+@pytest.mark.parametrize("workspace", ["shop", "shop-two"])
+def test_the_hooks_show_whose_workspace_it_is(tmp_path, monkeypatch, agent, folder, workspace):
+    monkeypatch.setattr(agents, "_program", lambda: [f"C:\\{folder}\\memhost.exe"])
+    name, text = next(iter(agents.setup_for(agent, Target(workspace), windows=True).files.items()))
+    shop = tmp_path / "shop"
+    (shop / name).parent.mkdir(parents=True)
+    (shop / name).write_text(text, "utf-8")
+    assert Repository(shop, None).is_set_up == (workspace == "shop")
 
 
 @pytest.fixture(params=["pwsh", "powershell", "cmd"])
