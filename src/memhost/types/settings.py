@@ -1,6 +1,7 @@
 """The sections of the configuration. `make docs` copies these docstrings into the manual."""
 
 import shlex
+import sys
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -73,7 +74,13 @@ def _folded(value: object) -> object:
 
 
 def _as_arguments(value: object) -> object:
-    return shlex.split(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    lexer = shlex.shlex(value, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if sys.platform == "win32":  # where a backslash is part of a path
+        lexer.escape = ""
+    return list(lexer)
 
 
 _LIMITS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}

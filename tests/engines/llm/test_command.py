@@ -9,6 +9,7 @@ import pytest
 import trio
 
 import memhost
+from memhost.types.settings import ModelSettings
 from tests.builders import body, learn, observation, records
 from tests.failures import fails
 
@@ -114,3 +115,14 @@ async def test_endless_output_is_cut_off_and_the_turn_set_aside(running):
 def test_only_a_named_program_is_run(model):
     with fails("invalid_configuration"):
         memhost.load_config({"model": model})
+
+
+@pytest.mark.parametrize(
+    ("platform", "line", "program"),
+    [("linux", r"/my\ tools/llm", "/my tools/llm"), ("win32", r"C:\tools\llm", r"C:\tools\llm")],
+)
+def test_a_command_line_is_split_as_its_system_would(monkeypatch, platform, line, program):
+    with monkeypatch.context() as patched:
+        patched.setattr(sys, "platform", platform)
+        settings = ModelSettings(provider="command", command=f'{line} -p "a #b"')
+    assert settings.command == (program, "-p", "a #b")

@@ -187,7 +187,7 @@ def test_commands_are_quoted_for_the_shell_and_recognised_again(monkeypatch, age
 
 @each_agent
 @pytest.mark.parametrize("windows", [False, True])
-@pytest.mark.parametrize("folder", [None, "our\\ data"])
+@pytest.mark.parametrize("folder", [None, "our\\ data", "Ann's data"])
 def test_the_memory_is_read_back_from_a_pasted_command(shop, monkeypatch, agent, windows, folder):
     monkeypatch.delenv("MEMHOST_DATA")
     target = Target("team", folder and str(shop / folder))

@@ -156,7 +156,7 @@ def test_every_module_that_writes_files_is_accounted_for():
     source = Path(memhost.__file__).parent
     writes = re.compile(
         r"""\.(write_text|write_bytes|touch)\(|\bopen\(.*"[wax]b?\+?"|O_CREAT|FileHandler\("""
-        r"|Temporary(File|Directory)\(|mk[sd]temp\(|shutil\.copy|replace_file\("
+        r"|Temporary(File|Directory)\(|mk[sd]temp\(|shutil\.copy|replace_file\(|draft_beside\("
     )
     found = {
         path.relative_to(source).as_posix()

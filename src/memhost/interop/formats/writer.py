@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from tempfile import NamedTemporaryFile
 
 from pydantic import ValidationError
 
+from memhost.host.atomic_files import draft_beside
 from memhost.interop.formats import markdown
 from memhost.interop.formats.reader import files_in, text_of
 from memhost.service.search.filters import RECORD_KINDS
@@ -43,13 +43,10 @@ def file_name(slug: str) -> PurePosixPath:
 def write_file(path: Path, text: str) -> None:
     """Write a file atomically. A link of that name is replaced, not followed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=path.parent, prefix=".memhost-", delete=False) as file:
-        try:
-            file.write(text.encode())
-            file.close()
-            Path(file.name).replace(path)
-        finally:
-            Path(file.name).unlink(missing_ok=True)
+    with draft_beside(path) as file:
+        file.write(text.encode())
+        file.close()
+        Path(file.name).replace(path)
 
 
 def write_all(folder: Path, files: Mapping[PurePosixPath, str]) -> int:

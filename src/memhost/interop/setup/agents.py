@@ -174,7 +174,7 @@ def _for_powershell_and_cmd(words: list[str]) -> str | None:
     return _CALL_IN_CMD + line
 
 
-def _words_of(command: str) -> list[str]:
+def words_of(command: str) -> list[str]:
     """Split a command in the syntax of the shell that it is written for. Raises `ValueError`."""
     if command.startswith("& "):
         line = command.removeprefix("& ").removesuffix(_OR_EXIT_IN_POWERSHELL)
@@ -194,7 +194,7 @@ def program_of(handler: Any) -> str | None:
             words = [command, *map(str, arguments)]
         case {"command": str(command)}:
             try:
-                words = _words_of(command)
+                words = words_of(command)
             except ValueError:
                 return None
         case _:

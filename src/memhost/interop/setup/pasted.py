@@ -1,6 +1,5 @@
 """Finds the hooks in a repository that `memhost setup --write` did not put there."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from memhost.interop.hooks.target import Target
 from memhost.interop.repositories import is_tracked, repository_at
-from memhost.interop.setup.agents import FILES, Settings
+from memhost.interop.setup.agents import FILES, Settings, words_of
 from memhost.interop.setup.bindings import with_defaults
 from memhost.interop.setup.merging import own_hooks, read_settings
 from memhost.types.base import check_workspace_id
@@ -54,8 +53,5 @@ def _options_of(handler: Settings) -> dict[str, str]:
     if isinstance(arguments := handler.get("args"), list):
         words = [str(word) for word in arguments]
     else:
-        lexer = shlex.shlex(handler["command"], posix=True, punctuation_chars=";")
-        # A backslash is part of a path on Windows.
-        lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
-        words = list(lexer)
+        words = words_of(handler["command"])
     return dict(pairwise(words)) | dict(word.split("=", 1) for word in words if "=" in word)
