@@ -1,15 +1,18 @@
-"""What an invitation's command says of its gateway: the URL, and any private authority."""
+"""An invitation's URL and private authority, and what its sender should be warned of."""
 
 import ipaddress
 import re
 import socket
 import ssl
 from base64 import b64decode
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
 
 from memhost.host.routing import expanded
+from memhost.interop.authors import author_at
+from memhost.interop.setup.bindings import binding_at
 from memhost.types.settings import GatewaySettings
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([\w+/=\s]+)-----END CERTIFICATE-----")
@@ -42,6 +45,17 @@ def url_warnings(url: str) -> list[str]:
     if is_this_machine(url):
         return [f"{url} works only on this machine; give --public-url for a teammate elsewhere"]
     return plain_http_warnings(url)
+
+
+def author_warnings(workspace_id: str) -> list[str]:
+    """Warn an inviter whose own hooks report to the workspace under no name."""
+    binding = binding_at()
+    if not binding or binding.url or binding.workspace != workspace_id or author_at(Path()):
+        return []
+    return [
+        "git has no user.name here, and invited people can read turns that have no author; "
+        "set it to keep your later conversations to yourself"
+    ]
 
 
 def pack_authority(path: str) -> str:

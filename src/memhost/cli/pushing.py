@@ -1,7 +1,7 @@
 """Runs a push from this machine's store to a gateway, and says what it did."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from memhost.host.host import Host
 from memhost.host.saved_tokens import SavedTokens
 from memhost.interop.authors import author_at
 from memhost.interop.push.pusher import Pushed, Pusher, written_records
+from memhost.interop.push.turns import ingested_steps
 from memhost.interop.repositories import checkout_of, main_folder_of
 from memhost.interop.setup.past_sessions import past_sessions
 from memhost.types.diagnostics import Code, MemhostError
@@ -22,6 +23,7 @@ from memhost.types.records import Person
 
 _UNNAMED = "unnamed"
 """Stands for a user without a name, whose turns would otherwise be anybody's."""
+_READERS = "The team's admins and services can read your turns there. Invited people cannot.\n"
 _LINES_SHOWN = 30
 _LABELS = {"created": "Added", "proposed": "Proposed", "known": "Known", "refused": "Not pushed"}
 _LABELS_IN_A_DRY_RUN = _LABELS | {
@@ -47,6 +49,13 @@ async def has_memory(laptop: Invocation) -> bool:
     async with _only_local(laptop) as host:
         client = host.client(laptop.workspace)
         return bool((await client.status()).observations or await written_records(client))
+
+
+async def unknown_to(laptop: Invocation, sessions: Sequence[Path]) -> list[Path]:
+    """Return the sessions of which the workspace has ingested nothing."""
+    async with _only_local(laptop) as host:
+        client = host.client(laptop.workspace)
+        return [path for path in sessions if not await ingested_steps(client, path)]
 
 
 async def push_workspace(
@@ -77,10 +86,12 @@ async def push_workspace(
             pusher = Pusher(client, here, to, token, dry_run=dry_run, records_only=records_only)
             if pusher.records_only and not records_only:
                 warn(["this token lacks 'observe', so only the text of records in force is sent"])
-            what = plural(sum(map(pusher.sends, records)), "record")
+            what, readers = plural(sum(map(pusher.sends, records)), "record"), ""
             if turns and not pusher.records_only:
                 what += f" and {plural(turns, 'turn')} of your conversations"
-            if not agrees(f"Send this machine's {source}, {what}, to the team's {team.workspace}?"):
+                readers = _READERS
+            question = f"Send this machine's {source}, {what}, to the team's {team.workspace}?"
+            if not agrees((readers if name else "") + question):
                 return None
             checkout = checkout_of(Path.cwd().resolve())
             sessions = past_sessions(main_folder_of(checkout)) if checkout else []
@@ -117,6 +128,8 @@ def print_pushed(team: Invocation, source: str, pushed: Pushed) -> None:
     left = {"turn": turns.kept_back, "record": pushed.kept_back}
     only_here = " and ".join(plural(count, noun) for noun, count in left.items() if count)
     echo("This machine keeps its copy." + (f" Not sent: {only_here}." if only_here else ""))
+    if turns.kept_back and of_turns.total():
+        echo("Those turns are private, or behind what you have deleted or undone.")
 
 
 def _remarks(pushed: Pushed) -> list[str]:

@@ -11,6 +11,7 @@ import pytest
 
 from memhost.interop.hooks.target import Target
 from memhost.interop.setup import agents, merging
+from memhost.interop.setup.bindings import binding_at
 from memhost.interop.setup.pasted import hook_targets
 from tests.builders import made_up_key
 from tests.cli.commands import MEMHOST, Typed, as_json, in_a_terminal, memhost
@@ -296,21 +297,55 @@ def test_joining_offers_to_push_first_so_past_sessions_revive_nothing(shop, past
     with gateway_in_a_thread(tmp_path / "server") as (url, _):
         server = ("--data", tmp_path / "server", "--public-url", url)
         command = as_json("invite", "Ben", "-w", "team", *server)["command"].split()[1:]
-        questions = ("Connect Codex", "Send this machine's shop", "3 past sessions")
+        questions = ("Connect Codex", "Send this machine's shop")
         shown = in_a_terminal([*MEMHOST, *command], *((one, "y\n") for one in questions))
-        assert ("Read 0 new turns" in shown, "stays on this machine" in shown) == (True, False)
+        assert ("2 new turns" in shown, "stays on this machine" in shown) == (True, False)
         assert {one["slug"] for one in as_json("list")["items"]} == kept != set()
 
 
-def test_joining_unasked_sends_nothing_of_a_repository_that_has_a_memory(shop, past, tmp_path):
+@pytest.mark.parametrize("hooks", ["written", "pasted"])
+def test_only_a_push_sends_what_the_repository_has_learned(shop, past, tmp_path, hooks):
     write("AGENTS.md", "# Shop\n")
     memhost("setup", "codex", "--write", "--yes")
+    memhost("forget", "no-push-directly-main")
+    if hooks == "pasted":
+        binding_at().remove()
     with gateway_in_a_thread(tmp_path / "server") as (url, _):
         server = ("--data", tmp_path / "server", "--public-url", url)
         command = as_json("invite", "Ben", "-w", "team", *server)["command"].split()[1:]
-        told = memhost(*command, "--yes").stdout
+        told = memhost(*command, "--yes", "--agent", "codex").stdout
+        memhost("setup", "gemini", "--write", "--yes", "--no-sync")
         assert as_json("status")["observations"] == 0
         for advised in re.findall(r"`memhost ((?:push|sync) .*?)`", told):
             memhost(*advised.split())
-        assert as_json("status")["observations"] == 3
+        listed = memhost("list").stdout
+        assert ("redis" in listed, "no-push" in listed) == (True, False)
         memhost("sync", "AGENTS.md", "--check")
+
+
+def test_a_toml_file_without_a_last_line_break_is_given_back(shop):
+    write(".codex/config.toml", 'model = "x"')
+    memhost("setup", "codex", "--write", "--yes")
+    memhost("setup", "codex", "--remove", "--yes")
+    assert Path(".codex/config.toml").read_text() == 'model = "x"'
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: f"// mine\n{text}", "line 1 has a comment"),
+        (lambda text: re.sub(r'"command": "[^ ]*', '"command": "/gone/memhost', text), "is gone"),
+    ],
+)
+def test_doctor_warns_of_pasted_hooks_that_cannot_run(shop, damage, cause):
+    memhost("remember", "Always lint first.")
+    name = agents.FILES["claude-code"][0]
+    write(name, damage(as_json("setup", "claude-code")["files"][name]))
+    assert cause in memhost("doctor").output
+
+
+def test_invite_warns_if_the_inviters_turns_have_no_author(shop, monkeypatch):
+    memhost("setup", "codex", "--write", "--yes")
+    assert "no user.name" in memhost("invite", "Ben").stderr
+    monkeypatch.setenv("GIT_CONFIG_VALUE_0", "Ann")
+    assert "no user.name" not in memhost("invite", "Ben").stderr

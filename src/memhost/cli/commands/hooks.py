@@ -80,7 +80,8 @@ def setup(
     it, every command run in the repository then uses its workspace. No token is printed or written.
     """
     from memhost.cli.invocation import run_in_trio
-    from memhost.cli.setting_up import Answers, SettingUp
+    from memhost.cli.setting_up import SettingUp
+    from memhost.cli.setup_offers import Answers
 
     setting_up = SettingUp(cmd, agent, Answers(**answers), author)
     if remove:

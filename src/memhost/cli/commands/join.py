@@ -44,7 +44,8 @@ async def join(
 
     In a repository, it goes on to connect your agent, as `memhost setup --write` does.
     """
-    from memhost.cli.setting_up import Answers, SettingUp, likely_agent
+    from memhost.cli.setting_up import SettingUp, likely_agent
+    from memhost.cli.setup_offers import Answers
 
     joined = await accept_invitation(cmd, gateway, code, ca, ca_file)
     if cmd.as_json:

@@ -266,7 +266,7 @@ async def invite(
         )
         issued = await tokens.issue(request)
     command, made = shlex.join(["memhost", "join", url, issued.secret, *trust]), issued.token
-    warn(invitations.url_warnings(url))
+    warn(invitations.url_warnings(url) + invitations.author_warnings(cmd.workspace))
     if cmd.as_json:
         print_json({"command": command, "url": url, "code": issued.secret} | made.model_dump())
         return

@@ -80,14 +80,16 @@ class TurnPusher:
                 self.ids[turn.observation_id] = result.observation_id
 
     async def mark_as_sent(self, transcripts: Sequence[Path], progress: Progress) -> None:
-        """Copy the sessions' bookmarks. A store has only their digests, so read the files."""
         for done, path in enumerate(transcripts):
             progress("Marking sessions as sent", done / len(transcripts))
-            try:
-                contents = await anyio.to_thread.run_sync(files.read_file, path, False)
-            except OSError:
-                continue  # then no hook or ingest can send it either
-            for transcript in contents.transcripts:
-                keys = [key for step in transcript.steps for key in transcript.keys(step)]
-                read = await bookmarks.saved_keys(self.laptop, keys)
-                await bookmarks.save_keys(self.team, sorted(read))
+            await bookmarks.save_keys(self.team, await ingested_steps(self.laptop, path))
+
+
+async def ingested_steps(client: WorkspaceClient, transcript: Path) -> list[str]:
+    """Return a transcript's bookmarks. A store has only their digests, so this reads the file."""
+    try:
+        contents = await anyio.to_thread.run_sync(files.read_file, transcript, False)
+    except OSError:
+        return []  # then no hook or ingest can send it either
+    keys = [key for one in contents.transcripts for step in one.steps for key in one.keys(step)]
+    return sorted(await bookmarks.saved_keys(client, keys))

@@ -28,6 +28,8 @@ class Binding:
     data: str | None = None
     config: str | None = None
     agents: list[str] = field(default_factory=list)
+    moved_from: dict[str, str] | None = None
+    """The `workspace` and any `data` that it used on this machine, before it moved to a gateway."""
 
     def save(self) -> None:
         """Raises `OSError`."""

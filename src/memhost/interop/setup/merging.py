@@ -112,7 +112,7 @@ def _naming(name: str) -> Iterator[None]:
     except (OSError, ValueError, RuntimeError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else cause
-        advice = "fix that, or paste what `memhost setup` prints without --write"
+        advice = "fix that, or edit it by hand; without --write, `memhost setup` prints its entries"
         raise MemhostError(Code.INVALID_REQUEST, f"{name}: {cause}; {advice}") from None
 
 
@@ -305,7 +305,8 @@ def _toml(old: str, wanted: Settings) -> str:
     text = "".join(kept).rstrip("\n")
     parts = filter(None, [text, wanted and f"{as_toml(wanted)}\n{''.join(extras)}".rstrip("\n")])
     text = "\n\n".join(map(str, parts))
-    return text and f"{text}\n"
+    # The last line break stays as it was, so that a removal gives the text back.
+    return text and text + "\n" * (old.endswith("\n") or not old)
 
 
 def _tables(text: str) -> list[list[str]]:

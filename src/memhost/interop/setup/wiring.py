@@ -9,7 +9,7 @@ from memhost.interop.hooks.events import END, GEMINI_EVENTS, PROMPT, START, STOP
 from memhost.interop.hooks.pending import PendingTranscripts
 from memhost.interop.hooks.target import Target
 from memhost.interop.repositories import checkout_of
-from memhost.interop.setup.agents import FILES, NAMES, program_of
+from memhost.interop.setup.agents import FILES, NAMES, Settings, program_of
 from memhost.interop.setup.bindings import Binding
 from memhost.interop.setup.merging import own_hooks, own_server, read_settings
 from memhost.interop.setup.pasted import hook_targets
@@ -35,6 +35,7 @@ def examine_hooks(target: Target, binding: Binding | None) -> tuple[list[HookRun
     pasted = {agent: hook_targets(checkout, agent) for agent in NAMES if agent not in set_up}
     runs = _latest_runs({target} if binding else set(), pasted)
     findings = [finding for agent in set_up for finding in _in_files(checkout, agent)]
+    findings += [finding for agent in pasted for finding in _in_pasted(checkout, agent)]
     for agent in [*set_up, *filter(pasted.get, pasted)]:
         if not any(run.agent == agent for run in runs):
             message = f"no hook of {NAMES[agent]} has run yet"
@@ -72,6 +73,27 @@ def _in_files(checkout: Path, agent: str) -> Iterator[Finding]:
         yield _finding(f"{FILES[agent][0]} has no memhost hook for {', '.join(missing)}", advice)
     if not own_server(settings[-1]):
         yield _finding(f"{FILES[agent][-1]} has no memhost server", advice, "warning")
+    yield from _missing_programs(agent, hooks, advice)
+
+
+def _in_pasted(checkout: Path, agent: str) -> Iterator[Finding]:
+    """Which hooks to paste is the user's choice, so report only what stops them all."""
+    name = FILES[agent][0]
+    try:
+        hooks = own_hooks(read_settings(checkout, name))
+    except MemhostError as error:
+        with suppress(OSError):
+            if (checkout / name).is_file() and b"memhost" in (checkout / name).read_bytes():
+                yield _finding(error.message.partition("; ")[0], "correct it", "warning")
+        return
+    advice = f"paste what `memhost setup {agent}` prints now"
+    for finding in _missing_programs(agent, hooks, advice):
+        yield finding.model_copy(update={"severity": "warning"})
+
+
+def _missing_programs(
+    agent: str, hooks: dict[str, list[Settings]], advice: str
+) -> Iterator[Finding]:
     for program in sorted({program_of(one) or "" for some in hooks.values() for one in some}):
         if not shutil.which(program):
             yield _finding(f"the hooks of {NAMES[agent]} run {program}, which is gone", advice)

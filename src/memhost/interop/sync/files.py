@@ -39,6 +39,13 @@ class Report(Value):
         return bool(self.new_block or self.memory or self.file or self.left)
 
 
+def block_workspace(path: Path) -> str | None:
+    """Return the workspace that the file's block is from. Raises `invalid_request`."""
+    with _naming(path):
+        block = parse(_read(path)).block
+    return block.workspace_id if block else None
+
+
 async def sync_file(
     client: WorkspaceClient,
     redactor: Redactor,
