@@ -129,7 +129,7 @@ def print_pushed(team: Invocation, source: str, pushed: Pushed) -> None:
     only_here = " and ".join(plural(count, noun) for noun, count in left.items() if count)
     echo("This machine keeps its copy." + (f" Not sent: {only_here}." if only_here else ""))
     if turns.kept_back and of_turns.total():
-        echo("Those turns are private, or behind what you have deleted or undone.")
+        echo("A turn stays if it is private, or behind something that you deleted or undid.")
 
 
 def _remarks(pushed: Pushed) -> list[str]:
