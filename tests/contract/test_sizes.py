@@ -31,6 +31,7 @@ MAY_FILL_A_REQUEST = {
     *(f"episode.record {name}" for name in ("task", "outcome", "actions")),
     *(f"memory.{verb} records" for verb in ("import", "preview_import", "merge", "preview_merge")),
     *(f"memory.{verb} entries" for verb in ("import", "preview_import")),
+    "observation.merge turns",
     # Only looked for.
     "runtime.report awaited",
     *(f"{search} query" for search in SEARCHES),

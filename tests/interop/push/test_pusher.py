@@ -374,3 +374,11 @@ async def test_a_remark_must_be_in_its_turn_and_turns_need_observe(places):
         await ann.client("acme").merge_turns([turn])
     context = await told(places.team)
     assert (REMARK in context, "backups" in context) == (True, False)
+
+
+async def test_an_oversized_turn_is_refused_alone(places):
+    given = {"observation_id": "x", "state": "unread"}
+    turns = [given | {"observation": observation(text)} for text in ("word " * 14_000, REMARK)]
+    merged = await places.team.merge_turns(turns)
+    assert [one.outcome for one in merged.items] == ["refused", "created"]
+    assert await said(places.team) == [REMARK]
