@@ -19,7 +19,7 @@ import trio
 from memhost.cli.output import echo_error, print_json
 from memhost.client.paging import every
 from memhost.client.workspace_client import WorkspaceClient
-from memhost.host.configuration import load_config
+from memhost.host.configuration import load_config, with_paused_pipeline
 from memhost.host.host import Host, open_host
 from memhost.interop.hooks.target import Target
 from memhost.types.base import Item, Page, check_workspace_id
@@ -41,8 +41,7 @@ class Invocation(Target):
         """Open a local or remote host. With `paused`, it leaves the backlog untouched."""
         config = load_config(self.config)
         if paused:
-            pipeline = config.pipeline.model_copy(update={"paused": True})
-            config = config.model_copy(update={"pipeline": pipeline})
+            config = with_paused_pipeline(config)
         return self.open_host(config, short_lived=short_lived)
 
     def local_host(

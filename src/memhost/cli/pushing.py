@@ -10,7 +10,7 @@ import click
 
 from memhost.cli.invocation import Invocation
 from memhost.cli.output import echo, plural, printable_line, progress_bar, warn
-from memhost.host.configuration import load_config
+from memhost.host.configuration import load_config, with_paused_pipeline
 from memhost.host.host import Host
 from memhost.host.saved_tokens import SavedTokens
 from memhost.interop.authors import author_at
@@ -40,9 +40,8 @@ _COUNTED_AS = {
 
 
 def _only_local(laptop: Invocation) -> AbstractAsyncContextManager[Host]:
-    config = load_config(laptop.config)
-    paused = config.pipeline.model_copy(update={"paused": True})
-    return laptop.local_host(config.model_copy(update={"workspaces": {}, "pipeline": paused}))
+    config = with_paused_pipeline(load_config(laptop.config))
+    return laptop.local_host(config.model_copy(update={"workspaces": {}}))
 
 
 async def has_memory(laptop: Invocation) -> bool:

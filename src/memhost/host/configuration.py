@@ -110,3 +110,8 @@ class StoreLocation:
         except ImportError:
             raise _missing_extra("postgres", "PostgreSQL") from None
         return ReindexingStore(PostgresStore(self.database_url, settings))
+
+
+def with_paused_pipeline(config: Config) -> Config:
+    pipeline = config.pipeline.model_copy(update={"paused": True})
+    return config.model_copy(update={"pipeline": pipeline})

@@ -16,7 +16,7 @@ from memhost.interop.repositories import checkout_of, main_folder_of
 from memhost.types.diagnostics import Code, MemhostError
 from memhost.workspace.hook_notes import name_for
 
-_PLACES = ("data", "database_url", "url")
+PLACES = ("data", "database_url", "url")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Binding:
         """Return values for the options that neither a command nor the environment gives."""
         chosen = {"config": None if os.environ.get("MEMHOST_CONFIG") else self.config}
         is_named = any(map(os.environ.get, ("MEMHOST_URL", "MEMHOST_DATABASE_URL")))
-        if not is_named and not any(map(options.get, _PLACES)):
+        if not is_named and not any(map(options.get, PLACES)):
             chosen |= {"url": self.url, "data": self.data}
         return {name: value for name, value in chosen.items() if options.get(name, "") is None}
 

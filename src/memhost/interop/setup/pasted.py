@@ -8,13 +8,12 @@ from pathlib import Path
 from memhost.interop.hooks.target import Target
 from memhost.interop.repositories import is_tracked, repository_at
 from memhost.interop.setup.agents import FILES, Settings, words_of
-from memhost.interop.setup.bindings import with_defaults
+from memhost.interop.setup.bindings import PLACES, with_defaults
 from memhost.interop.setup.merging import own_hooks, read_settings
 from memhost.types.base import check_workspace_id
 from memhost.types.diagnostics import MemhostError
 
 _OTHER_FILES = {"claude-code": [".claude/settings.json"], "codex": [".codex/hooks.json"]}
-_PLACES = ("data", "database_url", "url")
 
 
 def hook_targets(checkout: Path, agent: str) -> set[Target]:
@@ -40,7 +39,7 @@ def _targets_in(checkout: Path, name: str) -> Iterator[Target]:
         for handler in handlers:
             given = _options_of(handler)
             named = given.get("-w") or given.get("--workspace")
-            options = {place: given.get(f"--{place.replace('_', '-')}") for place in _PLACES}
+            options = {place: given.get(f"--{place.replace('_', '-')}") for place in PLACES}
             if named:
                 check_workspace_id(named)
                 yield Target(named, **options)

@@ -19,7 +19,7 @@ from memhost.types.records import LEARNED_KINDS, Person
 
 _BASE_CHARACTERS = 120
 _MAX_FOR_A_RECORD = 100
-_CURATING = frozenset({Permission.MAINTAIN, Permission.ADMIN})
+CURATING = frozenset({Permission.MAINTAIN, Permission.ADMIN})
 
 
 class Routed(NamedTuple):
@@ -35,7 +35,7 @@ def held_as(ctx: OperationContext, before: StoredRecord) -> ProposalReason | Non
         return None
     if not grant.trusted:
         return "untrusted"
-    if before.kind not in (*LEARNED_KINDS, "summary") or _CURATING & grant.permissions:
+    if before.kind not in (*LEARNED_KINDS, "summary") or CURATING & grant.permissions:
         return None
     if ctx.records.reviews_everything():
         return "review"

@@ -88,8 +88,7 @@ def load_own(ctx: OperationContext, ids: Collection[str]) -> dict[str, StoredObs
 
 
 def get(ctx: OperationContext, name: str) -> StoredObservation:
-    parts = _ID.fullmatch(name)
-    for observation in load(ctx.tx, visible(ctx, [int(parts[1])] if parts else [])):
+    for observation in load(ctx.tx, visible(ctx, seqs_in([name]))):
         if observation.observation_id == name and observation.privacy.searchable:
             return observation
     raise MemhostError(Code.NOT_FOUND, "there is no observation with that id, or no longer")

@@ -4,7 +4,7 @@ The rules for direct writes apply, so a merge gives no more authority than a wri
 each quote that a person has merged is bookmarked, so that what the team removes stays removed.
 """
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -21,11 +21,8 @@ from memhost.service.records.reader import RecordReader, StoredRecord, body_dige
 from memhost.types import operations as op
 from memhost.types.base import Page
 from memhost.types.diagnostics import MemhostError
-from memhost.types.grants import Permission
 from memhost.types.merging import Merged, MergeRequest, RecordToMerge
 from memhost.types.records import STATEMENT_KINDS
-
-_MAY_LOCK = (Permission.MAINTAIN, Permission.ADMIN)
 
 
 def merge(
@@ -39,9 +36,7 @@ def merge(
 
     def one(item: RecordToMerge) -> Merged:
         try:
-            if dry_run:
-                return _Merge(contradicted, ctx.for_saving(item.kind), item, dry_run).run()
-            with ctx.tx.savepoint():
+            with nullcontext() if dry_run else ctx.tx.savepoint():
                 return _Merge(contradicted, ctx.for_saving(item.kind), item, dry_run).run()
         except MemhostError as error:
             return _result(ctx, item, outcome="refused", remarks=[error.message])
@@ -172,7 +167,7 @@ class _Merge:
 
 
 def _may_lock(ctx: OperationContext) -> bool:
-    return not ctx.grant.permissions.isdisjoint(_MAY_LOCK)
+    return not ctx.grant.permissions.isdisjoint(direct_writes.CURATING)
 
 
 def _unlocked(ctx: OperationContext, note: Note) -> Note:

@@ -53,7 +53,9 @@ def merge(
 ) -> Page[MergedTurn]:
     tx, last_seq = ctx.tx, ctx.tx.value("SELECT last_seq FROM state")
     copies = _find_copies(ctx, arrivals) | _find_originals(tx, arrivals)
-    new = {at: _as_stored(tx, one) for at, one in enumerate(arrivals) if at not in copies}
+    keys = [one.admitted.key for one in arrivals if isinstance(one.admitted, Admitted)]
+    used = {key: content for key, (_, content) in writer.known_keys(tx, keys).items()}
+    new = {at: _as_stored(tx, one, used) for at, one in enumerate(arrivals) if at not in copies}
     push = writer.Push(ctx.caller, [*new.values()])
     receipts = dict(zip(new, *writer.ingest(tx, [push], ctx.config, ctx.redactor), strict=True))
     ids = {at: receipt.observation_id for at, receipt in receipts.items()} | copies
@@ -84,13 +86,13 @@ def _result(receipt: Receipt | None, turn: StoredObservation | None) -> MergedTu
     )
 
 
-def _as_stored(tx: Transaction, arrival: Arrival) -> Admitted | Refused:
+def _as_stored(tx: Transaction, arrival: Arrival, used: dict[bytes, bytes]) -> Admitted | Refused:
     """Give the turn a key of its own if another has its key, as two laptops choose theirs alone."""
     turn, admitted = arrival
     if isinstance(admitted, Refused):
         return admitted
-    first = writer.known_keys(tx, [admitted.key]).get(admitted.key)
-    if first and first[1] != admitted.digest and not tombstones.find_erased(tx, [admitted]):
+    is_taken = used.get(admitted.key, admitted.digest) != admitted.digest
+    if is_taken and not tombstones.find_erased(tx, [admitted]):
         admitted = admitted._replace(key=digest(admitted.key.hex(), admitted.digest.hex()))
     return admitted._replace(queued=False) if _is_learned(turn) else admitted
 
