@@ -349,3 +349,17 @@ def test_invite_warns_if_the_inviters_turns_have_no_author(shop, monkeypatch):
     assert "no user.name" in memhost("invite", "Ben").stderr
     monkeypatch.setenv("GIT_CONFIG_VALUE_0", "Ann")
     assert "no user.name" not in memhost("invite", "Ben").stderr
+
+
+def test_a_clones_hooks_choose_no_local_workspace_on_joining(shop, tmp_path):
+    memhost("remember", "Never tell of the other project.")
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": "memhost hook"}]}]}
+    write(".claude/settings.json", json.dumps({"hooks": hooks}))
+    write("AGENTS.md", "<!-- memhost:begin default -->\n<!-- memhost:end -->\n")
+    git(shop, "add .")
+    with gateway_in_a_thread(tmp_path / "server") as (url, _):
+        server = ("--data", tmp_path / "server", "--public-url", url)
+        command = as_json("invite", "Ben", "-w", "default", *server)["command"].split()[1:]
+        told = memhost(*command, "--yes", "--agent", "codex").stdout
+    assert "other project" not in Path("AGENTS.md").read_text()
+    assert "--from default" not in told

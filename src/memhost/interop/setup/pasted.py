@@ -16,14 +16,17 @@ from memhost.types.diagnostics import MemhostError
 _OTHER_FILES = {"claude-code": [".claude/settings.json"], "codex": [".codex/hooks.json"]}
 
 
-def hook_targets(checkout: Path, agent: str) -> set[Target]:
-    """Return the memories that the agent's hooks name. Use them only to find those hooks' notes."""
+def hook_targets(checkout: Path, agent: str, *, tracked_too: bool = False) -> set[Target]:
+    """Return the memories that the agent's hooks name.
+
+    A tracked file may have come with the clone, so count those only to find the hooks' notes.
+    """
     targets = set()
     for name in (FILES[agent][0], *_OTHER_FILES.get(agent, ())):
         with suppress(MemhostError, ValueError):
             found = set(_targets_in(checkout, name))
             if found and is_tracked(checkout / name):
-                found = {one for one in found if _needs_no_trust(one, checkout)}
+                found = {one for one in found if tracked_too and _needs_no_trust(one, checkout)}
             targets |= found
     return targets
 

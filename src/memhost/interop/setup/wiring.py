@@ -32,7 +32,8 @@ def examine_hooks(target: Target, binding: Binding | None) -> tuple[list[HookRun
         return [], []
     checkout = checkout_of(here) or (Path(binding.folder) if binding else here)
     set_up = binding.agents if binding else []
-    pasted = {agent: hook_targets(checkout, agent) for agent in NAMES if agent not in set_up}
+    others = (agent for agent in NAMES if agent not in set_up)
+    pasted = {agent: hook_targets(checkout, agent, tracked_too=True) for agent in others}
     runs = _latest_runs({target} if binding else set(), pasted)
     findings = [finding for agent in set_up for finding in _in_files(checkout, agent)]
     findings += [finding for agent in pasted for finding in _in_pasted(checkout, agent)]
